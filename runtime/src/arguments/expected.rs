@@ -2,19 +2,31 @@
 
 use serde_json::Value;
 
-use super::{
-    excerpt,
-    kinds::Kinds,
-    shape::{Id, Shape, UNMODELLED},
-};
+use super::excerpt;
 use crate::schema::{
     example_of,
     keywords::{self, Object},
+    shape::{Id, Kinds, Shape},
 };
 
 /// Where a list of choices or branches is cut.
 const LIST_BYTES: usize = 600;
 const RULE_BYTES: usize = 200;
+
+/// Keywords that have no words. An error quotes them.
+const QUOTED: &[&str] = &[
+    "not",
+    "if",
+    "then",
+    "else",
+    "contains",
+    "propertyNames",
+    "dependencies",
+    "dependentRequired",
+    "dependentSchemas",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+];
 
 /// Such as "an integer from 1 to 10".
 pub(super) fn expected(shape: &Shape, id: Id) -> String {
@@ -56,12 +68,13 @@ fn words(shape: &Shape, id: Id, levels: usize) -> String {
             .map(|kind| of_type(shape, id, schema, kind, levels)),
         " or ",
     );
-    if let Some(branches) = node.unions.first().filter(|_| levels > 0) {
-        let branches = branches
+    if let Some(union) = node.unions.first().filter(|_| levels > 0) {
+        let branches = union
+            .branches
             .iter()
             .filter(|id| shape[**id].kinds != Kinds::NULL);
         let any = list(branches.map(|id| words(shape, *id, levels - 1)), ", or ");
-        text = match (text.is_empty(), schema.contains_key("oneOf")) {
+        text = match (text.is_empty(), union.is_exclusive) {
             (true, false) => any,
             (_, true) => format!("exactly one of: {any}"),
             (false, false) => format!("{text} that is {any}"),
@@ -83,7 +96,7 @@ fn words(shape: &Shape, id: Id, levels: usize) -> String {
 
 fn quoted_rules(schema: &Object) -> String {
     let mut rules: Object = (schema.iter())
-        .filter(|(keyword, _)| UNMODELLED.contains(&keyword.as_str()))
+        .filter(|(keyword, _)| QUOTED.contains(&keyword.as_str()))
         .map(|(keyword, rule)| (keyword.clone(), rule.clone()))
         .collect();
     if let Some(Value::Object(not)) = rules.get("not").filter(|_| rules.len() == 1)
@@ -125,9 +138,13 @@ fn of_type(shape: &Shape, id: Id, schema: &Object, kind: &str, levels: usize) ->
         }
         _ => {
             let text = format!("an object{}", size(schema, "Properties", "key"));
-            let key = |name: &String| match shape.tags(id).find(|(tag, _)| tag == name) {
-                Some((_, [only])) => format!("`{name}`: {}", Value::from(only.as_str())),
-                _ => format!("`{name}`"),
+            let key = |name: &String| {
+                let tag = shape.tags(id).find(|(key, _)| key == name);
+                let mut names = tag.into_iter().flat_map(|(_, tag)| tag.names());
+                match (names.next(), names.next()) {
+                    (Some(only), None) => format!("`{name}`: {}", Value::from(only)),
+                    _ => format!("`{name}`"),
+                }
             };
             match &shape[id].required[..] {
                 [] => text,

@@ -4,11 +4,10 @@ use serde_json::Value;
 
 use super::{
     fuel::{self, Fuel, MOST_HOPS, MOST_NESTING},
-    kinds::Kinds,
     retype,
-    shape::{Id, ROOT, Shape},
     unquote::unquote,
 };
+use crate::schema::shape::{Id, Kinds, ROOT, Shape, Union};
 
 pub(super) fn repair(shape: &Shape, value: &mut Value) {
     let fuel = Fuel::for_value(value);
@@ -64,12 +63,13 @@ impl<'a> Repair<'a> {
         if hops > MOST_HOPS || !node.kinds.has(Kinds::STRING) || !self.fuel.spend(1) {
             return;
         }
-        for name in &node.names {
-            if name.eq_ignore_ascii_case(text) && !found.contains(&name.as_str()) {
+        for name in node.names() {
+            if name.eq_ignore_ascii_case(text) && !found.contains(&name) {
                 found.push(name);
             }
         }
-        for inner in node.parts.iter().chain(node.unions.iter().flatten()) {
+        let branches = node.unions.iter().flat_map(|union| &union.branches);
+        for inner in node.parts.iter().chain(branches) {
             self.choices_like(*inner, text, found, hops + 1);
         }
     }
@@ -105,7 +105,7 @@ impl<'a> Repair<'a> {
         for part in &node.parts {
             self.container(*part, value, depth, hops + 1);
         }
-        for branches in &node.unions {
+        for Union { branches, .. } in &node.unions {
             match &shape.candidates(branches, value)[..] {
                 [] => {}
                 [only] => self.container(*only, value, depth, hops + 1),

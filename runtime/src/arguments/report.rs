@@ -1,21 +1,23 @@
-//! Finds each place where a value breaks its schema. The validator's own error list is not used:
-//! it grows with the input, and it cannot say which variant of an enum was meant.
+//! Finds each place where a value breaks its schema. In a union, it blames the branch that was
+//! most likely meant.
+
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::{
+    branches::is_among,
     excerpt,
     expected::{self, expected},
     fuel::{Fuel, MOST_HOPS},
-    kinds::Kinds,
     nearest,
     problems::{Kind, PATH_BYTES, Problem, Problems},
     retype,
-    shape::{self, Id, ROOT, Shape},
 };
 use crate::schema::{
     is_rust_integer,
     keywords::{self, Object},
+    shape::{Id, Kinds, ROOT, Shape, Union},
 };
 
 /// Expects an invalid value.
@@ -65,12 +67,12 @@ impl<'a> Report<'a> {
         for part in &node.parts {
             self.value(*part, value, hops + 1);
         }
-        for branches in &node.unions {
+        for Union { branches, .. } in &node.unions {
             self.union(id, branches, value, hops + 1);
         }
         let is_sound = self.problems.count() == before;
         if !node.takes_size_of(value)
-            || (is_sound && node.has_hidden_rule && self.is_invalid(id, value))
+            || (is_sound && node.has_hidden_rule() && self.is_invalid(id, value))
         {
             self.invalid(id, Some(value));
         }
@@ -167,20 +169,18 @@ impl<'a> Report<'a> {
             return false;
         };
         for (key, _) in shape.tags(*first) {
-            let names_of = |id: &Id| shape.tags(*id).find(|tag| tag.0 == key).map(|tag| tag.1);
-            let Some(names) = branches.iter().map(names_of).collect::<Option<Vec<_>>>() else {
+            let tag_of = |id: &Id| shape.tags(*id).find(|tag| tag.0 == key).map(|tag| tag.1);
+            let Some(tags) = branches.iter().map(tag_of).collect::<Option<Vec<_>>>() else {
                 continue;
             };
             let sent = members.get(key);
-            if names.iter().any(|names| shape::is_among(sent, names)) {
+            if tags.iter().any(|tag| is_among(sent, tag)) {
                 continue;
             }
             self.inside(Step::Key(key), |report| {
                 report.add(|| {
-                    let mut all = names.concat();
-                    all.sort();
-                    all.dedup();
-                    let meant = meant(sent, &all);
+                    let all: BTreeSet<_> = tags.iter().flat_map(|tag| tag.names()).collect();
+                    let meant = meant(sent, all.iter().copied());
                     let all: Vec<_> = all.into_iter().map(Value::from).collect();
                     (
                         Kind::Value,
@@ -201,7 +201,7 @@ impl<'a> Report<'a> {
         let likeness = |id: &Id| {
             let tags = shape
                 .tags(*id)
-                .filter(|(key, names)| shape::is_among(members.get(*key), names));
+                .filter(|(key, tag)| is_among(members.get(*key), tag));
             let keys = shape[shape.resolved(*id)].properties.keys();
             (
                 tags.count(),
@@ -228,7 +228,7 @@ impl<'a> Report<'a> {
                     excerpt::of_value(value)
                 }
             };
-            let meant = meant(value, &shape[id].names);
+            let meant = meant(value, shape[id].names());
             let mut expected = expected(shape, id);
             let is_unbounded = |own: &Object| is_rust_integer(own) && !own.contains_key("maximum");
             if value.is_some_and(retype::is_inexact) && shape.keywords(id).is_some_and(is_unbounded)
@@ -303,6 +303,6 @@ impl<'a> Report<'a> {
     }
 }
 
-fn meant(sent: Option<&Value>, names: &[String]) -> Option<String> {
-    nearest(sent?.as_str()?, names.iter().map(String::as_str)).map(str::to_owned)
+fn meant<'a>(sent: Option<&Value>, names: impl Iterator<Item = &'a str>) -> Option<String> {
+    nearest(sent?.as_str()?, names).map(str::to_owned)
 }

@@ -2,11 +2,8 @@
 
 use serde_json::Value;
 
-use super::{
-    fuel::{Fuel, MOST_HOPS},
-    kinds::Kinds,
-    shape::{Id, ROOT, Shape},
-};
+use super::fuel::{Fuel, MOST_HOPS};
+use crate::schema::shape::{Id, Kinds, ROOT, Shape, Union};
 
 /// From here on a float stands for several integers, so the one that was sent is not known.
 const FIRST_INEXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
@@ -53,7 +50,7 @@ fn walk(shape: &Shape, id: Id, fuel: &mut Fuel, value: &mut Value, hops: usize) 
     for part in &node.parts {
         changed |= walk(shape, *part, fuel, value, hops + 1);
     }
-    for branches in &node.unions {
+    for Union { branches, .. } in &node.unions {
         let candidates = shape.candidates(branches, value);
         let is_taken = |id: &&Id| {
             candidates.len() == 1 || (fuel.spend_on(value) && shape.accepts(**id, value))

@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value};
 
-use super::kinds::Kinds;
+use crate::schema::shape::Kinds;
 
 /// The value in `text`, if it is of a wanted kind. Never another string.
 pub(super) fn unquote(text: &str, wanted: Kinds) -> Option<Value> {

@@ -107,6 +107,6 @@ fn admit(
     }
     function
         .checker
-        .check(&mut call.arguments)
+        .repair(&mut call.arguments)
         .map_err(run::invalid_arguments)
 }

@@ -29,7 +29,6 @@ type Outcome = anyhow::Result<ExitCode>;
 
 /// The `main` that `toolrack::main!` writes.
 pub fn main() -> ExitCode {
-    std::thread::spawn(crate::schema::validator::warm_up);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .build();

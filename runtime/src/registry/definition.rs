@@ -2,6 +2,7 @@ use serde_json::{Map, Value, json};
 
 use super::{MirroredHeader, mirrored, uri_template::UriTemplate};
 use crate::{
+    arguments::{Checker, ResultChecker},
     entry::{FunctionEntry, Kind},
     schema,
 };
@@ -39,6 +40,8 @@ pub(crate) struct Definition {
     pub description: String,
     pub input: schema::Input,
     pub output: Option<schema::Output>,
+    pub checker: Checker,
+    pub result_checker: Option<ResultChecker>,
     pub template: Option<UriTemplate>,
     pub mirrored: Vec<MirroredHeader>,
 }
@@ -64,6 +67,8 @@ impl Definition {
                 Some("") => format!("[DEPRECATED] {}", entry.description),
                 Some(note) => format!("[DEPRECATED] {note}\n\n{}", entry.description),
             },
+            checker: Checker::new(&input)?,
+            result_checker: output.as_ref().map(ResultChecker::new).transpose()?,
             mirrored: mirrored::headers_of(&input.published)?,
             input,
             output,

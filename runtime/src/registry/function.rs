@@ -3,7 +3,6 @@ use std::{ops::Deref, sync::Arc, time::Duration};
 use super::{Definition, stats::Stats};
 use crate::{
     api::Caller,
-    arguments::{Checker, ResultChecker},
     entry::{FunctionEntry, State, Timeout},
     settings::Env,
 };
@@ -14,8 +13,6 @@ pub(crate) struct Function {
     /// The domain's state, or why the function is disabled.
     pub state: Result<Arc<State>, String>,
     pub timeout: Duration,
-    pub checker: Checker,
-    pub result_checker: Option<ResultChecker>,
     pub stats: Stats,
     pub public: bool,
 }
@@ -29,7 +26,7 @@ impl Function {
         domain: &Result<Arc<State>, String>,
         public: bool,
         env: &Env,
-    ) -> Result<Self, String> {
+    ) -> Self {
         let state = domain.clone().and_then(|state| {
             check_enabled(definition.entry, &*state, env)?;
             Ok(state)
@@ -39,19 +36,13 @@ impl Function {
             (Timeout::FromState(timeout), Ok(state)) => timeout(&**state),
             (Timeout::FromState(_), Err(_)) => Duration::from_secs(60),
         };
-        Ok(Self {
+        Self {
             state,
             timeout: timeout.min(LONGEST_TIMEOUT),
-            checker: Checker::new(&definition.input)?,
-            result_checker: definition
-                .output
-                .as_ref()
-                .map(ResultChecker::new)
-                .transpose()?,
             stats: Stats::default(),
             public,
             definition,
-        })
+        }
     }
 
     pub fn is_enabled(&self) -> bool {

@@ -88,7 +88,7 @@ pub(crate) fn linked_identity() -> (String, String) {
     (name.to_owned(), version.to_owned())
 }
 
-pub(super) fn fault_in(function: &FunctionEntry, why: &str) -> String {
+fn fault_in(function: &FunctionEntry, why: &str) -> String {
     let noun = Primitive::of(function).noun();
     format!("{noun} `{}` ({}): {why}", function.name, function.source)
 }

@@ -9,9 +9,7 @@ use std::{
 use futures_util::future::join_all;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{
-    Domain, DomainManifest, Function, Manifest, Primitive, Registry, manifest::fault_in, redact,
-};
+use super::{Domain, DomainManifest, Function, Manifest, Primitive, Registry, redact};
 use crate::{
     api::{StartError, StartFailure, Startup},
     entry::{Build, State},
@@ -55,7 +53,7 @@ impl Registry {
             let state = plan
                 .start_domain(&domain, &registry.secrets, problems)
                 .await;
-            registry.add(domain, state, &plan, problems);
+            registry.add(domain, state, &plan);
         }
         registry
             .resources
@@ -68,16 +66,10 @@ impl Registry {
         domain: DomainManifest,
         state: Result<Arc<State>, String>,
         plan: &StartPlan<'_>,
-        problems: &mut StartupError,
     ) {
         let public = plan.public.contains(&domain.entry.name);
-        let functions = domain.functions.into_iter().filter_map(|definition| {
-            let entry = definition.entry;
-            let function = Function::new(definition, &state, public, plan.env);
-            problems
-                .take(function.map_err(|why| fault_in(entry, &why)))
-                .map(Arc::new)
-        });
+        let functions = (domain.functions.into_iter())
+            .map(|definition| Arc::new(Function::new(definition, &state, public, plan.env)));
         let functions: Vec<_> = functions.collect();
         for function in &functions {
             let primitive = function.primitive();

@@ -67,6 +67,26 @@ pub(crate) fn each_child<'a>(schema: &'a Object, visit: &mut dyn FnMut(&'a str, 
     }
 }
 
+/// Visits each schema directly inside this one, with the JSON pointer from here to there.
+pub(super) fn each_child_at<'a>(schema: &'a Object, visit: &mut dyn FnMut(&str, &'a Value)) {
+    for (keyword, held) in schema {
+        match held {
+            Value::Object(named) if holds_named_schemas(keyword) || keyword == "dependencies" => {
+                for (name, child) in named {
+                    visit(&format!("/{keyword}/{}", pointer_step(name)), child);
+                }
+            }
+            _ if !holds_schemas(keyword) => {}
+            Value::Array(listed) => {
+                for (index, child) in listed.iter().enumerate() {
+                    visit(&format!("/{keyword}/{index}"), child);
+                }
+            }
+            child => visit(&format!("/{keyword}"), child),
+        }
+    }
+}
+
 pub(crate) fn each_child_mut(schema: &mut Object, visit: &mut dyn FnMut(&str, &mut Value)) {
     for (keyword, held) in schema {
         if holds_named_schemas(keyword) {
@@ -144,11 +164,22 @@ pub(crate) fn local_pointer(reference: &str) -> Option<Cow<'_, str>> {
     (pointer.is_empty() || pointer.starts_with('/')).then_some(pointer)
 }
 
-/// Orders two numbers, exactly if both are integers.
+/// A name as one step of a JSON pointer.
+pub(super) fn pointer_step(name: &str) -> Cow<'_, str> {
+    if name.contains(['~', '/']) {
+        name.replace('~', "~0").replace('/', "~1").into()
+    } else {
+        name.into()
+    }
+}
+
+/// Orders two numbers exactly.
 pub(crate) fn compare(left: &Number, right: &Number) -> Ordering {
-    match (left.as_i128(), right.as_i128()) {
-        (Some(left), Some(right)) => left.cmp(&right),
-        _ => (left.as_f64().partial_cmp(&right.as_f64())).unwrap_or(Ordering::Equal),
+    let whole = |number: &Number| Some(number.as_i128().unwrap_or(number.as_f64()? as i128));
+    match left.as_f64().partial_cmp(&right.as_f64()) {
+        // Several large integers round to one float.
+        Some(Ordering::Equal) | None => whole(left).cmp(&whole(right)),
+        Some(order) => order,
     }
 }
 

@@ -11,8 +11,10 @@ mod null;
 mod objects;
 mod params;
 mod publish;
+#[cfg(test)]
+pub(crate) mod random;
+pub(crate) mod shape;
 mod unions;
-pub(crate) mod validator;
 
 use std::sync::Arc;
 
@@ -71,7 +73,6 @@ pub(crate) fn hand_written(schema: Value) -> Result<Input, String> {
     if schema.get("type").and_then(Value::as_str) != Some("object") {
         return Err(r#"its input schema needs "type": "object" at the root"#.to_owned());
     }
-    validator::compile(&schema)?;
     Ok(Input {
         enforced: Arc::new(schema.clone()),
         published: schema,

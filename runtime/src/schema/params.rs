@@ -8,7 +8,8 @@ use serde_json::{Number, Value};
 use super::{
     Direction, Input, definitions,
     keywords::{self, Object},
-    normalise, validator,
+    normalise,
+    shape::{ROOT, Shape},
 };
 use crate::entry::{Bound, Param, ParamOptions};
 
@@ -226,36 +227,21 @@ fn apply_header(
 }
 
 fn check_default(schema: &Object, definitions: Option<&Value>) -> Result<(), String> {
-    let Some(default) = schema
-        .get("default")
-        .filter(|default| !is_plainly_valid(default, schema))
-    else {
+    let Some(default) = schema.get("default") else {
         return Ok(());
     };
     let mut alone = Value::from(schema.clone());
     if let Some(definitions) = definitions {
         alone["$defs"] = definitions.clone();
     }
-    let outcome = validator::compile(&alone)?.validate(default);
-    outcome.map_err(|error| format!("its default is not valid: {error}"))
-}
-
-/// Spares the usual default a validator of its own, which would double the cost of startup.
-fn is_plainly_valid(default: &Value, schema: &Object) -> bool {
-    schema
-        .iter()
-        .all(|(keyword, held)| match (keyword.as_str(), held, default) {
-            ("type", _, Value::Bool(_)) => held == "boolean",
-            ("type", _, Value::String(_)) => held == "string",
-            ("type", _, Value::Number(n)) => held == "number" || (held == "integer" && !n.is_f64()),
-            ("minimum", Value::Number(least), Value::Number(n)) => {
-                keywords::compare(n, least).is_ge()
-            }
-            ("maximum", Value::Number(most), Value::Number(n)) => {
-                keywords::compare(n, most).is_le()
-            }
-            ("format", _, Value::Number(n)) => n.as_i64().is_some_and(|n| n >= 0),
-            ("enum", Value::Array(choices), _) => choices.contains(default),
-            _ => keywords::is_annotation(keyword),
-        })
+    if Shape::new(alone.into())?.accepts(ROOT, default) {
+        return Ok(());
+    }
+    let mut rules = Input::from_normal_form(schema.clone()).published;
+    if let Value::Object(rules) = &mut rules {
+        rules.retain(|keyword, _| !keywords::is_annotation(keyword));
+    }
+    Err(format!(
+        "its default is not valid: {default} does not fit {rules}"
+    ))
 }

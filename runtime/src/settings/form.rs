@@ -3,11 +3,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Env, StartupError};
-use crate::{
-    api::SchemaFn,
-    arguments::Checker,
-    schema::{self, keywords},
-};
+use crate::{api::SchemaFn, arguments::Checker, schema};
 
 /// A settings struct, as the environment variables that fill it.
 pub(crate) struct Form {
@@ -22,7 +18,6 @@ pub(crate) struct Variable {
     pub required: bool,
     pub secret: bool,
     field: String,
-    is_free_text: bool,
 }
 
 impl Form {
@@ -40,7 +35,6 @@ impl Form {
                 required: required.is_some_and(|names| names.iter().any(|name| name == field)),
                 secret: schema["writeOnly"] == true,
                 field: field.clone(),
-                is_free_text: is_free_text(&input.enforced["properties"][field]),
             });
         let variables = variables.collect();
         Self { input, variables }
@@ -62,14 +56,6 @@ impl Form {
             ))
         });
         let mut fields = Value::Object(set.collect());
-        // Most servers set only free text, and need not wait for a validator to learn that.
-        let is_settled = |variable: &Variable| match env.get(&variable.name) {
-            Some(_) => variable.is_free_text,
-            None => !variable.required,
-        };
-        if self.variables.iter().all(is_settled) {
-            return (fields, Vec::new());
-        }
         let checker = match Checker::new(&self.input) {
             Ok(checker) => checker,
             Err(problem) => return (Value::Object(Map::new()), vec![problem]),
@@ -109,14 +95,4 @@ impl Form {
             .take(serde_json::from_value(fields))
             .unwrap_or_default()
     }
-}
-
-/// Whether any string is valid.
-fn is_free_text(schema: &Value) -> bool {
-    schema.as_object().is_some_and(|schema| {
-        keywords::types(schema).any(|name| name == "string")
-            && schema
-                .keys()
-                .all(|keyword| keyword == "type" || keywords::is_annotation(keyword))
-    })
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     entry::Kind,
     registry::{Definition, Manifest, Primitive},
-    schema::validator,
+    schema::shape::Shape,
 };
 
 const VERSION: u64 = 1;
@@ -87,7 +87,8 @@ impl Contract {
         // A mistyped schema accepts nothing, which would make any change look like a widening.
         for (name, entry) in contract.sections().into_iter().flat_map(|(_, all)| all) {
             for schema in entry.output.iter().chain([&entry.input]) {
-                validator::compile(schema).map_err(|why| format!("{shown}, `{name}`: {why}"))?;
+                Shape::new(schema.clone().into())
+                    .map_err(|why| format!("{shown}, `{name}`: {why}"))?;
             }
         }
         Ok(contract)

@@ -44,6 +44,10 @@ hand_written! {
     mistake_header header {"type": "object", "properties": {"a": {"items": {"type": "string", "x-mcp-header": "A"}}}}
     mistake_keyword keyword {"type": "object", "properties": {"a": {"minimum": "one"}}}
     mistake_lookahead lookahead {"type": "object", "properties": {"a": {"pattern": "^(?!x)(a+)\\1"}}}
+    mistake_circle circle {"type": "object", "properties": {"a": {"anyOf": [{"$ref": "#/properties/a"}]}}}
+    mistake_tuple tuple {"type": "object", "properties": {"a": {"items": [{"type": "string"}]}}}
+    mistake_type misnamed {"type": "object", "$defs": {"a": {"type": "int"}}}
+    mistake_draft draft {"type": "object", "$schema": "https://example.com/draft"}
 }
 
 #[tokio::test]
@@ -66,7 +70,7 @@ async fn startup_names_each_one() {
         ),
         (
             "mistake_bounds",
-            "argument `code`: its default is not valid",
+            r#"argument `code`: its default is not valid: "ABC" does not fit {"type":"string","pattern":"^[a-z]+$"}"#,
         ),
         (
             "mistake_bounds",
@@ -77,6 +81,10 @@ async fn startup_names_each_one() {
         ("mistake_header", "not in a list, a union or a definition"),
         ("mistake_keyword", "#/properties/a/minimum"),
         ("mistake_lookahead", "no look-around and no backreferences"),
+        ("mistake_circle", "`#/properties/a`: it refers to itself"),
+        ("mistake_tuple", "go under `prefixItems`"),
+        ("mistake_type", "`#/$defs/a/type`: it must be string,"),
+        ("mistake_draft", "`#/$schema`: it must name a draft"),
     ] {
         let is_named = |line: &str| line.contains(tool) && line.contains(words);
         assert!(message.lines().any(is_named), "{words}\n{message}");

@@ -4,8 +4,7 @@ use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
 use super::{Side, compare};
-
-const KEYS: [&str; 3] = ["a", "b", "kind"];
+use crate::schema::random::{keyword, root, value};
 
 fn changes(side: Side, old: &Value, new: &Value) -> Vec<(bool, String)> {
     let mut changes = Vec::new();
@@ -13,93 +12,6 @@ fn changes(side: Side, old: &Value, new: &Value) -> Vec<(bool, String)> {
         changes.push((breaks, format!("{path}: {what}")))
     });
     changes
-}
-
-fn some_keys(rng: &mut Rng) -> Vec<&'static str> {
-    KEYS.into_iter().filter(|_| rng.u8(..3) == 0).collect()
-}
-
-fn value(rng: &mut Rng, depth: u8) -> Value {
-    match rng.u8(..if depth == 0 { 5 } else { 9 }) {
-        0 => [json!(null), json!(true), json!(1.5)][rng.usize(..3)].clone(),
-        1 | 2 => rng.u8(..4).into(),
-        3 | 4 => ["", "a", "b", "ab", "2024-02-29"][rng.usize(..5)].into(),
-        5 | 6 => (0..rng.u8(..3)).map(|_| value(rng, depth - 1)).collect(),
-        _ => some_keys(rng)
-            .into_iter()
-            .map(|key| (key, value(rng, depth - 1)))
-            .collect(),
-    }
-}
-
-fn keyword(rng: &mut Rng, depth: u8) -> (&'static str, Value) {
-    let bounds = [
-        "minimum",
-        "maximum",
-        "exclusiveMaximum",
-        "minLength",
-        "maxLength",
-        "minItems",
-        "maxItems",
-        "maxProperties",
-    ];
-    let types = ["null", "integer", "number", "string", "array", "object"];
-    let below = |rng: &mut Rng| schema(rng, depth - 1);
-    let several = |rng: &mut Rng| (0..rng.u8(1..4)).map(|_| below(rng)).collect::<Value>();
-    match rng.u8(..if depth == 0 { 8 } else { 20 }) {
-        0 | 1 => ("type", types[rng.usize(..6)].into()),
-        2 => (
-            "type",
-            json!([types[rng.usize(..3)], types[rng.usize(3..6)]]),
-        ),
-        3 | 4 => (bounds[rng.usize(..8)], rng.u8(..4).into()),
-        5 => ("enum", (0..rng.u8(1..4)).map(|_| value(rng, 0)).collect()),
-        6 => ("required", some_keys(rng).into()),
-        7 => [
-            ("pattern", json!("^a")),
-            ("pattern", json!("b$")),
-            ("format", json!("date")),
-            ("uniqueItems", json!(true)),
-            ("const", json!("a")),
-            ("multipleOf", json!(2)),
-        ][rng.usize(..6)]
-        .clone(),
-        8..=10 => (
-            "properties",
-            some_keys(rng)
-                .into_iter()
-                .map(|key| (key, below(rng)))
-                .collect(),
-        ),
-        11 => ("additionalProperties", false.into()),
-        12 => (
-            ["additionalProperties", "unevaluatedProperties"][rng.usize(..2)],
-            below(rng),
-        ),
-        13 => ("items", below(rng)),
-        14 => ("prefixItems", several(rng)),
-        15 | 16 => ("anyOf", several(rng)),
-        17 => (["oneOf", "allOf"][rng.usize(..2)], several(rng)),
-        18 => (
-            ["not", "if", "then", "contains"][rng.usize(..4)],
-            below(rng),
-        ),
-        _ => ("patternProperties", json!({"^a": below(rng)})),
-    }
-}
-
-fn schema(rng: &mut Rng, depth: u8) -> Value {
-    match rng.u8(..20) {
-        0 => rng.bool().into(),
-        1 | 2 => json!({"$ref": "#/$defs/node"}),
-        _ => (0..rng.u8(1..4)).map(|_| keyword(rng, depth)).collect(),
-    }
-}
-
-fn root(rng: &mut Rng) -> Value {
-    let mut root: Value = (0..rng.u8(1..4)).map(|_| keyword(rng, 2)).collect();
-    root["$defs"] = json!({"node": {"properties": {"a": schema(rng, 1)}, "items": schema(rng, 1)}});
-    root
 }
 
 /// Adds, replaces or removes one keyword, at any depth.
@@ -139,8 +51,15 @@ fn when_nothing_breaks_old_arguments_stay_valid_and_new_results_fit_the_old_sche
         for _ in 0..rng.u8(1..3) {
             mutate(&mut rng, other.as_object_mut().unwrap());
         }
-        let [one, other] = [&one, &other]
-            .map(|schema| (schema, crate::schema::validator::compile(schema).unwrap()));
+        let [one, other] = [&one, &other].map(|schema| {
+            (
+                schema,
+                jsonschema::options()
+                    .should_validate_formats(true)
+                    .build(schema)
+                    .unwrap(),
+            )
+        });
         for (narrow, wide) in [(&one, &other), (&other, &one)] {
             let input = changes(Side::Input, narrow.0, wide.0);
             let output = changes(Side::Output, wide.0, narrow.0);
