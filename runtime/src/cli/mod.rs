@@ -21,7 +21,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::{
     server::{Builder, Server},
-    settings::{Env, Form, GeneralSettings, StartupError, Transport, split_list},
+    settings::{Env, GeneralSettings, StartupError, Transport, split_list},
 };
 
 /// A command's exit code, or the message that it fails with.
@@ -122,7 +122,7 @@ async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
 
 /// Startup reads them again, and reports what is wrong together with everything else.
 fn general_settings(builder: &Builder) -> GeneralSettings {
-    Form::load(&builder.env(), &mut StartupError::default())
+    GeneralSettings::load(&builder.env(), &mut StartupError::default())
 }
 
 /// Writes to stdout. A reader that has seen enough, such as `head`, is no failure.

@@ -58,7 +58,7 @@ impl Builder {
     pub(crate) async fn start(self, mode: Mode) -> Result<Started, StartupError> {
         let env = self.env();
         let mut problems = StartupError::default();
-        let general: GeneralSettings = Form::load(&env, &mut problems);
+        let general = GeneralSettings::load(&env, &mut problems);
         let known_problems = problems.problems().count();
         let selected = self.selection(general.mcp_domains.as_deref(), &mut problems);
         // Without knowing which domains are meant, their problems would be noise.
@@ -68,7 +68,7 @@ impl Builder {
         let manifest = Manifest::collect(self.identity(), &selected, &mut problems);
 
         let web = (mode != Mode::Local).then(|| {
-            let settings: HttpSettings = Form::load(&env, &mut problems);
+            let settings: HttpSettings = Form::of::<HttpSettings>().load(&env, &mut problems);
             let placement = match mode {
                 Mode::Embedded => Placement::Embedded {
                     local_only: self.local_only,

@@ -7,7 +7,8 @@ use crate::{api::SchemaFn, arguments::Checker, schema};
 
 /// A settings struct, as the environment variables that fill it.
 pub(crate) struct Form {
-    input: schema::Input,
+    /// `None` for `()`, which has nothing to check.
+    checker: Option<Result<Checker, String>>,
     pub variables: Vec<Variable>,
 }
 
@@ -37,7 +38,8 @@ impl Form {
                 field: field.clone(),
             });
         let variables = variables.collect();
-        Self { input, variables }
+        let checker = (input.published["type"] != "null").then(|| Checker::new(&input));
+        Self { checker, variables }
     }
 
     pub fn of<T: JsonSchema>() -> Self {
@@ -46,9 +48,11 @@ impl Form {
 
     /// The struct as JSON without its bad values, and what is wrong. No value is ever quoted.
     pub fn read(&self, env: &Env) -> (Value, Vec<String>) {
-        if self.input.published["type"] == "null" {
-            return (Value::Null, Vec::new());
-        }
+        let checker = match &self.checker {
+            Some(Ok(checker)) => checker,
+            Some(Err(problem)) => return (Value::Object(Map::new()), vec![problem.clone()]),
+            None => return (Value::Null, Vec::new()),
+        };
         let set = self.variables.iter().filter_map(|variable| {
             Some((
                 variable.field.clone(),
@@ -56,10 +60,6 @@ impl Form {
             ))
         });
         let mut fields = Value::Object(set.collect());
-        let checker = match Checker::new(&self.input) {
-            Ok(checker) => checker,
-            Err(problem) => return (Value::Object(Map::new()), vec![problem]),
-        };
         let mut problems = Vec::new();
         for problem in checker
             .check(&mut fields)
@@ -85,11 +85,8 @@ impl Form {
 
     /// Reads a struct in which everything has a default. A bad value is reported and replaced by
     /// its default, so that startup can go on to find the other problems.
-    pub fn load<T: JsonSchema + DeserializeOwned + Default>(
-        env: &Env,
-        problems: &mut StartupError,
-    ) -> T {
-        let (fields, found) = Self::of::<T>().read(env);
+    pub fn load<T: DeserializeOwned + Default>(&self, env: &Env, problems: &mut StartupError) -> T {
+        let (fields, found) = self.read(env);
         problems.extend(found);
         problems
             .take(serde_json::from_value(fields))

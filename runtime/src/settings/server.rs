@@ -1,8 +1,11 @@
 //! The server's own settings. Their doc comments are the text of `.env.example`.
 
+use std::sync::LazyLock;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Env, Form, StartupError};
 use crate::api::Secret;
 
 const MIB: usize = 1024 * 1024;
@@ -44,6 +47,14 @@ pub(crate) struct GeneralSettings {
     pub log_format: LogFormat,
 }
 
+impl GeneralSettings {
+    /// The command line reads them before startup does, and building their form is most of the work.
+    pub fn load(env: &Env, problems: &mut StartupError) -> Self {
+        static FORM: LazyLock<Form> = LazyLock::new(Form::of::<GeneralSettings>);
+        FORM.load(env, problems)
+    }
+}
+
 impl Default for GeneralSettings {
     fn default() -> Self {
         Self {
@@ -64,6 +75,7 @@ impl Default for GeneralSettings {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub(crate) enum Transport {
     Http,
     Stdio,
@@ -71,6 +83,7 @@ pub(crate) enum Transport {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub(crate) enum LogFormat {
     Text,
     Json,
