@@ -38,6 +38,7 @@ mod arguments;
 mod call;
 mod cli;
 mod entry;
+mod object;
 mod protocol;
 mod registry;
 mod schema;

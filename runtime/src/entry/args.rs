@@ -2,6 +2,7 @@ use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::{Map, Value};
 
 use super::Param;
+use crate::object;
 
 /// The validated arguments of one call.
 pub struct Args<'a> {
@@ -21,7 +22,7 @@ impl Args<'_> {
     /// The value of the parameter at `index`: as sent, else its default, else absent.
     pub fn take<T: DeserializeOwned>(&self, index: usize) -> Result<T, ArgError> {
         let param = &self.params[index];
-        match (self.values.get(param.name), param.options.default) {
+        match (object::get(self.values, param.name), param.options.default) {
             (Some(value), _) => read(param, value),
             (None, Some(default)) => read(param, &default()),
             (None, None) => T::deserialize(Absent).map_err(|_| ArgError {

@@ -5,6 +5,8 @@ use std::{borrow::Cow, cmp::Ordering};
 
 use serde_json::{Map, Number, Value};
 
+use crate::object::get;
+
 /// A schema that is not `true` or `false`.
 pub(crate) type Object = Map<String, Value>;
 
@@ -113,7 +115,7 @@ pub(crate) fn each_schema<'a>(schema: &'a Object, visit: &mut dyn FnMut(&'a Obje
 
 /// The names under `type`.
 pub(crate) fn types(schema: &Object) -> impl Iterator<Item = &str> {
-    let names = match schema.get("type") {
+    let names = match get(schema, "type") {
         Some(Value::Array(names)) => names.as_slice(),
         other => other.map(std::slice::from_ref).unwrap_or_default(),
     };
@@ -125,11 +127,11 @@ pub(crate) fn sole_type(schema: &Object) -> Option<&str> {
 }
 
 pub(crate) fn text<'a>(schema: &'a Object, keyword: &str) -> Option<&'a str> {
-    schema.get(keyword)?.as_str()
+    get(schema, keyword)?.as_str()
 }
 
 pub(crate) fn list<'a>(schema: &'a Object, keyword: &str) -> &'a [Value] {
-    let list = schema.get(keyword).and_then(Value::as_array);
+    let list = get(schema, keyword).and_then(Value::as_array);
     list.map(Vec::as_slice).unwrap_or_default()
 }
 
@@ -175,6 +177,9 @@ pub(super) fn pointer_step(name: &str) -> Cow<'_, str> {
 
 /// Orders two numbers exactly.
 pub(crate) fn compare(left: &Number, right: &Number) -> Ordering {
+    if let (Some(left), Some(right)) = (left.as_i64(), right.as_i64()) {
+        return left.cmp(&right);
+    }
     let whole = |number: &Number| Some(number.as_i128().unwrap_or(number.as_f64()? as i128));
     match left.as_f64().partial_cmp(&right.as_f64()) {
         // Several large integers round to one float.

@@ -6,7 +6,10 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::{Id, Kinds, Node, Rule, Shape, Union, size_as, values};
-use crate::schema::keywords::{self, Object};
+use crate::{
+    object,
+    schema::keywords::{self, Object},
+};
 
 pub(super) fn accepts(shape: &Shape, id: Id, value: &Value) -> bool {
     let verdicts = None;
@@ -20,19 +23,25 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
+    #[inline]
     fn accepts(&mut self, id: Id, value: &Value) -> bool {
         let node = &self.shape[id];
         if !node.kinds.has(Kinds::of(value)) {
             return false;
         }
-        if !node.is_shared || !(value.is_array() || value.is_object()) {
-            return self.judge(node, value);
+        if node.is_shared && (value.is_array() || value.is_object()) {
+            self.recall(id, value)
+        } else {
+            self.judge(node, value)
         }
+    }
+
+    fn recall(&mut self, id: Id, value: &Value) -> bool {
         let key = (id, ptr::from_ref(value));
         if let Some(verdict) = self.verdicts.get_or_insert_default().get(&key) {
             return *verdict;
         }
-        let verdict = self.judge(node, value);
+        let verdict = self.judge(&self.shape[id], value);
         self.verdicts.get_or_insert_default().insert(key, verdict);
         verdict
     }
@@ -55,17 +64,18 @@ impl Judge<'_> {
 
     fn members(&mut self, node: &Node, members: &Object) -> bool {
         let fits = |(key, member): (&String, &Value)| {
-            let named = node.properties.get(key).copied();
-            let mut is_declared = false;
-            for id in named.into_iter().chain(node.matching(key)) {
-                is_declared = true;
-                if !self.accepts(id, member) {
-                    return false;
-                }
-            }
-            is_declared || node.other_keys.is_none_or(|id| self.accepts(id, member))
+            node.member(key).is_none_or(|id| self.accepts(id, member))
+                && (node.patterns.is_empty() || self.patterns(node, key, member))
         };
         has_all(members, &node.required) && members.iter().all(fits)
+    }
+
+    /// A key may be named and match several patterns too, and then all of their schemas hold.
+    #[cold]
+    fn patterns(&mut self, node: &Node, key: &str, member: &Value) -> bool {
+        let already_judged = usize::from(!node.properties.contains_key(key));
+        let mut others = node.matching(key).skip(already_judged);
+        others.all(|id| self.accepts(id, member))
     }
 
     fn union(&mut self, union: &Union, value: &Value) -> bool {
@@ -178,7 +188,7 @@ impl Judge<'_> {
 }
 
 fn has_all(members: &Object, keys: &[String]) -> bool {
-    keys.iter().all(|key| members.contains_key(key))
+    keys.iter().all(|key| object::get(members, key).is_some())
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {

@@ -1,0 +1,13 @@
+//! Looks into JSON objects.
+
+use serde_json::{Map, Value};
+
+/// The value under a key. Among a few keys, comparing is quicker than serde_json's hash.
+pub(crate) fn get<'a>(object: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
+    if object.len() > 8 {
+        return object.get(key);
+    }
+    object
+        .iter()
+        .find_map(|(own, value)| (own == key).then_some(value))
+}
