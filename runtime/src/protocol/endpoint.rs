@@ -1,6 +1,6 @@
 //! What one route offers. Its lists are serialised once, at startup.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
@@ -28,8 +28,10 @@ pub(crate) struct Endpoint {
 pub(super) struct List {
     items: Vec<Arc<Item>>,
     bytes: usize,
-    /// Whether every caller gets the same list.
-    same_for_all: bool,
+    /// One function for each rule of access among the items.
+    samples: Vec<Arc<Function>>,
+    /// All the items, for the usual caller, who sees them all.
+    joined: OnceLock<String>,
 }
 
 struct Item {
@@ -139,11 +141,19 @@ impl Item {
 
 impl List {
     fn new(items: Vec<Arc<Item>>) -> Self {
+        let mut samples: Vec<Arc<Function>> = Vec::new();
+        for item in &items {
+            if !samples
+                .iter()
+                .any(|sample| sample.access() == item.function.access())
+            {
+                samples.push(item.function.clone());
+            }
+        }
         Self {
             bytes: items.iter().map(|item| item.json.len() + 1).sum(),
-            same_for_all: items
-                .iter()
-                .all(|item| item.function.allows(&Caller::anonymous())),
+            samples,
+            joined: OnceLock::new(),
             items,
         }
     }
@@ -162,18 +172,29 @@ impl List {
             .filter(|item| item.function.allows(caller))
     }
 
+    fn shows_all_to(&self, caller: &Caller) -> bool {
+        self.samples.iter().all(|sample| sample.allows(caller))
+    }
+
+    fn join(&self, caller: &Caller, revision: Revision) -> String {
+        let items = self
+            .visible_items(caller)
+            .map(|item| match &item.unstructured {
+                Some(unstructured) if !revision.has_structured_output() => unstructured.as_str(),
+                _ => &item.json,
+            });
+        items.collect::<Vec<_>>().join(",")
+    }
+
     pub fn write(&self, caller: &Caller, revision: Revision, public: bool, result: &mut Writer) {
         result.raw("[");
-        for (index, item) in self.visible_items(caller).enumerate() {
-            let unstructured = item
-                .unstructured
-                .as_ref()
-                .filter(|_| !revision.has_structured_output());
-            result
-                .raw(if index == 0 { "" } else { "," })
-                .raw(unstructured.unwrap_or(&item.json));
+        if revision.has_structured_output() && self.shows_all_to(caller) {
+            result.raw(self.joined.get_or_init(|| self.join(caller, revision)));
+        } else {
+            result.raw(&self.join(caller, revision));
         }
         result.raw("]");
-        result.cache_hints(revision, LIST_TTL_MS, public && self.same_for_all);
+        let is_shared = public && self.shows_all_to(&Caller::anonymous());
+        result.cache_hints(revision, LIST_TTL_MS, is_shared);
     }
 }

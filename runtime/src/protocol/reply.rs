@@ -162,6 +162,7 @@ impl Writer {
         json.0
     }
 
+    #[inline]
     pub fn raw(&mut self, json: &str) -> &mut Self {
         self.0.extend_from_slice(json.as_bytes());
         self
@@ -173,6 +174,7 @@ impl Writer {
     }
 
     /// Starts the next field of the result.
+    #[inline]
     pub fn key(&mut self, key: &str) -> &mut Self {
         if self.0.last() != Some(&b'{') {
             self.0.push(b',');

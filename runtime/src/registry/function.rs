@@ -51,12 +51,13 @@ impl Function {
 
     /// The one rule for who may call a function, and so for who may learn that it exists.
     pub fn allows(&self, caller: &Caller) -> bool {
-        (self.public || !caller.is_anonymous())
-            && self
-                .entry
-                .options
-                .scope
-                .is_none_or(|scope| caller.has_scope(scope))
+        let (public, scope) = self.access();
+        (public || !caller.is_anonymous()) && scope.is_none_or(|scope| caller.has_scope(scope))
+    }
+
+    /// All that [`allows`](Self::allows) depends on.
+    pub fn access(&self) -> (bool, Option<&'static str>) {
+        (self.public, self.entry.options.scope)
     }
 }
 
