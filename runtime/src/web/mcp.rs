@@ -1,6 +1,6 @@
 //! `POST /mcp` and `POST /<domain>/mcp`.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{mem::take, net::IpAddr, sync::Arc};
 
 use axum::response::Response;
 use http::{HeaderMap, StatusCode, header, request::Parts};
@@ -167,8 +167,12 @@ impl Post<'_> {
         )
     }
 
-    fn respond(&self, reply: Reply, lease: Option<Lease>) -> Response {
-        let response = response::json(response::status_of(reply.verdict), hold(reply.json, lease));
+    fn respond(mut self, reply: Reply, lease: Option<Lease>) -> Response {
+        // A task that the tool started may still read the head.
+        let spent = Arc::get_mut(&mut self.head).map(|head| take(&mut head.headers));
+        let status = response::status_of(reply.verdict);
+        let response =
+            response::json_reusing(spent.unwrap_or_default(), status, hold(reply.json, lease));
         match reply.verdict {
             Verdict::Denied { scope } => {
                 self.app
@@ -197,7 +201,7 @@ fn is_json(headers: &HeaderMap) -> bool {
 /// Only a client that names event streams gets one; `*/*` gets JSON.
 fn accepts_events(headers: &HeaderMap) -> bool {
     let values = headers.get_all(header::ACCEPT).into_iter();
-    let mut ranges = values.flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
+    let mut ranges = values.flat_map(|value| value.as_bytes().rsplit(|&byte| byte == b','));
     let events = b"text/event-stream";
     ranges.any(|range| {
         range

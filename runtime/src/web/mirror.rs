@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http::{HeaderMap, HeaderName};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
 use crate::{
@@ -17,9 +17,18 @@ static VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 static METHOD: HeaderName = HeaderName::from_static("mcp-method");
 static NAME: HeaderName = HeaderName::from_static("mcp-name");
 
+/// What a request has under one header's name.
+#[derive(Clone, Copy)]
+struct Sent<'a> {
+    name: &'a HeaderName,
+    value: Option<&'a HeaderValue>,
+    is_repeated: bool,
+}
+
 /// The revision that the header names. 2025-03-26 had no such header.
 pub(super) fn revision(headers: &HeaderMap) -> Result<Revision, RpcError> {
-    revision_named(sole(headers, &VERSION)?)
+    let [version] = Sent::under(headers, [&VERSION]);
+    revision_named(version.sole()?)
 }
 
 fn revision_named(name: Option<&str>) -> Result<Revision, RpcError> {
@@ -37,14 +46,15 @@ pub(super) fn check(
     endpoint: &Endpoint,
     caller: &Caller,
 ) -> Result<Revision, RpcError> {
+    let [version, method, sent_name] = Sent::under(headers, [&VERSION, &METHOD, &NAME]);
     if request.is_handshake() {
-        return match sole(headers, &METHOD)? {
+        return match method.sole()? {
             Some(method) if method != "initialize" => Err(mismatch(&METHOD, "the method")),
             _ => Ok(Revision::November2025),
         };
     }
     let params = &request.params;
-    let version = sole(headers, &VERSION)?;
+    let version = version.sole()?;
     if let Some(in_body) = params.meta.revision.as_deref() {
         expect(version, in_body, &VERSION, "the protocol version in _meta")?;
     }
@@ -54,12 +64,7 @@ pub(super) fn check(
         return Ok(revision);
     }
 
-    expect(
-        sole(headers, &METHOD)?,
-        &request.method,
-        &METHOD,
-        "the method",
-    )?;
+    expect(method.sole()?, &request.method, &METHOD, "the method")?;
     let name = match &*request.method {
         "tools/call" | "prompts/get" => params.name.as_deref(),
         "resources/read" => params.uri.as_deref(),
@@ -69,7 +74,7 @@ pub(super) fn check(
         return Ok(revision);
     };
     expect(
-        decoded(headers, &NAME)?.as_deref(),
+        sent_name.decoded()?.as_deref(),
         name,
         &NAME,
         "the name or URI in params",
@@ -105,7 +110,8 @@ fn check_argument(
         }
         argument = &argument[key];
     }
-    let agrees = match (argument, decoded(headers, header)?) {
+    let [sent] = Sent::under(headers, [header]);
+    let agrees = match (argument, sent.decoded()?) {
         (Value::Null | Value::Array(_) | Value::Object(_), sent) => sent.is_none(),
         (_, None) => return Err(absent(header)),
         (Value::String(text), Some(sent)) => *text == sent,
@@ -137,42 +143,50 @@ fn expect(
     }
 }
 
-/// A repeated header is refused: a gateway might route on the other copy.
-fn sole<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, RpcError> {
-    // Among a request's few headers, a scan is quicker than hashing the name.
-    let mut values = headers
-        .iter()
-        .filter(|(key, _)| *key == name)
-        .map(|(_, value)| value);
-    let Some(value) = values.next() else {
-        return Ok(None);
-    };
-    match (value.to_str(), values.next()) {
-        (Ok(value), None) => Ok(Some(value)),
-        _ => Err(RpcError::header_mismatch(format!(
-            "The {name} header must appear once, in ASCII."
-        ))),
+impl<'a> Sent<'a> {
+    /// Among a request's few headers, one scan is quicker than hashing each name.
+    fn under<const N: usize>(headers: &'a HeaderMap, names: [&'a HeaderName; N]) -> [Self; N] {
+        let mut all = names.map(|name| Self {
+            name,
+            value: None,
+            is_repeated: false,
+        });
+        for (name, value) in headers {
+            if let Some(sent) = all.iter_mut().find(|sent| sent.name == name) {
+                sent.is_repeated = sent.value.replace(value).is_some();
+            }
+        }
+        all
     }
-}
 
-fn decoded<'a>(
-    headers: &'a HeaderMap,
-    name: &HeaderName,
-) -> Result<Option<Cow<'a, str>>, RpcError> {
-    let Some(value) = sole(headers, name)? else {
-        return Ok(None);
-    };
-    let Some(encoded) = value
-        .strip_prefix("=?base64?")
-        .and_then(|rest| rest.strip_suffix("?="))
-    else {
-        return Ok(Some(value.into()));
-    };
-    match BASE64_STANDARD.decode(encoded).map(String::from_utf8) {
-        Ok(Ok(text)) => Ok(Some(text.into())),
-        _ => Err(RpcError::header_mismatch(format!(
-            "The {name} header is not valid Base64."
-        ))),
+    /// A repeated header is refused: a gateway might route on the other copy.
+    fn sole(self) -> Result<Option<&'a str>, RpcError> {
+        match self.value.map(HeaderValue::to_str).transpose() {
+            Ok(value) if !self.is_repeated => Ok(value),
+            _ => Err(RpcError::header_mismatch(format!(
+                "The {} header must appear once, in ASCII.",
+                self.name
+            ))),
+        }
+    }
+
+    fn decoded(self) -> Result<Option<Cow<'a, str>>, RpcError> {
+        let Some(value) = self.sole()? else {
+            return Ok(None);
+        };
+        let Some(encoded) = value
+            .strip_prefix("=?base64?")
+            .and_then(|rest| rest.strip_suffix("?="))
+        else {
+            return Ok(Some(value.into()));
+        };
+        match BASE64_STANDARD.decode(encoded).map(String::from_utf8) {
+            Ok(Ok(text)) => Ok(Some(text.into())),
+            _ => Err(RpcError::header_mismatch(format!(
+                "The {} header is not valid Base64.",
+                self.name
+            ))),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 use axum::{body::Body, response::Response};
-use http::{HeaderValue, StatusCode, header};
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 
 use crate::protocol::{RpcError, Verdict};
 
@@ -8,9 +9,22 @@ pub(super) fn with_type(
     content_type: &'static str,
     body: impl Into<Body>,
 ) -> Response {
-    let mut response = Response::new(body.into());
-    *response.status_mut() = status;
-    let headers = response.headers_mut();
+    build(HeaderMap::new(), status, content_type, body.into())
+}
+
+/// A JSON response in the memory of a request's headers. hyper then parses the next request into
+/// it, so a connection allocates its map once.
+pub(super) fn json_reusing(mut headers: HeaderMap, status: StatusCode, body: Bytes) -> Response {
+    headers.clear();
+    build(headers, status, "application/json", body.into())
+}
+
+fn build(
+    mut headers: HeaderMap,
+    status: StatusCode,
+    content_type: &'static str,
+    body: Body,
+) -> Response {
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     if matches!(
         status,
@@ -18,6 +32,9 @@ pub(super) fn with_type(
     ) {
         headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
     }
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    *response.headers_mut() = headers;
     response
 }
 
