@@ -2,14 +2,18 @@
 
 use std::{
     convert::Infallible,
+    future::poll_fn,
+    mem::replace,
     net::IpAddr,
     pin::{Pin, pin},
     sync::Arc,
+    task::Poll,
     time::Duration,
 };
 
 use futures_util::future::{Either, select};
 use http::{HeaderValue, StatusCode, header};
+use http_body::Body;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
@@ -26,6 +30,7 @@ use crate::protocol::RpcError;
 /// Thousands of stalled connections can each hold a head and a buffer.
 const LARGEST_HEAD: usize = 16 * 1024;
 const READ_BUFFER: usize = 32 * 1024;
+const LARGEST_HELD_REPLY: u64 = 32 * 1024;
 /// How long to read on after our last reply.
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -86,6 +91,11 @@ async fn serve_requests(
 ) -> Pause {
     let service = service_fn(|request| async {
         let mut response = app.clone().handle(request, Some(peer)).await;
+        // Large replies go at once, or all connections would hold theirs at the same time.
+        let size = response.body().size_hint().exact();
+        if size.is_some_and(|size| size <= LARGEST_HELD_REPLY) {
+            let_others_run().await;
+        }
         // A proxy then retires the connection itself, and sends no request into its closing.
         if app.is_stopping() {
             response
@@ -118,6 +128,22 @@ async fn serve_requests(
             Pause::Closed
         }
     }
+}
+
+/// Goes to the back of the queue. A busy worker then handles all waiting requests, and after that
+/// sends all their replies, so its code and the kernel's stop pushing each other out of the cache.
+///
+/// tokio's `yield_now` would keep the task from idle workers, should a tool block this one.
+async fn let_others_run() {
+    let mut has_waited = false;
+    poll_fn(|cx| {
+        if replace(&mut has_waited, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }
 
 /// Answers a connection on which no request has been read.
