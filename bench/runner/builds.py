@@ -24,9 +24,9 @@ def clean(plan: Plan) -> None:
     table("A clean debug build of a one-tool server", HEADER, [row])
 
 
-def release(_: Plan) -> None:
-    """One clean release build of each. The gap is far wider than the noise."""
-    row = compare(Plan(1, 0), "`cargo build --release`", "s", partial(Project.clean_build, profile="release"))
+def release(plan: Plan) -> None:
+    """Clean release builds of a one-tool server."""
+    row = compare(plan, "`cargo build --release`", "s", partial(Project.clean_build, profile="release"))
     table("A clean release build of a one-tool server", HEADER, [row])
 
 
