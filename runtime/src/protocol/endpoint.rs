@@ -176,22 +176,26 @@ impl List {
         self.samples.iter().all(|sample| sample.allows(caller))
     }
 
-    fn join(&self, caller: &Caller, revision: Revision) -> String {
+    /// The caller's items, and the commas between them.
+    fn pieces(&self, caller: &Caller, revision: Revision) -> impl Iterator<Item = &str> {
         let items = self
             .visible_items(caller)
-            .map(|item| match &item.unstructured {
+            .map(move |item| match &item.unstructured {
                 Some(unstructured) if !revision.has_structured_output() => unstructured.as_str(),
                 _ => &item.json,
             });
-        items.collect::<Vec<_>>().join(",")
+        items.flat_map(|item| [",", item]).skip(1)
     }
 
     pub fn write(&self, caller: &Caller, revision: Revision, public: bool, result: &mut Writer) {
+        let pieces = self.pieces(caller, revision);
         result.raw("[");
         if revision.has_structured_output() && self.shows_all_to(caller) {
-            result.raw(self.joined.get_or_init(|| self.join(caller, revision)));
+            result.raw(self.joined.get_or_init(|| pieces.collect()));
         } else {
-            result.raw(&self.join(caller, revision));
+            for piece in pieces {
+                result.raw(piece);
+            }
         }
         result.raw("]");
         let is_shared = public && self.shows_all_to(&Caller::anonymous());
