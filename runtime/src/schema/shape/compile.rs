@@ -22,7 +22,6 @@ pub(super) fn compile(root: &Value) -> (Vec<Node>, Option<String>) {
         root,
         draft: draft.unwrap_or(Draft::V2020),
         names: OnceCell::new(),
-        has_references: false,
         ids: HashMap::default(),
         nodes: Vec::new(),
         fault: None,
@@ -31,7 +30,7 @@ pub(super) fn compile(root: &Value) -> (Vec<Node>, Option<String>) {
         compiler.fail("/$schema", "it must name a draft from 04 to 2020-12");
     }
     compiler.add(String::new(), root);
-    if compiler.has_references
+    if compiler.names.get().is_some()
         && let Some(id) = circle(&compiler.nodes)
     {
         let at = compiler.nodes[id.index()].pointer.clone();
@@ -45,8 +44,8 @@ pub(super) fn compile(root: &Value) -> (Vec<Node>, Option<String>) {
 struct Compiler<'a> {
     root: &'a Value,
     draft: Draft,
+    /// Collected at the first reference.
     names: OnceCell<Names<'a>>,
-    has_references: bool,
     /// By the schema's address in memory.
     ids: HashMap<*const Value, Id>,
     nodes: Vec<Node>,
@@ -177,7 +176,6 @@ impl<'a> Compiler<'a> {
     }
 
     fn target(&mut self, reference: &str, is_dynamic: bool, from: &str) -> Result<Id, String> {
-        self.has_references = true;
         let names = self.names.get_or_init(|| Names::of(self.root, self.draft));
         let found = (names.target(reference, from))
             .and_then(|pointer| Some((self.root.pointer(&pointer)?, pointer)));
