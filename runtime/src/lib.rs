@@ -31,8 +31,6 @@
 #[cfg(test)]
 extern crate self as toolrack;
 
-#[cfg(feature = "rmcp")]
-mod adapter;
 mod api;
 mod arguments;
 mod call;
@@ -44,12 +42,9 @@ mod registry;
 mod schema;
 mod server;
 mod settings;
-mod stdio;
 pub mod testing;
-mod web;
+mod transport;
 
-#[cfg(feature = "rmcp")]
-pub use adapter::RmcpHandler;
 pub use api::*;
 pub use call::{Call, Next};
 pub use server::{Builder, Server};
@@ -57,7 +52,9 @@ pub use settings::StartupError;
 pub use toolrack_macros::{
     ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,
 };
-pub use web::Login;
+pub use transport::http::Login;
+#[cfg(feature = "rmcp")]
+pub use transport::rmcp::RmcpHandler;
 pub use {http, schemars, serde, serde_json, tokio};
 
 /// What most files that define tools need.

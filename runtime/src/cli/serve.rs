@@ -6,8 +6,8 @@ use super::{Outcome, logging, print};
 use crate::{
     server::{Builder, Mode},
     settings::StartupError,
-    stdio::{self, Pipes},
-    web::Listener,
+    transport::http::Listener,
+    transport::stdio::{self, Pipes},
 };
 
 pub(super) async fn http(builder: Builder) -> Outcome {

@@ -12,7 +12,7 @@ use crate::{
     call::{Call, Middleware, Next},
     entry::State,
     settings::{Env, StartupError},
-    web::{self, Login, LoginFn},
+    transport::http::{self as web, Login, LoginFn},
 };
 
 /// An MCP server for every linked domain. `toolrack::main!()` is

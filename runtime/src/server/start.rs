@@ -9,7 +9,7 @@ use crate::{
     protocol::{Limits, Protocol},
     registry::{Manifest, Registry, StartPlan, find_domains},
     settings::{Form, GeneralSettings, HttpSettings, StartupError, split_list},
-    web::{self, App, Placement},
+    transport::http::{self as web, App, Placement},
 };
 
 #[derive(Clone, Copy, PartialEq)]

@@ -19,7 +19,7 @@ use crate::{
     protocol::{LocalClient, Revision, Session},
     registry::Primitive,
     server::Mode,
-    web::App,
+    transport::http::App,
 };
 
 type Context = RequestContext<RoleServer>;

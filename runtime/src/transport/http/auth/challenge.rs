@@ -4,7 +4,7 @@ use axum::response::Response;
 use http::{HeaderValue, StatusCode, header};
 
 use super::{Authenticator, Rejection};
-use crate::{api::Caller, protocol::Endpoint, web::response::refusal};
+use crate::{api::Caller, protocol::Endpoint, transport::http::response::refusal};
 
 impl Authenticator {
     pub fn refuse(&self, rejection: Rejection, endpoint: &Endpoint) -> Response {
