@@ -11,7 +11,7 @@ use reqwest::{Client, Url, redirect};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::web::site::is_loopback;
+use crate::transport::http::site::is_loopback;
 
 /// For discovery and the key set together. Requests wait for it.
 const TIMEOUT: Duration = Duration::from_secs(5);

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, iter};
 use reqwest::Url;
 use serde_json::json;
 
-use crate::web::{
+use crate::transport::http::{
     auth::{Layout, Resource},
     config::route_of,
 };

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::provider::SigningKey;
-use crate::{api::Caller, web::auth::Rejection};
+use crate::{api::Caller, transport::http::auth::Rejection};
 
 /// How far the provider's clock may be from ours, in seconds.
 const CLOCK_SKEW: u64 = 30;
