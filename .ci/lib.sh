@@ -77,3 +77,76 @@ wait_for_port() {
   done
   fail "nothing listens on port $1"
 }
+
+# Postgres and PgBouncer refuse to run as root.
+as_database_user=()
+[ "$(id -u)" != 0 ] || as_database_user=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+
+# give_to_database FILE...: makes files in $scratch, such as a TLS key, private to that user.
+give_to_database() {
+  chmod go= "$@"
+  [ "$(id -u)" = 0 ] || return 0
+  chmod 755 "$scratch"
+  chown nobody "$@"
+}
+
+# start_postgres [ARGUMENT...]: starts a throwaway Postgres on loopback, with these further arguments.
+# Sets $postgres_url, which has no path, $postgres_port, and $postgres_password for the user toolrack.
+# shellcheck disable=SC2120
+start_postgres() {
+  local tools=$tools home
+  # No other user can read root's tools.
+  [ "$(id -u)" != 0 ] || tools=$scratch/tools
+  # EXPLAIN (GENERIC_PLAN) needs 16.
+  conda_install postgres 'postgresql>=16'
+
+  home=$(mktemp -d -p "$scratch")
+  postgres_password=$(python3 -c 'import secrets; print(secrets.token_hex(16))')
+  echo "$postgres_password" >"$home/password"
+  give_to_database "$home" "$home/password"
+  # Under the C locale Postgres folds the case of ASCII alone, so nothing can be leaning on it.
+  "${as_database_user[@]}" env -C "$home" initdb --pgdata data --username toolrack --pwfile password \
+    --auth scram-sha-256 --encoding UTF8 --locale C --no-sync >/dev/null
+  postgres_port=$(free_port)
+  start "${as_database_user[@]}" env -C "$home" postgres -D data -h 127.0.0.1 -p "$postgres_port" -k '' \
+    -c max_connections=400 "$@" 2>"$home/log"
+  # shellcheck disable=SC2034
+  postgres_url=postgres://toolrack:$postgres_password@127.0.0.1:$postgres_port
+  for _ in $(seq 300); do
+    pg_isready -q -h 127.0.0.1 -p "$postgres_port" && return
+    sleep 0.1
+  done
+  fail "Postgres did not start: $(cat "$home/log")"
+}
+
+# start_pgbouncer [LINE...]: puts PgBouncer in front of that Postgres, in transaction mode and
+# otherwise with its default settings or these lines. Sets $pgbouncer_url, which has no path.
+# shellcheck disable=SC2120
+start_pgbouncer() {
+  local home port
+  PATH=$PATH:/usr/sbin
+  apt_install pgbouncer pgbouncer
+  home=$(mktemp -d -p "$scratch")
+  port=$(free_port)
+  echo "\"toolrack\" \"$postgres_password\"" >"$home/users"
+  printf '%s\n' '[databases]' "* = host=127.0.0.1 port=$postgres_port" \
+    '[pgbouncer]' 'listen_addr = 127.0.0.1' "listen_port = $port" 'unix_socket_dir =' \
+    'auth_type = scram-sha-256' 'auth_file = users' 'pool_mode = transaction' "$@" >"$home/pgbouncer.ini"
+  give_to_database "$home" "$home/users" "$home/pgbouncer.ini"
+  start "${as_database_user[@]}" env -C "$home" pgbouncer pgbouncer.ini 2>"$home/log"
+  wait_for_port "$port"
+  # shellcheck disable=SC2034
+  pgbouncer_url=postgres://toolrack:$postgres_password@127.0.0.1:$port
+}
+
+# run_tests FOLDER [ARGUMENT...]: runs that crate's tests/it as `cargo test --workspace` built it.
+run_tests() {
+  local program
+  : "${test_programs:=$(cargo test --workspace --test it --no-run --message-format json)}"
+  program=$(python3 -c '
+import json, os, sys
+for message in map(json.loads, sys.stdin):
+    if message.get("executable") and os.path.samefile(message["target"]["src_path"], sys.argv[1]):
+        print(message["executable"])' "$1/tests/it/main.rs" <<<"$test_programs")
+  env -C "$1" "$program" "${@:2}"
+}

@@ -25,7 +25,9 @@
 //! |---|---|
 //! | `oauth` | Access tokens from an OAuth provider |
 //! | `otel` | Traces over OTLP |
+//! | `postgres` | A [`store`] on Postgres, which replicas share |
 //! | `rmcp` | The tools as a `ServerHandler`, for any transport of rmcp |
+//! | `sqlite` | A [`store`] in a file, which the processes of one machine share |
 
 // The macros name this crate `toolrack`, and unit tests use them.
 #[cfg(test)]
@@ -42,6 +44,7 @@ mod registry;
 mod schema;
 mod server;
 mod settings;
+pub mod store;
 pub mod testing;
 mod transport;
 

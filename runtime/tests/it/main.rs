@@ -5,3 +5,4 @@ mod embedded;
 mod pipeline;
 mod properties;
 mod schemas;
+mod store;
