@@ -34,14 +34,11 @@
 extern crate self as toolrack;
 
 mod api;
-mod arguments;
 mod call;
 mod cli;
 mod entry;
-mod object;
 mod protocol;
 mod registry;
-mod schema;
 mod server;
 mod settings;
 pub mod store;

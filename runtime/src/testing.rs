@@ -110,7 +110,7 @@ impl TestClient {
             text: LocalClient::text_of(&reply),
             wrapped: function
                 .and_then(|tool| tool.output.as_ref())
-                .is_some_and(|output| output.wrapped),
+                .is_some_and(|output| output.is_wrapped()),
             reply,
             progress,
             logs,

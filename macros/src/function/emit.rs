@@ -290,14 +290,14 @@ fn checks(options: &ArgOptions) -> Vec<TokenStream> {
 
 fn number(value: &Value) -> TokenStream {
     let bound = match value {
-        Value::Int(int) => quote!(Int(#int)),
-        Value::Float(float) => quote!(Float(#float)),
+        Value::Int(int) => quote!(Bound::Int(#int)),
+        Value::Float(float) => quote!(Bound::Float(#float)),
         Value::Expression(constant) => {
-            quote!(of((#constant) as ::core::primitive::i128, (#constant) as ::core::primitive::f64))
+            quote!(bound_of((#constant) as ::core::primitive::i128, (#constant) as ::core::primitive::f64))
         }
         Value::Text(_) | Value::Bool(_) => unreachable!("refused as a bound when it was read"),
     };
-    quote!(::toolrack::__private::Bound::#bound)
+    quote!(::toolrack::__private::#bound)
 }
 
 fn json(value: &Value, span: Span, ty: &Type) -> TokenStream {

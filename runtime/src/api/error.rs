@@ -7,31 +7,64 @@ use serde_json::Value;
 ///
 /// One made with [`ToolError::new`] is *expected*: the model reads its code, message, hint and
 /// details. Any other error passed up with `?` is *internal*: it is logged in full under an id,
-/// and the client gets only that id.
+/// and the client gets only that id. [`ToolError::unavailable`] is both logged and read.
 pub struct ToolError(pub(crate) Box<Failure>);
 
+#[derive(Debug)]
 pub(crate) enum Failure {
     Expected(Expected),
+    /// A fault of the server, with words that the model may read.
+    Unavailable {
+        shown: Expected,
+        source: Option<anyhow::Error>,
+    },
     Internal(anyhow::Error),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Expected {
+    pub kind: Kind,
     pub code: Cow<'static, str>,
     pub message: String,
     pub hint: Option<String>,
     pub details: Option<Value>,
 }
 
+/// Where an expected failure comes from. A tool may use any code, so the code cannot tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Tool,
+    InvalidArguments,
+    Disabled,
+    Timeout,
+    Absent,
+}
+
+impl Expected {
+    fn new(kind: Kind, code: Cow<'static, str>, message: String) -> Self {
+        Self {
+            kind,
+            code,
+            message,
+            hint: None,
+            details: None,
+        }
+    }
+}
+
 impl ToolError {
     /// An expected failure, with a code such as `SLOTS_FULL` and a message for the model.
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        Self(Box::new(Failure::Expected(Expected {
-            code: code.into(),
-            message: message.into(),
-            hint: None,
-            details: None,
-        })))
+        Self::of_kind(Kind::Tool, code, message)
+    }
+
+    pub(crate) fn of_kind(
+        kind: Kind,
+        code: impl Into<Cow<'static, str>>,
+        message: impl Into<String>,
+    ) -> Self {
+        let expected = Expected::new(kind, code.into(), message.into());
+        Self(Box::new(Failure::Expected(expected)))
     }
 
     /// An expected failure with the code `NOT_FOUND`.
@@ -49,16 +82,53 @@ impl ToolError {
         Self::new("FORBIDDEN", message)
     }
 
+    /// An expected failure with the code `ABSENT`: the call has no such thing to inject. A
+    /// parameter of type `Option<&T>` becomes `None` for this error, and for no other.
+    pub fn absent(message: impl Into<String>) -> Self {
+        Self::of_kind(Kind::Absent, "ABSENT", message)
+    }
+
+    /// A fault of the server, or of a service behind it, with the code `UNAVAILABLE`. The model
+    /// reads `message`, and the log gets it too, with what [`with_source`](Self::with_source) adds.
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        let shown = Expected::new(Kind::Tool, "UNAVAILABLE".into(), message.into());
+        Self(Box::new(Failure::Unavailable {
+            shown,
+            source: None,
+        }))
+    }
+
     /// A fault of the server. `cause` goes to the log and never to the client.
+    ///
+    /// The log has the whole chain of an `anyhow::Error`. For that of any other error, pass it up
+    /// with `?`, or give it to [`with_source`](Self::with_source).
     pub fn internal(cause: impl fmt::Display) -> Self {
-        Self(Box::new(Failure::Internal(anyhow::anyhow!("{cause}"))))
+        Self(Box::new(Failure::Internal(anyhow::anyhow!("{cause:#}"))))
+    }
+
+    /// Gives an unavailable or internal error its cause, which is logged with its whole chain and
+    /// never sent. An expected failure is not logged, so it keeps no source.
+    #[must_use]
+    pub fn with_source(mut self, source: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        let source = source.into();
+        match &mut *self.0 {
+            Failure::Expected(_) => {}
+            Failure::Unavailable { source: own, .. } => {
+                *own = Some(anyhow::Error::from_boxed(source))
+            }
+            Failure::Internal(own) => {
+                let message = format!("{own:#}");
+                *own = Caused { message, source }.into();
+            }
+        }
+        self
     }
 
     /// Says what the model can do next.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
-        if let Failure::Expected(expected) = &mut *self.0 {
-            expected.hint = Some(hint.into());
+        if let Failure::Expected(shown) | Failure::Unavailable { shown, .. } = &mut *self.0 {
+            shown.hint = Some(hint.into());
         }
         self
     }
@@ -66,35 +136,65 @@ impl ToolError {
     /// Adds data that helps the model to recover.
     #[must_use]
     pub fn with_details(mut self, details: impl Into<Value>) -> Self {
-        if let Failure::Expected(expected) = &mut *self.0 {
-            expected.details = Some(details.into());
+        if let Failure::Expected(shown) | Failure::Unavailable { shown, .. } = &mut *self.0 {
+            shown.details = Some(details.into());
         }
         self
     }
 
     /// The code; `INTERNAL_ERROR` for an internal error.
     pub fn code(&self) -> &str {
-        match &*self.0 {
-            Failure::Expected(expected) => &expected.code,
-            Failure::Internal(_) => "INTERNAL_ERROR",
-        }
+        self.shown().map_or("INTERNAL_ERROR", |shown| &shown.code)
     }
 
     /// The message for the model. An internal error has none.
     pub fn message(&self) -> Option<&str> {
+        self.shown().map(|shown| shown.message.as_str())
+    }
+
+    #[allow(dead_code, reason = "for optional injected parameters")]
+    pub(crate) fn is_absent(&self) -> bool {
+        self.shown().is_some_and(|shown| shown.kind == Kind::Absent)
+    }
+
+    fn shown(&self) -> Option<&Expected> {
         match &*self.0 {
-            Failure::Expected(expected) => Some(&expected.message),
+            Failure::Expected(shown) | Failure::Unavailable { shown, .. } => Some(shown),
             Failure::Internal(_) => None,
         }
     }
 
+    /// Only the outermost error decides. Its sources were wrapped by code that knew better.
     fn classify(error: anyhow::Error) -> Self {
-        let expected = causes(&error).find_map(|cause| match cause.downcast_ref() {
-            Some(Carried(expected)) => Some(Self(Box::new(Failure::Expected(expected.clone())))),
-            None => EXPECTED_ERRORS.iter().find_map(|classify| classify(cause)),
-        });
-        expected.unwrap_or_else(|| Self(Box::new(Failure::Internal(error))))
+        let failure = match head::<Carried>(&error) {
+            Some(Carried(Failure::Expected(expected))) => Some(Failure::Expected(expected.clone())),
+            Some(Carried(Failure::Unavailable { shown, .. })) => Some(Failure::Unavailable {
+                shown: shown.clone(),
+                source: None,
+            }),
+            _ => EXPECTED_ERRORS
+                .iter()
+                .find_map(|classify| Some(*classify(&error)?.0)),
+        };
+        Self(Box::new(match failure {
+            Some(Failure::Unavailable { shown, source }) => Failure::Unavailable {
+                shown,
+                source: source.or(Some(error)),
+            },
+            Some(Failure::Internal(_)) | None => Failure::Internal(error),
+            Some(expected) => expected,
+        }))
     }
+}
+
+/// The error under any `context`, if it is an `E`.
+pub(crate) fn head<E: Error + Send + Sync + 'static>(error: &anyhow::Error) -> Option<&E> {
+    let boxed = || {
+        error
+            .downcast_ref::<Box<dyn Error + Send + Sync>>()?
+            .downcast_ref()
+    };
+    error.downcast_ref().or_else(boxed)
 }
 
 /// The error and its sources. `anyhow`'s own chain hides the type of a boxed error.
@@ -115,7 +215,7 @@ pub trait ExpectedError: Error + 'static {
 
 /// One classifier for each type that derives [`ExpectedError`].
 #[distributed_slice]
-pub static EXPECTED_ERRORS: [fn(&(dyn Error + 'static)) -> Option<ToolError>];
+pub static EXPECTED_ERRORS: [fn(&anyhow::Error) -> Option<ToolError>];
 
 impl<E: Into<Box<dyn Error + Send + Sync>> + 'static> From<E> for ToolError {
     fn from(error: E) -> Self {
@@ -130,11 +230,18 @@ impl<E: Into<Box<dyn Error + Send + Sync>> + 'static> From<E> for ToolError {
     }
 }
 
-/// An expected failure on its way through `anyhow`.
+/// A failure with words for the model, on its way through `anyhow`.
 #[derive(Debug)]
-struct Carried(Expected);
+struct Carried(Failure);
 
-impl Error for Carried {}
+impl Error for Carried {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.0 {
+            Failure::Unavailable { source, .. } => Some(source.as_ref()?.as_ref()),
+            _ => None,
+        }
+    }
+}
 
 impl fmt::Display for Carried {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -142,11 +249,30 @@ impl fmt::Display for Carried {
     }
 }
 
+/// An internal error with its source. Unlike `context`, it stays internal whatever that is.
+#[derive(Debug)]
+struct Caused {
+    message: String,
+    source: Box<dyn Error + Send + Sync>,
+}
+
+impl Error for Caused {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&*self.source)
+    }
+}
+
+impl fmt::Display for Caused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
 impl From<ToolError> for anyhow::Error {
     fn from(error: ToolError) -> Self {
         match *error.0 {
-            Failure::Expected(expected) => Self::new(Carried(expected)),
             Failure::Internal(cause) => cause,
+            shown => Self::new(Carried(shown)),
         }
     }
 }
@@ -164,21 +290,31 @@ impl fmt::Display for Expected {
     }
 }
 
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Expected(shown) | Self::Unavailable { shown, .. } => write!(f, "{shown}"),
+            Self::Internal(_) => f.write_str("INTERNAL_ERROR: The server failed."),
+        }
+    }
+}
+
 /// Shows what the client would read, so it is safe to put in a result.
 impl fmt::Display for ToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.0 {
-            Failure::Expected(expected) => write!(f, "{expected}"),
-            Failure::Internal(_) => f.write_str("INTERNAL_ERROR: The server failed."),
-        }
+        write!(f, "{}", self.0)
     }
 }
 
 impl fmt::Debug for ToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
-            Failure::Expected(expected) => write!(f, "{expected}"),
+            Failure::Unavailable {
+                shown,
+                source: Some(source),
+            } => write!(f, "{shown}\nSource: {source:#}"),
             Failure::Internal(cause) => write!(f, "INTERNAL_ERROR: {cause:#}"),
+            shown => write!(f, "{shown}"),
         }
     }
 }

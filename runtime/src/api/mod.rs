@@ -19,6 +19,4 @@ pub(crate) use output::Payload;
 pub use output::{Json, Output, PromptOutput, ResourceOutput, ToolOutput};
 pub use page::Page;
 pub use secret::Secret;
-
-/// Describes a type to schemars.
-pub(crate) type SchemaFn = fn(&mut schemars::SchemaGenerator) -> schemars::Schema;
+pub(crate) use toolrack_schema::SchemaFn;

@@ -28,7 +28,7 @@ pub(crate) use timer::before;
 
 use self::{context::CallState, round::Round};
 use crate::{
-    api::ToolError,
+    api::{ToolError, error::Kind},
     registry::{Function, Registry},
 };
 
@@ -91,22 +91,21 @@ fn admit(
     let function = &call.function;
     if let Err(reason) = &function.state {
         let message = format!("`{}` is disabled. {reason}", function.entry.name);
-        return Err(ToolError::new(TOOL_DISABLED, message));
+        return Err(ToolError::of_kind(Kind::Disabled, TOOL_DISABLED, message));
     }
-    if matches!(call.job, Job::Complete { .. }) || function.checker.accepts(&call.arguments) {
+    if matches!(call.job, Job::Complete { .. }) || function.input.accepts(&call.arguments) {
         return Ok(());
     }
     let weight = weight::weigh_quoted(&call.arguments);
     if weight > weight::FREE_WEIGHT {
         *repairs = Some(buffered.lease(weight).ok_or_else(|| {
-            ToolError::new(
-                INVALID_ARGUMENTS,
+            ToolError::of_kind(Kind::InvalidArguments, INVALID_ARGUMENTS,
                 "The arguments are not valid as sent, and are too large to repair (MCP_MAX_BUFFERED_BYTES). Send lists and objects as JSON, not inside strings.",
             )
         })?);
     }
     function
-        .checker
+        .input
         .repair(&mut call.arguments)
         .map_err(run::invalid_arguments)
 }

@@ -1,12 +1,9 @@
 //! Questions and their answers on the wire.
 
 use serde_json::{Map, Value, json};
+use toolrack_schema::Input;
 
-use crate::{
-    api::{SchemaFn, ToolError, ctx::Question},
-    arguments::Checker,
-    schema,
-};
+use crate::api::{SchemaFn, ToolError, ctx::Question};
 
 /// The field that holds the answer when the form is one value and not a struct.
 const LONE_FIELD: &str = "value";
@@ -21,10 +18,7 @@ pub(super) struct Posed {
 }
 
 enum Expects {
-    Form {
-        input: Box<schema::Input>,
-        lone: bool,
-    },
+    Form { input: Box<Input>, lone: bool },
     Consent,
     Sample,
     Roots,
@@ -64,22 +58,22 @@ impl Posed {
     }
 
     fn form(message: &str, of: SchemaFn) -> Result<Self, ToolError> {
-        let input = Box::new(schema::input_of_type(of));
-        let lone = input.published["type"] != "object";
+        let input = Box::new(Input::of_type(of).map_err(ToolError::internal)?);
+        let lone = input.published()["type"] != "object";
         let (mut fields, required) = if lone {
             (
-                Map::from_iter([(LONE_FIELD.to_owned(), input.published.clone())]),
+                Map::from_iter([(LONE_FIELD.to_owned(), input.published().clone())]),
                 json!([LONE_FIELD]),
             )
         } else {
-            let fields = input.published["properties"]
+            let fields = input.published()["properties"]
                 .as_object()
                 .cloned()
                 .unwrap_or_default();
             (
                 fields,
                 input
-                    .published
+                    .published()
                     .get("required")
                     .cloned()
                     .unwrap_or(json!([])),
@@ -111,12 +105,11 @@ impl Posed {
                     fields.remove(LONE_FIELD)?
                 } else {
                     // The user could do nothing about a field that the client added.
-                    fields.retain(|name, _| input.published["properties"].get(name).is_some());
+                    fields.retain(|name, _| input.published()["properties"].get(name).is_some());
                     fields.into()
                 };
-                let checker = Checker::new(input).ok()?;
-                checker.check(&mut content).ok()?;
-                checker.retype(&mut content);
+                input.check(&mut content).ok()?;
+                input.retype(&mut content);
                 Some(json!({ "action": action, "content": content }))
             }
             Expects::Consent => Some(json!({ "action": response.get("action")?, "content": null })),

@@ -2,14 +2,11 @@
 
 use tracing::{Span, field::Empty};
 
-use super::{
-    Ending, Failed, INVALID_ARGUMENTS, Job, TIMEOUT, TOOL_DISABLED, context::CallState,
-    run::Panicked,
-};
+use super::{Ending, Failed, Job, context::CallState, run::Panicked};
 use crate::{
     api::{
         ToolError,
-        error::{Failure, causes},
+        error::{Failure, Kind, causes},
     },
     registry::Outcome,
 };
@@ -84,11 +81,11 @@ fn failure(state: &CallState, error: ToolError) -> (Outcome, Failed) {
     let registry = &state.pipeline.registry;
     match *error.0 {
         Failure::Expected(expected) => {
-            let outcome = match &*expected.code {
-                INVALID_ARGUMENTS => Outcome::InvalidArguments,
-                TOOL_DISABLED => Outcome::Disabled,
-                TIMEOUT => Outcome::Timeout,
-                _ => Outcome::ToolError,
+            let outcome = match expected.kind {
+                Kind::InvalidArguments => Outcome::InvalidArguments,
+                Kind::Disabled => Outcome::Disabled,
+                Kind::Timeout => Outcome::Timeout,
+                Kind::Tool | Kind::Absent => Outcome::ToolError,
             };
             // These quote only the caller's own text, where a redaction would confirm a guess.
             let text = match outcome {
@@ -99,6 +96,25 @@ fn failure(state: &CallState, error: ToolError) -> (Outcome, Failed) {
                 outcome,
                 Failed {
                     code: expected.code,
+                    text,
+                },
+            )
+        }
+        Failure::Unavailable { shown, source } => {
+            let entry = state.call.function.entry;
+            tracing::error!(
+                target: "toolrack",
+                domain = entry.domain,
+                tool = entry.name,
+                error = registry.redact(shown.message.clone()),
+                source = source.map(|source| registry.redact(format!("{source:#}"))),
+                "unavailable",
+            );
+            let text = registry.redact(shown.to_string());
+            (
+                Outcome::InternalError,
+                Failed {
+                    code: shown.code,
                     text,
                 },
             )

@@ -4,11 +4,11 @@ use std::{any::Any, fmt, panic::AssertUnwindSafe, pin::pin, sync::Arc};
 
 use futures_util::FutureExt;
 use serde_json::{Map, Value};
+use toolrack_schema::Problems;
 
 use super::{INVALID_ARGUMENTS, TIMEOUT, before, context::CallState};
 use crate::{
-    api::{Ctx, Json, Output, Payload, ToolError, ToolOutput, ctx::Host},
-    arguments::Problems,
+    api::{Ctx, Json, Output, Payload, ToolError, ToolOutput, ctx::Host, error::Kind},
     entry::{ArgError, Args, CompleteFn},
 };
 
@@ -48,7 +48,7 @@ pub(super) async fn function(state: &Arc<CallState>) -> Result<Output, ToolError
     // `3.0` is an integer to the schema but not to serde, so validation lets it through.
     let retry = |error: ArgError| {
         let mut arguments = state.call.arguments.clone();
-        if function.checker.retype(&mut arguments) {
+        if function.input.retype(&mut arguments) {
             call_with(&arguments)
         } else {
             Err(error)
@@ -61,7 +61,11 @@ pub(super) async fn function(state: &Arc<CallState>) -> Result<Output, ToolError
 }
 
 pub(super) fn invalid_arguments(problems: Problems) -> ToolError {
-    ToolError::new(INVALID_ARGUMENTS, problems.to_string())
+    ToolError::of_kind(
+        Kind::InvalidArguments,
+        INVALID_ARGUMENTS,
+        problems.to_string(),
+    )
 }
 
 pub(super) async fn guarded(
@@ -76,7 +80,7 @@ pub(super) async fn guarded(
                 let (name, timeout) = (function.entry.name, function.timeout);
                 let message =
                     format!("`{name}` did not finish within {timeout:?} and was stopped.");
-                Err(ToolError::new(TIMEOUT, message))
+                Err(ToolError::of_kind(Kind::Timeout, TIMEOUT, message))
             })
     };
     let caught = AssertUnwindSafe(timed).catch_unwind().await;
@@ -84,7 +88,7 @@ pub(super) async fn guarded(
 }
 
 pub(super) fn check_result(state: &CallState, output: Output) -> Result<Output, ToolError> {
-    let (Job::Run, Some(checker)) = (&state.call.job, &state.call.function.result_checker) else {
+    let (Job::Run, Some(checker)) = (&state.call.job, &state.call.function.output) else {
         return Ok(output);
     };
     let Payload::Json(json) = &output.0 else {

@@ -65,7 +65,7 @@ impl Sealer {
             call.arguments
         ]);
         // A client may order its keys differently, or write 3.0 for 3, when it sends them again.
-        function.checker.retype(&mut bound[3]);
+        function.input.retype(&mut bound[3]);
         bound.sort_all_objects();
         self.mac
             .clone()

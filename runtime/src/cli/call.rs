@@ -8,11 +8,11 @@ use std::{
 use anyhow::{Context, anyhow, bail};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value, json};
+use toolrack_schema::nearest;
 
 use super::{Outcome, logging, print};
 use crate::{
     api::Caller,
-    arguments::nearest,
     protocol::{LocalClient, Progress},
     server::{Builder, Mode},
 };

@@ -4,13 +4,12 @@ use std::process::ExitCode;
 
 use clap::Command;
 use serde_json::Value;
+use toolrack_schema::in_words;
 
 use super::{Outcome, print};
 use crate::{
-    arguments::in_words,
     entry::{Kind, Timeout},
     registry::{Definition, DomainManifest, Manifest, Primitive},
-    schema::keywords,
     server::Builder,
     settings::{Form, GeneralSettings, HttpSettings, TraceSettings, Variable},
 };
@@ -137,12 +136,12 @@ impl Page {
         self.add(facts(function));
         self.table(
             ["Argument", "Takes", "Default", "Description"],
-            fields(&function.input.published),
+            fields(function.input.published()),
         );
         if let Some(output) = &function.output {
-            let rows = fields(&output.published);
+            let rows = fields(output.published());
             if rows.is_empty() {
-                return self.add(format!("Returns {}.", words(&output.published)));
+                return self.add(format!("Returns {}.", in_words(output.published())));
             }
             let rows = rows
                 .into_iter()
@@ -208,53 +207,17 @@ fn if_absent(required: bool, default: Option<&Value>) -> String {
 }
 
 /// A row for each key at every depth: its path, its type, its default and its description.
-fn fields(root: &Value) -> Vec<[String; 4]> {
-    let mut rows = Vec::new();
-    add_fields(root, "", &mut rows);
-    for (name, definition) in root["$defs"].as_object().into_iter().flatten() {
-        add_fields(definition, &format!("{name}."), &mut rows);
-    }
-    rows
-}
-
-fn add_fields(schema: &Value, prefix: &str, rows: &mut Vec<[String; 4]>) {
-    let Value::Object(schema) = schema else {
-        return;
-    };
-    for (name, field) in keywords::properties(schema) {
-        let default = if_absent(keywords::requires(schema, name), field.get("default"));
-        let description = field["description"].as_str().unwrap_or_default().to_owned();
-        let row = [
-            format!("`{prefix}{name}`"),
-            words(field),
+fn fields(schema: &Value) -> Vec<[String; 4]> {
+    let rows = toolrack_schema::fields(schema).into_iter().map(|field| {
+        let default = if_absent(field.is_required, field.default);
+        [
+            format!("`{}`", field.path),
+            field.takes,
             default,
-            description,
-        ];
-        // Variants of an enum may share a key.
-        if !rows.contains(&row) {
-            rows.push(row);
-        }
-        add_fields(field, &format!("{prefix}{name}."), rows);
-    }
-    keywords::each_child(schema, &mut |keyword, child| match keyword {
-        "items" => add_fields(child, &format!("{}[].", prefix.trim_end_matches('.')), rows),
-        "additionalProperties" | "patternProperties" => {
-            add_fields(child, &format!("{prefix}*."), rows)
-        }
-        "anyOf" | "oneOf" | "allOf" => add_fields(child, prefix, rows),
-        _ => {}
+            field.description.to_owned(),
+        ]
     });
-}
-
-fn words(schema: &Value) -> String {
-    let is_null = |schema: &Value| {
-        schema
-            .as_object()
-            .is_some_and(|schema| keywords::types(schema).any(|name| name == "null"))
-    };
-    let mut branches = schema["anyOf"].as_array().into_iter().flatten();
-    let or_null = schema["type"] != "null" && (is_null(schema) || branches.any(is_null));
-    in_words(schema) + if or_null { ", or null" } else { "" }
+    rows.collect()
 }
 
 /// Text on one line of a table.

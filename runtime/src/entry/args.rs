@@ -1,8 +1,8 @@
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::{Map, Value};
+use toolrack_schema::Problems;
 
 use super::Param;
-use crate::object;
 
 /// The validated arguments of one call.
 pub struct Args<'a> {
@@ -18,11 +18,17 @@ pub struct ArgError {
     pub(crate) message: String,
 }
 
+impl From<ArgError> for Problems {
+    fn from(error: ArgError) -> Self {
+        Self::at(error.path, error.message)
+    }
+}
+
 impl Args<'_> {
     /// The value of the parameter at `index`: as sent, else its default, else absent.
     pub fn take<T: DeserializeOwned>(&self, index: usize) -> Result<T, ArgError> {
         let param = &self.params[index];
-        match (object::get(self.values, param.name), param.options.default) {
+        match (self.values.get(param.name), param.options.default) {
             (Some(value), _) => read(param, value),
             (None, Some(default)) => read(param, &default()),
             (None, None) => T::deserialize(Absent).map_err(|_| ArgError {

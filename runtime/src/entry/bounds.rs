@@ -28,7 +28,7 @@ impl Checked {
         let max = self.value(max);
         if let Some(min) = self.options.min {
             assert!(
-                !max.is_below(min),
+                !is_below(max, min),
                 "`min` is above `max`, so no value fits; swap them"
             );
         }
@@ -73,13 +73,13 @@ impl Checked {
         }
         if let Some(min) = self.options.min {
             assert!(
-                !default.is_below(min),
+                !is_below(default, min),
                 "the default is below `min`; raise it, or lower `min`"
             );
         }
         if let Some(max) = self.options.max {
             assert!(
-                !max.is_below(default),
+                !is_below(max, default),
                 "the default is above `max`; lower it, or raise `max`"
             );
         }
@@ -166,23 +166,21 @@ impl Checked {
     }
 }
 
-impl Bound {
-    /// A constant of any numeric type, from its two casts.
-    pub const fn of(integer: i128, float: f64) -> Self {
-        if integer as f64 == float {
-            Self::Int(integer)
-        } else {
-            Self::Float(float)
-        }
+/// A constant of any numeric type, from its two casts.
+pub const fn bound_of(integer: i128, float: f64) -> Bound {
+    if integer as f64 == float {
+        Bound::Int(integer)
+    } else {
+        Bound::Float(float)
     }
+}
 
-    const fn is_below(self, other: Self) -> bool {
-        match (self, other) {
-            (Self::Int(a), Self::Int(b)) => a < b,
-            (Self::Int(a), Self::Float(b)) => (a as f64) < b,
-            (Self::Float(a), Self::Int(b)) => a < b as f64,
-            (Self::Float(a), Self::Float(b)) => a < b,
-        }
+const fn is_below(one: Bound, other: Bound) -> bool {
+    match (one, other) {
+        (Bound::Int(a), Bound::Int(b)) => a < b,
+        (Bound::Int(a), Bound::Float(b)) => (a as f64) < b,
+        (Bound::Float(a), Bound::Int(b)) => a < b as f64,
+        (Bound::Float(a), Bound::Float(b)) => a < b,
     }
 }
 

@@ -1,6 +1,7 @@
 use std::{pin::Pin, time::Duration};
 
 use serde_json::Value;
+pub use toolrack_schema::Bound;
 
 use super::{ArgError, Args, Source, State};
 use crate::api::{Ctx, Output, SchemaFn, ToolError};
@@ -122,8 +123,21 @@ impl ParamOptions {
     };
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Bound {
-    Int(i128),
-    Float(f64),
+impl From<&Param> for toolrack_schema::Param {
+    fn from(param: &Param) -> Self {
+        let options = param.options;
+        Self {
+            name: param.name,
+            description: param.description,
+            schema: param.schema,
+            is_optional: (param.optional)(),
+            default: options.default.map(|default| default()),
+            min: options.min,
+            max: options.max,
+            min_len: options.min_len,
+            max_len: options.max_len,
+            pattern: options.pattern,
+            annotation: options.header.map(|name| ("x-mcp-header", name.into())),
+        }
+    }
 }

@@ -4,14 +4,14 @@
 //! The macros name these traits as `<T as Trait>::item`. rustc then words a missing
 //! implementation the same way at each mention, and reports it once.
 
-use std::{error::Error, fmt::Display};
+use std::fmt::Display;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{ArgError, Args, Running, State, downcast, is_optional};
-use crate::api::{Ctx, ExpectedError, ToolError};
+use crate::api::{Ctx, ExpectedError, ToolError, error::head};
 
 /// Erases a function's return type. The shim has already erased the future's own.
 pub fn run<'a, R: 'a, T: 'a>(
@@ -174,10 +174,10 @@ defaults! {
 }
 
 /// An element of `EXPECTED_ERRORS`.
-pub type Classify = fn(&(dyn Error + 'static)) -> Option<ToolError>;
+pub type Classify = fn(&anyhow::Error) -> Option<ToolError>;
 
-pub fn classify<E: ExpectedError>(error: &(dyn Error + 'static)) -> Option<ToolError> {
-    // A `Box<E>` is an error of its own type, and its `source` skips the `E`.
-    let boxed = || error.downcast_ref::<Box<E>>().map(|boxed| &**boxed);
-    error.downcast_ref::<E>().or_else(boxed)?.expected()
+pub fn classify<E: ExpectedError + Send + Sync>(error: &anyhow::Error) -> Option<ToolError> {
+    // A `Box<E>` is an error of its own type.
+    let boxed = || head::<Box<E>>(error).map(|boxed| &**boxed);
+    head::<E>(error).or_else(boxed)?.expected()
 }

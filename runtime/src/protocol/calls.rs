@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
+use toolrack_schema::nearest;
 
 use super::{
     Dispatched, Exchange, RpcError, Verdict,
@@ -11,7 +12,6 @@ use super::{
     results::Shaper,
 };
 use crate::{
-    arguments::nearest,
     call::{Client, Invocation, Job, Resumption},
     registry::{Function, Primitive},
 };

@@ -56,7 +56,7 @@ impl Turn<'_, '_> {
             let filled_in = context["arguments"].as_object().cloned();
             return self.start(function, job, filled_in.unwrap_or_default().into());
         }
-        let mut values = choices(&function.input.published["properties"][&typed.name]);
+        let mut values = choices(&function.input.published()["properties"][&typed.name]);
         let prefix = typed.value.to_lowercase();
         values.retain(|value| value.to_lowercase().starts_with(&prefix));
         Ok(self.answer(0, |result| write(&values, result)))

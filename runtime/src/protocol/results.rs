@@ -123,7 +123,7 @@ impl Shaper {
         if function
             .output
             .as_ref()
-            .is_some_and(|output| output.wrapped)
+            .is_some_and(|output| output.is_wrapped())
         {
             json = [r#"{"result":"#, &json, "}"].concat();
         }

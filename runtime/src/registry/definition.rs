@@ -1,11 +1,8 @@
 use serde_json::{Map, Value, json};
+use toolrack_schema::{Input, Output};
 
 use super::{MirroredHeader, mirrored, uri_template::UriTemplate};
-use crate::{
-    arguments::{Checker, ResultChecker},
-    entry::{FunctionEntry, Kind},
-    schema,
-};
+use crate::entry::{FunctionEntry, Kind};
 
 /// The three things that a function can be in MCP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,10 +35,8 @@ pub(crate) struct Definition {
     pub entry: &'static FunctionEntry,
     pub title: String,
     pub description: String,
-    pub input: schema::Input,
-    pub output: Option<schema::Output>,
-    pub checker: Checker,
-    pub result_checker: Option<ResultChecker>,
+    pub input: Input,
+    pub output: Option<Output>,
     pub template: Option<UriTemplate>,
     pub mirrored: Vec<MirroredHeader>,
 }
@@ -49,11 +44,11 @@ pub(crate) struct Definition {
 impl Definition {
     pub fn new(entry: &'static FunctionEntry) -> Result<Self, String> {
         let input = match entry.options.input_schema {
-            Some(schema) => schema::hand_written(schema())?,
-            None => schema::input(entry.params)?,
+            Some(schema) => Input::hand_written(schema())?,
+            None => Input::of_params(entry.params)?,
         };
         let (output, template) = match entry.kind {
-            Kind::Tool { output } => (output.map(schema::output), None),
+            Kind::Tool { output } => (output.map(Output::of_type).transpose()?, None),
             Kind::Prompt => (None, None),
             Kind::Resource { uri, .. } => (None, Some(UriTemplate::parse(uri))),
         };
@@ -67,9 +62,7 @@ impl Definition {
                 Some("") => format!("[DEPRECATED] {}", entry.description),
                 Some(note) => format!("[DEPRECATED] {note}\n\n{}", entry.description),
             },
-            checker: Checker::new(&input)?,
-            result_checker: output.as_ref().map(ResultChecker::new).transpose()?,
-            mirrored: mirrored::headers_of(&input.published)?,
+            mirrored: mirrored::headers_of(input.published())?,
             input,
             output,
             template,
@@ -93,9 +86,9 @@ impl Definition {
         put("description", self.description.as_str().into());
         match self.entry.kind {
             Kind::Tool { .. } => {
-                put("inputSchema", self.input.published.clone());
+                put("inputSchema", self.input.published().clone());
                 if let Some(output) = &self.output {
-                    put("outputSchema", output.published.clone());
+                    put("outputSchema", output.published().clone());
                 }
                 if let Some(annotations) = self.annotations() {
                     put("annotations", annotations);
@@ -144,7 +137,8 @@ impl Definition {
         let arguments = self.entry.params.iter().map(|param| {
             let required = !(param.optional)() && param.options.default.is_none();
             let mut argument = json!({ "name": param.name, "required": required });
-            if let Some(text) = self.input.published["properties"][param.name].get("description") {
+            if let Some(text) = self.input.published()["properties"][param.name].get("description")
+            {
                 argument["description"] = text.clone();
             }
             argument

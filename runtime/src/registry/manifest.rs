@@ -1,8 +1,9 @@
 use std::collections::{BTreeSet, HashMap};
 
+use toolrack_schema::nearest;
+
 use super::{Definition, Primitive, uri_template::UriTemplate};
 use crate::{
-    arguments::nearest,
     entry::{Build, DOMAINS, DomainEntry, FUNCTIONS, FunctionEntry, Kind, LINKS, Source},
     settings::{Form, StartupError},
 };

@@ -1,14 +1,14 @@
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use toolrack_schema::{Input, SchemaFn};
 
 use super::{Env, StartupError};
-use crate::{api::SchemaFn, arguments::Checker, schema};
 
 /// A settings struct, as the environment variables that fill it.
 pub(crate) struct Form {
     /// `None` for `()`, which has nothing to check.
-    checker: Option<Result<Checker, String>>,
+    checker: Option<Result<Input, String>>,
     pub variables: Vec<Variable>,
 }
 
@@ -23,9 +23,10 @@ pub(crate) struct Variable {
 
 impl Form {
     pub fn new(settings: SchemaFn) -> Self {
-        let input = schema::input_of_type(settings);
-        let required = input.published["required"].as_array();
-        let fields = input.published["properties"].as_object();
+        let input = Input::of_type(settings);
+        let published = input.as_ref().map_or(&Value::Null, Input::published);
+        let required = published["required"].as_array();
+        let fields = published["properties"].as_object();
         let variables = fields
             .into_iter()
             .flatten()
@@ -38,7 +39,7 @@ impl Form {
                 field: field.clone(),
             });
         let variables = variables.collect();
-        let checker = (input.published["type"] != "null").then(|| Checker::new(&input));
+        let checker = (published["type"] != "null").then_some(input);
         Self { checker, variables }
     }
 

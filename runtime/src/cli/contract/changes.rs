@@ -3,11 +3,9 @@
 use std::fmt;
 
 use serde_json::Value;
+use toolrack_schema::{Direction, changed};
 
-use super::{
-    file::{Contract, Entry},
-    schemas::{self, Side},
-};
+use super::file::{Contract, Entry};
 
 pub(super) struct Change {
     pub is_breaking: bool,
@@ -91,7 +89,7 @@ fn compare(old: &Entry, new: &Entry, note: &mut dyn FnMut(bool, &str, &str)) {
             note(
                 is_breaking,
                 "",
-                &schemas::changed(what, before.as_ref(), after.as_ref()),
+                &changed(what, before.as_ref(), after.as_ref()),
             );
         }
     }
@@ -106,7 +104,7 @@ fn compare(old: &Entry, new: &Entry, note: &mut dyn FnMut(bool, &str, &str)) {
             note(
                 is_breaking,
                 "",
-                &schemas::changed(hint, before.as_ref(), after.as_ref()),
+                &changed(hint, before.as_ref(), after.as_ref()),
             );
         }
     }
@@ -116,11 +114,22 @@ fn compare(old: &Entry, new: &Entry, note: &mut dyn FnMut(bool, &str, &str)) {
         _ if old.description != new.description => note(false, "", "description changed"),
         _ => {}
     }
-    schemas::compare(Side::Input, &old.input, &new.input, note);
+    compare_schemas(Direction::Input, &old.input, &new.input, note);
     match (&old.output, &new.output) {
-        (Some(old), Some(new)) => schemas::compare(Side::Output, old, new, note),
+        (Some(old), Some(new)) => compare_schemas(Direction::Output, old, new, note),
         (Some(_), None) => note(true, "output", "the result is no longer typed"),
         (None, Some(_)) => note(false, "output", "the result is now typed"),
         (None, None) => {}
+    }
+}
+
+fn compare_schemas(
+    direction: Direction,
+    old: &Value,
+    new: &Value,
+    note: &mut dyn FnMut(bool, &str, &str),
+) {
+    for change in toolrack_schema::compare(direction, old, new, &["x-mcp-header"]) {
+        note(change.is_breaking, &change.path, &change.what);
     }
 }

@@ -8,7 +8,6 @@ use serde_json::Value;
 use crate::{
     entry::Kind,
     registry::{Definition, Manifest, Primitive},
-    schema::shape::Shape,
 };
 
 const VERSION: u64 = 1;
@@ -87,7 +86,7 @@ impl Contract {
         // A mistyped schema accepts nothing, which would make any change look like a widening.
         for (name, entry) in contract.sections().into_iter().flat_map(|(_, all)| all) {
             for schema in entry.output.iter().chain([&entry.input]) {
-                Shape::new(schema.clone().into())
+                toolrack_schema::verify(schema)
                     .map_err(|why| format!("{shown}, `{name}`: {why}"))?;
             }
         }
@@ -153,11 +152,11 @@ impl Entry {
             mime_type,
             annotations: (annotations.and_then(|hints| serde_json::from_value(hints).ok()))
                 .unwrap_or_default(),
-            input: sorted(&function.input.published),
+            input: sorted(function.input.published()),
             output: function
                 .output
                 .as_ref()
-                .map(|output| sorted(&output.published)),
+                .map(|output| sorted(output.published())),
         }
     }
 }

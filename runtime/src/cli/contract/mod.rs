@@ -2,7 +2,6 @@
 
 mod changes;
 mod file;
-mod schemas;
 
 use std::{
     path::{Path, PathBuf},
@@ -11,10 +10,11 @@ use std::{
 
 use anyhow::Error;
 use clap::{Arg, ArgMatches, Command, value_parser};
+use toolrack_schema::count;
 
 use self::file::Contract;
 use super::{Outcome, print};
-use crate::{arguments::count, server::Builder};
+use crate::server::Builder;
 
 pub(super) fn command() -> Command {
     let file = Arg::new("file")

@@ -9,11 +9,11 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::Value;
+use toolrack_schema::count;
 
 use self::rules::{Context, Finding};
 use super::{Outcome, print};
 use crate::{
-    arguments::count,
     registry::{DomainManifest, Manifest, Primitive},
     server::Builder,
 };

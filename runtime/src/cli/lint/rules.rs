@@ -1,13 +1,10 @@
 //! What `lint` looks for.
 
 use serde_json::Value;
+use toolrack_schema::{Hazard, nearest};
 
 use super::verbs;
-use crate::{
-    arguments::nearest,
-    registry::{Definition, Primitive},
-    schema::keywords::{self, Object},
-};
+use crate::registry::{Definition, Primitive};
 
 /// Cursor is reported to drop a tool when its name and its server's pass this together.
 const LONGEST_PREFIXED_NAME: usize = 60;
@@ -118,12 +115,8 @@ fn undocumented_argument(function: &Definition, _: &Context<'_>) -> Vec<(String,
         None => "put a doc comment on the parameter",
         Some(_) => "give the property a `description`",
     };
-    let arguments = function
-        .input
-        .published
-        .as_object()
-        .into_iter()
-        .flat_map(keywords::properties);
+    let properties = function.input.published()["properties"].as_object();
+    let arguments = properties.into_iter().flatten();
     arguments
         .filter(|(name, schema)| !is_documented(name, schema))
         .map(|(name, _)| {
@@ -136,7 +129,7 @@ fn undocumented_argument(function: &Definition, _: &Context<'_>) -> Vec<(String,
 }
 
 fn recursive(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
-    let found = in_arguments(tool, |schema| schema.contains_key("$ref"));
+    let found = Hazard::Reference.places_in(tool.input.published());
     explain(
         found,
         "is recursive or too large to inline, and some clients refuse `$ref`",
@@ -145,10 +138,7 @@ fn recursive(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
 }
 
 fn untyped(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
-    let typing = ["type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf"];
-    let found = in_arguments(tool, |schema| {
-        !typing.iter().any(|keyword| schema.contains_key(*keyword))
-    });
+    let found = Hazard::Untyped.places_in(tool.input.published());
     explain(
         found,
         "has no type, which some clients refuse",
@@ -157,9 +147,7 @@ fn untyped(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
 }
 
 fn union(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
-    let found = in_arguments(tool, |schema| {
-        keywords::union_of(schema).is_some() || keywords::types(schema).count() > 1
-    });
+    let found = Hazard::Union.places_in(tool.input.published());
     explain(
         found,
         "is a union, which some clients refuse",
@@ -168,54 +156,11 @@ fn union(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
 }
 
 fn explain(paths: Vec<String>, problem: &str, fix: &str) -> Vec<(String, String)> {
-    let explained = |path: String| match path.strip_prefix('.') {
-        Some(path) => (format!("`{path}` {problem}"), fix.to_owned()),
-        None => (format!("its input {problem}"), fix.to_owned()),
+    let explained = |path: String| match path.as_str() {
+        "" => (format!("its input {problem}"), fix.to_owned()),
+        _ => (format!("`{path}` {problem}"), fix.to_owned()),
     };
     paths.into_iter().map(explained).collect()
-}
-
-/// The outermost places in the tool's input schema that `is_bad`.
-fn in_arguments(tool: &Definition, is_bad: impl Fn(&Object) -> bool) -> Vec<String> {
-    let mut found = Vec::new();
-    let root = &tool.input.published;
-    find(root, String::new(), &is_bad, &mut found);
-    for (name, definition) in root["$defs"].as_object().into_iter().flatten() {
-        // Inside a definition, a `$ref` only repeats what its use has shown.
-        let is_new = |schema: &Object| is_bad(schema) && !schema.contains_key("$ref");
-        find(definition, format!(".{name}"), &is_new, &mut found);
-    }
-    found.dedup();
-    found
-}
-
-fn find(schema: &Value, path: String, is_bad: &dyn Fn(&Object) -> bool, found: &mut Vec<String>) {
-    let anything = Object::new();
-    let Some(schema) = schema
-        .as_object()
-        .or((*schema == true).then_some(&anything))
-    else {
-        return;
-    };
-    if is_bad(schema) {
-        return found.push(path);
-    }
-    for (name, property) in keywords::properties(schema) {
-        find(property, format!("{path}.{name}"), is_bad, found);
-    }
-    keywords::each_child(schema, &mut |keyword, child| match keyword {
-        "items" | "prefixItems" => find(child, format!("{path}[]"), is_bad, found),
-        // A map of anything is still typed: it is an object.
-        "additionalProperties" | "patternProperties"
-            if child.as_object().is_some_and(|values| !values.is_empty()) =>
-        {
-            find(child, format!("{path}.*"), is_bad, found);
-        }
-        "anyOf" | "oneOf" | "allOf" if !schema.contains_key("type") => {
-            find(child, path.clone(), is_bad, found)
-        }
-        _ => {}
-    });
 }
 
 fn destructive(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {

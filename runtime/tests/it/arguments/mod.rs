@@ -1,6 +1,7 @@
 //! What is enforced, what is repaired, and what the caller is told.
 
 mod errors;
+mod failures;
 mod hand_written;
 mod limits;
 mod repair;

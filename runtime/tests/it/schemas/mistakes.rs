@@ -21,9 +21,14 @@ async fn mistake_bounds(
     #[arg(max = 200)] percent: Percent,
     #[arg(default = "purple")] paint: Colour,
     #[arg(pattern = "^[a-z]+$", default = "ABC")] code: String,
-    #[arg(header = "Size")] size: Size,
 ) -> String {
-    json!([colour, metres, percent.0, paint, code, size]).to_string()
+    json!([colour, metres, percent.0, paint, code]).to_string()
+}
+
+/// A header for what is not a scalar.
+#[mcp_tool(domain = SchemaMistakes)]
+async fn mistake_mirrored(#[arg(header = "Size")] size: Size) -> String {
+    json!(size).to_string()
 }
 
 macro_rules! hand_written {
@@ -73,8 +78,8 @@ async fn startup_names_each_one() {
             r#"argument `code`: its default is not valid: "ABC" does not fit {"type":"string","pattern":"^[a-z]+$"}"#,
         ),
         (
-            "mistake_bounds",
-            "argument `size`: `header` needs a string, an integer or a boolean",
+            "mistake_mirrored",
+            "of `size` needs a string, an integer or a boolean",
         ),
         ("mistake_root", r#"needs "type": "object" at the root"#),
         ("mistake_remote", "127.0.0.1:1/a.json"),

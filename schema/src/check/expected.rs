@@ -1,0 +1,230 @@
+//! Says in words what a schema takes.
+
+use serde_json::Value;
+
+use super::excerpt;
+use crate::{
+    formats::example_of,
+    keywords::{self, Object},
+    shape::{Id, Kinds, ROOT, Shape},
+};
+
+/// Where a list of choices or branches is cut.
+const LIST_BYTES: usize = 600;
+const RULE_BYTES: usize = 200;
+
+/// Keywords that have no words. An error quotes them.
+const QUOTED: &[&str] = &[
+    "not",
+    "if",
+    "then",
+    "else",
+    "contains",
+    "propertyNames",
+    "dependencies",
+    "dependentRequired",
+    "dependentSchemas",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+];
+
+/// What a schema takes, such as "an integer from 1 to 10".
+pub fn in_words(schema: &Value) -> String {
+    expected(&Shape::of_excerpt(schema.clone()), ROOT)
+}
+
+pub(super) fn expected(shape: &Shape, id: Id) -> String {
+    words(shape, id, 3)
+}
+
+fn words(shape: &Shape, id: Id, levels: usize) -> String {
+    let id = shape.resolved(id);
+    let node = &shape[id];
+    let Some(schema) = shape.keywords(id) else {
+        return if shape.is_never(id) {
+            "nothing"
+        } else {
+            "any value"
+        }
+        .to_owned();
+    };
+    if let Some(choices) = keywords::choices(schema) {
+        let optional = choices.len() > 1;
+        return one_of(
+            choices
+                .iter()
+                .filter(|choice| !(optional && choice.is_null())),
+        );
+    }
+    let mut kinds: Vec<_> = keywords::types(schema)
+        .filter(|name| *name != "null")
+        .collect();
+    if kinds.is_empty()
+        && ["properties", "required"]
+            .iter()
+            .any(|k| schema.contains_key(*k))
+    {
+        kinds.push("object");
+    }
+    let mut text = list(
+        kinds
+            .iter()
+            .map(|kind| of_type(shape, id, schema, kind, levels)),
+        " or ",
+    );
+    if let Some(union) = node.unions.first().filter(|_| levels > 0) {
+        let branches = union
+            .branches
+            .iter()
+            .filter(|id| shape[**id].kinds != Kinds::NULL);
+        let any = list(branches.map(|id| words(shape, *id, levels - 1)), ", or ");
+        text = match (text.is_empty(), union.is_exclusive) {
+            (true, false) => any,
+            (_, true) => format!("exactly one of: {any}"),
+            (false, false) => format!("{text} that is {any}"),
+        };
+    }
+    if let Some(reference) = keywords::text(schema, "$ref").filter(|_| text.is_empty()) {
+        text = format!("a `{}`", reference.rsplit('/').next().unwrap_or(reference));
+    }
+    if text.is_empty() {
+        text = if node.kinds == Kinds::NULL {
+            "null"
+        } else {
+            "a value"
+        }
+        .to_owned();
+    }
+    text + &quoted_rules(schema)
+}
+
+fn quoted_rules(schema: &Object) -> String {
+    let mut rules: Object = (schema.iter())
+        .filter(|(keyword, _)| QUOTED.contains(&keyword.as_str()))
+        .map(|(keyword, rule)| (keyword.clone(), rule.clone()))
+        .collect();
+    if let Some(Value::Object(not)) = rules.get("not").filter(|_| rules.len() == 1)
+        && let Some([only]) = keywords::choices(not)
+    {
+        return format!(", other than {}", excerpt::of_value(only));
+    }
+    let parts = keywords::list(schema, "allOf");
+    if !parts.is_empty() {
+        rules.insert("allOf".to_owned(), parts.into());
+    }
+    if rules.is_empty() {
+        return String::new();
+    }
+    format!(
+        " that meets {}",
+        excerpt::of_json(&rules.into(), RULE_BYTES)
+    )
+}
+
+fn of_type(shape: &Shape, id: Id, schema: &Object, kind: &str, levels: usize) -> String {
+    match kind {
+        "boolean" => "true or false".to_owned(),
+        "integer" => format!("an integer{}", range(schema)),
+        "number" => format!("a number{}", range(schema)),
+        "string" => string(schema),
+        "array" => {
+            let mut text = format!("an array{}", size(schema, "Items", "item"));
+            if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
+                text += " with no duplicates";
+            }
+            let item = shape[id]
+                .item(0)
+                .filter(|item| shape[*item].kinds != Kinds::ALL);
+            if let Some(item) = item.filter(|_| levels > 0 && shape[id].item(usize::MAX) == item) {
+                text += &format!(" (each {})", words(shape, item, levels - 1));
+            }
+            text
+        }
+        _ => {
+            let text = format!("an object{}", size(schema, "Properties", "key"));
+            let key = |name: &String| {
+                let tag = shape.tags(id).find(|(key, _)| key == name);
+                let mut names = tag.into_iter().flat_map(|(_, tag)| tag.names());
+                match (names.next(), names.next()) {
+                    (Some(only), None) => format!("`{name}`: {}", Value::from(only)),
+                    _ => format!("`{name}`"),
+                }
+            };
+            match &shape[id].required[..] {
+                [] => text,
+                required => format!("{text} with {}", list(required.iter().map(key), ", ")),
+            }
+        }
+    }
+}
+
+fn string(schema: &Object) -> String {
+    let mut text = format!("a string{}", size(schema, "Length", "character"));
+    if let Some(pattern) = keywords::text(schema, "pattern") {
+        text += &format!(" that matches `{}`", excerpt::of_text(pattern, RULE_BYTES));
+    }
+    if let Some(format) = keywords::text(schema, "format") {
+        text += &format!(" in {format} format");
+        if let Some(example) = example_of(format) {
+            text += &format!(", such as \"{example}\"");
+        }
+    }
+    text
+}
+
+fn range(schema: &Object) -> String {
+    let bound = |keyword| schema.get(keyword).and_then(Value::as_number);
+    let mut limits = match (bound("minimum"), bound("maximum")) {
+        (Some(least), Some(most)) => vec![format!(" from {least} to {most}")],
+        (Some(least), None) => vec![format!(" of at least {least}")],
+        (None, Some(most)) => vec![format!(" of at most {most}")],
+        (None, None) => Vec::new(),
+    };
+    let others = [
+        ("exclusiveMinimum", "above"),
+        ("exclusiveMaximum", "below"),
+        ("multipleOf", "divisible by"),
+    ];
+    limits.extend(
+        others
+            .iter()
+            .filter_map(|(keyword, words)| Some(format!(" {words} {}", bound(keyword)?))),
+    );
+    limits.join(" and")
+}
+
+fn size(schema: &Object, measure: &str, thing: &str) -> String {
+    let bound = |end| {
+        schema
+            .get(&format!("{end}{measure}"))
+            .and_then(Value::as_u64)
+    };
+    match (bound("min"), bound("max")) {
+        (Some(least), Some(most)) if least == most => {
+            format!(" of exactly {}", excerpt::count(most, thing))
+        }
+        (Some(least), Some(most)) => format!(" of {least} to {most} {thing}s"),
+        (Some(least), None) => format!(" of at least {}", excerpt::count(least, thing)),
+        (None, Some(most)) => format!(" of at most {}", excerpt::count(most, thing)),
+        (None, None) => String::new(),
+    }
+}
+
+pub(super) fn one_of<'a>(choices: impl Iterator<Item = &'a Value>) -> String {
+    match &choices.map(excerpt::of_value).collect::<Vec<_>>()[..] {
+        [only] => only.clone(),
+        several => format!("one of {}", list(several.iter().cloned(), ", ")),
+    }
+}
+
+/// Joins as many entries as fit, and counts the rest.
+pub(super) fn list(mut entries: impl Iterator<Item = String>, separator: &str) -> String {
+    let mut text = entries.next().unwrap_or_default();
+    while let Some(entry) = entries.next() {
+        if text.len() + entry.len() > LIST_BYTES {
+            return format!("{text} (and {} more)", 1 + entries.count());
+        }
+        text = text + separator + &entry;
+    }
+    text
+}

@@ -1,0 +1,250 @@
+//! Compares two schemas, keyword by keyword. A schema accepts what all its keywords accept, so if
+//! no keyword became narrower, neither did the schema.
+
+mod containers;
+mod scalars;
+#[cfg(test)]
+mod tests;
+mod unions;
+
+use std::{collections::HashSet, sync::LazyLock};
+
+use serde_json::Value;
+
+use crate::{
+    formats::Direction,
+    keywords::{self, Object},
+};
+
+/// A chain of references longer than this is taken for a loop.
+const MOST_HOPS: usize = 16;
+
+/// References can lead deeper than any file nests.
+const MOST_DEPTH: usize = 256;
+
+/// One difference between two schemas.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Change {
+    /// Whether a caller that worked with the old schema may fail with the new one.
+    pub is_breaking: bool,
+    /// Such as `input.filter.ids[]`.
+    pub path: String,
+    /// Such as "maximum changed from 10 to 5".
+    pub what: String,
+}
+
+/// What a change does to the set of values that fit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    None,
+    Narrower,
+    Wider,
+    /// Both, or not known, or a loss to callers whatever fits.
+    Breaking,
+}
+
+/// What differs between two schemas. What cannot be shown to be compatible counts as breaking.
+///
+/// `binding` lists the `x-` keywords that oblige callers, so that an input breaks by gaining one.
+pub fn compare(side: Direction, old: &Value, new: &Value, binding: &[&str]) -> Vec<Change> {
+    let root = match side {
+        Direction::Input => "input",
+        Direction::Output => "output",
+    };
+    let mut comparison = Comparison {
+        side,
+        binding,
+        roots: [old, new],
+        seen: HashSet::new(),
+        path: vec![root.to_owned()],
+        changes: Vec::new(),
+    };
+    comparison.schemas(old, new);
+    comparison.changes
+}
+
+/// Says that a value was added, removed or changed, in the words of a [`Change`].
+pub fn changed(what: &str, old: Option<&Value>, new: Option<&Value>) -> String {
+    let short = |value: &Value| {
+        let text = value.to_string();
+        match text.floor_char_boundary(80) {
+            all if all == text.len() => text,
+            end => format!("{}...", &text[..end]),
+        }
+    };
+    match (old.map(short), new.map(short)) {
+        (Some(old), Some(new)) => format!("{what} changed from {old} to {new}"),
+        (Some(old), None) => format!("{what} {old} removed"),
+        (None, new) => format!("{what} {} added", new.unwrap_or_default()),
+    }
+}
+
+struct Comparison<'a> {
+    side: Direction,
+    binding: &'a [&'a str],
+    roots: [&'a Value; 2],
+    /// The pairs already compared, so that recursive types end.
+    seen: HashSet<(*const Object, *const Object)>,
+    path: Vec<String>,
+    changes: Vec<Change>,
+}
+
+/// The old schema and the new one.
+type Pair<'a> = [&'a Object; 2];
+
+impl<'a> Comparison<'a> {
+    fn report(&mut self, effect: Effect, what: &str) {
+        let is_breaking = matches!(
+            (effect, self.side),
+            (Effect::Breaking, _)
+                | (Effect::Narrower, Direction::Input)
+                | (Effect::Wider, Direction::Output)
+        );
+        self.changes.push(Change {
+            is_breaking,
+            path: self.path.concat(),
+            what: what.to_owned(),
+        });
+    }
+
+    fn report_keyword(&mut self, effect: Effect, keyword: &str, [old, new]: Pair<'_>) {
+        self.report(
+            effect,
+            &changed(keyword, old.get(keyword), new.get(keyword)),
+        );
+    }
+
+    fn inside(&mut self, step: String, look: impl FnOnce(&mut Self)) {
+        self.path.push(step);
+        look(self);
+        self.path.pop();
+    }
+
+    fn schemas(&mut self, old: &'a Value, new: &'a Value) {
+        match (object(old), object(new)) {
+            (Some(old), Some(new)) => {
+                self.annotations([old, new]);
+                self.rules([old, new]);
+            }
+            _ if old == new => {}
+            (None, _) if *old == false => self.report(Effect::Wider, "now allowed"),
+            (_, None) if *new == false => self.report(Effect::Narrower, "no longer allowed"),
+            _ => self.report(Effect::Breaking, &changed("schema", Some(old), Some(new))),
+        }
+    }
+
+    fn rules(&mut self, [old, new]: Pair<'a>) {
+        let pair @ [old, new] = [resolve(self.roots[0], old), resolve(self.roots[1], new)];
+        if !self.seen.insert((old, new)) {
+            return;
+        }
+        if self.path.len() > MOST_DEPTH {
+            return self.report(Effect::Breaking, "nested too deeply to compare");
+        }
+        if self.lone_union(pair) {
+            return;
+        }
+        self.unions(pair);
+        self.scalars(pair);
+        self.containers(pair);
+        self.other_keywords(pair);
+    }
+
+    fn annotations(&mut self, pair @ [old, new]: Pair<'a>) {
+        for keyword in keys(pair).filter(|keyword| keywords::is_annotation(keyword)) {
+            let is_input = self.side == Direction::Input;
+            match keyword {
+                _ if old.get(keyword) == new.get(keyword) => {}
+                // Calls that leave the argument out would do something else. Whether a new default
+                // does that depends on `required`, so `containers` judges it.
+                "default" if is_input && old.contains_key(keyword) => {
+                    self.report_keyword(Effect::Breaking, keyword, pair);
+                }
+                _ if is_input && self.binding.contains(&keyword) && new.contains_key(keyword) => {
+                    self.report_keyword(Effect::Breaking, keyword, pair);
+                }
+                "description" => self.report(Effect::None, "description changed"),
+                _ => self.report_keyword(Effect::None, keyword, pair),
+            }
+        }
+        self.remarks(pair);
+    }
+
+    /// Keywords that are compared only for equality.
+    fn other_keywords(&mut self, pair @ [old, new]: Pair<'a>) {
+        let is_modelled = |keyword: &str| {
+            keywords::is_annotation(keyword)
+                || matches!(keyword, "anyOf" | "$defs" | "definitions")
+                || scalars::models(keyword)
+                || containers::models(keyword, pair)
+        };
+        for keyword in keys(pair).filter(|keyword| !is_modelled(keyword)) {
+            let is_independent = matches!(
+                keyword,
+                "not" | "allOf" | "oneOf" | "propertyNames" | "dependentRequired"
+            );
+            let effect = match (old.get(keyword), new.get(keyword)) {
+                (Some(before), Some(after)) if before == after => {
+                    // What these mean depends on other parts of the schema.
+                    let reaches_out = keyword.starts_with("unevaluated") || refers(keyword, before);
+                    if reaches_out && self.roots[0] != self.roots[1] {
+                        self.report(
+                            Effect::Breaking,
+                            &format!("cannot tell whether `{keyword}` still means the same"),
+                        );
+                    }
+                    continue;
+                }
+                (None, Some(_)) if is_independent => Effect::Narrower,
+                (Some(_), None) if is_independent => Effect::Wider,
+                _ => Effect::Breaking,
+            };
+            self.report_keyword(effect, keyword, pair);
+        }
+    }
+}
+
+static ANYTHING: LazyLock<Object> = LazyLock::new(Object::new);
+static TRUE: Value = Value::Bool(true);
+
+/// `None` for `false`, and for what is no schema at all.
+fn object(schema: &Value) -> Option<&Object> {
+    match schema {
+        Value::Bool(true) => Some(&ANYTHING),
+        _ => schema.as_object(),
+    }
+}
+
+fn keys([old, new]: Pair<'_>) -> impl Iterator<Item = &str> {
+    let added = new.keys().filter(|key| !old.contains_key(*key));
+    old.keys().chain(added).map(String::as_str)
+}
+
+/// Whether the schema has no rule but this keyword.
+fn is_only(keyword: &str, schema: &Object) -> bool {
+    schema.contains_key(keyword)
+        && (schema.keys())
+            .all(|other| other == keyword || other == "$defs" || keywords::is_annotation(other))
+}
+
+/// What a bare reference points to. Any other schema is itself.
+fn resolve<'a>(root: &'a Value, mut schema: &'a Object) -> &'a Object {
+    for _ in 0..MOST_HOPS {
+        let reference = keywords::text(schema, "$ref").filter(|_| is_only("$ref", schema));
+        match reference.and_then(|to| object(root.pointer(&keywords::local_pointer(to)?)?)) {
+            Some(target) => schema = target,
+            None => break,
+        }
+    }
+    schema
+}
+
+fn refers(keyword: &str, held: &Value) -> bool {
+    matches!(keyword, "$ref" | "$dynamicRef" | "$recursiveRef")
+        || match held {
+            Value::Array(items) => items.iter().any(|item| refers("", item)),
+            Value::Object(members) => members.iter().any(|(key, held)| refers(key, held)),
+            _ => false,
+        }
+}

@@ -1,0 +1,76 @@
+use serde_json::Value;
+
+use crate::keywords::{self, Object};
+
+/// Something in a valid schema that some clients refuse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hazard {
+    /// A `$ref`.
+    Reference,
+    /// A value that may be anything.
+    Untyped,
+    /// A value with several types or forms.
+    Union,
+}
+
+impl Hazard {
+    /// The outermost places that have it, such as `filter.ids[]`. The root's path is empty.
+    pub fn places_in(self, root: &Value) -> Vec<String> {
+        let mut found = Vec::new();
+        find(
+            root,
+            String::new(),
+            &|schema| self.is_in(schema),
+            &mut found,
+        );
+        for (name, definition) in root["$defs"].as_object().into_iter().flatten() {
+            // Inside a definition, a `$ref` only repeats what its use has shown.
+            let is_new = |schema: &Object| self.is_in(schema) && !schema.contains_key("$ref");
+            find(definition, name.clone(), &is_new, &mut found);
+        }
+        found.dedup();
+        found
+    }
+
+    fn is_in(self, schema: &Object) -> bool {
+        let typing = ["type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf"];
+        match self {
+            Self::Reference => schema.contains_key("$ref"),
+            Self::Untyped => !typing.iter().any(|keyword| schema.contains_key(*keyword)),
+            Self::Union => {
+                keywords::union_of(schema).is_some() || keywords::types(schema).count() > 1
+            }
+        }
+    }
+}
+
+fn find(schema: &Value, path: String, is_bad: &dyn Fn(&Object) -> bool, found: &mut Vec<String>) {
+    let anything = Object::new();
+    let Some(schema) = schema
+        .as_object()
+        .or((*schema == true).then_some(&anything))
+    else {
+        return;
+    };
+    if is_bad(schema) {
+        return found.push(path);
+    }
+    let dot = if path.is_empty() { "" } else { "." };
+    for (name, property) in keywords::properties(schema) {
+        find(property, format!("{path}{dot}{name}"), is_bad, found);
+    }
+    keywords::each_child(schema, &mut |keyword, child| match keyword {
+        "items" | "prefixItems" => find(child, format!("{path}[]"), is_bad, found),
+        // A map of anything is still typed: it is an object.
+        "additionalProperties" | "patternProperties"
+            if child.as_object().is_some_and(|values| !values.is_empty()) =>
+        {
+            find(child, format!("{path}{dot}*"), is_bad, found);
+        }
+        "anyOf" | "oneOf" | "allOf" if !schema.contains_key("type") => {
+            find(child, path.clone(), is_bad, found)
+        }
+        _ => {}
+    });
+}

@@ -1,0 +1,235 @@
+//! What JSON Schema's keywords hold. Property names, defaults and enum values are data, so code
+//! that walks a schema goes through here.
+
+use std::{borrow::Cow, cmp::Ordering};
+
+use serde_json::{Map, Number, Value};
+
+/// A schema that is not `true` or `false`.
+pub(crate) type Object = Map<String, Value>;
+
+pub(crate) const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
+
+/// Whether the keyword only describes a value, and refuses none.
+pub(crate) fn is_annotation(keyword: &str) -> bool {
+    matches!(
+        keyword,
+        "description"
+            | "title"
+            | "default"
+            | "examples"
+            | "deprecated"
+            | "readOnly"
+            | "writeOnly"
+            | "$comment"
+    ) || keyword.starts_with("x-")
+}
+
+fn holds_named_schemas(keyword: &str) -> bool {
+    matches!(
+        keyword,
+        "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions"
+    )
+}
+
+fn holds_schemas(keyword: &str) -> bool {
+    matches!(
+        keyword,
+        "items"
+            | "prefixItems"
+            | "additionalItems"
+            | "unevaluatedItems"
+            | "contains"
+            | "additionalProperties"
+            | "unevaluatedProperties"
+            | "propertyNames"
+            | "anyOf"
+            | "oneOf"
+            | "allOf"
+            | "not"
+            | "if"
+            | "then"
+            | "else"
+    )
+}
+
+/// Visits each schema directly inside this one, with the keyword that holds it.
+pub(crate) fn each_child<'a>(schema: &'a Object, visit: &mut dyn FnMut(&'a str, &'a Value)) {
+    for (keyword, held) in schema {
+        match held {
+            Value::Object(named) if holds_named_schemas(keyword) => {
+                named.values().for_each(|child| visit(keyword, child));
+            }
+            _ if !holds_schemas(keyword) => {}
+            Value::Array(listed) => listed.iter().for_each(|child| visit(keyword, child)),
+            child => visit(keyword, child),
+        }
+    }
+}
+
+/// Visits each schema directly inside this one, with the JSON pointer from here to there.
+pub(crate) fn each_child_at<'a>(schema: &'a Object, visit: &mut dyn FnMut(&str, &'a Value)) {
+    for (keyword, held) in schema {
+        match held {
+            Value::Object(named) if holds_named_schemas(keyword) || keyword == "dependencies" => {
+                for (name, child) in named {
+                    visit(&format!("/{keyword}/{}", pointer_step(name)), child);
+                }
+            }
+            _ if !holds_schemas(keyword) => {}
+            Value::Array(listed) => {
+                for (index, child) in listed.iter().enumerate() {
+                    visit(&format!("/{keyword}/{index}"), child);
+                }
+            }
+            child => visit(&format!("/{keyword}"), child),
+        }
+    }
+}
+
+pub(crate) fn each_child_mut(schema: &mut Object, visit: &mut dyn FnMut(&str, &mut Value)) {
+    for (keyword, held) in schema {
+        if holds_named_schemas(keyword) {
+            let named = held.as_object_mut().into_iter().flatten();
+            named.for_each(|(_, child)| visit(keyword, child));
+        } else if holds_schemas(keyword) {
+            match held {
+                Value::Array(listed) => listed.iter_mut().for_each(|child| visit(keyword, child)),
+                child => visit(keyword, child),
+            }
+        }
+    }
+}
+
+/// Visits a schema and every schema inside it. References are not followed.
+pub(crate) fn each_schema<'a>(schema: &'a Object, visit: &mut dyn FnMut(&'a Object)) {
+    visit(schema);
+    each_child(schema, &mut |_, child| {
+        if let Value::Object(child) = child {
+            each_schema(child, visit);
+        }
+    });
+}
+
+/// The names under `type`.
+pub(crate) fn types(schema: &Object) -> impl Iterator<Item = &str> {
+    let names = match schema.get("type") {
+        Some(Value::Array(names)) => names.as_slice(),
+        other => other.map(std::slice::from_ref).unwrap_or_default(),
+    };
+    names.iter().filter_map(Value::as_str)
+}
+
+pub(crate) fn sole_type(schema: &Object) -> Option<&str> {
+    text(schema, "type")
+}
+
+pub(crate) fn text<'a>(schema: &'a Object, keyword: &str) -> Option<&'a str> {
+    schema.get(keyword)?.as_str()
+}
+
+pub(crate) fn list<'a>(schema: &'a Object, keyword: &str) -> &'a [Value] {
+    let list = schema.get(keyword).and_then(Value::as_array);
+    list.map(Vec::as_slice).unwrap_or_default()
+}
+
+pub(crate) fn properties(schema: &Object) -> impl Iterator<Item = (&String, &Value)> {
+    let properties = schema.get("properties").and_then(Value::as_object);
+    properties.into_iter().flatten()
+}
+
+pub(crate) fn requires(schema: &Object, name: &str) -> bool {
+    list(schema, "required").iter().any(|other| other == name)
+}
+
+/// The values that `enum` or `const` allows.
+pub(crate) fn choices(schema: &Object) -> Option<&[Value]> {
+    match schema.get("const") {
+        Some(only) => Some(std::slice::from_ref(only)),
+        None => Some(schema.get("enum")?.as_array()?),
+    }
+}
+
+/// The branches of `anyOf` or `oneOf`.
+pub(crate) fn union_of(schema: &Object) -> Option<&Vec<Value>> {
+    UNIONS
+        .iter()
+        .find_map(|keyword| schema.get(*keyword)?.as_array())
+}
+
+/// The JSON pointer of a reference into the same document.
+pub(crate) fn local_pointer(reference: &str) -> Option<Cow<'_, str>> {
+    let fragment = percent_encoding::percent_decode_str(reference.strip_prefix('#')?);
+    let pointer = fragment.decode_utf8().ok()?;
+    (pointer.is_empty() || pointer.starts_with('/')).then_some(pointer)
+}
+
+/// A name as one step of a JSON pointer.
+pub(crate) fn pointer_step(name: &str) -> Cow<'_, str> {
+    if name.contains(['~', '/']) {
+        name.replace('~', "~0").replace('/', "~1").into()
+    } else {
+        name.into()
+    }
+}
+
+/// Orders two numbers exactly.
+pub(crate) fn compare(left: &Number, right: &Number) -> Ordering {
+    if let (Some(left), Some(right)) = (left.as_i64(), right.as_i64()) {
+        return left.cmp(&right);
+    }
+    let whole = |number: &Number| Some(number.as_i128().unwrap_or(number.as_f64()? as i128));
+    match left.as_f64().partial_cmp(&right.as_f64()) {
+        // Several large integers round to one float.
+        Some(Ordering::Equal) | None => whole(left).cmp(&whole(right)),
+        Some(order) => order,
+    }
+}
+
+/// `true` and `false` in their long forms.
+pub(crate) fn into_object(schema: Value) -> Object {
+    match schema {
+        Value::Object(schema) => schema,
+        Value::Bool(false) => Object::from_iter([("not".to_owned(), Object::new().into())]),
+        _ => Object::new(),
+    }
+}
+
+/// Makes `schema` demand what `other` does too. Its own annotations win.
+pub(crate) fn merge(schema: &mut Object, other: Object) {
+    for (keyword, theirs) in other {
+        let Some(ours) = schema.get_mut(&keyword) else {
+            schema.insert(keyword, theirs);
+            continue;
+        };
+        if *ours == theirs || is_annotation(&keyword) {
+            continue;
+        }
+        match (keyword.as_str(), ours, theirs) {
+            ("required" | "allOf", Value::Array(ours), Value::Array(theirs)) => ours.extend(theirs),
+            ("properties" | "patternProperties", Value::Object(ours), Value::Object(theirs)) => {
+                for (name, property) in theirs {
+                    let ours = ours.entry(name).or_insert(Value::Bool(true));
+                    let mut both = into_object(ours.take());
+                    merge(&mut both, into_object(property));
+                    *ours = both.into();
+                }
+            }
+            (_, _, theirs) => {
+                let part = Value::from(Object::from_iter([(keyword, theirs)]));
+                if let Value::Array(parts) = schema.entry("allOf").or_insert(Value::Array(vec![])) {
+                    parts.push(part);
+                }
+            }
+        }
+    }
+}
+
+/// Adds a paragraph to the description.
+pub(crate) fn describe(schema: &mut Object, more: &str) {
+    let description = match text(schema, "description") {
+        Some(before) => format!("{before}\n\n{more}"),
+        None => more.to_owned(),
+    };
+    schema.insert("description".to_owned(), description.into());
+}

@@ -1,0 +1,42 @@
+//! JSON Schemas that every client accepts, and everything that holds values to them.
+//!
+//! - [`Input`] describes what a caller sends. It validates a value, repairs what can mean only one
+//!   thing, and says in [`Problems`] what is still wrong.
+//! - [`Output`] describes and checks a result.
+//! - [`compare`] lists what changed between two schemas, and whether each change breaks a caller.
+//! - [`fields`], [`in_words`] and [`Hazard`] describe a schema to people.
+//!
+//! ```
+//! use serde_json::json;
+//! use toolrack_schema::Input;
+//!
+//! let schema = json!({"type": "object", "properties": {"limit": {"type": "integer"}}});
+//! let input = Input::hand_written(schema).unwrap();
+//!
+//! let mut arguments = json!({"limit": "20"});
+//! input.check(&mut arguments).unwrap();
+//! assert_eq!(arguments, json!({"limit": 20}));
+//! ```
+
+mod check;
+mod compare;
+mod formats;
+mod hazards;
+mod input;
+mod keywords;
+mod outline;
+mod output;
+mod portable;
+#[cfg(test)]
+mod random;
+mod shape;
+
+pub use check::{Problem, Problems, count, in_words, nearest};
+pub use compare::{Change, changed, compare};
+pub use formats::Direction;
+pub use hazards::Hazard;
+pub use input::Input;
+pub use outline::{Field, fields};
+pub use output::{Checked, Output};
+pub use portable::{Bound, Param, SchemaFn};
+pub use shape::verify;

@@ -1,0 +1,204 @@
+//! Brings what schemars generates to the normal form: inlined, closed, and free of `true`,
+//! `const` and numeric formats.
+
+use std::mem::take;
+
+use schemars::{Schema, SchemaGenerator, generate::SchemaSettings};
+use serde_json::Value;
+
+use super::{
+    definitions::{self, Definitions},
+    null, objects, unions,
+};
+use crate::{
+    formats::{self, Direction},
+    keywords::{self, Object},
+};
+
+/// How many schemas may be copied to spell out flattened enums, variant by variant.
+const MOST_COPIED: usize = 4000;
+
+/// Describes a type to schemars, as `SchemaGenerator::subschema_for::<T>` does.
+pub type SchemaFn = fn(&mut SchemaGenerator) -> Schema;
+
+pub(super) type Generate<'a> = &'a dyn Fn(&mut SchemaGenerator) -> Value;
+
+pub(crate) fn of_type(of: SchemaFn, direction: Direction) -> Object {
+    normal_form(direction, &|generator| of(generator).to_value())
+}
+
+pub(super) fn normal_form(direction: Direction, generate: Generate<'_>) -> Object {
+    let (mut root, mut definitions) = run_schemars(direction, generate, false);
+    if definitions.can_all_be_inlined() {
+        // schemars drops a field's `range` or `length` when the field's type is a reference.
+        (root, definitions) = run_schemars(direction, generate, true);
+    }
+    let mut normaliser = Normaliser {
+        direction,
+        definitions,
+        inlining: Vec::new(),
+        referenced: Vec::new(),
+        copies_left: MOST_COPIED,
+    };
+    let mut root = keywords::into_object(root);
+    normaliser.normalise(&mut root, Role::Root);
+
+    let mut kept = Object::new();
+    while let Some(name) = normaliser.referenced.get(kept.len()).cloned() {
+        let mut body = normaliser.definitions.body(&name).unwrap_or_default();
+        normaliser.normalise(&mut body, Role::Whole);
+        kept.insert(name, body.into());
+    }
+    if !kept.is_empty() {
+        root.insert("$defs".to_owned(), kept.into());
+    }
+    root
+}
+
+fn run_schemars(
+    direction: Direction,
+    generate: Generate<'_>,
+    inline: bool,
+) -> (Value, Definitions) {
+    let mut settings = match direction {
+        Direction::Input => SchemaSettings::draft2020_12().for_deserialize(),
+        Direction::Output => SchemaSettings::draft2020_12().for_serialize(),
+    };
+    settings.inline_subschemas = inline;
+    let mut generator = settings.into_generator();
+    let root = generate(&mut generator);
+    let definitions = Definitions::new(&root, generator.take_definitions(false));
+    (root, definitions)
+}
+
+/// How much of a value a schema describes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// All of it, where readers look for `type` and `properties` and follow no reference.
+    Root,
+    Whole,
+    /// One rule among several, so a key that it does not name may be another rule's.
+    Part,
+}
+
+struct Normaliser {
+    direction: Direction,
+    definitions: Definitions,
+    /// The definitions being inlined around the current schema.
+    inlining: Vec<String>,
+    referenced: Vec<String>,
+    copies_left: usize,
+}
+
+impl Normaliser {
+    fn normalise(&mut self, schema: &mut Object, role: Role) {
+        let depth = self.inlining.len();
+        let mut nullable = null::remove(schema);
+        while self.inline(schema, role) {
+            nullable |= null::remove(schema);
+        }
+        simplify_keywords(schema);
+
+        let closes = self.direction == Direction::Input && role != Role::Part;
+        if closes {
+            if role == Role::Whole {
+                objects::distribute(schema, &mut self.copies_left);
+            }
+            objects::close(schema);
+        }
+        self.normalise_children(schema, role);
+
+        unions::simplify(schema);
+        give_items(schema);
+        formats::replace_numeric(schema, self.direction);
+        if self.direction == Direction::Input {
+            null::treat_as_absent(schema);
+        }
+        if nullable {
+            null::allow(schema);
+        }
+        self.inlining.truncate(depth);
+    }
+
+    /// Replaces the schema's `$ref` by its target, unless it has to stay.
+    fn inline(&mut self, schema: &mut Object, role: Role) -> bool {
+        let Some(name) = definitions::target(schema) else {
+            return false;
+        };
+        let Some(body) = self.definitions.body(&name) else {
+            return false;
+        };
+        // Draft-07 ignores what stands beside a `$ref`, such as an enum's tag.
+        let stands_alone = role != Role::Root
+            && (schema.keys()).all(|keyword| keyword == "$ref" || keywords::is_annotation(keyword));
+        if self.definitions.is_kept(&name) && (stands_alone || self.inlining.contains(&name)) {
+            if !self.referenced.contains(&name) {
+                self.referenced.push(name);
+            }
+            return false;
+        }
+        schema.shift_remove("$ref");
+        keywords::merge(schema, body);
+        self.inlining.push(name);
+        true
+    }
+
+    fn normalise_children(&mut self, schema: &mut Object, role: Role) {
+        let shares_keys = schema.contains_key("properties");
+        keywords::each_child_mut(schema, &mut |keyword, child| {
+            let role = match keyword {
+                "additionalProperties" | "unevaluatedProperties" if *child == false => return,
+                "anyOf" | "oneOf" if shares_keys || role == Role::Part => Role::Part,
+                "allOf" | "not" | "if" | "then" | "else" | "dependentSchemas" | "contains" => {
+                    Role::Part
+                }
+                "properties" if role == Role::Part && is_condition(child) => Role::Part,
+                _ => Role::Whole,
+            };
+            let mut object = keywords::into_object(child.take());
+            self.normalise(&mut object, role);
+            *child = object.into();
+        });
+    }
+}
+
+/// A derived struct always names its type; a hand-written condition on a few keys seldom does.
+fn is_condition(schema: &Value) -> bool {
+    schema.get("properties").is_some() && schema.get("type").is_none()
+}
+
+fn simplify_keywords(schema: &mut Object) {
+    schema.retain(|keyword, _| !matches!(keyword.as_str(), "$schema" | "$id"));
+    if !schema.contains_key("enum")
+        && let Some(only) = schema.shift_remove("const")
+    {
+        schema.insert("enum".to_owned(), vec![only].into());
+    }
+    let choices = keywords::list(schema, "enum");
+    if !choices.is_empty() && choices.iter().all(Value::is_string) {
+        schema.entry("type").or_insert("string".into());
+    }
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        *required = unions::distinct(take(required));
+    }
+}
+
+/// Gives every array one schema as `items`. Beside `prefixItems` it is idle in 2020-12, and is
+/// all that a draft-07 reader sees.
+fn give_items(schema: &mut Object) {
+    if schema.contains_key("items") || !keywords::types(schema).any(|name| name == "array") {
+        return;
+    }
+    let positions = keywords::list(schema, "prefixItems");
+    let most = schema.get("maxItems").and_then(Value::as_u64);
+    let mut items = Object::new();
+    if !positions.is_empty() && most == Some(positions.len() as u64) {
+        let kinds = unions::distinct(positions.to_vec());
+        if kinds.len() == 1 {
+            schema.shift_remove("prefixItems");
+        }
+        items.insert("anyOf".to_owned(), kinds.into());
+        unions::simplify(&mut items);
+    }
+    schema.insert("items".to_owned(), items.into());
+}

@@ -1,0 +1,127 @@
+//! Makes structs refuse unknown keys, also when `#[serde(flatten)]` spreads their keys over
+//! several schemas. `unevaluatedProperties` would say it directly, but draft-07 lacks it.
+
+use std::mem::take;
+
+use serde_json::Value;
+
+use super::unions;
+use crate::keywords::{self, Object, UNIONS};
+
+/// Turns "these keys, and one of those sets of keys" into a union of whole objects, each of which
+/// can be closed by itself. Further unions move into the branches, which get their own turn.
+pub(super) fn distribute(schema: &mut Object, copies_left: &mut usize) {
+    if !is_object(schema) {
+        return;
+    }
+    let mut size = 0;
+    keywords::each_schema(schema, &mut |_| size += 1);
+    if ways(schema).saturating_mul(size) > *copies_left {
+        return;
+    }
+    let Some((keyword, branches)) = take_union(schema) else {
+        return;
+    };
+    *copies_left = copies_left.saturating_sub(branches.len() * size);
+
+    let shared;
+    (*schema, shared) = take(schema)
+        .into_iter()
+        .partition::<Object, _>(|(keyword, _)| keywords::is_annotation(keyword));
+    let whole = branches.into_iter().map(|branch| {
+        let mut whole = shared.clone();
+        keywords::merge(&mut whole, keywords::into_object(branch));
+        whole
+    });
+    schema.insert(keyword.to_owned(), whole.collect());
+}
+
+fn is_object(schema: &Object) -> bool {
+    schema.contains_key("properties") || keywords::sole_type(schema) == Some("object")
+}
+
+/// How many combinations of branches there are.
+fn ways(schema: &Object) -> usize {
+    let of_each = |keyword| {
+        let children = keywords::list(schema, keyword).iter();
+        children.map(|child| child.as_object().map_or(1, ways))
+    };
+    let unions = UNIONS.map(|keyword| of_each(keyword).fold(0, usize::saturating_add).max(1));
+    of_each("allOf")
+        .chain(unions)
+        .fold(1, usize::saturating_mul)
+}
+
+/// Removes one union whose branches bring keys of their own.
+fn take_union(schema: &mut Object) -> Option<(&'static str, Vec<Value>)> {
+    for keyword in UNIONS {
+        if keywords::list(schema, keyword).iter().any(brings_keys)
+            && let Some(Value::Array(branches)) = schema.shift_remove(keyword)
+        {
+            return Some((keyword, branches));
+        }
+    }
+    let parts = schema.get_mut("allOf")?.as_array_mut()?;
+    let mut objects = parts.iter_mut().filter_map(Value::as_object_mut);
+    let union = objects.find_map(take_union)?;
+    parts.retain(|part| !part.as_object().is_some_and(Object::is_empty));
+    if parts.is_empty() {
+        schema.shift_remove("allOf");
+    }
+    Some(union)
+}
+
+fn brings_keys(branch: &Value) -> bool {
+    branch.as_object().is_some_and(|branch| {
+        let mut own = ["properties", "additionalProperties", "$ref"].iter();
+        own.any(|keyword| branch.contains_key(*keyword)) || parts(branch).any(brings_keys)
+    })
+}
+
+/// The schemas that describe the same value as this one.
+fn parts(schema: &Object) -> impl Iterator<Item = &Value> {
+    let listed = ["anyOf", "oneOf", "allOf"].map(|keyword| keywords::list(schema, keyword));
+    let single = ["then", "else"].map(|keyword| schema.get(keyword));
+    listed
+        .into_iter()
+        .flatten()
+        .chain(single.into_iter().flatten())
+}
+
+/// Refuses the keys that no part of a struct names. A map already says what its other keys hold.
+pub(super) fn close(schema: &mut Object) {
+    let has_keys =
+        schema.contains_key("properties") || schema.contains_key("unevaluatedProperties");
+    if !(has_keys || (is_object(schema) && parts(schema).any(brings_keys))) {
+        return;
+    }
+    let mut named = Object::new();
+    if schema.contains_key("$ref") || !parts(schema).all(|part| gather(part, &mut named)) {
+        return;
+    }
+    if let Value::Object(own) = schema.entry("properties").or_insert(Object::new().into()) {
+        for (name, kinds) in named {
+            own.entry(name).or_insert_with(|| {
+                let kinds = unions::distinct(kinds.as_array().cloned().unwrap_or_default());
+                Object::from_iter([("anyOf".to_owned(), kinds.into())]).into()
+            });
+        }
+    }
+    let others = schema.shift_remove("unevaluatedProperties");
+    (schema.entry("additionalProperties")).or_insert(others.unwrap_or(false.into()));
+}
+
+/// Lists the schemas that a part gives each key. Returns false if it may take other keys too.
+fn gather(part: &Value, named: &mut Object) -> bool {
+    let Value::Object(part) = part else {
+        return true;
+    };
+    for (name, property) in keywords::properties(part) {
+        if let Value::Array(kinds) = named.entry(name).or_insert(Value::Array(Vec::new())) {
+            kinds.push(property.clone());
+        }
+    }
+    let mut open = ["$ref", "additionalProperties", "patternProperties"].iter();
+    !open.any(|keyword| part.get(*keyword).is_some_and(|held| *held != false))
+        && parts(part).all(|part| gather(part, named))
+}

@@ -1,0 +1,50 @@
+//! Takes out of the normal form what clients trip on.
+
+use serde_json::Value;
+
+use super::null;
+use crate::{
+    formats::{self, Direction},
+    keywords::{self, Object},
+};
+
+const MAY_BE_NULL: &str = "May be null.";
+
+/// Whether a published schema says in words that it takes null.
+pub(crate) fn mentions_null(schema: &Object) -> bool {
+    let description = keywords::text(schema, "description").unwrap_or_default();
+    description.split("\n\n").any(|text| text == MAY_BE_NULL)
+}
+
+pub(crate) fn publish(schema: &mut Object, direction: Direction) {
+    if direction == Direction::Input {
+        mention_null(schema);
+        null::remove(schema);
+        if schema.get("default").is_some_and(Value::is_null) {
+            schema.shift_remove("default");
+        }
+    }
+    formats::keep_only_standard(schema, direction);
+    keywords::each_child_mut(schema, &mut |keyword, child| {
+        // Without null, a condition would mean something else.
+        if let Value::Object(child) = child
+            && !matches!(keyword, "not" | "if")
+        {
+            publish(child, direction);
+        }
+    });
+}
+
+/// An item cannot be left out as a property can, so its description says that null is taken.
+fn mention_null(schema: &mut Object) {
+    keywords::each_child_mut(schema, &mut |keyword, child| {
+        if let (
+            "items" | "prefixItems" | "additionalProperties" | "patternProperties",
+            Value::Object(child),
+        ) = (keyword, child)
+            && null::remove(child)
+        {
+            keywords::describe(child, MAY_BE_NULL);
+        }
+    });
+}

@@ -1,0 +1,194 @@
+//! Decides whether a value fits a schema, in time that grows with the value alone.
+
+use std::{ptr, slice};
+
+use foldhash::HashMap;
+use serde_json::Value;
+
+use super::{Id, Kinds, Node, Rule, Shape, Union, size_as, values};
+use crate::keywords::{self, Object};
+
+pub(super) fn accepts(shape: &Shape, id: Id, value: &Value) -> bool {
+    let verdicts = None;
+    Judge { shape, verdicts }.accepts(id, value)
+}
+
+struct Judge<'a> {
+    shape: &'a Shape,
+    /// By the value's address. Without them, each level of a recursive union doubles the work.
+    verdicts: Option<HashMap<(Id, *const Value), bool>>,
+}
+
+impl Judge<'_> {
+    #[inline]
+    fn accepts(&mut self, id: Id, value: &Value) -> bool {
+        let node = &self.shape[id];
+        if !node.kinds.has(Kinds::of(value)) {
+            return false;
+        }
+        if node.is_shared && (value.is_array() || value.is_object()) {
+            self.recall(id, value)
+        } else {
+            self.judge(node, value)
+        }
+    }
+
+    fn recall(&mut self, id: Id, value: &Value) -> bool {
+        let key = (id, ptr::from_ref(value));
+        if let Some(verdict) = self.verdicts.get_or_insert_default().get(&key) {
+            return *verdict;
+        }
+        let verdict = self.judge(&self.shape[id], value);
+        self.verdicts.get_or_insert_default().insert(key, verdict);
+        verdict
+    }
+
+    fn judge(&mut self, node: &Node, value: &Value) -> bool {
+        node.rules.iter().all(|rule| self.meets(rule, node, value))
+            && match value {
+                Value::Array(items) => self.items(node, items),
+                Value::Object(members) => self.members(node, members),
+                _ => true,
+            }
+            && node.parts.iter().all(|part| self.accepts(*part, value))
+            && node.unions.iter().all(|union| self.union(union, value))
+    }
+
+    fn items(&mut self, node: &Node, items: &[Value]) -> bool {
+        let mut items = items.iter().enumerate();
+        items.all(|(index, item)| node.item(index).is_none_or(|id| self.accepts(id, item)))
+    }
+
+    fn members(&mut self, node: &Node, members: &Object) -> bool {
+        let fits = |(key, member): (&String, &Value)| {
+            node.member(key).is_none_or(|id| self.accepts(id, member))
+                && (node.patterns.is_empty() || self.patterns(node, key, member))
+        };
+        has_all(members, &node.required) && members.iter().all(fits)
+    }
+
+    /// A key may be named and match several patterns too, and then all of their schemas hold.
+    #[cold]
+    fn patterns(&mut self, node: &Node, key: &str, member: &Value) -> bool {
+        let already_judged = usize::from(!node.properties.contains_key(key));
+        let mut others = node.matching(key).skip(already_judged);
+        others.all(|id| self.accepts(id, member))
+    }
+
+    fn union(&mut self, union: &Union, value: &Value) -> bool {
+        let mut fitting = (union.branches.iter()).filter(|id| self.accepts(**id, value));
+        fitting.next().is_some() && (!union.is_exclusive || fitting.next().is_none())
+    }
+
+    fn meets(&mut self, rule: &Rule, node: &Node, value: &Value) -> bool {
+        match (rule, value) {
+            (Rule::Choices(choices), _) => choices
+                .binary_search_by(|choice| values::order(choice, value))
+                .is_ok(),
+            (
+                Rule::Bound {
+                    side,
+                    limit,
+                    is_inclusive,
+                },
+                Value::Number(number),
+            ) => {
+                let order = keywords::compare(number, limit);
+                order == *side || (*is_inclusive && order.is_eq())
+            }
+            (Rule::MultipleOf(of), Value::Number(number)) => values::is_multiple(number, of),
+            (Rule::NumberFormat(fits), Value::Number(number)) => fits(number),
+            (Rule::Length(lengths), Value::String(text)) => lengths.contains(&text.chars().count()),
+            (Rule::Pattern(pattern), Value::String(text)) => pattern.is_match(text),
+            (Rule::Format(fits), Value::String(text)) => fits(text),
+            (Rule::Size(kinds, sizes), _) => {
+                size_as(*kinds, value).is_none_or(|size| sizes.contains(&size))
+            }
+            (Rule::Unique, Value::Array(items)) => values::are_unique(items),
+            (Rule::Contains(id, counts), Value::Array(items)) => {
+                counts.contains(&items.iter().filter(|item| self.accepts(*id, item)).count())
+            }
+            (Rule::KeyNames(id), Value::Object(members)) => {
+                (members.keys()).all(|key| self.accepts(*id, &key.as_str().into()))
+            }
+            (Rule::Companions(key, others), Value::Object(members)) => {
+                !members.contains_key(key) || has_all(members, others)
+            }
+            (Rule::Dependent(key, id), Value::Object(members)) => {
+                !members.contains_key(key) || self.accepts(*id, value)
+            }
+            (Rule::Not(id), _) => !self.accepts(*id, value),
+            (
+                &Rule::Condition {
+                    test,
+                    then,
+                    otherwise,
+                },
+                _,
+            ) => {
+                let chosen = if self.accepts(test, value) {
+                    then
+                } else {
+                    otherwise
+                };
+                chosen.is_none_or(|id| self.accepts(id, value))
+            }
+            (Rule::Unevaluated(kinds, id), _) => size_as(*kinds, value).is_none_or(|size| {
+                let mut seen = vec![false; size];
+                self.mark(node, value, &mut seen);
+                (children(value).zip(seen)).all(|(child, seen)| seen || self.accepts(*id, child))
+            }),
+            _ => true,
+        }
+    }
+
+    /// Marks the items or keys that the node speaks of, itself or through the schemas that it
+    /// applies to the same value.
+    fn mark(&mut self, node: &Node, value: &Value, seen: &mut [bool]) {
+        if let Value::Object(members) = value {
+            for (key, seen) in members.keys().zip(&mut *seen) {
+                *seen |= node.member(key).is_some();
+            }
+        } else {
+            for (index, seen) in seen.iter_mut().enumerate() {
+                *seen |= node.item(index).is_some();
+            }
+        }
+        let mut applied = node.parts.clone();
+        let branches = node.unions.iter().flat_map(|union| &union.branches);
+        applied.extend(branches.filter(|id| self.accepts(**id, value)));
+        for rule in &node.rules {
+            match (rule, value) {
+                (Rule::Contains(id, _), Value::Array(items)) => {
+                    for (item, seen) in items.iter().zip(&mut *seen) {
+                        *seen |= self.accepts(*id, item);
+                    }
+                }
+                (Rule::Dependent(key, id), _) if value.get(key).is_some() => applied.push(*id),
+                (Rule::Condition { test, then, .. }, _) if self.accepts(*test, value) => {
+                    applied.extend(slice::from_ref(test).iter().chain(then));
+                }
+                (Rule::Condition { otherwise, .. }, _) => applied.extend(otherwise),
+                _ => {}
+            }
+        }
+        for id in applied {
+            let inner = &self.shape[id];
+            let takes_the_rest =
+                |rule: &Rule| matches!(rule, Rule::Unevaluated(of, _) if of.has(Kinds::of(value)));
+            if inner.rules.iter().any(takes_the_rest) {
+                return seen.fill(true);
+            }
+            self.mark(inner, value, seen);
+        }
+    }
+}
+
+fn has_all(members: &Object, keys: &[String]) -> bool {
+    keys.iter().all(|key| members.contains_key(key))
+}
+
+fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    let members = value.as_object().into_iter().flat_map(Object::values);
+    value.as_array().into_iter().flatten().chain(members)
+}

@@ -1,0 +1,86 @@
+//! JSON values as JSON Schema sees them: `1.0` is `1`, and the order of keys does not count.
+
+use std::cmp::Ordering;
+
+use serde_json::{Number, Value};
+
+use crate::keywords::{self, Object};
+
+/// A total order in which only equal values tie, so that lists can be sorted and searched.
+pub(super) fn order(left: &Value, right: &Value) -> Ordering {
+    match (left, right) {
+        (Value::String(left), Value::String(right)) => left.cmp(right),
+        (Value::Number(left), Value::Number(right)) => keywords::compare(left, right),
+        (Value::Bool(left), Value::Bool(right)) => left.cmp(right),
+        (Value::Array(left), Value::Array(right)) => (left.len().cmp(&right.len()))
+            .then_with(|| first_difference(left.iter().zip(right).map(|(a, b)| order(a, b)))),
+        (Value::Object(left), Value::Object(right)) => {
+            left.len().cmp(&right.len()).then_with(|| {
+                let pairs = by_key(left).into_iter().zip(by_key(right));
+                first_difference(pairs.map(|(a, b)| a.0.cmp(b.0).then_with(|| order(a.1, b.1))))
+            })
+        }
+        _ => rank(left).cmp(&rank(right)),
+    }
+}
+
+fn first_difference(mut orders: impl Iterator<Item = Ordering>) -> Ordering {
+    orders
+        .find(|order| order.is_ne())
+        .unwrap_or(Ordering::Equal)
+}
+
+fn by_key(object: &Object) -> Vec<(&String, &Value)> {
+    let mut members: Vec<_> = object.iter().collect();
+    members.sort_unstable_by_key(|(key, _)| *key);
+    members
+}
+
+fn rank(value: &Value) -> u8 {
+    match value {
+        Value::Null => 0,
+        Value::Bool(_) => 1,
+        Value::Number(_) => 2,
+        Value::String(_) => 3,
+        Value::Array(_) => 4,
+        Value::Object(_) => 5,
+    }
+}
+
+pub(super) fn sorted(values: &[Value]) -> Vec<&Value> {
+    let mut sorted: Vec<_> = values.iter().collect();
+    sorted.sort_unstable_by(|left, right| order(left, right));
+    sorted
+}
+
+pub(super) fn are_unique(values: &[Value]) -> bool {
+    (sorted(values).windows(2)).all(|pair| order(pair[0], pair[1]).is_ne())
+}
+
+/// Works on the decimals that the numbers are written as: in binary, 0.3 is no multiple of 0.1.
+pub(super) fn is_multiple(number: &Number, of: &Number) -> bool {
+    let ((digits, exponent), (divisor, its_exponent)) = (decimal(number), decimal(of));
+    match u32::try_from(exponent - its_exponent) {
+        // A divisor of 64 bits has no more twos or fives than that to cancel.
+        Ok(zeros) => (0..zeros.min(64)).fold(digits % divisor, |rest, _| rest * 10 % divisor) == 0,
+        Err(_) => (10_u128.checked_pow(exponent.abs_diff(its_exponent)))
+            .and_then(|scale| scale.checked_mul(divisor))
+            .map_or(digits == 0, |divisor| digits % divisor == 0),
+    }
+}
+
+/// The magnitude, as digits times a power of ten.
+fn decimal(number: &Number) -> (u128, i32) {
+    if let Some(integer) = number.as_i128() {
+        return (integer.unsigned_abs(), 0);
+    }
+    let text = format!("{:e}", number.as_f64().unwrap_or_default().abs());
+    let (mantissa, exponent) = text.split_once('e').expect("written with an exponent");
+    let digits = mantissa.replace('.', "");
+    let exponent: i32 = exponent.parse().expect("an integer");
+    let places = digits.len() as i32 - 1;
+    (
+        digits.parse().expect("at most 17 digits"),
+        exponent - places,
+    )
+}
