@@ -28,7 +28,7 @@ async fn list_needs_no_settings_and_covers_disabled_tools() {
     let json = fixture("vault").args(["list", "--json"]).run().await;
     let json: Value = serde_json::from_str(&json.stdout).unwrap();
     assert_eq!(json["tools"][0]["name"], "describe_vault");
-    assert_eq!(json["tools"][1]["inputSchema"]["required"][0], "how");
+    assert_eq!(json["tools"][2]["inputSchema"]["required"][0], "how");
 }
 
 #[tokio::test]
@@ -99,7 +99,7 @@ async fn check_tries_each_store() {
     };
     let healthy = check("main").await;
     assert!(
-        healthy.status.success() && healthy.stdout.contains("vault: ok, 2 tools"),
+        healthy.status.success() && healthy.stdout.contains("vault: ok, 4 tools"),
         "{healthy:?}"
     );
     assert!(healthy.stdout.contains("use_key is disabled. Set LAB_KEY"));

@@ -5,7 +5,10 @@ mod cli;
 mod contract;
 mod exposed;
 mod http;
+#[cfg(unix)]
+mod logging;
 mod protocol;
+mod secrets;
 mod settings;
 mod stdio;
 

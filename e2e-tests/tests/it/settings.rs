@@ -1,6 +1,7 @@
 //! Settings, `.env`, and startup's one message.
 
 use serde_json::json;
+use toolrack::Server;
 use toolrack_e2e_tests::text_of;
 
 use crate::fixture;
@@ -68,6 +69,8 @@ async fn env_files_read_the_same_however_they_are_saved() {
         "\n# A comment\nexport VAULT_TOKEN='t'\n\nVAULT_NAME = \"Café $HOME\"  # why\nVAULT_DOORS=\"3\"".into(),
         "vault_token=t\nVault_Name=Café $HOME  \nvault_doors=3\n".into(),
         utf16,
+        "\u{feff}VAULT_TOKEN=t\n\u{feff}VAULT_NAME=Café $HOME\u{feff}VAULT_DOORS=3".into(),
+        format!("VAULT_NAME=\nVAULT_DOORS=1\nNOTE=\"a\nVAULT_TOKEN=\n\"\n{clean}").into(),
     ] {
         let called = fixture("vault").file(".env", contents).args(["call", "describe_vault"]).run().await;
         assert_eq!(called.stdout, "Café $HOME with 3 doors\n", "{called:?}");
@@ -162,5 +165,157 @@ async fn a_secret_that_an_error_quotes_reaches_neither_the_client_nor_the_log() 
     assert!(
         finished.stderr.contains("token=[secret] failed") && !finished.stderr.contains(TOKEN),
         "{finished:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_reference_that_nothing_filled_in_stops_the_server() {
+    for line in [
+        "MCP_API_KEYS=ada:${ADA_SECRET_OF_TODAY}",
+        "MCP_API_KEYS=ada:$(ADA_SECRET_OF_TODAY)",
+        "MCP_API_KEYS=ada:${{secrets.ada_secret}}",
+        "VAULT_TOKEN=${input:token}",
+        "VAULT_NAME=${HOME}/vault",
+        "VAULT_NAME=${NAME:-usual}",
+        "VAULT_NAME=${user_config.folder}/vault",
+    ] {
+        let file = format!("VAULT_TOKEN=t\nVAULT_NAME=n\nUNUSED=${{OTHER}}\n{line}");
+        let failed = fixture("vault")
+            .file(".env", file)
+            .args(["check"])
+            .run()
+            .await;
+        let name = line.split('=').next().unwrap();
+        let why = format!("{name} refers to a variable");
+        assert!(
+            failed.stderr.contains(&why) && !failed.stderr.contains("UNUSED"),
+            "{failed:?}"
+        );
+    }
+    let file = "VAULT_TOKEN=pa$word$$\nVAULT_NAME=Hello ${name}";
+    let called = fixture("vault")
+        .file(".env", file)
+        .args(["call", "describe_vault"]);
+    assert_eq!(called.run().await.stdout, "Hello ${name} with 1 doors\n");
+}
+
+#[tokio::test]
+async fn a_field_that_was_left_blank_is_unset() {
+    let program = fixture("lab").env("LAB_KEY", "${user_config.key}");
+    let mut server = program.env("MCP_MAX_DEPTH", "${user_config.depth}").stdio();
+    assert!(text_of(&server.call("use_key", json!({})).await).contains("Set LAB_KEY"));
+}
+
+#[tokio::test]
+async fn no_slip_turns_authentication_off() {
+    let key = "ann:0123456789abcdef";
+    for (file, why) in [
+        (
+            format!("MCP_API_KEY={key}"),
+            "MCP_API_KEY is set, but the setting is named MCP_API_KEYS",
+        ),
+        (format!("MCP_APIKEYS={key}"), "named MCP_API_KEYS"),
+        (
+            format!("\u{200b}MCP_API_KEYS={key}"),
+            r"\u{200b}MCP_API_KEYS is set",
+        ),
+        ("MCP_API_KEY_FILE=keys".to_owned(), "named MCP_API_KEYS"),
+        (
+            "MCP_OAUTH_ISSUER_URL=https://127.0.0.1".to_owned(),
+            "named MCP_OAUTH_ISSUER",
+        ),
+        ("MCP_READONLY=true".to_owned(), "named MCP_READ_ONLY"),
+        (
+            format!("MCP_API_KEYS={key}\n\nMCP_API_KEYS="),
+            "empties it on line 3",
+        ),
+        (
+            format!("MCP_API_KEYS=\"\n{key}\n\"\nmcp_api_keys=''"),
+            "empties it on line 4",
+        ),
+    ] {
+        let failed = fixture("lab")
+            .file(".env", file)
+            .args(["check"])
+            .run()
+            .await;
+        assert!(
+            failed.stderr.contains(why) && !failed.stderr.contains(key),
+            "{failed:?}"
+        );
+    }
+
+    let keys = format!("bob:fedcba9876543210\r\n{key}\r\n");
+    for file in [
+        format!("A=1\n\u{feff}MCP_API_KEYS={key}\nMCP_API_KEY=of-a-client"),
+        "MCP_API_KEYS_FILE=keys".to_owned(),
+    ] {
+        let server = fixture("lab")
+            .file("keys", &keys)
+            .file(".env", file)
+            .http()
+            .await;
+        let call = server.call("/mcp", "echo_text", json!({ "text": "hi" }));
+        assert_eq!(call.clone().send().await.status, 401);
+        assert_eq!(call.bearer("0123456789abcdef").send().await.text(), "hi");
+    }
+}
+
+#[tokio::test]
+async fn an_entry_point_checks_only_the_settings_that_it_uses() {
+    let program = fixture("lab").env("LOG_FORMAT", "pretty");
+    let server = program.env("MCP_PORT", "tcp://10.0.0.1:80").http().await;
+    server.process.logged("LOG_FORMAT must be").await;
+
+    let program = fixture("lab").env("MCP_TRANSPORT", "sse").env("PORT", "x");
+    let mut server = program.env("MCP_API_KEY", "of-a-client").stdio();
+    assert_eq!(
+        text_of(&server.call("echo_text", json!({ "text": "hi" })).await),
+        "hi"
+    );
+    let failed = fixture("lab").env("MCP_TRANSPORT", "sse").run().await;
+    assert!(
+        failed.stderr.contains("MCP_TRANSPORT must be"),
+        "{failed:?}"
+    );
+
+    let names = [
+        "PORT",
+        "MCP_PORT",
+        "LOG_FORMAT",
+        "MCP_TRANSPORT",
+        "MCP_MAX_CONNECTIONS",
+    ];
+    let builder = Server::builder().without_environment().local_only();
+    let builder = names
+        .into_iter()
+        .fold(builder, |builder, name| builder.setting(name, "x"));
+    builder.router().await.map(drop).unwrap();
+}
+
+#[tokio::test]
+async fn a_service_link_is_no_setting() {
+    let link = "tcp://10.0.0.1:8200";
+    let program = || {
+        fixture("vault")
+            .env("VAULT_TOKEN", "t")
+            .env("VAULT_NAME", "n")
+            .env("VAULT_PORT", link)
+            .args(["check"])
+    };
+    let linked = program().env("VAULT_PORT_8200_TCP", link).run().await;
+    assert!(linked.status.success(), "{linked:?}");
+    assert!(program().run().await.stderr.contains("VAULT_PORT must be"));
+}
+
+#[tokio::test]
+async fn a_misspelled_name_in_the_builder_is_an_error() {
+    let builder = Server::builder().setting("MCP_MAX_DEPHT", "9");
+    let error = builder.test_client().await.err().unwrap().to_string();
+    assert!(
+        error.contains(
+            "MCP_MAX_DEPHT, which is not a setting of this server. Did you mean MCP_MAX_DEPTH?"
+        ),
+        "{error}"
     );
 }

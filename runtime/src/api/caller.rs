@@ -1,21 +1,53 @@
-use std::sync::Arc;
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
-/// Who is calling.
+use http::Extensions;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+const LOCAL: &str = "local";
+
+/// Who is calling. It is cheap to clone.
 ///
 /// It does not implement `Deserialize`, so no argument can pose as one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Caller(Identity);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 enum Identity {
+    /// With every scope and nothing else.
     Local,
     Anonymous,
-    Authenticated {
-        id: Arc<str>,
-        /// `None` holds every scope.
-        scopes: Option<Arc<[String]>>,
-    },
+    Known(Arc<Known>),
 }
+
+#[derive(Clone)]
+struct Known {
+    facts: Facts,
+    values: Extensions,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Facts {
+    id: String,
+    scopes: Scopes,
+    claims: Map<String, Value>,
+    tenant: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Scopes {
+    Every,
+    Only(Vec<String>),
+}
+
+/// What may be stored of a caller: no credential, and none of a login's values.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct CallerSnapshot(Option<Facts>);
 
 impl Caller {
     /// The person at this machine: stdio, the command line, or a loopback server that has no
@@ -24,7 +56,8 @@ impl Caller {
         Self(Identity::Local)
     }
 
-    /// Someone without credentials. Reaches only public domains and holds no scope.
+    /// Someone without credentials. Reaches only public domains, and holds no scope, claim, tenant
+    /// or value, whatever it is given.
     pub const fn anonymous() -> Self {
         Self(Identity::Anonymous)
     }
@@ -36,43 +69,56 @@ impl Caller {
 
     /// `source` keeps a key's name, a token's subject and an app's user apart.
     pub(crate) fn authenticated(source: &str, name: &str) -> Self {
-        Self(Identity::Authenticated {
-            id: format!("{source}:{name}").into(),
-            scopes: Some(Arc::new([])),
-        })
+        let facts = Facts::new(format!("{source}:{name}"), Scopes::Only(Vec::new()));
+        Self::known(facts)
     }
 
-    /// Gives an authenticated caller exactly these scopes.
+    /// Gives the caller exactly these scopes.
     #[must_use]
-    pub fn with_scopes(mut self, granted: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        if let Identity::Authenticated { scopes, .. } = &mut self.0 {
-            *scopes = Some(granted.into_iter().map(Into::into).collect());
-        }
-        self
+    pub fn with_scopes(self, granted: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let granted = granted.into_iter().map(Into::into).collect();
+        self.change(|known| known.facts.scopes = Scopes::Only(granted))
     }
 
-    /// Gives an authenticated caller every scope.
+    /// Gives the caller every scope.
     #[must_use]
-    pub fn with_every_scope(mut self) -> Self {
-        if let Identity::Authenticated { scopes, .. } = &mut self.0 {
-            *scopes = None;
-        }
-        self
+    pub fn with_every_scope(self) -> Self {
+        self.change(|known| known.facts.scopes = Scopes::Every)
+    }
+
+    /// Gives the caller a [claim](Self::claim), as a token would. Claims may be stored, so a
+    /// credential belongs in [`with_value`](Self::with_value).
+    #[must_use]
+    pub fn with_claim(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.change(|known| drop(known.facts.claims.insert(name.into(), value.into())))
+    }
+
+    /// Names the caller's [tenant](Self::tenant).
+    #[must_use]
+    pub fn with_tenant(self, tenant: impl Into<String>) -> Self {
+        self.change(|known| known.facts.tenant = Some(tenant.into()))
+    }
+
+    /// Attaches one [value](Self::value) of each type, such as your app's session. It lasts for
+    /// this request, and is never stored or logged.
+    #[must_use]
+    pub fn with_value<T: Clone + Send + Sync + 'static>(self, value: T) -> Self {
+        self.change(|known| drop(known.values.insert(value)))
     }
 
     /// A stable id to store as an owner: `local`, `key:<name>`, `oauth:<subject>` or
     /// `user:<id>`. An anonymous caller has none.
     pub fn id(&self) -> Option<&str> {
         match &self.0 {
-            Identity::Local => Some("local"),
+            Identity::Local => Some(LOCAL),
             Identity::Anonymous => None,
-            Identity::Authenticated { id, .. } => Some(id),
+            Identity::Known(known) => Some(&known.facts.id),
         }
     }
 
     /// Whether this is the person at this machine.
     pub fn is_local(&self) -> bool {
-        matches!(self.0, Identity::Local)
+        self.id() == Some(LOCAL)
     }
 
     /// Whether the caller sent no credentials.
@@ -82,13 +128,126 @@ impl Caller {
 
     /// Whether the caller holds `scope`. Holding `lens:*` covers `lens:write`.
     pub fn has_scope(&self, scope: &str) -> bool {
+        self.listed_scopes()
+            .is_none_or(|held| held.iter().any(|held| covers(held, scope)))
+    }
+
+    /// A claim of the caller's token, as text. `app_metadata.org` reaches into an object. A claim
+    /// that is missing, null, empty, a list or an object gives `None`.
+    pub fn claim(&self, name: &str) -> Option<String> {
+        text_of(self.claim_json(name)?)
+    }
+
+    /// A [claim](Self::claim) of any type.
+    pub fn claim_json(&self, name: &str) -> Option<&Value> {
+        find_claim(&self.facts()?.claims, name)
+    }
+
+    /// The organisation that the caller acts for: the claim that `MCP_OAUTH_TENANT_CLAIM` names, or
+    /// what the login gave.
+    pub fn tenant(&self) -> Option<&str> {
+        self.facts()?.tenant.as_deref()
+    }
+
+    /// The value of this type that the login [attached](Self::with_value).
+    pub fn value<T: Send + Sync + 'static>(&self) -> Option<&T> {
         match &self.0 {
-            Identity::Anonymous => false,
-            Identity::Local | Identity::Authenticated { scopes: None, .. } => true,
-            Identity::Authenticated {
-                scopes: Some(held), ..
-            } => held.iter().any(|held| covers(held, scope)),
+            Identity::Known(known) => known.values.get(),
+            _ => None,
         }
+    }
+
+    /// `None` holds every scope.
+    pub(crate) fn listed_scopes(&self) -> Option<&[String]> {
+        match self.facts().map(|facts| &facts.scopes) {
+            Some(Scopes::Only(held)) => Some(held),
+            _ => self.is_anonymous().then_some(&[]),
+        }
+    }
+
+    /// Whose a stored record is. One user in two tenants is two owners.
+    pub(crate) fn owner(&self) -> Option<String> {
+        let id = self.id()?;
+        // No id starts with a bracket, so the two forms cannot meet.
+        Some(match self.tenant() {
+            Some(tenant) => json!([id, tenant]).to_string(),
+            None => id.to_owned(),
+        })
+    }
+
+    #[expect(dead_code)]
+    pub(crate) fn expires_at(&self) -> Option<SystemTime> {
+        let seconds = self.claim_json("exp")?.as_f64()?;
+        SystemTime::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
+    }
+
+    pub(crate) fn snapshot(&self) -> CallerSnapshot {
+        CallerSnapshot(match &self.0 {
+            Identity::Local => Some(Facts::local()),
+            _ => self.facts().cloned(),
+        })
+    }
+
+    #[expect(dead_code)]
+    pub(crate) fn from_snapshot(snapshot: CallerSnapshot) -> Self {
+        snapshot.0.map_or(Self::anonymous(), Self::known)
+    }
+
+    fn known(facts: Facts) -> Self {
+        let values = Extensions::new();
+        Self(Identity::Known(Arc::new(Known { facts, values })))
+    }
+
+    fn facts(&self) -> Option<&Facts> {
+        match &self.0 {
+            Identity::Known(known) => Some(&known.facts),
+            _ => None,
+        }
+    }
+
+    fn change(mut self, change: impl FnOnce(&mut Known)) -> Self {
+        if let Identity::Local = self.0 {
+            self = Self::known(Facts::local());
+        }
+        if let Identity::Known(known) = &mut self.0 {
+            change(Arc::make_mut(known));
+        }
+        self
+    }
+}
+
+impl Facts {
+    fn new(id: String, scopes: Scopes) -> Self {
+        Self {
+            id,
+            scopes,
+            claims: Map::new(),
+            tenant: None,
+        }
+    }
+
+    fn local() -> Self {
+        Self::new(LOCAL.to_owned(), Scopes::Every)
+    }
+}
+
+/// A login's values are not compared.
+impl PartialEq for Caller {
+    fn eq(&self, other: &Self) -> bool {
+        self.snapshot().0 == other.snapshot().0
+    }
+}
+
+impl Eq for Caller {}
+
+/// Claims hold names and addresses, which do not belong in a log.
+impl fmt::Debug for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Caller")
+            .field("id", &self.id())
+            .field("tenant", &self.tenant())
+            .field("scopes", &self.listed_scopes())
+            .finish_non_exhaustive()
     }
 }
 
@@ -98,4 +257,21 @@ fn covers(held: &str, needed: &str) -> bool {
         || held
             .strip_suffix('*')
             .is_some_and(|family| family.ends_with(':') && needed.starts_with(family))
+}
+
+/// A name may hold dots of its own, as `https://example.com/org` does, so the whole name comes first.
+fn find_claim<'a>(claims: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
+    claims.get(name).or_else(|| {
+        name.match_indices('.').find_map(|(dot, _)| {
+            find_claim(claims.get(&name[..dot])?.as_object()?, &name[dot + 1..])
+        })
+    })
+}
+
+fn text_of(claim: &Value) -> Option<String> {
+    match claim {
+        Value::String(text) if !text.is_empty() => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(claim.to_string()),
+        _ => None,
+    }
 }

@@ -4,13 +4,14 @@ use std::{
     any::{Any, TypeId},
     collections::HashMap,
     error::Error,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::ToolError;
+use super::{Redactor, ToolError};
 
 /// A group of tools on one route. `#[mcp_domain]` implements it.
 #[diagnostic::on_unimplemented(
@@ -50,14 +51,23 @@ pub trait FromSettings: Sized {
 pub struct Startup {
     demo: bool,
     exposed: bool,
+    redactor: Redactor,
+    settings_file: Option<PathBuf>,
     shared: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Startup {
-    pub(crate) fn new(demo: bool, exposed: bool) -> Self {
+    pub(crate) fn new(
+        demo: bool,
+        exposed: bool,
+        redactor: Redactor,
+        settings_file: Option<&Path>,
+    ) -> Self {
         Self {
             demo,
             exposed,
+            redactor,
+            settings_file: settings_file.map(Path::to_owned),
             shared: Mutex::default(),
         }
     }
@@ -70,6 +80,18 @@ impl Startup {
     /// Whether other machines can reach this server.
     pub fn is_exposed(&self) -> bool {
         self.exposed
+    }
+
+    /// Takes the server's secrets out of text, those of other domains too. Errors pass through it
+    /// anyway; use it on text that you put in a result or send to another service.
+    pub fn redactor(&self) -> Redactor {
+        self.redactor.clone()
+    }
+
+    /// The `.env` file that the settings came from, with every link resolved. A tool that reads
+    /// files should refuse this one.
+    pub fn settings_file(&self) -> Option<&Path> {
+        self.settings_file.as_deref()
     }
 
     /// The one `T` that all domains share, such as a pool. The first domain to ask builds it.

@@ -7,6 +7,7 @@ mod domain;
 pub(crate) mod error;
 mod output;
 mod page;
+mod redactor;
 mod secret;
 
 pub use caller::Caller;
@@ -18,5 +19,6 @@ pub use error::{ExpectedError, ToolError};
 pub(crate) use output::Payload;
 pub use output::{Json, Output, PromptOutput, ResourceOutput, ToolOutput};
 pub use page::Page;
+pub use redactor::Redactor;
 pub use secret::Secret;
 pub(crate) use toolrack_schema::SchemaFn;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Ending, Invocation, Sealer, context::CallState, questions::Posed};
@@ -57,7 +57,7 @@ impl Round {
                 ..Self::default()
             });
         };
-        let mut history: History = sealer.open(sealed, call)?;
+        let mut history: History = sealer.open(sealed, &binding(call))?;
         for (key, id) in history.asked.drain() {
             if let Some(response) = resumption.responses.remove(&key) {
                 history.answers.insert(id, response);
@@ -143,10 +143,24 @@ impl Round {
                 format!("The call was still asking questions after {MOST_ROUNDS} rounds.");
             return Err(ToolError::new("TOO_MANY_ROUNDS", message));
         }
-        let state = call.pipeline.sealer.seal(&self.history, &call.call);
+        let state = call
+            .pipeline
+            .sealer
+            .seal(&self.history, &binding(&call.call));
         Ok(Ending::Questions {
             requests: self.open,
             state,
         })
     }
+}
+
+/// Binds the state to the caller, the function and its arguments.
+fn binding(call: &Invocation) -> Vec<u8> {
+    let function = &call.function;
+    let (owner, noun) = (call.client.caller.owner(), function.primitive().noun());
+    let mut bound = json!([owner, noun, function.entry.name, call.arguments]);
+    // A client may order its keys differently, or write 3.0 for 3, when it sends them again.
+    function.input.retype(&mut bound[3]);
+    bound.sort_all_objects();
+    bound.to_string().into_bytes()
 }

@@ -4,7 +4,7 @@ use std::{process::ExitCode, time::Duration};
 
 use clap::Command;
 
-use super::{Outcome, general_settings, print};
+use super::{Outcome, print};
 use crate::{
     entry::Build,
     registry::Domain,
@@ -20,7 +20,7 @@ pub(super) fn command() -> Command {
 }
 
 pub(super) async fn run(builder: Builder) -> Outcome {
-    let mode = match general_settings(&builder).mcp_transport {
+    let mode = match Transport::load(&builder.env())? {
         Transport::Http => Mode::Listening,
         Transport::Stdio => Mode::Local,
     };

@@ -11,7 +11,7 @@ use crate::{
     entry::{Kind, Timeout},
     registry::{Definition, DomainManifest, Manifest, Primitive},
     server::Builder,
-    settings::{Form, GeneralSettings, HttpSettings, TraceSettings, Variable},
+    settings::{Variable, documented_forms},
 };
 
 pub(super) fn command() -> Command {
@@ -47,9 +47,8 @@ fn reference(manifest: &Manifest) -> String {
         }
     }
     page.add("## Server settings".to_owned());
-    let mut forms = vec![Form::of::<GeneralSettings>(), Form::of::<HttpSettings>()];
-    forms.extend(cfg!(feature = "otel").then(Form::of::<TraceSettings>));
-    page.settings(forms.iter().flat_map(|form| &form.variables));
+    let forms = documented_forms().into_iter().flat_map(|(_, forms)| forms);
+    page.settings(forms.flat_map(|form| &form.variables));
     page.0.join("\n\n") + "\n"
 }
 

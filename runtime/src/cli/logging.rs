@@ -9,15 +9,18 @@ use tracing::{Level, Metadata, level_filters::LevelFilter};
 use tracing_subscriber::{
     Layer,
     filter::{Targets, filter_fn},
-    fmt,
+    fmt::{self, writer::BoxMakeWriter},
     layer::SubscriberExt,
 };
 
-use super::traces::{self, Exporter};
+use super::{
+    log_queue::LogQueue,
+    traces::{self, Exporter},
+};
 use crate::{
     protocol::Protocol,
     server::Builder,
-    settings::{GeneralSettings, LogFormat},
+    settings::{LogFormat, LogSettings, StartupError},
 };
 
 /// At `debug` these log URLs, headers and query values, which hold secrets. A bare level in
@@ -33,14 +36,29 @@ const TALKATIVE_LIBRARIES: [&str; 8] = [
     "sqlx",
 ];
 
-/// Leaves a logger that the user's own `main` installed in place. Dropping the exporter flushes
-/// the traces.
-pub(super) fn install(
-    builder: &Builder,
-    settings: &GeneralSettings,
-    serving: bool,
-) -> Option<Exporter> {
+/// Dropping it flushes the traces and the log.
+pub(super) struct Logger {
+    exporter: Option<Exporter>,
+    queue: Option<Arc<LogQueue>>,
+}
+
+impl Drop for Logger {
+    fn drop(&mut self) {
+        self.exporter = None;
+        if let Some(queue) = &self.queue {
+            queue.close();
+        }
+    }
+}
+
+/// Leaves a logger that the user's own `main` installed in place.
+///
+/// No bad setting is fatal here: a server inherits these variables from a client or a platform that
+/// set them for itself.
+pub(super) fn install(builder: &Builder, serving: bool) -> Option<Logger> {
     let env = builder.env();
+    let mut problems = StartupError::default();
+    let settings = LogSettings::load(&env, &mut problems);
     // A one-off command's output is its result, not a log.
     let directives = if serving || env.get("RUST_LOG").is_some() {
         &settings.rust_log
@@ -48,9 +66,12 @@ pub(super) fn install(
         "warn"
     };
     let filter = parse_filter(directives);
-    let lines = fmt::layer()
-        .with_writer(std::io::stderr)
-        .log_internal_errors(false);
+    let queue = serving.then(LogQueue::start).and_then(Result::ok);
+    let writer = match &queue {
+        Some(queue) => BoxMakeWriter::new(queue.clone()),
+        None => BoxMakeWriter::new(std::io::stderr),
+    };
+    let lines = fmt::layer().with_writer(writer).log_internal_errors(false);
     let lines = match settings.log_format {
         LogFormat::Text => lines.boxed(),
         LogFormat::Json => lines
@@ -79,11 +100,14 @@ pub(super) fn install(
     if filter.is_none() {
         tracing::warn!(target: "toolrack", "RUST_LOG must be a level, or a list such as warn,toolrack=debug; using info");
     }
-    traces.unwrap_or_else(|why| {
-        // Not fatal: a stdio server inherits these variables from a client that set them for itself.
+    for problem in problems.problems() {
+        tracing::warn!(target: "toolrack", "{problem}; using the default");
+    }
+    let exporter = traces.unwrap_or_else(|why| {
         tracing::warn!(target: "toolrack", "traces are off: {why}");
         None
-    })
+    });
+    Some(Logger { exporter, queue })
 }
 
 /// Calls, and the spans that tools open inside them. Events stay in the log: an error's text may

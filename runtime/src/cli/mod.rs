@@ -6,6 +6,7 @@ mod contract;
 mod docs;
 mod lint;
 mod list;
+mod log_queue;
 mod logging;
 mod serve;
 mod settings;
@@ -21,7 +22,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::{
     server::{Builder, Server},
-    settings::{Env, GeneralSettings, StartupError, Transport, split_list},
+    settings::{Env, StartupError, Transport, split_list},
 };
 
 /// A command's exit code, or the message that it fails with.
@@ -79,13 +80,13 @@ fn command(builder: &Builder) -> Command {
 
 async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
     let subcommand = matches.subcommand_name();
-    let serves_stdio = |settings: &GeneralSettings| match subcommand {
-        None => settings.mcp_transport == Transport::Stdio,
-        Some(name) => name == "stdio",
+    let serves_stdio = |builder: &Builder| match subcommand {
+        None => Transport::load(&builder.env()).map(|transport| transport == Transport::Stdio),
+        Some(name) => Ok(name == "stdio"),
     };
     // A stdio client chooses the folder, so a `.env` there may be anybody's.
-    let usual_file = Some(Path::new(".env"))
-        .filter(|file| file.is_file() && !serves_stdio(&general_settings(&builder)));
+    let on_stdio = serves_stdio(&builder)?;
+    let usual_file = Some(Path::new(".env")).filter(|file| file.is_file() && !on_stdio);
     if let Some(file) = matches
         .get_one::<PathBuf>("env-file")
         .map(PathBuf::as_path)
@@ -105,8 +106,7 @@ async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
     }
 
     let serves = matches!(subcommand, None | Some("stdio"));
-    let settings = general_settings(&builder);
-    let _exporter = logging::install(&builder, &settings, serves);
+    let _logger = logging::install(&builder, serves);
     match matches.subcommand() {
         Some(("list", matches)) => list::run(&builder, matches),
         Some(("settings", _)) => settings::run(&builder),
@@ -115,14 +115,9 @@ async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
         Some(("lint", matches)) => lint::run(&builder, matches),
         Some(("contract", matches)) => contract::run(&builder, matches),
         Some(("docs", _)) => docs::run(&builder),
-        _ if serves_stdio(&settings) => serve::stdio(builder).await,
+        _ if serves_stdio(&builder)? => serve::stdio(builder).await,
         _ => serve::http(builder).await,
     }
-}
-
-/// Startup reads them again, and reports what is wrong together with everything else.
-fn general_settings(builder: &Builder) -> GeneralSettings {
-    GeneralSettings::load(&builder.env(), &mut StartupError::default())
 }
 
 /// Writes to stdout. A reader that has seen enough, such as `head`, is no failure.

@@ -9,7 +9,7 @@ use super::{Outcome, print};
 use crate::{
     registry::DomainManifest,
     server::Builder,
-    settings::{Form, GeneralSettings, HttpSettings, TraceSettings, Variable},
+    settings::{Variable, documented_forms},
 };
 
 const WIDTH: usize = 100;
@@ -45,13 +45,12 @@ pub(super) fn run(builder: &Builder) -> Outcome {
             .collect();
         section(&mut file, &readers.join(", "), own.into_iter())?;
     }
-    let traces = cfg!(feature = "otel").then(|| ("Traces", Form::of::<TraceSettings>()));
-    let own = [
-        ("Every transport", Form::of::<GeneralSettings>()),
-        ("HTTP", Form::of::<HttpSettings>()),
-    ];
-    for (title, form) in own.into_iter().chain(traces) {
-        section(&mut file, title, form.variables.iter())?;
+    for (title, forms) in documented_forms() {
+        section(
+            &mut file,
+            title,
+            forms.iter().flat_map(|form| &form.variables),
+        )?;
     }
     print(&file)?;
     Ok(ExitCode::SUCCESS)

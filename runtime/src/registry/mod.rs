@@ -20,7 +20,10 @@ use serde_json::{Map, Value};
 pub(crate) use start::StartPlan;
 pub(crate) use stats::{LATENCY_BOUNDS, Outcome};
 
-use crate::entry::{DomainEntry, State};
+use crate::{
+    api::Redactor,
+    entry::{DomainEntry, State},
+};
 
 /// The domains that are served, in name order.
 pub(crate) struct Registry {
@@ -31,7 +34,7 @@ pub(crate) struct Registry {
     named: [HashMap<&'static str, Arc<Function>>; 3],
     /// The most specific URI first.
     resources: Vec<Arc<Function>>,
-    secrets: Vec<String>,
+    redactor: Redactor,
 }
 
 pub(crate) struct Domain {
@@ -67,12 +70,6 @@ impl Registry {
 
     /// Hides the value of every secret setting, in case a library quoted one in an error.
     pub fn redact(&self, text: String) -> String {
-        redact(&self.secrets, text)
+        self.redactor.redact(text)
     }
-}
-
-fn redact(secrets: &[String], text: String) -> String {
-    secrets
-        .iter()
-        .fold(text, |text, secret| text.replace(secret, "[secret]"))
 }

@@ -1,23 +1,15 @@
 //! Starts the domains of a [`Manifest`], and stops them.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Domain, DomainManifest, Function, Manifest, Primitive, Registry, redact};
+use super::{Domain, DomainManifest, Function, Manifest, Primitive, Registry};
 use crate::{
     api::{StartError, StartFailure, Startup},
     entry::{Build, State},
     settings::{Env, StartupError, Variable},
 };
-
-/// A shorter secret would blank out ordinary words.
-const SHORTEST_REDACTED_SECRET: usize = 8;
 
 const TIME_TO_STOP: Duration = Duration::from_secs(3);
 
@@ -36,23 +28,16 @@ impl Registry {
         plan: StartPlan<'_>,
         problems: &mut StartupError,
     ) -> Self {
-        let secrets = manifest.domains.iter().flat_map(DomainManifest::variables);
-        let secrets = secrets
-            .filter(|v| v.secret)
-            .filter_map(|v| plan.env.get(&v.name));
-        let secrets = secrets.filter(|secret| secret.len() >= SHORTEST_REDACTED_SECRET);
         let mut registry = Self {
             name: manifest.name,
             version: manifest.version,
             domains: Vec::new(),
             named: Default::default(),
             resources: Vec::new(),
-            secrets: secrets.flat_map(spellings).collect(),
+            redactor: plan.startup.redactor(),
         };
         for domain in manifest.domains {
-            let state = plan
-                .start_domain(&domain, &registry.secrets, problems)
-                .await;
+            let state = plan.start_domain(&domain, problems).await;
             registry.add(domain, state, &plan);
         }
         registry
@@ -129,7 +114,6 @@ impl StartPlan<'_> {
     async fn start_domain(
         &self,
         domain: &DomainManifest,
-        secrets: &[String],
         problems: &mut StartupError,
     ) -> Result<Arc<State>, String> {
         let reasons = match self.build(domain).await {
@@ -140,9 +124,9 @@ impl StartPlan<'_> {
         let reasons = reasons
             .into_iter()
             .map(|StartError(failure)| match failure {
-                StartFailure::Disabled(reason) => redact(secrets, reason),
+                StartFailure::Disabled(reason) => self.startup.redactor().redact(reason),
                 StartFailure::Fatal(reason) => {
-                    let reason = redact(secrets, reason);
+                    let reason = self.startup.redactor().redact(reason);
                     if !(self.skip_unconfigured && unconfigured) {
                         problems.add_for_domain(domain.entry.name, &reason);
                     }
@@ -173,13 +157,4 @@ impl StartPlan<'_> {
             ))]),
         }
     }
-}
-
-/// A secret as it is, and as a URL's query would carry it.
-fn spellings(secret: &str) -> BTreeSet<String> {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    BTreeSet::from([
-        secret.to_owned(),
-        utf8_percent_encode(secret, ESCAPED).to_string(),
-    ])
 }

@@ -6,9 +6,10 @@ use super::Builder;
 use crate::{
     api::Startup,
     call::{Gauge, Pipeline, Sealer},
+    entry::{Build, DOMAINS, FUNCTIONS},
     protocol::{Limits, Protocol},
     registry::{Manifest, Registry, StartPlan, find_domains},
-    settings::{Form, GeneralSettings, HttpSettings, StartupError, split_list},
+    settings::{GeneralSettings, HttpSettings, Inventory, StartupError, split_list},
     transport::http::{self as web, App, Placement},
 };
 
@@ -56,8 +57,11 @@ impl Builder {
     }
 
     pub(crate) async fn start(self, mode: Mode) -> Result<Started, StartupError> {
-        let env = self.env();
+        let mut env = self.env();
         let mut problems = StartupError::default();
+        let inventory = inventory();
+        inventory.check_names(&self.settings, &mut problems);
+        let redactor = inventory.complete(&mut env, self.login.is_some());
         let general = GeneralSettings::load(&env, &mut problems);
         let known_problems = problems.problems().count();
         let selected = self.selection(general.mcp_domains.as_deref(), &mut problems);
@@ -68,7 +72,7 @@ impl Builder {
         let manifest = Manifest::collect(self.identity(), &selected, &mut problems);
 
         let web = (mode != Mode::Local).then(|| {
-            let settings: HttpSettings = Form::of::<HttpSettings>().load(&env, &mut problems);
+            let settings = HttpSettings::load(&env, mode == Mode::Listening, &mut problems);
             let placement = match mode {
                 Mode::Embedded => Placement::Embedded {
                     local_only: self.local_only,
@@ -95,7 +99,12 @@ impl Builder {
         };
         let plan = StartPlan {
             env: &env,
-            startup: Startup::new(self.demo, web.as_ref().is_some_and(|web| web.exposed)),
+            startup: Startup::new(
+                self.demo,
+                web.as_ref().is_some_and(|web| web.exposed),
+                redactor,
+                env.file(),
+            ),
             ready_made: self.ready_made,
             public: &public,
             skip_unconfigured: mode == Mode::Local && selected.is_empty(),
@@ -108,10 +117,7 @@ impl Builder {
         let pipeline = Pipeline {
             registry,
             middleware: self.middleware,
-            sealer: Sealer::new(
-                general.mcp_state_key.as_ref(),
-                seconds(general.mcp_state_ttl_secs),
-            )?,
+            sealer: Sealer::new(&general)?,
             in_flight: Gauge::new(general.mcp_max_in_flight),
             buffered: Gauge::new(general.mcp_max_buffered_bytes),
         };
@@ -128,4 +134,15 @@ impl Builder {
             web,
         })
     }
+}
+
+fn inventory() -> Inventory {
+    let settings = DOMAINS.iter().filter_map(|domain| match (domain.build)() {
+        Build::FromSettings(starter) => Some(starter.settings),
+        _ => None,
+    });
+    let required = FUNCTIONS
+        .iter()
+        .flat_map(|function| function.options.requires);
+    Inventory::new(settings, required.copied())
 }

@@ -3,7 +3,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toolrack_schema::{Input, SchemaFn};
 
-use super::{Env, StartupError};
+use super::{Env, StartupError, env::Entry};
 
 /// A settings struct, as the environment variables that fill it.
 pub(crate) struct Form {
@@ -54,14 +54,12 @@ impl Form {
             Some(Err(problem)) => return (Value::Object(Map::new()), vec![problem.clone()]),
             None => return (Value::Null, Vec::new()),
         };
+        let mut problems = Vec::new();
         let set = self.variables.iter().filter_map(|variable| {
-            Some((
-                variable.field.clone(),
-                Value::from(env.get(&variable.name)?),
-            ))
+            let value = variable.value(env).map_err(|why| problems.push(why));
+            Some((variable.field.clone(), Value::from(value.ok()??)))
         });
         let mut fields = Value::Object(set.collect());
-        let mut problems = Vec::new();
         for problem in checker
             .check(&mut fields)
             .err()
@@ -71,6 +69,7 @@ impl Form {
             let field = problem.path.split(['.', '[']).next().unwrap_or_default();
             let variable = self.variables.iter().find(|v| v.field == field);
             problems.push(match variable {
+                Some(variable) if variable.value(env).is_err() => continue,
                 Some(variable) if env.get(&variable.name).is_none() => {
                     let purpose = variable.description.lines().next().unwrap_or_default();
                     format!("{} is not set. {purpose}", variable.name)
@@ -92,5 +91,45 @@ impl Form {
         problems
             .take(serde_json::from_value(fields))
             .unwrap_or_default()
+    }
+}
+
+impl Variable {
+    fn value<'a>(&self, env: &'a Env) -> Result<Option<&'a str>, String> {
+        let name = &self.name;
+        match env.entry(name) {
+            Some(Entry::Faulty(why)) => Err(why.clone()),
+            Some(Entry::Typed(value)) if self.refers_to_a_variable(value) => {
+                let in_a_file = format!(", or put it in a file and name that in {name}_FILE");
+                Err(format!(
+                    "{name} refers to a variable, as in ${{NAME}}, and nothing has filled that in. Write the value itself{}.",
+                    if self.secret { &in_a_file } else { "" }
+                ))
+            }
+            _ => Ok(env.get(name)),
+        }
+    }
+
+    /// `${NAME}`, `$(NAME)`, and `${input:key}` in a secret. Other text may be a template, as
+    /// `Hello ${name}` is, and a bare `$` may be part of a password.
+    fn refers_to_a_variable(&self, value: &str) -> bool {
+        let inside = |open, close| {
+            let rests = value.split::<&str>(open).skip(1);
+            rests.filter_map(move |rest| Some(rest.split_once::<char>(close)?.0))
+        };
+        let is_name = |text: &str| {
+            let name = text.split([':', '-']).next().unwrap_or_default();
+            name.starts_with(|c: char| c.is_ascii_uppercase())
+                && name
+                    .chars()
+                    .all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))
+        };
+        let is_a_clients = |text: &str| {
+            ["user_config.", "env:", "input:"]
+                .iter()
+                .any(|kind| text.starts_with(kind))
+        };
+        inside("${", '}').any(|text| self.secret || is_name(text) || is_a_clients(text))
+            || inside("$(", ')').any(is_name)
     }
 }

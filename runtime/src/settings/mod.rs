@@ -1,13 +1,19 @@
 //! Settings: where they come from, how they are typed, and the server's own.
 
 mod env;
+mod file;
 mod form;
+mod inventory;
 mod problems;
+mod secrets;
 mod server;
 mod traces;
 
 pub(crate) use env::Env;
 pub(crate) use form::{Form, Variable};
+pub(crate) use inventory::Inventory;
 pub use problems::StartupError;
-pub(crate) use server::{GeneralSettings, HttpSettings, LogFormat, Transport, split_list};
+pub(crate) use server::{
+    GeneralSettings, HttpSettings, LogFormat, LogSettings, Transport, documented_forms, split_list,
+};
 pub(crate) use traces::TraceSettings;

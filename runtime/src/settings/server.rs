@@ -1,27 +1,100 @@
-//! The server's own settings. Their doc comments are the text of `.env.example`.
+//! The server's own settings, in one struct for each part that reads them, so that an entry point
+//! checks only those that it uses. Their doc comments are the text of `.env.example`.
 
 use std::sync::LazyLock;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Form, StartupError};
+use super::{Env, Form, StartupError, TraceSettings};
 use crate::api::Secret;
 
 const MIB: usize = 1024 * 1024;
+
+// Building a form is most of the work of reading it.
+static COMMAND: LazyLock<Form> = LazyLock::new(Form::of::<CommandSettings>);
+static LOG: LazyLock<Form> = LazyLock::new(Form::of::<LogSettings>);
+static GENERAL: LazyLock<Form> = LazyLock::new(Form::of::<GeneralSettings>);
+static HTTP: LazyLock<Form> = LazyLock::new(Form::of::<HttpSettings>);
+static LISTENER: LazyLock<Form> = LazyLock::new(Form::of::<ListenerSettings>);
+static TRACES: LazyLock<Form> = LazyLock::new(Form::of::<TraceSettings>);
+
+/// Under the titles that the manual gives them.
+pub(super) fn own_forms() -> Vec<(&'static str, Vec<&'static Form>)> {
+    vec![
+        ("The command line", vec![&*COMMAND, &*LOG]),
+        ("Every transport", vec![&*GENERAL]),
+        ("HTTP", vec![&*LISTENER, &*HTTP]),
+        ("Traces", vec![&*TRACES]),
+    ]
+}
+
+/// Those of them that this build can use.
+pub(crate) fn documented_forms() -> Vec<(&'static str, Vec<&'static Form>)> {
+    let mut forms = own_forms();
+    forms.retain(|(title, _)| cfg!(feature = "otel") || *title != "Traces");
+    forms
+}
+
+/// Read by the command line, when it must choose what to serve.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct CommandSettings {
+    /// What to serve when no subcommand is given: http or stdio.
+    mcp_transport: Transport,
+}
+
+impl Transport {
+    pub fn load(env: &Env) -> Result<Self, StartupError> {
+        let mut problems = StartupError::default();
+        let settings: CommandSettings = COMMAND.load(env, &mut problems);
+        problems.into_result().map(|()| settings.mcp_transport)
+    }
+}
+
+/// Read by the command line, when it installs the logger.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct LogSettings {
+    /// What to log: a level, or a list such as warn,toolrack=debug.
+    pub rust_log: String,
+    /// How to log: text or json.
+    pub log_format: LogFormat,
+}
+
+impl LogSettings {
+    pub fn load(env: &Env, problems: &mut StartupError) -> Self {
+        LOG.load(env, problems)
+    }
+}
+
+impl Default for LogSettings {
+    fn default() -> Self {
+        Self {
+            rust_log: "info".to_owned(),
+            log_format: LogFormat::Text,
+        }
+    }
+}
 
 /// Read on every transport.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct GeneralSettings {
-    /// What to serve when no subcommand is given: http or stdio.
-    pub mcp_transport: Transport,
     /// The domains to serve, separated by commas. Unset serves all of them.
     pub mcp_domains: Option<String>,
-    /// Signs the state of calls that ask questions; replicas share it. At least 32 characters.
+    /// Lists and serves only the tools that are marked read_only.
+    pub mcp_read_only: bool,
+    /// Further keys that clients add to a call, separated by commas. They are dropped unless the
+    /// tool declares them.
+    pub mcp_ignored_arguments: Option<String>,
+    /// Encrypts the state of calls that ask questions; replicas share it. At least 32 characters.
     /// Unset, each process makes up its own.
     #[schemars(length(min = 32))]
     pub mcp_state_key: Option<Secret>,
+    /// A second key that opens that state, while you replace MCP_STATE_KEY.
+    #[schemars(length(min = 32))]
+    pub mcp_second_state_key: Option<Secret>,
     /// How long the user may take over a question, in seconds.
     #[schemars(range(min = 1, max = 86_400))]
     pub mcp_state_ttl_secs: u32,
@@ -41,42 +114,37 @@ pub(crate) struct GeneralSettings {
     /// How long calls in flight get to finish at shutdown, in seconds. Unset, 25 on HTTP and 5 on
     /// stdio.
     pub mcp_shutdown_timeout_secs: Option<u32>,
-    /// What to log: a level, or a list such as warn,toolrack=debug.
-    pub rust_log: String,
-    /// How to log: text or json.
-    pub log_format: LogFormat,
 }
 
 impl GeneralSettings {
-    /// The command line reads them before startup does, and building their form is most of the work.
     pub fn load(env: &Env, problems: &mut StartupError) -> Self {
-        static FORM: LazyLock<Form> = LazyLock::new(Form::of::<GeneralSettings>);
-        FORM.load(env, problems)
+        GENERAL.load(env, problems)
     }
 }
 
 impl Default for GeneralSettings {
     fn default() -> Self {
         Self {
-            mcp_transport: Transport::Http,
             mcp_domains: None,
+            mcp_read_only: false,
+            mcp_ignored_arguments: None,
             mcp_state_key: None,
+            mcp_second_state_key: None,
             mcp_state_ttl_secs: 600,
             mcp_max_body_bytes: 4 * MIB,
             mcp_max_depth: 128,
             mcp_max_in_flight: 1024,
             mcp_max_buffered_bytes: 128 * MIB,
             mcp_shutdown_timeout_secs: None,
-            rust_log: "info".to_owned(),
-            log_format: LogFormat::Text,
         }
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
 pub(crate) enum Transport {
+    #[default]
     Http,
     Stdio,
 }
@@ -89,16 +157,47 @@ pub(crate) enum LogFormat {
     Json,
 }
 
-/// Read only when serving HTTP.
+/// Read only when we listen on a port of our own.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct HttpSettings {
+pub(crate) struct ListenerSettings {
     /// The port to listen on. Unset, MCP_PORT or else 3000.
     pub port: Option<u16>,
     /// The port to listen on when PORT is unset.
     pub mcp_port: Option<u16>,
     /// The address to listen on. Anything but loopback makes the server exposed.
     pub host: String,
+    /// The most open connections.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub mcp_max_connections: usize,
+    /// How long a client may take to send its headers, in seconds.
+    #[schemars(range(min = 1))]
+    pub mcp_header_timeout_secs: u32,
+    /// How long a connection stays open between requests, in seconds. Keep it above your load
+    /// balancer's, or a request may be sent on a connection that is closing.
+    #[schemars(range(min = 1))]
+    pub mcp_idle_timeout_secs: u32,
+}
+
+impl Default for ListenerSettings {
+    fn default() -> Self {
+        Self {
+            port: None,
+            mcp_port: None,
+            host: "127.0.0.1".to_owned(),
+            mcp_max_connections: 2048,
+            mcp_header_timeout_secs: 10,
+            mcp_idle_timeout_secs: 125,
+        }
+    }
+}
+
+/// Read only when serving HTTP.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct HttpSettings {
+    #[serde(skip)]
+    pub listener: ListenerSettings,
     /// The address that clients use, such as `https://mcp.example.com`. It feeds the Host check,
     /// the Origin check and OAuth metadata, and makes the server exposed.
     pub mcp_public_url: Option<String>,
@@ -126,16 +225,6 @@ pub(crate) struct HttpSettings {
     /// The header in which your proxy puts the client's address, such as X-Forwarded-For. It tells
     /// anonymous callers apart for the rate limit.
     pub mcp_client_ip_header: Option<String>,
-    /// The most open connections.
-    #[schemars(range(min = 1, max = 1_000_000))]
-    pub mcp_max_connections: usize,
-    /// How long a client may take to send its headers, in seconds.
-    #[schemars(range(min = 1))]
-    pub mcp_header_timeout_secs: u32,
-    /// How long a connection stays open between requests, in seconds. Keep it above your load
-    /// balancer's, or a request may be sent on a connection that is closing.
-    #[schemars(range(min = 1))]
-    pub mcp_idle_timeout_secs: u32,
     /// How long a client may take to send its body, or stall in reading the reply, in seconds.
     #[schemars(range(min = 1))]
     pub mcp_body_timeout_secs: u32,
@@ -144,12 +233,21 @@ pub(crate) struct HttpSettings {
     pub mcp_keep_alive_secs: u32,
 }
 
+impl HttpSettings {
+    /// Unless we are `listening`, the listener's settings keep their defaults.
+    pub fn load(env: &Env, listening: bool, problems: &mut StartupError) -> Self {
+        let listener = listening.then(|| LISTENER.load(env, problems));
+        Self {
+            listener: listener.unwrap_or_default(),
+            ..HTTP.load(env, problems)
+        }
+    }
+}
+
 impl Default for HttpSettings {
     fn default() -> Self {
         Self {
-            port: None,
-            mcp_port: None,
-            host: "127.0.0.1".to_owned(),
+            listener: ListenerSettings::default(),
             mcp_public_url: None,
             mcp_allowed_hosts: None,
             mcp_allowed_origins: None,
@@ -161,9 +259,6 @@ impl Default for HttpSettings {
             mcp_public_domains: None,
             mcp_rate_limit: None,
             mcp_client_ip_header: None,
-            mcp_max_connections: 2048,
-            mcp_header_timeout_secs: 10,
-            mcp_idle_timeout_secs: 125,
             mcp_body_timeout_secs: 30,
             mcp_keep_alive_secs: 15,
         }

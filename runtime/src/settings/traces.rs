@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{Env, Form, StartupError};
 use crate::api::Secret;
 
 /// Read only when serving.
@@ -40,4 +41,15 @@ pub(crate) struct TraceSettings {
     pub otel_traces_exporter: Option<String>,
     /// true turns traces off.
     pub otel_sdk_disabled: Option<bool>,
+}
+
+impl TraceSettings {
+    /// Traces start before the server does, so they read their own `NAME_FILE`s.
+    pub fn load(env: &Env, problems: &mut StartupError) -> Self {
+        let (form, mut env) = (Form::of::<Self>(), env.clone());
+        for secret in form.variables.iter().filter(|variable| variable.secret) {
+            env.mount(&secret.name);
+        }
+        form.load(&env, problems)
+    }
 }

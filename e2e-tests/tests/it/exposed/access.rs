@@ -2,7 +2,12 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use toolrack_e2e_tests::{HttpServer, Post, legacy_request, request};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+use toolrack::Caller;
+use toolrack_e2e_tests::{HttpServer, Post, legacy_request, patiently, request};
 
 use super::{
     ANN, BOB, club, guarded_club,
@@ -260,4 +265,71 @@ async fn a_key_counts_only_in_the_authorization_header() {
             .status,
         405
     );
+}
+
+#[tokio::test]
+async fn an_http_1_0_request_is_never_the_local_user() {
+    let server = club().http().await;
+    let body = legacy_request(1, "tools/call", json!({ "name": "name_member" })).to_string();
+    for (version, status) in [("1.1", "200"), ("1.0", "401")] {
+        let mut stream = TcpStream::connect(("127.0.0.1", server.port))
+            .await
+            .unwrap();
+        let request = format!(
+            "POST /mcp HTTP/{version}\r\nHost: 127.0.0.1\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        );
+        stream.write_all(request.as_bytes()).await.unwrap();
+        let mut reply = String::new();
+        patiently("a reply", stream.read_to_string(&mut reply))
+            .await
+            .unwrap();
+        assert_eq!(reply.split(' ').nth(1), Some(status), "{reply}");
+    }
+}
+
+#[test]
+fn the_local_user_can_be_narrowed() {
+    let narrowed = Caller::local().with_scopes(["lobby:write"]);
+    assert!(narrowed.is_local() && narrowed.has_scope("lobby:write"));
+    assert!(!narrowed.has_scope("lounge:admin"));
+    assert_eq!(narrowed.with_every_scope(), Caller::local());
+    assert!(
+        !Caller::anonymous()
+            .with_every_scope()
+            .has_scope("lobby:write")
+    );
+}
+
+#[test]
+fn a_caller_keeps_what_its_login_gave_it() {
+    #[derive(Clone, Debug, PartialEq)]
+    struct Session(&'static str);
+
+    let caller = Caller::user("ann")
+        .with_tenant("acme")
+        .with_value(Session("confidential"))
+        .with_claim("seats", 7)
+        .with_claim("blank", "")
+        .with_claim(
+            "https://example.test/app",
+            json!({ "org": "confidential", "teams": ["a"] }),
+        );
+    assert_eq!(caller.tenant(), Some("acme"));
+    assert_eq!(caller.value(), Some(&Session("confidential")));
+    assert_eq!(caller.value::<u8>(), None);
+    for (name, text) in [
+        ("seats", Some("7")),
+        ("https://example.test/app.org", Some("confidential")),
+        ("https://example.test/app.teams", None),
+        ("blank", None),
+        ("missing", None),
+    ] {
+        assert_eq!(caller.claim(name).as_deref(), text, "{name}");
+    }
+    assert_eq!(
+        caller.claim_json("https://example.test/app.teams"),
+        Some(&json!(["a"]))
+    );
+    assert!(!format!("{caller:?}").contains("confidential"));
 }

@@ -109,6 +109,10 @@ async fn each_claim_is_checked() {
         (json!({ "aud": null }), "needs the claims"),
         (json!({ "sub": null }), "needs the claims"),
         (json!({ "sub": "" }), "subject"),
+        (
+            json!({ "roles": ["lounge:admin"], "nonce": "n" }),
+            "ID token",
+        ),
         (json!({ "sub": 7 }), "malformed"),
     ] {
         let reply = enter(&server, &provider.token(LOUNGE, changes.clone())).await;

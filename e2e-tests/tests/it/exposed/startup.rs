@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ANN, PUBLIC_URL, club};
+use super::{ANN, BOB, PUBLIC_URL, club};
 
 async fn refusal(settings: &[(&str, &str)]) -> String {
     let program = settings
@@ -90,6 +90,32 @@ async fn a_bad_key_stops_the_server_and_is_not_printed() {
             "entry 2 has the same secret",
         ),
         (format!("ann:{ANN}:lobby:write,lounge:admin"), "entry 2"),
+        (
+            format!("ann:{ANN}:orders:read,orders:manage_subscriptions"),
+            "ada:SECRET:orders:read orders:write",
+        ),
+        (
+            format!("ann:{ANN}:orders:read,billing:manageSubscriptions:all"),
+            "entry 2 reads like a scope",
+        ),
+        (
+            format!("ann:{ANN},lounge:admin"),
+            "entry 2 reads like a scope",
+        ),
+        (format!("ann:{ANN};bob:{BOB}"), "ada:SECRET,bob:SECRET"),
+        (
+            format!("ann:{ANN}:lobby:write; bob:{BOB}"),
+            "ada:SECRET,bob:SECRET",
+        ),
+        (format!("ann:{ANN};"), "ada:SECRET,bob:SECRET"),
+        (
+            "ann:$THE_SECRET_OF_ANN".to_owned(),
+            "the name of a variable",
+        ),
+        (
+            "ann:%THE_SECRET_OF_ANN%".to_owned(),
+            "the name of a variable",
+        ),
         (",".to_owned(), "holds no key"),
     ] {
         let message = refusal(&[("MCP_API_KEYS", &keys)]).await;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
 use toolrack_e2e_tests::{HttpServer, Program, text_of};
 
@@ -9,10 +10,11 @@ use super::{answered, call, desk, question, touch, with_forms, yes};
 
 const ANN: &str = "the-secret-of-ann";
 const BOB: &str = "the-secret-of-bob";
+const KEY: &str = "a key that all of the replicas share";
 
 fn replica() -> Program {
     desk()
-        .env("MCP_STATE_KEY", "a key that all of the replicas share")
+        .env("MCP_STATE_KEY", KEY)
         .env("MCP_API_KEYS", format!("ann:{ANN},bob:{BOB}"))
 }
 
@@ -62,8 +64,7 @@ async fn state_is_refused_if_any_character_changes() {
         let other = if &state[at..=at] == "A" { "B" } else { "A" };
         [&state[..at], other, &state[at + 1..]].concat()
     });
-    let unsigned = state.split('.').next().unwrap();
-    for tampered in altered.chain([String::new(), unsigned.into(), format!("{unsigned}.")]) {
+    for tampered in altered.chain([0, 20, 40].map(|length| state[..length].to_owned())) {
         request["params"]["requestState"] = tampered.into();
         assert_refused(&send(&second, ANN, &request).await, "not valid");
     }
@@ -111,4 +112,24 @@ async fn a_question_that_has_changed_is_asked_again() {
     assert_eq!(question(&again).1["message"], "Buy 2 ink for 12?");
     let reply = send(&server, ANN, &answered(&request, &again, yes())).await;
     assert!(text_of(&reply).starts_with("Bought for 12"), "{reply}");
+}
+
+#[tokio::test]
+async fn the_client_cannot_read_the_state() {
+    let server = replica().http().await;
+    let request = agreement(&server).await;
+    let state = request["params"]["requestState"].as_str().unwrap();
+    for part in state.split('.') {
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(part).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains("steps"));
+    }
+}
+
+#[tokio::test]
+async fn a_second_key_opens_state_and_seals_none() {
+    let rotated = replica().env("MCP_STATE_KEY", KEY.to_uppercase());
+    let rotated = rotated.env("MCP_SECOND_STATE_KEY", KEY);
+    let (old, new) = tokio::join!(replica().http(), rotated.http());
+    assert!(text_of(&send(&new, ANN, &agreement(&old).await).await).starts_with("Bought"));
+    assert_refused(&send(&old, ANN, &agreement(&new).await).await, "not valid");
 }

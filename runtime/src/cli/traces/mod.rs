@@ -7,7 +7,7 @@ mod otlp;
 pub(super) use otlp::Exporter;
 use tracing_subscriber::{Layer, Registry};
 
-use crate::settings::{Env, Form, StartupError, TraceSettings, split_list};
+use crate::settings::{Env, StartupError, TraceSettings, split_list};
 
 type Traces = (Box<dyn Layer<Registry> + Send + Sync>, Exporter);
 
@@ -25,7 +25,7 @@ pub(super) fn start(env: &Env, identity: (String, String)) -> Result<Option<Trac
         return Ok(None);
     }
     let mut problems = StartupError::default();
-    let settings: TraceSettings = Form::of::<TraceSettings>().load(env, &mut problems);
+    let settings = TraceSettings::load(env, &mut problems);
     let exporters = settings.otel_traces_exporter.as_deref().or(Some("otlp"));
     let wants = |name| split_list(exporters).any(|wanted| wanted.eq_ignore_ascii_case(name));
     if settings.otel_sdk_disabled == Some(true) || wants("none") {

@@ -104,9 +104,9 @@ impl Config {
             site,
             auth,
             rate: RateLimiter::new(settings, exposed, problems),
-            max_connections: settings.mcp_max_connections,
-            header_timeout: seconds(settings.mcp_header_timeout_secs),
-            idle_timeout: seconds(settings.mcp_idle_timeout_secs),
+            max_connections: settings.listener.mcp_max_connections,
+            header_timeout: seconds(settings.listener.mcp_header_timeout_secs),
+            idle_timeout: seconds(settings.listener.mcp_idle_timeout_secs),
             body_timeout: seconds(settings.mcp_body_timeout_secs),
             keep_alive: seconds(settings.mcp_keep_alive_secs),
         }
@@ -131,8 +131,12 @@ pub(super) fn is_plain_path(path: &str) -> bool {
 }
 
 fn resolve(settings: &HttpSettings) -> Result<Vec<SocketAddr>, String> {
-    let port = settings.port.or(settings.mcp_port).unwrap_or(3000);
-    let host = settings.host.trim_matches(['[', ']']);
+    let port = settings
+        .listener
+        .port
+        .or(settings.listener.mcp_port)
+        .unwrap_or(3000);
+    let host = settings.listener.host.trim_matches(['[', ']']);
     match (host, port).to_socket_addrs() {
         Ok(addresses) => Ok(addresses.collect()),
         Err(_) => {

@@ -6,10 +6,10 @@ mod login;
 #[cfg_attr(not(feature = "oauth"), path = "oauth/absent.rs")]
 mod oauth;
 
-use std::net::IpAddr;
+use std::{collections::BTreeSet, net::IpAddr};
 
 use bytes::Bytes;
-use http::{HeaderMap, header, request::Parts};
+use http::{HeaderMap, Version, header, request::Parts};
 pub use login::Login;
 pub(crate) use login::LoginFn;
 
@@ -35,6 +35,18 @@ pub(super) struct Layout<'a> {
     pub public_url: Option<&'a str>,
     pub base_path: &'a str,
     pub manifest: &'a Manifest,
+}
+
+impl Layout<'_> {
+    /// The scopes of one domain's functions, or of all.
+    fn needed_scopes(&self, domain: Option<&str>) -> BTreeSet<&str> {
+        let domains = self.manifest.domains.iter();
+        let served = domains.filter(|served| domain.is_none_or(|name| name == served.entry.name));
+        let functions = served.flat_map(|served| &served.functions);
+        functions
+            .filter_map(|function| function.entry.options.scope)
+            .collect()
+    }
 }
 
 /// An endpoint, as RFC 9728 describes it to OAuth clients.
@@ -101,7 +113,7 @@ impl Authenticator {
             || settings.mcp_oauth_scopes.is_some();
         let keys = settings.mcp_api_keys.as_ref();
         Self {
-            keys: keys.map(|keys| ApiKeys::parse(keys, problems)),
+            keys: keys.map(|keys| ApiKeys::parse(keys, &layout.needed_scopes(None), problems)),
             oauth: wants_oauth
                 .then(|| OAuth::new(settings, layout, problems))
                 .flatten(),
@@ -143,7 +155,9 @@ impl Authenticator {
     pub async fn identify(&self, head: &Parts, peer: Option<IpAddr>) -> Result<Visitor, Rejection> {
         if !self.set_up {
             let is_remote = peer.is_some_and(|peer| !peer.to_canonical().is_loopback());
-            let is_local = !self.exposed && !is_remote && !came_through_proxy(&head.headers);
+            // A bare nginx `proxy_pass` adds no header, but speaks HTTP/1.0, which no MCP client does.
+            let is_proxied = head.version < Version::HTTP_11 || came_through_proxy(&head.headers);
+            let is_local = !self.exposed && !is_remote && !is_proxied;
             return Ok(if is_local {
                 Caller::local()
             } else {
@@ -191,6 +205,8 @@ fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
 pub(super) fn came_through_proxy(headers: &HeaderMap) -> bool {
     headers.keys().any(|name| {
         let name = name.as_str();
-        name.starts_with("x-forwarded-") || matches!(name, "forwarded" | "x-real-ip" | "via")
+        name.starts_with("x-forwarded-")
+            || name.starts_with("x-envoy-")
+            || matches!(name, "forwarded" | "x-real-ip" | "via" | "cdn-loop")
     })
 }

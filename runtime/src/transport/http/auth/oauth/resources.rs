@@ -1,6 +1,6 @@
 //! Each endpoint's public URL, which is its audience, and its RFC 9728 document.
 
-use std::{collections::BTreeSet, iter};
+use std::iter;
 
 use reqwest::Url;
 use serde_json::json;
@@ -46,7 +46,9 @@ impl Resources {
                     .split([' ', ','])
                     .filter(|scope| !scope.is_empty())
                     .collect(),
-                None => needed_scopes(layout, domain).into_iter().collect(),
+                // All of them: lists hide a tool from a caller without its scope, so it would never
+                // ask for more.
+                None => layout.needed_scopes(domain).into_iter().collect(),
             };
             let mut document = json!({
                 "resource": url,
@@ -75,14 +77,4 @@ impl Resources {
         let audience = audience.as_str().trim_end_matches('/');
         Some(&self.all[self.urls.iter().position(|url| url == audience)?])
     }
-}
-
-/// All of them: lists hide a tool from a caller without its scope, so it would never ask for more.
-fn needed_scopes(layout: &Layout<'_>, domain: Option<&str>) -> BTreeSet<&'static str> {
-    let domains = layout.manifest.domains.iter();
-    let served = domains.filter(|served| domain.is_none_or(|name| name == served.entry.name));
-    let functions = served.flat_map(|served| &served.functions);
-    functions
-        .filter_map(|function| function.entry.options.scope)
-        .collect()
 }

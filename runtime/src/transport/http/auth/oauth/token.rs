@@ -23,6 +23,7 @@ pub(super) struct Claims {
     scope: Option<Value>,
     scp: Option<Value>,
     roles: Value,
+    nonce: Value,
 }
 
 impl<'a> Token<'a> {
@@ -82,6 +83,11 @@ impl Claims {
     pub fn caller(&self) -> Result<Caller, Rejection> {
         if self.sub.is_empty() {
             return Err(Rejection::Invalid("The token's subject is empty."));
+        }
+        if self.scope.is_none() && self.scp.is_none() && !self.nonce.is_null() {
+            return Err(Rejection::Invalid(
+                "This is an ID token. Send the access token.",
+            ));
         }
         let granted = self
             .scope

@@ -1,0 +1,60 @@
+//! Finds the secrets in the environment, and the parts of them that are secrets on their own.
+
+use percent_encoding::percent_decode_str;
+
+use super::Env;
+use crate::api::Redactor;
+
+/// How the name of a secret ends, in a URL's query or a connection string.
+const SECRET_FIELDS: [&str; 6] = ["password", "pwd", "secret", "token", "key", "sig"];
+
+pub(super) fn redactor<'a>(env: &Env, secrets: impl Iterator<Item = &'a str>) -> Redactor {
+    let mut found = Vec::new();
+    for (name, value) in secrets.filter_map(|name| Some((name, env.get(name)?))) {
+        found.push(value);
+        if name == "MCP_API_KEYS" {
+            let keys = value.split([',', '\n']);
+            found.extend(keys.filter_map(|key| key.split(':').nth(1).map(str::trim)));
+        } else if name.ends_with("_HEADERS") {
+            found.extend(fields(value, &[',']).map(|(_, value)| value));
+        } else {
+            let fields = fields(value, &['?', '&', ';', ' ']);
+            found.extend(fields.filter_map(|(name, value)| {
+                let name = name.to_lowercase();
+                let is_secret = SECRET_FIELDS.iter().any(|end| name.ends_with(end));
+                is_secret.then_some(value)
+            }));
+        }
+    }
+    // In any variable, such as a proxy's address. With its user, even a short password is found.
+    for value in env.names().filter_map(|name| env.get(name)) {
+        for login in value.split("://").skip(1).filter_map(login_of) {
+            found.extend(
+                login
+                    .split_once(':')
+                    .into_iter()
+                    .flat_map(|(_, password)| [login, password]),
+            );
+        }
+    }
+    let found = found.into_iter().flat_map(|secret| {
+        let decoded = percent_decode_str(secret).decode_utf8_lossy();
+        let token = ["Bearer ", "Basic "].map(|scheme| decoded.strip_prefix(scheme));
+        let token = token.into_iter().flatten().next().unwrap_or_default();
+        [secret.to_owned(), token.to_owned(), decoded.to_string()]
+    });
+    Redactor::default().with(found)
+}
+
+fn fields<'a>(text: &'a str, separators: &'a [char]) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let fields = text
+        .split(separators)
+        .filter_map(|field| field.split_once('='));
+    fields.map(|(name, value)| (name.trim(), value.trim()))
+}
+
+/// The `user:password` of a URL that has lost its scheme.
+fn login_of(url: &str) -> Option<&str> {
+    let authority = url.split(['/', '?', '#', ' ']).next()?;
+    Some(authority.rsplit_once('@')?.0)
+}
