@@ -171,7 +171,7 @@ impl App {
             Some(_) if !reading => response::method_not_allowed("GET, HEAD"),
             Some(Route::Health) => response::json(StatusCode::OK, r#"{"status":"ok"}"#),
             Some(Route::Catalog) => Box::pin(catalog::get(self, &head, peer)).await,
-            Some(Route::Console) => console::get(),
+            Some(Route::Console) => console::get(&head.uri),
             Some(Route::Metrics) => Box::pin(metrics::get(self, &head, peer)).await,
             Some(Route::WellKnown(index)) => response::json(
                 StatusCode::OK,

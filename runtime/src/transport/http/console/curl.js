@@ -1,6 +1,6 @@
 /**
  * A request as a command for a POSIX shell. It reads the token from `MCP_TOKEN`.
- * @param {import("./client.js").Post} request
+ * @param {import("./http.js").Post} request
  * @returns {string}
  */
 export function asCurl({ url, headers, body, token }) {

@@ -62,3 +62,21 @@ export function prose(text) {
 export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** @param {HTMLElement} container */
+export function focusFirst(container) {
+  const first = container.querySelector("input, textarea, select, button, a");
+  if (first instanceof HTMLElement) first.focus();
+}
+
+/**
+ * A link that opens a new tab, unless the address is not a web page's.
+ * @param {string} address
+ * @param {string} label
+ * @returns {HTMLAnchorElement | undefined}
+ */
+export function webLink(address, label) {
+  const url = URL.parse(address);
+  if (url?.protocol !== "https:" && url?.protocol !== "http:") return undefined;
+  return make("a", { href: url.href, target: "_blank", rel: "noopener noreferrer" }, label);
+}

@@ -1,45 +1,33 @@
-import { make, messageOf, prose, smallButton } from "./dom.js";
-import { isObject, own, parseJson, plain, prettyJson, sameJson } from "./json.js";
+import { focusFirst, make, prose, smallButton } from "./dom.js";
+import { choiceControl, jsonControl, numberControl, textControl, Unreadable } from "./inputs.js";
+import { own } from "./json.js";
+import { brokenRule, rulesOf, shapeOf } from "./rules.js";
 
-// A form made from a JSON Schema. It only turns controls into JSON: checking is the server's job.
+// A form made from a JSON Schema.
 
 /**
- * @typedef {import("./client.js").Schema} Schema
- * @typedef {object} Control
- * @property {HTMLElement} element
- * @property {() => any} read Gives `undefined` for a value that is left out, and throws `Unreadable`.
- *
- * @typedef {Control & { element: HTMLInputElement | HTMLTextAreaElement }} Typed
+ * @typedef {import("./requests.js").Schema} Schema
+ * @typedef {import("./inputs.js").Control} Control
  */
 
-/** What is typed in a control stands for no JSON value. */
-export class Unreadable extends Error {
-  /**
-   * @param {HTMLInputElement | HTMLTextAreaElement} input
-   * @param {string} message
-   */
-  constructor(input, message) {
-    super(message);
-    this.input = input;
-  }
-}
-
 /**
- * Reads a control, or gives `undefined` and points at what is wrong in it.
+ * Reads a control, or gives `undefined` and says under the field what is wrong in it.
  * @param {Control} control
- * @returns {object | undefined}
+ * @param {import("./inputs.js").Reading} reading
+ * @returns {Record<string, unknown> | undefined}
  */
-export function readOrReport(control) {
+export function readOrReport(control, reading) {
+  control.element.parentElement?.querySelector(".mistake")?.remove();
   try {
-    return control.read();
+    return control.read(reading);
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     const { input } = error;
-    const clear = () => input.setCustomValidity("");
-    input.setCustomValidity(error.message);
-    input.reportValidity();
-    input.addEventListener("input", clear, { once: true });
-    input.addEventListener("blur", clear, { once: true });
+    const note = make("p", { className: "mistake", role: "alert" }, ...prose(error.message));
+    (input.closest(".row") ?? input).after(note);
+    input.addEventListener("input", () => note.remove(), { once: true });
+    if (input.role === "group") focusFirst(input);
+    else input.focus();
     return undefined;
   }
 }
@@ -57,26 +45,9 @@ export function fieldsOf(schema, values) {
   }));
   return {
     element: make("div", { className: "fields" }, ...fields.map(({ element }) => element)),
-    read: () =>
-      Object.fromEntries(fields.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined)),
-  };
-}
-
-/**
- * A whole object, typed as JSON.
- * @param {object} values
- * @returns {Control}
- */
-export function objectAsJson(values) {
-  const { element, read } = jsonControl(values);
-  element.ariaLabel = "Arguments as JSON";
-  element.classList.add("tall");
-  return {
-    element,
-    read() {
-      const value = read() ?? {};
-      if (isObject(value)) return value;
-      throw new Unreadable(element, "The arguments must be a JSON object.");
+    read(reading) {
+      const entries = fields.map(({ name, read }) => [name, read(reading)]);
+      return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
     },
   };
 }
@@ -93,42 +64,29 @@ let fieldCount = 0;
 function field(name, schema, required, value) {
   const { element, read } = controlOf(name, schema, required, value);
   const id = `field-${++fieldCount}`;
-  const rules = rulesOf(schema);
   element.id = id;
+  element.dataset.name = name;
   element.setAttribute("aria-labelledby", `${id}-name`);
   element.setAttribute("aria-describedby", `${id}-rules ${id}-help`);
   const head = make(
     "div",
     { className: "field-head" },
     make("label", { id: `${id}-name`, htmlFor: id }, name),
-    make("span", { id: `${id}-rules`, className: "rules", title: rules }, rules),
+    make("span", { id: `${id}-rules`, className: "rules", title: schema.pattern ?? "" }, rulesOf(schema)),
     make("span", { className: "required" }, required ? "required" : ""),
   );
   if (required && element.role !== "group") element.ariaRequired = "true";
-  const help = make("p", { id: `${id}-help`, className: "help" }, ...prose(schema.description ?? ""));
-  return { element: make("div", { className: "field" }, head, help, element), read };
-}
-
-/**
- * The type and its bounds, in a few words.
- * @param {Schema} schema
- * @returns {string}
- */
-function rulesOf(schema) {
-  /** @type {(least: unknown, most: unknown, unit?: string) => string} */
-  const range = (least, most, unit = "") => {
-    if (least === undefined) return most === undefined ? "" : `at most ${plain(most)}${unit}`;
-    if (most === undefined) return `at least ${plain(least)}${least === 1 ? unit.slice(0, -1) : unit}`;
-    return `${plain(least)} to ${plain(most)}${unit}`;
+  const help = make("p", { id: `${id}-help`, className: "help" }, ...prose(schema.description ?? schema.title ?? ""));
+  return {
+    element: make("div", { className: "field" }, head, help, element),
+    read(reading) {
+      const value = read(reading);
+      if (reading !== "checked") return value;
+      const broken = value === undefined ? required && "is required" : brokenRule(schema, value);
+      if (broken) throw new Unreadable(element, `\`${name}\` ${broken}.`);
+      return value;
+    },
   };
-  const rules = [
-    schema.format ?? (typeof schema.type === "string" ? schema.type : "JSON"),
-    range(schema.minimum, schema.maximum),
-    range(schema.minLength, schema.maxLength, " characters"),
-    range(schema.minItems, schema.maxItems, " items"),
-    schema.pattern,
-  ];
-  return rules.filter(Boolean).join(" · ");
 }
 
 /**
@@ -139,85 +97,20 @@ function rulesOf(schema) {
  * @returns {Control}
  */
 function controlOf(name, schema, required, value) {
-  const placeholder = schema.default === undefined ? "" : `Default: ${plain(schema.default)}`;
-  const choices = schema.enum ?? (schema.type === "boolean" ? [true, false] : undefined);
-  if (choices) return choiceControl(choices, placeholder || (required ? "Choose…" : "Not set"), value);
-  if (schema.type === "array" && isObject(schema.items) && !schema.prefixItems) {
-    return listControl(name, schema, required, value);
+  switch (shapeOf(schema)) {
+    case "choice":
+      return choiceControl(schema, required, value);
+    case "list":
+      return listControl(name, schema, required, value);
+    case "object":
+      return objectControl(name, schema, required, value);
+    case "text":
+      return textControl(schema, required, value);
+    case "number":
+      return numberControl(name, schema, value);
+    case "json":
+      return jsonControl(schema, value);
   }
-  if (schema.type === "object" && schema.properties && !schema.anyOf && !schema.oneOf) {
-    return objectControl(name, schema, required, value);
-  }
-  const typed =
-    schema.type === "string"
-      ? textControl(required, value)
-      : ["integer", "number"].includes(schema.type)
-        ? numberControl(value)
-        : jsonControl(value);
-  typed.element.placeholder = placeholder;
-  return typed;
-}
-
-/**
- * @param {unknown[]} choices
- * @param {string} unset
- * @param {unknown} value
- * @returns {Control}
- */
-function choiceControl(choices, unset, value) {
-  const options = choices.map((choice) => make("option", {}, plain(choice)));
-  const element = make("select", {}, make("option", { className: "unset" }, unset), ...options);
-  element.selectedIndex = choices.findIndex((choice) => sameJson(choice, value)) + 1;
-  return { element, read: () => choices[element.selectedIndex - 1] };
-}
-
-/**
- * One line that grows, since a plain input would drop the line breaks of pasted text.
- * @param {boolean} required
- * @param {unknown} value
- * @returns {Typed}
- */
-function textControl(required, value) {
-  const element = make("textarea", { rows: 1, spellcheck: false, autocapitalize: "off", value: plain(value) });
-  element.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    element.form?.requestSubmit();
-  });
-  return { element, read: () => (element.value || required ? element.value : undefined) };
-}
-
-/**
- * @param {unknown} value
- * @returns {Typed}
- */
-function numberControl(value) {
-  const element = make("input", { autocomplete: "off", value: plain(value) });
-  const read = () => {
-    const text = element.value.trim();
-    if (!text) return undefined;
-    const number = text.replace(/^\+(?=[\d.])/, "").replace(/^(-?)\./, "$10.");
-    if (/^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i.test(number)) return parseJson(number);
-    throw new Unreadable(element, "Write a number, such as 1500 or -2.5.");
-  };
-  return { element, read };
-}
-
-/**
- * @param {unknown} value
- * @returns {Typed}
- */
-function jsonControl(value) {
-  const text = prettyJson(value) ?? "";
-  const element = make("textarea", { className: "code", rows: 2, spellcheck: false, value: text });
-  const read = () => {
-    try {
-      return element.value.trim() ? parseJson(element.value.trim()) : undefined;
-    } catch (error) {
-      throw new Unreadable(element, `This is not JSON: ${messageOf(error)}`);
-    }
-  };
-  return { element, read };
 }
 
 /**
@@ -228,35 +121,50 @@ function jsonControl(value) {
  * @returns {Control}
  */
 function listControl(name, schema, required, value) {
-  /** @type {Set<Control>} */
-  const items = new Set();
-  const add = smallButton("Add item", () => focusFirst(addItem(undefined)));
-  add.ariaLabel = `Add item to ${name}`;
+  /** @type {Map<Control, (position: number) => void>} Each item, and how to number it. */
+  const items = new Map();
+  const renumber = () => [...items.values()].forEach((number, index) => number(index + 1));
+  const add = smallButton(`Add to ${name}`, () => {
+    const item = addItem(undefined);
+    renumber();
+    if (item.role === "group") focusFirst(item);
+    else item.focus();
+  });
   const element = make("div", { className: "list", role: "group" }, add);
 
   /** @param {unknown} initial */
   function addItem(initial) {
     const item = controlOf(name, schema.items, true, initial);
-    item.element.ariaLabel = `Item of ${name}`;
+    const label = make("span", { className: "number" });
     const remove = smallButton("Remove", () => {
       items.delete(item);
-      row.remove();
+      whole.remove();
+      renumber();
       add.focus();
     });
-    remove.ariaLabel = `Remove item from ${name}`;
-    const row = make("div", { className: "item" }, item.element, remove);
-    items.add(item);
-    add.before(row);
-    return row;
+    // A group's fields take the whole width, under its number.
+    const isGroup = item.element.role === "group";
+    const row = make("div", { className: "row" }, label, ...(isGroup ? [] : [item.element]), remove);
+    const whole = make("div", { className: "item" }, row, ...(isGroup ? [item.element] : []));
+    items.set(item, (position) => {
+      label.textContent = isGroup ? `${name} ${position}` : String(position);
+      item.element.ariaLabel = `${name} ${position}`;
+      remove.ariaLabel = `Remove ${name} ${position}`;
+    });
+    add.before(whole);
+    return item.element;
   }
 
   const usual = required && schema.minItems ? [undefined] : [];
   for (const initial of Array.isArray(value) ? value : usual) addItem(initial);
-  const read = () => {
-    const values = [...items].map((item) => item.read()).filter((item) => item !== undefined);
-    return values.length > 0 || required ? values : undefined;
+  renumber();
+  return {
+    element,
+    read(reading) {
+      const values = [...items.keys()].map((item) => item.read(reading)).filter((item) => item !== undefined);
+      return values.length > 0 || (required && reading !== "draft") ? values : undefined;
+    },
   };
-  return { element, read };
 }
 
 /**
@@ -285,11 +193,5 @@ function objectControl(name, schema, required, value) {
     element.append(toggle);
   }
   const included = () => !fields.element.hidden;
-  return { element, read: () => (included() ? fields.read() : undefined) };
-}
-
-/** @param {HTMLElement} container */
-export function focusFirst(container) {
-  const first = container.querySelector("input, textarea, select, button");
-  if (first instanceof HTMLElement) first.focus();
+  return { element, read: (reading) => (included() ? fields.read(reading) : undefined) };
 }

@@ -1,149 +1,161 @@
-import { loadCatalog } from "./client.js";
-import { badge, find, make, messageOf } from "./dom.js";
+import { loadCatalog } from "./catalog.js";
+import { watchLists } from "./changes.js";
+import { find, make, messageOf, prose } from "./dom.js";
+import { Unauthorized } from "./http.js";
 import { keepsDigits } from "./json.js";
+import { bindKeys } from "./keys.js";
+import { List } from "./list.js";
 import { Panel } from "./panel.js";
 
-// The list of tools, and which of them is on show. The address's fragment is the tool's name.
+// The caller, the catalog, and which item is on show. The address's fragment is the item's key.
+
+/** After this long without the lists, the page says that it is still waiting. */
+const PATIENCE_MS = 4000;
 
 const tokenInput = find(document, "#token", HTMLInputElement);
-const filterInput = find(document, "#filter", HTMLInputElement);
-const domainSelect = find(document, "#domain", HTMLSelectElement);
-const toolList = find(document, "#tools", HTMLElement);
 const stage = find(document, "#stage", HTMLElement);
 const problem = find(document, "#problem", HTMLElement);
+const list = new List(() => shownPanel()?.focus());
 
-/** @type {import("./client.js").Tool[]} */
-let allTools = [];
+let token = "";
+/** @type {import("./catalog.js").Catalog | undefined} */
+let catalog;
 /** @type {Map<string, Panel>} */
 const panels = new Map();
-/** @type {string | undefined} */
-let shownName;
-let loadCount = 0;
+let shownKey = "";
+/** @type {AbortController | undefined} */
+let loading;
+let changedWhileLoading = false;
 
-const currentToken = () => tokenInput.value.trim().replace(/^Bearer\s+/i, "");
-const shownPanel = () => panels.get(shownName ?? "");
-const toolLinks = () => [...toolList.querySelectorAll("a")];
+const shownPanel = () => panels.get(shownKey);
+
+/** @type {import("./call.js").Page} */
+const page = {
+  token: () => token,
+  itemsIn: (domain) => catalog?.items.filter((item) => item.domain === domain) ?? [],
+  askForToken,
+  showMarks() {
+    const marks = [...panels].map(([key, panel]) => /** @type {const} */ ([key, panel.mark()]));
+    list.setMarks(shownKey, new Map(marks.filter(([key, mark]) => mark && key !== shownKey)));
+  },
+};
+
+/** Takes the token from its box. Nothing that the server showed to another stays. */
+function takeToken() {
+  const typed = tokenInput.value.trim().replace(/^Bearer\s+/i, "");
+  if (typed === token) return;
+  token = typed;
+  catalog = undefined;
+  list.setItems([]);
+  for (const panel of panels.values()) panel.clear();
+  listenForChanges();
+}
 
 async function reload() {
-  const turn = ++loadCount;
-  const catalog = await loadCatalog(currentToken()).catch(messageOf);
-  if (turn !== loadCount) return;
-  if (typeof catalog === "string") {
-    problem.textContent = catalog;
-    allTools = [];
+  loading?.abort();
+  loading = new AbortController();
+  changedWhileLoading = false;
+  const { signal } = loading;
+  const waiting = () => showProblem("The server has not answered yet. The console is still waiting for it.");
+  const timer = setTimeout(() => signal.aborted || waiting(), PATIENCE_MS);
+  const loaded = await loadCatalog(token, signal).catch((/** @type {Error} */ error) => error);
+  clearTimeout(timer);
+  if (signal.aborted) return;
+  loading = undefined;
+
+  // After a failure the last lists stay, and so does what was typed.
+  if (loaded instanceof Unauthorized) {
+    askForToken(loaded);
+  } else if (loaded instanceof Error) {
+    showProblem(messageOf(loaded));
   } else {
-    problem.textContent = "";
-    allTools = catalog.tools;
+    catalog = loaded;
+    problem.replaceChildren();
     document.title = `${catalog.name} console`;
     find(document, "#server", HTMLElement).textContent = catalog.name;
     find(document, "#version", HTMLElement).textContent = catalog.version;
-    showDomains(catalog.servers.map(({ domain }) => domain));
+    list.setItems(catalog.items);
+    listenForChanges();
   }
-  showList();
-  showTool();
-  toolList.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+  showItem();
+  if (changedWhileLoading) reload();
 }
 
-/** @param {string[]} domains */
-function showDomains(domains) {
-  const chosen = domainSelect.value;
-  const options = domains.map((value) => make("option", { value, selected: value === chosen }, value));
-  domainSelect.replaceChildren(make("option", { value: "" }, "All domains"), ...options);
-}
-
-function showList() {
-  const words = filterInput.value.toLowerCase().split(/\s+/);
-  const matching = allTools.filter(({ domain, name, description }) => {
-    const text = `${domain} ${name} ${description}`.toLowerCase();
-    return ["", domain].includes(domainSelect.value) && words.every((word) => text.includes(word));
+/** A hidden tab does not listen, since all tabs share the browser's few connections. */
+function listenForChanges() {
+  watchLists(document.hidden ? [] : (catalog?.sources ?? []), () => {
+    if (loading) changedWhileLoading = true;
+    else reload();
   });
-  const groups = [...new Set(matching.map(({ domain }) => domain))].map((domain) => {
-    const tools = matching.filter((tool) => tool.domain === domain);
-    const heading = make("h2", {}, domain, make("span", {}, String(tools.length)));
-    return make("section", {}, heading, make("ul", {}, ...tools.map(listItem)));
-  });
-  toolList.replaceChildren(...(groups.length > 0 ? groups : [make("p", { className: "quiet" }, "No tools.")]));
-  markShown();
 }
 
 /**
- * @param {import("./client.js").Tool} tool
- * @returns {HTMLElement}
+ * @param {string} message
+ * @param {string} detail
  */
-function listItem({ name, enabled, deprecated }) {
-  const state = enabled ? (deprecated ? "deprecated" : "") : "disabled";
-  const link = make("a", { href: `#${name}`, className: state, title: name }, make("span", {}, name));
-  if (state) link.append(badge(state));
-  // Following the link to the tool on show changes no fragment.
-  link.addEventListener("click", () => {
-    if (link.hash === location.hash) shownPanel()?.focus();
-  });
-  return make("li", {}, link);
+function showProblem(message, detail = "") {
+  problem.replaceChildren(make("p", {}, ...prose(message)), make("p", { className: "detail" }, detail));
 }
 
-/** Marks the tool on show, and makes the whole list one stop for the Tab key. */
-function markShown() {
-  const links = toolLinks();
-  const current = links.find((link) => link.hash === `#${shownName}`);
-  for (const link of links) {
-    link.ariaCurrent = link === current ? "true" : null;
-    link.tabIndex = link === (current ?? links[0]) ? 0 : -1;
+/** @param {Unauthorized} error */
+function askForToken({ message }) {
+  showProblem(
+    `${token ? "The server did not take this token." : "This server needs a token."} ` +
+      "Paste an API key or an access token into the Token box above, and press Enter. " +
+      "Paste only the secret: for the key `ann:s3cret`, that is `s3cret`.",
+    // How to send the header is the page's business.
+    message.includes("Authorization: Bearer") ? "" : message,
+  );
+  tokenInput.focus();
+  tokenInput.select();
+}
+
+function wantedKey() {
+  try {
+    return decodeURI(location.hash.slice(1));
+  } catch {
+    return location.hash.slice(1);
   }
 }
 
-function showTool() {
-  const wanted = location.hash.slice(1);
-  const tool = wanted ? allTools.find(({ name }) => name === wanted) : allTools[0];
-  shownName = tool?.name;
-  markShown();
-  if (!tool) {
-    const note = wanted && !problem.textContent ? `This server shows you no tool named ${wanted}.` : "";
-    stage.replaceChildren(make("p", { className: "quiet" }, note));
-    return;
+function showItem() {
+  const wanted = wantedKey();
+  const items = catalog?.items ?? [];
+  const item = items.find(({ key }) => key === (wanted || shownKey)) ?? (wanted ? undefined : items[0]);
+  shownKey = item?.key ?? "";
+  if (item) {
+    const panel = panels.get(item.key) ?? new Panel(item, page);
+    panels.set(item.key, panel);
+    panel.open(item);
+    if (!panel.element.isConnected) {
+      stage.replaceChildren(panel.element);
+      stage.parentElement?.scrollTo(0, 0);
+    }
+  } else {
+    const note = `This server shows you nothing${wanted && ` named ${wanted}`}.`;
+    stage.replaceChildren(make("p", { className: "quiet" }, catalog ? note : ""));
   }
-  const panel = panels.get(tool.name) ?? new Panel(tool, currentToken);
-  panels.set(tool.name, panel);
-  panel.update(tool);
-  if (!panel.element.isConnected) stage.replaceChildren(panel.element);
-}
-
-/** @param {KeyboardEvent} event */
-function moveInList(event) {
-  if (event.target === domainSelect) return;
-  const stops = [filterInput, ...toolLinks()];
-  const index = stops.findIndex((stop) => stop === event.target);
-  if (event.key === "ArrowDown") stops[index + 1]?.focus();
-  else if (event.key === "ArrowUp") stops[index - 1]?.focus();
-  else if (event.key === "Enter" && index === 0) stops[1]?.click();
-  else return;
-  event.preventDefault();
-}
-
-/** @param {KeyboardEvent} event */
-function shortcut(event) {
-  if (event.defaultPrevented || event.isComposing) return;
-  const typing = event.target instanceof Element && event.target.matches("input, textarea, select");
-  if (event.key === "/" && !typing) filterInput.focus();
-  else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) shownPanel()?.submit();
-  else if (event.key === "Escape" && event.target !== filterInput) shownPanel()?.cancel();
-  else return;
-  event.preventDefault();
+  page.showMarks();
 }
 
 if (keepsDigits) {
   find(document, "#connect", HTMLFormElement).addEventListener("submit", (event) => {
     event.preventDefault();
+    takeToken();
     reload();
   });
-  filterInput.addEventListener("input", showList);
-  domainSelect.addEventListener("change", showList);
-  find(document, "nav", HTMLElement).addEventListener("keydown", moveInList);
-  document.addEventListener("keydown", shortcut);
+  tokenInput.addEventListener("change", () => tokenInput.form?.requestSubmit());
+  bindKeys({
+    filter: () => list.focusFilter(),
+    submit: () => shownPanel()?.submit(),
+    escape: () => shownPanel()?.escape(),
+  });
+  document.addEventListener("visibilitychange", listenForChanges);
   window.addEventListener("hashchange", () => {
-    showTool();
+    showItem();
     shownPanel()?.focus();
   });
   reload();
 } else {
-  problem.textContent = "This browser would round large integers, since it lacks JSON.rawJSON. Update it.";
+  showProblem("This browser would round large integers, since it lacks `JSON.rawJSON`. Update it.");
 }

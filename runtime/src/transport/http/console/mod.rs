@@ -5,20 +5,35 @@ use std::sync::LazyLock;
 
 use axum::response::Response;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderValue, StatusCode, Uri, header};
 use sha2::{Digest, Sha256};
 
 use super::response;
 
 /// Joined into one module, so each comes after those it imports, and top-level names are unique.
-const MODULES: [&str; 8] = [
+const MODULES: &[&str] = &[
     include_str!("dom.js"),
     include_str!("json.js"),
-    include_str!("client.js"),
+    include_str!("uri.js"),
+    include_str!("http.js"),
+    include_str!("requests.js"),
+    include_str!("catalog.js"),
+    include_str!("changes.js"),
     include_str!("curl.js"),
+    include_str!("rules.js"),
+    include_str!("inputs.js"),
     include_str!("form.js"),
-    include_str!("result.js"),
+    include_str!("completion.js"),
+    include_str!("editor.js"),
+    include_str!("content.js"),
+    include_str!("question.js"),
+    include_str!("outcome.js"),
+    include_str!("tasks.js"),
+    include_str!("app.js"),
+    include_str!("call.js"),
     include_str!("panel.js"),
+    include_str!("list.js"),
+    include_str!("keys.js"),
     include_str!("main.js"),
 ];
 
@@ -30,10 +45,11 @@ struct Page {
 static PAGE: LazyLock<Page> = LazyLock::new(|| {
     // Browsers hash the text with LF line ends, whatever the checkout has.
     let style = include_str!("style.css").replace('\r', "");
-    let script = MODULES.map(without_imports).concat().replace('\r', "");
+    let script = MODULES.iter().copied().map(without_imports);
+    let script = script.collect::<String>().replace('\r', "");
     let policy = format!(
         "default-src 'none'; script-src '{}'; style-src '{}'; connect-src 'self'; \
-         img-src data:; media-src data:; base-uri 'none'; form-action 'none'; \
+         img-src data:; media-src data:; frame-src 'self'; base-uri 'none'; form-action 'none'; \
          frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
         hash_source(&script),
         hash_source(&style),
@@ -49,12 +65,19 @@ static PAGE: LazyLock<Page> = LazyLock::new(|| {
     }
 });
 
-pub(super) fn get() -> Response {
-    let html = PAGE.html.as_str();
-    let mut response = response::with_type(StatusCode::OK, "text/html; charset=utf-8", html);
+/// An app's code cannot run under the page's policy, so its frame is a document of its own. The
+/// sandbox leaves it no origin, however it is opened.
+const FRAME_POLICY: &str = "sandbox allow-scripts allow-forms; frame-ancestors 'self'";
+
+pub(super) fn get(uri: &Uri) -> Response {
     let fixed = HeaderValue::from_static;
+    let (html, policy) = match uri.query() {
+        Some("frame") => (include_str!("frame.html"), fixed(FRAME_POLICY)),
+        _ => (PAGE.html.as_str(), PAGE.policy.clone()),
+    };
+    let mut response = response::with_type(StatusCode::OK, "text/html; charset=utf-8", html);
     response.headers_mut().extend([
-        (header::CONTENT_SECURITY_POLICY, PAGE.policy.clone()),
+        (header::CONTENT_SECURITY_POLICY, policy),
         (header::X_CONTENT_TYPE_OPTIONS, fixed("nosniff")),
         (header::REFERRER_POLICY, fixed("same-origin")),
     ]);

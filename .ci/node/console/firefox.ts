@@ -1,0 +1,57 @@
+// The main path in Firefox, which Playwright can drive only in a build of its own.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { launch } from "puppeteer-core";
+import { ANN, guardedFixture } from "./servers.ts";
+
+const { FIREFOX, SCREENSHOTS } = process.env;
+
+test("in Firefox: a token, the filter, a form, progress and a question", async (t) => {
+  // Puppeteer's profile turns off updates and telemetry. Whatever is left ends at a closed port.
+  const proxy = { type: 1, http: "127.0.0.1", http_port: 1, ssl: "127.0.0.1", ssl_port: 1, failover_direct: false };
+  const extraPrefsFirefox = Object.fromEntries(Object.entries(proxy).map(([key, value]) => [`network.proxy.${key}`, value]));
+  const browser = await launch({ browser: "firefox", executablePath: FIREFOX, extraPrefsFirefox, timeout: 120_000 });
+  t.after(() => browser.close());
+  const page = await browser.newPage();
+  const faults: unknown[] = [];
+  page.on("pageerror", (error) => faults.push(error));
+  await page.setViewport({ width: 1280, height: 860 });
+
+  const textOf = async (selector: string): Promise<string> => {
+    return (await (await page.waitForSelector(selector))?.evaluate((element) => element.textContent)) ?? "";
+  };
+  const choose = async (name: string): Promise<void> => {
+    await page.click("#filter", { count: 3 });
+    await page.keyboard.type(`${name}\n`);
+    await page.waitForSelector(`nav a[aria-current][data-key$="${name}"]`);
+  };
+
+  await page.goto(`${await guardedFixture()}/console`);
+  assert.match(await textOf("#problem p"), /needs a token/);
+  await page.type("#token", `${ANN}\n`);
+  await page.waitForSelector("nav a");
+
+  await choose("describe_parcel");
+  await page.select("[data-name=speed]", "express");
+  await page.type("[data-name=id]", "18446744073709551615");
+  await page.type("[data-name=region]", "Zürich\n");
+  assert.equal(await textOf(".status .good"), "OK");
+  assert.match(await textOf(".result"), /"id": 18446744073709551615,\s+"region": "Zürich"/);
+  if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/firefox.png` });
+
+  await choose("wait_halfway");
+  await page.click(".call");
+  await page.waitForSelector("progress[value]");
+  await page.keyboard.press("Escape");
+  assert.equal(await textOf(".status .warn"), "Cancelled");
+
+  await choose("redirect_parcel");
+  await page.click(".call");
+  await page.waitForSelector("[data-name=city]");
+  await page.keyboard.type("Lima");
+  await page.click(".question .primary");
+  await page.waitForSelector(".status .good");
+  assert.equal(await textOf(".result"), "Sent to Lima.");
+  assert.deepEqual(faults, []);
+});

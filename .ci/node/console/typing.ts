@@ -1,0 +1,106 @@
+// Filling in a form: nothing is sent twice, sent early, lost or cut off.
+
+import assert from "node:assert/strict";
+import type { Page } from "playwright-core";
+import { button, call, drive, ended, field, NARROW, open, requestsOf, rewrite, snap, WIDE } from "./page.ts";
+import { workbench } from "./servers.ts";
+
+async function fillInWorkflow(page: Page): Promise<void> {
+  await open(page, "create_lens", workbench);
+  await field(page, "title").fill("Plain words");
+  await field(page, "template_body").fill("Answer in plain words, and keep the answer as short as you can.");
+  const [lens] = /[\da-f-]{36}/.exec(await call(page)) ?? [""];
+  await open(page, "create_workflow", workbench);
+  await field(page, "name").fill("first");
+  await field(page, "lens_id").fill(lens);
+  await field(page, "title").fill("Once");
+}
+
+drive("a double click or a held Enter makes one record", async (page) => {
+  await fillInWorkflow(page);
+  const sent = requestsOf(page, "tools/call");
+  // Each further press comes after the reply, as it does with a quick server.
+  await call(page);
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  for (const [place, keys] of [
+    [button(page, "Call"), ["Enter"]],
+    [field(page, "title"), ["Enter"]],
+    [field(page, "description"), ["Control", "Enter"]],
+  ] as const) {
+    await place.focus();
+    for (const key of keys) await page.keyboard.down(key);
+    for (let repeats = 0; repeats < 3; repeats++) {
+      await ended(page, "OK");
+      await page.keyboard.down("Enter");
+    }
+    for (const key of keys) await page.keyboard.up(key);
+  }
+  assert.equal(sent.length, 4);
+  await open(page, "list_workflows", workbench);
+  assert.equal(JSON.parse(await call(page)).total, 4);
+});
+
+drive("Enter starts a new line in a long field, and Ctrl+Enter calls", async (page) => {
+  const sent = requestsOf(page, "tools/call");
+  for (const [tool, name] of [["create_lens", "template_body"], ["submit_workflow_step", "output"]]) {
+    await open(page, tool, workbench);
+    await field(page, name).pressSequentially("one\ntwo");
+    await page.keyboard.press("Control+Enter");
+    await ended(page, "Tool error");
+    assert.deepEqual(sent.splice(0).map((params) => (params.arguments as Record<string, string>)[name]), ["one\ntwo"]);
+  }
+});
+
+drive("half-typed JSON stays through a change of the schema", async (page) => {
+  await open(page, "describe_parcel");
+  await field(page, "region").fill("north");
+  await field(page, "kilos").fill("1,");
+  await field(page, "extra").fill('{"half": ');
+  let added = "colour";
+  await rewrite(page, "tools/list", ({ tools }: { tools: { description: string; inputSchema: { properties: object } }[] }) => {
+    for (const tool of tools) {
+      tool.description = `Takes a ${added}.`;
+      tool.inputSchema.properties = { ...tool.inputSchema.properties, [added]: { type: "string" } };
+    }
+  });
+  await button(page, "Reload").click();
+  await field(page, "colour").waitFor();
+  const values = await Promise.all(["region", "kilos", "extra"].map((name) => field(page, name).inputValue()));
+  assert.deepEqual(values, ["north", "1,", '{"half": ']);
+
+  for (const name of ["kilos", "extra"]) await field(page, name).clear();
+  await button(page, "JSON").click();
+  await field(page, "Arguments as JSON").fill('{"id": 1, "reg');
+  added = "size";
+  await button(page, "Reload").click();
+  await page.getByText("Takes a size.").waitFor();
+  assert.equal(await field(page, "Arguments as JSON").inputValue(), '{"id": 1, "reg');
+  await field(page, "Arguments as JSON").fill('{"id": 1}');
+  await button(page, "Form").click();
+  await field(page, "size").waitFor();
+});
+
+drive("nested steps are numbered, wide enough and never cut", async (page) => {
+  await open(page, "create_workflow", workbench);
+  for (const name of ["Add to steps", "Add to steps", "Remove steps 1"]) await button(page, name).click();
+  await button(page, "Add to params").last().click();
+  assert.deepEqual(await page.locator(".number").allTextContents(), ["steps 1", "steps 2", "params 1"]);
+  for (const size of [WIDE, NARROW]) {
+    await page.setViewportSize(size);
+    const widths = await page.locator(".editor textarea").evaluateAll((all) => all.map((input) => input.clientWidth));
+    assert.ok(Math.min(...widths) > 250, String(widths));
+    const cut = await page.locator(".editor :is(div, span, label)").evaluateAll((all) => {
+      return all.filter((element) => element.scrollWidth > element.clientWidth).map((element) => element.textContent);
+    });
+    assert.deepEqual(cut, []);
+  }
+  await snap(page, "nested");
+});
+
+drive("an id is called a UUID, and a map says that it takes JSON", async (page) => {
+  await open(page, "run_lens", workbench);
+  assert.deepEqual((await page.locator(".editor .rules").allTextContents()).sort(), ["JSON object", "UUID", "UUID", "UUID"]);
+  assert.match((await field(page, "param_values").getAttribute("placeholder")) ?? "", /^JSON, such as \{/);
+  await snap(page, "map");
+});
