@@ -1,0 +1,96 @@
+//! What every store promises.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{future::BoxFuture, stream::BoxStream};
+
+use super::{
+    error::StoreError,
+    record::{Key, Put, Record, Version, Write},
+};
+
+/// What a method of [`Store`] returns.
+pub(super) type Pending<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
+
+/// The records and messages of one server name. Stores of other names see none of them, even in
+/// the same database.
+///
+/// - Each operation on a record is atomic, and once it has returned, every process sees its effect.
+///   In a database, it is also on disk.
+/// - Times are measured on the database's clock, in whole milliseconds.
+/// - An expired record does not exist: no method returns it, and it counts toward no limit.
+/// - A store connects at its first use, which must be inside a Tokio runtime. While it is down,
+///   operations fail within about three seconds, and they work again once it is back.
+/// - After an error, or if its future is dropped, a change may or may not have been made. Read the
+///   record to learn which.
+pub trait Store: Send + Sync {
+    /// Whether other processes can use the same records and topics.
+    fn is_shared(&self) -> bool;
+
+    /// The record at `key`.
+    fn get<'a>(&'a self, key: &'a Key) -> Pending<'a, Option<Record>>;
+
+    /// Writes the record at `key` if its version is `expected`, where `None` means that there must
+    /// be no record. So of several writers who expect the same, at most one is [`Put::Stored`].
+    ///
+    /// Only the version guards a record: a lease keeps nobody from writing. A holder that meets a
+    /// [`Put::Conflict`] must check that the lease is still its own before it tries again.
+    fn put<'a>(&'a self, key: &'a Key, expected: Option<Version>, write: Write)
+    -> Pending<'a, Put>;
+
+    /// Erases the record at `key` if its version is `expected`, and says whether it did.
+    fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> Pending<'a, bool>;
+
+    /// Makes the lease of `holder` last for `lease` from now, even if it had lapsed.
+    ///
+    /// Returns the record's version, which shows whether anyone has written it meanwhile. `None`
+    /// means that the lease is lost: it was ended, claimed or taken anew, or the record is gone.
+    /// Renewing changes neither the version nor the time at which the record expires.
+    fn renew<'a>(
+        &'a self,
+        key: &'a Key,
+        holder: Version,
+        lease: Duration,
+    ) -> Pending<'a, Option<Version>>;
+
+    /// Takes over, for `lease`, one record of this kind whose lease has lapsed, of any owner and
+    /// the longest lapsed first. Call it until it returns `None`.
+    ///
+    /// Each lapse goes to one claimant. The record gets a new version, which is also its new
+    /// holder, so the former holder can neither renew it nor write over it unawares. Its value and
+    /// expiry stay, and no limit applies. Records without a lease add nothing to the cost.
+    fn claim(&self, kind: &'static str, lease: Duration) -> Pending<'_, Option<(Key, Record)>>;
+
+    /// Sends `message` to every subscription to `topic`, in this process and in others, and says
+    /// whether there was any. Nothing is kept for later subscribers.
+    ///
+    /// `false` is certain. `true` can also come from another process's subscription that was
+    /// dropped a moment ago, or whose process ended within the last 30 seconds. Subscriptions in
+    /// this process get the message at once, even if the result is an error.
+    fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> Pending<'a, bool>;
+
+    /// Subscribes to `topic`, which can be any text, until the subscription is dropped.
+    ///
+    /// Each message that is published without an error after this returns arrives once, or an
+    /// [`Event::Missed`] does. Messages from just before may arrive too. Messages that one process
+    /// publishes one after another keep their order.
+    ///
+    /// This cannot fail. If the store is down, it returns within about three seconds, hears this
+    /// process alone, and gets [`Event::Missed`] when it starts to hear the others.
+    ///
+    /// A process polls its database while it has any subscription, and only then.
+    fn subscribe<'a>(&'a self, topic: &'a str) -> BoxFuture<'a, Subscription>;
+}
+
+/// The events of one topic. The stream ends only when its store is dropped.
+pub type Subscription = BoxStream<'static, Event>;
+
+/// What a [`Subscription`] hears.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// What was published.
+    Message(Arc<[u8]>),
+    /// Messages may have been lost, because the reader fell 256 behind or the store was out of
+    /// reach. Read again whatever they would have told of. The subscription goes on.
+    Missed,
+}

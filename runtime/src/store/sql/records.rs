@@ -1,0 +1,253 @@
+//! The statements on records.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    database::{Database, Transaction},
+    driver::{
+        Argument::{Bytes, Integer, Text},
+        Row,
+    },
+    names::{digest, unique},
+    sweep, usage,
+};
+use crate::store::{
+    error::StoreError,
+    record::{Key, Lease, LeaseChange, Limit, Limits, Put, Record, Usage, Version, Write},
+};
+
+pub(super) struct Records {
+    pub database: Arc<Database>,
+    pub server: String,
+}
+
+/// A row that a write is about to replace. It may have expired.
+struct Old {
+    record: Record,
+    expired: bool,
+    size: i64,
+    lease_until: Option<i64>,
+}
+
+impl Records {
+    pub async fn get(&self, key: &Key) -> Result<Option<Record>, StoreError> {
+        let sql = "SELECT value, version, holder, lease_until - {now} FROM toolrack_records
+                   WHERE digest = $1 AND expires_at > {now}";
+        let rows = self.database.read(sql, &[Bytes(&self.digest(key))]).await?;
+        rows.first().map(|row| record(&**row)).transpose()
+    }
+
+    pub async fn put(
+        &self,
+        key: &Key,
+        expected: Option<Version>,
+        write: Write,
+    ) -> Result<Put, StoreError> {
+        loop {
+            let mut transaction = self.database.write().await?;
+            let put = self
+                .try_put(&mut transaction, key, expected, &write)
+                .await?;
+            match put {
+                Some(Put::Stored(_)) => transaction.commit().await?,
+                _ => transaction.roll_back().await?,
+            }
+            let Some(put) = put else { continue };
+            // Expired records count until they are erased.
+            let lacks_room = matches!(put, Put::Full(Limit::OwnerBytes | Limit::TotalBytes));
+            if !(lacks_room && sweep::erase_batch(&self.database).await?) {
+                return Ok(put);
+            }
+        }
+    }
+
+    pub async fn delete(&self, key: &Key, expected: Version) -> Result<bool, StoreError> {
+        let condition = "digest = $1 AND version = $2 AND expires_at > {now}";
+        let arguments = [Bytes(&self.digest(key)), expected.0.into()];
+        let mut transaction = self.database.write().await?;
+        let erased = usage::erase(&mut transaction, condition, &arguments).await?;
+        transaction.commit().await?;
+        Ok(erased > 0)
+    }
+
+    pub async fn renew(
+        &self,
+        key: &Key,
+        holder: Version,
+        lease: Duration,
+    ) -> Result<Option<Version>, StoreError> {
+        let sql = "UPDATE toolrack_records SET lease_until = {now} + $3
+                   WHERE digest = $1 AND holder = $2 AND expires_at > {now} RETURNING version";
+        let arguments = [Bytes(&self.digest(key)), holder.0.into(), lease.into()];
+        let transaction = self.database.write().await?;
+        let rows = transaction.finish_with(sql, &arguments).await?;
+        let version = rows.first().map(|row| row.integer(0)).transpose()?;
+        Ok(version.map(Version))
+    }
+
+    pub async fn claim(
+        &self,
+        kind: &'static str,
+        lease: Duration,
+    ) -> Result<Option<(Key, Record)>, StoreError> {
+        let sql = "UPDATE toolrack_records SET version = $2, holder = $2, lease_until = {now} + $3
+                   WHERE digest = (
+                       SELECT digest FROM toolrack_records
+                       WHERE total_account = $1 AND lease_until <= {now} AND expires_at > {now}
+                       ORDER BY lease_until LIMIT 1 {lock or skip})
+                   RETURNING value, version, holder, lease_until - {now}, owner, id";
+        let total = digest(&[&self.server, kind]);
+        let arguments = [Bytes(&total), unique().into(), lease.into()];
+        let transaction = self.database.write().await?;
+        let rows = transaction.finish_with(sql, &arguments).await?;
+        let Some(row) = rows.first() else {
+            return Ok(None);
+        };
+        let (owner, id) = (row.bytes(4)?, row.bytes(5)?);
+        let text = String::from_utf8_lossy;
+        Ok(Some((
+            Key::new(kind, text(&owner), text(&id)),
+            record(&**row)?,
+        )))
+    }
+
+    /// `None` means that someone else has just made the record, so that it must be read again.
+    async fn try_put(
+        &self,
+        transaction: &mut Transaction<'_>,
+        key: &Key,
+        expected: Option<Version>,
+        write: &Write,
+    ) -> Result<Option<Put>, StoreError> {
+        let row = self.digest(key);
+        let old = lock(transaction, &row, expected).await?;
+        let current = old.as_ref().filter(|old| !old.expired);
+        if current.map(|old| old.record.version) != expected {
+            let current = old.filter(|old| !old.expired);
+            return Ok(Some(Put::Conflict(current.map(|old| old.record))));
+        }
+
+        let version = unique();
+        let old_lease = current.and_then(|old| old.record.lease);
+        let (holder, lease_for, lease_until) = match write.lease {
+            LeaseChange::End => (None, Integer(None), None),
+            LeaseChange::Keep => (
+                old_lease.map(|lease| lease.holder.0),
+                Integer(None),
+                current.and_then(|old| old.lease_until),
+            ),
+            LeaseChange::Take(lease) => (Some(version), lease.into(), None),
+        };
+        let size = key.size_with(&write.value).cast_signed();
+        let total = digest(&[&self.server, key.kind]);
+        let owner = digest(&[&self.server, key.kind, &key.owner]);
+        let sql =
+            "INSERT INTO toolrack_records (digest, total_account, owner_account, server, kind,
+                       owner, id, value, size, version, expires_at, holder, lease_until)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, {now} + $11, $12,
+                       COALESCE({now} + $13, $14))
+                   ON CONFLICT (digest) DO UPDATE SET value = excluded.value, size = excluded.size,
+                       version = excluded.version, expires_at = excluded.expires_at,
+                       holder = excluded.holder, lease_until = excluded.lease_until
+                   WHERE toolrack_records.version = $15
+                   RETURNING version";
+        let arguments = [
+            Bytes(&row),
+            Bytes(&total),
+            Bytes(&owner),
+            Text(&self.server),
+            Text(key.kind),
+            Bytes(key.owner.as_bytes()),
+            Bytes(key.id.as_bytes()),
+            Bytes(&write.value),
+            size.into(),
+            version.into(),
+            write.ttl.into(),
+            Integer(holder),
+            lease_for,
+            Integer(lease_until),
+            Integer(old.as_ref().map(|old| old.record.version.0)),
+        ];
+        if transaction.run(sql, &arguments).await?.is_empty() {
+            return Ok(None);
+        }
+
+        let current_size = current.map_or(0, |old| old.size.cast_unsigned());
+        let limits = write.limits_over(key, current_size, old_lease);
+        let growth = size - old.map_or(0, |old| old.size);
+        let exceeded = account(transaction, &total, &owner, growth, limits).await?;
+        Ok(Some(
+            exceeded.map_or(Put::Stored(Version(version)), Put::Full),
+        ))
+    }
+
+    fn digest(&self, key: &Key) -> Vec<u8> {
+        digest(&[&self.server, key.kind, &key.owner, &key.id])
+    }
+}
+
+/// Locks a row and reads it. The value is left out if the version is the expected one.
+async fn lock(
+    transaction: &mut Transaction<'_>,
+    digest: &[u8],
+    expected: Option<Version>,
+) -> Result<Option<Old>, StoreError> {
+    let sql = "SELECT CASE WHEN version = $2 THEN NULL ELSE value END, version, holder,
+                   lease_until - {now}, expires_at - {now}, size, lease_until
+               FROM toolrack_records WHERE digest = $1 {lock}";
+    let arguments = [Bytes(digest), Integer(expected.map(|version| version.0))];
+    let rows = transaction.run(sql, &arguments).await?;
+    let Some(row) = rows.first() else {
+        return Ok(None);
+    };
+    Ok(Some(Old {
+        record: record(&**row)?,
+        expired: row.integer(4)? <= 0,
+        size: row.integer(5)?,
+        lease_until: row.optional(6)?,
+    }))
+}
+
+/// Counts a record that was just written, and returns the limit that it exceeds.
+///
+/// Writers of one kind take turns from here to their commit, so this comes last.
+async fn account(
+    transaction: &mut Transaction<'_>,
+    total: &[u8],
+    owner: &[u8],
+    growth: i64,
+    limits: Limits,
+) -> Result<Option<Limit>, StoreError> {
+    if growth == 0 && limits == Limits::NONE {
+        return Ok(None);
+    }
+    let balances = usage::charge(transaction, &[(total, growth), (owner, growth)]).await?;
+    let bytes = Usage {
+        owner: balances[owner].max(0).cast_unsigned(),
+        total: balances[total].max(0).cast_unsigned(),
+    };
+    let mut leases = Usage::default();
+    if limits.bounds_leases() {
+        let sql = "SELECT COUNT(CASE WHEN owner_account = $2 THEN 1 END), COUNT(*)
+                   FROM toolrack_records
+                   WHERE total_account = $1 AND lease_until > {now} AND expires_at > {now}";
+        for row in transaction.run(sql, &[Bytes(total), Bytes(owner)]).await? {
+            leases.owner = row.integer(0)?.cast_unsigned();
+            leases.total = row.integer(1)?.cast_unsigned();
+        }
+    }
+    Ok(limits.exceeded_by(leases, bytes))
+}
+
+/// Reads a row that starts with the value, the version, the holder and what is left of the lease.
+fn record(row: &dyn Row) -> Result<Record, StoreError> {
+    let lapsed = row.integer(3)? <= 0;
+    Ok(Record {
+        value: row.bytes(0)?,
+        version: Version(row.integer(1)?),
+        lease: row.optional(2)?.map(|holder| Lease {
+            holder: Version(holder),
+            lapsed,
+        }),
+    })
+}

@@ -1,0 +1,149 @@
+//! SQLite: a private file, which several processes can share.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use etcetera::{BaseStrategy, base_strategy::choose_native_strategy};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sqlx::{
+    ConnectOptions, Executor, Row, SqliteConnection,
+    sqlite::{SqliteConnectOptions, SqliteSynchronous},
+};
+
+use super::{
+    database::PATIENCE,
+    driver::{self, Dialect, Driver, connection},
+};
+use crate::store::{error::StoreError, interface::Pending};
+
+const DIALECT: Dialect = Dialect {
+    begin_read: "BEGIN",
+    begin_write: "BEGIN IMMEDIATE",
+    // SQLite admits one, and queueing for it is fairer than polling its lock.
+    writers: 1,
+    poll: Duration::from_millis(50),
+    placeholders: &[
+        ("{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)"),
+        ("{lock}", ""),
+        ("{lock or skip}", ""),
+        ("{ring process}", "process"),
+        ("{serial key}", "INTEGER PRIMARY KEY AUTOINCREMENT"),
+    ],
+    find_format: "SELECT 1 FROM sqlite_schema WHERE name = 'toolrack_format'",
+    around_migrations: ["", ""],
+};
+
+connection!(SqliteConnection);
+
+pub(in crate::store) struct Sqlite(PathBuf);
+
+impl Sqlite {
+    /// Reads what follows `sqlite:` in a URL.
+    pub fn parse(rest: &str) -> Result<Self, StoreError> {
+        // People add this for sqlx, which otherwise creates no file.
+        let rest = rest.trim_end_matches("?mode=rwc");
+        let name = rest.strip_prefix("//").unwrap_or(rest);
+        let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
+        let problem = if rest.contains('?') {
+            "a SQLite URL takes no parameters"
+        } else if name.is_empty() || name == ":memory:" || name.starts_with("file:") {
+            "must name a file, as in sqlite://store.db; for a store in memory, write memory:"
+        } else if name.starts_with('~') {
+            "`~` is not expanded; write the whole path"
+        } else {
+            // The working directory may change before the first use.
+            let path = std::path::absolute(&*name).unwrap_or_else(|_| PathBuf::from(&*name));
+            return Ok(Self(path));
+        };
+        Err(StoreError::new(problem))
+    }
+
+    /// `None` for a user without a home. Each server has its own file, so that one which is
+    /// upgraded to a newer format does not lock the others out.
+    pub fn in_data_directory(server: &str) -> Option<Self> {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+        let user = choose_native_strategy().ok()?;
+        let folder = user.data_dir().join("toolrack");
+        let homeless = folder.starts_with(user.home_dir()) && !user.home_dir().is_dir();
+        let name = format!("store-{}.db", utf8_percent_encode(server, ESCAPED));
+        (folder.is_absolute() && !homeless).then(|| Self(folder.join(name)))
+    }
+
+    async fn open(&self) -> sqlx::Result<SqliteConnection> {
+        create_privately(&self.0)?;
+        let options = SqliteConnectOptions::new()
+            .filename(&self.0)
+            .busy_timeout(PATIENCE)
+            .synchronous(SqliteSynchronous::Full)
+            .pragma("secure_delete", "ON")
+            .disable_statement_logging();
+        let mut connection = options.connect().await?;
+        let census = "SELECT COUNT(*), COUNT(CASE name WHEN 'toolrack_format' THEN 1 END)
+                      FROM sqlite_schema";
+        let tables = connection.fetch_one(census).await?;
+        match (tables.try_get::<i64, _>(0)?, tables.try_get::<i64, _>(1)?) {
+            (0, _) => {
+                connection.execute("PRAGMA journal_mode = WAL").await?;
+            }
+            (_, 0) => {
+                let foreign = "it holds other tables, and the store needs a file of its own";
+                return Err(sqlx::Error::InvalidArgument(foreign.to_owned()));
+            }
+            _ => {}
+        }
+        Ok(connection)
+    }
+}
+
+impl Driver for Sqlite {
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
+    }
+
+    fn connect(&self) -> Pending<'_, Box<dyn driver::Connection>> {
+        const BUSY: &str = "5";
+        Box::pin(async move {
+            loop {
+                let cause = match self.open().await {
+                    Ok(connection) => return Ok(Box::new(connection) as _),
+                    // Of two that turn on the log at once, SQLite fails one without waiting.
+                    Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(BUSY) => {
+                        tokio::time::sleep(Duration::from_millis(10)).await;
+                        continue;
+                    }
+                    Err(sqlx::Error::Io(error)) => error.to_string(),
+                    Err(error) => error.to_string(),
+                };
+                let file = self.0.display();
+                return Err(StoreError::new(format!(
+                    "cannot open the store {file}: {cause}"
+                )));
+            }
+        })
+    }
+}
+
+/// Creates the file and its folders, if need be, for this user alone. SQLite gives its side files
+/// the same permissions.
+fn create_privately(path: &Path) -> io::Result<()> {
+    // Closing a file releases this process's locks on it, so SQLite must not have it open yet.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _turn = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    if path.exists() {
+        return Ok(());
+    }
+    let (mut folders, mut file) = (fs::DirBuilder::new(), fs::File::options());
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    }
+    folders
+        .recursive(true)
+        .create(path.parent().unwrap_or(path))?;
+    file.append(true).create(true).open(path).map(drop)
+}

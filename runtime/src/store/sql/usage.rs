@@ -1,0 +1,77 @@
+//! Running sums of stored bytes, so that no write has to add up the records.
+//!
+//! Each kind has an account for its total, and one for each owner. To rule out deadlocks, a
+//! transaction locks its records first, then totals in order, and then owners.
+
+use std::collections::BTreeMap;
+
+use super::{
+    database::Transaction,
+    driver::Argument::{self, Bytes},
+};
+use crate::store::error::StoreError;
+
+/// Adds to each account in turn, and returns what they hold now. They stay locked.
+pub(super) async fn charge(
+    transaction: &mut Transaction<'_>,
+    changes: &[(&[u8], i64)],
+) -> Result<BTreeMap<Vec<u8>, i64>, StoreError> {
+    let mut values = Vec::new();
+    let mut arguments = Vec::new();
+    for &(account, bytes) in changes {
+        arguments.extend([Bytes(account), bytes.into()]);
+        values.push(format!("(${}, ${})", arguments.len() - 1, arguments.len()));
+    }
+    let sql = format!(
+        "INSERT INTO toolrack_usage (account, bytes) VALUES {}
+         ON CONFLICT (account) DO UPDATE SET bytes = toolrack_usage.bytes + excluded.bytes
+         RETURNING account, bytes",
+        values.join(", ")
+    );
+    let mut balances = BTreeMap::new();
+    for row in transaction.run(&sql, &arguments).await? {
+        balances.insert(row.bytes(0)?, row.integer(1)?);
+    }
+    Ok(balances)
+}
+
+/// Deletes the records that meet `condition`, gives back their bytes, and says how many they were.
+pub(super) async fn erase(
+    transaction: &mut Transaction<'_>,
+    condition: &str,
+    arguments: &[Argument<'_>],
+) -> Result<usize, StoreError> {
+    let sql = format!(
+        "DELETE FROM toolrack_records WHERE {condition}
+         RETURNING total_account, owner_account, size"
+    );
+    let erased = transaction.run(&sql, arguments).await?;
+    if erased.is_empty() {
+        return Ok(0);
+    }
+    let mut refunds = BTreeMap::<_, i64>::new();
+    for row in &erased {
+        for column in [0, 1] {
+            *refunds.entry((column, row.bytes(column)?)).or_default() -= row.integer(2)?;
+        }
+    }
+    let mut changes = Vec::new();
+    for ((_, account), bytes) in &refunds {
+        changes.push((&account[..], *bytes));
+    }
+    let balances = charge(transaction, &changes).await?;
+
+    let (mut places, mut emptied) = (Vec::new(), Vec::new());
+    for (account, bytes) in &balances {
+        if *bytes == 0 {
+            emptied.push(Bytes(account));
+            places.push(format!("${}", emptied.len()));
+        }
+    }
+    if !emptied.is_empty() {
+        let places = places.join(", ");
+        let sql = format!("DELETE FROM toolrack_usage WHERE account IN ({places})");
+        transaction.run(&sql, &emptied).await?;
+    }
+    Ok(erased.len())
+}

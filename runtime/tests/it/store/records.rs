@@ -1,0 +1,241 @@
+//! Records, leases and limits, on every backend.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use futures_util::future::join_all;
+use toolrack::store::{Key, Lease, LeaseChange::*, Limit, Limits, Put, Record, Write};
+
+use super::place::*;
+
+on_every_backend!(
+    a_write_needs_the_current_version,
+    keys_and_values_can_be_anything,
+    an_expired_record_does_not_exist,
+    one_of_many_racing_writers_wins,
+    a_lease_survives_others_writes_and_ends_on_request,
+    a_claim_shuts_out_the_former_holder,
+    each_lapse_goes_to_one_claimant,
+    leases_are_bounded_and_never_leak,
+    bytes_are_bounded_and_never_leak,
+    racing_writers_fill_a_limit_exactly,
+);
+
+async fn a_write_needs_the_current_version(place: Place) {
+    let (a, b, key) = (place.replica(), place.replica(), key("ann", 1));
+    let first = stored(a.put(&key, None, write("one")).await);
+    let second = stored(b.put(&key, Some(first), write("two")).await);
+    let current = Some(Record {
+        value: "two".into(),
+        version: second,
+        lease: None,
+    });
+    for stale in [None, Some(first)] {
+        let put = a.put(&key, stale, write("three")).await.unwrap();
+        assert_eq!(put, Put::Conflict(current.clone()));
+    }
+    assert!(!a.delete(&key, first).await.unwrap());
+    assert_eq!(a.get(&key).await.unwrap(), current);
+
+    assert!(a.delete(&key, second).await.unwrap());
+    let put = b.put(&key, Some(second), write("late")).await.unwrap();
+    assert_eq!(put, Put::Conflict(None));
+    let again = stored(a.put(&key, None, write("one")).await);
+    assert!(again != first && again != second);
+}
+
+async fn keys_and_values_can_be_anything(place: Place) {
+    let store = place.replica();
+    let mut random = fastrand::Rng::with_seed(1);
+    let long: String = (0..20_000).map(|_| random.char(..)).collect();
+    let records = [
+        (key("", ""), vec![]),
+        (key("ab", "c"), b"007".to_vec()),
+        (key("a", "bc"), vec![0, 255]),
+        (key("A", "bc"), vec![1; 2 << 20]),
+        (key("\0'; --", "{now} $1\0"), b"{now}".to_vec()),
+        (key(&long, &long), vec![2]),
+    ];
+    for (key, value) in &records {
+        let write = Write::new(value.clone(), Duration::MAX).lease(Take(Duration::ZERO));
+        stored(store.put(key, None, write).await);
+    }
+    let mut claimed = BTreeSet::new();
+    while let Some((key, record)) = store.claim("task", Duration::MAX).await.unwrap() {
+        assert_eq!(store.get(&key).await.unwrap().as_ref(), Some(&record));
+        claimed.insert((key, record.value));
+    }
+    assert!(claimed == BTreeSet::from(records));
+    assert_eq!(store.get(&Key::new("other", "", "")).await.unwrap(), None);
+}
+
+async fn an_expired_record_does_not_exist(place: Place) {
+    let (store, key) = (place.replica(), key("ann", 1));
+    let brief = Write::new("old", SHORT).lease(Take(SHORT));
+    let version = stored(store.put(&key, None, brief).await);
+    outlast().await;
+    assert_eq!(store.get(&key).await.unwrap(), None);
+    assert_eq!(store.renew(&key, version, LONG).await.unwrap(), None);
+    assert_eq!(store.claim("task", LONG).await.unwrap(), None);
+    assert!(!store.delete(&key, version).await.unwrap());
+    let put = store.put(&key, Some(version), write("new")).await.unwrap();
+    assert_eq!(put, Put::Conflict(None));
+    stored(store.put(&key, None, write("new").lease(Keep)).await);
+    assert_eq!(store.get(&key).await.unwrap().unwrap().lease, None);
+}
+
+async fn one_of_many_racing_writers_wins(place: Place) {
+    let (stores, key) = ([place.replica(), place.replica()], key("ann", 1));
+    let mut expected = None;
+    for _ in 0..5 {
+        let racers = (0..8).map(|n| stores[n % 2].put(&key, expected, write([n as u8])));
+        let puts: Vec<_> = join_all(racers).await.into_iter().flatten().collect();
+        let record = stores[0].get(&key).await.unwrap().unwrap();
+        let mut wanted = vec![Put::Conflict(Some(record.clone())); 8];
+        wanted[usize::from(record.value[0])] = Put::Stored(record.version);
+        assert_eq!(puts, wanted);
+        expected = Some(record.version);
+    }
+}
+
+async fn a_lease_survives_others_writes_and_ends_on_request(place: Place) {
+    let (a, b, key) = (place.replica(), place.replica(), key("ann", 1));
+    let holder = stored(a.put(&key, None, write("working").lease(Take(SHORT))).await);
+    outlast().await;
+    let lease = async || b.get(&key).await.unwrap().unwrap().lease;
+    let held = |lapsed| Some(Lease { holder, lapsed });
+    assert_eq!(lease().await, held(true));
+    assert_eq!(a.renew(&key, holder, LONG).await.unwrap(), Some(holder));
+
+    let changed = stored(b.put(&key, Some(holder), write("stop").lease(Keep)).await);
+    assert_eq!(lease().await, held(false));
+    assert_eq!(b.claim("task", LONG).await.unwrap(), None);
+    assert_eq!(a.renew(&key, holder, SHORT).await.unwrap(), Some(changed));
+
+    stored(a.put(&key, Some(changed), write("stopped")).await);
+    outlast().await;
+    assert_eq!(lease().await, None);
+    assert_eq!(a.renew(&key, holder, LONG).await.unwrap(), None);
+    assert_eq!(b.claim("task", LONG).await.unwrap(), None);
+}
+
+async fn a_claim_shuts_out_the_former_holder(place: Place) {
+    let (a, b, key) = (place.replica(), place.replica(), key("ann", 1));
+    let former = stored(a.put(&key, None, write("working").lease(Take(SHORT))).await);
+    outlast().await;
+    assert_eq!(b.claim("other", LONG).await.unwrap(), None);
+    let (claimed, record) = b.claim("task", LONG).await.unwrap().unwrap();
+    let (holder, lapsed) = (record.version, false);
+    assert_eq!(claimed, key);
+    assert_eq!(record.lease, Some(Lease { holder, lapsed }));
+
+    assert_eq!(a.renew(&key, former, LONG).await.unwrap(), None);
+    let put = a.put(&key, Some(former), write("result")).await.unwrap();
+    assert_eq!(put, Put::Conflict(Some(record)));
+    stored(b.put(&key, Some(holder), write("result")).await);
+}
+
+async fn each_lapse_goes_to_one_claimant(place: Place) {
+    let stores = [place.replica(), place.replica()];
+    let keys: Vec<_> = (10..40).map(|n| key("ann", n)).collect();
+    for key in &keys {
+        stored(stores[0].put(key, None, write("").lease(Take(SHORT))).await);
+    }
+    outlast().await;
+    let claim_all = async |n: usize| {
+        let mut claimed = Vec::new();
+        while let Some((key, _)) = stores[n % 2].claim("task", LONG).await.unwrap() {
+            claimed.push(key);
+        }
+        claimed
+    };
+    let mut claimed = join_all((0..6).map(claim_all)).await.concat();
+    claimed.sort();
+    assert_eq!(claimed, keys);
+}
+
+async fn leases_are_bounded_and_never_leak(place: Place) {
+    let store = place.replica();
+    let limits = Limits {
+        owner_leases: 1,
+        total_leases: 2,
+        ..Limits::NONE
+    };
+    let running = || write("").lease(Take(LONG)).limits(limits);
+    let start = async |owner, id: u8| store.put(&key(owner, id), None, running()).await;
+
+    let ann = stored(start("ann", 1).await);
+    assert_eq!(
+        start("ann", 2).await.unwrap(),
+        Put::Full(Limit::OwnerLeases)
+    );
+    assert_eq!(store.get(&key("ann", 2)).await.unwrap(), None);
+    let bob = stored(start("bob", 1).await);
+    assert_eq!(start("cy", 1).await.unwrap(), Put::Full(Limit::TotalLeases));
+    assert!(matches!(start("bob", 1).await, Ok(Put::Conflict(Some(_)))));
+    let bob = stored(store.put(&key("bob", 1), Some(bob), running()).await);
+    stored(
+        store
+            .put(&Key::new("other", "ann", ""), None, running())
+            .await,
+    );
+
+    // A lease stops counting when it lapses, when its record expires, and when it is ended.
+    store.renew(&key("ann", 1), ann, SHORT).await.unwrap();
+    let brief = Write::new("", SHORT).lease(Keep);
+    stored(store.put(&key("bob", 1), Some(bob), brief).await);
+    outlast().await;
+    stored(start("ann", 2).await);
+    let cy = stored(start("cy", 1).await);
+    stored(store.put(&key("cy", 1), Some(cy), write("done")).await);
+    stored(start("cy", 2).await);
+}
+
+async fn bytes_are_bounded_and_never_leak(place: Place) {
+    let store = place.replica();
+    let limits = Limits {
+        owner_bytes: 1000,
+        total_bytes: 1500,
+        ..Limits::NONE
+    };
+    // Each key here counts as 260 bytes.
+    let sized = |size: usize| write(vec![0; size - 260]).limits(limits);
+    let put = async |owner, id: u8, expected, size| {
+        store.put(&key(owner, id), expected, sized(size)).await
+    };
+    let (owner, total) = (Put::Full(Limit::OwnerBytes), Put::Full(Limit::TotalBytes));
+
+    assert_eq!(put("ann", 1, None, 1001).await.unwrap(), owner);
+    let ann = stored(put("ann", 1, None, 1000).await);
+    assert_eq!(put("ann", 1, Some(ann), 1001).await.unwrap(), owner);
+    assert_eq!(put("bob", 1, None, 501).await.unwrap(), total);
+    let bob = stored(put("bob", 1, None, 500).await);
+
+    // A record that is over the limit can still shrink.
+    let large = sized(3000).limits(Limits::NONE);
+    let ann = stored(store.put(&key("ann", 1), Some(ann), large).await);
+    let ann = stored(put("ann", 1, Some(ann), 2000).await);
+
+    assert!(store.delete(&key("ann", 1), ann).await.unwrap());
+    let brief = Write::new([0; 700], SHORT);
+    stored(store.put(&key("bob", 1), Some(bob), brief).await);
+    outlast().await;
+    stored(put("bob", 2, None, 1000).await);
+    stored(put("ann", 2, None, 500).await);
+    assert_eq!(put("cyd", 1, None, 260).await.unwrap(), total);
+}
+
+async fn racing_writers_fill_a_limit_exactly(place: Place) {
+    let stores = [place.replica(), place.replica()];
+    let (mut leases, mut bytes) = (Limits::NONE, Limits::NONE);
+    (leases.total_leases, bytes.total_bytes) = (5, 5 * 258);
+    for (kind, limits) in [("leases", leases), ("bytes", bytes)] {
+        let start = async |n: usize| {
+            let write = write("").lease(Take(LONG)).limits(limits);
+            let key = Key::new(kind, (n + 10).to_string(), "");
+            stores[n % 2].put(&key, None, write).await.unwrap()
+        };
+        let mut puts = join_all((0..20).map(start)).await;
+        puts.retain(|put| !matches!(put, Put::Full(_)));
+        assert_eq!(puts.len(), 5, "{kind}");
+    }
+}

@@ -1,0 +1,56 @@
+//! The store's file.
+
+use std::{fs, path::Path};
+
+use sqlx::{Connection, Executor, SqliteConnection};
+use tempfile::TempDir;
+
+use super::place::*;
+
+#[tokio::test]
+async fn the_file_is_made_at_first_use_for_its_user_alone() {
+    let place = Place::sqlite();
+    let folder = Path::new(&place.url["sqlite://".len()..]).parent().unwrap();
+    let store = place.replica();
+    outlast().await;
+    assert!(!folder.exists());
+    stored(store.put(&key("ann", 1), None, write("")).await);
+    #[cfg(unix)]
+    for name in ["", "store.db", "store.db-wal", "store.db-shm"] {
+        use std::os::unix::fs::MetadataExt;
+        let mode = fs::metadata(folder.join(name)).unwrap().mode();
+        assert_eq!(mode & 0o077, 0, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn another_programs_file_is_refused_and_left_alone() {
+    let folder = TempDir::new().unwrap();
+    let (notes, text) = (folder.path().join("notes.db"), folder.path().join("text"));
+    let url = format!("sqlite://{}?mode=rwc", notes.display());
+    let mut connection = SqliteConnection::connect(&url).await.unwrap();
+    connection.execute("CREATE TABLE notes (a)").await.unwrap();
+    connection.close().await.unwrap();
+    fs::write(&text, "some text\n".repeat(100)).unwrap();
+
+    for (file, reason) in [(notes, "a file of its own"), (text, "not a database")] {
+        let before = fs::read(&file).unwrap();
+        let store = open(&format!("SQLite:{}?mode=rwc", file.display()), "test");
+        let error = store.get(&key("ann", 1)).await.unwrap_err().to_string();
+        assert!(error.contains(reason), "{error}");
+        assert!(fs::read(&file).unwrap() == before);
+    }
+}
+
+#[tokio::test]
+async fn a_locked_file_fails_writes_until_it_is_free() {
+    let place = Place::sqlite();
+    let (store, key) = (place.replica(), key("ann", 1));
+    let version = stored(store.put(&key, None, write("")).await);
+    let mut other = SqliteConnection::connect(&place.url).await.unwrap();
+    other.execute("BEGIN IMMEDIATE").await.unwrap();
+    store.delete(&key, version).await.unwrap_err();
+    assert!(store.get(&key).await.unwrap().is_some());
+    other.close().await.unwrap();
+    assert!(store.delete(&key, version).await.unwrap());
+}
