@@ -47,24 +47,27 @@ impl Database {
     /// Runs one statement that changes nothing.
     pub async fn read(&self, sql: &str, arguments: &[Argument<'_>]) -> Result<Rows, StoreError> {
         let begin = self.driver.dialect().begin_read;
-        let transaction = self.begin(&self.readers, begin).await?;
+        let transaction = self.begin(&self.readers, self.connection(begin)).await?;
         transaction.finish_with(sql, arguments).await
     }
 
     pub async fn write(&self) -> Result<Transaction<'_>, StoreError> {
-        let begin = self.driver.dialect().begin_write;
-        self.begin(&self.writers, begin).await
+        let connection = async {
+            let _turn = self.driver.be_next().await?;
+            self.connection(self.driver.dialect().begin_write).await
+        };
+        self.begin(&self.writers, connection).await
     }
 
     async fn begin<'a>(
         &'a self,
         places: &'a Semaphore,
-        begin: &str,
+        connection: impl Future<Output = Result<Box<dyn Connection>, StoreError>>,
     ) -> Result<Transaction<'a>, StoreError> {
         let deadline = Instant::now() + PATIENCE;
         let place = timeout_at(deadline, places.acquire()).await;
         let place = place.ok().and_then(Result::ok).ok_or_else(too_slow)?;
-        let connection = self.until(deadline, self.connection(begin)).await?;
+        let connection = self.until(deadline, connection).await?;
         Ok(Transaction {
             database: self,
             connection,

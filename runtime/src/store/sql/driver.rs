@@ -1,6 +1,6 @@
 //! What differs between the databases.
 
-use std::{sync::Arc, time::Duration};
+use std::{fs::File, sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use sqlx::{ColumnIndex, Decode, Type};
@@ -12,6 +12,12 @@ pub(in crate::store) trait Driver: Send + Sync + 'static {
     fn dialect(&self) -> &'static Dialect;
 
     fn connect(&self) -> Pending<'_, Box<dyn Connection>>;
+
+    /// Makes this process the next to write, for as long as the locked file is open. Only a
+    /// database that does not queue its writers needs one.
+    fn be_next(&self) -> Pending<'_, Option<File>> {
+        Box::pin(async { Ok(None) })
+    }
 
     /// Sets `bell` to `true` once it can tell of messages for `process`, and again for each one.
     /// Returns when it no longer can.

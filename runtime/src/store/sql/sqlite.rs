@@ -1,7 +1,9 @@
 //! SQLite: a private file, which several processes can share.
 
 use std::{
-    fs, io,
+    fmt::Display,
+    fs::{self, File, TryLockError},
+    io,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
     time::Duration,
@@ -13,6 +15,7 @@ use sqlx::{
     ConnectOptions, Executor, Row, SqliteConnection,
     sqlite::{SqliteConnectOptions, SqliteSynchronous},
 };
+use tokio::time::sleep;
 
 use super::{
     database::PATIENCE,
@@ -97,6 +100,13 @@ impl Sqlite {
         }
         Ok(connection)
     }
+
+    fn cannot_open(&self, cause: impl Display) -> StoreError {
+        StoreError::new(format!(
+            "cannot open the store {}: {cause}",
+            self.0.display()
+        ))
+    }
 }
 
 impl Driver for Sqlite {
@@ -108,21 +118,29 @@ impl Driver for Sqlite {
         const BUSY: &str = "5";
         Box::pin(async move {
             loop {
-                let cause = match self.open().await {
+                match self.open().await {
                     Ok(connection) => return Ok(Box::new(connection) as _),
                     // Of two that turn on the log at once, SQLite fails one without waiting.
                     Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(BUSY) => {
-                        tokio::time::sleep(Duration::from_millis(10)).await;
-                        continue;
+                        sleep(Duration::from_millis(10)).await;
                     }
-                    Err(sqlx::Error::Io(error)) => error.to_string(),
-                    Err(error) => error.to_string(),
-                };
-                let file = self.0.display();
-                return Err(StoreError::new(format!(
-                    "cannot open the store {file}: {cause}"
-                )));
+                    Err(sqlx::Error::Io(error)) => return Err(self.cannot_open(error)),
+                    Err(error) => return Err(self.cannot_open(error)),
+                }
             }
+        })
+    }
+
+    /// SQLite's waiters sleep and retry, so a process that writes without a pause would starve them.
+    fn be_next(&self) -> Pending<'_, Option<File>> {
+        Box::pin(async move {
+            let path = self.0.with_added_extension("turn");
+            let file = create_privately(&path).and_then(|()| File::open(&path));
+            let file = file.map_err(|error| self.cannot_open(error))?;
+            while let Err(TryLockError::WouldBlock) = file.try_lock() {
+                sleep(Duration::from_millis(1)).await;
+            }
+            Ok(Some(file))
         })
     }
 }
@@ -136,7 +154,7 @@ fn create_privately(path: &Path) -> io::Result<()> {
     if path.exists() {
         return Ok(());
     }
-    let (mut folders, mut file) = (fs::DirBuilder::new(), fs::File::options());
+    let (mut folders, mut file) = (fs::DirBuilder::new(), File::options());
     #[cfg(unix)]
     {
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);

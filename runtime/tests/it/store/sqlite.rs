@@ -1,7 +1,8 @@
 //! The store's file.
 
-use std::{fs, path::Path};
+use std::{cell::Cell, fs, path::Path};
 
+use futures_util::future::join_all;
 use sqlx::{Connection, Executor, SqliteConnection};
 use tempfile::TempDir;
 
@@ -16,7 +17,13 @@ async fn the_file_is_made_at_first_use_for_its_user_alone() {
     assert!(!folder.exists());
     stored(store.put(&key("ann", 1), None, write("")).await);
     #[cfg(unix)]
-    for name in ["", "store.db", "store.db-wal", "store.db-shm"] {
+    for name in [
+        "",
+        "store.db",
+        "store.db-wal",
+        "store.db-shm",
+        "store.db.turn",
+    ] {
         use std::os::unix::fs::MetadataExt;
         let mode = fs::metadata(folder.join(name)).unwrap().mode();
         assert_eq!(mode & 0o077, 0, "{name}");
@@ -53,4 +60,29 @@ async fn a_locked_file_fails_writes_until_it_is_free() {
     assert!(store.get(&key).await.unwrap().is_some());
     other.close().await.unwrap();
     assert!(store.delete(&key, version).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_process_that_never_stops_writing_starves_no_other() {
+    let place = Place::sqlite();
+    let (busy, other) = (place.replica(), place.replica());
+    let written = Cell::new(0);
+    let flood = async |writer: u8| {
+        for n in 0.. {
+            stored(
+                busy.put(&key(&writer.to_string(), n), None, write(""))
+                    .await,
+            );
+            written.set(written.get() + 1);
+        }
+    };
+    let trickle = async {
+        for n in 0..50 {
+            stored(other.put(&key("ann", n), None, write("")).await);
+        }
+    };
+    tokio::select! {
+        _ = join_all((0..4).map(flood)) => unreachable!(),
+        () = trickle => assert!(written.get() < 500, "{} got ahead", written.get()),
+    }
 }
