@@ -1,18 +1,23 @@
-//! Stocks and reports, read fresh from the store on every call.
+//! Stocks and reports, as the store has them at each call.
+
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::{
     error::{Error, Result},
-    layout::{self, GlobalIndex, Period, Stock, StockIndex},
-    matching,
+    json,
+    layout::{self, Period, StockIndex},
+    matching::Stocks,
     segment::Segment,
-    store::Store,
+    shared_index::SharedIndex,
+    store::{Fetched, Store},
 };
 
 pub struct Archive {
     store: Store,
+    index: SharedIndex,
 }
 
 pub struct Report {
@@ -32,21 +37,16 @@ pub struct Company<'a> {
 
 impl Archive {
     pub fn new(store: Store) -> Self {
-        Self { store }
+        let index = SharedIndex::default();
+        Self { store, index }
     }
 
     pub fn is_sample(&self) -> bool {
         matches!(self.store, Store::Sample)
     }
 
-    pub async fn stocks(&self) -> Result<Vec<Stock>> {
-        if let Some(index) = self.read::<GlobalIndex>(layout::GLOBAL_INDEX_KEY).await? {
-            return Ok(index.available_stocks);
-        }
-        // Some servers say "no such key" for a missing bucket.
-        self.store.require_exists().await?;
-        let store = self.store.name();
-        Err(Error::NoIndex { store })
+    pub async fn stocks(&self) -> Result<Arc<Stocks>> {
+        self.index.current(&self.store).await
     }
 
     pub async fn company<'a>(&'a self, slug: &'a str) -> Result<Company<'a>> {
@@ -68,23 +68,24 @@ impl Archive {
 
     async fn require_listed(&self, slug: &str) -> Result<()> {
         let stocks = match self.stocks().await {
-            Err(Error::NoIndex { .. }) => Vec::new(),
+            Err(Error::NoIndex { .. }) => Arc::default(),
             stocks => stocks?,
         };
-        if stocks.iter().any(|stock| stock.slug == slug) {
+        if stocks.all().any(|stock| stock.slug == slug) {
             return Ok(());
         }
         Err(Error::UnknownStock {
             store: self.store.name(),
             slug: slug.to_owned(),
-            close: matching::closest_slugs(&stocks, slug),
+            close: stocks.closest_slugs(slug),
         })
     }
 
     async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let bytes = self.store.get(key).await?;
-        let parsed = bytes.map(|bytes| parse(&bytes)).transpose();
-        parsed.map_err(|problem| Error::invalid_object(key, problem))
+        match self.store.fetch(key, None).await? {
+            Fetched::Object { bytes, .. } => json::parse(key, &bytes).map(Some),
+            _ => Ok(None),
+        }
     }
 }
 
@@ -140,20 +141,4 @@ impl Company<'_> {
             json: json.get().replace("\r\n", "\n").replace('\r', "\n"),
         }))
     }
-}
-
-/// An error completes a sentence that starts with the object's key.
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    // A byte order mark is removed, and may switch this to UTF-16.
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        return Err("is not JSON: it is not UTF-8 text".to_owned());
-    }
-    if text.trim().is_empty() {
-        return Err("is empty".to_owned());
-    }
-    serde_json::from_str(&text).map_err(|error| match error.is_data() {
-        true => format!("has the wrong shape: {:.300}", error.to_string()),
-        false => format!("is not JSON: {error}"),
-    })
 }

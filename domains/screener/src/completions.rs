@@ -2,10 +2,11 @@
 
 use toolrack::prelude::*;
 
-use crate::{Screener, matching};
+use crate::Screener;
 
 /// Matches names too, since people know those better than slugs.
 pub async fn slugs(screener: &Screener, _: &Ctx, typed: String) -> Result<Vec<String>, ToolError> {
-    let matches = matching::search(screener.archive.stocks().await?, &typed);
-    Ok(matches.map(|stock| stock.slug).collect())
+    let stocks = screener.archive.stocks().await?;
+    let matches = stocks.search(&typed);
+    Ok(matches.map(|stock| stock.slug.clone()).collect())
 }

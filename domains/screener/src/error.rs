@@ -7,7 +7,7 @@ use crate::{layout::Period, segment::MAX_SEGMENT_BYTES};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// `store` is a [`Store::name`](crate::store::Store::name), so that errors own up to sample data too.
-#[derive(Debug, thiserror::Error, ExpectedError)]
+#[derive(Clone, Debug, thiserror::Error, ExpectedError)]
 pub enum Error {
     #[error(
         "The {0} must be one name of 1 to {MAX_SEGMENT_BYTES} bytes, not a path: no slashes, \

@@ -47,7 +47,7 @@ pub struct GlobalIndex {
 }
 
 /// A listed company.
-#[derive(Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(from = "ListedStock")]
 pub struct Stock {
     /// The company's name.

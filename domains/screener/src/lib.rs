@@ -8,6 +8,7 @@ use toolrack::prelude::*;
 mod archive;
 mod completions;
 mod error;
+mod json;
 mod layout;
 mod markdown;
 mod matching;
@@ -16,6 +17,7 @@ mod prompts;
 mod resources;
 mod segment;
 mod settings;
+mod shared_index;
 mod store;
 mod tools;
 

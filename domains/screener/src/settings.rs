@@ -20,8 +20,15 @@ pub struct Settings {
     r2_bucket_name: Option<String>,
     /// The URL of any other S3 server. Replaces R2_ACCOUNT_ID.
     r2_endpoint: Option<String>,
+    /// The bucket's region, such as eu-west-1 on Amazon S3. R2's is auto.
+    #[serde(default = "auto")]
+    r2_region: String,
     /// A local folder that holds `stocks/index.json`, instead of a bucket.
     screener_dir: Option<String>,
+}
+
+fn auto() -> String {
+    "auto".to_owned()
 }
 
 impl Settings {
@@ -44,19 +51,27 @@ impl Settings {
             None => word("R2_ACCOUNT_ID", self.r2_account_id.as_deref(), "")
                 .map(|account| format!("https://{account}.r2.cloudflarestorage.com")),
         };
+        let region = word("R2_REGION", Some(&self.r2_region), "-_");
         let key_id = credential("R2_ACCESS_KEY_ID", self.r2_access_key_id.as_ref());
         let secret = credential("R2_SECRET_ACCESS_KEY", self.r2_secret_access_key.as_ref());
         match (
             endpoint,
+            region,
             key_id,
             secret,
             word("R2_BUCKET_NAME", name, ".-_"),
         ) {
-            (Ok(endpoint), Ok(key_id), Ok(secret), Ok(name)) => {
-                Ok(Bucket::new(&endpoint, name, key_id, secret))
+            (Ok(endpoint), Ok(region), Ok(key_id), Ok(secret), Ok(name)) => {
+                Ok(Bucket::new(&endpoint, region, name, key_id, secret))
             }
-            (endpoint, key_id, secret, name) => {
-                let problems = [endpoint.err(), key_id.err(), secret.err(), name.err()];
+            (endpoint, region, key_id, secret, name) => {
+                let problems = [
+                    endpoint.err(),
+                    region.err(),
+                    key_id.err(),
+                    secret.err(),
+                    name.err(),
+                ];
                 let problems: Vec<_> = problems.into_iter().flatten().collect();
                 Err(StartError::new(format!(
                     "{}. For an S3 server other than R2, R2_ENDPOINT replaces the account id. \

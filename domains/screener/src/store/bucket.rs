@@ -11,7 +11,7 @@ use aws_sdk_s3::{
     error::{DisplayErrorContext, ProvideErrorMetadata, SdkError},
 };
 
-use super::check_size;
+use super::object::{Fetched, check_size};
 use crate::error::{Error, Result};
 
 pub struct Bucket {
@@ -20,11 +20,11 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    pub fn new(endpoint: &str, name: &str, key_id: &str, secret: &str) -> Self {
+    pub fn new(endpoint: &str, region: &str, name: &str, key_id: &str, secret: &str) -> Self {
         // Built without `aws-config`, so `AWS_*` variables and `~/.aws` have no say.
         let config = Config::builder()
             .endpoint_url(endpoint)
-            .region(Region::from_static("auto"))
+            .region(Region::new(region.to_owned()))
             .force_path_style(true)
             .credentials_provider(Credentials::new(key_id, secret, None, None, "settings"))
             .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
@@ -37,11 +37,16 @@ impl Bucket {
         }
     }
 
-    pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+    pub async fn fetch(&self, key: &str, known_etag: Option<&str>) -> Result<Fetched> {
         let request = self.client.get_object().bucket(&self.name).key(key);
+        let request = request.set_if_none_match(known_etag.map(str::to_owned));
         let mut object = match request.send().await {
+            Err(error) if known_etag.is_some() && status(&error) == Some(304) => {
+                tracing::debug!(key, "not modified");
+                return Ok(Fetched::Unchanged);
+            }
             // Not every 404: a missing bucket is one too.
-            Err(error) if error.code() == Some("NoSuchKey") => return Ok(None),
+            Err(error) if error.code() == Some("NoSuchKey") => return Ok(Fetched::Absent),
             response => response.map_err(fault)?,
         };
         check_size(key, object.content_length.unwrap_or(0).unsigned_abs())?;
@@ -52,7 +57,8 @@ impl Bucket {
             check_size(key, (bytes.len() + chunk.len()) as u64)?;
             bytes.extend_from_slice(&chunk);
         }
-        Ok(Some(bytes))
+        let etag = object.e_tag;
+        Ok(Fetched::Object { bytes, etag })
     }
 
     pub async fn list(&self, prefix: &str) -> Result<Vec<String>> {
@@ -74,9 +80,13 @@ impl Bucket {
     }
 }
 
+fn status<E>(error: &SdkError<E>) -> Option<u16> {
+    error.raw_response().map(|reply| reply.status().as_u16())
+}
+
 /// Words the fault afresh, because an S3 error's own text can quote the access key and signature.
 fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(error: SdkError<E>) -> Error {
-    let Some(status) = error.raw_response().map(|reply| reply.status().as_u16()) else {
+    let Some(status) = status(&error) else {
         // With no response there is nothing to quote, and the operator needs the cause.
         tracing::warn!(cause = %DisplayErrorContext(&error), "the S3 server is unreachable");
         return Error::Storage("the S3 server is unreachable".to_owned());
@@ -85,8 +95,9 @@ fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(error: SdkError<
         (Some("NoSuchBucket"), _) => "the bucket does not exist; check R2_BUCKET_NAME",
         (Some("RequestTimeTooSkewed"), _) => "this machine's clock is too far from the S3 server's",
         (Some("AuthorizationHeaderMalformed"), _) => {
-            "the S3 server refused R2_ACCESS_KEY_ID or the region `auto`"
+            "the S3 server refused R2_REGION or R2_ACCESS_KEY_ID"
         }
+        (_, 301 | 307) => "the bucket is in another region; check R2_REGION and R2_ENDPOINT",
         (_, 401 | 403) | (Some("InvalidArgument"), _) => {
             "the credentials were refused; check R2_ACCESS_KEY_ID and R2_SECRET_ACCESS_KEY, and \
              that they may read and list R2_BUCKET_NAME"

@@ -7,7 +7,7 @@ use std::{
 
 use cap_std::{ambient_authority, fs::Dir};
 
-use super::{MAX_OBJECT_BYTES, check_size};
+use super::object::{MAX_OBJECT_BYTES, check_size};
 use crate::error::{Error, Result};
 
 pub struct Folder {

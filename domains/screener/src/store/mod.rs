@@ -6,14 +6,14 @@ use crate::error::{Error, Result};
 
 mod bucket;
 mod folder;
+mod object;
 mod sample;
 
 pub use bucket::Bucket;
 pub use folder::Folder;
+pub use object::Fetched;
 
-const MAX_OBJECT_BYTES: u64 = 16 << 20;
-
-/// For one read or listing, with its retries. A call makes three at most, so a slow store is
+/// For one read or listing, with its retries. A call waits for five at most, so a slow store is
 /// reported as a storage fault before the tool's own 60 seconds are up.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -33,13 +33,14 @@ impl Store {
         }
     }
 
-    /// The object at `key`, if there is one.
-    pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        match self {
-            Self::Bucket(bucket) => in_time(bucket.get(key)).await,
-            Self::Folder(folder) => in_time(folder.get(key)).await,
-            Self::Sample => Ok(sample::get(key)),
-        }
+    /// The object at `key`, unless it still has `known_etag`.
+    pub async fn fetch(&self, key: &str, known_etag: Option<&str>) -> Result<Fetched> {
+        let file = match self {
+            Self::Bucket(bucket) => return in_time(bucket.fetch(key, known_etag)).await,
+            Self::Folder(folder) => in_time(folder.get(key)).await?,
+            Self::Sample => sample::get(key),
+        };
+        Ok(Fetched::of_file(file, known_etag))
     }
 
     /// The names of the objects directly under `prefix`, which ends in `/`, in any order.
@@ -51,7 +52,7 @@ impl Store {
         }
     }
 
-    /// Fails if the store itself is missing, where [`Self::get`] may not have noticed.
+    /// Fails if the store itself is missing, where [`Self::fetch`] may not have noticed.
     pub async fn require_exists(&self) -> Result<()> {
         match self {
             Self::Bucket(bucket) => in_time(bucket.require_exists()).await,
@@ -64,12 +65,4 @@ async fn in_time<T>(operation: impl Future<Output = Result<T>>) -> Result<T> {
     let late = |_| Error::Storage(format!("it did not answer within {TIME_LIMIT:?}"));
     let finished = tokio::time::timeout(TIME_LIMIT, operation).await;
     finished.map_err(late)?
-}
-
-fn check_size(key: &str, bytes: u64) -> Result<()> {
-    if bytes > MAX_OBJECT_BYTES {
-        let key = key.to_owned();
-        return Err(Error::TooLarge { key });
-    }
-    Ok(())
 }

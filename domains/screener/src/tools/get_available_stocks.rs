@@ -6,12 +6,12 @@ use crate::{Screener, markdown};
 #[mcp_tool(domain = "screener", read_only)]
 async fn get_available_stocks(screener: &Screener) -> Result<String, ToolError> {
     let stocks = screener.archive.stocks().await?;
-    let lines: Vec<_> = stocks.iter().map(markdown::stock_line).collect();
+    let lines: Vec<_> = stocks.all().map(markdown::stock_line).collect();
     let list = if lines.is_empty() {
         "No stocks are available yet.".to_owned()
     } else {
         lines.join("\n")
     };
-    let text = format!("## Available Stocks ({})\n\n{list}", stocks.len());
+    let text = format!("## Available Stocks ({})\n\n{list}", lines.len());
     Ok(screener.label_text(text))
 }

@@ -1,6 +1,6 @@
 use toolrack::prelude::*;
 
-use crate::{Screener, layout::Stock, matching, notice::Labelled};
+use crate::{Screener, layout::Stock, notice::Labelled};
 
 /// Finds stocks whose name or slug contains the query, in any letter case.
 #[mcp_tool(domain = "screener", read_only)]
@@ -16,6 +16,7 @@ async fn search_stocks(
     #[arg(default = 0)]
     offset: u32,
 ) -> Result<Json<Labelled<Page<Stock>>>, ToolError> {
-    let matches = matching::search(screener.archive.stocks().await?, &query);
+    let stocks = screener.archive.stocks().await?;
+    let matches = stocks.search(&query).cloned();
     Ok(screener.label_json(Page::of(matches, limit, offset)))
 }

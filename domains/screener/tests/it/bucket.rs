@@ -44,6 +44,29 @@ async fn requests_are_path_style_in_region_auto_without_checksums() {
 }
 
 #[tokio::test]
+async fn requests_are_signed_for_the_region_that_is_set() {
+    let data = Data::new();
+    let s3 = data
+        .s3()
+        .layer(from_fn(async |request: Request, next: Next| {
+            let signature = request.headers()["authorization"].to_str().unwrap();
+            if !signature.contains("/eu-west-1/s3/") {
+                return StatusCode::MOVED_PERMANENTLY.into_response();
+            }
+            next.run(request).await
+        }));
+    let endpoint = serve(s3).await;
+    let server = bucket_at(&endpoint).setting("R2_REGION", "eu-west-1");
+    assert!(
+        !all_stocks(&server.test_client().await.unwrap())
+            .await
+            .is_error()
+    );
+    let client = bucket_at(&endpoint).test_client().await.unwrap();
+    assert_error(all_stocks(&client).await, "STORAGE_FAULT", "R2_REGION");
+}
+
+#[tokio::test]
 async fn wrong_settings_are_storage_faults_and_not_unknown_stocks() {
     let data = Data::new();
     let endpoint = serve(data.s3()).await;

@@ -8,6 +8,7 @@ mod fixture;
 mod paths;
 mod prompts_and_resources;
 mod settings;
+mod shared_index;
 mod tools;
 
 toolrack::link!(toolrack_screener);

@@ -46,6 +46,7 @@ async fn a_mistyped_or_conflicting_value_is_named() {
         ("R2_ENDPOINT", url.replace("http://127.0.0.1", "localhost")),
         ("R2_ENDPOINT", url.replace("//", &format!("//a:{SECRET}@"))),
         ("R2_ENDPOINT", format!("{url}/{BUCKET}")),
+        ("R2_REGION", "eu-west-1/s3".to_owned()),
         ("R2_BUCKET_NAME", format!("s3://{BUCKET}")),
         ("R2_ACCESS_KEY_ID", format!("{KEY_ID}\n{SECRET}")),
         ("SCREENER_DIR", data.path("").display().to_string()),
