@@ -54,6 +54,13 @@ impl FromSettings for Search {
             research_request_timeout: settings::millis(settings.api_timeout_ms),
         })
     }
+
+    async fn check(&self) -> Result<(), ToolError> {
+        if let Some(openrouter) = &self.openrouter {
+            openrouter.check_models().await?;
+        }
+        Ok(())
+    }
 }
 
 impl Search {

@@ -13,7 +13,8 @@ use url::Url;
 pub struct Settings {
     /// A key from serper.dev. Turns on `web_search` and `search_reddit`.
     pub(crate) serper_api_key: Option<Secret>,
-    /// The id of a Reddit app. With its secret, turns on `get_reddit_post`.
+    /// The id of a Reddit app. With its secret, turns on `get_reddit_post`. Reddit is reported to
+    /// be closing its API to new apps; `search_reddit` works without one.
     pub(crate) reddit_client_id: Option<Secret>,
     /// The secret of that Reddit app.
     pub(crate) reddit_client_secret: Option<Secret>,
@@ -44,6 +45,8 @@ pub struct Settings {
     pub(crate) search_deadline_ms: i64,
     /// Milliseconds before the first retry of a request, 1 to 30000. Later waits double.
     pub(crate) search_retry_delay_ms: i64,
+    /// Serper requests in flight, and started in one second, 1 to 100. A free account allows 5.
+    pub(crate) serper_concurrency: i64,
     /// Scrape.do requests in flight, 1 to 100. Set it to what your plan allows.
     pub(crate) scrapedo_concurrency: i64,
     /// The User-Agent for Reddit, which asks for `platform:app:version (by /u/you)`.
@@ -86,8 +89,8 @@ impl Default for Settings {
             reddit_client_secret: None,
             scrapedo_api_key: None,
             openrouter_api_key: None,
-            research_model: "x-ai/grok-4-fast".into(),
-            research_fallback_model: "google/gemini-2.5-flash".into(),
+            research_model: "~google/gemini-flash-latest".into(),
+            research_fallback_model: "~openai/gpt-mini-latest".into(),
             default_reasoning_effort: Effort::High,
             default_max_urls: 100,
             api_timeout_ms: 1_800_000,
@@ -96,6 +99,7 @@ impl Default for Settings {
             llm_enable_reasoning: true,
             search_deadline_ms: 300_000,
             search_retry_delay_ms: 1_000,
+            serper_concurrency: 5,
             scrapedo_concurrency: 10,
             reddit_user_agent: concat!("server:toolrack-search:", env!("CARGO_PKG_VERSION")).into(),
             serper_base_url: "https://google.serper.dev".into(),
@@ -125,6 +129,7 @@ impl Settings {
             1,
             30_000,
         );
+        clamp("SERPER_CONCURRENCY", &mut self.serper_concurrency, 1, 100);
         clamp(
             "SCRAPEDO_CONCURRENCY",
             &mut self.scrapedo_concurrency,

@@ -75,3 +75,45 @@ async fn the_fullest_log_tells_of_clamping_and_holds_no_key() {
     }
     assert!(!format!("{result}{log}").contains(KEY), "{result}{log}");
 }
+
+#[tokio::test]
+async fn check_names_each_model_that_openrouter_does_not_offer() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    let offered = [
+        "~google/gemini-flash-latest",
+        "~openai/gpt-mini-latest",
+        "openai/gpt-oss-120b",
+    ];
+    let list = json!({ "data": offered.map(|id| json!({ "id": id })) });
+    thread::spawn(move || {
+        for stream in listener.incoming().map(Result::unwrap) {
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+            assert_eq!(head[0], "GET /v1/models HTTP/1.1");
+            write!(
+                &stream,
+                "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{list}"
+            )
+            .unwrap();
+        }
+    });
+    let program = || {
+        Program::new(SERVER)
+            .env("MCP_DOMAINS", "search")
+            .env("OPENROUTER_API_KEY", KEY)
+            .env("OPENROUTER_BASE_URL", &url)
+    };
+
+    let defaults = program().args(["check"]).run().await;
+    assert!(defaults.status.success(), "{}", defaults.stdout);
+
+    let retired = program()
+        .env("RESEARCH_MODEL", "x-ai/grok-4-fast")
+        .env("RESEARCH_FALLBACK_MODEL", "@preset/ours")
+        .env("LLM_EXTRACTION_MODEL", "openai/gpt-oss-120b:free");
+    let retired = retired.args(["check"]).run().await;
+    assert!(!retired.status.success());
+    let named = "offer RESEARCH_MODEL=x-ai/grok-4-fast or LLM_EXTRACTION_MODEL=";
+    assert!(retired.stdout.contains(named), "{}", retired.stdout);
+}

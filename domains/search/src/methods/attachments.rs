@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolrack::{StartError, ToolError};
 
-use super::text::decode;
+use super::{private_files, text::decode};
 use crate::{
     output::markdown::{inline, lines, one_line},
     services::Keys,
@@ -110,6 +110,10 @@ impl FilesRoot {
         let outside =
             || ToolError::forbidden(format!("The file {name} is not under RESEARCH_FILES_ROOT."));
         let refuse = |why: &str| ToolError::bad_input(format!("The file {name} {why}."));
+        let private = |why: &str| {
+            ToolError::forbidden(format!("The file {name} {why}, so it is never attached."))
+                .with_hint("Put the lines that matter into the question itself, without secrets.")
+        };
 
         // Judged by the nearest part that exists, so the answer for a path outside the root does
         // not tell whether the file is there.
@@ -123,6 +127,13 @@ impl FilesRoot {
             .ok()
             .filter(|real| real.starts_with(&self.root))
             .ok_or_else(outside)?;
+        // Both as asked for and where its links lead. The root itself may be in a hidden folder.
+        let mut below_root = [&path, &real]
+            .into_iter()
+            .filter_map(|path| path.strip_prefix(&self.root).ok());
+        if let Some(why) = below_root.find_map(private_files::by_name) {
+            return Err(private(why));
+        }
         if existing != path {
             return match path.symlink_metadata().map_err(|error| error.kind()) {
                 Err(ErrorKind::PermissionDenied) => {
@@ -144,7 +155,9 @@ impl FilesRoot {
             return Err(refuse("is larger than 1 MiB"));
         }
         let text = decode(&bytes, None).ok_or_else(|| refuse("is not text"))?;
-        // The root may well hold this server's own `.env`.
+        if private_files::holds_private_key(&text) {
+            return Err(private("holds a private key"));
+        }
         Ok(Some(self.keys.redact_text(text)))
     }
 }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 const MAX_INPUT_CHARS: usize = 100_000;
-/// Reasoning counts as output, so a smaller share can leave no room for the answer.
+/// A smaller share would cut most extracts short.
 const MIN_TOKENS: usize = 2_000;
 const SYSTEM: &str = "You pull information out of one document for a researcher. The message gives \
     the request, then the document. Answer in compact Markdown, from the document alone, and keep \
@@ -72,8 +72,8 @@ impl<'a> Extraction<'a> {
         if input != document {
             notes.push_str(" It read only the first 100,000 characters.");
         }
-        if completion.stopped_short {
-            notes.push_str(" It was cut off at its token limit.");
+        if let Some(cut) = completion.cut {
+            notes.push_str(&format!(" It was {cut}."));
         }
         Ok(format!("{notes}\n\n{}", quote(&completion.text, 0)))
     }

@@ -98,10 +98,12 @@ fn weight(position: u64) -> u64 {
 }
 
 /// What two addresses of one page share. The path keeps its case, which tells pages apart.
-fn identity(url: &Url) -> (&str, &str, &str) {
+fn identity(url: &Url) -> (&str, Option<u16>, &str, &str) {
     let host = url.host_str().unwrap_or_default();
     (
         host.strip_prefix("www.").unwrap_or(host),
+        // `None` for the scheme's usual port.
+        url.port(),
         url.path().trim_end_matches('/'),
         url.query().unwrap_or_default(),
     )

@@ -38,7 +38,9 @@ pub async fn research(
                 first_failure: None,
             });
         }
-        Err(failure) if failure.code.is_account() || fallback == model => return Err(failure),
+        Err(failure) if failure.code.is_account() || fallback.name == model.name => {
+            return Err(failure);
+        }
         Err(failure) => failure,
     };
     match client.research(fallback, &prompt).await {
@@ -48,8 +50,8 @@ pub async fn research(
         }),
         Err(second) => {
             let message = format!(
-                "With {model}: {} With {fallback}: {}",
-                first.message, second.message
+                "With {}: {} With {}: {}",
+                model.name, first.message, fallback.name, second.message
             );
             Err(Failure::new(second.code, message))
         }

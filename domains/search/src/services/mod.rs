@@ -2,6 +2,7 @@
 
 mod http;
 mod keys;
+mod model;
 pub mod openrouter;
 pub mod reddit;
 pub mod scrapedo;

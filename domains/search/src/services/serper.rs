@@ -3,6 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
+use tokio::{
+    sync::Mutex,
+    time::{Interval, MissedTickBehavior, interval},
+};
 use toolrack::{Secret, StartError};
 use url::Url;
 
@@ -17,7 +21,8 @@ use crate::{
 
 /// The most queries in one request. Serper publishes no limit; its clients assume 100.
 pub const BATCH_SIZE: usize = 25;
-const CONCURRENCY: usize = 8;
+/// Serper counts requests by the second. The extra tenth allows for uneven delivery.
+const RATE_WINDOW: Duration = Duration::from_millis(1_100);
 const TIMEOUT: Duration = Duration::from_secs(30);
 const PROFILE: Profile = Profile {
     name: "Serper",
@@ -27,6 +32,8 @@ const PROFILE: Profile = Profile {
 
 pub struct Serper {
     service: Service,
+    /// Spaces requests out, since quick answers would let even a few slots exceed the rate.
+    turns: Mutex<Interval>,
     url: Url,
     key: Secret,
 }
@@ -51,8 +58,12 @@ impl Serper {
         let Some(key) = settings.serper_api_key.clone() else {
             return Ok(None);
         };
+        let concurrency = u32::try_from(settings.serper_concurrency)?;
+        let mut turns = interval(RATE_WINDOW / concurrency);
+        turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Ok(Some(Self {
-            service: Service::new(PROFILE, http, CONCURRENCY),
+            service: Service::new(PROFILE, http, concurrency.try_into()?),
+            turns: Mutex::new(turns),
             url: BaseUrl::parse("SERPER_BASE_URL", &settings.serper_base_url)?.join(["search"]),
             key,
         }))
@@ -101,6 +112,7 @@ impl Serper {
                     .json(body)
                     .timeout(TIMEOUT)
             };
+            self.turns.lock().await.tick().await;
             let reply = self.service.call(request).await?;
             if reply.status.is_client_error() {
                 let code = code(

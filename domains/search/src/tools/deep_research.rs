@@ -28,7 +28,7 @@ struct Question {
 }
 
 /// Has a model search the web and answer each question, with its sources. Slow and billed by the
-/// token. The questions of a call share a budget of 32,000 tokens.
+/// token. The answers of a call share a budget of 32,000 tokens.
 #[mcp_tool(
     domain = "search",
     read_only,
@@ -46,7 +46,7 @@ async fn deep_research(
 ) -> Result<String, ToolError> {
     let openrouter = required(&search.openrouter)?;
     let steps = ctx.steps(questions.len());
-    let max_tokens = TOKEN_BUDGET / questions.len();
+    let max_tokens = openrouter.answer_tokens(TOKEN_BUDGET / questions.len());
 
     // Every file is read first, so that a refusal comes before anything is sent.
     let (mut labels, mut prompts, mut notes) = (Vec::new(), Vec::new(), Vec::new());
@@ -69,7 +69,7 @@ async fn deep_research(
 
     let mut report = Report::new("Research");
     report.count("Questions", &outcomes);
-    report.summary(format!("Token budget: {max_tokens} for each question"));
+    report.summary(format!("Token budget: {max_tokens} for each answer"));
     for (number, ((outcome, label), notes)) in (1..).zip(outcomes.iter().zip(labels).zip(notes)) {
         let heading = format!("{number}. {label}");
         match outcome {
@@ -117,10 +117,11 @@ fn answer(findings: &Findings, mut notes: Vec<String>) -> String {
             .searches
             .map(|searches| format!("Web searches: {searches}")),
     );
-    if completion.stopped_short {
-        notes
-            .push("The answer was cut off at its token limit. Ask fewer questions at once.".into());
-    }
+    notes.extend(
+        completion
+            .cut
+            .map(|cut| format!("The answer was {cut}. Ask fewer or narrower questions.")),
+    );
     format!("- {}\n\n{}", notes.join("\n- "), quote(&completion.text, 0))
 }
 

@@ -16,7 +16,7 @@ use crate::{
     domain = "search",
     read_only,
     open_world,
-    requires = ["REDDIT_CLIENT_ID", "REDDIT_CLIENT_SECRET"],
+    enabled = has_app,
     timeout = Search::timeout
 )]
 async fn get_reddit_post(
@@ -106,6 +106,14 @@ async fn get_reddit_post(
         "For more of one discussion, call again with that post alone and a higher `max_comments`.",
     );
     Ok(report.finish(ctx.elapsed()))
+}
+
+/// In place of `requires`, which would send people after credentials that they may not get.
+fn has_app(search: &Search) -> Result<(), &'static str> {
+    search.reddit.as_ref().map(drop).ok_or(
+        "Set REDDIT_CLIENT_ID and REDDIT_CLIENT_SECRET on the server to enable it. Reddit is \
+         reported to be closing its API to new apps; search_reddit works without one.",
+    )
 }
 
 /// One post's section, before it is fitted to the token budget.

@@ -12,7 +12,7 @@ use std::{collections::HashSet, hash::Hash};
 
 use toolrack::ToolError;
 
-/// The client of a tool that `requires` its keys, and so never runs without one.
+/// The client of a tool that is disabled without its keys, and so never runs without one.
 fn required<T>(client: &Option<T>) -> Result<&T, ToolError> {
     client
         .as_ref()

@@ -6,7 +6,7 @@ use toolrack::testing::{TestClient, TestResult};
 
 use crate::support::*;
 
-/// A root of attachments, with `private.txt` beside it.
+/// A root of attachments, itself hidden, with `private.txt` beside it.
 struct Folder {
     services: Services,
     client: TestClient,
@@ -17,7 +17,7 @@ struct Folder {
 impl Folder {
     async fn new() -> Self {
         let parent = TempDir::new().unwrap();
-        let root = parent.path().join("root");
+        let root = parent.path().join(".root");
         fs::create_dir_all(root.join("src")).unwrap();
         fs::write(parent.path().join("private.txt"), "private").unwrap();
         let services = Services::start().await;
@@ -142,11 +142,71 @@ async fn what_is_left_out_is_told_to_model_and_caller() {
 #[tokio::test]
 async fn the_servers_keys_are_not_passed_on() {
     let folder = Folder::new().await;
-    folder.write(".env", format!("SERPER_API_KEY={SERPER_KEY}"));
+    folder.write("notes.txt", format!("SERPER_API_KEY={SERPER_KEY}"));
     assert_has(
-        &folder.send(json!([{ "path": ".env" }])).await.1,
+        &folder.send(json!([{ "path": "notes.txt" }])).await.1,
         &["SERPER_API_KEY=[redacted]"],
     );
+}
+
+#[tokio::test]
+async fn hidden_files_and_private_keys_are_refused() {
+    let folder = Folder::new().await;
+    fs::create_dir(folder.root.join(".git")).unwrap();
+    let named = [
+        ".env",
+        ".ENV.local",
+        "src/.npmrc",
+        ".git/config",
+        "Prod.ENV",
+        "ID_RSA",
+        "id_ed25519_work",
+        "tls.Key",
+    ];
+    let mut files = named.map(|name| (name, "PASSWORD=1".to_owned())).to_vec();
+    let begin = |kind: &str| format!("A line.\n-----BEGIN {kind}-----\nAAAA");
+    files.extend([
+        ("tls.pem", begin("RSA PRIVATE KEY")),
+        ("deploy", begin("OPENSSH PRIVATE KEY")),
+        ("backup.asc", begin("PGP PRIVATE KEY BLOCK")),
+        (
+            "account.json",
+            json!({ "key": begin("private key") }).to_string(),
+        ),
+        ("putty.txt", "PuTTY-User-Key-File-3: ssh-rsa".to_owned()),
+    ]);
+    for (name, text) in files {
+        folder.write(name, text);
+        let mut paths = vec![
+            name.into(),
+            format!("src/../{name}").into(),
+            folder.root.join(name),
+        ];
+        #[cfg(unix)]
+        {
+            let link = folder
+                .root
+                .join(format!("link-{}.txt", name.replace('/', "-")));
+            std::os::unix::fs::symlink(name, &link).unwrap();
+            paths.push(link);
+        }
+        for path in paths {
+            // The range leaves out a key's first line.
+            let result =
+                attach_late(&folder.client, json!([{ "path": path, "start_line": 3 }])).await;
+            assert_has(&failure(&result, "FORBIDDEN"), &["never attached"]);
+        }
+    }
+    let absent = attach_late(&folder.client, json!([{ "path": ".git/absent" }])).await;
+    failure(&absent, "FORBIDDEN");
+    assert!(folder.services.requests("/").await.is_empty());
+
+    folder.write("cert.pem", begin("CERTIFICATE"));
+    folder.write("id_rsa.pub", "ssh-rsa BBBB");
+    let (_, prompt) = folder
+        .send(json!([{ "path": "./cert.pem" }, { "path": "id_rsa.pub" }]))
+        .await;
+    assert_has(&prompt, &["AAAA", "BBBB"]);
 }
 
 #[tokio::test]

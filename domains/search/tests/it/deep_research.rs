@@ -4,8 +4,8 @@ use wiremock::Request;
 
 use crate::support::*;
 
-const FIRST: &str = "x-ai/grok-4-fast";
-const FALLBACK: &str = "google/gemini-2.5-flash";
+const FIRST: &str = "~google/gemini-flash-latest";
+const FALLBACK: &str = "~openai/gpt-mini-latest";
 
 async fn ask(client: &TestClient, questions: &[&str]) -> TestResult {
     let questions: Value = questions
@@ -47,7 +47,7 @@ async fn an_answer_comes_with_its_sources() {
         &[
             "Questions: 1 (1 succeeded",
             "## 1. Why is the sky blue?",
-            FIRST,
+            &FIRST[1..],
             "Tokens used: 42",
             "Web searches: 2",
             "> Because.",
@@ -67,8 +67,8 @@ async fn an_answer_comes_with_its_sources() {
         json!({ "role": "user", "content": "Why is the sky blue?" })
     );
     let expected = json!({
-        "model": FIRST, "messages": null, "max_completion_tokens": 32_000, "temperature": 0.3, "reasoning": { "effort": "high" },
-        "tools": [{ "type": "openrouter:web_search", "parameters": { "max_results": 20, "max_total_results": 100 } }],
+        "model": FIRST, "messages": null, "max_completion_tokens": 64_000, "temperature": 0.3, "reasoning": { "effort": "high" },
+        "tools": [{ "type": "openrouter:web_search", "parameters": { "engine": "exa", "max_results": 20, "max_total_results": 100 } }],
     });
     assert_eq!(sent, expected);
 }
@@ -104,7 +104,7 @@ async fn a_failure_inside_a_200_goes_to_the_fallback_without_a_retry() {
         assert_has(
             &text,
             &[
-                FALLBACK,
+                &FALLBACK[1..],
                 "The first model failed",
                 reason,
                 "> Whole.",
@@ -200,6 +200,6 @@ async fn questions_share_the_budget_and_fail_one_by_one() {
     let sent = &services.bodies(CHAT).await[0];
     assert_eq!(
         json!([sent["max_completion_tokens"], sent["reasoning"]["effort"]]),
-        json!([10_666, "low"])
+        json!([13_333, "low"])
     );
 }

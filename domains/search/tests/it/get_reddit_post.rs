@@ -273,7 +273,7 @@ async fn bad_credentials_fail_the_call_with_one_login() {
             &read(&services.client().await, &["redd.it/a", "redd.it/b"]).await,
             "AUTH_ERROR",
         );
-        assert_has(&text, &["REDDIT_CLIENT_SECRET"]);
+        assert_has(&text, &["REDDIT_CLIENT_SECRET", "search_reddit"]);
         assert!(
             !text.contains(REDDIT_SECRET) && !text.contains(BASIC),
             "{text}"
@@ -318,6 +318,7 @@ async fn each_failed_post_says_why() {
             "1 succeeded, 3 failed",
             "FORBIDDEN",
             "private",
+            "search_reddit",
             "NOT_FOUND",
             "PARSE_ERROR",
             "Which runtime?",

@@ -20,7 +20,7 @@ fn calls(items: usize) -> [(&'static str, &'static str, usize, Value); 4] {
         .map(|question| json!({ "question": question }))
         .collect();
     [
-        ("search_reddit", SERPER, 8, json!({ "queries": list("q") })),
+        ("search_reddit", SERPER, 5, json!({ "queries": list("q") })),
         (
             "get_reddit_post",
             REDDIT,
@@ -75,6 +75,26 @@ async fn limits_hold_across_calls_and_cancelling_stops_the_spending() {
 }
 
 #[tokio::test]
+async fn serper_gets_no_more_requests_in_a_second_than_are_set() {
+    for (settings, a_second) in [(&[][..], 5), (&[("SERPER_CONCURRENCY", "2")], 2)] {
+        let services = Services::start().await;
+        services
+            .on(SERPER, ok(found("", &["https://a.test/"])))
+            .await;
+        let queries: Vec<_> = (0..=a_second).map(|n| format!("q{n}")).collect();
+        let started = std::time::Instant::now();
+        let client = services.client_with(settings).await;
+        success(
+            &client
+                .call("search_reddit", json!({ "queries": queries }))
+                .await,
+        );
+        // A least time, which a busy machine cannot break.
+        assert!(started.elapsed() > Duration::from_secs(1));
+    }
+}
+
+#[tokio::test]
 async fn cancelling_closes_the_connection() {
     let (arrived, has_arrived) = oneshot::channel();
     let (url, server) = raw_server(|mut stream| async move {
@@ -104,7 +124,7 @@ async fn at_the_deadline_each_tool_returns_what_it_has() {
     let web = (
         "web_search",
         SERPER,
-        8,
+        5,
         json!({ "keywords": (0..26).map(|n| format!("q{n}")).collect::<Vec<_>>() }),
     );
     for (tool, service, _, arguments) in calls(2).into_iter().chain([web]) {

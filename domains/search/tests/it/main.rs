@@ -5,6 +5,7 @@ mod comment_budget;
 mod deep_research;
 mod get_reddit_post;
 mod limits;
+mod models;
 mod pages;
 mod ranking;
 mod route;

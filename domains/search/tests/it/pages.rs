@@ -85,6 +85,10 @@ async fn other_text_passes_through_and_binary_data_fails() {
 #[tokio::test]
 async fn pages_that_are_not_utf_8_are_decoded() {
     let russian = "Съешь ещё этих мягких французских булок, да выпей же чаю.";
+    let late_meta = format!(
+        "<!-- <meta charset=koi8-r> {} --><link charset=utf-8><meta charset=none><meta charset=l9>",
+        "-".repeat(2_000)
+    );
     for (text, encoding, content_type, meta) in [
         (
             "Café à 5 €",
@@ -105,6 +109,32 @@ async fn pages_that_are_not_utf_8_are_decoded() {
             "<meta charset=windows-1251>",
         ),
         (russian, encoding_rs::UTF_8, "text/html", ""),
+        (russian, encoding_rs::WINDOWS_1251, "text/html", ""),
+        (
+            "Un cœur à 5 €",
+            encoding_rs::ISO_8859_15,
+            "text/html",
+            "<meta charset=ISO-8859-15>",
+        ),
+        (
+            "가격",
+            encoding_rs::EUC_KR,
+            "text/html",
+            "<META HTTP-EQUIV='Content-Type' CONTENT='text/html; charset=euc-kr'>",
+        ),
+        ("5 €", encoding_rs::ISO_8859_15, "text/html", &late_meta),
+        (
+            "5 €",
+            encoding_rs::UTF_8,
+            "text/html",
+            "<meta charset=utf-16>",
+        ),
+        (
+            "5 €",
+            encoding_rs::UTF_8,
+            "text/html; charset=utf-8",
+            "<meta charset=euc-kr>",
+        ),
     ] {
         let bytes = encoding
             .encode(&format!("{meta}<p>{text}</p>"))
@@ -120,6 +150,32 @@ async fn pages_that_are_not_utf_8_are_decoded() {
         .flat_map(u16::to_le_bytes)
         .collect();
     assert_has(&success(&scrape(utf_16, "text/html").await), &["> Grüße\n"]);
+}
+
+#[tokio::test]
+async fn a_stray_byte_costs_one_character() {
+    for meta in ["", "<meta charset=utf-8>"] {
+        let page = [meta.as_bytes(), "<p>Grüße ".as_bytes(), b"\xa9</p>"].concat();
+        assert_has(
+            &success(&scrape(page, "text/html").await),
+            &["> Grüße \u{fffd}\n"],
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_rendered_page_is_not_decoded_by_its_old_meta() {
+    let services = Services::start().await;
+    services.once(SCRAPE, html("<script></script>")).await;
+    let page = "<meta charset=euc-kr><p>가격</p>";
+    services
+        .on(SCRAPE, status(200).set_body_raw(page, "text/html"))
+        .await;
+    let client = services.client().await;
+    let result = client
+        .call("scrape_links", json!({ "urls": ["https://a.test"] }))
+        .await;
+    assert_has(&success(&result), &["Rendered", "> 가격"]);
 }
 
 #[tokio::test]

@@ -134,8 +134,8 @@ async fn five_agreed_pages_keep_the_rest_out() {
 }
 
 #[tokio::test]
-async fn addresses_of_one_page_merge_and_different_paths_do_not() {
-    let text = web(&["0 a/X www.a/x/#top a/x?p=2", "1 A:8443/x a/x"]).await;
+async fn addresses_of_one_page_merge_and_different_paths_or_ports_do_not() {
+    let text = web(&["0 a/X www.a/x/#top a/x?p=2", "1 A:443/x a/x a:8443/x"]).await;
     // The first-seen address, with the best-placed title; its second hit in query 1 is ignored.
     assert_ranked(
         &text,
@@ -143,6 +143,7 @@ async fn addresses_of_one_page_merge_and_different_paths_do_not() {
             ("www.a/x/#top", 100.0, 2),
             ("a/X", 62.5, 1),
             ("a/x?p=2", 30.6, 1),
+            ("a:8443/x", 30.6, 1),
         ],
     );
     assert_has(&text, &["#top> Title 1 of"]);

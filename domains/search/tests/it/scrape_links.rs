@@ -274,8 +274,8 @@ async fn extraction_shares_the_budget_down_to_a_floor() {
             bodies[n]["tools"]
         ])
     };
-    assert_eq!(tuning(0), json!([16_000, { "enabled": true }, null]));
-    assert_eq!(tuning(21), json!([2_000, null, null]));
+    assert_eq!(tuning(0), json!([32_000, { "enabled": true }, null]));
+    assert_eq!(tuning(21), json!([4_000, null, null]));
 }
 
 #[tokio::test]

@@ -48,7 +48,7 @@ async fn a_disabled_tool_names_its_variable() {
         (
             "get_reddit_post",
             json!({ "urls": ["redd.it/a"] }),
-            "REDDIT_CLIENT_SECRET",
+            "REDDIT_CLIENT_SECRET on the server to enable it. Reddit is reported to be closing",
         ),
         (
             "scrape_links",
@@ -115,8 +115,9 @@ async fn tuning_values_are_clamped() {
         .iter()
         .map(|body| body["tools"][0]["parameters"].clone())
         .collect();
-    let expected = [(10, 10), (15, 15), (20, 200)]
-        .map(|(each, all)| json!({ "max_results": each, "max_total_results": all }));
+    let expected = [(10, 10), (15, 15), (20, 200)].map(
+        |(each, all)| json!({ "engine": "exa", "max_results": each, "max_total_results": all }),
+    );
     assert_eq!(sent, expected);
 }
 

@@ -1,4 +1,4 @@
-//! Finds how much of a page is cheap to convert.
+//! Finds how much of a page is cheap to convert, and the encoding that it declares.
 //!
 //! A few hundred kilobytes of HTML can cost minutes or gigabytes: the parser's time grows with
 //! the square of the nesting, it reopens unclosed formatting tags in every paragraph, and Markdown
@@ -12,9 +12,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use encoding_rs::Encoding;
 use html5ever::{
-    Attribute, ParseOpts, QualName, ns, parse_document,
-    tendril::{StrTendril, TendrilSink},
+    Attribute, ParseOpts, QualName, TokenizerResult, ns, parse_document,
+    tendril::StrTendril,
     tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeSink},
 };
 
@@ -27,20 +28,42 @@ const MAX_PADDING: usize = 2_000_000;
 const MAX_TIME: Duration = Duration::from_secs(5);
 const STEP_BYTES: usize = 256;
 
-/// The longest start of `html` that stays within the limits. For real pages, that is all of it.
-pub fn affordable_start(html: &str) -> &str {
+/// What the dry run found.
+pub struct Survey {
+    /// The length of the longest start that stays within the limits. For real pages, that is all.
+    pub affordable: usize,
+    /// What the first `<meta>` with a known charset declares.
+    pub encoding: Option<&'static Encoding>,
+}
+
+pub fn survey(html: &str) -> Survey {
     let started = Instant::now();
-    let mut parser = parse_document(Meter::new(), ParseOpts::default());
-    let mut end = 0;
+    let parser = parse_document(Meter::new(), ParseOpts::default());
+    let meter = &parser.tokenizer.sink.sink;
+    let (mut end, mut encoding) = (0, None);
     while end < html.len() && started.elapsed() < MAX_TIME {
         let next = html.ceil_char_boundary(end + STEP_BYTES);
-        parser.process(html[end..next].into());
-        if parser.tokenizer.sink.sink.is_over() {
+        parser.input_buffer.push_back(html[end..next].into());
+        loop {
+            match parser.tokenizer.feed(&parser.input_buffer) {
+                TokenizerResult::Done => break,
+                // The parser also reports a `<link charset>`, which is about another file.
+                TokenizerResult::EncodingIndicator(label) if meter.is_at_meta.get() => {
+                    encoding = encoding.or(Encoding::for_label(label.as_bytes()));
+                }
+                _ => {}
+            }
+        }
+        if meter.is_over() {
             break;
         }
         end = next;
     }
-    &html[..end]
+    Survey {
+        affordable: end,
+        // A tag that could be read as ASCII is not in UTF-16, whatever it says.
+        encoding: encoding.map(Encoding::output_encoding),
+    }
 }
 
 struct Meter {
@@ -51,6 +74,7 @@ struct Meter {
     rows: Cell<usize>,
     widest_row: Cell<usize>,
     marks: Cell<usize>,
+    is_at_meta: Cell<bool>,
 }
 
 struct Node {
@@ -86,6 +110,7 @@ impl Meter {
             rows: Cell::new(0),
             widest_row: Cell::new(0),
             marks: Cell::new(0),
+            is_at_meta: Cell::new(false),
         }
     }
 
@@ -116,6 +141,7 @@ impl TreeSink for Meter {
         self.nodes.update(|nodes| nodes + 1 + size);
         self.rows
             .update(|rows| rows + usize::from(&*name.local == "tr"));
+        self.is_at_meta.set(&*name.local == "meta");
         Node::new(name, &self.open)
     }
 

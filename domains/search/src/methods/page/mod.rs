@@ -4,6 +4,7 @@ mod limits;
 
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
 use htmd::{
     Element, HtmlToMarkdown,
     element_handler::Handlers,
@@ -57,13 +58,14 @@ impl Cleaner {
 fn clean(download: &Download) -> Result<Page, Failure> {
     let content_type = download.content_type.as_ref();
     let charset = content_type.and_then(|mime| mime.get_param(mime::CHARSET));
-    let Some(text) = decode(&download.bytes, charset.map(|charset| charset.as_str())) else {
-        let kind = content_type.map_or("binary data", |mime| mime.essence_str());
-        return Err(Failure::new(
-            Code::Unsupported,
-            format!("The page is not text ({kind})."),
-        ));
+    let in_header = charset.and_then(|label| Encoding::for_label(label.as_str().as_bytes()));
+    let read = |declared| {
+        decode(&download.bytes, declared).ok_or_else(|| {
+            let kind = content_type.map_or("binary data", |mime| mime.essence_str());
+            Failure::new(Code::Unsupported, format!("The page is not text ({kind})."))
+        })
     };
+    let mut text = read(in_header)?;
     let mut page = Page {
         markdown: String::new(),
         mode: download.mode,
@@ -86,7 +88,16 @@ fn clean(download: &Download) -> Result<Page, Failure> {
         return Ok(page);
     }
 
-    let html = limits::affordable_start(&text);
+    let mut survey = limits::survey(&text);
+    // A browser has decoded a rendered page already, and left its `<meta>` as it was.
+    if in_header.is_none() && survey.encoding.is_some() && download.mode == Mode::Plain {
+        let as_declared = read(survey.encoding)?;
+        if as_declared != text {
+            survey = limits::survey(&as_declared);
+            text = as_declared;
+        }
+    }
+    let html = &text[..survey.affordable];
     if html.len() < text.len() {
         page.notes.push(
             "This is only the start of the page: the rest is too deeply nested or too complex."

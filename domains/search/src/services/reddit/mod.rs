@@ -95,7 +95,8 @@ impl Reddit {
                 .append_pair("limit", &comments.max(1).to_string())
                 .append_pair("depth", "10")
                 .append_pair("raw_json", "1");
-            return self.service.with_retries(|| self.read_post(&url)).await;
+            let post = self.service.with_retries(|| self.read_post(&url)).await;
+            return post.map_err(with_way_out);
         }
         Err(unresolved("redirects too many times"))
     }
@@ -169,6 +170,15 @@ impl Reddit {
             .header(USER_AGENT, &self.user_agent)
             .timeout(TIMEOUT)
     }
+}
+
+fn with_way_out(mut failure: Failure) -> Failure {
+    if failure.code.is_account() || failure.code == Code::Forbidden {
+        failure.message.push_str(
+            " If Reddit has closed its API to this app, search_reddit still finds posts, through Google.",
+        );
+    }
+    failure
 }
 
 fn unresolved(problem: &str) -> Failure {
