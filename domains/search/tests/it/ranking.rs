@@ -170,7 +170,7 @@ async fn reddit_needs_three_posts_that_two_queries_found() {
 #[tokio::test]
 async fn properties_hold_for_random_results() {
     let services = literal_search().await;
-    let client = services.client().await;
+    let client = services.client_with(&[("SERPER_CONCURRENCY", "100")]).await;
     let web = async |keywords: &[String]| {
         ranked(&success(
             &client
