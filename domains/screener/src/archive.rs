@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::{
-    error::{Error, Result},
+    error::{Error, Failure, Result},
     json,
     layout::{self, Period, StockIndex},
     matching::Stocks,
@@ -68,7 +68,7 @@ impl Archive {
 
     async fn require_listed(&self, slug: &str) -> Result<()> {
         let stocks = match self.stocks().await {
-            Err(Error::NoIndex { .. }) => Arc::default(),
+            Err(Failure::Expected(Error::NoIndex { .. })) => Arc::default(),
             stocks => stocks?,
         };
         if stocks.all().any(|stock| stock.slug == slug) {
@@ -78,12 +78,13 @@ impl Archive {
             store: self.store.name(),
             slug: slug.to_owned(),
             close: stocks.closest_slugs(slug),
-        })
+        }
+        .into())
     }
 
     async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         match self.store.fetch(key, None).await? {
-            Fetched::Object { bytes, .. } => json::parse(key, &bytes).map(Some),
+            Fetched::Object { bytes, .. } => Ok(Some(json::parse(key, &bytes)?)),
             _ => Ok(None),
         }
     }
@@ -106,12 +107,12 @@ impl Company<'_> {
     pub async fn report(&self, period: Period, id: &str) -> Result<Report> {
         let id = Segment::new(id).ok_or(Error::NotASegment("id"))?;
         let report = self.read_report(period, id).await?;
-        report.ok_or_else(|| Error::UnknownReport {
+        Ok(report.ok_or_else(|| Error::UnknownReport {
             store: self.archive.store.name(),
             slug: self.slug.to_string(),
             period,
             id: id.to_string(),
-        })
+        })?)
     }
 
     pub async fn latest_report(&self, period: Period) -> Result<Report> {
@@ -125,9 +126,9 @@ impl Company<'_> {
             Error::invalid_object(&layout::stock_index_key(self.slug), problem)
         })?;
         let report = self.read_report(period, id).await?;
-        report.ok_or_else(|| Error::MissingReport {
+        Ok(report.ok_or_else(|| Error::MissingReport {
             key: layout::report_key(self.slug, period, id),
-        })
+        })?)
     }
 
     async fn read_report(&self, period: Period, id: Segment<'_>) -> Result<Option<Report>> {

@@ -1,10 +1,10 @@
 //! Everything that can go wrong in a call, worded for the model.
 
-use toolrack::ExpectedError;
+use toolrack::{ExpectedError, ToolError};
 
 use crate::{layout::Period, segment::MAX_SEGMENT_BYTES};
 
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// `store` is a [`Store::name`](crate::store::Store::name), so that errors own up to sample data too.
 #[derive(Clone, Debug, thiserror::Error, ExpectedError)]
@@ -77,13 +77,51 @@ pub enum Error {
         hint = "Trying again will not help. Ask the server's operator to publish a smaller one."
     )]
     TooLarge { key: String },
+}
 
-    #[error("The screener's storage failed: {0}.")]
-    #[expected(
-        code = "STORAGE_FAULT",
-        hint = "The arguments are not at fault. Try again later, or tell the server's operator."
-    )]
-    Storage(String),
+/// An [`Error`] in the arguments or the data, or else a fault of the store. Unlike a `ToolError`,
+/// it can be cloned for each call that shared a read.
+#[derive(Clone)]
+pub enum Failure {
+    Expected(Error),
+    Storage {
+        problem: String,
+        /// For the log alone.
+        cause: Option<String>,
+    },
+}
+
+impl Failure {
+    pub fn storage(problem: impl Into<String>) -> Self {
+        let problem = problem.into();
+        Self::Storage {
+            problem,
+            cause: None,
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Expected(error)
+    }
+}
+
+impl From<Failure> for ToolError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Expected(error) => error.into(),
+            Failure::Storage { problem, cause } => {
+                let fault = Self::unavailable(format!("The screener's storage failed: {problem}."))
+                    .with_code("STORAGE_FAULT")
+                    .with_hint("The arguments are not at fault. Try again later, or tell the server's operator.");
+                match cause {
+                    Some(cause) => fault.with_source(cause),
+                    None => fault,
+                }
+            }
+        }
+    }
 }
 
 impl Error {

@@ -2,9 +2,9 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Result};
+use crate::error::Error;
 
-pub fn parse<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T> {
+pub fn parse<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T, Error> {
     let invalid = |problem: &str| Error::invalid_object(key, problem);
     // A byte order mark is removed, and may switch this to UTF-16.
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);

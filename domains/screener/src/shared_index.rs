@@ -63,7 +63,7 @@ impl State {
                 // Some servers say "no such key" for a missing bucket.
                 store.require_exists().await?;
                 let store = store.name();
-                Err(Error::NoIndex { store })
+                Err(Error::NoIndex { store }.into())
             }
         }
     }

@@ -80,6 +80,8 @@ pub struct Failure {
     pub code: Code,
     pub message: String,
     pub retry: Retry,
+    /// Whether a service or its account failed, which the operator should see in the metrics.
+    pub is_fault: bool,
 }
 
 impl Failure {
@@ -88,12 +90,18 @@ impl Failure {
             code,
             message: message.into(),
             retry: Retry::Never,
+            is_fault: code.is_transient() || code.is_account(),
         }
     }
 
     #[must_use]
     pub fn with_retry(self, retry: Retry) -> Self {
         Self { retry, ..self }
+    }
+
+    #[must_use]
+    pub fn with_fault(self, is_fault: bool) -> Self {
+        Self { is_fault, ..self }
     }
 }
 
@@ -104,6 +112,11 @@ impl From<Failure> for ToolError {
             code if code.is_account() => "Calling again will not help. Tell the user.",
             _ => "Calling again with the same arguments will not help.",
         };
-        Self::new(failure.code.name(), failure.message).with_hint(hint)
+        let Failure { code, message, .. } = failure;
+        let error = match failure.is_fault {
+            true => Self::unavailable(message).with_code(code.name()),
+            false => Self::new(code.name(), message),
+        };
+        error.with_hint(hint)
     }
 }

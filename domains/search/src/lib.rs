@@ -37,9 +37,9 @@ pub struct Search {
 impl FromSettings for Search {
     type Settings = Settings;
 
-    async fn start(mut settings: Settings, _: &Startup) -> Result<Self, StartError> {
+    async fn start(mut settings: Settings, startup: &Startup) -> Result<Self, StartError> {
         settings.clamp();
-        let http = Http::new(&settings);
+        let http = Http::new(&settings, startup.redactor());
         let files = settings.research_files_root.as_deref();
         Ok(Self {
             serper: Serper::new(&http, &settings)?,
@@ -48,7 +48,7 @@ impl FromSettings for Search {
             openrouter: OpenRouter::new(&http, &settings)?,
             cleaner: Cleaner::new(),
             files: files
-                .map(|root| FilesRoot::new(root, http.keys()))
+                .map(|root| FilesRoot::new(root, startup))
                 .transpose()?,
             deadline: settings::millis(settings.search_deadline_ms),
             research_request_timeout: settings::millis(settings.api_timeout_ms),

@@ -124,6 +124,15 @@ impl ToolError {
         self
     }
 
+    /// Replaces the code that the model reads, such as `UNAVAILABLE` with an API's own.
+    #[must_use]
+    pub fn with_code(mut self, code: impl Into<Cow<'static, str>>) -> Self {
+        if let Failure::Expected(shown) | Failure::Unavailable { shown, .. } = &mut *self.0 {
+            shown.code = code.into();
+        }
+        self
+    }
+
     /// Says what the model can do next.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {

@@ -12,7 +12,7 @@ use aws_sdk_s3::{
 };
 
 use super::object::{Fetched, check_size};
-use crate::error::{Error, Result};
+use crate::error::{Failure, Result};
 
 pub struct Bucket {
     client: Client,
@@ -50,7 +50,7 @@ impl Bucket {
             response => response.map_err(fault)?,
         };
         check_size(key, object.content_length.unwrap_or(0).unsigned_abs())?;
-        let broke_off = |_| Error::Storage(format!("the download of {key} broke off"));
+        let broke_off = |_| Failure::storage(format!("the download of {key} broke off"));
         let mut bytes = Vec::new();
         while let Some(chunk) = object.body.try_next().await.map_err(broke_off)? {
             // A chunked response declares no length.
@@ -85,11 +85,13 @@ fn status<E>(error: &SdkError<E>) -> Option<u16> {
 }
 
 /// Words the fault afresh, because an S3 error's own text can quote the access key and signature.
-fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(error: SdkError<E>) -> Error {
+fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(error: SdkError<E>) -> Failure {
     let Some(status) = status(&error) else {
         // With no response there is nothing to quote, and the operator needs the cause.
-        tracing::warn!(cause = %DisplayErrorContext(&error), "the S3 server is unreachable");
-        return Error::Storage("the S3 server is unreachable".to_owned());
+        return Failure::Storage {
+            problem: "the S3 server is unreachable".to_owned(),
+            cause: Some(DisplayErrorContext(&error).to_string()),
+        };
     };
     let problem = match (error.code(), status) {
         (Some("NoSuchBucket"), _) => "the bucket does not exist; check R2_BUCKET_NAME",
@@ -105,5 +107,5 @@ fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(error: SdkError<
         (_, 429 | 500..) => "the S3 server is busy or failing",
         _ => "the answer was unexpected; check R2_ACCOUNT_ID or R2_ENDPOINT, and R2_BUCKET_NAME",
     };
-    Error::Storage(format!("{problem} (HTTP {status})"))
+    Failure::storage(format!("{problem} (HTTP {status})"))
 }

@@ -8,7 +8,7 @@ use std::{
 use cap_std::{ambient_authority, fs::Dir};
 
 use super::object::{MAX_OBJECT_BYTES, check_size};
-use crate::error::{Error, Result};
+use crate::error::{Failure, Result};
 
 pub struct Folder {
     root: PathBuf,
@@ -41,11 +41,11 @@ impl Folder {
         let task = tokio::task::spawn_blocking(move || {
             // Opened each time, so that a folder swapped for a newer one is followed.
             let root = Dir::open_ambient_dir(root, ambient_authority())
-                .map_err(|error| Error::Storage(format!("cannot open SCREENER_DIR: {error}")))?;
+                .map_err(|error| Failure::storage(format!("cannot open SCREENER_DIR: {error}")))?;
             match read(&root, &path) {
                 Ok(found) => Ok(Some(found)),
                 Err(error) if is_absent(&error) => Ok(None),
-                Err(error) => Err(Error::Storage(format!("cannot read {path}: {error}"))),
+                Err(error) => Err(Failure::storage(format!("cannot read {path}: {error}"))),
             }
         });
         task.await.expect("reading files does not panic")

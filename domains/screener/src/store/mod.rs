@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::error::{Error, Result};
+use crate::error::{Failure, Result};
 
 mod bucket;
 mod folder;
@@ -62,7 +62,7 @@ impl Store {
 }
 
 async fn in_time<T>(operation: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = |_| Error::Storage(format!("it did not answer within {TIME_LIMIT:?}"));
+    let late = |_| Failure::storage(format!("it did not answer within {TIME_LIMIT:?}"));
     let finished = tokio::time::timeout(TIME_LIMIT, operation).await;
     finished.map_err(late)?
 }

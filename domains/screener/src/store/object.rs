@@ -35,7 +35,7 @@ impl Fetched {
 pub fn check_size(key: &str, bytes: u64) -> Result<()> {
     if bytes > MAX_OBJECT_BYTES {
         let key = key.to_owned();
-        return Err(Error::TooLarge { key });
+        return Err(Error::TooLarge { key }.into());
     }
     Ok(())
 }

@@ -8,13 +8,10 @@ use std::{
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolrack::{StartError, ToolError};
+use toolrack::{Redactor, StartError, Startup, ToolError};
 
 use super::{private_files, text::decode};
-use crate::{
-    output::markdown::{inline, lines, one_line},
-    services::Keys,
-};
+use crate::output::markdown::{inline, lines, one_line};
 
 /// For one file, and for all that one question attaches.
 const MAX_BYTES: usize = 1 << 20;
@@ -49,13 +46,18 @@ pub struct Attached {
 #[derive(Clone)]
 pub struct FilesRoot {
     root: PathBuf,
-    keys: Keys,
+    redactor: Redactor,
+    settings_file: Option<PathBuf>,
 }
 
 impl FilesRoot {
-    pub fn new(root: &str, keys: Keys) -> Result<Self, StartError> {
+    pub fn new(root: &str, startup: &Startup) -> Result<Self, StartError> {
         match Path::new(root).canonicalize() {
-            Ok(root) if root.is_dir() => Ok(Self { root, keys }),
+            Ok(root) if root.is_dir() => Ok(Self {
+                root,
+                redactor: startup.redactor(),
+                settings_file: startup.settings_file().map(Path::to_owned),
+            }),
             _ => Err(StartError::new(format!(
                 "RESEARCH_FILES_ROOT must be a folder, and {root:?} is not one"
             ))),
@@ -146,6 +148,13 @@ impl FilesRoot {
         if !real.is_file() {
             return Err(refuse("is not a regular file"));
         }
+        // By identity, so a hard link or another letter case is no way round.
+        let is_real = |file: &PathBuf| {
+            file.is_file() && same_file::is_same_file(file, &real).unwrap_or(false)
+        };
+        if self.settings_file.as_ref().is_some_and(is_real) {
+            return Err(private("is the server's settings file"));
+        }
 
         let mut bytes = Vec::new();
         File::open(&real)
@@ -158,7 +167,7 @@ impl FilesRoot {
         if private_files::holds_private_key(&text) {
             return Err(private("holds a private key"));
         }
-        Ok(Some(self.keys.redact_text(text)))
+        Ok(Some(self.redactor.redact(text)))
     }
 }
 

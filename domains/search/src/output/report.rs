@@ -148,11 +148,14 @@ pub fn all_failed<T>(labels: &[String], outcomes: &[Result<T, Failure>]) -> Resu
     let Some(failures @ [first, ..]) = failures.as_deref() else {
         return Ok(());
     };
+    let is_fault = failures.iter().any(|failure| failure.is_fault);
     if failures
         .iter()
         .all(|failure| failure.message == first.message)
     {
-        return Err(Failure::new(first.code, inline(&first.message, 800)).into());
+        return Err(Failure::new(first.code, inline(&first.message, 800))
+            .with_fault(is_fault)
+            .into());
     }
     let lead = failures
         .iter()
@@ -163,5 +166,5 @@ pub fn all_failed<T>(labels: &[String], outcomes: &[Result<T, Failure>]) -> Resu
     for (label, failure) in labels.iter().zip(failures) {
         message.push_str(head(&format!("\n- {label}: {}", describe(failure)), each));
     }
-    Err(Failure::new(lead.code, message).into())
+    Err(Failure::new(lead.code, message).with_fault(is_fault).into())
 }

@@ -8,15 +8,15 @@ use reqwest::{
     redirect,
 };
 use tokio::sync::OnceCell;
+use toolrack::Redactor;
 
-use super::Keys;
 use crate::settings::{Settings, millis};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Http {
     client: OnceCell<Client>,
-    keys: Keys,
+    redactor: Redactor,
     pub(super) retry_delay: Duration,
 }
 
@@ -44,27 +44,12 @@ pub struct Broken {
 }
 
 impl Http {
-    pub fn new(settings: &Settings) -> Arc<Self> {
-        let mut keys = Keys::default();
-        let configured = [
-            &settings.serper_api_key,
-            &settings.reddit_client_id,
-            &settings.reddit_client_secret,
-            &settings.scrapedo_api_key,
-            &settings.openrouter_api_key,
-        ];
-        for key in configured.into_iter().flatten() {
-            keys.add(key.expose());
-        }
+    pub fn new(settings: &Settings, redactor: Redactor) -> Arc<Self> {
         Arc::new(Self {
             client: OnceCell::new(),
-            keys,
+            redactor,
             retry_delay: millis(settings.search_retry_delay_ms),
         })
-    }
-
-    pub fn keys(&self) -> Keys {
-        self.keys.clone()
     }
 
     /// Sends the request, and reads at most `limit` bytes of the answer.
@@ -79,13 +64,11 @@ impl Http {
             .map_err(|error| self.broken(error))?;
 
         // Reddit's bearer token and the encoded Basic pair are keys too.
-        let mut keys = self.keys();
         let authorization = request.headers().get(AUTHORIZATION);
-        if let Some((_, credential)) =
-            authorization.and_then(|value| value.to_str().ok()?.split_once(' '))
-        {
-            keys.add(credential);
-        }
+        let credential = authorization.and_then(|value| value.to_str().ok()?.split_once(' '));
+        let redactor = self
+            .redactor
+            .with(credential.map(|(_, credential)| credential));
 
         let mut response = client
             .execute(request)
@@ -106,7 +89,7 @@ impl Http {
         Ok(Reply {
             status: response.status(),
             headers: std::mem::take(response.headers_mut()),
-            body: keys.redact(body),
+            body: redact(&redactor, &body),
             end,
         })
     }
@@ -138,11 +121,21 @@ impl Http {
             .collect::<Vec<_>>()
             .join(": ");
         Broken {
-            reason: self.keys.redact_text(reason),
+            reason: self.redactor.redact(reason),
             timed_out: error.is_timeout() && !error.is_connect(),
             sent: !error.is_connect() && !error.is_builder(),
         }
     }
+}
+
+/// A page may be in any encoding, so what is not UTF-8 is kept as it is.
+fn redact(redactor: &Redactor, body: &[u8]) -> Vec<u8> {
+    let mut redacted = Vec::with_capacity(body.len());
+    for chunk in body.utf8_chunks() {
+        redacted.extend_from_slice(redactor.redact(chunk.valid().to_owned()).as_bytes());
+        redacted.extend_from_slice(chunk.invalid());
+    }
+    redacted
 }
 
 impl Reply {

@@ -1,7 +1,6 @@
 //! One client for each outside service, all on one HTTP client and one retry policy.
 
 mod http;
-mod keys;
 mod model;
 pub mod openrouter;
 pub mod reddit;
@@ -10,7 +9,6 @@ pub mod serper;
 mod service;
 
 pub use http::Http;
-pub use keys::Keys;
 pub use openrouter::OpenRouter;
 pub use reddit::Reddit;
 pub use scrapedo::ScrapeDo;

@@ -166,12 +166,14 @@ impl ScrapeDo {
                     401..=403 => Code::Forbidden,
                     _ => Code::of_status(status.into()),
                 };
-                Err(Failure::new(
-                    code,
-                    format!("The site answered {}.", reply.status),
-                ))
+                Err(
+                    Failure::new(code, format!("The site answered {}.", reply.status))
+                        .with_fault(false),
+                )
             }
             401 | 403 => Err(self.service.refused_as(Code::Auth, &reply)),
+            // Scrape.do is up, and could not fetch the page.
+            502 => Err(self.service.refused(&reply).with_fault(false)),
             // This side cancelled the request.
             510 => Err(self.service.refused(&reply).with_retry(Retry::Never)),
             _ => Err(self.service.refused(&reply)),

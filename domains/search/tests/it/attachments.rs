@@ -145,7 +145,7 @@ async fn the_servers_keys_are_not_passed_on() {
     folder.write("notes.txt", format!("SERPER_API_KEY={SERPER_KEY}"));
     assert_has(
         &folder.send(json!([{ "path": "notes.txt" }])).await.1,
-        &["SERPER_API_KEY=[redacted]"],
+        &["SERPER_API_KEY=[secret]"],
     );
 }
 

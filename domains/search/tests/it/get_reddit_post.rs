@@ -241,7 +241,7 @@ async fn a_refused_token_is_renewed_once() {
     );
     assert_has(
         &failure(&read(&client, &[URL]).await, "AUTH_ERROR"),
-        &["redacted", "REDDIT_CLIENT_ID"],
+        &["secret", "REDDIT_CLIENT_ID"],
     );
     assert_eq!(bearers(&services).await.len(), 4);
 }

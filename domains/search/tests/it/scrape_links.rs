@@ -220,7 +220,7 @@ async fn the_key_never_comes_back() {
         };
         services.once(SCRAPE, echo).await;
         let result = scrape(&services, &["https://a.test"]).await;
-        assert_has(result.text(), &["token=", "redacted", " or ", "redacted"]);
+        assert_has(result.text(), &["token=", "secret", " or ", "secret"]);
         assert!(!result.text().contains("0123"), "{}", result.text());
     }
 
