@@ -5,6 +5,7 @@ use quote::quote;
 use syn::{Data, DeriveInput, Fields, LitStr, Result, ext::IdentExt};
 
 use crate::{
+    claims,
     docs::Docs,
     errors::{Errors, fail},
     names,
@@ -112,6 +113,6 @@ fn registration(input: &DeriveInput, fields: &Fields, name: &LitStr) -> TokenStr
             }
         },
     );
-    let claim = register::claim("domain", name);
+    let claim = claims::claim("domain", name);
     quote!(#entry #claim)
 }

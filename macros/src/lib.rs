@@ -1,6 +1,7 @@
 //! The procedural macros of Toolrack. They parse, check and emit data; the behaviour lives in the
 //! `toolrack` crate, which re-exports them.
 
+mod claims;
 mod docs;
 mod domain;
 mod errors;
@@ -41,8 +42,8 @@ use crate::function::Kind;
 /// The doc comments are what the model reads. Owned parameters are its arguments, and need
 /// `Deserialize` and `JsonSchema`. The server supplies `&Ctx` and a reference to the domain's struct.
 ///
-/// Return `String`, a number, `bool`, `()`, `Json<T>`, `Page<T>`, content blocks, or a `Result` of
-/// one of these.
+/// Return `String`, a number, `bool`, `()`, `Json<T>`, `Page<T>`, `CursorPage<T>`, content blocks, or
+/// a `Result` of one of these.
 ///
 /// # Options
 ///
@@ -68,6 +69,8 @@ use crate::function::Kind;
 /// | `pattern = "..."` | A regular expression, without look-around or back-references. |
 /// | `default = value` | Makes the argument optional. |
 /// | `rename = "..."` | The name that the model uses. |
+/// | `alias = "old"`, or a list | Further names that are accepted but not published. |
+/// | `flatten` | The fields of this struct are the arguments. |
 /// | `header = "Region"` | Has clients repeat the argument in `Mcp-Param-Region`. |
 #[proc_macro_attribute]
 pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -101,8 +104,8 @@ pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// Return `String`, `Message`, `Vec<Message>`, or a `Result` of one of these.
 ///
-/// Parameters are those of [`macro@mcp_tool`], with `complete` in place of `header`. The options are
-/// its `domain`, `name`, `title`, `deprecated`, `requires`, `enabled`, `scope`, `timeout` and `allow`.
+/// Parameters are those of [`macro@mcp_tool`], with `complete` in place of `header` and `flatten`.
+/// The options are its `domain`, `name`, `title`, `deprecated`, `requires`, `enabled`, `scope`, `timeout` and `allow`.
 #[proc_macro_attribute]
 pub fn mcp_prompt(options: TokenStream, item: TokenStream) -> TokenStream {
     function::expand(Kind::Prompt, options.into(), item.into()).into()
@@ -128,8 +131,8 @@ pub fn mcp_prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 /// ```
 ///
 /// `uri` is required. `{name}` stands for one segment and `{+name}` for a value that may contain `/`;
-/// those names are exactly the function's arguments. `mime_type` follows the return type unless
-/// given. The other options are those of [`macro@mcp_prompt`].
+/// `{?a,b}` at the end takes any of these in a query. Those names are exactly the function's
+/// arguments. `mime_type` follows the return type unless given. The other options are those of [`macro@mcp_prompt`].
 ///
 /// Return `String`, `Vec<u8>`, `Json<T>`, or a `Result` of one of these.
 #[proc_macro_attribute]

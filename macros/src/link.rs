@@ -1,10 +1,14 @@
 //! `link!` and `main!`.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::{Result, Token, ext::IdentExt, parse::Parser, punctuated::Punctuated};
 
-use crate::{errors::fail, register};
+use crate::{
+    claims,
+    errors::{Errors, fail},
+    register,
+};
 
 pub fn expand_main(crates: TokenStream) -> TokenStream {
     let link = expand(crates);
@@ -36,11 +40,18 @@ pub fn expand(crates: TokenStream) -> TokenStream {
             }
         },
     );
+    let mut errors = Errors::default();
+    claims::between(&crates, &mut errors);
+    // Importing the claims is what makes rustc refuse a duplicate. It need not say so twice.
+    let imports_claims = errors.is_empty();
+    let externs = crates.iter().map(|name| {
+        let span = Span::call_site().located_at(name.span());
+        let import = imports_claims.then(|| quote_spanned!(span=> #[macro_use]));
+        quote_spanned!(span=> #import extern crate #name as _;)
+    });
     quote! {
-        #(
-            #[macro_use]
-            extern crate #crates as _;
-        )*
+        #(#externs)*
+        #errors
 
         const _: () = { #entry };
     }

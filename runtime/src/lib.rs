@@ -60,8 +60,8 @@ pub use {http, schemars, serde, serde_json, tokio};
 /// What most files that define tools need.
 pub mod prelude {
     pub use crate::{
-        Answer, Content, Ctx, ExpectedError, FromSettings, Json, Message, Page, Secret, StartError,
-        Startup, ToolError, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,
+        Answer, Content, Ctx, CursorPage, ExpectedError, FromSettings, Json, Message, Page, Paging,
+        Secret, StartError, Startup, ToolError, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,
     };
 }
 

@@ -1,6 +1,10 @@
+use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-use crate::keywords::{self, Object};
+use crate::{
+    keywords::{self, Object},
+    portable::{self, SchemaFn},
+};
 
 /// Something in a valid schema that some clients refuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +47,38 @@ impl Hazard {
             }
         }
     }
+}
+
+/// Looks at what schemars itself says, which still has the integers' formats.
+pub(crate) fn wide_ids(of: SchemaFn) -> Vec<String> {
+    let mut generator = SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator();
+    let root = of(&mut generator).to_value();
+    let definitions = generator.take_definitions(false);
+    let is_wide = |schema: &Object| {
+        let newtype = portable::target(schema).and_then(|name| definitions.get(&name)?.as_object());
+        let schema = newtype.unwrap_or(schema);
+        let most = schema.get("maximum").and_then(Value::as_f64);
+        let format = keywords::text(schema, "format").unwrap_or_default();
+        matches!(format.trim_start_matches('u'), "int" | "int64" | "int128")
+            && most.is_none_or(|most| most >= 2_f64.powi(53))
+    };
+    let mut found = Vec::new();
+    find(&root, String::new(), &is_wide, &mut found);
+    for (name, definition) in &definitions {
+        find(definition, name.clone(), &is_wide, &mut found);
+    }
+    found.retain(|path| {
+        let name = path.rsplit('.').next().unwrap_or_default();
+        let name = name.trim_end_matches("[]").trim_end_matches('s');
+        name == "id"
+            || ["_id", "-id", "Id", "ID"]
+                .iter()
+                .any(|end| name.ends_with(end))
+    });
+    found.dedup();
+    found
 }
 
 fn find(schema: &Value, path: String, is_bad: &dyn Fn(&Object) -> bool, found: &mut Vec<String>) {

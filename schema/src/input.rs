@@ -1,10 +1,12 @@
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
     check::{self, Problems},
     formats::Direction,
     keywords::Object,
-    portable::{self, Param, SchemaFn},
+    portable::{self, Flattened, Param, SchemaFn},
+    read::{self, KeysThatCount, Unreadable},
     shape::{ROOT, Shape},
 };
 
@@ -14,13 +16,21 @@ pub struct Input {
     /// The published schema, with null wherever the Rust type takes it, and with the formats that
     /// clients do not know.
     enforced: Shape,
+    /// The published schema with its aliases, if it has any.
+    contract: Option<Value>,
+    flattened: Flattened,
+    keys_that_count: KeysThatCount,
 }
 
 impl Input {
     /// An object with a key for each parameter. `Err` names each option that does not fit its type.
     pub fn of_params(params: impl IntoIterator<Item: Into<Param>>) -> Result<Self, String> {
         let params: Vec<_> = params.into_iter().map(Into::into).collect();
-        Self::from_normal_form(portable::of_params(&params)?)
+        let (schema, flattened) = portable::of_params(&params)?;
+        Ok(Self {
+            flattened,
+            ..Self::from_normal_form(schema)?
+        })
     }
 
     /// One whole type, such as a settings struct or a form.
@@ -33,24 +43,35 @@ impl Input {
         if schema["type"] != "object" {
             return Err(r#"its input schema needs "type": "object" at the root"#.to_owned());
         }
-        Ok(Self {
-            enforced: Shape::new(schema.clone())?,
-            published: schema,
-        })
+        Self::new(schema.clone(), None, schema)
     }
 
     fn from_normal_form(enforced: Object) -> Result<Self, String> {
         let mut published = enforced.clone();
         portable::publish(&mut published, Direction::Input);
+        let contract = published.clone();
+        let contract = portable::hide_aliases(&mut published).then(|| contract.into());
+        Self::new(published.into(), contract, enforced.into())
+    }
+
+    fn new(published: Value, contract: Option<Value>, enforced: Value) -> Result<Self, String> {
         Ok(Self {
-            published: published.into(),
-            enforced: Shape::new(enforced.into())?,
+            published,
+            enforced: Shape::new(enforced)?,
+            contract,
+            flattened: Vec::new(),
+            keys_that_count: KeysThatCount::default(),
         })
     }
 
     /// The schema that clients get.
     pub fn published(&self) -> &Value {
         &self.published
+    }
+
+    /// The schema to store for [`compare`](crate::compare): the published one, with its aliases.
+    pub fn contract(&self) -> &Value {
+        self.contract.as_ref().unwrap_or(&self.published)
     }
 
     /// Whether the value is valid as it is.
@@ -79,5 +100,34 @@ impl Input {
     /// does not. Returns whether anything changed.
     pub fn retype(&self, value: &mut Value) -> bool {
         check::retype(&self.enforced, value)
+    }
+
+    /// Reads the valid value of one key into its type. Unlike serde alone, it fails where a
+    /// flattened `Option` would lose what was sent.
+    pub fn read<T: DeserializeOwned>(&self, key: &str, value: &Value) -> Result<T, Unreadable> {
+        let id = self.enforced[ROOT].member(key);
+        read::read(&self.enforced, &self.keys_that_count, id, value)
+            .map_err(|error| error.under(key))
+    }
+
+    /// Reads the flattened parameter of this name from all the valid arguments.
+    pub fn read_flattened<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        all: &Object,
+    ) -> Result<T, Unreadable> {
+        read::read(
+            &self.enforced,
+            &self.keys_that_count,
+            Some(ROOT),
+            &self.keys_of(name, all),
+        )
+    }
+
+    fn keys_of(&self, flattened: &str, all: &Object) -> Value {
+        let keys = self.flattened.iter().filter(|(own, _)| *own == flattened);
+        let keys = keys.flat_map(|(_, keys)| keys);
+        keys.filter_map(|key| Some((key.clone(), all.get(key)?.clone())))
+            .collect()
     }
 }

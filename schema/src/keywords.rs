@@ -5,10 +5,22 @@ use std::{borrow::Cow, cmp::Ordering};
 
 use serde_json::{Map, Number, Value};
 
+use crate::decimal;
+
 /// A schema that is not `true` or `false`.
 pub(crate) type Object = Map<String, Value>;
 
 pub(crate) const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
+
+/// Further names for an object's keys or an enum's choices, each with the name that it stands for.
+/// Repair follows it and a contract records it, but clients are never shown it.
+pub(crate) const ALIASES: &str = "x-toolrack-aliases";
+
+/// Enforced but never published: the bounds hold for a number in a string too.
+pub(crate) const SPELLED: &str = "toolrack:spelled";
+
+/// Enforced but never published: keys that only the variant which names them may have.
+pub(crate) const VARIANT_KEYS: &str = "toolrack:variantKeys";
 
 /// Whether the keyword only describes a value, and refuses none.
 pub(crate) fn is_annotation(keyword: &str) -> bool {
@@ -138,6 +150,11 @@ pub(crate) fn properties(schema: &Object) -> impl Iterator<Item = (&String, &Val
     properties.into_iter().flatten()
 }
 
+pub(crate) fn aliases(schema: &Object) -> impl Iterator<Item = (&str, &str)> {
+    let aliases = schema.get(ALIASES).and_then(Value::as_object).into_iter();
+    (aliases.flatten()).filter_map(|(alias, name)| Some((alias.as_str(), name.as_str()?)))
+}
+
 pub(crate) fn requires(schema: &Object, name: &str) -> bool {
     list(schema, "required").iter().any(|other| other == name)
 }
@@ -180,6 +197,10 @@ pub(crate) fn compare(left: &Number, right: &Number) -> Ordering {
     }
     let whole = |number: &Number| Some(number.as_i128().unwrap_or(number.as_f64()? as i128));
     match left.as_f64().partial_cmp(&right.as_f64()) {
+        // With serde_json's `arbitrary_precision`, several fractions round to one float.
+        Some(Ordering::Equal) if left.is_f64() && right.is_f64() && left != right => {
+            decimal::order(&left.to_string(), &right.to_string()).unwrap_or(Ordering::Equal)
+        }
         // Several large integers round to one float.
         Some(Ordering::Equal) | None => whole(left).cmp(&whole(right)),
         Some(order) => order,

@@ -1,7 +1,7 @@
 //! JSON Schemas that every client accepts, and everything that holds values to them.
 //!
 //! - [`Input`] describes what a caller sends. It validates a value, repairs what can mean only one
-//!   thing, and says in [`Problems`] what is still wrong.
+//!   thing, and says in [`Problems`] what is still wrong. It then reads the value into Rust types.
 //! - [`Output`] describes and checks a result.
 //! - [`compare`] lists what changed between two schemas, and whether each change breaks a caller.
 //! - [`fields`], [`in_words`] and [`Hazard`] describe a schema to people.
@@ -20,6 +20,7 @@
 
 mod check;
 mod compare;
+mod decimal;
 mod formats;
 mod hazards;
 mod input;
@@ -29,6 +30,7 @@ mod output;
 mod portable;
 #[cfg(test)]
 mod random;
+mod read;
 mod shape;
 
 pub use check::{Problem, Problems, count, in_words, nearest};
@@ -38,5 +40,6 @@ pub use hazards::Hazard;
 pub use input::Input;
 pub use outline::{Field, fields};
 pub use output::{Checked, Output};
-pub use portable::{Bound, Param, SchemaFn};
+pub use portable::{Bound, Param, SchemaFn, Type};
+pub use read::Unreadable;
 pub use shape::verify;

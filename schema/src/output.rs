@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use crate::{
     check::{self, Problem},
     formats::Direction,
+    hazards,
     keywords::{self, Object},
     portable::{self, SchemaFn},
     shape::{ROOT, Shape},
@@ -14,6 +15,7 @@ pub struct Output {
     is_wrapped: bool,
     /// The schema of the value itself, without the wrapper.
     enforced: Shape,
+    of: Option<SchemaFn>,
 }
 
 /// What there is to know about a result that fits its schema.
@@ -28,7 +30,10 @@ impl Output {
     pub fn of_type(of: SchemaFn) -> Result<Self, String> {
         let mut schema = portable::of_type(of, Direction::Output);
         portable::publish(&mut schema, Direction::Output);
-        Self::hand_written(schema.into())
+        Ok(Self {
+            of: Some(of),
+            ..Self::hand_written(schema.into())?
+        })
     }
 
     /// A schema that is enforced as its author wrote it.
@@ -46,6 +51,7 @@ impl Output {
             published,
             is_wrapped,
             enforced,
+            of: None,
         })
     }
 
@@ -57,6 +63,12 @@ impl Output {
     /// Whether the value goes out as `{"result": value}`, because it is not always an object.
     pub fn is_wrapped(&self) -> bool {
         self.is_wrapped
+    }
+
+    /// The fields, such as `Order.id`, that are named like ids and whose type allows integers that
+    /// JavaScript would round. A hand-written schema names no types, and so has none.
+    pub fn wide_ids(&self) -> Vec<String> {
+        self.of.map_or_else(Vec::new, hazards::wide_ids)
     }
 
     /// Takes the value without its `result` wrapper. `Err` is for the log, so it quotes no value.

@@ -4,7 +4,7 @@ use toolrack::prelude::*;
 struct Math;
 
 /// Adds.
-#[mcp_resource(domain = "math", uri = "math://sum{?a}")]
+#[mcp_resource(domain = "math", uri = "math://sum{?a}/total")]
 async fn add(_a: u32) -> String {
     todo!()
 }

@@ -23,6 +23,8 @@ const OTHERS: &[Known] = &[
     ("pattern", r#"pattern = "^[a-z]+$""#),
     ("default", "default = 20"),
     ("rename", r#"rename = "orderId""#),
+    ("alias", r#"alias = "old_name""#),
+    ("flatten", "flatten"),
     ("header", r#"header = "Region""#),
     ("complete", "complete = order_ids"),
 ];
@@ -35,6 +37,8 @@ pub struct ArgOptions {
     pub pattern: Option<LitStr>,
     pub default: Option<(Value, Span)>,
     pub rename: Option<LitStr>,
+    pub aliases: Vec<LitStr>,
+    pub is_flattened: bool,
     pub header: Option<LitStr>,
     pub complete: Option<Path>,
 }
@@ -60,7 +64,20 @@ impl ArgOptions {
         else {
             return Self::default();
         };
+        let is_flattened = given.read("flatten", errors, Given::flag) == Some(true);
+        let others =
+            (BOUNDS.iter().chain(OTHERS)).filter(|(name, _)| is_flattened && *name != "flatten");
+        for other in others.filter_map(|(name, _)| given.get(name)) {
+            errors.add(
+                other,
+                "a flattened struct is not an argument itself; say this on its fields, with serde or schemars",
+            );
+        }
         Self {
+            is_flattened,
+            aliases: given
+                .read("alias", errors, Given::strings)
+                .unwrap_or_default(),
             bounds: BOUNDS
                 .iter()
                 .filter_map(|(name, _)| given.read(name, errors, bound))

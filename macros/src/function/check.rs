@@ -57,13 +57,37 @@ fn options_suit(function: &Function, argument: &Argument, errors: &mut Errors) {
             "MCP mirrors the arguments of tools only; remove `header`",
         ),
     }
-    if function.kind == Kind::Resource {
+    if function.kind != Kind::Tool {
         refuse(
-            "default",
-            "a URI always holds every variable; remove `default`",
+            "flatten",
+            "only a tool's arguments can be flattened; take each as a parameter",
+        );
+    }
+    if let Some(uri) = &function.options.uri {
+        refuse(
+            "alias",
+            "a URI's variables have no other names; remove `alias`",
+        );
+        if !uri.query.contains(&argument.name.value()) {
+            refuse(
+                "default",
+                "a URI always holds this variable; remove `default`, or move it into a query, as in `{?limit}`",
+            );
+        }
+    }
+    if argument.options.header.is_some() {
+        refuse(
+            "alias",
+            "a header is checked against one name; remove `alias` or `header`",
         );
     }
     if function.options.input_schema.is_some() {
+        for name in ["alias", "flatten"] {
+            refuse(
+                name,
+                &format!("`input_schema` alone names the arguments; remove `{name}`"),
+            );
+        }
         for name in ["min", "max", "min_len", "max_len", "pattern", "header"] {
             refuse(
                 name,
@@ -80,14 +104,19 @@ fn nothing_twice(function: &Function, errors: &mut Errors) {
     // A parameter under `#[cfg]` may be the twin of another.
     let always = function.params.iter().filter(|param| param.cfgs.is_empty());
     for argument in always.filter_map(|param| param.argument()) {
-        let name = argument.name.value();
-        if names.contains(&name) {
-            errors.add(
-                &argument.name,
-                format!("two arguments are named `{name}`; rename one"),
-            );
+        for written in [&argument.name]
+            .into_iter()
+            .chain(&argument.options.aliases)
+        {
+            let name = written.value();
+            if names.contains(&name) {
+                errors.add(
+                    written,
+                    format!("two arguments are named `{name}`; rename one"),
+                );
+            }
+            names.push(name);
         }
-        names.push(name);
         if let Some(header) = &argument.options.header {
             let name = header.value().to_ascii_lowercase();
             if headers.contains(&name) {
@@ -102,11 +131,10 @@ fn nothing_twice(function: &Function, errors: &mut Errors) {
 }
 
 fn variables_match(function: &Function, uri: &Uri, errors: &mut Errors) {
-    if function
-        .params
-        .iter()
-        .any(|param| matches!(param.role, Role::Refused))
-    {
+    if function.params.iter().any(|param| {
+        matches!(param.role, Role::Refused)
+            || param.argument().is_some_and(|own| own.options.is_flattened)
+    }) {
         return;
     }
     let names: Vec<_> = function

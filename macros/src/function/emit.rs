@@ -13,7 +13,7 @@ use super::{
     options::{FunctionOptions, Timeout},
     param::{Param, Role, any_token},
 };
-use crate::register;
+use crate::{claims, register};
 
 pub fn registration(function: &Function) -> TokenStream {
     let Function {
@@ -51,7 +51,7 @@ pub fn registration(function: &Function) -> TokenStream {
     );
     let allow = allow_deprecated(function);
     let shim = shim(function);
-    let claim = register::claim(function.kind.noun(), name);
+    let claim = claims::claim(function.kind.noun(), name);
     quote! {
         #allow
         const _: () = {
@@ -101,12 +101,17 @@ fn shim(function: &Function) -> TokenStream {
     // A future that is not `Send` is reported here.
     let future = quote_spanned!(ident.span()=> ::std::boxed::Box::new(#ident(#(#values),*)));
     let output = output(function);
+    let check = function.signature.output.as_ref().map(|ty| {
+        let check = Ident::new("check", Span::call_site().located_at(ty.span()));
+        quote!(::toolrack::__private::Returned::<#ty>::TYPE.#check();)
+    });
     quote! {
         fn __shim<'a>(
             __state: &'a ::toolrack::__private::State,
             __ctx: &'a ::toolrack::Ctx,
             __args: &::toolrack::__private::Args<'_>,
         ) -> ::toolrack::__private::Started<'a> {
+            #check
             ::core::result::Result::Ok(::toolrack::__private::run(#future, #output::into_output))
         }
     }
@@ -214,7 +219,7 @@ fn param_entry(function: &Function, param: &Param) -> Option<TokenStream> {
         ::toolrack::__private::Param {
             name: #name,
             description: #docs,
-            schema: <#ty as #argument_trait>::schema,
+            ty: <#ty as #argument_trait>::TYPE,
             optional: <#ty as #argument_trait>::optional,
             options: &#options,
         }
@@ -238,6 +243,12 @@ fn param_options(options: &ArgOptions, ty: &Type, domain: &Option<TokenStream>) 
     if let Some((value, span)) = &options.default {
         let json = json(value, *span, ty);
         fields.push(quote!(default: ::core::option::Option::Some(|| #json)));
+    }
+    if options.is_flattened {
+        fields.push(quote!(is_flattened: true));
+    }
+    if let aliases @ [_, ..] = &options.aliases[..] {
+        fields.push(quote!(aliases: &[#(#aliases),*]));
     }
     if let Some(header) = &options.header {
         fields.push(quote!(header: ::core::option::Option::Some(#header)));

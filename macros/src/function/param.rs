@@ -8,6 +8,7 @@ use syn::{
     GenericArgument, LitStr, Meta, PathArguments, Result, Token, Type, TypeReference,
     ext::IdentExt,
     parse::{ParseStream, Parser},
+    spanned::Spanned,
 };
 
 use super::{arg::ArgOptions, signature::Input};
@@ -89,10 +90,24 @@ fn role(input: &Input, errors: &mut Errors) -> Result<Role> {
 
     let options = ArgOptions::parse(&input.attrs, errors);
     let name = match &options.rename {
-        Some(name) => name.clone(),
-        None => wire_name(&input.pattern)?,
+        // No argument can have this name, so it stands for the struct without hiding a field.
+        _ if options.is_flattened => {
+            let name = ty.to_token_stream().to_string().replace(' ', "");
+            LitStr::new(&format!("({name})"), ty.span())
+        }
+        Some(name) => check_name(name.clone())?,
+        None => check_name(wire_name(&input.pattern)?)?,
     };
-    // Anthropic's API refuses a whole request if one tool has any other key.
+    let docs = Docs::of(&input.attrs);
+    Ok(Role::Argument(Box::new(Argument {
+        name,
+        docs,
+        options,
+    })))
+}
+
+/// Anthropic's API refuses a whole request if one tool has any other key.
+fn check_name(name: LitStr) -> Result<LitStr> {
     let text = name.value();
     if text.len() > 64
         || !text
@@ -104,12 +119,7 @@ fn role(input: &Input, errors: &mut Errors) -> Result<Role> {
             "an argument's name is up to 64 ASCII letters, digits, `_`, `-` or `.`; choose one with `#[arg(rename = \"...\")]`",
         );
     }
-    let docs = Docs::of(&input.attrs);
-    Ok(Role::Argument(Box::new(Argument {
-        name,
-        docs,
-        options,
-    })))
+    Ok(name)
 }
 
 /// Whether this is `&T` or `Alias<'_>`. An `async fn` cannot hide the lifetime of an alias.

@@ -5,7 +5,10 @@ use std::ops::{Deref, DerefMut};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 
-use super::{Audio, Content, Image, Message, Page, Resource, ResourceLink, SchemaFn, ToolError};
+use super::{
+    Audio, Content, CursorPage, Image, Message, Page, Resource, ResourceLink, SchemaFn, ToolError,
+    finite,
+};
 
 /// A typed result: the tool gets an `outputSchema`, and the value is sent as `structuredContent`
 /// and as text.
@@ -50,7 +53,15 @@ impl Output {
     }
 
     fn json(value: &impl Serialize) -> Result<Self, ToolError> {
-        Ok(Self(Payload::Json(serde_json::to_string(value)?)))
+        let json = serde_json::to_string(value)?;
+        if json.contains("null")
+            && let Some(path) = finite::first_not_finite(value)
+        {
+            return Err(ToolError::internal(format!(
+                "`result{path}` is NaN or infinite, which JSON cannot hold"
+            )));
+        }
+        Ok(Self(Payload::Json(json)))
     }
 }
 
@@ -58,7 +69,8 @@ impl Output {
 #[diagnostic::on_unimplemented(
     message = "a tool cannot return `{Self}`",
     label = "not a tool result",
-    note = "wrap it as `Json<{Self}>`, or return `String`, a number, `bool`, `()`, `Image`, `Audio`, `Vec<Content>`, or a `Result` of one of these"
+    note = "return data in `toolrack::Json`, and not in axum's or another crate's `Json`",
+    note = "or return `String`, a number, `bool`, `()`, a `Page`, `Image`, `Audio`, `Vec<Content>`, or a `Result` of one of these"
 )]
 pub trait ToolOutput {
     /// The schema of a typed result.
@@ -67,6 +79,18 @@ pub trait ToolOutput {
     /// Erases the type.
     fn into_output(self) -> Result<Output, ToolError>;
 }
+
+/// What a typed result holds. It exists for its error message.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be in a typed result",
+    label = "needs `Serialize` and `JsonSchema`",
+    note = "put `#[derive(serde::Serialize, schemars::JsonSchema)]` on a type of your own",
+    note = "for another crate's type, turn on its `serde` feature and the matching one of schemars: `uuid1`, `chrono04`, `jiff02`, `url2`, `rust_decimal1`"
+)]
+pub trait Data: Serialize + JsonSchema {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + JsonSchema> Data for T {}
 
 /// A type that a prompt can return.
 #[diagnostic::on_unimplemented(
@@ -150,7 +174,7 @@ typed_outputs!(
     bool, f32, f64, i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize
 );
 
-impl<T: Serialize + JsonSchema> ToolOutput for Json<T> {
+impl<T: Data> ToolOutput for Json<T> {
     const SCHEMA: Option<SchemaFn> = Some(SchemaGenerator::subschema_for::<T>);
 
     fn into_output(self) -> Result<Output, ToolError> {
@@ -158,7 +182,15 @@ impl<T: Serialize + JsonSchema> ToolOutput for Json<T> {
     }
 }
 
-impl<T: Serialize + JsonSchema> ToolOutput for Page<T> {
+impl<T: Data> ToolOutput for Page<T> {
+    const SCHEMA: Option<SchemaFn> = Json::<Self>::SCHEMA;
+
+    fn into_output(self) -> Result<Output, ToolError> {
+        Output::json(&self)
+    }
+}
+
+impl<T: Data> ToolOutput for CursorPage<T> {
     const SCHEMA: Option<SchemaFn> = Json::<Self>::SCHEMA;
 
     fn into_output(self) -> Result<Output, ToolError> {

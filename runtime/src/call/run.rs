@@ -41,6 +41,7 @@ pub(super) async fn function(state: &Arc<CallState>) -> Result<Output, ToolError
             &ctx,
             &Args {
                 params: function.entry.params,
+                input: &function.input,
                 values,
             },
         )

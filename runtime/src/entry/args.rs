@@ -1,62 +1,33 @@
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::{Map, Value};
-use toolrack_schema::Problems;
+use toolrack_schema::Input;
+pub use toolrack_schema::Unreadable as ArgError;
 
 use super::Param;
 
 /// The validated arguments of one call.
 pub struct Args<'a> {
     pub(crate) params: &'static [Param],
+    /// The schema that they were validated by.
+    pub(crate) input: &'a Input,
     pub(crate) values: &'a Map<String, Value>,
-}
-
-/// An argument that its schema accepts and its Rust type does not.
-#[derive(Debug)]
-pub struct ArgError {
-    /// Such as `filter.ids[2]`.
-    pub(crate) path: String,
-    pub(crate) message: String,
-}
-
-impl From<ArgError> for Problems {
-    fn from(error: ArgError) -> Self {
-        Self::at(error.path, error.message)
-    }
 }
 
 impl Args<'_> {
     /// The value of the parameter at `index`: as sent, else its default, else absent.
     pub fn take<T: DeserializeOwned>(&self, index: usize) -> Result<T, ArgError> {
-        let param = &self.params[index];
-        match (self.values.get(param.name), param.options.default) {
-            (Some(value), _) => read(param, value),
-            (None, Some(default)) => read(param, &default()),
+        let Param { name, options, .. } = self.params[index];
+        if options.is_flattened {
+            return self.input.read_flattened(name, self.values);
+        }
+        match (self.values.get(name), options.default) {
+            (Some(value), _) => self.input.read(name, value),
+            (None, Some(default)) => self.input.read(name, &default()),
             (None, None) => T::deserialize(Absent).map_err(|_| ArgError {
-                path: param.name.to_owned(),
+                path: name.to_owned(),
                 message: "a value is required".to_owned(),
             }),
         }
-    }
-}
-
-fn read<T: DeserializeOwned>(param: &Param, value: &Value) -> Result<T, ArgError> {
-    // Tracking the path allocates, so only a failure pays for it.
-    T::deserialize(value)
-        .or_else(|_| serde_path_to_error::deserialize(value))
-        .map_err(|error| locate(param, &error))
-}
-
-fn locate(param: &Param, error: &serde_path_to_error::Error<serde_json::Error>) -> ArgError {
-    let mut path = param.name.to_owned();
-    for segment in error.path() {
-        if !matches!(segment, serde_path_to_error::Segment::Seq { .. }) {
-            path.push('.');
-        }
-        path += &segment.to_string();
-    }
-    ArgError {
-        path,
-        message: error.inner().to_string(),
     }
 }
 

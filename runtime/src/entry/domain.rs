@@ -18,19 +18,28 @@ pub struct DomainEntry {
 
 /// How a domain's state comes to be, unless the builder is given one.
 pub enum Build {
+    /// A unit struct, or one with `Default`.
     Unit(fn() -> Arc<State>),
     FromSettings(Starter),
-    /// The struct has fields and does not implement [`FromSettings`].
+    /// The struct has fields and neither [`FromSettings`] nor `Default`.
     ReadyMadeOnly,
 }
 
 /// Finds a domain's [`Build`]: a method call lands here if `D` implements [`FromSettings`], and
-/// otherwise goes on, through `Deref`, to [`WithoutSettings`].
+/// otherwise goes on, through `Deref`, to [`DefaultOf`] and then to [`WithoutSettings`].
 pub struct BuildOf<D>(pub PhantomData<D>);
 
 impl<D: FromSettings + Domain> BuildOf<D> {
     pub fn or(&self, _: Build) -> Build {
         Build::FromSettings(Starter::of::<D>())
+    }
+}
+
+pub struct DefaultOf<D>(PhantomData<D>);
+
+impl<D: Default + Send + Sync + 'static> DefaultOf<D> {
+    pub fn or(&self, _: Build) -> Build {
+        Build::Unit(|| Arc::new(D::default()))
     }
 }
 
@@ -43,6 +52,14 @@ impl WithoutSettings {
 }
 
 impl<D> Deref for BuildOf<D> {
+    type Target = DefaultOf<D>;
+
+    fn deref(&self) -> &DefaultOf<D> {
+        &DefaultOf(PhantomData)
+    }
+}
+
+impl<D> Deref for DefaultOf<D> {
     type Target = WithoutSettings;
 
     fn deref(&self) -> &WithoutSettings {

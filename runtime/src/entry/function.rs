@@ -1,7 +1,7 @@
 use std::{pin::Pin, time::Duration};
 
 use serde_json::Value;
-pub use toolrack_schema::Bound;
+pub use toolrack_schema::{Bound, Type};
 
 use super::{ArgError, Args, Source, State};
 use crate::api::{Ctx, Output, SchemaFn, ToolError};
@@ -87,7 +87,7 @@ pub struct Param {
     pub name: &'static str,
     /// May be empty.
     pub description: &'static str,
-    pub schema: SchemaFn,
+    pub ty: Type,
     /// Whether the type takes a missing value, as `Option` does.
     pub optional: fn() -> bool,
     pub options: &'static ParamOptions,
@@ -102,6 +102,8 @@ pub struct ParamOptions {
     pub max_len: Option<u64>,
     pub pattern: Option<&'static str>,
     pub default: Option<fn() -> Value>,
+    pub aliases: &'static [&'static str],
+    pub is_flattened: bool,
     /// The `X` of `Mcp-Param-X`.
     pub header: Option<&'static str>,
     pub complete: Option<CompleteFn>,
@@ -118,6 +120,8 @@ impl ParamOptions {
         max_len: None,
         pattern: None,
         default: None,
+        aliases: &[],
+        is_flattened: false,
         header: None,
         complete: None,
     };
@@ -129,7 +133,9 @@ impl From<&Param> for toolrack_schema::Param {
         Self {
             name: param.name,
             description: param.description,
-            schema: param.schema,
+            ty: param.ty,
+            is_flattened: options.is_flattened,
+            aliases: options.aliases,
             is_optional: (param.optional)(),
             default: options.default.map(|default| default()),
             min: options.min,

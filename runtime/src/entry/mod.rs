@@ -7,6 +7,7 @@ mod bounds;
 mod docs;
 mod domain;
 mod function;
+mod returned;
 mod shape;
 mod shim;
 
@@ -16,6 +17,7 @@ pub use docs::*;
 pub use domain::*;
 pub use function::*;
 use linkme::distributed_slice;
+pub use returned::*;
 pub use shape::*;
 pub use shim::*;
 pub use toolrack_macros::pass_through;

@@ -6,11 +6,11 @@
 
 use std::fmt::Display;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{ArgError, Args, Running, State, downcast, is_optional};
+use super::{ArgError, Args, Running, State, Type, downcast, is_optional};
 use crate::api::{Ctx, ExpectedError, ToolError, error::head};
 
 /// Erases a function's return type. The shim has already erased the future's own.
@@ -24,20 +24,19 @@ pub fn run<'a, R: 'a, T: 'a>(
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an argument",
     label = "needs `Deserialize` and `JsonSchema`",
-    note = "put `#[derive(serde::Deserialize, schemars::JsonSchema)]` on your type",
+    note = "put `#[derive(serde::Deserialize, schemars::JsonSchema)]` on a type of your own",
+    note = "for another crate's type, turn on its `serde` feature and the matching one of schemars: `uuid1`, `chrono04`, `jiff02`, `url2`, `rust_decimal1`",
     note = "`Ctx` and the domain's struct are not arguments: take them by reference"
 )]
 pub trait Argument: Sized {
-    fn schema(generator: &mut SchemaGenerator) -> Schema;
+    const TYPE: Type;
     fn optional() -> bool;
     fn take(args: &Args<'_>, index: usize) -> Result<Self, ArgError>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + JsonSchema> Argument for T {
-    fn schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
-    }
+    const TYPE: Type = Type::of::<T>();
 
     fn optional() -> bool {
         is_optional::<T>()
@@ -55,9 +54,7 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
     note = "put `#[derive(serde::Deserialize)]` on your type"
 )]
 pub trait DescribedByHand: Sized {
-    fn schema(_: &mut SchemaGenerator) -> Schema {
-        true.into()
-    }
+    const TYPE: Type = Type::of::<Value>();
     fn optional() -> bool;
     fn take(args: &Args<'_>, index: usize) -> Result<Self, ArgError>;
 }

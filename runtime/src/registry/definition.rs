@@ -50,7 +50,7 @@ impl Definition {
         let (output, template) = match entry.kind {
             Kind::Tool { output } => (output.map(Output::of_type).transpose()?, None),
             Kind::Prompt => (None, None),
-            Kind::Resource { uri, .. } => (None, Some(UriTemplate::parse(uri))),
+            Kind::Resource { uri, .. } => (None, Some(UriTemplate::parse(uri)?)),
         };
         Ok(Self {
             entry,

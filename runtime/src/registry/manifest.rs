@@ -143,13 +143,10 @@ fn check_unique_names(problems: &mut StartupError) {
             function.name.replace('-', "_"),
             function.source,
         );
-        if let Kind::Resource { uri, .. } = function.kind {
-            claim(
-                "resource URI",
-                uri,
-                UriTemplate::parse(uri).shape(),
-                function.source,
-            );
+        if let Kind::Resource { uri, .. } = function.kind
+            && let Ok(template) = UriTemplate::parse(uri)
+        {
+            claim("resource URI", uri, template.shape(), function.source);
         }
     }
 }

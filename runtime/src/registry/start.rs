@@ -152,7 +152,7 @@ impl StartPlan<'_> {
                     .map_err(|error| vec![error])
             }
             _ => Err(vec![StartError::new(format!(
-                "Nothing builds the struct at {}. Implement `FromSettings` for it, or pass one to `Server::builder().state(...)`.",
+                "Nothing builds the struct at {}. Implement `Default` or `FromSettings` for it, or pass one to `Server::builder().state(...)`.",
                 domain.entry.source
             ))]),
         }

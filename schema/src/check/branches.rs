@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::fuel::MOST_HOPS;
+use super::fuel::{Fuel, MOST_HOPS};
 use crate::{
     keywords::Object,
     shape::{Id, Kinds, Node, Shape},
@@ -19,13 +19,29 @@ impl Shape {
         branches.iter().copied().filter(fits).collect()
     }
 
+    /// The first branch that a valid value fits.
+    pub fn taken(&self, branches: &[Id], value: &Value, fuel: &mut Fuel) -> Option<Id> {
+        let candidates = self.candidates(branches, value);
+        let is_taken =
+            |id: &Id| candidates.len() == 1 || (fuel.spend_on(value) && self.accepts(*id, value));
+        candidates.iter().copied().find(is_taken)
+    }
+
     fn could_fit(&self, id: Id, members: &Object) -> bool {
         let node = &self[self.resolved(id)];
-        node.required.iter().all(|name| members.contains_key(name))
+        let has = |name: &String| {
+            members.contains_key(name)
+                || (node.aliases.iter())
+                    .any(|(alias, of)| of == name && members.contains_key(alias))
+        };
+        let is_known = |key: &String| {
+            node.member(key).is_none_or(|id| !self.is_never(id)) || node.aliased_by(key).is_some()
+        };
+        node.required.iter().all(has)
             && self
                 .tags(id)
                 .all(|(key, tag)| is_among(members.get(key), tag))
-            && (members.keys()).all(|key| node.member(key).is_none_or(|id| !self.is_never(id)))
+            && (members.keys()).all(is_known)
     }
 
     /// The required keys of an object that take only listed strings, with their schemas.

@@ -56,6 +56,9 @@ fn words(shape: &Shape, id: Id, levels: usize) -> String {
                 .filter(|choice| !(optional && choice.is_null())),
         );
     }
+    if schema.contains_key(keywords::SPELLED) {
+        return format!("a number{}, with or without quotes", range(schema));
+    }
     let mut kinds: Vec<_> = keywords::types(schema)
         .filter(|name| *name != "null")
         .collect();

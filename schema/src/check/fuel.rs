@@ -9,7 +9,7 @@ pub(super) const MOST_NESTING: usize = 128;
 pub(super) const MOST_HOPS: usize = 16;
 
 /// The work that a walk may still do. A walk that runs out leaves the rest of the value alone.
-pub(super) struct Fuel(usize);
+pub(crate) struct Fuel(usize);
 
 impl Fuel {
     pub fn for_value(value: &Value) -> Self {

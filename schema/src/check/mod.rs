@@ -17,4 +17,4 @@ pub use self::{
     nearest::nearest,
     problems::{Problem, Problems},
 };
-pub(crate) use self::{repair::repair, report::report, retype::retype};
+pub(crate) use self::{fuel::Fuel, repair::repair, report::report, retype::retype};

@@ -27,6 +27,8 @@ pub(super) enum Kind {
     Value,
     /// A key that nothing takes, and what to call such a key.
     Unknown(&'static str),
+    /// A key that cannot stand beside the others; `expected` says why.
+    Conflict,
     /// The schema took it and the Rust type did not; `got` holds the type's reason.
     Unreadable,
 }
@@ -55,6 +57,7 @@ impl fmt::Display for Problem {
         match (&self.kind, &self.got) {
             (Kind::Unknown(key), _) if self.meant.is_some() => write!(f, "unknown {key} {place}")?,
             (Kind::Unknown(key), _) => write!(f, "unknown {key} {place}; expected {expected}")?,
+            (Kind::Conflict, _) => write!(f, "{place}: {expected}")?,
             (Kind::Unreadable, Some(reason)) => write!(f, "{place}: {reason}")?,
             (_, Some(got)) => write!(f, "{place}: expected {expected}, got {got}")?,
             (_, None) => write!(f, "{place}: required but missing; expected {expected}")?,

@@ -56,15 +56,16 @@ impl<'a> Repair<'a> {
         }
     }
 
-    /// Collects the enum values that differ from `text` only in letter case.
+    /// Collects the enum values that differ from `text` only in letter case, or have it as an alias.
     fn choices_like(&mut self, id: Id, text: &str, found: &mut Vec<&'a str>, hops: usize) {
         let shape = self.shape;
         let node = &shape[id];
         if hops > MOST_HOPS || !node.kinds.has(Kinds::STRING) || !self.fuel.spend(1) {
             return;
         }
-        for name in node.names() {
-            if name.eq_ignore_ascii_case(text) && !found.contains(&name) {
+        let like = node.names().filter(|name| name.eq_ignore_ascii_case(text));
+        for name in like.chain(node.aliased_by(text)) {
+            if !found.contains(&name) {
                 found.push(name);
             }
         }
@@ -89,6 +90,13 @@ impl<'a> Repair<'a> {
                 }
             }
             Value::Object(members) if self.fuel.spend(1 + members.len()) => {
+                for (alias, name) in &node.aliases {
+                    if !members.contains_key(name)
+                        && let Some(member) = members.shift_remove(alias)
+                    {
+                        members.insert(name.clone(), member);
+                    }
+                }
                 members.retain(|key, member| {
                     let Some(id) = node.member(key) else {
                         return true;

@@ -70,6 +70,12 @@ impl<'a> Report<'a> {
         for Union { branches, .. } in &node.unions {
             self.union(id, branches, value, hops + 1);
         }
+        if self.problems.count() == before {
+            for key in shape.stray_keys(id, value) {
+                let why = "the variant that has this key was not chosen, or is not complete";
+                self.inside(Step::Key(key), |report| report.conflict(why.to_owned()));
+            }
+        }
         let is_sound = self.problems.count() == before;
         if !node.takes_size_of(value)
             || (is_sound && node.has_hidden_rule() && self.is_invalid(id, value))
@@ -109,7 +115,9 @@ impl<'a> Report<'a> {
             };
             self.enter(node.properties.contains_key(key));
             self.inside(Step::Key(key), |report| {
-                if shape.is_never(member_id) {
+                if let Some(name) = node.aliased_by(key) {
+                    report.conflict(format!("another name of `{name}`; send only one of them"));
+                } else if shape.is_never(member_id) {
                     report.unknown(id, key, member);
                 } else {
                     report.value(member_id, member, 0);
@@ -237,6 +245,10 @@ impl<'a> Report<'a> {
             }
             (Kind::Value, expected, value.map(quote), meant)
         });
+    }
+
+    fn conflict(&mut self, why: String) {
+        self.add(|| (Kind::Conflict, why, None, None));
     }
 
     fn unknown(&mut self, object: Id, key: &str, member: &Value) {

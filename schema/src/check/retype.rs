@@ -51,12 +51,8 @@ fn walk(shape: &Shape, id: Id, fuel: &mut Fuel, value: &mut Value, hops: usize) 
         changed |= walk(shape, *part, fuel, value, hops + 1);
     }
     for Union { branches, .. } in &node.unions {
-        let candidates = shape.candidates(branches, value);
-        let is_taken = |id: &&Id| {
-            candidates.len() == 1 || (fuel.spend_on(value) && shape.accepts(**id, value))
-        };
-        if let Some(taken) = candidates.iter().find(is_taken) {
-            changed |= walk(shape, *taken, fuel, value, hops + 1);
+        if let Some(taken) = shape.taken(branches, value, fuel) {
+            changed |= walk(shape, taken, fuel, value, hops + 1);
         }
     }
     changed

@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value};
 
-use crate::shape::Kinds;
+use crate::{decimal, shape::Kinds};
 
 /// The value in `text`, if it is of a wanted kind. Never another string.
 pub(super) fn unquote(text: &str, wanted: Kinds) -> Option<Value> {
@@ -29,7 +29,10 @@ fn number(text: &str, wanted: Kinds) -> Option<Number> {
         return Number::from_i128(exact?);
     }
     let underflowed = number.as_f64() == Some(0.0) && exact != Some(0);
-    (!underflowed).then_some(number)
+    // A type that takes text too, such as a decimal, would have kept the digits that a float loses.
+    let is_rounded = wanted.has(Kinds::TEXT)
+        && decimal::order(text, &number.to_string()).is_none_or(|order| order.is_ne());
+    (!underflowed && !is_rounded).then_some(number)
 }
 
 /// The integer that a JSON number such as `3.0` or `1e3` is, read from its digits: a float would

@@ -49,17 +49,34 @@ impl<'a> Comparison<'a> {
         }
         names.sort_unstable();
         names.dedup();
+        // An old name that is now only an alias, with the new name that it stands for.
+        let renamed: Vec<_> = keywords::aliases(pair[1])
+            .filter(|(alias, name)| {
+                properties[0].contains_key(*alias) && !properties[0].contains_key(*name)
+            })
+            .collect();
+        names.retain(|name| renamed.iter().all(|(_, new)| new != name));
         for name in names {
+            let new_name = renamed
+                .iter()
+                .find(|(old, _)| *old == name)
+                .map(|names| names.1);
             self.inside(format!(".{name}"), |comparison| {
-                comparison.property(name, pair)
+                if let Some(new_name) = new_name {
+                    comparison.report(
+                        Effect::None,
+                        &format!("renamed to `{new_name}`, and still accepted"),
+                    );
+                }
+                comparison.property([name, new_name.unwrap_or(name)], pair)
             });
         }
     }
 
-    fn property(&mut self, name: &str, pair @ [old, _]: Pair<'a>) {
-        let required = pair.map(|schema| keywords::requires(schema, name));
+    fn property(&mut self, names @ [name, _]: [&str; 2], pair @ [old, _]: Pair<'a>) {
+        let required = [0, 1].map(|side| keywords::requires(pair[side], names[side]));
         let is_input = self.side == Direction::Input;
-        match pair.map(|schema| named(schema, "properties").get(name)) {
+        match [0, 1].map(|side| named(pair[side], "properties").get(names[side])) {
             [Some(_), None] => return self.report(Effect::Breaking, "removed"),
             [None, Some(_)] if is_input && required == [false, true] => {
                 return self.report(Effect::Breaking, "added, and required");

@@ -148,6 +148,7 @@ impl<'a> Comparison<'a> {
         self.unions(pair);
         self.scalars(pair);
         self.containers(pair);
+        self.aliases(pair);
         self.other_keywords(pair);
     }
 
@@ -164,11 +165,34 @@ impl<'a> Comparison<'a> {
                 _ if is_input && self.binding.contains(&keyword) && new.contains_key(keyword) => {
                     self.report_keyword(Effect::Breaking, keyword, pair);
                 }
+                keywords::ALIASES => {}
                 "description" => self.report(Effect::None, "description changed"),
                 _ => self.report_keyword(Effect::None, keyword, pair),
             }
         }
         self.remarks(pair);
+    }
+
+    fn aliases(&mut self, [old, new]: Pair<'a>) {
+        for (alias, name) in keywords::aliases(old) {
+            let meant = |alias| {
+                keywords::aliases(new)
+                    .find(|own| own.0 == alias)
+                    .map(|own| own.1)
+            };
+            // The name may have become an alias itself, or have traded places with this one.
+            if meant(alias).unwrap_or(alias) != meant(name).unwrap_or(name) {
+                self.report(
+                    Effect::Breaking,
+                    &format!("`{alias}` no longer stands for `{name}`"),
+                );
+            }
+        }
+        for (alias, name) in keywords::aliases(new) {
+            if keywords::aliases(old).all(|own| own.0 != alias) {
+                self.report(Effect::None, &format!("`{alias}` now stands for `{name}`"));
+            }
+        }
     }
 
     /// Keywords that are compared only for equality.

@@ -10,6 +10,9 @@ use crate::keywords::{self, Object};
 /// types that each use the next one twice would double the schema at every level.
 const MOST_INLINED: usize = 500;
 
+/// The most schemas that schemars is asked to write with every type inlined.
+const MOST_UNROLLED: usize = 50_000;
+
 pub(super) struct Definitions {
     bodies: Object,
     kept: HashSet<String>,
@@ -17,10 +20,7 @@ pub(super) struct Definitions {
 
 impl Definitions {
     pub fn new(root: &Value, bodies: Object) -> Self {
-        let graph: HashMap<&str, Contents> = bodies
-            .iter()
-            .map(|(name, body)| (name.as_str(), Contents::of(body)))
-            .collect();
+        let graph = graph_of(&bodies);
         let mut kept = HashSet::new();
         if !graph.is_empty() {
             let recursive = graph.keys().filter(|name| is_recursive(name, &graph));
@@ -47,6 +47,37 @@ impl Definitions {
         !self.bodies.is_empty() && self.kept.is_empty()
     }
 
+    /// Whether some must stay references, yet all could be written out once for each use.
+    pub fn can_be_unrolled(&self, root: &Value) -> bool {
+        let mut left = MOST_UNROLLED;
+        !self.kept.is_empty()
+            && unroll(
+                &Contents::of(root),
+                &self.graph(),
+                &mut Vec::new(),
+                &mut left,
+            )
+    }
+
+    /// Those that are kept, or that lead to one that is.
+    pub fn needing_references(&self) -> HashSet<String> {
+        let (graph, mut needed) = (self.graph(), self.kept.clone());
+        while let Some((name, _)) = graph.iter().find(|(name, contents)| {
+            !needed.contains(**name) && contents.uses.iter().any(|used| needed.contains(used))
+        }) {
+            needed.insert((*name).to_owned());
+        }
+        needed
+    }
+
+    fn graph(&self) -> HashMap<&str, Contents> {
+        graph_of(&self.bodies)
+    }
+
+    pub fn replace(&mut self, name: String, body: Value) {
+        self.bodies.insert(name, body);
+    }
+
     pub fn is_kept(&self, name: &str) -> bool {
         self.kept.contains(name)
     }
@@ -57,10 +88,44 @@ impl Definitions {
 }
 
 /// The definition that a schema's `$ref` names.
-pub(super) fn target(schema: &Object) -> Option<String> {
+pub(crate) fn target(schema: &Object) -> Option<String> {
     let pointer = keywords::local_pointer(keywords::text(schema, "$ref")?)?;
     let name = pointer.strip_prefix("/$defs/")?;
     Some(name.replace("~1", "/").replace("~0", "~"))
+}
+
+/// The definitions that a schema names, at any depth.
+pub(super) fn uses(schema: &Object) -> Vec<String> {
+    let mut uses = Vec::new();
+    keywords::each_schema(schema, &mut |schema| uses.extend(target(schema)));
+    uses
+}
+
+fn graph_of(bodies: &Object) -> HashMap<&str, Contents> {
+    let contents = bodies
+        .iter()
+        .map(|(name, body)| (name.as_str(), Contents::of(body)));
+    contents.collect()
+}
+
+/// Counts as schemars inlines: it stops only at a type that it is already inside.
+fn unroll<'a>(
+    contents: &'a Contents,
+    graph: &'a HashMap<&str, Contents>,
+    inside: &mut Vec<&'a str>,
+    left: &mut usize,
+) -> bool {
+    *left = left.saturating_sub(contents.schemas);
+    *left > 0
+        && contents.uses.iter().all(|name| {
+            let Some(used) = graph.get(&**name).filter(|_| !inside.contains(&&**name)) else {
+                return true;
+            };
+            inside.push(name);
+            let fits = unroll(used, graph, inside, left);
+            inside.pop();
+            fits
+        })
 }
 
 #[derive(Default)]

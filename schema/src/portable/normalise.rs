@@ -7,8 +7,9 @@ use schemars::{Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::Value;
 
 use super::{
+    bounds,
     definitions::{self, Definitions},
-    null, objects, unions,
+    graft, null, objects, unions,
 };
 use crate::{
     formats::{self, Direction},
@@ -32,6 +33,9 @@ pub(super) fn normal_form(direction: Direction, generate: Generate<'_>) -> Objec
     if definitions.can_all_be_inlined() {
         // schemars drops a field's `range` or `length` when the field's type is a reference.
         (root, definitions) = run_schemars(direction, generate, true);
+    } else if definitions.can_be_unrolled(&root) {
+        let (inlined, _) = run_schemars(direction, generate, true);
+        graft::graft(&mut root, &mut definitions, &inlined);
     }
     let mut normaliser = Normaliser {
         direction,
@@ -100,18 +104,23 @@ impl Normaliser {
         simplify_keywords(schema);
 
         let closes = self.direction == Direction::Input && role != Role::Part;
+        let mut gathered = Vec::new();
         if closes {
             if role == Role::Whole {
                 objects::distribute(schema, &mut self.copies_left);
             }
-            objects::close(schema);
+            gathered = objects::close(schema);
         }
         self.normalise_children(schema, role);
 
         unions::simplify(schema);
+        if role == Role::Whole {
+            objects::tie_to_variants(schema, gathered);
+        }
         give_items(schema);
         formats::replace_numeric(schema, self.direction);
         if self.direction == Direction::Input {
+            bounds::extend_to_text(schema);
             null::treat_as_absent(schema);
         }
         if nullable {

@@ -89,19 +89,23 @@ fn parts(schema: &Object) -> impl Iterator<Item = &Value> {
 }
 
 /// Refuses the keys that no part of a struct names. A map already says what its other keys hold.
-pub(super) fn close(schema: &mut Object) {
+/// Returns the keys that only its parts named.
+pub(super) fn close(schema: &mut Object) -> Vec<String> {
     let has_keys =
         schema.contains_key("properties") || schema.contains_key("unevaluatedProperties");
     if !(has_keys || (is_object(schema) && parts(schema).any(brings_keys))) {
-        return;
+        return Vec::new();
     }
     let mut named = Object::new();
     if schema.contains_key("$ref") || !parts(schema).all(|part| gather(part, &mut named)) {
-        return;
+        return Vec::new();
     }
+    let mut gathered = Vec::new();
     if let Value::Object(own) = schema.entry("properties").or_insert(Object::new().into()) {
         for (name, kinds) in named {
+            let name_kept = name.clone();
             own.entry(name).or_insert_with(|| {
+                gathered.push(name_kept);
                 let kinds = unions::distinct(kinds.as_array().cloned().unwrap_or_default());
                 Object::from_iter([("anyOf".to_owned(), kinds.into())]).into()
             });
@@ -109,6 +113,22 @@ pub(super) fn close(schema: &mut Object) {
     }
     let others = schema.shift_remove("unevaluatedProperties");
     (schema.entry("additionalProperties")).or_insert(others.unwrap_or(false.into()));
+    gathered
+}
+
+/// Where there were too many variants to spell out, the struct lists the keys of all. This keeps
+/// each of those keys to the variants that name it.
+pub(super) fn tie_to_variants(schema: &mut Object, mut gathered: Vec<String>) {
+    if gathered.is_empty() {
+        return;
+    }
+    // A union of one branch has become part of the struct since.
+    let mut named = Object::new();
+    parts(schema).for_each(|part| _ = gather(part, &mut named));
+    gathered.retain(|key| named.contains_key(key));
+    if !gathered.is_empty() {
+        schema.insert(keywords::VARIANT_KEYS.to_owned(), gathered.into());
+    }
 }
 
 /// Lists the schemas that a part gives each key. Returns false if it may take other keys too.

@@ -1,14 +1,16 @@
 //! The input schema of a function, from its parameters and their `#[arg(...)]`.
 
-use std::cmp::Ordering;
-
-use schemars::SchemaGenerator;
-use serde_json::{Number, Value};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{
-    definitions,
+    aliases,
+    bounds::{self, Bound, MAX, MAX_LEN, MIN, MIN_LEN, PATTERN, number},
+    flatten,
     normalise::{self, SchemaFn},
     publish::publish,
+    survey::{self, SurveyFn},
 };
 use crate::{
     formats::Direction,
@@ -24,7 +26,11 @@ pub struct Param {
     /// May be empty.
     pub description: &'static str,
     /// Its type.
-    pub schema: SchemaFn,
+    pub ty: Type,
+    /// Whether the type is a struct whose fields become keys, in place of this one.
+    pub is_flattened: bool,
+    /// Further names that repair accepts for the key.
+    pub aliases: &'static [&'static str],
     /// Whether its type takes a missing value.
     pub is_optional: bool,
     /// What stands in for a missing value.
@@ -43,55 +49,90 @@ pub struct Param {
     pub annotation: Option<(&'static str, Value)>,
 }
 
-/// A limit on a number.
+/// The Rust type of a parameter.
 #[derive(Clone, Copy, Debug)]
-pub enum Bound {
-    /// A whole number.
-    Int(i128),
-    /// Any other.
-    Float(f64),
+pub struct Type {
+    schema: SchemaFn,
+    survey: SurveyFn,
 }
 
-/// `Err` names each option that does not fit its parameter.
-pub(crate) fn of_params(params: &[Param]) -> Result<Object, String> {
-    let mut root = normalise::normal_form(Direction::Input, &|generator| object(params, generator));
-    if params.is_empty() {
-        // Some clients add keys of their own to a call that has none.
-        root.shift_remove("additionalProperties");
-    }
-    let definitions = root.get("$defs").cloned();
-    let mut problems = Vec::new();
-    for param in params {
-        let Value::Object(schema) = &mut root["properties"][param.name] else {
-            continue;
-        };
-        let outcome = apply_bounds(schema, param, definitions.as_ref())
-            .and_then(|()| check_default(schema, definitions.as_ref()));
-        if let Some((keyword, held)) = &param.annotation {
-            schema.insert((*keyword).to_owned(), held.clone());
+impl Type {
+    /// What `T` says about itself, to schemars and to serde.
+    pub const fn of<T: JsonSchema + DeserializeOwned>() -> Self {
+        Self {
+            schema: SchemaGenerator::subschema_for::<T>,
+            survey: survey::survey::<T>,
         }
+    }
+}
+
+/// The name of each flattened parameter, with the keys that it takes.
+pub(crate) type Flattened = Vec<(&'static str, Vec<String>)>;
+
+/// `Err` names each option that does not fit its parameter.
+pub(crate) fn of_params(params: &[Param]) -> Result<(Object, Flattened), String> {
+    let mut root = normalise::normal_form(Direction::Input, &|generator| object(params, generator));
+    let (mut flattened, mut problems) = (Vec::new(), Vec::new());
+    for param in params {
+        let outcome = refine(&mut root, param).and_then(|()| {
+            if param.is_flattened {
+                flattened.push((param.name, flatten::hoist(&mut root, param.name)?));
+            }
+            Ok(())
+        });
         if let Err(problem) = outcome {
             problems.push(format!("argument `{}`: {problem}", param.name));
         }
     }
+    for (alias, name) in keywords::aliases(&root) {
+        if root["properties"].get(alias).is_some() {
+            problems.push(format!(
+                "argument `{name}`: its alias `{alias}` is an argument's name"
+            ));
+        }
+    }
+    if keywords::properties(&root).next().is_none() {
+        // Some clients add keys of their own to a call that has none.
+        root.shift_remove("additionalProperties");
+    }
     if problems.is_empty() {
-        Ok(root)
+        Ok((root, flattened))
     } else {
         Err(problems.join("; "))
     }
+}
+
+/// Adds to the parameter's schema what its type alone does not say.
+fn refine(root: &mut Object, param: &Param) -> Result<(), String> {
+    let mut schema = keywords::into_object(root["properties"][param.name].take());
+    let mut none = Object::new();
+    let definitions = root.get_mut("$defs").and_then(Value::as_object_mut);
+    aliases::note(
+        param.ty.survey,
+        &mut schema,
+        definitions.unwrap_or(&mut none),
+    );
+    let outcome = apply_bounds(&mut schema, param, root.get("$defs"))
+        .and_then(|()| check_default(&schema, root.get("$defs")));
+    if let Some((keyword, held)) = &param.annotation {
+        schema.insert((*keyword).to_owned(), held.clone());
+    }
+    root["properties"][param.name] = schema.into();
+    outcome?;
+    (param.aliases.iter()).try_for_each(|alias| flatten::add_alias(root, alias, param.name))
 }
 
 fn object(params: &[Param], generator: &mut SchemaGenerator) -> Value {
     let mut properties = Object::with_capacity(params.len());
     let mut required = Vec::new();
     for param in params {
-        let mut schema = keywords::into_object((param.schema)(generator).to_value());
+        let mut schema = keywords::into_object((param.ty.schema)(generator).to_value());
         if !param.description.is_empty() {
             schema.insert("description".to_owned(), param.description.into());
         }
         if let Some(default) = &param.default {
             schema.insert("default".to_owned(), default.clone());
-        } else if !param.is_optional {
+        } else if !param.is_optional && !param.is_flattened {
             required.push(param.name);
         }
         properties.insert(param.name.to_owned(), schema.into());
@@ -104,47 +145,6 @@ fn object(params: &[Param], generator: &mut SchemaGenerator) -> Value {
     }
     object.into()
 }
-
-/// One option of `#[arg]`, and the keyword that it becomes for each type that it fits.
-struct Limit {
-    option: &'static str,
-    fits: &'static str,
-    keywords: &'static [(&'static str, &'static str)],
-}
-
-const MIN: Limit = Limit {
-    option: "min",
-    fits: "a number",
-    keywords: &[("integer", "minimum"), ("number", "minimum")],
-};
-const MAX: Limit = Limit {
-    option: "max",
-    fits: "a number",
-    keywords: &[("integer", "maximum"), ("number", "maximum")],
-};
-const MIN_LEN: Limit = Limit {
-    option: "min_len",
-    fits: "a string, a list or a map",
-    keywords: &[
-        ("string", "minLength"),
-        ("array", "minItems"),
-        ("object", "minProperties"),
-    ],
-};
-const MAX_LEN: Limit = Limit {
-    option: "max_len",
-    fits: "a string, a list or a map",
-    keywords: &[
-        ("string", "maxLength"),
-        ("array", "maxItems"),
-        ("object", "maxProperties"),
-    ],
-};
-const PATTERN: Limit = Limit {
-    option: "pattern",
-    fits: "a string",
-    keywords: &[("string", "pattern")],
-};
 
 fn apply_bounds(
     schema: &mut Object,
@@ -159,84 +159,10 @@ fn apply_bounds(
         (PATTERN, param.pattern.map(Value::from)),
     ];
     for (limit, value) in limits {
-        if let Some(value) = value
-            && !apply(schema, &limit, &value, definitions)?
-        {
-            let Limit { option, fits, .. } = limit;
-            return Err(format!("`{option}` needs {fits}, which its type is not"));
+        if let Some(value) = value {
+            bounds::impose(schema, &limit, &value, definitions)?;
         }
     }
-    Ok(())
-}
-
-fn number(bound: Bound) -> Result<Value, String> {
-    match bound {
-        Bound::Int(int) => {
-            Number::from_i128(int).ok_or_else(|| format!("the bound {int} needs more than 64 bits"))
-        }
-        Bound::Float(float) => {
-            Number::from_f64(float).ok_or_else(|| format!("the bound {float} is not finite"))
-        }
-    }
-    .map(Value::Number)
-}
-
-/// Returns whether the limit fits the schema, or one of its branches.
-fn apply(
-    schema: &mut Object,
-    limit: &Limit,
-    value: &Value,
-    definitions: Option<&Value>,
-) -> Result<bool, String> {
-    let mut definitions = definitions;
-    // The bound is for this use of a recursive type, not for the levels below it.
-    if let Some(name) = definitions::target(schema)
-        && let Some(body) = definitions.take().and_then(|all| all.get(name))
-    {
-        schema.shift_remove("$ref");
-        keywords::merge(schema, keywords::into_object(body.clone()));
-    }
-    let mut applied = false;
-    for (kind, keyword) in limit.keywords {
-        if keywords::types(schema).any(|name| name == *kind) {
-            set(schema, keyword, value)
-                .map_err(|why| format!("`{} = {value}` {why}", limit.option))?;
-            applied = true;
-        }
-    }
-    for keyword in keywords::UNIONS {
-        let branches = schema.get_mut(keyword).and_then(Value::as_array_mut);
-        for branch in branches
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_object_mut)
-        {
-            applied |= apply(branch, limit, value, definitions)?;
-        }
-    }
-    Ok(applied)
-}
-
-fn set(schema: &mut Object, keyword: &str, value: &Value) -> Result<(), String> {
-    let Value::Number(bound) = value else {
-        keywords::merge(
-            schema,
-            Object::from_iter([(keyword.to_owned(), value.clone())]),
-        );
-        return Ok(());
-    };
-    let measure = &keyword["min".len()..];
-    for (end, beyond, word) in [
-        ("min", Ordering::Less, "least"),
-        ("max", Ordering::Greater, "most"),
-    ] {
-        if let Some(Value::Number(limit)) = schema.get(&format!("{end}{measure}"))
-            && keywords::compare(bound, limit) == beyond
-        {
-            return Err(format!("is out of range: it must be at {word} {limit}"));
-        }
-    }
-    schema.insert(keyword.to_owned(), value.clone());
     Ok(())
 }
 

@@ -10,6 +10,18 @@ use crate::{
 
 const MAY_BE_NULL: &str = "May be null.";
 
+/// The rules that JSON Schema cannot state.
+const IN_WORDS: [(&str, &str); 2] = [
+    (
+        keywords::SPELLED,
+        "The bounds hold for a number in quotes too.",
+    ),
+    (
+        keywords::VARIANT_KEYS,
+        "Send only the keys of the chosen variants.",
+    ),
+];
+
 /// Whether a published schema says in words that it takes null.
 pub(crate) fn mentions_null(schema: &Object) -> bool {
     let description = keywords::text(schema, "description").unwrap_or_default();
@@ -25,6 +37,11 @@ pub(crate) fn publish(schema: &mut Object, direction: Direction) {
         }
     }
     formats::keep_only_standard(schema, direction);
+    for (keyword, words) in IN_WORDS {
+        if schema.shift_remove(keyword).is_some() {
+            keywords::describe(schema, words);
+        }
+    }
     keywords::each_child_mut(schema, &mut |keyword, child| {
         // Without null, a condition would mean something else.
         if let Value::Object(child) = child
@@ -33,6 +50,15 @@ pub(crate) fn publish(schema: &mut Object, direction: Direction) {
             publish(child, direction);
         }
     });
+}
+
+/// Returns whether there were any.
+pub(crate) fn hide_aliases(schema: &mut Object) -> bool {
+    let mut had_any = schema.shift_remove(keywords::ALIASES).is_some();
+    keywords::each_child_mut(schema, &mut |_, child| {
+        had_any |= child.as_object_mut().is_some_and(hide_aliases);
+    });
+    had_any
 }
 
 /// An item cannot be left out as a property can, so its description says that null is taken.

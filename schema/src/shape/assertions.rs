@@ -5,7 +5,10 @@ use std::{cmp::Ordering, ops::RangeInclusive};
 use serde_json::{Number, Value};
 
 use super::{Kinds, Rule, draft::Draft, strings, values};
-use crate::{formats, keywords::Object};
+use crate::{
+    formats,
+    keywords::{Object, SPELLED, VARIANT_KEYS},
+};
 
 /// `None` if the keyword refuses nothing.
 pub(super) fn rule(
@@ -20,6 +23,7 @@ pub(super) fn rule(
             side,
             limit,
             is_inclusive,
+            holds_for_text: schema.contains_key(SPELLED),
         })
     };
     // In draft 4, an exclusive bound is a flag beside the inclusive one.
@@ -51,6 +55,7 @@ pub(super) fn rule(
             formats::WIDE => Rule::NumberFormat(|number| !number.is_f64()),
             name => return Ok(strings::format(name).map(Rule::Format)),
         },
+        VARIANT_KEYS => Rule::VariantKeys(key_names(held)?),
         "uniqueItems" => return Ok(flag(held)?.then_some(Rule::Unique)),
         "title" | "description" | "$id" | "$anchor" => return Ok(text(held).map(|_| None)?),
         _ => return Ok(None),

@@ -110,6 +110,12 @@ impl<'a> Compiler<'a> {
                 }
             }
             "additionalProperties" => node.other_keys = Some(self.add(at(), held)),
+            keywords::ALIASES => {
+                let aliases = keywords::aliases(schema);
+                node.aliases = aliases
+                    .map(|(alias, name)| (alias.into(), name.into()))
+                    .collect();
+            }
             "required" => node.required = key_names(held)?,
             "prefixItems" => node.positions = self.listed(&at(), held)?,
             "items" if held.is_array() && draft == Draft::V2020 => return Err(TUPLE.into()),

@@ -46,6 +46,8 @@ pub(crate) struct Node {
     pub kinds: Kinds,
     pub properties: HashMap<String, Id>,
     pub required: Vec<String>,
+    /// Further names of keys or choices, each with the name that it stands for.
+    pub aliases: Vec<(String, String)>,
     patterns: Vec<(Regex, Id)>,
     other_keys: Option<Id>,
     positions: Vec<Id>,
@@ -76,6 +78,7 @@ enum Rule {
         side: Ordering,
         limit: Number,
         is_inclusive: bool,
+        holds_for_text: bool,
     },
     MultipleOf(Number),
     NumberFormat(fn(&Number) -> bool),
@@ -99,6 +102,8 @@ enum Rule {
     },
     /// The schema of the items or keys that nothing else speaks of.
     Unevaluated(Kinds, Id),
+    /// Keys that are allowed only if a part or a fitting branch names them.
+    VariantKeys(Vec<String>),
 }
 
 impl Shape {
@@ -123,6 +128,11 @@ impl Shape {
 
     pub fn accepts(&self, id: Id, value: &Value) -> bool {
         validate::accepts(self, id, value)
+    }
+
+    /// The keys of an object that belong to a variant which it is not.
+    pub fn stray_keys<'a>(&self, id: Id, value: &'a Value) -> Vec<&'a str> {
+        validate::stray_keys(self, id, value)
     }
 }
 
@@ -156,6 +166,16 @@ impl Node {
     fn matching(&self, key: &str) -> impl Iterator<Item = Id> {
         let patterns = self.patterns.iter();
         patterns.filter_map(move |(pattern, id)| pattern.is_match(key).then_some(*id))
+    }
+
+    pub fn has_patterns(&self) -> bool {
+        !self.patterns.is_empty()
+    }
+
+    /// The key or choice that `alias` is another name of.
+    pub fn aliased_by(&self, alias: &str) -> Option<&str> {
+        let found = self.aliases.iter().find(|(own, _)| own == alias);
+        found.map(|(_, name)| name.as_str())
     }
 
     pub fn item(&self, index: usize) -> Option<Id> {

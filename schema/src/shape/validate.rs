@@ -6,11 +6,25 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::{Id, Kinds, Node, Rule, Shape, Union, size_as, values};
-use crate::keywords::{self, Object};
+use crate::{
+    decimal,
+    keywords::{self, Object},
+};
 
 pub(super) fn accepts(shape: &Shape, id: Id, value: &Value) -> bool {
     let verdicts = None;
     Judge { shape, verdicts }.accepts(id, value)
+}
+
+pub(super) fn stray_keys<'a>(shape: &Shape, id: Id, value: &'a Value) -> Vec<&'a str> {
+    let (node, verdicts) = (&shape[id], None);
+    let keys = node.rules.iter().find_map(|rule| match rule {
+        Rule::VariantKeys(keys) => Some(keys),
+        _ => None,
+    });
+    keys.map_or_else(Vec::new, |keys| {
+        Judge { shape, verdicts }.stray(node, keys, value)
+    })
 }
 
 struct Judge<'a> {
@@ -90,12 +104,20 @@ impl Judge<'_> {
                     side,
                     limit,
                     is_inclusive,
+                    holds_for_text,
                 },
-                Value::Number(number),
+                _,
             ) => {
-                let order = keywords::compare(number, limit);
-                order == *side || (*is_inclusive && order.is_eq())
+                let order = match value {
+                    Value::Number(number) => Some(keywords::compare(number, limit)),
+                    Value::String(text) if *holds_for_text => {
+                        decimal::order(text, &limit.to_string())
+                    }
+                    _ => return true,
+                };
+                order.is_some_and(|order| order == *side || (*is_inclusive && order.is_eq()))
             }
+            (Rule::VariantKeys(keys), _) => self.stray(node, keys, value).is_empty(),
             (Rule::MultipleOf(of), Value::Number(number)) => values::is_multiple(number, of),
             (Rule::NumberFormat(fits), Value::Number(number)) => fits(number),
             (Rule::Length(lengths), Value::String(text)) => lengths.contains(&text.chars().count()),
@@ -142,6 +164,16 @@ impl Judge<'_> {
         }
     }
 
+    fn stray<'v>(&mut self, node: &Node, keys: &[String], value: &'v Value) -> Vec<&'v str> {
+        let Value::Object(members) = value else {
+            return Vec::new();
+        };
+        let mut seen: Vec<_> = members.keys().map(|key| !keys.contains(key)).collect();
+        self.mark_applied(node, value, &mut seen);
+        let unseen = members.keys().zip(seen).filter(|(_, seen)| !seen);
+        unseen.map(|(key, _)| key.as_str()).collect()
+    }
+
     /// Marks the items or keys that the node speaks of, itself or through the schemas that it
     /// applies to the same value.
     fn mark(&mut self, node: &Node, value: &Value, seen: &mut [bool]) {
@@ -154,6 +186,10 @@ impl Judge<'_> {
                 *seen |= node.item(index).is_some();
             }
         }
+        self.mark_applied(node, value, seen);
+    }
+
+    fn mark_applied(&mut self, node: &Node, value: &Value, seen: &mut [bool]) {
         let mut applied = node.parts.clone();
         let branches = node.unions.iter().flat_map(|union| &union.branches);
         applied.extend(branches.filter(|id| self.accepts(**id, value)));

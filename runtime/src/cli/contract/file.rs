@@ -152,7 +152,7 @@ impl Entry {
             mime_type,
             annotations: (annotations.and_then(|hints| serde_json::from_value(hints).ok()))
                 .unwrap_or_default(),
-            input: sorted(function.input.published()),
+            input: sorted(function.input.contract()),
             output: function
                 .output
                 .as_ref()

@@ -1,7 +1,7 @@
 //! What `lint` looks for.
 
 use serde_json::Value;
-use toolrack_schema::{Hazard, nearest};
+use toolrack_schema::{Hazard, Output, nearest};
 
 use super::verbs;
 use crate::registry::{Definition, Primitive};
@@ -23,13 +23,14 @@ pub(super) struct Context<'a> {
 /// Each problem, with its fix.
 type Rule = fn(&Definition, &Context<'_>) -> Vec<(String, String)>;
 
-const RULES: [(&str, Rule); 8] = [
+const RULES: [(&str, Rule); 9] = [
     ("verb", verb),
     ("name-length", name_length),
     ("undocumented-argument", undocumented_argument),
     ("recursive", recursive),
     ("untyped", untyped),
     ("union", union),
+    ("wide-id", wide_id),
     ("destructive", destructive),
     ("read-only", read_only),
 ];
@@ -152,6 +153,14 @@ fn union(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
         found,
         "is a union, which some clients refuse",
         "take a struct with a unit enum and optional fields, or split the tool",
+    )
+}
+
+fn wide_id(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
+    explain(
+        tool.output.iter().flat_map(Output::wide_ids).collect(),
+        "in its result is an id of 64 bits or more, which JavaScript clients round above 2^53",
+        r#"send it as a string, such as "9007199254740993": make it a `String`, from `id.to_string()`"#,
     )
 }
 

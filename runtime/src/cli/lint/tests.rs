@@ -59,6 +59,25 @@ async fn widget_dump(
     value.to_string()
 }
 
+#[derive(Default, serde::Serialize, JsonSchema)]
+struct Serial(u64);
+
+#[derive(Default, serde::Serialize, JsonSchema)]
+struct Widget {
+    id: Option<Serial>,
+    part_ids: Vec<i64>,
+    #[schemars(range(max = 1_000_000))]
+    shelf_id: u64,
+    maker_id: u32,
+    paid: u64,
+}
+
+/// Returns ids that JavaScript rounds.
+#[mcp_tool(domain = Linted)]
+async fn run_widget() -> Json<Widget> {
+    Json::default()
+}
+
 fn by_hand() -> Value {
     json!({"type": "object", "properties": {"id": {"type": ["string", "null"]}}})
 }
@@ -99,6 +118,11 @@ fn each_rule_names_the_place_the_problem_and_the_fix() {
             "a `description`",
         ),
         ("[union] tool `list_widgets`: `id`", "a unit enum"),
+        ("[wide-id] tool `run_widget`: `Widget.id`", "as a string"),
+        (
+            "[wide-id] tool `run_widget`: `Widget.part_ids[]`",
+            "as a string",
+        ),
         ("[allow] tool `widget_dump`", r#"write "read-only""#),
     ];
     let found = problems(&[]);

@@ -60,7 +60,7 @@ async fn each_problem_has_its_path_and_what_was_expected() {
         ("enum_keys", json!({"Lift": 1}), "did you mean `Left`?"),
         ("filters", json!([{"name": "a", "ids": [1, 2, "x"]}]), "`value[0].ids[2]`: expected an integer"),
         ("filters", json!([{"name": "a", "color": "red"}]), "unknown key `value[0].color`; did you mean `colour`?"),
-        ("aliased", json!({"color": true}), "did you mean `colour`?"),
+        ("aliased", json!({"color": true, "colour": true}), "`value.color`: another name of `colour`; send only one"),
         ("bounded", json!({"height": 10, "levels": []}), "`value.height`: expected a number from 1 to 9"),
         ("bounded", json!({"height": 1, "levels": [4]}), "`value.levels[0]`: expected an integer from 0 to 3"),
         ("bounded", json!({"height": 1, "levels": [], "code": "A"}), "that matches `^[a-z]+$`"),

@@ -2,10 +2,14 @@
 
 mod errors;
 mod failures;
+mod flattened;
 mod hand_written;
 mod limits;
+mod losses;
+mod names;
 mod repair;
 mod results;
+mod uris;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -43,11 +47,7 @@ async fn checked_runs(checked: &Checked) -> usize {
 
 async fn client() -> TestClient {
     let server = Server::builder().domains(["checked", "echoes"]);
-    server
-        .state(Checked::default())
-        .test_client()
-        .await
-        .unwrap()
+    server.test_client().await.unwrap()
 }
 
 /// The message of the argument error that a call must end in.

@@ -25,6 +25,12 @@ async fn checked_ratios(a: f64, b: f64) -> Json<Vec<Ratio>> {
     Json(vec![Ratio { ratio: a / b }])
 }
 
+/// Divides, where null is allowed.
+#[mcp_tool(domain = Checked)]
+async fn checked_maybe(a: f32, b: f32) -> Json<Vec<Option<f32>>> {
+    Json(vec![None, Some(a / b)])
+}
+
 /// Returns values that their usual formats would refuse.
 #[mcp_tool(domain = Checked)]
 async fn checked_extremes() -> Json<(u128, jiff::SignedDuration)> {
@@ -37,6 +43,8 @@ async fn nan_infinity_and_broken_bounds_are_internal_errors() {
     for (tool, a, b) in [
         ("checked_divide", 0, 0),
         ("checked_divide", 1, 0),
+        ("checked_maybe", 0, 0),
+        ("checked_maybe", -1, 0),
         ("checked_ratios", 0, 0),
         ("checked_ratios", 101, 1),
     ] {
@@ -52,6 +60,8 @@ async fn nan_infinity_and_broken_bounds_are_internal_errors() {
         );
         assert!(result.get("structuredContent").is_none());
     }
+    let sound = client.call("checked_maybe", json!({"a": 1, "b": 2})).await;
+    assert_eq!(sound.json::<Value>(), json!([null, 0.5]));
     let sound = client.call("checked_ratios", json!({"a": 1, "b": 2})).await;
     assert_eq!(sound.json::<Value>(), json!([{"ratio": 0.5}]));
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toolrack::{Server, prelude::*};
 
-use super::types::{Colour, Metres, Size};
+use super::types::{Colour, FlatEnum, Metres, Size, Untagged};
 
 #[mcp_domain]
 struct SchemaMistakes;
@@ -23,6 +23,18 @@ async fn mistake_bounds(
     #[arg(pattern = "^[a-z]+$", default = "ABC")] code: String,
 ) -> String {
     json!([colour, metres, percent.0, paint, code]).to_string()
+}
+
+/// Options that cannot hold.
+#[mcp_tool(domain = SchemaMistakes)]
+async fn mistake_options(
+    #[arg(max = 5)] _count: Untagged,
+    #[arg(flatten)] _shape: FlatEnum,
+    #[arg(flatten)] _sized: Size,
+    _size: u8,
+    #[arg(alias = "limit")] _most: u8,
+    #[arg(flatten)] _paging: Paging,
+) {
 }
 
 /// A header for what is not a scalar.
@@ -81,6 +93,16 @@ async fn startup_names_each_one() {
             "mistake_mirrored",
             "of `size` needs a string, an integer or a boolean",
         ),
+        (
+            "mistake_options",
+            "argument `count`: its type also takes a JSON array, which would escape `max`",
+        ),
+        (
+            "mistake_options",
+            "argument `(FlatEnum)`: `flatten` needs a struct",
+        ),
+        ("mistake_options", "two arguments are named `size`"),
+        ("mistake_options", "its alias `limit` is an argument's name"),
         ("mistake_root", r#"needs "type": "object" at the root"#),
         ("mistake_remote", "127.0.0.1:1/a.json"),
         ("mistake_header", "not in a list, a union or a definition"),

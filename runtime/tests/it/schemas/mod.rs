@@ -303,6 +303,18 @@ async fn many_flattened_enums_stay_small_and_closed() {
         .call("publish_switches", json!({"value": value}))
         .await;
     assert_eq!(result.json::<Value>(), value);
+    let mut mixed = value.clone();
+    mixed["size"] = json!(2);
+    let result = client
+        .call("publish_switches", json!({"value": mixed}))
+        .await;
+    assert!(
+        result
+            .text()
+            .contains("`value.size`: the variant that has this key was not chosen"),
+        "{}",
+        result.text()
+    );
     value["radios"] = json!(2);
     let result = client
         .call("publish_switches", json!({"value": value}))

@@ -1,0 +1,110 @@
+//! Makes a second use of a name a compile error.
+//!
+//! Each name is claimed by an exported macro, whose own name is the message:
+//!
+//! - In one crate, `#[macro_export]` puts both at the root, where they collide.
+//! - Between the binary and a crate, the claim's call is ambiguous, since the binary's own
+//!   definition comes from a deeper expansion than the call.
+//! - From two crates, `link!` imports both, and rustc lets no macro-made import shadow another.
+//!
+//! The last of rustc's messages names neither place, and no program can list another crate's
+//! items. So a claim also holds its place as text, which [`between`] finds in the crates' metadata.
+//! Where those files cannot be read, as in an editor, rustc's own error still stands.
+
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    env, fs,
+    io::BufRead,
+    path::{Path, PathBuf},
+};
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::{LitStr, ext::IdentExt};
+
+use crate::errors::Errors;
+
+/// A record is `~toolrack-claim|NOUN|NAME|PLACE|`.
+const RECORD: &str = "toolrack-claim|";
+
+/// The module keeps the marker out of the rest of the file, where thousands of them would make
+/// resolving macros quadratic. It also hides the crate root from the call, which would otherwise
+/// report a duplicate a second time.
+pub fn claim(noun: &str, name: &LitStr) -> TokenStream {
+    let key = name.value().replace('-', "_");
+    let marker = Ident::new(&format!("{noun}_names_must_be_unique__{key}"), name.span());
+    let record = format!("~{RECORD}{noun}|{key}|{}|", place(name));
+    let definition = quote_spanned!(name.span()=> macro_rules! #marker { ($(#record)?) => {} });
+    quote! {
+        mod __claim {
+            ::toolrack::__private::pass_through! {
+                #[doc(hidden)]
+                #[allow(non_local_definitions)]
+                #[macro_export]
+                #definition
+            }
+            #marker! {}
+        }
+    }
+}
+
+fn place(name: &LitStr) -> String {
+    if !proc_macro::is_available() {
+        return String::new();
+    }
+    let span = name.span().unwrap();
+    format!("{}:{}", span.file().replace('\\', "/"), span.line())
+}
+
+/// Reports each name that two of these crates claim.
+pub fn between(crates: &[Ident], errors: &mut Errors) {
+    if crates.len() < 2 {
+        return;
+    }
+    let mut claimed = BTreeMap::new();
+    for name in crates {
+        let metadata = metadata_of(name).and_then(|path| fs::read(path).ok());
+        for ((noun, key), place) in records(&metadata.unwrap_or_default()) {
+            match claimed.entry((noun.clone(), key.clone())) {
+                Entry::Vacant(first) => _ = first.insert((name, place)),
+                Entry::Occupied(first) => {
+                    let (other, other_place) = first.get();
+                    errors.add(
+                        name,
+                        format!(
+                            "two {noun}s are named `{key}`; rename one, or give it `name = \"...\"`\n\
+                             one is in `{other}`, at {other_place}\n\
+                             the other is in `{name}`, at {place}"
+                        ),
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// A macro runs inside rustc, whose arguments hold `--extern NAME=PATH` for each dependency.
+fn metadata_of(name: &Ident) -> Option<PathBuf> {
+    let prefix = format!("{}=", name.unraw());
+    let arguments: Vec<_> = env::args_os().collect();
+    let mut externs = arguments.windows(2).filter(|pair| pair[0] == "--extern");
+    let path = externs.find_map(|pair| pair[1].to_str()?.strip_prefix(&prefix))?;
+    Some(Path::new(path).with_extension("rmeta"))
+}
+
+/// The place of each noun and name.
+fn records(mut metadata: &[u8]) -> BTreeMap<(String, String), String> {
+    let mut found = BTreeMap::new();
+    while metadata.skip_until(b'~').is_ok_and(|skipped| skipped > 0) {
+        let Some(record) = metadata.strip_prefix(RECORD.as_bytes()) else {
+            continue;
+        };
+        let mut fields =
+            (record.split(|byte| *byte == b'|')).map(|field| str::from_utf8(field).ok());
+        let mut field = || fields.next().flatten().map(str::to_owned);
+        if let (Some(noun), Some(key), Some(place)) = (field(), field(), field()) {
+            found.insert((noun, key), place);
+        }
+    }
+    found
+}

@@ -1,0 +1,292 @@
+//! A deserializer of JSON values that follows a [`Plan`].
+
+use std::{iter::Enumerate, ptr, slice};
+
+use serde::{
+    de::{
+        DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor,
+        value::{MapAccessDeserializer, StrDeserializer},
+    },
+    forward_to_deserialize_any,
+};
+use serde_json::{Number, Value, map};
+
+use super::{error::Error, objects::Objects};
+use crate::keywords::Object;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Plan<'a> {
+    /// The maps that show their keys as integers to a type that does not say what it wants.
+    pub integer_keyed: Option<&'a Objects>,
+    /// Whether to show fractions as floats, which `arbitrary_precision` would show as maps.
+    pub as_floats: bool,
+    pub tamper: Option<Tamper<'a>>,
+}
+
+/// Harm to one key of some objects, to see how the type takes it.
+#[derive(Clone, Copy)]
+pub(super) struct Tamper<'a> {
+    pub objects: &'a Objects,
+    pub key: &'a str,
+    pub harm: Harm,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Harm {
+    /// Its value becomes one that no type of JSON takes.
+    Spoil,
+    /// It comes once more, at the end.
+    Repeat,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Reader<'a> {
+    /// `None` once spoiled.
+    value: Option<&'a Value>,
+    plan: &'a Plan<'a>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(value: &'a Value, plan: &'a Plan<'a>) -> Self {
+        let value = Some(value);
+        Self { value, plan }
+    }
+
+    pub fn is_tampered(self) -> bool {
+        self.plan.tamper.is_some()
+    }
+
+    fn members(self, object: &'a Object) -> Members<'a> {
+        let is_among = |objects: &Objects| objects.contains(&ptr::from_ref(object));
+        Members {
+            rest: object.iter(),
+            current: ("", None),
+            has_integer_keys: self.plan.integer_keyed.is_some_and(is_among),
+            tamper: self.plan.tamper.filter(|tamper| is_among(tamper.objects)),
+            plan: self.plan,
+        }
+    }
+}
+
+fn visit_number<'a, V: Visitor<'a>>(number: &Number, visitor: V) -> Result<V::Value, Error> {
+    match (number.as_u64(), number.as_i64(), number.as_f64()) {
+        (Some(unsigned), ..) => visitor.visit_u64(unsigned),
+        (_, Some(signed), _) => visitor.visit_i64(signed),
+        (.., Some(float)) => visitor.visit_f64(float),
+        _ => Err(Error::custom("the number is too large")),
+    }
+}
+
+impl<'a> Deserializer<'a> for Reader<'a> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.value {
+            None => visitor.visit_bytes(&[0xff]),
+            Some(Value::Null) => visitor.visit_unit(),
+            Some(Value::Bool(flag)) => visitor.visit_bool(*flag),
+            Some(Value::Number(number)) if self.plan.as_floats => visit_number(number, visitor),
+            Some(Value::Number(number)) => number.deserialize_any(visitor).map_err(Error::custom),
+            Some(Value::String(text)) => visitor.visit_borrowed_str(text),
+            Some(Value::Array(all)) => {
+                let mut items = Items(all.iter().enumerate(), self.plan);
+                let read = visitor.visit_seq(&mut items)?;
+                match items.0.len() {
+                    0 => Ok(read),
+                    _ => Err(Error::invalid_length(all.len(), &"fewer items")),
+                }
+            }
+            Some(Value::Object(object)) => visitor.visit_map(self.members(object)),
+        }
+    }
+
+    fn deserialize_f32<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_f64(visitor)
+    }
+
+    fn deserialize_f64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.value {
+            Some(Value::Number(number)) => visit_number(number, visitor),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.value {
+            Some(Value::Null) => visitor.visit_none(),
+            _ => visitor.visit_some(self),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'a>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        match self.value {
+            // `RawValue` asks this way for the text.
+            Some(value) if name.starts_with("$serde_json") => {
+                (value.deserialize_newtype_struct(name, visitor)).map_err(Error::custom)
+            }
+            _ => visitor.visit_newtype_struct(self),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        match self.value {
+            Some(Value::String(name)) => visitor.visit_enum(StrDeserializer::new(name)),
+            Some(Value::Object(object)) if object.len() == 1 => {
+                visitor.visit_enum(MapAccessDeserializer::new(self.members(object)))
+            }
+            _ => Err(Error::custom(
+                "expected a string, or an object with one key",
+            )),
+        }
+    }
+
+    forward_to_deserialize_any! {
+        <W: Visitor<'a>>
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 char str string bytes byte_buf unit
+        unit_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+struct Items<'a>(Enumerate<slice::Iter<'a, Value>>, &'a Plan<'a>);
+
+impl<'a> SeqAccess<'a> for Items<'a> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'a>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        let Some((index, item)) = self.0.next() else {
+            return Ok(None);
+        };
+        match seed.deserialize(Reader::new(item, self.1)) {
+            Ok(read) => Ok(Some(read)),
+            Err(error) => Err(error.under(&format!("[{index}]"))),
+        }
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.0.len())
+    }
+}
+
+struct Members<'a> {
+    rest: map::Iter<'a>,
+    current: (&'a str, Option<&'a Value>),
+    has_integer_keys: bool,
+    tamper: Option<Tamper<'a>>,
+    plan: &'a Plan<'a>,
+}
+
+impl<'a> Members<'a> {
+    fn advance(&mut self) -> Option<Key<'a>> {
+        self.current = match (self.rest.next(), self.tamper) {
+            (Some((key, _)), Some(tamper)) if tamper.harm == Harm::Spoil && tamper.key == key => {
+                (key, None)
+            }
+            (Some((key, value)), _) => (key, Some(value)),
+            (None, _) => {
+                let repeated = self.tamper.take().filter(|own| own.harm == Harm::Repeat)?;
+                (repeated.key, Some(&Value::Null))
+            }
+        };
+        Some(Key {
+            text: self.current.0,
+            is_integer: self.has_integer_keys,
+        })
+    }
+}
+
+impl<'a> MapAccess<'a> for Members<'a> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'a>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        let read = self.advance().map(|key| seed.deserialize(key));
+        read.transpose()
+            .map_err(|error| error.under(self.current.0))
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        let ((key, value), plan) = (self.current, self.plan);
+        (seed.deserialize(Reader { value, plan })).map_err(|error| error.under(key))
+    }
+}
+
+/// JSON has only strings as keys, so a number or a boolean is spelled out in one.
+struct Key<'a> {
+    text: &'a str,
+    is_integer: bool,
+}
+
+macro_rules! spelled_out {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+            let mut json = serde_json::Deserializer::from_str(self.text);
+            let read = json.$method(visitor).and_then(|read| json.end().map(|()| read));
+            read.map_err(|_| Error::custom("its map cannot have this key"))
+        }
+    )*};
+}
+
+impl<'a> Deserializer<'a> for Key<'a> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.is_integer.then(|| self.text.parse()) {
+            Some(Ok(number)) => visit_number(&number, visitor),
+            _ => visitor.visit_borrowed_str(self.text),
+        }
+    }
+
+    fn deserialize_str<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_borrowed_str(self.text)
+    }
+
+    fn deserialize_string<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_borrowed_str(self.text)
+    }
+
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_some(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_enum(StrDeserializer::new(self.text))
+    }
+
+    spelled_out! {
+        deserialize_bool deserialize_f32 deserialize_f64
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+    }
+
+    forward_to_deserialize_any! {
+        <W: Visitor<'a>>
+        char bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
