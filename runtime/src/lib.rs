@@ -23,6 +23,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `cli` (default) | The command line: [`main!`] and [`Builder::run_cli`] |
+//! | `http` (default) | Serving HTTP, on its own or as a router |
 //! | `oauth` | Access tokens from an OAuth provider |
 //! | `otel` | Traces over OTLP |
 //! | `postgres` | A [`store`] on Postgres, which replicas share |
@@ -35,23 +37,33 @@ extern crate self as toolrack;
 
 mod api;
 mod call;
+mod catalog;
+#[cfg(feature = "cli")]
 mod cli;
+mod connection;
 mod entry;
-mod protocol;
-mod registry;
+mod linked;
+mod platform;
 mod server;
 mod settings;
 pub mod store;
 pub mod testing;
 mod transport;
+mod wire;
 
 pub use api::*;
-pub use call::{Call, Next};
+#[cfg(feature = "http")]
+pub use axum;
+pub use call::{Call, Finished, Next};
+pub use catalog::{
+    Definition, Handler, Listing, Primitive, Prompt, Provider, ResourceTemplate, Spec, Tool,
+};
 pub use server::{Builder, Server};
 pub use settings::StartupError;
 pub use toolrack_macros::{
     ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,
 };
+#[cfg(feature = "http")]
 pub use transport::http::Login;
 #[cfg(feature = "rmcp")]
 pub use transport::rmcp::RmcpHandler;
@@ -68,6 +80,8 @@ pub mod prelude {
 /// What the macros' output refers to. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::{cli::main, entry::*};
+    #[cfg(feature = "cli")]
+    pub use crate::cli::main;
+    pub use crate::entry::*;
     pub use linkme;
 }

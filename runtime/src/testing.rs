@@ -20,35 +20,47 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub use crate::protocol::Progress;
+pub use crate::transport::memory::Progress;
 use crate::{
-    Builder, Caller, Server, StartupError, protocol::LocalClient, registry::Primitive, server::Mode,
+    api::Caller,
+    catalog::Primitive,
+    server::{Builder, Mode, Server},
+    settings::StartupError,
+    transport::memory::LocalClient,
 };
 
-/// A client of a server that lives in the test. It never reads the process's environment.
+/// A client of a server in the same process.
 #[derive(Clone)]
 pub struct TestClient {
+    server: Server,
     client: LocalClient,
     answers: Vec<Value>,
 }
 
 impl Builder {
     /// Starts the server in memory and returns a client that acts as the local user. Only what
-    /// [`setting`](Self::setting) gives is set.
+    /// [`setting`](Self::setting) gives is set: the process's environment is never read.
     pub async fn test_client(self) -> Result<TestClient, StartupError> {
-        let protocol = self
+        Ok(self
             .without_environment()
-            .start(Mode::Local)
+            .start_as(Mode::Local)
             .await?
-            .protocol;
+            .client())
+    }
+}
+
+impl Server {
+    /// A client in this process, who acts as the local user.
+    pub fn client(&self) -> TestClient {
         let client = LocalClient {
-            protocol,
+            driver: self.driver().clone(),
             caller: Caller::local(),
         };
-        Ok(TestClient {
+        TestClient {
+            server: self.clone(),
             client,
             answers: Vec::new(),
-        })
+        }
     }
 }
 
@@ -66,6 +78,11 @@ impl TestClient {
             .unwrap_or_else(|error| panic!("{error}"))
     }
 
+    /// Its server, to reach a domain's state, to refresh it, or to shut it down.
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
     /// Another client of the same server, who calls as `caller`.
     #[must_use]
     pub fn as_caller(&self, caller: Caller) -> Self {
@@ -80,8 +97,8 @@ impl TestClient {
     #[must_use]
     pub fn answering(&self, answers: impl IntoIterator<Item = impl Into<Value>>) -> Self {
         Self {
-            client: self.client.clone(),
             answers: answers.into_iter().map(Into::into).collect(),
+            ..self.clone()
         }
     }
 
@@ -100,12 +117,8 @@ impl TestClient {
             .client
             .request("tools/call", params, &self.answers, record)
             .await;
-        let function = self
-            .client
-            .protocol
-            .pipeline
-            .registry
-            .find(Primitive::Tool, tool);
+        let endpoint = self.client.driver.pipeline.registry.everything();
+        let function = endpoint.find(Primitive::Tool, tool);
         TestResult {
             text: LocalClient::text_of(&reply),
             wrapped: function

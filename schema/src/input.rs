@@ -74,6 +74,16 @@ impl Input {
         self.contract.as_ref().unwrap_or(&self.published)
     }
 
+    /// Whether a key at the root has this name, or has it as an alias.
+    pub fn declares(&self, key: &str) -> bool {
+        let is_alias = |schema: &Value| {
+            let aliases = schema[crate::keywords::ALIASES].as_array();
+            aliases.is_some_and(|aliases| aliases.iter().any(|alias| alias == key))
+        };
+        let properties = self.contract()["properties"].as_object();
+        (properties.into_iter().flatten()).any(|(name, schema)| name == key || is_alias(schema))
+    }
+
     /// Whether the value is valid as it is.
     pub fn accepts(&self, value: &Value) -> bool {
         self.enforced.accepts(ROOT, value)

@@ -117,13 +117,13 @@ async fn each_change_is_named_and_only_a_breaking_one_fails() {
 
 #[tokio::test]
 async fn a_file_from_a_newer_version_is_neither_checked_nor_replaced() {
-    let newer = r#"{"contract_version": 2, "tools": []}"#;
+    let newer = r#"{"contract_version": 3, "tools": []}"#;
     let (written, file) = write_over(Some(newer)).await;
     assert_eq!(file, newer);
     for refused in [written, check(newer).await] {
         assert!(!refused.status.success());
         assert!(
-            refused.stderr.contains("has contract version 2"),
+            refused.stderr.contains("has contract version 3"),
             "{refused:?}"
         );
     }
@@ -143,8 +143,21 @@ async fn only_a_contract_is_replaced() {
         !checked.status.success() && checked.stderr.contains("line 1"),
         "{checked:?}"
     );
-    let (_, file) = write_over(Some(&conflicted)).await;
-    assert!(check(file).await.status.success());
+    // Other domains' entries could not be kept from it, so only a whole contract replaces it.
+    let (refused, file) = write_over(Some(&conflicted)).await;
+    assert!(
+        !refused.status.success() && file == conflicted,
+        "{refused:?}"
+    );
+    let whole = crate::fixture("").file("contract.json", conflicted);
+    assert!(
+        whole
+            .args(["contract", "write", "contract.json"])
+            .run()
+            .await
+            .status
+            .success()
+    );
 }
 
 #[tokio::test]

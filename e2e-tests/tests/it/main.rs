@@ -1,10 +1,12 @@
 //! The runtime, through a real process.
 
 mod authoring;
+mod back_office;
 mod cli;
 mod contract;
 mod exposed;
 mod http;
+mod lifecycle;
 #[cfg(unix)]
 mod logging;
 mod protocol;

@@ -1,7 +1,7 @@
 //! The blocks that results and prompts are made of. Each serialises to its wire form.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// One block of a result or a prompt. Return a `Vec<Content>` to send several.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -131,7 +131,7 @@ impl Resource {
 }
 
 /// A pointer to a resource that the client can read.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ResourceLink {
     pub(crate) uri: String,
@@ -165,6 +165,24 @@ impl ResourceLink {
     pub fn with_mime_type(mut self, mime_type: impl Into<String>) -> Self {
         self.mime_type = Some(mime_type.into());
         self
+    }
+}
+
+/// Some of the resources that fit a template. See
+/// [`ResourceTemplate::list`](crate::ResourceTemplate::list).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResourcePage {
+    pub(crate) resources: Vec<ResourceLink>,
+    pub(crate) next_cursor: Option<String>,
+}
+
+impl ResourcePage {
+    /// With a `next_cursor`, the client asks for the page after it.
+    pub fn new(resources: Vec<ResourceLink>, next_cursor: Option<String>) -> Self {
+        Self {
+            resources,
+            next_cursor,
+        }
     }
 }
 

@@ -31,13 +31,14 @@ pub(crate) struct Expected {
 }
 
 /// Where an expected failure comes from. A tool may use any code, so the code cannot tell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Tool,
     InvalidArguments,
     Disabled,
     Timeout,
     Absent,
+    MissingScope(String),
 }
 
 impl Expected {
@@ -65,6 +66,23 @@ impl ToolError {
     ) -> Self {
         let expected = Expected::new(kind, code.into(), message.into());
         Self(Box::new(Failure::Expected(expected)))
+    }
+
+    pub(crate) fn invalid_arguments(problems: impl fmt::Display) -> Self {
+        Self::of_kind(
+            Kind::InvalidArguments,
+            "INVALID_ARGUMENTS",
+            problems.to_string(),
+        )
+    }
+
+    pub(crate) fn missing_scope(scope: &str) -> Self {
+        let message = format!("This call needs the scope `{scope}`.");
+        Self::of_kind(
+            Kind::MissingScope(scope.to_owned()),
+            "INSUFFICIENT_SCOPE",
+            message,
+        )
     }
 
     /// An expected failure with the code `NOT_FOUND`.
@@ -161,7 +179,6 @@ impl ToolError {
         self.shown().map(|shown| shown.message.as_str())
     }
 
-    #[allow(dead_code, reason = "for optional injected parameters")]
     pub(crate) fn is_absent(&self) -> bool {
         self.shown().is_some_and(|shown| shown.kind == Kind::Absent)
     }

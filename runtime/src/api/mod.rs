@@ -1,4 +1,4 @@
-//! What tools see. Nothing here knows about schemas, the registry or a transport.
+//! What tools see. Nothing here knows about the catalog or a transport.
 
 mod caller;
 mod content;
@@ -6,20 +6,27 @@ pub(crate) mod ctx;
 mod domain;
 pub(crate) mod error;
 mod finite;
+mod notifier;
+mod outcome;
 mod output;
 mod page;
 mod redactor;
 mod secret;
+pub(crate) mod states;
 
 pub use caller::Caller;
-pub use content::{Audio, Content, Image, Message, Resource, ResourceLink};
+pub use content::{Audio, Content, Image, Message, Resource, ResourceLink, ResourcePage};
 pub use ctx::{Answer, Ask, Ctx, LogLevel, Root, Sample, Steps};
 pub(crate) use domain::StartFailure;
 pub use domain::{Domain, FromSettings, StartError, Startup};
 pub use error::{ExpectedError, ToolError};
+pub(crate) use notifier::Notified;
+pub use notifier::{Notifier, RefreshError};
+pub use outcome::{Outcome, Refusal};
 pub(crate) use output::Payload;
 pub use output::{Json, Output, PromptOutput, ResourceOutput, ToolOutput};
-pub use redactor::Redactor;
 pub use page::{CursorPage, Page, Paging};
+pub use redactor::Redactor;
 pub use secret::Secret;
+pub(crate) use states::{State, States};
 pub(crate) use toolrack_schema::SchemaFn;

@@ -1,10 +1,9 @@
 //! What stands behind a [`Ctx`](crate::Ctx).
 
 use std::{
-    collections::VecDeque,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     task::Waker,
 };
@@ -14,131 +13,81 @@ use http::request::Parts;
 use serde_json::Value;
 use tokio::{sync::Notify, time::Instant};
 
-use super::{Invocation, Job, Lease, Pipeline, round::Round};
-use crate::api::{
-    Caller, LogLevel,
-    ctx::{Capability, Host, Question},
+use super::{
+    invocation::{Invocation, Job},
+    round::Round,
+};
+use crate::{
+    api::{
+        Caller, LogLevel, Notifier, States, ToolError,
+        ctx::{Capabilities, Host, Question},
+    },
+    catalog::Registry,
+    platform::lock,
+    wire::{self, results::Logged},
 };
 
-/// A tool that outruns its client loses its oldest notices, not the server's memory.
-const MOST_QUEUED_NOTICES: usize = 1024;
-
-/// Who is calling, and what they asked to be told.
-#[derive(Clone)]
-pub(crate) struct Client {
-    pub caller: Caller,
-    pub http: Option<Arc<Parts>>,
-    pub capabilities: Capabilities,
-    pub wants_progress: bool,
-    /// What an earlier round reported under the same token, which must only ever increase.
-    pub progress_so_far: Option<usize>,
-    pub log_level: Option<LogLevel>,
-    /// The W3C trace context from the request's `_meta`.
-    #[cfg_attr(not(feature = "otel"), expect(dead_code))]
-    pub traceparent: Option<String>,
-    #[cfg_attr(not(feature = "otel"), expect(dead_code))]
-    pub tracestate: Option<String>,
-}
-
-/// The questions that a client can answer.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Capabilities {
-    pub forms: bool,
-    pub pages: bool,
-    pub sampling: bool,
-    pub roots: bool,
-}
-
-pub(crate) enum Notice {
-    Progress {
-        done: usize,
-        total: Option<usize>,
-        message: String,
-    },
-    Log {
-        level: LogLevel,
-        data: Value,
-    },
-}
-
-pub(super) struct CallState {
-    pub pipeline: Arc<Pipeline>,
+pub(crate) struct CallState {
     pub call: Invocation,
-    pub started: Instant,
+    pub(super) registry: Arc<Registry>,
+    pub(super) started: Instant,
+    /// How many middleware have called `next`.
+    pub(super) layers_passed: AtomicUsize,
+    pub(super) function_returned: AtomicBool,
     over: AtomicBool,
     ended: Notify,
-    outbox: Mutex<Outbox>,
-    /// The memory that repair added to the arguments.
-    _repairs: Option<Lease>,
+    asking: Mutex<Asking>,
 }
 
-/// What the function leaves for whoever drives the call. It replaces a channel, which a call that
-/// is ready at once would pay for and never use.
 #[derive(Default)]
-pub(super) struct Outbox {
-    pub notices: VecDeque<Notice>,
-    pub round: Option<Box<Round>>,
-    pub driver: Option<Waker>,
-    pub progress: Option<usize>,
+struct Asking {
+    round: Option<Box<Round>>,
+    /// Is woken when the round may be over. The question may come from another task.
+    pipeline: Option<Waker>,
 }
 
 impl CallState {
-    pub fn new(
-        pipeline: Arc<Pipeline>,
+    pub(super) fn new(
         call: Invocation,
+        registry: Arc<Registry>,
         started: Instant,
-        round: Option<Round>,
-        repairs: Option<Lease>,
+        round: Option<Box<Round>>,
     ) -> Self {
-        let progress = call.client.progress_so_far;
         Self {
-            pipeline,
             call,
+            registry,
             started,
+            layers_passed: AtomicUsize::new(0),
+            function_returned: AtomicBool::new(false),
             over: AtomicBool::new(false),
             ended: Notify::new(),
-            _repairs: repairs,
-            outbox: Mutex::new(Outbox {
-                round: round.map(Box::new),
-                progress,
-                ..Outbox::default()
+            asking: Mutex::new(Asking {
+                round,
+                pipeline: None,
             }),
         }
     }
 
-    pub fn outbox(&self) -> MutexGuard<'_, Outbox> {
-        // A user's `Deserialize` can panic under this lock; the panic guard reports that.
-        self.outbox.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Tells tasks that still hold the context that the call is over.
-    pub fn end(self: &Arc<Self>) {
+    pub(super) fn end(&self) {
         self.over.store(true, Ordering::SeqCst);
-        if Arc::strong_count(self) > 1 {
-            self.ended.notify_waiters();
-        }
+        self.ended.notify_waiters();
     }
 
-    fn post<T>(&self, change: impl FnOnce(&mut Outbox) -> T) -> T {
-        let mut outbox = self.outbox();
-        let result = change(&mut outbox);
-        if let Some(driver) = outbox.driver.take() {
-            driver.wake();
-        }
-        result
+    /// The round, if the function cannot go on without answers.
+    pub(super) fn take_interrupted_round(&self, pipeline: &Waker) -> Option<Box<Round>> {
+        let mut asking = lock(&self.asking);
+        asking.pipeline = Some(pipeline.clone());
+        asking.round.take_if(|round| round.is_interrupted())
     }
 
     fn in_round<T>(&self, change: impl FnOnce(&mut Round) -> T) -> T {
-        self.post(|outbox| change(outbox.round.get_or_insert_default()))
-    }
-}
-
-impl Outbox {
-    fn push(&mut self, notice: Notice) {
-        if self.notices.len() == MOST_QUEUED_NOTICES {
-            self.notices.pop_front();
+        let mut asking = lock(&self.asking);
+        let result = change(asking.round.get_or_insert_default());
+        if let Some(pipeline) = asking.pipeline.take() {
+            pipeline.wake();
         }
-        self.notices.push_back(notice);
+        result
     }
 }
 
@@ -151,6 +100,14 @@ impl Host for CallState {
         self.call.client.http.as_deref()
     }
 
+    fn states(&self) -> &States {
+        &self.registry.surroundings.states
+    }
+
+    fn notifier(&self) -> Notifier {
+        self.registry.notifier.clone()
+    }
+
     fn started(&self) -> Instant {
         self.started
     }
@@ -161,69 +118,52 @@ impl Host for CallState {
 
     fn filled_in(&self, argument: &str) -> Option<&str> {
         match self.call.job {
-            Job::Complete { .. } => self.call.arguments[argument].as_str(),
-            Job::Run => None,
+            Job::Complete(..) => self.call.arguments[argument].as_str(),
+            Job::Run | Job::List(..) => None,
         }
     }
 
     fn progress(&self, done: usize, total: Option<usize>, message: &str) {
-        if !self.call.client.wants_progress || self.is_cancelled() {
-            return;
-        }
-        self.post(|outbox| {
-            if outbox.progress.is_none_or(|last| done > last) {
-                outbox.progress = Some(done);
-                outbox.push(Notice::Progress {
-                    done,
-                    total,
-                    message: message.to_owned(),
-                });
-            }
-        });
+        self.call.client.outbox.progress(done, total, message);
     }
 
     fn log(&self, level: LogLevel, data: Value) {
-        if self
-            .call
-            .client
-            .log_level
-            .is_some_and(|least| level >= least)
-            && !self.is_cancelled()
-        {
-            self.post(|outbox| outbox.push(Notice::Log { level, data }));
+        let (client, logger) = (&self.call.client, self.call.function.name());
+        if client.log_level.is_some_and(|least| level >= least) {
+            let logged = Logged {
+                level,
+                logger,
+                data,
+            };
+            client
+                .outbox
+                .send(wire::notification("notifications/message", &logged));
         }
     }
 
-    fn is_cancelled(&self) -> bool {
-        // Blocking work keeps the timer from firing, so it must see the deadline itself.
-        self.over.load(Ordering::SeqCst) || Instant::now() > self.deadline()
+    fn is_over(&self) -> bool {
+        self.over.load(Ordering::SeqCst)
     }
 
-    fn cancelled(&self) -> BoxFuture<'_, ()> {
+    fn ended(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
             let ended = self.ended.notified();
-            if !self.is_cancelled() {
+            if !self.is_over() {
                 ended.await;
             }
         })
     }
 
-    fn supports(&self, capability: Capability) -> bool {
-        let declared = self.call.client.capabilities;
-        match capability {
-            Capability::Form => declared.forms,
-            Capability::Page => declared.pages,
-            Capability::Sampling => declared.sampling,
-            Capability::Roots => declared.roots,
-        }
+    fn capabilities(&self) -> Capabilities {
+        self.call.client.capabilities
     }
 
     fn answer(&self, key: Option<&str>, question: Question, accept: &mut dyn FnMut(Value) -> bool) {
-        let supported = self.supports(question.capability());
+        let supported = self.capabilities().has(question.capability());
         self.in_round(|round| round.answer(key, &question, supported, accept));
     }
 
-    fn recall(&self, key: &str) -> Result<Option<Value>, crate::ToolError> {
+    fn recall(&self, key: &str) -> Result<Option<Value>, ToolError> {
         self.in_round(|round| round.recall(key))
     }
 

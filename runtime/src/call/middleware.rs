@@ -1,82 +1,167 @@
-use std::sync::Arc;
+use std::{
+    pin::pin,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use super::{Job, context::CallState, run};
-use crate::{
-    api::{Ctx, Output, ToolError},
-    registry::Primitive,
+use super::{
+    arguments,
+    context::CallState,
+    invocation::Job,
+    limits::{Lease, Limits},
+    run,
 };
+use crate::{
+    api::{Ctx, Domain, Output, ToolError, ctx::Host},
+    catalog::Spec,
+    platform::{before, catch_panic},
+};
+
+/// What each middleware has beyond the deadline, for what it does after `next`.
+const GRACE: Duration = Duration::from_secs(10);
 
 pub(crate) type Middleware =
     Box<dyn Fn(Call, Next) -> BoxFuture<'static, Result<Output, ToolError>> + Send + Sync>;
+
+/// The middleware of a server, outermost first.
+pub(super) struct Chain {
+    pub middleware: Vec<Middleware>,
+    pub limits: Arc<Limits>,
+}
 
 /// A call of a tool, a prompt, a resource or a completer, as middleware sees it.
 #[derive(Clone)]
 pub struct Call {
     state: Arc<CallState>,
     ctx: Ctx,
+    /// What outer middleware put in place of the client's arguments.
+    arguments: Option<Arc<Value>>,
 }
 
 impl Call {
+    /// What is known of the function: its annotations, scope, schemas and `_meta`.
+    pub fn spec(&self) -> &Spec {
+        &self.state.call.function
+    }
+
     /// The function's name.
-    pub fn name(&self) -> &'static str {
-        self.state.call.function.entry.name
+    pub fn name(&self) -> &str {
+        self.spec().name()
     }
 
     /// The function's domain.
-    pub fn domain(&self) -> &'static str {
-        self.state.call.function.entry.domain
+    pub fn domain(&self) -> &str {
+        self.spec().domain()
     }
 
     /// The MCP method, such as `tools/call`.
     pub fn method(&self) -> &'static str {
-        self.state.method()
+        self.state.call.method()
     }
 
     /// The arguments, repaired. If they are invalid, [`Next::run`] returns that error.
     pub fn arguments(&self) -> &Value {
-        &self.state.call.arguments
+        self.arguments
+            .as_deref()
+            .unwrap_or(&self.state.call.arguments)
     }
 
     /// The context that the function gets.
     pub fn ctx(&self) -> &Ctx {
         &self.ctx
     }
-}
 
-impl CallState {
-    pub(super) fn method(&self) -> &'static str {
-        match (&self.call.job, self.call.function.primitive()) {
-            (Job::Complete { .. }, _) => "completion/complete",
-            (Job::Run, Primitive::Tool) => "tools/call",
-            (Job::Run, Primitive::Prompt) => "prompts/get",
-            (Job::Run, Primitive::Resource) => "resources/read",
-        }
+    /// A domain's struct, as [`Ctx::state`] gives it.
+    #[track_caller]
+    pub fn state<D: Domain>(&self) -> Arc<D> {
+        self.ctx.state()
     }
 }
 
 /// The rest of the middleware, and then the function.
+#[must_use = "the function runs only if this is run"]
 pub struct Next {
-    pub(super) state: Arc<CallState>,
-    pub(super) admitted: Result<(), ToolError>,
-    pub(super) layer: usize,
+    call: Call,
+    chain: Arc<Chain>,
+    layer: usize,
+    /// The memory that repair took, or why the function must not run.
+    admitted: Result<Option<Lease>, ToolError>,
 }
 
 impl Next {
+    pub(super) fn first(
+        state: Arc<CallState>,
+        chain: Arc<Chain>,
+        admitted: Result<Option<Lease>, ToolError>,
+    ) -> Self {
+        let call = Call {
+            ctx: Ctx::new(state.clone()),
+            state,
+            arguments: None,
+        };
+        Self {
+            call,
+            chain,
+            layer: 0,
+            admitted,
+        }
+    }
+
+    /// Goes on with other arguments. They are repaired and validated as the client's were, and may
+    /// take the place of invalid ones.
+    pub fn with_arguments(mut self, mut arguments: Value) -> Self {
+        let call = &self.call.state.call;
+        if matches!(call.job, Job::Run) && call.function.is_enabled() {
+            let (limits, account) = (&self.chain.limits, call.client.account);
+            self.admitted = arguments::check(&call.function, &mut arguments, limits, account);
+            self.call.arguments = Some(Arc::new(arguments));
+        }
+        self
+    }
+
+    /// Hands a value to inner middleware and to the function, which read it with
+    /// [`Ctx::extension`].
+    pub fn with_extension<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.call.ctx.attach(Box::new(value));
+        self
+    }
+
     /// Goes on with the call. A timeout or a panic comes back as an error.
     pub async fn run(mut self) -> Result<Output, ToolError> {
-        let state = self.state.clone();
-        let Some(middleware) = state.pipeline.middleware.get(self.layer) else {
-            self.admitted?;
-            return run::guarded(&state, run::function(&state)).await;
-        };
+        self.call.state.layers_passed.store(self.layer, Relaxed);
+        if self.layer == self.chain.middleware.len() {
+            let (call, _memory) = (&self.call, self.admitted?);
+            return run::function(&call.state, &call.ctx, call.arguments()).await;
+        }
+        let (call, chain, layer) = (self.call.clone(), self.chain.clone(), self.layer);
+        let state = call.state.clone();
         self.layer += 1;
-        let call = Call {
-            ctx: Ctx(state.clone()),
-            state: state.clone(),
-        };
-        run::guarded(&state, async { middleware(call, self).await }).await
+        let mut work = pin!(catch_panic(async {
+            chain.middleware[layer](call, self).await
+        }));
+        let mut result = before(|| state.deadline(), work.as_mut()).await;
+        if result.is_none() && state.layers_passed.load(Relaxed) > layer {
+            let grace = GRACE * (chain.middleware.len() - layer) as u32;
+            result = before(|| state.deadline() + grace, work).await;
+        }
+        result.ok_or_else(|| overran(&state))??
     }
+}
+
+/// The middleware may have been about to redact the result, so that is not sent without it. But a
+/// `TIMEOUT` would invite a second write.
+fn overran(state: &CallState) -> ToolError {
+    let function = &state.call.function;
+    if !state.function_returned.load(Relaxed) {
+        return run::timed_out(function);
+    }
+    ToolError::unavailable(format!(
+        "`{}` ran to its end, but the server could not finish its reply.",
+        function.name()
+    ))
+    .with_hint("Check whether it took effect before you call it again.")
+    .with_source("middleware did not finish after `next.run()`")
 }

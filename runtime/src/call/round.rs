@@ -7,20 +7,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Ending, Invocation, Sealer, context::CallState, questions::Posed};
-use crate::api::{
-    ToolError,
-    ctx::{Capability, Question},
+use super::{
+    ending::Ending,
+    invocation::{Invocation, Resumption},
+    questions::Posed,
+    seal::Sealer,
+};
+use crate::{
+    api::{
+        ToolError,
+        ctx::{Capability, Question},
+    },
+    wire::results::InputRequired,
 };
 
 /// Ends a call whose question differs in every round, or is never answered properly.
 const MOST_ROUNDS: u32 = 32;
-
-/// What a client sends to go on with a call.
-pub(crate) struct Resumption {
-    pub state: Option<String>,
-    pub responses: Map<String, Value>,
-}
 
 /// What travels in `requestState`.
 #[derive(Default, Serialize, Deserialize)]
@@ -133,7 +135,7 @@ impl Round {
         self.running_steps == 0 && (self.stopped.is_some() || !self.open.is_empty())
     }
 
-    pub fn end(mut self, call: &CallState) -> Result<Ending, ToolError> {
+    pub fn end(mut self, call: &Invocation, sealer: &Sealer) -> Result<Ending, ToolError> {
         if let Some(stopped) = self.stopped {
             return stopped.map(Ending::Unsupported);
         }
@@ -143,14 +145,10 @@ impl Round {
                 format!("The call was still asking questions after {MOST_ROUNDS} rounds.");
             return Err(ToolError::new("TOO_MANY_ROUNDS", message));
         }
-        let state = call
-            .pipeline
-            .sealer
-            .seal(&self.history, &binding(&call.call));
-        Ok(Ending::Questions {
-            requests: self.open,
-            state,
-        })
+        Ok(Ending::Questions(InputRequired {
+            input_requests: self.open,
+            request_state: sealer.seal(&self.history, &binding(call)),
+        }))
     }
 }
 
@@ -158,7 +156,7 @@ impl Round {
 fn binding(call: &Invocation) -> Vec<u8> {
     let function = &call.function;
     let (owner, noun) = (call.client.caller.owner(), function.primitive().noun());
-    let mut bound = json!([owner, noun, function.entry.name, call.arguments]);
+    let mut bound = json!([owner, noun, function.name(), call.arguments]);
     // A client may order its keys differently, or write 3.0 for 3, when it sends them again.
     function.input.retype(&mut bound[3]);
     bound.sort_all_objects();

@@ -1,121 +1,91 @@
-//! Runs the user's function under the timeout and the panic guard, and checks what it returns.
+//! Runs the function under its timeout and the panic guard, and checks what it returns.
 
-use std::{any::Any, fmt, panic::AssertUnwindSafe, pin::pin, sync::Arc};
-
-use futures_util::FutureExt;
-use serde_json::{Map, Value};
-use toolrack_schema::Problems;
-
-use super::{INVALID_ARGUMENTS, TIMEOUT, before, context::CallState};
-use crate::{
-    api::{Ctx, Json, Output, Payload, ToolError, ToolOutput, ctx::Host, error::Kind},
-    entry::{ArgError, Args, CompleteFn},
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
 };
 
-#[derive(Clone)]
-pub(crate) enum Job {
-    Run,
-    /// Offers values for one argument.
-    Complete {
-        completer: CompleteFn,
-        typed: String,
-    },
-}
+use serde_json::Value;
 
-pub(super) async fn function(state: &Arc<CallState>) -> Result<Output, ToolError> {
-    let ctx = Ctx(state.clone());
-    let function = &state.call.function;
-    let domain = function
-        .state
-        .as_deref()
-        .expect("a disabled function is not admitted");
-    if let Job::Complete { completer, typed } = &state.call.job {
-        return Json(completer(domain, &ctx, typed.clone()).await?).into_output();
-    }
+use super::{context::CallState, invocation::Job};
+use crate::{
+    api::{Ctx, Output, Payload, ToolError, ctx::Host, error::Kind},
+    catalog::{Function, Remark},
+    platform::{before, catch_panic},
+};
 
-    let call_with = |arguments: &Value| {
-        let none = Map::new();
-        let values = arguments.as_object().unwrap_or(&none);
-        (function.entry.shim)(
-            domain,
-            &ctx,
-            &Args {
-                params: function.entry.params,
-                input: &function.input,
-                values,
-            },
-        )
-    };
-    // `3.0` is an integer to the schema but not to serde, so validation lets it through.
-    let retry = |error: ArgError| {
-        let mut arguments = state.call.arguments.clone();
-        if function.input.retype(&mut arguments) {
-            call_with(&arguments)
-        } else {
-            Err(error)
-        }
-    };
-    let running = call_with(&state.call.arguments).or_else(retry);
-    running
-        .map_err(|error| invalid_arguments(error.into()))?
-        .await
-}
+/// Longer than any honest stretch between two `await`s, even on a busy machine.
+const BLOCKING: Duration = Duration::from_secs(1);
 
-pub(super) fn invalid_arguments(problems: Problems) -> ToolError {
-    ToolError::of_kind(
-        Kind::InvalidArguments,
-        INVALID_ARGUMENTS,
-        problems.to_string(),
-    )
-}
-
-pub(super) async fn guarded(
+pub(super) async fn function(
     state: &CallState,
-    work: impl Future<Output = Result<Output, ToolError>>,
+    ctx: &Ctx,
+    arguments: &Value,
 ) -> Result<Output, ToolError> {
-    let timed = async {
-        before(|| state.deadline(), pin!(work))
-            .await
-            .unwrap_or_else(|| {
-                let function = &state.call.function;
-                let (name, timeout) = (function.entry.name, function.timeout);
-                let message =
-                    format!("`{name}` did not finish within {timeout:?} and was stopped.");
-                Err(ToolError::of_kind(Kind::Timeout, TIMEOUT, message))
-            })
+    let function = &state.call.function;
+    let (handler, input) = match (&state.call.job, &function.handler) {
+        (_, Err(reason)) => return Err(disabled(function, reason)),
+        (Job::Run, Ok(handler)) => (handler, arguments),
+        (Job::Complete(handler, input) | Job::List(handler, input), _) => (handler, input),
     };
-    let caught = AssertUnwindSafe(timed).catch_unwind().await;
-    caught.unwrap_or_else(|payload| Err(Panicked::from(payload).into()))
+    let result = {
+        let mut work = pin!(catch_panic(async { handler.call(ctx, input).await }));
+        let watched = poll_fn(|cx| notice_blocking(function, || work.as_mut().poll(cx)));
+        before(|| state.deadline(), pin!(watched)).await
+    };
+    let Some(result) = result else {
+        state.end();
+        return Err(timed_out(function));
+    };
+    state.function_returned.store(true, Relaxed);
+    result?
+}
+
+pub(super) fn disabled(function: &Function, reason: &str) -> ToolError {
+    let message = format!("`{}` is disabled. {reason}", function.name());
+    ToolError::of_kind(Kind::Disabled, "TOOL_DISABLED", message)
+}
+
+pub(super) fn timed_out(function: &Function) -> ToolError {
+    let (name, timeout) = (function.name(), function.timeout);
+    let message = format!("`{name}` did not finish within {timeout:?} and was stopped.");
+    ToolError::of_kind(Kind::Timeout, "TIMEOUT", message)
+}
+
+fn notice_blocking<T>(function: &Function, poll: impl FnOnce() -> T) -> T {
+    let began = Instant::now();
+    let polled = poll();
+    let took = began.elapsed();
+    if took > BLOCKING && function.stats.is_first(Remark::BlocksItsThread) {
+        tracing::warn!(
+            target: "toolrack",
+            domain = function.domain(),
+            tool = function.name(),
+            blocked_ms = took.as_millis() as u64,
+            "a tool blocked its thread, which other calls need; make it a plain `fn`",
+        );
+    }
+    polled
 }
 
 pub(super) fn check_result(state: &CallState, output: Output) -> Result<Output, ToolError> {
-    let (Job::Run, Some(checker)) = (&state.call.job, &state.call.function.output) else {
+    let function = &state.call.function;
+    let (Job::Run, Some(schema)) = (&state.call.job, &function.output) else {
         return Ok(output);
     };
     let Payload::Json(json) = &output.0 else {
-        return Err(ToolError::internal(
-            "middleware replaced a typed result with text",
-        ));
+        return Err(ToolError::internal("the result must be typed, and is not"));
     };
-    checker.check(json).map_err(ToolError::internal)?;
+    let checked = schema.check(json).map_err(ToolError::internal)?;
+    if checked.has_unsafe_integer && function.stats.is_first(Remark::ReturnsUnsafeInteger) {
+        tracing::warn!(
+            target: "toolrack",
+            domain = function.domain(),
+            tool = function.name(),
+            "a result holds an integer above 2^53, which JavaScript clients round; return it as a string",
+        );
+    }
     Ok(output)
 }
-
-#[derive(Debug)]
-pub(super) struct Panicked(String);
-
-impl From<Box<dyn Any + Send>> for Panicked {
-    fn from(payload: Box<dyn Any + Send>) -> Self {
-        let message = payload.downcast_ref::<String>().map(String::as_str);
-        let message = message.or_else(|| payload.downcast_ref::<&str>().copied());
-        Self(message.unwrap_or("(no message)").to_owned())
-    }
-}
-
-impl fmt::Display for Panicked {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "panicked: {}", self.0)
-    }
-}
-
-impl std::error::Error for Panicked {}

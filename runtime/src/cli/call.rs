@@ -13,8 +13,8 @@ use toolrack_schema::nearest;
 use super::{Outcome, logging, print};
 use crate::{
     api::Caller,
-    protocol::{LocalClient, Progress},
     server::{Builder, Mode},
+    transport::memory::{LocalClient, Progress},
 };
 
 pub(super) fn command() -> Command {
@@ -41,16 +41,18 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
         .map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()))
         .collect();
 
-    let domain = domain_of(name, &builder)?;
-    let protocol = builder.domains([domain]).start(Mode::Local).await?.protocol;
-    logging::log_panics(protocol.clone());
+    let server = narrow_to(name, builder)
+        .await?
+        .start_as(Mode::Local)
+        .await?;
+    logging::log_panics(&server);
     let client = LocalClient {
-        protocol,
+        driver: server.driver().clone(),
         caller: Caller::local(),
     };
     let params = json!({ "name": name, "arguments": arguments });
     let reply = client.request("tools/call", params, &answers, show).await;
-    client.protocol.pipeline.registry.stop().await;
+    server.shutdown().await;
 
     let mut text = LocalClient::text_of(&reply);
     let result = reply.map_err(|_| anyhow!("{text}"))?;
@@ -74,12 +76,17 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
     })
 }
 
-fn domain_of(name: &str, builder: &Builder) -> anyhow::Result<&'static str> {
-    let manifest = builder.manifest()?;
-    if let Some(tool) = manifest.tools().find(|tool| tool.entry.name == name) {
-        return Ok(tool.entry.domain);
+/// Leaves out the domains that the tool has no need of, and so their settings.
+async fn narrow_to(name: &str, builder: Builder) -> anyhow::Result<Builder> {
+    // Its middleware or a provider may need any domain, and listing a provider twice may be slow.
+    if builder.has_own_parts() {
+        return Ok(builder);
     }
-    match nearest(name, manifest.tools().map(|tool| tool.entry.name)) {
+    let manifest = builder.manifest().await?;
+    if let Some(tool) = manifest.tools().find(|tool| tool.name() == name) {
+        return Ok(builder.domains([tool.domain()]));
+    }
+    match nearest(name, manifest.tools().map(|tool| tool.name())) {
         Some(guess) => bail!("Unknown tool `{name}`. Did you mean `{guess}`?"),
         None => bail!("Unknown tool `{name}`. The `list` command shows them all."),
     }

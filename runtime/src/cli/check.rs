@@ -3,13 +3,14 @@
 use std::{process::ExitCode, time::Duration};
 
 use clap::Command;
+use toolrack_schema::count;
 
 use super::{Outcome, print};
 use crate::{
-    entry::Build,
-    registry::Domain,
-    server::{Builder, Mode},
+    catalog::{Endpoint, Primitive},
+    server::{Builder, Mode, Server},
     settings::Transport,
+    wire::params::List,
 };
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -21,43 +22,50 @@ pub(super) fn command() -> Command {
 
 pub(super) async fn run(builder: Builder) -> Outcome {
     let mode = match Transport::load(&builder.env())? {
+        #[cfg(feature = "http")]
         Transport::Http => Mode::Listening,
-        Transport::Stdio => Mode::Local,
+        _ => Mode::Local,
     };
-    let protocol = builder.start(mode).await?.protocol;
-    let registry = &protocol.pipeline.registry;
-    print("settings and names: ok\n")?;
+    let server = builder.start_as(mode).await?;
+    let outcome = check_domains(&server).await;
+    server.shutdown().await;
+    outcome
+}
 
+async fn check_domains(server: &Server) -> Outcome {
+    let registry = &server.driver().pipeline.registry;
+    print("settings and names: ok\n")?;
     let mut code = ExitCode::SUCCESS;
-    for domain in &registry.domains {
-        let report = report(domain).await.unwrap_or_else(|why| {
+    for domain in &registry.catalog().domains {
+        let report = report(server, domain).await.unwrap_or_else(|why| {
             code = ExitCode::FAILURE;
             format!("FAILED. {why}")
         });
-        print(&registry.redact(format!("{}: {report}\n", domain.entry.name)))?;
+        print(
+            &registry
+                .surroundings
+                .redactor
+                .redact(format!("{}: {report}\n", domain.name())),
+        )?;
     }
-    registry.stop().await;
     Ok(code)
 }
 
-async fn report(domain: &Domain) -> Result<String, String> {
-    let state = match &domain.state {
-        Ok(state) => state,
-        Err(reason) => return Ok(format!("disabled. {reason}")),
-    };
-    if let Build::FromSettings(starter) = (domain.entry.build)() {
-        let checked = tokio::time::timeout(PATIENCE, (starter.check)(&**state)).await;
-        checked
-            .map_err(|_| format!("No answer within {PATIENCE:?}."))?
-            .map_err(|error| format!("{error:?}"))?;
+async fn report(server: &Server, domain: &Endpoint) -> Result<String, String> {
+    if let Some(reason) = server.domains().states.why_disabled(domain.name()) {
+        return Ok(format!("disabled. {reason}"));
     }
+    let checked = tokio::time::timeout(PATIENCE, server.domains().check(domain.name())).await;
+    checked
+        .map_err(|_| format!("No answer within {PATIENCE:?}."))?
+        .map_err(|error| format!("{error:?}"))?;
     let mut report = format!(
-        "ok, {} tools",
-        domain.tools().filter(|tool| tool.is_enabled()).count()
+        "ok, {}",
+        count(domain.list(List::Tools).count() as u64, "tool")
     );
-    for tool in domain.tools() {
-        if let Err(reason) = &tool.state {
-            report += &format!("\n  {} is disabled. {reason}", tool.entry.name);
+    for tool in domain.all(Primitive::Tool) {
+        if let Err(reason) = &tool.handler {
+            report += &format!("\n  {} is disabled. {reason}", tool.name());
         }
     }
     Ok(report)

@@ -8,9 +8,8 @@ use toolrack_schema::in_words;
 
 use super::{Outcome, print};
 use crate::{
-    entry::{Kind, Timeout},
-    registry::{Definition, DomainManifest, Manifest, Primitive},
-    server::Builder,
+    catalog::{Function, Primitive},
+    server::{DomainManifest, Manifest},
     settings::{Variable, documented_forms},
 };
 
@@ -18,8 +17,8 @@ pub(super) fn command() -> Command {
     Command::new("docs").about("Print a Markdown reference of every domain, tool and setting")
 }
 
-pub(super) fn run(builder: &Builder) -> Outcome {
-    print(&reference(&builder.manifest()?))?;
+pub(super) fn run(manifest: &Manifest) -> Outcome {
+    print(&reference(manifest))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -36,8 +35,8 @@ fn reference(manifest: &Manifest) -> String {
         manifest.domains.iter().map(overview),
     );
     for domain in &manifest.domains {
-        page.add(format!("## {}", domain.entry.name));
-        page.prose(domain.entry.instructions);
+        page.add(format!("## {}", domain.name()));
+        page.prose(domain.instructions.as_str());
         page.settings(domain.variables());
         for primitive in [Primitive::Tool, Primitive::Prompt, Primitive::Resource] {
             let functions = domain.functions.iter();
@@ -53,7 +52,7 @@ fn reference(manifest: &Manifest) -> String {
 }
 
 fn overview(domain: &DomainManifest) -> [String; 3] {
-    let name = domain.entry.name;
+    let name = domain.name();
     let tools = domain
         .functions
         .iter()
@@ -61,8 +60,8 @@ fn overview(domain: &DomainManifest) -> [String; 3] {
     let links = tools.map(|tool| {
         format!(
             "[`{0}`](#tool-{1})",
-            tool.entry.name,
-            tool.entry.name.to_lowercase()
+            tool.name(),
+            tool.name().to_lowercase()
         )
     });
     [
@@ -123,13 +122,13 @@ impl Page {
         self.table(["Setting", "Default", "Description"], variables.map(row));
     }
 
-    fn function(&mut self, function: &Definition) {
+    fn function(&mut self, function: &Function) {
         let noun = function.primitive().noun();
         self.add(format!(
             "### {}{} `{}`",
             noun[..1].to_uppercase(),
             &noun[1..],
-            function.entry.name
+            function.name()
         ));
         self.prose(&function.description);
         self.add(facts(function));
@@ -157,18 +156,18 @@ impl Page {
     }
 }
 
-fn facts(function: &Definition) -> String {
-    let options = function.entry.options;
+fn facts(function: &Function) -> String {
+    let (hints, notes) = (function.hints, &function.notes);
     let mut facts = Vec::new();
-    if let Kind::Resource { uri, mime_type } = function.entry.kind {
-        facts.push(format!("At `{uri}`, as `{mime_type}`."));
+    if let Some(at) = &function.location {
+        facts.push(format!("At `{}`, as `{}`.", at.uri, at.mime_type));
     }
     for (value, yes, no) in [
-        (options.read_only, "Read-only.", "Not read-only."),
-        (options.destructive, "Destructive.", "Not destructive."),
-        (options.idempotent, "Idempotent.", "Not idempotent."),
+        (hints.read_only, "Read-only.", "Not read-only."),
+        (hints.destructive, "Destructive.", "Not destructive."),
+        (hints.idempotent, "Idempotent.", "Not idempotent."),
         (
-            options.open_world,
+            hints.open_world,
             "Reaches outside services.",
             "Reaches no outside service.",
         ),
@@ -176,21 +175,21 @@ fn facts(function: &Definition) -> String {
         facts.extend(value.map(|value| if value { yes } else { no }.to_owned()));
     }
     facts.extend(
-        options
-            .scope
+        function
+            .scope()
             .map(|scope| format!("Needs the scope `{scope}`.")),
     );
-    if !options.requires.is_empty() {
+    if !notes.requires.is_empty() {
         facts.push(format!(
             "Disabled without `{}`.",
-            options.requires.join("` and `")
+            notes.requires.join("` and `")
         ));
     }
-    if options.enabled.is_some() {
+    if notes.has_switch {
         facts.push("The domain's settings can disable it.".to_owned());
     }
-    if let Timeout::Fixed(timeout) = options.timeout {
-        facts.push(format!("Times out after {timeout:?}."));
+    if !notes.has_timeout_from_state {
+        facts.push(format!("Times out after {:?}.", function.timeout));
     }
     facts.join(" ")
 }

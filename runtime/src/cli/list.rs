@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::json;
 
 use super::{Outcome, print};
-use crate::{registry::Manifest, server::Builder};
+use crate::server::Manifest;
 
 pub(super) fn command() -> Command {
     let json = Arg::new("json")
@@ -18,12 +18,11 @@ pub(super) fn command() -> Command {
         .arg(json)
 }
 
-pub(super) fn run(builder: &Builder, matches: &ArgMatches) -> Outcome {
-    let manifest = builder.manifest()?;
+pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> Outcome {
     print(&if matches.get_flag("json") {
-        as_json(&manifest)
+        as_json(manifest)
     } else {
-        as_table(&manifest)?
+        as_table(manifest)?
     })?;
     Ok(ExitCode::SUCCESS)
 }
@@ -31,11 +30,10 @@ pub(super) fn run(builder: &Builder, matches: &ArgMatches) -> Outcome {
 fn as_json(manifest: &Manifest) -> String {
     let tools = manifest.tools().map(|tool| {
         let mut item = tool.listing();
-        let options = tool.entry.options;
-        item.shift_insert(0, "domain".to_owned(), tool.entry.domain.into());
+        item.shift_insert(0, "domain".to_owned(), tool.domain().into());
         item.insert("deprecated".to_owned(), tool.is_deprecated().into());
-        item.insert("requires".to_owned(), options.requires.into());
-        item.insert("scope".to_owned(), options.scope.into());
+        item.insert("requires".to_owned(), tool.notes.requires.into());
+        item.insert("scope".to_owned(), tool.scope().into());
         item
     });
     format!("{:#}\n", json!({ "tools": tools.collect::<Vec<_>>() }))
@@ -56,14 +54,10 @@ fn as_table(manifest: &Manifest) -> Result<String, std::fmt::Error> {
             .unwrap_or_default()
             .trim_end()
             .to_owned();
-        if !tool.entry.options.requires.is_empty() {
-            write!(
-                summary,
-                " (needs {})",
-                tool.entry.options.requires.join(", ")
-            )?;
+        if !tool.notes.requires.is_empty() {
+            write!(summary, " (needs {})", tool.notes.requires.join(", "))?;
         }
-        rows.push((tool.entry.domain, tool.entry.name, summary));
+        rows.push((tool.domain(), tool.name(), summary));
     }
     let domain_width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
     let name_width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0);

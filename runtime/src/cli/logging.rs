@@ -18,8 +18,8 @@ use super::{
     traces::{self, Exporter},
 };
 use crate::{
-    protocol::Protocol,
-    server::Builder,
+    api::Redactor,
+    server::{Builder, Server},
     settings::{LogFormat, LogSettings, StartupError},
 };
 
@@ -87,7 +87,8 @@ pub(super) fn install(builder: &Builder, serving: bool) -> Option<Logger> {
             .boxed(),
     ];
     let traces = if serving {
-        traces::start(&env, builder.identity())
+        let identity = builder.identity();
+        traces::start(&env, (identity.name, identity.version))
     } else {
         Ok(None)
     };
@@ -123,18 +124,26 @@ fn is_traced(site: &Metadata<'_>) -> bool {
 }
 
 /// Puts panics in the log, in its format and without the secrets that their messages may quote.
-pub(super) fn log_panics(protocol: Arc<Protocol>) {
+pub(super) fn log_panics(server: &Server) -> Redactor {
+    let redactor = server
+        .driver()
+        .pipeline
+        .registry
+        .surroundings
+        .redactor
+        .clone();
+    let kept = redactor.clone();
     std::panic::set_hook(Box::new(move |panic| {
-        let registry = &protocol.pipeline.registry;
         let backtrace = Backtrace::capture();
         tracing::error!(
             target: "toolrack",
             location = panic.location().map(ToString::to_string),
-            cause = panic.payload_as_str().map(|cause| registry.redact(cause.to_owned())),
+            cause = panic.payload_as_str().map(|cause| kept.redact(cause.to_owned())),
             backtrace = (backtrace.status() == BacktraceStatus::Captured).then(|| backtrace.to_string()),
             "panic",
         );
     }));
+    redactor
 }
 
 fn parse_filter(directives: &str) -> Option<Targets> {

@@ -6,10 +6,14 @@ mod contract;
 mod docs;
 mod lint;
 mod list;
+#[cfg(feature = "http")]
+mod listen;
 mod log_queue;
 mod logging;
+mod own;
 mod serve;
 mod settings;
+mod signals;
 mod traces;
 
 use std::{
@@ -21,8 +25,9 @@ use std::{
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::{
-    server::{Builder, Server},
+    server::{Builder, Manifest, Server},
     settings::{Env, StartupError, Transport, split_list},
+    wire::results::Implementation,
 };
 
 /// A command's exit code, or the message that it fails with.
@@ -53,12 +58,15 @@ impl Builder {
 }
 
 fn command(builder: &Builder) -> Command {
-    let (name, version) = builder.identity();
+    let Implementation { name, version } = builder.identity();
     let global =
         |name: &'static str, help: &'static str| Arg::new(name).long(name).global(true).help(help);
     Command::new(name)
         .version(version)
-        .about("An MCP server. With no command, it serves HTTP.")
+        .about(match cfg!(feature = "http") {
+            true => "An MCP server. With no command, it serves HTTP.",
+            false => "An MCP server. With no command, it serves stdio.",
+        })
         .args([
             global("domains", "Only these domains, separated by commas").value_name("A,B"),
             global("demo", "Let domains use their bundled sample data").action(ArgAction::SetTrue),
@@ -76,11 +84,13 @@ fn command(builder: &Builder) -> Command {
             contract::command(),
             docs::command(),
         ])
+        .subcommands(own::commands(builder))
 }
 
 async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
     let subcommand = matches.subcommand_name();
     let serves_stdio = |builder: &Builder| match subcommand {
+        None if cfg!(not(feature = "http")) => Ok(true),
         None => Transport::load(&builder.env()).map(|transport| transport == Transport::Stdio),
         Some(name) => Ok(name == "stdio"),
     };
@@ -108,16 +118,28 @@ async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
     let serves = matches!(subcommand, None | Some("stdio"));
     let _logger = logging::install(&builder, serves);
     match matches.subcommand() {
-        Some(("list", matches)) => list::run(&builder, matches),
-        Some(("settings", _)) => settings::run(&builder),
+        Some(("list", matches)) => list::run(&describe(&builder).await?, matches),
+        Some(("settings", _)) => settings::run(&describe(&builder).await?),
+        Some(("lint", matches)) => lint::run(&describe(&builder).await?, matches),
+        Some(("contract", matches)) => contract::run(&describe(&builder).await?, matches),
+        Some(("docs", _)) => docs::run(&describe(&builder).await?),
         Some(("call", matches)) => call::run(builder, matches).await,
         Some(("check", _)) => check::run(builder).await,
-        Some(("lint", matches)) => lint::run(&builder, matches),
-        Some(("contract", matches)) => contract::run(&builder, matches),
-        Some(("docs", _)) => docs::run(&builder),
-        _ if serves_stdio(&builder)? => serve::stdio(builder).await,
-        _ => serve::http(builder).await,
+        Some((name, matches)) if !serves => own::run(builder, name, matches).await,
+        #[cfg(feature = "http")]
+        _ if !serves_stdio(&builder)? => listen::run(builder).await,
+        _ => serve::stdio(builder).await,
     }
+}
+
+/// What would be served, for the commands that need no settings.
+async fn describe(builder: &Builder) -> Result<Manifest, StartupError> {
+    let manifest = builder.manifest().await;
+    builder.stop_providers().await;
+    for (_, why) in manifest.iter().flat_map(|manifest| &manifest.unlisted) {
+        eprintln!("Left out: {why}");
+    }
+    manifest
 }
 
 /// Writes to stdout. A reader that has seen enough, such as `head`, is no failure.

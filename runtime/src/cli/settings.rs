@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::{Outcome, print};
 use crate::{
-    registry::DomainManifest,
-    server::Builder,
+    server::{DomainManifest, Manifest},
     settings::{Variable, documented_forms},
 };
 
@@ -18,8 +17,7 @@ pub(super) fn command() -> Command {
     Command::new("settings").about("Print every setting as a .env file to fill in")
 }
 
-pub(super) fn run(builder: &Builder) -> Outcome {
-    let manifest = builder.manifest()?;
+pub(super) fn run(manifest: &Manifest) -> Outcome {
     let mut file = format!(
         "# Written by `{} settings`. Copy it to .env, and remove the # before what you set.\n\
          # The environment wins over the file. An empty value is unset.\n",
@@ -41,7 +39,7 @@ pub(super) fn run(builder: &Builder) -> Outcome {
             .domains
             .iter()
             .filter(shares)
-            .map(|domain| domain.entry.name)
+            .map(|domain| domain.name())
             .collect();
         section(&mut file, &readers.join(", "), own.into_iter())?;
     }

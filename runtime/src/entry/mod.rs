@@ -22,7 +22,7 @@ pub use shape::*;
 pub use shim::*;
 pub use toolrack_macros::pass_through;
 
-pub use crate::api::error::EXPECTED_ERRORS;
+pub use crate::api::{error::EXPECTED_ERRORS, states::State};
 
 #[distributed_slice]
 pub static FUNCTIONS: [FunctionEntry];
@@ -32,9 +32,6 @@ pub static DOMAINS: [DomainEntry];
 
 #[distributed_slice]
 pub static LINKS: [LinkEntry];
-
-/// A domain's struct, with its type erased.
-pub type State = dyn std::any::Any + Send + Sync;
 
 /// Where an item is written.
 #[derive(Clone, Copy, Debug)]

@@ -1,148 +1,219 @@
 //! Startup, which goes on past a problem so that it can report all of them at once.
 
-use std::{sync::Arc, time::Duration};
+use std::{mem::take, sync::Arc, time::Duration};
 
-use super::Builder;
+use toolrack_schema::nearest;
+
+use super::{
+    builder::Builder,
+    handle::{Running, Server},
+};
+#[cfg(feature = "http")]
+use crate::transport::http::Plan;
 use crate::{
-    api::Startup,
-    call::{Gauge, Pipeline, Sealer},
-    entry::{Build, DOMAINS, FUNCTIONS},
-    protocol::{Limits, Protocol},
-    registry::{Manifest, Registry, StartPlan, find_domains},
-    settings::{GeneralSettings, HttpSettings, Inventory, StartupError, split_list},
-    transport::http::{self as web, App, Placement},
+    api::{Secret, Startup},
+    call::{IgnoredArguments, Limits, Observers, Pipeline, Rate, Sealer},
+    catalog::{AnyProvider, Catalog, Fixed, Registry, Surroundings},
+    connection::Driver,
+    linked::{self, Domains, Linked, StartPlan},
+    settings::{Env, GeneralSettings, StartupError, split_list},
+    store,
 };
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
     /// stdio, the command line and tests, where the caller is the local user.
     Local,
-    /// HTTP on a port of our own.
+    /// HTTP on the port that the settings name.
+    #[cfg(all(feature = "cli", feature = "http"))]
     Listening,
-    /// HTTP inside someone's app.
+    /// Inside someone's program, which may serve it anywhere.
     Embedded,
 }
 
-pub(crate) struct Started {
-    pub protocol: Arc<Protocol>,
-    pub shutdown_timeout: Duration,
-    web: Option<web::Config>,
-}
-
-impl Started {
-    pub fn into_app(self) -> Arc<App> {
-        App::new(self.protocol, self.web.expect("started in an HTTP mode"))
-    }
-}
-
 impl Builder {
-    /// What would be served, without starting anything.
-    pub(crate) fn manifest(&self) -> Result<Manifest, StartupError> {
-        let mut problems = StartupError::default();
-        let selected = self.selection(self.env().get("MCP_DOMAINS"), &mut problems);
-        let manifest = Manifest::collect(self.identity(), &selected, &mut problems);
-        problems.into_result().map(|()| manifest)
+    /// Starts the domains and lists the providers.
+    ///
+    /// It reads no `.env` and installs no logger. It cannot know where it will be served, so it
+    /// counts as exposed unless it is [`local_only`](Self::local_only).
+    pub async fn start(self) -> Result<Server, StartupError> {
+        self.start_as(Mode::Embedded).await
     }
 
-    fn selection(&self, setting: Option<&str>, problems: &mut StartupError) -> Vec<&'static str> {
-        if self.domains.is_empty() {
-            find_domains(split_list(setting), "MCP_DOMAINS", problems)
-        } else {
-            find_domains(
-                self.domains.iter().map(String::as_str),
-                "--domains",
-                problems,
-            )
+    pub(crate) async fn start_as(mut self, mode: Mode) -> Result<Server, StartupError> {
+        let (mut env, mut problems) = (self.env(), StartupError::default());
+        let inventory = linked::inventory();
+        // A provider may read any name.
+        if self.providers.is_empty() {
+            inventory.check_names(&self.settings, &mut problems);
         }
-    }
+        #[cfg(feature = "http")]
+        let has_login = self.placement.login.is_some();
+        #[cfg(not(feature = "http"))]
+        let has_login = false;
+        let redactor = inventory.complete(&mut env, has_login);
+        let settings = GeneralSettings::load(&env, &mut problems);
+        let sealer = problems.take(Sealer::new(&settings));
 
-    pub(crate) async fn start(self, mode: Mode) -> Result<Started, StartupError> {
-        let mut env = self.env();
-        let mut problems = StartupError::default();
-        let inventory = inventory();
-        inventory.check_names(&self.settings, &mut problems);
-        let redactor = inventory.complete(&mut env, self.login.is_some());
-        let general = GeneralSettings::load(&env, &mut problems);
-        let known_problems = problems.problems().count();
-        let selected = self.selection(general.mcp_domains.as_deref(), &mut problems);
-        // Without knowing which domains are meant, their problems would be noise.
-        if selected.is_empty() && problems.problems().count() > known_problems {
-            return Err(problems);
-        }
-        let manifest = Manifest::collect(self.identity(), &selected, &mut problems);
-
-        let web = (mode != Mode::Local).then(|| {
-            let settings = HttpSettings::load(&env, mode == Mode::Listening, &mut problems);
-            let placement = match mode {
-                Mode::Embedded => Placement::Embedded {
-                    local_only: self.local_only,
-                },
-                _ => Placement::Listening,
-            };
-            web::Config::new(
-                &settings,
+        #[cfg(feature = "http")]
+        let plan = (mode != Mode::Local).then(|| {
+            let placement = take(&mut self.placement);
+            Plan::new(
+                &env,
                 placement,
-                &self.base_path,
-                self.login,
-                &manifest,
+                mode != Mode::Embedded,
+                self.local_only,
                 &mut problems,
             )
         });
-        let public = match &web {
-            Some(web) => web.public_domains.clone(),
-            // Off HTTP, only a test's caller can be anonymous, so a mistake here stops nothing.
-            None => find_domains(
-                split_list(env.get("MCP_PUBLIC_DOMAINS")),
-                "",
-                &mut StartupError::default(),
-            ),
-        };
-        let plan = StartPlan {
+        #[cfg(feature = "http")]
+        let (is_exposed, rate) = plan
+            .as_ref()
+            .map_or((false, None), |plan| (plan.is_exposed(), plan.rate()));
+        #[cfg(not(feature = "http"))]
+        let (is_exposed, rate) = (false, None);
+
+        let selected = self.selection(&env);
+        let start = StartPlan {
             env: &env,
-            startup: Startup::new(
-                self.demo,
-                web.as_ref().is_some_and(|web| web.exposed),
-                redactor,
-                env.file(),
-            ),
-            ready_made: self.ready_made,
-            public: &public,
+            startup: Startup::new(self.demo, is_exposed, redactor.clone(), env.file()),
+            ready_made: take(&mut self.ready_made),
+            selected: &selected,
             skip_unconfigured: mode == Mode::Local && selected.is_empty(),
         };
-        let registry = Registry::start(manifest, plan, &mut problems).await;
-        problems.into_result()?;
-        registry.log_disabled();
+        let domains = Arc::new(Domains::start(start, &mut problems).await);
+        let identity = self.identity();
+        let store = store::open(
+            settings.mcp_store_url.as_ref().map(Secret::expose),
+            &identity.name,
+            is_exposed,
+        );
+        let surroundings = Surroundings {
+            public: names_in(env.get("MCP_PUBLIC_DOMAINS")),
+            states: domains.states.clone(),
+            read_only: settings.mcp_read_only,
+            store: problems.take(store).flatten(),
+            env,
+            redactor,
+            selected,
+        };
+        let registry = self.registry(domains.clone(), surroundings);
+        let shortfall = registry.fill().await;
+        for (_, why) in &shortfall.absent {
+            tracing::info!(target: "toolrack", "{why}");
+        }
+        problems.extend(shortfall.problems());
+        let catalog = registry.catalog();
+        self.check_selection(&registry, &mut problems);
+        #[cfg(feature = "http")]
+        let http = plan.map(|plan| {
+            check_domains(
+                &registry.surroundings.public,
+                "MCP_PUBLIC_DOMAINS",
+                &catalog,
+                &mut problems,
+            );
+            Arc::new(plan.finish(&registry, &mut problems))
+        });
 
-        let seconds = |seconds: u32| Duration::from_secs(seconds.into());
-        let pipeline = Pipeline {
+        let sealer = match problems.into_result() {
+            Ok(()) => sealer.expect("no problem was found"),
+            Err(problems) => {
+                registry.stop().await;
+                return Err(problems);
+            }
+        };
+        log_disabled(&catalog, &registry.surroundings);
+        let pipeline = Pipeline::new(
             registry,
-            middleware: self.middleware,
-            sealer: Sealer::new(&general)?,
-            in_flight: Gauge::new(general.mcp_max_in_flight),
-            buffered: Gauge::new(general.mcp_max_buffered_bytes),
+            Limits::new(&settings, Rate::new(rate, is_exposed)),
+            self.middleware,
+            Observers::new(self.observers, domains.states.clone()),
+            sealer,
+            IgnoredArguments(names_in(settings.mcp_ignored_arguments.as_deref())),
+        );
+        Ok(Server(Arc::new(Running {
+            driver: Driver::new(pipeline, identity, &settings),
+            domains,
+            shutdown_timeout: (settings.mcp_shutdown_timeout_secs)
+                .map(|secs| Duration::from_secs(secs.into())),
+            has_shut_down: Default::default(),
+            arguments: self.arguments,
+            #[cfg(feature = "http")]
+            http,
+            #[cfg(feature = "http")]
+            additions: self.additions,
+        })))
+    }
+
+    pub(super) fn selection(&self, env: &Env) -> Vec<String> {
+        match self.domains.is_empty() {
+            true => names_in(env.get("MCP_DOMAINS")),
+            false => self.domains.clone(),
+        }
+    }
+
+    pub(super) fn registry(
+        &self,
+        domains: Arc<Domains>,
+        surroundings: Surroundings,
+    ) -> Arc<Registry> {
+        let compiled_in: [Arc<dyn AnyProvider>; 2] = [
+            Arc::new(Linked(domains)),
+            Arc::new(Fixed(self.definitions.clone())),
+        ];
+        let providers = compiled_in
+            .into_iter()
+            .chain(self.providers.iter().cloned());
+        Registry::new(providers.collect(), self.filters.clone(), surroundings)
+    }
+
+    pub(super) fn check_selection(&self, registry: &Registry, problems: &mut StartupError) {
+        let catalog = registry.catalog();
+        let origin = if self.domains.is_empty() {
+            "MCP_DOMAINS"
+        } else {
+            "--domains"
         };
-        let limits = Limits {
-            body_bytes: general.mcp_max_body_bytes,
-            depth: general.mcp_max_depth,
-            buffered: pipeline.buffered.clone(),
-        };
-        // Hosts send SIGKILL 30 seconds after SIGTERM; a stdio client waits much less.
-        let usual_shutdown = if mode == Mode::Local { 5 } else { 25 };
-        Ok(Started {
-            protocol: Arc::new(Protocol::new(pipeline, limits)),
-            shutdown_timeout: seconds(general.mcp_shutdown_timeout_secs.unwrap_or(usual_shutdown)),
-            web,
-        })
+        check_domains(&registry.surroundings.selected, origin, &catalog, problems);
+        if catalog.known_domains.is_empty() && self.providers.is_empty() {
+            problems.add("no domain is linked: put #[mcp_domain] on a struct, or name its crate in `toolrack::main!(...)` or `toolrack::link!(...)`");
+        }
     }
 }
 
-fn inventory() -> Inventory {
-    let settings = DOMAINS.iter().filter_map(|domain| match (domain.build)() {
-        Build::FromSettings(starter) => Some(starter.settings),
-        _ => None,
-    });
-    let required = FUNCTIONS
-        .iter()
-        .flat_map(|function| function.options.requires);
-    Inventory::new(settings, required.copied())
+fn names_in(list: Option<&str>) -> Vec<String> {
+    split_list(list).map(str::to_owned).collect()
+}
+
+/// Reports those of `names`, which the operator typed in `origin`, that are no domain.
+fn check_domains(names: &[String], origin: &str, catalog: &Catalog, problems: &mut StartupError) {
+    let known = &catalog.known_domains;
+    for name in names {
+        if known.iter().all(|known| !known.eq_ignore_ascii_case(name)) {
+            let guess = nearest(name, known.iter().map(String::as_str));
+            let guess = guess
+                .map(|guess| format!(" Did you mean `{guess}`?"))
+                .unwrap_or_default();
+            let all = known.join(", ");
+            problems.add(format!(
+                "{origin} names `{name}`, which is not a domain.{guess} The domains are: {all}."
+            ));
+        }
+    }
+}
+
+fn log_disabled(catalog: &Catalog, surroundings: &Surroundings) {
+    for endpoint in &catalog.domains {
+        let domain = endpoint.name();
+        if let Some(reason) = surroundings.states.why_disabled(domain) {
+            tracing::info!(target: "toolrack", domain, reason, "domain disabled");
+            continue;
+        }
+        for function in &endpoint.functions {
+            if let Err(reason) = &function.handler {
+                tracing::info!(target: "toolrack", domain, tool = function.name(), reason, "disabled");
+            }
+        }
+    }
 }

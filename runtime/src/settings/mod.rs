@@ -14,6 +14,7 @@ pub(crate) use form::{Form, Variable};
 pub(crate) use inventory::Inventory;
 pub use problems::StartupError;
 pub(crate) use server::{
-    GeneralSettings, HttpSettings, LogFormat, LogSettings, Transport, documented_forms, split_list,
+    AddressSettings, ConnectionSettings, GeneralSettings, HttpSettings, LogFormat, LogSettings,
+    Transport, documented_forms, split_list,
 };
 pub(crate) use traces::TraceSettings;

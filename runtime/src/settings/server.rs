@@ -16,7 +16,8 @@ static COMMAND: LazyLock<Form> = LazyLock::new(Form::of::<CommandSettings>);
 static LOG: LazyLock<Form> = LazyLock::new(Form::of::<LogSettings>);
 static GENERAL: LazyLock<Form> = LazyLock::new(Form::of::<GeneralSettings>);
 static HTTP: LazyLock<Form> = LazyLock::new(Form::of::<HttpSettings>);
-static LISTENER: LazyLock<Form> = LazyLock::new(Form::of::<ListenerSettings>);
+static ADDRESS: LazyLock<Form> = LazyLock::new(Form::of::<AddressSettings>);
+static CONNECTIONS: LazyLock<Form> = LazyLock::new(Form::of::<ConnectionSettings>);
 static TRACES: LazyLock<Form> = LazyLock::new(Form::of::<TraceSettings>);
 
 /// Under the titles that the manual gives them.
@@ -24,7 +25,7 @@ pub(super) fn own_forms() -> Vec<(&'static str, Vec<&'static Form>)> {
     vec![
         ("The command line", vec![&*COMMAND, &*LOG]),
         ("Every transport", vec![&*GENERAL]),
-        ("HTTP", vec![&*LISTENER, &*HTTP]),
+        ("HTTP", vec![&*ADDRESS, &*CONNECTIONS, &*HTTP]),
         ("Traces", vec![&*TRACES]),
     ]
 }
@@ -95,6 +96,9 @@ pub(crate) struct GeneralSettings {
     /// A second key that opens that state, while you replace MCP_STATE_KEY.
     #[schemars(length(min = 32))]
     pub mcp_second_state_key: Option<Secret>,
+    /// Where tasks, idempotency keys and messages between replicas are kept: memory:, sqlite://FILE
+    /// or postgres://HOST/DATABASE. Unset, a file in your data directory, or nowhere when exposed.
+    pub mcp_store_url: Option<Secret>,
     /// How long the user may take over a question, in seconds.
     #[schemars(range(min = 1, max = 86_400))]
     pub mcp_state_ttl_secs: u32,
@@ -107,6 +111,12 @@ pub(crate) struct GeneralSettings {
     /// The most calls that run at once.
     #[schemars(range(min = 1))]
     pub mcp_max_in_flight: usize,
+    /// The most open questions and listeners. Over HTTP, each holds a connection.
+    #[schemars(range(min = 1))]
+    pub mcp_max_waiting: usize,
+    /// How often a silent call sends something, so that proxies and clients keep waiting, in seconds.
+    #[schemars(range(min = 1))]
+    pub mcp_keep_alive_secs: u32,
     /// The memory that large requests may take together while they are read, parsed and answered,
     /// in bytes.
     #[schemars(range(min = 1_048_576))]
@@ -130,10 +140,13 @@ impl Default for GeneralSettings {
             mcp_ignored_arguments: None,
             mcp_state_key: None,
             mcp_second_state_key: None,
+            mcp_store_url: None,
             mcp_state_ttl_secs: 600,
             mcp_max_body_bytes: 4 * MIB,
             mcp_max_depth: 128,
             mcp_max_in_flight: 1024,
+            mcp_max_waiting: 1536,
+            mcp_keep_alive_secs: 15,
             mcp_max_buffered_bytes: 128 * MIB,
             mcp_shutdown_timeout_secs: None,
         }
@@ -157,16 +170,38 @@ pub(crate) enum LogFormat {
     Json,
 }
 
-/// Read only when we listen on a port of our own.
+/// Read only when the command line listens.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct ListenerSettings {
+pub(crate) struct AddressSettings {
     /// The port to listen on. Unset, MCP_PORT or else 3000.
     pub port: Option<u16>,
     /// The port to listen on when PORT is unset.
     pub mcp_port: Option<u16>,
     /// The address to listen on. Anything but loopback makes the server exposed.
     pub host: String,
+}
+
+impl AddressSettings {
+    pub fn load(env: &Env, problems: &mut StartupError) -> Self {
+        ADDRESS.load(env, problems)
+    }
+}
+
+impl Default for AddressSettings {
+    fn default() -> Self {
+        Self {
+            port: None,
+            mcp_port: None,
+            host: "127.0.0.1".to_owned(),
+        }
+    }
+}
+
+/// Read only when the connections are our own.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct ConnectionSettings {
     /// The most open connections.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub mcp_max_connections: usize,
@@ -179,12 +214,15 @@ pub(crate) struct ListenerSettings {
     pub mcp_idle_timeout_secs: u32,
 }
 
-impl Default for ListenerSettings {
+impl ConnectionSettings {
+    pub fn load(env: &Env, problems: &mut StartupError) -> Self {
+        CONNECTIONS.load(env, problems)
+    }
+}
+
+impl Default for ConnectionSettings {
     fn default() -> Self {
         Self {
-            port: None,
-            mcp_port: None,
-            host: "127.0.0.1".to_owned(),
             mcp_max_connections: 2048,
             mcp_header_timeout_secs: 10,
             mcp_idle_timeout_secs: 125,
@@ -196,8 +234,6 @@ impl Default for ListenerSettings {
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct HttpSettings {
-    #[serde(skip)]
-    pub listener: ListenerSettings,
     /// The address that clients use, such as `https://mcp.example.com`. It feeds the Host check,
     /// the Origin check and OAuth metadata, and makes the server exposed.
     pub mcp_public_url: Option<String>,
@@ -228,26 +264,17 @@ pub(crate) struct HttpSettings {
     /// How long a client may take to send its body, or stall in reading the reply, in seconds.
     #[schemars(range(min = 1))]
     pub mcp_body_timeout_secs: u32,
-    /// How often a silent call sends a byte so that proxies keep it open, in seconds.
-    #[schemars(range(min = 1))]
-    pub mcp_keep_alive_secs: u32,
 }
 
 impl HttpSettings {
-    /// Unless we are `listening`, the listener's settings keep their defaults.
-    pub fn load(env: &Env, listening: bool, problems: &mut StartupError) -> Self {
-        let listener = listening.then(|| LISTENER.load(env, problems));
-        Self {
-            listener: listener.unwrap_or_default(),
-            ..HTTP.load(env, problems)
-        }
+    pub fn load(env: &Env, problems: &mut StartupError) -> Self {
+        HTTP.load(env, problems)
     }
 }
 
 impl Default for HttpSettings {
     fn default() -> Self {
         Self {
-            listener: ListenerSettings::default(),
             mcp_public_url: None,
             mcp_allowed_hosts: None,
             mcp_allowed_origins: None,
@@ -260,7 +287,6 @@ impl Default for HttpSettings {
             mcp_rate_limit: None,
             mcp_client_ip_header: None,
             mcp_body_timeout_secs: 30,
-            mcp_keep_alive_secs: 15,
         }
     }
 }

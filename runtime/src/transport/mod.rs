@@ -1,6 +1,8 @@
 //! The transports. They move messages and establish who is calling, and know no MCP method.
 
+#[cfg(feature = "http")]
 pub(crate) mod http;
+pub(crate) mod memory;
 #[cfg(feature = "rmcp")]
 pub(crate) mod rmcp;
 pub(crate) mod stdio;

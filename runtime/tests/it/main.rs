@@ -2,7 +2,10 @@
 
 mod arguments;
 mod embedded;
+mod observers;
 mod pipeline;
 mod properties;
+mod providers;
 mod schemas;
+mod server;
 mod store;

@@ -186,15 +186,19 @@ async fn large_headers_and_further_connections_are_refused() {
     let mut first = Wire::to(&server).await;
     first.exchange(HEALTH).await;
     assert_refused(
-        &Wire::to(&server).await.exchange(HEALTH).await,
+        &Wire::to(&server)
+            .await
+            .exchange(wire::post(&hold(json!(1), 0)))
+            .await,
         503,
         "MCP_MAX_CONNECTIONS",
     );
+    assert_eq!(Wire::to(&server).await.exchange(HEALTH).await.status, 200);
 
     let large = wire::head(&format!("cookie: {}", "x".repeat(100_000)));
     assert_eq!(first.exchange(large).await.status, 431);
     drop(first);
-    send_until(&server.get("/health"), 200).await;
+    send_until(&server.get("/"), 200).await;
 }
 
 async fn send_until(request: &Post, status: u16) -> Reply {

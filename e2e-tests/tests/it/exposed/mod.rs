@@ -2,6 +2,7 @@
 
 mod access;
 mod embedded;
+mod fairness;
 mod limits;
 mod mutations;
 mod oauth;

@@ -60,7 +60,7 @@ fn with_keys() -> Builder {
 async fn the_handler_serves_both_eras_on_a_pipe() {
     for revision in ERAS {
         let client = over_a_pipe(builder().local_only(), revision).await.unwrap();
-        tour(&client, "Bought").await;
+        tour(&client).await;
         assert!(
             text(&client, "describe_call", json!({}))
                 .await
@@ -77,7 +77,7 @@ async fn with_rmcps_sessions_a_2025_client_can_be_asked_over_http() {
         StreamableHttpService::new(move || Ok(handler.clone()), sessions, Default::default());
     let url = serve(axum::Router::new().route_service("/mcp", service)).await;
     for revision in ERAS {
-        tour(&over_http(revision, url.clone()).await, "Bought").await;
+        tour(&over_http(revision, url.clone()).await).await;
     }
 }
 

@@ -260,8 +260,11 @@ async fn a_2025_client_that_cannot_or_does_not_answer_gets_a_tool_error() {
     let refusal = json!({ "jsonrpc": "2.0", "id": asked["id"], "error": error });
     cannot_ask(&server.exchange(&refusal).await, "no window");
 
-    server.exchange(&buy_ink()).await;
-    cannot_ask(&server.finish().await.0[0], "did not answer");
+    let asked = server.exchange(&buy_ink()).await;
+    let (last, _) = server.finish().await;
+    assert_eq!(last[0]["method"], "notifications/cancelled");
+    assert_eq!(last[0]["params"]["requestId"], asked["id"]);
+    cannot_ask(&last[1], "did not answer");
 
     let server = desk().http().await;
     let post = server.post("/mcp", &with_forms(buy_ink()));
@@ -269,5 +272,5 @@ async fn a_2025_client_that_cannot_or_does_not_answer_gets_a_tool_error() {
         .header("mcp-protocol-version", "2025-11-25")
         .send()
         .await;
-    cannot_ask(&reply.json(), "connect over stdio");
+    cannot_ask(&reply.json(), "Mcp-Session-Id");
 }

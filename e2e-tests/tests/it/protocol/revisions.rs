@@ -5,7 +5,13 @@ use toolrack_e2e_tests::{HttpServer, MODERN, legacy_request, request, text_of};
 
 use super::{desk, legacy_call, pluck};
 
-const ALL: [&str; 4] = [MODERN, "2025-11-25", "2025-06-18", "2025-03-26"];
+const ALL: [&str; 5] = [
+    MODERN,
+    "2025-11-25",
+    "2025-06-18",
+    "2025-03-26",
+    "2024-11-05",
+];
 
 async fn ask(server: &HttpServer, revision: &str, method: &str, params: Value) -> Value {
     let post = match revision {
@@ -46,7 +52,8 @@ async fn a_handshake_keeps_a_2025_revision_and_offers_the_latest_for_any_other()
     for (wanted, agreed) in [
         ("2025-03-26", "2025-03-26"),
         ("2025-06-18", "2025-06-18"),
-        ("2024-11-05", "2025-11-25"),
+        ("2024-11-05", "2024-11-05"),
+        ("2024-10-07", "2025-11-25"),
         (MODERN, "2025-11-25"),
     ] {
         let reply = server.initialize(wanted, json!({})).await;
@@ -93,7 +100,7 @@ async fn only_2026_results_have_a_type_a_server_and_cache_hints() {
 async fn structured_output_starts_with_2025_06_18() {
     let server = desk().http().await;
     for revision in ALL {
-        let structured = revision != "2025-03-26";
+        let structured = revision >= "2025-06-18";
         let listed = ask(&server, revision, "tools/list", json!({})).await;
         assert_eq!(listed.to_string().contains("outputSchema"), structured);
 
@@ -110,8 +117,14 @@ async fn every_content_type_is_sent_and_a_link_is_text_for_2025_03_26() {
     let server = desk().http().await;
     for revision in ALL {
         let as_text = json!({ "type": "text", "text": "Motto: desk://motto" });
+        let sound = match revision {
+            "2024-11-05" => {
+                json!({ "type": "text", "text": "A sound (audio/wav), which this client cannot receive." })
+            }
+            _ => json!({ "type": "audio", "data": "+/8=", "mimeType": "audio/wav" }),
+        };
         let link = match revision {
-            "2025-03-26" => as_text.clone(),
+            "2025-03-26" | "2024-11-05" => as_text.clone(),
             _ => {
                 json!({ "type": "resource_link", "uri": "desk://motto", "name": "Motto", "description": "Our motto.", "mimeType": "text/plain" })
             }
@@ -128,7 +141,7 @@ async fn every_content_type_is_sent_and_a_link_is_text_for_2025_03_26() {
             json!([
                 { "type": "text", "text": "text" },
                 { "type": "image", "data": "AQID", "mimeType": "image/png" },
-                { "type": "audio", "data": "+/8=", "mimeType": "audio/wav" },
+                sound,
                 { "type": "resource", "resource": { "uri": "desk://a", "mimeType": "text/markdown", "text": "A" } },
                 { "type": "resource", "resource": { "uri": "desk://b", "blob": "AA==" } },
                 link,

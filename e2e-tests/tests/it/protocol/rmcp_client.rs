@@ -76,8 +76,8 @@ pub async fn text(client: &Client, tool: &str, arguments: Value) -> String {
     result["content"][0]["text"].as_str().unwrap().to_owned()
 }
 
-/// Uses each kind of function. A question ends in a text that starts with `after_asking`.
-pub async fn tour(client: &Client, after_asking: &str) {
+/// Uses each kind of function.
+pub async fn tour(client: &Client) {
     let tools = client.list_all_tools().await.unwrap();
     assert!(tools.iter().any(|tool| tool.name == "double_number"));
     assert_eq!(
@@ -107,18 +107,14 @@ pub async fn tour(client: &Client, after_asking: &str) {
     assert_eq!(json!(motto.unwrap())["contents"][0]["text"], "# Tidy");
 
     let bought = text(client, "buy_item", json!({ "item": "ink" })).await;
-    assert!(bought.starts_with(after_asking), "{bought}");
+    assert!(bought.starts_with("Bought"), "{bought}");
 }
 
 #[tokio::test]
 async fn rmcps_client_works_over_http() {
     let server = desk().http().await;
-    for (revision, after_asking) in ERAS.into_iter().zip(["Bought", "CANNOT_ASK"]) {
-        tour(
-            &over_http(revision, server.url("/desk/mcp")).await,
-            after_asking,
-        )
-        .await;
+    for revision in ERAS {
+        tour(&over_http(revision, server.url("/desk/mcp")).await).await;
     }
 }
 
@@ -128,6 +124,6 @@ async fn rmcps_client_works_over_stdio() {
         let mut process = desk().args(["stdio"]).spawn();
         let child = &mut process.child;
         let pipes = (child.stdout.take().unwrap(), child.stdin.take().unwrap());
-        tour(&try_connect(revision, pipes).await.unwrap(), "Bought").await;
+        tour(&try_connect(revision, pipes).await.unwrap()).await;
     }
 }

@@ -1,48 +1,18 @@
 //! Questions to the client. One that has no answer yet never resolves: the pipeline ends the
 //! round, and runs the function again once the client has answered.
 
-use std::{future::pending, marker::PhantomData};
+use std::{marker::PhantomData, panic::resume_unwind};
 
 use futures_util::future::BoxFuture;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Ctx, once};
-use crate::api::SchemaFn;
-
-/// What a client must declare before it can be asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Capability {
-    Form,
-    Page,
-    Sampling,
-    Roots,
-}
-
-pub(crate) enum Question {
-    Form { message: String, schema: SchemaFn },
-    Page { message: String, url: String },
-    Sample(Sampling),
-    Roots,
-}
-
-impl Question {
-    pub fn capability(&self) -> Capability {
-        match self {
-            Self::Form { .. } => Capability::Form,
-            Self::Page { .. } => Capability::Page,
-            Self::Sample(_) => Capability::Sampling,
-            Self::Roots => Capability::Roots,
-        }
-    }
-}
-
-pub(crate) struct Sampling {
-    pub prompt: String,
-    pub system: Option<String>,
-    pub max_tokens: u32,
-}
+use super::{
+    context::Ctx,
+    host::{Capability, Question, Sampling},
+    once,
+};
 
 /// What the user did with a question.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -144,11 +114,14 @@ impl<'a, T: DeserializeOwned + Send + 'a> IntoFuture for Ask<'a, T> {
                 answer.is_some()
             };
             let key = self.key.as_deref();
-            self.ctx.0.answer(key, self.question, &mut accept);
-            match answer {
-                Some(answer) => answer,
-                None => pending().await,
+            self.ctx.host.answer(key, self.question, &mut accept);
+            if let Some(answer) = answer {
+                return answer;
             }
+            // The function's own future is dropped when the round ends, but a task that it spawned
+            // is not. No answer can come there, and none may be made up, so the task is ended.
+            self.ctx.host.ended().await;
+            resume_unwind(Box::new("the call ended before this question was answered"))
         })
     }
 }
@@ -214,21 +187,21 @@ impl Ctx {
 
     /// Whether [`ask`](Self::ask) and [`confirm`](Self::confirm) work with this client.
     pub fn can_ask(&self) -> bool {
-        self.0.supports(Capability::Form)
+        self.host.capabilities().has(Capability::Form)
     }
 
     /// Whether [`ask_to_open`](Self::ask_to_open) works with this client.
     pub fn can_ask_to_open(&self) -> bool {
-        self.0.supports(Capability::Page)
+        self.host.capabilities().has(Capability::Page)
     }
 
     /// Whether [`sample`](Self::sample) works with this client.
     pub fn can_sample(&self) -> bool {
-        self.0.supports(Capability::Sampling)
+        self.host.capabilities().has(Capability::Sampling)
     }
 
     /// Whether [`roots`](Self::roots) works with this client.
     pub fn can_list_roots(&self) -> bool {
-        self.0.supports(Capability::Roots)
+        self.host.capabilities().has(Capability::Roots)
     }
 }

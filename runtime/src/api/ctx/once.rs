@@ -4,7 +4,7 @@ use std::{cell::Cell, future::poll_fn, pin::pin};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Ctx, Host};
+use super::{context::Ctx, host::Host};
 use crate::api::ToolError;
 
 impl Ctx {
@@ -18,17 +18,17 @@ impl Ctx {
         key: &str,
         step: impl Future<Output = Result<T, ToolError>>,
     ) -> Result<T, ToolError> {
-        if let Some(earlier) = self.0.recall(key)? {
+        if let Some(earlier) = self.host.recall(key)? {
             return Ok(serde_json::from_value(earlier)?);
         }
-        let _running = RunningStep::start(&*self.0);
+        let _running = RunningStep::start(&*self.host);
         let mut step = pin!(step);
         let value = poll_fn(|cx| {
             let _inside = InsideAStep(INSIDE_A_STEP.replace(true));
             step.as_mut().poll(cx)
         });
         let value = value.await?;
-        self.0.remember(key, serde_json::to_value(&value)?);
+        self.host.remember(key, serde_json::to_value(&value)?);
         Ok(value)
     }
 }

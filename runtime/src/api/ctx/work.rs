@@ -62,6 +62,6 @@ impl Ctx {
 
     /// How long the call has been running.
     pub fn elapsed(&self) -> Duration {
-        self.0.started().elapsed()
+        self.host.started().elapsed()
     }
 }

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    entry::Kind,
-    registry::{Definition, Manifest, Primitive},
+    catalog::{Function, Primitive},
+    server::Manifest,
 };
 
-const VERSION: u64 = 1;
+/// Version 2 adds an entry's `provider`. A file that needs none is still written as version 1.
+const VERSION: u64 = 2;
 
 /// What clients may rely on. It leaves out what changes with every release, such as the server's
 /// version.
@@ -25,10 +26,12 @@ pub(super) struct Contract {
 
 pub(super) type Section = BTreeMap<String, Entry>;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Entry {
     pub route: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    provider: String,
     pub description: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deprecated: bool,
@@ -54,16 +57,36 @@ struct Header {
 impl Contract {
     pub fn of(manifest: &Manifest) -> Self {
         let section = |primitive| {
-            let all = manifest.domains.iter().flat_map(|domain| &domain.functions);
-            all.filter(|function| function.primitive() == primitive)
-                .map(|function| (function.entry.name.to_owned(), Entry::of(function)))
+            manifest
+                .functions()
+                .filter(|function| function.primitive() == primitive)
+                .map(|function| (function.name().to_owned(), Entry::of(function)))
                 .collect()
         };
         Self {
-            contract_version: VERSION,
+            contract_version: 1,
             tools: section(Primitive::Tool),
             prompts: section(Primitive::Prompt),
             resources: section(Primitive::Resource),
+        }
+    }
+
+    /// Takes over the entries that this run could not see: those of other domains, and of providers
+    /// that could not be listed.
+    pub fn keep_unseen(&mut self, earlier: &Self, manifest: &Manifest) {
+        let is_unseen = |entry: &Entry| {
+            let is_selected = |name| entry.route.eq_ignore_ascii_case(&format!("/{name}/mcp"));
+            !(manifest.selected.is_empty() || manifest.selected.iter().any(is_selected))
+                || manifest
+                    .unlisted
+                    .iter()
+                    .any(|(name, _)| *name == entry.provider)
+        };
+        let sections = [&mut self.tools, &mut self.prompts, &mut self.resources];
+        for (section, (_, earlier)) in sections.into_iter().zip(earlier.sections()) {
+            for (name, entry) in earlier.iter().filter(|(_, entry)| is_unseen(entry)) {
+                section.entry(name.clone()).or_insert_with(|| entry.clone());
+            }
         }
     }
 
@@ -94,7 +117,7 @@ impl Contract {
     }
 
     /// Replaces only a contract, even one that a merge has broken.
-    pub fn write(&self, path: &Path) -> Result<(), String> {
+    pub fn write(mut self, path: &Path, manifest: &Manifest) -> Result<(), String> {
         let shown = path.display();
         let before = read_text(path)?.unwrap_or_default();
         if !before.trim().is_empty() && !before.contains("\"contract_version\"") {
@@ -105,7 +128,16 @@ impl Contract {
         if let Ok(header) = serde_json::from_str::<Header>(&before) {
             header.check(path)?;
         }
-        let text = serde_json::to_string_pretty(self).map_err(|error| error.to_string())?;
+        let is_partial = !manifest.selected.is_empty() || !manifest.unlisted.is_empty();
+        if is_partial && !before.trim().is_empty() {
+            self.keep_unseen(&Self::read(path)?, manifest);
+        }
+        let has_a_provider =
+            |(_, section): &(_, &Section)| section.values().any(|entry| !entry.provider.is_empty());
+        if self.sections().iter().any(has_a_provider) {
+            self.contract_version = VERSION;
+        }
+        let text = serde_json::to_string_pretty(&self).map_err(|error| error.to_string())?;
         fs::write(path, text + "\n").map_err(|error| format!("cannot write {shown}: {error}"))
     }
 }
@@ -136,18 +168,18 @@ impl Header {
 }
 
 impl Entry {
-    fn of(function: &Definition) -> Self {
-        let entry = function.entry;
-        let (uri, mime_type) = match entry.kind {
-            Kind::Resource { uri, mime_type } => (Some(uri.into()), Some(mime_type.into())),
-            _ => (None, None),
-        };
+    fn of(function: &Function) -> Self {
+        let location = function.location.as_ref();
+        let (uri, mime_type) = location
+            .map(|at| (at.uri.clone(), at.mime_type.clone()))
+            .unzip();
         let annotations = function.listing().remove("annotations");
         Self {
-            route: format!("/{}/mcp", entry.domain),
+            route: format!("/{}/mcp", function.domain()),
+            provider: function.provider.clone(),
             description: function.description.clone(),
             deprecated: function.is_deprecated(),
-            scope: entry.options.scope.map(str::to_owned),
+            scope: function.scope.clone(),
             uri,
             mime_type,
             annotations: (annotations.and_then(|hints| serde_json::from_value(hints).ok()))

@@ -14,7 +14,7 @@ use toolrack_schema::count;
 
 use self::file::Contract;
 use super::{Outcome, print};
-use crate::server::Builder;
+use crate::server::Manifest;
 
 pub(super) fn command() -> Command {
     let file = Arg::new("file")
@@ -36,20 +36,22 @@ pub(super) fn command() -> Command {
         ])
 }
 
-pub(super) fn run(builder: &Builder, matches: &ArgMatches) -> Outcome {
+pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> Outcome {
     let (action, matches) = matches.subcommand().expect("required");
     let path: &PathBuf = matches.get_one("file").expect("required");
-    let current = Contract::of(&builder.manifest()?);
+    let current = Contract::of(manifest);
     if action == "check" {
-        return check(path, &current);
+        return check(path, current, manifest);
     }
-    current.write(path).map_err(Error::msg)?;
+    current.write(path, manifest).map_err(Error::msg)?;
     print(&format!("Wrote {}.\n", path.display()))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn check(path: &Path, current: &Contract) -> Outcome {
-    let changes = changes::between(&Contract::read(path).map_err(Error::msg)?, current);
+fn check(path: &Path, mut current: Contract, manifest: &Manifest) -> Outcome {
+    let recorded = Contract::read(path).map_err(Error::msg)?;
+    current.keep_unseen(&recorded, manifest);
+    let changes = changes::between(&recorded, &current);
     let breaking = changes.iter().filter(|change| change.is_breaking).count();
     let mut report: String = changes.iter().map(|change| format!("{change}\n")).collect();
     let (all, path) = (count(changes.len() as u64, "change"), path.display());

@@ -14,8 +14,8 @@ use toolrack_schema::count;
 use self::rules::{Context, Finding};
 use super::{Outcome, print};
 use crate::{
-    registry::{DomainManifest, Manifest, Primitive},
-    server::Builder,
+    catalog::Primitive,
+    server::{DomainManifest, Manifest},
 };
 
 /// A rule of thumb. Each model has a tokeniser of its own.
@@ -33,15 +33,14 @@ pub(super) fn command() -> Command {
         .arg(verb)
 }
 
-pub(super) fn run(builder: &Builder, matches: &ArgMatches) -> Outcome {
-    let manifest = builder.manifest()?;
+pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> Outcome {
     let verbs: Vec<String> = matches
         .get_many("verb")
         .into_iter()
         .flatten()
         .cloned()
         .collect();
-    let problems = problems(&manifest, &verbs);
+    let problems = problems(manifest, &verbs);
     let mut report = problems.concat();
     report += "What each tool list costs in a model's context:\n";
     report.extend(manifest.domains.iter().map(cost));
@@ -65,11 +64,11 @@ fn problems(manifest: &Manifest, further_verbs: &[String]) -> Vec<String> {
         server: &manifest.name,
         further_verbs,
     };
-    let functions = manifest.domains.iter().flat_map(|domain| &domain.functions);
+    let functions = manifest.functions();
     let of_each = functions.flat_map(|function| {
         let (source, name, noun) = (
-            function.entry.source,
-            function.entry.name,
+            &function.notes.source,
+            function.name(),
             function.primitive().noun(),
         );
         rules::check(function, &context)
@@ -90,6 +89,6 @@ fn cost(domain: &DomainManifest) -> String {
         .map(|tool| Value::from(tool.listing()).to_string().len())
         .collect();
     let tokens = sizes.iter().sum::<usize>().div_ceil(BYTES_PER_TOKEN);
-    let (name, tools) = (domain.entry.name, count(sizes.len() as u64, "tool"));
+    let (name, tools) = (domain.name(), count(sizes.len() as u64, "tool"));
     format!("  {name}: {tools}, about {tokens} tokens\n")
 }

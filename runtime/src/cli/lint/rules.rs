@@ -1,10 +1,10 @@
 //! What `lint` looks for.
 
 use serde_json::Value;
-use toolrack_schema::{Hazard, Output, nearest};
+use toolrack_schema::{Hazard, nearest};
 
 use super::verbs;
-use crate::registry::{Definition, Primitive};
+use crate::catalog::{Function, Primitive};
 
 /// Cursor is reported to drop a tool when its name and its server's pass this together.
 const LONGEST_PREFIXED_NAME: usize = 60;
@@ -21,7 +21,7 @@ pub(super) struct Context<'a> {
 }
 
 /// Each problem, with its fix.
-type Rule = fn(&Definition, &Context<'_>) -> Vec<(String, String)>;
+type Rule = fn(&Function, &Context<'_>) -> Vec<(String, String)>;
 
 const RULES: [(&str, Rule); 9] = [
     ("verb", verb),
@@ -35,8 +35,8 @@ const RULES: [(&str, Rule); 9] = [
     ("read-only", read_only),
 ];
 
-pub(super) fn check(function: &Definition, context: &Context<'_>) -> Vec<Finding> {
-    let allowed = function.entry.options.allow;
+pub(super) fn check(function: &Function, context: &Context<'_>) -> Vec<Finding> {
+    let allowed: Vec<_> = function.notes.allow.iter().map(String::as_str).collect();
     let applies = |rule: &str| match function.primitive() {
         Primitive::Tool => true,
         Primitive::Prompt => rule == "undocumented-argument",
@@ -65,8 +65,8 @@ fn unknown_rule(name: &str) -> Option<Finding> {
     })
 }
 
-fn verb(tool: &Definition, context: &Context<'_>) -> Vec<(String, String)> {
-    let word = verbs::first_word(tool.entry.name);
+fn verb(tool: &Function, context: &Context<'_>) -> Vec<(String, String)> {
+    let word = verbs::first_word(tool.name());
     let is_listed = context
         .further_verbs
         .iter()
@@ -80,11 +80,11 @@ fn verb(tool: &Definition, context: &Context<'_>) -> Vec<(String, String)> {
     )]
 }
 
-fn name_length(tool: &Definition, context: &Context<'_>) -> Vec<(String, String)> {
+fn name_length(tool: &Function, context: &Context<'_>) -> Vec<(String, String)> {
     // Users name a server in their client after its package, or after the domain of its route.
-    let prefix = std::cmp::max_by_key(context.server, tool.entry.domain, |name| name.len());
+    let prefix = std::cmp::max_by_key(context.server, tool.domain(), |name| name.len());
     let room = LONGEST_PREFIXED_NAME.saturating_sub(prefix.len());
-    if tool.entry.name.len() <= room {
+    if tool.name().len() <= room {
         return Vec::new();
     }
     vec![(
@@ -95,26 +95,17 @@ fn name_length(tool: &Definition, context: &Context<'_>) -> Vec<(String, String)
     )]
 }
 
-fn undocumented_argument(function: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
+fn undocumented_argument(function: &Function, _: &Context<'_>) -> Vec<(String, String)> {
     let is_documented = |name: &str, schema: &Value| {
         // Not the published description, which may be only the type's or a note on its format.
-        match function
-            .entry
-            .params
-            .iter()
-            .find(|param| param.name == name)
-        {
-            Some(param) if function.entry.options.input_schema.is_none() => {
-                !param.description.is_empty()
-            }
-            _ => schema["description"]
-                .as_str()
-                .is_some_and(|text| !text.trim().is_empty()),
+        match &function.notes.undocumented {
+            Some(parameters) => !parameters.contains(&name),
+            None => (schema["description"].as_str()).is_some_and(|text| !text.trim().is_empty()),
         }
     };
-    let fix = match function.entry.options.input_schema {
-        None => "put a doc comment on the parameter",
-        Some(_) => "give the property a `description`",
+    let fix = match function.notes.undocumented {
+        Some(_) => "put a doc comment on the parameter",
+        None => "give the property a `description`",
     };
     let properties = function.input.published()["properties"].as_object();
     let arguments = properties.into_iter().flatten();
@@ -129,7 +120,7 @@ fn undocumented_argument(function: &Definition, _: &Context<'_>) -> Vec<(String,
         .collect()
 }
 
-fn recursive(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
+fn recursive(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
     let found = Hazard::Reference.places_in(tool.input.published());
     explain(
         found,
@@ -138,7 +129,7 @@ fn recursive(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
     )
 }
 
-fn untyped(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
+fn untyped(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
     let found = Hazard::Untyped.places_in(tool.input.published());
     explain(
         found,
@@ -147,7 +138,7 @@ fn untyped(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
     )
 }
 
-fn union(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
+fn union(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
     let found = Hazard::Union.places_in(tool.input.published());
     explain(
         found,
@@ -156,9 +147,12 @@ fn union(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
     )
 }
 
-fn wide_id(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
+fn wide_id(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
     explain(
-        tool.output.iter().flat_map(Output::wide_ids).collect(),
+        tool.output
+            .iter()
+            .flat_map(|output| output.wide_ids())
+            .collect(),
         "in its result is an id of 64 bits or more, which JavaScript clients round above 2^53",
         r#"send it as a string, such as "9007199254740993": make it a `String`, from `id.to_string()`"#,
     )
@@ -172,31 +166,26 @@ fn explain(paths: Vec<String>, problem: &str, fix: &str) -> Vec<(String, String)
     paths.into_iter().map(explained).collect()
 }
 
-fn destructive(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
-    marked(
-        tool,
-        &["delete"],
-        "destructive",
-        tool.entry.options.destructive,
-    )
+fn destructive(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
+    marked(tool, &["delete"], "destructive", tool.hints.destructive)
 }
 
-fn read_only(tool: &Definition, _: &Context<'_>) -> Vec<(String, String)> {
+fn read_only(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
     marked(
         tool,
         &["get", "list", "search"],
         "read_only",
-        tool.entry.options.read_only,
+        tool.hints.read_only,
     )
 }
 
 fn marked(
-    tool: &Definition,
+    tool: &Function,
     verbs: &[&str],
     option: &str,
     value: Option<bool>,
 ) -> Vec<(String, String)> {
-    let word = verbs::first_word(tool.entry.name);
+    let word = verbs::first_word(tool.name());
     if !verbs.contains(&word.as_str()) || value == Some(true) {
         return Vec::new();
     }

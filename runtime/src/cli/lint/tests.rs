@@ -87,8 +87,12 @@ fn by_hand() -> Value {
 async fn list_widgets() {}
 
 fn problems(verbs: &[String]) -> Vec<String> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build();
+    let builder = Server::builder().domains(["linted"]);
     super::problems(
-        &Server::builder().domains(["linted"]).manifest().unwrap(),
+        &runtime.unwrap().block_on(builder.manifest()).unwrap(),
         verbs,
     )
 }

@@ -6,22 +6,37 @@ use std::{
     time::Duration,
 };
 
+use axum::{BoxError, body::Body};
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use http::{HeaderMap, header};
+use http_body::Body as _;
 use tokio::time::Instant;
 
-use super::IncomingBody;
 use crate::{
-    call::{Lease, before},
-    protocol::{Limits, RpcError, Verdict},
+    api::Refusal,
+    call::{Lease, Limits},
+    platform::before,
+    wire::RpcError,
 };
+
+/// A request's body, from hyper or from axum.
+pub(super) trait IncomingBody:
+    http_body::Body<Data = Bytes, Error: Into<BoxError> + Send> + Unpin + Send + 'static
+{
+}
+
+impl<B: http_body::Body<Data = Bytes, Error: Into<BoxError> + Send> + Unpin + Send + 'static>
+    IncomingBody for B
+{
+}
 
 pub(super) async fn read(
     body: impl IncomingBody,
     headers: &HeaderMap,
     limits: &Limits,
     timeout: Duration,
-    lease: &mut Option<Lease>,
+    memory: &mut Lease,
 ) -> Result<Bytes, RpcError> {
     let declared = match body.size_hint().exact() {
         Some(length) => length,
@@ -33,13 +48,13 @@ pub(super) async fn read(
     limits.check_length(usize::try_from(declared).unwrap_or(usize::MAX))?;
     let read = before(
         || Instant::now() + timeout,
-        pin!(collect(body, limits, lease)),
+        pin!(collect(body, limits, memory)),
     )
     .await;
     read.unwrap_or_else(|| {
         let message =
             format!("The body did not arrive within {timeout:?} (MCP_BODY_TIMEOUT_SECS).");
-        Err(RpcError::new(408, Verdict::TooSlow, message))
+        Err(RpcError::refused(Refusal::TooSlow, message))
     })
 }
 
@@ -47,7 +62,7 @@ pub(super) async fn read(
 async fn collect(
     mut body: impl IncomingBody,
     limits: &Limits,
-    lease: &mut Option<Lease>,
+    memory: &mut Lease,
 ) -> Result<Bytes, RpcError> {
     let mut whole = Vec::new();
     while let Some(frame) = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await {
@@ -56,11 +71,28 @@ async fn collect(
             continue;
         };
         let length = whole.len() + chunk.len();
-        limits.admit_bytes(length, lease)?;
+        limits.admit_bytes(length, memory)?;
         if whole.is_empty() && body.is_end_stream() {
             return Ok(chunk);
         }
         whole.extend_from_slice(&chunk);
     }
     Ok(whole.into())
+}
+
+/// For the user's own routes, which may take long uploads: fails a body that stalls.
+pub(super) fn timed(body: Body, patience: Duration) -> Body {
+    if body.is_end_stream() {
+        return body;
+    }
+    Body::from_stream(stream::unfold(
+        body.into_data_stream(),
+        move |mut chunks| async move {
+            let chunk = match tokio::time::timeout(patience, chunks.next()).await {
+                Ok(chunk) => chunk?.map_err(BoxError::from),
+                Err(_) => Err("the body stalled (MCP_BODY_TIMEOUT_SECS)".into()),
+            };
+            Some((chunk, chunks))
+        },
+    ))
 }

@@ -4,17 +4,18 @@ use std::{
     convert::Infallible,
     future::poll_fn,
     mem::replace,
-    net::IpAddr,
+    net::SocketAddr,
     pin::{Pin, pin},
     sync::Arc,
     task::Poll,
     time::Duration,
 };
 
+use axum::{Router, extract::ConnectInfo, response::Response};
 use futures_util::future::{Either, select};
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderValue, Request, header};
 use http_body::Body;
-use hyper::{server::conn::http1, service::service_fn};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
@@ -23,9 +24,14 @@ use tokio::{
     time::timeout,
 };
 use tokio_io_timeout::TimeoutStream;
+use tower::ServiceExt;
 
-use super::App;
-use crate::protocol::RpcError;
+use super::{app::App, paths::Route, response};
+use crate::{
+    api::{Caller, Refusal},
+    connection::Phase,
+    wire::RpcError,
+};
 
 /// Thousands of stalled connections can each hold a head and a buffer.
 const LARGEST_HEAD: usize = 16 * 1024;
@@ -33,6 +39,41 @@ const READ_BUFFER: usize = 32 * 1024;
 const LARGEST_HELD_REPLY: u64 = 32 * 1024;
 /// How long to read on after our last reply.
 const LINGER: Duration = Duration::from_secs(2);
+
+/// How long a connection over the limit has to show that it is a health probe.
+const PROBE_PATIENCE: Duration = Duration::from_millis(500);
+
+/// What a listener's connections share.
+pub(super) struct Service {
+    pub app: Arc<App>,
+    /// With the user's routes and layers, if there are any.
+    pub router: Option<Router>,
+    pub is_layered: bool,
+    pub header_timeout: Duration,
+    pub idle_timeout: Duration,
+}
+
+impl Service {
+    /// axum's router takes a fifth of a small call's time, so MCP skips it unless it has layers.
+    async fn respond(&self, mut request: Request<Incoming>, peer: SocketAddr) -> Response {
+        let is_mcp = || {
+            matches!(
+                Route::of(request.uri().path(), &self.app.config.base_path),
+                Some(Route::Mcp(_))
+            )
+        };
+        let Some(router) = self
+            .router
+            .as_ref()
+            .filter(|_| self.is_layered || !is_mcp())
+        else {
+            return self.app.clone().handle(request, Some(peer.ip())).await;
+        };
+        request.extensions_mut().insert(ConnectInfo(peer));
+        let Ok(response) = Box::pin(router.clone().oneshot(request)).await;
+        response
+    }
+}
 
 /// How a spell of requests ended.
 enum Pause {
@@ -44,32 +85,31 @@ enum Pause {
 
 /// `closing` changes when idle connections must go.
 pub(super) async fn serve(
-    app: Arc<App>,
+    service: Arc<Service>,
     stream: TcpStream,
-    peer: IpAddr,
+    peer: SocketAddr,
     mut closing: watch::Receiver<()>,
 ) {
-    let config = &app.config;
     // If this fails, so does the first read.
     let _ = stream.set_nodelay(true);
     let mut stream = TimeoutStream::new(stream);
-    stream.set_write_timeout(Some(config.body_timeout));
+    stream.set_write_timeout(Some(service.app.config.body_timeout));
     let mut stream = pin!(stream);
 
     // hyper has one timer for slow headers and for idleness, so a connection rests outside it.
-    let rest = config.idle_timeout.saturating_sub(config.header_timeout);
-    let mut patience = config.header_timeout;
+    let rest = service.idle_timeout.saturating_sub(service.header_timeout);
+    let mut patience = service.header_timeout;
     let refusal = loop {
         let first_byte = async { timeout(patience, stream.get_ref().peek(&mut [0])).await };
         match select(pin!(first_byte), pin!(closing.changed())).await {
             Either::Left((Ok(Ok(1)), _)) => {}
             _ => return,
         }
-        match serve_requests(&app, stream.as_mut(), peer, &mut closing).await {
+        match serve_requests(&service, stream.as_mut(), peer, &mut closing).await {
             Pause::Idle => patience = rest,
             Pause::Closed => break None,
             Pause::SlowHeaders => {
-                let limit = config.header_timeout;
+                let limit = service.header_timeout;
                 break Some(format!(
                     "The headers did not arrive within {limit:?} (MCP_HEADER_TIMEOUT_SECS)."
                 ));
@@ -78,26 +118,26 @@ pub(super) async fn serve(
     };
     drop(closing);
     match refusal {
-        Some(why) => refuse(stream, StatusCode::REQUEST_TIMEOUT, why).await,
+        Some(why) => refuse(&service, stream, RpcError::refused(Refusal::TooSlow, why)).await,
         None => close(stream, b"").await,
     }
 }
 
 async fn serve_requests(
-    app: &Arc<App>,
+    service: &Service,
     stream: Pin<&mut TimeoutStream<TcpStream>>,
-    peer: IpAddr,
+    peer: SocketAddr,
     closing: &mut watch::Receiver<()>,
 ) -> Pause {
-    let service = service_fn(|request| async {
-        let mut response = app.clone().handle(request, Some(peer)).await;
+    let respond = service_fn(|request| async {
+        let mut response = service.respond(request, peer).await;
         // Large replies go at once, or all connections would hold theirs at the same time.
         let size = response.body().size_hint().exact();
         if size.is_some_and(|size| size <= LARGEST_HELD_REPLY) {
             let_others_run().await;
         }
         // A proxy then retires the connection itself, and sends no request into its closing.
-        if app.is_stopping() {
+        if service.app.driver.lifecycle.has_reached(Phase::Draining) {
             response
                 .headers_mut()
                 .insert(header::CONNECTION, HeaderValue::from_static("close"));
@@ -106,10 +146,10 @@ async fn serve_requests(
     });
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(app.config.header_timeout)
+        .header_read_timeout(service.header_timeout)
         .max_header_size(LARGEST_HEAD)
         .max_buf_size(READ_BUFFER)
-        .serve_connection(TokioIo::new(stream), service);
+        .serve_connection(TokioIo::new(stream), respond);
     let ended = match select(&mut connection, pin!(closing.changed())).await {
         Either::Left((ended, _)) => Some(ended),
         Either::Right(_) => None,
@@ -146,18 +186,42 @@ async fn let_others_run() {
     .await;
 }
 
-/// Answers a connection on which no request has been read.
-pub(super) async fn refuse(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
-    status: StatusCode,
-    why: String,
+/// Answers a connection that is over the limit. A full server is still a healthy one, and must not
+/// be restarted for it, so a probe gets its answer.
+pub(super) async fn turn_away(
+    service: Arc<Service>,
+    stream: TcpStream,
+    peer: SocketAddr,
+    limit: usize,
 ) {
-    let body = RpcError::refusal(status.as_u16(), why).reply(None).json;
-    let head = format!(
-        "HTTP/1.1 {status}\r\ncontent-type: application/json\r\ncontent-length: {}\r\nretry-after: 1\r\nconnection: close\r\n\r\n",
-        body.len()
+    let mut start = [0; 256];
+    let length = timeout(PROBE_PATIENCE, stream.peek(&mut start)).await;
+    let start = String::from_utf8_lossy(&start[..length.unwrap_or(Ok(0)).unwrap_or(0)]);
+    let path = start.split([' ', '?']).nth(1).unwrap_or_default();
+    if let Some(Route::Health | Route::Ready) = Route::of(path, &service.app.config.base_path) {
+        let respond = service_fn(|request| async {
+            Ok::<_, Infallible>(service.respond(request, peer).await)
+        });
+        let mut once = http1::Builder::new();
+        once.keep_alive(false).max_buf_size(READ_BUFFER);
+        let _ = timeout(LINGER, once.serve_connection(TokioIo::new(stream), respond)).await;
+        return;
+    }
+    let why = format!(
+        "The server already has {limit} connections (MCP_MAX_CONNECTIONS). Try again shortly."
     );
-    close(stream, &[head.as_bytes(), &body].concat()).await;
+    refuse(&service, stream, RpcError::refused(Refusal::Busy, why)).await;
+}
+
+/// Answers a connection on which no request has been read.
+async fn refuse(service: &Service, stream: impl AsyncRead + AsyncWrite + Unpin, error: RpcError) {
+    let reply = service.app.driver.refuse(&Caller::anonymous(), None, error);
+    let head = format!(
+        "HTTP/1.1 {}\r\ncontent-type: application/json\r\ncontent-length: {}\r\nretry-after: 1\r\nconnection: close\r\n\r\n",
+        response::status_of(&reply),
+        reply.json.len()
+    );
+    close(stream, &[head.as_bytes(), &reply.json].concat()).await;
 }
 
 /// Closing with a refused request unread would reset the connection, and lose the refusal.

@@ -1,55 +1,47 @@
 //! The same rules of admission, for requests that arrive on a transport that is not ours.
 
-use std::net::SocketAddr;
+use std::sync::Arc;
 
-use axum::extract::ConnectInfo;
 use http::{Request, request::Parts};
 
-use super::{App, auth::Rejection, mirror};
+use super::{app::App, proxy::connected_address};
 use crate::{
-    api::Caller,
-    protocol::{self, RpcError},
+    api::{Caller, Refusal},
+    connection::Peer,
+    wire::{Reply, RpcError},
 };
 
 impl App {
+    pub async fn admit_foreign(&self, head: Option<Arc<Parts>>) -> Result<Peer, Reply> {
+        let peer = self.identify_foreign(head).await;
+        peer.map_err(|error| self.driver.refuse(&Caller::anonymous(), None, error))
+    }
+
     /// Without HTTP there are no credentials, and no telling how far the transport reaches.
-    pub async fn admit_foreign(&self, head: Option<&Parts>) -> Result<Caller, RpcError> {
-        let (config, endpoint) = (&self.config, &self.protocol.everything);
+    async fn identify_foreign(&self, head: Option<Arc<Parts>>) -> Result<Peer, RpcError> {
+        let (config, endpoint) = (&self.config, self.driver.pipeline.registry.everything());
         let Some(head) = head else {
-            return match (config.exposed, endpoint.public) {
-                (false, _) => Ok(Caller::local()),
-                (true, true) => Ok(Caller::anonymous()),
-                (true, false) => Err(RpcError::refusal(
-                    401,
+            return match (config.exposed, endpoint.is_public) {
+                (false, _) => Ok(self.driver.direct_peer(Caller::local())),
+                (true, true) => Ok(self.driver.direct_peer(Caller::anonymous())),
+                (true, false) => Err(RpcError::refused(
+                    Refusal::Unauthenticated,
                     "This transport carries no credentials. Build the handler with .local_only() if only this machine's user can reach it, or name its domains in MCP_PUBLIC_DOMAINS.",
                 )),
             };
         };
-        let request = Request::from_parts(head.clone(), ());
-        let from_our_site = config.site.admit(&request, true);
-        from_our_site.map_err(|why| RpcError::refusal(403, why))?;
+        let from_our_site = config
+            .site
+            .admit(&Request::from_parts(Parts::clone(&head), ()), true);
+        from_our_site.map_err(|why| RpcError::refused(Refusal::ForeignSite, why))?;
 
-        let peer = head.extensions.get::<ConnectInfo<SocketAddr>>();
-        let peer = peer.map(|peer| peer.ip());
-        let caller = config.auth.admit(head, peer, endpoint).await;
-        let caller = caller.map_err(|rejection| match rejection {
-            Rejection::Unavailable => {
-                RpcError::refusal(503, "Credentials cannot be checked at the moment.")
-            }
-            _ => RpcError::refusal(401, "This endpoint needs valid credentials."),
-        })?;
-        config.rate.admit(&caller, &head.headers, peer)?;
-        Ok(caller)
-    }
-
-    /// Only our own check knows what repair would make of the arguments.
-    pub fn check_mirrored(
-        &self,
-        head: &Parts,
-        request: &protocol::Request<'_>,
-        caller: &Caller,
-    ) -> Result<(), RpcError> {
-        let (registry, endpoint) = (&self.protocol.pipeline.registry, &self.protocol.everything);
-        mirror::check(&head.headers, request, registry, endpoint, caller).map(drop)
+        let address = connected_address(&head.extensions);
+        let caller = config.auth.admit(&head, address, &endpoint).await;
+        let caller = caller.map_err(|rejection| config.auth.error_of(&rejection))?;
+        Ok(Peer {
+            account: self.account(&caller, &head, address),
+            http: Some(head),
+            ..self.driver.direct_peer(caller)
+        })
     }
 }

@@ -1,74 +1,109 @@
 //! Our own accept loop, for what `axum::serve` lacks: a limit on connections, and a shutdown that
 //! loses no request and has a deadline.
 
-use std::{
-    io, iter,
-    net::SocketAddr,
-    pin::pin,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{collections::VecDeque, iter, net::SocketAddr, sync::Arc, time::Duration};
 
-use futures_util::{FutureExt, future::select};
-use http::StatusCode;
+use axum::Router;
+use futures_util::FutureExt;
 use tokio::{
-    net::{TcpListener, TcpSocket, TcpStream},
+    net::{TcpListener, TcpStream},
     sync::{Semaphore, watch},
+    task::JoinHandle,
     time::{sleep, timeout},
 };
 
-use super::{App, connection};
+use super::{
+    app::App,
+    config::is_loopback,
+    connection::{self, Service},
+};
+use crate::{
+    connection::{Busy, Phase},
+    settings::{ConnectionSettings, StartupError},
+};
 
-/// Connections that wait to be accepted. With the usual 128, a burst loses some.
-const BACKLOG: u32 = 4096;
-/// Connections over the limit that are being told so. Further ones are dropped.
-const MOST_REFUSALS: usize = 256;
+/// Connections over the limit that are being told so. A further one takes the place of the oldest.
+const MOST_REFUSALS: usize = 128;
+/// File descriptors for everything else: databases, outside services and files.
+const SPARE_DESCRIPTORS: usize = 256;
 /// How long after the signal an open connection may bring one more request.
 const LAST_REQUEST_GRACE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Listener {
-    app: Arc<App>,
+    service: Arc<Service>,
     socket: TcpListener,
+    limit: usize,
+    most_refusals: usize,
+    _busy: Busy,
 }
 
 impl Listener {
-    pub fn bind(app: Arc<App>) -> Result<Self, String> {
-        let mut failure = String::new();
-        for &address in &app.config.addresses {
-            match listen_on(address) {
-                Ok(socket) => return Ok(Self { app, socket }),
-                Err(error) => failure = format!(" on {address}: {error}"),
-            }
+    pub fn new(
+        app: Arc<App>,
+        router: Option<Router>,
+        is_layered: bool,
+        socket: TcpListener,
+    ) -> Result<Self, StartupError> {
+        let mut problems = StartupError::default();
+        let settings = ConnectionSettings::load(
+            &app.driver.pipeline.registry.surroundings.env,
+            &mut problems,
+        );
+        if app.config.local_only
+            && !socket
+                .local_addr()
+                .is_ok_and(|address| is_loopback(&address))
+        {
+            problems.add("a server that is built with .local_only() listens only on loopback");
         }
-        Err(format!("cannot listen{failure}. Set PORT or HOST."))
+        problems.into_result()?;
+        let (limit, most_refusals) = fit_to_descriptors(settings.mcp_max_connections);
+        Ok(Self {
+            _busy: app.driver.lifecycle.busy(),
+            service: Arc::new(Service {
+                app,
+                router,
+                is_layered,
+                header_timeout: Duration::from_secs(settings.mcp_header_timeout_secs.into()),
+                idle_timeout: Duration::from_secs(settings.mcp_idle_timeout_secs.into()),
+            }),
+            socket,
+            limit,
+            most_refusals,
+        })
     }
 
-    pub fn address(&self) -> io::Result<SocketAddr> {
-        self.socket.local_addr()
-    }
-
-    /// Serves until `stop`, then gives calls in flight until `deadline` to finish.
-    pub async fn serve(self, stop: impl Future<Output = ()>, deadline: Duration) {
-        let Self { app, socket } = self;
-        let limit = app.config.max_connections;
-        let [served, refused] = [limit, MOST_REFUSALS].map(|n| Arc::new(Semaphore::new(n)));
-        let (closing, _) = watch::channel(());
-        let take = |stream: TcpStream, peer: SocketAddr| {
+    /// Serves until the server drains, and then until the open connections have closed or are cut.
+    pub async fn serve(self) {
+        let (service, limit, driver) = (&self.service, self.limit, &self.service.app.driver);
+        let (served, closing) = (Arc::new(Semaphore::new(limit)), watch::Sender::new(()));
+        let mut refusals = VecDeque::<JoinHandle<()>>::new();
+        let mut take = |stream: TcpStream, peer: SocketAddr| {
             if let Ok(permit) = served.clone().try_acquire_owned() {
-                let serve = connection::serve(app.clone(), stream, peer.ip(), closing.subscribe());
+                let serve = connection::serve(service.clone(), stream, peer, closing.subscribe());
                 tokio::spawn(serve.map(|()| drop(permit)));
-            } else if let Ok(permit) = refused.clone().try_acquire_owned() {
-                let why = format!(
-                    "The server already has {limit} connections (MCP_MAX_CONNECTIONS). Try again shortly."
-                );
-                let refuse = connection::refuse(stream, StatusCode::SERVICE_UNAVAILABLE, why);
-                tokio::spawn(refuse.map(|()| drop(permit)));
+                return None;
             }
+            refusals.push_back(tokio::spawn(connection::turn_away(
+                service.clone(),
+                stream,
+                peer,
+                limit,
+            )));
+            (refusals.len() > self.most_refusals)
+                .then(|| refusals.pop_front())
+                .flatten()
         };
         let accept = async {
             loop {
-                match socket.accept().await {
-                    Ok((stream, peer)) => take(stream, peer),
+                match self.socket.accept().await {
+                    Ok((stream, peer)) => {
+                        if let Some(oldest) = take(stream, peer) {
+                            oldest.abort();
+                            // Its descriptor is free only once it has ended.
+                            let _ = oldest.await;
+                        }
+                    }
                     Err(error) => {
                         // Usually out of file descriptors, which trying again at once cannot fix.
                         tracing::warn!(target: "toolrack", %error, "cannot accept a connection");
@@ -77,30 +112,69 @@ impl Listener {
                 }
             }
         };
-        select(pin!(stop), pin!(accept)).await;
-        app.stopping.store(true, Ordering::Relaxed);
-        for (stream, peer) in close(socket, limit) {
+        tokio::select! {
+            biased;
+            () = driver.lifecycle.reached(Phase::Draining) => {}
+            () = accept => {}
+        }
+        for (stream, peer) in close(self.socket, limit) {
             take(stream, peer);
         }
 
-        let in_flight = &app.protocol.pipeline.in_flight;
-        tracing::info!(target: "toolrack", in_flight = in_flight.used(), "shutting down");
+        let in_flight = driver.pipeline.limits.calls_in_flight();
+        tracing::info!(target: "toolrack", in_flight, "shutting down");
+        let cut = async {
+            driver.lifecycle.reached(Phase::Cut).await;
+            closing.send_replace(());
+            sleep(LAST_REQUEST_GRACE).await;
+        };
         let drained = async {
             let _ = timeout(LAST_REQUEST_GRACE, closing.closed()).await;
             closing.send_replace(());
             closing.closed().await;
-            // A 2025 client's call outlives its connection.
-            while in_flight.used() > 0 {
-                sleep(Duration::from_millis(10)).await;
-            }
         };
-        if timeout(deadline, drained).await.is_err() {
-            tracing::warn!(target: "toolrack", in_flight = in_flight.used(), "stopped waiting for calls (MCP_SHUTDOWN_TIMEOUT_SECS)");
+        tokio::select! {
+            () = drained => {}
+            () = cut => {}
         }
     }
 }
 
-fn listen_on(address: SocketAddr) -> io::Result<TcpListener> {
+/// Raises the process's limit on open files to what the connections need, or else lowers theirs.
+/// Returns how many to serve, and how many to be refusing.
+fn fit_to_descriptors(wanted: usize) -> (usize, usize) {
+    let needed = wanted + MOST_REFUSALS + SPARE_DESCRIPTORS;
+    let allowed = rlimit::increase_nofile_limit(needed as u64)
+        .map_or(needed, |allowed| usize::try_from(allowed).unwrap_or(needed));
+    if allowed >= needed {
+        return (wanted, MOST_REFUSALS);
+    }
+    let refusals = MOST_REFUSALS.min(allowed / 8);
+    let limit = wanted.min(allowed - refusals - SPARE_DESCRIPTORS.min(allowed / 4));
+    if limit < wanted {
+        tracing::warn!(target: "toolrack", limit, "`ulimit -n` allows fewer connections than MCP_MAX_CONNECTIONS");
+    }
+    (limit, refusals)
+}
+
+/// Listens where the settings say.
+#[cfg(feature = "cli")]
+pub(crate) fn bind(app: &App) -> Result<TcpListener, StartupError> {
+    let mut failure = String::new();
+    for &address in &app.config.addresses {
+        match listen_on(address) {
+            Ok(socket) => return Ok(socket),
+            Err(error) => failure = format!(" on {address}: {error}"),
+        }
+    }
+    Err(format!("cannot listen{failure}. Set PORT or HOST.").into())
+}
+
+#[cfg(feature = "cli")]
+fn listen_on(address: SocketAddr) -> std::io::Result<TcpListener> {
+    use tokio::net::TcpSocket;
+    /// Connections that wait to be accepted. With the usual 128, a burst loses some.
+    const BACKLOG: u32 = 4096;
     let socket = match address {
         SocketAddr::V4(_) => TcpSocket::new_v4()?,
         SocketAddr::V6(_) => TcpSocket::new_v6()?,

@@ -1,187 +1,88 @@
 //! `POST /mcp` and `POST /<domain>/mcp`.
 
-use std::{mem::take, net::IpAddr, sync::Arc};
+use std::{net::IpAddr, sync::Arc};
 
 use axum::response::Response;
-use http::{HeaderMap, StatusCode, header, request::Parts};
+use http::{HeaderMap, HeaderName, header, request::Parts};
 
 use super::{
-    App, IncomingBody, body, mirror,
-    response::{self, refusal},
-    stream::{Answer, Delivery, hold},
+    app::App,
+    body::{self, IncomingBody},
+    response, stream,
 };
 use crate::{
-    api::Caller,
-    call::Lease,
-    protocol::{Dispatched, Endpoint, Message, Packet, Peer, Reply, RpcError, Session, Verdict},
+    catalog::Endpoint,
+    connection::{Answer, Frame, Peer, Session},
+    wire::RpcError,
 };
 
-/// One POST, once its caller is known.
-struct Post<'a> {
-    app: &'a App,
-    endpoint: &'a Endpoint,
-    head: Arc<Parts>,
-    caller: Caller,
-    peer: Option<IpAddr>,
-}
-
-#[expect(
-    clippy::large_enum_variant,
-    reason = "a box would cost a call an allocation"
-)]
-enum Work {
-    Nothing,
-    Reply(Reply),
-    Pending(Answer),
-}
+pub(super) static SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
 pub(super) async fn post(
     app: &App,
-    endpoint: &Endpoint,
+    endpoint: Arc<Endpoint>,
     head: Parts,
     body: impl IncomingBody,
-    peer: Option<IpAddr>,
+    address: Option<IpAddr>,
 ) -> Response {
-    let config = &app.config;
-    let caller = match config.auth.admit(&head, peer, endpoint).await {
+    let (auth, limits) = (&app.config.auth, &app.driver.pipeline.limits);
+    let caller = match auth.admit(&head, address, &endpoint).await {
         Ok(caller) => caller,
-        Err(rejection) => return config.auth.refuse(rejection, endpoint),
+        Err(rejection) => return app.reject(&rejection, &endpoint),
     };
     // Browsers send other types across sites without a preflight.
     if !is_json(&head.headers) {
-        return refusal(
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            "Send Content-Type: application/json.",
+        return app.refuse(
+            &caller,
+            RpcError::unfit(415, "Send Content-Type: application/json."),
         );
     }
-    let post = Post {
-        app,
-        endpoint,
-        head: Arc::new(head),
-        caller,
-        peer,
-    };
-    let streams = accepts_events(&post.head.headers);
-
-    let mut lease = None;
-    let limits = &app.protocol.limits;
-    let work = match body::read(
+    let account = app.account(&caller, &head, address);
+    let mut memory = limits.memory(account);
+    let bytes = match body::read(
         body,
-        &post.head.headers,
+        &head.headers,
         limits,
-        config.body_timeout,
-        &mut lease,
+        app.config.body_timeout,
+        &mut memory,
     )
     .await
     {
-        Ok(bytes) => post.work(Packet::parse(&bytes, limits, &mut lease), streams),
-        Err(error) => Work::Reply(error.reply(None)),
+        Ok(bytes) => bytes,
+        Err(error) => return app.refuse(&caller, error),
     };
-    match work {
-        Work::Nothing => response::accepted(),
-        Work::Reply(reply) => post.respond(reply, None),
-        Work::Pending(answer) => match answer.deliver(config.keep_alive, lease).await {
-            Delivery::Whole(reply, lease) => post.respond(reply, lease),
-            Delivery::Streamed(stream) => stream.into_response(streams),
+    let session = Session::carried(head.headers.get(&SESSION).and_then(|id| id.to_str().ok()));
+    let mut peer = Peer {
+        caller,
+        account,
+        streams: accepts_events(&head.headers),
+        http: Some(Arc::new(head)),
+        session,
+    };
+    let answer = app.driver.receive(&bytes, &mut peer, &endpoint, memory);
+    drop(bytes);
+    let (reply, memory) = match answer {
+        Answer::Accepted => return response::accepted(),
+        Answer::Ready(reply) => (reply, None),
+        Answer::Pending(mut exchange) => match exchange.next_or_keep_alive().await {
+            Frame::Reply(reply, memory) => (reply, memory),
+            Frame::Cancelled if !peer.streams => return response::accepted(),
+            first => return stream::respond(first, exchange, peer.streams),
         },
+    };
+    let is_denial = reply.is_denial();
+    let mut response = response::json(
+        response::status_of(&reply),
+        stream::hold(reply.json, memory),
+    );
+    if peer.session.id != session.id
+        && let Some(Ok(token)) = peer.session.token().map(TryInto::try_into)
+    {
+        response.headers_mut().insert(&SESSION, token);
     }
-}
-
-impl Post<'_> {
-    fn work(&self, packet: Packet<'_>, streams: bool) -> Work {
-        match packet {
-            Packet::One(message) => match self.dispatch(message, streams) {
-                None => Work::Nothing,
-                Some(Dispatched::Ready(reply)) => Work::Reply(reply),
-                Some(Dispatched::Running(exchange)) => Work::Pending(Answer::one(exchange)),
-            },
-            Packet::Batch(messages) => self.batch(messages),
-        }
-    }
-
-    fn batch(&self, messages: Vec<Message<'_>>) -> Work {
-        if let Err(error) =
-            mirror::revision(&self.head.headers).and_then(|revision| revision.allow_batch())
-        {
-            return Work::Reply(error.reply(None));
-        }
-        let mut items = Vec::new();
-        for message in messages {
-            match self.dispatch(message, false) {
-                // Nothing has run yet, so the client can send the whole batch again.
-                Some(Dispatched::Ready(reply))
-                    if matches!(reply.verdict, Verdict::Denied { .. }) =>
-                {
-                    return Work::Reply(reply);
-                }
-                item => items.extend(item),
-            }
-        }
-        if items.is_empty() {
-            Work::Nothing
-        } else {
-            Work::Pending(Answer::batch(items))
-        }
-    }
-
-    fn dispatch(&self, message: Message<'_>, streams: bool) -> Option<Dispatched> {
-        let Self {
-            app,
-            endpoint,
-            head,
-            caller,
-            peer,
-        } = self;
-        let request = match message {
-            Message::Request(request) => request,
-            Message::Notification { .. } => return None,
-            Message::Invalid { id, error } => return Some(error.reply(id).into()),
-            Message::Response { .. } => {
-                let error = RpcError::invalid_request(
-                    "This server sends no requests over HTTP, so it takes no responses.",
-                );
-                return Some(error.reply(None).into());
-            }
-        };
-        let registry = &app.protocol.pipeline.registry;
-        let admitted = app.config.rate.admit(caller, &head.headers, *peer);
-        Some(
-            match admitted
-                .and_then(|()| mirror::check(&head.headers, &request, registry, endpoint, caller))
-            {
-                Ok(revision) => {
-                    let session = &mut Session::new(revision);
-                    app.protocol.dispatch(
-                        request,
-                        Peer {
-                            endpoint,
-                            caller,
-                            http: Some(head),
-                            streams,
-                            session,
-                        },
-                    )
-                }
-                Err(error) => error.reply(Some(request.id)).into(),
-            },
-        )
-    }
-
-    fn respond(mut self, reply: Reply, lease: Option<Lease>) -> Response {
-        // A task that the tool started may still read the head.
-        let spent = Arc::get_mut(&mut self.head).map(|head| take(&mut head.headers));
-        let status = response::status_of(reply.verdict);
-        let response =
-            response::json_reusing(spent.unwrap_or_default(), status, hold(reply.json, lease));
-        match reply.verdict {
-            Verdict::Denied { scope } => {
-                self.app
-                    .config
-                    .auth
-                    .deny(response, &self.caller, scope, self.endpoint)
-            }
-            _ => response,
-        }
+    match is_denial {
+        true => auth.deny(response, &peer.caller, reply.scope.as_deref(), &endpoint),
+        false => response,
     }
 }
 

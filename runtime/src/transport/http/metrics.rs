@@ -1,5 +1,5 @@
 //! `GET /metrics`: Prometheus text, for the functions that the caller may call. Every label value
-//! is a name that the macros have checked, so none needs escaping.
+//! is a name that the catalog has checked, so none needs escaping.
 
 use std::{fmt::Write, net::IpAddr};
 
@@ -7,28 +7,28 @@ use axum::response::Response;
 use http::{StatusCode, request::Parts};
 
 use super::{
-    App,
+    app::App,
     auth::{Rejection, Visitor},
     response,
 };
-use crate::{
-    call::Pipeline,
-    registry::{LATENCY_BOUNDS, Primitive},
-};
+use crate::{api::Outcome, call::Pipeline, catalog::LATENCY_BOUNDS};
 
-pub(super) async fn get(app: &App, head: &Parts, peer: Option<IpAddr>) -> Response {
-    let (auth, everything) = (&app.config.auth, &app.protocol.everything);
-    let visitor = match auth.identify(head, peer).await {
-        Ok(visitor) if visitor.caller.is_anonymous() && !everything.public => {
-            return auth.refuse(Rejection::Missing, everything);
+pub(super) async fn get(app: &App, head: &Parts, address: Option<IpAddr>) -> Response {
+    let everything = app.driver.pipeline.registry.everything();
+    let visitor = match app.config.auth.identify(head, address).await {
+        Ok(visitor) if visitor.caller.is_anonymous() && !everything.is_public => {
+            return app.reject(&Rejection::Missing, &everything);
         }
         Ok(visitor) => visitor,
-        Err(rejection) => return auth.refuse(rejection, everything),
+        Err(rejection) => return app.reject(&rejection, &everything),
     };
-    if let Err(error) = app.config.rate.admit(&visitor.caller, &head.headers, peer) {
-        return response::error(&error);
+    if let Some(refusal) = app.limit_rate(&visitor.caller, head, address) {
+        return refusal;
     }
-    let text = render(&app.protocol.pipeline, &visitor).expect("writing to a String");
+    let mut text = render(&app.driver.pipeline, &visitor).expect("writing to a String");
+    for own in (app.own_metrics)() {
+        text.extend([own.trim_end(), "\n"]);
+    }
     let content_type = "text/plain; version=0.0.4; charset=utf-8";
     response::uncached(response::with_type(StatusCode::OK, content_type, text))
 }
@@ -40,20 +40,24 @@ fn render(pipeline: &Pipeline, visitor: &Visitor) -> Result<String, std::fmt::Er
         "histogram",
         "How long calls took.",
     );
-    let functions = pipeline
-        .registry
-        .domains
-        .iter()
-        .flat_map(|domain| &domain.functions);
-    for function in
-        functions.filter(|function| function.allows(&visitor.in_domain(function.entry.domain)))
-    {
+    let everything = pipeline.registry.everything();
+    for function in &everything.functions {
+        if !everything.shows(function, &visitor.in_domain(function.domain())) {
+            continue;
+        }
+        if function.is_deprecated() {
+            // `increase()` misses the call with which a series appears, and one call matters here.
+            for outcome in Outcome::COUNTED {
+                function.stats.histogram(outcome);
+            }
+        }
         for (outcome, histogram) in function.stats.histograms() {
             let labels = format!(
-                r#"domain="{}",tool="{}",kind="{}",outcome="{outcome}",deprecated="{}""#,
-                function.entry.domain,
-                function.entry.name,
-                Primitive::of(function.entry).noun(),
+                r#"domain="{}",tool="{}",kind="{}",outcome="{}",deprecated="{}""#,
+                function.domain(),
+                function.name(),
+                function.primitive().noun(),
+                outcome.label(),
                 function.is_deprecated(),
             );
             let [bounded @ .., count] = histogram.cumulative_counts();
@@ -75,9 +79,21 @@ fn render(pipeline: &Pipeline, visitor: &Visitor) -> Result<String, std::fmt::Er
     writeln!(
         in_flight,
         "mcp_calls_in_flight {}",
-        pipeline.in_flight.used()
+        pipeline.limits.calls_in_flight()
     )?;
-    Ok(calls + &latency + &in_flight)
+    let mut refusals = heading(
+        "mcp_refusals_total",
+        "counter",
+        "Requests that were turned away.",
+    );
+    for (why, count) in pipeline.observers.refusals() {
+        writeln!(
+            refusals,
+            r#"mcp_refusals_total{{reason="{}"}} {count}"#,
+            why.label()
+        )?;
+    }
+    Ok(calls + &latency + &in_flight + &refusals)
 }
 
 fn heading(name: &str, kind: &str, help: &str) -> String {

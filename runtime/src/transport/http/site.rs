@@ -2,7 +2,7 @@
 
 use http::{HeaderMap, Request, Uri, header, uri::Authority};
 
-use super::config::is_plain_path;
+use super::paths::is_plain_path;
 use crate::settings::{HttpSettings, StartupError, split_list};
 
 pub(super) struct Site {

@@ -1,20 +1,42 @@
-//! Carries one request from rmcp into the protocol layer, and what it sends back out.
+//! Carries one request from rmcp to the driver, and what that sends back out.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use futures_util::future::OptionFuture;
 use http::request::Parts;
-use rmcp::ErrorData;
+use rmcp::{ErrorData, RoleServer, service::RequestContext};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Map, Value, json};
-use tokio::time::timeout;
+use serde_json::{Value, json};
 
-use super::{Context, RmcpHandler};
-use crate::protocol::{
-    Dispatched, Exchange, Frame, Message, Packet, Peer, Reply, Revision, RpcError,
+use crate::{
+    connection::{Answer, Exchange, Frame, Peer, Session},
+    platform::lock,
+    transport::http::App,
+    wire::{Reply, Revision, RpcError, params::ClientCapabilities},
 };
 
-impl RmcpHandler {
-    pub(super) async fn relay(
+pub(super) type Context = RequestContext<RoleServer>;
+
+pub(super) struct Relay {
+    pub app: Arc<App>,
+    /// Holds the log level that a 2025 client has set.
+    session: Mutex<Session>,
+}
+
+/// A clone is for another connection.
+impl Clone for Relay {
+    fn clone(&self) -> Self {
+        Self::new(self.app.clone())
+    }
+}
+
+impl Relay {
+    pub fn new(app: Arc<App>) -> Self {
+        let session = Mutex::new(Session::kept());
+        Self { app, session }
+    }
+
+    pub async fn request(
         &self,
         method: &str,
         mut params: Value,
@@ -23,13 +45,13 @@ impl RmcpHandler {
         params["_meta"] = convert(&context.meta)?;
         let request =
             json!({ "jsonrpc": "2.0", "id": context.id, "method": method, "params": params });
-        // rmcp leaves a cancelled handler running.
-        let answer = self.answer(request.to_string(), context);
-        let reply = match context.ct.run_until_cancelled(answer).await {
-            Some(Ok(reply)) => reply,
-            Some(Err(error)) => error.reply(None),
-            None => RpcError::internal("The request was cancelled.").reply(None),
+        let head = context.extensions.get::<Parts>().cloned().map(Arc::new);
+        let reply = match self.app.admit_foreign(head).await {
+            Ok(peer) => self.answer(&request, peer, context).await,
+            Err(refusal) => Some(refusal),
         };
+        let reply =
+            reply.unwrap_or_else(|| RpcError::internal("The request was cancelled.").reply(None));
         let mut reply: Value = serde_json::from_slice(&reply.json).map_err(unreadable)?;
         match reply["result"].take() {
             Value::Null => Err(convert(&reply["error"])?),
@@ -37,86 +59,80 @@ impl RmcpHandler {
         }
     }
 
-    async fn answer(&self, request: String, context: &Context) -> Result<Reply, RpcError> {
-        let protocol = &self.app.protocol;
-        let head = context.extensions.get::<Parts>().cloned().map(Arc::new);
-        let caller = self.app.admit_foreign(head.as_deref()).await?;
-
-        protocol.limits.check_length(request.len())?;
-        let mut lease = None;
-        let request = match Packet::parse(request.as_bytes(), &protocol.limits, &mut lease) {
-            Packet::One(Message::Request(request)) => request,
-            Packet::One(Message::Invalid { error, .. }) => return Err(error),
-            _ => unreachable!("it was written as one request"),
-        };
-        if let Some(head) = &head {
-            self.app.check_mirrored(head, &request, &caller)?;
+    async fn answer(&self, request: &Value, mut peer: Peer, context: &Context) -> Option<Reply> {
+        peer.session = *lock(&self.session);
+        // rmcp has dealt with the handshake itself.
+        if let Some(client) = context.peer.peer_info() {
+            let declared: ClientCapabilities = convert(&client.capabilities).unwrap_or_default();
+            peer.session.revision = Revision::negotiated(client.protocol_version.as_str());
+            peer.session.capabilities = declared.into();
         }
-        let dispatched = {
-            let mut session = self.session.lock().unwrap_or_else(PoisonError::into_inner);
-            if let Some(client) = context.peer.peer_info() {
-                let revision = Revision::named(client.protocol_version.as_str());
-                let legacy = revision.filter(|revision| !revision.is_modern());
-                session.revision = legacy.unwrap_or(Revision::November2025);
-                session.declare(json!(client.capabilities));
-            }
-            let peer = Peer {
-                endpoint: &protocol.everything,
-                caller: &caller,
-                http: head.as_ref(),
-                streams: true,
-                session: &mut session,
-            };
-            protocol.dispatch(request, peer)
+        let answer = self.receive(request, &mut peer);
+        *lock(&self.session) = peer.session;
+        let mut exchange = match answer {
+            Answer::Accepted => return None,
+            Answer::Ready(reply) => return Some(reply),
+            Answer::Pending(exchange) => exchange,
         };
-        Ok(match dispatched {
-            Dispatched::Ready(reply) => reply,
-            Dispatched::Running(exchange) => self.drive(exchange, context).await,
-        })
+        // rmcp leaves a cancelled handler running.
+        let reply = context
+            .ct
+            .run_until_cancelled(self.drive(&mut exchange, &mut peer, context))
+            .await;
+        exchange.abandon();
+        reply?
     }
 
-    async fn drive(&self, mut exchange: Exchange, context: &Context) -> Reply {
-        let pipeline = &self.app.protocol.pipeline;
+    fn receive(&self, message: &Value, peer: &mut Peer) -> Answer {
+        let (driver, pipeline) = (&self.app.driver, &self.app.driver.pipeline);
+        let (endpoint, memory) = (
+            pipeline.registry.everything(),
+            pipeline.limits.memory(peer.account),
+        );
+        driver.receive(message.to_string().as_bytes(), peer, &endpoint, memory)
+    }
+
+    async fn drive(
+        &self,
+        exchange: &mut Exchange,
+        peer: &mut Peer,
+        context: &Context,
+    ) -> Option<Reply> {
+        let mut question = None;
         loop {
-            match exchange.next().await {
-                Frame::Reply(reply) => return reply,
-                Frame::Notification(json) => {
-                    if let Ok(notification) = serde_json::from_slice(&json) {
-                        // A client that has gone shows up as a cancellation.
-                        let _ = context.peer.send_notification(notification).await;
-                    }
+            let frame = tokio::select! {
+                frame = exchange.next_or_keep_alive() => frame,
+                Some(response) = OptionFuture::from(question.as_mut()) => {
+                    question = None;
+                    self.receive(&response, peer);
+                    continue;
                 }
-                Frame::Questions { requests, state } => {
-                    let resumed =
-                        match timeout(pipeline.sealer.lifetime, ask(requests, context)).await {
-                            Ok(Ok(responses)) => exchange.resume(pipeline, state, responses),
-                            Ok(Err(why)) => Err(exchange
-                                .give_up(&format!("The client refused the question: {why}"))),
-                            Err(_) => {
-                                Err(exchange.give_up("The client did not answer the question."))
-                            }
-                        };
-                    match resumed {
-                        Ok(next_round) => exchange = next_round,
-                        Err(reply) => return reply,
-                    }
-                }
+            };
+            let message: Value = match frame {
+                Frame::Reply(reply, _) => return Some(reply),
+                Frame::Cancelled => return None,
+                Frame::Silence => continue,
+                Frame::Message(json) => serde_json::from_slice(&json).unwrap_or_default(),
+            };
+            if message.get("id").is_some() {
+                question = Some(Box::pin(ask(message, context)));
+            } else if let Ok(notification) = serde_json::from_value(message) {
+                // A client that has gone shows up as a cancellation.
+                let _ = context.peer.send_notification(notification).await;
             }
         }
     }
 }
 
-/// Asks the 2025 way: each question is a request of the server's own.
-async fn ask(
-    requests: Map<String, Value>,
-    context: &Context,
-) -> anyhow::Result<Map<String, Value>> {
-    let mut responses = Map::new();
-    for (key, request) in requests {
-        let response = context.peer.send_request(convert(request)?).await?;
-        responses.insert(key, json!(response));
+/// Puts a request of ours to the client under an id of rmcp's, and gives the response under ours.
+async fn ask(request: Value, context: &Context) -> Value {
+    let asked = async { anyhow::Ok(context.peer.send_request(convert(&request)?).await?) };
+    match asked.await {
+        Ok(result) => json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }),
+        Err(why) => {
+            json!({ "jsonrpc": "2.0", "id": request["id"], "error": { "message": why.to_string() } })
+        }
     }
-    Ok(responses)
 }
 
 /// Our types and rmcp's meet as JSON.

@@ -1,10 +1,16 @@
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
-use crate::protocol::{Limits, RpcError};
+use serde_json::value::RawValue;
+
+use crate::{
+    call::Limits,
+    wire::{RpcError, id_in},
+};
 
 pub(super) enum Line {
     Read,
-    TooLong(RpcError),
+    /// With the message's id, without which its client would wait for ever.
+    TooLong(Option<Box<RawValue>>, RpcError),
     End,
 }
 
@@ -21,19 +27,36 @@ pub(super) fn read(input: &mut impl BufRead, line: &mut Vec<u8>, limits: &Limits
         {
             return Line::End;
         }
-        let content = line
-            .strip_suffix(b"\r\n")
-            .or(line.strip_suffix(b"\n"))
-            .unwrap_or(line);
+        let content = (line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n"))).unwrap_or(line);
         if let Err(error) = limits.check_length(content.len()) {
-            if !line.ends_with(b"\n") {
-                // If this fails, the next read ends the session.
-                let _ = input.skip_until(b'\n');
-            }
-            return Line::TooLong(error);
+            let has_ended = line.ends_with(b"\n");
+            let mut rest = BufReader::new(RestOfLine { input, has_ended });
+            let id = id_in(line.as_slice().chain(&mut rest));
+            // If this fails, the next read ends the session.
+            let _ = io::copy(&mut rest, &mut io::sink());
+            return Line::TooLong(id, error);
         }
         if !line.trim_ascii().is_empty() {
             return Line::Read;
         }
+    }
+}
+
+struct RestOfLine<'a, R> {
+    input: &'a mut R,
+    has_ended: bool,
+}
+
+impl<R: BufRead> Read for RestOfLine<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.has_ended {
+            return Ok(0);
+        }
+        let available = self.input.fill_buf()?;
+        let end = memchr::memchr(b'\n', available).map(|at| at + 1);
+        let length = (&available[..end.unwrap_or(available.len())]).read(buffer)?;
+        self.has_ended = end == Some(length);
+        self.input.consume(length);
+        Ok(length)
     }
 }

@@ -4,33 +4,41 @@ use axum::response::Response;
 use http::{HeaderValue, StatusCode, header};
 
 use super::{Authenticator, Rejection};
-use crate::{api::Caller, protocol::Endpoint, transport::http::response::refusal};
+use crate::{
+    api::{Caller, Refusal},
+    catalog::Endpoint,
+    wire::RpcError,
+};
 
 impl Authenticator {
-    pub fn refuse(&self, rejection: Rejection, endpoint: &Endpoint) -> Response {
-        let (error, why) = match rejection {
-            Rejection::Missing if self.set_up => (
-                None,
-                "This endpoint needs credentials: send Authorization: Bearer <token>.",
-            ),
-            Rejection::Missing => (
-                None,
-                "This request came through a proxy or from another machine, and the server has no way to authenticate it. Set MCP_API_KEYS or MCP_OAUTH_ISSUER, or name the domain in MCP_PUBLIC_DOMAINS and leave out the rest with MCP_DOMAINS.",
-            ),
-            Rejection::Invalid(why) => (Some("invalid_token"), why),
+    pub fn error_of(&self, rejection: &Rejection) -> RpcError {
+        let why = match rejection {
+            Rejection::Missing if self.set_up => {
+                "This endpoint needs credentials: send Authorization: Bearer <token>."
+            }
+            Rejection::Missing => {
+                "This request came through a proxy or from another machine, and the server has no way to authenticate it. Set MCP_API_KEYS or MCP_OAUTH_ISSUER, or name the domain in MCP_PUBLIC_DOMAINS and leave out the rest with MCP_DOMAINS."
+            }
+            Rejection::Invalid(why) => why,
             Rejection::Unavailable => {
-                return refusal(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "Credentials cannot be checked at the moment. Try again shortly.",
-                );
+                let why = "Credentials cannot be checked at the moment. Try again shortly.";
+                return RpcError::refused(Refusal::Busy, why);
             }
         };
-        self.challenge(
-            refusal(StatusCode::UNAUTHORIZED, why),
-            error,
-            None,
-            endpoint,
-        )
+        RpcError::refused(Refusal::Unauthenticated, why)
+    }
+
+    pub fn challenge_after(
+        &self,
+        rejection: &Rejection,
+        refusal: Response,
+        endpoint: &Endpoint,
+    ) -> Response {
+        match rejection {
+            Rejection::Missing => self.challenge(refusal, None, None, endpoint),
+            Rejection::Invalid(_) => self.challenge(refusal, Some("invalid_token"), None, endpoint),
+            Rejection::Unavailable => refusal,
+        }
     }
 
     /// Turns the refusal of one function into a 401, or a 403 that asks for its scope.

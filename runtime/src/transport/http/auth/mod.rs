@@ -9,15 +9,15 @@ mod oauth;
 use std::{collections::BTreeSet, net::IpAddr};
 
 use bytes::Bytes;
-use http::{HeaderMap, Version, header, request::Parts};
+use http::{HeaderMap, header, request::Parts};
 pub use login::Login;
 pub(crate) use login::LoginFn;
 
 use self::{keys::ApiKeys, oauth::OAuth};
+use super::proxy::came_through_proxy;
 use crate::{
     api::Caller,
-    protocol::Endpoint,
-    registry::Manifest,
+    catalog::{Catalog, Endpoint},
     settings::{HttpSettings, StartupError},
 };
 
@@ -34,24 +34,24 @@ pub(super) struct Authenticator {
 pub(super) struct Layout<'a> {
     pub public_url: Option<&'a str>,
     pub base_path: &'a str,
-    pub manifest: &'a Manifest,
+    pub catalog: &'a Catalog,
 }
 
 impl Layout<'_> {
     /// The scopes of one domain's functions, or of all.
     fn needed_scopes(&self, domain: Option<&str>) -> BTreeSet<&str> {
-        let domains = self.manifest.domains.iter();
-        let served = domains.filter(|served| domain.is_none_or(|name| name == served.entry.name));
-        let functions = served.flat_map(|served| &served.functions);
-        functions
-            .filter_map(|function| function.entry.options.scope)
-            .collect()
+        let functions = self
+            .catalog
+            .endpoint(domain)
+            .into_iter()
+            .flat_map(|endpoint| &endpoint.functions);
+        functions.filter_map(|function| function.scope()).collect()
     }
 }
 
 /// An endpoint, as RFC 9728 describes it to OAuth clients.
 pub(super) struct Resource {
-    domain: Option<&'static str>,
+    domain: Option<String>,
     /// What to ask the provider for, separated by spaces.
     scopes: String,
     document_url: String,
@@ -63,7 +63,7 @@ pub(super) struct Resource {
 pub(super) struct Visitor {
     pub caller: Caller,
     /// The endpoints that a token names, by domain. Other credentials hold on all of them.
-    only: Option<Vec<Option<&'static str>>>,
+    only: Option<Vec<Option<String>>>,
 }
 
 /// Why a request's credentials gave no caller.
@@ -85,14 +85,14 @@ impl From<Caller> for Visitor {
 }
 
 impl Visitor {
-    fn opens(&self, endpoint: Option<&'static str>) -> bool {
+    fn opens(&self, endpoint: Option<&str>) -> bool {
         self.only
             .as_ref()
-            .is_none_or(|only| only.contains(&endpoint))
+            .is_none_or(|only| only.iter().any(|named| named.as_deref() == endpoint))
     }
 
     /// Who this is to a domain: anonymous, unless some route takes its credentials there.
-    pub fn in_domain(&self, domain: &'static str) -> Caller {
+    pub fn in_domain(&self, domain: &str) -> Caller {
         match self.opens(Some(domain)) || self.opens(None) {
             true => self.caller.clone(),
             false => Caller::anonymous(),
@@ -146,8 +146,10 @@ impl Authenticator {
         endpoint: &Endpoint,
     ) -> Result<Caller, Rejection> {
         match self.identify(head, peer).await? {
-            visitor if visitor.caller.is_anonymous() && !endpoint.public => Err(Rejection::Missing),
-            visitor if !visitor.opens(endpoint.domain) => Err(OTHER_AUDIENCE),
+            visitor if visitor.caller.is_anonymous() && !endpoint.is_public => {
+                Err(Rejection::Missing)
+            }
+            visitor if !visitor.opens(endpoint.domain.as_deref()) => Err(OTHER_AUDIENCE),
             visitor => Ok(visitor.caller),
         }
     }
@@ -155,9 +157,7 @@ impl Authenticator {
     pub async fn identify(&self, head: &Parts, peer: Option<IpAddr>) -> Result<Visitor, Rejection> {
         if !self.set_up {
             let is_remote = peer.is_some_and(|peer| !peer.to_canonical().is_loopback());
-            // A bare nginx `proxy_pass` adds no header, but speaks HTTP/1.0, which no MCP client does.
-            let is_proxied = head.version < Version::HTTP_11 || came_through_proxy(&head.headers);
-            let is_local = !self.exposed && !is_remote && !is_proxied;
+            let is_local = !self.exposed && !is_remote && !came_through_proxy(head);
             return Ok(if is_local {
                 Caller::local()
             } else {
@@ -200,13 +200,4 @@ fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
     scheme
         .eq_ignore_ascii_case(b"Bearer ")
         .then_some(token.trim_ascii())
-}
-
-pub(super) fn came_through_proxy(headers: &HeaderMap) -> bool {
-    headers.keys().any(|name| {
-        let name = name.as_str();
-        name.starts_with("x-forwarded-")
-            || name.starts_with("x-envoy-")
-            || matches!(name, "forwarded" | "x-real-ip" | "via" | "cdn-loop")
-    })
 }

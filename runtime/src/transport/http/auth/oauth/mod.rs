@@ -72,7 +72,7 @@ impl OAuth {
             }
             None => {
                 let named = claims.audiences().filter_map(|url| self.resources.at(url));
-                let named: Vec<_> = named.map(|resource| resource.domain).collect();
+                let named: Vec<_> = named.map(|resource| resource.domain.clone()).collect();
                 if named.is_empty() {
                     return Err(OTHER_AUDIENCE);
                 }

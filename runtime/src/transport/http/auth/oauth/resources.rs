@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::transport::http::{
     auth::{Layout, Resource},
-    config::route_of,
+    paths::route_of,
 };
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
@@ -34,10 +34,10 @@ impl Resources {
         let prefix = prefix.strip_suffix(layout.base_path).unwrap_or(prefix);
 
         let domains = layout
-            .manifest
+            .catalog
             .domains
             .iter()
-            .map(|domain| Some(domain.entry.name));
+            .map(|domain| Some(domain.name()));
         let described = iter::once(None).chain(domains).map(|domain| {
             let path = format!("{prefix}{}", route_of(layout.base_path, domain));
             let url = format!("{origin}{path}");
@@ -59,7 +59,7 @@ impl Resources {
                 document["scopes_supported"] = json!(scopes);
             }
             let resource = Resource {
-                domain,
+                domain: domain.map(str::to_owned),
                 scopes: scopes.join(" "),
                 document_url: format!("{origin}{WELL_KNOWN}{path}"),
                 document_path: format!("{WELL_KNOWN}{path}"),

@@ -1,0 +1,158 @@
+//! One caller, one domain or one tool against the rest.
+
+use serde_json::json;
+use toolrack_e2e_tests::{HttpServer, Program, legacy_request, patiently};
+
+use super::{
+    ANN, BOB, guarded_club,
+    wire::{self, HEALTH, Wire},
+};
+use crate::fixture;
+
+async fn has_metric(server: &HttpServer, line: &str) {
+    let scrape = server.get("/metrics").bearer(ANN);
+    patiently(line, async {
+        while !scrape
+            .clone()
+            .send()
+            .await
+            .body
+            .lines()
+            .any(|found| found == line)
+        {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_caller_can_take_most_of_the_slots_but_not_those_of_other_callers_and_domains() {
+    let server = guarded_club().env("MCP_MAX_IN_FLIGHT", "64").http().await;
+    let params = json!({ "name": "hold_luggage", "arguments": { "luggage": 1, "ms": 50_000 } });
+    let hold = server
+        .post("/mcp", &legacy_request(1, "tools/call", params))
+        .bearer(ANN);
+    let _held: Vec<_> = (0..64).map(|_| tokio::spawn(hold.clone().open())).collect();
+    has_metric(&server, r#"mcp_refusals_total{reason="busy"} 16"#).await;
+    has_metric(&server, "mcp_calls_in_flight 48").await;
+
+    for (key, tool, status) in [
+        (ANN, "name_visitor", 503),
+        (BOB, "name_visitor", 200),
+        (ANN, "name_cook", 200),
+    ] {
+        assert_eq!(
+            server
+                .call("/mcp", tool, json!({}))
+                .bearer(key)
+                .send()
+                .await
+                .status,
+            status,
+            "{tool}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn stalled_bodies_leave_memory_for_other_callers() {
+    let server = guarded_club().http().await;
+    let head = wire::head(&format!(
+        "authorization: Bearer {ANN}\r\ncontent-length: 4194304"
+    ));
+    let mut stalled = Vec::new();
+    for _ in 0..8 {
+        let mut wire = Wire::to(&server).await;
+        wire.write(head.clone() + &" ".repeat(4_194_000)).await;
+        stalled.push(wire);
+    }
+    server.process.logged("MCP_MAX_BUFFERED_BYTES").await;
+    let large = json!({ "luggage": "x".repeat(4_000_000) });
+    let reply = server
+        .call("/mcp", "hold_luggage", large)
+        .bearer(BOB)
+        .send()
+        .await;
+    assert_eq!(reply.status, 200, "{reply:?}");
+}
+
+#[tokio::test]
+async fn wrong_keys_are_all_counted_and_logged_at_a_bounded_rate() {
+    let mut server = guarded_club().http().await;
+    for _ in 0..100 {
+        server
+            .call("/mcp", "name_cook", json!({}))
+            .bearer("a-wrong-key")
+            .send()
+            .await;
+    }
+    has_metric(
+        &server,
+        r#"mcp_refusals_total{reason="unauthenticated"} 100"#,
+    )
+    .await;
+    let line = server.process.logged("refused").await;
+    assert!(
+        line.contains("unauthenticated") && line.contains("not valid"),
+        "{line}"
+    );
+    server.process.child.start_kill().unwrap();
+    let log = server.process.finish().await.stderr;
+    assert!(
+        log.matches("refused").count() <= 30 && !log.contains("a-wrong-key"),
+        "{log}"
+    );
+}
+
+#[tokio::test]
+async fn a_tool_that_blocks_its_thread_holds_up_nobody_else_and_is_named() {
+    let server = fixture("desk")
+        .env("TOKIO_WORKER_THREADS", "4")
+        .http()
+        .await;
+    // On an open connection, the worker that waits for I/O is the one that runs the tool.
+    let mut wire = Wire::to(&server).await;
+    wire.exchange(HEALTH).await;
+    tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+    wire.write(wire::post(&legacy_request(
+        1,
+        "tools/call",
+        json!({ "name": "block_for_go" }),
+    )))
+    .await;
+    server.process.logged("waiting for go").await;
+    assert_eq!(server.get("/health").send().await.status, 200);
+
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
+    std::fs::write(server.process.folder().join("go"), "").unwrap();
+    assert!(
+        server
+            .process
+            .logged("blocked its thread")
+            .await
+            .contains("block_for_go")
+    );
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn health_answers_under_more_connections_than_the_process_may_open() {
+    for (limit, is_lowered) in [("-n 256", true), ("-Sn 256", false)] {
+        let script = format!(r#"ulimit {limit} && exec "$0""#);
+        let program = Program::new("/bin/sh").args(["-c", &script, env!("CARGO_BIN_EXE_fixture")]);
+        let server = program
+            .env("MCP_DOMAINS", "lobby")
+            .env("MCP_MAX_CONNECTIONS", "400")
+            .http()
+            .await;
+        let mut silent = Vec::new();
+        for _ in 0..300 {
+            silent.push(Wire::to(&server).await);
+        }
+        assert_eq!(Wire::to(&server).await.exchange(HEALTH).await.status, 200);
+        let call = wire::post(&legacy_request(1, "ping", json!({})));
+        let status = Wire::to(&server).await.exchange(call).await.status;
+        assert_eq!(status, if is_lowered { 503 } else { 200 });
+    }
+}

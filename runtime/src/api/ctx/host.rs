@@ -1,0 +1,98 @@
+//! What a [`Ctx`](super::Ctx) needs from whoever runs its call.
+
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::api::{SchemaFn, caller::Caller, error::ToolError, notifier::Notifier, states::States};
+
+pub(crate) trait Host: Send + Sync {
+    fn caller(&self) -> &Caller;
+    fn http(&self) -> Option<&http::request::Parts>;
+    fn states(&self) -> &States;
+    fn notifier(&self) -> Notifier;
+    fn started(&self) -> Instant;
+    fn deadline(&self) -> Instant;
+    fn filled_in(&self, argument: &str) -> Option<&str>;
+    fn progress(&self, done: usize, total: Option<usize>, message: &str);
+    fn log(&self, level: LogLevel, data: Value);
+    fn is_over(&self) -> bool;
+    fn ended(&self) -> BoxFuture<'_, ()>;
+    fn capabilities(&self) -> Capabilities;
+    /// The client's answer, if it has given one that `accept` takes. Otherwise the question ends
+    /// this round.
+    fn answer(&self, key: Option<&str>, question: Question, accept: &mut dyn FnMut(Value) -> bool);
+    fn recall(&self, key: &str) -> Result<Option<Value>, ToolError>;
+    fn remember(&self, key: &str, value: Value);
+    /// Counts a running `once` step in or out: a round does not end in the middle of one.
+    fn step(&self, running: bool);
+}
+
+/// What a client must declare before it can be asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Capability {
+    Form,
+    Page,
+    Sampling,
+    Roots,
+}
+
+/// The questions that a client can answer.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Capabilities {
+    pub forms: bool,
+    pub pages: bool,
+    pub sampling: bool,
+    pub roots: bool,
+}
+
+impl Capabilities {
+    pub fn has(self, capability: Capability) -> bool {
+        match capability {
+            Capability::Form => self.forms,
+            Capability::Page => self.pages,
+            Capability::Sampling => self.sampling,
+            Capability::Roots => self.roots,
+        }
+    }
+}
+
+pub(crate) enum Question {
+    Form { message: String, schema: SchemaFn },
+    Page { message: String, url: String },
+    Sample(Sampling),
+    Roots,
+}
+
+impl Question {
+    pub fn capability(&self) -> Capability {
+        match self {
+            Self::Form { .. } => Capability::Form,
+            Self::Page { .. } => Capability::Page,
+            Self::Sample(_) => Capability::Sampling,
+            Self::Roots => Capability::Roots,
+        }
+    }
+}
+
+pub(crate) struct Sampling {
+    pub prompt: String,
+    pub system: Option<String>,
+    pub max_tokens: u32,
+}
+
+/// How much a log message matters, from least to most, as in syslog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names are syslog's")]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}

@@ -1,0 +1,39 @@
+//! The structs of the domains that a server has started.
+
+use std::{any::Any, collections::BTreeMap, sync::Arc};
+
+use super::domain::Domain;
+
+/// A domain's struct, with its type erased.
+pub type State = dyn Any + Send + Sync;
+
+/// By domain: its struct, or why it is disabled.
+#[derive(Clone, Default)]
+pub(crate) struct States(pub BTreeMap<&'static str, Result<Arc<State>, String>>);
+
+impl States {
+    pub fn of(&self, domain: &str) -> Result<&Arc<State>, String> {
+        match self.0.get(domain) {
+            Some(Ok(state)) => Ok(state),
+            Some(Err(why)) => Err(format!("The domain `{domain}` is disabled. {why}")),
+            None => Err(format!("The domain `{domain}` has not been started.")),
+        }
+    }
+
+    pub fn why_disabled(&self, domain: &str) -> Option<&String> {
+        self.0.get(domain)?.as_ref().err()
+    }
+
+    pub fn find<D: Domain>(&self) -> Result<Arc<D>, String> {
+        let state = self.of(D::NAME)?.clone();
+        Ok(state.downcast().expect("a domain's name is unique"))
+    }
+
+    #[track_caller]
+    pub fn get<D: Domain>(&self) -> Arc<D> {
+        match self.find() {
+            Ok(state) => state,
+            Err(why) => panic!("{why}"),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! How a call ends, in words that its client may read.
+
+use std::borrow::Cow;
+
+use crate::{
+    api::{
+        Outcome, Output, Redactor, Refusal, ToolError,
+        ctx::Capability,
+        error::{Expected, Failure, Kind, causes},
+    },
+    catalog::Spec,
+    platform::{Panicked, random},
+    wire::results::InputRequired,
+};
+
+pub(crate) enum Ending {
+    Done(Output),
+    Failed(Failed),
+    Questions(InputRequired),
+    /// The function asked something that this client cannot be asked.
+    Unsupported(Capability),
+    /// The function found that the caller lacks this scope.
+    Denied(String),
+}
+
+pub(crate) struct Failed {
+    pub outcome: Outcome,
+    pub code: Cow<'static, str>,
+    pub text: String,
+}
+
+impl Ending {
+    pub(super) fn outcome(&self) -> Outcome {
+        match self {
+            Self::Done(_) => Outcome::Success,
+            Self::Failed(failed) => failed.outcome,
+            Self::Questions(_) => Outcome::InputRequired,
+            Self::Unsupported(_) => Outcome::ExpectedError,
+            Self::Denied(_) => Outcome::Refused(Refusal::MissingScope),
+        }
+    }
+
+    /// Logs a fault of the server, and keeps its cause and every secret from the client.
+    pub(super) fn of_error(error: ToolError, spec: &Spec, redactor: &Redactor) -> Self {
+        let (domain, tool) = (spec.domain(), spec.name());
+        let shown = |outcome, shown: Expected| Failed {
+            outcome,
+            text: match outcome {
+                // These quote only the caller's own text, where a redaction would confirm a guess.
+                Outcome::InvalidArguments => shown.to_string(),
+                _ => redactor.redact(shown.to_string()),
+            },
+            code: shown.code,
+        };
+        Self::Failed(match *error.0 {
+            Failure::Expected(expected) => match expected.kind {
+                Kind::Tool | Kind::Absent => shown(Outcome::ExpectedError, expected),
+                Kind::InvalidArguments => shown(Outcome::InvalidArguments, expected),
+                Kind::Disabled => shown(Outcome::Disabled, expected),
+                Kind::Timeout => shown(Outcome::Timeout, expected),
+                Kind::MissingScope(scope) => return Self::Denied(scope),
+            },
+            Failure::Unavailable {
+                shown: said,
+                source,
+            } => {
+                let error = redactor.redact(said.message.clone());
+                let source = source.map(|source| redactor.redact(format!("{source:#}")));
+                tracing::error!(target: "toolrack", domain, tool, error, source, "unavailable");
+                shown(Outcome::Unavailable, said)
+            }
+            Failure::Internal(cause) => {
+                let error_id = format!("{:016x}", random());
+                let error = redactor.redact(format!("{cause:#}"));
+                tracing::error!(target: "toolrack", error_id, domain, tool, error, "internal error");
+                Failed {
+                    outcome: match causes(&cause).any(|cause| cause.is::<Panicked>()) {
+                        true => Outcome::Panic,
+                        false => Outcome::InternalError,
+                    },
+                    code: "INTERNAL_ERROR".into(),
+                    text: format!(
+                        "INTERNAL_ERROR: The server failed. Its log has the cause under the id {error_id}."
+                    ),
+                }
+            }
+        })
+    }
+}

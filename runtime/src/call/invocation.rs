@@ -1,0 +1,61 @@
+//! One call, as the connection hands it to the pipeline.
+
+use std::sync::Arc;
+
+use http::request::Parts;
+use serde_json::{Map, Value};
+
+use super::{limits::Account, outbox::Outbox};
+use crate::{
+    api::{Caller, LogLevel, ctx::Capabilities},
+    catalog::{Function, Handler, Primitive},
+};
+
+#[derive(Clone)]
+pub(crate) struct Invocation {
+    pub function: Arc<Function>,
+    pub job: Job,
+    pub arguments: Value,
+    pub client: Client,
+}
+
+#[derive(Clone)]
+pub(crate) enum Job {
+    Run,
+    /// Offers values for one argument, given the text typed so far.
+    Complete(Arc<dyn Handler>, Value),
+    /// Lists a template's resources, from a cursor.
+    List(Arc<dyn Handler>, Value),
+}
+
+/// Who is calling, and what they asked to be told.
+#[derive(Clone)]
+pub(crate) struct Client {
+    pub caller: Caller,
+    pub account: Account,
+    pub http: Option<Arc<Parts>>,
+    pub capabilities: Capabilities,
+    pub outbox: Arc<Outbox>,
+    pub log_level: Option<LogLevel>,
+    /// The W3C `traceparent` and `tracestate` from the request's `_meta`.
+    #[cfg_attr(not(feature = "otel"), expect(dead_code))]
+    pub trace: Option<(String, String)>,
+}
+
+/// What a client sends to go on with a call that has asked questions.
+pub(crate) struct Resumption {
+    pub state: Option<String>,
+    pub responses: Map<String, Value>,
+}
+
+impl Invocation {
+    pub fn method(&self) -> &'static str {
+        match (&self.job, self.function.primitive) {
+            (Job::Complete(..), _) => "completion/complete",
+            (Job::List(..), _) => "resources/list",
+            (Job::Run, Primitive::Tool) => "tools/call",
+            (Job::Run, Primitive::Prompt) => "prompts/get",
+            (Job::Run, Primitive::Resource) => "resources/read",
+        }
+    }
+}

@@ -1,0 +1,182 @@
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
+
+use serde_json::Value;
+
+use super::{
+    pool::{Lease, Pool},
+    rate::Rate,
+    weight::{FREE_WEIGHT, WEIGHT_OF_A_BYTE, is_plainly_small, weigh, weigh_quoted},
+};
+use crate::{
+    api::{Caller, Refusal},
+    settings::GeneralSettings,
+    wire::RpcError,
+};
+
+pub(crate) struct Limits {
+    pub body_bytes: usize,
+    depth: usize,
+    rate: Rate,
+    calls: Arc<Pool>,
+    /// Questions and listeners, which hold no slot of a call.
+    waiting: Arc<Pool>,
+    /// What large requests share.
+    memory: Arc<Pool>,
+    hasher: RandomState,
+}
+
+/// Whom a request is charged to.
+#[derive(Clone, Copy)]
+pub(crate) struct Account {
+    key: u64,
+    is_rate_limited: bool,
+}
+
+/// Where a request over HTTP comes from.
+#[cfg(feature = "http")]
+pub(crate) struct Visit {
+    pub address: Option<std::net::IpAddr>,
+    pub is_direct: bool,
+}
+
+impl Limits {
+    pub fn new(settings: &GeneralSettings, rate: Rate) -> Self {
+        let slots = |limit| Pool::new(limit, limit / 32);
+        let memory = settings.mcp_max_buffered_bytes;
+        Self {
+            body_bytes: settings.mcp_max_body_bytes,
+            depth: settings.mcp_max_depth,
+            rate,
+            calls: slots(settings.mcp_max_in_flight),
+            waiting: slots(settings.mcp_max_waiting),
+            // With the usual settings, one body of the largest size is little.
+            memory: Pool::new(memory, memory / 16 * 3),
+            hasher: RandomState::new(),
+        }
+    }
+
+    /// For a caller in this process or on its stdin, whose rate is their own affair.
+    pub fn account(&self, caller: &Caller) -> Account {
+        Account {
+            key: self.hasher.hash_one(caller.id()),
+            is_rate_limited: false,
+        }
+    }
+
+    /// Anonymous visitors are told apart by address. One IPv6 customer holds a whole /64.
+    #[cfg(feature = "http")]
+    pub fn visitor_account(&self, caller: &Caller, visit: &Visit) -> Account {
+        use std::net::IpAddr;
+        let network = |address: IpAddr| match address.to_canonical() {
+            IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+            address => address,
+        };
+        Account {
+            key: match caller.is_anonymous() {
+                true => self.hasher.hash_one(visit.address.map(network)),
+                false => self.account(caller).key,
+            },
+            is_rate_limited: !(self.rate.spares_direct_requests && visit.is_direct),
+        }
+    }
+
+    /// Spends one request of the caller's allowance.
+    pub fn admit_request(&self, account: Account) -> Result<(), RpcError> {
+        match account.is_rate_limited {
+            true => self.rate.spend(account.key),
+            false => Ok(()),
+        }
+    }
+
+    pub(in crate::call) fn admit_call(
+        &self,
+        account: Account,
+        domain: &str,
+    ) -> Result<Lease, RpcError> {
+        let slot = self.calls.lease(account.key, self.hasher.hash_one(domain));
+        take_one(slot, "calls in flight (MCP_MAX_IN_FLIGHT)")
+    }
+
+    pub fn admit_waiting(&self, account: Account) -> Result<Lease, RpcError> {
+        let place = self.waiting.lease(account.key, !account.key);
+        take_one(place, "open questions and listeners (MCP_MAX_WAITING)")
+    }
+
+    pub fn calls_in_flight(&self) -> usize {
+        self.calls.used()
+    }
+
+    /// Where a request's memory is counted, as it arrives and is parsed.
+    pub fn memory(&self, account: Account) -> Lease {
+        self.memory.lease(account.key, !account.key)
+    }
+
+    /// Accounts for the `length` bytes of a request that have arrived so far.
+    pub fn admit_bytes(&self, length: usize, memory: &mut Lease) -> Result<(), RpcError> {
+        self.check_length(length)?;
+        self.reserve(length * WEIGHT_OF_A_BYTE, memory)
+    }
+
+    pub fn check_length(&self, length: usize) -> Result<(), RpcError> {
+        if length <= self.body_bytes {
+            return Ok(());
+        }
+        let limit = self.body_bytes;
+        let message = format!("The request is larger than {limit} bytes (MCP_MAX_BODY_BYTES).");
+        Err(RpcError::refused(Refusal::TooLarge, message))
+    }
+
+    /// Checks the length and the nesting, and accounts for what parsing will take.
+    pub fn admit_json(&self, json: &[u8], memory: &mut Lease) -> Result<(), RpcError> {
+        self.admit_bytes(json.len(), memory)?;
+        if is_plainly_small(json, self.depth) {
+            return Ok(());
+        }
+        let Some(weight) = weigh(json, self.depth) else {
+            return Err(RpcError::invalid_request(format!(
+                "The request's nesting is deeper than {} levels (MCP_MAX_DEPTH).",
+                self.depth
+            )));
+        };
+        self.reserve(weight, memory)
+    }
+
+    /// Accounts for the lists and objects that repair may take out of strings.
+    pub(in crate::call) fn admit_repair(
+        &self,
+        arguments: &Value,
+        account: Account,
+    ) -> Option<Lease> {
+        let mut memory = self.memory(account);
+        self.reserve(weigh_quoted(arguments), &mut memory).ok()?;
+        Some(memory)
+    }
+
+    fn reserve(&self, weight: usize, memory: &mut Lease) -> Result<(), RpcError> {
+        let limit = self.memory.limit;
+        if weight > limit {
+            let message = format!(
+                "The request would take more than {limit} bytes of memory to parse (MCP_MAX_BUFFERED_BYTES)."
+            );
+            return Err(RpcError::refused(Refusal::TooLarge, message));
+        }
+        if weight <= FREE_WEIGHT || memory.grow_to(weight) {
+            return Ok(());
+        }
+        let message = format!(
+            "Large requests already hold your share of the server's {limit} bytes for them (MCP_MAX_BUFFERED_BYTES). Try again shortly."
+        );
+        Err(RpcError::refused(Refusal::Busy, message))
+    }
+}
+
+fn take_one(mut lease: Lease, what: &str) -> Result<Lease, RpcError> {
+    if lease.grow_to(1) {
+        return Ok(lease);
+    }
+    let message = format!("The server has no room for more of your {what}. Try again shortly.");
+    Err(RpcError::refused(Refusal::Busy, message))
+}

@@ -1,0 +1,77 @@
+//! The rate limit for each caller, in bounded memory.
+
+use std::{sync::Mutex, time::Duration};
+
+use foldhash::HashMap;
+use tokio::time::Instant;
+
+use crate::{api::Refusal, platform::lock, wire::RpcError};
+
+const USUAL_RATE: u32 = 100;
+/// A caller may spend this much of its allowance at once.
+const BURST: Duration = Duration::from_secs(1);
+/// About 2 MB. Callers beyond it share one allowance until others have gone quiet.
+const MOST_CALLERS: usize = 50_000;
+
+pub(crate) struct Rate {
+    per_second: u32,
+    /// By default, a server that is not exposed limits only what comes through a proxy.
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    pub(super) spares_direct_requests: bool,
+    table: Mutex<Table>,
+}
+
+struct Table {
+    /// When each caller's allowance is whole again.
+    rested_at: HashMap<u64, Instant>,
+    overflow: Instant,
+    swept: Instant,
+}
+
+impl Rate {
+    pub fn new(setting: Option<u32>, exposed: bool) -> Self {
+        let now = Instant::now();
+        Self {
+            per_second: setting.unwrap_or(USUAL_RATE),
+            spares_direct_requests: !exposed && setting.is_none(),
+            table: Mutex::new(Table {
+                rested_at: HashMap::default(),
+                overflow: now,
+                swept: now,
+            }),
+        }
+    }
+
+    /// Spends one request of the caller's allowance.
+    pub(super) fn spend(&self, caller: u64) -> Result<(), RpcError> {
+        if self.per_second == 0 {
+            return Ok(());
+        }
+        let now = Instant::now();
+        let mut table = lock(&self.table);
+        let rested_at = table.entry(caller, now);
+        let next = (*rested_at).max(now) + BURST / self.per_second;
+        if next > now + BURST {
+            let message = format!(
+                "Rate limit exceeded: {} requests a second (MCP_RATE_LIMIT).",
+                self.per_second
+            );
+            return Err(RpcError::refused(Refusal::RateLimited, message));
+        }
+        *rested_at = next;
+        Ok(())
+    }
+}
+
+impl Table {
+    fn entry(&mut self, key: u64, now: Instant) -> &mut Instant {
+        if now > self.swept + BURST {
+            self.rested_at.retain(|_, rested_at| *rested_at > now);
+            self.swept = now;
+        }
+        if self.rested_at.len() >= MOST_CALLERS && !self.rested_at.contains_key(&key) {
+            return &mut self.overflow;
+        }
+        self.rested_at.entry(key).or_insert(now)
+    }
+}

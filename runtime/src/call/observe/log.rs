@@ -1,0 +1,78 @@
+//! One line for each call, and for refusals as many as stay readable.
+
+use std::{sync::Mutex, time::Duration};
+
+use tokio::time::Instant;
+
+use super::finished::{Finished, Subject};
+use crate::{
+    api::{Outcome, Refusal},
+    platform::lock,
+};
+
+const WINDOW: Duration = Duration::from_secs(10);
+const MOST_LINES_IN_A_WINDOW: u32 = 5;
+
+#[derive(Default)]
+pub(super) struct Log([Throttle; Refusal::ALL.len()]);
+
+/// Anybody can cause a refusal, so its line must not be able to fill a disk.
+#[derive(Default)]
+pub(super) struct Throttle(Mutex<Window>);
+
+#[derive(Default)]
+struct Window {
+    ends: Option<Instant>,
+    lines: u32,
+    skipped: u64,
+}
+
+impl Log {
+    pub fn write(&self, call: &Finished) {
+        match (&call.subject, call.outcome()) {
+            (Subject::Called { function, .. }, outcome) => tracing::info!(
+                target: "toolrack",
+                domain = function.domain(),
+                tool = function.name(),
+                outcome = outcome.label(),
+                elapsed_ms = call.elapsed().as_micros() as f64 / 1000.0,
+                caller = call.caller().id(),
+                deprecated = function.is_deprecated().then_some(true),
+                "{}",
+                call.method(),
+            ),
+            (Subject::Refused { name, message }, Outcome::Refused(why)) => {
+                let Some(skipped) = self.0[why as usize].pass() else {
+                    return;
+                };
+                tracing::info!(
+                    target: "toolrack",
+                    reason = why.label(),
+                    // A parser's message may quote an argument.
+                    why = (why != Refusal::Malformed).then_some(message.as_str()),
+                    name = Some(name.as_str()).filter(|name| !name.is_empty()),
+                    caller = call.caller().id(),
+                    not_logged_before = (skipped > 0).then_some(skipped),
+                    "refused",
+                );
+            }
+            (Subject::Refused { .. }, _) => {}
+        }
+    }
+}
+
+impl Throttle {
+    /// If a line may be written now, how many were skipped since the last one.
+    pub fn pass(&self) -> Option<u64> {
+        let (mut window, now) = (lock(&self.0), Instant::now());
+        if window.ends.is_none_or(|ends| now >= ends) {
+            (window.ends, window.lines) = (Some(now + WINDOW), 0);
+        }
+        if window.lines == MOST_LINES_IN_A_WINDOW {
+            window.skipped += 1;
+            return None;
+        }
+        window.lines += 1;
+        Some(std::mem::take(&mut window.skipped))
+    }
+}

@@ -1,0 +1,141 @@
+//! What a request sends before its reply. It stands in for a channel, which a call that is ready at
+//! once would pay for and never use.
+
+use std::{
+    collections::VecDeque,
+    future::poll_fn,
+    sync::Mutex,
+    task::{Poll, Waker},
+};
+
+use serde_json::{Number, value::RawValue};
+
+use crate::{
+    platform::lock,
+    wire::{self, results::Progress},
+};
+
+/// A tool that outruns its client loses its oldest messages, not the server's memory.
+const MOST_QUEUED: usize = 1024;
+/// Progress must rise with each notification, and a tool counts in whole steps. So a keep-alive
+/// adds this much, and leaves every later step free.
+const NUDGE: f64 = 1e-6;
+
+#[derive(Default)]
+pub(crate) struct Outbox {
+    progress_token: Option<Box<RawValue>>,
+    queue: Mutex<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    messages: VecDeque<Vec<u8>>,
+    reader: Option<Waker>,
+    writer: Option<Waker>,
+    is_cancelled: bool,
+    /// The tool's last report.
+    report: Option<(usize, Option<usize>, String)>,
+    last_progress: Option<f64>,
+}
+
+pub(crate) enum Taken {
+    Message(Vec<u8>),
+    Nothing,
+    Cancelled,
+}
+
+impl Outbox {
+    pub fn new(progress_token: Option<&RawValue>) -> Self {
+        Self {
+            progress_token: progress_token.map(ToOwned::to_owned),
+            queue: Mutex::default(),
+        }
+    }
+
+    pub fn send(&self, message: Vec<u8>) {
+        lock(&self.queue).push(message);
+    }
+
+    pub(super) fn progress(&self, done: usize, total: Option<usize>, message: &str) {
+        let Some(token) = &self.progress_token else {
+            return;
+        };
+        let mut queue = lock(&self.queue);
+        if queue.report.as_ref().is_none_or(|(last, ..)| done > *last) {
+            queue.report = Some((done, total, message.to_owned()));
+            let notification = queue.next_progress(token);
+            queue.push(notification);
+        }
+    }
+
+    /// Repeats the last report, since only progress resets a client's timer.
+    pub fn keep_alive(&self) -> Option<Vec<u8>> {
+        let token = self.progress_token.as_ref()?;
+        let mut queue = lock(&self.queue);
+        (queue.messages.pop_front()).or_else(|| Some(queue.next_progress(token)))
+    }
+
+    /// Without a message, `reader` is woken for the next one.
+    pub fn take(&self, reader: Option<&Waker>) -> Taken {
+        let mut queue = lock(&self.queue);
+        if queue.is_cancelled {
+            return Taken::Cancelled;
+        }
+        queue
+            .messages
+            .pop_front()
+            .map(Taken::Message)
+            .unwrap_or_else(|| {
+                queue.reader = reader.cloned();
+                Taken::Nothing
+            })
+    }
+
+    /// Stops the request. Nothing more is sent for it.
+    pub fn cancel(&self) {
+        let mut queue = lock(&self.queue);
+        queue.is_cancelled = true;
+        let waiting = [queue.reader.take(), queue.writer.take()];
+        waiting.into_iter().flatten().for_each(Waker::wake);
+    }
+
+    pub fn cancelled(&self) -> impl Future<Output = ()> {
+        poll_fn(|cx| {
+            let mut queue = lock(&self.queue);
+            if queue.is_cancelled {
+                return Poll::Ready(());
+            }
+            queue.writer = Some(cx.waker().clone());
+            Poll::Pending
+        })
+    }
+}
+
+impl Queue {
+    fn push(&mut self, message: Vec<u8>) {
+        if self.messages.len() == MOST_QUEUED {
+            self.messages.pop_front();
+        }
+        self.messages.push_back(message);
+        if let Some(reader) = self.reader.take() {
+            reader.wake();
+        }
+    }
+
+    fn next_progress(&mut self, progress_token: &RawValue) -> Vec<u8> {
+        let (done, total, message) = match &self.report {
+            Some((done, total, message)) => (*done, *total, message.as_str()),
+            None => (0, None, ""),
+        };
+        let behind = self.last_progress.filter(|&last| last >= done as f64);
+        let nudged = behind.map(|last| (last + NUDGE).max(last.next_up()));
+        self.last_progress = Some(nudged.unwrap_or(done as f64));
+        let progress = Progress {
+            progress_token,
+            progress: nudged.and_then(Number::from_f64).unwrap_or(done.into()),
+            total,
+            message,
+        };
+        wire::notification("notifications/progress", &progress)
+    }
+}

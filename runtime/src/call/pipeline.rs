@@ -1,0 +1,160 @@
+//! Admits a call, and runs it to its end.
+
+use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll};
+
+use tokio::time::Instant;
+use tracing::Span;
+
+use super::{
+    arguments::{self, IgnoredArguments},
+    context::CallState,
+    ending::Ending,
+    invocation::{Invocation, Job, Resumption},
+    limits::{Lease, Limits},
+    middleware::{Chain, Middleware, Next},
+    observe::{Finished, Observers, span_of},
+    round::Round,
+    run,
+    seal::Sealer,
+};
+use crate::{
+    api::{Outcome, Refusal},
+    catalog::Registry,
+    platform::Watchdog,
+    wire::RpcError,
+};
+
+pub(crate) struct Pipeline {
+    pub registry: Arc<Registry>,
+    pub limits: Arc<Limits>,
+    pub observers: Observers,
+    pub sealer: Sealer,
+    chain: Arc<Chain>,
+    ignored: IgnoredArguments,
+    watchdog: Watchdog,
+}
+
+/// A call that has its slot. Dropping it, or the future that runs it, cancels it.
+pub(crate) struct Admitted {
+    first: Next,
+    record: Record,
+}
+
+/// Sees to it that the call is observed once, however it ends.
+struct Record {
+    pipeline: Arc<Pipeline>,
+    state: Arc<CallState>,
+    span: Span,
+    outcome: Outcome,
+    error_code: Option<String>,
+    _slot: Lease,
+}
+
+impl Pipeline {
+    pub fn new(
+        registry: Arc<Registry>,
+        limits: Limits,
+        middleware: Vec<Middleware>,
+        observers: Observers,
+        sealer: Sealer,
+        ignored: IgnoredArguments,
+    ) -> Arc<Self> {
+        let limits = Arc::new(limits);
+        let watched = limits.clone();
+        Arc::new(Self {
+            registry,
+            chain: Arc::new(Chain {
+                middleware,
+                limits: limits.clone(),
+            }),
+            watchdog: Watchdog::new(move || watched.calls_in_flight() > 0),
+            limits,
+            observers,
+            sealer,
+            ignored,
+        })
+    }
+
+    /// Gives the call a slot and checks its arguments. None of the user's code runs yet.
+    pub fn admit(
+        self: &Arc<Self>,
+        mut call: Invocation,
+        resumption: Option<Resumption>,
+    ) -> Result<Admitted, RpcError> {
+        if self.observers.are_overwhelmed() {
+            let message = "The server is behind with recording its calls. Try again shortly.";
+            return Err(RpcError::refused(Refusal::Busy, message));
+        }
+        let (function, account) = (&call.function, call.client.account);
+        let slot = self.limits.admit_call(account, function.domain())?;
+        let started = Instant::now();
+        // A failure here still passes through the middleware.
+        let checked = match (&function.handler, &call.job) {
+            (Err(reason), _) => Err(run::disabled(function, reason)),
+            (Ok(_), Job::Run) => {
+                self.ignored.remove(function, &mut call.arguments);
+                arguments::check(function, &mut call.arguments, &self.limits, account)
+            }
+            (Ok(_), _) => Ok(None),
+        };
+        let round = resumption.filter(|_| checked.is_ok()).map(|resumption| {
+            let round = Round::resume(resumption, &call, &self.sealer);
+            round.map(Box::new).map_err(RpcError::invalid_params)
+        });
+        let round = round.transpose()?;
+        let state = Arc::new(CallState::new(call, self.registry.clone(), started, round));
+        Ok(Admitted {
+            first: Next::first(state.clone(), self.chain.clone(), checked),
+            record: Record {
+                pipeline: self.clone(),
+                span: span_of(&state.call),
+                state,
+                outcome: Outcome::Cancelled,
+                error_code: None,
+                _slot: slot,
+            },
+        })
+    }
+}
+
+impl Admitted {
+    /// Runs one round. Also returns the call, with its arguments repaired.
+    pub async fn run(self) -> (Ending, Arc<CallState>) {
+        let Self { first, mut record } = self;
+        let (pipeline, state, span) = (&record.pipeline, &record.state, &record.span);
+        pipeline.watchdog.wake();
+        let result = {
+            let mut work = pin!(first.run());
+            let round = poll_fn(|cx| match span.in_scope(|| work.as_mut().poll(cx)) {
+                Poll::Ready(result) => Poll::Ready(
+                    result
+                        .and_then(|output| run::check_result(state, output))
+                        .map(Ending::Done),
+                ),
+                Poll::Pending => match state.take_interrupted_round(cx.waker()) {
+                    Some(round) => Poll::Ready(round.end(&state.call, &pipeline.sealer)),
+                    None => Poll::Pending,
+                },
+            });
+            round.await
+        };
+        let ending = result.unwrap_or_else(|error| {
+            let redactor = &pipeline.registry.surroundings.redactor;
+            span.in_scope(|| Ending::of_error(error, &state.call.function, redactor))
+        });
+        record.outcome = ending.outcome();
+        if let Ending::Failed(failed) = &ending {
+            record.error_code = Some(failed.code.clone().into_owned());
+        }
+        (ending, record.state.clone())
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        self.state.end();
+        let finished = Finished::of_call(&self.state, self.outcome, self.error_code.take());
+        self.span
+            .in_scope(|| self.pipeline.observers.tell(finished, &self.span));
+    }
+}

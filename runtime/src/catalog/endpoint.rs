@@ -1,0 +1,112 @@
+//! What one route offers, and to whom.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::{
+    function::Function,
+    spec::{Primitive, Spec},
+};
+use crate::{api::Caller, wire::params::List};
+
+/// Whether a caller may know of a tool.
+pub(crate) type Filter = Arc<dyn Fn(&Spec, &Caller) -> bool + Send + Sync>;
+
+pub(crate) struct Endpoint {
+    /// `None` serves every domain.
+    pub domain: Option<String>,
+    pub instructions: String,
+    pub is_public: bool,
+    /// Whether a refresh may change its lists.
+    pub changes: bool,
+    /// In name order, disabled ones too.
+    pub functions: Vec<Arc<Function>>,
+    /// The most specific URI first.
+    resources: Vec<Arc<Function>>,
+    filters: Vec<Filter>,
+}
+
+impl Endpoint {
+    pub(super) fn new(
+        domain: Option<String>,
+        mut functions: Vec<Arc<Function>>,
+        filters: &[Filter],
+    ) -> Self {
+        functions.sort_by(|a, b| (a.name(), a.primitive).cmp(&(b.name(), b.primitive)));
+        let mut resources = functions.clone();
+        resources.retain(|function| function.location.is_some());
+        resources.sort_by_key(|resource| {
+            resource
+                .location
+                .as_ref()
+                .map(|at| at.template.generality())
+        });
+        Self {
+            domain,
+            instructions: String::new(),
+            is_public: false,
+            changes: false,
+            functions,
+            resources,
+            filters: filters.to_vec(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.domain.as_deref().unwrap_or_default()
+    }
+
+    pub fn all(&self, primitive: Primitive) -> impl Iterator<Item = &Arc<Function>> {
+        (self.functions.iter()).filter(move |function| function.primitive == primitive)
+    }
+
+    pub fn find(&self, primitive: Primitive, name: &str) -> Option<&Arc<Function>> {
+        let order = |other: &Arc<Function>| (other.name(), other.primitive).cmp(&(name, primitive));
+        Some(&self.functions[self.functions.binary_search_by(order).ok()?])
+    }
+
+    /// The resource that `uri` names, with the values of its variables.
+    pub fn find_uri(&self, uri: &str) -> Option<(&Arc<Function>, Map<String, Value>)> {
+        self.resources.iter().find_map(|resource| {
+            Some((
+                resource,
+                resource.location.as_ref()?.template.variables_of(uri)?,
+            ))
+        })
+    }
+
+    /// Whether a filter makes the function unknown to this caller.
+    pub fn hides(&self, function: &Function, caller: &Caller) -> bool {
+        function.primitive == Primitive::Tool
+            && !self.filters.iter().all(|shows| shows(function, caller))
+    }
+
+    /// The one rule for who may call a function, and so for who may learn that it exists.
+    pub fn shows(&self, function: &Function, caller: &Caller) -> bool {
+        function.allows(caller) && !self.hides(function, caller)
+    }
+
+    /// What a list holds, for a caller who may see all of it.
+    pub fn list(&self, list: List) -> impl Iterator<Item = &Arc<Function>> {
+        let is_listed =
+            move |function: &&Arc<Function>| list_of(function) == list && function.is_enabled();
+        self.functions.iter().filter(is_listed)
+    }
+
+    /// Whether everybody gets the same list.
+    pub fn is_shared(&self, list: List) -> bool {
+        self.is_public
+            && (list != List::Tools || self.filters.is_empty())
+            && self.list(list).all(|function| function.scope.is_none())
+    }
+}
+
+fn list_of(spec: &Spec) -> List {
+    match spec.primitive {
+        Primitive::Tool => List::Tools,
+        Primitive::Prompt => List::Prompts,
+        Primitive::Resource if spec.is_template() => List::Templates,
+        Primitive::Resource => List::Resources,
+    }
+}

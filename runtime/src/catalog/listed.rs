@@ -1,0 +1,142 @@
+//! Lists one provider, and checks what it gives.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use super::{
+    definition::{Definition, check_domain},
+    function::Function,
+    provider::{AnyProvider, Claim, Listing, Surroundings},
+};
+use crate::{
+    api::{Notifier, ToolError},
+    platform::catch_panic,
+};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// One provider's good list.
+#[derive(Default)]
+pub(super) struct Listed {
+    /// Those that it declares or uses, served or not, with their instructions.
+    pub domains: Vec<(String, String)>,
+    pub functions: Vec<Arc<Function>>,
+    pub changes: bool,
+    claims: Vec<Claim>,
+}
+
+pub(super) enum Unlisted {
+    /// It needs a domain that has not been started.
+    Absent(String),
+    /// It could not be asked.
+    Failed(String),
+    /// What it gave is wrong.
+    Invalid(Vec<String>),
+}
+
+impl Listed {
+    pub async fn of(
+        provider: &dyn AnyProvider,
+        surroundings: &Arc<Surroundings>,
+        notifier: Notifier,
+        before: &Self,
+    ) -> Result<Self, Unlisted> {
+        let mut listing = Listing {
+            surroundings: surroundings.clone(),
+            notifier,
+            domains: Vec::new(),
+            definitions: Vec::new(),
+            unserved: Vec::new(),
+            problems: Vec::new(),
+        };
+        let asked = catch_panic(async { provider.list(&mut listing).await });
+        let error = match tokio::time::timeout(PATIENCE, asked).await {
+            Ok(Ok(Ok(()))) => return Self::check(listing, provider, before),
+            Ok(Ok(Err(error))) => error,
+            Ok(Err(panicked)) => panicked.into(),
+            Err(_) => ToolError::unavailable(format!("It took longer than {PATIENCE:?}.")),
+        };
+        let why = surroundings.redactor.redact(format!(
+            "the provider `{}` could not be listed: {error:?}",
+            provider.name()
+        ));
+        Err(match error.is_absent() {
+            true => Unlisted::Absent(why),
+            false => Unlisted::Failed(why),
+        })
+    }
+
+    fn check(
+        listing: Listing,
+        provider: &dyn AnyProvider,
+        before: &Self,
+    ) -> Result<Self, Unlisted> {
+        let (surroundings, mut problems) = (listing.surroundings, listing.problems);
+        let mut listed = Self {
+            domains: listing.domains,
+            functions: Vec::new(),
+            changes: provider.changes(),
+            claims: listing.unserved,
+        };
+        problems.extend(
+            listed
+                .domains
+                .iter()
+                .filter_map(|(name, _)| check_domain(name).err()),
+        );
+        let earlier_stats: HashMap<_, _> = (before.functions.iter())
+            .map(|function| ((function.primitive, function.name()), &function.stats))
+            .collect();
+        for definition in listing.definitions {
+            let spec = &definition.spec;
+            listed.claims.push(claim_of(&definition));
+            if listed.domains.iter().all(|(name, _)| *name != spec.domain) {
+                listed.domains.push((spec.domain.clone(), String::new()));
+            }
+            if let Err(problem) = definition.check() {
+                problems.push(problem);
+            } else if surroundings.serves(&spec.domain) {
+                let stats = earlier_stats.get(&(spec.primitive, spec.name()));
+                let stats = stats.map(|&stats| stats.clone()).unwrap_or_default();
+                let function = Function::new(definition, provider.name(), &surroundings, stats);
+                listed.functions.push(Arc::new(function));
+            }
+        }
+        match problems.is_empty() {
+            true => Ok(listed),
+            false => Err(Unlisted::Invalid(problems)),
+        }
+    }
+
+    /// The names that it uses twice, or that the others use already.
+    pub fn clashes<'a>(&'a self, others: impl Iterator<Item = &'a Self>) -> Vec<String> {
+        let mut claimed = HashMap::new();
+        let mut clashes = Vec::new();
+        for claim in others.chain([self]).flat_map(|listed| &listed.claims) {
+            // Some clients turn `-` into `_`.
+            let name = (
+                claim.primitive.noun(),
+                &claim.name,
+                claim.name.replace('-', "_"),
+            );
+            let uri = (claim.uri.as_ref()).map(|(uri, shape)| ("resource URI", uri, shape.clone()));
+            for (what, shown, key) in [name].into_iter().chain(uri) {
+                if let Some(first) = claimed.insert((what, key), &claim.source) {
+                    let second = &claim.source;
+                    clashes.push(format!(
+                        "the {what} `{shown}` is defined twice: at {first} and at {second}"
+                    ));
+                }
+            }
+        }
+        clashes
+    }
+}
+
+fn claim_of(Definition { spec, .. }: &Definition) -> Claim {
+    Claim {
+        primitive: spec.primitive,
+        name: spec.name.clone(),
+        uri: (spec.location.as_ref()).map(|at| (at.uri.clone(), at.template.shape())),
+        source: spec.notes.source.clone(),
+    }
+}

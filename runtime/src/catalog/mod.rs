@@ -1,0 +1,33 @@
+//! What a server offers: each function's [`Spec`] and [`Handler`], the providers that supply them,
+//! and the current [`Catalog`].
+
+mod definition;
+mod endpoint;
+mod function;
+mod listed;
+mod mirrored;
+mod provider;
+mod registry;
+mod run_time;
+mod snapshot;
+mod spec;
+mod stats;
+mod uri_template;
+
+pub use definition::{Definition, Handler};
+pub(crate) use endpoint::{Endpoint, Filter};
+pub(crate) use function::Function;
+pub(crate) use mirrored::MirroredHeader;
+#[cfg(feature = "cli")]
+pub(crate) use provider::stop;
+pub(crate) use provider::{AnyProvider, Claim, Fixed, Surroundings, TIME_TO_STOP};
+pub use provider::{Listing, Provider};
+pub(crate) use registry::Registry;
+pub use run_time::{Prompt, ResourceTemplate, Tool};
+pub(crate) use snapshot::Catalog;
+pub(crate) use spec::{Hints, Location, Notes};
+pub use spec::{Primitive, Spec};
+#[cfg(feature = "http")]
+pub(crate) use stats::LATENCY_BOUNDS;
+pub(crate) use stats::Remark;
+pub(crate) use uri_template::UriTemplate;

@@ -1,0 +1,195 @@
+//! Where functions come from.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::future::BoxFuture;
+
+use super::{definition::Definition, spec::Primitive};
+use crate::{
+    api::{Domain, Notifier, Redactor, States, ToolError},
+    platform::catch_panic,
+    settings::Env,
+    store::Store,
+};
+
+/// Supplies tools, prompts and resources. It is listed at startup, and again on each
+/// [`refresh`](crate::Server::refresh).
+///
+/// ```
+/// use toolrack::{Ctx, Listing, Provider, Server, Tool, ToolError, serde_json::Value};
+///
+/// struct Greetings;
+///
+/// impl Provider for Greetings {
+///     async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
+///         for (language, text) in [("french", "Bonjour"), ("german", "Guten Tag")] {
+///             let tool = Tool::new("greetings", format!("get_{language}"), "Gives a greeting.");
+///             listing.add(tool.read_only().handler(move |_: Ctx, _: Value| async move { text }));
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// let builder = Server::builder().provider(Greetings);
+/// ```
+pub trait Provider: Send + Sync + 'static {
+    /// Adds all that it has now, within 30 seconds. An error stops the server at startup; on a
+    /// refresh, the provider keeps its last good list.
+    fn list(&self, listing: &mut Listing) -> impl Future<Output = Result<(), ToolError>> + Send;
+
+    /// Names it in messages and in the contract file. The default is the name of its type.
+    fn name(&self) -> &str {
+        let path = std::any::type_name::<Self>();
+        let path = path.split('<').next().unwrap_or(path);
+        path.rsplit("::").next().unwrap_or(path)
+    }
+
+    /// Whether its list may differ from one time to the next. If not, it is listed once, and
+    /// clients are not invited to listen for changes.
+    fn changes(&self) -> bool {
+        true
+    }
+
+    /// Closes what it holds, after the last call and within three seconds.
+    fn stop(&self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+}
+
+/// A [`Provider`] with its type erased.
+pub(crate) trait AnyProvider: Send + Sync {
+    fn list<'a>(&'a self, listing: &'a mut Listing) -> BoxFuture<'a, Result<(), ToolError>>;
+    fn name(&self) -> &str;
+    fn changes(&self) -> bool;
+    fn stop(&self) -> BoxFuture<'_, ()>;
+}
+
+impl<P: Provider> AnyProvider for P {
+    fn list<'a>(&'a self, listing: &'a mut Listing) -> BoxFuture<'a, Result<(), ToolError>> {
+        Box::pin(Provider::list(self, listing))
+    }
+
+    fn name(&self) -> &str {
+        Provider::name(self)
+    }
+
+    fn changes(&self) -> bool {
+        Provider::changes(self)
+    }
+
+    fn stop(&self) -> BoxFuture<'_, ()> {
+        Box::pin(Provider::stop(self))
+    }
+}
+
+pub(crate) const TIME_TO_STOP: Duration = Duration::from_secs(3);
+
+pub(crate) async fn stop(provider: &dyn AnyProvider) {
+    let stopped = catch_panic(async { provider.stop().await });
+    if tokio::time::timeout(TIME_TO_STOP, stopped).await.is_err() {
+        let provider = Some(provider.name()).filter(|name| !name.is_empty());
+        tracing::warn!(target: "toolrack", provider, "a domain did not stop in time");
+    }
+}
+
+/// What holds for every function of a server, whoever provides it.
+pub(crate) struct Surroundings {
+    pub env: Env,
+    pub states: Arc<States>,
+    pub redactor: Redactor,
+    /// The domains to serve, or none for all of them.
+    pub selected: Vec<String>,
+    pub public: Vec<String>,
+    pub read_only: bool,
+    /// `None` on an exposed server that has not been told of one.
+    pub store: Option<Arc<dyn Store>>,
+}
+
+impl Surroundings {
+    pub fn serves(&self, domain: &str) -> bool {
+        self.selected.is_empty() || is_among(&self.selected, domain)
+    }
+
+    pub fn is_public(&self, domain: &str) -> bool {
+        is_among(&self.public, domain)
+    }
+}
+
+fn is_among(names: &[String], domain: &str) -> bool {
+    names.iter().any(|name| name.eq_ignore_ascii_case(domain))
+}
+
+/// What a [`Provider`] fills in, and what it may know of the server.
+pub struct Listing {
+    pub(crate) surroundings: Arc<Surroundings>,
+    pub(super) notifier: Notifier,
+    /// Each with its instructions.
+    pub(super) domains: Vec<(String, String)>,
+    pub(super) definitions: Vec<Definition>,
+    /// The names of functions that are not served, which must be unique all the same.
+    pub(crate) unserved: Vec<Claim>,
+    pub(crate) problems: Vec<String>,
+}
+
+/// A name, and for a resource a URI, that only one function may have.
+pub(crate) struct Claim {
+    pub primitive: Primitive,
+    pub name: String,
+    /// As written, and without the names of its variables.
+    pub uri: Option<(String, String)>,
+    pub source: String,
+}
+
+impl Listing {
+    /// Adds a tool, a prompt or a resource.
+    pub fn add(&mut self, definition: Definition) {
+        self.definitions.push(definition);
+    }
+
+    /// Declares a domain, with the instructions that its clients are given. Its route then exists
+    /// even while it is empty.
+    pub fn domain(&mut self, name: impl Into<String>, instructions: impl Into<String>) {
+        self.domains.push((name.into(), instructions.into()));
+    }
+
+    /// Whether `--domains` lets this domain be served. What is added to another is left out, so
+    /// asking only saves work.
+    pub fn serves(&self, domain: &str) -> bool {
+        self.surroundings.serves(domain)
+    }
+
+    /// A domain's struct. The error is [`absent`](ToolError::absent) if the domain is not served or
+    /// is disabled, and under `list`, `lint`, `docs` and `contract`, which start no domain. Passed
+    /// up with `?`, it leaves this provider out and stops nothing.
+    pub fn state<D: Domain>(&self) -> Result<Arc<D>, ToolError> {
+        self.surroundings.states.find().map_err(ToolError::absent)
+    }
+
+    /// A setting, from the builder, the environment or `.env`.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.surroundings.env.get(name)
+    }
+
+    /// Lets the provider say later that its list, or a resource, has changed.
+    pub fn notifier(&self) -> Notifier {
+        self.notifier.clone()
+    }
+}
+
+/// What [`Builder::tool`](crate::Builder::tool) was given.
+pub(crate) struct Fixed(pub Vec<Definition>);
+
+impl Provider for Fixed {
+    async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
+        listing.definitions.extend_from_slice(&self.0);
+        Ok(())
+    }
+
+    fn name(&self) -> &str {
+        ""
+    }
+
+    fn changes(&self) -> bool {
+        false
+    }
+}

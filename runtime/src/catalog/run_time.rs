@@ -1,0 +1,373 @@
+//! Describes tools, prompts and resources while the program runs.
+
+use std::{marker::PhantomData, panic::Location as Place, sync::Arc, time::Duration};
+
+use futures_util::future::BoxFuture;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use toolrack_schema::{Input, Problems};
+
+use super::{
+    definition::{Definition, Handler},
+    spec::{Location, Primitive, Spec},
+    uri_template::UriTemplate,
+};
+use crate::api::{
+    Ctx, Json, Output, PromptOutput, ResourceOutput, ResourcePage, ToolError, ToolOutput,
+};
+
+/// A tool that is made at run time.
+///
+/// ```
+/// use toolrack::{Ctx, Server, Tool, serde_json::{Value, json}};
+///
+/// let report = Tool::new("reports", "get_sales", "Sums one month's sales.")
+///     .input_schema(json!({ "type": "object", "properties": { "month": { "type": "string" } } }))
+///     .read_only()
+///     .handler(|_: Ctx, arguments: Value| async move { format!("Nothing in {}.", arguments["month"]) });
+/// let builder = Server::builder().tool(report);
+/// ```
+#[must_use]
+pub struct Tool(Definition);
+
+/// A prompt that is made at run time. Its arguments are the properties of its input schema.
+#[must_use]
+pub struct Prompt(Definition);
+
+/// A resource that is made at run time, at one URI or at all that fit a template. Its arguments are
+/// the template's variables.
+#[must_use]
+pub struct ResourceTemplate(Definition);
+
+macro_rules! shared_options {
+    ($($kind:ident),*) => {$(
+        impl $kind {
+            /// Names it for people. The default is its name in title case.
+            pub fn title(mut self, title: impl Into<String>) -> Self {
+                self.0.spec.title = title.into();
+                self
+            }
+
+            /// The JSON Schema of its arguments, which is published and enforced as it is written.
+            pub fn input_schema(mut self, schema: Value) -> Self {
+                set_input(&mut self.0, Input::hand_written(schema));
+                self
+            }
+
+            /// Takes its arguments from the fields of a struct, with a portable schema.
+            pub fn arguments<A: JsonSchema>(mut self) -> Self {
+                let input = Input::of_type(SchemaGenerator::subschema_for::<A>);
+                set_input(&mut self.0, input.and_then(expect_object));
+                self
+            }
+
+            /// The scope that a caller needs.
+            pub fn scope(mut self, scope: impl Into<String>) -> Self {
+                self.0.spec.scope = Some(scope.into());
+                self
+            }
+
+            /// How long one call may run. The default is 60 seconds.
+            pub fn timeout(mut self, timeout: Duration) -> Self {
+                self.0.spec.timeout = timeout;
+                self
+            }
+
+            /// Marks it as deprecated, with a note on what to use instead.
+            pub fn deprecated(mut self, note: &str) -> Self {
+                self.0.spec.deprecate(note);
+                self
+            }
+
+            /// Its `_meta`, an object.
+            pub fn meta(mut self, meta: Value) -> Self {
+                self.0.spec.meta = Some(meta);
+                self
+            }
+
+            /// Excuses it from a rule of `lint`.
+            pub fn allow(mut self, rule: impl Into<String>) -> Self {
+                self.0.spec.notes.allow.push(rule.into());
+                self
+            }
+
+            /// Ends the description with a [`Handler`] of your own.
+            pub fn handled_by(mut self, handler: impl Handler) -> Definition {
+                self.0.handler = Ok(Arc::new(handler));
+                self.0
+            }
+        }
+    )*};
+}
+
+shared_options!(Tool, Prompt, ResourceTemplate);
+
+impl Tool {
+    /// A tool with no arguments. Its domain is created if no struct declares it.
+    #[track_caller]
+    pub fn new(
+        domain: impl Into<String>,
+        name: impl Into<String>,
+        description: impl Into<String>,
+    ) -> Self {
+        Self(begin(
+            Primitive::Tool,
+            domain.into(),
+            name.into(),
+            description.into(),
+        ))
+    }
+
+    /// Says that it changes nothing.
+    pub fn read_only(mut self) -> Self {
+        self.0.spec.hints.read_only = Some(true);
+        self
+    }
+
+    /// Says whether it may destroy something.
+    pub fn destructive(mut self, is: bool) -> Self {
+        self.0.spec.hints.destructive = Some(is);
+        self
+    }
+
+    /// Says whether repeating a call changes nothing more.
+    pub fn idempotent(mut self, is: bool) -> Self {
+        self.0.spec.hints.idempotent = Some(is);
+        self
+    }
+
+    /// Says whether it reaches outside services.
+    pub fn open_world(mut self, is: bool) -> Self {
+        self.0.spec.hints.open_world = Some(is);
+        self
+    }
+
+    /// The JSON Schema of its result, instead of the one that its handler's return type has.
+    pub fn output_schema(mut self, schema: Value) -> Self {
+        self.0.spec.output = self
+            .0
+            .take(toolrack_schema::Output::hand_written(schema))
+            .map(Arc::new);
+        self
+    }
+
+    /// Ends the description with the function that runs it. That takes the arguments as a `Value`
+    /// or as a struct, and returns anything that an `#[mcp_tool]` may.
+    pub fn handler<A, R, F>(
+        mut self,
+        run: impl Fn(Ctx, A) -> F + Send + Sync + 'static,
+    ) -> Definition
+    where
+        A: DeserializeOwned + 'static,
+        R: ToolOutput + 'static,
+        F: Future<Output = R> + Send + 'static,
+    {
+        if let (None, Some(schema)) = (&self.0.spec.output, R::SCHEMA) {
+            self.0.spec.output = self
+                .0
+                .take(toolrack_schema::Output::of_type(schema))
+                .map(Arc::new);
+        }
+        let input = Some(self.0.spec.input.clone());
+        self.handled_by(Closure::new(run, R::into_output, input))
+    }
+}
+
+impl Prompt {
+    /// A prompt with no arguments. Its domain is created if no struct declares it.
+    #[track_caller]
+    pub fn new(
+        domain: impl Into<String>,
+        name: impl Into<String>,
+        description: impl Into<String>,
+    ) -> Self {
+        Self(begin(
+            Primitive::Prompt,
+            domain.into(),
+            name.into(),
+            description.into(),
+        ))
+    }
+
+    /// Offers values for an argument, given what the user has typed so far.
+    pub fn complete<F>(
+        mut self,
+        argument: impl Into<String>,
+        offer: impl Fn(Ctx, String) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<String>, ToolError>> + Send + 'static,
+    {
+        self.0.completers.push((argument.into(), as_json(offer)));
+        self
+    }
+
+    /// Ends the description with a function that returns anything that an `#[mcp_prompt]` may.
+    pub fn handler<A, R, F>(self, run: impl Fn(Ctx, A) -> F + Send + Sync + 'static) -> Definition
+    where
+        A: DeserializeOwned + 'static,
+        R: PromptOutput + 'static,
+        F: Future<Output = R> + Send + 'static,
+    {
+        let input = Some(self.0.spec.input.clone());
+        self.handled_by(Closure::new(run, R::into_output, input))
+    }
+}
+
+impl ResourceTemplate {
+    /// The resources at `uri`, such as `note://{name}`. Its domain is created if no struct declares it.
+    #[track_caller]
+    pub fn new(
+        domain: impl Into<String>,
+        name: impl Into<String>,
+        description: impl Into<String>,
+        uri: impl Into<String>,
+    ) -> Self {
+        let mut definition = begin(
+            Primitive::Resource,
+            domain.into(),
+            name.into(),
+            description.into(),
+        );
+        let uri = uri.into();
+        if let Some(template) = definition.take(UriTemplate::parse(&uri)) {
+            let text = |name: &str| (name.to_owned(), json!({ "type": "string" }));
+            let variables: Map<_, _> = template.variables().map(text).collect();
+            let schema = json!({ "type": "object", "properties": variables });
+            set_input(&mut definition, Input::hand_written(schema));
+            definition.spec.location = Some(Location {
+                uri,
+                template: Arc::new(template),
+                mime_type: String::new(),
+            });
+        }
+        Self(definition)
+    }
+
+    /// Names the media type. The default is that of its handler's return type.
+    pub fn mime_type(mut self, mime_type: impl Into<String>) -> Self {
+        if let Some(location) = &mut self.0.spec.location {
+            location.mime_type = mime_type.into();
+        }
+        self
+    }
+
+    /// Offers values for a variable, given what the user has typed so far.
+    pub fn complete<F>(
+        mut self,
+        variable: impl Into<String>,
+        offer: impl Fn(Ctx, String) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<String>, ToolError>> + Send + 'static,
+    {
+        self.0.completers.push((variable.into(), as_json(offer)));
+        self
+    }
+
+    /// Puts the template's resources in `resources/list`, a page at a time. `page` is given the
+    /// cursor that it returned last, and runs as a call does, so it can show each caller their own.
+    pub fn list<F>(
+        mut self,
+        page: impl Fn(Ctx, Option<String>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<ResourcePage, ToolError>> + Send + 'static,
+    {
+        self.0.lister = Some(as_json(page));
+        self
+    }
+
+    /// Ends the description with a function that returns anything that an `#[mcp_resource]` may.
+    pub fn handler<A, R, F>(
+        mut self,
+        run: impl Fn(Ctx, A) -> F + Send + Sync + 'static,
+    ) -> Definition
+    where
+        A: DeserializeOwned + 'static,
+        R: ResourceOutput + 'static,
+        F: Future<Output = R> + Send + 'static,
+    {
+        if (self.0.spec.location.as_ref()).is_some_and(|location| location.mime_type.is_empty()) {
+            self = self.mime_type(R::MIME_TYPE);
+        }
+        let input = Some(self.0.spec.input.clone());
+        self.handled_by(Closure::new(run, R::into_output, input))
+    }
+}
+
+#[track_caller]
+fn begin(primitive: Primitive, domain: String, name: String, description: String) -> Definition {
+    let mut spec = Spec::new(primitive, domain, name, description);
+    let place = Place::caller();
+    spec.notes.source = format!("{}:{}", place.file(), place.line());
+    Definition::new(spec)
+}
+
+fn set_input(definition: &mut Definition, input: Result<Input, String>) {
+    if let Some(input) = definition.take(input) {
+        definition.spec.input = Arc::new(input);
+    }
+}
+
+fn expect_object(input: Input) -> Result<Input, String> {
+    match input.published()["type"] == "object" {
+        true => Ok(input),
+        false => Err("its arguments must be a struct with named fields".to_owned()),
+    }
+}
+
+fn as_json<A, T, F>(run: impl Fn(Ctx, A) -> F + Send + Sync + 'static) -> Arc<dyn Handler>
+where
+    A: DeserializeOwned + 'static,
+    T: serde::Serialize + 'static,
+    F: Future<Output = Result<T, ToolError>> + Send + 'static,
+{
+    let finish = |result: Result<T, ToolError>| ResourceOutput::into_output(result.map(Json));
+    Arc::new(Closure::new(run, finish, None))
+}
+
+struct Closure<C, A, R> {
+    run: C,
+    finish: fn(R) -> Result<Output, ToolError>,
+    input: Option<Arc<Input>>,
+    arguments: PhantomData<fn(A)>,
+}
+
+impl<C, A, R> Closure<C, A, R> {
+    fn new(run: C, finish: fn(R) -> Result<Output, ToolError>, input: Option<Arc<Input>>) -> Self {
+        Self {
+            run,
+            finish,
+            input,
+            arguments: PhantomData,
+        }
+    }
+}
+
+impl<C, A, R, F> Handler for Closure<C, A, R>
+where
+    C: Fn(Ctx, A) -> F + Send + Sync + 'static,
+    A: DeserializeOwned + 'static,
+    R: 'static,
+    F: Future<Output = R> + Send + 'static,
+{
+    fn call<'a>(
+        &'a self,
+        ctx: &'a Ctx,
+        arguments: &'a Value,
+    ) -> BoxFuture<'a, Result<Output, ToolError>> {
+        let mut arguments = arguments.clone();
+        if let Some(input) = &self.input {
+            input.retype(&mut arguments);
+        }
+        let running = serde_path_to_error::deserialize(arguments)
+            .map(|arguments| (self.run)(ctx.clone(), arguments))
+            .map_err(|error| Problems::at(error.path().to_string(), error.inner().to_string()));
+        Box::pin(async move {
+            let running = running.map_err(ToolError::invalid_arguments)?;
+            (self.finish)(running.await)
+        })
+    }
+}

@@ -1,0 +1,273 @@
+//! A tool, prompt or resource as clients see it.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use toolrack_schema::{Input, Output};
+
+use super::uri_template::UriTemplate;
+
+/// The three things that a function can be in MCP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Primitive {
+    /// Something that a model calls.
+    Tool,
+    /// Messages that a user picks.
+    Prompt,
+    /// Contents at a URI.
+    Resource,
+}
+
+impl Primitive {
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Tool => "tool",
+            Self::Prompt => "prompt",
+            Self::Resource => "resource",
+        }
+    }
+}
+
+/// What is known of a tool, prompt or resource, whether a macro or a
+/// [`Provider`](crate::Provider) made it.
+#[derive(Clone)]
+pub struct Spec {
+    pub(crate) primitive: Primitive,
+    pub(crate) domain: String,
+    pub(crate) name: String,
+    pub(crate) title: String,
+    pub(crate) description: String,
+    pub(crate) input: Arc<Input>,
+    pub(crate) output: Option<Arc<Output>>,
+    /// Only a resource has one.
+    pub(crate) location: Option<Location>,
+    pub(crate) hints: Hints,
+    pub(crate) deprecated: bool,
+    pub(crate) scope: Option<String>,
+    pub(crate) timeout: Duration,
+    pub(crate) meta: Option<Value>,
+    pub(crate) notes: Notes,
+}
+
+#[derive(Clone)]
+pub(crate) struct Location {
+    pub uri: String,
+    pub template: Arc<UriTemplate>,
+    pub mime_type: String,
+}
+
+/// A tool's annotations.
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+pub(crate) struct Hints {
+    #[serde(rename = "readOnlyHint", skip_serializing_if = "Option::is_none")]
+    pub read_only: Option<bool>,
+    #[serde(rename = "destructiveHint", skip_serializing_if = "Option::is_none")]
+    pub destructive: Option<bool>,
+    #[serde(rename = "idempotentHint", skip_serializing_if = "Option::is_none")]
+    pub idempotent: Option<bool>,
+    #[serde(rename = "openWorldHint", skip_serializing_if = "Option::is_none")]
+    pub open_world: Option<bool>,
+}
+
+/// What only the function's author is told, by `list`, `lint`, `docs` and startup.
+#[derive(Clone, Default)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
+pub(crate) struct Notes {
+    /// Where it is written, as `file:line`.
+    pub source: String,
+    /// The settings without which it is disabled.
+    pub requires: &'static [&'static str],
+    /// Whether its domain's state decides if it is enabled.
+    pub has_switch: bool,
+    pub has_timeout_from_state: bool,
+    /// The `lint` rules that it is excused from.
+    pub allow: Vec<String>,
+    /// The parameters without a doc comment, if its schema was made from parameters.
+    pub undocumented: Option<Vec<&'static str>>,
+}
+
+impl Spec {
+    /// A function with no arguments, and every option at its default.
+    pub(crate) fn new(
+        primitive: Primitive,
+        domain: String,
+        name: String,
+        description: String,
+    ) -> Self {
+        static NO_ARGUMENTS: LazyLock<Arc<Input>> = LazyLock::new(|| {
+            Arc::new(Input::of_params(None::<toolrack_schema::Param>).expect("an empty schema"))
+        });
+        Self {
+            primitive,
+            domain,
+            title: title_case(&name),
+            name,
+            description,
+            input: NO_ARGUMENTS.clone(),
+            output: None,
+            location: None,
+            hints: Hints::default(),
+            deprecated: false,
+            scope: None,
+            timeout: Duration::from_secs(60),
+            meta: None,
+            notes: Notes::default(),
+        }
+    }
+
+    pub(crate) fn deprecate(&mut self, note: &str) {
+        self.deprecated = true;
+        self.description = match note {
+            "" => format!("[DEPRECATED] {}", self.description),
+            note => format!("[DEPRECATED] {note}\n\n{}", self.description),
+        };
+    }
+
+    /// Whether it is a tool, a prompt or a resource.
+    pub fn primitive(&self) -> Primitive {
+        self.primitive
+    }
+
+    /// The domain that serves it.
+    pub fn domain(&self) -> &str {
+        &self.domain
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its name for people.
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    /// What the model reads about it.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// The JSON Schema of its arguments, as published.
+    pub fn input_schema(&self) -> &Value {
+        self.input.published()
+    }
+
+    /// The JSON Schema of a typed result, as published.
+    pub fn output_schema(&self) -> Option<&Value> {
+        self.output.as_deref().map(Output::published)
+    }
+
+    /// Whether it is marked `read_only`. Prompts and resources always are.
+    pub fn is_read_only(&self) -> bool {
+        self.primitive != Primitive::Tool || self.hints.read_only == Some(true)
+    }
+
+    /// Whether it may destroy something. As in MCP, a write may unless it says otherwise.
+    pub fn is_destructive(&self) -> bool {
+        !self.is_read_only() && self.hints.destructive != Some(false)
+    }
+
+    /// Whether it is marked `deprecated`.
+    pub fn is_deprecated(&self) -> bool {
+        self.deprecated
+    }
+
+    /// The scope that a caller needs.
+    pub fn scope(&self) -> Option<&str> {
+        self.scope.as_deref()
+    }
+
+    /// How long one call may run.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// Its `_meta`.
+    pub fn meta(&self) -> Option<&Value> {
+        self.meta.as_ref()
+    }
+
+    pub(crate) fn is_template(&self) -> bool {
+        (self.location.as_ref()).is_some_and(|location| location.template.has_variables())
+    }
+
+    pub(crate) fn requires_argument(&self, name: &str) -> bool {
+        let required = self.input_schema()["required"].as_array();
+        required.is_some_and(|names| names.iter().any(|required| required == name))
+    }
+
+    /// Its item in a list reply.
+    pub(crate) fn listing(&self) -> Map<String, Value> {
+        let mut item = Map::new();
+        let mut put = |key: &str, value: Value| item.insert(key.to_owned(), value);
+        put("name", self.name().into());
+        put("title", self.title().into());
+        put("description", self.description().into());
+        if let Some(location) = &self.location {
+            let key = if self.is_template() {
+                "uriTemplate"
+            } else {
+                "uri"
+            };
+            put(key, location.uri.as_str().into());
+            put("mimeType", location.mime_type.as_str().into());
+        } else if self.primitive == Primitive::Prompt {
+            put("arguments", self.prompt_arguments());
+        } else {
+            put("inputSchema", self.input_schema().clone());
+            if let Some(output) = self.output_schema() {
+                put("outputSchema", output.clone());
+            }
+            if self.hints != Hints::default() {
+                put("annotations", json!(self.hints));
+            }
+        }
+        if let Some(meta) = &self.meta {
+            put("_meta", meta.clone());
+        }
+        item
+    }
+
+    fn prompt_arguments(&self) -> Value {
+        let properties = self.input_schema()["properties"].as_object();
+        let arguments = properties.into_iter().flatten().map(|(name, schema)| {
+            let mut argument = json!({ "name": name, "required": self.requires_argument(name) });
+            if let Some(text) = schema.get("description") {
+                argument["description"] = text.clone();
+            }
+            argument
+        });
+        arguments.collect()
+    }
+}
+
+impl std::fmt::Debug for Spec {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{} `{}`",
+            self.primitive.noun(),
+            self.name.escape_debug()
+        )
+    }
+}
+
+fn title_case(name: &str) -> String {
+    let words = name.split(['_', '-']).filter_map(|word| {
+        let mut letters = word.chars();
+        Some(
+            letters
+                .next()?
+                .to_uppercase()
+                .chain(letters)
+                .collect::<String>(),
+        )
+    });
+    words.collect::<Vec<_>>().join(" ")
+}

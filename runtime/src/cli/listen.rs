@@ -1,0 +1,78 @@
+//! Serving HTTP, on the port that the settings name.
+
+use std::{
+    fmt::Write,
+    future::pending,
+    io::{BufRead, IsTerminal, stdin},
+    process::ExitCode,
+    thread,
+};
+
+use tokio::net::TcpListener;
+use toolrack_schema::count;
+
+use super::{Outcome, print, serve::start, signals};
+use crate::{
+    server::{Builder, Mode, Server},
+    transport::http::bind,
+    wire::params::List,
+};
+
+pub(super) async fn run(builder: Builder) -> Outcome {
+    let mut stop = signals::stop()?;
+    let Some(server) = start(builder, Mode::Listening, &mut stop).await? else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    let served = async {
+        let listener = listen(&server)?;
+        notice_a_stdio_client();
+        let stopping = async {
+            stop.await;
+            server.shutdown().await;
+            pending().await
+        };
+        // Serving comes first, so that a shutdown knows of the listener and waits for it.
+        tokio::select! {
+            biased;
+            served = server.serve_http(listener) => Ok(served?),
+            never = stopping => never,
+        }
+    };
+    let served: anyhow::Result<()> = served.await;
+    server.shutdown().await;
+    served.map(|()| ExitCode::SUCCESS)
+}
+
+fn listen(server: &Server) -> anyhow::Result<TcpListener> {
+    let app = server.app();
+    let listener = bind(&app)?;
+    let address = listener.local_addr()?;
+    let mut banner = format!("MCP servers listening on port {}\n", address.port());
+    for domain in &app.driver.pipeline.registry.catalog().domains {
+        let tools = count(domain.list(List::Tools).count() as u64, "tool");
+        writeln!(
+            banner,
+            "  {} ({tools} registered)",
+            app.route_of(Some(domain.name()))
+        )?;
+    }
+    print(&banner)?;
+    tracing::info!(target: "toolrack", "the console is at http://{address}{}", app.console_path());
+    Ok(listener)
+}
+
+/// A client that starts us without the `stdio` command would otherwise wait in silence.
+fn notice_a_stdio_client() {
+    if stdin().is_terminal() {
+        return;
+    }
+    thread::spawn(|| {
+        let is_json_rpc = |start: &[u8]| memchr::memmem::find(start, b"\"jsonrpc\"").is_some();
+        if stdin().lock().fill_buf().is_ok_and(is_json_rpc) {
+            tracing::error!(
+                target: "toolrack",
+                "a client is sending MCP on stdin, but this server listens on HTTP; add the argument `stdio` to its command",
+            );
+        }
+    });
+}

@@ -1,0 +1,44 @@
+//! The commands that the user has added with `Builder::command`.
+
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+use clap::{Arg, ArgMatches, Command};
+
+use super::{Outcome, logging};
+use crate::{
+    platform::catch_panic,
+    server::{Builder, Mode},
+};
+
+pub(super) fn commands(builder: &Builder) -> impl Iterator<Item = Command> {
+    builder.commands.iter().map(|own| {
+        let words = Arg::new("words").value_name("ARGUMENT").num_args(0..);
+        Command::new(own.name.clone())
+            .about(own.about.clone())
+            .arg(words)
+    })
+}
+
+pub(super) async fn run(mut builder: Builder, name: &str, matches: &ArgMatches) -> Outcome {
+    let index = builder.commands.iter().position(|own| own.name == name);
+    let own = builder
+        .commands
+        .swap_remove(index.expect("clap knows no other"));
+    builder.arguments = matches
+        .get_many("words")
+        .into_iter()
+        .flatten()
+        .cloned()
+        .collect();
+    let server = builder.start_as(Mode::Local).await?;
+    let redactor = logging::log_panics(&server);
+    let ran = catch_panic((own.run)(server.clone())).await;
+    server.shutdown().await;
+    let error = match ran {
+        Ok(Ok(())) => return Ok(ExitCode::SUCCESS),
+        Ok(Err(error)) => anyhow::Error::from(error),
+        Err(panicked) => panicked.into(),
+    };
+    Err(anyhow!(redactor.redact(format!("{error:#}"))))
+}

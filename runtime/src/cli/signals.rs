@@ -1,0 +1,31 @@
+//! The signals that stop a server.
+
+use std::io;
+
+/// Resolves at the first SIGTERM or Ctrl-C. It listens from this call on, not from the first poll.
+/// A Ctrl-C after that ends the process at once.
+pub(super) fn stop() -> io::Result<impl Future<Output = ()> + Send + Unpin + use<>> {
+    #[cfg(unix)]
+    let (mut terminate, mut interrupt) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        )
+    };
+    #[cfg(windows)]
+    let (mut terminate, mut interrupt) = {
+        use tokio::signal::windows::{ctrl_c, ctrl_close};
+        (ctrl_close()?, ctrl_c()?)
+    };
+    Ok(Box::pin(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tokio::spawn(async move {
+            interrupt.recv().await;
+            std::process::exit(130);
+        });
+    }))
+}

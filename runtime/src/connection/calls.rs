@@ -1,0 +1,145 @@
+//! The methods that run a function: find it, hand it to the pipeline, and reply when it has ended.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::{
+    conversation::{Conversation, Line},
+    exchange::Answer,
+    shape::Subject,
+    turn::Turn,
+};
+use crate::{
+    api::ctx::Capabilities,
+    call::{self, Client, Invocation, Job, Resumption},
+    catalog::{Function, Primitive},
+    wire::{
+        RpcError, excerpt,
+        params::{Call, Read},
+    },
+};
+
+/// The W3C limit for `tracestate`.
+const LONGEST_TRACE_FIELD: usize = 512;
+
+impl<'a> Turn<'a> {
+    pub(super) fn call_by_name(
+        self,
+        primitive: Primitive,
+        call: Call<'_>,
+    ) -> Result<Answer, RpcError> {
+        let function = call::find(self.endpoint, primitive, &call.name, &self.peer.caller)?;
+        let arguments = match call.arguments {
+            Value::Null => Map::new().into(),
+            object @ Value::Object(_) => object,
+            _ => {
+                return Err(RpcError::invalid_params(
+                    "Invalid params: `arguments` must be an object.",
+                ));
+            }
+        };
+        let resumption = self.resumption(call.request_state, call.input_responses);
+        self.start(function, Job::Run, arguments, resumption, Subject::Named)
+    }
+
+    pub(super) fn read_resource(self, read: Read) -> Result<Answer, RpcError> {
+        let (function, variables) = self.find_resource(&read.uri)?;
+        let resumption = self.resumption(read.request_state, read.input_responses);
+        self.start(
+            function,
+            Job::Run,
+            variables,
+            resumption,
+            Subject::Uri(read.uri),
+        )
+    }
+
+    pub(super) fn find_resource(&self, uri: &str) -> Result<(&'a Arc<Function>, Value), RpcError> {
+        let Some((function, variables)) = self.endpoint.find_uri(uri) else {
+            let message = format!("Resource not found: {}", excerpt(uri));
+            return Err(RpcError::unknown_resource(
+                message,
+                uri,
+                self.terms.revision,
+            ));
+        };
+        call::authorise(function, &self.peer.caller)?;
+        Ok((function, variables.into()))
+    }
+
+    fn resumption(
+        &self,
+        state: Option<String>,
+        responses: Option<Map<String, Value>>,
+    ) -> Option<Resumption> {
+        let resumes = self.terms.revision.is_modern() && (state.is_some() || responses.is_some());
+        resumes.then(|| Resumption {
+            state,
+            responses: responses.unwrap_or_default(),
+        })
+    }
+
+    pub(super) fn start(
+        self,
+        function: &Arc<Function>,
+        job: Job,
+        arguments: Value,
+        resumption: Option<Resumption>,
+        subject: Subject,
+    ) -> Result<Answer, RpcError> {
+        let line = self.line();
+        let mut client = self.client();
+        if matches!(job, Job::Run) && !matches!(line, Line::Closed(_)) {
+            client.capabilities = self.terms.capabilities;
+        }
+        let (function, outbox) = (function.clone(), client.outbox.clone());
+        let call = Invocation {
+            function,
+            job,
+            arguments,
+            client,
+        };
+        let first_round = self.driver.pipeline.admit(call, resumption)?;
+        let conversation = Conversation {
+            ticket: self.ticket(),
+            line,
+            subject,
+        };
+        // The 2025 revisions forbid taking a hang-up for a cancellation.
+        let outlives_its_client = !self.terms.revision.is_modern();
+        Ok(self.answer_later(outbox, outlives_its_client, conversation.run(first_round)))
+    }
+
+    /// The peer, as one who cannot be asked anything.
+    pub(super) fn client(&self) -> Client {
+        let trace_field = |field: Option<&str>| {
+            (field.filter(|field| field.len() <= LONGEST_TRACE_FIELD)).map(str::to_owned)
+        };
+        let trace_state = || trace_field(self.meta.tracestate.as_deref()).unwrap_or_default();
+        Client {
+            caller: self.peer.caller.clone(),
+            account: self.peer.account,
+            http: self.peer.http.clone(),
+            capabilities: Capabilities::default(),
+            outbox: self.outbox(),
+            log_level: self.terms.log_level.filter(|_| self.peer.streams),
+            trace: trace_field(self.meta.traceparent.as_deref())
+                .map(|parent| (parent, trace_state())),
+        }
+    }
+
+    fn line(&self) -> Line {
+        match self.terms.id {
+            _ if self.terms.revision.is_modern() => Line::Rounds,
+            _ if !self.peer.streams => Line::Closed(
+                "that cannot be done in a batch, or without text/event-stream in the Accept header",
+            ),
+            None => Line::Sessionless,
+            Some(_) if self.driver.may_lose_answers && !self.terms.is_kept => Line::Closed(
+                "the answer of a 2025 client could reach another replica. Set MCP_STORE_URL on the server, or use a client of MCP 2026-07-28",
+            ),
+            Some(session) => Line::Requests(session),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! `completion/complete`.
+
+use serde_json::Value;
+
+use super::{exchange::Answer, shape::Subject, turn::Turn};
+use crate::{
+    call::{self, Job},
+    catalog::Primitive,
+    wire::{
+        RpcError, excerpt,
+        params::{Complete, Reference},
+        results::Completed,
+    },
+};
+
+impl Turn<'_> {
+    pub(super) fn complete(self, request: Complete) -> Result<Answer, RpcError> {
+        let (endpoint, caller, typed) = (self.endpoint, &self.peer.caller, request.argument);
+        let function = match request.reference {
+            Reference::Prompt { name } => call::find(endpoint, Primitive::Prompt, &name, caller)?,
+            Reference::Resource { uri } => (endpoint.all(Primitive::Resource))
+                .filter(|function| function.is_enabled() && endpoint.shows(function, caller))
+                .find(|function| function.location.as_ref().is_some_and(|at| at.uri == uri))
+                .ok_or_else(|| {
+                    RpcError::unknown_name(format!(
+                        "Unknown resource template `{}`.",
+                        excerpt(&uri)
+                    ))
+                })?,
+        };
+        if let Some((_, completer)) = function
+            .completers
+            .iter()
+            .find(|(name, _)| *name == typed.name)
+        {
+            let job = Job::Complete(completer.clone(), typed.value.into());
+            let filled_in = request.context["arguments"]
+                .as_object()
+                .cloned()
+                .unwrap_or_default();
+            return self.start(function, job, filled_in.into(), None, Subject::Named);
+        }
+        let mut values = choices(&function.input_schema()["properties"][&typed.name]);
+        let prefix = typed.value.to_lowercase();
+        values.retain(|value| value.to_lowercase().starts_with(&prefix));
+        self.answer(&Completed::new(&values), None)
+    }
+}
+
+fn choices(schema: &Value) -> Vec<String> {
+    if schema["type"] == "boolean" {
+        return vec!["true".to_owned(), "false".to_owned()];
+    }
+    let as_text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
+    schema["enum"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(as_text)
+        .collect()
+}

@@ -1,0 +1,110 @@
+use std::{sync::Arc, time::Duration};
+
+use serde_json::value::{RawValue, to_raw_value};
+use tokio::time::Instant;
+
+use super::{
+    lifecycle::{Lifecycle, Phase},
+    session::{Peer, Session},
+    switchboard::Switchboard,
+};
+use crate::{
+    api::Caller,
+    call::{Pipeline, Refused},
+    platform::until,
+    settings::GeneralSettings,
+    wire::{
+        Id, Reply, Responder, Revision, RpcError,
+        results::{Implementation, ResultMeta},
+    },
+};
+
+/// How long the errors of calls that were cut get to reach their clients.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+/// The least that observers get, when calls have used up the deadline.
+const LAST_OBSERVATIONS: Duration = Duration::from_secs(2);
+
+/// A started server, ready for any transport.
+pub(crate) struct Driver {
+    pub pipeline: Arc<Pipeline>,
+    pub identity: Implementation,
+    pub lifecycle: Lifecycle,
+    pub(super) switchboard: Arc<Switchboard>,
+    pub(super) keep_alive: Duration,
+    /// Whether a 2025 client's answer over HTTP might reach another replica, and be lost there.
+    pub(super) may_lose_answers: bool,
+    result_meta: Box<RawValue>,
+}
+
+impl Driver {
+    pub fn new(
+        pipeline: Arc<Pipeline>,
+        identity: Implementation,
+        settings: &GeneralSettings,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            may_lose_answers: settings.mcp_state_key.is_some()
+                && pipeline
+                    .registry
+                    .surroundings
+                    .store
+                    .as_ref()
+                    .is_none_or(|store| !store.is_shared() || settings.mcp_store_url.is_none()),
+            pipeline,
+            lifecycle: Lifecycle::default(),
+            switchboard: Switchboard::new(),
+            keep_alive: Duration::from_secs(settings.mcp_keep_alive_secs.into()),
+            result_meta: to_raw_value(&ResultMeta { server: &identity }).expect("two strings"),
+            identity,
+        })
+    }
+
+    /// A client in this process, or on its stdin.
+    pub fn direct_peer(&self, caller: Caller) -> Peer {
+        Peer {
+            account: self.pipeline.limits.account(&caller),
+            caller,
+            http: None,
+            streams: true,
+            session: Session::kept(),
+        }
+    }
+
+    pub(super) fn responder<'a>(&'a self, id: Id<'a>, revision: Revision) -> Responder<'a> {
+        Responder {
+            id,
+            revision,
+            meta: &self.result_meta,
+        }
+    }
+
+    /// Turns away a request whose method is not known, where observers see it.
+    pub fn refuse(&self, caller: &Caller, id: Option<Id<'_>>, error: RpcError) -> Reply {
+        let request = Refused {
+            caller,
+            method: "",
+            name: "",
+        };
+        self.pipeline.observers.refuse(request, &error);
+        error.reply(id)
+    }
+
+    /// Lets calls in flight finish, cuts those that outlast `patience`, and waits for the observers.
+    pub async fn drain(&self, patience: Duration) {
+        let (limits, observers) = (&self.pipeline.limits, &self.pipeline.observers);
+        let is_idle = || limits.calls_in_flight() == 0 && !self.lifecycle.is_busy();
+        let deadline = Instant::now() + patience;
+        self.lifecycle.enter(Phase::Draining);
+        if !until(deadline, is_idle).await && limits.calls_in_flight() > 0 {
+            let in_flight = limits.calls_in_flight();
+            tracing::warn!(target: "toolrack", in_flight, "stopped waiting for calls (MCP_SHUTDOWN_TIMEOUT_SECS)");
+        }
+        self.lifecycle.enter(Phase::Cut);
+        until(Instant::now() + LAST_WORDS, is_idle).await;
+        let deadline = deadline.max(Instant::now() + LAST_OBSERVATIONS);
+        if !until(deadline, || observers.unfinished() == 0).await {
+            let calls = observers.unfinished();
+            tracing::error!(target: "toolrack", calls, "stopped waiting for observers (MCP_SHUTDOWN_TIMEOUT_SECS)");
+        }
+    }
+}

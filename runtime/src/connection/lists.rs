@@ -1,0 +1,193 @@
+//! What an endpoint says about itself: the handshake, discovery, and its lists.
+
+use std::sync::Arc;
+
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::{
+    exchange::Answer,
+    session::{Session, new_id},
+    shape::{self, Subject},
+    turn::Turn,
+};
+use crate::{
+    api::{Caller, LogLevel, Payload, ResourcePage},
+    call::{Ending, Invocation, Job},
+    catalog::{Endpoint, Function},
+    wire::{
+        Cache, Revision, RpcError,
+        params::{Initialize, List},
+        results::{Discovered, Empty, Initialized, Items, Listed, Offer, ServerCapabilities},
+    },
+};
+
+impl Turn<'_> {
+    pub(super) fn discover(self) -> Result<Answer, RpcError> {
+        let discovered = Discovered {
+            supported_versions: &Revision::ALL.map(Revision::name),
+            capabilities: capabilities(self.endpoint),
+            instructions: &self.endpoint.instructions,
+        };
+        self.answer(&discovered, Some(self.cache(self.endpoint.is_public)))
+    }
+
+    pub(super) fn initialize(self, hello: Initialize) -> Result<Answer, RpcError> {
+        let (before, revision) = (
+            self.peer.session,
+            Revision::negotiated(&hello.protocol_version),
+        );
+        self.peer.session = Session {
+            id: (before.id.filter(|_| before.is_kept))
+                .or_else(|| Some(new_id(self.driver.switchboard.process))),
+            revision,
+            capabilities: hello.capabilities.unwrap_or_default().into(),
+            log_level: Some(LogLevel::Info),
+            ..before
+        };
+        let initialized = Initialized {
+            protocol_version: revision.name(),
+            server_info: &self.driver.identity,
+            capabilities: capabilities(self.endpoint),
+            instructions: &self.endpoint.instructions,
+        };
+        self.answer(&initialized, None)
+    }
+
+    pub(super) fn list(self, list: List, cursor: Option<String>) -> Result<Answer, RpcError> {
+        let (endpoint, caller, revision) = (self.endpoint, &self.peer.caller, self.terms.revision);
+        let cursor = cursor.filter(|cursor| !cursor.is_empty());
+        if list == List::Resources
+            && (cursor.is_some() || listers(endpoint, caller).next().is_some())
+        {
+            return self.page_of_resources(cursor);
+        }
+        if cursor.is_some() {
+            return Err(RpcError::invalid_params(
+                "Unknown cursor: this list comes in one page.",
+            ));
+        }
+        let items: Vec<_> = items(endpoint, list, caller, revision).collect();
+        let size = items.iter().map(|item| item.get().len() + 1).sum();
+        let items = match list {
+            List::Tools => Items::Tools(items),
+            List::Prompts => Items::Prompts(items),
+            List::Resources => Items::Resources(items),
+            List::Templates => Items::ResourceTemplates(items),
+        };
+        let (listed, cache) = (
+            Listed {
+                items,
+                next_cursor: None,
+            },
+            self.cache(endpoint.is_shared(list)),
+        );
+        Ok(Answer::Ready(self.responder().complete(
+            &listed,
+            size,
+            Some(cache),
+        )))
+    }
+
+    /// The fixed resources come first, with the first page of the first template that lists its
+    /// own. A cursor is a template's name, and after a colon that template's own cursor.
+    fn page_of_resources(self, cursor: Option<String>) -> Result<Answer, RpcError> {
+        let (endpoint, caller, revision) = (self.endpoint, &self.peer.caller, self.terms.revision);
+        let mut parts = cursor
+            .as_deref()
+            .map(|cursor| cursor.splitn(2, ':'))
+            .into_iter()
+            .flatten();
+        let (name, own_cursor) = (parts.next(), parts.next());
+        let mut rest = listers(endpoint, caller)
+            .skip_while(|template| name.is_some_and(|name| template.name() != name));
+        let Some((function, Some(lister))) = rest
+            .next()
+            .map(|template| (template, template.lister.clone()))
+        else {
+            return Err(RpcError::invalid_params("Unknown cursor."));
+        };
+        let next_template = rest.next().map(|template| template.name().to_owned());
+        let fixed = items(endpoint, List::Resources, caller, revision).filter(|_| cursor.is_none());
+        let mut resources: Vec<_> = fixed.map(RawValue::to_owned).collect();
+        drop(rest);
+
+        let call = Invocation {
+            function: function.clone(),
+            job: Job::List(lister, own_cursor.into()),
+            arguments: serde_json::Map::new().into(),
+            client: self.client(),
+        };
+        let (outbox, ticket) = (call.client.outbox.clone(), self.ticket());
+        let admitted = self.driver.pipeline.admit(call, None)?;
+        Ok(self.answer_later(outbox, false, async move {
+            let (responder, (ending, state)) = (ticket.responder(), admitted.run().await);
+            let page = match ending {
+                Ending::Failed(failed) => {
+                    return shape::failure(responder, failed, &state.call, &Subject::Named);
+                }
+                Ending::Done(output) => match output.0 {
+                    Payload::Json(json) => serde_json::from_str::<ResourcePage>(&json).ok(),
+                    _ => None,
+                },
+                _ => None,
+            };
+            let Some(page) = page else {
+                return responder.error(RpcError::internal("The resources could not be listed."));
+            };
+            resources.extend(
+                page.resources
+                    .iter()
+                    .filter_map(|link| to_raw_value(link).ok()),
+            );
+            let name = state.call.function.name();
+            let listed = Listed {
+                items: Items::Resources(resources.iter().map(Box::as_ref).collect()),
+                next_cursor: page
+                    .next_cursor
+                    .map(|cursor| format!("{name}:{cursor}"))
+                    .or(next_template),
+            };
+            let afresh = Cache {
+                ttl_ms: 0,
+                is_public: false,
+            };
+            responder.complete(&listed, 0, Some(afresh))
+        }))
+    }
+
+    fn cache(&self, is_public: bool) -> Cache {
+        // Without a provider, lists change only with a deploy.
+        let ttl_ms = if self.endpoint.changes { 0 } else { 60_000 };
+        Cache { ttl_ms, is_public }
+    }
+}
+
+fn items<'a>(
+    endpoint: &'a Endpoint,
+    list: List,
+    caller: &Caller,
+    revision: Revision,
+) -> impl Iterator<Item = &'a RawValue> {
+    let shown = endpoint
+        .list(list)
+        .filter(move |function| endpoint.shows(function, caller));
+    shown.map(move |function| function.item(revision))
+}
+
+fn listers<'a>(endpoint: &'a Endpoint, caller: &Caller) -> impl Iterator<Item = &'a Arc<Function>> {
+    (endpoint.list(List::Templates))
+        .filter(move |template| template.lister.is_some() && endpoint.shows(template, caller))
+}
+
+fn capabilities(endpoint: &Endpoint) -> ServerCapabilities {
+    // A provider may bring its first prompt or resource later.
+    let has = |list| endpoint.changes || endpoint.list(list).next().is_some();
+    let offer = Offer::default();
+    ServerCapabilities {
+        tools: offer,
+        logging: Empty {},
+        prompts: has(List::Prompts).then_some(offer),
+        resources: (has(List::Resources) || has(List::Templates)).then_some(offer),
+        completions: (has(List::Prompts) || has(List::Templates)).then_some(Empty {}),
+    }
+}

@@ -1,0 +1,23 @@
+//! The one driver behind every transport. It takes a client's bytes, and gives back what to send:
+//! replies, notifications and questions. It also keeps what outlasts one message: calls in flight,
+//! open questions, and the server's shutdown.
+
+mod calls;
+mod completion;
+mod conversation;
+mod driver;
+mod exchange;
+mod lifecycle;
+mod lists;
+mod mirror;
+mod receive;
+mod session;
+mod shape;
+mod switchboard;
+mod turn;
+
+pub(crate) use driver::Driver;
+pub(crate) use exchange::{Answer, Exchange, Frame};
+pub(crate) use lifecycle::{Busy, Phase};
+#[cfg(feature = "http")]
+pub(crate) use session::{Peer, Session};

@@ -1,0 +1,283 @@
+//! Takes what a client sent to its method, or to the call that waits for it.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    driver::Driver,
+    exchange::{Answer, Exchange},
+    lifecycle::Phase,
+    mirror,
+    session::{Peer, Session, issuer_of},
+    switchboard::asker_of,
+    turn::Turn,
+};
+use crate::{
+    api::Refusal,
+    call::{Lease, Refused},
+    catalog::{Endpoint, Primitive},
+    wire::{
+        Id, Message, Packet, Reply, Request, Revision, RpcError, id_in,
+        params::{Meta, Method},
+        results::Empty,
+    },
+};
+
+const NO_SHARED_STORE: &str = "was meant for another replica, or for this server before a restart. Replicas find each other's calls only through a shared MCP_STORE_URL.";
+
+impl Driver {
+    /// `memory` is what the transport has counted for these bytes so far.
+    pub fn receive(
+        self: &Arc<Self>,
+        bytes: &[u8],
+        peer: &mut Peer,
+        endpoint: &Arc<Endpoint>,
+        mut memory: Lease,
+    ) -> Answer {
+        if let Err(error) = self.pipeline.limits.admit_json(bytes, &mut memory) {
+            return Answer::Ready(self.refuse(&peer.caller, id_in(bytes).as_deref(), error));
+        }
+        match Packet::parse(bytes) {
+            Packet::One(message) => self.dispatch(message, peer, endpoint, Some(memory)),
+            Packet::Batch(messages) => (self.batch(messages, peer, endpoint, memory))
+                .unwrap_or_else(|error| Answer::Ready(self.refuse(&peer.caller, None, error))),
+        }
+    }
+
+    fn batch(
+        self: &Arc<Self>,
+        messages: Vec<Message<'_>>,
+        peer: &mut Peer,
+        endpoint: &Arc<Endpoint>,
+        memory: Lease,
+    ) -> Result<Answer, RpcError> {
+        if !mirror::revision(peer)?.has_batches() {
+            return Err(RpcError::invalid_request(
+                "Batches exist only in MCP 2025-03-26.",
+            ));
+        }
+        let streams = std::mem::replace(&mut peer.streams, false);
+        let answers = messages
+            .into_iter()
+            .map(|message| self.dispatch(message, peer, endpoint, None));
+        let mut answers: Vec<_> = answers
+            .filter(|answer| !matches!(answer, Answer::Accepted))
+            .collect();
+        peer.streams = streams;
+
+        // Nothing has run yet, so the client can send the whole batch again with better credentials.
+        let is_denial =
+            |answer: &Answer| matches!(answer, Answer::Ready(reply) if reply.is_denial());
+        if let Some(denial) = answers.iter().position(is_denial) {
+            let denial = answers.swap_remove(denial);
+            for answer in answers {
+                if let Answer::Pending(exchange) = answer {
+                    exchange.abandon();
+                }
+            }
+            return Ok(denial);
+        }
+        if answers.is_empty() {
+            return Ok(Answer::Accepted);
+        }
+        let replies = join_all(answers.into_iter().map(async |answer| match answer {
+            Answer::Accepted => None,
+            Answer::Ready(reply) => Some(reply.json),
+            Answer::Pending(exchange) => Some(exchange.finish().await?.json),
+        }));
+        let work = Box::pin(async {
+            let replies: Vec<_> = replies.await.into_iter().flatten().collect();
+            let json = [&b"["[..], &replies.join(&b','), b"]"].concat();
+            (!replies.is_empty()).then(|| (Reply::ok(json), Some(memory)))
+        });
+        Ok(Answer::Pending(Exchange::new(
+            work,
+            Arc::default(),
+            self.keep_alive,
+            true,
+        )))
+    }
+
+    fn dispatch(
+        self: &Arc<Self>,
+        message: Message<'_>,
+        peer: &mut Peer,
+        endpoint: &Arc<Endpoint>,
+        memory: Option<Lease>,
+    ) -> Answer {
+        let (id, handled) = match message {
+            Message::Request(request) => return self.request(*request, peer, endpoint, memory),
+            Message::Invalid { id, error } => (id, Err(error)),
+            Message::Notification { cancels } => (None, self.notification(cancels, peer)),
+            Message::Response { id, outcome } => (None, self.response(id, outcome, peer)),
+        };
+        match handled {
+            Ok(()) => Answer::Accepted,
+            Err(error) => Answer::Ready(self.refuse(&peer.caller, id, error)),
+        }
+    }
+
+    fn notification(&self, cancels: Option<Id<'_>>, peer: &Peer) -> Result<(), RpcError> {
+        mirror::revision(peer)?;
+        let (Some(id), Some(session)) = (cancels, peer.session.id) else {
+            return Ok(());
+        };
+        let id = serde_json::from_str(id.get()).unwrap_or_default();
+        let is_found = self.switchboard.cancel(session, &peer.caller.owner(), &id);
+        // A call that has just ended is not found either, and that is no error.
+        if is_found || peer.session.is_kept || issuer_of(session) == self.switchboard.process {
+            return Ok(());
+        }
+        Err(RpcError::invalid_request(format!(
+            "This cancellation {NO_SHARED_STORE}"
+        )))
+    }
+
+    fn response(
+        &self,
+        id: Option<&RawValue>,
+        outcome: Result<Value, Value>,
+        peer: &Peer,
+    ) -> Result<(), RpcError> {
+        let is_taken = match (id.and_then(asker_of), peer.session.id) {
+            (Some((process, serial)), Some(session)) if process == self.switchboard.process => self
+                .switchboard
+                .answer(session, &peer.caller.owner(), serial, outcome),
+            (Some(_), Some(_)) if !peer.session.is_kept => {
+                return Err(RpcError::invalid_request(format!(
+                    "This answer {NO_SHARED_STORE}"
+                )));
+            }
+            _ => false,
+        };
+        // JSON-RPC has no reply to a response, but HTTP has a status.
+        match is_taken || peer.session.is_kept {
+            true => Ok(()),
+            false => Err(RpcError::invalid_request(
+                "This caller and session have no such open question.",
+            )),
+        }
+    }
+
+    fn request(
+        self: &Arc<Self>,
+        request: Request<'_>,
+        peer: &mut Peer,
+        endpoint: &Arc<Endpoint>,
+        memory: Option<Lease>,
+    ) -> Answer {
+        let name = request.method.as_ref().ok().and_then(Method::subject);
+        let name = name.unwrap_or_default().to_owned();
+        let terms = self.terms(&request, peer, endpoint);
+        let Request {
+            id,
+            method_name,
+            meta,
+            method,
+        } = request;
+        let answer = terms.and_then(|terms| {
+            let (driver, meta) = (self, &meta);
+            let turn = Turn {
+                driver,
+                peer,
+                endpoint,
+                id,
+                meta,
+                terms,
+                memory,
+            };
+            turn.route(&method_name, method)
+        });
+        answer.unwrap_or_else(|error| {
+            let (caller, method, name) = (&peer.caller, &*method_name, &*name);
+            self.pipeline.observers.refuse(
+                Refused {
+                    caller,
+                    method,
+                    name,
+                },
+                &error,
+            );
+            Answer::Ready(error.reply(Some(id)))
+        })
+    }
+
+    /// Admits a request, and works out its revision and what its client can do.
+    fn terms(
+        &self,
+        request: &Request<'_>,
+        peer: &Peer,
+        endpoint: &Endpoint,
+    ) -> Result<Session, RpcError> {
+        if self.lifecycle.has_reached(Phase::Cut) {
+            return Err(RpcError::refused(
+                Refusal::Busy,
+                "The server has shut down.",
+            ));
+        }
+        self.pipeline.limits.admit_request(peer.account)?;
+        let usual = mirror::check(request, peer, endpoint)?;
+        let revision = match (&request.method, request.meta.revision.as_deref()) {
+            (Ok(Method::Initialize(_)), _) => Revision::November2025,
+            (_, Some(name)) => {
+                Revision::named(name).ok_or_else(|| RpcError::unsupported_revision(name))?
+            }
+            (Ok(Method::Discover), None) => Revision::July2026,
+            (_, None) => usual,
+        };
+        let session = peer.session;
+        match (&request.meta, &request.method) {
+            _ if !revision.is_modern() => Ok(Session {
+                revision,
+                ..session
+            }),
+            (
+                Meta {
+                    revision: Some(_),
+                    capabilities: Some(declared),
+                    log_level,
+                    ..
+                },
+                _,
+            ) => Ok(Session {
+                // This revision has no sessions; over HTTP it cancels by hanging up.
+                id: session.id.filter(|_| session.is_kept),
+                revision,
+                capabilities: (*declared).into(),
+                log_level: *log_level,
+                ..session
+            }),
+            (_, Err(why)) => Err(RpcError::invalid_meta(why)),
+            _ => Err(RpcError::invalid_meta(
+                "params._meta needs io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities.",
+            )),
+        }
+    }
+}
+
+impl Turn<'_> {
+    fn route(self, name: &str, method: Result<Method<'_>, String>) -> Result<Answer, RpcError> {
+        let revision = self.terms.revision;
+        let method = match revision.has_method(name) {
+            true => method.map_err(RpcError::invalid_params)?,
+            false => Method::Unknown,
+        };
+        match method {
+            Method::CallTool(call) => self.call_by_name(Primitive::Tool, call),
+            Method::GetPrompt(call) => self.call_by_name(Primitive::Prompt, call),
+            Method::ReadResource(read) => self.read_resource(read),
+            Method::Complete(complete) => self.complete(complete),
+            Method::List(list, page) => self.list(list, page.cursor),
+            Method::Discover => self.discover(),
+            Method::Initialize(hello) => self.initialize(hello),
+            Method::SetLevel(wanted) => {
+                self.peer.session.log_level = Some(wanted.level);
+                self.answer(&Empty {}, None)
+            }
+            Method::Ping => self.answer(&Empty {}, None),
+            Method::Unknown => Err(RpcError::unknown_method(name, revision)),
+        }
+    }
+}

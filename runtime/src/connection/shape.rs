@@ -1,0 +1,157 @@
+//! Puts what a function gave into the result of its method.
+
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::{
+    api::{Content, Outcome, Output, Payload, Resource},
+    call::{Failed, Invocation, Job},
+    catalog::Primitive,
+    wire::{
+        Cache, Reply, Responder, RpcError,
+        results::{Completed, PromptResult, ResourceResult, ToolResult, downgrade},
+    },
+};
+
+/// What the request asked for, as far as its reply repeats it.
+pub(super) enum Subject {
+    Named,
+    Uri(String),
+}
+
+pub(super) fn success(
+    responder: Responder<'_>,
+    output: Output,
+    call: &Invocation,
+    subject: &Subject,
+) -> Reply {
+    let (function, revision) = (&call.function, responder.revision);
+    let read = |contents: Resource| {
+        let named = function
+            .location
+            .iter()
+            .filter(|at| !at.mime_type.is_empty());
+        let contents = &[named.fold(contents, |contents, at| {
+            contents.with_mime_type(&at.mime_type)
+        })];
+        let afresh = Cache {
+            ttl_ms: 0,
+            is_public: false,
+        };
+        responder.complete(&ResourceResult { contents }, 0, Some(afresh))
+    };
+    match (&call.job, function.primitive, output.0, subject) {
+        (Job::Complete(..), _, Payload::Json(values), _) => {
+            let values: Vec<_> = serde_json::from_str(&values).unwrap_or_default();
+            responder.complete(&Completed::new(&values), 0, None)
+        }
+        (Job::Run, Primitive::Tool, Payload::Text(text), _) => text_result(responder, text, false),
+        (Job::Run, Primitive::Tool, Payload::Json(json), _) => {
+            let is_wrapped = function
+                .output
+                .as_ref()
+                .is_some_and(|output| output.is_wrapped());
+            typed_result(responder, json, is_wrapped)
+        }
+        (Job::Run, Primitive::Tool, Payload::Content(mut blocks), _) => {
+            blocks
+                .iter_mut()
+                .for_each(|block| downgrade(block, revision));
+            let result = ToolResult {
+                content: &blocks,
+                structured_content: None,
+                is_error: false,
+            };
+            responder.complete(&result, 0, None)
+        }
+        (Job::Run, Primitive::Prompt, Payload::Messages(mut messages), _) => {
+            messages
+                .iter_mut()
+                .for_each(|message| downgrade(&mut message.content, revision));
+            let (description, messages) = (function.description(), &*messages);
+            responder.complete(
+                &PromptResult {
+                    description,
+                    messages,
+                },
+                0,
+                None,
+            )
+        }
+        (_, _, Payload::Text(text) | Payload::Json(text), Subject::Uri(uri)) => {
+            read(Resource::text(uri, text))
+        }
+        (_, _, Payload::Bytes(bytes), Subject::Uri(uri)) => read(Resource::bytes(uri, bytes)),
+        _ => responder.error(RpcError::internal(
+            "The function gave a result of the wrong kind.",
+        )),
+    }
+}
+
+fn text_result(responder: Responder<'_>, text: String, is_error: bool) -> Reply {
+    let size = text.len() + text.len() / 8;
+    let result = ToolResult {
+        content: &[text.into()],
+        structured_content: None,
+        is_error,
+    };
+    responder.complete(&result, size, None)
+}
+
+/// The value goes out twice: as `structuredContent`, and as text for clients that read no other.
+fn typed_result(responder: Responder<'_>, json: String, is_wrapped: bool) -> Reply {
+    #[derive(Serialize)]
+    struct Wrapped<'a> {
+        result: &'a RawValue,
+    }
+    let mut value = RawValue::from_string(json).expect("it was written by serde");
+    if is_wrapped {
+        value = to_raw_value(&Wrapped { result: &value }).expect("JSON in an object");
+    }
+    let result = ToolResult {
+        content: &[Content::from(value.get())],
+        structured_content: responder.revision.has_structured_output().then_some(&value),
+        is_error: false,
+    };
+    responder.complete(&result, value.get().len() * 9 / 4, None)
+}
+
+/// Only a tool's result can carry a failure; the other methods use JSON-RPC errors.
+pub(super) fn failure(
+    responder: Responder<'_>,
+    failed: Failed,
+    call: &Invocation,
+    subject: &Subject,
+) -> Reply {
+    let Failed {
+        outcome,
+        code,
+        text,
+    } = failed;
+    if call.function.primitive == Primitive::Tool {
+        return text_result(responder, text, true);
+    }
+    responder.error(match (outcome, &*code, subject) {
+        (_, "NOT_FOUND", Subject::Uri(uri)) => {
+            RpcError::unknown_resource(text, uri, responder.revision)
+        }
+        (Outcome::InvalidArguments, ..) | (_, "NOT_FOUND" | "BAD_INPUT", _) => {
+            RpcError::invalid_params(text)
+        }
+        _ => RpcError::internal(text),
+    })
+}
+
+pub(super) fn cannot_ask(
+    responder: Responder<'_>,
+    why: &str,
+    call: &Invocation,
+    subject: &Subject,
+) -> Reply {
+    let failed = Failed {
+        outcome: Outcome::ExpectedError,
+        code: "CANNOT_ASK".into(),
+        text: format!("CANNOT_ASK: {why}"),
+    };
+    failure(responder, failed, call, subject)
+}

@@ -1,0 +1,185 @@
+use std::{collections::HashMap, sync::Arc};
+
+#[cfg(feature = "cli")]
+use futures_util::future::BoxFuture;
+
+use super::handle::Server;
+use crate::{
+    api::{Caller, Domain, Output, State, ToolError},
+    call::{Call, Finished, Middleware, Next, Observer},
+    catalog::{AnyProvider, Definition, Filter, Provider, Spec},
+    linked,
+    settings::Env,
+    wire::results::Implementation,
+};
+
+/// Describes a server. It ends in [`start`](Self::start), or in one of the short forms
+/// [`run_cli`](Self::run_cli), [`router`](Self::router) and [`test_client`](Self::test_client).
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    identity: Option<Implementation>,
+    pub(super) settings: Env,
+    ignore_environment: bool,
+    pub(crate) env_file: Env,
+    pub(super) domains: Vec<String>,
+    pub(super) demo: bool,
+    pub(super) local_only: bool,
+    pub(super) ready_made: HashMap<&'static str, Arc<State>>,
+    pub(super) definitions: Vec<Definition>,
+    pub(super) providers: Vec<Arc<dyn AnyProvider>>,
+    pub(super) filters: Vec<Filter>,
+    pub(super) middleware: Vec<Middleware>,
+    pub(super) observers: Vec<Observer>,
+    #[cfg(feature = "http")]
+    pub(super) placement: crate::transport::http::Placement,
+    #[cfg(feature = "http")]
+    pub(super) additions: super::handle::Additions,
+    #[cfg(feature = "cli")]
+    pub(crate) commands: Vec<OwnCommand>,
+    /// The words after the name of one of those.
+    pub(crate) arguments: Vec<String>,
+}
+
+/// A command that the user has added to the command line.
+#[cfg(feature = "cli")]
+pub(crate) struct OwnCommand {
+    pub name: String,
+    pub about: String,
+    pub run: Box<dyn FnOnce(Server) -> BoxFuture<'static, Result<(), ToolError>> + Send>,
+}
+
+impl Server {
+    /// Starts to describe a server.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+}
+
+impl Builder {
+    /// Names the server to clients. The default is the package that calls `main!` or `link!`.
+    pub fn name(mut self, name: impl Into<String>, version: impl Into<String>) -> Self {
+        let (name, version) = (name.into(), version.into());
+        self.identity = Some(Implementation { name, version });
+        self
+    }
+
+    /// Sets one setting, ahead of the environment. A name that nothing reads stops startup.
+    pub fn setting(mut self, name: impl Into<String>, value: impl AsRef<std::ffi::OsStr>) -> Self {
+        self.settings
+            .set(name.into(), &value.as_ref().to_string_lossy());
+        self
+    }
+
+    /// Reads nothing from the process's environment.
+    pub fn without_environment(mut self) -> Self {
+        self.ignore_environment = true;
+        self
+    }
+
+    /// Serves only these domains, as `--domains` does.
+    pub fn domains(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.domains = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Lets domains use their bundled sample data, as `--demo` does.
+    pub fn demo(mut self) -> Self {
+        self.demo = true;
+        self
+    }
+
+    /// Promises that only this machine can reach the server, so that it needs no authentication.
+    /// It then refuses to listen on any address but loopback.
+    pub fn local_only(mut self) -> Self {
+        self.local_only = true;
+        self
+    }
+
+    /// Gives a domain its state ready-made. It then reads no settings.
+    pub fn state<D: Domain>(mut self, state: D) -> Self {
+        self.ready_made.insert(D::NAME, Arc::new(state));
+        self
+    }
+
+    /// Adds a [`Tool`](crate::Tool), a [`Prompt`](crate::Prompt) or a
+    /// [`ResourceTemplate`](crate::ResourceTemplate) that was made at run time.
+    pub fn tool(mut self, definition: Definition) -> Self {
+        self.definitions.push(definition);
+        self
+    }
+
+    /// Adds a source of tools, prompts and resources.
+    pub fn provider(mut self, provider: impl Provider) -> Self {
+        self.providers.push(Arc::new(provider));
+        self
+    }
+
+    /// Hides each tool for which `shows` is false from that caller, who cannot call it either.
+    pub fn filter_tools(
+        mut self,
+        shows: impl Fn(&Spec, &Caller) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.filters.push(Arc::new(shows));
+        self
+    }
+
+    /// Wraps every call, on every transport. The first one added is the outermost.
+    pub fn middleware<F, Fut>(mut self, middleware: F) -> Self
+    where
+        F: Fn(Call, Next) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<Output, ToolError>> + Send + 'static,
+    {
+        self.middleware
+            .push(Box::new(move |call, next| Box::pin(middleware(call, next))));
+        self
+    }
+
+    /// Is told of every call that ends and every request that is refused, once each.
+    ///
+    /// It runs on a task of its own, so it cannot delay or change a reply, and shutdown waits for it.
+    pub fn observe<F, Fut>(mut self, observer: F) -> Self
+    where
+        F: Fn(Finished) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = ()> + Send + 'static,
+    {
+        self.observers
+            .push(Box::new(move |call| Box::pin(observer(call))));
+        self
+    }
+
+    /// Adds a command to [`run_cli`](Self::run_cli). It is given the started server, which serves
+    /// nothing, and finds the words after its name in [`Server::arguments`].
+    #[cfg(feature = "cli")]
+    pub fn command<F, Fut, E>(
+        mut self,
+        name: impl Into<String>,
+        about: impl Into<String>,
+        run: F,
+    ) -> Self
+    where
+        F: FnOnce(Server) -> Fut + Send + 'static,
+        Fut: Future<Output = Result<(), E>> + Send + 'static,
+        E: Into<ToolError>,
+    {
+        self.commands.push(OwnCommand {
+            name: name.into(),
+            about: about.into(),
+            run: Box::new(|server| Box::pin(async { run(server).await.map_err(Into::into) })),
+        });
+        self
+    }
+
+    pub(crate) fn identity(&self) -> Implementation {
+        self.identity.clone().unwrap_or_else(linked::identity)
+    }
+
+    pub(crate) fn env(&self) -> Env {
+        let process = if self.ignore_environment {
+            Env::default()
+        } else {
+            Env::of_process()
+        };
+        self.settings.clone().or(process).or(self.env_file.clone())
+    }
+}

@@ -1,0 +1,142 @@
+use std::{fmt, io, sync::Arc, time::Duration};
+
+use tokio::sync::OnceCell;
+
+use crate::{
+    api::{Domain, Notifier, RefreshError},
+    connection::Driver,
+    linked::Domains,
+    transport::stdio::{self, Pipes},
+};
+
+/// Hosts send SIGKILL 30 seconds after SIGTERM.
+const USUAL_SHUTDOWN: Duration = Duration::from_secs(25);
+/// A stdio client waits much less.
+const SHUTDOWN_ON_STDIO: Duration = Duration::from_secs(5);
+
+/// A running MCP server, from [`Builder::start`](crate::Builder::start). It is cheap to clone.
+///
+/// `toolrack::main!()` is `Server::builder().run_cli().await`.
+#[derive(Clone)]
+pub struct Server(pub(super) Arc<Running>);
+
+pub(super) struct Running {
+    pub driver: Arc<Driver>,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub domains: Arc<Domains>,
+    pub shutdown_timeout: Option<Duration>,
+    pub has_shut_down: OnceCell<()>,
+    pub arguments: Vec<String>,
+    /// `None` under the commands that serve no HTTP.
+    #[cfg(feature = "http")]
+    pub http: Option<Arc<crate::transport::http::Config>>,
+    #[cfg(feature = "http")]
+    pub additions: Additions,
+}
+
+/// What the user adds to the HTTP side.
+#[cfg(feature = "http")]
+#[derive(Default)]
+pub(super) struct Additions {
+    pub routes: Vec<FromServer<axum::Router>>,
+    pub public_routes: Vec<FromServer<axum::Router>>,
+    pub layers: Vec<Box<dyn Fn(axum::Router) -> axum::Router + Send + Sync>>,
+    pub metrics: Vec<FromServer<String>>,
+}
+
+#[cfg(feature = "http")]
+pub(super) type FromServer<T> = Box<dyn Fn(&Server) -> T + Send + Sync>;
+
+impl Server {
+    /// A domain's struct, whether it was built from settings or given to the builder.
+    ///
+    /// # Panics
+    ///
+    /// If that domain is disabled or not served; see [`try_state`](Self::try_state).
+    #[track_caller]
+    pub fn state<D: Domain>(&self) -> Arc<D> {
+        self.driver().pipeline.registry.surroundings.states.get()
+    }
+
+    /// A domain's struct, unless that domain is disabled or not served.
+    pub fn try_state<D: Domain>(&self) -> Option<Arc<D>> {
+        self.driver()
+            .pipeline
+            .registry
+            .surroundings
+            .states
+            .find()
+            .ok()
+    }
+
+    /// In a [`command`](crate::Builder::command), the words after its name.
+    pub fn arguments(&self) -> &[String] {
+        &self.0.arguments
+    }
+
+    /// Lists every provider again; see [`Notifier::refresh`].
+    pub async fn refresh(&self) -> Result<(), RefreshError> {
+        self.notifier().refresh().await
+    }
+
+    /// Tells those who have subscribed to this resource to read it again.
+    pub fn resource_updated(&self, uri: impl AsRef<str>) {
+        self.notifier().resource_updated(uri);
+    }
+
+    /// Does those two things alone, and does not keep the server alive.
+    pub fn notifier(&self) -> Notifier {
+        self.driver().pipeline.registry.notifier.clone()
+    }
+
+    /// Serves the local user on stdin and stdout, until stdin closes or the server is shut down. By
+    /// the time it returns, the server has shut down. From this call on, `println!` goes to stderr.
+    pub async fn serve_stdio(&self) -> io::Result<()> {
+        self.serve_pipes(Pipes::take()?, std::future::pending())
+            .await;
+        Ok(())
+    }
+
+    pub(crate) async fn serve_pipes(&self, pipes: Pipes, stop: impl Future<Output = ()>) {
+        tokio::select! {
+            () = stdio::serve(self.driver().clone(), pipes) => {}
+            () = stop => {}
+        }
+        self.shut_down_within(SHUTDOWN_ON_STDIO).await;
+    }
+
+    /// Stops taking connections, lets calls in flight finish, waits for the observers, and stops the
+    /// providers and domains. A call that outlasts `MCP_SHUTDOWN_TIMEOUT_SECS` gets an error that
+    /// says so. Calling it again only waits for the first call.
+    pub async fn shutdown(&self) {
+        self.shut_down_within(USUAL_SHUTDOWN).await;
+    }
+
+    async fn shut_down_within(&self, usual: Duration) {
+        let shut_down = async || {
+            self.driver()
+                .drain(self.0.shutdown_timeout.unwrap_or(usual))
+                .await;
+            self.driver().pipeline.registry.stop().await;
+        };
+        self.0.has_shut_down.get_or_init(shut_down).await;
+    }
+
+    pub(crate) fn driver(&self) -> &Arc<Driver> {
+        &self.0.driver
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn domains(&self) -> &Domains {
+        &self.0.domains
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.driver().identity.name;
+        f.debug_struct("Server")
+            .field("name", name)
+            .finish_non_exhaustive()
+    }
+}

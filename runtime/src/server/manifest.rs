@@ -1,0 +1,105 @@
+//! What a server would serve, found without starting a domain.
+
+use std::sync::Arc;
+
+use super::builder::Builder;
+use crate::{
+    catalog::{Endpoint, Function, Primitive, Surroundings},
+    entry::DOMAINS,
+    linked::{self, Domains},
+    settings::{Form, StartupError, Variable},
+};
+
+pub(crate) struct Manifest {
+    pub name: String,
+    #[allow(dead_code, reason = "only some commands name it")]
+    pub version: String,
+    /// In name order.
+    pub domains: Vec<DomainManifest>,
+    /// The domains that `--domains` names, or none for all of them.
+    pub selected: Vec<String>,
+    /// By name, the providers that could not be listed, and why.
+    pub unlisted: Vec<(String, String)>,
+}
+
+pub(crate) struct DomainManifest {
+    endpoint: Arc<Endpoint>,
+    settings: Option<Form>,
+}
+
+impl Builder {
+    pub(crate) async fn manifest(&self) -> Result<Manifest, StartupError> {
+        let (mut env, domains) = (self.env(), Arc::new(Domains::none()));
+        let surroundings = Surroundings {
+            redactor: linked::inventory().complete(&mut env, true),
+            states: domains.states.clone(),
+            selected: self.selection(&env),
+            public: Vec::new(),
+            read_only: false,
+            store: None,
+            env,
+        };
+        let registry = self.registry(domains, surroundings);
+        let shortfall = registry.fill().await;
+        let unlisted = [shortfall.absent, shortfall.failed].concat();
+        let mut problems = StartupError::default();
+        problems.extend(shortfall.invalid);
+        // A provider that could not be listed may have the domain that seems unknown.
+        if unlisted.is_empty() {
+            self.check_selection(&registry, &mut problems);
+        }
+        let catalog = registry.catalog();
+        let domains = catalog.domains.iter().map(|endpoint| {
+            let entry = DOMAINS.iter().find(|entry| entry.name == endpoint.name());
+            DomainManifest {
+                endpoint: endpoint.clone(),
+                settings: entry.and_then(linked::settings_of),
+            }
+        });
+        let identity = self.identity();
+        let manifest = Manifest {
+            name: identity.name,
+            version: identity.version,
+            domains: domains.collect(),
+            selected: registry.surroundings.selected.clone(),
+            unlisted,
+        };
+        problems.into_result().map(|()| manifest)
+    }
+
+    pub(crate) fn has_own_parts(&self) -> bool {
+        !(self.providers.is_empty() && self.middleware.is_empty() && self.observers.is_empty())
+    }
+
+    pub(crate) async fn stop_providers(&self) {
+        for provider in self.providers.iter().rev() {
+            crate::catalog::stop(&**provider).await;
+        }
+    }
+}
+
+impl Manifest {
+    pub fn functions(&self) -> impl Iterator<Item = &Arc<Function>> {
+        self.domains.iter().flat_map(|domain| &domain.functions)
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &Arc<Function>> {
+        self.domains
+            .iter()
+            .flat_map(|domain| domain.all(Primitive::Tool))
+    }
+}
+
+impl DomainManifest {
+    pub fn variables(&self) -> impl Iterator<Item = &Variable> {
+        self.settings.iter().flat_map(|form| &form.variables)
+    }
+}
+
+impl std::ops::Deref for DomainManifest {
+    type Target = Endpoint;
+
+    fn deref(&self) -> &Endpoint {
+        &self.endpoint
+    }
+}

@@ -1,0 +1,179 @@
+//! The builder's and the server's HTTP side.
+
+use std::{convert::Infallible, sync::Arc};
+
+use axum::{Router, extract::Request, response::IntoResponse, routing::Route};
+use http::request::Parts;
+use tokio::net::TcpListener;
+use tower::{Layer, Service};
+
+use super::{
+    builder::Builder,
+    handle::{FromServer, Server},
+    start::Mode,
+};
+use crate::{
+    platform::catch_panic,
+    settings::StartupError,
+    transport::http::{App, Listener, Login},
+};
+
+impl Builder {
+    /// Plugs in your app's own login: an async function from an HTTP request's head to its
+    /// [`Caller`](crate::Caller). See [`Login`] for what it may return.
+    pub fn authenticate<F, Fut>(mut self, login: F) -> Self
+    where
+        F: Fn(Parts) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output: Login> + Send + 'static,
+    {
+        self.placement.login = Some(Box::new(move |head| {
+            let login = login(head);
+            Box::pin(async move { login.await.into_caller() })
+        }));
+        self
+    }
+
+    /// Puts every route under this path, such as `/ai`.
+    pub fn base_path(mut self, path: impl Into<String>) -> Self {
+        self.placement.base_path = path.into();
+        self
+    }
+
+    /// Adds routes of your own that need credentials, as a private domain does. They share the
+    /// caller's rate limit, and find the [`Caller`](crate::Caller) in the request's extensions.
+    pub fn routes(mut self, routes: impl Fn(&Server) -> Router + Send + Sync + 'static) -> Self {
+        self.additions.routes.push(Box::new(routes));
+        self
+    }
+
+    /// Adds routes of your own that anybody may call, such as a webhook.
+    pub fn public_routes(
+        mut self,
+        routes: impl Fn(&Server) -> Router + Send + Sync + 'static,
+    ) -> Self {
+        self.additions.public_routes.push(Box::new(routes));
+        self
+    }
+
+    /// Wraps every route, ours and yours, as [`Router::layer`] does. It runs before authentication.
+    pub fn layer<L>(mut self, layer: L) -> Self
+    where
+        L: Layer<Route> + Clone + Send + Sync + 'static,
+        L::Service: Service<Request, Response: IntoResponse, Error: Into<Infallible>, Future: Send>
+            + Clone
+            + Send
+            + Sync
+            + 'static,
+    {
+        self.additions
+            .layers
+            .push(Box::new(move |router| router.layer(layer.clone())));
+        self
+    }
+
+    /// Adds metrics of your own to `/metrics`. `render` gives them in Prometheus's text format, as
+    /// every metrics library can.
+    pub fn metrics(mut self, render: impl Fn(&Server) -> String + Send + Sync + 'static) -> Self {
+        self.additions.metrics.push(Box::new(render));
+        self
+    }
+
+    /// Starts the server and returns its routes, to merge into your own axum app. The domains are
+    /// stopped when the last clone of it is dropped.
+    ///
+    /// It is [`start`](Self::start) and then [`Server::router`].
+    pub async fn router(self) -> Result<Router, StartupError> {
+        let server = self.start_as(Mode::Embedded).await?;
+        server.or_shut_down(async { Ok(server.router()) }).await
+    }
+
+    /// Starts the server and returns it as a handler for any transport of rmcp.
+    ///
+    /// It cannot know who reaches that transport, so it counts as exposed unless it is
+    /// [`local_only`](Self::local_only), as a [`router`](Self::router) does. Over HTTP it checks
+    /// the same credentials, origins and rate. Any other transport carries no credentials: its
+    /// caller is the local user if the handler is not exposed, and otherwise anonymous.
+    #[cfg(feature = "rmcp")]
+    pub async fn rmcp_handler(self) -> Result<crate::transport::rmcp::RmcpHandler, StartupError> {
+        let server = self.start_as(Mode::Embedded).await?;
+        Ok(crate::transport::rmcp::RmcpHandler::new(server.app()).await)
+    }
+}
+
+impl Server {
+    /// Its routes, to merge into your own axum app. That app owns the connections, so the limits on
+    /// those are its own; call [`shutdown`](Self::shutdown) when it stops.
+    ///
+    /// # Panics
+    ///
+    /// If a route of yours takes the path of another, or in a [`command`](Builder::command).
+    pub fn router(&self) -> Router {
+        let additions = &self.0.additions;
+        let merged = |all: &[FromServer<Router>]| {
+            all.iter().map(|routes| routes(self)).reduce(Router::merge)
+        };
+        let router = self
+            .app()
+            .router(merged(&additions.routes), merged(&additions.public_routes));
+        additions
+            .layers
+            .iter()
+            .fold(router, |router, layer| layer(router))
+    }
+
+    /// Serves HTTP with the server's own limits on connections, until [`shutdown`](Self::shutdown).
+    /// It listens for no signal. By the time it returns, the server has shut down.
+    pub async fn serve_http(&self, listener: TcpListener) -> Result<(), StartupError> {
+        let listener = self.or_shut_down(async { self.listener(listener) }).await?;
+        // On a worker, a connection starts on the thread that accepted it.
+        let _ = tokio::spawn(listener.serve()).await;
+        self.shutdown().await;
+        Ok(())
+    }
+
+    fn listener(&self, socket: TcpListener) -> Result<Listener, StartupError> {
+        let additions = &self.0.additions;
+        let is_layered = !additions.layers.is_empty();
+        let has_own =
+            is_layered || !additions.routes.is_empty() || !additions.public_routes.is_empty();
+        Listener::new(
+            self.app(),
+            has_own.then(|| self.router()),
+            is_layered,
+            socket,
+        )
+    }
+
+    pub(crate) fn app(&self) -> Arc<App> {
+        let config = self
+            .0
+            .http
+            .clone()
+            .expect("a server under a command serves no HTTP");
+        let server = self.clone();
+        let own_metrics = move || {
+            let rendered = server
+                .0
+                .additions
+                .metrics
+                .iter()
+                .map(|render| render(&server));
+            rendered.collect()
+        };
+        App::new(self.driver().clone(), config, Box::new(own_metrics))
+    }
+
+    /// The user's closures may panic, and axum does for a path that is taken twice.
+    async fn or_shut_down<T>(
+        &self,
+        step: impl Future<Output = Result<T, StartupError>>,
+    ) -> Result<T, StartupError> {
+        let result = catch_panic(step).await;
+        let result =
+            result.unwrap_or_else(|panicked| Err(format!("adding your routes {panicked}").into()));
+        if result.is_err() {
+            self.shutdown().await;
+        }
+        result
+    }
+}

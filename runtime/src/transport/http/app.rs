@@ -1,0 +1,92 @@
+//! What every route shares, and the steps with which each admits a request.
+
+use std::{net::IpAddr, sync::Arc};
+
+use axum::response::Response;
+use http::request::Parts;
+
+use super::{
+    auth::Rejection,
+    config::Config,
+    paths::route_of,
+    proxy::{came_through_proxy, forwarded_address},
+    response,
+};
+use crate::{
+    api::Caller,
+    call::{Account, Visit},
+    catalog::Endpoint,
+    connection::Driver,
+    wire::RpcError,
+};
+
+pub(crate) struct App {
+    pub driver: Arc<Driver>,
+    pub(super) config: Arc<Config>,
+    /// The user's own, each in Prometheus's text format.
+    pub(super) own_metrics: Box<dyn Fn() -> Vec<String> + Send + Sync>,
+}
+
+impl App {
+    pub fn new(
+        driver: Arc<Driver>,
+        config: Arc<Config>,
+        own_metrics: Box<dyn Fn() -> Vec<String> + Send + Sync>,
+    ) -> Arc<Self> {
+        config.auth.warm_up();
+        Arc::new(Self {
+            driver,
+            config,
+            own_metrics,
+        })
+    }
+
+    pub fn route_of(&self, domain: Option<&str>) -> String {
+        route_of(&self.config.base_path, domain)
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn console_path(&self) -> String {
+        format!("{}/console", self.config.base_path)
+    }
+
+    pub(super) fn account(
+        &self,
+        caller: &Caller,
+        head: &Parts,
+        address: Option<IpAddr>,
+    ) -> Account {
+        let header = self.config.address_header.as_ref();
+        let address = header
+            .and_then(|name| forwarded_address(&head.headers, name))
+            .or(address);
+        let is_direct = || caller.is_local() || !came_through_proxy(head);
+        let is_direct = !self.config.exposed && is_direct();
+        (self.driver.pipeline.limits).visitor_account(caller, &Visit { address, is_direct })
+    }
+
+    /// For a route that is not MCP: the refusal, if the caller has used up their rate.
+    pub(super) fn limit_rate(
+        &self,
+        caller: &Caller,
+        head: &Parts,
+        address: Option<IpAddr>,
+    ) -> Option<Response> {
+        let admitted = self
+            .driver
+            .pipeline
+            .limits
+            .admit_request(self.account(caller, head, address));
+        admitted.err().map(|error| self.refuse(caller, error))
+    }
+
+    pub(super) fn refuse(&self, caller: &Caller, error: RpcError) -> Response {
+        response::of(self.driver.refuse(caller, None, error))
+    }
+
+    pub(super) fn reject(&self, rejection: &Rejection, endpoint: &Endpoint) -> Response {
+        let auth = &self.config.auth;
+        let refusal = self.refuse(&Caller::anonymous(), auth.error_of(rejection));
+        auth.challenge_after(rejection, refusal, endpoint)
+    }
+}

@@ -1,0 +1,94 @@
+//! Our routes and the user's own, as one axum router.
+
+use std::{convert::Infallible, sync::Arc};
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    middleware::{Next, from_fn_with_state},
+    response::Response,
+};
+use futures_util::FutureExt;
+use tower::service_fn;
+
+use super::{app::App, auth::Rejection, body, paths::FIXED, proxy::connected_address};
+
+impl App {
+    /// Claims no path but those that it serves, so that it merges with any other router.
+    pub fn router(self: Arc<Self>, private: Option<Router>, public: Option<Router>) -> Router {
+        let private = private
+            .map(|routes| routes.layer(from_fn_with_state(self.clone(), require_credentials)));
+        let theirs = private.into_iter().chain(public).reduce(Router::merge);
+        let theirs = theirs.map(|routes| routes.layer(from_fn_with_state(self.clone(), guard)));
+        let router = match (theirs, self.config.base_path.as_str()) {
+            (None, _) => Router::new(),
+            (Some(routes), "") => routes,
+            (Some(routes), base_path) => Router::new().nest(base_path, routes),
+        };
+        let paths = self.paths();
+        let service = service_fn(move |request: Request| {
+            let address = connected_address(request.extensions());
+            self.clone()
+                .handle(request, address)
+                .map(Ok::<_, Infallible>)
+        });
+        let paths = paths
+            .into_iter()
+            .flat_map(|path| [format!("{path}/"), path]);
+        let ours = (paths.filter(|path| !path.is_empty())).fold(Router::new(), |ours, path| {
+            ours.route_service(&path, service.clone())
+        });
+        // In this order, a path that nobody claims meets none of the layers above.
+        router.merge(ours)
+    }
+
+    fn paths(&self) -> Vec<String> {
+        let (base, catalog) = (
+            &self.config.base_path,
+            self.driver.pipeline.registry.catalog(),
+        );
+        let mut domains: Vec<_> = catalog.domains.iter().map(|domain| domain.name()).collect();
+        domains.extend(catalog.everything.changes.then_some("{domain}"));
+        let fixed = FIXED.iter().map(|(path, _)| format!("{base}{path}"));
+        let documents = self.config.auth.resources().iter();
+        (fixed.chain(
+            domains
+                .into_iter()
+                .map(|domain| self.route_of(Some(domain))),
+        ))
+        .chain(documents.map(|resource| resource.document_path.clone()))
+        .collect()
+    }
+}
+
+/// What holds for every route of the user's.
+async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    if let Some(refusal) = app.check_site(&request, true) {
+        return refusal;
+    }
+    let patience = app.config.body_timeout;
+    next.run(request.map(|body| body::timed(body, patience)))
+        .await
+}
+
+async fn require_credentials(
+    State(app): State<Arc<App>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (mut head, body) = request.into_parts();
+    let (address, everything) = (
+        connected_address(&head.extensions),
+        app.driver.pipeline.registry.everything(),
+    );
+    let caller = match app.config.auth.admit(&head, address, &everything).await {
+        Ok(caller) if caller.is_anonymous() => return app.reject(&Rejection::Missing, &everything),
+        Ok(caller) => caller,
+        Err(rejection) => return app.reject(&rejection, &everything),
+    };
+    if let Some(refusal) = app.limit_rate(&caller, &head, address) {
+        return refusal;
+    }
+    head.extensions.insert(caller);
+    next.run(Request::from_parts(head, body)).await
+}

@@ -1,0 +1,133 @@
+//! Takes a request to its route.
+
+use std::{convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
+
+use axum::response::Response;
+use futures_util::FutureExt;
+use http::{HeaderValue, Method, Request, StatusCode, header, request::Parts};
+use tower::{Layer, ServiceExt, service_fn};
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+
+use super::{app::App, body::IncomingBody, catalog, console, mcp, metrics, paths::Route, response};
+use crate::{
+    api::{Caller, Refusal},
+    connection::Phase,
+    wire::RpcError,
+};
+
+impl App {
+    pub(super) async fn handle(
+        self: Arc<Self>,
+        request: Request<impl IncomingBody>,
+        address: Option<IpAddr>,
+    ) -> Response {
+        let route = Route::of(request.uri().path(), &self.config.base_path);
+        // A load balancer probes by IP address.
+        let check_host = !matches!(route, Some(Route::Health | Route::Ready));
+        if let Some(refusal) = self.check_site(&request, check_host) {
+            return refusal;
+        }
+        if !request.headers().contains_key(header::ORIGIN) {
+            return self.serve(request, address).await;
+        }
+        Box::pin(self.serve_browser(request, address)).await
+    }
+
+    pub(super) fn check_site<B>(&self, request: &Request<B>, check_host: bool) -> Option<Response> {
+        let why = self.config.site.admit(request, check_host).err()?;
+        Some(self.refuse(
+            &Caller::anonymous(),
+            RpcError::refused(Refusal::ForeignSite, why),
+        ))
+    }
+
+    async fn serve_browser(
+        &self,
+        request: Request<impl IncomingBody>,
+        address: Option<IpAddr>,
+    ) -> Response {
+        let serve = service_fn(|request| self.serve(request, address).map(Ok::<_, Infallible>));
+        let Ok(response) = cors().layer(serve).oneshot(request).await;
+        response
+    }
+
+    async fn serve(
+        &self,
+        request: Request<impl IncomingBody>,
+        address: Option<IpAddr>,
+    ) -> Response {
+        let (head, body) = request.into_parts();
+        let route = Route::of(head.uri.path(), &self.config.base_path);
+        if let Some(Route::Mcp(domain)) = route
+            && let Some(endpoint) = self.driver.pipeline.registry.endpoint(domain)
+        {
+            return match head.method {
+                Method::POST => mcp::post(self, endpoint, head, body, address).await,
+                _ => method_not_allowed("POST"),
+            };
+        }
+        Box::pin(self.serve_page(route, &head, address)).await
+    }
+
+    async fn serve_page(
+        &self,
+        route: Option<Route<'_>>,
+        head: &Parts,
+        address: Option<IpAddr>,
+    ) -> Response {
+        let page = match route {
+            None | Some(Route::Mcp(_)) => None,
+            _ if !matches!(head.method, Method::GET | Method::HEAD) => {
+                Some(method_not_allowed("GET, HEAD"))
+            }
+            Some(Route::Ready) if self.driver.lifecycle.has_reached(Phase::Draining) => Some(
+                response::json(StatusCode::SERVICE_UNAVAILABLE, r#"{"status":"draining"}"#),
+            ),
+            Some(Route::Health | Route::Ready) => {
+                Some(response::json(StatusCode::OK, r#"{"status":"ok"}"#))
+            }
+            Some(Route::Catalog) => Some(catalog::get(self, head, address).await),
+            Some(Route::Console) => Some(console::get(&head.uri)),
+            Some(Route::Metrics) => Some(metrics::get(self, head, address).await),
+        };
+        page.or_else(|| self.well_known(head)).unwrap_or_else(|| {
+            let base = &self.config.base_path;
+            let why = format!("No such route. MCP is at {base}/mcp and {base}/<domain>/mcp; GET {base}/ lists them.");
+            response::of(RpcError::refused(Refusal::Unknown, why).reply(None))
+        })
+    }
+
+    fn well_known(&self, head: &Parts) -> Option<Response> {
+        let path = head.uri.path();
+        let mut resources = self.config.auth.resources().iter();
+        let resource = resources
+            .find(|resource| resource.document_path == path.strip_suffix('/').unwrap_or(path))?;
+        Some(match head.method {
+            Method::GET | Method::HEAD => response::json(StatusCode::OK, resource.document.clone()),
+            _ => method_not_allowed("GET, HEAD"),
+        })
+    }
+}
+
+/// Only for a request whose origin has been checked, which is why it can mirror that.
+fn cors() -> CorsLayer {
+    CorsLayer::new()
+        .allow_origin(AllowOrigin::mirror_request())
+        .allow_headers(AllowHeaders::mirror_request())
+        .allow_methods([Method::GET, Method::POST, Method::DELETE])
+        .expose_headers([
+            header::WWW_AUTHENTICATE,
+            header::RETRY_AFTER,
+            mcp::SESSION.clone(),
+        ])
+        .max_age(Duration::from_secs(600))
+}
+
+fn method_not_allowed(allowed: &'static str) -> Response {
+    let mut response =
+        response::of(RpcError::unfit(405, format!("This route takes {allowed}.")).reply(None));
+    response
+        .headers_mut()
+        .insert(header::ALLOW, HeaderValue::from_static(allowed));
+    response
+}

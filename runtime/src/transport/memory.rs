@@ -1,0 +1,141 @@
+//! A client in the server's own process, for the command line and for tests.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    api::Caller,
+    connection::{Answer, Driver, Frame},
+    wire::Revision,
+};
+
+/// One progress report of a call.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Progress {
+    /// The steps that are finished.
+    #[serde(rename = "progress")]
+    pub done: usize,
+    /// All of the steps, if the tool knows.
+    pub total: Option<usize>,
+    /// What the tool is doing; may be empty.
+    #[serde(default)]
+    pub message: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct LocalClient {
+    pub driver: Arc<Driver>,
+    pub caller: Caller,
+}
+
+impl LocalClient {
+    /// Sends a request and gives each question the next of `answers`. Returns the result or the
+    /// JSON-RPC error. With no answers to give, it declares no capability.
+    pub async fn request(
+        &self,
+        method: &str,
+        mut params: Value,
+        answers: &[Value],
+        mut on_notification: impl FnMut(Value),
+    ) -> Result<Value, Value> {
+        let capabilities = match answers {
+            [] => json!({}),
+            _ => json!({ "elicitation": { "form": {}, "url": {} }, "sampling": {}, "roots": {} }),
+        };
+        params["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": Revision::July2026.name(),
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
+            "io.modelcontextprotocol/logLevel": "debug",
+            "progressToken": 1,
+        });
+        let mut answers = answers.iter();
+        loop {
+            let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+            let mut reply = parse(&self.send(request.to_string(), &mut on_notification).await);
+            let mut result = reply["result"].take();
+            if result.is_null() {
+                return Err(reply["error"].take());
+            }
+            let Some(questions) = result["inputRequests"].as_object() else {
+                return Ok(result);
+            };
+            params["inputResponses"] = json!({});
+            for (key, question) in questions {
+                let Some(answer) = answers.next() else {
+                    let message =
+                        format!("No answer is left for the question {}", question["params"]);
+                    return Err(json!({ "code": -32021, "message": message }));
+                };
+                params["inputResponses"][key] = respond(question, answer);
+            }
+            params["requestState"] = result["requestState"].take();
+        }
+    }
+
+    /// The text blocks of a tool's result, or the message of an error.
+    pub fn text_of(reply: &Result<Value, Value>) -> String {
+        match reply {
+            Ok(result) => {
+                let blocks = result["content"].as_array().into_iter().flatten();
+                blocks
+                    .filter_map(|block| block["text"].as_str())
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            }
+            Err(error) => error["message"].as_str().unwrap_or_default().to_owned(),
+        }
+    }
+
+    async fn send(&self, request: String, on_notification: &mut impl FnMut(Value)) -> Vec<u8> {
+        let (driver, pipeline) = (&self.driver, &self.driver.pipeline);
+        let mut peer = driver.direct_peer(self.caller.clone());
+        let (endpoint, memory) = (
+            pipeline.registry.everything(),
+            pipeline.limits.memory(peer.account),
+        );
+        let mut exchange = match driver.receive(request.as_bytes(), &mut peer, &endpoint, memory) {
+            Answer::Accepted => unreachable!("it was written as a request"),
+            Answer::Ready(reply) => return reply.json,
+            Answer::Pending(exchange) => exchange,
+        };
+        loop {
+            match exchange.next().await {
+                Frame::Message(json) => on_notification(parse(&json)),
+                Frame::Reply(reply, _) => return reply.json,
+                Frame::Silence => {}
+                Frame::Cancelled => return Vec::new(),
+            }
+        }
+    }
+}
+
+/// Puts a bare answer in the shape that its question expects. Null declines a form.
+fn respond(question: &Value, answer: &Value) -> Value {
+    match (question["method"].as_str(), answer) {
+        (Some("sampling/createMessage"), text) => {
+            json!({ "role": "assistant", "model": "scripted", "content": { "type": "text", "text": text } })
+        }
+        (Some("roots/list"), roots) => json!({ "roots": roots }),
+        (_, Value::Null) => json!({ "action": "decline" }),
+        (_, consent) if question["params"]["mode"] == "url" => {
+            json!({ "action": if consent == false { "decline" } else { "accept" } })
+        }
+        (_, Value::Object(form)) => json!({ "action": "accept", "content": form }),
+        (_, lone) => {
+            let fields = question["params"]["requestedSchema"]["properties"].as_object();
+            let field = fields
+                .and_then(|fields| fields.keys().next())
+                .cloned()
+                .unwrap_or_default();
+            json!({ "action": "accept", "content": { field: lone } })
+        }
+    }
+}
+
+fn parse(json: &[u8]) -> Value {
+    serde_json::from_slice(json).unwrap_or_else(
+        |error| json!({ "error": { "code": -32700, "message": error.to_string() } }),
+    )
+}

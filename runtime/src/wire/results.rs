@@ -1,0 +1,170 @@
+//! Results, and the params of notifications.
+
+use serde::Serialize;
+use serde_json::{Map, Number, Value, value::RawValue};
+
+use super::revision::Revision;
+use crate::api::{Content, LogLevel, Message, Resource};
+
+#[derive(Serialize)]
+pub(crate) struct Empty {}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Implementation {
+    pub name: String,
+    pub version: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ResultMeta<'a> {
+    #[serde(rename = "io.modelcontextprotocol/serverInfo")]
+    pub server: &'a Implementation,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ServerCapabilities {
+    pub tools: Offer,
+    pub logging: Empty,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts: Option<Offer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Offer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completions: Option<Empty>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Offer {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub list_changed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub subscribe: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Discovered<'a> {
+    pub supported_versions: &'a [&'static str],
+    pub capabilities: ServerCapabilities,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub instructions: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Initialized<'a> {
+    pub protocol_version: &'static str,
+    pub server_info: &'a Implementation,
+    pub capabilities: ServerCapabilities,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub instructions: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Listed<'a> {
+    #[serde(flatten)]
+    pub items: Items<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Items<'a> {
+    Tools(Vec<&'a RawValue>),
+    Prompts(Vec<&'a RawValue>),
+    Resources(Vec<&'a RawValue>),
+    ResourceTemplates(Vec<&'a RawValue>),
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ToolResult<'a> {
+    pub content: &'a [Content],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub structured_content: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_error: bool,
+}
+
+#[derive(Serialize)]
+pub(crate) struct PromptResult<'a> {
+    pub description: &'a str,
+    pub messages: &'a [Message],
+}
+
+#[derive(Serialize)]
+pub(crate) struct ResourceResult<'a> {
+    pub contents: &'a [Resource],
+}
+
+#[derive(Serialize)]
+pub(crate) struct Completed<'a> {
+    completion: Completion<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Completion<'a> {
+    values: &'a [String],
+    total: usize,
+    has_more: bool,
+}
+
+impl<'a> Completed<'a> {
+    pub fn new(all: &'a [String]) -> Self {
+        // The protocol's own limit.
+        let values = &all[..all.len().min(100)];
+        let completion = Completion {
+            values,
+            total: all.len(),
+            has_more: values.len() < all.len(),
+        };
+        Self { completion }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct InputRequired {
+    pub input_requests: Map<String, Value>,
+    /// Brings the function back to where it was.
+    pub request_state: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Progress<'a> {
+    pub progress_token: &'a RawValue,
+    pub progress: Number,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total: Option<usize>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub message: &'a str,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Logged<'a> {
+    pub level: LogLevel,
+    pub logger: &'a str,
+    pub data: Value,
+}
+
+/// Replaces a block that an older client would refuse the whole result for.
+pub(crate) fn downgrade(block: &mut Content, revision: Revision) {
+    match block {
+        Content::ResourceLink(link) if !revision.has_structured_output() => {
+            *block = format!("{}: {}", link.name, link.uri).into();
+        }
+        Content::Audio(audio) if !revision.has_audio() => {
+            *block = format!(
+                "A sound ({}), which this client cannot receive.",
+                audio.mime_type
+            )
+            .into();
+        }
+        _ => {}
+    }
+}
