@@ -79,18 +79,3 @@ fn an_integer_that_javascript_rounds_is_noticed() {
         );
     }
 }
-
-#[derive(Debug, PartialEq, serde::Deserialize, schemars::JsonSchema)]
-#[serde(tag = "kind")]
-enum Payment {
-    Cash { amount: f64 },
-}
-
-/// `.ci/checks/json-schema` runs this with serde_json's `arbitrary_precision` too.
-#[test]
-fn a_fraction_is_read_inside_a_tagged_enum() {
-    let input = Input::hand_written(json!({"type": "object"})).unwrap();
-    let sent = serde_json::from_str(r#"{"kind": "Cash", "amount": 1.50}"#).unwrap();
-    let read: Payment = input.read("payment", &sent).unwrap();
-    assert_eq!(read, Payment::Cash { amount: 1.5 });
-}

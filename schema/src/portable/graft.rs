@@ -42,10 +42,11 @@ impl<'a> Graft<'a> {
         else {
             return;
         };
-        if !definitions::uses(schema)
-            .iter()
-            .any(|name| self.needed.contains(name))
-        {
+        let uses = definitions::uses(schema);
+        if uses.is_empty() {
+            return;
+        }
+        if !uses.iter().any(|name| self.needed.contains(name)) {
             return *ours = twin.clone();
         }
         if let Some(body) = definitions::target(schema).and_then(|name| definitions.body(&name)) {

@@ -56,9 +56,9 @@ impl Search<'_> {
         // Spoiling a key also hides the errors of those after it, so the last to blame is the one.
         for (id, key) in order.into_iter().rev() {
             let mut holders = &holders[&(id, key)][..];
-            let Some(mut found) = self.in_some(id, key, holders) else {
+            if self.in_some(id, key, holders).is_none() {
                 continue;
-            };
+            }
             while holders.len() > 1 {
                 let (first, second) = holders.split_at(holders.len() / 2);
                 holders = if self.in_some(id, key, first).is_some() {
@@ -67,7 +67,10 @@ impl Search<'_> {
                     second
                 };
             }
-            found = self.in_some(id, key, holders).unwrap_or(found);
+            // Only one object is proof: harm to several in one `Option` stops at the first.
+            let Some(found) = self.in_some(id, key, holders) else {
+                continue;
+            };
             let steps = objects::steps_to(holders[0], root).unwrap_or_default();
             return Err(steps.iter().fold(found, |found, step| found.under(step)));
         }
@@ -101,7 +104,10 @@ impl Search<'_> {
         let node = &self.shape[id];
         let missing = removed(&self.swallowed, &doubled).find_map(|message| {
             let name = message.strip_prefix("missing field `")?.strip_suffix('`')?;
-            node.is_optional(name).then_some(name)
+            let is_lacking = holders.iter().any(|holder| !holder.contains_key(name));
+            let takes_null = self.shape[node.member(name)?].kinds.has(Kinds::NULL);
+            (is_lacking && !takes_null && node.is_optional(name) && node.is_optional(key))
+                .then_some(name)
         });
         if let Some(name) = missing {
             return Some(Unreadable {
@@ -115,7 +121,9 @@ impl Search<'_> {
         // An enum does not mind its variant's name twice, so errors inside it may be harmless.
         let own = &self.shape[node.member(key)?];
         let is_plain = own.unions.is_empty() && !own.kinds.has(Kinds::ARRAY | Kinds::OBJECT);
-        if complaints >= holders.len() || !(node.is_optional(key) || is_plain) {
+        let was_reached =
+            complaints >= holders.len() || (holders.len() == 1 && doubled != self.swallowed);
+        if was_reached || !(node.is_optional(key) || is_plain) {
             return None;
         }
         Some(Unreadable {

@@ -47,7 +47,8 @@ types! {
     }
     struct Lift { #[schemars(range(max = 10))] level: Level, free: Option<Level> }
 
-    struct Range { from: u8, to: u8, host: Option<IpAddr>, step: Option<u8> }
+    struct Range { from: u8, to: u8, host: Option<IpAddr>, step: Option<u8>, skip: Option<Vec<Skip>> }
+    struct Skip { key: Key }
     #[serde(untagged)]
     enum Key { Id(u8), Name(String) }
     struct Query {
@@ -162,6 +163,9 @@ async fn a_flattened_option_is_whole_or_absent() {
         .call("checked_queries", json!({"queries": sound}))
         .await;
     assert_eq!(result.json::<Vec<bool>>(), [false, false, true]);
+    let skips = json!({"queries": [{"from": 1, "to": 2, "skip": [{"key": "a"}, {"key": "b"}]}]});
+    let result = client.call("checked_queries", skips).await;
+    assert_eq!(result.json::<Vec<bool>>(), [true]);
     for (query, words) in [
         (
             json!({"from": 1}),
