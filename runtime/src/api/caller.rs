@@ -6,7 +6,9 @@ use std::{
 
 use http::Extensions;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
+
+use super::claims::Claims;
 
 const LOCAL: &str = "local";
 
@@ -34,7 +36,7 @@ struct Known {
 struct Facts {
     id: String,
     scopes: Scopes,
-    claims: Map<String, Value>,
+    claims: Claims,
     tenant: Option<String>,
 }
 
@@ -90,7 +92,7 @@ impl Caller {
     /// credential belongs in [`with_value`](Self::with_value).
     #[must_use]
     pub fn with_claim(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.change(|known| drop(known.facts.claims.insert(name.into(), value.into())))
+        self.change(|known| drop(known.facts.claims.0.insert(name.into(), value.into())))
     }
 
     /// Names the caller's [tenant](Self::tenant).
@@ -135,12 +137,12 @@ impl Caller {
     /// A claim of the caller's token, as text. `app_metadata.org` reaches into an object. A claim
     /// that is missing, null, empty, a list or an object gives `None`.
     pub fn claim(&self, name: &str) -> Option<String> {
-        text_of(self.claim_json(name)?)
+        self.claims()?.text(name)
     }
 
     /// A [claim](Self::claim) of any type.
     pub fn claim_json(&self, name: &str) -> Option<&Value> {
-        find_claim(&self.facts()?.claims, name)
+        self.claims()?.get(name)
     }
 
     /// The organisation that the caller acts for: the claim that `MCP_OAUTH_TENANT_CLAIM` names, or
@@ -155,6 +157,15 @@ impl Caller {
             Identity::Known(known) => known.values.get(),
             _ => None,
         }
+    }
+
+    pub(crate) fn claims(&self) -> Option<&Claims> {
+        Some(&self.facts()?.claims)
+    }
+
+    #[cfg(feature = "oauth")]
+    pub(crate) fn with_claims(self, claims: Claims) -> Self {
+        self.change(|known| known.facts.claims = claims)
     }
 
     /// `None` holds every scope.
@@ -221,7 +232,7 @@ impl Facts {
         Self {
             id,
             scopes,
-            claims: Map::new(),
+            claims: Claims::default(),
             tenant: None,
         }
     }
@@ -257,21 +268,4 @@ fn covers(held: &str, needed: &str) -> bool {
         || held
             .strip_suffix('*')
             .is_some_and(|family| family.ends_with(':') && needed.starts_with(family))
-}
-
-/// A name may hold dots of its own, as `https://example.com/org` does, so the whole name comes first.
-fn find_claim<'a>(claims: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
-    claims.get(name).or_else(|| {
-        name.match_indices('.').find_map(|(dot, _)| {
-            find_claim(claims.get(&name[..dot])?.as_object()?, &name[dot + 1..])
-        })
-    })
-}
-
-fn text_of(claim: &Value) -> Option<String> {
-    match claim {
-        Value::String(text) if !text.is_empty() => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(claim.to_string()),
-        _ => None,
-    }
 }

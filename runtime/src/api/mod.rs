@@ -1,6 +1,7 @@
 //! What tools see. Nothing here knows about the catalog or a transport.
 
 mod caller;
+pub(crate) mod claims;
 mod content;
 pub(crate) mod ctx;
 mod domain;

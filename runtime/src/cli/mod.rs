@@ -2,6 +2,8 @@
 
 mod call;
 mod check;
+#[cfg(feature = "http")]
+mod check_token;
 mod contract;
 mod docs;
 mod lint;
@@ -79,6 +81,9 @@ fn command(builder: &Builder) -> Command {
             list::command(),
             settings::command(),
             call::command(),
+            #[cfg(feature = "http")]
+            check::command().arg(check_token::arg()),
+            #[cfg(not(feature = "http"))]
             check::command(),
             lint::command(),
             contract::command(),
@@ -124,6 +129,10 @@ async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
         Some(("contract", matches)) => contract::run(&describe(&builder).await?, matches),
         Some(("docs", _)) => docs::run(&describe(&builder).await?),
         Some(("call", matches)) => call::run(builder, matches).await,
+        #[cfg(feature = "http")]
+        Some(("check", matches)) if matches.contains_id("token") => {
+            check_token::run(builder, matches).await
+        }
         Some(("check", _)) => check::run(builder).await,
         Some((name, matches)) if !serves => own::run(builder, name, matches).await,
         #[cfg(feature = "http")]

@@ -4,6 +4,7 @@ mod env;
 mod file;
 mod form;
 mod inventory;
+mod oauth;
 mod problems;
 mod secrets;
 mod server;
@@ -12,6 +13,7 @@ mod traces;
 pub(crate) use env::Env;
 pub(crate) use form::{Form, Variable};
 pub(crate) use inventory::Inventory;
+pub(crate) use oauth::OAuthSettings;
 pub use problems::StartupError;
 pub(crate) use server::{
     AddressSettings, ConnectionSettings, GeneralSettings, HttpSettings, LogFormat, LogSettings,

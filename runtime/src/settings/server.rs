@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Form, StartupError, TraceSettings};
+use super::{Env, Form, OAuthSettings, StartupError, TraceSettings};
 use crate::api::Secret;
 
 const MIB: usize = 1024 * 1024;
@@ -18,6 +18,7 @@ static GENERAL: LazyLock<Form> = LazyLock::new(Form::of::<GeneralSettings>);
 static HTTP: LazyLock<Form> = LazyLock::new(Form::of::<HttpSettings>);
 static ADDRESS: LazyLock<Form> = LazyLock::new(Form::of::<AddressSettings>);
 static CONNECTIONS: LazyLock<Form> = LazyLock::new(Form::of::<ConnectionSettings>);
+static OAUTH: LazyLock<Form> = LazyLock::new(Form::of::<OAuthSettings>);
 static TRACES: LazyLock<Form> = LazyLock::new(Form::of::<TraceSettings>);
 
 /// Under the titles that the manual gives them.
@@ -26,6 +27,7 @@ pub(super) fn own_forms() -> Vec<(&'static str, Vec<&'static Form>)> {
         ("The command line", vec![&*COMMAND, &*LOG]),
         ("Every transport", vec![&*GENERAL]),
         ("HTTP", vec![&*ADDRESS, &*CONNECTIONS, &*HTTP]),
+        ("OAuth", vec![&*OAUTH]),
         ("Traces", vec![&*TRACES]),
     ]
 }
@@ -244,16 +246,8 @@ pub(crate) struct HttpSettings {
     /// API keys, separated by commas: name:secret, or name:secret:scope scope to narrow one. A
     /// secret has at least 16 characters.
     pub mcp_api_keys: Option<Secret>,
-    /// The OAuth provider whose tokens to accept, exactly as in their iss claim.
-    pub mcp_oauth_issuer: Option<String>,
-    /// One audience for every domain. Unset, a token must be for its endpoint's public URL.
-    pub mcp_oauth_audience: Option<String>,
-    /// The scopes that clients are told to ask the provider for, separated by spaces. Unset, those
-    /// that the endpoint's tools need.
-    pub mcp_oauth_scopes: Option<String>,
-    /// How long to use the provider's signing keys before fetching them again, in seconds.
-    #[schemars(range(min = 1, max = 86_400))]
-    pub mcp_oauth_keys_ttl_secs: u32,
+    #[serde(skip)]
+    pub oauth: OAuthSettings,
     /// The domains that need no credentials, separated by commas.
     pub mcp_public_domains: Option<String>,
     /// Requests a second for each caller; 0 is no limit. Unset, 100 when exposed.
@@ -268,7 +262,10 @@ pub(crate) struct HttpSettings {
 
 impl HttpSettings {
     pub fn load(env: &Env, problems: &mut StartupError) -> Self {
-        HTTP.load(env, problems)
+        Self {
+            oauth: OAUTH.load(env, problems),
+            ..HTTP.load(env, problems)
+        }
     }
 }
 
@@ -279,10 +276,7 @@ impl Default for HttpSettings {
             mcp_allowed_hosts: None,
             mcp_allowed_origins: None,
             mcp_api_keys: None,
-            mcp_oauth_issuer: None,
-            mcp_oauth_audience: None,
-            mcp_oauth_scopes: None,
-            mcp_oauth_keys_ttl_secs: 600,
+            oauth: OAuthSettings::default(),
             mcp_public_domains: None,
             mcp_rate_limit: None,
             mcp_client_ip_header: None,

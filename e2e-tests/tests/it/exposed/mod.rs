@@ -1,12 +1,14 @@
 //! A server that faces the internet: who gets in, its limits, what it records, and how it stops.
 
 mod access;
+mod check_token;
 mod embedded;
 mod fairness;
 mod limits;
 mod mutations;
 mod oauth;
 mod provider;
+mod recipes;
 mod records;
 #[cfg(unix)]
 mod shutdown;

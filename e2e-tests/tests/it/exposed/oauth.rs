@@ -70,13 +70,13 @@ async fn each_endpoint_has_its_own_challenge_and_document() {
 
     let expel = server.call("/mcp", "expel_member", json!({}));
     let denied = expel
-        .bearer(&provider.token("/mcp", json!({})))
+        .bearer(&provider.token("/mcp", json!({ "scope": "openid lobby:write a\"b" })))
         .send()
         .await;
     assert_eq!(
         denied.header("www-authenticate"),
         format!(
-            r#"Bearer error="insufficient_scope", resource_metadata="{PUBLIC_URL}{WELL_KNOWN}/mcp", scope="lounge:admin""#
+            r#"Bearer error="insufficient_scope", resource_metadata="{PUBLIC_URL}{WELL_KNOWN}/mcp", scope="openid lobby:write lounge:admin""#
         )
     );
 }
@@ -106,14 +106,14 @@ async fn each_claim_is_checked() {
         (json!({ "aud": server.url(LOUNGE) }), "audience"),
         (json!({ "exp": null }), "needs the claims"),
         (json!({ "iss": null }), "needs the claims"),
-        (json!({ "aud": null }), "needs the claims"),
-        (json!({ "sub": null }), "needs the claims"),
+        (json!({ "aud": null }), "no audience"),
+        (json!({ "sub": null }), "no subject"),
         (json!({ "sub": "" }), "subject"),
         (
             json!({ "roles": ["lounge:admin"], "nonce": "n" }),
             "ID token",
         ),
-        (json!({ "sub": 7 }), "malformed"),
+        (json!({ "sub": ["ann"] }), "malformed"),
     ] {
         let reply = enter(&server, &provider.token(LOUNGE, changes.clone())).await;
         let status = if answer.starts_with("oauth:") {
@@ -125,8 +125,12 @@ async fn each_claim_is_checked() {
             reply.status == status && reply.text().contains(answer),
             "{changes}: {reply:?}"
         );
+        let reason = format!(
+            r#"error="invalid_token", error_description="{}""#,
+            reply.text()
+        );
         assert_eq!(
-            reply.header("www-authenticate").contains("invalid_token"),
+            reply.header("www-authenticate").contains(&reason),
             status == 401
         );
     }

@@ -139,6 +139,18 @@ async fn oauth_that_is_half_set_up_stops_the_server() {
             "need MCP_OAUTH_ISSUER",
         ),
         (
+            vec![("MCP_OAUTH_TENANT_CLAIM", "org")],
+            "need MCP_OAUTH_ISSUER",
+        ),
+        (
+            vec![
+                sound_url,
+                sound_issuer,
+                ("MCP_OAUTH_SCOPE_PREFIX", "my api/"),
+            ],
+            "no space",
+        ),
+        (
             vec![sound_url, issuer("http://id.example.test")],
             "must be an https:// address",
         ),

@@ -36,7 +36,9 @@ impl Authenticator {
     ) -> Response {
         match rejection {
             Rejection::Missing => self.challenge(refusal, None, None, endpoint),
-            Rejection::Invalid(_) => self.challenge(refusal, Some("invalid_token"), None, endpoint),
+            Rejection::Invalid(why) => {
+                self.challenge(refusal, Some(("invalid_token", Some(why))), None, endpoint)
+            }
             Rejection::Unavailable => refusal,
         }
     }
@@ -51,16 +53,20 @@ impl Authenticator {
     ) -> Response {
         let (status, error) = match caller.is_anonymous() {
             true => (StatusCode::UNAUTHORIZED, None),
-            false => (StatusCode::FORBIDDEN, Some("insufficient_scope")),
+            false => (StatusCode::FORBIDDEN, Some(("insufficient_scope", None))),
         };
         *response.status_mut() = status;
-        self.challenge(response, error, scope, endpoint)
+        let scopes = scope.and_then(|scope| match &self.oauth {
+            Some(oauth) => oauth.scopes_to_ask_for(caller, scope),
+            None => Some(scope.to_owned()),
+        });
+        self.challenge(response, error, scopes.as_deref(), endpoint)
     }
 
     fn challenge(
         &self,
         mut response: Response,
-        error: Option<&str>,
+        error: Option<(&str, Option<&str>)>,
         scope: Option<&str>,
         endpoint: &Endpoint,
     ) -> Response {
@@ -73,7 +79,8 @@ impl Authenticator {
             .filter(|scopes| !scopes.is_empty());
         let fields = [
             ("realm", resource.is_none().then_some("mcp")),
-            ("error", error),
+            ("error", error.map(|(code, _)| code)),
+            ("error_description", error.and_then(|(_, why)| why)),
             (
                 "resource_metadata",
                 resource.map(|resource| &*resource.document_url),

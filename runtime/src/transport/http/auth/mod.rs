@@ -69,14 +69,13 @@ pub(super) struct Visitor {
 /// Why a request's credentials gave no caller.
 pub(super) enum Rejection {
     Missing,
+    /// The reason goes to the client and the log, so it quotes nothing of the credentials.
     Invalid(&'static str),
     /// Whoever vouches for them cannot be reached, which is not the caller's fault.
     Unavailable,
 }
 
-const OTHER_AUDIENCE: Rejection = Rejection::Invalid(
-    "The token's audience is not this endpoint. If the provider cannot issue a token for each URL, set MCP_OAUTH_AUDIENCE.",
-);
+const OTHER_AUDIENCE: &str = "The token's audience is not this endpoint. If the provider cannot issue a token for each URL, set MCP_OAUTH_AUDIENCE.";
 
 impl From<Caller> for Visitor {
     fn from(caller: Caller) -> Self {
@@ -108,9 +107,7 @@ impl Authenticator {
         exposed: bool,
         problems: &mut StartupError,
     ) -> Self {
-        let wants_oauth = settings.mcp_oauth_issuer.is_some()
-            || settings.mcp_oauth_audience.is_some()
-            || settings.mcp_oauth_scopes.is_some();
+        let wants_oauth = settings.oauth.is_wanted();
         let keys = settings.mcp_api_keys.as_ref();
         Self {
             keys: keys.map(|keys| ApiKeys::parse(keys, &layout.needed_scopes(None), problems)),
@@ -138,6 +135,21 @@ impl Authenticator {
         }
     }
 
+    /// For the operator: who a token is and what it may do, or all that is wrong with it.
+    pub async fn explain(&self, token: &str) -> Result<Vec<String>, Vec<String>> {
+        let key = self
+            .keys
+            .as_ref()
+            .and_then(|keys| keys.find(token.as_bytes()));
+        match (key, &self.oauth) {
+            (Some(caller), _) => Ok(describe(&caller)),
+            (None, Some(oauth)) => oauth.explain(token).await,
+            (None, None) => Err(vec![
+                "It is not in MCP_API_KEYS, and MCP_OAUTH_ISSUER is not set.".to_owned(),
+            ]),
+        }
+    }
+
     /// The caller, who is anonymous only if the endpoint is public.
     pub async fn admit(
         &self,
@@ -149,7 +161,9 @@ impl Authenticator {
             visitor if visitor.caller.is_anonymous() && !endpoint.is_public => {
                 Err(Rejection::Missing)
             }
-            visitor if !visitor.opens(endpoint.domain.as_deref()) => Err(OTHER_AUDIENCE),
+            visitor if !visitor.opens(endpoint.domain.as_deref()) => {
+                Err(Rejection::Invalid(OTHER_AUDIENCE))
+            }
             visitor => Ok(visitor.caller),
         }
     }
@@ -190,6 +204,23 @@ impl Authenticator {
             None => otherwise,
         }
     }
+}
+
+fn describe(caller: &Caller) -> Vec<String> {
+    let scopes = match caller.listed_scopes() {
+        None => "all".to_owned(),
+        Some([]) => "none".to_owned(),
+        Some(held) => held.join(" "),
+    };
+    let lines = [
+        ("Caller", caller.id()),
+        ("Tenant", caller.tenant()),
+        ("Scopes", Some(&*scopes)),
+    ];
+    let lines = lines.into_iter();
+    lines
+        .filter_map(|(name, value)| Some(format!("{name}: {}", value?)))
+        .collect()
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {

@@ -1,7 +1,10 @@
 //! Stands in for this folder when the `oauth` feature is off.
 
 use super::{Layout, Rejection, Resource, Visitor};
-use crate::settings::{HttpSettings, StartupError};
+use crate::{
+    api::Caller,
+    settings::{HttpSettings, StartupError},
+};
 
 pub(super) enum OAuth {}
 
@@ -16,6 +19,14 @@ impl OAuth {
     }
 
     pub fn warm_up(&self) {
+        match *self {}
+    }
+
+    pub fn scopes_to_ask_for(&self, _: &Caller, _: &str) -> Option<String> {
+        match *self {}
+    }
+
+    pub async fn explain(&self, _: &str) -> Result<Vec<String>, Vec<String>> {
         match *self {}
     }
 

@@ -1,8 +1,11 @@
 //! The OAuth resource server: it accepts the JWT access tokens of one provider, and issues none.
 
+mod advice;
 mod key_cache;
 mod provider;
 mod resources;
+mod rules;
+mod scopes;
 mod token;
 
 use std::{sync::Arc, time::Duration};
@@ -13,15 +16,19 @@ use self::{
     key_cache::KeyCache,
     provider::{Provider, is_secure},
     resources::Resources,
-    token::{Claims, Token},
+    rules::Rules,
+    scopes::Scopes,
+    token::Token,
 };
-use super::{Layout, OTHER_AUDIENCE, Rejection, Resource, Visitor};
-use crate::settings::{HttpSettings, StartupError};
+use super::{Layout, Rejection, Resource, Visitor};
+use crate::{
+    api::{Caller, claims::Claims},
+    settings::{HttpSettings, StartupError},
+};
 
 pub(super) struct OAuth {
     issuer: String,
-    fixed_audience: Option<String>,
-    resources: Resources,
+    rules: Rules,
     keys: Arc<KeyCache>,
 }
 
@@ -31,8 +38,9 @@ impl OAuth {
         layout: &Layout<'_>,
         problems: &mut StartupError,
     ) -> Option<Self> {
-        let issuer = problems.take(settings.mcp_oauth_issuer.as_deref().ok_or(
-            "MCP_OAUTH_AUDIENCE and MCP_OAUTH_SCOPES need MCP_OAUTH_ISSUER, the provider whose tokens to accept",
+        let oauth = &settings.oauth;
+        let issuer = problems.take(oauth.mcp_oauth_issuer.as_deref().ok_or(
+            "the MCP_OAUTH_* settings need MCP_OAUTH_ISSUER, the provider whose tokens to accept",
         ))?;
         let provider = problems.take(Provider::new(issuer));
         if settings.mcp_public_url.is_none() {
@@ -42,19 +50,18 @@ impl OAuth {
         let public_url = problems.take(public_url.ok_or(
             "MCP_PUBLIC_URL must start with https:// when OAuth is on, unless it is on loopback",
         ))?;
-        let scopes = settings.mcp_oauth_scopes.as_deref();
-        let resources = problems.take(Resources::new(&public_url, layout, issuer, scopes))?;
-        let ttl = Duration::from_secs(settings.mcp_oauth_keys_ttl_secs.into());
+        let scopes = problems.take(Scopes::new(oauth))?;
+        let resources = Resources::new(&public_url, layout, issuer, &scopes);
+        let ttl = Duration::from_secs(oauth.mcp_oauth_keys_ttl_secs.into());
         Some(Self {
             issuer: issuer.to_owned(),
-            fixed_audience: settings.mcp_oauth_audience.clone(),
-            resources,
+            rules: Rules::new(oauth, scopes, resources),
             keys: KeyCache::new(provider?, ttl),
         })
     }
 
     pub fn resources(&self) -> &[Resource] {
-        &self.resources.all
+        &self.rules.resources.all
     }
 
     pub fn warm_up(&self) {
@@ -63,26 +70,32 @@ impl OAuth {
 
     pub async fn verify(&self, token: &[u8]) -> Result<Visitor, Rejection> {
         let claims = self.signed_claims(&Token::parse(token)?).await?;
-        let only = match &self.fixed_audience {
-            Some(fixed) if claims.audiences().any(|audience| audience == fixed) => None,
-            Some(_) => {
-                return Err(Rejection::Invalid(
-                    "The token's audience is not MCP_OAUTH_AUDIENCE.",
-                ));
-            }
-            None => {
-                let named = claims.audiences().filter_map(|url| self.resources.at(url));
-                let named: Vec<_> = named.map(|resource| resource.domain.clone()).collect();
-                if named.is_empty() {
-                    return Err(OTHER_AUDIENCE);
-                }
-                Some(named)
-            }
+        self.rules.admit(claims).map_err(Rejection::Invalid)
+    }
+
+    pub fn scopes_to_ask_for(&self, caller: &Caller, missing: &str) -> Option<String> {
+        self.rules.scopes.to_ask_for(caller, missing)
+    }
+
+    /// The verdict is that of [`verify`](Self::verify). Unverified claims only add advice.
+    pub async fn explain(&self, token: &str) -> Result<Vec<String>, Vec<String>> {
+        let why = match self.verify(token.as_bytes()).await {
+            Ok(visitor) => return Ok(advice::on_acceptance(&self.rules, &visitor)),
+            Err(Rejection::Invalid(why)) => why,
+            Err(_) => "The provider's keys cannot be fetched; the log says why.",
         };
-        Ok(Visitor {
-            caller: claims.caller()?,
-            only,
-        })
+        let Ok(token) = jsonwebtoken::dangerous::insecure_decode::<Claims>(token) else {
+            return Err(vec![format!(
+                "{why} The provider must issue access tokens as JWTs, and not opaque or encrypted ones."
+            )]);
+        };
+        let mut findings = advice::on_refusal(&self.rules, &token.claims);
+        if let Some(issuer) = token.claims.text("iss").filter(|iss| *iss != self.issuer) {
+            findings.insert(0, format!("The token's issuer is not MCP_OAUTH_ISSUER. If it is your provider, set MCP_OAUTH_ISSUER={issuer}"));
+        } else if !findings.iter().any(|finding| finding.starts_with(why)) {
+            findings.insert(0, why.to_owned());
+        }
+        Err(findings)
     }
 
     async fn signed_claims(&self, token: &Token<'_>) -> Result<Claims, Rejection> {

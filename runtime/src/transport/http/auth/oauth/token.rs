@@ -1,11 +1,9 @@
-//! Checks a JWT, and reads who it is for.
+//! Checks a JWT's signature, issuer and lifetime.
 
 use jsonwebtoken::{AlgorithmFamily, Header, Validation, errors::ErrorKind};
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::provider::SigningKey;
-use crate::{api::Caller, transport::http::auth::Rejection};
+use crate::{api::claims::Claims, transport::http::auth::Rejection};
 
 /// How far the provider's clock may be from ours, in seconds.
 const CLOCK_SKEW: u64 = 30;
@@ -13,17 +11,6 @@ const CLOCK_SKEW: u64 = 30;
 pub(super) struct Token<'a> {
     text: &'a [u8],
     header: Header,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Claims {
-    sub: String,
-    aud: Value,
-    scope: Option<Value>,
-    scp: Option<Value>,
-    roles: Value,
-    nonce: Value,
 }
 
 impl<'a> Token<'a> {
@@ -41,7 +28,7 @@ impl<'a> Token<'a> {
     pub fn verify(&self, keys: &[SigningKey], issuer: &str) -> Option<Result<Claims, Rejection>> {
         let Header { alg, kid, .. } = &self.header;
         let mut validation = Validation::new(*alg);
-        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        validation.set_required_spec_claims(&["exp", "iss"]);
         validation.set_issuer(&[issuer]);
         validation.validate_nbf = true;
         validation.leeway = CLOCK_SKEW;
@@ -57,9 +44,7 @@ impl<'a> Token<'a> {
                     ErrorKind::ExpiredSignature => "The token has expired.",
                     ErrorKind::ImmatureSignature => "The token is not valid yet.",
                     ErrorKind::InvalidIssuer => "The token's issuer is not MCP_OAUTH_ISSUER.",
-                    ErrorKind::MissingRequiredClaim(_) => {
-                        "The token needs the claims iss, sub, aud and exp."
-                    }
+                    ErrorKind::MissingRequiredClaim(_) => "The token needs the claims iss and exp.",
                     _ => "The token is malformed.",
                 },
             };
@@ -70,39 +55,4 @@ impl<'a> Token<'a> {
             "The token's signature is not valid.",
         )))
     }
-}
-
-impl Claims {
-    pub fn audiences(&self) -> impl Iterator<Item = &str> {
-        strings(&self.aud)
-    }
-
-    /// Scopes are what the user let this client do. Entra's `roles` and Auth0's `permissions` are
-    /// all that the user may do, so they count for nothing beside them. Only a token that Entra
-    /// issues to an application has `roles` instead of scopes.
-    pub fn caller(&self) -> Result<Caller, Rejection> {
-        if self.sub.is_empty() {
-            return Err(Rejection::Invalid("The token's subject is empty."));
-        }
-        if self.scope.is_none() && self.scp.is_none() && !self.nonce.is_null() {
-            return Err(Rejection::Invalid(
-                "This is an ID token. Send the access token.",
-            ));
-        }
-        let granted = self
-            .scope
-            .as_ref()
-            .or(self.scp.as_ref())
-            .unwrap_or(&self.roles);
-        let scopes = strings(granted).flat_map(str::split_whitespace);
-        Ok(Caller::authenticated("oauth", &self.sub).with_scopes(scopes))
-    }
-}
-
-/// A claim that is one string or a list of them.
-fn strings(claim: &Value) -> impl Iterator<Item = &str> {
-    let items = claim
-        .as_array()
-        .map_or(std::slice::from_ref(claim), Vec::as_slice);
-    items.iter().filter_map(Value::as_str)
 }

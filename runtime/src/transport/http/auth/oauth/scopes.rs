@@ -1,0 +1,126 @@
+//! Between the scopes that tools name and those that the provider knows.
+
+use crate::{
+    api::{Caller, claims::Claims},
+    settings::OAuthSettings,
+};
+
+/// The claims that hold what a client asked for.
+const ASKED_FOR: [&str; 2] = ["scope", "scp"];
+/// These belong to no API, so they never take a prefix.
+const OF_OPENID: [&str; 6] = [
+    "openid",
+    "profile",
+    "email",
+    "address",
+    "phone",
+    "offline_access",
+];
+
+pub(super) struct Scopes {
+    prefix: String,
+    claims: Vec<String>,
+    granted: Vec<String>,
+    advertised: Vec<String>,
+}
+
+impl Scopes {
+    pub fn new(settings: &OAuthSettings) -> Result<Self, &'static str> {
+        let scopes = Self {
+            prefix: settings.mcp_oauth_scope_prefix.clone().unwrap_or_default(),
+            claims: words(&settings.mcp_oauth_scope_claims),
+            granted: words(&settings.mcp_oauth_granted_scopes),
+            advertised: words(&settings.mcp_oauth_scopes),
+        };
+        if !scopes.advertised.iter().all(|scope| fits_a_header(scope)) {
+            return Err("MCP_OAUTH_SCOPES must list scopes, separated by spaces");
+        }
+        if !fits_a_header(&scopes.prefix) {
+            return Err(
+                "MCP_OAUTH_SCOPE_PREFIX must be the start of a scope, with no space or quote",
+            );
+        }
+        Ok(scopes)
+    }
+
+    /// Scopes are what the user let this client do. Claims such as `roles` and `permissions` are all
+    /// that the user may do, so beside them they count only if a setting says so. A token for an
+    /// application may have `roles` instead.
+    pub fn held(&self, claims: &Claims) -> Vec<String> {
+        let mut usual = ASKED_FOR.into_iter().chain(["roles"]);
+        let usual = usual.find(|name| self.claims.is_empty() && claims.get(name).is_some());
+        let names = self.claims.iter().map(String::as_str).chain(usual);
+        // Some providers want the prefix in a request, and leave it out of the token.
+        let held = scopes_in(claims, names).map(|s| s.strip_prefix(&self.prefix).unwrap_or(s));
+        held.map(str::to_owned)
+            .chain(self.granted.iter().cloned())
+            .collect()
+    }
+
+    /// What to ask for at first, on an endpoint whose tools have these scopes.
+    pub fn to_advertise<'a>(&self, needed: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+        match self.advertised.is_empty() {
+            true => needed.into_iter().filter_map(|s| self.askable(s)).collect(),
+            false => self.advertised.clone(),
+        }
+    }
+
+    /// The missing scope, with those of the caller's token: a new token has only what is asked for.
+    pub fn to_ask_for(&self, caller: &Caller, missing: &str) -> Option<String> {
+        let missing = self.askable(missing)?;
+        let held = caller
+            .claims()
+            .into_iter()
+            .flat_map(|claims| scopes_in(claims, ASKED_FOR));
+        let mut all: Vec<_> = held
+            .filter(|scope| fits_a_header(scope))
+            .map(|scope| {
+                match OF_OPENID.contains(&scope)
+                    || scope.contains('/')
+                    || scope.starts_with(&self.prefix)
+                {
+                    true => scope.to_owned(),
+                    false => format!("{}{scope}", self.prefix),
+                }
+            })
+            .collect();
+        all.push(missing);
+        Some(all.join(" "))
+    }
+
+    /// A tool's scope as the provider knows it, unless asking would not get it. Providers refuse a
+    /// sign-in that asks for a scope which they do not know.
+    fn askable(&self, scope: &str) -> Option<String> {
+        let comes_by_asking = self.claims.is_empty()
+            || self
+                .claims
+                .iter()
+                .any(|name| ASKED_FOR.contains(&name.as_str()));
+        let anyone = Caller::local().with_scopes(&self.granted);
+        (comes_by_asking && !anyone.has_scope(scope)).then(|| format!("{}{scope}", self.prefix))
+    }
+}
+
+pub(super) fn has_scopes(claims: &Claims) -> bool {
+    ASKED_FOR.iter().any(|name| claims.get(name).is_some())
+}
+
+pub(super) fn scopes_in<'a>(
+    claims: &'a Claims,
+    names: impl IntoIterator<Item = &'a str>,
+) -> impl Iterator<Item = &'a str> {
+    let lists = names.into_iter().flat_map(|name| claims.strings(name));
+    lists.flat_map(str::split_whitespace)
+}
+
+/// A list whose items hold neither spaces nor commas, so that either may separate them.
+pub(super) fn words(list: &Option<String>) -> Vec<String> {
+    let list = list.as_deref().unwrap_or_default().replace(',', " ");
+    list.split_whitespace().map(str::to_owned).collect()
+}
+
+fn fits_a_header(scope: &str) -> bool {
+    scope
+        .bytes()
+        .all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
+}
