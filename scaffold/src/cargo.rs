@@ -78,6 +78,13 @@ impl Package {
     }
 }
 
+/// Whether the package of `manifest` is a member of no other workspace.
+pub fn is_workspace_root(manifest: &Path) -> Result<bool> {
+    let locate = ["locate-project", "--workspace", "--message-format", "plain"];
+    let root = run(command().args(locate).arg("--manifest-path").arg(manifest))?;
+    Ok(fs::canonicalize(root.trim_end())? == fs::canonicalize(manifest)?)
+}
+
 /// The Cargo that started us, if one did.
 pub fn command() -> Command {
     Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))

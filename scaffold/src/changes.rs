@@ -1,7 +1,6 @@
 //! Writes one new module and the lines that declare it: both, or neither.
 
 use std::{
-    env,
     fs::{self, File},
     io::Write,
     path::Path,
@@ -14,6 +13,7 @@ use tempfile::NamedTempFile;
 use crate::{
     cargo::Package,
     insert::{Line, insert},
+    paths::{missing_parents, shown},
     source::Module,
 };
 
@@ -33,11 +33,7 @@ pub fn add_module(
         code.to_owned()
     });
 
-    let new_folders: Vec<_> = file
-        .ancestors()
-        .skip(1)
-        .take_while(|folder| !folder.exists())
-        .collect();
+    let new_folders = missing_parents(file);
     let mut created = false;
     let mut write = || {
         let mut create = || {
@@ -98,12 +94,4 @@ fn rustfmt(package: &Package, code: &str) -> Result<String> {
         "rustfmt failed"
     );
     Ok(String::from_utf8(output.stdout)?)
-}
-
-/// A path as the user would type it.
-pub fn shown(path: &Path) -> String {
-    let relative = env::current_dir()
-        .ok()
-        .and_then(|here| path.strip_prefix(here).ok());
-    relative.unwrap_or(path).display().to_string()
 }

@@ -6,6 +6,7 @@ mod domain;
 mod insert;
 mod name;
 mod new;
+mod paths;
 mod source;
 mod tool;
 
@@ -36,7 +37,8 @@ fn command() -> Command {
     let new = Command::new("new")
         .about("Write a server with one tested tool, in a new folder")
         .args([
-            word("NAME", "The package's name, and its folder"),
+            word("PATH", "The folder to make").value_parser(value_parser!(PathBuf)),
+            option("name", "NAME", "The package's name, if not the folder's"),
             option("version", "VERSION", "Depend on this release of Toolrack"),
             option("git", "URL", "Depend on Toolrack in this git repository"),
             option("path", "FOLDER", "Depend on this checkout of Toolrack")
@@ -72,7 +74,8 @@ fn run(matches: &ArgMatches) -> anyhow::Result<()> {
             let dependency = (option("version").map(Dependency::Version))
                 .or(option("git").map(Dependency::Git))
                 .or(matches.get_one("path").cloned().map(Dependency::Path));
-            new::create(&word("NAME"), &dependency.unwrap_or_default())
+            let folder: &PathBuf = matches.get_one("PATH").expect("required");
+            new::create(folder, option("name"), &dependency.unwrap_or_default())
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `new NAME`: a package with one domain and one tested tool.
+//! `new PATH`: a package with one domain, one tested tool, and the files that release it.
 
 use std::{
     fs,
@@ -8,7 +8,10 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::cargo::{self, Package};
+use crate::{
+    cargo::{self, Package},
+    paths::{missing_parents, seen_from},
+};
 
 const FILES: [(&str, &str); 4] = [
     (".gitignore", "/target\n.env\n"),
@@ -22,6 +25,18 @@ const FILES: [(&str, &str); 4] = [
         include_str!("../templates/get_greeting.rs.txt"),
     ),
 ];
+
+/// These work only at the root of a repository, so a member of a workspace gets none.
+const RELEASE_FILES: [(&str, &str); 3] = [
+    (".dockerignore", ".git\ntarget\n**/.env\n**/.env.*\n"),
+    ("Dockerfile", include_str!("../templates/Dockerfile.txt")),
+    (
+        ".github/workflows/release.yml",
+        include_str!("../templates/release.yml.txt"),
+    ),
+];
+
+const BINSTALL: &str = include_str!("../templates/binstall.toml.txt");
 
 /// Where the new package gets Toolrack from.
 pub enum Dependency {
@@ -42,79 +57,92 @@ impl Default for Dependency {
     }
 }
 
-pub fn create(name: &str, dependency: &Dependency) -> Result<()> {
+pub fn create(folder: &Path, name: Option<String>, dependency: &Dependency) -> Result<()> {
+    let shown = folder.display();
+    ensure!(
+        folder.symlink_metadata().is_err(),
+        "`{shown}` exists already; `new` makes the folder itself"
+    );
+    let last = folder.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.as_deref().unwrap_or(&last);
     ensure!(
         name.starts_with(|c: char| c.is_ascii_lowercase())
             && name
                 .chars()
                 .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '_' | '-'))
             && !name.replace('-', "_").contains("__"),
-        "{name:?} cannot name a server: write lowercase ASCII words, joined by `-` or `_`, with a letter first. Its folder is made in the current one"
+        "{name:?} cannot name a server: write lowercase ASCII words, joined by `-` or `_`, with a letter first. To keep the folder, pass --name"
     );
     ensure!(
         !["toolrack", "std", "core", "alloc"].contains(&name),
         "a server cannot have the name of a crate that it depends on; try `{name}-server`"
     );
-    let folder = Path::new(name);
-    ensure!(
-        folder.symlink_metadata().is_err(),
-        "`{name}` exists already; `new` makes the folder itself"
-    );
-    let line = format!("toolrack = {}", dependency.as_toml()?);
 
-    fs::create_dir(folder).with_context(|| format!("cannot make the folder `{name}`"))?;
-    // Cargo knows which names it refuses, and how to join a workspace or a repository around us.
-    cargo::run(cargo::command().args(["init", "--quiet", "--bin", name]))
-        .and_then(|_| fill(folder, &line))
-        .inspect_err(|_| drop(fs::remove_dir_all(folder)))?;
+    let new_parents = missing_parents(folder);
+    let line = (fs::create_dir_all(folder))
+        .with_context(|| format!("cannot make the folder `{shown}`"))
+        .and_then(|()| {
+            fill(folder, name, dependency).inspect_err(|_| drop(fs::remove_dir_all(folder)))
+        })
+        .inspect_err(|_| new_parents.iter().for_each(|new| drop(fs::remove_dir(new))))?;
     println!("Wrote the server `{name}`, with {line}\n");
-    println!("  cd {name}");
+    println!("  cd {shown}");
     println!("  cargo test");
-    println!("  cargo run     # then open http://localhost:3000/console");
+    println!("  cargo run                         # then open http://localhost:3000/console");
+    println!("  cargo run -- install claude-code  # or another client");
     Ok(())
 }
 
-fn fill(folder: &Path, dependency: &str) -> Result<()> {
+/// Gives the line that depends on Toolrack.
+fn fill(folder: &Path, name: &str, dependency: &Dependency) -> Result<String> {
+    let source = dependency.as_toml(folder)?;
+    let line = format!(r#"toolrack = {{ {source}, features = ["install"] }}"#);
+    // Cargo knows which names it refuses, and how to join a workspace or a repository around us.
+    let init = ["init", "--quiet", "--bin", "--name", name, "--"];
+    cargo::run(cargo::command().args(init).arg(folder))?;
+
     let manifest = folder.join("Cargo.toml");
+    let stands_alone = cargo::is_workspace_root(&manifest)?;
     let text = fs::read_to_string(&manifest)?;
-    let (above, below) = text
-        .split_once("[dependencies]")
+    let (package, below) = text
+        .split_once("\n[dependencies]")
         .context("Cargo wrote no [dependencies]")?;
+    let binstall = if stands_alone { BINSTALL } else { "" }.replace("$name", name);
     fs::write(
         manifest,
-        format!("{above}[dependencies]\n{dependency}{below}"),
+        format!("{package}{binstall}\n[dependencies]\n{line}{below}"),
     )?;
-    fs::create_dir(folder.join("src/hello"))?;
-    for (file, contents) in FILES {
-        fs::write(folder.join(file), contents)?;
+    let release_files = RELEASE_FILES.into_iter().filter(|_| stands_alone);
+    for (file, template) in FILES.into_iter().chain(release_files) {
+        let file = folder.join(file);
+        fs::create_dir_all(file.with_file_name(""))?;
+        fs::write(file, template.replace("$name", name))?;
     }
-    Ok(())
+    Ok(line)
 }
 
 impl Dependency {
-    fn as_toml(&self) -> Result<String> {
+    /// The key and value that say where Toolrack is, for a package in `folder`.
+    fn as_toml(&self, folder: &Path) -> Result<String> {
         // A JSON string is a TOML string.
         let quoted = Value::from;
         Ok(match self {
             Self::Version(version) => {
                 semver::VersionReq::parse(version)
                     .with_context(|| format!("{version:?} is not a version, such as 0.1"))?;
-                quoted(version.as_str()).to_string()
+                format!("version = {}", quoted(version.as_str()))
             }
             Self::Git(url) => {
                 ensure!(
                     url.contains("://"),
                     "--git takes a URL with a scheme, such as https:// or ssh://"
                 );
-                format!("{{ git = {} }}", quoted(url.as_str()))
+                format!("git = {}", quoted(url.as_str()))
             }
             Self::Path(checkout) => {
-                // From the new folder. An absolute path stays as it is.
-                let path = Path::new("..").join(runtime_in(checkout)?);
-                format!(
-                    "{{ path = {} }}",
-                    quoted(path.to_str().context("the path is not UTF-8")?)
-                )
+                let path = seen_from(folder, &runtime_in(checkout)?)?;
+                let path = path.to_str().context("the path is not UTF-8")?;
+                format!("path = {}", Value::from(path))
             }
         })
     }

@@ -10,7 +10,7 @@ use heck::ToSnakeCase;
 use proc_macro2::TokenTree;
 use syn::{Attribute, Expr, ExprLit, Ident, Item, Lit, LitStr, Meta, UseTree, ext::IdentExt};
 
-use crate::{cargo::Package, changes::shown};
+use crate::{cargo::Package, paths::shown};
 
 /// A module that has a file of its own.
 pub struct Module {

@@ -69,18 +69,18 @@ fn the_dependency_is_a_version_a_repository_or_a_folder() {
     assert!(
         folder
             .read("a/Cargo.toml")
-            .ends_with("[dependencies]\ntoolrack = \"0.1\"\n")
+            .ends_with("\ntoolrack = { version = \"0.1\", features = [\"install\"] }\n")
     );
     folder.scaffold("new b --git file:///srv/toolrack.git");
     assert!(
         folder
             .read("b/Cargo.toml")
-            .contains(r#"toolrack = { git = "file:///srv/toolrack.git" }"#)
+            .contains(r#"toolrack = { git = "file:///srv/toolrack.git", "#)
     );
 
     folder.write(
         "rack/runtime/Cargo.toml",
-        "[package]\nname = \"toolrack\"\nedition = \"2024\"\n",
+        "[package]\nname = \"toolrack\"\nedition = \"2024\"\n[features]\ninstall = []\n",
     );
     folder.write("rack/runtime/src/lib.rs", "");
     for (name, path) in [("c", "rack"), ("d", "rack/runtime")] {
@@ -88,6 +88,20 @@ fn the_dependency_is_a_version_a_repository_or_a_folder() {
         let tree = folder.cargo(&format!("tree --manifest-path {name}/Cargo.toml"));
         assert!(tree.contains("toolrack v0.0.0"), "{tree}");
     }
+    // As in the README, and further away.
+    for (words, made) in [
+        ("new ../e --path .", "e"),
+        (
+            "new ../far/away/F.rs/ --name f --path runtime",
+            "far/away/F.rs",
+        ),
+    ] {
+        folder.scaffold_in("rack", words);
+        let tree = folder.cargo(&format!("tree --manifest-path {made}/Cargo.toml"));
+        assert!(tree.contains("toolrack v0.0.0"), "{tree}");
+    }
+    let dockerfile = folder.read("far/away/F.rs/Dockerfile");
+    assert!(dockerfile.ends_with("ENTRYPOINT [\"f\"]\n"), "{dockerfile}");
     assert!(folder.read("c/.gitignore").contains(".env\n"));
 }
 
@@ -97,6 +111,7 @@ fn inside_a_workspace_the_server_becomes_a_member() {
     folder.write("Cargo.toml", "[workspace]\nresolver = \"3\"\nmembers = []\n\n[workspace.lints.rust]\nmissing_docs = \"warn\"\n");
     folder.scaffold("new shop");
     assert!(folder.read("Cargo.toml").contains(r#"members = ["shop"]"#));
+    assert!(!folder.path.join("shop/.github").exists());
     folder.refuses("domain orders", "the folder of one of its packages");
     folder.scaffold_in("shop", "domain orders");
     assert!(folder.read("shop/src/main.rs").contains("mod orders;"));

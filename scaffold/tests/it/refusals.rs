@@ -8,7 +8,10 @@ fn a_server_needs_a_sound_name_a_free_folder_and_a_real_dependency() {
     folder.write("taken/notes.txt", "mine");
     for (words, why) in [
         ("new taken", "exists already"),
-        ("new ../shop", "cannot name a server"),
+        ("new .", "exists already"),
+        ("new deep/er/My.Shop", "pass --name"),
+        ("new deep/er/fn", "keyword"),
+        ("new taken/notes.txt/shop", "cannot make the folder"),
         ("new 9lives", "a letter first"),
         ("new Shop", "lowercase"),
         ("new fn", "keyword"),
