@@ -28,6 +28,8 @@ impl Program {
         command
             .env_clear()
             .env("HOME", folder.path())
+            // Windows opens no socket without it.
+            .envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)))
             .current_dir(&folder)
             .kill_on_drop(true);
         command

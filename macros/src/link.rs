@@ -35,6 +35,10 @@ pub fn expand(crates: TokenStream) -> TokenStream {
             ::toolrack::__private::LinkEntry {
                 package: ::core::env!("CARGO_PKG_NAME"),
                 version: ::core::env!("CARGO_PKG_VERSION"),
+                description: ::core::env!("CARGO_PKG_DESCRIPTION"),
+                authors: ::core::env!("CARGO_PKG_AUTHORS"),
+                repository: ::core::env!("CARGO_PKG_REPOSITORY"),
+                license: ::core::env!("CARGO_PKG_LICENSE"),
                 crates: &[#(#names),*],
                 source: #source,
             }

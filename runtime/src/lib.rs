@@ -25,6 +25,7 @@
 //! |---|---|
 //! | `cli` (default) | The command line: [`main!`] and [`Builder::run_cli`] |
 //! | `http` (default) | Serving HTTP, on its own or as a router |
+//! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
 //! | `oauth` | Access tokens from an OAuth provider |
 //! | `otel` | Traces over OTLP |
 //! | `postgres` | A [`store`] on Postgres, which replicas share |

@@ -6,6 +6,7 @@ mod cli;
 mod contract;
 mod exposed;
 mod http;
+mod install;
 mod lifecycle;
 #[cfg(unix)]
 mod logging;

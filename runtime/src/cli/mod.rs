@@ -6,6 +6,8 @@ mod check;
 mod check_token;
 mod contract;
 mod docs;
+#[cfg(feature = "install")]
+mod install;
 mod lint;
 mod list;
 #[cfg(feature = "http")]
@@ -63,7 +65,7 @@ fn command(builder: &Builder) -> Command {
     let Implementation { name, version } = builder.identity();
     let global =
         |name: &'static str, help: &'static str| Arg::new(name).long(name).global(true).help(help);
-    Command::new(name)
+    let command = Command::new(name)
         .version(version)
         .about(match cfg!(feature = "http") {
             true => "An MCP server. With no command, it serves HTTP.",
@@ -88,8 +90,10 @@ fn command(builder: &Builder) -> Command {
             lint::command(),
             contract::command(),
             docs::command(),
-        ])
-        .subcommands(own::commands(builder))
+        ]);
+    #[cfg(feature = "install")]
+    let command = command.subcommands(install::commands());
+    command.subcommands(own::commands(builder))
 }
 
 async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
@@ -134,6 +138,10 @@ async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
             check_token::run(builder, matches).await
         }
         Some(("check", _)) => check::run(builder).await,
+        #[cfg(feature = "install")]
+        Some((name @ ("install" | "uninstall" | "bundle" | "server-json"), matches)) => {
+            install::run(&describe(&builder).await?, builder.env(), name, matches)
+        }
         Some((name, matches)) if !serves => own::run(builder, name, matches).await,
         #[cfg(feature = "http")]
         _ if !serves_stdio(&builder)? => listen::run(builder).await,

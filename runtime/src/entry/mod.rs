@@ -53,6 +53,11 @@ pub struct LinkEntry {
     /// The user's package, which names the server.
     pub package: &'static str,
     pub version: &'static str,
+    /// From `Cargo.toml`, as are the next three. Each may be empty.
+    pub description: &'static str,
+    pub authors: &'static str,
+    pub repository: &'static str,
+    pub license: &'static str,
     pub crates: &'static [&'static str],
     pub source: Source,
 }

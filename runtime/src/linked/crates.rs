@@ -3,16 +3,19 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    entry::{DOMAINS, FUNCTIONS, LINKS, Source},
+    entry::{DOMAINS, FUNCTIONS, LINKS, LinkEntry, Source},
     wire::results::Implementation,
 };
 
+/// A library may have a `link!` of its own; the binary's is the one that no other names.
+pub(crate) fn root_link() -> Option<&'static LinkEntry> {
+    let is_named = |name| LINKS.iter().any(|link| link.crates.contains(&name));
+    LINKS.iter().find(|link| !is_named(crate_of(&link.source)))
+}
+
 /// The name and version of the package that calls `main!` or `link!`.
 pub(crate) fn identity() -> Implementation {
-    // A library may have a `link!` of its own; the binary's is the one that no other names.
-    let is_named = |name| LINKS.iter().any(|link| link.crates.contains(&name));
-    let root = LINKS.iter().find(|link| !is_named(crate_of(&link.source)));
-    let (name, version) = root.map_or(("toolrack", env!("CARGO_PKG_VERSION")), |link| {
+    let (name, version) = root_link().map_or(("toolrack", env!("CARGO_PKG_VERSION")), |link| {
         (link.package, link.version)
     });
     Implementation {

@@ -148,7 +148,7 @@ impl StartPlan<'_> {
                 !variables.is_empty()
                     && variables
                         .iter()
-                        .all(|variable| self.env.get(&variable.name).is_none())
+                        .all(|variable| !variable.is_chosen(self.env))
             }
             (None, build) => matches!(build, Build::ReadyMadeOnly),
         };

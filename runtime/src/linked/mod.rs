@@ -5,5 +5,7 @@ mod domains;
 mod functions;
 
 pub(crate) use crates::identity;
+#[cfg(feature = "install")]
+pub(crate) use crates::root_link;
 pub(crate) use domains::{Domains, StartPlan, inventory, settings_of};
 pub(crate) use functions::Linked;

@@ -18,6 +18,8 @@ pub(crate) struct Variable {
     pub default: Option<Value>,
     pub required: bool,
     pub secret: bool,
+    #[cfg(feature = "install")]
+    pub schema: Value,
     field: String,
 }
 
@@ -36,6 +38,8 @@ impl Form {
                 default: schema.get("default").filter(|d| !d.is_null()).cloned(),
                 required: required.is_some_and(|names| names.iter().any(|name| name == field)),
                 secret: schema["writeOnly"] == true,
+                #[cfg(feature = "install")]
+                schema: schema.clone(),
                 field: field.clone(),
             });
         let variables = variables.collect();
@@ -95,6 +99,15 @@ impl Form {
 }
 
 impl Variable {
+    /// Whether it is set, and not just to its default, which a bundle's form always passes.
+    pub fn is_chosen(&self, env: &Env) -> bool {
+        env.get(&self.name).is_some_and(|text| match &self.default {
+            Some(Value::String(default)) => text != default,
+            Some(default) => serde_json::from_str::<Value>(text).ok().as_ref() != Some(default),
+            None => true,
+        })
+    }
+
     fn value<'a>(&self, env: &'a Env) -> Result<Option<&'a str>, String> {
         let name = &self.name;
         match env.entry(name) {

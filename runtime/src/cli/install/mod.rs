@@ -1,0 +1,45 @@
+//! The commands that bring a server to a client: `install`, `uninstall`, `bundle` and
+//! `server-json`.
+
+mod bundle;
+mod client;
+mod config;
+mod entry;
+mod file;
+mod package;
+mod server_json;
+mod setup;
+mod trial;
+
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Command};
+use package::Package;
+
+use crate::{server::Manifest, settings::Env};
+
+pub(super) fn commands() -> [Command; 4] {
+    [
+        setup::install_command(),
+        setup::uninstall_command(),
+        bundle::command(),
+        server_json::command(),
+    ]
+}
+
+pub(super) fn run(
+    manifest: &Manifest,
+    env: Env,
+    command: &str,
+    matches: &ArgMatches,
+) -> anyhow::Result<ExitCode> {
+    let package = Package::of(manifest, env);
+    let output = match command {
+        "install" => setup::install(&package, matches),
+        "uninstall" => setup::uninstall(&package, matches),
+        "bundle" => bundle::write(&package, matches),
+        _ => server_json::describe(&package, matches),
+    };
+    crate::cli::print(&output?)?;
+    Ok(ExitCode::SUCCESS)
+}

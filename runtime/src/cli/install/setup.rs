@@ -1,0 +1,181 @@
+//! `install` and `uninstall`: this server's entry in a client's file.
+
+use std::{fmt::Write, path::PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use serde_json::Value;
+
+use super::{
+    client::Client,
+    config::Slot,
+    entry,
+    file::Readers,
+    package::{Package, is_plain},
+    trial,
+};
+use crate::settings::Env;
+
+fn flag(name: &'static str, help: &'static str) -> Arg {
+    let flag = Arg::new(name).long(name);
+    flag.action(ArgAction::SetTrue).help(help)
+}
+
+fn option(name: &'static str, value: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).value_name(value).help(help)
+}
+
+fn command(name: &'static str, about: &'static str) -> Command {
+    Command::new(name).about(about).args([
+        Arg::new("client")
+            .value_name("CLIENT")
+            .required(true)
+            .ignore_case(true)
+            .value_parser(value_parser!(Client)),
+        flag("project", "Use the current folder's file, not the user's"),
+        option("name", "NAME", "The entry's name, if not the server's"),
+        option("url", "URL", "The address of a hosted server"),
+        flag("force", "Also if the entry may be another program's"),
+    ])
+}
+
+pub(super) fn install_command() -> Command {
+    let env = "Write this variable into the entry; without a value, as it is set here";
+    let token = "The variable from which the client takes its API key";
+    command("install", "Add this server to a client").args([
+        option("env", "NAME[=VALUE]", env)
+            .action(ArgAction::Append)
+            .conflicts_with("url"),
+        option("token-env", "NAME", token).requires("url"),
+        flag("print", "Print the entry, and write nothing"),
+        flag("no-check", "Do not start the server first"),
+    ])
+}
+
+pub(super) fn uninstall_command() -> Command {
+    command("uninstall", "Remove this server from a client")
+}
+
+fn slot(package: &Package, matches: &ArgMatches) -> Result<(Client, Slot)> {
+    let client: Client = *matches.get_one("client").expect("required");
+    let name = matches.get_one("name").unwrap_or(&package.name).clone();
+    ensure!(
+        !name.is_empty() && name.chars().all(is_plain),
+        "Clients take only ASCII letters, digits, `-` and `_` in a server's name."
+    );
+    let (file, readers) = match matches.get_flag("project") {
+        true => (client.project_file()?, Readers::Usual),
+        false => (client.user_file()?, Readers::Owner),
+    };
+    let slot = Slot {
+        file,
+        section: client.section(),
+        name,
+        readers,
+    };
+    Ok((client, slot))
+}
+
+pub(super) fn install(package: &Package, matches: &ArgMatches) -> Result<String> {
+    let (client, slot) = slot(package, matches)?;
+    let (name, file) = (&slot.name, slot.file.display());
+    let mut entry = entry::wanted(client, package, matches)?;
+    if matches.get_flag("print") {
+        eprintln!("For {file}:");
+        return slot.show(&entry);
+    }
+
+    let url = matches.get_one::<String>("url").map(String::as_str);
+    let old = slot.read()?;
+    if let Some(old) = &old {
+        let updated = entry::is_ours(old, url).then(|| entry::update(old, &entry));
+        match updated {
+            Some(Some(updated)) => entry = updated,
+            _ if matches.get_flag("force") => {}
+            Some(None) => bail!(
+                "`{name}` in {file} has settings that a URL's entry cannot keep. Pass --force to drop them, or --name for a second entry."
+            ),
+            None => bail!(
+                "{file} already has a `{name}`, which {}. Pass --force to replace it, or --name for a second entry.",
+                entry::describe(old)
+            ),
+        }
+    }
+    let mut report = String::new();
+    if url.is_none() && !matches.get_flag("no-check") {
+        report = check(client, package, &entry, matches)?;
+    }
+    if old.as_ref() == Some(&entry) {
+        writeln!(report, "`{name}` is already in {file}.")?;
+    } else {
+        slot.write(Some(&entry))?;
+        let verb = if old.is_some() { "Updated" } else { "Added" };
+        writeln!(report, "{verb} `{name}` in {file}.")?;
+    }
+    writeln!(report, "{}", client.next_step(matches.get_flag("project")))?;
+    Ok(report)
+}
+
+/// Says what the client will get, and fails if that is nothing.
+fn check(client: Client, package: &Package, entry: &Value, matches: &ArgMatches) -> Result<String> {
+    let title = client.title();
+    let unseen = unseen_settings(package, entry, matches);
+    let refuse = |why: &str| {
+        anyhow::anyhow!(
+            "Started as {title} would start it, the server is of no use, so nothing was written.\n{why}{unseen}\
+             Give it settings with --env-file FILE or --env NAME=VALUE, or pass --no-check."
+        )
+    };
+    let trial = trial::run(client, entry).map_err(|error| refuse(&format!("{error:#}\n")))?;
+    let mut disabled = String::new();
+    for (reason, what) in &trial.disabled {
+        writeln!(
+            disabled,
+            "  Disabled: {}. {}",
+            what.join(", "),
+            reason.trim()
+        )?;
+    }
+    if trial.tools == 0 && !disabled.is_empty() {
+        return Err(refuse(&disabled));
+    }
+    let tools = if trial.tools == 1 { "tool" } else { "tools" };
+    Ok(format!(
+        "Started as {title} will start it, the server lists {} {tools}.\n{disabled}{unseen}",
+        trial.tools
+    ))
+}
+
+/// Names the settings that this shell or its `.env` has, and the entry has not.
+fn unseen_settings(package: &Package, entry: &Value, matches: &ArgMatches) -> String {
+    let file = matches.get_one::<PathBuf>("env-file");
+    let file = file.and_then(|file| Env::of_file(file).ok());
+    let file = file.unwrap_or_default();
+    let names = package.settings.iter().map(|setting| setting.name.as_str());
+    let unseen: Vec<_> = names
+        .filter(|name| package.env.get(name).is_some())
+        .filter(|name| file.get(name).is_none() && entry["env"].get(name).is_none())
+        .collect();
+    match unseen.join(", ") {
+        none if none.is_empty() => none,
+        names => format!(
+            "  Set here, but not for the client: {names}. Pass --env-file .env, or --env NAME.\n"
+        ),
+    }
+}
+
+pub(super) fn uninstall(package: &Package, matches: &ArgMatches) -> Result<String> {
+    let (_, slot) = slot(package, matches)?;
+    let (name, file) = (&slot.name, slot.file.display());
+    let Some(old) = slot.read()? else {
+        return Ok(format!("There is no `{name}` in {file}.\n"));
+    };
+    let url = matches.get_one::<String>("url").map(String::as_str);
+    ensure!(
+        entry::is_ours(&old, url) || matches.get_flag("force"),
+        "`{name}` in {file} {}, so it may be another program's. Pass --force to remove it.",
+        entry::describe(&old)
+    );
+    slot.write(None)?;
+    Ok(format!("Removed `{name}` from {file}.\n"))
+}
