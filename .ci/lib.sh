@@ -150,3 +150,9 @@ for message in map(json.loads, sys.stdin):
         print(message["executable"])' "$1/tests/it/main.rs" <<<"$test_programs")
   env -C "$1" "$program" "${@:2}"
 }
+
+# use_outside_target: for packages outside the workspace. They share the dependencies that the
+# scaffolder's tests have built.
+use_outside_target() {
+  export CARGO_TARGET_DIR=$PWD/target/tmp/scaffolded CARGO_PROFILE_DEV_DEBUG=false
+}
