@@ -11,6 +11,10 @@ use serde_json::{Map, Value};
 /// So this comment stands in for each blank line meanwhile.
 const BLANK_LINE: &str = "//\u{fdd0}";
 
+/// JavaScript writes half a surrogate pair where it has cut a text inside an emoji, and the library
+/// refuses that. So this character stands in for the `\ud` that begins one.
+const SURROGATE: &str = "\u{fdd1}";
+
 pub(super) fn read(text: &str, section: &str, name: &str) -> Result<Option<Value>> {
     let root = parse(text)?;
     let entry = property(&servers(&root, section)?, name)?;
@@ -36,7 +40,8 @@ pub(super) fn edit(text: &str, section: &str, name: &str, entry: Option<&Value>)
             .into_iter()
             .for_each(CstObjectProp::remove),
     }
-    Ok(root.to_string().replace(BLANK_LINE, ""))
+    let edited = root.to_string().replace(BLANK_LINE, "");
+    Ok(edited.replace(SURROGATE, r"\ud"))
 }
 
 fn parse(text: &str) -> Result<CstRootNode> {
@@ -52,7 +57,10 @@ fn parse(text: &str) -> Result<CstRootNode> {
         allow_non_finite_numbers: false,
         allow_extended_string_escapes: false,
     };
-    CstRootNode::parse(text, &options)
+    let parts = text
+        .split(r"\\")
+        .map(|part| part.replace(r"\ud", SURROGATE));
+    CstRootNode::parse(&parts.collect::<Vec<_>>().join(r"\\"), &options)
         .map_err(|error| anyhow!("line {}: {}", error.line_display(), error.kind()))
 }
 
