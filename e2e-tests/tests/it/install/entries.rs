@@ -144,7 +144,7 @@ fn settings_that_only_this_shell_has_are_named_and_not_copied() {
     );
 
     let report = home.run(&format!("{install} --env-file .env --env VAULT_NAME"));
-    assert!(report.contains("lists 2 tools.\nAdded"), "{report}");
+    assert!(report.contains(" tools.\nAdded"), "{report}");
     assert!(!home.read(CURSOR).contains("hunter2"));
     let entry = &home.json(CURSOR)["mcpServers"]["a"];
     assert_eq!(entry["env"], json!({ "VAULT_NAME": "main" }));

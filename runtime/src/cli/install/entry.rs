@@ -71,7 +71,7 @@ fn variable(word: &str, package: &Package, project: bool) -> Result<(String, Str
     let mut settings = package.settings.iter().chain(&package.general_settings);
     let setting = settings.find(|setting| setting.name.eq_ignore_ascii_case(name));
     let name = setting.map_or(name, |setting| &setting.name);
-    let value = value.or(package.env.get(name));
+    let value = value.or(package.env.get(name).filter(|value| !value.is_empty()));
     let value =
         value.with_context(|| format!("{name} is not set here. Write --env {name}=VALUE."))?;
     ensure!(

@@ -151,10 +151,11 @@ fn unseen_settings(package: &Package, entry: &Value, matches: &ArgMatches) -> St
     let file = matches.get_one::<PathBuf>("env-file");
     let file = file.and_then(|file| Env::of_file(file).ok());
     let file = file.unwrap_or_default();
+    let is_given = |name: &str| file.get(name).is_some() || entry["env"].get(name).is_some();
     let names = package.settings.iter().map(|setting| setting.name.as_str());
     let unseen: Vec<_> = names
         .filter(|name| package.env.get(name).is_some())
-        .filter(|name| file.get(name).is_none() && entry["env"].get(name).is_none())
+        .filter(|name| !is_given(name) && !is_given(&format!("{name}_FILE")))
         .collect();
     match unseen.join(", ") {
         none if none.is_empty() => none,
