@@ -74,6 +74,8 @@ impl Folder {
         command
             .env("CARGO_TARGET_DIR", &target)
             .env("CARGO_BUILD_BUILD_DIR", &target);
+        // Otherwise rustup obeys a toolchain file that some dependency ships.
+        command.envs(option_env!("RUSTUP_TOOLCHAIN").map(|name| ("RUSTUP_TOOLCHAIN", name)));
         succeed(&mut command)
     }
 
