@@ -1,6 +1,6 @@
 //! `#[mcp_domain]`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 use syn::{Data, DeriveInput, Fields, LitStr, Result, ext::IdentExt};
 
@@ -66,7 +66,7 @@ fn parse(item: &TokenStream) -> Result<(DeriveInput, Fields)> {
     ) = &parsed
     else {
         let message = "`#[mcp_domain]` goes on a struct, such as `struct Orders;`";
-        return Err(syn::Error::new(proc_macro2::Span::call_site(), message));
+        return Err(syn::Error::new(Span::call_site(), message));
     };
     if !input.generics.params.is_empty() {
         return fail(
@@ -98,6 +98,7 @@ fn registration(input: &DeriveInput, fields: &Fields, name: &LitStr) -> TokenStr
         Fields::Unit => quote!(Unit(|| ::std::sync::Arc::new(#ident))),
         Fields::Named(_) | Fields::Unnamed(_) => quote!(ReadyMadeOnly),
     };
+    let check = Ident::new("check", Span::call_site().located_at(ident.span()));
     let entry = register::entry(
         "DOMAINS",
         quote!(::toolrack::__private::DomainEntry),
@@ -107,6 +108,7 @@ fn registration(input: &DeriveInput, fields: &Fields, name: &LitStr) -> TokenStr
                 instructions: #instructions,
                 source: #source,
                 build: || {
+                    ::toolrack::__private::Declared::<#ident>::TYPE.#check();
                     ::toolrack::__private::BuildOf::<#ident>(::core::marker::PhantomData)
                         .or(::toolrack::__private::Build::#without_settings)
                 },

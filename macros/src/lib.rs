@@ -16,7 +16,7 @@ use proc_macro::TokenStream;
 
 use crate::function::Kind;
 
-/// Makes an `async fn` an MCP tool, and leaves it callable as written.
+/// Makes a function an MCP tool, and leaves it callable as written.
 ///
 /// ```
 /// use toolrack::prelude::*;
@@ -40,7 +40,8 @@ use crate::function::Kind;
 /// ```
 ///
 /// The doc comments are what the model reads. Owned parameters are its arguments, and need
-/// `Deserialize` and `JsonSchema`. The server supplies `&Ctx` and a reference to the domain's struct.
+/// `Deserialize` and `JsonSchema`. The server supplies `&Ctx`, `&Caller`, a reference to the domain's
+/// struct, and `&T` or `Option<&T>` for a `FromCall` type. A plain `fn` runs on the blocking pool.
 ///
 /// Return `String`, a number, `bool`, `()`, `Json<T>`, `Page<T>`, `CursorPage<T>`, content blocks, or
 /// a `Result` of one of these.
@@ -57,6 +58,7 @@ use crate::function::Kind;
 /// | `enabled = path` | `fn(&Domain) -> bool`, or `-> Result<(), impl Display>` to give the reason. |
 /// | `scope = "orders:write"` | The scope that a caller needs. |
 /// | `timeout = "10s"` | 60 s unless given. Or the path of a `fn(&Domain) -> Duration`. |
+/// | `concurrency = 4` | The most calls at once in one process. Others wait, within their timeout. |
 /// | `input_schema = path` | `fn() -> serde_json::Value`, published untouched and enforced. |
 /// | `allow = ["rule"]` | Excuses the tool from these `lint` rules. |
 ///
@@ -77,7 +79,7 @@ pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
     function::expand(Kind::Tool, options.into(), item.into()).into()
 }
 
-/// Makes an `async fn` an MCP prompt: messages that a user picks from the client's menu.
+/// Makes a function an MCP prompt: messages that a user picks from the client's menu.
 ///
 /// ```
 /// use toolrack::prelude::*;
@@ -105,13 +107,13 @@ pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Return `String`, `Message`, `Vec<Message>`, or a `Result` of one of these.
 ///
 /// Parameters are those of [`macro@mcp_tool`], with `complete` in place of `header` and `flatten`.
-/// The options are its `domain`, `name`, `title`, `deprecated`, `requires`, `enabled`, `scope`, `timeout` and `allow`.
+/// The options are its `domain`, `name`, `title`, `deprecated`, `requires`, `enabled`, `scope`, `timeout`, `concurrency` and `allow`.
 #[proc_macro_attribute]
 pub fn mcp_prompt(options: TokenStream, item: TokenStream) -> TokenStream {
     function::expand(Kind::Prompt, options.into(), item.into()).into()
 }
 
-/// Makes an `async fn` an MCP resource: contents that a client reads by URI.
+/// Makes a function an MCP resource: contents that a client reads by URI.
 ///
 /// ```
 /// use toolrack::prelude::*;

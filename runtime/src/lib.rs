@@ -73,8 +73,9 @@ pub use {http, schemars, serde, serde_json, tokio};
 /// What most files that define tools need.
 pub mod prelude {
     pub use crate::{
-        Answer, Content, Ctx, CursorPage, ExpectedError, FromSettings, Json, Message, Page, Paging,
-        Secret, StartError, Startup, ToolError, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,
+        Answer, Caller, Content, Ctx, CursorPage, ExpectedError, FromCall, FromSettings, Json,
+        Message, Page, Paging, Secret, StartError, Startup, ToolError, mcp_domain, mcp_prompt,
+        mcp_resource, mcp_tool,
     };
 }
 

@@ -8,6 +8,7 @@ mod docs;
 mod domains;
 mod errors;
 mod hygiene;
+mod injected;
 mod linked;
 mod made_by_macro;
 mod options;

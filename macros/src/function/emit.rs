@@ -31,7 +31,14 @@ pub fn registration(function: &Function) -> TokenStream {
         .params
         .iter()
         .filter_map(|param| param_entry(function, param));
-    let options = function_options(options);
+    let needs = function
+        .params
+        .iter()
+        .filter_map(|Param { cfgs, ty, role }| {
+            let injected = matches!(role, Role::Injected).then(|| injected(ty, domain))?;
+            Some(quote!(#(#[cfg(#cfgs)])* #injected::NEED))
+        });
+    let options = function_options(options, signature.is_async);
     let entry = register::entry(
         "FUNCTIONS",
         quote!(::toolrack::__private::FunctionEntry),
@@ -44,6 +51,7 @@ pub fn registration(function: &Function) -> TokenStream {
                 source: #source,
                 kind: #kind,
                 params: &[#(#params),*],
+                needs: &[#(#needs),*],
                 options: &#options,
                 shim: __shim,
             }
@@ -93,14 +101,21 @@ fn shim(function: &Function) -> TokenStream {
             }
             value
         } else {
-            quote!(<#ty as ::toolrack::__private::Injected<'_, #domain, _>>::get(__state, __ctx))
+            let injected = injected(ty, domain);
+            quote!(#injected::get(__state, __ctx))
         };
         quote!(#(#[cfg(#cfgs)])* #value)
     });
     let ident = &function.signature.ident;
-    // A future that is not `Send` is reported here.
-    let future = quote_spanned!(ident.span()=> ::std::boxed::Box::new(#ident(#(#values),*)));
+    let call = quote_spanned!(ident.span()=> #ident(#(#values),*));
     let output = output(function);
+    let running = if function.signature.is_async {
+        // A future that is not `Send` is reported here.
+        let future = quote_spanned!(ident.span()=> ::std::boxed::Box::new(#call));
+        quote!(run(#future, #output::into_output))
+    } else {
+        quote!(ran(#output::into_output(#call)))
+    };
     let check = function.signature.output.as_ref().map(|ty| {
         let check = Ident::new("check", Span::call_site().located_at(ty.span()));
         quote!(::toolrack::__private::Returned::<#ty>::TYPE.#check();)
@@ -112,9 +127,13 @@ fn shim(function: &Function) -> TokenStream {
             __args: &::toolrack::__private::Args<'_>,
         ) -> ::toolrack::__private::Started<'a> {
             #check
-            ::core::result::Result::Ok(::toolrack::__private::run(#future, #output::into_output))
+            ::core::result::Result::Ok(::toolrack::__private::#running)
         }
     }
+}
+
+fn injected(ty: &Type, domain: &Option<TokenStream>) -> TokenStream {
+    quote!(<#ty as ::toolrack::__private::Injected<'_, #domain, _>>)
 }
 
 fn argument_trait(function: &Function) -> TokenStream {
@@ -154,7 +173,7 @@ fn kind(function: &Function) -> TokenStream {
     quote!(::toolrack::__private::Kind::#variant)
 }
 
-fn function_options(options: &FunctionOptions) -> TokenStream {
+fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
     let domain = &options.domain;
     let mut fields = Vec::new();
     for (name, value) in &options.hints {
@@ -188,6 +207,12 @@ fn function_options(options: &FunctionOptions) -> TokenStream {
             }
         };
         fields.push(quote!(timeout: ::toolrack::__private::Timeout::#variant));
+    }
+    if let Some(most) = &options.concurrency {
+        fields.push(quote!(concurrency: ::core::option::Option::Some(#most)));
+    }
+    if !is_async {
+        fields.push(quote!(is_blocking: true));
     }
     if let Some(path) = &options.input_schema {
         fields.push(quote!(input_schema: ::core::option::Option::Some(#path)));

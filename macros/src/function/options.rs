@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
-use syn::{Error, LitStr, Path, Result};
+use syn::{Error, LitInt, LitStr, Path, Result};
 
 use super::{Kind, uri::Uri};
 use crate::{
@@ -22,6 +22,7 @@ const COMMON: &[Known] = &[
     ("enabled", "enabled = is_ready"),
     ("scope", r#"scope = "orders:write""#),
     ("timeout", r#"timeout = "10s""#),
+    ("concurrency", "concurrency = 4"),
     ("allow", r#"allow = ["verb"]"#),
 ];
 
@@ -54,6 +55,8 @@ pub struct FunctionOptions {
     pub enabled: Option<Path>,
     pub scope: Option<LitStr>,
     pub timeout: Option<Timeout>,
+    /// A number or a constant.
+    pub concurrency: Option<TokenStream>,
     pub allow: Option<Vec<LitStr>>,
     pub input_schema: Option<Path>,
     pub uri: Option<Uri>,
@@ -93,6 +96,7 @@ impl FunctionOptions {
             enabled: options.read("enabled", errors, Given::function),
             scope: options.read("scope", errors, scope),
             timeout: options.read("timeout", errors, timeout),
+            concurrency: options.read("concurrency", errors, concurrency),
             allow: options.read("allow", errors, Given::strings),
             input_schema: options.read("input_schema", errors, Given::function),
             uri: options.read("uri", errors, |given| Uri::parse(given.string()?)),
@@ -167,6 +171,15 @@ fn mime_type(given: &Given) -> Result<LitStr> {
             names::is_http_token(kind) && names::is_http_token(subtype)
         })
     })
+}
+
+fn concurrency(given: &Given) -> Result<TokenStream> {
+    let number = given.as_a::<LitInt>();
+    let is_positive = number.is_some_and(|n| n.base10_parse::<u32>().is_ok_and(|n| n > 0));
+    if is_positive || given.as_a::<Path>().is_some() {
+        return Ok(given.value.clone());
+    }
+    given.expected("a number from 1 up, or a constant")
 }
 
 fn timeout(given: &Given) -> Result<Timeout> {

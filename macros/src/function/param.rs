@@ -122,18 +122,22 @@ fn check_name(name: LitStr) -> Result<LitStr> {
     Ok(name)
 }
 
-/// Whether this is `&T` or `Alias<'_>`. An `async fn` cannot hide the lifetime of an alias.
+/// Whether this is `&T`, `Alias<'_>`, or one of them in a wrapper such as `Option`.
 fn is_borrow(ty: &Type) -> Result<bool> {
     match ty {
         Type::Group(group) => is_borrow(&group.elem),
         Type::Paren(paren) => is_borrow(&paren.elem),
         Type::Reference(reference) => check_reference(reference).map(|()| true),
-        Type::Path(path) => Ok(path.path.segments.last().is_some_and(|last| {
-            let PathArguments::AngleBracketed(generics) = &last.arguments else {
-                return false;
+        Type::Path(path) => {
+            let last = path.path.segments.last().map(|last| &last.arguments);
+            let Some(PathArguments::AngleBracketed(generics)) = last else {
+                return Ok(false);
             };
-            generics.args.iter().any(|arg| matches!(arg, GenericArgument::Lifetime(lifetime) if lifetime.ident != "static"))
-        })),
+            match generics.args.first() {
+                Some(GenericArgument::Type(inner)) if generics.args.len() == 1 => is_borrow(inner),
+                _ => Ok(generics.args.iter().any(|arg| matches!(arg, GenericArgument::Lifetime(lifetime) if lifetime.ident != "static"))),
+            }
+        }
         _ => Ok(false),
     }
 }

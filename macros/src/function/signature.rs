@@ -13,6 +13,7 @@ use crate::errors::Errors;
 
 pub struct Signature {
     pub attrs: Vec<Attribute>,
+    pub is_async: bool,
     pub ident: Ident,
     pub inputs: Vec<Input>,
     pub output: Option<Type>,
@@ -29,7 +30,7 @@ impl Signature {
         let (body, head) = item.split_last()?;
         if !matches!(body, TokenTree::Group(_)) || !head.iter().any(is_fn) {
             let noun = kind.noun();
-            let message = format!("`#[mcp_{noun}]` goes on an `async fn` with a body");
+            let message = format!("`#[mcp_{noun}]` goes on a function with a body");
             return errors.keep(Err(Error::new(Span::call_site(), message)));
         }
         let parser = |input: ParseStream| Self::parse_head(kind, input, errors);
@@ -47,13 +48,7 @@ impl Signature {
             errors.add(token, format!("a {noun} cannot be `unsafe`, since any client may call it; use an `unsafe` block inside"));
         }
         input.parse::<Option<Abi>>()?;
-        let fn_token: Token![fn] = input.parse()?;
-        if asyncness.is_none() {
-            errors.add(
-                fn_token,
-                format!("a {noun} must be async; write `async fn`"),
-            );
-        }
+        input.parse::<Token![fn]>()?;
         let ident = input.parse()?;
         let generics: Generics = input.parse()?;
         if generics.type_params().count() + generics.const_params().count() > 0 {
@@ -82,6 +77,7 @@ impl Signature {
         input.parse::<Option<WhereClause>>()?;
         Ok(Self {
             attrs,
+            is_async: asyncness.is_some(),
             ident,
             inputs,
             output,

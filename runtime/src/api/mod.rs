@@ -17,7 +17,7 @@ pub(crate) mod states;
 
 pub use caller::Caller;
 pub use content::{Audio, Content, Image, Message, Resource, ResourceLink, ResourcePage};
-pub use ctx::{Answer, Ask, Ctx, LogLevel, Root, Sample, Steps};
+pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
 pub(crate) use domain::StartFailure;
 pub use domain::{Domain, FromSettings, StartError, Startup};
 pub use error::{ExpectedError, ToolError};

@@ -15,12 +15,13 @@ use tokio::{sync::Notify, time::Instant};
 
 use super::{
     invocation::{Invocation, Job},
+    room::Room,
     round::Round,
 };
 use crate::{
     api::{
         Caller, LogLevel, Notifier, States, ToolError,
-        ctx::{Capabilities, Host, Question},
+        ctx::{Built, Capabilities, Host, Question},
     },
     catalog::Registry,
     platform::lock,
@@ -34,6 +35,8 @@ pub(crate) struct CallState {
     /// How many middleware have called `next`.
     pub(super) layers_passed: AtomicUsize,
     pub(super) function_returned: AtomicBool,
+    pub(super) room: Room,
+    pub(super) built: Built,
     over: AtomicBool,
     ended: Notify,
     asking: Mutex<Asking>,
@@ -59,6 +62,8 @@ impl CallState {
             started,
             layers_passed: AtomicUsize::new(0),
             function_returned: AtomicBool::new(false),
+            room: Room::default(),
+            built: Built::default(),
             over: AtomicBool::new(false),
             ended: Notify::new(),
             asking: Mutex::new(Asking {
@@ -102,6 +107,14 @@ impl Host for CallState {
 
     fn states(&self) -> &States {
         &self.registry.surroundings.states
+    }
+
+    fn built(&self) -> &Built {
+        &self.built
+    }
+
+    fn keep_room(&self) -> Box<dyn Send> {
+        self.room.keep()
     }
 
     fn notifier(&self) -> Notifier {

@@ -47,7 +47,7 @@ struct Record {
     span: Span,
     outcome: Outcome,
     error_code: Option<String>,
-    _slot: Lease,
+    _slot: Arc<Lease>,
 }
 
 impl Pipeline {
@@ -108,10 +108,10 @@ impl Pipeline {
             record: Record {
                 pipeline: self.clone(),
                 span: span_of(&state.call),
+                _slot: state.room.with_slot(slot),
                 state,
                 outcome: Outcome::Cancelled,
                 error_code: None,
-                _slot: slot,
             },
         })
     }
@@ -156,5 +156,6 @@ impl Drop for Record {
         let finished = Finished::of_call(&self.state, self.outcome, self.error_code.take());
         self.span
             .in_scope(|| self.pipeline.observers.tell(finished, &self.span));
+        self.state.built.release();
     }
 }

@@ -11,7 +11,7 @@ const LONE_FIELD: &str = "value";
 /// The only string formats that a form may name.
 const FORM_FORMATS: [&str; 4] = ["email", "uri", "date", "date-time"];
 
-pub(super) struct Posed {
+pub(crate) struct Posed {
     /// Its `method` and `params`.
     pub request: Value,
     expects: Expects,

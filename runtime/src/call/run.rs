@@ -30,14 +30,25 @@ pub(super) async fn function(
         (Job::Run, Ok(handler)) => (handler, arguments),
         (Job::Complete(handler, input) | Job::List(handler, input), _) => (handler, input),
     };
+    let limit = (function.concurrency).filter(|_| matches!(state.call.job, Job::Run));
     let result = {
-        let mut work = pin!(catch_panic(async { handler.call(ctx, input).await }));
+        let mut work = pin!(catch_panic(async {
+            let _turn = match limit {
+                Some(limit) => Some(Box::pin(state.room.wait_for_turn(function, limit)).await),
+                None => None,
+            };
+            handler.call(ctx, input).await
+        }));
         let watched = poll_fn(|cx| notice_blocking(function, || work.as_mut().poll(cx)));
         before(|| state.deadline(), pin!(watched)).await
     };
     let Some(result) = result else {
         state.end();
-        return Err(timed_out(function));
+        return Err(match limit {
+            Some(limit) if !state.room.has_had_turn() => never_ran(function, limit),
+            _ if state.room.was_shared() => still_running(function),
+            _ => timed_out(function),
+        });
     };
     state.function_returned.store(true, Relaxed);
     result?
@@ -51,6 +62,20 @@ pub(super) fn disabled(function: &Function, reason: &str) -> ToolError {
 pub(super) fn timed_out(function: &Function) -> ToolError {
     let (name, timeout) = (function.name(), function.timeout);
     let message = format!("`{name}` did not finish within {timeout:?} and was stopped.");
+    ToolError::of_kind(Kind::Timeout, "TIMEOUT", message)
+}
+
+fn never_ran(function: &Function, limit: usize) -> ToolError {
+    let (name, timeout) = (function.name(), function.timeout);
+    let message = format!(
+        "`{name}` did not start within {timeout:?}, because other calls were ahead. It runs {limit} at a time."
+    );
+    ToolError::of_kind(Kind::Timeout, "TIMEOUT", message).with_hint("Try again shortly.")
+}
+
+fn still_running(function: &Function) -> ToolError {
+    let (name, timeout) = (function.name(), function.timeout);
+    let message = format!("`{name}` did not finish within {timeout:?}, and may still take effect.");
     ToolError::of_kind(Kind::Timeout, "TIMEOUT", message)
 }
 

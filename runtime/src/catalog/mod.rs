@@ -12,6 +12,7 @@ mod run_time;
 mod snapshot;
 mod spec;
 mod stats;
+mod turns;
 mod uri_template;
 
 pub use definition::{Definition, Handler};
@@ -30,4 +31,5 @@ pub use spec::{Primitive, Spec};
 #[cfg(feature = "http")]
 pub(crate) use stats::LATENCY_BOUNDS;
 pub(crate) use stats::Remark;
+pub(crate) use turns::Turn;
 pub(crate) use uri_template::UriTemplate;

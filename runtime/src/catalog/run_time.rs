@@ -74,6 +74,13 @@ macro_rules! shared_options {
                 self
             }
 
+            /// The most calls of it that one process runs at once. Others wait, within their
+            /// timeout. Calls that began before a refresh still count.
+            pub fn concurrency(mut self, most: usize) -> Self {
+                self.0.spec.concurrency = Some(most);
+                self
+            }
+
             /// Marks it as deprecated, with a note on what to use instead.
             pub fn deprecated(mut self, note: &str) -> Self {
                 self.0.spec.deprecate(note);

@@ -50,6 +50,7 @@ pub struct Spec {
     pub(crate) deprecated: bool,
     pub(crate) scope: Option<String>,
     pub(crate) timeout: Duration,
+    pub(crate) concurrency: Option<usize>,
     pub(crate) meta: Option<Value>,
     pub(crate) notes: Notes,
 }
@@ -115,6 +116,7 @@ impl Spec {
             deprecated: false,
             scope: None,
             timeout: Duration::from_secs(60),
+            concurrency: None,
             meta: None,
             notes: Notes::default(),
         }
@@ -186,6 +188,11 @@ impl Spec {
     /// How long one call may run.
     pub fn timeout(&self) -> Duration {
         self.timeout
+    }
+
+    /// The most calls of it that one process runs at once.
+    pub fn concurrency(&self) -> Option<usize> {
+        self.concurrency
     }
 
     /// Its `_meta`.

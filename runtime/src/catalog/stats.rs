@@ -2,12 +2,13 @@
 
 use std::{
     sync::{
-        OnceLock,
+        Arc, OnceLock,
         atomic::{AtomicU8, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
 
+use super::turns::Turns;
 use crate::api::Outcome;
 
 /// The upper bounds of the latency buckets, in seconds.
@@ -19,6 +20,8 @@ pub(crate) const LATENCY_BOUNDS: [f64; 13] = [
 pub(crate) struct Stats {
     outcomes: [OnceLock<Box<Histogram>>; Outcome::COUNTED.len()],
     remarks: AtomicU8,
+    /// The calls that are running, if it has a `concurrency`.
+    pub turns: OnceLock<Arc<Turns>>,
 }
 
 #[derive(Default)]

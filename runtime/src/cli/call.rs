@@ -12,7 +12,6 @@ use toolrack_schema::nearest;
 
 use super::{Outcome, logging, print};
 use crate::{
-    api::Caller,
     server::{Builder, Mode},
     transport::memory::{LocalClient, Progress},
 };
@@ -46,10 +45,7 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
         .start_as(Mode::Local)
         .await?;
     logging::log_panics(&server);
-    let client = LocalClient {
-        driver: server.driver().clone(),
-        caller: Caller::local(),
-    };
+    let client = LocalClient::new(server.driver().clone());
     let params = json!({ "name": name, "arguments": arguments });
     let reply = client.request("tools/call", params, &answers, show).await;
     server.shutdown().await;

@@ -41,6 +41,9 @@ type Outcome = anyhow::Result<ExitCode>;
 pub fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
+        // MCP_MAX_IN_FLIGHT bounds plain functions. At tokio's 512, a stuck one would take every
+        // thread, also those for files and DNS.
+        .max_blocking_threads(16_384)
         .build();
     let runtime = runtime.expect("the operating system gives threads and timers");
     let code = runtime.block_on(Server::builder().run_cli());

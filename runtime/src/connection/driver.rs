@@ -65,6 +65,7 @@ impl Driver {
             account: self.pipeline.limits.account(&caller),
             caller,
             http: None,
+            mirrors: true,
             streams: true,
             session: Session::kept(),
         }

@@ -19,8 +19,12 @@ static NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 /// The revision that the header names, or else the session's. 2025-03-26 had no such header.
 pub(super) fn revision(peer: &Peer) -> Result<Revision, RpcError> {
-    let named = peer.http.as_ref().map(|head| sole(&head.headers, &VERSION));
+    let named = headers_of(peer).map(|headers| sole(headers, &VERSION));
     revision_named(named.transpose()?.flatten(), peer)
+}
+
+fn headers_of(peer: &Peer) -> Option<&HeaderMap> {
+    Some(&peer.http.as_ref().filter(|_| peer.mirrors)?.headers)
 }
 
 fn revision_named(name: Option<&str>, peer: &Peer) -> Result<Revision, RpcError> {
@@ -36,7 +40,7 @@ pub(super) fn check(
     peer: &Peer,
     endpoint: &Endpoint,
 ) -> Result<Revision, RpcError> {
-    let Some(headers) = peer.http.as_ref().map(|head| &head.headers) else {
+    let Some(headers) = headers_of(peer) else {
         return Ok(peer.session.revision);
     };
     // A handshake is one, whatever version its headers name.

@@ -15,6 +15,8 @@ pub(crate) struct Peer {
     pub caller: Caller,
     pub account: Account,
     pub http: Option<Arc<Parts>>,
+    /// Whether its headers, if it has any, must repeat parts of the body.
+    pub mirrors: bool,
     /// Whether messages can reach it before the reply.
     pub streams: bool,
     pub session: Session,

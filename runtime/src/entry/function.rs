@@ -3,7 +3,7 @@ use std::{pin::Pin, time::Duration};
 use serde_json::Value;
 pub use toolrack_schema::{Bound, Type};
 
-use super::{ArgError, Args, Source, State};
+use super::{ArgError, Args, Need, Source, State};
 use crate::api::{Ctx, Output, SchemaFn, ToolError};
 
 /// One `#[mcp_tool]`, `#[mcp_prompt]` or `#[mcp_resource]`.
@@ -17,11 +17,14 @@ pub struct FunctionEntry {
     pub source: Source,
     pub kind: Kind,
     pub params: &'static [Param],
+    /// One for each parameter that the server supplies.
+    pub needs: &'static [Option<Need>],
     pub options: &'static Options,
     pub shim: Shim,
 }
 
-/// Takes each argument and calls the function, whose body has not run yet when this returns.
+/// Takes each argument and calls the function. The body of an `async fn` has not run yet when this
+/// returns, and that of a plain `fn` has.
 pub type Shim = for<'a> fn(&'a State, &'a Ctx, &Args<'_>) -> Started<'a>;
 
 pub type Started<'a> = Result<Running<'a>, ArgError>;
@@ -52,6 +55,9 @@ pub struct Options {
     pub enabled: Option<EnabledFn>,
     pub scope: Option<&'static str>,
     pub timeout: Timeout,
+    pub concurrency: Option<usize>,
+    /// Whether it is a plain `fn`.
+    pub is_blocking: bool,
     pub input_schema: Option<fn() -> Value>,
     /// The `lint` rules that this function is excused from.
     pub allow: &'static [&'static str],
@@ -71,6 +77,8 @@ impl Options {
         enabled: None,
         scope: None,
         timeout: Timeout::Fixed(Duration::from_secs(60)),
+        concurrency: None,
+        is_blocking: false,
         input_schema: None,
         allow: &[],
     };

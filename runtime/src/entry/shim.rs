@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{ArgError, Args, Running, State, Type, downcast, is_optional};
-use crate::api::{Ctx, ExpectedError, ToolError, error::head};
+use super::{ArgError, Args, Running, Type, is_optional};
+use crate::api::{ExpectedError, Output, ToolError, error::head};
 
 /// Erases a function's return type. The shim has already erased the future's own.
 pub fn run<'a, R: 'a, T: 'a>(
@@ -21,12 +21,17 @@ pub fn run<'a, R: 'a, T: 'a>(
     Box::pin(async move { finish(Box::into_pin(future).await) })
 }
 
+/// What a plain `fn` has returned.
+pub fn ran(result: Result<Output, ToolError>) -> Running<'static> {
+    Box::pin(std::future::ready(result))
+}
+
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an argument",
     label = "needs `Deserialize` and `JsonSchema`",
     note = "put `#[derive(serde::Deserialize, schemars::JsonSchema)]` on a type of your own",
     note = "for another crate's type, turn on its `serde` feature and the matching one of schemars: `uuid1`, `chrono04`, `jiff02`, `url2`, `rust_decimal1`",
-    note = "`Ctx` and the domain's struct are not arguments: take them by reference"
+    note = "`Ctx`, `Caller`, the domain's struct and `FromCall` types are not arguments: take them by reference"
 )]
 pub trait Argument: Sized {
     const TYPE: Type;
@@ -67,32 +72,6 @@ impl<T: DeserializeOwned> DescribedByHand for T {
 
     fn take(args: &Args<'_>, index: usize) -> Result<T, ArgError> {
         args.take(index)
-    }
-}
-
-/// A parameter that the server supplies to a function of the domain `D`. `Which` only keeps the
-/// two implementations apart.
-#[diagnostic::on_unimplemented(
-    message = "the server cannot supply `{Self}` to a function of the domain `{D}`",
-    label = "neither `&Ctx` nor `&{D}`",
-    note = "for an argument that the model supplies, take an owned type",
-    note = "to use another domain's state, change `domain`, or share it with `Startup::shared`"
-)]
-pub trait Injected<'a, D, Which> {
-    fn get(state: &'a State, ctx: &'a Ctx) -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<'a, D> Injected<'a, D, Ctx> for &'a Ctx {
-    fn get(_: &'a State, ctx: &'a Ctx) -> Self {
-        ctx
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<'a, D: 'static> Injected<'a, D, ()> for &'a D {
-    fn get(state: &'a State, _: &'a Ctx) -> Self {
-        downcast(state)
     }
 }
 

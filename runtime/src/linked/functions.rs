@@ -6,7 +6,7 @@ use futures_util::future::{BoxFuture, ready};
 use serde_json::{Map, Value};
 use toolrack_schema::{Input, Problems};
 
-use super::{crates::check_linked, domains::Domains};
+use super::{adapters::adapt, crates::check_linked, domains::Domains};
 use crate::{
     api::{Ctx, Json, Output, State, ToolError, ToolOutput},
     catalog::{
@@ -122,11 +122,12 @@ fn define(
             }
         }
         let input = definition.spec.input.clone();
-        Arc::new(Shimmed {
+        let shimmed = Shimmed {
             entry,
             state,
             input,
-        }) as Arc<dyn Handler>
+        };
+        adapt(entry, Arc::new(shimmed))
     });
     definition
 }
@@ -149,6 +150,7 @@ fn describe(entry: &FunctionEntry) -> Spec {
     if let Timeout::Fixed(timeout) = options.timeout {
         spec.timeout = timeout;
     }
+    spec.concurrency = options.concurrency;
     spec.location = location_of(entry);
     spec.scope = options.scope.map(str::to_owned);
     spec.hints = Hints {

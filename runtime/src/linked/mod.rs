@@ -1,5 +1,6 @@
 //! What the macros emit, as the first [`Provider`](crate::Provider) of every server.
 
+mod adapters;
 mod crates;
 mod domains;
 mod functions;

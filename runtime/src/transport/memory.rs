@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use http::request::Parts;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -28,9 +29,20 @@ pub struct Progress {
 pub(crate) struct LocalClient {
     pub driver: Arc<Driver>,
     pub caller: Caller,
+    /// What a test has made up for the function to read.
+    pub http: Option<Arc<Parts>>,
 }
 
 impl LocalClient {
+    /// The local user.
+    pub fn new(driver: Arc<Driver>) -> Self {
+        Self {
+            driver,
+            caller: Caller::local(),
+            http: None,
+        }
+    }
+
     /// Sends a request and gives each question the next of `answers`. Returns the result or the
     /// JSON-RPC error. With no answers to give, it declares no capability.
     pub async fn request(
@@ -91,6 +103,7 @@ impl LocalClient {
     async fn send(&self, request: String, on_notification: &mut impl FnMut(Value)) -> Vec<u8> {
         let (driver, pipeline) = (&self.driver, &self.driver.pipeline);
         let mut peer = driver.direct_peer(self.caller.clone());
+        (peer.http, peer.mirrors) = (self.http.clone(), false);
         let (endpoint, memory) = (
             pipeline.registry.everything(),
             pipeline.limits.memory(peer.account),
@@ -112,7 +125,7 @@ impl LocalClient {
 }
 
 /// Puts a bare answer in the shape that its question expects. Null declines a form.
-fn respond(question: &Value, answer: &Value) -> Value {
+pub(crate) fn respond(question: &Value, answer: &Value) -> Value {
     match (question["method"].as_str(), answer) {
         (Some("sampling/createMessage"), text) => {
             json!({ "role": "assistant", "model": "scripted", "content": { "type": "text", "text": text } })

@@ -1,7 +1,10 @@
 //! The runtime's tests. Each module has domains of its own, and names are unique across all.
 
 mod arguments;
+mod concurrency;
+mod direct;
 mod embedded;
+mod injection;
 mod observers;
 mod pipeline;
 mod properties;

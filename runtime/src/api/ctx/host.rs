@@ -5,12 +5,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::built::Built;
 use crate::api::{SchemaFn, caller::Caller, error::ToolError, notifier::Notifier, states::States};
 
 pub(crate) trait Host: Send + Sync {
     fn caller(&self) -> &Caller;
     fn http(&self) -> Option<&http::request::Parts>;
     fn states(&self) -> &States;
+    fn built(&self) -> &Built;
+    /// The call counts as running until this is dropped, even after it has ended.
+    fn keep_room(&self) -> Box<dyn Send>;
     fn notifier(&self) -> Notifier;
     fn started(&self) -> Instant;
     fn deadline(&self) -> Instant;

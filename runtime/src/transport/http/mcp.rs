@@ -57,6 +57,7 @@ pub(super) async fn post(
         account,
         streams: accepts_events(&head.headers),
         http: Some(Arc::new(head)),
+        mirrors: true,
         session,
     };
     let answer = app.driver.receive(&bytes, &mut peer, &endpoint, memory);

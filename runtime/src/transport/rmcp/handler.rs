@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::relay::{Context, Relay, convert};
 use crate::{
-    api::Caller,
     catalog::Primitive,
     transport::{http::App, memory::LocalClient},
     wire::Revision,
@@ -23,10 +22,7 @@ pub struct RmcpHandler {
 
 impl RmcpHandler {
     pub(crate) async fn new(app: Arc<App>) -> Self {
-        let client = LocalClient {
-            driver: app.driver.clone(),
-            caller: Caller::local(),
-        };
+        let client = LocalClient::new(app.driver.clone());
         let hello = json!({ "protocolVersion": Revision::November2025.name() });
         let info = client.request("initialize", hello, &[], drop).await;
         let info = convert(info.expect("a handshake cannot fail"));

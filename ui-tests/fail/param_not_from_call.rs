@@ -3,8 +3,10 @@ use toolrack::prelude::*;
 #[mcp_domain]
 struct Math;
 
+struct Tenant;
+
 /// Adds.
 #[mcp_tool(domain = "math")]
-fn add() {}
+async fn add(_tenant: &Tenant) {}
 
 fn main() {}

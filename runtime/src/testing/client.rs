@@ -1,32 +1,13 @@
-//! Tests tools in memory, through the real protocol and pipeline.
-//!
-//! ```
-//! # use toolrack::prelude::*;
-//! use toolrack::{serde_json::json, testing::TestClient};
-//! # /// Arithmetic.
-//! # #[mcp_domain]
-//! # struct Math;
-//! # /// Adds two numbers.
-//! # #[mcp_tool(domain = "math")]
-//! # async fn add_numbers(a: f64, b: f64) -> f64 { a + b }
-//! # #[tokio::main]
-//! # async fn main() {
-//! let client = TestClient::new().await;
-//! let result = client.call("add_numbers", json!({ "a": 2, "b": 3 })).await;
-//! assert_eq!(result.json::<f64>(), 5.0);
-//! # }
-//! ```
-
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub use crate::transport::memory::Progress;
+use super::head::Head;
 use crate::{
     api::Caller,
     catalog::Primitive,
     server::{Builder, Mode, Server},
     settings::StartupError,
-    transport::memory::LocalClient,
+    transport::memory::{LocalClient, Progress},
 };
 
 /// A client of a server in the same process.
@@ -52,13 +33,9 @@ impl Builder {
 impl Server {
     /// A client in this process, who acts as the local user.
     pub fn client(&self) -> TestClient {
-        let client = LocalClient {
-            driver: self.driver().clone(),
-            caller: Caller::local(),
-        };
         TestClient {
             server: self.clone(),
-            client,
+            client: LocalClient::new(self.driver().clone()),
             answers: Vec::new(),
         }
     }
@@ -88,6 +65,36 @@ impl TestClient {
     pub fn as_caller(&self, caller: Caller) -> Self {
         let mut other = self.clone();
         other.client.caller = caller;
+        other
+    }
+
+    /// Another client of the same server, whose requests have this among their
+    /// [headers](crate::Ctx::headers). It does not sign in with them: see
+    /// [`as_caller`](Self::as_caller).
+    ///
+    /// # Panics
+    ///
+    /// If HTTP does not allow the name or the value.
+    #[must_use]
+    #[track_caller]
+    pub fn with_header(&self, name: &str, value: &str) -> Self {
+        let mut head = Head(self.client.http.clone());
+        head.set_header(name, value);
+        self.sending(head)
+    }
+
+    /// Another client of the same server, whose requests have this
+    /// [extension](crate::Ctx::extension), as if an HTTP layer had added it.
+    #[must_use]
+    pub fn with_extension<T: Clone + Send + Sync + 'static>(&self, value: T) -> Self {
+        let mut head = Head(self.client.http.clone());
+        head.set_extension(value);
+        self.sending(head)
+    }
+
+    fn sending(&self, head: Head) -> Self {
+        let mut other = self.clone();
+        other.client.http = head.0;
         other
     }
 

@@ -1,0 +1,50 @@
+//! The room that a call takes up: its slot among the calls in flight, and its `concurrency` turn.
+//!
+//! A thread cannot be stopped, so a plain `fn` shares both, and keeps them after its call has timed
+//! out or been cancelled. A context holds neither, however long a task keeps it.
+
+use std::sync::{
+    Arc, OnceLock, Weak,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use super::limits::Lease;
+use crate::catalog::{Function, Turn};
+
+#[derive(Default)]
+pub(super) struct Room {
+    slot: OnceLock<Weak<Lease>>,
+    turn: OnceLock<Weak<Turn>>,
+    was_shared: AtomicBool,
+}
+
+impl Room {
+    pub fn with_slot(&self, slot: Lease) -> Arc<Lease> {
+        let slot = Arc::new(slot);
+        self.slot.get_or_init(|| Arc::downgrade(&slot));
+        slot
+    }
+
+    pub async fn wait_for_turn(&self, function: &Function, limit: usize) -> Arc<Turn> {
+        let turns = function.stats.turns.get_or_init(Arc::default);
+        let turn = Arc::new(turns.take(limit).await);
+        self.turn.get_or_init(|| Arc::downgrade(&turn));
+        turn
+    }
+
+    pub fn has_had_turn(&self) -> bool {
+        self.turn.get().is_some()
+    }
+
+    /// A share of both.
+    pub fn keep(&self) -> Box<dyn Send> {
+        self.was_shared.store(true, Relaxed);
+        let slot = self.slot.get().and_then(Weak::upgrade);
+        Box::new((self.turn.get().and_then(Weak::upgrade), slot))
+    }
+
+    /// Whether the function went to a thread.
+    pub fn was_shared(&self) -> bool {
+        self.was_shared.load(Relaxed)
+    }
+}

@@ -1,0 +1,113 @@
+//! The parameters that the server supplies.
+//!
+//! A shim does not wait, so what must be built is built before it runs: each parameter's type
+//! names its [`Need`], which leaves the value in the context for [`Injected::get`].
+
+use std::{marker::PhantomData, ops::Deref, sync::Arc};
+
+use futures_util::future::BoxFuture;
+
+use super::{Allowed, State, downcast};
+use crate::api::{Caller, Ctx, FromCall, ToolError};
+
+pub type Need = fn(&mut Ctx) -> BoxFuture<'_, Result<(), ToolError>>;
+
+/// A parameter that the server supplies to a function of the domain `D`. `Which` only keeps the
+/// implementations apart.
+#[diagnostic::on_unimplemented(
+    message = "the server cannot supply `{Self}` to a function of the domain `{D}`",
+    label = "not `&Ctx`, `&Caller`, `&{D}` or a reference to a `FromCall` type",
+    note = "for an argument that the model supplies, take an owned type",
+    note = "for a value that the server builds for each call, implement `FromCall`; only such a type can be taken as `Option<&T>`",
+    note = "for another domain's state, take `&Ctx` and call `ctx.state()`"
+)]
+pub trait Injected<'a, D, Which> {
+    const NEED: Option<Need> = None;
+    fn get(state: &'a State, ctx: &'a Ctx) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, D> Injected<'a, D, Ctx> for &'a Ctx {
+    fn get(_: &'a State, ctx: &'a Ctx) -> Self {
+        ctx
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, D> Injected<'a, D, Ctx> for &'a Caller {
+    fn get(_: &'a State, ctx: &'a Ctx) -> Self {
+        ctx.caller()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, D: 'static> Injected<'a, D, ()> for &'a D {
+    fn get(state: &'a State, _: &'a Ctx) -> Self {
+        downcast(state)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, D, T: FromCall> Injected<'a, D, Ctx> for &'a T {
+    const NEED: Option<Need> = Some(|ctx| Box::pin(lend::<T>(ctx, false)));
+
+    fn get(_: &'a State, ctx: &'a Ctx) -> Self {
+        lent(ctx).expect("its need does not let it be absent")
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, D, T: FromCall> Injected<'a, D, Ctx> for Option<&'a T> {
+    const NEED: Option<Need> = Some(|ctx| Box::pin(lend::<T>(ctx, true)));
+
+    fn get(_: &'a State, ctx: &'a Ctx) -> Self {
+        lent(ctx)
+    }
+}
+
+/// It is private, so no other extension can pose as a built value.
+struct Lent<T>(Option<Arc<T>>);
+
+async fn lend<T: FromCall>(ctx: &mut Ctx, is_optional: bool) -> Result<(), ToolError> {
+    let value = match ctx.get::<T>().await {
+        Err(error) if is_optional && error.is_absent() => None,
+        built => Some(built?),
+    };
+    ctx.attach(Box::new(Lent(value)));
+    Ok(())
+}
+
+fn lent<T: FromCall>(ctx: &Ctx) -> Option<&T> {
+    let Lent(value) = ctx.extension::<Lent<T>>().expect("its need has been met");
+    value.as_deref()
+}
+
+/// Refuses a domain that is also [`FromCall`], as [`Returned`](super::Returned) refuses text.
+pub struct Declared<D>(PhantomData<D>);
+
+impl<D> Declared<D> {
+    pub const TYPE: Self = Self(PhantomData);
+}
+
+impl<D: FromCall> Declared<D> {
+    pub fn check(&self)
+    where
+        D: BuiltOneWay,
+    {
+    }
+}
+
+impl<D> Deref for Declared<D> {
+    type Target = Allowed;
+
+    fn deref(&self) -> &Allowed {
+        &Allowed
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the domain `{Self}` cannot also be `FromCall`",
+    label = "built once, at startup",
+    note = "implement `FromCall` for another type, which can reach this one with `ctx.state()`"
+)]
+pub trait BuiltOneWay {}

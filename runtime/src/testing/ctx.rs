@@ -1,0 +1,208 @@
+//! A context with no server behind it.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures_util::future::BoxFuture;
+use http::request::Parts;
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+use super::head::Head;
+use crate::{
+    api::{
+        Caller, Ctx, Domain, LogLevel, Notifier, States, ToolError,
+        ctx::{Built, Capabilities, Host, Question},
+    },
+    call::Posed,
+    platform::lock,
+    transport::memory::respond,
+};
+
+/// Builds a [`Ctx`], to call a function or a [`FromCall`](crate::FromCall) type directly.
+///
+/// ```
+/// use toolrack::{Caller, testing::TestCtx};
+///
+/// # #[tokio::main]
+/// # async fn main() {
+/// let ctx = TestCtx::new().as_caller(Caller::user("ada")).answering([true]).build();
+/// assert_eq!(ctx.caller().id(), Some("user:ada"));
+/// assert!(ctx.confirm("Go ahead?").await);
+/// # }
+/// ```
+///
+/// Its progress and log messages go nowhere; a [`TestClient`](super::TestClient) records them.
+#[derive(Clone)]
+#[must_use]
+pub struct TestCtx {
+    caller: Caller,
+    head: Head,
+    states: States,
+    answers: Vec<Value>,
+    timeout: Duration,
+}
+
+impl Default for TestCtx {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl TestCtx {
+    /// A call of the local user, who cannot be asked anything, with 60 seconds to run.
+    pub fn new() -> Self {
+        Self {
+            caller: Caller::local(),
+            head: Head::default(),
+            states: States::default(),
+            answers: Vec::new(),
+            timeout: Duration::from_secs(60),
+        }
+    }
+
+    /// Says who is calling.
+    pub fn as_caller(mut self, caller: Caller) -> Self {
+        self.caller = caller;
+        self
+    }
+
+    /// Sets one of its [headers](Ctx::headers).
+    ///
+    /// # Panics
+    ///
+    /// If HTTP does not allow the name or the value.
+    #[track_caller]
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        self.head.set_header(name, value);
+        self
+    }
+
+    /// Gives it an [extension](Ctx::extension).
+    pub fn with_extension<T: Clone + Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.head.set_extension(value);
+        self
+    }
+
+    /// Gives it a domain's struct, for [`Ctx::state`].
+    pub fn with_state<D: Domain>(mut self, state: D) -> Self {
+        self.states.0.insert(D::NAME, Ok(Arc::new(state)));
+        self
+    }
+
+    /// Puts its [deadline](Ctx::deadline) this long after [`build`](Self::build).
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Answers its questions in order, as [`TestClient::answering`](super::TestClient::answering)
+    /// does. A question panics if no answer is left, or if the answer does not fit.
+    pub fn answering(mut self, answers: impl IntoIterator<Item = impl Into<Value>>) -> Self {
+        self.answers = answers.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// The context of one call.
+    pub fn build(self) -> Ctx {
+        Ctx::new(Arc::new(Scripted {
+            answers: Mutex::new(self.answers.iter().cloned().collect()),
+            started: Instant::now(),
+            built: Built::default(),
+            script: self,
+        }))
+    }
+}
+
+struct Scripted {
+    script: TestCtx,
+    /// Those that are left.
+    answers: Mutex<VecDeque<Value>>,
+    started: Instant,
+    built: Built,
+}
+
+impl Host for Scripted {
+    fn caller(&self) -> &Caller {
+        &self.script.caller
+    }
+
+    fn http(&self) -> Option<&Parts> {
+        self.script.head.0.as_deref()
+    }
+
+    fn states(&self) -> &States {
+        &self.script.states
+    }
+
+    fn built(&self) -> &Built {
+        &self.built
+    }
+
+    fn keep_room(&self) -> Box<dyn Send> {
+        Box::new(())
+    }
+
+    fn notifier(&self) -> Notifier {
+        Notifier::default()
+    }
+
+    fn started(&self) -> Instant {
+        self.started
+    }
+
+    fn deadline(&self) -> Instant {
+        self.started + self.script.timeout
+    }
+
+    fn filled_in(&self, _: &str) -> Option<&str> {
+        None
+    }
+
+    fn progress(&self, _: usize, _: Option<usize>, _: &str) {}
+
+    fn log(&self, _: LogLevel, _: Value) {}
+
+    fn is_over(&self) -> bool {
+        Instant::now() >= self.deadline()
+    }
+
+    fn ended(&self) -> BoxFuture<'_, ()> {
+        Box::pin(sleep_until(self.deadline()))
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let can_answer = !self.script.answers.is_empty();
+        Capabilities {
+            forms: can_answer,
+            pages: can_answer,
+            sampling: can_answer,
+            roots: can_answer,
+        }
+    }
+
+    fn answer(&self, _: Option<&str>, question: Question, accept: &mut dyn FnMut(Value) -> bool) {
+        let posed = Posed::new(&question).unwrap_or_else(|error| panic!("{error:?}"));
+        let asked = &posed.request["params"];
+        let Some(answer) = lock(&self.answers).pop_front() else {
+            panic!("No answer is left for the question {asked}");
+        };
+        let response = respond(&posed.request, &answer);
+        assert!(
+            posed.read(&response).is_some_and(accept),
+            "The answer {answer} does not fit the question {asked}"
+        );
+    }
+
+    /// There is only one round, so every step runs.
+    fn recall(&self, _: &str) -> Result<Option<Value>, ToolError> {
+        Ok(None)
+    }
+
+    fn remember(&self, _: &str, _: Value) {}
+
+    fn step(&self, _: bool) {}
+}
