@@ -63,6 +63,20 @@ impl FromSettings for Search {
     }
 }
 
+/// A tool takes the clients that it uses. It is disabled without the keys of one that it requires.
+macro_rules! inject {
+    ($($field:ident: $client:ty),*) => {$(
+        impl FromCall for $client {
+            async fn from_call(ctx: &Ctx) -> Result<Self, ToolError> {
+                let client = ctx.state::<Search>().$field.clone();
+                client.ok_or_else(|| ToolError::absent("The server has no keys for this service."))
+            }
+        }
+    )*};
+}
+
+inject!(serper: Serper, reddit: Reddit, scrapedo: ScrapeDo, openrouter: OpenRouter);
+
 impl Search {
     fn timeout(&self) -> Duration {
         self.deadline + deadline::GRACE

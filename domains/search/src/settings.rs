@@ -152,6 +152,7 @@ pub(crate) fn millis(clamped: i64) -> Duration {
 }
 
 /// The address of a service, checked at startup.
+#[derive(Clone)]
 pub(crate) struct BaseUrl(Url);
 
 impl BaseUrl {

@@ -14,6 +14,7 @@ const MAX_COMPLETION_TOKENS: usize = 64_000;
 /// These choose among a model's providers, so the list of models does not have them.
 const ROUTING_SUFFIXES: [&str; 4] = ["exacto", "floor", "nitro", "online"];
 
+#[derive(Clone)]
 pub struct Model {
     pub name: String,
     pub variable: &'static str,

@@ -25,6 +25,7 @@ const PROFILE: Profile = Profile {
     billed: true,
 };
 
+#[derive(Clone)]
 pub struct OpenRouter {
     // Two limits, so that research, which takes minutes, cannot hold up extraction.
     research: Service,

@@ -30,6 +30,7 @@ const PROFILE: Profile = Profile {
     billed: true,
 };
 
+#[derive(Clone)]
 pub struct ScrapeDo {
     service: Service,
     url: Url,

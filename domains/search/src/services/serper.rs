@@ -30,10 +30,11 @@ const PROFILE: Profile = Profile {
     billed: true,
 };
 
+#[derive(Clone)]
 pub struct Serper {
     service: Service,
     /// Spaces requests out, since quick answers would let even a few slots exceed the rate.
-    turns: Mutex<Interval>,
+    turns: Arc<Mutex<Interval>>,
     url: Url,
     key: Secret,
 }
@@ -63,7 +64,7 @@ impl Serper {
         turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Ok(Some(Self {
             service: Service::new(PROFILE, http, concurrency.try_into()?),
-            turns: Mutex::new(turns),
+            turns: Mutex::new(turns).into(),
             url: BaseUrl::parse("SERPER_BASE_URL", &settings.serper_base_url)?.join(["search"]),
             key,
         }))

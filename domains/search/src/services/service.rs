@@ -19,6 +19,7 @@ pub const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const MAX_JSON_BYTES: usize = 8 << 20;
 
 /// The fixed facts about a service.
+#[derive(Clone)]
 pub struct Profile {
     pub name: &'static str,
     /// The variables to check when it refuses the account.
@@ -27,11 +28,12 @@ pub struct Profile {
     pub billed: bool,
 }
 
+#[derive(Clone)]
 pub struct Service {
     profile: Profile,
     http: Arc<Http>,
-    /// Lives in the domain's state, so the limit holds across calls.
-    slots: Semaphore,
+    /// Clones share it, so the limit holds across calls.
+    slots: Arc<Semaphore>,
 }
 
 impl Service {
@@ -39,7 +41,7 @@ impl Service {
         Self {
             profile,
             http: http.clone(),
-            slots: Semaphore::new(concurrency),
+            slots: Semaphore::new(concurrency).into(),
         }
     }
 

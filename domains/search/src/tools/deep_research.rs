@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolrack::prelude::*;
 
-use super::{distinct, required};
+use super::distinct;
 use crate::{
     Search,
     deadline::in_time,
@@ -14,7 +14,7 @@ use crate::{
         Report, TOKEN_BUDGET, all_failed, describe,
         markdown::{inline, link, quote},
     },
-    services::openrouter::Citation,
+    services::openrouter::{Citation, OpenRouter},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,12 +39,12 @@ struct Question {
 )]
 async fn deep_research(
     search: &Search,
+    openrouter: &OpenRouter,
     ctx: &Ctx,
     /// The questions. Each is answered by itself, so give each its own context.
     #[arg(min_len = 1, max_len = 10)]
     questions: Vec<Question>,
 ) -> Result<String, ToolError> {
-    let openrouter = required(&search.openrouter)?;
     let steps = ctx.steps(questions.len());
     let max_tokens = openrouter.answer_tokens(TOKEN_BUDGET / questions.len());
 

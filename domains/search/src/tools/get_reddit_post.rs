@@ -1,13 +1,16 @@
 use toolrack::prelude::*;
 
-use super::{distinct, required, thread};
+use super::{distinct, thread};
 use crate::{
     Search,
     deadline::in_time,
     failure::Failure,
     methods::{comments::Budget, extraction::Extraction},
     output::{Report, all_failed, describe, fair_shares, markdown::link},
-    services::reddit::{Link, Post},
+    services::{
+        OpenRouter, Reddit,
+        reddit::{Link, Post},
+    },
 };
 
 /// Reads Reddit posts with their best comments and replies. The posts of a call share a budget of
@@ -20,7 +23,8 @@ use crate::{
     timeout = Search::timeout
 )]
 async fn get_reddit_post(
-    search: &Search,
+    reddit: &Reddit,
+    openrouter: Option<&OpenRouter>,
     ctx: &Ctx,
     /// The posts: permalinks, redd.it links or share links.
     #[arg(min_len = 1, max_len = 50)]
@@ -38,7 +42,6 @@ async fn get_reddit_post(
     #[arg(max_len = 5000)]
     what_to_extract: Option<String>,
 ) -> Result<String, ToolError> {
-    let reddit = required(&search.reddit)?;
     let urls = distinct(urls, |url| {
         Link::parse(url)
             .map(|link| link.identity())
@@ -51,7 +54,7 @@ async fn get_reddit_post(
     };
     let mut report = Report::new("Reddit posts");
     let extraction = Extraction::new(
-        search.openrouter.as_ref(),
+        openrouter,
         use_llm,
         what_to_extract.as_deref(),
         urls.len(),

@@ -3,7 +3,7 @@ use std::time::Duration;
 use toolrack::prelude::*;
 use url::Url;
 
-use super::{distinct, required};
+use super::distinct;
 use crate::{
     Search,
     failure::Failure,
@@ -12,7 +12,10 @@ use crate::{
         Report, all_failed, describe,
         markdown::{inline, link, quote},
     },
-    services::scrapedo::{Bill, Mode},
+    services::{
+        OpenRouter, ScrapeDo,
+        scrapedo::{Bill, Mode},
+    },
 };
 
 /// Reads web pages as Markdown, rendering those that need JavaScript. The pages of a call share a
@@ -26,6 +29,8 @@ use crate::{
 )]
 async fn scrape_links(
     search: &Search,
+    scrapedo: &ScrapeDo,
+    openrouter: Option<&OpenRouter>,
     ctx: &Ctx,
     /// The pages, as http or https URLs.
     #[arg(min_len = 1, max_len = 50)]
@@ -43,7 +48,7 @@ async fn scrape_links(
     let urls = distinct(urls, |url| Url::parse(url).map_err(|_| url.clone()));
     let mut report = Report::new("Scraped pages");
     let extraction = Extraction::new(
-        search.openrouter.as_ref(),
+        openrouter,
         use_llm,
         what_to_extract.as_deref(),
         urls.len(),
@@ -51,7 +56,7 @@ async fn scrape_links(
     );
     let steps = ctx.steps(urls.len());
     let scraping = Scraping {
-        client: required(&search.scrapedo)?,
+        client: scrapedo,
         cleaner: &search.cleaner,
         ctx,
         timeout: Duration::from_secs(timeout.into()),

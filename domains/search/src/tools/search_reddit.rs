@@ -4,10 +4,13 @@ use toolrack::prelude::*;
 use super::{
     distinct,
     hits::{Query, Searches, distinct_queries, query_list, ranked_list},
-    required,
 };
 use crate::{
-    Search, deadline::in_time, methods::ranking::Consensus, output::Report, services::serper::Found,
+    Search,
+    deadline::in_time,
+    methods::ranking::Consensus,
+    output::Report,
+    services::{Reddit, Serper, serper::Found},
 };
 
 const CONSENSUS: Consensus = Consensus {
@@ -27,7 +30,8 @@ const POSTS_SHOWN: usize = 50;
     timeout = Search::timeout
 )]
 async fn search_reddit(
-    search: &Search,
+    serper: &Serper,
+    reddit: Option<&Reddit>,
     ctx: &Ctx,
     /// The queries. Ten or more in different words give the best ranking. Each is limited to
     /// reddit.com for you.
@@ -36,7 +40,6 @@ async fn search_reddit(
     /// Only posts after this day, as YYYY-MM-DD.
     date_after: Option<String>,
 ) -> Result<String, ToolError> {
-    let serper = required(&search.serper)?;
     let after = date_after
         .as_deref()
         .map(str::trim)
@@ -77,7 +80,7 @@ async fn search_reddit(
         .found()
         .map(|(query, found)| query_list(query, found, 10));
     report.section("Results by query", lists.collect());
-    report.next_step(match search.reddit {
+    report.next_step(match reddit {
         Some(_) => "The answers are in the comments: give the top ten URLs to `get_reddit_post`.",
         None => "The answers are in the comments: open the top posts before relying on them.",
     });

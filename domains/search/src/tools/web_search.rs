@@ -1,12 +1,12 @@
 use toolrack::prelude::*;
 
-use super::{
-    hits::{Query, Searches, distinct_queries, query_list, ranked_list},
-    required,
-};
+use super::hits::{Query, Searches, distinct_queries, query_list, ranked_list};
 use crate::{
-    Search, deadline::in_time, methods::ranking::Consensus, output::Report,
-    services::serper::BATCH_SIZE,
+    Search,
+    deadline::in_time,
+    methods::ranking::Consensus,
+    output::Report,
+    services::{ScrapeDo, Serper, serper::BATCH_SIZE},
 };
 
 const CONSENSUS: Consensus = Consensus {
@@ -27,14 +27,14 @@ const QUERIES_SHOWN: usize = 15;
     allow = ["verb"]
 )]
 async fn web_search(
-    search: &Search,
+    serper: &Serper,
+    scraper: Option<&ScrapeDo>,
     ctx: &Ctx,
     /// The queries. Three or more that come at the topic from different sides give the best
     /// ranking. Operators such as site: and "exact words" work.
     #[arg(min_len = 1, max_len = 100)]
     keywords: Vec<Query>,
 ) -> Result<String, ToolError> {
-    let serper = required(&search.serper)?;
     let queries = distinct_queries(&keywords);
     let chunks = queries.chunks(BATCH_SIZE);
     let steps = ctx.steps(chunks.len());
@@ -56,7 +56,7 @@ async fn web_search(
         report.section("Top pages", "No results.".into());
     } else {
         report.section("Top pages", ranked_list(&ranking, CONSENSUS, PAGES_SHOWN));
-        report.next_step(match search.scrapedo {
+        report.next_step(match scraper {
             Some(_) => "Snippets are not the pages: read the best ones with `scrape_links`.",
             None => "Snippets are not the pages: open the best ones before relying on them.",
         });

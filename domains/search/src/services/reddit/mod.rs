@@ -42,14 +42,15 @@ const PROFILE: Profile = Profile {
     billed: false,
 };
 
+#[derive(Clone)]
 pub struct Reddit {
     service: Service,
     site: BaseUrl,
     api: BaseUrl,
     user_agent: HeaderValue,
-    tokens: Tokens,
+    tokens: Arc<Tokens>,
     /// When the next window opens, once Reddit has said that this one is spent.
-    resume_at: Mutex<Instant>,
+    resume_at: Arc<Mutex<Instant>>,
 }
 
 impl Reddit {
@@ -67,15 +68,15 @@ impl Reddit {
         let site = BaseUrl::parse("REDDIT_AUTH_URL", site)?;
         Ok(Some(Self {
             service: Service::new(PROFILE, http, CONCURRENCY),
-            tokens: Tokens::new(
+            tokens: Arc::new(Tokens::new(
                 site.join(["api", "v1", "access_token"]),
                 id.clone(),
                 secret.clone(),
-            ),
+            )),
             site,
             api: BaseUrl::parse("REDDIT_API_URL", &settings.reddit_api_url)?,
             user_agent,
-            resume_at: Mutex::new(Instant::now()),
+            resume_at: Mutex::new(Instant::now()).into(),
         }))
     }
 
