@@ -54,9 +54,10 @@ node_project() {
   PATH=$project/node_modules/.bin:$PATH
 }
 
-# python_project: the same for .ci/python/requirements.txt, in a virtual environment.
+# python_project [FILE NAME]: the same for .ci/python/requirements.txt, or for FILE, in a virtual environment.
+# shellcheck disable=SC2120
 python_project() {
-  local wanted=.ci/python/requirements.txt venv=$tools/python
+  local wanted=${1:-.ci/python/requirements.txt} venv=$tools/${2:-python}
   if ! cmp -s "$wanted" "$venv/.installed"; then
     python3 -m venv --clear "$venv"
     "$venv/bin/pip" install -q --disable-pip-version-check -r "$wanted" >&2
@@ -155,4 +156,40 @@ for message in map(json.loads, sys.stdin):
 # scaffolder's tests have built.
 use_outside_target() {
   export CARGO_TARGET_DIR=$PWD/target/tmp/scaffolded CARGO_PROFILE_DEV_DEBUG=false
+}
+
+# start_nginx PORT REPLICA_PORT REPLICA_PORT: sends each request to the next replica, in turn.
+start_nginx() {
+  apt_install nginx nginx-light
+  cat >"$scratch/nginx.conf" <<CONF
+daemon off;
+master_process off;
+pid $scratch/nginx.pid;
+events {}
+http {
+  access_log off;
+  client_body_temp_path $scratch/body;
+  proxy_temp_path $scratch/proxy;
+  fastcgi_temp_path $scratch/fastcgi;
+  uwsgi_temp_path $scratch/uwsgi;
+  scgi_temp_path $scratch/scgi;
+  upstream toolrack {
+    server 127.0.0.1:$2 max_fails=0;
+    server 127.0.0.1:$3 max_fails=0;
+    keepalive 32;
+  }
+  server {
+    listen 127.0.0.1:$1;
+    location / {
+      proxy_pass http://toolrack;
+      proxy_http_version 1.1;
+      proxy_set_header Connection "";
+      proxy_set_header Host \$host;
+      proxy_set_header X-Forwarded-For \$remote_addr;
+    }
+  }
+}
+CONF
+  start nginx -e "$scratch/nginx.log" -c "$scratch/nginx.conf"
+  wait_for_port "$1"
 }

@@ -60,7 +60,7 @@ async function useTheServer(client: Client): Promise<void> {
   assert.equal(contents.length, 1);
 }
 
-async function useTheFixtures(client: Client, canBeAsked: boolean): Promise<void> {
+async function useTheFixtures(client: Client): Promise<void> {
   await client.listTools();
   const region = "São Paulo";
   assert.equal(textOf(await client.callTool({ name: "test_mirrored_header", arguments: { region } })), region);
@@ -70,10 +70,6 @@ async function useTheFixtures(client: Client, canBeAsked: boolean): Promise<void
   assert.deepEqual(reports, [0, 50, 100]);
 
   const inTurn = await client.callTool({ name: "test_input_required_result_multi_round" });
-  if (!canBeAsked) {
-    assert.match(textOf(inTurn), /^CANNOT_ASK/);
-    return;
-  }
   assert.equal(textOf(inTurn), "Ada likes green.");
   const together = await client.callTool({ name: "test_input_required_result_multiple_inputs" });
   assert.equal(textOf(together), "Welcome Ada, in file:///project");
@@ -94,7 +90,7 @@ for (const revision of [MODERN, "2025-11-25"]) {
     await useTheServer(server).finally(() => server.close());
 
     const fixtures = await connect(open(over, conformanceUrl, "target/debug/examples/conformance", []), revision);
-    await useTheFixtures(fixtures, revision === MODERN || over === "stdio").finally(() => fixtures.close());
+    await useTheFixtures(fixtures).finally(() => fixtures.close());
     console.log(`TypeScript client, ${revision}, ${over}: passed`);
   }
 }

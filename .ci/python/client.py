@@ -66,7 +66,7 @@ async def use_the_server(client: Client) -> None:
     assert len(report.contents) == 1, report
 
 
-async def use_the_fixtures(client: Client, can_be_asked: bool) -> None:
+async def use_the_fixtures(client: Client) -> None:
     await client.list_tools()
     mirrored = await client.call_tool("test_mirrored_header", {"region": "São Paulo"})
     assert text_of(mirrored) == "São Paulo", mirrored
@@ -80,9 +80,6 @@ async def use_the_fixtures(client: Client, can_be_asked: bool) -> None:
     assert reports == [0, 50, 100], reports
 
     in_turn = await client.call_tool("test_input_required_result_multi_round")
-    if not can_be_asked:
-        assert text_of(in_turn).startswith("CANNOT_ASK"), in_turn
-        return
     assert text_of(in_turn) == "Ada likes green.", in_turn
     together = await client.call_tool("test_input_required_result_multiple_inputs")
     assert text_of(together) == "Welcome Ada, in file:///project", together
@@ -106,7 +103,7 @@ async def main(server_url: str, conformance_url: str) -> None:
                 assert client.protocol_version == revision
                 await use_the_server(client)
             async with connect(fixtures, revision) as client:
-                await use_the_fixtures(client, revision == MODERN or over == "stdio")
+                await use_the_fixtures(client)
             print(f"Python client, {revision}, {over}: passed")
 
 

@@ -136,6 +136,12 @@ impl Post {
         self
     }
 
+    /// Replaces the method.
+    pub fn method(mut self, method: Method) -> Self {
+        self.method = method;
+        self
+    }
+
     /// Removes a header.
     pub fn without(mut self, name: &str) -> Self {
         self.headers.remove(name);

@@ -1,11 +1,13 @@
 //! Starts a Toolrack binary and talks to it, over HTTP or stdio. Each process has an empty
 //! environment and a folder of its own, and is killed when its handle is dropped.
 
+mod events;
 mod http;
 mod program;
 mod rpc;
 mod stdio;
 
+pub use events::Events;
 pub use http::{HttpServer, Post, Reply};
 pub use program::{Finished, Process, Program};
 pub use rpc::{MODERN, legacy_request, request, text_of};

@@ -60,6 +60,8 @@ use crate::function::Kind;
 /// | `timeout = "10s"` | 60 s unless given. Or the path of a `fn(&Domain) -> Duration`. |
 /// | `concurrency = 4` | The most calls at once in one process. Others wait, within their timeout. |
 /// | `input_schema = path` | `fn() -> serde_json::Value`, published untouched and enforced. |
+/// | `icon = "icon.png"` | Embeds a PNG, JPEG, SVG or WebP file, from beside this one, as its icon. |
+/// | `meta = path` | A `fn() -> Value` that gives its `_meta`. |
 /// | `allow = ["rule"]` | Excuses the tool from these `lint` rules. |
 ///
 /// # `#[arg(...)]`
@@ -107,7 +109,7 @@ pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Return `String`, `Message`, `Vec<Message>`, or a `Result` of one of these.
 ///
 /// Parameters are those of [`macro@mcp_tool`], with `complete` in place of `header` and `flatten`.
-/// The options are its `domain`, `name`, `title`, `deprecated`, `requires`, `enabled`, `scope`, `timeout`, `concurrency` and `allow`.
+/// The options are its `domain`, `name`, `title`, `deprecated`, `requires`, `enabled`, `scope`, `timeout`, `concurrency`, `icon`, `meta` and `allow`.
 #[proc_macro_attribute]
 pub fn mcp_prompt(options: TokenStream, item: TokenStream) -> TokenStream {
     function::expand(Kind::Prompt, options.into(), item.into()).into()
@@ -134,7 +136,8 @@ pub fn mcp_prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// `uri` is required. `{name}` stands for one segment and `{+name}` for a value that may contain `/`;
 /// `{?a,b}` at the end takes any of these in a query. Those names are exactly the function's
-/// arguments. `mime_type` follows the return type unless given. The other options are those of [`macro@mcp_prompt`].
+/// arguments. `mime_type` follows the return type unless given. `changes` lets clients subscribe to it, and
+/// `annotations = path` names a `fn() -> Annotations`. The other options are those of [`macro@mcp_prompt`].
 ///
 /// Return `String`, `Vec<u8>`, `Json<T>`, or a `Result` of one of these.
 #[proc_macro_attribute]

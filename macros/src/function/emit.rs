@@ -217,6 +217,19 @@ fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
     if let Some(path) = &options.input_schema {
         fields.push(quote!(input_schema: ::core::option::Option::Some(#path)));
     }
+    if let Some(path) = &options.meta {
+        fields.push(quote!(meta: ::core::option::Option::Some(#path)));
+    }
+    if let Some((file, mime_type)) = &options.icon {
+        let bytes = quote_spanned!(file.span()=> ::core::include_bytes!(#file));
+        fields.push(quote!(icon: ::core::option::Option::Some((#bytes, #mime_type))));
+    }
+    if let Some(path) = &options.annotations {
+        fields.push(quote!(annotations: ::core::option::Option::Some(#path)));
+    }
+    if let Some(changes) = options.changes {
+        fields.push(quote!(changes: #changes));
+    }
     if let Some(rules) = &options.allow {
         fields.push(quote!(allow: &[#(#rules),*]));
     }

@@ -24,6 +24,8 @@ const COMMON: &[Known] = &[
     ("timeout", r#"timeout = "10s""#),
     ("concurrency", "concurrency = 4"),
     ("allow", r#"allow = ["verb"]"#),
+    ("icon", r#"icon = "icon.png""#),
+    ("meta", "meta = order_meta"),
 ];
 
 const HINTS: &[Known] = &[
@@ -38,6 +40,8 @@ const TOOL: &[Known] = &[("input_schema", "input_schema = order_schema")];
 const RESOURCE: &[Known] = &[
     ("uri", r#"uri = "orders://{id}""#),
     ("mime_type", r#"mime_type = "text/markdown""#),
+    ("annotations", "annotations = for_the_user"),
+    ("changes", "changes"),
 ];
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
@@ -61,6 +65,11 @@ pub struct FunctionOptions {
     pub input_schema: Option<Path>,
     pub uri: Option<Uri>,
     pub mime_type: Option<LitStr>,
+    /// A file, and its media type.
+    pub icon: Option<(LitStr, &'static str)>,
+    pub meta: Option<Path>,
+    pub annotations: Option<Path>,
+    pub changes: Option<bool>,
 }
 
 pub enum Timeout {
@@ -101,6 +110,10 @@ impl FunctionOptions {
             input_schema: options.read("input_schema", errors, Given::function),
             uri: options.read("uri", errors, |given| Uri::parse(given.string()?)),
             mime_type: options.read("mime_type", errors, mime_type),
+            icon: options.read("icon", errors, icon),
+            meta: options.read("meta", errors, Given::function),
+            annotations: options.read("annotations", errors, Given::function),
+            changes: options.read("changes", errors, Given::flag),
         }
     }
 }
@@ -162,6 +175,18 @@ fn scope(given: &Given) -> Result<LitStr> {
                 .all(|c| c.is_ascii_graphic() && !matches!(c, '"' | '\\'))
         },
     )
+}
+
+fn icon(given: &Given) -> Result<(LitStr, &'static str)> {
+    let file = given.string()?;
+    let mime_type = match file.value().to_lowercase().rsplit('.').next() {
+        Some("png") => "image/png",
+        Some("jpg" | "jpeg") => "image/jpeg",
+        Some("svg") => "image/svg+xml",
+        Some("webp") => "image/webp",
+        _ => return given.expected("a .png, .jpg, .svg or .webp file"),
+    };
+    Ok((file, mime_type))
 }
 
 fn mime_type(given: &Given) -> Result<LitStr> {

@@ -190,3 +190,48 @@ impl Default for Profile {
         }
     }
 }
+
+/// Asks with each kind of choice.
+#[mcp_tool(domain = "conformance", read_only)]
+async fn test_elicitation_sep1330_enums(ctx: &Ctx) -> String {
+    format!("{:?}", ctx.ask::<Choices>("Choose.").await)
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[expect(dead_code, reason = "read through Debug")]
+struct Choices {
+    untitled_single: Untitled,
+    titled_single: Titled,
+    legacy_enum: Named,
+    untitled_multi: Vec<Untitled>,
+    titled_multi: Vec<Titled>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Untitled {
+    Option1,
+    Option2,
+    Option3,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Titled {
+    #[schemars(title = "First")]
+    Value1,
+    #[schemars(title = "Second")]
+    Value2,
+    #[schemars(title = "Third")]
+    Value3,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(extend("enumNames" = ["One", "Two", "Three"]))]
+enum Named {
+    Opt1,
+    Opt2,
+    Opt3,
+}

@@ -186,7 +186,6 @@ impl Caller {
         })
     }
 
-    #[expect(dead_code)]
     pub(crate) fn expires_at(&self) -> Option<SystemTime> {
         let seconds = self.claim_json("exp")?.as_f64()?;
         SystemTime::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)

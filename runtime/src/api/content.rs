@@ -3,6 +3,8 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::annotations::{Annotations, Role};
+
 /// One block of a result or a prompt. Return a `Vec<Content>` to send several.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -24,6 +26,44 @@ pub enum Content {
     },
     /// A pointer to a resource that the client can read.
     ResourceLink(ResourceLink),
+    /// Any of the others, from [`with_annotations`](Self::with_annotations).
+    #[serde(untagged)]
+    #[non_exhaustive]
+    Annotated {
+        /// The block.
+        #[serde(flatten, serialize_with = "through_a_value")]
+        block: Box<Content>,
+        /// Whom it is for, and how much it matters.
+        annotations: Annotations,
+    },
+}
+
+impl Content {
+    /// Says whom the block is for, and how much it matters.
+    #[must_use]
+    pub fn with_annotations(self, annotations: Annotations) -> Self {
+        match self {
+            Self::ResourceLink(link) => link.with_annotations(annotations).into(),
+            Self::Annotated { block, .. } => Self::Annotated { block, annotations },
+            block => Self::Annotated {
+                block: Box::new(block),
+                annotations,
+            },
+        }
+    }
+
+    pub(crate) fn bare(&self) -> &Self {
+        match self {
+            Self::Annotated { block, .. } => block,
+            block => block,
+        }
+    }
+}
+
+/// Flattening a block into itself would make its serialiser's type endless.
+fn through_a_value<S: Serializer>(block: &Content, serializer: S) -> Result<S::Ok, S::Error> {
+    let value = serde_json::to_value(block).map_err(serde::ser::Error::custom)?;
+    value.serialize(serializer)
 }
 
 impl From<String> for Content {
@@ -140,6 +180,8 @@ pub struct ResourceLink {
     description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     mime_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    annotations: Option<Box<Annotations>>,
 }
 
 impl ResourceLink {
@@ -150,7 +192,15 @@ impl ResourceLink {
             name: name.into(),
             description: None,
             mime_type: None,
+            annotations: None,
         }
+    }
+
+    /// Says whom the resource is for, how much it matters, and when it last changed.
+    #[must_use]
+    pub fn with_annotations(mut self, annotations: Annotations) -> Self {
+        self.annotations = Some(Box::new(annotations));
+        self
     }
 
     /// Says what the resource holds.
@@ -189,7 +239,7 @@ impl ResourcePage {
 /// One turn of a prompt.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Message {
-    role: &'static str,
+    role: Role,
     pub(crate) content: Content,
 }
 
@@ -197,7 +247,7 @@ impl Message {
     /// A turn of the user.
     pub fn user(content: impl Into<Content>) -> Self {
         Self {
-            role: "user",
+            role: Role::User,
             content: content.into(),
         }
     }
@@ -205,7 +255,7 @@ impl Message {
     /// A turn of the assistant.
     pub fn assistant(content: impl Into<Content>) -> Self {
         Self {
-            role: "assistant",
+            role: Role::Assistant,
             content: content.into(),
         }
     }

@@ -1,5 +1,6 @@
 //! What tools see. Nothing here knows about the catalog or a transport.
 
+mod annotations;
 mod caller;
 pub(crate) mod claims;
 mod content;
@@ -7,6 +8,7 @@ pub(crate) mod ctx;
 mod domain;
 pub(crate) mod error;
 mod finite;
+mod icon;
 mod notifier;
 mod outcome;
 mod output;
@@ -15,12 +17,14 @@ mod redactor;
 mod secret;
 pub(crate) mod states;
 
+pub use annotations::{Annotations, Role};
 pub use caller::Caller;
 pub use content::{Audio, Content, Image, Message, Resource, ResourceLink, ResourcePage};
 pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
 pub(crate) use domain::StartFailure;
 pub use domain::{Domain, FromSettings, StartError, Startup};
 pub use error::{ExpectedError, ToolError};
+pub use icon::{Icon, Theme};
 pub(crate) use notifier::Notified;
 pub use notifier::{Notifier, RefreshError};
 pub use outcome::{Outcome, Refusal};

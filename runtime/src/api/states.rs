@@ -16,7 +16,9 @@ impl States {
         match self.0.get(domain) {
             Some(Ok(state)) => Ok(state),
             Some(Err(why)) => Err(format!("The domain `{domain}` is disabled. {why}")),
-            None => Err(format!("The domain `{domain}` has not been started.")),
+            None => Err(format!(
+                "The domain `{domain}` has not been started; name it in --domains."
+            )),
         }
     }
 

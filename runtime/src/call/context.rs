@@ -21,7 +21,7 @@ use super::{
 use crate::{
     api::{
         Caller, LogLevel, Notifier, States, ToolError,
-        ctx::{Built, Capabilities, Host, Question},
+        ctx::{Accept, Built, Capabilities, Host, Question},
     },
     catalog::Registry,
     platform::lock,
@@ -171,7 +171,7 @@ impl Host for CallState {
         self.call.client.capabilities
     }
 
-    fn answer(&self, key: Option<&str>, question: Question, accept: &mut dyn FnMut(Value) -> bool) {
+    fn answer(&self, key: Option<&str>, question: Question, accept: Accept<'_>) {
         let supported = self.capabilities().has(question.capability());
         self.in_round(|round| round.answer(key, &question, supported, accept));
     }

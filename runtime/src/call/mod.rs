@@ -9,6 +9,7 @@ mod access;
 mod arguments;
 mod context;
 mod ending;
+mod forms;
 mod invocation;
 mod limits;
 mod middleware;

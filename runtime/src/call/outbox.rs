@@ -56,6 +56,16 @@ impl Outbox {
         lock(&self.queue).push(message);
     }
 
+    /// Returns whether the reader had taken everything before.
+    pub fn send_unless_queued(&self, message: Vec<u8>) -> bool {
+        let mut queue = lock(&self.queue);
+        let was_empty = queue.messages.is_empty();
+        if !queue.messages.contains(&message) {
+            queue.push(message);
+        }
+        was_empty
+    }
+
     pub(super) fn progress(&self, done: usize, total: Option<usize>, message: &str) {
         let Some(token) = &self.progress_token else {
             return;

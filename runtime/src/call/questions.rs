@@ -1,15 +1,15 @@
 //! Questions and their answers on the wire.
 
-use serde_json::{Map, Value, json};
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
 use toolrack_schema::Input;
 
-use crate::api::{SchemaFn, ToolError, ctx::Question};
-
-/// The field that holds the answer when the form is one value and not a struct.
-const LONE_FIELD: &str = "value";
-
-/// The only string formats that a form may name.
-const FORM_FORMATS: [&str; 4] = ["email", "uri", "date", "date-time"];
+use super::forms::Form;
+use crate::api::{
+    Content, ToolError,
+    ctx::{Question, Sampling},
+};
 
 pub(crate) struct Posed {
     /// Its `method` and `params`.
@@ -18,7 +18,7 @@ pub(crate) struct Posed {
 }
 
 enum Expects {
-    Form { input: Box<Input>, lone: bool },
+    Form(Box<Form>),
     Consent,
     Sample,
     Roots,
@@ -26,123 +26,99 @@ enum Expects {
 
 impl Posed {
     pub fn new(question: &Question) -> Result<Self, ToolError> {
-        Ok(match question {
-            Question::Form { message, schema } => Self::form(message, *schema)?,
+        let (method, params, expects) = match question {
+            Question::Form { message, schema } => {
+                let (form, schema) = Form::of(*schema)?;
+                let params = json!({ "message": message, "requestedSchema": schema });
+                ("elicitation/create", params, Expects::Form(Box::new(form)))
+            }
             Question::Page { message, url } => {
+                check_url(url)?;
                 let params = json!({ "mode": "url", "message": message, "url": url });
-                Self {
-                    request: json!({ "method": "elicitation/create", "params": params }),
-                    expects: Expects::Consent,
-                }
+                ("elicitation/create", params, Expects::Consent)
             }
-            Question::Sample(sampling) => {
-                let content = json!({ "type": "text", "text": sampling.prompt });
-                let mut params = json!({
-                    "messages": [{ "role": "user", "content": content }],
-                    "maxTokens": sampling.max_tokens,
-                });
-                if let Some(system) = &sampling.system {
-                    params["systemPrompt"] = system.as_str().into();
-                }
-                let request = json!({ "method": "sampling/createMessage", "params": params });
-                Self {
-                    request,
-                    expects: Expects::Sample,
-                }
-            }
-            Question::Roots => Self {
-                request: json!({ "method": "roots/list", "params": {} }),
-                expects: Expects::Roots,
-            },
-        })
-    }
-
-    fn form(message: &str, of: SchemaFn) -> Result<Self, ToolError> {
-        let input = Box::new(Input::of_type(of).map_err(ToolError::internal)?);
-        let lone = input.published()["type"] != "object";
-        let (mut fields, required) = if lone {
-            (
-                Map::from_iter([(LONE_FIELD.to_owned(), input.published().clone())]),
-                json!([LONE_FIELD]),
-            )
-        } else {
-            let fields = input.published()["properties"]
-                .as_object()
-                .cloned()
-                .unwrap_or_default();
-            (
-                fields,
-                input
-                    .published()
-                    .get("required")
-                    .cloned()
-                    .unwrap_or(json!([])),
-            )
+            Question::Sample(sampling) => (
+                "sampling/createMessage",
+                sampling_params(sampling)?,
+                Expects::Sample,
+            ),
+            Question::Roots => ("roots/list", json!({}), Expects::Roots),
         };
-        for (name, field) in &mut fields {
-            fit_for_a_form(field).ok_or_else(|| ToolError::internal(format!(
-                "`{name}` cannot be asked for: a form holds only strings, numbers, booleans, enums and lists of enums"
-            )))?;
-        }
-        let schema = json!({ "type": "object", "properties": fields, "required": required });
-        let params = json!({ "message": message, "requestedSchema": schema });
-        Ok(Self {
-            request: json!({ "method": "elicitation/create", "params": params }),
-            expects: Expects::Form { input, lone },
-        })
+        let request = json!({ "method": method, "params": params });
+        Ok(Self { request, expects })
     }
 
-    /// The response as the value that the function awaits, or `None` if it must be asked again.
-    pub fn read(&self, response: &Value) -> Option<Value> {
-        match &self.expects {
-            Expects::Form { input, lone } => {
-                let action = response.get("action")?;
-                if action != "accept" {
-                    return Some(json!({ "action": action }));
-                }
-                let mut fields = response["content"].as_object().cloned().unwrap_or_default();
-                let mut content = if *lone {
-                    fields.remove(LONE_FIELD)?
-                } else {
-                    // The user could do nothing about a field that the client added.
-                    fields.retain(|name, _| input.published()["properties"].get(name).is_some());
-                    fields.into()
-                };
-                input.check(&mut content).ok()?;
-                input.retype(&mut content);
-                Some(json!({ "action": action, "content": content }))
+    /// The response as the value that the function awaits. `Err` is what to tell the user when they
+    /// are asked again, and may be empty.
+    pub fn read(&self, response: &Value) -> Result<Value, String> {
+        let part = |name| response.get(name).ok_or_else(String::new);
+        Ok(match &self.expects {
+            Expects::Form(form) if part("action")? == "accept" => {
+                json!({ "action": "accept", "content": form.read(&response["content"])? })
             }
-            Expects::Consent => Some(json!({ "action": response.get("action")?, "content": null })),
+            Expects::Form(_) => json!({ "action": part("action")? }),
+            Expects::Consent => json!({ "action": part("action")?, "content": null }),
             Expects::Sample => {
-                let content = response.get("content")?;
+                let content = part("content")?;
                 let blocks = content
                     .as_array()
                     .map_or(std::slice::from_ref(content), Vec::as_slice);
-                Some(
-                    blocks
-                        .iter()
-                        .filter_map(|block| block["text"].as_str())
-                        .collect::<String>()
-                        .into(),
-                )
+                blocks
+                    .iter()
+                    .filter_map(|block| block["text"].as_str())
+                    .collect::<String>()
+                    .into()
             }
-            Expects::Roots => response.get("roots").cloned(),
+            Expects::Roots => part("roots")?.clone(),
+        })
+    }
+
+    /// The request, for one whose last answer did not fit.
+    pub fn repeated(mut self, why: &str) -> Value {
+        if let (Expects::Form(_), Some(Value::String(message))) =
+            (&self.expects, self.request.pointer_mut("/params/message"))
+            && !why.is_empty()
+        {
+            *message += &format!("\n\nThe last answer did not fit. {why}");
         }
+        self.request
     }
 }
 
-/// Drops what clients refuse in a form. The full schema is still enforced on the answer.
-fn fit_for_a_form(field: &mut Value) -> Option<()> {
-    let is_choice_list = field["items"]["enum"].is_array();
-    let field = field.as_object_mut()?;
-    field.retain(|key, value| match key.as_str() {
-        "format" => FORM_FORMATS.iter().any(|format| value == format),
-        "default" => !value.is_null(),
-        _ => true,
+/// The address is left out of the error, since it may hold a token.
+fn check_url(url: &str) -> Result<(), ToolError> {
+    static URL: LazyLock<Input> = LazyLock::new(|| {
+        let schema = json!({ "type": "object", "additionalProperties": { "format": "uri" } });
+        Input::hand_written(schema).expect("a valid schema")
     });
-    match field.get("type")?.as_str()? {
-        "string" | "number" | "integer" | "boolean" => Some(()),
-        "array" => is_choice_list.then_some(()),
-        _ => None,
+    match URL.accepts(&json!({ "url": url })) {
+        true => Ok(()),
+        false => Err(ToolError::internal(
+            "`ask_to_open` needs a whole URL, with its scheme, and with spaces and other letters percent-encoded",
+        )),
     }
+}
+
+fn sampling_params(sampling: &Sampling) -> Result<Value, ToolError> {
+    let can_be_sampled = |content: &Content| {
+        matches!(
+            content.bare(),
+            Content::Text { .. } | Content::Image(_) | Content::Audio(_)
+        )
+    };
+    if sampling.messages.is_empty()
+        || !sampling
+            .messages
+            .iter()
+            .all(|message| can_be_sampled(&message.content))
+    {
+        return Err(ToolError::internal(
+            "sampling takes one or more messages of text, pictures or sound",
+        ));
+    }
+    let mut params = json!({ "messages": sampling.messages, "maxTokens": sampling.max_tokens });
+    if let Some(system) = &sampling.system {
+        params["systemPrompt"] = system.as_str().into();
+    }
+    Ok(params)
 }

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     api::{
         ToolError,
-        ctx::{Capability, Question},
+        ctx::{Accept, Capability, Question},
     },
     wire::results::InputRequired,
 };
@@ -76,7 +76,7 @@ impl Round {
         key: Option<&str>,
         question: &Question,
         supported: bool,
-        accept: &mut dyn FnMut(Value) -> bool,
+        accept: Accept<'_>,
     ) {
         let posed = match Posed::new(question) {
             Ok(posed) => posed,
@@ -89,15 +89,24 @@ impl Round {
             .answers
             .remove(&id)
             .or_else(|| self.unprompted.remove(&key));
-        if let Some(response) = response
-            && posed.read(&response).is_some_and(accept)
+        let misfit = match response
+            .as_ref()
+            .map(|response| posed.read(response).and_then(accept))
         {
-            self.history.answers.insert(id, response);
-        } else if !supported {
+            Some(Ok(())) => {
+                return self
+                    .history
+                    .answers
+                    .extend(response.map(|response| (id, response)));
+            }
+            Some(Err(why)) => why,
+            None => String::new(),
+        };
+        if !supported {
             self.stopped = Some(Ok(question.capability()));
         } else if !self.open.contains_key(&key) {
             self.history.asked.insert(key.clone(), id);
-            self.open.insert(key, posed.request);
+            self.open.insert(key, posed.repeated(&misfit));
         }
     }
 

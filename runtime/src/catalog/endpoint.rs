@@ -76,6 +76,15 @@ impl Endpoint {
         })
     }
 
+    /// Whether there can be anything for a client to listen for.
+    pub fn has_changes(&self) -> bool {
+        self.changes
+            || self
+                .resources
+                .iter()
+                .any(|resource| resource.sends_updates())
+    }
+
     /// Whether a filter makes the function unknown to this caller.
     pub fn hides(&self, function: &Function, caller: &Caller) -> bool {
         function.primitive == Primitive::Tool

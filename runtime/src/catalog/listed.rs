@@ -14,13 +14,15 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// One provider's good list.
+/// What one provider gave.
 #[derive(Default)]
 pub(super) struct Listed {
     /// Those that it declares or uses, served or not, with their instructions.
     pub domains: Vec<(String, String)>,
     pub functions: Vec<Arc<Function>>,
     pub changes: bool,
+    /// The mistakes in it. Those functions are left out.
+    pub problems: Vec<String>,
     claims: Vec<Claim>,
 }
 
@@ -29,8 +31,6 @@ pub(super) enum Unlisted {
     Absent(String),
     /// It could not be asked.
     Failed(String),
-    /// What it gave is wrong.
-    Invalid(Vec<String>),
 }
 
 impl Listed {
@@ -50,7 +50,7 @@ impl Listed {
         };
         let asked = catch_panic(async { provider.list(&mut listing).await });
         let error = match tokio::time::timeout(PATIENCE, asked).await {
-            Ok(Ok(Ok(()))) => return Self::check(listing, provider, before),
+            Ok(Ok(Ok(()))) => return Ok(Self::check(listing, provider, before)),
             Ok(Ok(Err(error))) => error,
             Ok(Err(panicked)) => panicked.into(),
             Err(_) => ToolError::unavailable(format!("It took longer than {PATIENCE:?}.")),
@@ -65,19 +65,16 @@ impl Listed {
         })
     }
 
-    fn check(
-        listing: Listing,
-        provider: &dyn AnyProvider,
-        before: &Self,
-    ) -> Result<Self, Unlisted> {
-        let (surroundings, mut problems) = (listing.surroundings, listing.problems);
+    fn check(listing: Listing, provider: &dyn AnyProvider, before: &Self) -> Self {
+        let surroundings = listing.surroundings;
         let mut listed = Self {
             domains: listing.domains,
             functions: Vec::new(),
             changes: provider.changes(),
+            problems: listing.problems,
             claims: listing.unserved,
         };
-        problems.extend(
+        listed.problems.extend(
             listed
                 .domains
                 .iter()
@@ -93,7 +90,7 @@ impl Listed {
                 listed.domains.push((spec.domain.clone(), String::new()));
             }
             if let Err(problem) = definition.check() {
-                problems.push(problem);
+                listed.problems.push(problem);
             } else if surroundings.serves(&spec.domain) {
                 let stats = earlier_stats.get(&(spec.primitive, spec.name()));
                 let stats = stats.map(|&stats| stats.clone()).unwrap_or_default();
@@ -101,17 +98,17 @@ impl Listed {
                 listed.functions.push(Arc::new(function));
             }
         }
-        match problems.is_empty() {
-            true => Ok(listed),
-            false => Err(Unlisted::Invalid(problems)),
-        }
+        listed
     }
 
     /// The names that it uses twice, or that the others use already.
     pub fn clashes<'a>(&'a self, others: impl Iterator<Item = &'a Self>) -> Vec<String> {
         let mut claimed = HashMap::new();
         let mut clashes = Vec::new();
-        for claim in others.chain([self]).flat_map(|listed| &listed.claims) {
+        let theirs = others
+            .flat_map(|listed| &listed.claims)
+            .map(|claim| (claim, false));
+        for (claim, is_own) in theirs.chain(self.claims.iter().map(|claim| (claim, true))) {
             // Some clients turn `-` into `_`.
             let name = (
                 claim.primitive.noun(),
@@ -120,7 +117,9 @@ impl Listed {
             );
             let uri = (claim.uri.as_ref()).map(|(uri, shape)| ("resource URI", uri, shape.clone()));
             for (what, shown, key) in [name].into_iter().chain(uri) {
-                if let Some(first) = claimed.insert((what, key), &claim.source) {
+                if let Some(first) = claimed.insert((what, key), &claim.source)
+                    && is_own
+                {
                     let second = &claim.source;
                     clashes.push(format!(
                         "the {what} `{shown}` is defined twice: at {first} and at {second}"

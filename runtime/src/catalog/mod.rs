@@ -1,6 +1,7 @@
 //! What a server offers: each function's [`Spec`] and [`Handler`], the providers that supply them,
 //! and the current [`Catalog`].
 
+mod change;
 mod definition;
 mod endpoint;
 mod function;
@@ -15,6 +16,7 @@ mod stats;
 mod turns;
 mod uri_template;
 
+pub(crate) use change::Change;
 pub use definition::{Definition, Handler};
 pub(crate) use endpoint::{Endpoint, Filter};
 pub(crate) use function::Function;

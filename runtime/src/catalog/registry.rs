@@ -1,10 +1,14 @@
 //! The providers of a server, and the catalog that they make up now.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{
+    Arc, Mutex, OnceLock, Weak,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
 
 use futures_util::future::{BoxFuture, join_all};
 
 use super::{
+    change::{Change, differences},
     endpoint::{Endpoint, Filter},
     listed::{Listed, Unlisted},
     provider::{AnyProvider, Surroundings, stop},
@@ -23,6 +27,9 @@ pub(crate) struct Registry {
     /// Each provider's last good list. Holding the lock makes refreshes take turns.
     lists: tokio::sync::Mutex<Vec<Listed>>,
     current: Mutex<Arc<Catalog>>,
+    /// Is told of each change that begins in this process.
+    watcher: OnceLock<Box<dyn Fn(Change) + Send + Sync>>,
+    is_about_to_follow: AtomicBool,
 }
 
 /// What went wrong when the providers were listed.
@@ -64,6 +71,8 @@ impl Registry {
             surroundings: Arc::new(surroundings),
             notifier: Notifier(Some(this.clone())),
             lists: lists.into(),
+            watcher: OnceLock::new(),
+            is_about_to_follow: AtomicBool::new(false),
             providers,
             filters,
         })
@@ -83,13 +92,44 @@ impl Registry {
 
     /// Lists every provider, for the first time.
     pub async fn fill(&self) -> Shortfall {
-        self.list(|_| true).await
+        self.list(&mut self.lists.lock().await, true).await
     }
 
-    async fn list(&self, is_due: fn(&Listed) -> bool) -> Shortfall {
+    pub fn watch(&self, watcher: impl Fn(Change) + Send + Sync + 'static) {
+        let _ = self.watcher.set(Box::new(watcher));
+    }
+
+    /// Refreshes because another replica has. One that is waiting for its turn already will do.
+    pub async fn follow(&self) -> Option<Change> {
+        if self.is_about_to_follow.swap(true, SeqCst) {
+            return None;
+        }
         let mut lists = self.lists.lock().await;
+        self.is_about_to_follow.store(false, SeqCst);
+        Some(self.relist(&mut lists).await.0)
+    }
+
+    async fn relist(&self, lists: &mut [Listed]) -> (Change, Result<(), RefreshError>) {
+        let before = self.everything();
+        let problems = self.list(lists, false).await.problems();
+        let change = Change::Refreshed(differences(&before, &self.everything()));
+        if problems.is_empty() {
+            return (change, Ok(()));
+        }
+        let error = RefreshError(problems);
+        tracing::error!(target: "toolrack", error = error.to_string(), "a provider keeps its last list");
+        (change, Err(error))
+    }
+
+    fn tell(&self, change: Change) {
+        if let Some(watcher) = self.watcher.get() {
+            watcher(change);
+        }
+    }
+
+    async fn list(&self, lists: &mut [Listed], is_first: bool) -> Shortfall {
         let due = (self.providers.iter().zip(&*lists).enumerate())
-            .filter(|(_, (_, before))| is_due(before));
+            .filter(|(_, (_, before))| is_first || before.changes);
         let asked = join_all(due.map(|(index, (provider, before))| async move {
             let notifier = self.notifier.clone();
             (
@@ -101,20 +141,21 @@ impl Registry {
         for (index, listed) in asked.await {
             let name = self.providers[index].name().to_owned();
             match listed {
-                Ok(listed) => {
+                Ok(mut listed) => {
                     let others = lists[..index].iter().chain(&lists[index + 1..]);
-                    let clashes = listed.clashes(others);
-                    if clashes.is_empty() {
+                    let mut problems = listed.clashes(others);
+                    problems.append(&mut listed.problems);
+                    // At startup a mistake stops the server, and the rest shows what else is wrong.
+                    if problems.is_empty() || is_first {
                         lists[index] = listed;
                     }
-                    shortfall.invalid.extend(clashes);
+                    shortfall.invalid.extend(problems);
                 }
                 Err(Unlisted::Absent(why)) => shortfall.absent.push((name, why)),
                 Err(Unlisted::Failed(why)) => shortfall.failed.push((name, why)),
-                Err(Unlisted::Invalid(problems)) => shortfall.invalid.extend(problems),
             }
         }
-        let catalog = Arc::new(Catalog::new(&lists, &self.surroundings, &self.filters));
+        let catalog = Arc::new(Catalog::new(lists, &self.surroundings, &self.filters));
         let _before = std::mem::replace(&mut *lock(&self.current), catalog);
         shortfall
     }
@@ -130,15 +171,13 @@ impl Registry {
 impl Notified for Registry {
     fn refresh(&self) -> BoxFuture<'_, Result<(), RefreshError>> {
         Box::pin(async {
-            let problems = self.list(|before| before.changes).await.problems();
-            if problems.is_empty() {
-                return Ok(());
-            }
-            let error = RefreshError(problems);
-            tracing::error!(target: "toolrack", error = error.to_string(), "a provider keeps its last list");
-            Err(error)
+            let (change, result) = self.relist(&mut self.lists.lock().await).await;
+            self.tell(change);
+            result
         })
     }
 
-    fn resource_updated(&self, _uri: &str) {}
+    fn resource_updated(&self, uri: &str) {
+        self.tell(Change::ResourceUpdated(uri.to_owned()));
+    }
 }

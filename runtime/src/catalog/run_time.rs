@@ -14,7 +14,8 @@ use super::{
     uri_template::UriTemplate,
 };
 use crate::api::{
-    Ctx, Json, Output, PromptOutput, ResourceOutput, ResourcePage, ToolError, ToolOutput,
+    Annotations, Ctx, Icon, Json, Output, PromptOutput, ResourceOutput, ResourcePage, ToolError,
+    ToolOutput,
 };
 
 /// A tool that is made at run time.
@@ -90,6 +91,12 @@ macro_rules! shared_options {
             /// Its `_meta`, an object.
             pub fn meta(mut self, meta: Value) -> Self {
                 self.0.spec.meta = Some(meta);
+                self
+            }
+
+            /// Adds an icon.
+            pub fn icon(mut self, icon: Icon) -> Self {
+                self.0.spec.icons.push(icon);
                 self
             }
 
@@ -247,6 +254,8 @@ impl ResourceTemplate {
                 uri,
                 template: Arc::new(template),
                 mime_type: String::new(),
+                annotations: None,
+                changes: false,
             });
         }
         Self(definition)
@@ -256,6 +265,23 @@ impl ResourceTemplate {
     pub fn mime_type(mut self, mime_type: impl Into<String>) -> Self {
         if let Some(location) = &mut self.0.spec.location {
             location.mime_type = mime_type.into();
+        }
+        self
+    }
+
+    /// Says whom it is for, and how much it matters.
+    pub fn annotations(mut self, annotations: Annotations) -> Self {
+        if let Some(location) = &mut self.0.spec.location {
+            location.annotations = Some(annotations);
+        }
+        self
+    }
+
+    /// Lets clients subscribe to it. Tell them of each change with
+    /// [`resource_updated`](crate::Notifier::resource_updated).
+    pub fn changes(mut self) -> Self {
+        if let Some(location) = &mut self.0.spec.location {
+            location.changes = true;
         }
         self
     }

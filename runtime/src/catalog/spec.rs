@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use toolrack_schema::{Input, Output};
 
 use super::uri_template::UriTemplate;
+use crate::api::{Annotations, Icon};
 
 /// The three things that a function can be in MCP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,6 +53,7 @@ pub struct Spec {
     pub(crate) timeout: Duration,
     pub(crate) concurrency: Option<usize>,
     pub(crate) meta: Option<Value>,
+    pub(crate) icons: Vec<Icon>,
     pub(crate) notes: Notes,
 }
 
@@ -60,6 +62,9 @@ pub(crate) struct Location {
     pub uri: String,
     pub template: Arc<UriTemplate>,
     pub mime_type: String,
+    pub annotations: Option<Annotations>,
+    /// Whether clients may subscribe to it.
+    pub changes: bool,
 }
 
 /// A tool's annotations.
@@ -118,6 +123,7 @@ impl Spec {
             timeout: Duration::from_secs(60),
             concurrency: None,
             meta: None,
+            icons: Vec::new(),
             notes: Notes::default(),
         }
     }
@@ -200,6 +206,12 @@ impl Spec {
         self.meta.as_ref()
     }
 
+    pub(crate) fn sends_updates(&self) -> bool {
+        self.location
+            .as_ref()
+            .is_some_and(|location| location.changes)
+    }
+
     pub(crate) fn is_template(&self) -> bool {
         (self.location.as_ref()).is_some_and(|location| location.template.has_variables())
     }
@@ -224,6 +236,9 @@ impl Spec {
             };
             put(key, location.uri.as_str().into());
             put("mimeType", location.mime_type.as_str().into());
+            if let Some(annotations) = &location.annotations {
+                put("annotations", json!(annotations));
+            }
         } else if self.primitive == Primitive::Prompt {
             put("arguments", self.prompt_arguments());
         } else {
@@ -234,6 +249,9 @@ impl Spec {
             if self.hints != Hints::default() {
                 put("annotations", json!(self.hints));
             }
+        }
+        if !self.icons.is_empty() {
+            put("icons", json!(self.icons));
         }
         if let Some(meta) = &self.meta {
             put("_meta", meta.clone());

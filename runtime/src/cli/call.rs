@@ -40,7 +40,7 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
         .map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()))
         .collect();
 
-    let server = narrow_to(name, builder)
+    let server = narrow_to(name, builder, matches)
         .await?
         .start_as(Mode::Local)
         .await?;
@@ -73,9 +73,9 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
 }
 
 /// Leaves out the domains that the tool has no need of, and so their settings.
-async fn narrow_to(name: &str, builder: Builder) -> anyhow::Result<Builder> {
-    // Its middleware or a provider may need any domain, and listing a provider twice may be slow.
-    if builder.has_own_parts() {
+async fn narrow_to(name: &str, builder: Builder, matches: &ArgMatches) -> anyhow::Result<Builder> {
+    // A provider or an observer may need any domain.
+    if builder.has_providers_or_observers() || matches.contains_id("domains") {
         return Ok(builder);
     }
     let manifest = builder.manifest().await?;

@@ -65,7 +65,7 @@ impl Builder {
 }
 
 fn command(builder: &Builder) -> Command {
-    let Implementation { name, version } = builder.identity();
+    let Implementation { name, version, .. } = builder.identity();
     let global =
         |name: &'static str, help: &'static str| Arg::new(name).long(name).global(true).help(help);
     let command = Command::new(name)

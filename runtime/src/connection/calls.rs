@@ -136,9 +136,11 @@ impl<'a> Turn<'a> {
                 "that cannot be done in a batch, or without text/event-stream in the Accept header",
             ),
             None => Line::Sessionless,
-            Some(_) if self.driver.may_lose_answers && !self.terms.is_kept => Line::Closed(
-                "the answer of a 2025 client could reach another replica. Set MCP_STORE_URL on the server, or use a client of MCP 2026-07-28",
-            ),
+            Some(_) if self.driver.replicas.may_lose_messages && !self.terms.is_kept => {
+                Line::Closed(
+                    "the answer of a 2025 client could reach another replica. Set MCP_STORE_URL on the server, or use a client of MCP 2026-07-28",
+                )
+            }
             Some(session) => Line::Requests(session),
         }
     }

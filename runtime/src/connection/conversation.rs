@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::ctx::Capability,
     call::{Admitted, Client, Ending, Invocation, Refused, Resumption},
-    wire::{self, Reply, RpcError},
+    wire::{self, Reply, RpcError, results::downgrade_form},
 };
 
 /// How a question reaches this client.
@@ -99,6 +99,7 @@ impl Conversation {
         for (key, mut request) in requests {
             let (_plugged, id, answer) = driver.switchboard.expect_answer(session, &client.caller);
             let mut params = request["params"].take();
+            downgrade_form(&mut params, self.ticket.revision);
             if params["mode"] == "url" {
                 params["elicitationId"] = id.as_str().into();
             }

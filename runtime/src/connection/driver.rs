@@ -1,10 +1,15 @@
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use serde_json::value::{RawValue, to_raw_value};
-use tokio::time::Instant;
+use tokio::{task::AbortHandle, time::Instant};
 
 use super::{
     lifecycle::{Lifecycle, Phase},
+    listeners::Listeners,
+    replicas::Replicas,
     session::{Peer, Session},
     switchboard::Switchboard,
 };
@@ -31,8 +36,10 @@ pub(crate) struct Driver {
     pub lifecycle: Lifecycle,
     pub(super) switchboard: Arc<Switchboard>,
     pub(super) keep_alive: Duration,
-    /// Whether a 2025 client's answer over HTTP might reach another replica, and be lost there.
-    pub(super) may_lose_answers: bool,
+    pub(super) listeners: Arc<Listeners>,
+    pub(super) replicas: Arc<Replicas>,
+    /// The task that listens to other replicas.
+    pub(super) hearing: OnceLock<AbortHandle>,
     result_meta: Box<RawValue>,
 }
 
@@ -42,19 +49,24 @@ impl Driver {
         identity: Implementation,
         settings: &GeneralSettings,
     ) -> Arc<Self> {
+        let (switchboard, store) = (
+            Switchboard::new(),
+            pipeline.registry.surroundings.store.as_ref(),
+        );
+        // Icons are too large to repeat in every result.
+        let server = &Implementation {
+            icons: Vec::new(),
+            ..identity.clone()
+        };
         Arc::new(Self {
-            may_lose_answers: settings.mcp_state_key.is_some()
-                && pipeline
-                    .registry
-                    .surroundings
-                    .store
-                    .as_ref()
-                    .is_none_or(|store| !store.is_shared() || settings.mcp_store_url.is_none()),
+            replicas: Replicas::new(switchboard.process, store, settings),
             pipeline,
             lifecycle: Lifecycle::default(),
-            switchboard: Switchboard::new(),
+            switchboard,
             keep_alive: Duration::from_secs(settings.mcp_keep_alive_secs.into()),
-            result_meta: to_raw_value(&ResultMeta { server: &identity }).expect("two strings"),
+            listeners: Arc::default(),
+            hearing: OnceLock::new(),
+            result_meta: to_raw_value(&ResultMeta { server }).expect("two strings"),
             identity,
         })
     }
@@ -67,6 +79,7 @@ impl Driver {
             http: None,
             mirrors: true,
             streams: true,
+            listens: false,
             session: Session::kept(),
         }
     }
@@ -102,10 +115,22 @@ impl Driver {
         }
         self.lifecycle.enter(Phase::Cut);
         until(Instant::now() + LAST_WORDS, is_idle).await;
+        until(Instant::now() + LAST_OBSERVATIONS, || {
+            !self.replicas.is_sending()
+        })
+        .await;
         let deadline = deadline.max(Instant::now() + LAST_OBSERVATIONS);
         if !until(deadline, || observers.unfinished() == 0).await {
             let calls = observers.unfinished();
             tracing::error!(target: "toolrack", calls, "stopped waiting for observers (MCP_SHUTDOWN_TIMEOUT_SECS)");
+        }
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if let Some(hearing) = self.hearing.get() {
+            hearing.abort();
         }
     }
 }

@@ -15,9 +15,11 @@ use crate::{
     call::{Ending, Invocation, Job},
     catalog::{Endpoint, Function},
     wire::{
-        Cache, Revision, RpcError,
+        Cache, Responder, Revision, RpcError,
         params::{Initialize, List},
-        results::{Discovered, Empty, Initialized, Items, Listed, Offer, ServerCapabilities},
+        results::{
+            Discovered, Empty, Initialized, Items, Listed, Offer, ResultMeta, ServerCapabilities,
+        },
     },
 };
 
@@ -25,10 +27,23 @@ impl Turn<'_> {
     pub(super) fn discover(self) -> Result<Answer, RpcError> {
         let discovered = Discovered {
             supported_versions: &Revision::ALL.map(Revision::name),
-            capabilities: capabilities(self.endpoint),
+            capabilities: capabilities(self.endpoint, self.offers_changes()),
             instructions: &self.endpoint.instructions,
         };
-        self.answer(&discovered, Some(self.cache(self.endpoint.is_public)))
+        let server = &self.driver.identity;
+        let meta = &to_raw_value(&ResultMeta { server }).expect("strings");
+        let (responder, cache) = (
+            Responder {
+                meta,
+                ..self.responder()
+            },
+            self.cache(self.endpoint.is_public),
+        );
+        Ok(Answer::Ready(responder.complete(
+            &discovered,
+            0,
+            Some(cache),
+        )))
     }
 
     pub(super) fn initialize(self, hello: Initialize) -> Result<Answer, RpcError> {
@@ -47,7 +62,7 @@ impl Turn<'_> {
         let initialized = Initialized {
             protocol_version: revision.name(),
             server_info: &self.driver.identity,
-            capabilities: capabilities(self.endpoint),
+            capabilities: capabilities(self.endpoint, self.offers_changes()),
             instructions: &self.endpoint.instructions,
         };
         self.answer(&initialized, None)
@@ -179,15 +194,21 @@ fn listers<'a>(endpoint: &'a Endpoint, caller: &Caller) -> impl Iterator<Item = 
         .filter(move |template| template.lister.is_some() && endpoint.shows(template, caller))
 }
 
-fn capabilities(endpoint: &Endpoint) -> ServerCapabilities {
+fn capabilities(endpoint: &Endpoint, offers_changes: bool) -> ServerCapabilities {
     // A provider may bring its first prompt or resource later.
     let has = |list| endpoint.changes || endpoint.list(list).next().is_some();
-    let offer = Offer::default();
+    let offer = Offer {
+        list_changed: offers_changes && endpoint.changes,
+        subscribe: false,
+    };
     ServerCapabilities {
         tools: offer,
         logging: Empty {},
         prompts: has(List::Prompts).then_some(offer),
-        resources: (has(List::Resources) || has(List::Templates)).then_some(offer),
+        resources: (has(List::Resources) || has(List::Templates)).then_some(Offer {
+            subscribe: offers_changes,
+            ..offer
+        }),
         completions: (has(List::Prompts) || has(List::Templates)).then_some(Empty {}),
     }
 }

@@ -1,6 +1,6 @@
 //! The one driver behind every transport. It takes a client's bytes, and gives back what to send:
 //! replies, notifications and questions. It also keeps what outlasts one message: calls in flight,
-//! open questions, and the server's shutdown.
+//! open questions, listeners, and the server's shutdown.
 
 mod calls;
 mod completion;
@@ -8,11 +8,16 @@ mod conversation;
 mod driver;
 mod exchange;
 mod lifecycle;
+mod listen;
+mod listeners;
 mod lists;
 mod mirror;
 mod receive;
+mod relay;
+mod replicas;
 mod session;
 mod shape;
+mod subscribe;
 mod switchboard;
 mod turn;
 

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use serde_json::{Value, value::RawValue};
 
 use super::{
     driver::Driver,
     exchange::{Answer, Exchange},
     lifecycle::Phase,
     mirror,
-    session::{Peer, Session, issuer_of},
-    switchboard::asker_of,
+    session::{Peer, Session},
     turn::Turn,
 };
 use crate::{
@@ -19,13 +17,11 @@ use crate::{
     call::{Lease, Refused},
     catalog::{Endpoint, Primitive},
     wire::{
-        Id, Message, Packet, Reply, Request, Revision, RpcError, id_in,
+        Message, Notification, Packet, Reply, Request, Revision, RpcError, id_in,
         params::{Meta, Method},
         results::Empty,
     },
 };
-
-const NO_SHARED_STORE: &str = "was meant for another replica, or for this server before a restart. Replicas find each other's calls only through a shared MCP_STORE_URL.";
 
 impl Driver {
     /// `memory` is what the transport has counted for these bytes so far.
@@ -85,7 +81,9 @@ impl Driver {
         let replies = join_all(answers.into_iter().map(async |answer| match answer {
             Answer::Accepted => None,
             Answer::Ready(reply) => Some(reply.json),
-            Answer::Pending(exchange) => Some(exchange.finish().await?.json),
+            Answer::Pending(exchange) => {
+                Some(exchange.finish().await?.json).filter(|json| !json.is_empty())
+            }
         }));
         let work = Box::pin(async {
             let replies: Vec<_> = replies.await.into_iter().flatten().collect();
@@ -110,54 +108,29 @@ impl Driver {
         let (id, handled) = match message {
             Message::Request(request) => return self.request(*request, peer, endpoint, memory),
             Message::Invalid { id, error } => (id, Err(error)),
-            Message::Notification { cancels } => (None, self.notification(cancels, peer)),
-            Message::Response { id, outcome } => (None, self.response(id, outcome, peer)),
-        };
-        match handled {
-            Ok(()) => Answer::Accepted,
-            Err(error) => Answer::Ready(self.refuse(&peer.caller, id, error)),
-        }
-    }
-
-    fn notification(&self, cancels: Option<Id<'_>>, peer: &Peer) -> Result<(), RpcError> {
-        mirror::revision(peer)?;
-        let (Some(id), Some(session)) = (cancels, peer.session.id) else {
-            return Ok(());
-        };
-        let id = serde_json::from_str(id.get()).unwrap_or_default();
-        let is_found = self.switchboard.cancel(session, &peer.caller.owner(), &id);
-        // A call that has just ended is not found either, and that is no error.
-        if is_found || peer.session.is_kept || issuer_of(session) == self.switchboard.process {
-            return Ok(());
-        }
-        Err(RpcError::invalid_request(format!(
-            "This cancellation {NO_SHARED_STORE}"
-        )))
-    }
-
-    fn response(
-        &self,
-        id: Option<&RawValue>,
-        outcome: Result<Value, Value>,
-        peer: &Peer,
-    ) -> Result<(), RpcError> {
-        let is_taken = match (id.and_then(asker_of), peer.session.id) {
-            (Some((process, serial)), Some(session)) if process == self.switchboard.process => self
-                .switchboard
-                .answer(session, &peer.caller.owner(), serial, outcome),
-            (Some(_), Some(_)) if !peer.session.is_kept => {
-                return Err(RpcError::invalid_request(format!(
-                    "This answer {NO_SHARED_STORE}"
-                )));
+            Message::Notification(notification) => {
+                (None, self.notification(notification, peer, endpoint))
             }
-            _ => false,
+            Message::Response { id, outcome } => (None, self.take_answer(id, outcome, peer)),
         };
-        // JSON-RPC has no reply to a response, but HTTP has a status.
-        match is_taken || peer.session.is_kept {
-            true => Ok(()),
-            false => Err(RpcError::invalid_request(
-                "This caller and session have no such open question.",
-            )),
+        handled.unwrap_or_else(|error| Answer::Ready(self.refuse(&peer.caller, id, error)))
+    }
+
+    fn notification(
+        self: &Arc<Self>,
+        notification: Notification<'_>,
+        peer: &Peer,
+        endpoint: &Endpoint,
+    ) -> Result<Answer, RpcError> {
+        mirror::revision(peer)?;
+        match notification {
+            Notification::Cancelled(id) => self.take_cancellation(id, peer),
+            // On stdio, the connection itself is the standing stream.
+            Notification::Initialized if peer.session.is_kept && peer.streams => {
+                let stream = self.standing_stream(peer, endpoint).transpose()?;
+                Ok(stream.map_or(Answer::Accepted, Answer::Pending))
+            }
+            Notification::Initialized | Notification::Other => Ok(Answer::Accepted),
         }
     }
 
@@ -276,6 +249,9 @@ impl Turn<'_> {
                 self.peer.session.log_level = Some(wanted.level);
                 self.answer(&Empty {}, None)
             }
+            Method::Listen(request) => self.listen(request),
+            Method::Subscribe(resource) => self.subscribe(name, resource.uri, true),
+            Method::Unsubscribe(resource) => self.subscribe(name, resource.uri, false),
             Method::Ping => self.answer(&Empty {}, None),
             Method::Unknown => Err(RpcError::unknown_method(name, revision)),
         }

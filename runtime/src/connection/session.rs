@@ -19,6 +19,8 @@ pub(crate) struct Peer {
     pub mirrors: bool,
     /// Whether messages can reach it before the reply.
     pub streams: bool,
+    /// Whether its transport can hold a stream open for changes.
+    pub listens: bool,
     pub session: Session,
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 pub use toolrack_schema::{Bound, Type};
 
 use super::{ArgError, Args, Need, Source, State};
-use crate::api::{Ctx, Output, SchemaFn, ToolError};
+use crate::api::{Annotations, Ctx, Output, SchemaFn, ToolError};
 
 /// One `#[mcp_tool]`, `#[mcp_prompt]` or `#[mcp_resource]`.
 pub struct FunctionEntry {
@@ -59,6 +59,12 @@ pub struct Options {
     /// Whether it is a plain `fn`.
     pub is_blocking: bool,
     pub input_schema: Option<fn() -> Value>,
+    pub meta: Option<fn() -> Value>,
+    /// A file's bytes, and their media type.
+    pub icon: Option<(&'static [u8], &'static str)>,
+    pub annotations: Option<fn() -> Annotations>,
+    /// Whether clients may subscribe to a resource.
+    pub changes: bool,
     /// The `lint` rules that this function is excused from.
     pub allow: &'static [&'static str],
 }
@@ -80,6 +86,10 @@ impl Options {
         concurrency: None,
         is_blocking: false,
         input_schema: None,
+        meta: None,
+        icon: None,
+        annotations: None,
+        changes: false,
         allow: &[],
     };
 }

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{
-    entry::{DOMAINS, FUNCTIONS, LINKS, LinkEntry, Source},
-    wire::results::Implementation,
-};
+use crate::entry::{DOMAINS, FUNCTIONS, LINKS, LinkEntry, Source};
 
 /// A library may have a `link!` of its own; the binary's is the one that no other names.
 pub(crate) fn root_link() -> Option<&'static LinkEntry> {
@@ -14,14 +11,11 @@ pub(crate) fn root_link() -> Option<&'static LinkEntry> {
 }
 
 /// The name and version of the package that calls `main!` or `link!`.
-pub(crate) fn identity() -> Implementation {
+pub(crate) fn identity() -> (String, String) {
     let (name, version) = root_link().map_or(("toolrack", env!("CARGO_PKG_VERSION")), |link| {
         (link.package, link.version)
     });
-    Implementation {
-        name: name.to_owned(),
-        version: version.to_owned(),
-    }
+    (name.to_owned(), version.to_owned())
 }
 
 pub(super) fn check_linked(problems: &mut Vec<String>) {

@@ -8,7 +8,7 @@ use toolrack_schema::{Input, Problems};
 
 use super::{adapters::adapt, crates::check_linked, domains::Domains};
 use crate::{
-    api::{Ctx, Json, Output, State, ToolError, ToolOutput},
+    api::{Ctx, Icon, Json, Output, State, ToolError, ToolOutput},
     catalog::{
         Claim, Definition, Handler, Hints, Listing, Location, Notes, Primitive, Provider, Spec,
         UriTemplate,
@@ -72,6 +72,8 @@ fn location_of(entry: &FunctionEntry) -> Option<Location> {
         uri: uri.to_owned(),
         template: Arc::new(UriTemplate::parse(uri).expect("the macro has checked it")),
         mime_type: mime_type.to_owned(),
+        annotations: entry.options.annotations.map(|annotations| annotations()),
+        changes: entry.options.changes,
     })
 }
 
@@ -152,6 +154,12 @@ fn describe(entry: &FunctionEntry) -> Spec {
     }
     spec.concurrency = options.concurrency;
     spec.location = location_of(entry);
+    spec.meta = options.meta.map(|meta| meta());
+    spec.icons.extend(
+        options
+            .icon
+            .map(|(bytes, mime_type)| Icon::new(bytes, mime_type)),
+    );
     spec.scope = options.scope.map(str::to_owned);
     spec.hints = Hints {
         read_only: options.read_only,

@@ -5,7 +5,7 @@ use futures_util::future::BoxFuture;
 
 use super::handle::Server;
 use crate::{
-    api::{Caller, Domain, Output, State, ToolError},
+    api::{Caller, Domain, Icon, Output, State, ToolError},
     call::{Call, Finished, Middleware, Next, Observer},
     catalog::{AnyProvider, Definition, Filter, Provider, Spec},
     linked,
@@ -18,7 +18,8 @@ use crate::{
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
-    identity: Option<Implementation>,
+    name: Option<(String, String)>,
+    icons: Vec<Icon>,
     pub(super) settings: Env,
     ignore_environment: bool,
     pub(crate) env_file: Env,
@@ -59,8 +60,13 @@ impl Server {
 impl Builder {
     /// Names the server to clients. The default is the package that calls `main!` or `link!`.
     pub fn name(mut self, name: impl Into<String>, version: impl Into<String>) -> Self {
-        let (name, version) = (name.into(), version.into());
-        self.identity = Some(Implementation { name, version });
+        self.name = Some((name.into(), version.into()));
+        self
+    }
+
+    /// Gives the server an icon.
+    pub fn icon(mut self, icon: Icon) -> Self {
+        self.icons.push(icon);
         self
     }
 
@@ -171,7 +177,13 @@ impl Builder {
     }
 
     pub(crate) fn identity(&self) -> Implementation {
-        self.identity.clone().unwrap_or_else(linked::identity)
+        let (name, version) = self.name.clone().unwrap_or_else(linked::identity);
+        let icons = self.icons.clone();
+        Implementation {
+            name,
+            version,
+            icons,
+        }
     }
 
     pub(crate) fn env(&self) -> Env {

@@ -67,8 +67,8 @@ impl Builder {
         problems.into_result().map(|()| manifest)
     }
 
-    pub(crate) fn has_own_parts(&self) -> bool {
-        !(self.providers.is_empty() && self.middleware.is_empty() && self.observers.is_empty())
+    pub(crate) fn has_providers_or_observers(&self) -> bool {
+        !(self.providers.is_empty() && self.observers.is_empty())
     }
 
     pub(crate) async fn stop_providers(&self) {

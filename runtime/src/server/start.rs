@@ -132,8 +132,10 @@ impl Builder {
             sealer,
             IgnoredArguments(names_in(settings.mcp_ignored_arguments.as_deref())),
         );
+        let driver = Driver::new(pipeline, identity, &settings);
+        driver.start_relay(mode != Mode::Local);
         Ok(Server(Arc::new(Running {
-            driver: Driver::new(pipeline, identity, &settings),
+            driver,
             domains,
             shutdown_timeout: (settings.mcp_shutdown_timeout_secs)
                 .map(|secs| Duration::from_secs(secs.into())),

@@ -15,7 +15,7 @@ use super::head::Head;
 use crate::{
     api::{
         Caller, Ctx, Domain, LogLevel, Notifier, States, ToolError,
-        ctx::{Built, Capabilities, Host, Question},
+        ctx::{Accept, Built, Capabilities, Host, Question},
     },
     call::Posed,
     platform::lock,
@@ -184,17 +184,16 @@ impl Host for Scripted {
         }
     }
 
-    fn answer(&self, _: Option<&str>, question: Question, accept: &mut dyn FnMut(Value) -> bool) {
+    fn answer(&self, _: Option<&str>, question: Question, accept: Accept<'_>) {
         let posed = Posed::new(&question).unwrap_or_else(|error| panic!("{error:?}"));
         let asked = &posed.request["params"];
         let Some(answer) = lock(&self.answers).pop_front() else {
             panic!("No answer is left for the question {asked}");
         };
         let response = respond(&posed.request, &answer);
-        assert!(
-            posed.read(&response).is_some_and(accept),
-            "The answer {answer} does not fit the question {asked}"
-        );
+        if let Err(why) = posed.read(&response).and_then(accept) {
+            panic!("The answer {answer} does not fit the question {asked}. {why}");
+        }
     }
 
     /// There is only one round, so every step runs.

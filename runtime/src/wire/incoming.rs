@@ -20,9 +20,7 @@ pub(crate) enum Packet<'a> {
 
 pub(crate) enum Message<'a> {
     Request(Box<Request<'a>>),
-    Notification {
-        cancels: Option<Id<'a>>,
-    },
+    Notification(Notification<'a>),
     /// The answer to a request of ours.
     Response {
         id: Option<Id<'a>>,
@@ -32,6 +30,12 @@ pub(crate) enum Message<'a> {
         id: Option<Id<'a>>,
         error: RpcError,
     },
+}
+
+pub(crate) enum Notification<'a> {
+    Cancelled(Id<'a>),
+    Initialized,
+    Other,
 }
 
 pub(crate) struct Request<'a> {
@@ -115,12 +119,16 @@ impl<'a> Message<'a> {
             (Some(_), None) if envelope.id.is_some() => {
                 invalid("An id is a number or a string of at most 1,024 bytes.")
             }
-            (Some(method), None) => Self::Notification {
-                cancels: (&*method == "notifications/cancelled")
-                    .then(|| from_object::<Cancelled>(params).ok()?.request_id)
-                    .flatten()
-                    .filter(|id| is_id(id)),
-            },
+            (Some(method), None) => Self::Notification(match &*method {
+                "notifications/initialized" => Notification::Initialized,
+                "notifications/cancelled" => match from_object(params) {
+                    Ok(Cancelled {
+                        request_id: Some(id),
+                    }) if is_id(id) => Notification::Cancelled(id),
+                    _ => Notification::Other,
+                },
+                _ => Notification::Other,
+            }),
             (None, _) => match (envelope.result, envelope.error) {
                 (Some(result), None) => Self::Response {
                     id,

@@ -9,7 +9,7 @@ pub(crate) mod results;
 mod revision;
 
 pub(crate) use error::{RpcError, excerpt};
-pub(crate) use incoming::{Message, Packet, Request, id_in};
+pub(crate) use incoming::{Message, Notification, Packet, Request, id_in};
 pub(crate) use json::{Id, on_one_line};
 pub(crate) use outgoing::{Cache, Reply, Responder, notification, request};
 pub(crate) use revision::Revision;

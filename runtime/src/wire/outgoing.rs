@@ -23,6 +23,14 @@ impl Reply {
         }
     }
 
+    /// No JSON-RPC message at all, for one that needed none.
+    pub fn accepted() -> Self {
+        Self {
+            status: 202,
+            ..Self::ok(Vec::new())
+        }
+    }
+
     pub fn is_denial(&self) -> bool {
         matches!(self.status, 401 | 403)
     }

@@ -1,8 +1,8 @@
 //! Each method that we serve, with its params.
 
-use std::mem::take;
+use std::{collections::BTreeSet, mem::take, ops::Not};
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Map, Value, value::RawValue};
 
 use super::{
@@ -21,6 +21,9 @@ pub(crate) enum Method<'a> {
     Initialize(Initialize),
     SetLevel(SetLevel),
     Ping,
+    Listen(Listen),
+    Subscribe(Located),
+    Unsubscribe(Located),
     Unknown,
 }
 
@@ -48,6 +51,9 @@ impl<'a> Method<'a> {
             "initialize" => from_object(params).map(Self::Initialize),
             "logging/setLevel" => from_object(params).map(Self::SetLevel),
             "ping" => Ok(Self::Ping),
+            "subscriptions/listen" => from_object(params).map(Self::Listen),
+            "resources/subscribe" => from_object(params).map(Self::Subscribe),
+            "resources/unsubscribe" => from_object(params).map(Self::Unsubscribe),
             _ => Ok(Self::Unknown),
         };
         let meta = match &mut method {
@@ -121,6 +127,31 @@ pub(crate) struct Read {
     pub uri: String,
     pub input_responses: Option<Map<String, Value>>,
     pub request_state: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Located {
+    pub uri: String,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Listen {
+    #[serde(deserialize_with = "object")]
+    pub notifications: Filter,
+}
+
+/// What a listener asks to hear of, and then what it will.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Filter {
+    #[serde(skip_serializing_if = "Not::not")]
+    pub tools_list_changed: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub prompts_list_changed: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub resources_list_changed: bool,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub resource_subscriptions: BTreeSet<String>,
 }
 
 #[derive(Deserialize)]

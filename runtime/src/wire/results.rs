@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::{Map, Number, Value, value::RawValue};
 
-use super::revision::Revision;
-use crate::api::{Content, LogLevel, Message, Resource};
+use super::{params::Filter, revision::Revision};
+use crate::api::{Content, Icon, LogLevel, Message, Resource};
 
 #[derive(Serialize)]
 pub(crate) struct Empty {}
@@ -13,6 +13,8 @@ pub(crate) struct Empty {}
 pub(crate) struct Implementation {
     pub name: String,
     pub version: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub icons: Vec<Icon>,
 }
 
 #[derive(Serialize)]
@@ -33,7 +35,7 @@ pub(crate) struct ServerCapabilities {
     pub completions: Option<Empty>,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Offer {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -152,9 +154,63 @@ pub(crate) struct Logged<'a> {
     pub data: Value,
 }
 
+#[derive(Serialize)]
+pub(crate) struct SubscriptionMeta<'a> {
+    #[serde(rename = "io.modelcontextprotocol/subscriptionId")]
+    pub id: &'a RawValue,
+    #[serde(
+        rename = "io.modelcontextprotocol/serverInfo",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub server: Option<&'a Implementation>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Acknowledged<'a> {
+    pub notifications: &'a Filter,
+    #[serde(rename = "_meta")]
+    pub meta: SubscriptionMeta<'a>,
+}
+
+/// A list's change, or with a `uri` a resource's.
+#[derive(Serialize)]
+pub(crate) struct Changed<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uri: Option<&'a str>,
+    #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
+    pub meta: Option<SubscriptionMeta<'a>>,
+}
+
+/// Rewrites the titled choices in an elicitation's params for a client that knows only `enumNames`.
+pub(crate) fn downgrade_form(params: &mut Value, revision: Revision) {
+    let fields = params
+        .pointer_mut("/requestedSchema/properties")
+        .and_then(Value::as_object_mut);
+    for field in fields
+        .filter(|_| !revision.has_titled_choices())
+        .into_iter()
+        .flat_map(Map::values_mut)
+    {
+        if let Some(Value::Array(choices)) = field
+            .as_object_mut()
+            .and_then(|field| field.shift_remove("oneOf"))
+        {
+            field["enum"] = choices
+                .iter()
+                .map(|choice| choice["const"].clone())
+                .collect();
+            field["enumNames"] = choices
+                .iter()
+                .map(|choice| choice["title"].clone())
+                .collect();
+        }
+    }
+}
+
 /// Replaces a block that an older client would refuse the whole result for.
 pub(crate) fn downgrade(block: &mut Content, revision: Revision) {
     match block {
+        Content::Annotated { block, .. } => downgrade(block, revision),
         Content::ResourceLink(link) if !revision.has_structured_output() => {
             *block = format!("{}: {}", link.name, link.uri).into();
         }

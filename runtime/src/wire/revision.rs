@@ -53,13 +53,23 @@ impl Revision {
     /// Whether it has a method that some revision has.
     pub fn has_method(self, method: &str) -> bool {
         match method {
-            "initialize" | "ping" | "logging/setLevel" => !self.is_modern(),
+            "initialize"
+            | "ping"
+            | "logging/setLevel"
+            | "resources/subscribe"
+            | "resources/unsubscribe" => !self.is_modern(),
+            "subscriptions/listen" => self.is_modern(),
             _ => true,
         }
     }
 
     pub fn has_audio(self) -> bool {
         self >= Self::March2025
+    }
+
+    /// Whether a form's choice can be a `oneOf` with titles. Before, it has `enumNames`.
+    pub fn has_titled_choices(self) -> bool {
+        self >= Self::November2025
     }
 
     pub fn has_batches(self) -> bool {

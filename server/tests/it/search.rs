@@ -179,13 +179,13 @@ async fn a_service_that_is_down_counts_as_a_fault_and_a_site_that_is_down_does_n
             "web_search",
             json!({ "keywords": ["a"] }),
             "SERVICE_UNAVAILABLE",
-            "internal_error",
+            "unavailable",
         ),
         (
             "get_available_stocks",
             json!({}),
             "STORAGE_FAULT",
-            "internal_error",
+            "unavailable",
         ),
         (
             "scrape_links",

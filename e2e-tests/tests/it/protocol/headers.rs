@@ -126,7 +126,7 @@ async fn each_refusal_has_its_status_and_code() {
         (bare("tools/dance"), 404, -32601),
         (bare("ping"), 404, -32601),
         (bare("initialize"), 404, -32601),
-        (bare("subscriptions/listen"), 404, -32601),
+        (bare("subscriptions/listen"), 200, -32602),
         (legacy_request(1, "tools/dance", json!({})), 200, -32601),
         (call("no_such_tool", json!({})), 200, -32602),
         (call("double_number", json!([1])), 200, -32602),

@@ -6,12 +6,15 @@ mod context;
 #[path = "../../../src/bin/fixture/desk/mod.rs"]
 mod desk;
 mod differential;
+mod extras;
 mod headers;
+mod listening;
 mod prompts;
 mod questions;
 mod resources;
 mod revisions;
 mod rmcp_client;
+mod sessions;
 mod state;
 
 use serde_json::{Value, json};

@@ -84,7 +84,10 @@ async fn an_answer_that_does_not_fit_is_asked_for_again() {
         json!(7),
     ] {
         let again = server.exchange(&answered(&request, &asked, response)).await;
-        assert_eq!(question(&again), question(&asked));
+        let ((key, form), (first_key, first_form)) = (question(&again), question(&asked));
+        assert_eq!(key, first_key);
+        assert_eq!(form["requestedSchema"], first_form["requestedSchema"]);
+        assert!(form["message"].as_str().unwrap().starts_with("Who flies?"));
     }
 }
 

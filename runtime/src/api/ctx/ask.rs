@@ -14,6 +14,8 @@ use super::{
     once,
 };
 
+use crate::api::content::Message;
+
 /// What the user did with a question.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(tag = "action", content = "content")]
@@ -110,8 +112,8 @@ impl<'a, T: DeserializeOwned + Send + 'a> IntoFuture for Ask<'a, T> {
             );
             let mut answer = None;
             let mut accept = |value: Value| {
-                answer = serde_json::from_value(value).ok();
-                answer.is_some()
+                answer = Some(serde_json::from_value(value).map_err(|why| format!("{why}."))?);
+                Ok(())
             };
             let key = self.key.as_deref();
             self.ctx.host.answer(key, self.question, &mut accept);
@@ -172,8 +174,14 @@ impl Ctx {
 
     /// Asks the client's model, under the rules of [`ask`](Self::ask).
     pub fn sample(&self, prompt: impl Into<String>) -> Sample<'_> {
+        self.sample_messages([Message::user(prompt.into())])
+    }
+
+    /// Asks the client's model for the next turn of a conversation, whose messages hold text,
+    /// pictures or sound.
+    pub fn sample_messages(&self, messages: impl IntoIterator<Item = Message>) -> Sample<'_> {
         let sampling = Sampling {
-            prompt: prompt.into(),
+            messages: messages.into_iter().collect(),
             system: None,
             max_tokens: 1024,
         };

@@ -6,7 +6,13 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::built::Built;
-use crate::api::{SchemaFn, caller::Caller, error::ToolError, notifier::Notifier, states::States};
+use crate::api::{
+    SchemaFn, caller::Caller, content::Message, error::ToolError, notifier::Notifier,
+    states::States,
+};
+
+/// Takes an answer, or says why it does not fit its type.
+pub(crate) type Accept<'a> = &'a mut dyn FnMut(Value) -> Result<(), String>;
 
 pub(crate) trait Host: Send + Sync {
     fn caller(&self) -> &Caller;
@@ -26,7 +32,7 @@ pub(crate) trait Host: Send + Sync {
     fn capabilities(&self) -> Capabilities;
     /// The client's answer, if it has given one that `accept` takes. Otherwise the question ends
     /// this round.
-    fn answer(&self, key: Option<&str>, question: Question, accept: &mut dyn FnMut(Value) -> bool);
+    fn answer(&self, key: Option<&str>, question: Question, accept: Accept<'_>);
     fn recall(&self, key: &str) -> Result<Option<Value>, ToolError>;
     fn remember(&self, key: &str, value: Value);
     /// Counts a running `once` step in or out: a round does not end in the middle of one.
@@ -81,7 +87,7 @@ impl Question {
 }
 
 pub(crate) struct Sampling {
-    pub prompt: String,
+    pub messages: Vec<Message>,
     pub system: Option<String>,
     pub max_tokens: u32,
 }

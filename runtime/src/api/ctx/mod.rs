@@ -13,5 +13,5 @@ pub(crate) use built::Built;
 pub use context::Ctx;
 pub use from_call::FromCall;
 pub use host::LogLevel;
-pub(crate) use host::{Capabilities, Capability, Host, Question};
+pub(crate) use host::{Accept, Capabilities, Capability, Host, Question, Sampling};
 pub use work::Steps;

@@ -1,4 +1,4 @@
-//! `POST /mcp` and `POST /<domain>/mcp`.
+//! `/mcp` and `/<domain>/mcp`.
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -11,6 +11,8 @@ use super::{
     response, stream,
 };
 use crate::{
+    api::Caller,
+    call::Account,
     catalog::Endpoint,
     connection::{Answer, Frame, Peer, Session},
     wire::RpcError,
@@ -51,15 +53,8 @@ pub(super) async fn post(
         Ok(bytes) => bytes,
         Err(error) => return app.refuse(&caller, error),
     };
-    let session = Session::carried(head.headers.get(&SESSION).and_then(|id| id.to_str().ok()));
-    let mut peer = Peer {
-        caller,
-        account,
-        streams: accepts_events(&head.headers),
-        http: Some(Arc::new(head)),
-        mirrors: true,
-        session,
-    };
+    let mut peer = peer_of(caller, account, head);
+    let session = peer.session;
     let answer = app.driver.receive(&bytes, &mut peer, &endpoint, memory);
     drop(bytes);
     let (reply, memory) = match answer {
@@ -71,6 +66,9 @@ pub(super) async fn post(
             first => return stream::respond(first, exchange, peer.streams),
         },
     };
+    if reply.json.is_empty() {
+        return response::accepted();
+    }
     let is_denial = reply.is_denial();
     let mut response = response::json(
         response::status_of(&reply),
@@ -84,6 +82,44 @@ pub(super) async fn post(
     match is_denial {
         true => auth.deny(response, &peer.caller, reply.scope.as_deref(), &endpoint),
         false => response,
+    }
+}
+
+/// The standing stream of a 2025 session.
+pub(super) async fn get(
+    app: &App,
+    endpoint: Arc<Endpoint>,
+    head: Parts,
+    address: Option<IpAddr>,
+) -> Response {
+    let no_stream = |why| response::method_not_allowed("POST", why);
+    if !head.headers.contains_key(&SESSION) || !accepts_events(&head.headers) {
+        return no_stream(
+            "This route takes POST. It speaks Streamable HTTP, and not the older HTTP+SSE transport: set the client's transport to `http` or `streamable-http`.",
+        );
+    }
+    let caller = match app.config.auth.admit(&head, address, &endpoint).await {
+        Ok(caller) => caller,
+        Err(rejection) => return app.reject(&rejection, &endpoint),
+    };
+    let account = app.account(&caller, &head, address);
+    let peer = peer_of(caller, account, head);
+    match app.driver.standing_stream(&peer, &endpoint) {
+        Some(Ok(exchange)) => stream::respond(Frame::Silence, exchange, true),
+        Some(Err(error)) => app.refuse(&peer.caller, error),
+        None => no_stream("This route takes POST. It has no changes to stream to this session."),
+    }
+}
+
+fn peer_of(caller: Caller, account: Account, head: Parts) -> Peer {
+    Peer {
+        caller,
+        account,
+        streams: accepts_events(&head.headers),
+        listens: true,
+        mirrors: true,
+        session: Session::carried(head.headers.get(&SESSION).and_then(|id| id.to_str().ok())),
+        http: Some(Arc::new(head)),
     }
 }
 

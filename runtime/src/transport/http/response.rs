@@ -1,7 +1,7 @@
 use axum::{body::Body, response::Response};
 use http::{HeaderValue, StatusCode, header};
 
-use crate::wire::Reply;
+use crate::wire::{Reply, RpcError};
 
 pub(super) fn with_type(
     status: StatusCode,
@@ -36,6 +36,14 @@ pub(super) fn status_of(reply: &Reply) -> StatusCode {
 /// For a page that differs by caller.
 pub(super) fn uncached(mut response: Response) -> Response {
     (response.headers_mut()).insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+pub(super) fn method_not_allowed(allowed: &'static str, why: &str) -> Response {
+    let mut response = of(RpcError::unfit(405, why).reply(None));
+    response
+        .headers_mut()
+        .insert(header::ALLOW, HeaderValue::from_static(allowed));
     response
 }
 

@@ -4,7 +4,7 @@ use std::{convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
 
 use axum::response::Response;
 use futures_util::FutureExt;
-use http::{HeaderValue, Method, Request, StatusCode, header, request::Parts};
+use http::{Method, Request, StatusCode, header, request::Parts};
 use tower::{Layer, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
@@ -63,7 +63,8 @@ impl App {
         {
             return match head.method {
                 Method::POST => mcp::post(self, endpoint, head, body, address).await,
-                _ => method_not_allowed("POST"),
+                Method::GET => Box::pin(mcp::get(self, endpoint, head, address)).await,
+                _ => response::method_not_allowed("POST", "This route takes POST."),
             };
         }
         Box::pin(self.serve_page(route, &head, address)).await
@@ -77,9 +78,7 @@ impl App {
     ) -> Response {
         let page = match route {
             None | Some(Route::Mcp(_)) => None,
-            _ if !matches!(head.method, Method::GET | Method::HEAD) => {
-                Some(method_not_allowed("GET, HEAD"))
-            }
+            _ if !matches!(head.method, Method::GET | Method::HEAD) => Some(read_only()),
             Some(Route::Ready) if self.driver.lifecycle.has_reached(Phase::Draining) => Some(
                 response::json(StatusCode::SERVICE_UNAVAILABLE, r#"{"status":"draining"}"#),
             ),
@@ -92,7 +91,7 @@ impl App {
         };
         page.or_else(|| self.well_known(head)).unwrap_or_else(|| {
             let base = &self.config.base_path;
-            let why = format!("No such route. MCP is at {base}/mcp and {base}/<domain>/mcp; GET {base}/ lists them.");
+            let why = format!("No such route. MCP is at {base}/mcp and {base}/<domain>/mcp, over Streamable HTTP and not HTTP+SSE; GET {base}/ lists them.");
             response::of(RpcError::refused(Refusal::Unknown, why).reply(None))
         })
     }
@@ -104,7 +103,7 @@ impl App {
             .find(|resource| resource.document_path == path.strip_suffix('/').unwrap_or(path))?;
         Some(match head.method {
             Method::GET | Method::HEAD => response::json(StatusCode::OK, resource.document.clone()),
-            _ => method_not_allowed("GET, HEAD"),
+            _ => read_only(),
         })
     }
 }
@@ -123,11 +122,6 @@ fn cors() -> CorsLayer {
         .max_age(Duration::from_secs(600))
 }
 
-fn method_not_allowed(allowed: &'static str) -> Response {
-    let mut response =
-        response::of(RpcError::unfit(405, format!("This route takes {allowed}.")).reply(None));
-    response
-        .headers_mut()
-        .insert(header::ALLOW, HeaderValue::from_static(allowed));
-    response
+fn read_only() -> Response {
+    response::method_not_allowed("GET, HEAD", "This route takes GET, HEAD.")
 }

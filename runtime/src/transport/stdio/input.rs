@@ -56,6 +56,7 @@ impl Reader {
         let (driver, limits) = (&self.driver, &self.driver.pipeline.limits);
         let mut input = BufReader::with_capacity(64 * 1024, input);
         let (mut peer, mut line) = (driver.direct_peer(Caller::local()), Vec::new());
+        peer.listens = true;
         while !driver.lifecycle.has_reached(Phase::Draining) {
             let answer = match lines::read(&mut input, &mut line, limits) {
                 Line::Read => {

@@ -1,0 +1,164 @@
+//! Those who wait for changes in this process, and what each is told.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use serde_json::value::RawValue;
+use tokio::{sync::Notify, time::Instant};
+
+use super::session::SessionId;
+use crate::{
+    api::Caller,
+    call::Outbox,
+    catalog::{Endpoint, Function, Primitive},
+    platform::lock,
+    wire::{
+        self,
+        results::{Changed, SubscriptionMeta},
+    },
+};
+
+/// A listener that leaves a notification unread for this long is dropped.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub(super) struct Listeners(Mutex<(u64, BTreeMap<u64, Arc<Listener>>)>);
+
+pub(super) struct Listener {
+    pub caller: Caller,
+    /// The domain of its endpoint, or `None` for all.
+    pub domain: Option<String>,
+    pub outbox: Arc<Outbox>,
+    pub kind: Kind,
+    pub lists: Vec<Primitive>,
+    pub uris: Mutex<BTreeSet<String>>,
+    pub unread_since: Mutex<Instant>,
+}
+
+pub(super) enum Kind {
+    /// `subscriptions/listen`, with its id.
+    Request(Box<RawValue>),
+    /// The standing stream of a 2025 session, which is woken when its subscriptions have changed.
+    Session(SessionId, Notify),
+}
+
+/// A listener's place, given up on drop.
+pub(super) struct Place(Arc<Listeners>, u64);
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        lock(&self.0.0).1.remove(&self.1);
+    }
+}
+
+impl Listeners {
+    /// `first` goes out before any change does, and no later change is missed.
+    pub fn add(self: &Arc<Self>, listener: Arc<Listener>, first: Option<Vec<u8>>) -> Place {
+        // A message goes out on only one of a session's streams, and the older one is likely dead.
+        if let Kind::Session(session, _) = listener.kind {
+            let earlier = self
+                .of_session(session)
+                .filter(|other| other.caller.owner() == listener.caller.owner());
+            earlier.for_each(|earlier| earlier.outbox.cancel());
+        }
+        let (serial, all) = &mut *lock(&self.0);
+        first
+            .into_iter()
+            .for_each(|message| listener.outbox.send(message));
+        *serial += 1;
+        all.insert(*serial, listener);
+        Place(self.clone(), *serial)
+    }
+
+    /// A copy, so that the user's filters run under no lock.
+    fn all(&self) -> Vec<Arc<Listener>> {
+        lock(&self.0).1.values().cloned().collect()
+    }
+
+    fn of_session(&self, wanted: SessionId) -> impl Iterator<Item = Arc<Listener>> {
+        let is_its = move |listener: &Arc<Listener>| matches!(listener.kind, Kind::Session(session, _) if session == wanted);
+        self.all().into_iter().filter(is_its)
+    }
+
+    pub fn set_subscriptions(&self, session: SessionId, owner: &str, uris: &BTreeSet<String>) {
+        for listener in self.of_session(session) {
+            if listener.caller.owner().unwrap_or_default() == owner {
+                lock(&listener.uris).clone_from(uris);
+            }
+        }
+    }
+
+    /// Has its stream read its subscriptions again; with `None`, every session's.
+    pub fn subscriptions_changed(&self, wanted: Option<SessionId>) {
+        for listener in self.all() {
+            if let Kind::Session(session, woken) = &listener.kind
+                && wanted.is_none_or(|wanted| wanted == *session)
+            {
+                woken.notify_one();
+            }
+        }
+    }
+
+    pub fn lists_changed(&self, changed: &[Arc<Function>], everything: &Endpoint) {
+        for listener in self.all() {
+            for &list in &listener.lists {
+                if changed.iter().any(|function| {
+                    function.primitive == list && listener.may_see(function, everything)
+                }) {
+                    listener.tell(
+                        &format!("notifications/{}s/list_changed", list.noun()),
+                        None,
+                    );
+                }
+            }
+        }
+    }
+
+    /// With `None`, for every resource.
+    pub fn resource_updated(&self, wanted: Option<&str>, everything: &Endpoint) {
+        for listener in self.all() {
+            let uris = match (wanted, lock(&listener.uris)) {
+                (Some(uri), subscribed) => subscribed.get(uri).into_iter().cloned().collect(),
+                (None, subscribed) => subscribed.clone(),
+            };
+            for uri in uris {
+                if everything
+                    .find_uri(&uri)
+                    .is_some_and(|(resource, _)| listener.may_see(resource, everything))
+                {
+                    listener.tell("notifications/resources/updated", Some(&uri));
+                }
+            }
+        }
+    }
+}
+
+impl Listener {
+    fn may_see(&self, function: &Function, everything: &Endpoint) -> bool {
+        self.domain
+            .as_deref()
+            .is_none_or(|domain| domain == function.domain())
+            && everything.shows(function, &self.caller)
+    }
+
+    /// A notification that is still waiting says it all, so the queue stays as short as the list of
+    /// subscriptions.
+    fn tell(&self, method: &str, uri: Option<&str>) {
+        let meta = match &self.kind {
+            Kind::Request(id) => Some(SubscriptionMeta { id, server: None }),
+            Kind::Session(..) => None,
+        };
+        let was_empty = self
+            .outbox
+            .send_unless_queued(wire::notification(method, &Changed { uri, meta }));
+        let mut unread_since = lock(&self.unread_since);
+        if was_empty {
+            *unread_since = Instant::now();
+        } else if unread_since.elapsed() > PATIENCE {
+            self.outbox.cancel();
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Takes an answer, a cancellation or a change to whoever waits for it, here or on another replica.
+
+use std::sync::{Arc, Weak};
+
+use futures_util::{StreamExt, stream::select};
+use serde_json::Value;
+
+use super::{
+    driver::Driver,
+    exchange::{Answer, Exchange},
+    replicas::{EVERY_REPLICA, Letter, Signal, store_is_down, topic_of},
+    session::{Peer, issuer_of},
+    switchboard::asker_of,
+};
+use crate::{
+    catalog::Change,
+    store::{Event, Store},
+    wire::{Id, Reply, RpcError},
+};
+
+const NO_QUESTION: &str = "This caller and session have no such open question.";
+
+impl Driver {
+    /// Starts to pass on changes. Other replicas are listened to only where something can come of it.
+    pub fn start_relay(self: &Arc<Self>, serves_http: bool) {
+        let (registry, driver) = (&self.pipeline.registry, Arc::downgrade(self));
+        let watcher = driver.clone();
+        registry.watch(move |change| {
+            if let Some(driver) = watcher.upgrade() {
+                driver.tell_listeners(&change);
+                driver.replicas.announce(match change {
+                    Change::Refreshed(_) => Signal::Refreshed,
+                    Change::ResourceUpdated(uri) => Signal::ResourceUpdated(uri),
+                });
+            }
+        });
+        if let Some(store) = self.replicas.shared.clone()
+            && (serves_http || registry.everything().has_changes())
+        {
+            let hearing = tokio::spawn(hear_replicas(driver, store, self.switchboard.process));
+            let _ = self.hearing.set(hearing.abort_handle());
+        }
+    }
+
+    fn tell_listeners(&self, change: &Change) {
+        let everything = self.pipeline.registry.everything();
+        match change {
+            Change::Refreshed(functions) => self.listeners.lists_changed(functions, &everything),
+            Change::ResourceUpdated(uri) => self.listeners.resource_updated(Some(uri), &everything),
+        }
+    }
+
+    pub(super) fn take_cancellation(
+        self: &Arc<Self>,
+        id: Id<'_>,
+        peer: &Peer,
+    ) -> Result<Answer, RpcError> {
+        let Some(session) = peer.session.id else {
+            return Ok(Answer::Accepted);
+        };
+        let (owner, id) = (
+            peer.caller.owner(),
+            serde_json::from_str(id.get()).unwrap_or_default(),
+        );
+        // A call that has just ended is not found either, and that is no error.
+        let is_ours =
+            issuer_of(session) == self.switchboard.process && self.replicas.shared.is_none();
+        if self.switchboard.cancel(session, &owner, &id) || peer.session.is_kept || is_ours {
+            return Ok(Answer::Accepted);
+        }
+        self.pass_on(None, Signal::Cancel { session, owner, id }, peer)
+    }
+
+    pub(super) fn take_answer(
+        self: &Arc<Self>,
+        id: Option<Id<'_>>,
+        outcome: Result<Value, Value>,
+        peer: &Peer,
+    ) -> Result<Answer, RpcError> {
+        let owner = peer.caller.owner();
+        let is_taken = match (id.and_then(asker_of), peer.session.id) {
+            (Some((process, serial)), Some(session)) if process == self.switchboard.process => {
+                self.switchboard.answer(session, &owner, serial, outcome)
+            }
+            (Some((process, serial)), Some(session)) if !peer.session.is_kept => {
+                return self.pass_on(
+                    Some(process),
+                    Signal::Answer {
+                        session,
+                        owner,
+                        serial,
+                        outcome,
+                    },
+                    peer,
+                );
+            }
+            _ => false,
+        };
+        // JSON-RPC has no reply to a response, but HTTP has a status.
+        match is_taken || peer.session.is_kept {
+            true => Ok(Answer::Accepted),
+            false => Err(RpcError::invalid_request(NO_QUESTION)),
+        }
+    }
+
+    fn pass_on(
+        self: &Arc<Self>,
+        to: Option<u32>,
+        signal: Signal,
+        peer: &Peer,
+    ) -> Result<Answer, RpcError> {
+        if self.replicas.shared.is_none() {
+            return Err(RpcError::invalid_request(
+                "This message is for a call on another replica, or from before a restart. Replicas find each other's calls only through a shared MCP_STORE_URL.",
+            ));
+        }
+        self.pipeline.limits.admit_request(peer.account)?;
+        let (driver, caller) = (self.clone(), peer.caller.clone());
+        let work = Box::pin(async move {
+            let reply = match driver.replicas.send(to, vec![signal]).await {
+                Ok(false) if to.is_some() => {
+                    driver.refuse(&caller, None, RpcError::invalid_request(NO_QUESTION))
+                }
+                Ok(_) => Reply::accepted(),
+                Err(error) => driver.refuse(&caller, None, store_is_down(error)),
+            };
+            Some((reply, None))
+        });
+        Ok(Answer::Pending(Exchange::new(
+            work,
+            Arc::default(),
+            self.keep_alive,
+            true,
+        )))
+    }
+
+    fn hear(self: &Arc<Self>, signal: Signal) {
+        match signal {
+            Signal::Answer {
+                session,
+                owner,
+                serial,
+                outcome,
+            } => {
+                self.switchboard.answer(session, &owner, serial, outcome);
+            }
+            Signal::Cancel { session, owner, id } => {
+                self.switchboard.cancel(session, &owner, &id);
+            }
+            Signal::ResourceUpdated(uri) => self.tell_listeners(&Change::ResourceUpdated(uri)),
+            Signal::Subscribed(session) => self.listeners.subscriptions_changed(Some(session)),
+            Signal::Refreshed => self.refresh_too(),
+            Signal::Missed => {
+                self.refresh_too();
+                self.listeners.subscriptions_changed(None);
+                self.listeners
+                    .resource_updated(None, &self.pipeline.registry.everything());
+            }
+        }
+    }
+
+    /// Listeners hear of it only once this replica would show them the new list. A provider may be
+    /// slow, and answers must not wait behind it.
+    fn refresh_too(self: &Arc<Self>) {
+        let driver = self.clone();
+        tokio::spawn(async move {
+            if let Some(change) = driver.pipeline.registry.follow().await {
+                driver.tell_listeners(&change);
+            }
+        });
+    }
+}
+
+async fn hear_replicas(driver: Weak<Driver>, store: Arc<dyn Store>, process: u32) {
+    let own_topic = topic_of(process);
+    let (to_us, to_all) = tokio::join!(store.subscribe(&own_topic), store.subscribe(EVERY_REPLICA));
+    let mut events = select(to_us, to_all);
+    while let Some(event) = events.next().await
+        && let Some(driver) = driver.upgrade()
+    {
+        match event {
+            Event::Missed => driver.hear(Signal::Missed),
+            Event::Message(bytes) => {
+                let letter = serde_json::from_slice::<Letter>(&bytes)
+                    .ok()
+                    .filter(|letter| letter.from != process);
+                letter
+                    .into_iter()
+                    .flat_map(|letter| letter.signals)
+                    .for_each(|signal| driver.hear(signal));
+            }
+        }
+    }
+}
