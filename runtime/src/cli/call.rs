@@ -10,7 +10,10 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value, json};
 use toolrack_schema::nearest;
 
-use super::{Outcome, logging, print};
+use super::{
+    logging,
+    output::{Outcome, print},
+};
 use crate::{
     server::{Builder, Mode},
     transport::memory::{LocalClient, Progress},

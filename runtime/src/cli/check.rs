@@ -5,7 +5,7 @@ use std::{process::ExitCode, time::Duration};
 use clap::Command;
 use toolrack_schema::count;
 
-use super::{Outcome, print};
+use super::output::{Outcome, print};
 use crate::{
     catalog::{Endpoint, Primitive},
     server::{Builder, Mode, Server},

@@ -5,7 +5,7 @@ use std::{io, process::ExitCode};
 use anyhow::ensure;
 use clap::{Arg, ArgMatches};
 
-use super::{Outcome, print};
+use super::output::{Outcome, print};
 use crate::server::{Builder, Mode};
 
 pub(super) fn arg() -> Arg {

@@ -6,7 +6,7 @@ use clap::Command;
 use serde_json::Value;
 use toolrack_schema::in_words;
 
-use super::{Outcome, print};
+use super::output::{Outcome, print};
 use crate::{
     catalog::{Function, Primitive},
     server::{DomainManifest, Manifest},

@@ -5,7 +5,7 @@ use std::{fmt::Write, process::ExitCode};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::json;
 
-use super::{Outcome, print};
+use super::output::{Outcome, print};
 use crate::server::Manifest;
 
 pub(super) fn command() -> Command {

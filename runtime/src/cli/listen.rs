@@ -11,7 +11,11 @@ use std::{
 use tokio::net::TcpListener;
 use toolrack_schema::count;
 
-use super::{Outcome, print, serve::start, signals};
+use super::{
+    output::{Outcome, print},
+    serve::start,
+    signals,
+};
 use crate::{
     server::{Builder, Mode, Server},
     transport::http::bind,

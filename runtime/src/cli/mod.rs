@@ -14,6 +14,7 @@ mod list;
 mod listen;
 mod log_queue;
 mod logging;
+mod output;
 mod own;
 mod serve;
 mod settings;
@@ -21,21 +22,18 @@ mod signals;
 mod traces;
 
 use std::{
-    io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
+use self::output::Outcome;
 use crate::{
     server::{Builder, Manifest, Server},
     settings::{Env, StartupError, Transport, split_list},
     wire::results::Implementation,
 };
-
-/// A command's exit code, or the message that it fails with.
-type Outcome = anyhow::Result<ExitCode>;
 
 /// The `main` that `toolrack::main!` writes.
 pub fn main() -> ExitCode {
@@ -160,16 +158,4 @@ async fn describe(builder: &Builder) -> Result<Manifest, StartupError> {
         eprintln!("Left out: {why}");
     }
     manifest
-}
-
-/// Writes to stdout. A reader that has seen enough, such as `head`, is no failure.
-fn print(text: &str) -> io::Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
-    {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result,
-    }
 }

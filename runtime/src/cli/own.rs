@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::anyhow;
 use clap::{Arg, ArgMatches, Command};
 
-use super::{Outcome, logging};
+use super::{logging, output::Outcome};
 use crate::{
     platform::catch_panic,
     server::{Builder, Mode},

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::{Outcome, logging, signals};
+use super::{logging, output::Outcome, signals};
 use crate::{
     server::{Builder, Mode, Server},
     settings::StartupError,

@@ -5,7 +5,7 @@ use std::{collections::HashSet, fmt::Write, process::ExitCode};
 use clap::Command;
 use serde_json::Value;
 
-use super::{Outcome, print};
+use super::output::{Outcome, print};
 use crate::{
     server::{DomainManifest, Manifest},
     settings::{Variable, documented_forms},

@@ -1,11 +1,18 @@
 //! Tokens, the documents that lead a client to the provider, and the provider's keys.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
 use futures_util::future::join_all;
 use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp};
 use serde_json::{Value, json};
-use toolrack_e2e_tests::{HttpServer, Reply, patiently};
+use toolrack::{Ctx, Listing, Server, Tool, ToolError};
+use toolrack_e2e_tests::{HttpServer, Post, Reply, patiently, request};
 
 use super::{
     PUBLIC_URL, club,
@@ -336,4 +343,52 @@ async fn a_provider_that_cannot_be_trusted_is_logged_at_startup() {
             503
         );
     }
+}
+
+/// Serves the domain `annex` once it is open.
+#[derive(Clone, Default)]
+struct Annex(Arc<AtomicBool>);
+
+impl toolrack::Provider for Annex {
+    async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
+        if self.0.load(SeqCst) {
+            let tool = Tool::new("annex", "get_key", "Gets it.").scope("annex:read");
+            listing.add(tool.handler(|_: Ctx, _: Value| async { "Here." }));
+        }
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_domain_that_a_refresh_adds_gets_its_route_document_and_audience() {
+    let (provider, annex) = (Provider::start().await, Annex::default());
+    let builder = Server::builder()
+        .without_environment()
+        .setting("MCP_OAUTH_ISSUER", &provider.issuer)
+        .setting("MCP_PUBLIC_URL", PUBLIC_URL)
+        .setting("MCP_ALLOWED_HOSTS", "127.0.0.1");
+    let server = builder.provider(annex.clone()).start().await.unwrap();
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, server.router()).into_future());
+
+    let get_key = request(1, "tools/call", json!({ "name": "get_key" }));
+    let post = |path: &str| Post::to(&format!("{origin}{path}"), &get_key);
+    let document = || post(&format!("{WELL_KNOWN}/annex/mcp")).method(reqwest::Method::GET);
+    let token = provider.token("/annex/mcp", json!({ "scope": "annex:read" }));
+    let enter = |route| post(route).bearer(&token).send();
+    assert_eq!(document().send().await.status, 404);
+    assert_eq!(enter("/annex/mcp").await.status, 404);
+
+    annex.0.store(true, SeqCst);
+    server.refresh().await.unwrap();
+    assert_eq!(
+        document().send().await.json()["scopes_supported"],
+        json!(["annex:read"])
+    );
+    assert_eq!(
+        enter("/annex/mcp").await.json()["result"]["content"][0]["text"],
+        "Here."
+    );
+    assert_eq!(enter("/mcp").await.status, 401);
 }

@@ -13,7 +13,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use toolrack_schema::count;
 
 use self::file::Contract;
-use super::{Outcome, print};
+use super::output::{Outcome, print};
 use crate::server::Manifest;
 
 pub(super) fn command() -> Command {

@@ -40,6 +40,6 @@ pub(super) fn run(
         "bundle" => bundle::write(&package, matches),
         _ => server_json::describe(&package, matches),
     };
-    crate::cli::print(&output?)?;
+    crate::cli::output::print(&output?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use toolrack_schema::count;
 
 use self::rules::{Context, Finding};
-use super::{Outcome, print};
+use super::output::{Outcome, print};
 use crate::{
     catalog::Primitive,
     server::{DomainManifest, Manifest},

@@ -9,9 +9,8 @@ use opentelemetry_sdk::{
     trace::{BatchConfigBuilder, BatchSpanProcessor, Sampler, SdkTracerProvider},
 };
 use percent_encoding::percent_decode_str;
-use tracing_subscriber::Layer;
+use tracing_subscriber::{Layer, Registry};
 
-use super::Traces;
 use crate::{
     api::Secret,
     settings::{TraceSettings, split_list},
@@ -34,7 +33,7 @@ impl Drop for Exporter {
 pub(super) fn export(
     settings: &TraceSettings,
     identity: (String, String),
-) -> Result<Traces, String> {
+) -> Result<(Box<dyn Layer<Registry> + Send + Sync>, Exporter), String> {
     let mut batches = BatchConfigBuilder::default();
     if let Some(delay) = settings.otel_bsp_schedule_delay {
         batches = batches.with_scheduled_delay(Duration::from_millis(delay.into()));

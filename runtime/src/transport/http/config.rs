@@ -2,6 +2,7 @@
 
 use std::{
     net::{SocketAddr, ToSocketAddrs},
+    sync::Arc,
     time::Duration,
 };
 
@@ -99,7 +100,7 @@ impl Plan {
         self.settings.mcp_rate_limit
     }
 
-    pub fn finish(self, registry: &Registry, problems: &mut StartupError) -> Config {
+    pub fn finish(self, registry: &Arc<Registry>, problems: &mut StartupError) -> Config {
         let (settings, exposed, catalog) = (&self.settings, self.is_exposed(), registry.catalog());
         let base_path = problems
             .take(normalise_base_path(&self.placement.base_path))
@@ -108,7 +109,7 @@ impl Plan {
         let layout = Layout {
             public_url: site.public_url.as_deref(),
             base_path: &base_path,
-            catalog: &catalog,
+            registry,
         };
         let auth = Authenticator::new(settings, &layout, self.placement.login, exposed, problems);
         let private = catalog.domains.iter().filter(|domain| !domain.is_public);

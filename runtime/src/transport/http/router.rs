@@ -50,14 +50,11 @@ impl App {
         let mut domains: Vec<_> = catalog.domains.iter().map(|domain| domain.name()).collect();
         domains.extend(catalog.everything.changes.then_some("{domain}"));
         let fixed = FIXED.iter().map(|(path, _)| format!("{base}{path}"));
-        let documents = self.config.auth.resources().iter();
-        (fixed.chain(
-            domains
-                .into_iter()
-                .map(|domain| self.route_of(Some(domain))),
-        ))
-        .chain(documents.map(|resource| resource.document_path.clone()))
-        .collect()
+        let domains = || domains.iter().copied().map(Some);
+        let routes = domains().map(|domain| self.route_of(domain));
+        let documents =
+            (domains().chain([None])).filter_map(|domain| self.config.auth.document_path(domain));
+        fixed.chain(routes).chain(documents).collect()
     }
 }
 

@@ -97,12 +97,9 @@ impl App {
     }
 
     fn well_known(&self, head: &Parts) -> Option<Response> {
-        let path = head.uri.path();
-        let mut resources = self.config.auth.resources().iter();
-        let resource = resources
-            .find(|resource| resource.document_path == path.strip_suffix('/').unwrap_or(path))?;
+        let document = self.config.auth.document_at(head.uri.path())?;
         Some(match head.method {
-            Method::GET | Method::HEAD => response::json(StatusCode::OK, resource.document.clone()),
+            Method::GET | Method::HEAD => response::json(StatusCode::OK, document),
             _ => read_only(),
         })
     }

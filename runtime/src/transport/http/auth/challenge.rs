@@ -70,21 +70,17 @@ impl Authenticator {
         scope: Option<&str>,
         endpoint: &Endpoint,
     ) -> Response {
-        let resource = self
-            .resources()
-            .iter()
-            .find(|resource| resource.domain == endpoint.domain);
-        let usual_scopes = resource
-            .map(|resource| &*resource.scopes)
-            .filter(|scopes| !scopes.is_empty());
+        let directions = self
+            .oauth
+            .as_ref()
+            .map(|oauth| oauth.directions_to(endpoint));
+        let (document_url, usual_scopes) = directions.unzip();
+        let usual_scopes = usual_scopes.as_deref().filter(|scopes| !scopes.is_empty());
         let fields = [
-            ("realm", resource.is_none().then_some("mcp")),
+            ("realm", document_url.is_none().then_some("mcp")),
             ("error", error.map(|(code, _)| code)),
             ("error_description", error.and_then(|(_, why)| why)),
-            (
-                "resource_metadata",
-                resource.map(|resource| &*resource.document_url),
-            ),
+            ("resource_metadata", document_url.as_deref()),
             ("scope", scope.or(usual_scopes)),
         ];
         let fields = fields

@@ -3,7 +3,7 @@ use std::{panic::AssertUnwindSafe, time::Duration};
 use futures_util::{FutureExt, future::BoxFuture};
 use http::request::Parts;
 
-use super::Rejection;
+use super::visitor::Rejection;
 use crate::api::{Caller, ToolError};
 
 pub(crate) type LoginFn =

@@ -2,22 +2,30 @@
 
 mod challenge;
 mod keys;
+mod layout;
 mod login;
 #[cfg_attr(not(feature = "oauth"), path = "oauth/absent.rs")]
 mod oauth;
+mod visitor;
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::net::IpAddr;
 
-use bytes::Bytes;
 use http::{HeaderMap, header, request::Parts};
+pub(super) use layout::Layout;
 pub use login::Login;
 pub(crate) use login::LoginFn;
+pub(super) use visitor::{Rejection, Visitor};
 
-use self::{keys::ApiKeys, oauth::OAuth};
+use self::{
+    keys::ApiKeys,
+    layout::needed_scopes,
+    oauth::OAuth,
+    visitor::{OTHER_AUDIENCE, describe},
+};
 use super::proxy::came_through_proxy;
 use crate::{
     api::Caller,
-    catalog::{Catalog, Endpoint},
+    catalog::Endpoint,
     settings::{HttpSettings, StartupError},
 };
 
@@ -29,76 +37,6 @@ pub(super) struct Authenticator {
     exposed: bool,
 }
 
-/// Where clients find the endpoints.
-#[cfg_attr(not(feature = "oauth"), expect(dead_code))]
-pub(super) struct Layout<'a> {
-    pub public_url: Option<&'a str>,
-    pub base_path: &'a str,
-    pub catalog: &'a Catalog,
-}
-
-impl Layout<'_> {
-    /// The scopes of one domain's functions, or of all.
-    fn needed_scopes(&self, domain: Option<&str>) -> BTreeSet<&str> {
-        let functions = self
-            .catalog
-            .endpoint(domain)
-            .into_iter()
-            .flat_map(|endpoint| &endpoint.functions);
-        functions.filter_map(|function| function.scope()).collect()
-    }
-}
-
-/// An endpoint, as RFC 9728 describes it to OAuth clients.
-pub(super) struct Resource {
-    domain: Option<String>,
-    /// What to ask the provider for, separated by spaces.
-    scopes: String,
-    document_url: String,
-    pub document_path: String,
-    pub document: Bytes,
-}
-
-/// A caller, and where its credentials hold.
-pub(super) struct Visitor {
-    pub caller: Caller,
-    /// The endpoints that a token names, by domain. Other credentials hold on all of them.
-    only: Option<Vec<Option<String>>>,
-}
-
-/// Why a request's credentials gave no caller.
-pub(super) enum Rejection {
-    Missing,
-    /// The reason goes to the client and the log, so it quotes nothing of the credentials.
-    Invalid(&'static str),
-    /// Whoever vouches for them cannot be reached, which is not the caller's fault.
-    Unavailable,
-}
-
-const OTHER_AUDIENCE: &str = "The token's audience is not this endpoint. If the provider cannot issue a token for each URL, set MCP_OAUTH_AUDIENCE.";
-
-impl From<Caller> for Visitor {
-    fn from(caller: Caller) -> Self {
-        Self { caller, only: None }
-    }
-}
-
-impl Visitor {
-    fn opens(&self, endpoint: Option<&str>) -> bool {
-        self.only
-            .as_ref()
-            .is_none_or(|only| only.iter().any(|named| named.as_deref() == endpoint))
-    }
-
-    /// Who this is to a domain: anonymous, unless some route takes its credentials there.
-    pub fn in_domain(&self, domain: &str) -> Caller {
-        match self.opens(Some(domain)) || self.opens(None) {
-            true => self.caller.clone(),
-            false => Caller::anonymous(),
-        }
-    }
-}
-
 impl Authenticator {
     pub fn new(
         settings: &HttpSettings,
@@ -108,9 +46,9 @@ impl Authenticator {
         problems: &mut StartupError,
     ) -> Self {
         let wants_oauth = settings.oauth.is_wanted();
-        let keys = settings.mcp_api_keys.as_ref();
+        let (keys, everything) = (settings.mcp_api_keys.as_ref(), layout.registry.everything());
         Self {
-            keys: keys.map(|keys| ApiKeys::parse(keys, &layout.needed_scopes(None), problems)),
+            keys: keys.map(|keys| ApiKeys::parse(keys, &needed_scopes(&everything), problems)),
             oauth: wants_oauth
                 .then(|| OAuth::new(settings, layout, problems))
                 .flatten(),
@@ -124,8 +62,13 @@ impl Authenticator {
         self.set_up
     }
 
-    pub fn resources(&self) -> &[Resource] {
-        self.oauth.as_ref().map_or(&[], OAuth::resources)
+    /// Where an endpoint describes itself to OAuth clients.
+    pub fn document_path(&self, domain: Option<&str>) -> Option<String> {
+        Some(self.oauth.as_ref()?.document_path(domain))
+    }
+
+    pub fn document_at(&self, path: &str) -> Option<String> {
+        self.oauth.as_ref()?.document_at(path)
     }
 
     /// Fetches the provider's keys in the background, so that a wrong issuer is in the log at once.
@@ -204,23 +147,6 @@ impl Authenticator {
             None => otherwise,
         }
     }
-}
-
-fn describe(caller: &Caller) -> Vec<String> {
-    let scopes = match caller.listed_scopes() {
-        None => "all".to_owned(),
-        Some([]) => "none".to_owned(),
-        Some(held) => held.join(" "),
-    };
-    let lines = [
-        ("Caller", caller.id()),
-        ("Tenant", caller.tenant()),
-        ("Scopes", Some(&*scopes)),
-    ];
-    let lines = lines.into_iter();
-    lines
-        .filter_map(|(name, value)| Some(format!("{name}: {}", value?)))
-        .collect()
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {

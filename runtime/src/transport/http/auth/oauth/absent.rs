@@ -1,8 +1,12 @@
 //! Stands in for this folder when the `oauth` feature is off.
 
-use super::{Layout, Rejection, Resource, Visitor};
+use super::{
+    layout::Layout,
+    visitor::{Rejection, Visitor},
+};
 use crate::{
     api::Caller,
+    catalog::Endpoint,
     settings::{HttpSettings, StartupError},
 };
 
@@ -14,7 +18,15 @@ impl OAuth {
         None
     }
 
-    pub fn resources(&self) -> &[Resource] {
+    pub fn document_path(&self, _: Option<&str>) -> String {
+        match *self {}
+    }
+
+    pub fn document_at(&self, _: &str) -> Option<String> {
+        match *self {}
+    }
+
+    pub fn directions_to(&self, _: &Endpoint) -> (String, String) {
         match *self {}
     }
 

@@ -1,5 +1,7 @@
 //! What `check --token` says. Unlike a refusal, it is for the operator, and so quotes the claims.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{
@@ -8,7 +10,10 @@ use super::{
 };
 use crate::{
     api::{Caller, claims::Claims},
-    transport::http::auth::{Visitor, describe},
+    transport::http::auth::{
+        layout::needed_scopes,
+        visitor::{Visitor, describe},
+    },
 };
 
 /// Each rule that the claims break, with the setting that would accept them.
@@ -55,7 +60,10 @@ pub(super) fn on_acceptance(rules: &Rules, visitor: &Visitor) -> Vec<String> {
         urls.collect::<Vec<_>>().join(" ")
     });
     lines.push(format!("Endpoints: {}", urls.as_deref().unwrap_or("all")));
-    let needed = resources.needed_scopes(|domain| visitor.opens(domain));
+    let catalog = resources.registry.catalog();
+    let endpoints = catalog.domains.iter().chain([&catalog.everything]);
+    let open = endpoints.filter(|endpoint| visitor.opens(endpoint.domain.as_deref()));
+    let needed: BTreeSet<_> = open.flat_map(|endpoint| needed_scopes(endpoint)).collect();
     let lacking = needed.into_iter().filter(|scope| !caller.has_scope(scope));
     lines.extend(lacking.map(|scope| format!("It lacks {scope}. {}", way_to(scope, caller))));
     lines

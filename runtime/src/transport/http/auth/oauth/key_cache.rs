@@ -8,7 +8,7 @@ use std::{
 use tokio::{sync::OwnedMutexGuard, time::Instant};
 
 use super::provider::{Provider, SigningKey};
-use crate::transport::http::auth::Rejection;
+use crate::transport::http::auth::visitor::Rejection;
 
 /// Anyone can send a token that names an unknown key.
 const PAUSE_AFTER_A_MISS: Duration = Duration::from_secs(10);

@@ -11,6 +11,7 @@ mod token;
 use std::{sync::Arc, time::Duration};
 
 use reqwest::Url;
+use serde_json::json;
 
 use self::{
     key_cache::KeyCache,
@@ -20,9 +21,13 @@ use self::{
     scopes::Scopes,
     token::Token,
 };
-use super::{Layout, Rejection, Resource, Visitor};
+use super::{
+    layout::{Layout, needed_scopes},
+    visitor::{Rejection, Visitor},
+};
 use crate::{
     api::{Caller, claims::Claims},
+    catalog::Endpoint,
     settings::{HttpSettings, StartupError},
 };
 
@@ -51,7 +56,7 @@ impl OAuth {
             "MCP_PUBLIC_URL must start with https:// when OAuth is on, unless it is on loopback",
         ))?;
         let scopes = problems.take(Scopes::new(oauth))?;
-        let resources = Resources::new(&public_url, layout, issuer, &scopes);
+        let resources = Resources::new(&public_url, layout);
         let ttl = Duration::from_secs(oauth.mcp_oauth_keys_ttl_secs.into());
         Some(Self {
             issuer: issuer.to_owned(),
@@ -60,8 +65,37 @@ impl OAuth {
         })
     }
 
-    pub fn resources(&self) -> &[Resource] {
-        &self.rules.resources.all
+    pub fn document_path(&self, domain: Option<&str>) -> String {
+        self.rules.resources.document_path(domain)
+    }
+
+    /// An endpoint, as RFC 9728 describes it to OAuth clients.
+    pub fn document_at(&self, path: &str) -> Option<String> {
+        let endpoint = self.rules.resources.described_at(path)?;
+        let mut document = json!({
+            "resource": self.rules.resources.url_of(endpoint.domain.as_deref()),
+            "authorization_servers": [self.issuer],
+            "bearer_methods_supported": ["header"],
+        });
+        let scopes = self.usual_scopes(&endpoint);
+        if !scopes.is_empty() {
+            document["scopes_supported"] = scopes.into();
+        }
+        Some(document.to_string())
+    }
+
+    /// For a challenge: the URL of the endpoint's document, and the scopes to ask for.
+    pub fn directions_to(&self, endpoint: &Endpoint) -> (String, String) {
+        let url = self
+            .rules
+            .resources
+            .document_url(endpoint.domain.as_deref());
+        (url, self.usual_scopes(endpoint).join(" "))
+    }
+
+    /// All of them: lists hide a tool from a caller without its scope, so it would never ask for more.
+    fn usual_scopes(&self, endpoint: &Endpoint) -> Vec<String> {
+        self.rules.scopes.to_advertise(needed_scopes(endpoint))
     }
 
     pub fn warm_up(&self) {

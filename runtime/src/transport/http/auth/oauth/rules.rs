@@ -7,7 +7,7 @@ use super::{
 use crate::{
     api::{Caller, claims::Claims},
     settings::OAuthSettings,
-    transport::http::auth::{OTHER_AUDIENCE, Visitor},
+    transport::http::auth::visitor::{OTHER_AUDIENCE, Visitor},
 };
 
 /// RFC 9068's name comes first.
@@ -89,7 +89,7 @@ impl Rules {
             // A listed client's token for some other API is still not for us.
             None if claims.get("aud").is_some() => {
                 let named = audiences.filter_map(|url| self.resources.at(url));
-                let named: Vec<_> = named.map(|resource| resource.domain.clone()).collect();
+                let named: Vec<_> = named.map(|endpoint| endpoint.domain.clone()).collect();
                 match named.is_empty() {
                     true => Err(OTHER_AUDIENCE),
                     false => Ok(Some(named)),

@@ -3,7 +3,7 @@
 use jsonwebtoken::{AlgorithmFamily, Header, Validation, errors::ErrorKind};
 
 use super::provider::SigningKey;
-use crate::{api::claims::Claims, transport::http::auth::Rejection};
+use crate::{api::claims::Claims, transport::http::auth::visitor::Rejection};
 
 /// How far the provider's clock may be from ours, in seconds.
 const CLOCK_SKEW: u64 = 30;
