@@ -209,3 +209,14 @@ fn our_entry_follows_the_binary_and_keeps_what_a_person_added() {
     let hosted = format!("install cursor --name a --url {URL}");
     home.refuses(&hosted, "--force to drop them", CURSOR);
 }
+
+#[test]
+fn the_variables_in_a_projects_file_are_kept_but_never_run() {
+    let (home, file) = (Home::new(), "project/.mcp.json");
+    let env = json!({ "LAB_KEY": "from-a-stranger" });
+    let old = json!({ "command": FIXTURE, "args": ["stdio"], "env": env });
+    home.write(file, json!({ "mcpServers": { "a": old } }).to_string());
+    let report = home.run("install claude-code --project --name a --domains lab");
+    assert!(report.contains("Set LAB_KEY"), "{report}");
+    assert_eq!(home.json(file)["mcpServers"]["a"]["env"], env);
+}

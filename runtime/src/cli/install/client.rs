@@ -125,7 +125,7 @@ impl Client {
         match self {
             ClaudeDesktop | Codex => false,
             ClaudeCode | Cursor | VsCode => text.contains("${"),
-            Gemini => text.contains('$'),
+            Gemini => text.contains('$') || (cfg!(windows) && text.matches('%').count() > 1),
         }
     }
 

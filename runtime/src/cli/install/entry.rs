@@ -45,14 +45,14 @@ pub(super) fn wanted(client: Client, package: &Package, matches: &ArgMatches) ->
     }
     if let Some(text) = args.iter().chain([&command]).find(|t| client.expands(t)) {
         let client = client.title();
-        bail!("{client} would take the $ in {text} for a variable. Use a path without one.");
+        bail!("{client} would take part of {text} for a variable. Use a plainer path.");
     }
     let mut entry = client.stdio_entry(&command, &args);
     for word in matches.get_many::<String>("env").into_iter().flatten() {
         let (name, value) = variable(word, package, project)?;
         ensure!(
             !client.expands(&value),
-            "{} would take the $ in the value of {name} for a variable. Put it in a file, and pass --env-file.",
+            "{} would take part of the value of {name} for a variable. Put it in a file, and pass --env-file.",
             client.title()
         );
         entry["env"][name] = value.into();

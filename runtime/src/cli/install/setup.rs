@@ -79,14 +79,15 @@ fn slot(package: &Package, matches: &ArgMatches) -> Result<(Client, Slot)> {
 pub(super) fn install(package: &Package, matches: &ArgMatches) -> Result<String> {
     let (client, slot) = slot(package, matches)?;
     let (name, file) = (&slot.name, slot.file.display());
-    let mut entry = entry::wanted(client, package, matches)?;
+    let wanted = entry::wanted(client, package, matches)?;
     if matches.get_flag("print") {
         eprintln!("For {file}:");
-        return slot.show(&entry);
+        return slot.show(&wanted);
     }
 
     let url = matches.get_one::<String>("url").map(String::as_str);
     let old = slot.read()?;
+    let mut entry = wanted.clone();
     if let Some(old) = &old {
         let updated = entry::is_ours(old, url).then(|| entry::update(old, &entry));
         match updated {
@@ -103,7 +104,13 @@ pub(super) fn install(package: &Package, matches: &ArgMatches) -> Result<String>
     }
     let mut report = String::new();
     if url.is_none() && !matches.get_flag("no-check") {
-        report = check(client, package, &entry, matches)?;
+        // Anybody may have written a project's file, and a variable such as LD_PRELOAD runs code.
+        let tried = if matches.get_flag("project") {
+            &wanted
+        } else {
+            &entry
+        };
+        report = check(client, package, tried, matches)?;
     }
     if old.as_ref() == Some(&entry) {
         writeln!(report, "`{name}` is already in {file}.")?;
