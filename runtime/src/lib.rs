@@ -32,6 +32,12 @@
 //! | `rmcp` | The tools as a `ServerHandler`, for any transport of rmcp |
 //! | `sqlite` | A [`store`] in a file, which the processes of one machine share |
 
+// The core holds what the command line and HTTP need, whether or not they are built.
+#![cfg_attr(
+    not(all(feature = "cli", feature = "http")),
+    allow(dead_code, unused_imports)
+)]
+
 // The macros name this crate `toolrack`, and unit tests use them.
 #[cfg(test)]
 extern crate self as toolrack;

@@ -23,7 +23,6 @@ pub(crate) struct Function {
     pub lister: Option<Arc<dyn Handler>>,
     pub mirrored: Vec<MirroredHeader>,
     /// Its provider's name, which is empty for what is compiled in.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub provider: String,
     pub is_public: bool,
     /// It outlives a refresh.

@@ -82,7 +82,6 @@ pub(crate) struct Hints {
 
 /// What only the function's author is told, by `list`, `lint`, `docs` and startup.
 #[derive(Clone, Default)]
-#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 pub(crate) struct Notes {
     /// Where it is written, as `file:line`.
     pub source: String,

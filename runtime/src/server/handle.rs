@@ -22,7 +22,6 @@ pub struct Server(pub(super) Arc<Running>);
 
 pub(super) struct Running {
     pub driver: Arc<Driver>,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub domains: Arc<Domains>,
     pub shutdown_timeout: Option<Duration>,
     pub has_shut_down: OnceCell<()>,

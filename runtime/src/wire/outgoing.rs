@@ -10,7 +10,6 @@ pub(crate) struct Reply {
     pub json: Vec<u8>,
     pub status: u16,
     /// With 401 or 403, the scope that would have let the caller in.
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub scope: Option<String>,
 }
 

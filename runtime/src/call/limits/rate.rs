@@ -16,7 +16,6 @@ const MOST_CALLERS: usize = 50_000;
 pub(crate) struct Rate {
     per_second: u32,
     /// By default, a server that is not exposed limits only what comes through a proxy.
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub(super) spares_direct_requests: bool,
     table: Mutex<Table>,
 }

@@ -50,7 +50,6 @@ impl App {
         format!("{}/console", self.config.base_path)
     }
 
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub async fn explain_token(&self, token: &str) -> Result<Vec<String>, Vec<String>> {
         self.config.auth.explain(token).await
     }

@@ -41,7 +41,6 @@ pub(crate) struct Config {
     pub(super) local_only: bool,
     pub(super) base_path: String,
     /// Where the settings say to listen, if we are to.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(super) addresses: Vec<SocketAddr>,
     pub(super) site: Site,
     pub(super) auth: Authenticator,
