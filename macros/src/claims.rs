@@ -15,7 +15,7 @@ use std::{
     collections::{BTreeMap, btree_map::Entry},
     env, fs,
     io::BufRead,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use proc_macro2::{Ident, TokenStream};
@@ -61,9 +61,10 @@ pub fn between(crates: &[Ident], errors: &mut Errors) {
     if crates.len() < 2 {
         return;
     }
+    let arguments = expand_files(env::args_os().filter_map(|word| word.into_string().ok()));
     let mut claimed = BTreeMap::new();
     for name in crates {
-        let metadata = metadata_of(name).and_then(|path| fs::read(path).ok());
+        let metadata = extern_path(&arguments, &name.unraw().to_string()).and_then(metadata_at);
         for ((noun, key), place) in records(&metadata.unwrap_or_default()) {
             match claimed.entry((noun.clone(), key.clone())) {
                 Entry::Vacant(first) => _ = first.insert((name, place)),
@@ -83,13 +84,31 @@ pub fn between(crates: &[Ident], errors: &mut Errors) {
     }
 }
 
-/// A macro runs inside rustc, whose arguments hold `--extern NAME=PATH` for each dependency.
-fn metadata_of(name: &Ident) -> Option<PathBuf> {
-    let prefix = format!("{}=", name.unraw());
-    let arguments: Vec<_> = env::args_os().collect();
-    let mut externs = arguments.windows(2).filter(|pair| pair[0] == "--extern");
-    let path = externs.find_map(|pair| pair[1].to_str()?.strip_prefix(&prefix))?;
-    Some(Path::new(path).with_extension("rmeta"))
+/// `@FILE` stands for that file's lines. Cargo uses it where a command would be too long.
+fn expand_files(arguments: impl Iterator<Item = String>) -> Vec<String> {
+    let expand = |word: String| match word.strip_prefix('@').map(fs::read_to_string) {
+        Some(Ok(lines)) => lines.lines().map(str::to_owned).collect(),
+        _ => vec![word],
+    };
+    arguments.flat_map(expand).collect()
+}
+
+/// A macro runs inside rustc, whose arguments hold `--extern [OPTIONS:]NAME=PATH` for each
+/// dependency.
+fn extern_path<'a>(arguments: &'a [String], name: &str) -> Option<&'a Path> {
+    arguments.windows(2).find_map(|pair| {
+        let joined = pair[1].strip_prefix("--extern=");
+        let value = joined.or((pair[0] == "--extern").then_some(pair[1].as_str()))?;
+        let (given, path) = value.split_once('=')?;
+        (given.rsplit(':').next() == Some(name)).then(|| Path::new(path))
+    })
+}
+
+/// An `.rlib` holds the metadata too, but with all the code.
+fn metadata_at(library: &Path) -> Option<Vec<u8>> {
+    fs::read(library.with_extension("rmeta"))
+        .or_else(|_| fs::read(library))
+        .ok()
 }
 
 /// The place of each noun and name.
@@ -107,4 +126,30 @@ fn records(mut metadata: &[u8]) -> BTreeMap<(String, String), String> {
         }
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crate_is_found_however_rustc_was_told_of_it() {
+        let file = env::temp_dir().join(format!("toolrack-arguments-{}", std::process::id()));
+        fs::write(&file, "--extern\r\npriv:stock=C:\\My crates\\a=b.rlib\r\n").unwrap();
+        let listed = format!("@{}", file.display());
+        let words = [
+            "rustc",
+            "--cfg",
+            "orders=1",
+            "--extern=orders=o.rlib",
+            &listed,
+        ];
+        let arguments = expand_files(words.into_iter().map(str::to_owned));
+        fs::remove_file(file).unwrap();
+
+        let path = |name| extern_path(&arguments, name).and_then(Path::to_str);
+        assert_eq!(path("orders"), Some("o.rlib"));
+        assert_eq!(path("stock"), Some("C:\\My crates\\a=b.rlib"));
+        assert_eq!(path("order"), None);
+    }
 }
