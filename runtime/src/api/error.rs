@@ -116,12 +116,10 @@ impl ToolError {
         }))
     }
 
-    /// A fault of the server. `cause` goes to the log and never to the client.
-    ///
-    /// The log has the whole chain of an `anyhow::Error`. For that of any other error, pass it up
-    /// with `?`, or give it to [`with_source`](Self::with_source).
-    pub fn internal(cause: impl fmt::Display) -> Self {
-        Self(Box::new(Failure::Internal(anyhow::anyhow!("{cause:#}"))))
+    /// A fault of the server. `cause` is any error, or text. It goes to the log with its whole
+    /// chain, and never to the client, even if it is an expected error.
+    pub fn internal(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self(Box::new(Failure::Internal(Sealed(cause.into()).into())))
     }
 
     /// Gives an unavailable or internal error its cause, which is logged with its whole chain and
@@ -135,8 +133,8 @@ impl ToolError {
                 *own = Some(anyhow::Error::from_boxed(source))
             }
             Failure::Internal(own) => {
-                let message = format!("{own:#}");
-                *own = Caused { message, source }.into();
+                let caused = anyhow::Error::from_boxed(source).context(format!("{own:#}"));
+                return Self::internal(caused);
             }
         }
         self
@@ -275,22 +273,20 @@ impl fmt::Display for Carried {
     }
 }
 
-/// An internal error with its source. Unlike `context`, it stays internal whatever that is.
+/// Reads like the error inside but hides its type, so that it stays internal through `anyhow`.
 #[derive(Debug)]
-struct Caused {
-    message: String,
-    source: Box<dyn Error + Send + Sync>,
-}
+struct Sealed(Box<dyn Error + Send + Sync>);
 
-impl Error for Caused {
+impl Error for Sealed {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        Some(&*self.source)
+        self.0.source()
     }
 }
 
-impl fmt::Display for Caused {
+impl fmt::Display for Sealed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        // With `{:#}`, some errors would print their sources a second time.
+        write!(f, "{}", self.0)
     }
 }
 

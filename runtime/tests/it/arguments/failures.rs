@@ -34,6 +34,9 @@ fn an_unmarked_error_is_internal_whatever_its_source() {
         Box::new(Billing::Corrupt(NoRow)).into(),
         through_anyhow(Billing::Corrupt(NoRow)),
         Import(NoRow).into(),
+        ToolError::internal(Import(NoRow)),
+        through_anyhow(ToolError::internal(NoRow)),
+        through_anyhow(ToolError::internal(anyhow::Error::new(NoRow))),
         through_anyhow(ToolError::internal("failed").with_source(NoRow)),
     ] {
         assert_eq!(error.code(), "INTERNAL_ERROR");
@@ -62,5 +65,9 @@ fn an_internal_error_keeps_its_chain() {
     assert_eq!(
         format!("{:?}", failed.map_err(ToolError::internal).unwrap_err()),
         "INTERNAL_ERROR: at night: the import failed: no such row"
+    );
+    assert_eq!(
+        format!("{:?}", ToolError::internal(Import(NoRow))),
+        "INTERNAL_ERROR: the import failed: no such row"
     );
 }
