@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -5,9 +7,10 @@ use crate::{
     check::{self, Problems},
     formats::Direction,
     keywords::Object,
-    portable::{self, Flattened, Param, SchemaFn},
-    read::{self, KeysThatCount, Unreadable},
-    shape::{ROOT, Shape},
+    params::{self, Param},
+    portable::{self, SchemaFn},
+    read::{self, KeysThatCount, TryFn, Unreadable},
+    shape::{Id, ROOT, Shape},
 };
 
 /// The schema of what a caller sends, ready to check values.
@@ -18,7 +21,12 @@ pub struct Input {
     enforced: Shape,
     /// The published schema with its aliases, if it has any.
     contract: Option<Value>,
-    flattened: Flattened,
+    /// The name and the type of each parameter.
+    params: Vec<(&'static str, TryFn)>,
+    flattened: Vec<(&'static str, Vec<String>)>,
+    /// Whether an alias could pass for a key of a flattened map, and so escape its field's bounds.
+    may_hide_aliases: bool,
+    unreadable: Vec<Unreadable>,
     keys_that_count: KeysThatCount,
 }
 
@@ -26,16 +34,23 @@ impl Input {
     /// An object with a key for each parameter. `Err` names each option that does not fit its type.
     pub fn of_params(params: impl IntoIterator<Item: Into<Param>>) -> Result<Self, String> {
         let params: Vec<_> = params.into_iter().map(Into::into).collect();
-        let (schema, flattened) = portable::of_params(&params)?;
+        let signature = params::of_params(&params)?;
+        let input = Self::from_normal_form(signature.schema)?;
         Ok(Self {
-            flattened,
-            ..Self::from_normal_form(schema)?
+            params: params
+                .iter()
+                .map(|param| (param.name, param.ty.try_on))
+                .collect(),
+            flattened: signature.flattened,
+            may_hide_aliases: input.enforced.has_open_struct(),
+            unreadable: signature.unreadable,
+            ..input
         })
     }
 
     /// One whole type, such as a settings struct or a form.
     pub fn of_type(of: SchemaFn) -> Result<Self, String> {
-        Self::from_normal_form(portable::of_type(of, Direction::Input))
+        Self::from_normal_form(portable::of_type(of, Direction::Input)?)
     }
 
     /// A schema that is published and enforced as its author wrote it.
@@ -59,7 +74,10 @@ impl Input {
             published,
             enforced: Shape::new(enforced)?,
             contract,
+            params: Vec::new(),
             flattened: Vec::new(),
+            may_hide_aliases: false,
+            unreadable: Vec::new(),
             keys_that_count: KeysThatCount::default(),
         })
     }
@@ -76,17 +94,19 @@ impl Input {
 
     /// Whether a key at the root has this name, or has it as an alias.
     pub fn declares(&self, key: &str) -> bool {
-        let is_alias = |schema: &Value| {
-            let aliases = schema[crate::keywords::ALIASES].as_array();
-            aliases.is_some_and(|aliases| aliases.iter().any(|alias| alias == key))
-        };
-        let properties = self.contract()["properties"].as_object();
-        (properties.into_iter().flatten()).any(|(name, schema)| name == key || is_alias(schema))
+        let root = &self.enforced[ROOT];
+        root.properties.contains_key(key) || root.aliased_by(key).is_some()
+    }
+
+    /// The places where a parameter's type promises what serde cannot read.
+    pub fn unreadable(&self) -> &[Unreadable] {
+        &self.unreadable
     }
 
     /// Whether the value is valid as it is.
     pub fn accepts(&self, value: &Value) -> bool {
         self.enforced.accepts(ROOT, value)
+            && !(self.may_hide_aliases && self.alias_in(&self.enforced, value).is_some())
     }
 
     /// A valid value costs one validation. Any other is repaired in place, if it can be.
@@ -99,11 +119,31 @@ impl Input {
 
     /// Mends a value that [`accepts`](Self::accepts) refused, or says what is still wrong.
     pub fn repair(&self, value: &mut Value) -> Result<(), Problems> {
-        check::repair(&self.enforced, value);
-        if self.accepts(value) {
-            return Ok(());
+        let mut shape = Cow::Borrowed(&self.enforced);
+        loop {
+            check::repair(&shape, value);
+            let is_valid = shape.accepts(ROOT, value);
+            if (!is_valid || self.may_hide_aliases)
+                && let Some((id, alias, name)) = self.alias_in(&shape, value)
+            {
+                shape.to_mut().add_alias(id, alias, name);
+            } else if is_valid {
+                return Ok(());
+            } else {
+                return Err(check::report(&shape, value));
+            }
         }
-        Err(check::report(&self.enforced, value))
+    }
+
+    /// An alias that was sent, and that serde did not list at startup.
+    fn alias_in(&self, shape: &Shape, value: &Value) -> Option<(Id, String, String)> {
+        let all = value.as_object()?;
+        self.params.iter().find_map(|&(name, try_on)| {
+            if self.flattened.iter().any(|(own, _)| *own == name) {
+                return read::alias_in(shape, ROOT, &self.keys_of(name, all), try_on);
+            }
+            read::alias_in(shape, shape[ROOT].member(name)?, all.get(name)?, try_on)
+        })
     }
 
     /// Rewrites `3.0` as `3` where the schema wants an integer: JSON Schema takes both, and serde

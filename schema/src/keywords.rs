@@ -150,6 +150,10 @@ pub(crate) fn properties(schema: &Object) -> impl Iterator<Item = (&String, &Val
     properties.into_iter().flatten()
 }
 
+pub(crate) fn has_property(schema: &Object, name: &str) -> bool {
+    (schema.get("properties")).is_some_and(|all| all.get(name).is_some())
+}
+
 pub(crate) fn aliases(schema: &Object) -> impl Iterator<Item = (&str, &str)> {
     let aliases = schema.get(ALIASES).and_then(Value::as_object).into_iter();
     (aliases.flatten()).filter_map(|(alias, name)| Some((alias.as_str(), name.as_str()?)))

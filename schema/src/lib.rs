@@ -27,6 +27,7 @@ mod input;
 mod keywords;
 mod outline;
 mod output;
+mod params;
 mod portable;
 #[cfg(test)]
 mod random;
@@ -40,6 +41,7 @@ pub use hazards::Hazard;
 pub use input::Input;
 pub use outline::{Field, fields};
 pub use output::{Checked, Output};
-pub use portable::{Bound, Param, SchemaFn, Type};
+pub use params::{Param, Type};
+pub use portable::{Bound, SchemaFn};
 pub use read::Unreadable;
 pub use shape::verify;

@@ -28,7 +28,7 @@ pub struct Checked {
 impl Output {
     /// The schema of what a type serialises to.
     pub fn of_type(of: SchemaFn) -> Result<Self, String> {
-        let mut schema = portable::of_type(of, Direction::Output);
+        let mut schema = portable::of_type(of, Direction::Output)?;
         portable::publish(&mut schema, Direction::Output);
         Ok(Self {
             of: Some(of),

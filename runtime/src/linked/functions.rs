@@ -97,6 +97,10 @@ fn define(
         None => Input::of_params(entry.params),
     };
     if let Some(input) = definition.take(input) {
+        for found in input.unreadable() {
+            let (name, path) = (&definition.spec.name, &found.path);
+            tracing::warn!(target: "toolrack", "in `{name}`, `{path}` {}", found.message);
+        }
         definition.spec.input = Arc::new(input);
     }
     if let Kind::Tool {

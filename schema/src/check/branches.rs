@@ -38,10 +38,13 @@ impl Shape {
             node.member(key).is_none_or(|id| !self.is_never(id)) || node.aliased_by(key).is_some()
         };
         node.required.iter().all(has)
-            && self
-                .tags(id)
-                .all(|(key, tag)| is_among(members.get(key), tag))
+            && self.allows_tags(id, members)
             && (members.keys()).all(is_known)
+    }
+
+    pub fn allows_tags(&self, id: Id, members: &Object) -> bool {
+        self.tags(id)
+            .all(|(key, tag)| is_among(members.get(key), tag))
     }
 
     /// The required keys of an object that take only listed strings, with their schemas.
@@ -69,8 +72,10 @@ impl Shape {
     }
 }
 
-/// Whether the value is one of the tag's names, in any letter case.
+/// Whether the value is one of the tag's names, in any letter case, or an alias.
 pub(super) fn is_among(value: Option<&Value>, tag: &Node) -> bool {
     let text = value.and_then(Value::as_str);
-    text.is_some_and(|text| tag.names().any(|name| name.eq_ignore_ascii_case(text)))
+    text.is_some_and(|text| {
+        tag.names().any(|name| name.eq_ignore_ascii_case(text)) || tag.aliased_by(text).is_some()
+    })
 }

@@ -17,23 +17,23 @@ pub enum Bound {
 }
 
 /// One option of `#[arg]`, and the keyword that it becomes for each type that it fits.
-pub(super) struct Limit {
+pub(crate) struct Limit {
     option: &'static str,
     fits: &'static str,
     keywords: &'static [(&'static str, &'static str)],
 }
 
-pub(super) const MIN: Limit = Limit {
+pub(crate) const MIN: Limit = Limit {
     option: "min",
     fits: "a number",
     keywords: &[("integer", "minimum"), ("number", "minimum")],
 };
-pub(super) const MAX: Limit = Limit {
+pub(crate) const MAX: Limit = Limit {
     option: "max",
     fits: "a number",
     keywords: &[("integer", "maximum"), ("number", "maximum")],
 };
-pub(super) const MIN_LEN: Limit = Limit {
+pub(crate) const MIN_LEN: Limit = Limit {
     option: "min_len",
     fits: "a string, a list or a map",
     keywords: &[
@@ -42,7 +42,7 @@ pub(super) const MIN_LEN: Limit = Limit {
         ("object", "minProperties"),
     ],
 };
-pub(super) const MAX_LEN: Limit = Limit {
+pub(crate) const MAX_LEN: Limit = Limit {
     option: "max_len",
     fits: "a string, a list or a map",
     keywords: &[
@@ -51,13 +51,13 @@ pub(super) const MAX_LEN: Limit = Limit {
         ("object", "maxProperties"),
     ],
 };
-pub(super) const PATTERN: Limit = Limit {
+pub(crate) const PATTERN: Limit = Limit {
     option: "pattern",
     fits: "a string",
     keywords: &[("string", "pattern")],
 };
 
-pub(super) fn impose(
+pub(crate) fn impose(
     schema: &mut Object,
     limit: &Limit,
     value: &Value,
@@ -90,7 +90,7 @@ pub(super) fn extend_to_text(schema: &mut Object) {
     }
 }
 
-pub(super) fn number(bound: Bound) -> Result<Value, String> {
+pub(crate) fn number(bound: Bound) -> Result<Value, String> {
     match bound {
         Bound::Int(int) => {
             Number::from_i128(int).ok_or_else(|| format!("the bound {int} needs more than 64 bits"))

@@ -4,14 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::null;
 use crate::keywords::{self, Object};
 
 /// A type that is used twice and inlines to more schemas than this keeps its `$ref`. Otherwise
 /// types that each use the next one twice would double the schema at every level.
 const MOST_INLINED: usize = 500;
-
-/// The most schemas that schemars is asked to write with every type inlined.
-const MOST_UNROLLED: usize = 50_000;
 
 pub(super) struct Definitions {
     bodies: Object,
@@ -43,39 +41,51 @@ impl Definitions {
         Self { bodies, kept }
     }
 
+    /// Whether a field of some type could have a bound that schemars has dropped.
+    pub fn may_hide_bounds(&self) -> bool {
+        self.bodies.keys().any(|name| self.takes_bounds(name))
+    }
+
     pub fn can_all_be_inlined(&self) -> bool {
         !self.bodies.is_empty() && self.kept.is_empty()
     }
 
-    /// Whether some must stay references, yet all could be written out once for each use.
-    pub fn can_be_unrolled(&self, root: &Value) -> bool {
-        let mut left = MOST_UNROLLED;
-        !self.kept.is_empty()
-            && unroll(
-                &Contents::of(root),
-                &self.graph(),
-                &mut Vec::new(),
-                &mut left,
-            )
+    /// Those that take no bound, and those that could multiply if they were inlined.
+    pub fn to_refer_to(&self) -> Vec<&str> {
+        let stays = |name: &&str| {
+            !self.takes_bounds(name) || Contents::of(&self.bodies[*name]).uses.len() > 1
+        };
+        self.bodies
+            .keys()
+            .map(String::as_str)
+            .filter(stays)
+            .collect()
     }
 
-    /// Those that are kept, or that lead to one that is.
-    pub fn needing_references(&self) -> HashSet<String> {
-        let (graph, mut needed) = (self.graph(), self.kept.clone());
-        while let Some((name, _)) = graph.iter().find(|(name, contents)| {
-            !needed.contains(**name) && contents.uses.iter().any(|used| needed.contains(used))
-        }) {
-            needed.insert((*name).to_owned());
+    /// One that takes bounds, and so should have been inlined. A list of itself cannot be.
+    pub fn hiding_bounds(&self) -> Option<&str> {
+        self.bodies.keys().map(String::as_str).find(|name| {
+            self.takes_bounds(name)
+                && !Contents::of(&self.bodies[*name])
+                    .uses
+                    .iter()
+                    .any(|used| used == name)
+        })
+    }
+
+    /// Whether it is a number, a string or a list, perhaps through further newtypes.
+    fn takes_bounds(&self, name: &str) -> bool {
+        let mut body = self.body(name).unwrap_or_default();
+        for _ in 0..self.bodies.len() {
+            null::remove(&mut body);
+            match target(&body).and_then(|inner| self.body(&inner)) {
+                Some(inner) => body = inner,
+                None => break,
+            }
         }
-        needed
-    }
-
-    fn graph(&self) -> HashMap<&str, Contents> {
-        graph_of(&self.bodies)
-    }
-
-    pub fn replace(&mut self, name: String, body: Value) {
-        self.bodies.insert(name, body);
+        !body.contains_key("prefixItems")
+            && keywords::types(&body)
+                .any(|kind| matches!(kind, "integer" | "number" | "string" | "array"))
     }
 
     pub fn is_kept(&self, name: &str) -> bool {
@@ -94,38 +104,11 @@ pub(crate) fn target(schema: &Object) -> Option<String> {
     Some(name.replace("~1", "/").replace("~0", "~"))
 }
 
-/// The definitions that a schema names, at any depth.
-pub(super) fn uses(schema: &Object) -> Vec<String> {
-    let mut uses = Vec::new();
-    keywords::each_schema(schema, &mut |schema| uses.extend(target(schema)));
-    uses
-}
-
 fn graph_of(bodies: &Object) -> HashMap<&str, Contents> {
     let contents = bodies
         .iter()
         .map(|(name, body)| (name.as_str(), Contents::of(body)));
     contents.collect()
-}
-
-/// Counts as schemars inlines: it stops only at a type that it is already inside.
-fn unroll<'a>(
-    contents: &'a Contents,
-    graph: &'a HashMap<&str, Contents>,
-    inside: &mut Vec<&'a str>,
-    left: &mut usize,
-) -> bool {
-    *left = left.saturating_sub(contents.schemas);
-    *left > 0
-        && contents.uses.iter().all(|name| {
-            let Some(used) = graph.get(&**name).filter(|_| !inside.contains(&&**name)) else {
-                return true;
-            };
-            inside.push(name);
-            let fits = unroll(used, graph, inside, left);
-            inside.pop();
-            fits
-        })
 }
 
 #[derive(Default)]

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{
     bounds,
     definitions::{self, Definitions},
-    graft, null, objects, unions,
+    newtypes, null, objects, unions,
 };
 use crate::{
     formats::{self, Direction},
@@ -22,20 +22,36 @@ const MOST_COPIED: usize = 4000;
 /// Describes a type to schemars, as `SchemaGenerator::subschema_for::<T>` does.
 pub type SchemaFn = fn(&mut SchemaGenerator) -> Schema;
 
-pub(super) type Generate<'a> = &'a dyn Fn(&mut SchemaGenerator) -> Value;
-
-pub(crate) fn of_type(of: SchemaFn, direction: Direction) -> Object {
+pub(crate) fn of_type(of: SchemaFn, direction: Direction) -> Result<Object, String> {
     normal_form(direction, &|generator| of(generator).to_value())
 }
 
-pub(super) fn normal_form(direction: Direction, generate: Generate<'_>) -> Object {
-    let (mut root, mut definitions) = run_schemars(direction, generate, false);
+pub(crate) fn normal_form(
+    direction: Direction,
+    generate: &dyn Fn(&mut SchemaGenerator) -> Value,
+) -> Result<Object, String> {
+    let run = |generator: &mut SchemaGenerator| {
+        let root = generate(generator);
+        let definitions = Definitions::new(&root, generator.take_definitions(false));
+        (root, definitions)
+    };
+    let mut first = generator(direction, false);
+    let (mut root, mut definitions) = run(&mut first);
     if definitions.can_all_be_inlined() {
-        // schemars drops a field's `range` or `length` when the field's type is a reference.
-        (root, definitions) = run_schemars(direction, generate, true);
-    } else if definitions.can_be_unrolled(&root) {
-        let (inlined, _) = run_schemars(direction, generate, true);
-        graft::graft(&mut root, &mut definitions, &inlined);
+        (root, definitions) = run(&mut generator(direction, true));
+    } else if definitions.may_hide_bounds()
+        && let Some(mut second) = newtypes::keep_references(
+            generator(direction, true),
+            &first,
+            &definitions.to_refer_to(),
+        )
+    {
+        (root, definitions) = run(&mut second);
+    }
+    if let Some(name) = definitions.hiding_bounds() {
+        return Err(format!(
+            "schemars would drop any bound on a field of the type `{name}`; put `#[schemars(inline)]` on that type"
+        ));
     }
     let mut normaliser = Normaliser {
         direction,
@@ -56,23 +72,16 @@ pub(super) fn normal_form(direction: Direction, generate: Generate<'_>) -> Objec
     if !kept.is_empty() {
         root.insert("$defs".to_owned(), kept.into());
     }
-    root
+    Ok(root)
 }
 
-fn run_schemars(
-    direction: Direction,
-    generate: Generate<'_>,
-    inline: bool,
-) -> (Value, Definitions) {
+fn generator(direction: Direction, inline: bool) -> SchemaGenerator {
     let mut settings = match direction {
         Direction::Input => SchemaSettings::draft2020_12().for_deserialize(),
         Direction::Output => SchemaSettings::draft2020_12().for_serialize(),
     };
     settings.inline_subschemas = inline;
-    let mut generator = settings.into_generator();
-    let root = generate(&mut generator);
-    let definitions = Definitions::new(&root, generator.take_definitions(false));
-    (root, definitions)
+    settings.into_generator()
 }
 
 /// How much of a value a schema describes.

@@ -14,9 +14,9 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::{
-    error::Unreadable,
+    error::{Unreadable, removed},
     objects,
-    reader::{Harm, Plan, Tamper},
+    plan::{Harm, Plan, Tamper},
 };
 use crate::{
     keywords::Object,
@@ -55,23 +55,13 @@ impl Search<'_> {
         }
         // Spoiling a key also hides the errors of those after it, so the last to blame is the one.
         for (id, key) in order.into_iter().rev() {
-            let mut holders = &holders[&(id, key)][..];
-            if self.in_some(id, key, holders).is_none() {
-                continue;
-            }
-            while holders.len() > 1 {
-                let (first, second) = holders.split_at(holders.len() / 2);
-                holders = if self.in_some(id, key, first).is_some() {
-                    first
-                } else {
-                    second
-                };
-            }
             // Only one object is proof: harm to several in one `Option` stops at the first.
-            let Some(found) = self.in_some(id, key, holders) else {
+            let Some((holder, found)) =
+                objects::bisect(&holders[&(id, key)], |some| self.in_some(id, key, some))
+            else {
                 continue;
             };
-            let steps = objects::steps_to(holders[0], root).unwrap_or_default();
+            let steps = objects::steps_to(holder, root).unwrap_or_default();
             return Err(steps.iter().fold(found, |found, step| found.under(step)));
         }
         Ok(())
@@ -87,8 +77,13 @@ impl Search<'_> {
             .iter()
             .map(|holder| ptr::from_ref(*holder))
             .collect();
+        let keys = &|other: &str| other == key;
         let mut with = |harm| {
-            let tamper = Some(Tamper { objects, key, harm });
+            let tamper = Some(Tamper {
+                objects,
+                keys,
+                harm,
+            });
             (self.attempt)(&Plan {
                 tamper,
                 ..self.plan
@@ -131,16 +126,4 @@ impl Search<'_> {
             message: removed(&self.swallowed, &spoiled).last()?.to_owned(),
         })
     }
-}
-
-/// The messages of `before` that `after` has fewer of.
-fn removed<'a>(before: &'a [String], after: &'a [String]) -> impl Iterator<Item = &'a str> {
-    let mut left: HashMap<&str, usize> = HashMap::default();
-    for message in after {
-        *left.entry(message).or_default() += 1;
-    }
-    before.iter().map(String::as_str).filter(move |message| {
-        let count = left.get_mut(message).filter(|count| **count > 0);
-        count.map(|count| *count -= 1).is_none()
-    })
 }

@@ -2,10 +2,14 @@
 
 use std::{cell::RefCell, fmt};
 
+use foldhash::HashMap;
+use serde_json::Value;
+
+use super::plan::Plan;
 use crate::check::Problems;
 
 /// A value that its schema accepts and its Rust type does not.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Unreadable {
     /// Such as `filter.ids[2]`.
     pub path: String,
@@ -32,19 +36,48 @@ thread_local! {
     static MADE: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The messages of the errors that a successful reading made on its way.
-pub(super) fn swallowed_by(
-    read: impl FnOnce() -> Result<(), Error>,
-) -> Result<Vec<String>, Unreadable> {
-    // A type that panicked may have left some.
-    MADE.take();
-    let outcome = read();
-    let made = MADE.take();
-    outcome.map(|()| made).map_err(|error| *error.0)
+/// Has one type read a value, and keeps only how that went.
+pub(crate) type TryFn = fn(&Value, &Plan<'_>) -> Reading;
+
+pub(crate) struct Reading {
+    outcome: Result<(), Error>,
+    /// The message of every error that was made on the way.
+    pub errors: Vec<String>,
+}
+
+impl Reading {
+    pub fn of(read: impl FnOnce() -> Result<(), Error>) -> Self {
+        // A type that panicked may have left some.
+        MADE.take();
+        Self {
+            outcome: read(),
+            errors: MADE.take(),
+        }
+    }
+
+    /// The errors that a successful reading discarded.
+    pub fn swallowed(self) -> Result<Vec<String>, Unreadable> {
+        self.outcome.map(|()| self.errors).map_err(|error| *error.0)
+    }
+}
+
+/// The messages of `before` that `after` has fewer of.
+pub(crate) fn removed<'a>(
+    before: &'a [String],
+    after: &'a [String],
+) -> impl Iterator<Item = &'a str> {
+    let mut left: HashMap<&str, usize> = HashMap::default();
+    for message in after {
+        *left.entry(message).or_default() += 1;
+    }
+    before.iter().map(String::as_str).filter(move |message| {
+        let count = left.get_mut(message).filter(|count| **count > 0);
+        count.map(|count| *count -= 1).is_none()
+    })
 }
 
 #[derive(Debug)]
-pub(super) struct Error(Box<Unreadable>);
+pub(crate) struct Error(Box<Unreadable>);
 
 impl Error {
     fn new(message: String) -> Self {

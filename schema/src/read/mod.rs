@@ -4,21 +4,25 @@
 //! a key is an integer. It also turns a flattened `Option` into `None` on any error, without a
 //! word. A value that reads with no error at all, as nearly all do, pays for none of this.
 
+mod aliases;
 mod dropped;
 mod error;
 mod objects;
+mod plan;
 mod reader;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Number, Value};
 
-pub(crate) use self::dropped::KeysThatCount;
 pub use self::error::Unreadable;
-use self::{
-    dropped::Search,
-    error::Error,
-    reader::{Plan, Reader},
+pub(crate) use self::{
+    aliases::alias_in,
+    dropped::KeysThatCount,
+    error::{Reading, TryFn, removed},
+    plan::{Harm, Plan, Tamper},
+    reader::{Reader, try_on},
 };
+use self::{dropped::Search, error::Error};
 use crate::shape::{Id, Shape};
 
 /// `id` is the value's schema, if it has one.
@@ -47,8 +51,8 @@ fn read_erased(
     deserialize: &mut dyn FnMut(Reader<'_>) -> Result<(), Error>,
 ) -> Result<(), Unreadable> {
     let mut attempt =
-        |plan: &Plan<'_>| error::swallowed_by(|| deserialize(Reader::new(value, plan)));
-    if attempt(&Plan::default()).is_ok_and(|swallowed| swallowed.is_empty()) {
+        |plan: &Plan<'_>| Reading::of(|| deserialize(Reader::new(value, plan))).swallowed();
+    if attempt(&Plan::AS_SENT).is_ok_and(|swallowed| swallowed.is_empty()) {
         return Ok(());
     }
     let objects = id.map_or_else(Vec::new, |id| objects::all(shape, id, value));

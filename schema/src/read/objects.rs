@@ -1,4 +1,4 @@
-//! Finds the objects in a valid value, each with the schemas that describe it.
+//! Finds the objects in a value, each with the schemas that describe it.
 
 use std::ptr;
 
@@ -12,9 +12,30 @@ use crate::{
 };
 
 /// Objects, by their addresses.
-pub(super) type Objects = HashSet<*const Object>;
+pub(crate) type Objects = HashSet<*const Object>;
 
 pub(super) fn all<'a>(shape: &Shape, id: Id, value: &'a Value) -> Vec<(Id, &'a Object)> {
+    walk(shape, id, value, &|branches, value, fuel| {
+        Vec::from_iter(shape.taken(branches, value, fuel))
+    })
+}
+
+/// For a value that may be invalid: follows each branch that no tag rules out.
+pub(super) fn possible<'a>(shape: &Shape, id: Id, value: &'a Value) -> Vec<(Id, &'a Object)> {
+    walk(shape, id, value, &|branches, value, _| {
+        let fits = |id: &Id| {
+            shape[*id].kinds.has(Kinds::of(value))
+                && value
+                    .as_object()
+                    .is_none_or(|members| shape.allows_tags(*id, members))
+        };
+        branches.iter().copied().filter(fits).collect()
+    })
+}
+
+type Choose<'a> = &'a dyn Fn(&[Id], &Value, &mut Fuel) -> Vec<Id>;
+
+fn walk<'a>(shape: &Shape, id: Id, value: &'a Value, choose: Choose<'_>) -> Vec<(Id, &'a Object)> {
     let (mut found, mut fuel) = (Vec::new(), Fuel::for_value(value));
     let mut next = vec![(id, value)];
     while let Some((id, value)) = next.pop() {
@@ -34,8 +55,8 @@ pub(super) fn all<'a>(shape: &Shape, id: Id, value: &'a Value) -> Vec<(Id, &'a O
         }
         next.extend(node.parts.iter().map(|part| (*part, value)));
         for union in &node.unions {
-            let taken = shape.taken(&union.branches, value, &mut fuel);
-            next.extend(taken.map(|branch| (branch, value)));
+            let chosen = choose(&union.branches, value, &mut fuel);
+            next.extend(chosen.into_iter().map(|branch| (branch, value)));
         }
     }
     found
@@ -52,6 +73,19 @@ pub(super) fn integer_keyed(shape: &Shape, objects: &[(Id, &Object)]) -> Objects
     };
     let maps = objects.iter().filter(|(id, _)| is_integer_keyed(*id));
     maps.map(|(_, object)| ptr::from_ref(*object)).collect()
+}
+
+/// One of `all` for which `find` finds something alone, if it does so for all together.
+pub(super) fn bisect<T, U>(
+    mut all: &[T],
+    mut find: impl FnMut(&[T]) -> Option<U>,
+) -> Option<(&T, U)> {
+    find(all)?;
+    while all.len() > 1 {
+        let (first, second) = all.split_at(all.len() / 2);
+        all = if find(first).is_some() { first } else { second };
+    }
+    Some((all.first()?, find(all)?))
 }
 
 /// The steps from `within` to one of its objects, the innermost first.

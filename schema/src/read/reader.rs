@@ -4,43 +4,26 @@ use std::{iter::Enumerate, ptr, slice};
 
 use serde::{
     de::{
-        DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor,
+        DeserializeOwned, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor,
         value::{MapAccessDeserializer, StrDeserializer},
     },
     forward_to_deserialize_any,
 };
 use serde_json::{Number, Value, map};
 
-use super::{error::Error, objects::Objects};
+use super::{
+    error::{Error, Reading},
+    objects::Objects,
+    plan::{Harm, Plan, Tamper},
+};
 use crate::keywords::Object;
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Plan<'a> {
-    /// The maps that show their keys as integers to a type that does not say what it wants.
-    pub integer_keyed: Option<&'a Objects>,
-    /// Whether to show fractions as floats, which `arbitrary_precision` would show as maps.
-    pub as_floats: bool,
-    pub tamper: Option<Tamper<'a>>,
-}
-
-/// Harm to one key of some objects, to see how the type takes it.
-#[derive(Clone, Copy)]
-pub(super) struct Tamper<'a> {
-    pub objects: &'a Objects,
-    pub key: &'a str,
-    pub harm: Harm,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Harm {
-    /// Its value becomes one that no type of JSON takes.
-    Spoil,
-    /// It comes once more, at the end.
-    Repeat,
+pub(crate) fn try_on<T: DeserializeOwned>(value: &Value, plan: &Plan<'_>) -> Reading {
+    Reading::of(|| T::deserialize(Reader::new(value, plan)).map(drop))
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     /// `None` once spoiled.
     value: Option<&'a Value>,
     plan: &'a Plan<'a>,
@@ -60,6 +43,7 @@ impl<'a> Reader<'a> {
         let is_among = |objects: &Objects| objects.contains(&ptr::from_ref(object));
         Members {
             rest: object.iter(),
+            again: object.iter(),
             current: ("", None),
             has_integer_keys: self.plan.integer_keyed.is_some_and(is_among),
             tamper: self.plan.tamper.filter(|tamper| is_among(tamper.objects)),
@@ -181,6 +165,7 @@ impl<'a> SeqAccess<'a> for Items<'a> {
 
 struct Members<'a> {
     rest: map::Iter<'a>,
+    again: map::Iter<'a>,
     current: (&'a str, Option<&'a Value>),
     has_integer_keys: bool,
     tamper: Option<Tamper<'a>>,
@@ -190,13 +175,14 @@ struct Members<'a> {
 impl<'a> Members<'a> {
     fn advance(&mut self) -> Option<Key<'a>> {
         self.current = match (self.rest.next(), self.tamper) {
-            (Some((key, _)), Some(tamper)) if tamper.harm == Harm::Spoil && tamper.key == key => {
+            (Some((key, _)), Some(tamper)) if tamper.harm == Harm::Spoil && (tamper.keys)(key) => {
                 (key, None)
             }
             (Some((key, value)), _) => (key, Some(value)),
             (None, _) => {
-                let repeated = self.tamper.take().filter(|own| own.harm == Harm::Repeat)?;
-                (repeated.key, Some(&Value::Null))
+                let tamper = self.tamper.filter(|own| own.harm == Harm::Repeat)?;
+                let (key, value) = self.again.find(|(key, _)| (tamper.keys)(key))?;
+                (key, Some(value))
             }
         };
         Some(Key {

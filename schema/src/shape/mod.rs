@@ -33,13 +33,14 @@ pub(crate) struct Id(u32);
 
 pub(crate) const ROOT: Id = Id(0);
 
+#[derive(Clone)]
 pub(crate) struct Shape {
     schema: Value,
     nodes: Vec<Node>,
 }
 
 /// One schema inside the whole.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Node {
     pointer: String,
     /// The types that can be valid here, with parts and branches taken into account.
@@ -63,6 +64,7 @@ pub(crate) struct Node {
 }
 
 /// `anyOf` or `oneOf`.
+#[derive(Clone)]
 pub(crate) struct Union {
     pub branches: Vec<Id>,
     pub is_exclusive: bool,
@@ -70,6 +72,7 @@ pub(crate) struct Union {
 
 /// A keyword that says nothing about where a value's keys and items lead. Each ignores values of
 /// the types that it is not about.
+#[derive(Clone)]
 enum Rule {
     /// Sorted by [`values::order`].
     Choices(Vec<Value>),
@@ -128,6 +131,23 @@ impl Shape {
 
     pub fn accepts(&self, id: Id, value: &Value) -> bool {
         validate::accepts(self, id, value)
+    }
+
+    pub fn add_alias(&mut self, id: Id, alias: String, name: String) {
+        self.nodes[id.index()].aliases.push((alias, name));
+    }
+
+    /// Whether some object has named keys and takes others too, as with a flattened map.
+    pub fn has_open_struct(&self) -> bool {
+        let is_open = |node: &Node| {
+            node.has_patterns()
+                || node
+                    .other_keys
+                    .is_some_and(|id| self[id].kinds != Kinds::NONE)
+        };
+        self.nodes
+            .iter()
+            .any(|node| !node.properties.is_empty() && is_open(node))
     }
 
     /// The keys of an object that belong to a variant which it is not.

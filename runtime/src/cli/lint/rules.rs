@@ -23,13 +23,14 @@ pub(super) struct Context<'a> {
 /// Each problem, with its fix.
 type Rule = fn(&Function, &Context<'_>) -> Vec<(String, String)>;
 
-const RULES: [(&str, Rule); 9] = [
+const RULES: [(&str, Rule); 10] = [
     ("verb", verb),
     ("name-length", name_length),
     ("undocumented-argument", undocumented_argument),
     ("recursive", recursive),
     ("untyped", untyped),
     ("union", union),
+    ("unreadable", unreadable),
     ("wide-id", wide_id),
     ("destructive", destructive),
     ("read-only", read_only),
@@ -39,7 +40,7 @@ pub(super) fn check(function: &Function, context: &Context<'_>) -> Vec<Finding> 
     let allowed: Vec<_> = function.notes.allow.iter().map(String::as_str).collect();
     let applies = |rule: &str| match function.primitive() {
         Primitive::Tool => true,
-        Primitive::Prompt => rule == "undocumented-argument",
+        Primitive::Prompt => matches!(rule, "undocumented-argument" | "unreadable"),
         Primitive::Resource => false,
     };
     let mut findings: Vec<_> = allowed.iter().copied().filter_map(unknown_rule).collect();
@@ -145,6 +146,19 @@ fn union(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
         "is a union, which some clients refuse",
         "take a struct with a unit enum and optional fields, or split the tool",
     )
+}
+
+fn unreadable(function: &Function, _: &Context<'_>) -> Vec<(String, String)> {
+    let fix = "move it out of there, or take a narrower integer or a `String`";
+    let found = function.input.unreadable().iter();
+    found
+        .map(|found| {
+            (
+                format!("`{}` {}", found.path, found.message),
+                fix.to_owned(),
+            )
+        })
+        .collect()
 }
 
 fn wide_id(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {

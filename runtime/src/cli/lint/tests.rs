@@ -78,6 +78,25 @@ async fn run_widget() -> Json<Widget> {
     Json::default()
 }
 
+#[derive(Deserialize, JsonSchema)]
+enum Finish {
+    #[serde(alias = "Matte")]
+    Matt,
+    Gloss,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "kind")]
+#[expect(dead_code)]
+enum Part {
+    Bolt { serials: Vec<u128> },
+    Panel { finish: Finish },
+}
+
+/// Takes what serde cannot read, beside the same where it can.
+#[mcp_tool(domain = Linted, allow = ["union", "undocumented-argument"])]
+async fn add_part(_part: Part, _serial: u128, _finish: (u8, Finish)) {}
+
 fn by_hand() -> Value {
     json!({"type": "object", "properties": {"id": {"type": ["string", "null"]}}})
 }
@@ -100,6 +119,14 @@ fn problems(verbs: &[String]) -> Vec<String> {
 #[test]
 fn each_rule_names_the_place_the_problem_and_the_fix() {
     let expected = [
+        (
+            "[unreadable] tool `add_part`: `part.finish` cannot take the alias `Matte`",
+            "move it",
+        ),
+        (
+            "[unreadable] tool `add_part`: `part.serials[]` is a 128-bit integer",
+            "a `String`",
+        ),
         ("[destructive] tool `delete_widget`", "add `destructive`"),
         ("[verb] tool `frobnicate_", "pass `--verb frobnicate`"),
         (
@@ -110,7 +137,7 @@ fn each_rule_names_the_place_the_problem_and_the_fix() {
             "[undocumented-argument] tool `getWidget`: the argument `key`",
             "a doc comment",
         ),
-        ("[recursive] tool `getWidget`: `tree`", "a flat list"),
+        ("[recursive] tool `getWidget`: `tree[]`", "a flat list"),
         (
             "[untyped] tool `getWidget`: `extras[]`",
             "a struct or a map",

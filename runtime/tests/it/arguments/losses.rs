@@ -1,31 +1,14 @@
 //! What serde or schemars alone would let through, throw away, or refuse for no reason.
 
-use std::{borrow::Cow, collections::BTreeMap, net::IpAddr};
+use std::{collections::BTreeMap, net::IpAddr};
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use rust_decimal::Decimal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolrack::prelude::*;
 
 use super::{Checked, assert_says, client, refusal};
-
-/// Has the schema that schemars gives `rust_decimal::Decimal` and `BigDecimal`.
-#[derive(Serialize, Deserialize)]
-struct Decimal(Value);
-
-impl JsonSchema for Decimal {
-    fn schema_name() -> Cow<'static, str> {
-        "Decimal".into()
-    }
-
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": ["string", "number"], "pattern": r"^-?\d+(\.\d+)?([eE]\d+)?$"})
-    }
-}
 
 macro_rules! types {
     ($($item:item)*) => {$(
@@ -46,6 +29,10 @@ types! {
         inside: Option<Box<Forest>>,
     }
     struct Lift { #[schemars(range(max = 10))] level: Level, free: Option<Level> }
+
+    #[schemars(inline)]
+    struct Rooms(Vec<Room>);
+    struct Room { #[schemars(length(max = 1))] inside: Rooms }
 
     struct Range { from: u8, to: u8, host: Option<IpAddr>, step: Option<u8>, skip: Option<Vec<Skip>> }
     struct Skip { key: Key }
@@ -72,12 +59,12 @@ async fn checked_decimal(
     #[arg(min = 1, max = 100)] d: Option<Decimal>,
     _price: Option<Price>,
 ) -> String {
-    json!(d).to_string()
+    d.unwrap_or_default().to_string()
 }
 
 /// Takes newtypes with bounds beside a recursive type.
 #[mcp_tool(domain = Checked)]
-async fn checked_folder(_folder: Option<Folder>, _lift: Option<Lift>) {}
+async fn checked_folder(_folder: Option<Folder>, _lift: Option<Lift>, _rooms: Option<Rooms>) {}
 
 /// Takes flattened options.
 #[mcp_tool(domain = Checked)]
@@ -105,16 +92,16 @@ async fn a_bound_holds_exactly_for_a_number_in_quotes() {
         let message = refusal(&client, "checked_decimal", json!({"d": d})).await;
         assert_says(&message, "`d`: expected a number from 1 to 100");
     }
-    for d in [
-        json!("1"),
-        json!("100.000"),
-        json!("99.99999999999999999999"),
-        json!("1e2"),
-        json!(2.5),
+    for (d, read) in [
+        (json!("1"), "1"),
+        (json!("100.000"), "100.000"),
+        (json!("99.99999999999999999999"), "99.99999999999999999999"),
+        (json!("1e2"), "100"),
+        (json!(2.5), "2.5"),
     ] {
         assert_eq!(
             client.call("checked_decimal", json!({"d": d})).await.text(),
-            d.to_string()
+            read
         );
     }
     refusal(
@@ -144,6 +131,10 @@ async fn a_bound_on_a_newtype_holds_beside_a_recursive_type() {
             "`folder.inside[0].level`",
         ),
         (json!({"folder": {"inside": [{}, {}]}}), "at most 1 item"),
+        (
+            json!({"rooms": [{"inside": [{"inside": []}, {"inside": []}]}]}),
+            "at most 1 item",
+        ),
     ] {
         assert_says(&refusal(&client, "checked_folder", sent).await, words);
     }

@@ -37,6 +37,42 @@ async fn mistake_options(
 ) {
 }
 
+macro_rules! types {
+    ($($item:item)*) => {$(
+        #[derive(serde::Serialize, Deserialize, JsonSchema)]
+        $item
+    )*};
+}
+
+types! {
+    struct Boughs(Vec<Bough>);
+    struct Bough { #[schemars(length(max = 2))] boughs: Boughs }
+
+    struct Span { from: u8, to: u8 }
+    struct Sort { by: String, #[serde(flatten)] span: Option<Span> }
+    struct Listing { id: uuid::Uuid, #[serde(flatten)] sort: Option<Sort> }
+    #[serde(tag = "kind")]
+    enum Request { Ping, List { listings: Vec<Listing> } }
+
+    #[serde(untagged)]
+    enum Who { Named { name: String }, Placed { name: String, town: String } }
+    #[serde(untagged, deny_unknown_fields)]
+    enum Strict { Named { name: String }, Placed { name: String, town: String } }
+    #[serde(untagged)]
+    enum Load { Light { #[schemars(range(max = 10))] kilos: u32 }, Heavy { kilos: u32 } }
+    #[serde(untagged)]
+    enum Count { Small(u8), Large(u64), Id(uuid::Uuid), Name(String) }
+    struct Spans { count: Count, #[serde(flatten)] span: Option<Span>, #[serde(flatten)] size: Option<Size>, who: Option<Strict> }
+}
+
+/// A newtype that is met again inside itself.
+#[mcp_tool(domain = SchemaMistakes)]
+async fn mistake_newtype(_boughs: Boughs) {}
+
+/// Types that serde would misread, and one that it reads well.
+#[mcp_tool(domain = SchemaMistakes)]
+async fn mistake_losses(_request: Request, _who: Who, _load: Load, _sound: Spans) {}
+
 /// A header for what is not a scalar.
 #[mcp_tool(domain = SchemaMistakes)]
 async fn mistake_mirrored(#[arg(header = "Size")] size: Size) -> String {
@@ -103,6 +139,19 @@ async fn startup_names_each_one() {
         ),
         ("mistake_options", "two arguments are named `size`"),
         ("mistake_options", "its alias `limit` is an argument's name"),
+        (
+            "mistake_newtype",
+            "type `Boughs`; put `#[schemars(inline)]`",
+        ),
+        (
+            "mistake_losses",
+            "argument `request`: serde hides whether `by` needs `from`",
+        ),
+        ("mistake_losses", "argument `who`: `town` would be lost"),
+        (
+            "mistake_losses",
+            "argument `load`: a value for a later variant",
+        ),
         ("mistake_root", r#"needs "type": "object" at the root"#),
         ("mistake_remote", "127.0.0.1:1/a.json"),
         ("mistake_header", "not in a list, a union or a definition"),
@@ -116,4 +165,5 @@ async fn startup_names_each_one() {
         let is_named = |line: &str| line.contains(tool) && line.contains(words);
         assert!(message.lines().any(is_named), "{words}\n{message}");
     }
+    assert!(!message.contains("`sound`"), "{message}");
 }

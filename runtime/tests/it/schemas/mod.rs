@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use toolrack::{Server, prelude::*, testing::TestClient};
 
-use self::types::{Colour, Internal, client};
+use self::types::{Colour, Internal, Metres, client};
 
 async fn tool(client: &TestClient, name: &str) -> Value {
     let mut tools = client.tools().await.into_iter();
@@ -239,7 +239,7 @@ async fn argument_options_are_published() {
 macro_rules! doubling {
     ($last:ident) => {
         #[derive(Serialize, Deserialize, JsonSchema)]
-        struct $last { lit: bool }
+        struct $last { lit: bool, #[schemars(range(max = 10))] height: Option<Metres> }
     };
     ($name:ident $next:ident $($rest:ident)*) => {
         #[derive(Serialize, Deserialize, JsonSchema)]
@@ -265,6 +265,18 @@ async fn inlining_stops_before_it_explodes() {
             .call("publish_doubling", json!({"value": value}))
             .await
             .json::<bool>()
+    );
+    let value = (0..24).fold(
+        json!({"lit": true, "height": 11}),
+        |inner, _| json!({"right": inner}),
+    );
+    let result = client
+        .call("publish_doubling", json!({"value": value}))
+        .await;
+    assert!(
+        result.text().contains("height`: expected a number"),
+        "{}",
+        result.text()
     );
 }
 

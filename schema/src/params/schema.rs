@@ -1,20 +1,20 @@
-//! The input schema of a function, from its parameters and their `#[arg(...)]`.
+//! Puts the parameters' schemas and their `#[arg(...)]` together.
 
-use schemars::{JsonSchema, SchemaGenerator};
-use serde::de::DeserializeOwned;
+use std::mem::take;
+
+use schemars::SchemaGenerator;
 use serde_json::Value;
 
-use super::{
-    aliases,
-    bounds::{self, Bound, MAX, MAX_LEN, MIN, MIN_LEN, PATTERN, number},
-    flatten,
-    normalise::{self, SchemaFn},
-    publish::publish,
-    survey::{self, SurveyFn},
-};
+use super::{aliases, flatten, losses, places, trial::Type, untagged};
 use crate::{
     formats::Direction,
     keywords::{self, Object},
+    portable::{
+        self,
+        bounds::{self, Bound, MAX, MAX_LEN, MIN, MIN_LEN, PATTERN, number},
+        publish,
+    },
+    read::Unreadable,
     shape::{ROOT, Shape},
 };
 
@@ -49,32 +49,24 @@ pub struct Param {
     pub annotation: Option<(&'static str, Value)>,
 }
 
-/// The Rust type of a parameter.
-#[derive(Clone, Copy, Debug)]
-pub struct Type {
-    schema: SchemaFn,
-    survey: SurveyFn,
+/// What a function takes.
+pub(crate) struct Signature {
+    pub schema: Object,
+    /// The name of each flattened parameter, with the keys that it takes.
+    pub flattened: Vec<(&'static str, Vec<String>)>,
+    pub unreadable: Vec<Unreadable>,
 }
-
-impl Type {
-    /// What `T` says about itself, to schemars and to serde.
-    pub const fn of<T: JsonSchema + DeserializeOwned>() -> Self {
-        Self {
-            schema: SchemaGenerator::subschema_for::<T>,
-            survey: survey::survey::<T>,
-        }
-    }
-}
-
-/// The name of each flattened parameter, with the keys that it takes.
-pub(crate) type Flattened = Vec<(&'static str, Vec<String>)>;
 
 /// `Err` names each option that does not fit its parameter.
-pub(crate) fn of_params(params: &[Param]) -> Result<(Object, Flattened), String> {
-    let mut root = normalise::normal_form(Direction::Input, &|generator| object(params, generator));
-    let (mut flattened, mut problems) = (Vec::new(), Vec::new());
+pub(crate) fn of_params(params: &[Param]) -> Result<Signature, String> {
+    let mut root = portable::normal_form(Direction::Input, &|generator| object(params, generator))?;
+    let (mut flattened, mut unreadable, mut problems) = (Vec::new(), Vec::new(), Vec::new());
     for param in params {
-        let outcome = refine(&mut root, param).and_then(|()| {
+        let mut whole = Value::from(take(&mut root));
+        let outcome = ask_serde(&mut whole, param, &mut unreadable);
+        root = keywords::into_object(whole);
+        let outcome = outcome.and_then(|()| {
+            refine(&mut root, param)?;
             if param.is_flattened {
                 flattened.push((param.name, flatten::hoist(&mut root, param.name)?));
             }
@@ -96,22 +88,58 @@ pub(crate) fn of_params(params: &[Param]) -> Result<(Object, Flattened), String>
         root.shift_remove("additionalProperties");
     }
     if problems.is_empty() {
-        Ok((root, flattened))
+        Ok(Signature {
+            schema: root,
+            flattened,
+            unreadable,
+        })
     } else {
         Err(problems.join("; "))
     }
 }
 
+/// Notes the type's aliases in the schema, and finds what it cannot read.
+fn ask_serde(
+    root: &mut Value,
+    param: &Param,
+    unreadable: &mut Vec<Unreadable>,
+) -> Result<(), String> {
+    let mut known = Vec::new();
+    for place in places::of_param(root, param.name) {
+        losses::check_flattening(&place, param.ty)?;
+        untagged::check_keys(&place, param.ty)?;
+        untagged::check_bounds(&place, param.ty)?;
+        let aliases = aliases::at(&place, param.ty);
+        let unclear = aliases.unclear.iter().map(|alias| {
+            format!("cannot take the alias `{alias}`, since serde hides its variant inside a tagged or untagged enum or a flattened field")
+        });
+        let too_wide = losses::is_too_wide(&place, param.ty).then(|| {
+            "is a 128-bit integer, which serde cannot read inside a tagged or untagged enum or a flattened field".to_owned()
+        });
+        for message in unclear.chain(too_wide) {
+            let found = Unreadable {
+                path: place.under(param.name),
+                message,
+            };
+            if !unreadable.contains(&found) {
+                unreadable.push(found);
+            }
+        }
+        if !aliases.known.is_empty() {
+            known.push((place.pointer, aliases.known));
+        }
+    }
+    for (pointer, aliases) in known {
+        if let Some(schema) = root.pointer_mut(&pointer) {
+            schema[keywords::ALIASES] = aliases.into();
+        }
+    }
+    Ok(())
+}
+
 /// Adds to the parameter's schema what its type alone does not say.
 fn refine(root: &mut Object, param: &Param) -> Result<(), String> {
     let mut schema = keywords::into_object(root["properties"][param.name].take());
-    let mut none = Object::new();
-    let definitions = root.get_mut("$defs").and_then(Value::as_object_mut);
-    aliases::note(
-        param.ty.survey,
-        &mut schema,
-        definitions.unwrap_or(&mut none),
-    );
     let outcome = apply_bounds(&mut schema, param, root.get("$defs"))
         .and_then(|()| check_default(&schema, root.get("$defs")));
     if let Some((keyword, held)) = &param.annotation {

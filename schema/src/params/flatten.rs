@@ -2,13 +2,15 @@
 
 use serde_json::Value;
 
-use super::definitions;
-use crate::keywords::{self, ALIASES, Object};
+use crate::{
+    keywords::{self, ALIASES, Object},
+    portable,
+};
 
 /// Replaces the property `name` by its own properties, and returns their names.
 pub(super) fn hoist(root: &mut Object, name: &str) -> Result<Vec<String>, String> {
     let mut own = keywords::into_object(root["properties"][name].clone());
-    if let Some(target) = definitions::target(&own) {
+    if let Some(target) = portable::target(&own) {
         own = keywords::into_object(root["$defs"][target].clone());
     }
     let is_plain = |(keyword, held): (&String, &Value)| match keyword.as_str() {

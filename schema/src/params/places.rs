@@ -1,0 +1,86 @@
+//! The schemas inside a parameter's, each with the way that a value takes to get there.
+
+use serde_json::Value;
+
+use crate::{
+    keywords::{self, Object},
+    portable,
+};
+
+/// One level, with the schema of the object or list that it enters.
+#[derive(Clone, Copy)]
+pub(super) enum Step<'a> {
+    Key(&'a Object, &'a str),
+    Item(&'a Object, usize),
+}
+
+#[derive(Clone)]
+pub(super) struct Place<'a> {
+    pub root: &'a Value,
+    pub schema: &'a Object,
+    /// From `root` to `schema`.
+    pub pointer: String,
+    /// From the parameter's value.
+    pub path: Vec<Step<'a>>,
+}
+
+/// A definition comes once, by the shortest way.
+pub(super) fn of_param<'a>(root: &'a Value, name: &str) -> Vec<Place<'a>> {
+    let at = |pointer: String, path| {
+        let schema = root.pointer(&pointer)?.as_object()?;
+        Some(Place {
+            root,
+            schema,
+            pointer,
+            path,
+        })
+    };
+    let pointer = format!("/properties/{}", keywords::pointer_step(name));
+    let mut all = Vec::from_iter(at(pointer, Vec::new()));
+    let mut done = 0;
+    while let Some(Place {
+        schema,
+        pointer,
+        path,
+        ..
+    }) = all.get(done).cloned()
+    {
+        if let Some(name) = portable::target(schema) {
+            let pointer = format!("/$defs/{}", keywords::pointer_step(&name));
+            if all.iter().all(|seen| seen.pointer != pointer) {
+                all.extend(at(pointer, path.clone()));
+            }
+        }
+        let mut keys = keywords::properties(schema);
+        let mut positions = 0..;
+        keywords::each_child_at(schema, &mut |inner, _| {
+            let step = match inner.split('/').nth(1).unwrap_or_default() {
+                "properties" => keys.next().map(|(key, _)| Step::Key(schema, key)),
+                "additionalProperties" | "patternProperties" => Some(Step::Key(schema, "1")),
+                "prefixItems" => positions.next().map(|index| Step::Item(schema, index)),
+                "items" if !schema.contains_key("prefixItems") => Some(Step::Item(schema, 0)),
+                "anyOf" | "oneOf" => None,
+                _ => return,
+            };
+            let path = path.iter().copied().chain(step).collect();
+            all.extend(at(format!("{pointer}{inner}"), path));
+        });
+        done += 1;
+    }
+    all
+}
+
+impl Place<'_> {
+    /// Such as `filter.ids[]`, for the parameter `filter`.
+    pub fn under(&self, param: &str) -> String {
+        self.path
+            .iter()
+            .fold(param.to_owned(), |path, step| match step {
+                Step::Key(parent, key) if keywords::has_property(parent, key) => {
+                    format!("{path}.{key}")
+                }
+                Step::Key(..) => path + ".*",
+                Step::Item(..) => path + "[]",
+            })
+    }
+}
