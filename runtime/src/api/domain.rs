@@ -50,6 +50,7 @@ pub trait FromSettings: Sized {
 /// What a domain may know about the server that is starting it.
 pub struct Startup {
     demo: bool,
+    check: bool,
     exposed: bool,
     redactor: Redactor,
     settings_file: Option<PathBuf>,
@@ -59,12 +60,14 @@ pub struct Startup {
 impl Startup {
     pub(crate) fn new(
         demo: bool,
+        check: bool,
         exposed: bool,
         redactor: Redactor,
         settings_file: Option<&Path>,
     ) -> Self {
         Self {
             demo,
+            check,
             exposed,
             redactor,
             settings_file: settings_file.map(Path::to_owned),
@@ -75,6 +78,11 @@ impl Startup {
     /// Whether `--demo` asked for bundled sample data.
     pub fn is_demo(&self) -> bool {
         self.demo
+    }
+
+    /// Whether this start is for the `check` command, which should create and migrate nothing.
+    pub fn is_check(&self) -> bool {
+        self.check
     }
 
     /// Whether other machines can reach this server.

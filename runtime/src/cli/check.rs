@@ -20,7 +20,8 @@ pub(super) fn command() -> Command {
         .about("Check the settings, the names, and that each domain reaches its store")
 }
 
-pub(super) async fn run(builder: Builder) -> Outcome {
+pub(super) async fn run(mut builder: Builder) -> Outcome {
+    builder.check = true;
     let mode = match Transport::load(&builder.env())? {
         #[cfg(feature = "http")]
         Transport::Http => Mode::Listening,

@@ -25,6 +25,7 @@ pub struct Builder {
     pub(crate) env_file: Env,
     pub(super) domains: Vec<String>,
     pub(super) demo: bool,
+    pub(crate) check: bool,
     pub(super) local_only: bool,
     pub(super) ready_made: HashMap<&'static str, Arc<State>>,
     pub(super) definitions: Vec<Definition>,

@@ -76,7 +76,13 @@ impl Builder {
         let selected = self.selection(&env);
         let start = StartPlan {
             env: &env,
-            startup: Startup::new(self.demo, is_exposed, redactor.clone(), env.file()),
+            startup: Startup::new(
+                self.demo,
+                self.check,
+                is_exposed,
+                redactor.clone(),
+                env.file(),
+            ),
             ready_made: take(&mut self.ready_made),
             selected: &selected,
             skip_unconfigured: mode == Mode::Local && selected.is_empty(),
