@@ -14,9 +14,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolrack::prelude::*;
 
+pub use crate::store::owners::Moved;
 use crate::{
-    database::{Database, Location},
-    store::Store,
+    database::{Database, DatabaseError, Location, db_error},
+    store::{Store, quota::Quota},
 };
 
 /// Lenses are versioned prompt templates with `[[Label]]` parameters. Running a lens only fills
@@ -25,6 +26,14 @@ use crate::{
 #[mcp_domain]
 pub struct Lens {
     store: Arc<Store>,
+}
+
+impl Lens {
+    /// Gives all that the caller `from` has stored, in all three domains, to the caller `to`. Both
+    /// are ids as [`Caller::id`](toolrack::Caller::id) gives them, such as `local` and `key:ada`.
+    pub async fn move_owner(&self, from: &str, to: &str) -> Result<Moved, ToolError> {
+        self.store.move_owner(from, to).await
+    }
 }
 
 /// A battle compares answers to one task. The order is: `create_battle`, `add_battle_contender`,
@@ -46,36 +55,54 @@ pub struct Workflow {
 
 /// The settings that the three domains share.
 #[derive(Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Settings {
     /// Where lenses, battles and workflows are kept: `sqlite://<file>` or `postgres://...`. Unset,
     /// a server that is not exposed uses a file in the user's data directory, and an exposed one
     /// disables these tools.
     workbench_database_url: Option<Secret>,
+    /// The most bytes that one caller may store in the workbench. 0 means no limit.
+    workbench_quota_bytes: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            workbench_database_url: None,
+            workbench_quota_bytes: 256 << 20,
+        }
+    }
 }
 
 async fn open(settings: Settings, startup: &Startup) -> Result<Store, StartError> {
     let database = match settings.workbench_database_url {
-        Some(url) => Database::open(Location::parse(url.expose()).map_err(bad_url)?)
-            .await
-            .map_err(bad_url)?,
+        Some(url) => {
+            let bad_url = |problem| StartError::new(about_the_url(problem));
+            let database = Database::at(Location::parse(url.expose()).map_err(bad_url)?);
+            if !startup.is_check() {
+                database.open().await.map_err(bad_url)?;
+            }
+            database
+        }
         None if startup.is_exposed() => {
             return Err(StartError::disabled(
                 "Set WORKBENCH_DATABASE_URL: an exposed server has no default database, because a \
                  container's disk would lose it.",
             ));
         }
-        None => Database::on_first_use(Location::in_data_directory().ok_or_else(|| {
+        // Opened by the first call: most servers never use it.
+        None => Database::at(Location::in_data_directory().ok_or_else(|| {
             StartError::disabled(
                 "Set WORKBENCH_DATABASE_URL: this user has no home directory for the default \
                  database.",
             )
         })?),
     };
-    Ok(Store::new(database))
+    Ok(Store::new(database, Quota(settings.workbench_quota_bytes)))
 }
 
-fn bad_url(problem: database::OpenError) -> StartError {
-    StartError::new(format!("WORKBENCH_DATABASE_URL: {problem}"))
+fn about_the_url(problem: DatabaseError) -> String {
+    format!("WORKBENCH_DATABASE_URL: {problem}")
 }
 
 macro_rules! share_one_store {
@@ -89,7 +116,8 @@ macro_rules! share_one_store {
             }
 
             async fn check(&self) -> Result<(), ToolError> {
-                self.store.ping().await
+                let verdict = self.store.check().await;
+                verdict.map_err(|problem| db_error(about_the_url(problem)))
             }
 
             async fn stop(&self) {

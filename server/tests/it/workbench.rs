@@ -3,6 +3,9 @@
 #[path = "../../../domains/workbench/tests/it/scratch.rs"]
 mod scratch;
 
+mod commands;
+mod outage;
+
 use std::collections::HashSet;
 
 use scratch::Scratch;
@@ -243,7 +246,7 @@ async fn no_secret_of_the_url_reaches_the_log() {
         .env("RUST_LOG", "trace");
     let (_, ended) = program.stdio().finish().await;
     assert!(
-        !ended.status.success() && ended.stderr.contains("cannot open"),
+        !ended.status.success() && ended.stderr.contains("cannot connect"),
         "{ended:?}"
     );
     assert!(!format!("{ended:?}").contains("hunter2"), "{ended:?}");

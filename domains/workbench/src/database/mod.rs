@@ -1,33 +1,21 @@
 //! SQLite and Postgres behind one interface. Nothing here knows the workbench's tables.
 
+mod error;
 mod format;
 mod location;
 mod pools;
+mod pulse;
 mod sql;
+mod sqlite_file;
 mod transaction;
 
+pub(crate) use error::{DatabaseError, db_error};
 pub(crate) use location::Location;
-use pools::Pools;
+use pools::{Pools, Purpose};
 pub(crate) use sql::{Bind, Sql, sql};
 use tokio::sync::OnceCell;
 use toolrack::ToolError;
 pub(crate) use transaction::Transaction;
-
-/// Why a database cannot be used. No message holds the URL, which can hold a password.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum OpenError {
-    #[error("{0}")]
-    Unsuitable(&'static str),
-    #[error(
-        "the database has format {0}, from a newer release; this one reads up to format {current}",
-        current = format::CURRENT
-    )]
-    Newer(usize),
-    #[error("cannot create the database: {0}")]
-    Create(#[from] std::io::Error),
-    #[error("cannot open the database: {0}")]
-    Driver(#[from] sqlx::Error),
-}
 
 pub(crate) struct Database {
     location: Location,
@@ -35,37 +23,53 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    /// Connects and migrates now, so that a bad setting stops the server.
-    pub async fn open(location: Location) -> Result<Self, OpenError> {
-        let pools = Pools::open(&location).await?.into();
-        Ok(Self { location, pools })
-    }
-
-    /// Touches nothing until a tool needs it: most servers never use the default file.
-    pub fn on_first_use(location: Location) -> Self {
+    /// Touches nothing until it is opened or used.
+    pub fn at(location: Location) -> Self {
         let pools = OnceCell::new();
         Self { location, pools }
     }
 
+    /// Connects and migrates now, so that a bad setting stops the server.
+    pub async fn open(&self) -> Result<(), DatabaseError> {
+        self.pools().await.map(drop)
+    }
+
     /// A transaction that sees one snapshot. Dropping it ends it.
     pub async fn read(&self) -> Result<Transaction, ToolError> {
-        self.pools().await?.read().await.map_err(failed)
+        self.begin(Purpose::Read).await
+    }
+
+    /// Like [`read`](Self::read), on connections that no other work waits for.
+    pub async fn search(&self) -> Result<Transaction, ToolError> {
+        self.begin(Purpose::Search).await
     }
 
     /// A transaction that may write. Dropping it rolls it back.
     pub async fn write(&self) -> Result<Transaction, ToolError> {
-        let mut transaction = self.pools().await?.write().await.map_err(failed)?;
+        let mut transaction = self.begin(Purpose::Write).await?;
         // A newer replica may have migrated the database since this one started.
-        format::stored(&mut transaction).await.map_err(refused)?;
+        let format = format::stored(&mut transaction).await;
+        format.map_err(DatabaseError::for_caller)?;
         Ok(transaction)
     }
 
-    pub async fn ping(&self) -> Result<(), ToolError> {
-        if self.pools.initialized() || !self.location.is_missing_file() {
-            let mut transaction = self.read().await?;
-            format::stored(&mut transaction).await.map_err(refused)?;
+    /// Tries a write, and creates and migrates nothing.
+    pub async fn check(&self) -> Result<(), DatabaseError> {
+        if let Location::Sqlite { path, is_default } = &self.location {
+            let is_missing = matches!(path.try_exists(), Ok(false));
+            if is_missing && !is_default {
+                let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+                return Err(DatabaseError::Missing(path));
+            }
+            sqlite_file::try_disk(path)?;
+            if is_missing {
+                return Ok(());
+            }
         }
-        Ok(())
+        let pools = Pools::connect(&self.location).await?;
+        let verdict = async { format::try_write(pools.begin(Purpose::Write).await?).await }.await;
+        pools.close().await;
+        verdict
     }
 
     pub async fn close(&self) {
@@ -74,28 +78,21 @@ impl Database {
         }
     }
 
-    async fn pools(&self) -> Result<&Pools, ToolError> {
-        let open = || Box::pin(Pools::open(&self.location));
-        self.pools.get_or_try_init(open).await.map_err(|problem| {
+    async fn begin(&self, purpose: Purpose) -> Result<Transaction, ToolError> {
+        // Only the default file is opened this late, and its user is at this machine.
+        let pools = self.pools().await.map_err(|problem| {
             let place = self.location.describe();
-            ToolError::new("DB_ERROR", format!("{place}: {problem}."))
+            db_error(format!("{place}: {problem}."))
                 .with_hint("WORKBENCH_DATABASE_URL can name another database.")
-        })
+        })?;
+        pools
+            .begin(purpose)
+            .await
+            .map_err(DatabaseError::for_caller)
     }
-}
 
-fn refused(problem: OpenError) -> ToolError {
-    match problem {
-        OpenError::Driver(error) => failed(error),
-        problem => ToolError::new("DB_ERROR", format!("Refused: {problem}.")),
+    async fn pools(&self) -> Result<&Pools, DatabaseError> {
+        let open = || Box::pin(Pools::open(&self.location));
+        self.pools.get_or_try_init(open).await
     }
-}
-
-/// The database's own words go to the log alone.
-fn failed(error: sqlx::Error) -> ToolError {
-    tracing::error!(error = ?error.to_string(), "the workbench database failed");
-    ToolError::new(
-        "DB_ERROR",
-        "The database failed. The server's log says why.",
-    )
 }

@@ -1,166 +1,182 @@
 //! Connecting, and starting transactions.
 
-use std::{
-    fs, io,
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::{io, path::Path, sync::Arc, time::Duration};
 
 use sqlx::{
-    Connection, PgConnection, PgPool, SqlitePool,
+    Connection, Executor, PgConnection, PgPool, Row, SqlitePool,
     postgres::{PgConnectOptions, PgPoolOptions},
     sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous},
 };
+use tokio::time::timeout;
 
-use super::{Location, OpenError, Transaction, format};
+use super::{
+    error::DatabaseError, format, location::Location, pulse::Pulse, sqlite_file,
+    transaction::Transaction,
+};
 
-/// How long to wait for a connection, or for another process's SQLite lock.
+/// How long to wait for a turn at a database that is working, and for the first connection.
 const PATIENCE: Duration = Duration::from_secs(30);
+const SEARCHERS: u32 = 3;
+const OTHERS: u32 = 7;
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Read,
+    /// A read that may take long. Searches have their own connections, and so delay only each other.
+    Search,
+    Write,
+}
 
 pub(super) enum Pools {
     /// One writing connection makes this process's writers queue fairly instead of polling.
     Sqlite {
         readers: SqlitePool,
+        searchers: SqlitePool,
         writer: SqlitePool,
     },
-    Postgres(PgPool),
+    Postgres {
+        others: PgPool,
+        searchers: PgPool,
+        pulse: Arc<Pulse>,
+    },
 }
 
 impl Pools {
-    pub async fn open(location: &Location) -> Result<Self, OpenError> {
-        let pools = match location {
-            Location::Sqlite(path) => Self::sqlite(path).await?,
-            Location::Postgres(options) => Self::postgres(options).await?,
-        };
-        format::migrate(pools.write().await?).await?;
+    /// Creates or migrates the database as needed.
+    pub async fn open(location: &Location) -> Result<Self, DatabaseError> {
+        if let Location::Sqlite { path, .. } = location {
+            sqlite_file::create_private_file(path).map_err(DatabaseError::Create)?;
+        }
+        let pools = Self::connect(location).await?;
+        if let Self::Sqlite { writer, .. } = &pools {
+            sqlite_file::use_write_ahead_log(writer, PATIENCE).await?;
+        }
+        format::migrate(pools.begin(Purpose::Write).await?).await?;
         Ok(pools)
     }
 
-    pub async fn read(&self) -> sqlx::Result<Transaction> {
-        Ok(match self {
-            Self::Sqlite { readers, .. } => Transaction::Sqlite(readers.begin().await?),
-            Self::Postgres(pool) => Transaction::Postgres(
-                pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-                    .await?,
-            ),
-        })
+    /// Leaves the database as it is.
+    pub async fn connect(location: &Location) -> Result<Self, DatabaseError> {
+        match location {
+            Location::Sqlite { path, .. } => Self::sqlite(path).await,
+            Location::Postgres(options) => Self::postgres(options).await,
+        }
     }
 
-    /// SQLite admits one writer. On Postgres, writers take row locks and then read what is latest.
-    pub async fn write(&self) -> sqlx::Result<Transaction> {
-        Ok(match self {
-            Self::Sqlite { writer, .. } => {
-                Transaction::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?)
+    /// A read sees one snapshot. SQLite admits one writer; on Postgres, writers take row locks and
+    /// then read what is latest.
+    ///
+    /// No statement runs outside a transaction or leaves anything on its connection, so a pooler
+    /// may give each transaction another one.
+    pub async fn begin(&self, purpose: Purpose) -> Result<Transaction, DatabaseError> {
+        match self {
+            Self::Sqlite {
+                readers,
+                searchers,
+                writer,
+            } => {
+                let (pool, begin) = match purpose {
+                    Purpose::Read => (readers, "BEGIN"),
+                    Purpose::Search => (searchers, "BEGIN"),
+                    Purpose::Write => (writer, "BEGIN IMMEDIATE"),
+                };
+                Ok(Transaction::Sqlite(pool.begin_with(begin).await?))
             }
-            Self::Postgres(pool) => Transaction::Postgres(
-                pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED")
-                    .await?,
-            ),
-        })
+            Self::Postgres {
+                others,
+                searchers,
+                pulse,
+            } => {
+                let snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
+                let (pool, begin) = match purpose {
+                    Purpose::Read => (others, snapshot),
+                    Purpose::Search => (searchers, snapshot),
+                    Purpose::Write => (others, "BEGIN ISOLATION LEVEL READ COMMITTED"),
+                };
+                let transaction = pulse.connecting(Box::pin(pool.begin_with(begin))).await?;
+                Ok(Transaction::Postgres(transaction, pulse.clone()))
+            }
+        }
     }
 
     /// SQLite's last connection to close merges the log into the file, so they close in turn.
     pub async fn close(&self) {
         match self {
-            Self::Sqlite { readers, writer } => {
-                readers.close().await;
-                writer.close().await;
+            Self::Sqlite {
+                readers,
+                searchers,
+                writer,
+            } => {
+                for pool in [readers, searchers, writer] {
+                    pool.close().await;
+                }
             }
-            Self::Postgres(pool) => pool.close().await,
+            Self::Postgres {
+                others, searchers, ..
+            } => {
+                others.close().await;
+                searchers.close().await;
+            }
         }
     }
 
-    async fn sqlite(path: &Path) -> Result<Self, OpenError> {
-        create_private_file(path)?;
+    async fn sqlite(path: &Path) -> Result<Self, DatabaseError> {
         let options = SqliteConnectOptions::new()
             .filename(path)
             .busy_timeout(PATIENCE)
             .synchronous(SqliteSynchronous::Full);
-        inspect(&options).await?;
+        sqlite_file::inspect(&options).await?;
 
-        let pool = |size| {
+        let pool = |size, pragma| {
             SqlitePoolOptions::new()
                 .max_connections(size)
                 .acquire_timeout(PATIENCE)
                 .test_before_acquire(false)
+                .connect_lazy_with(options.clone().pragma(pragma, "ON"))
         };
-        let writer = pool(1).connect_lazy_with(options.clone());
-        use_write_ahead_log(&writer).await?;
-        let readers = pool(8).connect_lazy_with(options.pragma("query_only", "ON"));
-        Ok(Self::Sqlite { readers, writer })
+        Ok(Self::Sqlite {
+            readers: pool(OTHERS, "query_only"),
+            searchers: pool(SEARCHERS, "query_only"),
+            // Overwrites what is deleted.
+            writer: pool(1, "secure_delete"),
+        })
     }
 
-    async fn postgres(options: &PgConnectOptions) -> Result<Self, OpenError> {
-        // A pool would retry a refused connection, and then report only that it timed out.
-        let mut probe = tokio::time::timeout(PATIENCE, PgConnection::connect_with(options))
-            .await
-            .map_err(|_| OpenError::Unsuitable("Postgres does not answer"))??;
-        let encoding: String = sqlx::query_scalar("SHOW server_encoding")
-            .fetch_one(&mut probe)
-            .await?;
-        probe.close().await?;
-        if encoding != "UTF8" {
-            return Err(OpenError::Unsuitable(
+    async fn postgres(options: &PgConnectOptions) -> Result<Self, DatabaseError> {
+        let pulse = Arc::new(Pulse::new(options.clone()));
+        // Not under the pulse's short limit: a Postgres that was asleep may need longer to wake.
+        let ask = async {
+            let mut first = PgConnection::connect_with(options).await?;
+            let row = first.fetch_one("SHOW server_encoding").await?;
+            first.close().await?;
+            row.try_get::<String, _>(0)
+        };
+        let encoding = timeout(PATIENCE, ask).await;
+        let encoding = encoding.unwrap_or(Err(sqlx::Error::PoolTimedOut));
+        if encoding.map_err(|error| pulse.unreachable(&error))? != "UTF8" {
+            return Err(DatabaseError::Unsuitable(
                 "the database's encoding must be UTF8",
             ));
         }
-        let pool = PgPoolOptions::new()
-            .max_connections(10)
-            .acquire_timeout(PATIENCE);
-        Ok(Self::Postgres(pool.connect_lazy_with(options.clone())))
+        let pool = |size| {
+            PgPoolOptions::new()
+                .max_connections(size)
+                .acquire_timeout(PATIENCE)
+                .test_before_acquire(false)
+                .before_acquire(|idle, _| Box::pin(answers(idle, Duration::from_secs(1))))
+                .after_release(|used, _| Box::pin(answers(used, PATIENCE)))
+                .connect_lazy_with(options.clone())
+        };
+        Ok(Self::Postgres {
+            others: pool(OTHERS),
+            searchers: pool(SEARCHERS),
+            pulse,
+        })
     }
 }
 
-/// SQLite gives its side files the permissions of the main one.
-fn create_private_file(path: &Path) -> io::Result<()> {
-    let mut directory = fs::DirBuilder::new();
-    let mut file = fs::OpenOptions::new();
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-        directory.mode(0o700);
-        file.mode(0o600);
-    }
-    if let Some(parent) = path.parent() {
-        directory.recursive(true).create(parent)?;
-    }
-    match file.write(true).create_new(true).open(path) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(()),
-    }
-}
-
-/// Refuses a newer or foreign file without changing a byte of it.
-async fn inspect(options: &SqliteConnectOptions) -> Result<(), OpenError> {
-    let mut log = fs::canonicalize(options.get_filename())?.into_os_string();
-    log.push("-wal");
-    // On closing, a writable connection would merge a log that it found into the file, and a
-    // read-only one would leave behind a log that it made.
-    let options = options.clone().read_only(Path::new(&log).exists());
-    let pool = SqlitePoolOptions::new()
-        .max_connections(1)
-        .connect_lazy_with(options);
-    let verdict =
-        async { format::inspect(&mut Transaction::Sqlite(pool.begin().await?)).await }.await;
-    pool.close().await;
-    verdict.map(drop)
-}
-
-/// When two processes switch at once, SQLite fails one of them without using the busy timeout.
-async fn use_write_ahead_log(writer: &SqlitePool) -> sqlx::Result<()> {
-    const SQLITE_BUSY: &str = "5";
-    let started = Instant::now();
-    loop {
-        match sqlx::raw_sql("PRAGMA journal_mode = WAL")
-            .execute(writer)
-            .await
-        {
-            Err(sqlx::Error::Database(error))
-                if error.code().as_deref() == Some(SQLITE_BUSY) && started.elapsed() < PATIENCE =>
-            {
-                tokio::time::sleep(Duration::from_millis(10)).await;
-            }
-            result => return result.map(drop),
-        }
-    }
+/// sqlx's own pings have no limit, so connections to a host that vanished would fill the pool.
+async fn answers(connection: &mut PgConnection, limit: Duration) -> sqlx::Result<bool> {
+    let answer = timeout(limit, connection.ping()).await;
+    answer.map_err(io::Error::from)?.map(|()| true)
 }

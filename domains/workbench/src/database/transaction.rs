@@ -1,5 +1,7 @@
 //! Running statements on either database, and reading rows into structs.
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use sqlx::{
@@ -7,24 +9,32 @@ use sqlx::{
 };
 use toolrack::ToolError;
 
-use super::{Sql, failed, sql, sql::Argument};
+use super::{
+    error::DatabaseError,
+    pulse::Pulse,
+    sql::{Argument, Sql, sql},
+};
 
 pub(crate) enum Transaction {
     Sqlite(sqlx::Transaction<'static, Sqlite>),
-    Postgres(sqlx::Transaction<'static, Postgres>),
+    Postgres(sqlx::Transaction<'static, Postgres>, Arc<Pulse>),
 }
 
-/// The same code for each driver's own types.
+/// Awaits the same code for each driver's own types.
 macro_rules! on_either {
     ($transaction:expr, |$inner:ident| $body:expr) => {
         match $transaction {
-            Transaction::Sqlite($inner) => $body,
-            Transaction::Postgres($inner) => $body,
+            Transaction::Sqlite($inner) => $body.await.map_err(DatabaseError::Driver),
+            Transaction::Postgres($inner, pulse) => pulse.running($body).await,
         }
     };
 }
 
 impl Transaction {
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self, Self::Sqlite(_))
+    }
+
     /// Each row as a struct with a field for each column. The column `x_json` fills the field `x`.
     pub async fn all<T: DeserializeOwned>(&mut self, sql: Sql) -> Result<Vec<T>, ToolError> {
         let rows = self.rows(sql).await?;
@@ -50,7 +60,7 @@ impl Transaction {
         let select = match self {
             Self::Sqlite(_) => select,
             // Unlike `FOR UPDATE`, this lets others insert rows that refer to this one.
-            Self::Postgres(_) => sql!("? FOR NO KEY UPDATE", select),
+            Self::Postgres(..) => sql!("? FOR NO KEY UPDATE", select),
         };
         self.value(select).await
     }
@@ -60,7 +70,7 @@ impl Transaction {
     }
 
     pub async fn commit(self) -> Result<(), ToolError> {
-        self.end().await.map_err(failed)
+        self.end().await.map_err(DatabaseError::for_caller)
     }
 
     async fn rows(&mut self, sql: Sql) -> Result<Vec<Map<String, Value>>, ToolError> {
@@ -70,13 +80,16 @@ impl Transaction {
                 "Text cannot contain the NUL character (U+0000).",
             ));
         }
-        self.fetch(sql).await.map_err(failed)
+        self.fetch(sql).await.map_err(DatabaseError::for_caller)
     }
 
-    pub(super) async fn fetch(&mut self, sql: Sql) -> sqlx::Result<Vec<Map<String, Value>>> {
+    pub(super) async fn fetch(
+        &mut self,
+        sql: Sql,
+    ) -> Result<Vec<Map<String, Value>>, DatabaseError> {
         let (text, arguments) = sql.finish();
         tracing::trace!(statement = %text);
-        on_either!(self, |transaction| {
+        on_either!(self, |transaction| async {
             let mut query = sqlx::query(AssertSqlSafe(text));
             for argument in arguments {
                 query = match argument {
@@ -90,20 +103,19 @@ impl Transaction {
                 .await?
                 .iter()
                 .map(fields)
-                .collect()
+                .collect::<sqlx::Result<_>>()
         })
     }
 
     /// Runs several statements.
-    pub(super) async fn script(&mut self, statements: &'static str) -> sqlx::Result<()> {
-        on_either!(self, |transaction| transaction
-            .execute(statements)
-            .await
-            .map(drop))
+    pub(super) async fn script(&mut self, statements: &'static str) -> Result<(), DatabaseError> {
+        on_either!(self, |transaction| async {
+            transaction.execute(statements).await.map(drop)
+        })
     }
 
-    pub(super) async fn end(self) -> sqlx::Result<()> {
-        on_either!(self, |transaction| transaction.commit().await)
+    pub(super) async fn end(self) -> Result<(), DatabaseError> {
+        on_either!(self, |transaction| transaction.commit())
     }
 }
 
@@ -140,7 +152,8 @@ where
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ToolError> {
-    serde_json::from_value(value).map_err(|error| failed(undecodable(error)))
+    serde_json::from_value(value)
+        .map_err(|error| DatabaseError::Driver(undecodable(error)).for_caller())
 }
 
 fn undecodable(error: serde_json::Error) -> sqlx::Error {

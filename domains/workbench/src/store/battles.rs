@@ -2,7 +2,11 @@
 
 use toolrack::{Caller, Page, ToolError};
 
-use super::{Session, Store, listing::Table};
+use super::{
+    Session, Store,
+    listing::{Table, newest},
+    quota,
+};
 use crate::{
     database::sql,
     model::{
@@ -60,7 +64,9 @@ impl Store {
             title,
             battle.task_prompt,
         );
-        session.db.execute(insert).await?;
+        session
+            .add(&quota::BATTLE, sql!("id = ?", id), insert)
+            .await?;
         let battle = session.battle(id).await?;
         session.commit(battle).await
     }
@@ -118,11 +124,11 @@ impl Store {
             session.readable(), lenser, lenser,
         )
         .and_equal("status", status);
-        let select = sql!(
-            "? ORDER BY created_at DESC, id DESC",
-            BATTLES.select(condition.clone())
-        );
-        session.page(select, BATTLES.count(condition), window).await
+        session
+            .page(BATTLES.count(condition.clone()), window, |slice| {
+                sql!("? ?", BATTLES.select(condition), slice.ordered_by(newest()))
+            })
+            .await
     }
 }
 

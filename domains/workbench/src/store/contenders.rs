@@ -2,7 +2,7 @@
 
 use toolrack::{Caller, ToolError};
 
-use super::{Session, Store};
+use super::{Session, Store, quota};
 use crate::{
     database::sql,
     model::{
@@ -120,7 +120,9 @@ impl Store {
             id,
             text,
         );
-        session.db.execute(update).await?;
+        session
+            .change(&quota::ANSWER, sql!("id = ?", id), update)
+            .await?;
         let contender = session.contender(battle, id).await?;
         session.commit(contender).await
     }

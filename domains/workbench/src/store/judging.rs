@@ -2,7 +2,7 @@
 
 use toolrack::{Caller, ToolError};
 
-use super::{Session, Store};
+use super::{Session, Store, quota};
 use crate::{
     database::sql,
     model::{
@@ -116,7 +116,8 @@ impl Store {
                 contender.slot
             )));
         }
-        session.db.execute(record).await?;
+        let judged = sql!("id = ?", ballot.contender_id);
+        session.change(&quota::REASONS, judged, record).await?;
         let scoreboard = session.scoreboard(id).await?;
         session.commit(scoreboard).await
     }

@@ -2,7 +2,7 @@
 
 use toolrack::{Caller, ToolError};
 
-use super::{Session, Store};
+use super::{Session, Store, quota};
 use crate::{
     database::{Sql, sql},
     model::{
@@ -67,7 +67,8 @@ impl Store {
         edit: LensEdit,
     ) -> Result<LensDetails, ToolError> {
         let mut session = self.write(caller).await?;
-        let current = session.own_lens(id).await?.version.template;
+        let LensAt { lens, version } = session.own_lens(id).await?;
+        let current = version.template;
         let mut changes = vec![sql!("updated_at = ?", Time::now().0)];
         if let Some(title) = &edit.title {
             let title = trimmed("title", title)?;
@@ -76,10 +77,20 @@ impl Store {
         if let Some(description) = &edit.description {
             changes.push(sql!("description = ?", unless_blank(Some(description))));
         }
-        changes.extend(
-            edit.visibility
-                .map(|visibility| sql!("visibility = ?", visibility)),
-        );
+        if let Some(visibility) = edit.visibility {
+            changes.push(sql!("visibility = ?", visibility));
+            // New readers start at the latest version, which may be the one that this call adds.
+            let latest = sql!(
+                "(SELECT MAX(number) FROM lens_versions WHERE lens_id = ?)",
+                id
+            );
+            if lens.visibility == Visibility::Private {
+                changes.push(sql!("shared_from = ?", latest));
+            }
+            if lens.visibility != Visibility::Public {
+                changes.push(sql!("public_from = ?", latest));
+            }
+        }
         changes.extend(edit.status.map(|status| sql!("status = ?", status)));
 
         let next = current.revise(edit.template_body, &edit.params)?;
@@ -92,27 +103,27 @@ impl Store {
                 fold(&next.template_body)
             ));
         }
-        session
-            .db
-            .execute(sql!(
-                "UPDATE lenses SET ? WHERE id = ?",
-                Sql::join(changes, ", "),
-                id
-            ))
-            .await?;
+        session.change_lens(id, Sql::join(changes, ", ")).await?;
         let lens = session.lens_details(id).await?;
         session.commit(lens).await
     }
 
+    /// The rows stay, without their text, for the runs and forks that refer to them.
     pub async fn delete_lens(&self, caller: &Caller, id: Id) -> Result<(), ToolError> {
         let mut session = self.write(caller).await?;
         session.own_lens(id).await?;
-        let delete = sql!(
-            "UPDATE lenses SET status = 'deleted', updated_at = ? WHERE id = ?",
-            Time::now().0,
-            id
+        let erase = sql!(
+            "status = 'deleted', updated_at = ?,
+             title = '', description = NULL, folded_title = '', folded_body = ''",
+            Time::now().0
         );
-        session.db.execute(delete).await?;
+        session.change_lens(id, erase).await?;
+        let versions = sql!("lens_id = ?", id);
+        let erase = sql!(
+            "UPDATE lens_versions SET template_body = '', params_json = '[]' WHERE ?",
+            versions
+        );
+        session.change(&quota::VERSION, versions, erase).await?;
         session.commit(()).await
     }
 }
@@ -125,6 +136,12 @@ impl Session {
                 .with_hint("fork_lens makes a copy of your own."));
         }
         Ok(found)
+    }
+
+    async fn change_lens(&mut self, id: Id, changes: Sql) -> Result<(), ToolError> {
+        let row = sql!("id = ?", id);
+        let update = sql!("UPDATE lenses SET ? WHERE ?", changes, row);
+        self.change(&quota::LENS, row, update).await
     }
 
     async fn insert_lens(
@@ -141,7 +158,7 @@ impl Session {
             id, self.me, lens.visibility, LensStatus::Published, parent, head, now.0, now.0, title,
             unless_blank(lens.description.as_deref()), fold(title), fold(&lens.template.template_body),
         );
-        self.db.execute(insert).await?;
+        self.add(&quota::LENS, sql!("id = ?", id), insert).await?;
         self.insert_version(head, id, &lens.template).await?;
         self.lens_details(id).await
     }
@@ -161,6 +178,6 @@ impl Session {
              VALUES (?, ?, (?), ?, ?, ?)",
             id, lens, number, Time::now().0, template.params, template.template_body,
         );
-        self.db.execute(insert).await
+        self.add(&quota::VERSION, sql!("id = ?", id), insert).await
     }
 }

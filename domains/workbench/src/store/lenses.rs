@@ -10,17 +10,16 @@ use crate::{
         lens::{
             LensAt, LensDetails, LensStatus, LensSummary, Version, VersionSummary, WhichVersion,
         },
-        text::{fold, trimmed},
     },
 };
 
-const LENSES: Table = Table {
+pub(super) const LENSES: Table = Table {
     name: "lenses",
     summary: "id, lenser_id, title, description, visibility, status, head_version_id, created_at, updated_at",
 };
 const VERSION: &str =
     "id AS version_id, CAST(number AS TEXT) || '.0.0' AS semver, created_at, params_json";
-const IN_USE: &str = "status <> 'deleted' AND status <> 'archived'";
+pub(super) const IN_USE: &str = "status <> 'deleted' AND status <> 'archived'";
 
 pub(crate) struct LensFilter {
     pub visibility: Option<Visibility>,
@@ -47,38 +46,6 @@ impl Store {
         self.read(caller).await?.list(&LENSES, filter, window).await
     }
 
-    /// The caller's own lenses come first, so that no one can publish a lens to displace them.
-    pub async fn search_lenses(
-        &self,
-        caller: &Caller,
-        query: &str,
-        visibility: Option<Visibility>,
-        window: Window,
-    ) -> Result<Page<LensSummary>, ToolError> {
-        let query = fold(trimmed("query", query)?);
-        let mut session = self.read(caller).await?;
-        let in_title = Sql::contains("folded_title", &query);
-        let in_body = Sql::contains("folded_body", &query);
-        let found = sql!(
-            "? AND ? AND (? OR ?)",
-            session.readable(),
-            sql!(IN_USE),
-            in_title,
-            in_body
-        )
-        .and_equal("visibility", visibility);
-        let select = sql!(
-            "? ORDER BY CASE WHEN lenser_id = ? THEN 0 ELSE 1 END,
-                CASE WHEN folded_title = ? THEN 0 WHEN ? THEN 1 ELSE 2 END,
-                created_at DESC, id DESC",
-            LENSES.select(found.clone()),
-            session.me,
-            query,
-            in_title,
-        );
-        session.page(select, LENSES.count(found), window).await
-    }
-
     pub async fn get_lens(&self, caller: &Caller, id: Id) -> Result<LensDetails, ToolError> {
         self.read(caller).await?.lens_details(id).await
     }
@@ -100,10 +67,12 @@ impl Store {
     ) -> Result<Page<VersionSummary>, ToolError> {
         let mut session = self.read(caller).await?;
         session.lens(id).await?;
-        let versions = sql!("FROM lens_versions WHERE lens_id = ?", id);
-        let select = sql!("SELECT ? ? ORDER BY number DESC", sql!(VERSION), versions);
+        let versions = session.versions_of(id);
         session
-            .page(select, sql!("SELECT COUNT(*) ?", versions), window)
+            .page(sql!("SELECT COUNT(*) ?", versions), window, |slice| {
+                let order = slice.ordered_by([sql!("number")]);
+                sql!("SELECT ? ? ?", sql!(VERSION), versions, order)
+            })
             .await
     }
 }
@@ -111,8 +80,9 @@ impl Store {
 impl Session {
     /// Every path to one lens starts here, so a hidden lens looks like one that never was.
     pub async fn find_lens(&mut self, id: Id) -> Result<Option<LensSummary>, ToolError> {
-        let condition = sql!("id = ? AND status <> 'deleted' AND ?", id, self.readable());
-        self.db.first(LENSES.select(condition)).await
+        self.db
+            .first(LENSES.select(self.is_readable_lens(id)))
+            .await
     }
 
     pub async fn find_lens_at(
@@ -172,11 +142,26 @@ impl Session {
             WhichVersion::Number(number) => sql!("number = ?", number),
         };
         let select = sql!(
-            "SELECT ?, lens_id, template_body FROM lens_versions WHERE lens_id = ? AND ?",
+            "SELECT ?, lens_id, template_body ? AND ?",
             sql!(VERSION),
-            lens.lens_id,
+            self.versions_of(lens.lens_id),
             which,
         );
         self.db.first(select).await
+    }
+
+    fn is_readable_lens(&self, id: Id) -> Sql {
+        sql!("id = ? AND status <> 'deleted' AND ?", id, self.readable())
+    }
+
+    /// Every path to a version starts here. It looks at the lens again, because a transaction that
+    /// writes can see another's deletion between two of its statements.
+    fn versions_of(&self, lens: Id) -> Sql {
+        sql!(
+            "FROM lens_versions WHERE lens_id = ? AND number >= (SELECT ? FROM lenses WHERE ?)",
+            lens,
+            self.first_readable_version(),
+            self.is_readable_lens(lens),
+        )
     }
 }

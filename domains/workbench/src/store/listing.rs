@@ -30,52 +30,112 @@ impl Table {
     }
 }
 
+/// The part of a list to fetch, counted from its start or, backward, from its end.
+pub(super) struct Slice {
+    backward: bool,
+    limit: u64,
+    offset: u64,
+}
+
+impl Slice {
+    /// `ORDER BY` for a list that starts at the greatest `keys`.
+    fn order(&self, keys: impl IntoIterator<Item = Sql>) -> Sql {
+        let direction = if self.backward { "? ASC" } else { "? DESC" };
+        let keys = keys.into_iter().map(|key| sql!(direction, key));
+        sql!("ORDER BY ?", Sql::join(keys, ", "))
+    }
+
+    /// The clauses that take this slice from a list that starts at the greatest `keys`.
+    pub fn ordered_by(&self, keys: impl IntoIterator<Item = Sql>) -> Sql {
+        sql!(
+            "? LIMIT ? OFFSET ?",
+            self.order(keys),
+            self.limit,
+            self.offset
+        )
+    }
+}
+
+/// The keys of a list that has the newest first.
+pub(super) fn newest() -> [Sql; 2] {
+    [sql!("created_at"), sql!("id")]
+}
+
 impl Session {
     /// The rows that the caller may list and that pass `filter`, newest first.
     ///
-    /// Each of the caller's index ranges gives its newest rows, and those are merged. With one
-    /// `OR`, the database would sort all that the caller can see, or walk past all they cannot.
+    /// Each of the caller's index ranges gives its newest ids, those are merged, and only the page's
+    /// rows are read. With one `OR`, the database would sort all that the caller can see, or walk
+    /// past all they cannot.
     pub async fn list<T: DeserializeOwned>(
         &mut self,
         table: &Table,
         filter: Sql,
         window: Window,
     ) -> Result<Page<T>, ToolError> {
-        let newest = sql!("ORDER BY created_at DESC, id DESC");
-        let reach = u64::from(window.offset) + u64::from(window.limit);
-        let (mut selects, mut counts) = (Vec::new(), Vec::new());
-        for range in self.listed() {
-            let condition = sql!("? AND ?", range, filter);
-            selects.push(sql!(
-                "SELECT * FROM (? ? LIMIT ?) AS part",
-                table.select(condition.clone()),
-                newest,
-                reach
-            ));
-            counts.push(sql!("(?)", table.count(condition)));
-        }
-        let select = sql!("? ?", Sql::join(selects, " UNION ALL "), newest);
-        self.page(select, sql!("SELECT ?", Sql::join(counts, " + ")), window)
-            .await
+        let ranges = self.listed().into_iter();
+        let ranges: Vec<_> = ranges.map(|range| sql!("? AND ?", range, filter)).collect();
+        let counts = ranges
+            .iter()
+            .map(|range| sql!("(?)", table.count(range.clone())));
+        let count = sql!("SELECT ?", Sql::join(counts, " + "));
+        self.page(count, window, |slice| {
+            let parts = ranges.into_iter().map(|range| {
+                sql!(
+                    "SELECT * FROM (SELECT created_at, id FROM ? WHERE ? ? LIMIT ?) AS part",
+                    sql!(table.name),
+                    range,
+                    slice.order(newest()),
+                    slice.offset + slice.limit
+                )
+            });
+            let on_the_page = sql!(
+                "id IN (SELECT id FROM (? ?) AS page)",
+                Sql::join(parts, " UNION ALL "),
+                slice.ordered_by(newest())
+            );
+            sql!("? ?", table.select(on_the_page), slice.order(newest()))
+        })
+        .await
     }
 
-    /// One page of the ordered `select`, whose rows `count` counts.
+    /// One page of the list whose rows `count` counts. It is read from the nearer end, so the last
+    /// page costs no more than the first.
     pub async fn page<T: DeserializeOwned>(
         &mut self,
-        select: Sql,
         count: Sql,
-        Window { limit, offset }: Window,
+        window: Window,
+        select: impl FnOnce(&Slice) -> Sql,
     ) -> Result<Page<T>, ToolError> {
-        let items = self
-            .db
-            .all(sql!("? LIMIT ? OFFSET ?", select, limit, offset))
-            .await?;
-        let reached_the_end = items.len() < limit as usize && (offset == 0 || !items.is_empty());
-        let total = if reached_the_end {
-            u64::from(offset) + items.len() as u64
-        } else {
-            self.db.value(count).await?.unwrap_or_default()
+        let (limit, offset) = (u64::from(window.limit), u64::from(window.offset));
+        let mut slice = Slice {
+            backward: false,
+            limit,
+            offset,
         };
-        Ok(Page::new(items, total, limit, offset))
+        let mut total = None;
+        if offset > 0 {
+            let all: u64 = self.db.value(count.clone()).await?.unwrap_or_default();
+            let after = all.saturating_sub(offset + limit);
+            if after < offset {
+                let limit = all.saturating_sub(offset + after);
+                slice = Slice {
+                    backward: true,
+                    limit,
+                    offset: after,
+                };
+            }
+            total = Some(all);
+        }
+        let mut items: Vec<T> = self.db.all(select(&slice)).await?;
+        if slice.backward {
+            items.reverse();
+        }
+        let total = match total {
+            Some(total) => total,
+            None if (items.len() as u64) < limit => items.len() as u64,
+            None => self.db.value(count).await?.unwrap_or_default(),
+        };
+        Ok(Page::new(items, total, window.limit, window.offset))
     }
 }

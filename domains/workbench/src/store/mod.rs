@@ -6,27 +6,32 @@ pub(crate) mod judging;
 pub(crate) mod lens_edits;
 pub(crate) mod lenses;
 mod listing;
+pub(crate) mod owners;
+pub(crate) mod quota;
 pub(crate) mod run_starts;
 pub(crate) mod runs;
+mod search;
 mod session;
-pub(crate) mod workflows;
+pub(crate) mod workflow_edits;
+mod workflows;
 
 use toolrack::{Caller, ToolError};
 
-use self::session::Session;
-use crate::database::Database;
+use self::{quota::Quota, session::Session};
+use crate::database::{Database, DatabaseError};
 
 pub(crate) struct Store {
     database: Database,
+    quota: Quota,
 }
 
 impl Store {
-    pub fn new(database: Database) -> Self {
-        Self { database }
+    pub fn new(database: Database, quota: Quota) -> Self {
+        Self { database, quota }
     }
 
-    pub async fn ping(&self) -> Result<(), ToolError> {
-        self.database.ping().await
+    pub async fn check(&self) -> Result<(), DatabaseError> {
+        self.database.check().await
     }
 
     pub async fn close(&self) {
@@ -41,6 +46,6 @@ impl Store {
         let caller = caller
             .id()
             .ok_or_else(|| ToolError::forbidden("Sign in to make changes."))?;
-        Session::writer(self.database.write().await?, caller).await
+        Session::writer(self.database.write().await?, caller, self.quota).await
     }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use toolrack::{Caller, ToolError};
 
-use super::{Session, Store};
+use super::{Session, Store, quota};
 use crate::{
-    database::sql,
+    database::{Sql, sql},
     model::{
         Id, Time, invalid_transition,
         run::{Progress, Run, RunStatus, RunStep},
@@ -114,7 +114,7 @@ impl Session {
                 .version;
             step.fits(&version.template).map_err(|error| {
                 error.with_hint(
-                    "The lens changed after the workflow was created. Create the workflow anew.",
+                    "The lens changed after the workflow was saved. Its owner can fix the step with update_workflow.",
                 )
             })?;
             step.add_inputs(&version.template, &mut inputs);
@@ -180,15 +180,27 @@ impl Session {
             run.global_model_id,
             run.inputs,
         );
-        self.db.execute(insert).await?;
-        for (ordinal, step) in run.steps.iter().enumerate() {
-            let insert = sql!(
-                "INSERT INTO workflow_run_steps (run_id, ordinal, name, lens_id, version_id, params_json, output, finished_at)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                run.id, ordinal, step.name, step.lens_id, step.version_id, step.params, step.output, step.finished_at.map(|time| time.0),
-            );
-            self.db.execute(insert).await?;
-        }
-        Ok(())
+        self.add(&quota::RUN, sql!("id = ?", run.id), insert)
+            .await?;
+        let steps = run.steps.iter().enumerate().map(|(ordinal, step)| {
+            sql!(
+                "(?, ?, ?, ?, ?, ?, ?, ?)",
+                run.id,
+                ordinal,
+                step.name,
+                step.lens_id,
+                step.version_id,
+                step.params,
+                step.output,
+                step.finished_at.map(|time| time.0),
+            )
+        });
+        let insert = sql!(
+            "INSERT INTO workflow_run_steps (run_id, ordinal, name, lens_id, version_id, params_json, output, finished_at)
+             VALUES ?",
+            Sql::join(steps, ", "),
+        );
+        self.add(&quota::RUN_STEP, sql!("run_id = ?", run.id), insert)
+            .await
     }
 }

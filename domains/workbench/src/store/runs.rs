@@ -1,8 +1,8 @@
-//! Reading runs, and recording their steps' results.
+//! Reading and deleting runs, and recording their steps' results.
 
 use toolrack::{Caller, ToolError};
 
-use super::{Session, Store};
+use super::{Session, Store, quota};
 use crate::{
     database::sql,
     model::{
@@ -65,21 +65,39 @@ impl Store {
                     )));
                 }
                 let now = Time::now();
+                let row = sql!("run_id = ? AND ordinal = ?", id, ordinal);
                 let update = sql!(
-                    "UPDATE workflow_run_steps SET output = ?, error = ?, finished_at = ? WHERE run_id = ? AND ordinal = ?",
+                    "UPDATE workflow_run_steps SET output = ?, error = ?, finished_at = ? WHERE ?",
                     output,
                     error,
                     now.0,
-                    id,
-                    ordinal,
+                    row,
                 );
-                session.db.execute(update).await?;
+                session.change(&quota::RUN_STEP, row, update).await?;
                 let step = &mut run.steps[ordinal];
                 (step.output, step.error, step.finished_at) = (output, error, Some(now));
             }
         }
         let progress = session.progress(&run).await?;
         session.commit(progress).await
+    }
+
+    /// Deletes the caller's runs of a workflow that may be gone or another's, and counts them.
+    pub async fn delete_runs(&self, caller: &Caller, workflow: Id) -> Result<u64, ToolError> {
+        let mut session = self.write(caller).await?;
+        let runs = sql!("lenser_id = ? AND workflow_id = ?", session.me, workflow);
+        let count = sql!("SELECT COUNT(*) FROM workflow_runs WHERE ?", runs);
+        let Some(count @ 1..) = session.db.value::<u64>(count).await? else {
+            return Err(ToolError::not_found(format!(
+                "You have no run of workflow {workflow}."
+            )));
+        };
+        let steps = sql!("run_id IN (SELECT id FROM workflow_runs WHERE ?)", runs);
+        let delete = sql!("DELETE FROM workflow_run_steps WHERE ?", steps);
+        session.change(&quota::RUN_STEP, steps, delete).await?;
+        let delete = sql!("DELETE FROM workflow_runs WHERE ?", runs);
+        session.change(&quota::RUN, runs, delete).await?;
+        session.commit(count).await
     }
 }
 

@@ -2,6 +2,7 @@
 
 use toolrack::{Caller, ToolError};
 
+use super::quota::{Kind, Quota};
 use crate::{
     database::{Sql, Transaction, sql},
     model::Id,
@@ -12,6 +13,9 @@ pub(super) struct Session {
     /// The caller's lenser id. A caller has none until their first write.
     pub me: Option<Id>,
     signed_in: bool,
+    quota: Quota,
+    /// The bytes that this transaction has added to what the caller stores.
+    grown: i64,
 }
 
 impl Session {
@@ -24,12 +28,19 @@ impl Session {
             db,
             me,
             signed_in: !caller.is_anonymous(),
+            quota: Quota(0),
+            grown: 0,
         })
     }
 
     /// Locks the caller's row, so one caller's writes take turns. That alone protects whatever only
-    /// its owner changes: lenses, runs, idempotency keys and the limit on runs.
-    pub async fn writer(mut db: Transaction, caller: &str) -> Result<Self, ToolError> {
+    /// its owner changes: lenses, workflows, runs, idempotency keys, and the limits on runs
+    /// and on storage.
+    pub async fn writer(
+        mut db: Transaction,
+        caller: &str,
+        quota: Quota,
+    ) -> Result<Self, ToolError> {
         let mut me = db.lock(lenser_of(caller)).await?;
         if me.is_none() {
             db.execute(sql!(
@@ -44,11 +55,29 @@ impl Session {
             db,
             me,
             signed_in: true,
+            quota,
+            grown: 0,
         })
     }
 
-    /// Commits, and passes `result` on.
-    pub async fn commit<T>(self, result: T) -> Result<T, ToolError> {
+    /// Runs `insert`, which makes `rows`, and counts them against the caller's quota.
+    pub async fn add(&mut self, kind: &Kind, rows: Sql, insert: Sql) -> Result<(), ToolError> {
+        self.db.execute(insert).await?;
+        self.grown += kind.size(&mut self.db, &rows).await?;
+        Ok(())
+    }
+
+    /// Like [`add`](Self::add), for a statement that updates or deletes `rows`.
+    pub async fn change(&mut self, kind: &Kind, rows: Sql, change: Sql) -> Result<(), ToolError> {
+        self.grown -= kind.size(&mut self.db, &rows).await?;
+        self.add(kind, rows, change).await
+    }
+
+    /// Commits, unless that would pass the caller's quota, and passes `result` on.
+    pub async fn commit<T>(mut self, result: T) -> Result<T, ToolError> {
+        if let Some(me) = self.me.filter(|_| self.grown != 0) {
+            self.quota.settle(&mut self.db, me, self.grown).await?;
+        }
         self.db.commit().await?;
         Ok(result)
     }
@@ -79,8 +108,18 @@ impl Session {
             Sql::join(self.listed().into_iter().chain(unlisted), " OR ")
         )
     }
+
+    /// The number of the first version that the caller may read of a row of `lenses`.
+    pub fn first_readable_version(&self) -> Sql {
+        let shared = sql!(if self.signed_in {
+            "shared_from"
+        } else {
+            "public_from"
+        });
+        sql!("CASE WHEN lenser_id = ? THEN 1 ELSE ? END", self.me, shared)
+    }
 }
 
-fn lenser_of(caller: &str) -> Sql {
+pub(super) fn lenser_of(caller: &str) -> Sql {
     sql!("SELECT id FROM lensers WHERE caller = ?", caller)
 }

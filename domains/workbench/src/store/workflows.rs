@@ -1,17 +1,16 @@
-//! Creating and reading workflows.
+//! Reading workflows.
 
+use serde::Deserialize;
 use toolrack::{Caller, Page, ToolError};
 
 use super::{Session, Store, listing::Table};
 use crate::{
     database::sql,
     model::{
-        Id, Time, Window,
+        Id, Window,
         lens::LensAt,
-        text::{trimmed, unless_blank},
         workflow::{
             Inputs, Step, StepDetails, WorkflowDetails, WorkflowSummary, WorkflowVisibility,
-            check_graph,
         },
     },
 };
@@ -20,50 +19,9 @@ const WORKFLOWS: Table = Table {
     name: "workflows",
     summary: "id, lenser_id, title, description, visibility, created_at",
 };
-
-pub(crate) struct NewWorkflow {
-    pub title: String,
-    pub description: Option<String>,
-    pub visibility: WorkflowVisibility,
-    pub lenser_id: Option<Id>,
-    pub steps: Vec<Step>,
-}
+const NOT_DELETED: &str = "visibility <> 'deleted'";
 
 impl Store {
-    pub async fn create_workflow(
-        &self,
-        caller: &Caller,
-        workflow: NewWorkflow,
-    ) -> Result<WorkflowDetails, ToolError> {
-        let title = trimmed("title", &workflow.title)?;
-        check_graph(&workflow.steps)?;
-        let mut session = self.write(caller).await?;
-        if workflow.lenser_id.is_some_and(|owner| !session.is(owner)) {
-            return Err(
-                ToolError::forbidden("You can create a workflow only for yourself.")
-                    .with_hint("Leave out `lenser_id`."),
-            );
-        }
-        for step in &workflow.steps {
-            step.fits(
-                &session
-                    .step_lens(&step.name, step.lens_id, step.version_id)
-                    .await?
-                    .version
-                    .template,
-            )?;
-        }
-        let id = Id::random();
-        let insert = sql!(
-            "INSERT INTO workflows (id, lenser_id, visibility, created_at, title, description, steps_json)
-             VALUES (?, ?, ?, ?, ?, ?, ?)",
-            id, session.me, workflow.visibility, Time::now().0, title, unless_blank(workflow.description.as_deref()), workflow.steps,
-        );
-        session.db.execute(insert).await?;
-        let workflow = session.workflow_details(id).await?;
-        session.commit(workflow).await
-    }
-
     pub async fn get_workflow(
         &self,
         caller: &Caller,
@@ -79,7 +37,7 @@ impl Store {
         lenser: Option<Id>,
         window: Window,
     ) -> Result<Page<WorkflowSummary>, ToolError> {
-        let filter = sql!("TRUE")
+        let filter = sql!(NOT_DELETED)
             .and_equal("visibility", visibility)
             .and_equal("lenser_id", lenser);
         self.read(caller)
@@ -91,16 +49,25 @@ impl Store {
 
 impl Session {
     pub async fn workflow(&mut self, id: Id) -> Result<(WorkflowSummary, Vec<Step>), ToolError> {
-        let select = WORKFLOWS.select(sql!("id = ? AND ?", id, self.readable()));
-        let workflow = self.db.first(select).await?.ok_or_else(|| {
+        #[derive(Deserialize)]
+        struct Row {
+            #[serde(flatten)]
+            summary: WorkflowSummary,
+            steps: Vec<Step>,
+        }
+        // One statement, or the steps could be from after the workflow was withdrawn.
+        let select = sql!(
+            "SELECT ?, steps_json FROM workflows WHERE id = ? AND ? AND ?",
+            sql!(WORKFLOWS.summary),
+            id,
+            sql!(NOT_DELETED),
+            self.readable()
+        );
+        let row: Row = self.db.first(select).await?.ok_or_else(|| {
             ToolError::not_found(format!("There is no workflow {id}."))
                 .with_hint("Find one with list_workflows.")
         })?;
-        let steps = self
-            .db
-            .value(sql!("SELECT steps_json FROM workflows WHERE id = ?", id))
-            .await?;
-        Ok((workflow, steps.unwrap_or_default()))
+        Ok((row.summary, row.steps))
     }
 
     /// The error names the step alone: the workflow may be shared while its lens is not.
@@ -119,7 +86,7 @@ impl Session {
             })
     }
 
-    async fn workflow_details(&mut self, id: Id) -> Result<WorkflowDetails, ToolError> {
+    pub async fn workflow_details(&mut self, id: Id) -> Result<WorkflowDetails, ToolError> {
         let (workflow, stored) = self.workflow(id).await?;
         let (mut steps, mut inputs) = (Vec::new(), Inputs::new());
         for step in stored {

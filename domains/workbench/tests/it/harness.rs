@@ -6,7 +6,6 @@ use axum::{
     http::Request,
 };
 use serde_json::{Value, json};
-use sqlx::{AssertSqlSafe, Connection, PgConnection, Row, SqliteConnection};
 use toolrack::{Caller, Server, testing::TestClient};
 use tower::ServiceExt;
 
@@ -57,31 +56,6 @@ impl Bench {
     }
 }
 
-impl Scratch {
-    pub fn file(&self) -> Option<&str> {
-        self.url.strip_prefix("sqlite://")
-    }
-
-    /// Runs SQL behind the server's back, and returns the last column, which must be text.
-    pub async fn sql(&self, sql: &str) -> Vec<String> {
-        macro_rules! through {
-            ($connection:expr) => {{
-                let mut connection = $connection.await.unwrap();
-                let rows = sqlx::raw_sql(AssertSqlSafe(sql))
-                    .fetch_all(&mut connection)
-                    .await;
-                connection.close().await.unwrap();
-                let rows = rows.unwrap_or_else(|error| panic!("{sql}: {error}"));
-                rows.iter().map(|row| row.get(row.len() - 1)).collect()
-            }};
-        }
-        match self.file() {
-            Some(_) => through!(SqliteConnection::connect(&format!("{}?mode=rwc", self.url))),
-            None => through!(PgConnection::connect(&self.url)),
-        }
-    }
-}
-
 pub enum User {
     Memory(TestClient),
     Http(Router, Option<&'static str>),
@@ -121,7 +95,11 @@ impl User {
         let request = request.body(Body::from(message.to_string())).unwrap();
         let response = router.clone().oneshot(request).await.unwrap();
         if !response.status().is_success() {
-            return Err(format!("HTTP {}: refused", response.status().as_u16()));
+            let challenge = response.headers().get("www-authenticate");
+            return Err(format!(
+                "HTTP {}: {challenge:?}",
+                response.status().as_u16()
+            ));
         }
         let body = to_bytes(response.into_body(), usize::MAX).await.unwrap();
         let result = &serde_json::from_slice::<Value>(&body).unwrap()["result"];

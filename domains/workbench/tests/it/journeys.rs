@@ -59,8 +59,9 @@ async fn a_lens_is_written_shared_forked_and_deleted() {
         .await;
     assert_eq!(run["resolved_prompt"], format!("Audit fn f() {{}}{FILLER}"));
     let old = with(json!({"param_values": values, "version_id": lens["head_version_id"]}));
+    stranger.fails("NOT_FOUND", "run_lens", old.clone()).await;
     assert_eq!(
-        stranger.ok("run_lens", old).await["resolved_prompt"],
+        ann.ok("run_lens", old).await["resolved_prompt"],
         format!("Review this Rust code: fn f() {{}} {FILLER}")
     );
 

@@ -277,3 +277,75 @@ async fn text_outside_the_limits_is_refused() {
         largest["template_body"]
     );
 }
+
+/// The text index must neither miss nor add a lens, whatever the characters and after any edit.
+#[tokio::test]
+async fn search_agrees_with_a_plain_substring_test() {
+    let Bench { ann, database, .. } = Bench::new().await;
+    let alphabet: Vec<char> = "ab \"'%_*-\\\né中😀\u{ffff}\u{fffd}".chars().collect();
+    let mut random = fastrand::Rng::with_seed(19);
+    let text = |random: &mut fastrand::Rng, length| -> String {
+        // Few letters in one text, so that its trigrams recur in other orders.
+        let letters = [(); 3].map(|()| alphabet[random.usize(..alphabet.len())]);
+        (0..length).map(|_| letters[random.usize(..3)]).collect()
+    };
+    let mut lenses: Vec<(Value, String)> = Vec::new();
+    for round in 0..60 {
+        // Some are too long for SQLite's index.
+        let filler = FILLER.repeat(if round % 7 == 0 { 200 } else { 1 });
+        let body = text(&mut random, 20) + &filler;
+        if round % 3 < 2 {
+            let lens = json!({"title": "T", "template_body": body});
+            lenses.insert(
+                0,
+                (ann.ok("create_lens", lens).await["lens_id"].take(), body),
+            );
+            continue;
+        }
+        let which = random.usize(..lenses.len());
+        if random.bool() {
+            let id = lenses.remove(which).0;
+            ann.ok("delete_lens", json!({"lens_id": id, "confirm": true}))
+                .await;
+        } else {
+            ann.ok(
+                "update_lens",
+                json!({"lens_id": lenses[which].0, "template_body": body}),
+            )
+            .await;
+            lenses[which].1 = body;
+        }
+    }
+    if database.file().is_some() {
+        database.sql("VACUUM").await;
+        assert_eq!(database.sql("PRAGMA integrity_check").await, ["ok"]);
+    }
+
+    for _ in 0..200 {
+        let source: Vec<char> = random.choice(&lenses).unwrap().1.chars().take(20).collect();
+        let mut query = source[random.usize(..12)..][..random.usize(1..8)].to_vec();
+        if random.bool() {
+            random.shuffle(&mut query);
+        }
+        let query = String::from_iter(query);
+        if query.trim().is_empty() {
+            continue;
+        }
+        let found = lenses
+            .iter()
+            .filter(|(_, body)| body.contains(query.trim()));
+        let found: Vec<_> = found.map(|(id, _)| id.clone()).collect();
+        let offset = random.usize(..found.len().max(1));
+        let page = ann
+            .ok(
+                "search_lenses",
+                json!({"query": query, "limit": 3, "offset": offset}),
+            )
+            .await;
+        let expected: Value = found.iter().skip(offset).take(3).cloned().collect();
+        assert_eq!(each(&page["items"], "lens_id"), expected, "{query:?}");
+        assert_eq!(page["total"], found.len(), "{query:?}");
+    }
+    let longest = json!({"query": String::from_iter(('一'..).take(200))});
+    assert_eq!(ann.ok("search_lenses", longest).await["total"], 0);
+}

@@ -3,10 +3,13 @@
 
 mod battles;
 mod concurrency;
+mod edits;
 mod harness;
 mod journeys;
 mod lenses;
+mod owners;
 mod privacy;
+mod quota;
 mod scale;
 mod scratch;
 mod storage;

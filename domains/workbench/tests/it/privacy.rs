@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use toolrack::Caller;
+use toolrack::{Caller, Server};
 
 use crate::harness::*;
 
@@ -227,6 +227,18 @@ async fn private_workflows_and_all_runs_are_not_found_by_any_path() {
         vec![
             ("get_workflow", workflow.clone()),
             ("run_workflow", workflow),
+            (
+                "update_workflow",
+                json!({"workflow_id": id, "title": "Mine"}),
+            ),
+            (
+                "delete_workflow",
+                json!({"workflow_id": id, "confirm": true}),
+            ),
+            (
+                "delete_workflow_runs",
+                json!({"workflow_id": id, "confirm": true}),
+            ),
             ("run_lens", json!({"lens_id": lens, "workflow_id": id})),
         ]
     })
@@ -332,7 +344,7 @@ async fn every_tool_that_writes_needs_its_scope() {
         .workflow(json!([{"name": "a", "lens_id": lens}]), "public")
         .await;
     let tools = bench.server.tools().await;
-    assert_eq!(tools.len(), 34);
+    assert_eq!(tools.len(), 37);
     let writers = tools
         .iter()
         .filter(|tool| tool["annotations"]["readOnlyHint"] != true);
@@ -352,4 +364,25 @@ async fn every_tool_that_writes_needs_its_scope() {
             );
         }
     }
+}
+
+/// An OAuth client asks for more scopes only when a challenge names them.
+#[tokio::test]
+async fn run_lens_challenges_for_the_scope_that_a_workflow_needs() {
+    let bench = Bench::new().await;
+    let lens = bench.ann.lens("Step", "public").await;
+    let steps = json!([{"name": "a", "lens_id": lens}]);
+    let workflow = bench.ann.workflow(steps, "public").await;
+    let server = Server::builder()
+        .without_environment()
+        .setting("WORKBENCH_DATABASE_URL", &bench.database.url)
+        .setting("MCP_API_KEYS", "cy:0123456789abcdef:lens:write");
+    let cy = User::Http(server.router().await.unwrap(), Some("0123456789abcdef"));
+    cy.ok("run_lens", json!({"lens_id": lens})).await;
+    let both = json!({"lens_id": lens, "workflow_id": workflow});
+    let challenge = cy.fails("HTTP 403", "run_lens", both).await;
+    assert!(
+        challenge.contains("insufficient_scope") && challenge.contains("workflow:write"),
+        "{challenge}"
+    );
 }

@@ -1,7 +1,11 @@
-//! Large databases: which plans the tools' statements get, and how long the tools take.
+//! Large databases: which plans the tools' statements get, and which calls wait for which.
 
-use std::{cell::RefCell, fmt::Debug, time::Instant};
+use std::{
+    cell::{Cell, RefCell},
+    fmt::Debug,
+};
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tracing::{Event, Level, Subscriber, field::Field};
 use tracing_subscriber::{Layer, filter::Targets, layer::Context, prelude::*};
@@ -20,14 +24,14 @@ async fn filled(count: u32) -> Bench {
         )
     };
     let (users, lenses) = (numbers(1000), numbers(count));
-    let body = format!("'explain [[topic]]{}'", FILLER.repeat(4));
+    let body = "'explain [[topic]]'";
     let tidy = if bench.database.file().is_some() {
         ""
     } else {
         "VACUUM ANALYZE"
     };
     let fill = format!(
-        r#"{users} INSERT INTO lensers SELECT {user}, CASE n WHEN 0 THEN 'user:ann' ELSE 'user:' || n END FROM numbers;
+        r#"{users} INSERT INTO lensers (id, caller) SELECT {user}, CASE n WHEN 0 THEN 'user:ann' ELSE 'user:' || n END FROM numbers;
         {lenses} INSERT INTO lenses (id, lenser_id, visibility, status, head_version_id, created_at, updated_at, title, folded_title, folded_body)
             SELECT {lens}, {owner}, CASE n * 20 / {count} WHEN 0 THEN 'public' WHEN 1 THEN 'community' ELSE 'private' END,
                 'published', {version}, n, n, 'Lens ' || n, 'lens ' || n, {body} FROM numbers;
@@ -69,7 +73,7 @@ impl<S: Subscriber> Layer<S> for Recorder {
 }
 
 #[tokio::test]
-async fn get_run_and_list_use_indexes_among_100_000_lenses() {
+async fn calls_stay_cheap_among_100_000_lenses() {
     let store = Targets::new().with_target("toolrack_workbench", Level::TRACE);
     tracing_subscriber::registry()
         .with(Recorder.with_filter(store))
@@ -79,6 +83,60 @@ async fn get_run_and_list_use_indexes_among_100_000_lenses() {
         bench.ann.ok("list_lenses", json!({})).await["total"],
         10_090
     );
+    get_run_and_list_use_indexes(&bench).await;
+    a_narrow_search_uses_the_text_index(&bench).await;
+    searches_do_not_hold_up_other_reads(&bench.ann).await;
+
+    let last = bench.ann.ok("list_lenses", json!({"offset": 10_088})).await;
+    assert_eq!(each(&last["items"], "title"), json!(["Lens 1", "Lens 0"]));
+    // Too common for the text index.
+    let common = json!({"query": "explain", "offset": 10_088});
+    let last = bench.ann.ok("search_lenses", common).await;
+    assert_eq!(each(&last["items"], "title"), json!(["Lens 2", "Lens 1"]));
+}
+
+async fn a_narrow_search_uses_the_text_index(bench: &Bench) {
+    STATEMENTS.take();
+    let found = bench
+        .ann
+        .ok("search_lenses", json!({"query": "lens 4321"}))
+        .await;
+    assert_eq!(each(&found["items"], "title"), json!(["Lens 4321"]));
+    let statement = STATEMENTS.take().pop().unwrap();
+    let explain = match bench.database.file() {
+        Some(_) => format!("EXPLAIN QUERY PLAN {statement}"),
+        // Postgres chooses by the values.
+        None => {
+            let (me, like) = ("'00000001-0000-0000-0000-100000000000'", "'%lens 4321%'");
+            let values =
+                format!("{me}, {me}, {me}, {like}, {like}, {me}, 'lens 4321', {like}, 20, 0");
+            format!("PREPARE search AS {statement}; EXPLAIN EXECUTE search ({values})")
+        }
+    };
+    let plan = bench.database.sql(&explain).await.join("\n");
+    assert!(
+        plan.contains("lens_trigrams") && !plan.contains("SCAN lenses"),
+        "{plan}"
+    );
+}
+
+/// In one queue for all reads, the `get_lens` would start only when most searches had ended.
+async fn searches_do_not_hold_up_other_reads(user: &User) {
+    let ended = Cell::new(0);
+    let searches = join_all((0..24).map(|_| async {
+        user.ok("search_lenses", json!({"query": "ex"})).await;
+        ended.set(ended.get() + 1);
+    }));
+    let get = async {
+        let [(tool, arguments), ..] = indexed_calls();
+        user.ok(tool, arguments).await;
+        ended.get()
+    };
+    let (_, ended_first) = tokio::join!(searches, get);
+    assert!(ended_first < 14, "{ended_first} searches ended first");
+}
+
+async fn get_run_and_list_use_indexes(bench: &Bench) {
     let explain = if bench.database.file().is_some() {
         "EXPLAIN QUERY PLAN"
     } else {
@@ -119,29 +177,6 @@ async fn get_run_and_list_use_indexes_among_100_000_lenses() {
             } else if tool != "list_lenses" {
                 assert!(!plan.contains("lenses_by_"), "{context}");
             }
-        }
-    }
-}
-
-#[tokio::test]
-#[ignore = "prints the timings in docs/workbench.md"]
-async fn timings() {
-    for count in [10_000, 100_000] {
-        let bench = filled(count).await;
-        let search = ("search_lenses", json!({"query": "lens 12"}));
-        let create = (
-            "create_lens",
-            json!({"title": "T", "template_body": FILLER}),
-        );
-        for (tool, arguments) in indexed_calls().into_iter().chain([search, create]) {
-            let mut times = Vec::new();
-            for _ in 0..101 {
-                let started = Instant::now();
-                bench.ann.ok(tool, arguments.clone()).await;
-                times.push(started.elapsed());
-            }
-            times.sort();
-            println!("{count} lenses, {tool}: median {:.1?}", times[50]);
         }
     }
 }

@@ -2,11 +2,15 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
+use futures_util::future::join_all;
 use serde_json::json;
 use sqlx::{Connection, SqliteConnection};
 use toolrack::Server;
 
-use crate::{harness::*, scratch::Scratch};
+use crate::{
+    harness::*,
+    scratch::{self, Scratch},
+};
 
 /// The names and bytes of the files beside `file`. The `-shm` file is shared memory, not data.
 fn files_beside(file: &str) -> BTreeMap<String, Vec<u8>> {
@@ -82,6 +86,55 @@ async fn a_database_of_format_1_opens() {
         ann.submit(&run, "second", "Shorter.").await["status"],
         "completed"
     );
+}
+
+#[tokio::test]
+async fn migrating_from_format_1_changes_no_row_and_hides_no_shared_version() {
+    let database = Scratch::new().await;
+    database.sql(include_str!("../fixtures/format-1.sql")).await;
+    database
+        .sql("UPDATE lenses SET visibility = 'public'")
+        .await;
+    let columns = match database.file() {
+        Some(_) => {
+            "SELECT 'SELECT CAST(' || c.name || ' AS TEXT) FROM ' || t.name
+             FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.name <> 'workbench_format'"
+        }
+        None => {
+            "SELECT 'SELECT CAST(' || column_name || ' AS TEXT) FROM ' || table_name
+             FROM information_schema.columns
+             WHERE table_schema = 'public' AND table_name <> 'workbench_format'"
+        }
+    };
+    let every_value = database.sql(columns).await.join(" UNION ALL ") + " ORDER BY 1";
+    let before = database.sql(&every_value).await;
+    assert!(before.len() > 120 && before.contains(&"Fork".to_owned()));
+
+    let bench = Bench::on(database).await;
+    assert_eq!(bench.database.sql(&every_value).await, before);
+    let format = "SELECT CAST(version AS TEXT) FROM workbench_format";
+    assert_eq!(bench.database.sql(format).await, ["2"]);
+    for user in [&bench.bob, &bench.anonymous().await] {
+        let found = user.ok("search_lenses", json!({"query": "sum up"})).await;
+        assert_eq!(found["total"], 1);
+        let id = json!({"lens_id": found["items"][0]["lens_id"]});
+        assert_eq!(user.ok("list_lens_versions", id).await["total"], 2);
+    }
+}
+
+#[tokio::test]
+async fn a_call_outwaits_a_postgres_that_is_only_busy() {
+    let Bench { ann, database, .. } = Bench::new().await;
+    if database.file().is_some() {
+        return;
+    }
+    let mut other = scratch::connect(&database.url).await;
+    let lock = sqlx::raw_sql("BEGIN; LOCK TABLE lenses");
+    lock.execute(&mut other).await.unwrap();
+    let release = sqlx::raw_sql("SELECT pg_sleep(4); COMMIT").execute(&mut other);
+    // More calls than connections, so that some wait for the lock and some for their turn.
+    let calls = join_all((0..12).map(|_| ann.ok("list_lenses", json!({}))));
+    tokio::join!(calls, release).1.unwrap();
 }
 
 #[tokio::test]
@@ -171,7 +224,10 @@ async fn a_bad_url_is_explained_and_not_repeated() {
     std::thread::spawn(move || listener.incoming().for_each(drop));
     for (url, cause) in [
         (format!("mysql://u:hunter2@{address}/db"), "must start with"),
-        (format!("postgres://u:hunter2@{address}/db"), "cannot open"),
+        (
+            format!("postgres://u:hunter2@{address}/db"),
+            "cannot connect",
+        ),
         (
             format!("postgres://u:a/hunter2@{address}/db"),
             "percent-encode",

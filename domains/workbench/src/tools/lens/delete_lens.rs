@@ -13,7 +13,8 @@ struct DeletedLens {
     deleted: bool,
 }
 
-/// Deletes a lens of yours, for everyone. Workflows that use it stop working; forks stay.
+/// Deletes a lens of yours for everyone, and erases all its versions. Workflows that use it stop
+/// working; forks stay.
 #[mcp_tool(domain = "lens", scope = "lens:write", destructive)]
 async fn delete_lens(
     lens: &Lens,

@@ -49,11 +49,7 @@ async fn run_lens(
             next_step: "Carry out `resolved_prompt`.",
         }));
     };
-    if !ctx.caller().has_scope("workflow:write") {
-        return Err(ToolError::forbidden(
-            "Starting a workflow needs the scope workflow:write.",
-        ));
-    }
+    ctx.require_scope("workflow:write")?;
     let new = NewRun {
         workflow_id,
         inputs: param_values,

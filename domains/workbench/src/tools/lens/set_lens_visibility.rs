@@ -6,8 +6,8 @@ use crate::{
     store::lens_edits::LensEdit,
 };
 
-/// Sets who can read a lens of yours. They can read its earlier versions too; to share only the
-/// latest, share a fork.
+/// Sets who can read a lens of yours. New readers get the latest version and later ones; earlier
+/// versions stay hidden from them.
 #[mcp_tool(domain = "lens", scope = "lens:write", destructive = false, idempotent)]
 async fn set_lens_visibility(
     lens: &Lens,

@@ -22,7 +22,7 @@ async fn update_lens(
     /// The new description. Empty text removes it.
     #[arg(max_len = 2_000)]
     description: Option<String>,
-    /// Who can read it, with all its earlier versions.
+    /// Who can read it. New readers do not get its earlier versions.
     visibility: Option<Visibility>,
     /// Overrides which parameters are optional. Usually not needed.
     #[arg(max_len = 100)]

@@ -6,11 +6,11 @@ use crate::{
         Id,
         workflow::{Step, WorkflowDetails, WorkflowVisibility},
     },
-    store::workflows::NewWorkflow,
+    store::workflow_edits::NewWorkflow,
 };
 
 /// Creates a workflow: lenses whose parameters come from the run's inputs or from other steps'
-/// outputs. It cannot be changed later. Sharing it does not share its lenses.
+/// outputs. Sharing it does not share its lenses.
 #[mcp_tool(domain = "workflow", scope = "workflow:write", destructive = false)]
 async fn create_workflow(
     workflow: &Workflow,

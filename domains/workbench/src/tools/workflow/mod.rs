@@ -1,4 +1,6 @@
 mod create_workflow;
+mod delete_workflow;
+mod delete_workflow_runs;
 mod get_workflow;
 mod get_workflow_run_logs;
 mod get_workflow_run_status;
@@ -7,3 +9,4 @@ mod retry_workflow;
 mod run_workflow;
 mod submit_workflow_step;
 mod summarize_workflow;
+mod update_workflow;
