@@ -1,6 +1,6 @@
 import argparse
 
-from . import builds, calls, growth, screener
+from . import builds, calls, growth, screener, workbench
 from .rounds import Plan
 
 EVERYTHING = [
@@ -14,6 +14,7 @@ EVERYTHING = [
     growth.tools,
     growth.inputs,
     growth.soak,
+    workbench.lenses,
     screener.searches,
 ]
 PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke]}
