@@ -88,8 +88,11 @@ async fn calls_fail_promptly_while_postgres_is_down_and_work_once_it_is_back() {
     let postgres = format!("{}:{}", options.get_host(), options.get_port());
     let relay = Relay::to(postgres.clone()).await;
     let url = database.url.replace(&postgres, &relay.address.to_string());
-    let program = program().env("WORKBENCH_DATABASE_URL", url);
-    let mut server = program.env("RUST_LOG", "info").stdio();
+    let start = || {
+        let program = program().env("WORKBENCH_DATABASE_URL", &url);
+        program.env("RUST_LOG", "info").stdio()
+    };
+    let mut server = start();
     let lens = json!({"title": "T", "template_body": BODY});
     ok(&mut server, "create_lens", lens).await;
 
@@ -98,6 +101,9 @@ async fn calls_fail_promptly_while_postgres_is_down_and_work_once_it_is_back() {
     relay.lost.send_replace(false);
     assert_eq!(ok(&mut server, "list_lenses", json!({})).await["total"], 1);
 
+    // The first server may still have a probe from the silence, which would end with another cause.
+    let mut server = start();
+    ok(&mut server, "list_lenses", json!({})).await;
     relay.task.abort();
     relay.task.await.unwrap_err();
     assert_all_fail(&mut server, "Connection refused").await;
