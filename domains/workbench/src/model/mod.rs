@@ -26,13 +26,6 @@ pub(crate) enum Visibility {
     Public,
 }
 
-/// The part of a list that was asked for.
-#[derive(Clone, Copy)]
-pub(crate) struct Window {
-    pub limit: u32,
-    pub offset: u32,
-}
-
 /// Refuses what cannot be undone, unless `confirm` is true.
 pub(crate) fn confirmed(confirm: bool, action: &str) -> Result<(), ToolError> {
     if confirm {

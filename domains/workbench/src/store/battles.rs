@@ -1,6 +1,6 @@
 //! Creating and reading battles.
 
-use toolrack::{Caller, Page, ToolError};
+use toolrack::{Caller, Page, Paging, ToolError};
 
 use super::{
     Session, Store,
@@ -10,7 +10,7 @@ use super::{
 use crate::{
     database::sql,
     model::{
-        Id, Time, Visibility, Window,
+        Id, Time, Visibility,
         battle::{BattleDetails, BattleStatus, BattleSummary, BattleType, JudgingMode},
         text::{trimmed, unless_blank},
     },
@@ -89,7 +89,7 @@ impl Store {
         &self,
         caller: &Caller,
         filter: BattleFilter,
-        window: Window,
+        paging: Paging,
     ) -> Result<Page<BattleSummary>, ToolError> {
         let filter = sql!("TRUE")
             .and_equal("status", filter.status)
@@ -97,7 +97,7 @@ impl Store {
             .and_equal("lenser_id", filter.creator_lenser_id);
         self.read(caller)
             .await?
-            .list(&BATTLES, filter, window)
+            .list(&BATTLES, filter, paging)
             .await
     }
 
@@ -107,7 +107,7 @@ impl Store {
         caller: &Caller,
         lenser: Option<Id>,
         status: Option<BattleStatus>,
-        window: Window,
+        paging: Paging,
     ) -> Result<Page<BattleSummary>, ToolError> {
         if lenser.is_none() && caller.is_anonymous() {
             return Err(ToolError::new(
@@ -125,7 +125,7 @@ impl Store {
         )
         .and_equal("status", status);
         session
-            .page(BATTLES.count(condition.clone()), window, |slice| {
+            .page(BATTLES.count(condition.clone()), paging, |slice| {
                 sql!("? ?", BATTLES.select(condition), slice.ordered_by(newest()))
             })
             .await

@@ -1,12 +1,12 @@
 //! Reading lenses.
 
-use toolrack::{Caller, Page, ToolError};
+use toolrack::{Caller, Page, Paging, ToolError};
 
 use super::{Session, Store, listing::Table};
 use crate::{
     database::{Sql, sql},
     model::{
-        Id, Visibility, Window,
+        Id, Visibility,
         lens::{
             LensAt, LensDetails, LensStatus, LensSummary, Version, VersionSummary, WhichVersion,
         },
@@ -33,7 +33,7 @@ impl Store {
         &self,
         caller: &Caller,
         filter: LensFilter,
-        window: Window,
+        paging: Paging,
     ) -> Result<Page<LensSummary>, ToolError> {
         let status = match filter.status {
             Some(status) => sql!("status = ?", status),
@@ -43,7 +43,7 @@ impl Store {
         let filter = status
             .and_equal("visibility", filter.visibility)
             .and_equal("lenser_id", filter.lenser_id);
-        self.read(caller).await?.list(&LENSES, filter, window).await
+        self.read(caller).await?.list(&LENSES, filter, paging).await
     }
 
     pub async fn get_lens(&self, caller: &Caller, id: Id) -> Result<LensDetails, ToolError> {
@@ -63,13 +63,13 @@ impl Store {
         &self,
         caller: &Caller,
         id: Id,
-        window: Window,
+        paging: Paging,
     ) -> Result<Page<VersionSummary>, ToolError> {
         let mut session = self.read(caller).await?;
         session.lens(id).await?;
         let versions = session.versions_of(id);
         session
-            .page(sql!("SELECT COUNT(*) ?", versions), window, |slice| {
+            .page(sql!("SELECT COUNT(*) ?", versions), paging, |slice| {
                 let order = slice.ordered_by([sql!("number")]);
                 sql!("SELECT ? ? ?", sql!(VERSION), versions, order)
             })

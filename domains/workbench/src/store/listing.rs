@@ -1,13 +1,10 @@
 //! Pages of lists.
 
 use serde::de::DeserializeOwned;
-use toolrack::{Page, ToolError};
+use toolrack::{Page, Paging, ToolError};
 
 use super::Session;
-use crate::{
-    database::{Sql, sql},
-    model::Window,
-};
+use crate::database::{Sql, sql};
 
 /// A table with `id`, `lenser_id`, `visibility` and `created_at`, and what a list shows of it.
 pub(super) struct Table {
@@ -71,7 +68,7 @@ impl Session {
         &mut self,
         table: &Table,
         filter: Sql,
-        window: Window,
+        paging: Paging,
     ) -> Result<Page<T>, ToolError> {
         let ranges = self.listed().into_iter();
         let ranges: Vec<_> = ranges.map(|range| sql!("? AND ?", range, filter)).collect();
@@ -79,7 +76,7 @@ impl Session {
             .iter()
             .map(|range| sql!("(?)", table.count(range.clone())));
         let count = sql!("SELECT ?", Sql::join(counts, " + "));
-        self.page(count, window, |slice| {
+        self.page(count, paging, |slice| {
             let parts = ranges.into_iter().map(|range| {
                 sql!(
                     "SELECT * FROM (SELECT created_at, id FROM ? WHERE ? ? LIMIT ?) AS part",
@@ -104,10 +101,10 @@ impl Session {
     pub async fn page<T: DeserializeOwned>(
         &mut self,
         count: Sql,
-        window: Window,
+        paging: Paging,
         select: impl FnOnce(&Slice) -> Sql,
     ) -> Result<Page<T>, ToolError> {
-        let (limit, offset) = (u64::from(window.limit), u64::from(window.offset));
+        let (limit, offset) = (u64::from(paging.limit), u64::from(paging.offset));
         let mut slice = Slice {
             backward: false,
             limit,
@@ -136,6 +133,6 @@ impl Session {
             None if (items.len() as u64) < limit => items.len() as u64,
             None => self.db.value(count).await?.unwrap_or_default(),
         };
-        Ok(Page::new(items, total, window.limit, window.offset))
+        Ok(paging.page(items, total))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use toolrack::{Caller, Page, ToolError};
+use toolrack::{Caller, Page, Paging, ToolError};
 
 use super::{
     Session, Store,
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     database::{Sql, sql},
     model::{
-        Visibility, Window,
+        Visibility,
         lens::LensSummary,
         text::{fold, trimmed},
     },
@@ -30,7 +30,7 @@ impl Store {
         caller: &Caller,
         query: &str,
         visibility: Option<Visibility>,
-        window: Window,
+        paging: Paging,
     ) -> Result<Page<LensSummary>, ToolError> {
         let query = fold(trimmed("query", query)?);
         let mut session = Session::reader(self.database.search().await?, caller).await?;
@@ -53,7 +53,7 @@ impl Store {
         );
         let count = sql!("SELECT COUNT(*) ?", found);
         session
-            .page(count, window, |slice| {
+            .page(count, paging, |slice| {
                 let order = slice.ordered_by([rank].into_iter().chain(newest()));
                 sql!("SELECT ? ? ?", sql!(LENSES.summary), found, order)
             })

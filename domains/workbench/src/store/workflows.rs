@@ -1,13 +1,13 @@
 //! Reading workflows.
 
 use serde::Deserialize;
-use toolrack::{Caller, Page, ToolError};
+use toolrack::{Caller, Page, Paging, ToolError};
 
 use super::{Session, Store, listing::Table};
 use crate::{
     database::sql,
     model::{
-        Id, Window,
+        Id,
         lens::LensAt,
         workflow::{
             Inputs, Step, StepDetails, WorkflowDetails, WorkflowSummary, WorkflowVisibility,
@@ -35,14 +35,14 @@ impl Store {
         caller: &Caller,
         visibility: Option<WorkflowVisibility>,
         lenser: Option<Id>,
-        window: Window,
+        paging: Paging,
     ) -> Result<Page<WorkflowSummary>, ToolError> {
         let filter = sql!(NOT_DELETED)
             .and_equal("visibility", visibility)
             .and_equal("lenser_id", lenser);
         self.read(caller)
             .await?
-            .list(&WORKFLOWS, filter, window)
+            .list(&WORKFLOWS, filter, paging)
             .await
     }
 }

@@ -14,7 +14,7 @@ use crate::{
 #[mcp_tool(domain = "battle", scope = "battle:write", destructive = false)]
 async fn add_battle_contender(
     battle: &Battle,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The battle's id.
     battle_id: Id,
     /// The name to show.
@@ -37,7 +37,7 @@ async fn add_battle_contender(
     };
     battle
         .store
-        .add_contender(ctx.caller(), battle_id, new)
+        .add_contender(caller, battle_id, new)
         .await
         .map(Json)
 }

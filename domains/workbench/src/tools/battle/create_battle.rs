@@ -14,7 +14,7 @@ use crate::{
 #[mcp_tool(domain = "battle", scope = "battle:write", destructive = false)]
 async fn create_battle(
     battle: &Battle,
-    ctx: &Ctx,
+    caller: &Caller,
     /// A name for the battle.
     #[arg(min_len = 1, max_len = 200)]
     title: String,
@@ -56,9 +56,5 @@ async fn create_battle(
         ai_judge_model_key,
         visibility,
     };
-    battle
-        .store
-        .create_battle(ctx.caller(), new)
-        .await
-        .map(Json)
+    battle.store.create_battle(caller, new).await.map(Json)
 }

@@ -10,7 +10,7 @@ use crate::{
 #[mcp_tool(domain = "battle", scope = "battle:write", destructive, allow = ["verb"])]
 async fn finalize_battle(
     battle: &Battle,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The battle's id.
     battle_id: Id,
     /// Must be true. Ask the user first.
@@ -20,7 +20,7 @@ async fn finalize_battle(
     confirmed(confirm, "Finalizing a battle")?;
     battle
         .store
-        .finalize_battle(ctx.caller(), battle_id)
+        .finalize_battle(caller, battle_id)
         .await
         .map(Json)
 }

@@ -10,13 +10,9 @@ use crate::{
 #[mcp_tool(domain = "battle", read_only)]
 async fn get_battle(
     battle: &Battle,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The battle's id.
     battle_id: Id,
 ) -> Result<Json<BattleDetails>, ToolError> {
-    battle
-        .store
-        .get_battle(ctx.caller(), battle_id)
-        .await
-        .map(Json)
+    battle.store.get_battle(caller, battle_id).await.map(Json)
 }

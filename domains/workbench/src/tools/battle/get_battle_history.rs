@@ -3,7 +3,7 @@ use toolrack::prelude::*;
 use crate::{
     Battle,
     model::{
-        Id, Window,
+        Id,
         battle::{BattleStatus, BattleSummary},
     },
 };
@@ -12,21 +12,15 @@ use crate::{
 #[mcp_tool(domain = "battle", read_only)]
 async fn get_battle_history(
     battle: &Battle,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The user. By default, you.
     lenser_id: Option<Id>,
     /// Only battles with this status.
     status: Option<BattleStatus>,
-    /// The most items to return.
-    #[arg(min = 1, max = 100, default = 20)]
-    limit: u32,
-    /// How many items to skip.
-    #[arg(default = 0)]
-    offset: u32,
+    #[arg(flatten)] paging: Paging,
 ) -> Result<Page<BattleSummary>, ToolError> {
-    let window = Window { limit, offset };
     battle
         .store
-        .battle_history(ctx.caller(), lenser_id, status, window)
+        .battle_history(caller, lenser_id, status, paging)
         .await
 }

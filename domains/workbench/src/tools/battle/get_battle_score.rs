@@ -9,13 +9,9 @@ use crate::{
 #[mcp_tool(domain = "battle", read_only)]
 async fn get_battle_score(
     battle: &Battle,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The battle's id.
     battle_id: Id,
 ) -> Result<Json<Scoreboard>, ToolError> {
-    battle
-        .store
-        .battle_score(ctx.caller(), battle_id)
-        .await
-        .map(Json)
+    battle.store.battle_score(caller, battle_id).await.map(Json)
 }

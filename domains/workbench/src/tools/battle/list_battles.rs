@@ -3,7 +3,7 @@ use toolrack::prelude::*;
 use crate::{
     Battle,
     model::{
-        Id, Window,
+        Id,
         battle::{BattleStatus, BattleSummary, BattleType},
     },
     store::battles::BattleFilter,
@@ -13,28 +13,19 @@ use crate::{
 #[mcp_tool(domain = "battle", read_only)]
 async fn list_battles(
     battle: &Battle,
-    ctx: &Ctx,
+    caller: &Caller,
     /// Only battles with this status.
     status: Option<BattleStatus>,
     /// Only battles of this type.
     battle_type: Option<BattleType>,
     /// Only battles that this user created.
     creator_lenser_id: Option<Id>,
-    /// The most items to return.
-    #[arg(min = 1, max = 100, default = 20)]
-    limit: u32,
-    /// How many items to skip.
-    #[arg(default = 0)]
-    offset: u32,
+    #[arg(flatten)] paging: Paging,
 ) -> Result<Page<BattleSummary>, ToolError> {
     let filter = BattleFilter {
         status,
         battle_type,
         creator_lenser_id,
     };
-    let window = Window { limit, offset };
-    battle
-        .store
-        .list_battles(ctx.caller(), filter, window)
-        .await
+    battle.store.list_battles(caller, filter, paging).await
 }

@@ -15,7 +15,7 @@ use crate::{
 #[mcp_tool(domain = "battle", scope = "battle:write", destructive)]
 async fn set_battle_status(
     battle: &Battle,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The battle's id.
     battle_id: Id,
     /// The new status.
@@ -29,7 +29,7 @@ async fn set_battle_status(
     }
     battle
         .store
-        .set_battle_status(ctx.caller(), battle_id, status)
+        .set_battle_status(caller, battle_id, status)
         .await
         .map(Json)
 }

@@ -10,7 +10,7 @@ use crate::{
 #[mcp_tool(domain = "battle", scope = "battle:write", idempotent)]
 async fn submit_battle_run(
     battle: &Battle,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The battle's id.
     battle_id: Id,
     /// The contender that answers.
@@ -21,7 +21,7 @@ async fn submit_battle_run(
 ) -> Result<Json<Contender>, ToolError> {
     battle
         .store
-        .submit_answer(ctx.caller(), battle_id, contender_id, &content_text)
+        .submit_answer(caller, battle_id, contender_id, &content_text)
         .await
         .map(Json)
 }

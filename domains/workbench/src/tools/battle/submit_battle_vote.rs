@@ -11,7 +11,7 @@ use crate::{
 #[mcp_tool(domain = "battle", scope = "battle:write", idempotent)]
 async fn submit_battle_vote(
     battle: &Battle,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The battle's id.
     battle_id: Id,
     /// The contender to vote for, or to score.
@@ -28,9 +28,5 @@ async fn submit_battle_vote(
         score,
         reasons,
     };
-    battle
-        .store
-        .vote(ctx.caller(), battle_id, ballot)
-        .await
-        .map(Json)
+    battle.store.vote(caller, battle_id, ballot).await.map(Json)
 }

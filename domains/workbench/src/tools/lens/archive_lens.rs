@@ -13,7 +13,7 @@ use crate::{
 #[mcp_tool(domain = "lens", scope = "lens:write", destructive = false, idempotent)]
 async fn archive_lens(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The lens's id.
     lens_id: Id,
 ) -> Result<Json<LensSummary>, ToolError> {
@@ -21,6 +21,6 @@ async fn archive_lens(
         status: Some(LensStatus::Archived),
         ..LensEdit::default()
     };
-    let edited = lens.store.edit_lens(ctx.caller(), lens_id, edit).await?;
+    let edited = lens.store.edit_lens(caller, lens_id, edit).await?;
     Ok(Json(edited.lens))
 }

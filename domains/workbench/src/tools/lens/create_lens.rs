@@ -14,7 +14,7 @@ use crate::{
 #[mcp_tool(domain = "lens", scope = "lens:write", destructive = false)]
 async fn create_lens(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// A name to find it by.
     #[arg(min_len = 1, max_len = 200)]
     title: String,
@@ -39,5 +39,5 @@ async fn create_lens(
         visibility,
         template,
     };
-    lens.store.create_lens(ctx.caller(), new).await.map(Json)
+    lens.store.create_lens(caller, new).await.map(Json)
 }

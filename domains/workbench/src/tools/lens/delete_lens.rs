@@ -18,7 +18,7 @@ struct DeletedLens {
 #[mcp_tool(domain = "lens", scope = "lens:write", destructive)]
 async fn delete_lens(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The lens's id.
     lens_id: Id,
     /// Must be true. Ask the user first.
@@ -26,7 +26,7 @@ async fn delete_lens(
     confirm: bool,
 ) -> Result<Json<DeletedLens>, ToolError> {
     confirmed(confirm, "Deleting a lens")?;
-    lens.store.delete_lens(ctx.caller(), lens_id).await?;
+    lens.store.delete_lens(caller, lens_id).await?;
     Ok(Json(DeletedLens {
         lens_id,
         deleted: true,

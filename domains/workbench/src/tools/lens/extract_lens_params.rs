@@ -18,7 +18,7 @@ struct LensParams {
 #[mcp_tool(domain = "lens", read_only)]
 async fn extract_lens_params(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The lens's id.
     lens_id: Id,
     /// The version to use. By default, the latest.
@@ -26,7 +26,7 @@ async fn extract_lens_params(
 ) -> Result<Json<LensParams>, ToolError> {
     let found = lens
         .store
-        .lens_at(ctx.caller(), lens_id, version_id.into())
+        .lens_at(caller, lens_id, version_id.into())
         .await?;
     Ok(Json(LensParams {
         lens_id,

@@ -7,7 +7,7 @@ use toolrack::prelude::*;
 use crate::{
     Lens,
     model::{
-        Visibility, Window,
+        Visibility,
         lens::{LensSummary, WhichVersion},
         template::{Param, Values},
     },
@@ -39,7 +39,7 @@ struct Match {
 #[mcp_tool(domain = "lens", read_only)]
 async fn find_and_run_lens(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// Text to find in a title or a template, whatever its case.
     #[arg(min_len = 1, max_len = 200)]
     query: String,
@@ -50,13 +50,13 @@ async fn find_and_run_lens(
     visibility: Option<Visibility>,
 ) -> Result<Json<Match>, ToolError> {
     let values = Values::new(&param_values)?;
-    let window = Window {
+    let paging = Paging {
         limit: 5,
         offset: 0,
     };
     let hits = lens
         .store
-        .search_lenses(ctx.caller(), &query, visibility, window)
+        .search_lenses(caller, &query, visibility, paging)
         .await?;
     let mut outcome = Match::default();
     let mut hits = hits.items.into_iter();
@@ -67,7 +67,7 @@ async fn find_and_run_lens(
 
     let found = lens
         .store
-        .lens_at(ctx.caller(), best.lens_id, WhichVersion::Head)
+        .lens_at(caller, best.lens_id, WhichVersion::Head)
         .await?;
     outcome.lens = Some(best);
     outcome.missing = found.version.template.missing(&values);

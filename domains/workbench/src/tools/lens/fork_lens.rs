@@ -10,7 +10,7 @@ use crate::{
 #[mcp_tool(domain = "lens", scope = "lens:write", destructive = false)]
 async fn fork_lens(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The lens to copy.
     source_lens_id: Id,
     /// The copy's title. By default, the source's.
@@ -30,7 +30,7 @@ async fn fork_lens(
         ..LensEdit::default()
     };
     lens.store
-        .fork_lens(ctx.caller(), source_lens_id, edit)
+        .fork_lens(caller, source_lens_id, edit)
         .await
         .map(Json)
 }

@@ -9,9 +9,9 @@ use crate::{
 #[mcp_tool(domain = "lens", read_only)]
 async fn get_lens(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The lens's id.
     lens_id: Id,
 ) -> Result<Json<LensDetails>, ToolError> {
-    lens.store.get_lens(ctx.caller(), lens_id).await.map(Json)
+    lens.store.get_lens(caller, lens_id).await.map(Json)
 }

@@ -12,7 +12,7 @@ use crate::{
 #[mcp_tool(domain = "lens", read_only)]
 async fn get_lens_version(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The lens's id.
     lens_id: Id,
     /// The version's id.
@@ -30,6 +30,6 @@ async fn get_lens_version(
             ));
         }
     };
-    let found = lens.store.lens_at(ctx.caller(), lens_id, which).await?;
+    let found = lens.store.lens_at(caller, lens_id, which).await?;
     Ok(Json(found.version))
 }

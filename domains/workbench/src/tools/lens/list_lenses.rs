@@ -3,7 +3,7 @@ use toolrack::prelude::*;
 use crate::{
     Lens,
     model::{
-        Id, Visibility, Window,
+        Id, Visibility,
         lens::{LensStatus, LensSummary},
     },
     store::lenses::LensFilter,
@@ -13,7 +13,7 @@ use crate::{
 #[mcp_tool(domain = "lens", read_only)]
 async fn list_lenses(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// Only lenses with this visibility.
     visibility: Option<Visibility>,
     /// Only lenses with this status.
@@ -23,12 +23,7 @@ async fn list_lenses(
     /// Whether to list archived lenses too.
     #[arg(default = false)]
     include_archived: bool,
-    /// The most items to return.
-    #[arg(min = 1, max = 100, default = 20)]
-    limit: u32,
-    /// How many items to skip.
-    #[arg(default = 0)]
-    offset: u32,
+    #[arg(flatten)] paging: Paging,
 ) -> Result<Page<LensSummary>, ToolError> {
     let filter = LensFilter {
         visibility,
@@ -36,6 +31,5 @@ async fn list_lenses(
         lenser_id,
         include_archived,
     };
-    let window = Window { limit, offset };
-    lens.store.list_lenses(ctx.caller(), filter, window).await
+    lens.store.list_lenses(caller, filter, paging).await
 }

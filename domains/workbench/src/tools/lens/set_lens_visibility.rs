@@ -11,7 +11,7 @@ use crate::{
 #[mcp_tool(domain = "lens", scope = "lens:write", destructive = false, idempotent)]
 async fn set_lens_visibility(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The lens's id.
     lens_id: Id,
     /// Who can read it: you (private), signed-in users (community) or anyone (public).
@@ -21,6 +21,6 @@ async fn set_lens_visibility(
         visibility: Some(visibility),
         ..LensEdit::default()
     };
-    let edited = lens.store.edit_lens(ctx.caller(), lens_id, edit).await?;
+    let edited = lens.store.edit_lens(caller, lens_id, edit).await?;
     Ok(Json(edited.lens))
 }

@@ -10,7 +10,7 @@ use crate::{
 #[mcp_tool(domain = "lens", scope = "lens:write", destructive = false, idempotent)]
 async fn update_lens(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The lens's id.
     lens_id: Id,
     /// The new template, written as for `create_lens`.
@@ -44,8 +44,5 @@ async fn update_lens(
         template_body,
         params: params.unwrap_or_default(),
     };
-    lens.store
-        .edit_lens(ctx.caller(), lens_id, edit)
-        .await
-        .map(Json)
+    lens.store.edit_lens(caller, lens_id, edit).await.map(Json)
 }

@@ -26,7 +26,7 @@ struct Validation {
 #[mcp_tool(domain = "lens", read_only)]
 async fn validate_lens_params(
     lens: &Lens,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The lens's id.
     lens_id: Id,
     /// The version to use. By default, the latest.
@@ -36,7 +36,7 @@ async fn validate_lens_params(
 ) -> Result<Json<Validation>, ToolError> {
     let found = lens
         .store
-        .lens_at(ctx.caller(), lens_id, version_id.into())
+        .lens_at(caller, lens_id, version_id.into())
         .await?;
     let template = found.version.template;
     let missing = template.missing(&Values::new(&values)?);

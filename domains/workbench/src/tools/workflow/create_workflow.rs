@@ -14,7 +14,7 @@ use crate::{
 #[mcp_tool(domain = "workflow", scope = "workflow:write", destructive = false)]
 async fn create_workflow(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// A name for the workflow.
     #[arg(min_len = 1, max_len = 200)]
     title: String,
@@ -37,9 +37,5 @@ async fn create_workflow(
         lenser_id,
         steps,
     };
-    workflow
-        .store
-        .create_workflow(ctx.caller(), new)
-        .await
-        .map(Json)
+    workflow.store.create_workflow(caller, new).await.map(Json)
 }

@@ -18,7 +18,7 @@ struct DeletedWorkflow {
 #[mcp_tool(domain = "workflow", scope = "workflow:write", destructive)]
 async fn delete_workflow(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The workflow's id.
     workflow_id: Id,
     /// Must be true. Ask the user first.
@@ -26,10 +26,7 @@ async fn delete_workflow(
     confirm: bool,
 ) -> Result<Json<DeletedWorkflow>, ToolError> {
     confirmed(confirm, "Deleting a workflow")?;
-    workflow
-        .store
-        .delete_workflow(ctx.caller(), workflow_id)
-        .await?;
+    workflow.store.delete_workflow(caller, workflow_id).await?;
     Ok(Json(DeletedWorkflow {
         workflow_id,
         deleted: true,

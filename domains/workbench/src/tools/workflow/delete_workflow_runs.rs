@@ -17,7 +17,7 @@ struct DeletedRuns {
 #[mcp_tool(domain = "workflow", scope = "workflow:write", destructive)]
 async fn delete_workflow_runs(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The workflow's id. It may be another user's, or deleted.
     workflow_id: Id,
     /// Must be true. Ask the user first.
@@ -25,10 +25,7 @@ async fn delete_workflow_runs(
     confirm: bool,
 ) -> Result<Json<DeletedRuns>, ToolError> {
     confirmed(confirm, "Deleting runs")?;
-    let deleted_runs = workflow
-        .store
-        .delete_runs(ctx.caller(), workflow_id)
-        .await?;
+    let deleted_runs = workflow.store.delete_runs(caller, workflow_id).await?;
     Ok(Json(DeletedRuns {
         workflow_id,
         deleted_runs,

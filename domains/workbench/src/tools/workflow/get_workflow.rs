@@ -9,13 +9,13 @@ use crate::{
 #[mcp_tool(domain = "workflow", read_only)]
 async fn get_workflow(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The workflow's id.
     workflow_id: Id,
 ) -> Result<Json<WorkflowDetails>, ToolError> {
     workflow
         .store
-        .get_workflow(ctx.caller(), workflow_id)
+        .get_workflow(caller, workflow_id)
         .await
         .map(Json)
 }

@@ -23,11 +23,11 @@ struct RunLogs {
 #[mcp_tool(domain = "workflow", read_only)]
 async fn get_workflow_run_logs(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The run's id.
     run_id: Id,
 ) -> Result<Json<RunLogs>, ToolError> {
-    let run = workflow.store.get_run(ctx.caller(), run_id).await?;
+    let run = workflow.store.get_run(caller, run_id).await?;
     Ok(Json(RunLogs {
         run: run.summary(),
         node_results: run.steps.iter().map(|step| run.result_of(step)).collect(),

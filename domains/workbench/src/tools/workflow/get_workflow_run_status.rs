@@ -9,13 +9,9 @@ use crate::{
 #[mcp_tool(domain = "workflow", read_only)]
 async fn get_workflow_run_status(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The run's id.
     run_id: Id,
 ) -> Result<Json<Progress>, ToolError> {
-    workflow
-        .store
-        .run_progress(ctx.caller(), run_id)
-        .await
-        .map(Json)
+    workflow.store.run_progress(caller, run_id).await.map(Json)
 }

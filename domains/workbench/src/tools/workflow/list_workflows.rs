@@ -3,7 +3,7 @@ use toolrack::prelude::*;
 use crate::{
     Workflow,
     model::{
-        Id, Window,
+        Id,
         workflow::{WorkflowSummary, WorkflowVisibility},
     },
 };
@@ -12,21 +12,15 @@ use crate::{
 #[mcp_tool(domain = "workflow", read_only)]
 async fn list_workflows(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// Only workflows with this visibility.
     visibility: Option<WorkflowVisibility>,
     /// Only workflows that this user owns.
     lenser_id: Option<Id>,
-    /// The most items to return.
-    #[arg(min = 1, max = 100, default = 20)]
-    limit: u32,
-    /// How many items to skip.
-    #[arg(default = 0)]
-    offset: u32,
+    #[arg(flatten)] paging: Paging,
 ) -> Result<Page<WorkflowSummary>, ToolError> {
-    let window = Window { limit, offset };
     workflow
         .store
-        .list_workflows(ctx.caller(), visibility, lenser_id, window)
+        .list_workflows(caller, visibility, lenser_id, paging)
         .await
 }

@@ -15,13 +15,9 @@ use crate::{
 )]
 async fn retry_workflow(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The run that failed.
     run_id: Id,
 ) -> Result<Json<Progress>, ToolError> {
-    workflow
-        .store
-        .retry_run(ctx.caller(), run_id)
-        .await
-        .map(Json)
+    workflow.store.retry_run(caller, run_id).await.map(Json)
 }

@@ -13,7 +13,7 @@ use crate::{
 #[mcp_tool(domain = "workflow", scope = "workflow:write", destructive = false)]
 async fn run_workflow(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The workflow's id.
     workflow_id: Id,
     /// A value for each input that `get_workflow` lists.
@@ -32,5 +32,5 @@ async fn run_workflow(
         global_model_id,
         idempotency_key,
     };
-    workflow.store.start_run(ctx.caller(), new).await.map(Json)
+    workflow.store.start_run(caller, new).await.map(Json)
 }

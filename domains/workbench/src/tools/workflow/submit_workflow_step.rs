@@ -14,7 +14,7 @@ use crate::{
 )]
 async fn submit_workflow_step(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The run's id.
     run_id: Id,
     /// The step's name.
@@ -35,7 +35,7 @@ async fn submit_workflow_step(
     };
     workflow
         .store
-        .finish_step(ctx.caller(), run_id, &step, outcome)
+        .finish_step(caller, run_id, &step, outcome)
         .await
         .map(Json)
 }

@@ -26,11 +26,11 @@ struct RunReport {
 #[mcp_tool(domain = "workflow", read_only)]
 async fn summarize_workflow(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The run's id.
     run_id: Id,
 ) -> Result<Json<RunReport>, ToolError> {
-    let run = workflow.store.get_run(ctx.caller(), run_id).await?;
+    let run = workflow.store.get_run(caller, run_id).await?;
     let summary = run.summary();
     let completed = run.steps.iter().filter(|step| step.output.is_some());
     let failed = run.steps.iter().filter(|step| step.error.is_some());

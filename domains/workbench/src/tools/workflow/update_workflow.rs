@@ -13,7 +13,7 @@ use crate::{
 #[mcp_tool(domain = "workflow", scope = "workflow:write", destructive, idempotent)]
 async fn update_workflow(
     workflow: &Workflow,
-    ctx: &Ctx,
+    caller: &Caller,
     /// The workflow's id.
     workflow_id: Id,
     /// The new title.
@@ -36,7 +36,7 @@ async fn update_workflow(
     };
     workflow
         .store
-        .edit_workflow(ctx.caller(), workflow_id, edit)
+        .edit_workflow(caller, workflow_id, edit)
         .await
         .map(Json)
 }
