@@ -1,6 +1,6 @@
 import argparse
 
-from . import builds, calls, growth, screener, workbench
+from . import builds, calls, gateway, growth, screener, workbench
 from .rounds import Plan
 
 EVERYTHING = [
@@ -16,6 +16,7 @@ EVERYTHING = [
     growth.soak,
     workbench.lenses,
     screener.searches,
+    gateway.gateway,
 ]
 PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke]}
 

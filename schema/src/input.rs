@@ -55,10 +55,15 @@ impl Input {
 
     /// A schema that is published and enforced as its author wrote it.
     pub fn hand_written(schema: Value) -> Result<Self, String> {
-        if schema["type"] != "object" {
-            return Err(r#"its input schema needs "type": "object" at the root"#.to_owned());
-        }
+        expect_object(&schema)?;
         Self::new(schema.clone(), None, schema)
+    }
+
+    /// A schema in draft 2020-12, made as portable as that of a Rust type. Its references must
+    /// point into its `$defs`.
+    pub fn portable(schema: Value) -> Result<Self, String> {
+        expect_object(&schema)?;
+        Self::from_normal_form(portable::of_schema(crate::keywords::into_object(schema)))
     }
 
     fn from_normal_form(enforced: Object) -> Result<Self, String> {
@@ -179,5 +184,12 @@ impl Input {
         let keys = keys.flat_map(|(_, keys)| keys);
         keys.filter_map(|key| Some((key.clone(), all.get(key)?.clone())))
             .collect()
+    }
+}
+
+fn expect_object(schema: &Value) -> Result<(), String> {
+    match schema["type"] == "object" {
+        true => Ok(()),
+        false => Err(r#"its input schema needs "type": "object" at the root"#.to_owned()),
     }
 }

@@ -3,6 +3,7 @@
 use std::{io, process::ExitCode};
 
 use toolrack::{Server, ToolError, tokio::runtime};
+use toolrack_gateway::Gateway;
 use toolrack_workbench::Lens;
 
 toolrack::link!(
@@ -13,7 +14,8 @@ toolrack::link!(
 );
 
 fn main() -> io::Result<ExitCode> {
-    let server = Server::builder().command(
+    let server = Server::builder().provider(Gateway::from_settings());
+    let server = server.command(
         "move-owner",
         "Give one caller's workbench data to another: move-owner FROM TO",
         move_owner,

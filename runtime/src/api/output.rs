@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::{
     Audio, Content, CursorPage, Image, Message, Page, Resource, ResourceLink, SchemaFn, ToolError,
@@ -41,9 +42,17 @@ pub(crate) enum Payload {
     Content(Vec<Content>),
     Messages(Vec<Message>),
     Bytes(Vec<u8>),
+    Verbatim(Map<String, Value>),
 }
 
 impl Output {
+    /// The result of `tools/call`, `prompts/get` or `resources/read` as another server wrote it.
+    /// It is not checked against an output schema. A tool that failed should return a
+    /// [`ToolError`] instead, so that it counts as failed.
+    pub fn verbatim(result: Map<String, Value>) -> Self {
+        Self(Payload::Verbatim(result))
+    }
+
     /// The result as text, if it is text or JSON.
     pub fn text(&self) -> Option<&str> {
         match &self.0 {
@@ -133,6 +142,7 @@ macro_rules! outputs {
 }
 
 outputs!(ToolOutput {
+    Output => |output| output.0,
     String => |text| Payload::Text(text),
     &str => |text| Payload::Text(text.to_owned()),
     () => |()| Payload::Text("Done.".to_owned()),

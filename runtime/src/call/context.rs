@@ -136,6 +136,10 @@ impl Host for CallState {
         }
     }
 
+    fn resource_uri(&self) -> Option<&str> {
+        self.call.uri.as_deref()
+    }
+
     fn progress(&self, done: usize, total: Option<usize>, message: &str) {
         self.call.client.outbox.progress(done, total, message);
     }

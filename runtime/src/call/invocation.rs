@@ -16,6 +16,8 @@ pub(crate) struct Invocation {
     pub function: Arc<Function>,
     pub job: Job,
     pub arguments: Value,
+    /// What `resources/read` asked for.
+    pub uri: Option<String>,
     pub client: Client,
 }
 

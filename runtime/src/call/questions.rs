@@ -22,6 +22,7 @@ enum Expects {
     Consent,
     Sample,
     Roots,
+    Anything,
 }
 
 impl Posed {
@@ -43,6 +44,18 @@ impl Posed {
                 Expects::Sample,
             ),
             Question::Roots => ("roots/list", json!({}), Expects::Roots),
+            Question::Verbatim(request) => {
+                let params = request.get("params").cloned().unwrap_or(json!({}));
+                if params["mode"] == "url" {
+                    check_url(params["url"].as_str().unwrap_or_default())?;
+                }
+                match request["method"].as_str() {
+                    Some(
+                        method @ ("elicitation/create" | "sampling/createMessage" | "roots/list"),
+                    ) => (method, params, Expects::Anything),
+                    _ => return Err(ToolError::internal("the request is not a question")),
+                }
+            }
         };
         let request = json!({ "method": method, "params": params });
         Ok(Self { request, expects })
@@ -70,6 +83,7 @@ impl Posed {
                     .into()
             }
             Expects::Roots => part("roots")?.clone(),
+            Expects::Anything => response.clone(),
         })
     }
 

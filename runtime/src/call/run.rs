@@ -100,8 +100,10 @@ pub(super) fn check_result(state: &CallState, output: Output) -> Result<Output, 
     let (Job::Run, Some(schema)) = (&state.call.job, &function.output) else {
         return Ok(output);
     };
-    let Payload::Json(json) = &output.0 else {
-        return Err(ToolError::internal("the result must be typed, and is not"));
+    let json = match &output.0 {
+        Payload::Json(json) => json,
+        Payload::Verbatim(_) => return Ok(output),
+        _ => return Err(ToolError::internal("the result must be typed, and is not")),
     };
     let checked = schema.check(json).map_err(ToolError::internal)?;
     if checked.has_unsafe_integer && function.stats.is_first(Remark::ReturnsUnsafeInteger) {

@@ -3,12 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 
 use super::{definition::Definition, spec::Primitive};
 use crate::{
-    api::{Domain, Notifier, Redactor, States, ToolError},
+    api::{Domain, Notifier, Redactor, SchemaFn, States, ToolError},
     platform::catch_panic,
-    settings::Env,
+    settings::{Env, Form},
     store::Store,
 };
 
@@ -50,6 +52,13 @@ pub trait Provider: Send + Sync + 'static {
         true
     }
 
+    /// Its settings struct, as `Some(SchemaGenerator::subschema_for::<T>)`, with the rules of
+    /// [`FromSettings::Settings`](crate::FromSettings::Settings). [`Listing::settings`] reads it.
+    /// While none of these settings is set or has a default, the server runs without the provider.
+    fn settings(&self) -> Option<SchemaFn> {
+        None
+    }
+
     /// Closes what it holds, after the last call and within three seconds.
     fn stop(&self) -> impl Future<Output = ()> + Send {
         async {}
@@ -61,6 +70,7 @@ pub(crate) trait AnyProvider: Send + Sync {
     fn list<'a>(&'a self, listing: &'a mut Listing) -> BoxFuture<'a, Result<(), ToolError>>;
     fn name(&self) -> &str;
     fn changes(&self) -> bool;
+    fn settings(&self) -> Option<SchemaFn>;
     fn stop(&self) -> BoxFuture<'_, ()>;
 }
 
@@ -75,6 +85,10 @@ impl<P: Provider> AnyProvider for P {
 
     fn changes(&self) -> bool {
         Provider::changes(self)
+    }
+
+    fn settings(&self) -> Option<SchemaFn> {
+        Provider::settings(self)
     }
 
     fn stop(&self) -> BoxFuture<'_, ()> {
@@ -168,6 +182,15 @@ impl Listing {
     /// A setting, from the builder, the environment or `.env`.
     pub fn setting(&self, name: &str) -> Option<&str> {
         self.surroundings.env.get(name)
+    }
+
+    /// The struct that [`Provider::settings`] names, read from the settings and checked.
+    pub fn settings<T: DeserializeOwned + JsonSchema>(&self) -> Result<T, ToolError> {
+        let (fields, problems) = Form::of::<T>().read(&self.surroundings.env);
+        match problems.is_empty() {
+            true => Ok(serde_json::from_value(fields)?),
+            false => Err(ToolError::bad_input(problems.join("; "))),
+        }
     }
 
     /// Lets the provider say later that its list, or a resource, has changed.

@@ -56,6 +56,13 @@ macro_rules! shared_options {
                 self
             }
 
+            /// The same, but made portable as a struct's schema is: references into its `$defs` are
+            /// written out, and an object refuses keys that it does not name.
+            pub fn portable_input_schema(mut self, schema: Value) -> Self {
+                set_input(&mut self.0, Input::portable(schema));
+                self
+            }
+
             /// Takes its arguments from the fields of a struct, with a portable schema.
             pub fn arguments<A: JsonSchema>(mut self) -> Self {
                 let input = Input::of_type(SchemaGenerator::subschema_for::<A>);

@@ -234,7 +234,9 @@ impl Spec {
                 "uri"
             };
             put(key, location.uri.as_str().into());
-            put("mimeType", location.mime_type.as_str().into());
+            if !location.mime_type.is_empty() {
+                put("mimeType", location.mime_type.as_str().into());
+            }
             if let Some(annotations) = &location.annotations {
                 put("annotations", json!(annotations));
             }

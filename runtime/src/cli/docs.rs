@@ -47,6 +47,7 @@ fn reference(manifest: &Manifest) -> String {
     }
     page.add("## Server settings".to_owned());
     let forms = documented_forms().into_iter().flat_map(|(_, forms)| forms);
+    let forms = forms.chain(manifest.provider_settings.iter().map(|(_, form)| form));
     page.settings(forms.flat_map(|form| &form.variables));
     page.0.join("\n\n") + "\n"
 }

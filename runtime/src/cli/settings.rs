@@ -43,6 +43,9 @@ pub(super) fn run(manifest: &Manifest) -> Outcome {
             .collect();
         section(&mut file, &readers.join(", "), own.into_iter())?;
     }
+    for (provider, form) in &manifest.provider_settings {
+        section(&mut file, provider, form.variables.iter())?;
+    }
     for (title, forms) in documented_forms() {
         section(
             &mut file,

@@ -98,6 +98,10 @@ impl<'a> Turn<'a> {
             function,
             job,
             arguments,
+            uri: match &subject {
+                Subject::Uri(uri) => Some(uri.clone()),
+                Subject::Named => None,
+            },
             client,
         };
         let first_round = self.driver.pipeline.admit(call, resumption)?;

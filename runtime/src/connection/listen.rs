@@ -129,6 +129,7 @@ impl Turn<'_> {
             ..self.client()
         };
         Ok(Invocation {
+            uri: None,
             function: function.clone(),
             job: Job::Run,
             arguments,

@@ -127,6 +127,7 @@ impl Turn<'_> {
         drop(rest);
 
         let call = Invocation {
+            uri: None,
             function: function.clone(),
             job: Job::List(lister, own_cursor.into()),
             arguments: serde_json::Map::new().into(),

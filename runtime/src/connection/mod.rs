@@ -20,6 +20,7 @@ mod shape;
 mod subscribe;
 mod switchboard;
 mod turn;
+mod verbatim;
 
 pub(crate) use driver::Driver;
 pub(crate) use exchange::{Answer, Exchange, Frame};

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::verbatim;
 use crate::{
     api::{Content, Outcome, Output, Payload, Resource},
     call::{Failed, Invocation, Job},
@@ -45,6 +46,7 @@ pub(super) fn success(
             let values: Vec<_> = serde_json::from_str(&values).unwrap_or_default();
             responder.complete(&Completed::new(&values), 0, None)
         }
+        (Job::Run, _, Payload::Verbatim(result), _) => verbatim::reply(responder, result, function),
         (Job::Run, Primitive::Tool, Payload::Text(text), _) => text_result(responder, text, false),
         (Job::Run, Primitive::Tool, Payload::Json(json), _) => {
             let is_wrapped = function

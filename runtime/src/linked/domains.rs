@@ -19,7 +19,7 @@ use tokio::{
 };
 
 use crate::{
-    api::{StartError, StartFailure, Startup, State, States, ToolError},
+    api::{SchemaFn, StartError, StartFailure, Startup, State, States, ToolError},
     catalog::TIME_TO_STOP,
     entry::{Build, DOMAINS, DomainEntry, FUNCTIONS},
     platform::catch_panic,
@@ -205,8 +205,8 @@ pub(crate) fn settings_of(entry: &DomainEntry) -> Option<Form> {
     }
 }
 
-/// Every setting that the linked code reads.
-pub(crate) fn inventory() -> Inventory {
+/// Every setting that the linked code reads, and those of the providers.
+pub(crate) fn inventory(of_providers: impl Iterator<Item = SchemaFn>) -> Inventory {
     let settings = DOMAINS.iter().filter_map(|domain| match (domain.build)() {
         Build::FromSettings(starter) => Some(starter.settings),
         _ => None,
@@ -214,5 +214,5 @@ pub(crate) fn inventory() -> Inventory {
     let required = FUNCTIONS
         .iter()
         .flat_map(|function| function.options.requires);
-    Inventory::new(settings, required.copied())
+    Inventory::new(settings.chain(of_providers), required.copied())
 }

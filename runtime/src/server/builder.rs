@@ -9,7 +9,7 @@ use crate::{
     call::{Call, Finished, Middleware, Next, Observer},
     catalog::{AnyProvider, Definition, Filter, Provider, Spec},
     linked,
-    settings::Env,
+    settings::{Env, Form, Inventory},
     wire::results::Implementation,
 };
 
@@ -185,6 +185,23 @@ impl Builder {
             version,
             icons,
         }
+    }
+
+    pub(super) fn inventory(&self) -> Inventory {
+        linked::inventory(self.providers.iter().filter_map(|it| it.settings()))
+    }
+
+    /// All but those that have settings, of which none has a value.
+    pub(super) fn providers_in_use(
+        &self,
+        env: &Env,
+    ) -> impl Iterator<Item = &Arc<dyn AnyProvider>> {
+        self.providers.iter().filter(|provider| {
+            provider.settings().map(Form::new).is_none_or(|form| {
+                (form.variables.iter())
+                    .any(|it| it.default.is_some() || env.get(&it.name).is_some())
+            })
+        })
     }
 
     pub(crate) fn env(&self) -> Env {

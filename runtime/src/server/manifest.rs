@@ -20,6 +20,8 @@ pub(crate) struct Manifest {
     pub selected: Vec<String>,
     /// By name, the providers that could not be listed, and why.
     pub unlisted: Vec<(String, String)>,
+    /// By name, the providers that have settings.
+    pub provider_settings: Vec<(String, Form)>,
 }
 
 pub(crate) struct DomainManifest {
@@ -31,7 +33,7 @@ impl Builder {
     pub(crate) async fn manifest(&self) -> Result<Manifest, StartupError> {
         let (mut env, domains) = (self.env(), Arc::new(Domains::none()));
         let surroundings = Surroundings {
-            redactor: linked::inventory().complete(&mut env, true),
+            redactor: self.inventory().complete(&mut env, true),
             states: domains.states.clone(),
             selected: self.selection(&env),
             public: Vec::new(),
@@ -63,12 +65,15 @@ impl Builder {
             domains: domains.collect(),
             selected: registry.surroundings.selected.clone(),
             unlisted,
+            provider_settings: (self.providers.iter())
+                .filter_map(|it| Some((it.name().to_owned(), Form::new(it.settings()?))))
+                .collect(),
         };
         problems.into_result().map(|()| manifest)
     }
 
     pub(crate) fn has_providers_or_observers(&self) -> bool {
-        !(self.providers.is_empty() && self.observers.is_empty())
+        self.providers_in_use(&self.env()).next().is_some() || !self.observers.is_empty()
     }
 
     pub(crate) async fn stop_providers(&self) {

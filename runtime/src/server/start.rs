@@ -15,7 +15,7 @@ use crate::{
     call::{IgnoredArguments, Limits, Observers, Pipeline, Rate, Sealer},
     catalog::{AnyProvider, Catalog, Fixed, Registry, Surroundings},
     connection::Driver,
-    linked::{self, Domains, Linked, StartPlan},
+    linked::{Domains, Linked, StartPlan},
     settings::{Env, GeneralSettings, StartupError, split_list},
     store,
 };
@@ -42,9 +42,9 @@ impl Builder {
 
     pub(crate) async fn start_as(mut self, mode: Mode) -> Result<Server, StartupError> {
         let (mut env, mut problems) = (self.env(), StartupError::default());
-        let inventory = linked::inventory();
+        let inventory = self.inventory();
         // A provider may read any name.
-        if self.providers.is_empty() {
+        if self.providers_in_use(&env).next().is_none() {
             inventory.check_names(&self.settings, &mut problems);
         }
         #[cfg(feature = "http")]
@@ -172,8 +172,9 @@ impl Builder {
         ];
         let providers = compiled_in
             .into_iter()
-            .chain(self.providers.iter().cloned());
-        Registry::new(providers.collect(), self.filters.clone(), surroundings)
+            .chain(self.providers_in_use(&surroundings.env).cloned());
+        let providers = providers.collect();
+        Registry::new(providers, self.filters.clone(), surroundings)
     }
 
     pub(super) fn check_selection(&self, registry: &Registry, problems: &mut StartupError) {

@@ -15,6 +15,6 @@ mod unions;
 pub use self::{bounds::Bound, normalise::SchemaFn};
 pub(crate) use self::{
     definitions::target,
-    normalise::{normal_form, of_type},
+    normalise::{normal_form, of_schema, of_type},
     publish::{hide_aliases, mentions_null, publish},
 };

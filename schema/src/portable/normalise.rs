@@ -53,6 +53,18 @@ pub(crate) fn normal_form(
             "schemars would drop any bound on a field of the type `{name}`; put `#[schemars(inline)]` on that type"
         ));
     }
+    Ok(normalise_all(root, definitions, direction))
+}
+
+/// An input schema in draft 2020-12, whose references all point into its `$defs`.
+pub(crate) fn of_schema(mut root: Object) -> Object {
+    let bodies = root.shift_remove("$defs").map(keywords::into_object);
+    let root = root.into();
+    let definitions = Definitions::new(&root, bodies.unwrap_or_default());
+    normalise_all(root, definitions, Direction::Input)
+}
+
+fn normalise_all(root: Value, definitions: Definitions, direction: Direction) -> Object {
     let mut normaliser = Normaliser {
         direction,
         definitions,
@@ -72,7 +84,7 @@ pub(crate) fn normal_form(
     if !kept.is_empty() {
         root.insert("$defs".to_owned(), kept.into());
     }
-    Ok(root)
+    root
 }
 
 fn generator(direction: Direction, inline: bool) -> SchemaGenerator {

@@ -193,6 +193,12 @@ impl Ctx {
         Ask::new(self, Question::Roots)
     }
 
+    /// Passes on another server's question, under the rules of [`ask`](Self::ask). `request` is one
+    /// of its `inputRequests`, and the answer is the client's response to that, unchecked.
+    pub fn ask_verbatim(&self, request: Value) -> Ask<'_, Value> {
+        Ask::new(self, Question::Verbatim(request))
+    }
+
     /// Whether [`ask`](Self::ask) and [`confirm`](Self::confirm) work with this client.
     pub fn can_ask(&self) -> bool {
         self.host.capabilities().has(Capability::Form)

@@ -86,6 +86,11 @@ impl Ctx {
         self.host.filled_in(argument)
     }
 
+    /// In a resource, the URI that is being read, as the client spelled it.
+    pub fn resource_uri(&self) -> Option<&str> {
+        self.host.resource_uri()
+    }
+
     /// Reports that `done` of `total` steps are finished, if the client asked for progress. A
     /// report that does not advance is dropped. Pass a `total` of 0 if it is unknown.
     pub fn progress(&self, done: usize, total: usize, message: impl AsRef<str>) {

@@ -25,6 +25,9 @@ pub(crate) trait Host: Send + Sync {
     fn started(&self) -> Instant;
     fn deadline(&self) -> Instant;
     fn filled_in(&self, argument: &str) -> Option<&str>;
+    fn resource_uri(&self) -> Option<&str> {
+        None
+    }
     fn progress(&self, done: usize, total: Option<usize>, message: &str);
     fn log(&self, level: LogLevel, data: Value);
     fn is_over(&self) -> bool;
@@ -69,10 +72,18 @@ impl Capabilities {
 }
 
 pub(crate) enum Question {
-    Form { message: String, schema: SchemaFn },
-    Page { message: String, url: String },
+    Form {
+        message: String,
+        schema: SchemaFn,
+    },
+    Page {
+        message: String,
+        url: String,
+    },
     Sample(Sampling),
     Roots,
+    /// Its `method` and `params`, as another server wrote them.
+    Verbatim(Value),
 }
 
 impl Question {
@@ -82,6 +93,12 @@ impl Question {
             Self::Page { .. } => Capability::Page,
             Self::Sample(_) => Capability::Sampling,
             Self::Roots => Capability::Roots,
+            Self::Verbatim(request) => match request["method"].as_str() {
+                Some("sampling/createMessage") => Capability::Sampling,
+                Some("roots/list") => Capability::Roots,
+                _ if request["params"]["mode"] == "url" => Capability::Page,
+                _ => Capability::Form,
+            },
         }
     }
 }

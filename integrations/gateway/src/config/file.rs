@@ -1,0 +1,98 @@
+//! Reads the file, and reports all of its problems at once.
+
+use std::{collections::HashSet, path::Path};
+
+use jsonc_parser::{ParseOptions, ast, parse_to_ast};
+use serde_json::Value;
+use toolrack::Listing;
+
+use super::{
+    entry::{Entry, McpServer, Source},
+    fields::{self, Fields},
+    variables::Variables,
+};
+use crate::{names, text};
+
+/// Tells a child which gateway files are being served above it. A client's configuration often
+/// names this very server, which would otherwise start itself without end.
+const ANCESTORS: &str = "TOOLRACK_GATEWAY_ANCESTORS";
+
+/// Each domain, with its entry if it is to be served.
+pub(crate) fn read(path: &Path, listing: &Listing) -> Result<Vec<(String, Option<Entry>)>, String> {
+    entries(path, listing).map_err(|why| format!("the gateway file {}: {why}", path.display()))
+}
+
+fn entries(path: &Path, listing: &Listing) -> Result<Vec<(String, Option<Entry>)>, String> {
+    let root = parse(&text::read(path)?)?;
+    let path = std::path::absolute(path).map_err(|error| error.to_string())?;
+    let mark = names::with_digest("file", &path.to_string_lossy());
+    let ancestors = listing.setting(ANCESTORS).unwrap_or_default();
+    if ancestors.contains(&mark) {
+        tracing::warn!("the gateway file names the server that serves it; this copy ignores it");
+        return Ok(Vec::new());
+    }
+    let tables: Vec<_> = ["mcpServers", "servers"]
+        .into_iter()
+        .filter_map(|key| fields::get(root.as_object()?, key)?.as_object())
+        .collect();
+    if tables.is_empty() {
+        return Err("it needs an object under the key `mcpServers` or `servers`".to_owned());
+    }
+    let (mut entries, mut problems, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
+    for (name, keys) in tables.into_iter().flatten() {
+        let domain = names::legal(name);
+        let variables = Variables::new(listing, path.parent().unwrap_or(&path));
+        let entry = match keys.as_object() {
+            _ if !taken.insert(domain.to_lowercase()) => {
+                Err(vec![format!("another entry is the domain `{domain}` too")])
+            }
+            _ if !listing.serves(&domain) => Ok(None),
+            Some(keys) => Fields::new(keys, variables).entry(&domain),
+            None => Err(vec!["it must be an object".to_owned()]),
+        };
+        match entry {
+            Ok(mut entry) => {
+                let source = entry.as_mut().map(|entry| &mut entry.source);
+                if let Some(Source::Mcp(McpServer::Stdio(program))) = source {
+                    let marks = format!("{ancestors} {mark}");
+                    program.env.push((ANCESTORS.to_owned(), marks));
+                }
+                // A domain that `--domains` leaves out is still known; a disabled one is not.
+                if entry.is_some() || !listing.serves(&domain) {
+                    entries.push((domain, entry));
+                }
+            }
+            Err(found) => problems.extend(found.iter().map(|why| format!("in {name:?}, {why}"))),
+        }
+    }
+    match problems.is_empty() {
+        true => Ok(entries),
+        false => Err(problems.join("; ")),
+    }
+}
+
+fn parse(text: &str) -> Result<Value, String> {
+    let options = ParseOptions {
+        allow_missing_commas: false,
+        // A Windows path with single backslashes is then an error, instead of losing them.
+        allow_extended_string_escapes: false,
+        ..ParseOptions::default()
+    };
+    let parsed = parse_to_ast(text, &Default::default(), &options);
+    let root = parsed.map_err(|error| error.to_string())?.value;
+    let root = root.ok_or("it is empty")?;
+    refuse_repeated_keys(&root)?;
+    Ok(root.into())
+}
+
+fn refuse_repeated_keys(value: &ast::Value<'_>) -> Result<(), String> {
+    let mut seen = HashSet::new();
+    for property in value.as_object().iter().flat_map(|it| &it.properties) {
+        let key = property.name.as_str();
+        if !seen.insert(key) {
+            return Err(format!("an object has the key {key:?} twice"));
+        }
+        refuse_repeated_keys(&property.value)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! The gateway file: an MCP client's configuration, with one more kind of entry.
+
+mod entry;
+mod fields;
+mod file;
+mod variables;
+
+pub(crate) use entry::{Api, Document, Entry, McpServer, Program, Source};
+pub(crate) use file::read;

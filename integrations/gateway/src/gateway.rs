@@ -1,0 +1,144 @@
+//! The provider: starts each entry of the file, and lists what they offer.
+
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
+
+use futures_util::future::join_all;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
+use tokio::{
+    sync::{Mutex, OnceCell, watch},
+    task::{JoinSet, spawn_blocking},
+    time::timeout,
+};
+use toolrack::{Listing, Provider, ToolError};
+
+use crate::{
+    config::{self, Document, Source},
+    mcp,
+    offer::{Offer, Publisher},
+    openapi,
+};
+
+/// How long startup waits for upstreams. A slower one joins the lists when it is ready.
+const STARTUP_WAIT: Duration = Duration::from_secs(5);
+
+/// A [`Provider`] that serves each entry of a gateway file as a domain.
+pub struct Gateway {
+    file: Option<PathBuf>,
+    running: OnceCell<Running>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Settings {
+    /// A file that names other MCP servers and OpenAPI documents, each to be served as a domain.
+    mcp_gateway_file: Option<PathBuf>,
+}
+
+#[derive(Default)]
+struct Running {
+    /// By domain. An offer is `None` until its upstream has been tried.
+    offers: Vec<(String, watch::Receiver<Option<Offer>>)>,
+    changes: bool,
+    stop: watch::Sender<()>,
+    /// Dropping them ends their children too.
+    tasks: Mutex<JoinSet<()>>,
+}
+
+impl Gateway {
+    /// Reads the file that `MCP_GATEWAY_FILE` names. Without that setting, it does nothing.
+    pub fn from_settings() -> Self {
+        Self {
+            file: None,
+            running: OnceCell::new(),
+        }
+    }
+
+    /// Reads this file when the server starts.
+    pub fn from_file(file: impl Into<PathBuf>) -> Self {
+        Self {
+            file: Some(file.into()),
+            running: OnceCell::new(),
+        }
+    }
+
+    async fn start(&self, listing: &Listing) -> Result<Running, ToolError> {
+        let file = match &self.file {
+            Some(file) => Some(file.clone()),
+            None => listing.settings::<Settings>()?.mcp_gateway_file,
+        };
+        let mut running = Running::default();
+        let Some(file) = file else {
+            return Ok(running);
+        };
+        let entries = config::read(&file, listing).map_err(ToolError::bad_input)?;
+        for (domain, entry) in entries {
+            let (sender, receiver) = watch::channel(None);
+            running.offers.push((domain.clone(), receiver));
+            let Some(entry) = entry.map(Arc::new) else {
+                sender.send_replace(Some(Offer::default()));
+                continue;
+            };
+            let publisher = Publisher::new(sender.clone(), listing.notifier());
+            let (tasks, stop) = (running.tasks.get_mut(), running.stop.subscribe());
+            match entry.source.clone() {
+                Source::Mcp(server) => {
+                    tasks.spawn(mcp::keep_connected(entry, server, publisher, stop));
+                }
+                Source::OpenApi(Document::Url(url), api) => {
+                    tasks.spawn(openapi::fetch(entry, url, api, publisher, stop));
+                }
+                Source::OpenApi(Document::File(path), api) => {
+                    let offer = spawn_blocking(move || openapi::read(&entry, &path, &api)).await?;
+                    let offer = offer.map_err(|why| format!("`{domain}`: {why}"));
+                    sender.send_replace(Some(offer.map_err(ToolError::bad_input)?));
+                }
+            }
+        }
+        running.changes = !running.tasks.get_mut().is_empty();
+        let tried = (running.offers.iter_mut())
+            .map(|(_, offer)| async { offer.wait_for(Option::is_some).await.is_ok() });
+        let _ = timeout(STARTUP_WAIT, join_all(tried)).await;
+        Ok(running)
+    }
+}
+
+impl Provider for Gateway {
+    async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
+        let running = self.running.get_or_try_init(|| self.start(listing)).await?;
+        let mut claimed = HashSet::new();
+        for (domain, offer) in &running.offers {
+            let offer = offer.borrow().clone().unwrap_or_default();
+            listing.domain(domain, offer.instructions);
+            for item in offer.items {
+                if let Some(taken) = item.claims.iter().find(|it| claimed.contains(*it)) {
+                    let reason = format!("the {taken} is taken by an earlier one");
+                    let name = item.definition.spec().name();
+                    tracing::warn!(domain, name, reason, "skipped");
+                    continue;
+                }
+                claimed.extend(item.claims);
+                listing.add(item.definition);
+            }
+        }
+        Ok(())
+    }
+
+    fn changes(&self) -> bool {
+        self.running.get().is_none_or(|running| running.changes)
+    }
+
+    fn settings(&self) -> Option<fn(&mut SchemaGenerator) -> Schema> {
+        match self.file {
+            Some(_) => None,
+            None => Some(SchemaGenerator::subschema_for::<Settings>),
+        }
+    }
+
+    async fn stop(&self) {
+        if let Some(running) = self.running.get() {
+            running.stop.send_replace(());
+            let mut tasks = running.tasks.lock().await;
+            while tasks.join_next().await.is_some() {}
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! Serves other MCP servers and OpenAPI documents as domains of a Toolrack server, behind its
+//! validation, keys, scopes and audit.
+//!
+//! ```
+//! use toolrack::Server;
+//! use toolrack_gateway::Gateway;
+//!
+//! let builder = Server::builder().provider(Gateway::from_file("mcp.json"));
+//! ```
+//!
+//! The file is an MCP client's configuration. `docs/gateway.md` in the repository describes it.
+
+mod config;
+mod gateway;
+mod http;
+mod mcp;
+mod names;
+mod offer;
+mod openapi;
+mod text;
+
+pub use gateway::Gateway;

@@ -1,0 +1,183 @@
+//! An upstream's tools, prompts and resources as our own.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde_json::{Map, Value, json};
+use toolrack::{Ctx, Definition, Prompt, ResourceTemplate, Tool, ToolError};
+
+use super::{
+    lists::Lists,
+    relay::{Relay, Target, Upstream},
+};
+use crate::offer::{Offer, with_usable_schema};
+
+/// Gives a tool, prompt or resource the options that all three have.
+macro_rules! with_options {
+    ($described:expr, $entry:expr, $item:expr, $is_read_only:expr) => {{
+        let mut described = $described.timeout($entry.timeout);
+        if let Some(scope) = $entry.scope($is_read_only) {
+            described = described.scope(scope);
+        }
+        if let Some(title) = ($item["title"].as_str()).or($item["annotations"]["title"].as_str()) {
+            described = described.title(title);
+        }
+        if $item["_meta"].is_object() {
+            described = described.meta($item["_meta"].clone());
+        }
+        described
+    }};
+}
+
+type Make = fn(&Arc<Upstream>, &Lists, &Value, &str) -> Definition;
+
+pub(super) fn offer(upstream: &Arc<Upstream>, lists: &Lists) -> Offer {
+    let entry = &upstream.entry;
+    let mut offer = Offer {
+        instructions: lists.instructions.clone(),
+        items: Vec::new(),
+    };
+    let kinds: [(&[Value], Make); 3] = [
+        (&lists.tools, tool),
+        (&lists.prompts, prompt),
+        (&lists.resources, resource),
+    ];
+    let mut all_labels = Vec::new();
+    for (items, make) in kinds {
+        let identify = |item| (name_of(item), uri_of(item).unwrap_or_else(|| name_of(item)));
+        for (item, name) in items
+            .iter()
+            .zip(entry.served_names(items.iter().map(identify)))
+        {
+            let (own_name, uri) = (name_of(item), uri_of(item));
+            let mut labels = vec![name.clone(), own_name.clone()];
+            labels.extend(uri.clone());
+            if entry.selects(&labels) {
+                let definition = make(upstream, lists, item, &name);
+                offer.add(entry, &own_name, uri.as_deref(), Ok(definition));
+            }
+            all_labels.extend(labels);
+        }
+    }
+    entry.warn_of_idle_patterns(&all_labels);
+    offer
+}
+
+fn name_of(item: &Value) -> String {
+    item["name"].as_str().unwrap_or_default().to_owned()
+}
+
+fn description_of(item: &Value) -> String {
+    let description = item["description"]
+        .as_str()
+        .filter(|it| !it.trim().is_empty());
+    description.map_or_else(|| name_of(item), str::to_owned)
+}
+
+/// FastMCP writes `{path*}` for a variable that spans segments, where we write `{+path}`.
+fn uri_of(item: &Value) -> Option<String> {
+    let uri = item["uri"].as_str().or(item["uriTemplate"].as_str())?;
+    let pieces = uri.split('{').map(|piece| match piece.split_once("*}") {
+        Some((name, rest)) if !name.contains('}') => format!("+{name}}}{rest}"),
+        _ => piece.to_owned(),
+    });
+    Some(pieces.collect::<Vec<_>>().join("{"))
+}
+
+fn tool(upstream: &Arc<Upstream>, _: &Lists, item: &Value, name: &str) -> Definition {
+    let entry = &upstream.entry;
+    let hint =
+        |key: &str| (item["annotations"][key].as_bool()).filter(|_| entry.trusts_annotations);
+    let is_read_only = hint("readOnlyHint") == Some(true);
+    let build = |input: Value, output: Option<&Value>| {
+        let tool = Tool::new(&entry.domain, name, description_of(item)).input_schema(input);
+        let mut tool = with_options!(tool, entry, item, is_read_only);
+        if is_read_only {
+            tool = tool.read_only();
+        }
+        tool = hint("destructiveHint")
+            .into_iter()
+            .fold(tool, Tool::destructive);
+        tool = hint("idempotentHint")
+            .into_iter()
+            .fold(tool, Tool::idempotent);
+        tool = hint("openWorldHint")
+            .into_iter()
+            .fold(tool, Tool::open_world);
+        tool = output.cloned().into_iter().fold(tool, Tool::output_schema);
+        let target = Target::Tool {
+            name: name_of(item),
+            is_typed: output.is_some(),
+        };
+        tool.handled_by(Relay(upstream.clone(), target))
+    };
+    let mut input = item["inputSchema"].as_object().cloned().unwrap_or_default();
+    input.entry("type").or_insert("object".into());
+    let input = input.into();
+    let output = Some(&item["outputSchema"]).filter(|schema| schema.is_object());
+    match with_usable_schema(&input, |input| build(input, output)) {
+        usable if usable.check().is_ok() => usable,
+        // The tool works as well without an output schema that we cannot read.
+        _ => with_usable_schema(&input, |input| build(input, None)),
+    }
+}
+
+fn prompt(upstream: &Arc<Upstream>, lists: &Lists, item: &Value, name: &str) -> Definition {
+    let entry = &upstream.entry;
+    let mut prompt = Prompt::new(&entry.domain, name, description_of(item));
+    let (mut properties, mut required) = (Map::new(), Vec::new());
+    for argument in item["arguments"].as_array().into_iter().flatten() {
+        let (name, mut schema) = (name_of(argument), json!({ "type": "string" }));
+        if argument["description"].is_string() {
+            schema["description"] = argument["description"].clone();
+        }
+        if lists.completes {
+            let reference = json!({ "type": "ref/prompt", "name": item["name"] });
+            prompt = prompt.complete(&name, completer(upstream, reference, &name));
+        }
+        required.extend((argument["required"] == true).then(|| name.clone()));
+        properties.insert(name, schema);
+    }
+    let schema = json!({ "type": "object", "properties": properties, "required": required });
+    let target = Target::Prompt {
+        name: name_of(item),
+    };
+    with_options!(prompt.input_schema(schema), entry, item, true)
+        .handled_by(Relay(upstream.clone(), target))
+}
+
+fn resource(upstream: &Arc<Upstream>, lists: &Lists, item: &Value, name: &str) -> Definition {
+    let (entry, uri) = (&upstream.entry, uri_of(item).unwrap_or_default());
+    let mut resource = ResourceTemplate::new(&entry.domain, name, description_of(item), &uri)
+        .title(name_of(item))
+        .mime_type(item["mimeType"].as_str().unwrap_or_default());
+    let variables = uri.split('{').skip(1).filter_map(|it| it.split_once('}'));
+    let variables =
+        variables.flat_map(|(names, _)| names.trim_start_matches(['+', '?']).split(','));
+    for variable in variables.filter(|_| lists.completes) {
+        let reference = json!({ "type": "ref/resource", "uri": item["uriTemplate"] });
+        resource = resource.complete(variable, completer(upstream, reference, variable));
+    }
+    with_options!(resource, entry, item, true).handled_by(Relay(upstream.clone(), Target::Resource))
+}
+
+type Completions = BoxFuture<'static, Result<Vec<String>, ToolError>>;
+
+fn completer(
+    upstream: &Arc<Upstream>,
+    reference: Value,
+    argument: &str,
+) -> impl Fn(Ctx, String) -> Completions + Send + Sync + use<> {
+    let (upstream, argument) = (upstream.clone(), argument.to_owned());
+    move |ctx, typed| {
+        let params = json!({ "ref": reference, "argument": { "name": argument, "value": typed } });
+        let upstream = upstream.clone();
+        Box::pin(async move {
+            let result = upstream
+                .request(&ctx, "completion/complete", params)
+                .await?;
+            let values = Value::from(result)["completion"]["values"].clone();
+            Ok(serde_json::from_value(values).unwrap_or_default())
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! One connection to an upstream, and one request on it.
+
+use std::{mem::take, sync::Arc};
+
+use rmcp::{
+    Peer, RoleClient, ServiceError,
+    model::{CancelledNotificationParam, ClientRequest, CustomRequest, RequestId},
+    service::PeerRequestOptions,
+};
+use serde_json::{Map, Value, json};
+use tokio::runtime::Handle;
+use toolrack::{Ctx, Redactor};
+
+use super::tap::Signals;
+
+pub(super) struct Link {
+    pub peer: Peer<RoleClient>,
+    pub signals: Arc<Signals>,
+    /// Whether it speaks 2026-07-28 or later.
+    pub is_modern: bool,
+    pub secrets: Redactor,
+}
+
+impl Link {
+    /// Sends the request once, for the call `ctx` if there is one. Dropping the future cancels it.
+    pub async fn request(
+        &self,
+        method: &str,
+        params: Value,
+        ctx: Option<&Ctx>,
+    ) -> Result<Map<String, Value>, ServiceError> {
+        let mut request = CustomRequest::new(method, Some(params));
+        let route = ctx.map(|ctx| self.signals.route(ctx));
+        if let Some(route) = &route {
+            request.extensions.insert(route.token.clone());
+        }
+        let mut options = PeerRequestOptions::no_options();
+        // A 2025 server's question does not say which call it belongs to, so it is offered none.
+        if let Some(ctx) = ctx.filter(|_| self.is_modern) {
+            let meta = json!({ "io.modelcontextprotocol/clientCapabilities": capabilities(ctx) });
+            options.meta = serde_json::from_value(meta).ok();
+        }
+        let request = ClientRequest::CustomRequest(request);
+        let sent = self.peer.send_request_with_option(request, options).await?;
+        let mut pending = Pending(&self.peer, Some(sent.id.clone()));
+        let result = sent.await_response().await;
+        pending.1 = None;
+        let Ok(Value::Object(mut result)) = serde_json::to_value(result?) else {
+            return Err(ServiceError::UnexpectedResponse);
+        };
+        for (key, value) in &mut result {
+            // These go back to the upstream, and to nobody else.
+            if !matches!(&**key, "requestState" | "nextCursor") {
+                redact(value, &self.secrets);
+            }
+        }
+        Ok(result)
+    }
+}
+
+/// What this caller can be asked.
+fn capabilities(ctx: &Ctx) -> Value {
+    let declared = |all: &[(&str, bool)]| -> Map<String, Value> {
+        let able = all.iter().filter(|(_, is_able)| *is_able);
+        able.map(|(name, _)| ((*name).to_owned(), json!({})))
+            .collect()
+    };
+    let mut all = declared(&[
+        ("sampling", ctx.can_sample()),
+        ("roots", ctx.can_list_roots()),
+    ]);
+    let modes = declared(&[("form", ctx.can_ask()), ("url", ctx.can_ask_to_open())]);
+    if !modes.is_empty() {
+        all.insert("elicitation".to_owned(), modes.into());
+    }
+    all.into()
+}
+
+fn redact(value: &mut Value, secrets: &Redactor) {
+    match value {
+        Value::String(text) => *text = secrets.redact(take(text)),
+        Value::Array(items) => items.iter_mut().for_each(|it| redact(it, secrets)),
+        Value::Object(members) => members.values_mut().for_each(|it| redact(it, secrets)),
+        _ => {}
+    }
+}
+
+struct Pending<'a>(&'a Peer<RoleClient>, Option<RequestId>);
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        if let (Some(id), Ok(runtime)) = (self.1.take(), Handle::try_current()) {
+            let (peer, cancelled) = (
+                self.0.clone(),
+                CancelledNotificationParam::new(Some(id), None),
+            );
+            runtime.spawn(async move { peer.notify_cancelled(cancelled).await });
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Passes one call to the upstream, and its questions and its result back.
+
+use std::sync::Arc;
+
+use futures_util::future::{BoxFuture, join_all};
+use rmcp::ServiceError;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use tokio::sync::watch;
+use toolrack::{Ctx, Handler, Output, ToolError, ToolOutput};
+
+use super::link::Link;
+use crate::{
+    config::Entry,
+    text::{shortened, with_causes},
+};
+
+const MOST_ROUNDS: usize = 32;
+
+/// A server, across its connections.
+pub(super) struct Upstream {
+    pub entry: Arc<Entry>,
+    /// `None` while it is down.
+    pub link: watch::Sender<Option<Arc<Link>>>,
+}
+
+pub(super) enum Target {
+    Tool { name: String, is_typed: bool },
+    Prompt { name: String },
+    Resource,
+}
+
+pub(super) struct Relay(pub Arc<Upstream>, pub Target);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Questions {
+    #[serde(default)]
+    input_requests: Map<String, Value>,
+    request_state: Option<String>,
+}
+
+impl Handler for Relay {
+    fn call<'a>(
+        &'a self,
+        ctx: &'a Ctx,
+        arguments: &'a Value,
+    ) -> BoxFuture<'a, Result<Output, ToolError>> {
+        Box::pin(async move {
+            let Self(upstream, target) = self;
+            let named = |name: &str| json!({ "name": name, "arguments": arguments });
+            let (method, params) = match target {
+                Target::Tool { name, .. } => ("tools/call", named(name)),
+                Target::Prompt { name } => ("prompts/get", named(name)),
+                Target::Resource => ("resources/read", json!({ "uri": ctx.resource_uri() })),
+            };
+            let result = upstream.converse(ctx, method, params).await?;
+            match target {
+                Target::Tool { is_typed, .. } => tool_output(result, *is_typed),
+                _ => Ok(Output::verbatim(result)),
+            }
+        })
+    }
+}
+
+impl Upstream {
+    /// The handler runs again for each answer, so each round is a step that is not repeated.
+    async fn converse(
+        &self,
+        ctx: &Ctx,
+        method: &str,
+        first: Value,
+    ) -> Result<Map<String, Value>, ToolError> {
+        let mut params = first.clone();
+        for round in 0..MOST_ROUNDS {
+            let mut finished = Map::new();
+            let step = async {
+                let result = self.request(ctx, method, params).await?;
+                if result
+                    .get("resultType")
+                    .is_some_and(|kind| kind == "input_required")
+                {
+                    return Ok(Some(serde_json::from_value::<Questions>(result.into())?));
+                }
+                finished = result;
+                Ok(None)
+            };
+            let Some(questions) = ctx.once(&format!("upstream-{round}"), step).await? else {
+                return Ok(finished);
+            };
+            let asked = (questions.input_requests.into_iter()).map(|(key, request)| async move {
+                let answer = ctx
+                    .ask_verbatim(request)
+                    .key(format!("{round}-{key}"))
+                    .await;
+                (key, answer)
+            });
+            let answers: Map<_, _> = join_all(asked).await.into_iter().collect();
+            params = first.clone();
+            if !answers.is_empty() {
+                params["inputResponses"] = answers.into();
+            }
+            if let Some(state) = questions.request_state {
+                params["requestState"] = state.into();
+            }
+        }
+        let message = format!("The call was still asking questions after {MOST_ROUNDS} rounds.");
+        Err(ToolError::new("TOO_MANY_ROUNDS", message))
+    }
+
+    pub async fn request(
+        &self,
+        ctx: &Ctx,
+        method: &str,
+        params: Value,
+    ) -> Result<Map<String, Value>, ToolError> {
+        let (entry, domain) = (&self.entry, &self.entry.domain);
+        let link = self.link.borrow().clone();
+        let Some(link) = link.filter(|link| !link.peer.is_transport_closed()) else {
+            let error = ToolError::unavailable(format!("The server behind `{domain}` is down."));
+            return Err(error.with_hint("Nothing was sent. Try again later."));
+        };
+        let error = match link.request(method, params, Some(ctx)).await {
+            Ok(result) => return Ok(result),
+            Err(error) => error,
+        };
+        Err(match error {
+            ServiceError::McpError(error) => {
+                let code = match (error.code.0, method) {
+                    (-32002 | -32602, "resources/read") => "NOT_FOUND",
+                    (-32602, _) => "BAD_INPUT",
+                    (-32021, _) => "CANNOT_ASK",
+                    (-32603, _) => "UPSTREAM_ERROR",
+                    _ => {
+                        // A server that has been restarted may no longer know our session.
+                        link.signals.recheck.notify_one();
+                        "UPSTREAM_ERROR"
+                    }
+                };
+                let message = entry.secrets.redact(error.message.into_owned());
+                ToolError::new(code, shortened(&message, 4000))
+            }
+            ServiceError::ResponseTooLarge { .. } => {
+                let message = "The server answered with more than 16 MiB.";
+                ToolError::new("RESULT_TOO_LARGE", message).with_hint("Ask for less.")
+            }
+            lost => {
+                link.signals.recheck.notify_one();
+                ToolError::unavailable(format!("The server behind `{domain}` did not answer."))
+                    .with_hint("The call may have taken effect, so check before you repeat it.")
+                    .with_source(entry.private.redact(with_causes(&lost)))
+            }
+        })
+    }
+}
+
+fn tool_output(mut result: Map<String, Value>, is_typed: bool) -> Result<Output, ToolError> {
+    let failed = result.shift_remove("isError").is_some_and(|is| is == true);
+    result.entry("content").or_insert(json!([]));
+    let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
+    let structured = result.get("structuredContent");
+    if failed {
+        let texts: Vec<_> = blocks.iter().filter_map(|it| it["text"].as_str()).collect();
+        let error = ToolError::new("UPSTREAM_ERROR", texts.join("\n"));
+        return Err(structured
+            .into_iter()
+            .cloned()
+            .fold(error, ToolError::with_details));
+    }
+    // Plain text goes on as a tool's own would, so that middleware can read it.
+    if let ([block], None, false) = (blocks, structured, is_typed)
+        && let Some(text) = block["text"].as_str()
+        && block.get("annotations").or(block.get("_meta")).is_none()
+    {
+        return text.into_output();
+    }
+    Ok(Output::verbatim(result))
+}

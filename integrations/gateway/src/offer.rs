@@ -1,0 +1,115 @@
+//! What one entry serves now, and how it tells the server.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::watch;
+use toolrack::{Definition, Notifier};
+
+use crate::config::Entry;
+
+#[derive(Clone, Default)]
+pub(crate) struct Offer {
+    pub instructions: String,
+    pub items: Vec<Item>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Item {
+    pub definition: Definition,
+    /// The name, and for a resource the URI, that no other item may have.
+    pub claims: Vec<String>,
+}
+
+impl Offer {
+    /// Adds what can be served, and logs why the rest cannot.
+    pub fn add(
+        &mut self,
+        entry: &Entry,
+        name: &str,
+        uri: Option<&str>,
+        definition: Result<Definition, String>,
+    ) {
+        match definition.and_then(|definition| definition.check().map(|()| definition)) {
+            Ok(definition) => {
+                let spec = definition.spec();
+                let name = format!("{:?} {}", spec.primitive(), spec.name().replace('-', "_"));
+                let uri = uri.map(|uri| format!("URI {}", without_variable_names(uri)));
+                let claims = [name].into_iter().chain(uri).collect();
+                self.items.push(Item { definition, claims });
+            }
+            Err(reason) => {
+                let reason = entry.private.redact(reason);
+                tracing::warn!(domain = entry.domain, name, reason, "skipped");
+            }
+        }
+    }
+}
+
+fn without_variable_names(template: &str) -> String {
+    let mut is_inside = false;
+    let kept = template.chars().filter(|&c| {
+        is_inside = c == '{' || (is_inside && c != '}');
+        !is_inside || matches!(c, '{' | '+' | '?')
+    });
+    kept.collect()
+}
+
+/// Builds a tool from its input schema. Our validator has no look-around, so if it refuses the
+/// schema, the patterns are left for the upstream to enforce.
+pub(crate) fn with_usable_schema(
+    schema: &Value,
+    build: impl Fn(Value) -> Definition,
+) -> Definition {
+    let definition = build(schema.clone());
+    if definition.check().is_ok() {
+        return definition;
+    }
+    let mut schema = schema.clone();
+    describe_patterns(&mut schema);
+    build(schema)
+}
+
+fn describe_patterns(schema: &mut Value) {
+    if let Some(pattern) = schema["pattern"].as_str() {
+        let before = schema["description"].as_str().unwrap_or_default();
+        let description = format!("{before}\n\nMust match `{pattern}`.");
+        schema["description"] = description.trim_start().into();
+        if let Value::Object(keywords) = schema {
+            keywords.shift_remove("pattern");
+        }
+    }
+    match schema {
+        Value::Object(keywords) => keywords.values_mut().for_each(describe_patterns),
+        Value::Array(schemas) => schemas.iter_mut().for_each(describe_patterns),
+        _ => {}
+    }
+}
+
+/// The side of an entry that runs in the background.
+pub(crate) struct Publisher {
+    offer: watch::Sender<Option<Offer>>,
+    notifier: Notifier,
+}
+
+impl Publisher {
+    pub fn new(offer: watch::Sender<Option<Offer>>, notifier: Notifier) -> Self {
+        Self { offer, notifier }
+    }
+
+    pub async fn publish(&self, offer: Offer) {
+        self.offer.send_replace(Some(offer));
+        // The server logs a refresh that fails.
+        let _ = self.notifier.refresh().await;
+    }
+
+    /// Logs why the upstream is out of reach, lets startup go on without it, and waits the longer
+    /// the more `failures` there have been in a row.
+    pub async fn back_off(&self, entry: &Entry, why: String, failures: u32) {
+        let pause = Duration::from_millis(250 << failures.min(7)).min(Duration::from_secs(30));
+        let reason = entry.private.redact(why);
+        tracing::warn!(domain = entry.domain, reason, retry_in = ?pause, "upstream unavailable");
+        (self.offer).send_modify(|offer| _ = offer.get_or_insert_default());
+        tokio::time::sleep(pause).await;
+    }
+}

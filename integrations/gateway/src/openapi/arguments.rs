@@ -1,0 +1,254 @@
+//! Gathers an operation's parameters and body into the arguments of one tool.
+
+use std::collections::HashMap;
+
+use reqwest::header::HeaderName;
+use serde_json::{Map, Value, json};
+
+use super::{
+    body::{Body, Format, file_schema},
+    document::{is_json, items, members, resolve},
+    request::{Base, Parameter, Place},
+    schema::{Schemas, describe},
+    style::Style,
+};
+use crate::names;
+
+/// These belong to HTTP or to the operator, whatever the document says.
+const OWN_HEADERS: &str = "accept accept-encoding authorization connection content-length \
+    content-type cookie expect forwarded host proxy-authorization te trailer transfer-encoding \
+    upgrade x-forwarded-host x-http-method x-http-method-override x-method-override \
+    x-original-url x-rewrite-url";
+
+pub(super) struct Arguments<'a, 'd> {
+    document: &'d Value,
+    schemas: &'a mut Schemas<'d>,
+    properties: Map<String, Value>,
+    required: Vec<String>,
+}
+
+impl<'a, 'd> Arguments<'a, 'd> {
+    pub fn new(document: &'d Value, schemas: &'a mut Schemas<'d>) -> Self {
+        schemas.begin_operation();
+        Self {
+            document,
+            schemas,
+            properties: Map::new(),
+            required: Vec::new(),
+        }
+    }
+
+    /// Of two declarations of one parameter, the later counts.
+    pub fn parameters(
+        &mut self,
+        declared: impl Iterator<Item = &'d Value>,
+        path: &str,
+        base: &Base,
+    ) -> Result<Vec<Parameter>, String> {
+        let undeclared = json!({ "schema": { "type": "string" } });
+        let in_path = path.split('{').skip(1).filter_map(|it| it.split_once('}'));
+        let mut found: Vec<(Place, String, &Value)> = Vec::new();
+        for (name, _) in in_path {
+            if found.iter().all(|(_, other, _)| other != name) {
+                found.push((Place::Path, name.to_owned(), &undeclared));
+            }
+        }
+        for parameter in declared {
+            let parameter = resolve(self.document, parameter)?;
+            let name = parameter["name"]
+                .as_str()
+                .ok_or("a parameter has no name")?;
+            let place = place_of(parameter, name)?;
+            let is_own = match &place {
+                Place::Header(name) => OWN_HEADERS.split(' ').any(|own| name == own),
+                _ => false,
+            };
+            let is_same = |(other_place, other, _): &(Place, String, &Value)| {
+                *other_place == place && (other == name || matches!(place, Place::Header(_)))
+            };
+            match found.iter().position(is_same) {
+                Some(earlier) => found[earlier].2 = parameter,
+                None if is_own || place == Place::Path || base.fixes(&place, name) => {}
+                None => found.push((place, name.to_owned(), parameter)),
+            }
+        }
+        (found.into_iter())
+            .map(|(place, name, parameter)| self.parameter(place, name, parameter))
+            .collect()
+    }
+
+    fn parameter(
+        &mut self,
+        place: Place,
+        name: String,
+        parameter: &Value,
+    ) -> Result<Parameter, String> {
+        let (usual_style, suffix) = match place {
+            Place::Path => ("simple", "path"),
+            Place::Header(_) => ("simple", "header"),
+            Place::Query => ("form", "query"),
+            Place::Cookie => ("form", "cookie"),
+        };
+        let (style, schema) = match members(&parameter["content"]).next() {
+            Some((media_type, media)) if is_json(media_type) => (Style::JSON, &media["schema"]),
+            Some((_, media)) => (Style::of(&Value::Null, usual_style)?, &media["schema"]),
+            None => (Style::of(parameter, usual_style)?, &parameter["schema"]),
+        };
+        let mut schema = match schema {
+            Value::Object(_) => self.schemas.convert(schema)?,
+            _ => json!({ "type": "string" }),
+        };
+        if schema["description"] != parameter["description"] {
+            describe(
+                &mut schema,
+                parameter["description"].as_str().unwrap_or_default(),
+            );
+        }
+        let is_required = place == Place::Path || parameter["required"] == true;
+        Ok(Parameter {
+            argument: self.add(&name, suffix, schema, is_required),
+            name,
+            place,
+            style,
+        })
+    }
+
+    pub fn body(&mut self, declared: &'d Value) -> Result<Option<Body>, String> {
+        let declared = resolve(self.document, declared)?;
+        let offered = members(&declared["content"]);
+        let Some((media_type, media)) = offered.min_by_key(|(it, _)| Format::of(it)) else {
+            return Ok(None);
+        };
+        let mut body = Body {
+            format: Format::of(media_type),
+            media_type: media_type.clone(),
+            is_required: declared["required"] == true,
+            arguments: Vec::new(),
+            styles: HashMap::new(),
+            part_types: HashMap::new(),
+            file_fields: Vec::new(),
+        };
+        // Generators write these for an API that speaks JSON.
+        let is_any_type = media_type == "*/*" && media["schema"].is_object();
+        if (is_any_type && !self.is_file(&media["schema"])) || media_type.contains("*+json") {
+            (body.format, body.media_type) = (Format::Json, "application/json".to_owned());
+        }
+        if body.format == Format::File && media_type.starts_with("multipart/") {
+            return Err(format!(
+                "a body of the type {media_type:?} is not supported"
+            ));
+        }
+        for (field, encoding) in members(&media["encoding"]) {
+            if encoding.get("style").or(encoding.get("explode")).is_some() {
+                body.styles
+                    .insert(field.clone(), Style::of(encoding, "form")?);
+            } else if let Some(media_type) = encoding["contentType"].as_str() {
+                body.styles
+                    .extend(is_json(media_type).then(|| (field.clone(), Style::JSON)));
+                body.part_types.insert(field.clone(), media_type.to_owned());
+            }
+        }
+        let mut schema = match body.format {
+            Format::File => file_schema(),
+            Format::Text => json!({ "type": "string", "description": format!("As {media_type}.") }),
+            _ => self.fields(&media["schema"], &mut body)?,
+        };
+        if is_spread(&schema, &body) {
+            for (field, property) in members(&schema["properties"]) {
+                let is_required = items(&schema["required"]).any(|name| name == field);
+                let argument = self.add(field, "body", property.clone(), is_required);
+                body.arguments.push((argument, Some(field.clone())));
+            }
+        } else {
+            describe(
+                &mut schema,
+                declared["description"].as_str().unwrap_or_default(),
+            );
+            let argument = self.add("body", "body", schema, body.is_required);
+            body.arguments.push((argument, None));
+        }
+        Ok(Some(body))
+    }
+
+    fn fields(&mut self, schema: &Value, body: &mut Body) -> Result<Value, String> {
+        let whole = self.schemas.whole(schema)?;
+        let mut schema = self.schemas.convert(&whole)?;
+        let parts = members(&whole["properties"]).filter(|_| body.format == Format::Multipart);
+        for (field, property) in parts {
+            let property = resolve(self.document, property)?;
+            let mut file = match (self.is_file(property), self.is_file(&property["items"])) {
+                (true, _) => file_schema(),
+                (_, true) => json!({ "type": "array", "items": file_schema() }),
+                _ => continue,
+            };
+            describe(
+                &mut file,
+                property["description"].as_str().unwrap_or_default(),
+            );
+            schema["properties"][field] = file;
+            body.file_fields.push(field.clone());
+        }
+        Ok(schema)
+    }
+
+    fn is_file(&self, schema: &Value) -> bool {
+        let schema = resolve(self.document, schema).unwrap_or(schema);
+        let mut forms = [schema].into_iter().chain(items(&schema["anyOf"]));
+        forms.any(|form| match form["contentEncoding"].as_str() {
+            Some(encoding) => encoding == "binary",
+            None => form["format"] == "binary" || form.get("contentMediaType").is_some(),
+        })
+    }
+
+    /// Returns the argument's name, which every client accepts and no other argument has.
+    fn add(&mut self, name: &str, suffix: &str, schema: Value, is_required: bool) -> String {
+        let mut argument = names::words(&name.replace('<', "_lt").replace('>', "_gt"));
+        argument.truncate(56);
+        if argument.is_empty() || self.properties.contains_key(&argument) {
+            argument = format!("{argument}_{suffix}");
+        }
+        if self.properties.contains_key(&argument) {
+            argument = names::with_digest(&argument, &format!("{suffix} {name}"));
+        }
+        self.properties.insert(argument.clone(), schema);
+        self.required.extend(is_required.then(|| argument.clone()));
+        argument
+    }
+
+    pub fn into_schema(self) -> Result<Value, String> {
+        let mut schema = json!({ "type": "object", "properties": self.properties });
+        if self.properties.is_empty() {
+            // Some clients add keys of their own to a call that has none.
+            schema["additionalProperties"] = true.into();
+        }
+        if !self.required.is_empty() {
+            schema["required"] = self.required.into();
+        }
+        schema["$defs"] = self.schemas.definitions()?.into();
+        Ok(schema)
+    }
+}
+
+fn place_of(parameter: &Value, name: &str) -> Result<Place, String> {
+    match parameter["in"].as_str().map(str::to_lowercase).as_deref() {
+        Some("path") => Ok(Place::Path),
+        Some("query") => Ok(Place::Query),
+        Some("cookie") => Ok(Place::Cookie),
+        Some("header") => (HeaderName::try_from(name).map(Place::Header))
+            .map_err(|_| format!("{name:?} cannot be the name of a header")),
+        _ => Err(format!(
+            "the parameter {name:?} is not in the path, the query, a header or a cookie"
+        )),
+    }
+}
+
+/// Whether the body's fields can stand beside the parameters without losing a rule.
+fn is_spread(schema: &Value, body: &Body) -> bool {
+    let has = |keyword: &str| schema.get(keyword).is_some_and(|held| *held != false);
+    body.format != Format::File
+        && has("properties")
+        && !["anyOf", "additionalProperties", "patternProperties"]
+            .into_iter()
+            .any(has)
+        && (body.is_required || !has("required"))
+}

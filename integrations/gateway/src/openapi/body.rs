@@ -1,0 +1,159 @@
+//! Writes a request's body in its media type.
+
+use std::{collections::HashMap, iter::repeat_with};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Map, Value, json};
+use toolrack::ToolError;
+
+use super::{
+    document::{essence, is_json},
+    style::{self, IN_URL, Style},
+};
+
+const ANY_BYTES: &str = "application/octet-stream";
+
+/// In the order in which they are preferred.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Format {
+    Json,
+    Form,
+    Multipart,
+    Text,
+    File,
+}
+
+impl Format {
+    pub fn of(media_type: &str) -> Self {
+        match &*essence(media_type) {
+            json if is_json(json) => Self::Json,
+            "application/x-www-form-urlencoded" => Self::Form,
+            "multipart/form-data" => Self::Multipart,
+            text if text.starts_with("text/") || text.ends_with("xml") => Self::Text,
+            _ => Self::File,
+        }
+    }
+}
+
+pub(super) struct Body {
+    pub format: Format,
+    pub media_type: String,
+    pub is_required: bool,
+    /// Each argument and its field. With `None`, one argument is the whole body.
+    pub arguments: Vec<(String, Option<String>)>,
+    /// By field, where the document says.
+    pub styles: HashMap<String, Style>,
+    pub part_types: HashMap<String, String>,
+    pub file_fields: Vec<String>,
+}
+
+/// What a model gives for a file.
+pub(super) fn file_schema() -> Value {
+    let text = |description: &str| json!({ "type": "string", "description": description });
+    json!({ "type": "object", "properties": {
+        "text": text("The contents of a text file. Give this or `base64`."),
+        "base64": text("The contents of any other file."),
+        "name": text("The file's name."),
+        "media_type": text("Such as `image/png`."),
+    }})
+}
+
+impl Body {
+    /// The content type and the bytes, if there is a body to send.
+    pub fn write(&self, arguments: &Value) -> Result<Option<(String, Vec<u8>)>, ToolError> {
+        let given = (self.arguments.iter()).filter_map(|(argument, field)| {
+            Some((field.clone(), arguments.get(argument)?.clone()))
+        });
+        let given: Vec<_> = given.collect();
+        let value = match given.first() {
+            None if !self.is_required => return Ok(None),
+            Some((None, whole)) => whole.clone(),
+            _ => Value::Object(
+                (given.into_iter())
+                    .filter_map(|(field, value)| Some((field?, value)))
+                    .collect(),
+            ),
+        };
+        let fields = || {
+            let fields = value.as_object();
+            fields.ok_or_else(|| ToolError::bad_input("The body must be an object."))
+        };
+        let media_type = self.media_type.clone();
+        Ok(Some(match self.format {
+            Format::Json => (media_type, value.to_string().into()),
+            Format::Text => (media_type, style::scalar(&value).into()),
+            Format::Form => (media_type, self.form(fields()?)?.into()),
+            Format::Multipart => self.multipart(fields()?)?,
+            Format::File => file("body", &value, Some(&media_type))?,
+        }))
+    }
+
+    fn form(&self, fields: &Map<String, Value>) -> Result<String, ToolError> {
+        let usual = Style::of(&Value::Null, "form").map_err(ToolError::internal)?;
+        let pairs = fields.iter().flat_map(|(name, value)| {
+            let style = match self.styles.get(name) {
+                Some(style) => *style,
+                None if value.is_object() => Style::JSON,
+                None => usual,
+            };
+            style.pairs(name, value, IN_URL)
+        });
+        Ok(style::join(&pairs.collect::<Vec<_>>(), "&"))
+    }
+
+    fn multipart(&self, fields: &Map<String, Value>) -> Result<(String, Vec<u8>), ToolError> {
+        let boundary: String = repeat_with(fastrand::alphanumeric).take(40).collect();
+        // As browsers do.
+        let quoted =
+            |name: &str| (name.replace('"', "%22").replace('\r', "%0D")).replace('\n', "%0A");
+        let mut body = Vec::new();
+        for (name, value) in fields {
+            let declared = self.part_types.get(name).map(String::as_str);
+            let is_one_json_part =
+                declared.is_some_and(is_json) && !self.file_fields.contains(name);
+            let values = match value {
+                Value::Null => &[],
+                Value::Array(items) if !is_one_json_part => items.as_slice(),
+                one => std::slice::from_ref(one),
+            };
+            for value in values {
+                let mut head = format!("Content-Disposition: form-data; name=\"{}\"", quoted(name));
+                let (media_type, bytes) = if self.file_fields.contains(name) {
+                    let file_name = quoted(value["name"].as_str().unwrap_or(name));
+                    head += &format!("; filename=\"{file_name}\"");
+                    file(name, value, declared)?
+                } else if is_one_json_part || value.is_object() || value.is_array() {
+                    ("application/json".to_owned(), value.to_string().into())
+                } else {
+                    (String::new(), style::scalar(value).into())
+                };
+                if !media_type.is_empty() {
+                    head += &format!("\r\nContent-Type: {media_type}");
+                }
+                body.extend(format!("--{boundary}\r\n{head}\r\n\r\n").into_bytes());
+                body.extend(bytes);
+                body.extend(b"\r\n");
+            }
+        }
+        body.extend(format!("--{boundary}--\r\n").into_bytes());
+        Ok((format!("multipart/form-data; boundary={boundary}"), body))
+    }
+}
+
+fn file(name: &str, file: &Value, declared: Option<&str>) -> Result<(String, Vec<u8>), ToolError> {
+    let refuse = |why: &str| ToolError::bad_input(format!("`{name}` {why}."));
+    let bytes = match (file["text"].as_str(), file["base64"].as_str()) {
+        (Some(text), None | Some("")) => text.into(),
+        (None | Some(""), Some(encoded)) => {
+            let encoded: String = encoded.split_ascii_whitespace().collect();
+            (BASE64_STANDARD.decode(encoded)).map_err(|_| refuse("has invalid base64"))?
+        }
+        _ => return Err(refuse("needs either `text` or `base64`")),
+    };
+    let declared = declared.filter(|declared| !declared.contains(['*', ',']));
+    let media_type = (file["media_type"].as_str().or(declared)).unwrap_or(ANY_BYTES);
+    match media_type.contains(char::is_control) || media_type.parse::<mime::Mime>().is_err() {
+        true => Err(refuse("has an invalid `media_type`")),
+        false => Ok((media_type.to_owned(), bytes)),
+    }
+}

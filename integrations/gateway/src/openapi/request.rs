@@ -1,0 +1,170 @@
+//! Turns a call's arguments into a request that stays on its host and its path.
+
+use std::sync::Arc;
+
+use percent_encoding::percent_decode_str;
+use reqwest::{
+    Client, Method, RequestBuilder, Url,
+    header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HeaderMap, HeaderName, HeaderValue},
+};
+use serde_json::Value;
+use toolrack::ToolError;
+
+use super::{
+    body::Body,
+    style::{self, IN_COOKIE, IN_URL, Style},
+};
+
+/// Where requests go, and what the operator adds to each.
+pub(super) struct Base {
+    pub client: Client,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub allows_slashes: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Place {
+    Path,
+    Query,
+    Header(HeaderName),
+    Cookie,
+}
+
+pub(super) struct Parameter {
+    pub argument: String,
+    pub name: String,
+    pub place: Place,
+    pub style: Style,
+}
+
+pub(super) struct Operation {
+    pub base: Arc<Base>,
+    pub method: Method,
+    /// It starts with `/`, and may end in a fixed query.
+    pub path: String,
+    pub parameters: Vec<Parameter>,
+    pub body: Option<Body>,
+    pub accept: HeaderValue,
+}
+
+impl Base {
+    /// Whether the operator has given this parameter its value.
+    pub fn fixes(&self, place: &Place, name: &str) -> bool {
+        match place {
+            Place::Path => false,
+            Place::Query => (self.url.query_pairs()).any(|(own, _)| own.eq_ignore_ascii_case(name)),
+            Place::Header(name) => self.headers.contains_key(name),
+            Place::Cookie => (self.cookies().unwrap_or_default().split(';'))
+                .any(|cookie| cookie.split('=').next().map(str::trim) == Some(name)),
+        }
+    }
+
+    fn cookies(&self) -> Option<&str> {
+        self.headers.get(COOKIE)?.to_str().ok()
+    }
+}
+
+impl Operation {
+    pub fn request(&self, arguments: &Value) -> Result<RequestBuilder, ToolError> {
+        let base = &self.base;
+        let mut headers = base.headers.clone();
+        let (path, own_query) = self.path.split_once('?').unwrap_or((&self.path, ""));
+        let mut segments: Vec<_> = path.split('/').map(str::to_owned).collect();
+        let mut query = vec![
+            base.url.query().unwrap_or_default().to_owned(),
+            own_query.to_owned(),
+        ];
+        let mut cookies = vec![base.cookies().unwrap_or_default().to_owned()];
+        for parameter in &self.parameters {
+            let value = &arguments[&parameter.argument];
+            match &parameter.place {
+                Place::Path => self.fill_in(&mut segments, parameter, value)?,
+                _ if value.is_null() => {}
+                Place::Query => query.push(style::join(&self.pairs(parameter, value)?, "&")),
+                Place::Cookie => cookies.push(style::join(&self.pairs(parameter, value)?, "; ")),
+                Place::Header(name) => {
+                    let text = parameter.style.text(&parameter.name, value, None);
+                    let text = HeaderValue::try_from(text)
+                        .map_err(|_| refuse(parameter, "cannot hold control characters"))?;
+                    headers.insert(name, text);
+                }
+            }
+        }
+        let mut url = base.url.clone();
+        let prefix = base.url.path().trim_end_matches('/');
+        url.set_path(&format!("{prefix}{}", segments.join("/")));
+        url.set_query(joined(query, "&").as_deref());
+        if let Some(cookies) = joined(cookies, "; ") {
+            headers.insert(COOKIE, cookies.try_into()?);
+        }
+        headers.entry(ACCEPT).or_insert(self.accept.clone());
+        let mut request = base.client.request(self.method.clone(), url);
+        let body = self.body.as_ref().map(|body| body.write(arguments));
+        if let Some((media_type, bytes)) = body.transpose()?.flatten() {
+            headers.insert(CONTENT_TYPE, media_type.try_into()?);
+            request = request.body(bytes);
+        } else if matches!(self.method, Method::POST | Method::PUT | Method::PATCH) {
+            // Some servers refuse these without a length.
+            headers.insert(CONTENT_LENGTH, HeaderValue::from(0));
+        }
+        Ok(request.headers(headers))
+    }
+
+    fn fill_in(
+        &self,
+        segments: &mut [String],
+        parameter: &Parameter,
+        value: &Value,
+    ) -> Result<(), ToolError> {
+        let text = parameter.style.text(&parameter.name, value, Some(IN_URL));
+        let placeholder = format!("{{{}}}", parameter.name);
+        for segment in segments.iter_mut().filter(|it| it.contains(&placeholder)) {
+            *segment = segment.replace(&placeholder, &text);
+            // Many servers decode `%2F` before they route.
+            let decoded = percent_decode_str(segment).decode_utf8_lossy();
+            if decoded.contains(['/', '\\']) && !self.base.allows_slashes {
+                return Err(refuse(
+                    parameter,
+                    "is part of a path, and cannot hold a slash",
+                ));
+            }
+            let mut steps = decoded.split(['/', '\\']);
+            if text.is_empty() || steps.any(|step| matches!(step, "" | "." | "..")) {
+                let why = "is part of a path, and cannot be empty, `.` or `..`";
+                return Err(refuse(parameter, why));
+            }
+        }
+        Ok(())
+    }
+
+    /// An object that is exploded brings names of its own.
+    fn pairs(
+        &self,
+        parameter: &Parameter,
+        value: &Value,
+    ) -> Result<Vec<(String, String)>, ToolError> {
+        let escaped = match parameter.place {
+            Place::Cookie => IN_COOKIE,
+            _ => IN_URL,
+        };
+        let pairs = parameter.style.pairs(&parameter.name, value, escaped);
+        for (name, _) in &pairs {
+            let name = percent_decode_str(name).decode_utf8_lossy();
+            if self.base.fixes(&parameter.place, &name) {
+                let why = format!("cannot hold `{name}`, which the server sets");
+                return Err(refuse(parameter, &why));
+            }
+        }
+        Ok(pairs)
+    }
+}
+
+fn joined(mut pieces: Vec<String>, between: &str) -> Option<String> {
+    pieces.retain(|piece| !piece.is_empty());
+    (!pieces.is_empty()).then(|| pieces.join(between))
+}
+
+fn refuse(parameter: &Parameter, why: &str) -> ToolError {
+    ToolError::bad_input(format!("`{}` {why}.", parameter.argument))
+}

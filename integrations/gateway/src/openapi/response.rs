@@ -1,0 +1,128 @@
+//! Turns the API's answer into a result, or into an error that a model can act on.
+
+use encoding_rs::{Encoding, UTF_8};
+use mime::Mime;
+use reqwest::{
+    RequestBuilder, StatusCode,
+    header::{CONTENT_TYPE, HeaderMap, LINK, LOCATION, RETRY_AFTER},
+};
+use toolrack::{Audio, Content, Image, Output, Resource, ToolError, ToolOutput};
+
+use crate::{config::Entry, http, text};
+
+const LARGEST_BODY: usize = 16 << 20;
+const LONGEST_ERROR: usize = 2000;
+
+const MAY_HAVE_RUN: &str = "It may have taken effect, so check before you repeat it.";
+
+pub(super) async fn send(
+    entry: &Entry,
+    request: RequestBuilder,
+    is_read_only: bool,
+) -> Result<Output, ToolError> {
+    let next_step = if is_read_only {
+        "Try again later."
+    } else {
+        MAY_HAVE_RUN
+    };
+    let lost = |error: reqwest::Error| {
+        let (what, hint) = match error.is_connect() {
+            true => ("cannot be reached", "Nothing was sent. Try again later."),
+            false => ("did not answer in full", next_step),
+        };
+        ToolError::unavailable(format!("The API behind `{}` {what}.", entry.domain))
+            .with_hint(hint)
+            .with_source(entry.private.redact(http::describe(error)))
+    };
+    let mut response = request.send().await.map_err(lost)?;
+    let bytes = http::body(&mut response, LARGEST_BODY)
+        .await
+        .map_err(lost)?;
+    let (status, headers) = (response.status(), response.headers());
+    let Some(bytes) = bytes else {
+        let message = format!("The API answered {status}, with more than 16 MiB.");
+        return Err(ToolError::new("RESULT_TOO_LARGE", message).with_hint("Ask for less."));
+    };
+    let media_type = headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+    let media_type: Option<Mime> = media_type.and_then(|it| it.parse().ok());
+    let text = as_text(&bytes, media_type.as_ref()).map(|text| entry.secrets.redact(text));
+    let notes = entry.secrets.redact(notes(headers));
+    if !status.is_success() && status != StatusCode::NOT_MODIFIED {
+        let said = text::shortened(text.unwrap_or_default().trim(), LONGEST_ERROR);
+        return Err(failure(
+            status,
+            format!("{said}\n{notes}").trim(),
+            next_step,
+        ));
+    }
+    let content: Content = match text {
+        _ if bytes.is_empty() => format!("The API answered {status}.").into(),
+        Some(text) => text.into(),
+        None => {
+            let media_type = media_type.unwrap_or(mime::APPLICATION_OCTET_STREAM);
+            let essence = media_type.essence_str();
+            match media_type.type_() {
+                mime::IMAGE => Image::new(bytes, essence).into(),
+                mime::AUDIO => Audio::new(bytes, essence).into(),
+                _ => Resource::bytes("attachment:response", bytes)
+                    .with_mime_type(essence)
+                    .into(),
+            }
+        }
+    };
+    match content {
+        _ if !notes.is_empty() => vec![content, notes.into()].into_output(),
+        Content::Text { text, .. } => text.into_output(),
+        other => other.into_output(),
+    }
+}
+
+fn as_text(bytes: &[u8], media_type: Option<&Mime>) -> Option<String> {
+    let charset = media_type.and_then(|it| it.get_param(mime::CHARSET));
+    let encoding = charset.and_then(|it| Encoding::for_label(it.as_str().as_bytes()));
+    let (text, _, is_malformed) = encoding.unwrap_or(UTF_8).decode(bytes);
+    let is_text = match media_type.map(|it| (it.type_(), it.subtype(), it.suffix())) {
+        Some((mime::TEXT, ..) | (_, mime::JSON, _) | (_, _, Some(mime::JSON | mime::XML))) => true,
+        Some((mime::IMAGE | mime::AUDIO, ..)) => false,
+        _ => !is_malformed && !text.contains('\0'),
+    };
+    is_text.then(|| text.into_owned())
+}
+
+/// The headers that say where to go on.
+fn notes(headers: &HeaderMap) -> String {
+    let names = [LOCATION, LINK, RETRY_AFTER];
+    let lines = names.iter().flat_map(|name| {
+        let values = headers.get_all(name).iter();
+        values.filter_map(move |value| Some(format!("{name}: {}", value.to_str().ok()?)))
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn failure(status: StatusCode, said: &str, next_step: &str) -> ToolError {
+    let (code, hint) = match status.as_u16() {
+        300..=399 => ("REDIRECTED", "Redirects to another host are not followed."),
+        400 | 422 => ("BAD_INPUT", "Correct the arguments, and call again."),
+        401 => (
+            "UPSTREAM_UNAUTHORIZED",
+            "The API refused this server's own credentials. Only its operator can mend that.",
+        ),
+        403 => ("FORBIDDEN", "This server's credentials do not allow that."),
+        404 | 410 => ("NOT_FOUND", "Check the ids in the arguments."),
+        409 => ("CONFLICT", "Read the current state before you try again."),
+        429 => ("RATE_LIMITED", "Wait before you call again."),
+        // The message is logged, and what the API said may be a user's data.
+        500.. => {
+            let error = ToolError::unavailable(format!("The API answered {status}."));
+            let error = error.with_hint(next_step);
+            return if said.is_empty() {
+                error
+            } else {
+                error.with_details(said)
+            };
+        }
+        _ => ("UPSTREAM_ERROR", "The same call will be refused again."),
+    };
+    let message = format!("The API answered {status}. {said}");
+    ToolError::new(code, message.trim_end()).with_hint(hint)
+}

@@ -1,0 +1,67 @@
+//! Gets the document from a file or a URL.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use reqwest::Url;
+use tokio::{sync::watch, task::spawn_blocking};
+
+use super::{document, tools};
+use crate::{
+    config::{Api, Entry},
+    http,
+    offer::{Offer, Publisher},
+    text,
+};
+
+const LARGEST_DOCUMENT: usize = 64 << 20;
+
+pub(crate) fn read(entry: &Arc<Entry>, path: &Path, api: &Api) -> Result<Offer, String> {
+    let document = text::read(path).and_then(|text| document::parse(&text));
+    let offer = document.and_then(|document| tools::offer(entry, api, &document, None));
+    offer.map_err(|why| format!("the document {}: {why}", path.display()))
+}
+
+/// Tries until it has the document.
+pub(crate) async fn fetch(
+    entry: Arc<Entry>,
+    url: Url,
+    api: Api,
+    publisher: Publisher,
+    mut stop: watch::Receiver<()>,
+) {
+    let tries = async {
+        for failures in 0.. {
+            match download(entry.clone(), url.clone(), api.clone()).await {
+                Ok(offer) => return publisher.publish(offer).await,
+                Err(why) => {
+                    let why = format!("its document: {why}");
+                    publisher.back_off(&entry, why, failures).await;
+                }
+            }
+        }
+    };
+    tokio::select! {
+        () = tries => {}
+        _ = stop.changed() => {}
+    }
+}
+
+async fn download(entry: Arc<Entry>, url: Url, api: Api) -> Result<Offer, String> {
+    let mut request = http::client(&url)?.get(url.clone());
+    // The credentials are the API's, and the document may be kept elsewhere.
+    if api.url.iter().all(|base| base.origin() == url.origin()) {
+        request = request.headers(api.headers.clone());
+    }
+    let response = request.timeout(Duration::from_secs(60)).send().await;
+    let mut response = response.map_err(http::describe)?;
+    if !response.status().is_success() {
+        return Err(format!("the server answered {}", response.status()));
+    }
+    let bytes = http::body(&mut response, LARGEST_DOCUMENT).await;
+    let bytes = (bytes.map_err(http::describe)?).ok_or("it is larger than 64 MiB")?;
+    let offer = spawn_blocking(move || {
+        let document = document::parse(&text::decode(&bytes)?)?;
+        tools::offer(&entry, &api, &document, Some(&url))
+    });
+    offer.await.map_err(|error| error.to_string())?
+}

@@ -1,0 +1,138 @@
+//! Writes a value in each of OpenAPI's parameter styles.
+
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+/// All but the unreserved characters, so that a value can never be read as syntax.
+pub(super) const IN_URL: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+/// Few servers decode a cookie, so only what it cannot hold is encoded.
+pub(super) const IN_COOKIE: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').add(b'\\');
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Simple,
+    Label,
+    Matrix,
+    /// With the text between the items of a list that is not exploded.
+    Form(&'static str),
+    DeepObject,
+    /// The value as JSON, in one piece.
+    Json,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    kind: Kind,
+    explodes: bool,
+}
+
+impl Style {
+    pub const JSON: Self = Self {
+        kind: Kind::Json,
+        explodes: false,
+    };
+
+    /// From a parameter, or from the `encoding` of a form's field.
+    pub fn of(parameter: &Value, default: &str) -> Result<Self, String> {
+        let name = parameter["style"].as_str().unwrap_or(default);
+        let kind = match name {
+            "simple" => Kind::Simple,
+            "label" => Kind::Label,
+            "matrix" => Kind::Matrix,
+            "form" => Kind::Form(","),
+            "spaceDelimited" => Kind::Form("%20"),
+            "pipeDelimited" => Kind::Form("%7C"),
+            "deepObject" => Kind::DeepObject,
+            _ => return Err(format!("the style {name:?} is not known")),
+        };
+        let explodes = parameter["explode"].as_bool().unwrap_or(name == "form");
+        Ok(Self { kind, explodes })
+    }
+
+    /// For a path, or with no `escaped` for a header.
+    pub fn text(self, name: &str, value: &Value, escaped: Option<&'static AsciiSet>) -> String {
+        let escape = |text: String| escaped.map_or(text.clone(), |set| encode(&text, set));
+        match self.kind {
+            Kind::Json => escape(value.to_string()),
+            Kind::Matrix => {
+                let pairs = self.pairs(name, value, IN_URL).into_iter();
+                let pairs = pairs.map(|(name, value)| match value.is_empty() {
+                    true => format!(";{name}"),
+                    false => format!(";{name}={value}"),
+                });
+                pairs.collect()
+            }
+            Kind::Label => {
+                let between = if self.explodes { "." } else { "," };
+                format!(".{}", self.joined(value, between, &escape))
+            }
+            _ => self.joined(value, ",", &escape),
+        }
+    }
+
+    /// For a query, a form or cookies. Names and values come back encoded.
+    pub fn pairs(
+        self,
+        name: &str,
+        value: &Value,
+        escaped: &'static AsciiSet,
+    ) -> Vec<(String, String)> {
+        let escape = |text: String| encode(&text, escaped);
+        let pair = |name: &str, value: &Value| (encode(name, IN_URL), escape(scalar(value)));
+        match (self.kind, value) {
+            (Kind::Json, _) => vec![pair(name, &value.to_string().into())],
+            (Kind::DeepObject, Value::Object(members)) => (members.iter())
+                .flat_map(|(key, value)| self.pairs(&format!("{name}[{key}]"), value, escaped))
+                .collect(),
+            (Kind::DeepObject, Value::Array(items)) => (items.iter().enumerate())
+                .flat_map(|(at, value)| self.pairs(&format!("{name}[{at}]"), value, escaped))
+                .collect(),
+            (_, Value::Object(members)) if self.explodes => members
+                .iter()
+                .map(|(key, value)| pair(key, value))
+                .collect(),
+            (_, Value::Array(items)) if self.explodes => {
+                items.iter().map(|item| pair(name, item)).collect()
+            }
+            (Kind::Form(between), _) => {
+                vec![(encode(name, IN_URL), self.joined(value, between, &escape))]
+            }
+            _ => vec![(encode(name, IN_URL), self.joined(value, ",", &escape))],
+        }
+    }
+
+    fn joined(self, value: &Value, between: &str, escape: &dyn Fn(String) -> String) -> String {
+        let in_pair = if self.explodes { "=" } else { between };
+        let pieces: Vec<_> = match value {
+            Value::Array(items) => items.iter().map(|item| escape(scalar(item))).collect(),
+            Value::Object(members) => (members.iter())
+                .map(|(key, value)| [escape(key.clone()), escape(scalar(value))].join(in_pair))
+                .collect(),
+            _ => return escape(scalar(value)),
+        };
+        pieces.join(between)
+    }
+}
+
+pub(super) fn scalar(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+pub(super) fn encode(text: &str, escaped: &'static AsciiSet) -> String {
+    utf8_percent_encode(text, escaped).to_string()
+}
+
+pub(super) fn join(pairs: &[(String, String)], between: &str) -> String {
+    let pairs = pairs.iter().map(|(name, value)| format!("{name}={value}"));
+    pairs.collect::<Vec<_>>().join(between)
+}

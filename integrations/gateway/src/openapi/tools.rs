@@ -1,0 +1,243 @@
+//! Makes a tool of each operation.
+
+use std::{collections::HashMap, sync::Arc};
+
+use reqwest::{Method, Url, header::HeaderValue};
+use serde_json::Value;
+use toolrack::{Ctx, Definition, Tool};
+
+use super::{
+    arguments::Arguments,
+    document::{is_json, items, members, resolve},
+    request::{Base, Operation},
+    response,
+    schema::Schemas,
+    style::scalar,
+};
+use crate::{
+    config::{Api, Entry},
+    http, names,
+    offer::{Offer, with_usable_schema},
+    text::shortened,
+};
+
+const METHODS: [&str; 8] = [
+    "get", "head", "options", "post", "put", "patch", "delete", "trace",
+];
+const LONGEST_DESCRIPTION: usize = 4000;
+
+struct Declared<'a> {
+    method: String,
+    path: &'a str,
+    item: &'a Value,
+    operation: &'a Value,
+}
+
+impl Declared<'_> {
+    fn route(&self) -> String {
+        format!("{} {}", self.method, self.path)
+    }
+
+    fn id(&self) -> String {
+        match scalar(&self.operation["operationId"]) {
+            id if names::words(&id).is_empty() => {
+                names::words(&format!("{} {}", self.method.to_lowercase(), self.path))
+            }
+            id => id,
+        }
+    }
+
+    fn description(&self) -> String {
+        let texts = ["summary", "description"].map(|key| {
+            let text = self.operation[key].as_str().or(self.item[key].as_str());
+            text.unwrap_or_default().trim()
+        });
+        let text = match texts {
+            ["", ""] => self.route(),
+            [summary, more] if more.starts_with(summary) => more.to_owned(),
+            [summary, more] => format!("{summary}\n\n{more}"),
+        };
+        shortened(text.trim(), LONGEST_DESCRIPTION)
+    }
+}
+
+struct Maker<'a> {
+    entry: &'a Arc<Entry>,
+    api: &'a Api,
+    document: &'a Value,
+    fetched_from: Option<&'a Url>,
+    schemas: Schemas<'a>,
+    bases: HashMap<Url, Arc<Base>>,
+}
+
+pub(super) fn offer(
+    entry: &Arc<Entry>,
+    api: &Api,
+    document: &Value,
+    fetched_from: Option<&Url>,
+) -> Result<Offer, String> {
+    let about = ["title", "description"].map(|key| scalar(&document["info"][key]));
+    let mut offer = Offer {
+        instructions: shortened(about.join("\n\n").trim(), 1000),
+        items: Vec::new(),
+    };
+    let mut declared = Vec::new();
+    for (path, item) in members(&document["paths"]).filter(|(key, _)| !key.starts_with("x-")) {
+        let item = resolve(document, item).unwrap_or_else(|why| {
+            offer.add(entry, path, None, Err(why));
+            &Value::Null
+        });
+        let operations = members(item).filter(|(key, _)| METHODS.contains(&&*key.to_lowercase()));
+        declared.extend(operations.map(|(method, operation)| Declared {
+            method: method.to_uppercase(),
+            path,
+            item,
+            operation,
+        }));
+    }
+    let mut maker = Maker {
+        entry,
+        api,
+        document,
+        fetched_from,
+        schemas: Schemas::new(document),
+        bases: HashMap::new(),
+    };
+    let names = entry.served_names(declared.iter().map(|it| (it.id(), it.route())));
+    let (mut all_labels, mut selected, mut first_reason) = (Vec::new(), 0, None);
+    for (declared, name) in declared.iter().zip(names) {
+        let mut labels = vec![name.clone(), declared.id(), declared.route()];
+        labels.extend(items(&declared.operation["tags"]).map(|tag| format!("tag:{}", scalar(tag))));
+        if entry.selects(&labels) {
+            let tool = maker.tool(declared, &name);
+            first_reason = first_reason.or(tool.as_ref().err().cloned());
+            offer.add(entry, &declared.route(), None, tool);
+            selected += 1;
+        }
+        all_labels.extend(labels);
+    }
+    entry.warn_of_idle_patterns(&all_labels);
+    let served = offer.items.len();
+    if let (0, Some(reason)) = (served, first_reason) {
+        return Err(format!("no operation can be served: {reason}"));
+    }
+    tracing::info!(
+        domain = entry.domain,
+        served,
+        skipped = selected - served,
+        "OpenAPI loaded"
+    );
+    Ok(offer)
+}
+
+impl<'a> Maker<'a> {
+    fn tool(&mut self, declared: &Declared<'a>, name: &str) -> Result<Definition, String> {
+        let method: Method = declared
+            .method
+            .parse()
+            .map_err(|_| "its method is not known")?;
+        if method == Method::TRACE {
+            return Err("TRACE would send the API's credentials back".to_owned());
+        }
+        if !declared.path.starts_with('/') {
+            return Err("its path does not start with `/`".to_owned());
+        }
+        // Some documents tell operations on one path apart by a fragment.
+        let path = declared.path.split('#').next().unwrap_or_default();
+        let base = self.base(declared)?;
+        let mut arguments = Arguments::new(self.document, &mut self.schemas);
+        let parameters = [declared.item, declared.operation].map(|it| items(&it["parameters"]));
+        let parameters = arguments.parameters(parameters.into_iter().flatten(), path, &base)?;
+        let body = arguments.body(&declared.operation["requestBody"])?;
+        let schema = arguments.into_schema()?;
+
+        let (entry, is_read_only) = (self.entry, method.is_safe());
+        let operation = Arc::new(Operation {
+            accept: self.accept(declared.operation),
+            path: path.to_owned(),
+            method,
+            base,
+            parameters,
+            body,
+        });
+        Ok(with_usable_schema(&schema, |schema| {
+            let mut tool = Tool::new(&entry.domain, name, declared.description())
+                .portable_input_schema(schema)
+                .timeout(entry.timeout)
+                .open_world(true);
+            tool = match is_read_only {
+                true => tool.read_only(),
+                // A POST may overwrite or delete as well.
+                false => (tool.destructive(true)).idempotent(operation.method.is_idempotent()),
+            };
+            if let Some(scope) = entry.scope(is_read_only) {
+                tool = tool.scope(scope);
+            }
+            let summary = declared.operation["summary"].as_str().unwrap_or_default();
+            if (1..=80).contains(&summary.trim().len()) {
+                tool = tool.title(summary.trim().trim_end_matches('.'));
+            }
+            if declared.operation["deprecated"] == true {
+                tool = tool.deprecated("");
+            }
+            let (entry, operation) = (entry.clone(), operation.clone());
+            tool.handler(move |_: Ctx, arguments: Value| {
+                let (entry, request) = (entry.clone(), operation.request(&arguments));
+                async move { response::send(&entry, request?, is_read_only).await }
+            })
+        }))
+    }
+
+    fn base(&mut self, declared: &Declared<'_>) -> Result<Arc<Base>, String> {
+        let url = match &self.api.url {
+            Some(url) => url.clone(),
+            None => self.server(declared)?,
+        };
+        if let Some(base) = self.bases.get(&url) {
+            return Ok(base.clone());
+        }
+        let base = Arc::new(Base {
+            client: http::client(&url)?,
+            url: url.clone(),
+            headers: self.api.headers.clone(),
+            allows_slashes: self.api.allows_slashes,
+        });
+        self.bases.insert(url, base.clone());
+        Ok(base)
+    }
+
+    fn server(&self, declared: &Declared<'_>) -> Result<Url, String> {
+        let levels = [declared.operation, declared.item, self.document];
+        let server = levels.into_iter().find_map(|level| level["servers"].get(0));
+        let server = server.unwrap_or(&Value::Null);
+        let mut text = server["url"].as_str().unwrap_or("/").to_owned();
+        for (name, variable) in members(&server["variables"]) {
+            text = text.replace(&format!("{{{name}}}"), &scalar(&variable["default"]));
+        }
+        let url = Url::options().base_url(self.fetched_from).parse(&text).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https") && !text.contains('{'));
+        let url = url.ok_or("the document names no server, so give the entry a `url`")?;
+        // Whoever serves the document must not choose where our requests and credentials go.
+        match self
+            .fetched_from
+            .is_none_or(|from| from.origin() == url.origin())
+        {
+            true => Ok(url),
+            false => Err(
+                "the document names another host than its own, so give the entry a `url`"
+                    .to_owned(),
+            ),
+        }
+    }
+
+    /// Asks for JSON where there is a choice.
+    fn accept(&self, operation: &Value) -> HeaderValue {
+        let json = members(&operation["responses"])
+            .filter(|(status, _)| status.starts_with('2') || *status == "default")
+            .filter_map(|(_, response)| resolve(self.document, response).ok())
+            .flat_map(|response| members(&response["content"]))
+            .find(|(media_type, _)| is_json(media_type));
+        let accept = json.and_then(|(json, _)| format!("{json}, */*;q=0.5").try_into().ok());
+        accept.unwrap_or(HeaderValue::from_static("*/*"))
+    }
+}

@@ -1,0 +1,10 @@
+//! The gateway, inside a real server and in front of upstreams on loopback.
+
+#[cfg(unix)]
+mod children;
+mod file;
+mod mcp;
+mod openapi_answers;
+mod openapi_requests;
+mod openapi_tools;
+mod support;

@@ -1,0 +1,248 @@
+//! What reaches the API.
+
+use serde_json::{Value, json};
+
+use crate::support::{Api, TOKEN, document, tool};
+
+fn getting(path: &str, parameters: Value) -> Value {
+    document(json!({ path: { "get": { "operationId": "get", "parameters": parameters } } }))
+}
+
+fn posting(media_type: &str, media: Value) -> Value {
+    let body = json!({ "required": true, "content": { media_type: media } });
+    document(json!({ "/x/{id}": { "post": { "operationId": "post", "requestBody": body } } }))
+}
+
+/// The expected texts follow RFC 6570 and the table of styles in OpenAPI 3.1.1.
+#[tokio::test]
+async fn every_style_is_written_as_specified() {
+    let values = [json!("a b"), json!(["x", "y"]), json!({ "R": 1, "G": 2 })];
+    for (place, style, explode, expected) in [
+        ("path", "simple", false, ["a%20b", "x,y", "R,1,G,2"]),
+        ("path", "simple", true, ["a%20b", "x,y", "R=1,G=2"]),
+        ("path", "label", false, [".a%20b", ".x,y", ".R,1,G,2"]),
+        ("path", "label", true, [".a%20b", ".x.y", ".R=1.G=2"]),
+        (
+            "path",
+            "matrix",
+            false,
+            [";c=a%20b", ";c=x,y", ";c=R,1,G,2"],
+        ),
+        ("path", "matrix", true, [";c=a%20b", ";c=x;c=y", ";R=1;G=2"]),
+        ("query", "form", false, ["c=a%20b", "c=x,y", "c=R,1,G,2"]),
+        ("query", "form", true, ["c=a%20b", "c=x&c=y", "R=1&G=2"]),
+        (
+            "query",
+            "spaceDelimited",
+            false,
+            ["c=a%20b", "c=x%20y", "c=R%201%20G%202"],
+        ),
+        (
+            "query",
+            "pipeDelimited",
+            false,
+            ["c=a%20b", "c=x%7Cy", "c=R%7C1%7CG%7C2"],
+        ),
+        (
+            "query",
+            "deepObject",
+            true,
+            ["c=a%20b", "c%5B0%5D=x&c%5B1%5D=y", "c%5BR%5D=1&c%5BG%5D=2"],
+        ),
+        ("header", "simple", false, ["a b", "x,y", "R,1,G,2"]),
+        ("header", "simple", true, ["a b", "x,y", "R=1,G=2"]),
+        ("cookie", "form", false, ["c=a%20b", "c=x,y", "c=R,1,G,2"]),
+        ("cookie", "form", true, ["c=a%20b", "c=x; c=y", "R=1; G=2"]),
+    ] {
+        let parameter =
+            json!({ "name": "c", "in": place, "style": style, "explode": explode, "schema": {} });
+        let path = if place == "path" { "/{c}" } else { "/" };
+        let api = Api::new(getting(path, json!([parameter]))).await;
+        for (value, expected) in values.iter().zip(expected) {
+            let request = api.sent("api_get", json!({ "c": value })).await;
+            let found = match place {
+                "path" => request.url.path().strip_prefix("/v1/").unwrap(),
+                "query" => request.url.query().unwrap(),
+                "header" => request.headers["c"].to_str().unwrap(),
+                _ => request.headers["cookie"].to_str().unwrap(),
+            };
+            assert_eq!(found, expected, "{place} {style} {explode}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn awkward_parameters_keep_their_own_names_upstream() {
+    let api = Api::new(getting("/{id}", json!([
+        { "name": "id", "in": "query", "schema": { "type": "integer" } },
+        { "name": "Date<", "in": "query", "schema": { "type": "string" } },
+        { "name": "$where", "in": "query", "content": { "application/json": { "schema": { "type": "object" } } } },
+    ]))).await;
+    let arguments = json!({ "id": "a", "id_query": 3.0, "Date_lt": "x&y=z", "where": { "a": 1 } });
+    let url = api.sent("api_get", arguments).await.url;
+    assert_eq!(url.path(), "/v1/a");
+    assert_eq!(
+        url.query(),
+        Some("id=3&Date%3C=x%26y%3Dz&%24where=%7B%22a%22%3A1%7D")
+    );
+}
+
+#[tokio::test]
+async fn no_argument_leaves_its_segment_or_its_header() {
+    let document = getting(
+        "/pets/{id}/toys",
+        json!([{ "name": "X-Note", "in": "header" }]),
+    );
+    let api = Api::new(document.clone()).await;
+    for id in [
+        "",
+        ".",
+        "..",
+        "../admin",
+        "1/secrets",
+        "a\\b",
+        "//127.0.0.1:1",
+    ] {
+        let result = api.client.call("api_get", json!({ "id": id })).await;
+        assert!(result.is_error(), "{id}");
+    }
+    let result = api
+        .client
+        .call("api_get", json!({ "id": "1", "X-Note": "a\r\nHost: b" }))
+        .await;
+    assert_eq!(result.error_code(), Some("BAD_INPUT"));
+    assert_eq!(api.request_count().await, 0);
+    let url = api
+        .sent("api_get", json!({ "id": "%2e%2e?a#b{id}" }))
+        .await
+        .url;
+    assert_eq!(
+        (url.path(), url.query()),
+        ("/v1/pets/%252e%252e%3Fa%23b%7Bid%7D/toys", None)
+    );
+
+    let api = Api::with(document, json!({ "allow_slashes": true })).await;
+    let url = api
+        .sent("api_get", json!({ "id": "group/project" }))
+        .await
+        .url;
+    assert_eq!(url.path(), "/v1/pets/group%2Fproject/toys");
+    assert!(
+        api.client
+            .call("api_get", json!({ "id": "a/../b" }))
+            .await
+            .is_error()
+    );
+}
+
+#[tokio::test]
+async fn what_the_operator_sets_is_not_an_argument() {
+    let declared = [
+        ("header", "x-api-key"),
+        ("header", "Authorization"),
+        ("header", "Host"),
+        ("query", "key"),
+        ("cookie", "session"),
+        ("cookie", "theme"),
+    ];
+    let mut parameters: Vec<_> = (declared.iter())
+        .map(|(place, name)| json!({ "in": place, "name": name }))
+        .collect();
+    parameters.push(json!({ "in": "query", "name": "filter", "schema": { "type": "object" } }));
+    let entry = json!({ "url": "/?key=k1", "headers": { "X-API-Key": "${API_TOKEN}", "Cookie": "session=s1" } });
+    let api = Api::with(getting("/x", parameters.into()), entry).await;
+    let schema = tool(&api.client, "api_get").await["inputSchema"].take();
+    let arguments: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
+    assert_eq!(arguments, ["theme", "filter"]);
+
+    let request = api
+        .sent(
+            "api_get",
+            json!({ "theme": "a; session=s2", "filter": { "b": 1 } }),
+        )
+        .await;
+    assert_eq!(
+        (request.url.path(), request.url.query()),
+        ("/x", Some("key=k1&b=1"))
+    );
+    assert_eq!(request.headers["x-api-key"], TOKEN);
+    assert_eq!(
+        request.headers["cookie"],
+        "session=s1; theme=a%3B%20session=s2"
+    );
+    let result = api
+        .client
+        .call("api_get", json!({ "filter": { "key": "mine" } }))
+        .await;
+    assert_eq!(result.error_code(), Some("BAD_INPUT"));
+}
+
+#[tokio::test]
+async fn a_form_is_sent_as_a_form() {
+    let media = json!({
+        "schema": { "properties": { "id": { "type": "integer" }, "tags": { "type": "array" }, "meta": { "type": "object" }, "raw": { "type": "object" } } },
+        "encoding": { "meta": { "style": "deepObject", "explode": true } },
+    });
+    let api = Api::new(posting("application/x-www-form-urlencoded", media)).await;
+    let arguments =
+        json!({ "id": "p", "id_body": 7, "tags": ["a+", "b"], "meta": { "k": "v" }, "raw": {} });
+    let request = api.sent("api_post", arguments).await;
+    assert_eq!(
+        request.headers["content-type"],
+        "application/x-www-form-urlencoded"
+    );
+    assert_eq!(
+        String::from_utf8(request.body).unwrap(),
+        "id=7&tags=a%2B&tags=b&meta%5Bk%5D=v&raw=%7B%7D"
+    );
+}
+
+#[tokio::test]
+async fn files_are_sent_as_parts_or_as_the_body() {
+    let binary = json!({ "type": "string", "format": "binary" });
+    let fields = json!({ "note": { "type": "string" }, "meta": { "type": "object" }, "files": { "type": "array", "items": binary } });
+    let api = Api::new(posting(
+        "multipart/form-data",
+        json!({ "schema": { "properties": fields } }),
+    ))
+    .await;
+    let files = json!([{ "text": "hi", "name": "a\"\r\n.txt", "media_type": "text/plain" }, { "base64": "AAE=" }]);
+    let request = api
+        .sent(
+            "api_post",
+            json!({ "id": "p", "note": "n", "meta": { "a": 1 }, "files": files }),
+        )
+        .await;
+    let content_type = request.headers["content-type"].to_str().unwrap();
+    let boundary = content_type
+        .strip_prefix("multipart/form-data; boundary=")
+        .unwrap();
+    let body = String::from_utf8(request.body.clone())
+        .unwrap()
+        .replace(boundary, "B");
+    let part = "--B\r\nContent-Disposition: form-data; name=";
+    assert_eq!(
+        body,
+        format!(
+            "{part}\"note\"\r\n\r\nn\r\n\
+         {part}\"meta\"\r\nContent-Type: application/json\r\n\r\n{{\"a\":1}}\r\n\
+         {part}\"files\"; filename=\"a%22%0D%0A.txt\"\r\nContent-Type: text/plain\r\n\r\nhi\r\n\
+         {part}\"files\"; filename=\"files\"\r\nContent-Type: application/octet-stream\r\n\r\n\0\u{1}\r\n--B--\r\n"
+        )
+    );
+
+    let api = Api::new(posting("image/png", json!({ "schema": binary }))).await;
+    let request = api
+        .sent(
+            "api_post",
+            json!({ "id": "p", "body": { "base64": "/wA=" } }),
+        )
+        .await;
+    assert_eq!(request.headers["content-type"], "image/png");
+    assert_eq!(request.body, [255, 0]);
+    let result = api
+        .client
+        .call("api_post", json!({ "id": "p", "body": { "base64": "?" } }))
+        .await;
+    assert_eq!(result.error_code(), Some("BAD_INPUT"));
+}

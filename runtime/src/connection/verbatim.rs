@@ -1,0 +1,53 @@
+//! Fits a result that another server wrote to this client's revision.
+
+use serde_json::{Map, Value, json};
+
+use crate::{
+    api::{Audio, Content, ResourceLink},
+    catalog::{Primitive, Spec},
+    wire::{Cache, Reply, Responder, Revision, results::downgrade},
+};
+
+pub(super) fn reply(
+    responder: Responder<'_>,
+    mut result: Map<String, Value>,
+    spec: &Spec,
+) -> Reply {
+    // These describe the reply, which is ours.
+    result.retain(|key, _| !matches!(&**key, "resultType" | "ttlMs" | "cacheScope" | "_meta"));
+    let revision = responder.revision;
+    if let Some(Value::Array(blocks)) = result.get_mut("content") {
+        blocks.iter_mut().for_each(|block| fit(block, revision));
+    }
+    if let Some(Value::Array(messages)) = result.get_mut("messages") {
+        let blocks = messages.iter_mut().filter_map(|it| it.get_mut("content"));
+        blocks.for_each(|block| fit(block, revision));
+    }
+    if let Some(mut value) = result.shift_remove("structuredContent")
+        && revision.has_structured_output()
+    {
+        if !value.is_object() || spec.output.iter().any(|output| output.is_wrapped()) {
+            value = json!({ "result": value });
+        }
+        result.insert("structuredContent".to_owned(), value);
+    }
+    let afresh = (spec.primitive == Primitive::Resource).then_some(Cache {
+        ttl_ms: 0,
+        is_public: false,
+    });
+    responder.complete(&result, 0, afresh)
+}
+
+fn fit(block: &mut Value, revision: Revision) {
+    let text = |key: &str| block[key].as_str().unwrap_or_default();
+    let original: Content = match text("type") {
+        "resource_link" => ResourceLink::new(text("uri"), text("name")).into(),
+        "audio" => Audio::new(Vec::new(), text("mimeType")).into(),
+        _ => return,
+    };
+    let mut fitted = original.clone();
+    downgrade(&mut fitted, revision);
+    if fitted != original {
+        *block = json!(fitted);
+    }
+}
