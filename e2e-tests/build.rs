@@ -1,6 +1,11 @@
 //! Turns the README and each page of the manual into a doctest module, so that no page can be left out.
 
-use std::{env, fmt::Write, fs, io, path::Path};
+use std::{
+    env,
+    fmt::Write,
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=../README.md");
@@ -11,6 +16,7 @@ fn main() -> io::Result<()> {
     }
     pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
 
+    let out = PathBuf::from(env::var("OUT_DIR").map_err(io::Error::other)?);
     let mut modules = String::new();
     for page in pages {
         let name = page
@@ -19,13 +25,24 @@ fn main() -> io::Result<()> {
             .to_string_lossy()
             .to_lowercase()
             .replace('-', "_");
-        let examples = examples_of(&fs::read_to_string(&page)?);
+        let text = fs::read_to_string(&page)?;
+        save_named_blocks(&text, &out)?;
+        let examples = examples_of(&text);
         writeln!(modules, "#[doc = {examples:?}] mod {name} {{}}").map_err(io::Error::other)?;
     }
-    fs::write(
-        Path::new(&env::var("OUT_DIR").map_err(io::Error::other)?).join("manual.rs"),
-        modules,
-    )
+    fs::write(out.join("manual.rs"), modules)
+}
+
+/// A block whose fence names a file, as in `html stock.html`, is a file that an example embeds.
+fn save_named_blocks(page: &str, out: &Path) -> io::Result<()> {
+    let blocks = page.split("```").skip(1).step_by(2);
+    for (fence, text) in blocks.filter_map(|block| block.split_once('\n')) {
+        if let Some(("html" | "markdown", name)) = fence.trim_end().split_once(' ') {
+            fs::create_dir_all(out.join(name).parent().unwrap_or(out))?;
+            fs::write(out.join(name), text)?;
+        }
+    }
+    Ok(())
 }
 
 /// The page's Rust blocks, each made a whole program so that the page needs no hidden lines.

@@ -1,6 +1,7 @@
 // Drives the console and the screener's app in real browsers. `.ci/checks/console` runs it.
 
 import "./console/access.ts";
+import "./console/apps.ts";
 import "./console/calls.ts";
 import "./console/firefox.ts";
 import "./console/library.ts";

@@ -10,10 +10,13 @@ use crate::{
     errors::{Errors, fail},
     names,
     options::{Given, Known, Options},
-    register,
+    register, skills,
 };
 
-const OPTIONS: &[Known] = &[("name", r#"name = "orders""#)];
+const OPTIONS: &[Known] = &[
+    ("name", r#"name = "orders""#),
+    ("skills", r#"skills = "skills""#),
+];
 
 /// The first segments of the server's own routes.
 const RESERVED: &[&str] = &["mcp", "health", "metrics", "console"];
@@ -30,6 +33,9 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         LitStr::new(&names::snake_case(&ident.unraw().to_string()), ident.span())
     });
     errors.keep(check_name(&name));
+    let skills = options.read("skills", &mut errors, |given| {
+        skills::embed(&given.string()?)
+    });
 
     let allow = input
         .attrs
@@ -39,7 +45,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     // Implemented even after a mistake, so that the domain's tools add no errors of their own.
     let registration = errors
         .is_empty()
-        .then(|| registration(&input, &fields, &name));
+        .then(|| registration(&input, &fields, &name, skills));
     quote! {
         #item
 
@@ -90,7 +96,13 @@ fn check_name(name: &LitStr) -> Result<()> {
     names::check("domain", name)
 }
 
-fn registration(input: &DeriveInput, fields: &Fields, name: &LitStr) -> TokenStream {
+fn registration(
+    input: &DeriveInput,
+    fields: &Fields,
+    name: &LitStr,
+    skills: Option<TokenStream>,
+) -> TokenStream {
+    let skills = skills.unwrap_or_else(|| quote!(&[]));
     let ident = &input.ident;
     let instructions = Docs::of(&input.attrs);
     let source = register::source(ident.span());
@@ -107,6 +119,7 @@ fn registration(input: &DeriveInput, fields: &Fields, name: &LitStr) -> TokenStr
                 name: #name,
                 instructions: #instructions,
                 source: #source,
+                skills: #skills,
                 build: || {
                     ::toolrack::__private::Declared::<#ident>::TYPE.#check();
                     ::toolrack::__private::BuildOf::<#ident>(::core::marker::PhantomData)

@@ -11,6 +11,8 @@ mod link;
 mod names;
 mod options;
 mod register;
+#[cfg_attr(not(feature = "skills"), path = "skills/absent.rs")]
+mod skills;
 
 use proc_macro::TokenStream;
 
@@ -62,6 +64,9 @@ use crate::function::Kind;
 /// | `input_schema = path` | `fn() -> serde_json::Value`, published untouched and enforced. |
 /// | `icon = "icon.png"` | Embeds a PNG, JPEG, SVG or WebP file, from beside this one, as its icon. |
 /// | `meta = path` | A `fn() -> Value` that gives its `_meta`. |
+/// | `ui = "table.html"` | An MCP App: a page, beside the source file, that clients show with the result. |
+/// | `connect_domains`, `resource_domains`, `frame_domains` | The origins that the page may use. |
+/// | `app_only` | Hosts hide the tool from the model, and leave it to apps. |
 /// | `allow = ["rule"]` | Excuses the tool from these `lint` rules. |
 ///
 /// # `#[arg(...)]`
@@ -160,6 +165,8 @@ pub fn mcp_resource(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// A unit struct needs nothing more. Any other implements `FromSettings`, or is given to
 /// `Builder::state`.
+///
+/// With the feature `skills`, `skills = "folder"` embeds and serves a folder of Agent Skills.
 #[proc_macro_attribute]
 pub fn mcp_domain(options: TokenStream, item: TokenStream) -> TokenStream {
     domain::expand(options.into(), item.into()).into()

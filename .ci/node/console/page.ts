@@ -10,8 +10,8 @@ import { ANN, openFixture } from "./servers.ts";
 const { CHROMIUM, SCREENSHOTS, PATH } = process.env;
 
 // Playwright itself turns off background networking, updates and sync.
-const browser = await chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
-after(() => browser.close());
+const launched = chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
+after(async () => (await launched).close());
 
 export const WIDE = { width: 1280, height: 860 };
 export const NARROW = { width: 375, height: 740 };
@@ -19,7 +19,7 @@ export const NARROW = { width: 375, height: 740 };
 /** A test on a page of its own, which fails on any page error or unexpected violation of a policy. */
 export function drive(name: string, steps: (page: Page) => Promise<void>, expected = /^Failed to load/): void {
   test(name, async () => {
-    const context = await browser.newContext({ viewport: WIDE });
+    const context = await (await launched).newContext({ viewport: WIDE });
     const page = await context.newPage();
     const faults: string[] = [];
     page.on("pageerror", (error) => faults.push(String(error)));

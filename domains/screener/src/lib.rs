@@ -8,6 +8,7 @@ use toolrack::prelude::*;
 mod archive;
 mod completions;
 mod error;
+mod html;
 mod json;
 mod layout;
 mod markdown;

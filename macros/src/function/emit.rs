@@ -175,7 +175,7 @@ fn kind(function: &Function) -> TokenStream {
 
 fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
     let domain = &options.domain;
-    let mut fields = Vec::new();
+    let mut fields = options.app.clone();
     for (name, value) in &options.hints {
         let name = Ident::new(name, Span::call_site());
         fields.push(quote!(#name: ::core::option::Option::Some(#value)));

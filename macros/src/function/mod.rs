@@ -1,6 +1,7 @@
 //! `#[mcp_tool]`, `#[mcp_prompt]` and `#[mcp_resource]`: read the [`signature`], the [`options`]
 //! and each [`param`], [`check`] them against each other, then [`emit`].
 
+mod app;
 mod arg;
 mod check;
 mod emit;

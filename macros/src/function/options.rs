@@ -6,7 +6,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::{Error, LitInt, LitStr, Path, Result};
 
-use super::{Kind, uri::Uri};
+use super::{Kind, app, uri::Uri};
 use crate::{
     errors::{Errors, fail},
     names,
@@ -63,6 +63,7 @@ pub struct FunctionOptions {
     pub concurrency: Option<TokenStream>,
     pub allow: Option<Vec<LitStr>>,
     pub input_schema: Option<Path>,
+    pub app: Vec<TokenStream>,
     pub uri: Option<Uri>,
     pub mime_type: Option<LitStr>,
     /// A file, and its media type.
@@ -80,7 +81,10 @@ pub enum Timeout {
 impl FunctionOptions {
     pub fn parse(kind: Kind, tokens: TokenStream, errors: &mut Errors) -> Self {
         let (known, required) = match kind {
-            Kind::Tool => ([COMMON, HINTS, TOOL].concat(), &[COMMON[0]][..]),
+            Kind::Tool => (
+                [COMMON, HINTS, TOOL, app::OPTIONS].concat(),
+                &[COMMON[0]][..],
+            ),
             Kind::Prompt => (COMMON.to_vec(), &[COMMON[0]][..]),
             Kind::Resource => ([COMMON, RESOURCE].concat(), &[COMMON[0], RESOURCE[0]][..]),
         };
@@ -108,6 +112,7 @@ impl FunctionOptions {
             concurrency: options.read("concurrency", errors, concurrency),
             allow: options.read("allow", errors, Given::strings),
             input_schema: options.read("input_schema", errors, Given::function),
+            app: app::fields(&options, errors),
             uri: options.read("uri", errors, |given| Uri::parse(given.string()?)),
             mime_type: options.read("mime_type", errors, mime_type),
             icon: options.read("icon", errors, icon),

@@ -1,5 +1,6 @@
 //! The tools, prompts and resources that the official MCP conformance suite expects, under the
-//! names that it calls. `cargo run --example conformance` serves them at `/conformance/mcp`.
+//! names that it calls. `cargo run --example conformance --features skills` serves them at
+//! `/conformance/mcp`.
 
 #![forbid(unsafe_code)]
 
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 use toolrack::{Server, prelude::*};
 
 /// The fixtures of the MCP conformance suite.
-#[mcp_domain]
+#[mcp_domain(skills = "skills")]
 struct Conformance;
 
 /// One red pixel.

@@ -134,6 +134,8 @@ pub struct Resource {
     mime_type: Option<String>,
     #[serde(flatten)]
     body: Body,
+    #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
+    pub(crate) meta: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -159,6 +161,7 @@ impl Resource {
             uri,
             mime_type: None,
             body,
+            meta: None,
         }
     }
 

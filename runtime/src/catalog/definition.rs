@@ -69,6 +69,7 @@ impl Definition {
         let mistakes = [
             check_name(&spec.name)
                 .err()
+                .filter(|_| spec.embedded.is_none())
                 .map(|why| format!("its name {why}")),
             check_domain(&spec.domain).err(),
             (spec.description.trim().is_empty()).then(|| "it needs a description".to_owned()),

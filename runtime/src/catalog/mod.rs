@@ -28,7 +28,7 @@ pub use provider::{Listing, Provider};
 pub(crate) use registry::Registry;
 pub use run_time::{Prompt, ResourceTemplate, Tool};
 pub(crate) use snapshot::Catalog;
-pub(crate) use spec::{Hints, Location, Notes};
+pub(crate) use spec::{Embedded, Hints, Location, Notes};
 pub use spec::{Primitive, Spec};
 #[cfg(feature = "http")]
 pub(crate) use stats::LATENCY_BOUNDS;

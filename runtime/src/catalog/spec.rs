@@ -47,6 +47,7 @@ pub struct Spec {
     pub(crate) output: Option<Arc<Output>>,
     /// Only a resource has one.
     pub(crate) location: Option<Location>,
+    pub(crate) embedded: Option<Embedded>,
     pub(crate) hints: Hints,
     pub(crate) deprecated: bool,
     pub(crate) scope: Option<String>,
@@ -65,6 +66,14 @@ pub(crate) struct Location {
     pub annotations: Option<Annotations>,
     /// Whether clients may subscribe to it.
     pub changes: bool,
+}
+
+/// A resource that is a file in the binary. It is named after that file, not as a function is.
+#[derive(Clone)]
+pub(crate) enum Embedded {
+    File,
+    /// A `SKILL.md`, with its item in `skills/list`.
+    Skill(Value),
 }
 
 /// A tool's annotations.
@@ -116,6 +125,7 @@ impl Spec {
             input: NO_ARGUMENTS.clone(),
             output: None,
             location: None,
+            embedded: None,
             hints: Hints::default(),
             deprecated: false,
             scope: None,
@@ -209,6 +219,14 @@ impl Spec {
         self.location
             .as_ref()
             .is_some_and(|location| location.changes)
+    }
+
+    /// Its item in `skills/list`, if it is a skill's `SKILL.md`.
+    pub(crate) fn skill(&self) -> Option<&Value> {
+        match &self.embedded {
+            Some(Embedded::Skill(item)) => Some(item),
+            _ => None,
+        }
     }
 
     pub(crate) fn is_template(&self) -> bool {

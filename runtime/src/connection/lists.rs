@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{
+    Map, Value, json,
+    value::{RawValue, to_raw_value},
+};
 
 use super::{
     exchange::Answer,
@@ -18,7 +21,7 @@ use crate::{
         Cache, Responder, Revision, RpcError,
         params::{Initialize, List},
         results::{
-            Discovered, Empty, Initialized, Items, Listed, Offer, ResultMeta, ServerCapabilities,
+APP_MIME_TYPE,             Discovered, Empty, Initialized, Items, Listed, Offer, ResultMeta, ServerCapabilities,
         },
     },
 };
@@ -171,7 +174,7 @@ impl Turn<'_> {
         }))
     }
 
-    fn cache(&self, is_public: bool) -> Cache {
+    pub(super) fn cache(&self, is_public: bool) -> Cache {
         // Without a provider, lists change only with a deploy.
         let ttl_ms = if self.endpoint.changes { 0 } else { 60_000 };
         Cache { ttl_ms, is_public }
@@ -211,5 +214,19 @@ fn capabilities(endpoint: &Endpoint, offers_changes: bool) -> ServerCapabilities
             ..offer
         }),
         completions: (has(List::Prompts) || has(List::Templates)).then_some(Empty {}),
+        extensions: extensions(endpoint),
     }
+}
+
+fn extensions(endpoint: &Endpoint) -> Map<String, Value> {
+    let resources = || endpoint.list(List::Resources);
+    let mut extensions = Map::new();
+    if resources().any(|file| file.location.iter().any(|at| at.mime_type == APP_MIME_TYPE)) {
+        extensions.insert("io.modelcontextprotocol/ui".into(), json!({}));
+    }
+    if resources().any(|file| file.skill().is_some()) {
+        let settings = json!({ "directoryRead": true });
+        extensions.insert("io.modelcontextprotocol/skills".into(), settings);
+    }
+    extensions
 }

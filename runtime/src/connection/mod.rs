@@ -17,6 +17,7 @@ mod relay;
 mod replicas;
 mod session;
 mod shape;
+mod skills;
 mod subscribe;
 mod switchboard;
 mod turn;

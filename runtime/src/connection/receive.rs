@@ -243,6 +243,9 @@ impl Turn<'_> {
             Method::ReadResource(read) => self.read_resource(read),
             Method::Complete(complete) => self.complete(complete),
             Method::List(list, page) => self.list(list, page.cursor),
+            Method::ListSkills(page) => self.list_skills(page.cursor),
+            Method::GetSkill(skill) => self.get_skill(&skill.uri),
+            Method::ReadDirectory(folder) => self.read_directory(&folder.uri, folder.cursor),
             Method::Discover => self.discover(),
             Method::Initialize(hello) => self.initialize(hello),
             Method::SetLevel(wanted) => {

@@ -27,7 +27,9 @@ pub(super) fn success(
     subject: &Subject,
 ) -> Reply {
     let (function, revision) = (&call.function, responder.revision);
-    let read = |contents: Resource| {
+    let read = |mut contents: Resource| {
+        // Hosts look here for an app's origins.
+        contents.meta = function.meta().cloned();
         let named = function
             .location
             .iter()

@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use schemars::SchemaGenerator;
 use serde_json::Value;
 
-use super::{Source, State};
+use super::{Skill, Source, State};
 use crate::api::{Domain, FromSettings, SchemaFn, StartError, Startup, ToolError};
 
 /// One `#[mcp_domain]`.
@@ -13,6 +13,7 @@ pub struct DomainEntry {
     /// The doc comment; may be empty.
     pub instructions: &'static str,
     pub source: Source,
+    pub skills: &'static [Skill],
     pub build: fn() -> Build,
 }
 

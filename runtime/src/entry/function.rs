@@ -3,7 +3,7 @@ use std::{pin::Pin, time::Duration};
 use serde_json::Value;
 pub use toolrack_schema::{Bound, Type};
 
-use super::{ArgError, Args, Need, Source, State};
+use super::{App, ArgError, Args, Need, Source, State};
 use crate::api::{Annotations, Ctx, Output, SchemaFn, ToolError};
 
 /// One `#[mcp_tool]`, `#[mcp_prompt]` or `#[mcp_resource]`.
@@ -65,6 +65,8 @@ pub struct Options {
     pub annotations: Option<fn() -> Annotations>,
     /// Whether clients may subscribe to a resource.
     pub changes: bool,
+    pub app: Option<&'static App>,
+    pub app_only: bool,
     /// The `lint` rules that this function is excused from.
     pub allow: &'static [&'static str],
 }
@@ -90,6 +92,8 @@ impl Options {
         icon: None,
         annotations: None,
         changes: false,
+        app: None,
+        app_only: false,
         allow: &[],
     };
 }

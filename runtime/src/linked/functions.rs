@@ -6,7 +6,7 @@ use futures_util::future::{BoxFuture, ready};
 use serde_json::{Map, Value};
 use toolrack_schema::{Input, Problems};
 
-use super::{adapters::adapt, crates::check_linked, domains::Domains};
+use super::{adapters::adapt, crates::check_linked, domains::Domains, embedded};
 use crate::{
     api::{Ctx, Icon, Json, Output, State, ToolError, ToolOutput},
     catalog::{
@@ -26,6 +26,9 @@ impl Provider for Linked {
         for domain in DOMAINS {
             let (name, source) = (domain.name, domain.source);
             listing.domain(name, domain.instructions);
+            for file in (domain.skills.iter()).flat_map(|skill| embedded::files_of(skill, domain)) {
+                listing.add(file);
+            }
             if let Some(first) = sources.insert(name.replace('-', "_"), source) {
                 let problem =
                     format!("the domain `{name}` is defined twice: at {first} and at {source}");
@@ -35,7 +38,11 @@ impl Provider for Linked {
         for entry in FUNCTIONS {
             if listing.serves(entry.domain) {
                 let state = self.0.states.of(entry.domain).cloned();
-                listing.add(define(entry, state, listing));
+                let mut definition = define(entry, state, listing);
+                if let Some(page) = embedded::link_app(&mut definition, entry.options) {
+                    listing.add(page);
+                }
+                listing.add(definition);
             } else {
                 listing.unserved.push(claim(entry));
             }

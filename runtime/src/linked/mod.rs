@@ -3,6 +3,7 @@
 mod adapters;
 mod crates;
 mod domains;
+mod embedded;
 mod functions;
 
 pub(crate) use crates::identity;

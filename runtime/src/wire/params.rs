@@ -17,6 +17,9 @@ pub(crate) enum Method<'a> {
     ReadResource(Read),
     Complete(Complete),
     List(List, Paginated),
+    ListSkills(Paginated),
+    GetSkill(Located),
+    ReadDirectory(Located),
     Discover,
     Initialize(Initialize),
     SetLevel(SetLevel),
@@ -47,6 +50,9 @@ impl<'a> Method<'a> {
             "prompts/list" => list(List::Prompts),
             "resources/list" => list(List::Resources),
             "resources/templates/list" => list(List::Templates),
+            "skills/list" => from_object(params).map(Self::ListSkills),
+            "skills/get" => from_object(params).map(Self::GetSkill),
+            "resources/directory/read" => from_object(params).map(Self::ReadDirectory),
             "server/discover" => Ok(Self::Discover),
             "initialize" => from_object(params).map(Self::Initialize),
             "logging/setLevel" => from_object(params).map(Self::SetLevel),
@@ -156,6 +162,12 @@ pub(crate) struct Filter {
 
 #[derive(Deserialize)]
 pub(crate) struct Paginated {
+    pub cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Located {
+    pub uri: String,
     pub cursor: Option<String>,
 }
 

@@ -6,6 +6,9 @@ use serde_json::{Map, Number, Value, value::RawValue};
 use super::{params::Filter, revision::Revision};
 use crate::api::{Content, Icon, LogLevel, Message, Resource};
 
+/// The media type of an app's page.
+pub(crate) const APP_MIME_TYPE: &str = "text/html;profile=mcp-app";
+
 #[derive(Serialize)]
 pub(crate) struct Empty {}
 
@@ -33,6 +36,8 @@ pub(crate) struct ServerCapabilities {
     pub resources: Option<Offer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub completions: Option<Empty>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub extensions: Map<String, Value>,
 }
 
 #[derive(Clone, Copy, Serialize)]

@@ -4,6 +4,7 @@ mod arguments;
 mod concurrency;
 mod direct;
 mod embedded;
+mod extensions;
 mod injection;
 mod observers;
 mod pipeline;

@@ -1,5 +1,6 @@
 //! The screener, called as a client calls it, over a folder and over a real S3 server.
 
+mod app;
 mod bucket;
 mod demo;
 mod errors;

@@ -15,7 +15,7 @@ pub(super) async fn get(app: &App, head: &Parts, address: Option<IpAddr>) -> Res
     if let Some(refusal) = app.limit_rate(&visitor.caller, head, address) {
         return refusal;
     }
-    let (mut servers, mut tools) = (Vec::new(), Vec::new());
+    let [mut servers, mut tools, mut prompts, mut resources] = [const { Vec::new() }; 4];
     for domain in &app.driver.pipeline.registry.catalog().domains {
         let (name, caller) = (domain.name(), visitor.in_domain(domain.name()));
         if caller.is_anonymous() && !domain.is_public {
@@ -40,8 +40,23 @@ pub(super) async fn get(app: &App, head: &Parts, address: Option<IpAddr>) -> Res
                 "enabled": tool.is_enabled(),
             })
         }));
+        let others = domain.functions.iter();
+        for other in others.filter(|other| other.is_enabled() && domain.shows(other, &caller)) {
+            if let Some(at) = &other.location {
+                resources.push(json!({ "domain": name, "uri": at.uri }));
+            } else if other.primitive() == Primitive::Prompt {
+                prompts.push(json!({ "domain": name, "name": other.name() }));
+            }
+        }
     }
     let server = &app.driver.identity;
-    let catalog = json!({ "name": server.name, "version": server.version, "servers": servers, "tools": tools });
+    let catalog = json!({
+        "name": server.name,
+        "version": server.version,
+        "servers": servers,
+        "tools": tools,
+        "prompts": prompts,
+        "resources": resources,
+    });
     response::uncached(response::json(StatusCode::OK, catalog.to_string()))
 }

@@ -31,8 +31,9 @@ const currentTheme = () => ({ theme: darkScheme.matches ? "dark" : "light" });
  */
 export async function appFrame(call, signal) {
   const { tool, values, result } = call;
-  const read = post(tool.endpoint, "resources/read", { uri: tool._meta?.ui?.resourceUri });
-  const [{ text, blob, _meta }] = (await query(read, signal)).contents;
+  const uri = tool._meta?.ui?.resourceUri;
+  const read = await query(post(tool.endpoint, "resources/read", { uri, _meta: UNATTENDED }), signal);
+  const [{ text, blob, _meta = call.siblings().find((item) => item.uri === uri)?._meta }] = read.contents;
   const html = text ?? new TextDecoder().decode(Uint8Array.from(atob(blob), (byte) => byte.charCodeAt(0)));
 
   const frame = make("iframe", { className: "app", title: `The app of ${tool.name}` });

@@ -40,8 +40,8 @@ export async function loadCatalog(token, signal) {
     const tool = items.get(name) ?? itemOf("tool", source, { name, description });
     items.set(name, { ...tool, domain, enabled, deprecated });
   }
-  for (const { name, domain } of index.prompts ?? []) Object.assign(items.get(`prompt:${name}`) ?? {}, { domain });
-  for (const { uri, domain } of index.resources ?? []) Object.assign(items.get(`resource:${uri}`) ?? {}, { domain });
+  for (const { name, domain } of index.prompts) Object.assign(items.get(`prompt:${name}`) ?? {}, { domain });
+  for (const { uri, domain } of index.resources) Object.assign(items.get(`resource:${uri}`) ?? {}, { domain });
   return { name: index.name, version: index.version, sources, items: [...items.values()].sort(inListOrder) };
 }
 
@@ -92,8 +92,8 @@ async function itemsOf(source, signal) {
  */
 function itemOf(kind, { endpoint, domain, capabilities }, listing) {
   const { name, description = "", annotations, _meta } = listing;
-  const common = { kind, name, description, endpoint, domain, enabled: true };
-  if (kind === "tool") return { ...common, key: name, inputSchema: listing.inputSchema ?? {}, annotations, _meta };
+  const common = { kind, name, description, endpoint, domain, enabled: true, _meta };
+  if (kind === "tool") return { ...common, key: name, inputSchema: listing.inputSchema ?? {}, annotations };
   const uri = listing.uri ?? listing.uriTemplate;
   /** @type {{ name: string, description?: string, required?: boolean }[]} */
   const parameters = listing.arguments ?? variablesOf(listing.uriTemplate ?? "");

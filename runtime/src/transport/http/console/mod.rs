@@ -68,11 +68,16 @@ static PAGE: LazyLock<Page> = LazyLock::new(|| {
 /// An app's code cannot run under the page's policy, so its frame is a document of its own. The
 /// sandbox leaves it no origin, however it is opened.
 const FRAME_POLICY: &str = "sandbox allow-scripts allow-forms; frame-ancestors 'self'";
+const FRAME: &str = concat!(
+    "<!doctype html><script>",
+    include_str!("frame.js"),
+    "</script>"
+);
 
 pub(super) fn get(uri: &Uri) -> Response {
     let fixed = HeaderValue::from_static;
     let (html, policy) = match uri.query() {
-        Some("frame") => (include_str!("frame.html"), fixed(FRAME_POLICY)),
+        Some("frame") => (FRAME, fixed(FRAME_POLICY)),
         _ => (PAGE.html.as_str(), PAGE.policy.clone()),
     };
     let mut response = response::with_type(StatusCode::OK, "text/html; charset=utf-8", html);

@@ -1,0 +1,170 @@
+//! Apps and skills, as a client finds them.
+
+use serde_json::{Value, json};
+use toolrack::{Caller, Server, prelude::*, testing::TestClient};
+
+#[cfg_attr(feature = "skills", mcp_domain(skills = "skills"))]
+#[cfg_attr(not(feature = "skills"), mcp_domain)]
+struct Teahouse;
+
+/// Lists the teas.
+#[mcp_tool(domain = Teahouse, ui = "menu.html", scope = "tea:read")]
+async fn list_teas() -> &'static str {
+    "Sencha"
+}
+
+/// Shows where tea grows.
+#[mcp_tool(
+    domain = Teahouse,
+    ui = "menu.html",
+    app_only,
+    connect_domains = "https://api.example.com",
+    resource_domains = ["https://*.example.com", "https://tiles.example.org:8443"]
+)]
+async fn show_gardens() {}
+
+/// Needs a setting that nobody has.
+#[mcp_tool(domain = Teahouse, ui = "menu.html", requires = ["TEAHOUSE_KEY"])]
+async fn order_tea() {}
+
+async fn teahouse() -> TestClient {
+    let server = Server::builder().without_environment();
+    server
+        .setting("MCP_DOMAINS", "teahouse")
+        .test_client()
+        .await
+        .unwrap()
+}
+
+async fn read(client: &TestClient, uri: &str) -> Result<Value, Value> {
+    let result = client
+        .request("resources/read", json!({ "uri": uri }))
+        .await;
+    result.map(|mut result| result["contents"][0].take())
+}
+
+#[tokio::test]
+async fn a_tool_names_its_page_and_keeps_its_result() {
+    let client = teahouse().await;
+    let tools = client.tools().await;
+    let uri = "ui://teahouse/list_teas.html";
+    assert_eq!(tools[0]["_meta"]["ui"], json!({ "resourceUri": uri }));
+    assert_eq!(tools[1]["_meta"]["ui"]["visibility"], json!(["app"]));
+    assert_eq!(client.call("list_teas", json!({})).await.text(), "Sencha");
+
+    let page = read(&client, uri).await.unwrap();
+    let html = page["text"].as_str().unwrap();
+    assert!(html.starts_with("<!doctype html>") && html.trim_end().ends_with("<p>The menu</p>"));
+    assert!(html.contains("function connectToHost("));
+    assert_eq!(page["mimeType"], "text/html;profile=mcp-app");
+    assert_eq!(page["_meta"], json!({ "ui": { "csp": {} } }));
+}
+
+#[tokio::test]
+async fn a_page_carries_its_origins() {
+    let page = read(&teahouse().await, "ui://teahouse/show_gardens.html").await;
+    let expected = json!({
+        "connectDomains": ["https://api.example.com"],
+        "resourceDomains": ["https://*.example.com", "https://tiles.example.org:8443"],
+    });
+    assert_eq!(page.unwrap()["_meta"]["ui"]["csp"], expected);
+}
+
+#[tokio::test]
+async fn a_page_is_as_closed_as_its_tool() {
+    let client = teahouse().await.as_caller(Caller::user("guest"));
+    for (tool, is_open) in [
+        ("list_teas", false),
+        ("order_tea", false),
+        ("show_gardens", true),
+    ] {
+        let uri = format!("ui://teahouse/{tool}.html");
+        assert_eq!(read(&client, &uri).await.is_ok(), is_open, "{tool}");
+        let listed = client.request("resources/list", json!({})).await.unwrap();
+        assert_eq!(listed.to_string().contains(&uri), is_open, "{tool}");
+    }
+}
+
+#[cfg(feature = "skills")]
+#[tokio::test]
+async fn a_skill_lists_its_whole_header_and_each_visible_file() {
+    use base64::{Engine, prelude::BASE64_STANDARD};
+    use sha2::{Digest, Sha256};
+
+    let client = teahouse().await;
+    let listed = client.request("skills/list", json!({})).await.unwrap();
+    let [tea, pot] = &listed["skills"].as_array().unwrap()[..] else {
+        panic!("{listed}");
+    };
+    assert_eq!(pot["uri"], "skill://warm-pot/SKILL.md");
+    let header = json!({
+        "name": "brew-tea",
+        "description": "Brews tea: green or black.\n",
+        "metadata": { "minutes": [2, 4.5] },
+    });
+    assert_eq!(tea["frontmatter"], header);
+    let got = client
+        .request("skills/get", json!({ "uri": tea["uri"] }))
+        .await;
+    assert_eq!(&got.unwrap()["skill"], tea);
+
+    let mut uris = Vec::new();
+    for file in tea["resources"].as_array().unwrap() {
+        let uri = file["uri"].as_str().unwrap();
+        let contents = read(&client, uri).await.unwrap();
+        let bytes = match contents["text"].as_str() {
+            Some(text) => text.into(),
+            None => BASE64_STANDARD
+                .decode(contents["blob"].as_str().unwrap())
+                .unwrap(),
+        };
+        let digest: String = Sha256::digest(&bytes)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        assert_eq!(file["digest"], format!("sha256:{digest}"));
+        assert_eq!(file["size"], bytes.len());
+        uris.push(uri.strip_prefix("skill://brew-tea/").unwrap());
+    }
+    assert_eq!(
+        uris,
+        [
+            "SKILL.md",
+            "notes/green%20%7Btea%7D.txt",
+            "notes/old/leaf.bin"
+        ]
+    );
+}
+
+#[cfg(feature = "skills")]
+#[tokio::test]
+async fn a_folder_gives_its_own_children_and_nothing_else_is_a_folder() {
+    let client = teahouse().await;
+    let children = async |uri| {
+        client
+            .request("resources/directory/read", json!({ "uri": uri }))
+            .await
+    };
+    let notes = children("skill://brew-tea/notes/").await.unwrap();
+    let types = notes["resources"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|child| &child["mimeType"]);
+    assert_eq!(types.collect::<Vec<_>>(), ["text/plain", "inode/directory"]);
+
+    for uri in [
+        "skill://brew-tea/SKILL.md",
+        "skill://brew",
+        "ui://teahouse",
+        "skill://",
+        "",
+    ] {
+        assert_eq!(children(uri).await.unwrap_err()["code"], -32602, "{uri}");
+    }
+    let file = json!({ "uri": "skill://brew-tea/notes/old/leaf.bin" });
+    assert_eq!(
+        client.request("skills/get", file).await.unwrap_err()["code"],
+        -32602
+    );
+}

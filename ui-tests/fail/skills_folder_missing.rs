@@ -1,0 +1,6 @@
+use toolrack::prelude::*;
+
+#[mcp_domain(skills = "skils")]
+struct Math;
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolrack::prelude::*;
+
+#[mcp_domain(skills = "skills")]
+struct Math;
+
+fn main() {}
