@@ -7,7 +7,7 @@ import { ANN, guardedFixture } from "./servers.ts";
 
 const { FIREFOX, SCREENSHOTS } = process.env;
 
-test("in Firefox: a token, the filter, a form, progress and a question", async (t) => {
+test("in Firefox: a token, the filter, a form, progress, a question and an app", async (t) => {
   // Puppeteer's profile turns off updates and telemetry. Whatever is left ends at a closed port.
   const proxy = { type: 1, http: "127.0.0.1", http_port: 1, ssl: "127.0.0.1", ssl_port: 1, failover_direct: false };
   const extraPrefsFirefox = Object.fromEntries(Object.entries(proxy).map(([key, value]) => [`network.proxy.${key}`, value]));
@@ -53,5 +53,13 @@ test("in Firefox: a token, the filter, a form, progress and a question", async (
   await page.click(".question .primary");
   await page.waitForSelector(".status .good");
   assert.equal(await textOf(".result"), "Sent to Lima.");
-  assert.deepEqual(faults, []);
+
+  await choose("show_reach");
+  await page.type("[data-name=url]", "http://127.0.0.1:1/");
+  await page.click(".call");
+  // The app asks for this link once it has tried everything else.
+  assert.equal(await textOf(".log a"), "http://127.0.0.1:1/");
+  assert.match(await textOf(".log pre"), /calls count_waiters/);
+  const blocked = faults.map((fault) => String(fault).includes("connect-src 'none'"));
+  assert.deepEqual(blocked, [true, true], String(faults));
 });
