@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { button, call, drive, ended, field, focused, listed, open, rewrite, snap } from "./page.ts";
-import { workbench } from "./servers.ts";
+import { conformance, workbench } from "./servers.ts";
 
 drive("tools are filtered by words and domain, and show their state", async (page) => {
   await open(page, "use_key");
@@ -54,4 +54,17 @@ drive("of 5,000 tools the page holds a few hundred, and finds any", async (page)
   await page.keyboard.press("Enter");
   await focused(page.getByRole("heading", { name: "get_report_4321" }));
   await button(page, "Call").waitFor();
+});
+
+drive("the list follows the server's changes, and leaves the form alone", async (page) => {
+  await open(page, "prompt:test_prompt_with_arguments", conformance);
+  const other = await page.context().newPage();
+  await open(other, "test_trigger_tool_change", conformance);
+  await field(page, "arg1").fill("half-typ");
+  for (const state of ["attached", "detached"] as const) {
+    await call(other);
+    await page.getByRole("link", { name: "test_passing_tool" }).waitFor({ state });
+  }
+  await focused(field(page, "arg1"));
+  assert.equal(await field(page, "arg1").inputValue(), "half-typ");
 });

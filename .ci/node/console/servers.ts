@@ -69,4 +69,5 @@ export const guardedFixture = shared(() => serve(FIXTURE, () => ({ MCP_API_KEYS:
 export const workbench = shared(() =>
   serve("toolrack-server --domains lens,workflow", () => ({ WORKBENCH_DATABASE_URL: "sqlite://workbench.db" })),
 );
+export const conformance = shared(() => serve("examples/conformance", () => ({ MCP_STORE_URL: "memory:" })));
 export const screener = shared(() => serve("toolrack-server --demo --domains screener"));

@@ -21,7 +21,8 @@ use crate::{
         Cache, Responder, Revision, RpcError,
         params::{Initialize, List},
         results::{
-APP_MIME_TYPE,             Discovered, Empty, Initialized, Items, Listed, Offer, ResultMeta, ServerCapabilities,
+            APP_MIME_TYPE, Discovered, Empty, Initialized, Items, Listed, Offer, ResultMeta,
+            ServerCapabilities,
         },
     },
 };

@@ -23,14 +23,15 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 
 /// Adds a tool's `_meta.ui`, and gives its page. Whoever may call the tool may read the page.
 pub(super) fn link_app(tool: &mut Definition, options: &Options) -> Option<Definition> {
-    let spec = &mut tool.spec;
     if options.app_only {
-        ui_of(spec)?.insert("visibility".into(), json!(["app"]));
+        ui_of(tool)?.insert("visibility".into(), json!(["app"]));
     }
     let app = options.app?;
+    let spec = &tool.spec;
     let name = format!("{}.html", spec.name);
     let uri = format!("ui://{}/{name}", spec.domain);
-    ui_of(spec)?.insert("resourceUri".into(), uri.as_str().into());
+    ui_of(tool)?.insert("resourceUri".into(), uri.as_str().into());
+    let spec = &mut tool.spec;
     // Hosts from before the extension was final look here.
     spec.meta.as_mut()?["ui/resourceUri"] = uri.as_str().into();
 
@@ -53,11 +54,13 @@ pub(super) fn link_app(tool: &mut Definition, options: &Options) -> Option<Defin
 }
 
 /// `None` if the tool's own `_meta` has another shape, which startup then reports.
-fn ui_of(spec: &mut Spec) -> Option<&mut Map<String, Value>> {
-    let meta = spec.meta.get_or_insert_with(|| json!({})).as_object_mut()?;
-    meta.entry("ui")
-        .or_insert_with(|| json!({}))
-        .as_object_mut()
+fn ui_of(tool: &mut Definition) -> Option<&mut Map<String, Value>> {
+    let meta = tool.spec.meta.get_or_insert_with(|| json!({}));
+    let ui = meta.as_object_mut()?.entry("ui").or_insert(json!({}));
+    if !ui.is_object() {
+        tool.mistakes.push("its _meta.ui must be an object".into());
+    }
+    ui.as_object_mut()
 }
 
 /// Browsers skip the page's own doctype, and merge its `html` and `head` into those begun here.
@@ -149,6 +152,8 @@ fn resource(mut spec: Spec, uri: String, mime_type: &str, bytes: Cow<'static, [u
         template: Arc::new(UriTemplate::parse(&uri).expect("it has no braces")),
         uri,
         mime_type: mime_type.to_owned(),
+        annotations: None,
+        changes: false,
     });
     let mut definition = Definition::new(spec);
     definition.handler = Ok(Arc::new(Contents(bytes)));
