@@ -19,7 +19,7 @@ pub(crate) enum Method<'a> {
     List(List, Paginated),
     ListSkills(Paginated),
     GetSkill(Located),
-    ReadDirectory(Located),
+    ReadDirectory(Directory),
     Discover,
     Initialize(Initialize),
     SetLevel(SetLevel),
@@ -166,7 +166,7 @@ pub(crate) struct Paginated {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Located {
+pub(crate) struct Directory {
     pub uri: String,
     pub cursor: Option<String>,
 }
