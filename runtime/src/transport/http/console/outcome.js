@@ -9,7 +9,7 @@ export class Outcome {
   #onStatus;
   /** The milliseconds that the call's requests took, without those spent on answering. */
   #elapsed = 0;
-  /** @type {Map<string, { question: object, answer: import("./question.js").Answer }>} */
+  /** @type {Map<string, { schema: unknown, answer: import("./question.js").Answer }>} */
   #answered = new Map();
 
   /** @param {(status: string) => void} onStatus */
@@ -86,9 +86,10 @@ export class Outcome {
     this.#setStatus("Waiting for you", "warn");
     this.#part(".progress").hidden = true;
     const earlier = this.#answered.get(key);
-    const refused = sameJson(earlier?.question, question) ? earlier?.answer : undefined;
+    // The message of a question that comes again may have gained the reason.
+    const refused = sameJson(earlier?.schema, question.requestedSchema) ? earlier?.answer : undefined;
     const answer = await ask(this.#part(".result"), question, refused, signal);
-    this.#answered.set(key, { question, answer });
+    this.#answered.set(key, { schema: question.requestedSchema, answer });
     return answer;
   }
 
