@@ -7,8 +7,9 @@ use rmcp::{
     model::{ClientConfig, Implementation, ProtocolVersion},
     service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService},
     transport::{
-        StreamableHttpClientTransport, Transport, async_rw::AsyncRwTransport,
-        streamable_http_client::StreamableHttpClientTransportConfig,
+        StreamableHttpClientTransport, Transport,
+        async_rw::AsyncRwTransport,
+        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use serde_json::json;
@@ -198,16 +199,25 @@ async fn greet(
     };
     match timeout(TIME_TO_START, client.serve_with_lifecycle(tap, mode)).await {
         Ok(Ok(service)) => Ok(service),
-        Ok(Err(error)) => {
-            let cause = match &error {
-                ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
-                    with_causes(&**fallback)
-                }
-                other => with_causes(other),
-            };
-            Err(shortened(&entry.private.redact(cause), 1000))
-        }
+        Ok(Err(error)) => Err(shortened(&entry.private.redact(cause_of(&error)), 1000)),
         Err(_) => Err(format!("it did not answer within {TIME_TO_START:?}")),
+    }
+}
+
+/// rmcp's own message hides the cause, or buries it in the names of types.
+fn cause_of(error: &ClientInitializeError) -> String {
+    match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => cause_of(fallback),
+        ClientInitializeError::TransportError { error, .. } => {
+            match error
+                .error
+                .downcast_ref::<StreamableHttpError<reqwest::Error>>()
+            {
+                Some(StreamableHttpError::Client(error)) => with_causes(error),
+                _ => with_causes(&*error.error),
+            }
+        }
+        other => with_causes(other),
     }
 }
 

@@ -256,3 +256,38 @@ async fn the_upstream_gets_our_credentials_and_never_the_callers() {
         "{seen}"
     );
 }
+
+#[tokio::test]
+async fn an_old_client_is_spared_what_its_revision_lacks() {
+    let link = toolrack::ResourceLink::new("note://a", "A");
+    let url = upstream([
+        own("link", move |_, _| std::future::ready(link.clone())),
+        own("typed", |_, _| async { 1 }),
+    ])
+    .await;
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("mcp.json");
+    std::fs::write(
+        &file,
+        json!({ "servers": { "up": { "url": url } } }).to_string(),
+    )
+    .unwrap();
+    let (listener, front) = listener().await;
+    let builder = Server::builder().local_only();
+    let (server, _) = serve(builder.provider(Gateway::from_file(file)), listener).await;
+    eventually("it is listed", async || {
+        !names(&server.client()).await.is_empty()
+    })
+    .await;
+
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    for (name, text) in [("up_link", "A: note://a"), ("up_typed", r#"{"result":1}"#)] {
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": name } });
+        let request = (client.post(&front).json(&call))
+            .header("Accept", "application/json")
+            .header("MCP-Protocol-Version", "2025-03-26");
+        let reply: Value = request.send().await.unwrap().json().await.unwrap();
+        let expected = json!({ "content": [{ "type": "text", "text": text }] });
+        assert_eq!(reply["result"], expected, "{reply}");
+    }
+}
