@@ -12,12 +12,13 @@ class Workload:
     params: dict[str, object]
     expected: str
     extra_headers: dict[str, str] = field(default_factory=dict)
+    capabilities: dict[str, object] = field(default_factory=dict)
 
     @property
     def body(self) -> str:
         meta = {
             "io.modelcontextprotocol/protocolVersion": REVISION,
-            "io.modelcontextprotocol/clientCapabilities": {},
+            "io.modelcontextprotocol/clientCapabilities": self.capabilities,
         }
         request = {"jsonrpc": "2.0", "id": 1, "method": self.method, "params": {**self.params, "_meta": meta}}
         return json.dumps(request, separators=(",", ":"))

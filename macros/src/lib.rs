@@ -56,6 +56,9 @@ use crate::function::Kind;
 /// | `name = "..."`, `title = "..."` | The function's name, and that name in title case, unless given. |
 /// | `read_only`, `destructive`, `idempotent`, `open_world` | MCP's annotations. Each also takes `= false`. |
 /// | `deprecated`, `deprecated = "..."` | Marks the description. The tool still works. |
+/// | `task`, `task = "required"` | A call may outlast the client's timeout, and has an hour. `"required"` refuses clients without the tasks extension. |
+/// | `resume` | A task starts again if its process stops. Finished `once` steps are not repeated. |
+/// | `at_most_once` | Adds a required `idempotency_key` argument. A repeat gets the first result. |
 /// | `requires = "KEY"`, or a list | Disables the tool unless these settings are set. |
 /// | `enabled = path` | `fn(&Domain) -> bool`, or `-> Result<(), impl Display>` to give the reason. |
 /// | `scope = "orders:write"` | The scope that a caller needs. |

@@ -87,6 +87,31 @@ impl Input {
         })
     }
 
+    /// The same object with one more key, which is required. `schema` must be a sound one.
+    #[must_use]
+    pub fn with_required(&self, key: &str, schema: &Value) -> Self {
+        let extended = |root: &Value| {
+            let mut root = root.clone();
+            root["properties"][key] = schema.clone();
+            match root["required"].as_array_mut() {
+                Some(required) if required.iter().any(|name| name == key) => {}
+                Some(required) => required.push(key.into()),
+                None => root["required"] = vec![key].into(),
+            }
+            root
+        };
+        Self {
+            published: extended(&self.published),
+            enforced: Shape::of_excerpt(extended(self.enforced.whole())),
+            contract: self.contract.as_ref().map(extended),
+            params: self.params.clone(),
+            flattened: self.flattened.clone(),
+            may_hide_aliases: self.may_hide_aliases,
+            unreadable: self.unreadable.clone(),
+            keys_that_count: KeysThatCount::default(),
+        }
+    }
+
     /// The schema that clients get.
     pub fn published(&self) -> &Value {
         &self.published

@@ -180,6 +180,10 @@ fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
         let name = Ident::new(name, Span::call_site());
         fields.push(quote!(#name: ::core::option::Option::Some(#value)));
     }
+    for name in &options.durability {
+        let name = Ident::new(name, Span::call_site());
+        fields.push(quote!(#name: true));
+    }
     if let Some(note) = &options.deprecated {
         fields.push(quote!(deprecated: ::core::option::Option::Some(#note)));
     }

@@ -4,6 +4,7 @@
 mod app;
 mod arg;
 mod check;
+mod durability;
 mod emit;
 mod options;
 mod param;

@@ -6,7 +6,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::{Error, LitInt, LitStr, Path, Result};
 
-use super::{Kind, app, uri::Uri};
+use super::{Kind, app, durability, uri::Uri};
 use crate::{
     errors::{Errors, fail},
     names,
@@ -55,6 +55,7 @@ pub struct FunctionOptions {
     pub deprecated: Option<String>,
     /// MCP's annotations, each under the name of its option.
     pub hints: Vec<(&'static str, bool)>,
+    pub durability: Vec<&'static str>,
     pub requires: Option<Vec<LitStr>>,
     pub enabled: Option<Path>,
     pub scope: Option<LitStr>,
@@ -82,7 +83,7 @@ impl FunctionOptions {
     pub fn parse(kind: Kind, tokens: TokenStream, errors: &mut Errors) -> Self {
         let (known, required) = match kind {
             Kind::Tool => (
-                [COMMON, HINTS, TOOL, app::OPTIONS].concat(),
+                [COMMON, HINTS, TOOL, app::OPTIONS, durability::OPTIONS].concat(),
                 &[COMMON[0]][..],
             ),
             Kind::Prompt => (COMMON.to_vec(), &[COMMON[0]][..]),
@@ -105,6 +106,7 @@ impl FunctionOptions {
             title: options.read("title", errors, Given::string),
             deprecated: options.read("deprecated", errors, deprecated),
             hints: hints(&options, errors),
+            durability: durability::flags(&options, errors),
             requires: options.read("requires", errors, requires),
             enabled: options.read("enabled", errors, Given::function),
             scope: options.read("scope", errors, scope),

@@ -8,6 +8,7 @@ mod changes;
 mod prompts;
 mod questions;
 mod resources;
+mod tasks;
 mod tools;
 
 use std::process::ExitCode;
@@ -26,5 +27,9 @@ toolrack::link!();
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    Server::builder().provider(changes::Toggled).run_cli().await
+    Server::builder()
+        .provider(changes::Toggled)
+        .middleware(tasks::ask_before_the_task)
+        .run_cli()
+        .await
 }

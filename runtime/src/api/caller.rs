@@ -198,7 +198,6 @@ impl Caller {
         })
     }
 
-    #[expect(dead_code)]
     pub(crate) fn from_snapshot(snapshot: CallerSnapshot) -> Self {
         snapshot.0.map_or(Self::anonymous(), Self::known)
     }

@@ -19,6 +19,7 @@ pub(crate) mod states;
 
 pub use annotations::{Annotations, Role};
 pub use caller::Caller;
+pub(crate) use caller::CallerSnapshot;
 pub use content::{Audio, Content, Image, Message, Resource, ResourceLink, ResourcePage};
 pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
 pub(crate) use domain::StartFailure;

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     task::Waker,
@@ -17,6 +17,7 @@ use super::{
     invocation::{Invocation, Job},
     room::Room,
     round::Round,
+    tether::Tether,
 };
 use crate::{
     api::{
@@ -37,6 +38,10 @@ pub(crate) struct CallState {
     pub(super) function_returned: AtomicBool,
     pub(super) room: Room,
     pub(super) built: Built,
+    /// Only a call that is on record has one.
+    pub(super) tether: OnceLock<Arc<Tether>>,
+    /// Once this is set, the call sees only what a restart would leave it.
+    pub(super) stored_caller: OnceLock<Caller>,
     over: AtomicBool,
     ended: Notify,
     asking: Mutex<Asking>,
@@ -64,6 +69,8 @@ impl CallState {
             function_returned: AtomicBool::new(false),
             room: Room::default(),
             built: Built::default(),
+            tether: OnceLock::new(),
+            stored_caller: OnceLock::new(),
             over: AtomicBool::new(false),
             ended: Notify::new(),
             asking: Mutex::new(Asking {
@@ -86,6 +93,19 @@ impl CallState {
         asking.round.take_if(|round| round.is_interrupted())
     }
 
+    /// Its answers and finished steps, or null.
+    pub(super) fn history(&self) -> Value {
+        (lock(&self.asking).round.as_deref()).map_or(Value::Null, Round::history)
+    }
+
+    pub(super) fn adopt_steps(&self, history: &Value) {
+        self.in_round(|round| round.adopt_steps(history));
+    }
+
+    fn is_detached(&self) -> bool {
+        (self.tether.get()).is_some_and(|tether| tether.is_detached.load(Ordering::SeqCst))
+    }
+
     fn in_round<T>(&self, change: impl FnOnce(&mut Round) -> T) -> T {
         let mut asking = lock(&self.asking);
         let result = change(asking.round.get_or_insert_default());
@@ -98,11 +118,11 @@ impl CallState {
 
 impl Host for CallState {
     fn caller(&self) -> &Caller {
-        &self.call.client.caller
+        self.stored_caller.get().unwrap_or(&self.call.client.caller)
     }
 
     fn http(&self) -> Option<&Parts> {
-        self.call.client.http.as_deref()
+        (self.call.client.http.as_deref()).filter(|_| self.stored_caller.get().is_none())
     }
 
     fn states(&self) -> &States {
@@ -141,12 +161,17 @@ impl Host for CallState {
     }
 
     fn progress(&self, done: usize, total: Option<usize>, message: &str) {
-        self.call.client.outbox.progress(done, total, message);
+        if let Some(tether) = self.tether.get() {
+            tether.progress(done, total, message);
+        }
+        if !self.is_detached() {
+            self.call.client.outbox.progress(done, total, message);
+        }
     }
 
     fn log(&self, level: LogLevel, data: Value) {
         let (client, logger) = (&self.call.client, self.call.function.name());
-        if client.log_level.is_some_and(|least| level >= least) {
+        if client.log_level.is_some_and(|least| level >= least) && !self.is_detached() {
             let logged = Logged {
                 level,
                 logger,
@@ -186,6 +211,20 @@ impl Host for CallState {
 
     fn remember(&self, key: &str, value: Value) {
         self.in_round(|round| round.remember(key, value));
+    }
+
+    fn hold_back(&self, is_held_back: bool) {
+        if let Some(tether) = self.tether.get() {
+            tether.has_begun.store(!is_held_back, Ordering::SeqCst);
+        }
+    }
+
+    fn persist(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            if let Some(tether) = self.tether.get() {
+                tether.step(self.call.function.durability.resume).await;
+            }
+        })
     }
 
     fn step(&self, running: bool) {

@@ -10,7 +10,7 @@ use crate::{
     },
     catalog::Spec,
     platform::{Panicked, random},
-    wire::results::InputRequired,
+    wire::{results::InputRequired, tasks::TaskFields},
 };
 
 pub(crate) enum Ending {
@@ -21,6 +21,8 @@ pub(crate) enum Ending {
     Unsupported(Capability),
     /// The function found that the caller lacks this scope.
     Denied(String),
+    /// It goes on as this task.
+    Task(Box<TaskFields>),
 }
 
 pub(crate) struct Failed {
@@ -32,7 +34,7 @@ pub(crate) struct Failed {
 impl Ending {
     pub(super) fn outcome(&self) -> Outcome {
         match self {
-            Self::Done(_) => Outcome::Success,
+            Self::Done(_) | Self::Task(_) => Outcome::Success,
             Self::Failed(failed) => failed.outcome,
             Self::Questions(_) => Outcome::InputRequired,
             Self::Unsupported(_) => Outcome::ExpectedError,

@@ -37,11 +37,22 @@ pub(crate) struct Client {
     pub account: Account,
     pub http: Option<Arc<Parts>>,
     pub capabilities: Capabilities,
+    pub collection: Collection,
     pub outbox: Arc<Outbox>,
     pub log_level: Option<LogLevel>,
     /// The W3C `traceparent` and `tracestate` from the request's `_meta`.
-    #[cfg_attr(not(feature = "otel"), expect(dead_code))]
     pub trace: Option<(String, String)>,
+}
+
+/// How a client collects the result of a task tool.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Collection {
+    /// With the tasks extension.
+    Task,
+    /// In the reply if it is ready soon, and otherwise from `get_task_result`.
+    Handle,
+    /// In the reply, however long that takes.
+    Wait,
 }
 
 /// What a client sends to go on with a call that has asked questions.
@@ -51,6 +62,13 @@ pub(crate) struct Resumption {
 }
 
 impl Invocation {
+    pub fn collection(&self) -> Collection {
+        match self.function.is_task() {
+            true => self.client.collection,
+            false => Collection::Wait,
+        }
+    }
+
     pub fn method(&self) -> &'static str {
         match (&self.job, self.function.primitive) {
             (Job::Complete(..), _) => "completion/complete",

@@ -134,6 +134,9 @@ impl Next {
         self.call.state.layers_passed.store(self.layer, Relaxed);
         if self.layer == self.chain.middleware.len() {
             let (call, _memory) = (&self.call, self.admitted?);
+            if call.spec().is_task() || call.spec().is_at_most_once() {
+                return Box::pin(run::on_record(&call.state, &call.ctx, call.arguments())).await;
+            }
             return run::function(&call.state, &call.ctx, call.arguments()).await;
         }
         let (call, chain, layer) = (self.call.clone(), self.chain.clone(), self.layer);

@@ -21,11 +21,13 @@ mod room;
 mod round;
 mod run;
 mod seal;
+mod tasks;
+mod tether;
 
 pub(crate) use access::{authorise, find};
 pub(crate) use arguments::IgnoredArguments;
 pub(crate) use ending::{Ending, Failed};
-pub(crate) use invocation::{Client, Invocation, Job, Resumption};
+pub(crate) use invocation::{Client, Collection, Invocation, Job, Resumption};
 #[cfg(feature = "http")]
 pub(crate) use limits::Visit;
 pub(crate) use limits::{Account, Lease, Limits, Rate};
@@ -37,3 +39,4 @@ pub(crate) use outbox::{Outbox, Taken};
 pub(crate) use pipeline::{Admitted, Pipeline};
 pub(crate) use questions::Posed;
 pub(crate) use seal::Sealer;
+pub(crate) use tasks::{Reader, TaskError, Tasks};

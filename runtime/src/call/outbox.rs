@@ -66,6 +66,10 @@ impl Outbox {
         was_empty
     }
 
+    pub fn is_empty(&self) -> bool {
+        lock(&self.queue).messages.is_empty()
+    }
+
     pub(super) fn progress(&self, done: usize, total: Option<usize>, message: &str) {
         let Some(token) = &self.progress_token else {
             return;

@@ -1,7 +1,13 @@
 //! Admits a call, and runs it to its end.
 
-use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll};
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::{Arc, OnceLock},
+    task::Poll,
+};
 
+use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use tracing::Span;
 
@@ -9,7 +15,7 @@ use super::{
     arguments::{self, IgnoredArguments},
     context::CallState,
     ending::Ending,
-    invocation::{Invocation, Job, Resumption},
+    invocation::{Collection, Invocation, Job, Resumption},
     limits::{Lease, Limits},
     middleware::{Chain, Middleware, Next},
     observe::{Finished, Observers, span_of},
@@ -29,9 +35,16 @@ pub(crate) struct Pipeline {
     pub limits: Arc<Limits>,
     pub observers: Observers,
     pub sealer: Sealer,
+    /// A server without a store has none.
+    pub(super) supervisor: OnceLock<Arc<dyn Supervisor>>,
     chain: Arc<Chain>,
     ignored: IgnoredArguments,
     watchdog: Watchdog,
+}
+
+/// Runs the calls that go on record, and may outlive their requests.
+pub(super) trait Supervisor: Send + Sync {
+    fn run(self: Arc<Self>, round: Admitted) -> BoxFuture<'static, Ending>;
 }
 
 /// A call that has its slot. Dropping it, or the future that runs it, cancels it.
@@ -41,9 +54,9 @@ pub(crate) struct Admitted {
 }
 
 /// Sees to it that the call is observed once, however it ends.
-struct Record {
-    pipeline: Arc<Pipeline>,
-    state: Arc<CallState>,
+pub(super) struct Record {
+    pub pipeline: Arc<Pipeline>,
+    pub state: Arc<CallState>,
     span: Span,
     outcome: Outcome,
     error_code: Option<String>,
@@ -63,6 +76,7 @@ impl Pipeline {
         let watched = limits.clone();
         Arc::new(Self {
             registry,
+            supervisor: OnceLock::new(),
             chain: Arc::new(Chain {
                 middleware,
                 limits: limits.clone(),
@@ -120,33 +134,61 @@ impl Pipeline {
 impl Admitted {
     /// Runs one round. Also returns the call, with its arguments repaired.
     pub async fn run(self) -> (Ending, Arc<CallState>) {
-        let Self { first, mut record } = self;
-        let (pipeline, state, span) = (&record.pipeline, &record.state, &record.span);
-        pipeline.watchdog.wake();
-        let result = {
-            let mut work = pin!(first.run());
-            let round = poll_fn(|cx| match span.in_scope(|| work.as_mut().poll(cx)) {
-                Poll::Ready(result) => Poll::Ready(
-                    result
-                        .and_then(|output| run::check_result(state, output))
-                        .map(Ending::Done),
-                ),
-                Poll::Pending => match state.take_interrupted_round(cx.waker()) {
-                    Some(round) => Poll::Ready(round.end(&state.call, &pipeline.sealer)),
-                    None => Poll::Pending,
-                },
-            });
-            round.await
-        };
-        let ending = result.unwrap_or_else(|error| {
-            let redactor = &pipeline.registry.surroundings.redactor;
-            span.in_scope(|| Ending::of_error(error, &state.call.function, redactor))
-        });
-        record.outcome = ending.outcome();
-        if let Ending::Failed(failed) = &ending {
-            record.error_code = Some(failed.code.clone().into_owned());
+        let call = &self.record.state.call;
+        if (call.function.is_at_most_once() || call.collection() != Collection::Wait)
+            && let Some(supervisor) = self.record.pipeline.supervisor.get().cloned()
+        {
+            let state = self.record.state.clone();
+            return (supervisor.run(self).await, state);
         }
+        let Self { first, mut record } = self;
+        let ending = run_round(first, &record.pipeline, &record.state, &record.span).await;
+        record.note(&ending);
         (ending, record.state.clone())
+    }
+
+    /// The round, and what has it observed when it is dropped.
+    pub(super) fn split(self) -> (BoxFuture<'static, Ending>, Record) {
+        let Self { first, record } = self;
+        let (pipeline, state, span) = (
+            record.pipeline.clone(),
+            record.state.clone(),
+            record.span.clone(),
+        );
+        let round = async move { run_round(first, &pipeline, &state, &span).await };
+        (Box::pin(round), record)
+    }
+}
+
+async fn run_round(first: Next, pipeline: &Pipeline, state: &CallState, span: &Span) -> Ending {
+    pipeline.watchdog.wake();
+    let result = {
+        let mut work = pin!(first.run());
+        let round = poll_fn(|cx| match span.in_scope(|| work.as_mut().poll(cx)) {
+            Poll::Ready(result) => Poll::Ready(
+                result
+                    .and_then(|output| run::check_result(state, output))
+                    .map(Ending::Done),
+            ),
+            Poll::Pending => match state.take_interrupted_round(cx.waker()) {
+                Some(round) => Poll::Ready(round.end(&state.call, &pipeline.sealer)),
+                None => Poll::Pending,
+            },
+        });
+        round.await
+    };
+    result.unwrap_or_else(|error| {
+        let redactor = &pipeline.registry.surroundings.redactor;
+        span.in_scope(|| Ending::of_error(error, &state.call.function, redactor))
+    })
+}
+
+impl Record {
+    pub fn note(&mut self, ending: &Ending) {
+        self.outcome = ending.outcome();
+        if let Ending::Failed(failed) = ending {
+            self.error_code = Some(failed.code.clone().into_owned());
+        }
     }
 }
 

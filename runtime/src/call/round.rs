@@ -132,6 +132,17 @@ impl Round {
         self.history.steps.insert(key.to_owned(), value);
     }
 
+    pub fn history(&self) -> Value {
+        json!(self.history)
+    }
+
+    /// Takes on the finished steps of a stored [`history`](Self::history).
+    pub fn adopt_steps(&mut self, history: &Value) {
+        if let Ok(stored) = History::deserialize(history) {
+            self.history.steps.extend(stored.steps);
+        }
+    }
+
     pub fn count_step(&mut self, running: bool) {
         self.running_steps = if running {
             self.running_steps + 1
@@ -162,7 +173,7 @@ impl Round {
 }
 
 /// Binds the state to the caller, the function and its arguments.
-fn binding(call: &Invocation) -> Vec<u8> {
+pub(super) fn binding(call: &Invocation) -> Vec<u8> {
     let function = &call.function;
     let (owner, noun) = (call.client.caller.owner(), function.primitive().noun());
     let mut bound = json!([owner, noun, function.name(), call.arguments]);

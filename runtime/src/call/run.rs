@@ -1,6 +1,7 @@
 //! Runs the function under its timeout and the panic guard, and checks what it returns.
 
 use std::{
+    borrow::Cow,
     future::poll_fn,
     pin::pin,
     sync::atomic::Ordering::Relaxed,
@@ -11,8 +12,8 @@ use serde_json::Value;
 
 use super::{context::CallState, invocation::Job};
 use crate::{
-    api::{Ctx, Output, Payload, ToolError, ctx::Host, error::Kind},
-    catalog::{Function, Remark},
+    api::{Caller, Ctx, Output, Payload, ToolError, ctx::Host, error::Kind},
+    catalog::{Function, IDEMPOTENCY_KEY, Remark},
     platform::{before, catch_panic},
 };
 
@@ -52,6 +53,30 @@ pub(super) async fn function(
     };
     state.function_returned.store(true, Relaxed);
     result?
+}
+
+/// Runs a task or an `at_most_once` tool, once its record is stored.
+pub(super) async fn on_record(
+    state: &CallState,
+    ctx: &Ctx,
+    arguments: &Value,
+) -> Result<Output, ToolError> {
+    let options = state.call.function.durability;
+    if let Some(tether) = state.tether.get() {
+        let key = arguments[IDEMPOTENCY_KEY].as_str();
+        tether.begin(key.filter(|_| options.at_most_once)).await?;
+    }
+    if options.resume {
+        let caller = Caller::from_snapshot(state.call.client.caller.snapshot());
+        state.stored_caller.get_or_init(|| caller);
+    }
+    let mut arguments = Cow::Borrowed(arguments);
+    if options.adds_key
+        && let Value::Object(own) = arguments.to_mut()
+    {
+        own.shift_remove(IDEMPOTENCY_KEY);
+    }
+    function(state, ctx, &arguments).await
 }
 
 pub(super) fn disabled(function: &Function, reason: &str) -> ToolError {

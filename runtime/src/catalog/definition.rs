@@ -79,6 +79,7 @@ impl Definition {
             (spec.meta().filter(|meta| !meta.is_object()))
                 .map(|_| "its _meta must be an object".to_owned()),
             (spec.concurrency == Some(0)).then(|| "its concurrency must be at least 1".to_owned()),
+            spec.check_durability().err(),
             super::mirrored::headers_of(spec.input_schema()).err(),
         ];
         let mut mistakes: Vec<_> = mistakes.into_iter().flatten().collect();

@@ -20,6 +20,8 @@ pub(crate) struct Endpoint {
     pub is_public: bool,
     /// Whether a refresh may change its lists.
     pub changes: bool,
+    /// Whether calls of some of its tools become tasks.
+    pub has_tasks: bool,
     /// In name order, disabled ones too.
     pub functions: Vec<Arc<Function>>,
     /// The most specific URI first.
@@ -47,6 +49,7 @@ impl Endpoint {
             instructions: String::new(),
             is_public: false,
             changes: false,
+            has_tasks: functions.iter().any(|function| function.is_for_tasks()),
             functions,
             resources,
             filters: filters.to_vec(),
@@ -88,6 +91,7 @@ impl Endpoint {
     /// Whether a filter makes the function unknown to this caller.
     pub fn hides(&self, function: &Function, caller: &Caller) -> bool {
         function.primitive == Primitive::Tool
+            && !function.is_for_tasks()
             && !self.filters.iter().all(|shows| shows(function, caller))
     }
 

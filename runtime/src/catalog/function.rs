@@ -41,9 +41,11 @@ impl Function {
         stats: Arc<Stats>,
     ) -> Self {
         let mut spec = definition.spec;
+        spec.apply_durability();
         spec.timeout = spec.timeout.min(LONGEST_TIMEOUT);
         let handler = match surroundings.states.why_disabled(&spec.domain) {
             Some(reason) => Err(reason.clone()),
+            None if spec.is_for_tasks() => definition.handler,
             None if surroundings.read_only && !spec.is_read_only() => {
                 Err("This server is read-only (MCP_READ_ONLY).".to_owned())
             }

@@ -6,6 +6,8 @@ use super::{
     definition::{Definition, check_domain},
     function::Function,
     provider::{AnyProvider, Claim, Listing, Surroundings},
+    spec::Primitive,
+    task_tools::TASK_TOOL_NAMES,
 };
 use crate::{
     api::{Notifier, ToolError},
@@ -95,6 +97,16 @@ impl Listed {
                 let stats = earlier_stats.get(&(spec.primitive, spec.name()));
                 let stats = stats.map(|&stats| stats.clone()).unwrap_or_default();
                 let function = Function::new(definition, provider.name(), &surroundings, stats);
+                if let Some(option) = function.needs_a_store()
+                    && function.is_enabled()
+                    && surroundings.store.is_none()
+                {
+                    listed.problems.push(format!(
+                        "the tool `{}` has `{option}`, which needs a store. Set MCP_STORE_URL: postgres://… for replicas, sqlite://FILE for one machine, or memory: for one process that may forget.",
+                        function.name()
+                    ));
+                    continue;
+                }
                 listed.functions.push(Arc::new(function));
             }
         }
@@ -105,10 +117,15 @@ impl Listed {
     pub fn clashes<'a>(&'a self, others: impl Iterator<Item = &'a Self>) -> Vec<String> {
         let mut claimed = HashMap::new();
         let mut clashes = Vec::new();
-        let theirs = others
-            .flat_map(|listed| &listed.claims)
-            .map(|claim| (claim, false));
-        for (claim, is_own) in theirs.chain(self.claims.iter().map(|claim| (claim, true))) {
+        let others: Vec<_> = others.collect();
+        let mut functions = others
+            .iter()
+            .chain([&self])
+            .flat_map(|listed| &listed.functions);
+        let for_tasks = functions.find(|tool| tool.is_task()).map(claims_for_tasks);
+        let theirs = (others.iter().flat_map(|listed| &listed.claims)).map(|claim| (claim, false));
+        let own = self.claims.iter().chain(for_tasks.iter().flatten());
+        for (claim, is_own) in theirs.chain(own.map(|claim| (claim, true))) {
             // Some clients turn `-` into `_`.
             let name = (
                 claim.primitive.noun(),
@@ -138,4 +155,13 @@ fn claim_of(Definition { spec, .. }: &Definition) -> Claim {
         uri: (spec.location.as_ref()).map(|at| (at.uri.clone(), at.template.shape())),
         source: spec.notes.source.clone(),
     }
+}
+
+fn claims_for_tasks(task: &Arc<Function>) -> [Claim; 2] {
+    TASK_TOOL_NAMES.map(|name| Claim {
+        primitive: Primitive::Tool,
+        name: name.to_owned(),
+        uri: None,
+        source: format!("{}, for the task tool `{}`", task.notes.source, task.name()),
+    })
 }

@@ -3,6 +3,7 @@
 
 mod change;
 mod definition;
+mod durability;
 mod endpoint;
 mod function;
 mod listed;
@@ -13,11 +14,13 @@ mod run_time;
 mod snapshot;
 mod spec;
 mod stats;
+mod task_tools;
 mod turns;
 mod uri_template;
 
 pub(crate) use change::Change;
 pub use definition::{Definition, Handler};
+pub(crate) use durability::IDEMPOTENCY_KEY;
 pub(crate) use endpoint::{Endpoint, Filter};
 pub(crate) use function::Function;
 pub(crate) use mirrored::MirroredHeader;
@@ -28,10 +31,11 @@ pub use provider::{Listing, Provider};
 pub(crate) use registry::Registry;
 pub use run_time::{Prompt, ResourceTemplate, Tool};
 pub(crate) use snapshot::Catalog;
-pub(crate) use spec::{Embedded, Hints, Location, Notes};
+pub(crate) use spec::{Durability, Embedded, Hints, Location, Notes, Reach};
 pub use spec::{Primitive, Spec};
 #[cfg(feature = "http")]
 pub(crate) use stats::LATENCY_BOUNDS;
 pub(crate) use stats::Remark;
+pub(crate) use task_tools::TaskTools;
 pub(crate) use turns::Turn;
 pub(crate) use uri_template::UriTemplate;

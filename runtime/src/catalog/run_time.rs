@@ -76,8 +76,9 @@ macro_rules! shared_options {
                 self
             }
 
-            /// How long one call may run. The default is 60 seconds.
+            /// How long one call may run. The default is 60 seconds, and for a task an hour.
             pub fn timeout(mut self, timeout: Duration) -> Self {
+                self.0.spec.notes.has_own_timeout = true;
                 self.0.spec.timeout = timeout;
                 self
             }
@@ -161,6 +162,31 @@ impl Tool {
     /// Says whether it reaches outside services.
     pub fn open_world(mut self, is: bool) -> Self {
         self.0.spec.hints.open_world = Some(is);
+        self
+    }
+
+    /// Makes each call a task, which may outlast the client's timeout.
+    pub fn task(mut self) -> Self {
+        self.0.spec.durability.task = true;
+        self
+    }
+
+    /// Makes it a task, and refuses clients without the tasks extension.
+    pub fn task_required(mut self) -> Self {
+        self.0.spec.durability.is_task_required = true;
+        self.task()
+    }
+
+    /// Starts its [`task`](Self::task) again if the process stops. Finished `once` steps are not
+    /// repeated.
+    pub fn resume(mut self) -> Self {
+        self.0.spec.durability.resume = true;
+        self
+    }
+
+    /// Adds a required `idempotency_key` argument. A repeat with that key gets the first result.
+    pub fn at_most_once(mut self) -> Self {
+        self.0.spec.durability.at_most_once = true;
         self
     }
 

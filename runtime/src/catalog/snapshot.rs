@@ -5,6 +5,7 @@ use super::{
     function::Function,
     listed::Listed,
     provider::Surroundings,
+    spec::Reach,
 };
 
 /// All that is served at one moment. It never changes: a refresh makes a new one.
@@ -43,14 +44,20 @@ impl Catalog {
         // A provider may add to any domain.
         let changes = lists.iter().any(|listed| listed.changes);
         let domains = gathered.into_iter().map(|(name, domain)| {
-            let mut endpoint = Endpoint::new(Some(name.to_owned()), domain.functions, filters);
+            let functions = with_task_tools(domain.functions, Reach::Domain, surroundings);
+            let mut endpoint = Endpoint::new(Some(name.to_owned()), functions, filters);
             endpoint.instructions = domain.instructions.to_owned();
             endpoint.is_public = surroundings.is_public(name);
             endpoint.changes = changes;
             Arc::new(endpoint)
         });
         let domains: Vec<_> = domains.collect();
-        let mut everything = Endpoint::new(None, functions().cloned().collect(), filters);
+        let all = with_task_tools(
+            functions().cloned().collect(),
+            Reach::Everything,
+            surroundings,
+        );
+        let mut everything = Endpoint::new(None, all, filters);
         everything.instructions = joined_instructions(&domains, surroundings);
         everything.is_public = !domains.is_empty() && domains.iter().all(|domain| domain.is_public);
         everything.changes = changes;
@@ -71,6 +78,24 @@ impl Catalog {
             .binary_search_by(|other| other.name().cmp(domain));
         Some(&self.domains[found.ok()?])
     }
+}
+
+/// They join the domain of a task tool, and a public one if there is any, so that whoever can start
+/// a task can collect it.
+fn with_task_tools(
+    mut functions: Vec<Arc<Function>>,
+    reach: Reach,
+    surroundings: &Surroundings,
+) -> Vec<Arc<Function>> {
+    let tasks = (functions.iter()).filter(|function| function.is_task() && function.is_enabled());
+    let host = tasks.min_by_key(|task| (!task.is_public, task.domain()));
+    if let (Some(host), Some(tools)) = (host, &surroundings.task_tools) {
+        let added = tools.definitions(host.domain(), reach);
+        functions.extend(
+            added.map(|(tool, stats)| Arc::new(Function::new(tool, "", surroundings, stats))),
+        );
+    }
+    functions
 }
 
 fn joined_instructions(domains: &[Arc<Endpoint>], surroundings: &Surroundings) -> String {

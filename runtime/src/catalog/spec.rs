@@ -49,6 +49,7 @@ pub struct Spec {
     pub(crate) location: Option<Location>,
     pub(crate) embedded: Option<Embedded>,
     pub(crate) hints: Hints,
+    pub(crate) durability: Durability,
     pub(crate) deprecated: bool,
     pub(crate) scope: Option<String>,
     pub(crate) timeout: Duration,
@@ -89,6 +90,26 @@ pub(crate) struct Hints {
     pub open_world: Option<bool>,
 }
 
+/// How a tool's calls outlive their requests.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Durability {
+    pub task: bool,
+    pub is_task_required: bool,
+    pub resume: bool,
+    pub at_most_once: bool,
+    /// Whether `idempotency_key` is an argument that the function itself does not take.
+    pub adds_key: bool,
+    /// Only `get_task_result` and `cancel_task` have one.
+    pub reach: Option<Reach>,
+}
+
+/// Whose tasks one of those two tools finds.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    Domain,
+    Everything,
+}
+
 /// What only the function's author is told, by `list`, `lint`, `docs` and startup.
 #[derive(Clone, Default)]
 pub(crate) struct Notes {
@@ -98,6 +119,7 @@ pub(crate) struct Notes {
     pub requires: &'static [&'static str],
     /// Whether its domain's state decides if it is enabled.
     pub has_switch: bool,
+    pub has_own_timeout: bool,
     pub has_timeout_from_state: bool,
     /// The `lint` rules that it is excused from.
     pub allow: Vec<String>,
@@ -127,6 +149,7 @@ impl Spec {
             location: None,
             embedded: None,
             hints: Hints::default(),
+            durability: Durability::default(),
             deprecated: false,
             scope: None,
             timeout: Duration::from_secs(60),
@@ -175,9 +198,10 @@ impl Spec {
         self.input.published()
     }
 
-    /// The JSON Schema of a typed result, as published.
+    /// The JSON Schema of a typed result, as published. A task tool publishes none, since its reply
+    /// may be a handle.
     pub fn output_schema(&self) -> Option<&Value> {
-        self.output.as_deref().map(Output::published)
+        (self.output.as_deref().map(Output::published)).filter(|_| !self.is_task())
     }
 
     /// Whether it is marked `read_only`. Prompts and resources always are.
@@ -188,6 +212,21 @@ impl Spec {
     /// Whether it may destroy something. As in MCP, a write may unless it says otherwise.
     pub fn is_destructive(&self) -> bool {
         !self.is_read_only() && self.hints.destructive != Some(false)
+    }
+
+    /// Whether it is marked `task`.
+    pub fn is_task(&self) -> bool {
+        self.durability.task
+    }
+
+    /// Whether it is marked `at_most_once`.
+    pub fn is_at_most_once(&self) -> bool {
+        self.durability.at_most_once
+    }
+
+    /// Whether it is `get_task_result` or `cancel_task`, which no filter or mode takes from a list.
+    pub(crate) fn is_for_tasks(&self) -> bool {
+        self.durability.reach.is_some()
     }
 
     /// Whether it is marked `deprecated`.

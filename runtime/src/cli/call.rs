@@ -50,7 +50,7 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
     logging::log_panics(&server);
     let client = LocalClient::new(server.driver().clone());
     let params = json!({ "name": name, "arguments": arguments });
-    let reply = client.request("tools/call", params, &answers, show).await;
+    let reply = client.call(params, &answers, show).await;
     server.shutdown().await;
 
     let mut text = LocalClient::text_of(&reply);

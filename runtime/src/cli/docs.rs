@@ -175,6 +175,18 @@ fn facts(function: &Function) -> String {
     ] {
         facts.extend(value.map(|value| if value { yes } else { no }.to_owned()));
     }
+    let options = function.durability;
+    for (is_on, fact) in [
+        (options.task, "Runs as a task."),
+        (
+            options.is_task_required,
+            "Needs a client with the tasks extension.",
+        ),
+        (options.resume, "Resumes after a restart."),
+        (options.at_most_once, "Runs at most once for a key."),
+    ] {
+        facts.extend(is_on.then(|| fact.to_owned()));
+    }
     facts.extend(
         function
             .scope()

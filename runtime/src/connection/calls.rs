@@ -30,6 +30,7 @@ impl<'a> Turn<'a> {
         call: Call<'_>,
     ) -> Result<Answer, RpcError> {
         let function = call::find(self.endpoint, primitive, &call.name, &self.peer.caller)?;
+        self.check_task_support(function)?;
         let arguments = match call.arguments {
             Value::Null => Map::new().into(),
             object @ Value::Object(_) => object,
@@ -126,6 +127,7 @@ impl<'a> Turn<'a> {
             account: self.peer.account,
             http: self.peer.http.clone(),
             capabilities: Capabilities::default(),
+            collection: self.terms.collection,
             outbox: self.outbox(),
             log_level: self.terms.log_level.filter(|_| self.peer.streams),
             trace: trace_field(self.meta.traceparent.as_deref())

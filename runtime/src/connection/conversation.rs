@@ -50,6 +50,7 @@ impl Conversation {
                 (Ending::Failed(failed), _) => {
                     return shape::failure(responder, failed, call, &self.subject);
                 }
+                (Ending::Task(task), _) => return shape::task(responder, &task, call),
                 (Ending::Unsupported(capability), _) => return self.unsupported(capability, call),
                 (Ending::Denied(scope), _) => {
                     let (name, is_anonymous) =

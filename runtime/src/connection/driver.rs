@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::Caller,
-    call::{Pipeline, Refused},
+    call::{Pipeline, Refused, Tasks},
     platform::until,
     settings::GeneralSettings,
     wire::{
@@ -33,6 +33,8 @@ const LAST_OBSERVATIONS: Duration = Duration::from_secs(2);
 pub(crate) struct Driver {
     pub pipeline: Arc<Pipeline>,
     pub identity: Implementation,
+    /// A server without a store has none.
+    pub(super) tasks: Option<Arc<Tasks>>,
     pub lifecycle: Lifecycle,
     pub(super) switchboard: Arc<Switchboard>,
     pub(super) keep_alive: Duration,
@@ -46,6 +48,7 @@ pub(crate) struct Driver {
 impl Driver {
     pub fn new(
         pipeline: Arc<Pipeline>,
+        tasks: Option<Arc<Tasks>>,
         identity: Implementation,
         settings: &GeneralSettings,
     ) -> Arc<Self> {
@@ -61,6 +64,7 @@ impl Driver {
         Arc::new(Self {
             replicas: Replicas::new(switchboard.process, store, settings),
             pipeline,
+            tasks,
             lifecycle: Lifecycle::default(),
             switchboard,
             keep_alive: Duration::from_secs(settings.mcp_keep_alive_secs.into()),
@@ -106,12 +110,18 @@ impl Driver {
     /// Lets calls in flight finish, cuts those that outlast `patience`, and waits for the observers.
     pub async fn drain(&self, patience: Duration) {
         let (limits, observers) = (&self.pipeline.limits, &self.pipeline.observers);
-        let is_idle = || limits.calls_in_flight() == 0 && !self.lifecycle.is_busy();
+        let is_recording = || self.tasks.iter().any(|tasks| tasks.is_busy());
+        let is_idle =
+            || limits.calls_in_flight() == 0 && !self.lifecycle.is_busy() && !is_recording();
         let deadline = Instant::now() + patience;
         self.lifecycle.enter(Phase::Draining);
+        self.tasks.iter().for_each(|tasks| tasks.drain());
         if !until(deadline, is_idle).await && limits.calls_in_flight() > 0 {
             let in_flight = limits.calls_in_flight();
             tracing::warn!(target: "toolrack", in_flight, "stopped waiting for calls (MCP_SHUTDOWN_TIMEOUT_SECS)");
+        }
+        if let Some(tasks) = &self.tasks {
+            tasks.interrupt().await;
         }
         self.lifecycle.enter(Phase::Cut);
         until(Instant::now() + LAST_WORDS, is_idle).await;

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::SystemTime};
 
+use futures_util::future::OptionFuture;
 use serde_json::value::to_raw_value;
 use tokio::time::{Instant, sleep};
 
@@ -29,7 +30,7 @@ const LONGEST_URI: usize = 2048;
 
 impl Turn<'_> {
     pub(super) fn listen(self, request: Listen) -> Result<Answer, RpcError> {
-        if !self.offers_changes() {
+        if !(self.offers_changes() || self.peer.listens && self.endpoint.has_tasks) {
             return Err(RpcError::unknown_method(
                 "subscriptions/listen",
                 self.terms.revision,
@@ -44,6 +45,7 @@ impl Turn<'_> {
         if wanted.resource_subscriptions.len() > MOST_SUBSCRIPTIONS {
             return Err(too_many_subscriptions());
         }
+        let mut watch = self.watch_tasks(wanted.task_ids)?;
         let place = self
             .driver
             .pipeline
@@ -59,6 +61,7 @@ impl Turn<'_> {
             prompts_list_changed: changes && wanted.prompts_list_changed,
             resources_list_changed: changes && wanted.resources_list_changed,
             resource_subscriptions: BTreeSet::new(),
+            task_ids: BTreeSet::new(),
         };
         let (ticket, outbox) = (self.ticket(), Arc::<Outbox>::default());
         let (caller, domain, sent) = (
@@ -72,6 +75,9 @@ impl Turn<'_> {
                 if let Ok(Ending::Done(_)) = driver.try_reading(read).await {
                     accepted.resource_subscriptions.insert(uri);
                 }
+            }
+            if let Some(watch) = &mut watch {
+                accepted.task_ids = watch.keep_known().await;
             }
             let acknowledged = Acknowledged {
                 notifications: &accepted,
@@ -87,7 +93,7 @@ impl Turn<'_> {
             let listener = Listener {
                 caller: caller.clone(),
                 domain,
-                outbox: sent,
+                outbox: sent.clone(),
                 kind: Kind::Request(id.to_owned()),
                 lists: lists
                     .into_iter()
@@ -97,7 +103,10 @@ impl Turn<'_> {
                 unread_since: Instant::now().into(),
             };
             let _listening = driver.listeners.add(Arc::new(listener), Some(acknowledged));
-            driver.end_of_listening(&caller).await;
+            tokio::select! {
+                () = driver.end_of_listening(&caller) => {}
+                Some(never) = OptionFuture::from(watch.map(|watch| Box::pin(watch.tell(&sent, id)))) => match never {},
+            }
 
             let meta = SubscriptionMeta {
                 id,

@@ -24,6 +24,7 @@ use crate::{
             APP_MIME_TYPE, Discovered, Empty, Initialized, Items, Listed, Offer, ResultMeta,
             ServerCapabilities,
         },
+        tasks::TASKS_EXTENSION,
     },
 };
 
@@ -228,6 +229,9 @@ fn extensions(endpoint: &Endpoint) -> Map<String, Value> {
     if resources().any(|file| file.skill().is_some()) {
         let settings = json!({ "directoryRead": true });
         extensions.insert("io.modelcontextprotocol/skills".into(), settings);
+    }
+    if endpoint.has_tasks {
+        extensions.insert(TASKS_EXTENSION.into(), json!({}));
     }
     extensions
 }

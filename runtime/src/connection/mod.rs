@@ -20,6 +20,8 @@ mod shape;
 mod skills;
 mod subscribe;
 mod switchboard;
+mod task_watch;
+mod tasks;
 mod turn;
 mod verbatim;
 

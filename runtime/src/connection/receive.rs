@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::Refusal,
-    call::{Lease, Refused},
+    call::{Collection, Lease, Refused},
     catalog::{Endpoint, Primitive},
     wire::{
         Message, Notification, Packet, Reply, Request, Revision, RpcError, id_in,
@@ -219,6 +219,10 @@ impl Driver {
                 id: session.id.filter(|_| session.is_kept),
                 revision,
                 capabilities: (*declared).into(),
+                collection: match declared.has_tasks() {
+                    true => Collection::Task,
+                    false => session.collection,
+                },
                 log_level: *log_level,
                 ..session
             }),
@@ -246,6 +250,7 @@ impl Turn<'_> {
             Method::ListSkills(page) => self.list_skills(page.cursor),
             Method::GetSkill(skill) => self.get_skill(&skill.uri),
             Method::ReadDirectory(folder) => self.read_directory(&folder.uri, folder.cursor),
+            Method::Task(method, params) => self.task(name, method, params),
             Method::Discover => self.discover(),
             Method::Initialize(hello) => self.initialize(hello),
             Method::SetLevel(wanted) => {

@@ -6,7 +6,7 @@ use http::request::Parts;
 
 use crate::{
     api::{Caller, LogLevel, ctx::Capabilities},
-    call::Account,
+    call::{Account, Collection},
     platform::random,
     wire::Revision,
 };
@@ -31,6 +31,7 @@ pub(crate) struct Session {
     pub id: Option<SessionId>,
     pub revision: Revision,
     pub capabilities: Capabilities,
+    pub collection: Collection,
     pub(super) log_level: Option<LogLevel>,
     /// Whether its transport keeps it in this process. Over HTTP the client carries it instead.
     pub(super) is_kept: bool,
@@ -54,6 +55,7 @@ impl Session {
             id: Some(new_id(0)),
             revision: Revision::November2025,
             capabilities: Capabilities::default(),
+            collection: Collection::Handle,
             log_level: Some(LogLevel::Info),
             is_kept: true,
         }
@@ -68,6 +70,7 @@ impl Session {
             id: None,
             revision: Revision::March2025,
             capabilities: Capabilities::default(),
+            collection: Collection::Handle,
             log_level: Some(LogLevel::Info),
             is_kept: false,
         };

@@ -6,11 +6,12 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::verbatim;
 use crate::{
     api::{Content, Outcome, Output, Payload, Resource},
-    call::{Failed, Invocation, Job},
+    call::{Collection, Failed, Invocation, Job},
     catalog::Primitive,
     wire::{
         Cache, Reply, Responder, RpcError,
         results::{Completed, PromptResult, ResourceResult, ToolResult, downgrade},
+        tasks::TaskFields,
     },
 };
 
@@ -89,6 +90,13 @@ pub(super) fn success(
         _ => responder.error(RpcError::internal(
             "The function gave a result of the wrong kind.",
         )),
+    }
+}
+
+pub(super) fn task(responder: Responder<'_>, task: &TaskFields, call: &Invocation) -> Reply {
+    match call.client.collection {
+        Collection::Task => responder.task(task),
+        _ => typed_result(responder, task.handle(call.function.name()), false),
     }
 }
 

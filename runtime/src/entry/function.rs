@@ -51,6 +51,10 @@ pub struct Options {
     pub destructive: Option<bool>,
     pub idempotent: Option<bool>,
     pub open_world: Option<bool>,
+    pub task: bool,
+    pub is_task_required: bool,
+    pub resume: bool,
+    pub at_most_once: bool,
     pub requires: &'static [&'static str],
     pub enabled: Option<EnabledFn>,
     pub scope: Option<&'static str>,
@@ -81,10 +85,14 @@ impl Options {
         destructive: None,
         idempotent: None,
         open_world: None,
+        task: false,
+        is_task_required: false,
+        resume: false,
+        at_most_once: false,
         requires: &[],
         enabled: None,
         scope: None,
-        timeout: Timeout::Fixed(Duration::from_secs(60)),
+        timeout: Timeout::Usual,
         concurrency: None,
         is_blocking: false,
         input_schema: None,
@@ -99,6 +107,7 @@ impl Options {
 }
 
 pub enum Timeout {
+    Usual,
     Fixed(Duration),
     FromState(fn(&State) -> Duration),
 }

@@ -37,9 +37,11 @@ impl Handler for Injecting {
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
         Box::pin(async move {
             let mut ctx = ctx.clone();
+            ctx.host.hold_back(true);
             for need in &self.needs {
                 need(&mut ctx).await?;
             }
+            ctx.host.hold_back(false);
             self.handler.call(&ctx, arguments).await
         })
     }

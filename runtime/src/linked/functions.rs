@@ -10,8 +10,8 @@ use super::{adapters::adapt, crates::check_linked, domains::Domains, embedded};
 use crate::{
     api::{Ctx, Icon, Json, Output, State, ToolError, ToolOutput},
     catalog::{
-        Claim, Definition, Handler, Hints, Listing, Location, Notes, Primitive, Provider, Spec,
-        UriTemplate,
+        Claim, Definition, Durability, Handler, Hints, Listing, Location, Notes, Primitive,
+        Provider, Spec, UriTemplate,
     },
     entry::{Args, CompleteFn, DOMAINS, FUNCTIONS, FunctionEntry, Kind, Timeout},
 };
@@ -178,6 +178,13 @@ fn describe(entry: &FunctionEntry) -> Spec {
         idempotent: options.idempotent,
         open_world: options.open_world,
     };
+    spec.durability = Durability {
+        task: options.task,
+        is_task_required: options.is_task_required,
+        resume: options.resume,
+        at_most_once: options.at_most_once,
+        ..Durability::default()
+    };
     let undocumented = entry
         .params
         .iter()
@@ -186,6 +193,7 @@ fn describe(entry: &FunctionEntry) -> Spec {
         source: entry.source.to_string(),
         requires: options.requires,
         has_switch: options.enabled.is_some(),
+        has_own_timeout: !matches!(options.timeout, Timeout::Usual),
         has_timeout_from_state: matches!(options.timeout, Timeout::FromState(_)),
         allow: options.allow.iter().map(|&rule| rule.to_owned()).collect(),
         undocumented: (options.input_schema.is_none())

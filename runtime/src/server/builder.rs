@@ -20,7 +20,7 @@ use crate::{
 pub struct Builder {
     name: Option<(String, String)>,
     icons: Vec<Icon>,
-    pub(super) settings: Env,
+    pub(crate) settings: Env,
     ignore_environment: bool,
     pub(crate) env_file: Env,
     pub(super) domains: Vec<String>,

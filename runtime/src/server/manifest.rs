@@ -8,6 +8,7 @@ use crate::{
     entry::DOMAINS,
     linked::{self, Domains},
     settings::{Form, StartupError, Variable},
+    store,
 };
 
 pub(crate) struct Manifest {
@@ -38,7 +39,9 @@ impl Builder {
             selected: self.selection(&env),
             public: Vec::new(),
             read_only: false,
-            store: None,
+            // So that no tool is refused for want of one.
+            store: store::open(Some("memory:"), "", false).ok().flatten(),
+            task_tools: None,
             env,
         };
         let registry = self.registry(domains, surroundings);

@@ -12,7 +12,7 @@ use super::{
 use crate::transport::http::Plan;
 use crate::{
     api::{Secret, Startup},
-    call::{IgnoredArguments, Limits, Observers, Pipeline, Rate, Sealer},
+    call::{IgnoredArguments, Limits, Observers, Pipeline, Rate, Sealer, Tasks},
     catalog::{AnyProvider, Catalog, Fixed, Registry, Surroundings},
     connection::Driver,
     linked::{Domains, Linked, StartPlan},
@@ -94,11 +94,14 @@ impl Builder {
             &identity.name,
             is_exposed,
         );
+        let store = problems.take(store).flatten();
+        let tasks = store.clone().map(|store| Tasks::new(store, &settings));
         let surroundings = Surroundings {
             public: names_in(env.get("MCP_PUBLIC_DOMAINS")),
             states: domains.states.clone(),
             read_only: settings.mcp_read_only,
-            store: problems.take(store).flatten(),
+            task_tools: tasks.as_ref().map(Tasks::tools),
+            store,
             env,
             redactor,
             selected,
@@ -138,7 +141,12 @@ impl Builder {
             sealer,
             IgnoredArguments(names_in(settings.mcp_ignored_arguments.as_deref())),
         );
-        let driver = Driver::new(pipeline, identity, &settings);
+        if let Some(tasks) = &tasks {
+            // A file in the user's data directory is opened only at first use.
+            let is_eager = mode != Mode::Local && !self.check && settings.mcp_store_url.is_some();
+            tasks.attach(&pipeline, is_eager);
+        }
+        let driver = Driver::new(pipeline, tasks, identity, &settings);
         driver.start_relay(mode != Mode::Local);
         Ok(Server(Arc::new(Running {
             driver,
@@ -222,6 +230,8 @@ fn log_disabled(catalog: &Catalog, surroundings: &Surroundings) {
         for function in &endpoint.functions {
             if let Err(reason) = &function.handler {
                 tracing::info!(target: "toolrack", domain, tool = function.name(), reason, "disabled");
+            } else if function.is_task() && surroundings.store.is_none() {
+                tracing::warn!(target: "toolrack", domain, tool = function.name(), "a task tool runs as an ordinary call, because an exposed server has no store unless MCP_STORE_URL names one");
             }
         }
     }

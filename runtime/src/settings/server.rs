@@ -101,6 +101,25 @@ pub(crate) struct GeneralSettings {
     /// Where tasks, idempotency keys and messages between replicas are kept: memory:, sqlite://FILE
     /// or postgres://HOST/DATABASE. Unset, a file in your data directory, or nowhere when exposed.
     pub mcp_store_url: Option<Secret>,
+    /// How long a client without the tasks extension waits for a task before it gets a task_id to
+    /// come back with, in seconds. Keep it below the client's own timeout.
+    #[schemars(range(max = 86_400))]
+    pub mcp_task_wait_secs: u32,
+    /// How long a task's result is kept, in seconds.
+    #[schemars(range(min = 1, max = 31_536_000))]
+    pub mcp_task_ttl_secs: u32,
+    /// The most tasks that run at once, on all replicas together.
+    #[schemars(range(min = 1))]
+    pub mcp_max_tasks: u32,
+    /// The most of those that one caller may have.
+    #[schemars(range(min = 1))]
+    pub mcp_max_tasks_per_caller: u32,
+    /// The room in the store for tasks and idempotency keys with their results, in bytes.
+    #[schemars(range(min = 4096))]
+    pub mcp_max_stored_bytes: usize,
+    /// The most of that room that one caller may use, in bytes.
+    #[schemars(range(min = 4096))]
+    pub mcp_max_stored_bytes_per_caller: usize,
     /// How long the user may take over a question, in seconds.
     #[schemars(range(min = 1, max = 86_400))]
     pub mcp_state_ttl_secs: u32,
@@ -143,6 +162,12 @@ impl Default for GeneralSettings {
             mcp_state_key: None,
             mcp_second_state_key: None,
             mcp_store_url: None,
+            mcp_task_wait_secs: 45,
+            mcp_task_ttl_secs: 86_400,
+            mcp_max_tasks: 500,
+            mcp_max_tasks_per_caller: 50,
+            mcp_max_stored_bytes: 512 * MIB,
+            mcp_max_stored_bytes_per_caller: 128 * MIB,
             mcp_state_ttl_secs: 600,
             mcp_max_body_bytes: 4 * MIB,
             mcp_max_depth: 128,

@@ -20,8 +20,12 @@ pub struct TestClient {
 
 impl Builder {
     /// Starts the server in memory and returns a client that acts as the local user. Only what
-    /// [`setting`](Self::setting) gives is set: the process's environment is never read.
-    pub async fn test_client(self) -> Result<TestClient, StartupError> {
+    /// [`setting`](Self::setting) gives is set: the process's environment is never read, and
+    /// the store is in memory unless `MCP_STORE_URL` is given.
+    pub async fn test_client(mut self) -> Result<TestClient, StartupError> {
+        if self.settings.get("MCP_STORE_URL").is_none() {
+            self = self.setting("MCP_STORE_URL", "memory:");
+        }
         Ok(self
             .without_environment()
             .start_as(Mode::Local)
@@ -109,7 +113,7 @@ impl TestClient {
         }
     }
 
-    /// Calls a tool.
+    /// Calls a tool, and waits for its result even if it is a task.
     pub async fn call(&self, tool: &str, arguments: Value) -> TestResult {
         let (mut progress, mut logs) = (Vec::new(), Vec::new());
         let record = |mut notification: Value| {
@@ -120,10 +124,7 @@ impl TestClient {
             }
         };
         let params = json!({ "name": tool, "arguments": arguments });
-        let reply = self
-            .client
-            .request("tools/call", params, &self.answers, record)
-            .await;
+        let reply = self.client.call(params, &self.answers, record).await;
         let endpoint = self.client.driver.pipeline.registry.everything();
         let function = endpoint.find(Primitive::Tool, tool);
         TestResult {
@@ -145,6 +146,7 @@ impl TestClient {
     }
 
     /// Sends any request, such as `prompts/get`, and returns its result or its JSON-RPC error.
+    /// The keys of a `_meta` in `params` replace the usual ones.
     pub async fn request(&self, method: &str, params: Value) -> Result<Value, Value> {
         self.client
             .request(method, params, &self.answers, drop)

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::Caller,
+    call::Collection,
     connection::{Answer, Driver, Frame},
     wire::Revision,
 };
@@ -31,6 +32,7 @@ pub(crate) struct LocalClient {
     pub caller: Caller,
     /// What a test has made up for the function to read.
     pub http: Option<Arc<Parts>>,
+    collection: Collection,
 }
 
 impl LocalClient {
@@ -40,7 +42,24 @@ impl LocalClient {
             driver,
             caller: Caller::local(),
             http: None,
+            collection: Collection::Handle,
         }
+    }
+
+    /// Calls a tool. It has no timeout, so even a task runs as an ordinary call.
+    pub async fn call(
+        &self,
+        params: Value,
+        answers: &[Value],
+        on_notification: impl FnMut(Value),
+    ) -> Result<Value, Value> {
+        let waiting = Self {
+            collection: Collection::Wait,
+            ..self.clone()
+        };
+        waiting
+            .request("tools/call", params, answers, on_notification)
+            .await
     }
 
     /// Sends a request and gives each question the next of `answers`. Returns the result or the
@@ -56,12 +75,16 @@ impl LocalClient {
             [] => json!({}),
             _ => json!({ "elicitation": { "form": {}, "url": {} }, "sampling": {}, "roots": {} }),
         };
+        let given = params["_meta"].take();
         params["_meta"] = json!({
             "io.modelcontextprotocol/protocolVersion": Revision::July2026.name(),
             "io.modelcontextprotocol/clientCapabilities": capabilities,
             "io.modelcontextprotocol/logLevel": "debug",
             "progressToken": 1,
         });
+        for (key, value) in given.as_object().into_iter().flatten() {
+            params["_meta"][key] = value.clone();
+        }
         let mut answers = answers.iter();
         loop {
             let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
@@ -70,7 +93,9 @@ impl LocalClient {
             if result.is_null() {
                 return Err(reply["error"].take());
             }
-            let Some(questions) = result["inputRequests"].as_object() else {
+            // A task shows its questions too, but is answered with `tasks/update`.
+            let is_round = result["resultType"] == "input_required";
+            let Some(questions) = result["inputRequests"].as_object().filter(|_| is_round) else {
                 return Ok(result);
             };
             params["inputResponses"] = json!({});
@@ -104,6 +129,7 @@ impl LocalClient {
         let (driver, pipeline) = (&self.driver, &self.driver.pipeline);
         let mut peer = driver.direct_peer(self.caller.clone());
         (peer.http, peer.mirrors) = (self.http.clone(), false);
+        peer.session.collection = self.collection;
         let (endpoint, memory) = (
             pipeline.registry.everything(),
             pipeline.limits.memory(peer.account),

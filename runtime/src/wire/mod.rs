@@ -7,6 +7,7 @@ mod outgoing;
 pub(crate) mod params;
 pub(crate) mod results;
 mod revision;
+pub(crate) mod tasks;
 
 pub(crate) use error::{RpcError, excerpt};
 pub(crate) use incoming::{Message, Notification, Packet, Request, id_in};

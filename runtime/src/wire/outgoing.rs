@@ -3,7 +3,9 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{error::RpcError, json::Id, results::InputRequired, revision::Revision};
+use super::{
+    error::RpcError, json::Id, results::InputRequired, revision::Revision, tasks::TaskFields,
+};
 
 /// A JSON-RPC response, with what a transport that has statuses needs to know of it.
 pub(crate) struct Reply {
@@ -92,6 +94,10 @@ impl Responder<'_> {
 
     pub fn input_required(self, result: &InputRequired) -> Reply {
         self.respond("input_required", result, 0, None)
+    }
+
+    pub fn task(self, task: &TaskFields) -> Reply {
+        self.respond("task", task, 0, None)
     }
 
     pub fn error(self, error: RpcError) -> Reply {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, value::RawValue};
 use super::{
     error::excerpt,
     json::{Text, from_object, is_id, object},
+    tasks::{TaskMethod, TaskParams},
 };
 use crate::api::{LogLevel, ctx::Capabilities};
 
@@ -20,6 +21,7 @@ pub(crate) enum Method<'a> {
     ListSkills(Paginated),
     GetSkill(Located),
     ReadDirectory(Directory),
+    Task(TaskMethod, TaskParams),
     Discover,
     Initialize(Initialize),
     SetLevel(SetLevel),
@@ -41,6 +43,7 @@ pub(crate) enum List {
 impl<'a> Method<'a> {
     pub(super) fn parse(name: &str, params: &'a str) -> (Meta<'a>, Result<Self, String>) {
         let list = |list| from_object(params).map(|page| Self::List(list, page));
+        let task = |method| from_object(params).map(|params| Self::Task(method, params));
         let mut method = match name {
             "tools/call" => from_object(params).map(Self::CallTool),
             "prompts/get" => from_object(params).map(Self::GetPrompt),
@@ -53,6 +56,9 @@ impl<'a> Method<'a> {
             "skills/list" => from_object(params).map(Self::ListSkills),
             "skills/get" => from_object(params).map(Self::GetSkill),
             "resources/directory/read" => from_object(params).map(Self::ReadDirectory),
+            "tasks/get" => task(TaskMethod::Get),
+            "tasks/update" => task(TaskMethod::Update),
+            "tasks/cancel" => task(TaskMethod::Cancel),
             "server/discover" => Ok(Self::Discover),
             "initialize" => from_object(params).map(Self::Initialize),
             "logging/setLevel" => from_object(params).map(Self::SetLevel),
@@ -81,6 +87,7 @@ impl<'a> Method<'a> {
         match self {
             Self::CallTool(call) | Self::GetPrompt(call) => Some(&call.name),
             Self::ReadResource(read) => Some(&read.uri),
+            Self::Task(_, params) => Some(&params.task_id),
             _ => None,
         }
     }
@@ -158,6 +165,8 @@ pub(crate) struct Filter {
     pub resources_list_changed: bool,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub resource_subscriptions: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub task_ids: BTreeSet<String>,
 }
 
 #[derive(Deserialize)]
@@ -219,6 +228,20 @@ pub(crate) struct ClientCapabilities {
     elicitation: Option<ElicitationModes>,
     sampling: Option<IgnoredAny>,
     roots: Option<IgnoredAny>,
+    extensions: Option<Extensions>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct Extensions {
+    #[serde(rename = "io.modelcontextprotocol/tasks")]
+    tasks: Option<IgnoredAny>,
+}
+
+impl ClientCapabilities {
+    pub fn has_tasks(self) -> bool {
+        self.extensions
+            .is_some_and(|declared| declared.tasks.is_some())
+    }
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]

@@ -13,3 +13,4 @@ mod providers;
 mod schemas;
 mod server;
 mod store;
+mod tasks;

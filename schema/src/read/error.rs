@@ -9,7 +9,7 @@ use super::plan::Plan;
 use crate::check::Problems;
 
 /// A value that its schema accepts and its Rust type does not.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Unreadable {
     /// Such as `filter.ids[2]`.
     pub path: String,

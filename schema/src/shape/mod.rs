@@ -118,6 +118,10 @@ impl Shape {
         }
     }
 
+    pub fn whole(&self) -> &Value {
+        &self.schema
+    }
+
     /// For describing a schema that was cut out of a sound one, so its references may lead nowhere.
     pub fn of_excerpt(schema: Value) -> Self {
         let (nodes, _) = compile::compile(&schema);

@@ -72,7 +72,7 @@ impl<'a> Extraction<'a> {
         if input != document {
             notes.push_str(" It read only the first 100,000 characters.");
         }
-        if let Some(cut) = completion.cut {
+        if let Some(cut) = &completion.cut {
             notes.push_str(&format!(" It was {cut}."));
         }
         Ok(format!("{notes}\n\n{}", quote(&completion.text, 0)))

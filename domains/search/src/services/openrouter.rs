@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolrack::{Secret, StartError};
 
@@ -48,6 +49,7 @@ pub struct Prompt<'a> {
     pub max_tokens: usize,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Completion {
     pub model: String,
     pub text: String,
@@ -55,9 +57,10 @@ pub struct Completion {
     pub tokens: Option<u64>,
     pub searches: Option<u64>,
     /// How the text was cut off, if it was.
-    pub cut: Option<&'static str>,
+    pub cut: Option<String>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Citation {
     pub url: String,
     pub title: String,
@@ -241,8 +244,8 @@ fn read(service: &Service, answer: &Value, model: &Model) -> Result<Completion, 
             .iter()
             .find_map(|name| answer["usage"][name]["web_search_requests"].as_u64()),
         cut: match finish {
-            "length" => Some("cut off at its token limit"),
-            "content_filter" => Some("cut off by a content filter"),
+            "length" => Some("cut off at its token limit".into()),
+            "content_filter" => Some("cut off by a content filter".into()),
             _ => None,
         },
     })

@@ -33,6 +33,8 @@ struct Question {
     domain = "search",
     read_only,
     open_world,
+    task,
+    resume,
     requires = "OPENROUTER_API_KEY",
     timeout = Search::research_timeout,
     allow = ["verb"]
@@ -60,11 +62,16 @@ async fn deep_research(
         prompts.push(question + &attached.prompt);
         notes.push(attached.notes);
     }
+    // Each answer is paid for, so a restart must not ask for it again.
     let jobs = prompts
         .iter()
-        .map(|prompt| in_time(ctx, research(openrouter, prompt, max_tokens)))
-        .collect();
-    let outcomes = steps.all("Researching", jobs).await;
+        .enumerate()
+        .map(|(index, prompt)| async move {
+            let asked = async { Ok(in_time(ctx, research(openrouter, prompt, max_tokens)).await) };
+            ctx.once(&format!("question {index}"), asked).await
+        });
+    let outcomes = steps.all("Researching", jobs.collect()).await;
+    let outcomes: Vec<_> = outcomes.into_iter().collect::<Result<_, _>>()?;
     all_failed(&labels, &outcomes)?;
 
     let mut report = Report::new("Research");
@@ -120,6 +127,7 @@ fn answer(findings: &Findings, mut notes: Vec<String>) -> String {
     notes.extend(
         completion
             .cut
+            .iter()
             .map(|cut| format!("The answer was {cut}. Ask fewer or narrower questions.")),
     );
     format!("- {}\n\n{}", notes.join("\n- "), quote(&completion.text, 0))

@@ -203,3 +203,42 @@ async fn questions_share_the_budget_and_fail_one_by_one() {
         json!([13_333, "low"])
     );
 }
+
+#[tokio::test]
+async fn after_a_restart_only_the_unanswered_question_is_asked_again() {
+    let (services, folder) = (Services::start().await, tempfile::tempdir().unwrap());
+    services.once(CHAT, ok(completion("Paid for."))).await;
+    services.once(CHAT, hang()).await;
+    services.on(CHAT, ok(completion("Asked again."))).await;
+    let url = format!("sqlite://{}", folder.path().join("store.db").display());
+    let store = ("MCP_STORE_URL", url.as_str());
+    let impatient = [
+        store,
+        ("MCP_TASK_WAIT_SECS", "0"),
+        ("MCP_SHUTDOWN_TIMEOUT_SECS", "0"),
+    ];
+    let first = services.client_with(&impatient).await;
+
+    let questions =
+        json!([{ "question": "Why is the sky blue?" }, { "question": "Why is grass green?" }]);
+    let params = json!({ "name": "deep_research", "arguments": { "questions": questions } });
+    let handle = first.request("tools/call", params).await.unwrap();
+    let id = json!({ "task_id": handle["structuredContent"]["task_id"] });
+    services.wait_for(CHAT, 2).await;
+    loop {
+        let handle = first
+            .call("get_task_result", id.clone())
+            .await
+            .json::<Value>();
+        if handle["progress"] == "Researching (1 of 2)" {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    first.server().shutdown().await;
+
+    let second = services.client_with(&[store]).await;
+    let text = success(&second.call("get_task_result", id).await);
+    assert_has(&text, &["> Paid for.", "> Asked again."]);
+    assert_eq!(services.requests(CHAT).await.len(), 3);
+}

@@ -20,7 +20,10 @@ async fn tools_turn_on_with_their_keys() {
         (&KEYS[1..2], &[]),
         (&KEYS[1..3], &["get_reddit_post"]),
         (&KEYS[3..4], &["scrape_links"]),
-        (&KEYS[4..], &["deep_research"]),
+        (
+            &KEYS[4..],
+            &["cancel_task", "deep_research", "get_task_result"],
+        ),
     ];
     for (keys, tools) in cases {
         assert_eq!(
@@ -84,8 +87,10 @@ async fn arguments_keep_the_original_names() {
     assert_eq!(
         signatures.collect::<Vec<_>>(),
         [
+            r#"cancel_task task_id ["task_id"]"#,
             r#"deep_research questions ["questions"]"#,
             r#"get_reddit_post fetch_comments,max_comments,urls,use_llm,what_to_extract ["urls"]"#,
+            r#"get_task_result task_id ["task_id"]"#,
             r#"scrape_links timeout,urls,use_llm,what_to_extract ["urls"]"#,
             r#"search_reddit date_after,queries ["queries"]"#,
             r#"web_search keywords ["keywords"]"#,

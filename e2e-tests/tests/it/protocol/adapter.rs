@@ -153,3 +153,57 @@ async fn a_cancellation_stops_the_tool() {
     };
     patiently("the cancellation", ctx.cancelled()).await;
 }
+
+#[tokio::test]
+async fn a_task_is_started_answered_and_collected_through_rmcp() {
+    let asks = |ctx: toolrack::Ctx, _: Value| async move { ctx.confirm("Sure?").await.to_string() };
+    let tool = toolrack::Tool::new("desk", "export", "Asks.")
+        .task()
+        .handler(asks);
+    let builder = builder().local_only().setting("MCP_STORE_URL", "memory:");
+    let url = stateless(builder.tool(tool)).await;
+    let send = async |method: &str, name: &str, mut params: Value| {
+        let declared =
+            json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
+        params["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": ERAS[0],
+            "io.modelcontextprotocol/clientCapabilities": declared,
+        });
+        let post = (http_client().post(&url))
+            .header("accept", "application/json, text/event-stream")
+            .header("mcp-protocol-version", ERAS[0])
+            .header("mcp-method", method)
+            .header("mcp-name", name)
+            .json(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
+        let mut reply: Value = post.send().await.unwrap().json().await.unwrap();
+        assert!(reply["result"].is_object(), "{reply}");
+        reply["result"].take()
+    };
+    let started = send("tools/call", "export", json!({ "name": "export" })).await;
+    let id = started["taskId"].as_str().unwrap();
+    let settled = async || loop {
+        let task = send("tasks/get", id, json!({ "taskId": id })).await;
+        if task["status"] != "working" {
+            break task;
+        }
+    };
+    let asked = patiently("the task", settled()).await;
+    let key = asked["inputRequests"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .next()
+        .unwrap();
+    let responses = json!({ key: super::yes() });
+    send(
+        "tasks/update",
+        id,
+        json!({ "taskId": id, "inputResponses": responses }),
+    )
+    .await;
+    assert_eq!(
+        patiently("the task", settled()).await["result"]["content"][0]["text"],
+        "true"
+    );
+    send("tasks/cancel", id, json!({ "taskId": id })).await;
+}

@@ -335,3 +335,74 @@ async fn stdio_has_both_kinds_of_subscription() {
         "{rest:?}"
     );
 }
+
+#[tokio::test]
+async fn a_listener_on_another_replica_follows_its_own_tasks_to_their_end() {
+    let (folder, go) = (
+        TempDir::new().unwrap(),
+        Arc::new(tokio::sync::Notify::new()),
+    );
+    let replica = || {
+        let go = go.clone();
+        let export =
+            Tool::new("board", "export", "Waits.")
+                .task()
+                .handler(move |ctx: Ctx, _: Value| {
+                    let go = go.clone();
+                    async move {
+                        go.notified().await;
+                        ctx.progress(1, 2, "Halfway");
+                        go.notified().await;
+                        "Exported."
+                    }
+                });
+        let store = format!("sqlite://{}", folder.path().join("store.db").display());
+        running(board().tool(export).setting("MCP_STORE_URL", store))
+    };
+    let ((_one, one), (_two, two)) = (replica().await, replica().await);
+    let extended = |method, params| {
+        let declared = json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
+        super::with_meta(
+            request("watch", method, params),
+            "clientCapabilities",
+            declared,
+        )
+    };
+    let call = extended("tools/call", json!({ "name": "export" }));
+    let id = Post::to(&one, &call).bearer("ada").send().await.json()["result"]["taskId"].take();
+
+    let filter = json!({ "notifications": { "taskIds": [id, "unknown"] } });
+    let undeclared = request(1, "subscriptions/listen", filter.clone());
+    let refused = Post::to(&two, &undeclared).bearer("ada").send().await;
+    assert_eq!(refused.json()["error"]["code"], -32021);
+    let listen = extended("subscriptions/listen", filter);
+    let mut bob = Post::to(&two, &listen).bearer("bob").events().await;
+    assert_eq!(
+        bob.next().await.unwrap()["params"]["notifications"],
+        json!({})
+    );
+    let mut ada = Post::to(&two, &listen).bearer("ada").events().await;
+    assert_eq!(
+        ada.next().await.unwrap()["params"]["notifications"],
+        json!({ "taskIds": [id] })
+    );
+
+    for (pointer, expected) in [
+        ("/params/status", "working"),
+        ("/params/statusMessage", "Halfway (1 of 2)"),
+        ("/params/result/content/0/text", "Exported."),
+    ] {
+        let message = ada.next().await.unwrap();
+        assert_eq!(message["method"], "notifications/tasks");
+        assert_eq!(
+            message["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"],
+            "watch"
+        );
+        assert_eq!(
+            message.pointer(pointer),
+            Some(&json!(expected)),
+            "{message}"
+        );
+        go.notify_one();
+    }
+}

@@ -14,7 +14,7 @@ use crate::api::{
 /// Takes an answer, or says why it does not fit its type.
 pub(crate) type Accept<'a> = &'a mut dyn FnMut(Value) -> Result<(), String>;
 
-pub(crate) trait Host: Send + Sync {
+pub(crate) trait Host: std::any::Any + Send + Sync {
     fn caller(&self) -> &Caller;
     fn http(&self) -> Option<&http::request::Parts>;
     fn states(&self) -> &States;
@@ -38,6 +38,12 @@ pub(crate) trait Host: Send + Sync {
     fn answer(&self, key: Option<&str>, question: Question, accept: Accept<'_>);
     fn recall(&self, key: &str) -> Result<Option<Value>, ToolError>;
     fn remember(&self, key: &str, value: Value);
+    /// While it is held back, the function has not started, so a failure uses up no idempotency key.
+    fn hold_back(&self, _is_held_back: bool) {}
+    /// Waits until what it remembers would outlive this process, if the call is a task that resumes.
+    fn persist(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
     /// Counts a running `once` step in or out: a round does not end in the middle of one.
     fn step(&self, running: bool);
 }
@@ -52,7 +58,7 @@ pub(crate) enum Capability {
 }
 
 /// The questions that a client can answer.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Capabilities {
     pub forms: bool,
     pub pages: bool,

@@ -9,7 +9,8 @@ use crate::api::ToolError;
 
 impl Ctx {
     /// Runs `step` in the first round that reaches it, and gives its value back in later rounds.
-    /// A step that fails is not remembered.
+    /// A step that fails is not remembered. In a task with `resume`, a finished step is stored, and
+    /// is not repeated after a restart either.
     ///
     /// The value travels with the client, signed but readable, so keep secrets out of it. Ask
     /// questions before or after a step, never inside one, and give each step a key of its own.
@@ -29,6 +30,7 @@ impl Ctx {
         });
         let value = value.await?;
         self.host.remember(key, serde_json::to_value(&value)?);
+        self.host.persist().await;
         Ok(value)
     }
 }

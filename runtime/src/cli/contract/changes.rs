@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 use toolrack_schema::{Direction, changed};
 
-use super::file::{Contract, Entry};
+use super::file::{Contract, Entry, TaskSupport};
 
 pub(super) struct Change {
     pub is_breaking: bool,
@@ -106,6 +106,30 @@ fn compare(old: &Entry, new: &Entry, note: &mut dyn FnMut(bool, &str, &str)) {
                 "",
                 &changed(hint, before.as_ref(), after.as_ref()),
             );
+        }
+    }
+    if old.task != new.task {
+        let what = match new.task {
+            Some(TaskSupport::Required) => "it now needs a client with the tasks extension",
+            Some(TaskSupport::Optional) if old.task.is_none() => {
+                "a reply may now be a task or a handle"
+            }
+            Some(TaskSupport::Optional) => "it no longer needs the tasks extension",
+            None => "it is no longer a task",
+        };
+        note(new.task > old.task, "", what);
+    }
+    for (promise, before, after) in [
+        ("resumes after a restart", old.resume, new.resume),
+        (
+            "runs at most once for a key",
+            old.at_most_once,
+            new.at_most_once,
+        ),
+    ] {
+        if before != after {
+            let when = if after { "now" } else { "no longer" };
+            note(before, "", &format!("it {when} {promise}"));
         }
     }
     match (old.deprecated, new.deprecated) {

@@ -10,7 +10,8 @@ use crate::{
     server::Manifest,
 };
 
-/// Version 2 adds an entry's `provider`. A file that needs none is still written as version 1.
+/// Version 2 adds an entry's `provider`, `task`, `resume` and `at_most_once`. A file that needs none
+/// of them is still written as version 1.
 const VERSION: u64 = 2;
 
 /// What clients may rely on. It leaves out what changes with every release, such as the server's
@@ -43,9 +44,23 @@ pub(super) struct Entry {
     pub mime_type: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<TaskSupport>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resume: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub at_most_once: bool,
     pub input: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Value>,
+}
+
+/// Each asks more of a client than the one before.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum TaskSupport {
+    Optional,
+    Required,
 }
 
 /// The part of the format that no version may change.
@@ -132,9 +147,10 @@ impl Contract {
         if is_partial && !before.trim().is_empty() {
             self.keep_unseen(&Self::read(path)?, manifest);
         }
-        let has_a_provider =
-            |(_, section): &(_, &Section)| section.values().any(|entry| !entry.provider.is_empty());
-        if self.sections().iter().any(has_a_provider) {
+        let is_new = |entry: &Entry| {
+            !entry.provider.is_empty() || entry.task.is_some() || entry.at_most_once
+        };
+        if (self.sections().iter()).any(|(_, section)| section.values().any(is_new)) {
             self.contract_version = VERSION;
         }
         let text = serde_json::to_string_pretty(&self).map_err(|error| error.to_string())?;
@@ -184,6 +200,12 @@ impl Entry {
             mime_type,
             annotations: (annotations.and_then(|hints| serde_json::from_value(hints).ok()))
                 .unwrap_or_default(),
+            task: match function.durability.is_task_required {
+                true => Some(TaskSupport::Required),
+                false => function.is_task().then_some(TaskSupport::Optional),
+            },
+            resume: function.durability.resume,
+            at_most_once: function.is_at_most_once(),
             input: sorted(function.input.contract()),
             output: function
                 .output

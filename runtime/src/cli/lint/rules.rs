@@ -1,5 +1,7 @@
 //! What `lint` looks for.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use toolrack_schema::{Hazard, nearest};
 
@@ -8,6 +10,9 @@ use crate::catalog::{Function, Primitive};
 
 /// Cursor is reported to drop a tool when its name and its server's pass this together.
 const LONGEST_PREFIXED_NAME: usize = 60;
+
+/// When the TypeScript SDK, and so most clients, give up on a call.
+const CLIENTS_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Finding {
     pub rule: &'static str,
@@ -23,7 +28,7 @@ pub(super) struct Context<'a> {
 /// Each problem, with its fix.
 type Rule = fn(&Function, &Context<'_>) -> Vec<(String, String)>;
 
-const RULES: [(&str, Rule); 10] = [
+const RULES: [(&str, Rule); 11] = [
     ("verb", verb),
     ("name-length", name_length),
     ("undocumented-argument", undocumented_argument),
@@ -34,6 +39,7 @@ const RULES: [(&str, Rule); 10] = [
     ("wide-id", wide_id),
     ("destructive", destructive),
     ("read-only", read_only),
+    ("task", task),
 ];
 
 pub(super) fn check(function: &Function, context: &Context<'_>) -> Vec<Finding> {
@@ -191,6 +197,19 @@ fn read_only(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
         "read_only",
         tool.hints.read_only,
     )
+}
+
+fn task(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
+    if tool.is_task() || tool.timeout() <= CLIENTS_TIMEOUT {
+        return Vec::new();
+    }
+    vec![(
+        format!(
+            "its timeout is {:?}, and most clients give up after {CLIENTS_TIMEOUT:?}",
+            tool.timeout()
+        ),
+        "add `task` to #[mcp_tool], or shorten the timeout".to_owned(),
+    )]
 }
 
 fn marked(

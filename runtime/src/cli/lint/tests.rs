@@ -72,8 +72,12 @@ struct Widget {
     paid: u64,
 }
 
-/// Returns ids that JavaScript rounds.
-#[mcp_tool(domain = Linted)]
+/// Is long, and a task.
+#[mcp_tool(domain = Linted, task, at_most_once)]
+async fn create_widget() {}
+
+/// Returns ids that JavaScript rounds, after most clients have left.
+#[mcp_tool(domain = Linted, timeout = "61s")]
 async fn run_widget() -> Json<Widget> {
     Json::default()
 }
@@ -154,6 +158,7 @@ fn each_rule_names_the_place_the_problem_and_the_fix() {
             "[wide-id] tool `run_widget`: `Widget.part_ids[]`",
             "as a string",
         ),
+        ("[task] tool `run_widget`: its timeout is 61s", "add `task`"),
         ("[allow] tool `widget_dump`", r#"write "read-only""#),
     ];
     let found = problems(&[]);

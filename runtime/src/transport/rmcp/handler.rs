@@ -88,13 +88,42 @@ impl ServerHandler for RmcpHandler {
         list_prompts("prompts/list", Paging) -> ListPromptsResult;
         list_resources("resources/list", Paging) -> ListResourcesResult;
         list_resource_templates("resources/templates/list", Paging) -> ListResourceTemplatesResult;
+        get_task("tasks/get", GetTaskParams) -> GetTaskResult;
         complete("completion/complete", CompleteRequestParams) -> CompleteResult;
     }
 
     forward_calls! {
-        call_tool("tools/call", CallToolRequestParams) -> CallToolResponse as CallToolResult;
         get_prompt("prompts/get", GetPromptRequestParams) -> GetPromptResponse as GetPromptResult;
         read_resource("resources/read", ReadResourceRequestParams) -> ReadResourceResponse as ReadResourceResult;
+    }
+
+    async fn call_tool(
+        &self,
+        params: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let result: Value = self.forward("tools/call", params, context).await?;
+        match result["resultType"].as_str() {
+            Some("task") => convert(result).map(CallToolResponse::Task),
+            Some("input_required") => convert(result).map(CallToolResponse::InputRequired),
+            _ => convert(result).map(CallToolResponse::Complete),
+        }
+    }
+
+    async fn update_task(
+        &self,
+        params: UpdateTaskParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        (self.forward::<Value>("tasks/update", params, context).await).map(drop)
+    }
+
+    async fn cancel_task(
+        &self,
+        params: CancelTaskParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        (self.forward::<Value>("tasks/cancel", params, context).await).map(drop)
     }
 
     async fn initialize(
