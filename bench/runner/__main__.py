@@ -1,6 +1,6 @@
 import argparse
 
-from . import builds, calls, gateway, growth, screener, tasks, workbench
+from . import builds, calls, gateway, growth, screener, tasks, tool_search, workbench
 from .rounds import Plan
 
 EVERYTHING = [
@@ -17,6 +17,7 @@ EVERYTHING = [
     workbench.lenses,
     screener.searches,
     gateway.gateway,
+    tool_search.tool_search,
     tasks.tasks,
 ]
 PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke]}

@@ -64,6 +64,7 @@ use crate::function::Kind;
 /// | `scope = "orders:write"` | The scope that a caller needs. |
 /// | `timeout = "10s"` | 60 s unless given. Or the path of a `fn(&Domain) -> Duration`. |
 /// | `concurrency = 4` | The most calls at once in one process. Others wait, within their timeout. |
+/// | `max_result = 40_000` | The most characters of one reply. A longer text or page is cut, and says how to go on. |
 /// | `input_schema = path` | `fn() -> serde_json::Value`, published untouched and enforced. |
 /// | `icon = "icon.png"` | Embeds a PNG, JPEG, SVG or WebP file, from beside this one, as its icon. |
 /// | `meta = path` | A `fn() -> Value` that gives its `_meta`. |

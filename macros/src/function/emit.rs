@@ -215,6 +215,9 @@ fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
     if let Some(most) = &options.concurrency {
         fields.push(quote!(concurrency: ::core::option::Option::Some(#most)));
     }
+    if let Some(most) = &options.max_result {
+        fields.push(quote!(max_result: ::core::option::Option::Some(#most)));
+    }
     if !is_async {
         fields.push(quote!(is_blocking: true));
     }

@@ -35,7 +35,10 @@ const HINTS: &[Known] = &[
     ("open_world", "open_world = false"),
 ];
 
-const TOOL: &[Known] = &[("input_schema", "input_schema = order_schema")];
+const TOOL: &[Known] = &[
+    ("input_schema", "input_schema = order_schema"),
+    ("max_result", "max_result = 40_000"),
+];
 
 const RESOURCE: &[Known] = &[
     ("uri", r#"uri = "orders://{id}""#),
@@ -62,6 +65,8 @@ pub struct FunctionOptions {
     pub timeout: Option<Timeout>,
     /// A number or a constant.
     pub concurrency: Option<TokenStream>,
+    /// The same.
+    pub max_result: Option<TokenStream>,
     pub allow: Option<Vec<LitStr>>,
     pub input_schema: Option<Path>,
     pub app: Vec<TokenStream>,
@@ -112,6 +117,7 @@ impl FunctionOptions {
             scope: options.read("scope", errors, scope),
             timeout: options.read("timeout", errors, timeout),
             concurrency: options.read("concurrency", errors, concurrency),
+            max_result: options.read("max_result", errors, max_result),
             allow: options.read("allow", errors, Given::strings),
             input_schema: options.read("input_schema", errors, Given::function),
             app: app::fields(&options, errors),
@@ -206,12 +212,21 @@ fn mime_type(given: &Given) -> Result<LitStr> {
 }
 
 fn concurrency(given: &Given) -> Result<TokenStream> {
+    count(given, "a number", 1)
+}
+
+fn max_result(given: &Given) -> Result<TokenStream> {
+    count(given, "a number of characters", 500)
+}
+
+/// Startup checks a constant's value.
+fn count(given: &Given, what: &str, least: u32) -> Result<TokenStream> {
     let number = given.as_a::<LitInt>();
-    let is_positive = number.is_some_and(|n| n.base10_parse::<u32>().is_ok_and(|n| n > 0));
-    if is_positive || given.as_a::<Path>().is_some() {
+    let is_enough = number.is_some_and(|n| n.base10_parse::<u32>().is_ok_and(|n| n >= least));
+    if is_enough || given.as_a::<Path>().is_some() {
         return Ok(given.value.clone());
     }
-    given.expected("a number from 1 up, or a constant")
+    given.expected(&format!("{what} from {least} up, or a constant"))
 }
 
 fn timeout(given: &Given) -> Result<Timeout> {

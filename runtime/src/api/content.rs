@@ -52,6 +52,21 @@ impl Content {
         }
     }
 
+    /// The bytes of its text, if it is text or a text resource.
+    pub(crate) fn text_bytes(&self) -> usize {
+        match self.bare() {
+            Self::Text { text }
+            | Self::Resource {
+                resource:
+                    Resource {
+                        body: Body::Text(text),
+                        ..
+                    },
+            } => text.len(),
+            _ => 0,
+        }
+    }
+
     pub(crate) fn bare(&self) -> &Self {
         match self {
             Self::Annotated { block, .. } => block,

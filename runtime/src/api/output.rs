@@ -39,6 +39,8 @@ pub(crate) enum Payload {
     Text(String),
     /// Kept as text, so that it is serialised once and numbers keep every digit.
     Json(String),
+    /// The JSON of a [`Page`] or a [`CursorPage`], which can be cut between items.
+    Page(String),
     Content(Vec<Content>),
     Messages(Vec<Message>),
     Bytes(Vec<u8>),
@@ -56,12 +58,16 @@ impl Output {
     /// The result as text, if it is text or JSON.
     pub fn text(&self) -> Option<&str> {
         match &self.0 {
-            Payload::Text(text) | Payload::Json(text) => Some(text),
+            Payload::Text(text) | Payload::Json(text) | Payload::Page(text) => Some(text),
             _ => None,
         }
     }
 
     fn json(value: &impl Serialize) -> Result<Self, ToolError> {
+        Self::typed(value, Payload::Json)
+    }
+
+    fn typed(value: &impl Serialize, kind: fn(String) -> Payload) -> Result<Self, ToolError> {
         let json = serde_json::to_string(value)?;
         if json.contains("null")
             && let Some(path) = finite::first_not_finite(value)
@@ -70,7 +76,7 @@ impl Output {
                 "`result{path}` is NaN or infinite, which JSON cannot hold"
             )));
         }
-        Ok(Self(Payload::Json(json)))
+        Ok(Self(kind(json)))
     }
 }
 
@@ -196,7 +202,7 @@ impl<T: Data> ToolOutput for Page<T> {
     const SCHEMA: Option<SchemaFn> = Json::<Self>::SCHEMA;
 
     fn into_output(self) -> Result<Output, ToolError> {
-        Output::json(&self)
+        Output::typed(&self, Payload::Page)
     }
 }
 
@@ -204,7 +210,7 @@ impl<T: Data> ToolOutput for CursorPage<T> {
     const SCHEMA: Option<SchemaFn> = Json::<Self>::SCHEMA;
 
     fn into_output(self) -> Result<Output, ToolError> {
-        Output::json(&self)
+        Output::typed(&self, Payload::Page)
     }
 }
 

@@ -21,14 +21,24 @@ pub(crate) fn find<'a>(
     {
         return authorise(function, caller).map(|()| function);
     }
+    Err(RpcError::unknown_name(unknown(
+        endpoint, primitive, name, caller,
+    )))
+}
+
+/// Suggests only what the caller may use.
+pub(super) fn unknown(
+    endpoint: &Endpoint,
+    primitive: Primitive,
+    name: &str,
+    caller: &Caller,
+) -> String {
     let shown = (endpoint.all(primitive))
         .filter(|function| function.is_enabled() && endpoint.shows(function, caller));
     let guess = nearest(name, shown.map(|function| function.name()));
     let guess = guess.map(|guess| format!(" Did you mean `{guess}`?"));
     let (noun, name, guess) = (primitive.noun(), excerpt(name), guess.unwrap_or_default());
-    Err(RpcError::unknown_name(format!(
-        "Unknown {noun} `{name}`.{guess}"
-    )))
+    format!("Unknown {noun} `{name}`.{guess}")
 }
 
 pub(crate) fn authorise(function: &Function, caller: &Caller) -> Result<(), RpcError> {

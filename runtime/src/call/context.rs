@@ -1,6 +1,7 @@
-//! What stands behind a [`Ctx`](crate::Ctx).
+//! What stands behind a [`Ctx`].
 
 use std::{
+    any::Any,
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicBool, AtomicUsize, Ordering},
@@ -21,7 +22,7 @@ use super::{
 };
 use crate::{
     api::{
-        Caller, LogLevel, Notifier, States, ToolError,
+        Caller, Ctx, LogLevel, Notifier, States, ToolError,
         ctx::{Accept, Built, Capabilities, Host, Question},
     },
     catalog::Registry,
@@ -78,6 +79,19 @@ impl CallState {
                 pipeline: None,
             }),
         }
+    }
+
+    /// For the built-in tools.
+    pub(super) fn of(ctx: &Ctx) -> &Self {
+        let host: &dyn Any = &*ctx.host;
+        (host.downcast_ref()).expect("only the pipeline has their handlers")
+    }
+
+    /// The endpoint of a built-in tool, as it is now.
+    #[cfg(feature = "tool-search")]
+    pub(super) fn endpoint(&self) -> Result<Arc<crate::catalog::Endpoint>, ToolError> {
+        let endpoint = self.registry.endpoint(self.call.function.reached_domain());
+        endpoint.ok_or_else(|| ToolError::not_found("This domain is no longer served."))
     }
 
     /// Tells tasks that still hold the context that the call is over.

@@ -2,13 +2,14 @@
 //!
 //! ```text
 //! rate -> find -> authorise -> admit -> repair and validate -> middleware -> run
-//!      -> check the result -> observe
+//!      -> check the result and cut it to fit -> observe
 //! ```
 
 mod access;
 mod arguments;
 mod context;
 mod ending;
+mod fit;
 mod forms;
 mod invocation;
 mod limits;
@@ -21,12 +22,15 @@ mod room;
 mod round;
 mod run;
 mod seal;
+#[cfg(feature = "tool-search")]
+mod search;
 mod tasks;
 mod tether;
 
 pub(crate) use access::{authorise, find};
 pub(crate) use arguments::IgnoredArguments;
 pub(crate) use ending::{Ending, Failed};
+pub(crate) use fit::{READ_RESULT, Remainders, cursor_among};
 pub(crate) use invocation::{Client, Collection, Invocation, Job, Resumption};
 #[cfg(feature = "http")]
 pub(crate) use limits::Visit;
@@ -39,4 +43,6 @@ pub(crate) use outbox::{Outbox, Taken};
 pub(crate) use pipeline::{Admitted, Pipeline};
 pub(crate) use questions::Posed;
 pub(crate) use seal::Sealer;
+#[cfg(feature = "tool-search")]
+pub(crate) use search::{is_proxy, proxies, search_tools};
 pub(crate) use tasks::{Reader, TaskError, Tasks};

@@ -15,6 +15,7 @@ use super::{
     arguments::{self, IgnoredArguments},
     context::CallState,
     ending::Ending,
+    fit::{self, Remainders},
     invocation::{Collection, Invocation, Job, Resumption},
     limits::{Lease, Limits},
     middleware::{Chain, Middleware, Next},
@@ -38,7 +39,8 @@ pub(crate) struct Pipeline {
     /// A server without a store has none.
     pub(super) supervisor: OnceLock<Arc<dyn Supervisor>>,
     chain: Arc<Chain>,
-    ignored: IgnoredArguments,
+    pub(super) ignored: IgnoredArguments,
+    remainders: Option<Remainders>,
     watchdog: Watchdog,
 }
 
@@ -71,6 +73,7 @@ impl Pipeline {
         observers: Observers,
         sealer: Sealer,
         ignored: IgnoredArguments,
+        remainders: Option<Remainders>,
     ) -> Arc<Self> {
         let limits = Arc::new(limits);
         let watched = limits.clone();
@@ -86,6 +89,7 @@ impl Pipeline {
             observers,
             sealer,
             ignored,
+            remainders,
         })
     }
 
@@ -177,10 +181,14 @@ async fn run_round(first: Next, pipeline: &Pipeline, state: &CallState, span: &S
         });
         round.await
     };
-    result.unwrap_or_else(|error| {
+    let ending = result.unwrap_or_else(|error| {
         let redactor = &pipeline.registry.surroundings.redactor;
         span.in_scope(|| Ending::of_error(error, &state.call.function, redactor))
-    })
+    });
+    if !fit::may_be_too_long(&ending, &state.call.function) {
+        return ending;
+    }
+    Box::pin(fit::cut(ending, &state.call, pipeline.remainders.as_ref())).await
 }
 
 impl Record {

@@ -126,7 +126,7 @@ pub(super) fn check_result(state: &CallState, output: Output) -> Result<Output, 
         return Ok(output);
     };
     let json = match &output.0 {
-        Payload::Json(json) => json,
+        Payload::Json(json) | Payload::Page(json) => json,
         Payload::Verbatim(_) => return Ok(output),
         _ => return Err(ToolError::internal("the result must be typed, and is not")),
     };

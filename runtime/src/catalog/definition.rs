@@ -11,6 +11,9 @@ use crate::api::{Ctx, Output, ToolError};
 /// Domains share the first segment of a path with these.
 const OWN_ROUTES: [&str; 4] = ["mcp", "health", "metrics", "console"];
 
+/// Leaves room for a notice and some text. The macros and the setting have the same bound.
+const LEAST_BUDGET: usize = 500;
+
 /// The code behind a tool, prompt or resource. A closure will usually do: see
 /// [`Tool::handler`](crate::Tool::handler).
 pub trait Handler: Send + Sync + 'static {
@@ -79,6 +82,8 @@ impl Definition {
             (spec.meta().filter(|meta| !meta.is_object()))
                 .map(|_| "its _meta must be an object".to_owned()),
             (spec.concurrency == Some(0)).then(|| "its concurrency must be at least 1".to_owned()),
+            (spec.max_result.filter(|&most| most < LEAST_BUDGET))
+                .map(|_| format!("its max_result must be at least {LEAST_BUDGET} characters")),
             spec.check_durability().err(),
             super::mirrored::headers_of(spec.input_schema()).err(),
         ];

@@ -22,6 +22,8 @@ pub(crate) struct Endpoint {
     pub changes: bool,
     /// Whether calls of some of its tools become tasks.
     pub has_tasks: bool,
+    /// Whether clients find its tools with `search_tools`, and not in its list.
+    pub has_search: bool,
     /// In name order, disabled ones too.
     pub functions: Vec<Arc<Function>>,
     /// The most specific URI first.
@@ -49,7 +51,8 @@ impl Endpoint {
             instructions: String::new(),
             is_public: false,
             changes: false,
-            has_tasks: functions.iter().any(|function| function.is_for_tasks()),
+            has_tasks: false,
+            has_search: false,
             functions,
             resources,
             filters: filters.to_vec(),
@@ -91,7 +94,7 @@ impl Endpoint {
     /// Whether a filter makes the function unknown to this caller.
     pub fn hides(&self, function: &Function, caller: &Caller) -> bool {
         function.primitive == Primitive::Tool
-            && !function.is_for_tasks()
+            && !function.is_built_in()
             && !self.filters.iter().all(|shows| shows(function, caller))
     }
 
@@ -105,6 +108,13 @@ impl Endpoint {
         let is_listed =
             move |function: &&Arc<Function>| list_of(function) == list && function.is_enabled();
         self.functions.iter().filter(is_listed)
+    }
+
+    /// Whether clients get it only from a search.
+    pub fn withholds(&self, function: &Function) -> bool {
+        self.has_search
+            && function.primitive == Primitive::Tool
+            && !(function.is_built_in() || function.has_ui())
     }
 
     /// Whether everybody gets the same list.

@@ -6,7 +6,7 @@ use super::{
     definition::{Definition, Handler},
     mirrored::{self, MirroredHeader},
     provider::Surroundings,
-    spec::Spec,
+    spec::{Primitive, Spec},
     stats::Stats,
 };
 use crate::{api::Caller, wire::Revision};
@@ -43,9 +43,12 @@ impl Function {
         let mut spec = definition.spec;
         spec.apply_durability();
         spec.timeout = spec.timeout.min(LONGEST_TIMEOUT);
+        let budgets = spec.max_result.into_iter().chain(surroundings.max_result);
+        let is_cut = spec.primitive == Primitive::Tool && surroundings.cuts_results;
+        spec.max_result = budgets.min().filter(|_| is_cut);
         let handler = match surroundings.states.why_disabled(&spec.domain) {
             Some(reason) => Err(reason.clone()),
-            None if spec.is_for_tasks() => definition.handler,
+            None if spec.is_built_in() => definition.handler,
             None if surroundings.read_only && !spec.is_read_only() => {
                 Err("This server is read-only (MCP_READ_ONLY).".to_owned())
             }

@@ -3,11 +3,11 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use super::{
+    built_in::BuiltIn,
     definition::{Definition, check_domain},
     function::Function,
     provider::{AnyProvider, Claim, Listing, Surroundings},
     spec::Primitive,
-    task_tools::TASK_TOOL_NAMES,
 };
 use crate::{
     api::{Notifier, ToolError},
@@ -114,17 +114,25 @@ impl Listed {
     }
 
     /// The names that it uses twice, or that the others use already.
-    pub fn clashes<'a>(&'a self, others: impl Iterator<Item = &'a Self>) -> Vec<String> {
+    pub fn clashes<'a>(
+        &'a self,
+        others: impl Iterator<Item = &'a Self>,
+        built_in: &[BuiltIn],
+    ) -> Vec<String> {
         let mut claimed = HashMap::new();
         let mut clashes = Vec::new();
         let others: Vec<_> = others.collect();
-        let mut functions = others
-            .iter()
-            .chain([&self])
-            .flat_map(|listed| &listed.functions);
-        let for_tasks = functions.find(|tool| tool.is_task()).map(claims_for_tasks);
+        let functions = || (others.iter().chain([&self])).flat_map(|listed| &listed.functions);
+        let added = built_in.iter().filter_map(|added| {
+            let is_served =
+                |it: &&Arc<Function>| it.primitive == Primitive::Tool && (added.serves)(it);
+            functions()
+                .find(is_served)
+                .map(|tool| claim_for(added, tool))
+        });
+        let added: Vec<_> = added.collect();
         let theirs = (others.iter().flat_map(|listed| &listed.claims)).map(|claim| (claim, false));
-        let own = self.claims.iter().chain(for_tasks.iter().flatten());
+        let own = self.claims.iter().chain(&added);
         for (claim, is_own) in theirs.chain(own.map(|claim| (claim, true))) {
             // Some clients turn `-` into `_`.
             let name = (
@@ -157,11 +165,12 @@ fn claim_of(Definition { spec, .. }: &Definition) -> Claim {
     }
 }
 
-fn claims_for_tasks(task: &Arc<Function>) -> [Claim; 2] {
-    TASK_TOOL_NAMES.map(|name| Claim {
+fn claim_for(added: &BuiltIn, tool: &Function) -> Claim {
+    let (source, name, cause) = (&tool.notes.source, tool.name(), added.cause);
+    Claim {
         primitive: Primitive::Tool,
-        name: name.to_owned(),
+        name: added.name().to_owned(),
         uri: None,
-        source: format!("{}, for the task tool `{}`", task.notes.source, task.name()),
-    })
+        source: format!("{source}, where the server adds it for `{name}` because of {cause}"),
+    }
 }

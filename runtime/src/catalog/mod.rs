@@ -1,6 +1,7 @@
 //! What a server offers: each function's [`Spec`] and [`Handler`], the providers that supply them,
 //! and the current [`Catalog`].
 
+mod built_in;
 mod change;
 mod definition;
 mod durability;
@@ -14,10 +15,10 @@ mod run_time;
 mod snapshot;
 mod spec;
 mod stats;
-mod task_tools;
 mod turns;
 mod uri_template;
 
+pub(crate) use built_in::BuiltIn;
 pub(crate) use change::Change;
 pub use definition::{Definition, Handler};
 pub(crate) use durability::IDEMPOTENCY_KEY;
@@ -31,11 +32,10 @@ pub use provider::{Listing, Provider};
 pub(crate) use registry::Registry;
 pub use run_time::{Prompt, ResourceTemplate, Tool};
 pub(crate) use snapshot::Catalog;
-pub(crate) use spec::{Durability, Embedded, Hints, Location, Notes, Reach};
+pub(crate) use spec::{Durability, Embedded, Hints, Location, Notes};
 pub use spec::{Primitive, Spec};
 #[cfg(feature = "http")]
 pub(crate) use stats::LATENCY_BOUNDS;
 pub(crate) use stats::Remark;
-pub(crate) use task_tools::TaskTools;
 pub(crate) use turns::Turn;
 pub(crate) use uri_template::UriTemplate;

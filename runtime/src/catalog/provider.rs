@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{definition::Definition, spec::Primitive, task_tools::TaskTools};
+use super::{built_in::BuiltIn, definition::Definition, spec::Primitive};
 use crate::{
     api::{Domain, Notifier, Redactor, SchemaFn, States, ToolError},
     platform::catch_panic,
@@ -117,8 +117,12 @@ pub(crate) struct Surroundings {
     pub read_only: bool,
     /// `None` on an exposed server that has not been told of one.
     pub store: Option<Arc<dyn Store>>,
-    /// `None` if no call can become a task.
-    pub task_tools: Option<TaskTools>,
+    pub tool_search: bool,
+    /// The budget of every tool.
+    pub max_result: Option<usize>,
+    /// If not, no budget applies.
+    pub cuts_results: bool,
+    pub built_in: Vec<BuiltIn>,
 }
 
 impl Surroundings {

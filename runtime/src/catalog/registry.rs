@@ -143,7 +143,7 @@ impl Registry {
             match listed {
                 Ok(mut listed) => {
                     let others = lists[..index].iter().chain(&lists[index + 1..]);
-                    let mut problems = listed.clashes(others);
+                    let mut problems = listed.clashes(others, &self.surroundings.built_in);
                     problems.append(&mut listed.problems);
                     // At startup a mistake stops the server, and the rest shows what else is wrong.
                     if problems.is_empty() || is_first {

@@ -190,6 +190,13 @@ impl Tool {
         self
     }
 
+    /// The most characters of one reply, from 500 up. A longer text or page is cut, and says how to
+    /// go on.
+    pub fn max_result(mut self, characters: usize) -> Self {
+        self.0.spec.max_result = Some(characters);
+        self
+    }
+
     /// The JSON Schema of its result, instead of the one that its handler's return type has.
     pub fn output_schema(mut self, schema: Value) -> Self {
         self.0.spec.output = self

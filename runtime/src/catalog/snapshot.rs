@@ -5,7 +5,7 @@ use super::{
     function::Function,
     listed::Listed,
     provider::Surroundings,
-    spec::Reach,
+    spec::{Primitive, Reach},
 };
 
 /// All that is served at one moment. It never changes: a refresh makes a new one.
@@ -44,20 +44,14 @@ impl Catalog {
         // A provider may add to any domain.
         let changes = lists.iter().any(|listed| listed.changes);
         let domains = gathered.into_iter().map(|(name, domain)| {
-            let functions = with_task_tools(domain.functions, Reach::Domain, surroundings);
-            let mut endpoint = Endpoint::new(Some(name.to_owned()), functions, filters);
+            let mut endpoint = endpoint(Some(name), domain.functions, surroundings, filters);
             endpoint.instructions = domain.instructions.to_owned();
             endpoint.is_public = surroundings.is_public(name);
             endpoint.changes = changes;
             Arc::new(endpoint)
         });
         let domains: Vec<_> = domains.collect();
-        let all = with_task_tools(
-            functions().cloned().collect(),
-            Reach::Everything,
-            surroundings,
-        );
-        let mut everything = Endpoint::new(None, all, filters);
+        let mut everything = endpoint(None, functions().cloned().collect(), surroundings, filters);
         everything.instructions = joined_instructions(&domains, surroundings);
         everything.is_public = !domains.is_empty() && domains.iter().all(|domain| domain.is_public);
         everything.changes = changes;
@@ -80,22 +74,32 @@ impl Catalog {
     }
 }
 
-/// They join the domain of a task tool, and a public one if there is any, so that whoever can start
-/// a task can collect it.
-fn with_task_tools(
+fn endpoint(
+    domain: Option<&str>,
     mut functions: Vec<Arc<Function>>,
-    reach: Reach,
     surroundings: &Surroundings,
-) -> Vec<Arc<Function>> {
-    let tasks = (functions.iter()).filter(|function| function.is_task() && function.is_enabled());
-    let host = tasks.min_by_key(|task| (!task.is_public, task.domain()));
-    if let (Some(host), Some(tools)) = (host, &surroundings.task_tools) {
-        let added = tools.definitions(host.domain(), reach);
-        functions.extend(
-            added.map(|(tool, stats)| Arc::new(Function::new(tool, "", surroundings, stats))),
+    filters: &[Filter],
+) -> Endpoint {
+    let is_tool = |it: &&Arc<Function>| it.primitive == Primitive::Tool && it.is_enabled();
+    let tools = || functions.iter().filter(is_tool);
+    let reach = domain.map_or(Reach::Everything, |_| Reach::Domain);
+    let added = surroundings.built_in.iter().filter_map(|built_in| {
+        // A public domain if there is any, so that whoever can call a tool can use what serves it.
+        let served = tools().filter(|tool| (built_in.serves)(tool));
+        let host = served.min_by_key(|tool| (!tool.is_public, tool.domain()))?;
+        let (tool, stats) = (
+            built_in.in_domain(host.domain(), reach),
+            built_in.stats.clone(),
         );
-    }
-    functions
+        Some(Arc::new(Function::new(tool, "", surroundings, stats)))
+    });
+    let added: Vec<_> = added.collect();
+    let has_tasks = surroundings.store.is_some() && tools().any(|tool| tool.is_task());
+    functions.extend(added);
+    let mut endpoint = Endpoint::new(domain.map(str::to_owned), functions, filters);
+    endpoint.has_tasks = has_tasks;
+    endpoint.has_search = surroundings.tool_search;
+    endpoint
 }
 
 fn joined_instructions(domains: &[Arc<Endpoint>], surroundings: &Surroundings) -> String {

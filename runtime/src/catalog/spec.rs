@@ -54,6 +54,10 @@ pub struct Spec {
     pub(crate) scope: Option<String>,
     pub(crate) timeout: Duration,
     pub(crate) concurrency: Option<usize>,
+    /// Once it is served, this takes MCP_MAX_RESULT_CHARS into account.
+    pub(crate) max_result: Option<usize>,
+    /// Only a built-in tool has one.
+    pub(crate) reach: Option<Reach>,
     pub(crate) meta: Option<Value>,
     pub(crate) icons: Vec<Icon>,
     pub(crate) notes: Notes,
@@ -99,11 +103,9 @@ pub(crate) struct Durability {
     pub at_most_once: bool,
     /// Whether `idempotency_key` is an argument that the function itself does not take.
     pub adds_key: bool,
-    /// Only `get_task_result` and `cancel_task` have one.
-    pub reach: Option<Reach>,
 }
 
-/// Whose tasks one of those two tools finds.
+/// Which endpoint a built-in tool is on, and so whose tools, tasks and results it finds.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reach {
     Domain,
@@ -154,6 +156,8 @@ impl Spec {
             scope: None,
             timeout: Duration::from_secs(60),
             concurrency: None,
+            max_result: None,
+            reach: None,
             meta: None,
             icons: Vec::new(),
             notes: Notes::default(),
@@ -224,9 +228,26 @@ impl Spec {
         self.durability.at_most_once
     }
 
-    /// Whether it is `get_task_result` or `cancel_task`, which no filter or mode takes from a list.
-    pub(crate) fn is_for_tasks(&self) -> bool {
-        self.durability.reach.is_some()
+    /// Whether the server itself has added it to an endpoint.
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.reach.is_some()
+    }
+
+    /// Whether it has an app or serves one. A host learns that only from the list.
+    pub(crate) fn has_ui(&self) -> bool {
+        self.meta().is_some_and(|meta| meta["ui"].is_object())
+    }
+
+    /// Whether hosts are told to keep it from the model.
+    #[cfg(feature = "tool-search")]
+    pub(crate) fn is_app_only(&self) -> bool {
+        let visibility = (self.meta()).and_then(|meta| meta["ui"]["visibility"].as_array());
+        visibility.is_some_and(|shown_to| shown_to.iter().all(|who| who != "model"))
+    }
+
+    /// The one domain that a built-in tool's endpoint serves, or `None` for all of them.
+    pub(crate) fn reached_domain(&self) -> Option<&str> {
+        (self.reach == Some(Reach::Domain)).then_some(self.domain())
     }
 
     /// Whether it is marked `deprecated`.
@@ -247,6 +268,11 @@ impl Spec {
     /// The most calls of it that one process runs at once.
     pub fn concurrency(&self) -> Option<usize> {
         self.concurrency
+    }
+
+    /// The most characters of one reply.
+    pub fn max_result(&self) -> Option<usize> {
+        self.max_result
     }
 
     /// Its `_meta`.

@@ -34,6 +34,7 @@ pub(crate) struct Histogram {
 /// What a function's author is told once.
 pub(crate) enum Remark {
     BlocksItsThread,
+    ReturnsTooMuch,
     ReturnsUnsafeInteger,
 }
 
@@ -62,6 +63,10 @@ impl Stats {
     pub fn histograms(&self) -> impl Iterator<Item = (Outcome, &Histogram)> {
         let slots = Outcome::COUNTED.into_iter().zip(&self.outcomes);
         slots.filter_map(|(outcome, slot)| Some((outcome, &**slot.get()?)))
+    }
+
+    pub fn has_had(&self, remark: Remark) -> bool {
+        self.remarks.load(Relaxed) & (1 << remark as u8) != 0
     }
 
     pub fn is_first(&self, remark: Remark) -> bool {

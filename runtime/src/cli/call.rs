@@ -43,10 +43,9 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
         .map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()))
         .collect();
 
-    let server = narrow_to(name, builder, matches)
-        .await?
-        .start_as(Mode::Local)
-        .await?;
+    let mut builder = narrow_to(name, builder, matches).await?;
+    builder.gives_whole_results = true;
+    let server = builder.start_as(Mode::Local).await?;
     logging::log_panics(&server);
     let client = LocalClient::new(server.driver().clone());
     let params = json!({ "name": name, "arguments": arguments });

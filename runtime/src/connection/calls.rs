@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{
     conversation::{Conversation, Line},
@@ -30,7 +30,6 @@ impl<'a> Turn<'a> {
         call: Call<'_>,
     ) -> Result<Answer, RpcError> {
         let function = call::find(self.endpoint, primitive, &call.name, &self.peer.caller)?;
-        self.check_task_support(function)?;
         let arguments = match call.arguments {
             Value::Null => Map::new().into(),
             object @ Value::Object(_) => object,
@@ -41,6 +40,30 @@ impl<'a> Turn<'a> {
             }
         };
         let resumption = self.resumption(call.request_state, call.input_responses);
+        #[cfg(feature = "tool-search")]
+        if call::is_proxy(function) {
+            return self.call_through(function, arguments, resumption);
+        }
+        self.call_function(function, arguments, resumption)
+    }
+
+    pub(super) fn call_function(
+        self,
+        function: &Arc<Function>,
+        arguments: Value,
+        resumption: Option<Resumption>,
+    ) -> Result<Answer, RpcError> {
+        self.check_task_support(function)?;
+        // The rest of a page that was cut is in the store, and the tool would not know its cursor.
+        let endpoint = self.endpoint;
+        if function.max_result.is_some()
+            && let Some(cursor) = call::cursor_among(&arguments, function.name())
+            && let Some(reader) = endpoint.find(Primitive::Tool, call::READ_RESULT)
+            && reader.is_built_in()
+        {
+            let arguments = json!({ "handle": cursor });
+            return self.start(reader, Job::Run, arguments, None, Subject::Named);
+        }
         self.start(function, Job::Run, arguments, resumption, Subject::Named)
     }
 

@@ -191,7 +191,7 @@ fn items<'a>(
 ) -> impl Iterator<Item = &'a RawValue> {
     let shown = endpoint
         .list(list)
-        .filter(move |function| endpoint.shows(function, caller));
+        .filter(move |function| !endpoint.withholds(function) && endpoint.shows(function, caller));
     shown.map(move |function| function.item(revision))
 }
 

@@ -86,6 +86,23 @@ pub(super) fn check(
     Ok(revision)
 }
 
+/// For a tool that is called through a proxy. The client has not been told to repeat its arguments,
+/// but a header that it does send must not mislead a gateway.
+#[cfg(feature = "tool-search")]
+pub(super) fn check_those_sent(
+    peer: &Peer,
+    mirrored: &[MirroredHeader],
+    arguments: &Value,
+) -> Result<(), RpcError> {
+    let Some(headers) = peer.http.as_ref().map(|head| &head.headers) else {
+        return Ok(());
+    };
+    let mut sent = mirrored
+        .iter()
+        .filter(|it| headers.contains_key(&it.header));
+    sent.try_for_each(|mirrored| check_argument(headers, mirrored, arguments))
+}
+
 fn check_argument(
     headers: &HeaderMap,
     mirrored: &MirroredHeader,

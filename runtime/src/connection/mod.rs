@@ -12,6 +12,8 @@ mod listen;
 mod listeners;
 mod lists;
 mod mirror;
+#[cfg(feature = "tool-search")]
+mod proxy;
 mod receive;
 mod relay;
 mod replicas;

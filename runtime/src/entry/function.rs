@@ -60,6 +60,7 @@ pub struct Options {
     pub scope: Option<&'static str>,
     pub timeout: Timeout,
     pub concurrency: Option<usize>,
+    pub max_result: Option<usize>,
     /// Whether it is a plain `fn`.
     pub is_blocking: bool,
     pub input_schema: Option<fn() -> Value>,
@@ -94,6 +95,7 @@ impl Options {
         scope: None,
         timeout: Timeout::Usual,
         concurrency: None,
+        max_result: None,
         is_blocking: false,
         input_schema: None,
         meta: None,

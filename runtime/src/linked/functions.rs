@@ -164,6 +164,7 @@ fn describe(entry: &FunctionEntry) -> Spec {
         spec.timeout = timeout;
     }
     spec.concurrency = options.concurrency;
+    spec.max_result = options.max_result;
     spec.location = location_of(entry);
     spec.meta = options.meta.map(|meta| meta());
     spec.icons.extend(

@@ -27,6 +27,8 @@ pub struct Builder {
     pub(super) demo: bool,
     pub(crate) check: bool,
     pub(super) local_only: bool,
+    /// For a process that ends before anyone could ask for the rest.
+    pub(crate) gives_whole_results: bool,
     pub(super) ready_made: HashMap<&'static str, Arc<State>>,
     pub(super) definitions: Vec<Definition>,
     pub(super) providers: Vec<Arc<dyn AnyProvider>>,

@@ -41,7 +41,10 @@ impl Builder {
             read_only: false,
             // So that no tool is refused for want of one.
             store: store::open(Some("memory:"), "", false).ok().flatten(),
-            task_tools: None,
+            tool_search: false,
+            max_result: None,
+            cuts_results: true,
+            built_in: Vec::new(),
             env,
         };
         let registry = self.registry(domains, surroundings);

@@ -12,7 +12,7 @@ use super::{
 use crate::transport::http::Plan;
 use crate::{
     api::{Secret, Startup},
-    call::{IgnoredArguments, Limits, Observers, Pipeline, Rate, Sealer, Tasks},
+    call::{IgnoredArguments, Limits, Observers, Pipeline, Rate, Remainders, Sealer, Tasks},
     catalog::{AnyProvider, Catalog, Fixed, Registry, Surroundings},
     connection::Driver,
     linked::{Domains, Linked, StartPlan},
@@ -96,11 +96,26 @@ impl Builder {
         );
         let store = problems.take(store).flatten();
         let tasks = store.clone().map(|store| Tasks::new(store, &settings));
+        let remainders = (store.clone().zip(tasks.as_ref()))
+            .map(|(store, tasks)| Remainders::new(store, &settings, tasks.retention()));
+        let mut built_in: Vec<_> = tasks.iter().flat_map(Tasks::tools).collect();
+        built_in.extend(remainders.as_ref().map(Remainders::tool));
+        if settings.mcp_tool_search {
+            #[cfg(feature = "tool-search")]
+            built_in.extend(
+                crate::call::proxies(settings.mcp_read_only).chain([crate::call::search_tools()]),
+            );
+            #[cfg(not(feature = "tool-search"))]
+            problems.add("MCP_TOOL_SEARCH: this server was built without toolrack's feature `tool-search`; turn it on in Cargo.toml");
+        }
         let surroundings = Surroundings {
             public: names_in(env.get("MCP_PUBLIC_DOMAINS")),
             states: domains.states.clone(),
             read_only: settings.mcp_read_only,
-            task_tools: tasks.as_ref().map(Tasks::tools),
+            tool_search: settings.mcp_tool_search,
+            max_result: settings.mcp_max_result_chars,
+            cuts_results: !self.gives_whole_results,
+            built_in,
             store,
             env,
             redactor,
@@ -140,6 +155,7 @@ impl Builder {
             Observers::new(self.observers, domains.states.clone()),
             sealer,
             IgnoredArguments(names_in(settings.mcp_ignored_arguments.as_deref())),
+            remainders,
         );
         if let Some(tasks) = &tasks {
             // A file in the user's data directory is opened only at first use.

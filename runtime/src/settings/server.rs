@@ -88,6 +88,12 @@ pub(crate) struct GeneralSettings {
     pub mcp_domains: Option<String>,
     /// Lists and serves only the tools that are marked read_only.
     pub mcp_read_only: bool,
+    /// Lists search_tools, call_read_tool and call_write_tool in place of the tools. Needs the
+    /// feature tool-search.
+    pub mcp_tool_search: bool,
+    /// The most characters of any tool's reply. A longer text or page is cut, and says how to go on.
+    #[schemars(range(min = 500))]
+    pub mcp_max_result_chars: Option<usize>,
     /// Further keys that clients add to a call, separated by commas. They are dropped unless the
     /// tool declares them.
     pub mcp_ignored_arguments: Option<String>,
@@ -114,7 +120,8 @@ pub(crate) struct GeneralSettings {
     /// The most of those that one caller may have.
     #[schemars(range(min = 1))]
     pub mcp_max_tasks_per_caller: u32,
-    /// The room in the store for tasks and idempotency keys with their results, in bytes.
+    /// The room in the store for tasks and idempotency keys with their results, in bytes. The rest
+    /// of results that were cut has as much again.
     #[schemars(range(min = 4096))]
     pub mcp_max_stored_bytes: usize,
     /// The most of that room that one caller may use, in bytes.
@@ -158,6 +165,8 @@ impl Default for GeneralSettings {
         Self {
             mcp_domains: None,
             mcp_read_only: false,
+            mcp_tool_search: false,
+            mcp_max_result_chars: None,
             mcp_ignored_arguments: None,
             mcp_state_key: None,
             mcp_second_state_key: None,

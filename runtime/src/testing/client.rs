@@ -123,10 +123,14 @@ impl TestClient {
                 _ => logs.push(params),
             }
         };
+        let named = arguments["name"].as_str().map(str::to_owned);
         let params = json!({ "name": tool, "arguments": arguments });
         let reply = self.client.call(params, &self.answers, record).await;
         let endpoint = self.client.driver.pipeline.registry.everything();
         let function = endpoint.find(Primitive::Tool, tool);
+        // A proxy gives the result of the tool that it names.
+        let proxied = named.filter(|_| function.is_some_and(|tool| tool.is_built_in()));
+        let function = proxied.map_or(function, |name| endpoint.find(Primitive::Tool, &name));
         TestResult {
             text: LocalClient::text_of(&reply),
             wrapped: function

@@ -5,6 +5,7 @@ mod concurrency;
 mod direct;
 mod embedded;
 mod extensions;
+mod fitting;
 mod injection;
 mod observers;
 mod pipeline;
@@ -14,3 +15,5 @@ mod schemas;
 mod server;
 mod store;
 mod tasks;
+#[cfg(feature = "tool-search")]
+mod tool_search;

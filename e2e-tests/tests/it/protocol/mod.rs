@@ -8,6 +8,7 @@ mod desk;
 mod differential;
 mod extras;
 mod headers;
+mod large;
 mod listening;
 mod prompts;
 mod questions;

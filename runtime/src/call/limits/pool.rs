@@ -64,6 +64,14 @@ impl Pool {
 }
 
 impl Lease {
+    /// For two leases on the memory of one request.
+    #[cfg(feature = "tool-search")]
+    pub fn join(mut self, mut other: Self) -> Self {
+        debug_assert_eq!(self.holders, other.holders);
+        self.amount += std::mem::take(&mut other.amount);
+        self
+    }
+
     #[cfg(feature = "http")]
     pub fn is_empty(&self) -> bool {
         self.amount == 0

@@ -62,7 +62,9 @@ impl End {
         let name = tool.name();
         let result = match ending {
             Ending::Done(Output(Payload::Text(text))) => Stored::Text(text.clone()),
-            Ending::Done(Output(Payload::Json(json))) => Stored::Json(json.clone()),
+            Ending::Done(Output(Payload::Json(json) | Payload::Page(json))) => {
+                Stored::Json(json.clone())
+            }
             Ending::Done(Output(Payload::Verbatim(result))) => Stored::Verbatim(result.clone()),
             Ending::Done(Output(Payload::Content(blocks))) => {
                 Stored::Verbatim(Map::from_iter([("content".to_owned(), json!(blocks))]))

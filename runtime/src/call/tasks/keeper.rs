@@ -67,6 +67,11 @@ impl Tasks {
         })
     }
 
+    /// The longest that a result stays on record.
+    pub fn retention(&self) -> Duration {
+        self.ledger.longest_lifetime()
+    }
+
     pub(super) fn pipeline(&self) -> Option<Arc<Pipeline>> {
         self.pipeline.get()?.upgrade()
     }

@@ -91,6 +91,10 @@ impl Ledger {
         }
     }
 
+    pub fn longest_lifetime(&self) -> Duration {
+        self.result_lifetime.max(KEY_LIFETIME)
+    }
+
     pub async fn get(&self, key: &Key) -> Result<Option<Entry>, TaskError> {
         let Some(record) = self.store.get(key).await? else {
             return Ok(None);
@@ -111,7 +115,7 @@ impl Ledger {
         limits: Limits,
     ) -> Result<Put, TaskError> {
         let kept = match task.has_key() {
-            true => self.result_lifetime.max(KEY_LIFETIME),
+            true => self.longest_lifetime(),
             false => self.result_lifetime,
         };
         // A record must outlast its run, and the lapse of its lease.

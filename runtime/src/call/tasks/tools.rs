@@ -1,9 +1,9 @@
-//! What `get_task_result` and `cancel_task` do, for clients without the tasks extension.
+//! `get_task_result` and `cancel_task`, for clients without the tasks extension.
 
-use std::{any::Any, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::{BoxFuture, join_all};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     error::TaskError,
@@ -12,17 +12,43 @@ use super::{
 use crate::{
     api::{Ctx, Output, Payload, ToolError},
     call::context::CallState,
-    catalog::{Handler, Reach, TaskTools},
+    catalog::{BuiltIn, Handler, Spec, Tool},
     wire::tasks::Status,
 };
+
+/// For the store, beyond the wait.
+const SPARE_TIME: Duration = Duration::from_secs(15);
 
 struct GetResult(Arc<Tasks>);
 struct Cancel(Arc<Tasks>);
 
 impl Tasks {
-    pub fn tools(self: &Arc<Self>) -> TaskTools {
-        let (get, cancel) = (GetResult(self.clone()), Cancel(self.clone()));
-        TaskTools::new([Arc::new(get), Arc::new(cancel)], self.wait)
+    pub fn tools(self: &Arc<Self>) -> [BuiltIn; 2] {
+        let tool = |name: &str, about: &str| {
+            let task_id =
+                json!({ "type": "string", "description": "The task_id that the tool gave." });
+            let tool = Tool::new("", name, about).input_schema(json!({
+                "type": "object",
+                "properties": { "task_id": task_id },
+                "required": ["task_id"],
+                "additionalProperties": false,
+            }));
+            let tool = tool.idempotent(true).open_world(false);
+            tool.timeout(self.wait + SPARE_TIME)
+        };
+        let get = tool(
+            "get_task_result",
+            "Waits for a task that another tool has started, and returns that tool's result. If the task is still working after the wait, call this again.",
+        );
+        let cancel = tool(
+            "cancel_task",
+            "Stops a task that another tool has started. What it has already done is not undone.",
+        );
+        [
+            get.read_only().handled_by(GetResult(self.clone())),
+            cancel.destructive(true).handled_by(Cancel(self.clone())),
+        ]
+        .map(|tool| BuiltIn::new(tool, "`task`", Spec::is_task))
     }
 }
 
@@ -99,15 +125,10 @@ impl Handler for Cancel {
 }
 
 fn request<'a>(ctx: &'a Ctx, arguments: &'a Value) -> (&'a CallState, Reader, &'a str) {
-    let host: &dyn Any = &*ctx.host;
-    let state: &CallState = host
-        .downcast_ref()
-        .expect("only the pipeline has these handlers");
-    let function = &state.call.function;
+    let state = CallState::of(ctx);
     let reader = Reader {
         caller: ctx.caller().clone(),
-        domain: (function.durability.reach == Some(Reach::Domain))
-            .then(|| function.domain().to_owned()),
+        domain: state.call.function.reached_domain().map(str::to_owned),
     };
     (
         state,
