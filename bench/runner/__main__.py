@@ -1,12 +1,13 @@
 import argparse
 
-from . import builds, calls, gateway, growth, screener, tasks, tool_search, workbench
+from . import builds, calls, clients, gateway, growth, screener, tasks, workbench
 from .rounds import Plan
 
 EVERYTHING = [
     calls.add,
     calls.shapes,
     calls.costs,
+    clients.clients,
     builds.clean,
     builds.release,
     builds.one_tool,

@@ -28,6 +28,19 @@ async fn echo_text(text: String) -> String {
     text
 }
 
+/// What listeners watch.
+#[mcp_resource(domain = "bench", uri = "bench://news", changes)]
+async fn news() -> &'static str {
+    "Nothing new."
+}
+
+/// Tells the listeners. It is a prompt, so that each server has the same tools.
+#[mcp_prompt(domain = "bench")]
+async fn announce(ctx: &Ctx) -> &'static str {
+    ctx.notifier().resource_updated("bench://news");
+    "Announced."
+}
+
 macro_rules! fillers {
     ($($name:ident)*) => {$(
         /// Finds the items that match a query.
