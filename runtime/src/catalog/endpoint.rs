@@ -1,14 +1,21 @@
 //! What one route offers, and to whom.
 
-use std::sync::Arc;
+use std::{
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
 
+use foldhash::HashMap;
 use serde_json::{Map, Value};
 
 use super::{
     function::Function,
     spec::{Primitive, Spec},
 };
-use crate::{api::Caller, wire::params::List};
+use crate::{
+    api::Caller,
+    wire::{Revision, params::List},
+};
 
 /// Whether a caller may know of a tool.
 pub(crate) type Filter = Arc<dyn Fn(&Spec, &Caller) -> bool + Send + Sync>;
@@ -29,6 +36,12 @@ pub(crate) struct Endpoint {
     /// The most specific URI first.
     resources: Vec<Arc<Function>>,
     filters: Vec<Filter>,
+    /// For each primitive.
+    by_name: [HashMap<String, Arc<Function>>; 3],
+    /// One for each kind of credentials that some function needs.
+    gates: Vec<Arc<Function>>,
+    /// Each list for a caller who may see all of it, without output schemas and with them.
+    whole_lists: [[OnceLock<String>; 2]; 4],
 }
 
 impl Endpoint {
@@ -46,7 +59,18 @@ impl Endpoint {
                 .as_ref()
                 .map(|at| at.template.generality())
         });
+        let mut by_name: [HashMap<_, _>; 3] = Default::default();
+        let mut gates = HashMap::default();
+        for function in &functions {
+            by_name[function.primitive as usize]
+                .insert(function.name().to_owned(), function.clone());
+            gates.insert((function.is_public, function.scope()), function);
+        }
+        let gates = gates.into_values().cloned().collect();
         Self {
+            by_name,
+            gates,
+            whole_lists: Default::default(),
             domain,
             instructions: String::new(),
             is_public: false,
@@ -68,8 +92,7 @@ impl Endpoint {
     }
 
     pub fn find(&self, primitive: Primitive, name: &str) -> Option<&Arc<Function>> {
-        let order = |other: &Arc<Function>| (other.name(), other.primitive).cmp(&(name, primitive));
-        Some(&self.functions[self.functions.binary_search_by(order).ok()?])
+        self.by_name[primitive as usize].get(name)
     }
 
     /// The resource that `uri` names, with the values of its variables.
@@ -110,11 +133,22 @@ impl Endpoint {
         self.functions.iter().filter(is_listed)
     }
 
-    /// Whether clients get it only from a search.
-    pub fn withholds(&self, function: &Function) -> bool {
-        self.has_search
-            && function.primitive == Primitive::Tool
-            && !(function.is_built_in() || function.has_ui())
+    /// The items of a list as this caller gets them, with commas between them.
+    pub fn items(&self, list: List, revision: Revision, caller: &Caller) -> Cow<'_, str> {
+        let join = || {
+            let shown = self
+                .list(list)
+                .filter(|function| self.shows(function, caller));
+            let items: Vec<_> = shown
+                .map(|function| function.item(revision).get())
+                .collect();
+            items.join(",")
+        };
+        if !self.filters.is_empty() || !self.gates.iter().all(|gate| gate.allows(caller)) {
+            return join().into();
+        }
+        let whole = &self.whole_lists[list as usize][usize::from(revision.has_structured_output())];
+        whole.get_or_init(join).into()
     }
 
     /// Whether everybody gets the same list.

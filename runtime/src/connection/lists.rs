@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{
-    Map, Value, json,
-    value::{RawValue, to_raw_value},
-};
+use serde_json::{Map, Value, json, value::to_raw_value};
 
 use super::{
     exchange::Answer,
@@ -21,8 +18,7 @@ use crate::{
         Cache, Responder, Revision, RpcError,
         params::{Initialize, List},
         results::{
-            APP_MIME_TYPE, Discovered, Empty, Initialized, Items, Listed, Offer, ResultMeta,
-            ServerCapabilities,
+            APP_MIME_TYPE, Discovered, Empty, Initialized, Offer, ResultMeta, ServerCapabilities,
         },
         tasks::TASKS_EXTENSION,
     },
@@ -86,26 +82,13 @@ impl Turn<'_> {
                 "Unknown cursor: this list comes in one page.",
             ));
         }
-        let items: Vec<_> = items(endpoint, list, caller, revision).collect();
-        let size = items.iter().map(|item| item.get().len() + 1).sum();
-        let items = match list {
-            List::Tools => Items::Tools(items),
-            List::Prompts => Items::Prompts(items),
-            List::Resources => Items::Resources(items),
-            List::Templates => Items::ResourceTemplates(items),
-        };
-        let (listed, cache) = (
-            Listed {
-                items,
-                next_cursor: None,
-            },
+        let (items, cache) = (
+            endpoint.items(list, revision, caller),
             self.cache(endpoint.is_shared(list)),
         );
-        Ok(Answer::Ready(self.responder().complete(
-            &listed,
-            size,
-            Some(cache),
-        )))
+        Ok(Answer::Ready(
+            self.responder().list(list, &items, None, cache),
+        ))
     }
 
     /// The fixed resources come first, with the first page of the first template that lists its
@@ -127,8 +110,11 @@ impl Turn<'_> {
             return Err(RpcError::invalid_params("Unknown cursor."));
         };
         let next_template = rest.next().map(|template| template.name().to_owned());
-        let fixed = items(endpoint, List::Resources, caller, revision).filter(|_| cursor.is_none());
-        let mut resources: Vec<_> = fixed.map(RawValue::to_owned).collect();
+        let fixed = cursor.is_none().then(|| {
+            endpoint
+                .items(List::Resources, revision, caller)
+                .into_owned()
+        });
         drop(rest);
 
         let call = Invocation {
@@ -155,24 +141,30 @@ impl Turn<'_> {
             let Some(page) = page else {
                 return responder.error(RpcError::internal("The resources could not be listed."));
             };
-            resources.extend(
-                page.resources
-                    .iter()
-                    .filter_map(|link| to_raw_value(link).ok()),
-            );
+            let links = page
+                .resources
+                .iter()
+                .filter_map(|link| serde_json::to_string(link).ok());
+            let items: Vec<_> = fixed
+                .filter(|fixed| !fixed.is_empty())
+                .into_iter()
+                .chain(links)
+                .collect();
             let name = state.call.function.name();
-            let listed = Listed {
-                items: Items::Resources(resources.iter().map(Box::as_ref).collect()),
-                next_cursor: page
-                    .next_cursor
-                    .map(|cursor| format!("{name}:{cursor}"))
-                    .or(next_template),
-            };
+            let next_cursor = page
+                .next_cursor
+                .map(|cursor| format!("{name}:{cursor}"))
+                .or(next_template);
             let afresh = Cache {
                 ttl_ms: 0,
                 is_public: false,
             };
-            responder.complete(&listed, 0, Some(afresh))
+            responder.list(
+                List::Resources,
+                &items.join(","),
+                next_cursor.as_deref(),
+                afresh,
+            )
         }))
     }
 
@@ -181,18 +173,6 @@ impl Turn<'_> {
         let ttl_ms = if self.endpoint.changes { 0 } else { 60_000 };
         Cache { ttl_ms, is_public }
     }
-}
-
-fn items<'a>(
-    endpoint: &'a Endpoint,
-    list: List,
-    caller: &Caller,
-    revision: Revision,
-) -> impl Iterator<Item = &'a RawValue> {
-    let shown = endpoint
-        .list(list)
-        .filter(move |function| !endpoint.withholds(function) && endpoint.shows(function, caller));
-    shown.map(move |function| function.item(revision))
 }
 
 fn listers<'a>(endpoint: &'a Endpoint, caller: &Caller) -> impl Iterator<Item = &'a Arc<Function>> {

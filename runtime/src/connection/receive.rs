@@ -17,7 +17,7 @@ use crate::{
     call::{Collection, Lease, Refused},
     catalog::{Endpoint, Primitive},
     wire::{
-        Message, Notification, Packet, Reply, Request, Revision, RpcError, id_in,
+        Message, Notification, Packet, Reply, Request, Revision, RpcError, excerpt, id_in,
         params::{Meta, Method},
         results::Empty,
     },
@@ -106,7 +106,7 @@ impl Driver {
         memory: Option<Lease>,
     ) -> Answer {
         let (id, handled) = match message {
-            Message::Request(request) => return self.request(*request, peer, endpoint, memory),
+            Message::Request(request) => return self.request(request, peer, endpoint, memory),
             Message::Invalid { id, error } => (id, Err(error)),
             Message::Notification(notification) => {
                 (None, self.notification(notification, peer, endpoint))
@@ -142,7 +142,7 @@ impl Driver {
         memory: Option<Lease>,
     ) -> Answer {
         let name = request.method.as_ref().ok().and_then(Method::subject);
-        let name = name.unwrap_or_default().to_owned();
+        let name = excerpt(name.unwrap_or_default()).to_owned();
         let terms = self.terms(&request, peer, endpoint);
         let Request {
             id,

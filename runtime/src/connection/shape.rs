@@ -1,11 +1,8 @@
 //! Puts what a function gave into the result of its method.
 
-use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
-
 use super::verbatim;
 use crate::{
-    api::{Content, Outcome, Output, Payload, Resource},
+    api::{Outcome, Output, Payload, Resource},
     call::{Collection, Failed, Invocation, Job},
     catalog::Primitive,
     wire::{
@@ -50,8 +47,8 @@ pub(super) fn success(
             responder.complete(&Completed::new(&values), 0, None)
         }
         (Job::Run, _, Payload::Verbatim(result), _) => verbatim::reply(responder, result, function),
-        (Job::Run, Primitive::Tool, Payload::Text(text), _) => text_result(responder, text, false),
-        (Job::Run, Primitive::Tool, Payload::Json(json) | Payload::Page(json), _) => {
+        (Job::Run, Primitive::Tool, Payload::Text(text), _) => responder.text(&text, false),
+        (Job::Run, Primitive::Tool, Payload::Json(json), _) => {
             let is_wrapped = function
                 .output
                 .as_ref()
@@ -62,12 +59,7 @@ pub(super) fn success(
             blocks
                 .iter_mut()
                 .for_each(|block| downgrade(block, revision));
-            let result = ToolResult {
-                content: &blocks,
-                structured_content: None,
-                is_error: false,
-            };
-            responder.complete(&result, 0, None)
+            responder.complete(&ToolResult { content: &blocks }, 0, None)
         }
         (Job::Run, Primitive::Prompt, Payload::Messages(mut messages), _) => {
             messages
@@ -100,32 +92,11 @@ pub(super) fn task(responder: Responder<'_>, task: &TaskFields, call: &Invocatio
     }
 }
 
-fn text_result(responder: Responder<'_>, text: String, is_error: bool) -> Reply {
-    let size = text.len() + text.len() / 8;
-    let result = ToolResult {
-        content: &[text.into()],
-        structured_content: None,
-        is_error,
-    };
-    responder.complete(&result, size, None)
-}
-
-/// The value goes out twice: as `structuredContent`, and as text for clients that read no other.
 fn typed_result(responder: Responder<'_>, json: String, is_wrapped: bool) -> Reply {
-    #[derive(Serialize)]
-    struct Wrapped<'a> {
-        result: &'a RawValue,
+    match is_wrapped {
+        true => responder.structured(&[r#"{"result":"#, &json, "}"].concat()),
+        false => responder.structured(&json),
     }
-    let mut value = RawValue::from_string(json).expect("it was written by serde");
-    if is_wrapped {
-        value = to_raw_value(&Wrapped { result: &value }).expect("JSON in an object");
-    }
-    let result = ToolResult {
-        content: &[Content::from(value.get())],
-        structured_content: responder.revision.has_structured_output().then_some(&value),
-        is_error: false,
-    };
-    responder.complete(&result, value.get().len() * 9 / 4, None)
 }
 
 /// Only a tool's result can carry a failure; the other methods use JSON-RPC errors.
@@ -141,7 +112,7 @@ pub(super) fn failure(
         text,
     } = failed;
     if call.function.primitive == Primitive::Tool {
-        return text_result(responder, text, true);
+        return responder.text(&text, true);
     }
     responder.error(match (outcome, &*code, subject) {
         (_, "NOT_FOUND", Subject::Uri(uri)) => {

@@ -1,7 +1,7 @@
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::{Map, Value};
-use toolrack_schema::Input;
 pub use toolrack_schema::Unreadable as ArgError;
+use toolrack_schema::{Input, lookup};
 
 use super::Param;
 
@@ -20,7 +20,7 @@ impl Args<'_> {
         if options.is_flattened {
             return self.input.read_flattened(name, self.values);
         }
-        match (self.values.get(name), options.default) {
+        match (lookup(self.values, name), options.default) {
             (Some(value), _) => self.input.read(name, value),
             (None, Some(default)) => self.input.read(name, &default()),
             (None, None) => T::deserialize(Absent).map_err(|_| ArgError {

@@ -1,25 +1,30 @@
 //! What a client sends. A message borrows from its bytes.
 
-use std::io::Read;
+use std::{fmt, io::Read};
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{
+    Deserialize,
+    de::{Error, IgnoredAny, MapAccess, Visitor},
+};
 use serde_json::{Value, error::Category, value::RawValue};
 
 use super::{
     error::RpcError,
-    json::{Id, Text, from_object, is_id, present},
-    params::{Cancelled, Meta, Method},
+    json::{Id, Seed, Text, from_object, from_text, is_id, present},
+    params::{Cancelled, Meta, Method, ParamsOf},
 };
 
 const MOST_IN_A_BATCH: usize = 32;
 
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(crate) enum Packet<'a> {
     One(Message<'a>),
     Batch(Vec<Message<'a>>),
 }
 
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(crate) enum Message<'a> {
-    Request(Box<Request<'a>>),
+    Request(Request<'a>),
     Notification(Notification<'a>),
     /// The answer to a request of ours.
     Response {
@@ -58,6 +63,44 @@ struct Envelope<'a> {
     error: Option<&'a RawValue>,
 }
 
+/// Reads a sound request whose method comes before its params, as clients write it, in one pass.
+/// The [`Envelope`] reads any message, but passes over the params three times.
+struct UsualRequest;
+
+impl<'de> Visitor<'de> for UsualRequest {
+    type Value = Request<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a request")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Request<'de>, A::Error> {
+        let (mut version, mut id, mut name, mut params) = (None::<Text>, None, None::<Text>, None);
+        while let Some(key) = map.next_key::<Text>()? {
+            match (&*key, &name) {
+                ("jsonrpc", _) if version.is_none() => version = Some(map.next_value()?),
+                ("id", _) if id.is_none() => id = Some(map.next_value()?),
+                ("method", None) => name = Some(map.next_value()?),
+                ("params", Some(name)) if params.is_none() => {
+                    params = Some(map.next_value_seed(Seed(ParamsOf(name)))?);
+                }
+                _ => return Err(Error::custom("unusual")),
+            }
+        }
+        match (version.as_deref(), id, name, params) {
+            (Some("2.0"), Some(id), Some(method_name), Some((meta, method))) if is_id(id) => {
+                Ok(Request {
+                    id,
+                    method_name,
+                    meta,
+                    method: Ok(method),
+                })
+            }
+            _ => Err(Error::custom("unusual")),
+        }
+    }
+}
+
 impl<'a> Packet<'a> {
     pub fn parse(bytes: &'a [u8]) -> Self {
         let refuse = |error| Self::One(Message::Invalid { id: None, error });
@@ -85,6 +128,9 @@ impl<'a> Packet<'a> {
 
 impl<'a> Message<'a> {
     fn parse(text: &'a str) -> Self {
+        if let Ok(request) = from_text(text, UsualRequest) {
+            return Self::Request(request);
+        }
         from_object(text).map(Self::classify).unwrap_or_else(|_| {
             let error = match serde_json::from_str::<IgnoredAny>(text) {
                 Err(error) if error.classify() != Category::Data => RpcError::parse(error),
@@ -109,12 +155,12 @@ impl<'a> Message<'a> {
         match (text(envelope.method), id) {
             (Some(method_name), Some(id)) => {
                 let (meta, method) = Method::parse(&method_name, params);
-                Self::Request(Box::new(Request {
+                Self::Request(Request {
                     id,
                     method_name,
                     meta,
                     method,
-                }))
+                })
             }
             (Some(_), None) if envelope.id.is_some() => {
                 invalid("An id is a number or a string of at most 1,024 bytes.")

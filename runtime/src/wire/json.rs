@@ -4,7 +4,10 @@ use std::{borrow::Cow, fmt, marker::PhantomData, ops::Deref};
 
 use serde::{
     Deserialize, Deserializer,
-    de::{MapAccess, Visitor, value::MapAccessDeserializer},
+    de::{
+        DeserializeSeed, Error, MapAccess, Visitor,
+        value::{MapAccessDeserializer, StrDeserializer},
+    },
 };
 use serde_json::{Value, value::RawValue};
 
@@ -30,17 +33,70 @@ impl Deref for Text<'_> {
 /// A raw value may hold a lone surrogate or 1e999, which a client could not read back.
 pub(super) fn is_id(raw: &RawValue) -> bool {
     let text = raw.get();
+    let is_a_counter = text.len() < 20 && text.bytes().all(|byte| byte.is_ascii_digit());
     text.len() <= LONGEST_ID
         && matches!(text.as_bytes()[0], b'"' | b'-' | b'0'..=b'9')
-        && serde_json::from_str::<Value>(text).is_ok()
+        && (is_a_counter || serde_json::from_str::<Value>(text).is_ok())
 }
 
 pub(super) fn from_object<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
+    from_text(text, Fields(PhantomData))
+}
+
+pub(super) fn from_text<'a, V: Visitor<'a>>(
+    text: &'a str,
+    object: V,
+) -> serde_json::Result<V::Value> {
     let mut json = serde_json::Deserializer::from_str(text);
     // The depth has been checked against the configured limit.
     json.disable_recursion_limit();
-    let Object(value) = Object::deserialize(&mut json)?;
+    let value = json.deserialize_map(object)?;
     json.end().map(|()| value)
+}
+
+/// The object that this visitor reads, as a value in another.
+pub(super) struct Seed<V>(pub V);
+
+impl<'de, V: Visitor<'de>> DeserializeSeed<'de> for Seed<V> {
+    type Value = V::Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<V::Value, D::Error> {
+        json.deserialize_map(self.0)
+    }
+}
+
+/// An object's members, with `_meta` set aside as it passes.
+pub(super) struct WithoutMeta<A, M> {
+    pub map: A,
+    pub meta: Option<M>,
+}
+
+impl<'de, A: MapAccess<'de>, M: Deserialize<'de> + Default> MapAccess<'de> for WithoutMeta<A, M> {
+    type Error = A::Error;
+
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, A::Error> {
+        while let Some(key) = self.map.next_key::<Text>()? {
+            if &*key != "_meta" {
+                return seed.deserialize(StrDeserializer::new(&key)).map(Some);
+            }
+            let meta = self.map.next_value::<Option<Object<M>>>()?;
+            if self
+                .meta
+                .replace(meta.map_or_else(M::default, |meta| meta.0))
+                .is_some()
+            {
+                return Err(Error::duplicate_field("_meta"));
+            }
+        }
+        Ok(None)
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
+        self.map.next_value_seed(seed)
+    }
 }
 
 /// Tells a null from a missing key.

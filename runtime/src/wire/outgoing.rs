@@ -4,8 +4,12 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
-    error::RpcError, json::Id, results::InputRequired, revision::Revision, tasks::TaskFields,
+    error::RpcError, json::Id, params::List, results::InputRequired, revision::Revision,
+    tasks::TaskFields,
 };
+
+/// Room for what surrounds a result.
+const ENVELOPE_BYTES: usize = 320;
 
 /// A JSON-RPC response, with what a transport that has statuses needs to know of it.
 pub(crate) struct Reply {
@@ -48,7 +52,7 @@ impl RpcError {
         }
         let (jsonrpc, error) = ("2.0", &self);
         Reply {
-            json: encode(&Response { jsonrpc, id, error }, 0),
+            json: encode(&Response { jsonrpc, id, error }),
             status: self.status,
             scope: self.scope,
         }
@@ -71,78 +75,104 @@ pub(crate) struct Responder<'a> {
     pub meta: &'a RawValue,
 }
 
-/// A result with the fields that 2026-07-28 adds.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Stamped<'a, T> {
-    #[serde(flatten)]
-    result: &'a T,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ttl_ms: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    cache_scope: Option<&'static str>,
-    result_type: &'static str,
-    #[serde(rename = "_meta")]
-    meta: &'a RawValue,
-}
-
+/// Results are the only JSON that is joined by hand. Their fixed parts and their lists are ready as
+/// text, and serde would escape or parse them again.
 impl Responder<'_> {
     /// `size` is about how many bytes the result takes.
     pub fn complete(self, result: &impl Serialize, size: usize, cache: Option<Cache>) -> Reply {
-        self.respond("complete", result, size, cache)
+        self.respond("complete", size, cache, |json| write(json, result))
     }
 
     pub fn input_required(self, result: &InputRequired) -> Reply {
-        self.respond("input_required", result, 0, None)
+        self.respond("input_required", 0, None, |json| write(json, result))
+    }
+
+    /// A tool's result of one text block.
+    pub fn text(self, text: &str, is_error: bool) -> Reply {
+        let rest = if is_error { r#","isError":true"# } else { "" };
+        self.one_block(text, [rest, ""])
+    }
+
+    /// The object goes out twice: as `structuredContent`, and as text for clients that read no other.
+    pub fn structured(self, object: &str) -> Reply {
+        match self.revision.has_structured_output() {
+            true => self.one_block(object, [r#","structuredContent":"#, object]),
+            false => self.text(object, false),
+        }
+    }
+
+    /// `items` are JSON objects, with commas between them.
+    pub fn list(self, list: List, items: &str, next_cursor: Option<&str>, cache: Cache) -> Reply {
+        self.respond("complete", items.len(), Some(cache), |json| {
+            join(json, [r#"{""#, list.key(), r#"":["#, items, "]"]);
+            if let Some(cursor) = next_cursor {
+                join(json, [r#","nextCursor":"#]);
+                write(json, cursor);
+            }
+            json.push(b'}');
+        })
     }
 
     pub fn task(self, task: &TaskFields) -> Reply {
-        self.respond("task", task, 0, None)
+        self.respond("task", 0, None, |json| write(json, task))
     }
 
     pub fn error(self, error: RpcError) -> Reply {
         error.reply(Some(self.id))
     }
 
+    fn one_block(self, text: &str, [key, value]: [&str; 2]) -> Reply {
+        let size = text.len() + text.len() / 8 + value.len() * 9 / 8;
+        self.respond("complete", size, None, |json| {
+            join(json, [r#"{"content":[{"type":"text","text":"#]);
+            write(json, text);
+            join(json, ["}]", key, value, "}"]);
+        })
+    }
+
+    /// `result` writes an object.
     fn respond(
         self,
         result_type: &'static str,
-        result: &impl Serialize,
         size: usize,
         cache: Option<Cache>,
+        result: impl FnOnce(&mut Vec<u8>),
     ) -> Reply {
-        #[derive(Serialize)]
-        struct Response<'a, T> {
-            jsonrpc: &'static str,
-            id: Id<'a>,
-            result: T,
+        let mut json = Vec::with_capacity(size + ENVELOPE_BYTES);
+        join(
+            &mut json,
+            [r#"{"jsonrpc":"2.0","id":"#, self.id.get(), r#","result":"#],
+        );
+        result(&mut json);
+        if self.revision.is_modern() {
+            self.stamp(&mut json, result_type, cache);
         }
-        let (jsonrpc, id) = ("2.0", self.id);
-        if !self.revision.is_modern() {
-            return Reply::ok(encode(
-                &Response {
-                    jsonrpc,
-                    id,
-                    result,
-                },
-                size,
-            ));
+        json.push(b'}');
+        Reply::ok(json)
+    }
+
+    /// Adds the fields of 2026-07-28 to the object at the end.
+    fn stamp(self, json: &mut Vec<u8>, result_type: &str, cache: Option<Cache>) {
+        json.pop();
+        if !json.ends_with(b"{") {
+            json.push(b',');
         }
-        let result = Stamped {
-            result,
-            ttl_ms: cache.map(|cache| cache.ttl_ms),
-            cache_scope: cache.map(|cache| if cache.is_public { "public" } else { "private" }),
-            result_type,
-            meta: self.meta,
-        };
-        Reply::ok(encode(
-            &Response {
-                jsonrpc,
-                id,
-                result,
-            },
-            size,
-        ))
+        if let Some(Cache { ttl_ms, is_public }) = cache {
+            let scope = if is_public { "public" } else { "private" };
+            join(json, [r#""ttlMs":"#]);
+            write(json, &ttl_ms);
+            join(json, [r#","cacheScope":""#, scope, r#"","#]);
+        }
+        join(
+            json,
+            [
+                r#""resultType":""#,
+                result_type,
+                r#"","_meta":"#,
+                self.meta.get(),
+                "}",
+            ],
+        );
     }
 }
 
@@ -157,32 +187,36 @@ struct Sent<'a, T> {
 
 pub(crate) fn notification(method: &str, params: &impl Serialize) -> Vec<u8> {
     let (jsonrpc, id) = ("2.0", None);
-    encode(
-        &Sent {
-            jsonrpc,
-            id,
-            method,
-            params,
-        },
-        0,
-    )
+    encode(&Sent {
+        jsonrpc,
+        id,
+        method,
+        params,
+    })
 }
 
 pub(crate) fn request(id: &str, method: &str, params: &impl Serialize) -> Vec<u8> {
     let (jsonrpc, id) = ("2.0", Some(id));
-    encode(
-        &Sent {
-            jsonrpc,
-            id,
-            method,
-            params,
-        },
-        0,
-    )
+    encode(&Sent {
+        jsonrpc,
+        id,
+        method,
+        params,
+    })
 }
 
-fn encode(message: &impl Serialize, size: usize) -> Vec<u8> {
-    let mut json = Vec::with_capacity(size + 320);
-    serde_json::to_writer(&mut json, message).expect("protocol values serialise");
+fn join<const N: usize>(json: &mut Vec<u8>, parts: [&str; N]) {
+    for part in parts {
+        json.extend_from_slice(part.as_bytes());
+    }
+}
+
+fn write(json: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    serde_json::to_writer(json, value).expect("protocol values serialise");
+}
+
+fn encode(message: &impl Serialize) -> Vec<u8> {
+    let mut json = Vec::with_capacity(ENVELOPE_BYTES);
+    write(&mut json, message);
     json
 }

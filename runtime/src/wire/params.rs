@@ -1,13 +1,16 @@
 //! Each method that we serve, with its params.
 
-use std::{collections::BTreeSet, mem::take, ops::Not};
+use std::{collections::BTreeSet, fmt, ops::Not};
 
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{IgnoredAny, MapAccess, Visitor, value::MapAccessDeserializer},
+};
 use serde_json::{Map, Value, value::RawValue};
 
 use super::{
     error::excerpt,
-    json::{Text, from_object, is_id, object},
+    json::{Text, WithoutMeta, from_text, is_id, object},
     tasks::{TaskMethod, TaskParams},
 };
 use crate::api::{LogLevel, ctx::Capabilities};
@@ -40,46 +43,65 @@ pub(crate) enum List {
     Templates,
 }
 
+impl List {
+    /// The key of its items, in a result.
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Self::Tools => "tools",
+            Self::Prompts => "prompts",
+            Self::Resources => "resources",
+            Self::Templates => "resourceTemplates",
+        }
+    }
+}
+
 impl<'a> Method<'a> {
+    /// If the params cannot be read, their `_meta` still says in which revision to refuse them.
     pub(super) fn parse(name: &str, params: &'a str) -> (Meta<'a>, Result<Self, String>) {
-        let list = |list| from_object(params).map(|page| Self::List(list, page));
-        let task = |method| from_object(params).map(|params| Self::Task(method, params));
-        let mut method = match name {
-            "tools/call" => from_object(params).map(Self::CallTool),
-            "prompts/get" => from_object(params).map(Self::GetPrompt),
-            "resources/read" => from_object(params).map(Self::ReadResource),
-            "completion/complete" => from_object(params).map(Self::Complete),
-            "tools/list" => list(List::Tools),
-            "prompts/list" => list(List::Prompts),
-            "resources/list" => list(List::Resources),
-            "resources/templates/list" => list(List::Templates),
-            "skills/list" => from_object(params).map(Self::ListSkills),
-            "skills/get" => from_object(params).map(Self::GetSkill),
-            "resources/directory/read" => from_object(params).map(Self::ReadDirectory),
-            "tasks/get" => task(TaskMethod::Get),
-            "tasks/update" => task(TaskMethod::Update),
-            "tasks/cancel" => task(TaskMethod::Cancel),
-            "server/discover" => Ok(Self::Discover),
-            "initialize" => from_object(params).map(Self::Initialize),
-            "logging/setLevel" => from_object(params).map(Self::SetLevel),
-            "ping" => Ok(Self::Ping),
-            "subscriptions/listen" => from_object(params).map(Self::Listen),
-            "resources/subscribe" => from_object(params).map(Self::Subscribe),
-            "resources/unsubscribe" => from_object(params).map(Self::Unsubscribe),
-            _ => Ok(Self::Unknown),
+        let read = |name, params| from_text(params, ParamsOf(name));
+        let error = match read(name, params) {
+            Ok((meta, method)) => return (meta, Ok(method)),
+            Err(error) => error,
         };
-        let meta = match &mut method {
-            Ok(Self::CallTool(call) | Self::GetPrompt(call)) => Ok(take(&mut call.meta)),
-            _ => from_object(params).map(|OnlyMeta { meta }| meta),
-        };
-        let (meta, method) = match (meta, method) {
-            (Ok(meta), method) => (meta, method),
-            (Err(_), Ok(Self::Unknown)) => (Meta::default(), Ok(Self::Unknown)),
-            (Err(error), _) => (Meta::default(), Err(error)),
-        };
-        let why =
-            |error: serde_json::Error| format!("Invalid params: {}", excerpt(&error.to_string()));
-        (meta, method.map_err(why))
+        let meta = read("", params).map(|(meta, _)| meta).unwrap_or_default();
+        match read(name, "{}") {
+            Ok((_, Self::Unknown)) => (meta, Ok(Self::Unknown)),
+            _ => (
+                meta,
+                Err(format!("Invalid params: {}", excerpt(&error.to_string()))),
+            ),
+        }
+    }
+
+    fn read<D: Deserializer<'a>>(name: &str, params: D) -> Result<Self, D::Error> {
+        let list = |list, params| Paginated::deserialize(params).map(|page| Self::List(list, page));
+        let task =
+            |method, params| TaskParams::deserialize(params).map(|task| Self::Task(method, task));
+        let bare = |method, params| IgnoredAny::deserialize(params).map(|_| method);
+        match name {
+            "tools/call" => Call::deserialize(params).map(Self::CallTool),
+            "prompts/get" => Call::deserialize(params).map(Self::GetPrompt),
+            "resources/read" => Read::deserialize(params).map(Self::ReadResource),
+            "completion/complete" => Complete::deserialize(params).map(Self::Complete),
+            "tools/list" => list(List::Tools, params),
+            "prompts/list" => list(List::Prompts, params),
+            "resources/list" => list(List::Resources, params),
+            "resources/templates/list" => list(List::Templates, params),
+            "skills/list" => Paginated::deserialize(params).map(Self::ListSkills),
+            "skills/get" => Located::deserialize(params).map(Self::GetSkill),
+            "resources/directory/read" => Directory::deserialize(params).map(Self::ReadDirectory),
+            "tasks/get" => task(TaskMethod::Get, params),
+            "tasks/update" => task(TaskMethod::Update, params),
+            "tasks/cancel" => task(TaskMethod::Cancel, params),
+            "server/discover" => bare(Self::Discover, params),
+            "initialize" => Initialize::deserialize(params).map(Self::Initialize),
+            "logging/setLevel" => SetLevel::deserialize(params).map(Self::SetLevel),
+            "ping" => bare(Self::Ping, params),
+            "subscriptions/listen" => Listen::deserialize(params).map(Self::Listen),
+            "resources/subscribe" => Located::deserialize(params).map(Self::Subscribe),
+            "resources/unsubscribe" => Located::deserialize(params).map(Self::Unsubscribe),
+            _ => bare(Self::Unknown, params),
+        }
     }
 
     /// The name or URI that the request is about, which `Mcp-Name` repeats.
@@ -93,11 +115,21 @@ impl<'a> Method<'a> {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-struct OnlyMeta<'a> {
-    #[serde(default, rename = "_meta", deserialize_with = "object")]
-    meta: Meta<'a>,
+/// Reads the params of the method with this name.
+pub(super) struct ParamsOf<'n>(pub &'n str);
+
+impl<'de> Visitor<'de> for ParamsOf<'_> {
+    type Value = (Meta<'de>, Method<'de>);
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        let mut params = WithoutMeta { map, meta: None };
+        let method = Method::read(self.0, MapAccessDeserializer::new(&mut params))?;
+        Ok((params.meta.unwrap_or_default(), method))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -121,12 +153,10 @@ impl<'a> Meta<'a> {
     }
 }
 
-/// `tools/call` and `prompts/get`. It has a `_meta` of its own, so large arguments are read once.
+/// `tools/call` and `prompts/get`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub(crate) struct Call<'a> {
-    #[serde(default, rename = "_meta", deserialize_with = "object")]
-    meta: Meta<'a>,
     pub name: Text<'a>,
     #[serde(default)]
     pub arguments: Value,

@@ -69,31 +69,8 @@ pub(crate) struct Initialized<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Listed<'a> {
-    #[serde(flatten)]
-    pub items: Items<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next_cursor: Option<String>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Items<'a> {
-    Tools(Vec<&'a RawValue>),
-    Prompts(Vec<&'a RawValue>),
-    Resources(Vec<&'a RawValue>),
-    ResourceTemplates(Vec<&'a RawValue>),
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 pub(crate) struct ToolResult<'a> {
     pub content: &'a [Content],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub structured_content: Option<&'a RawValue>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_error: bool,
 }
 
 #[derive(Serialize)]

@@ -9,6 +9,7 @@ use super::{Id, Kinds, Node, Rule, Shape, Union, size_as, values};
 use crate::{
     decimal,
     keywords::{self, Object},
+    lookup,
 };
 
 pub(super) fn accepts(shape: &Shape, id: Id, value: &Value) -> bool {
@@ -221,7 +222,7 @@ impl Judge<'_> {
 }
 
 fn has_all(members: &Object, keys: &[String]) -> bool {
-    keys.iter().all(|key| members.contains_key(key))
+    keys.iter().all(|key| lookup(members, key).is_some())
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {

@@ -1,8 +1,6 @@
-use std::{
-    hash::{BuildHasher, RandomState},
-    sync::Arc,
-};
+use std::{hash::BuildHasher, sync::Arc};
 
+use foldhash::quality::RandomState;
 use serde_json::Value;
 
 use super::{
@@ -54,7 +52,7 @@ impl Limits {
             waiting: slots(settings.mcp_max_waiting),
             // With the usual settings, one body of the largest size is little.
             memory: Pool::new(memory, memory / 16 * 3),
-            hasher: RandomState::new(),
+            hasher: RandomState::default(),
         }
     }
 

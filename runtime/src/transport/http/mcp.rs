@@ -70,9 +70,11 @@ pub(super) async fn post(
         return response::accepted();
     }
     let is_denial = reply.is_denial();
-    let mut response = response::json(
+    let head = peer.http.take().and_then(Arc::into_inner);
+    let mut response = response::json_reusing(
+        head.map(|head| head.headers).unwrap_or_default(),
         response::status_of(&reply),
-        stream::hold(reply.json, memory),
+        stream::hold(reply.json, memory).into(),
     );
     if peer.session.id != session.id
         && let Some(Ok(token)) = peer.session.token().map(TryInto::try_into)

@@ -1,15 +1,34 @@
 use axum::{body::Body, response::Response};
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 
 use crate::wire::{Reply, RpcError};
+
+const JSON: &str = "application/json";
 
 pub(super) fn with_type(
     status: StatusCode,
     content_type: &'static str,
     body: impl Into<Body>,
 ) -> Response {
-    let mut response = Response::new(body.into());
+    build(HeaderMap::new(), status, content_type, body.into())
+}
+
+/// A JSON response in the memory of a request's headers. hyper then parses the next request into
+/// it, so a connection allocates its map once.
+pub(super) fn json_reusing(mut headers: HeaderMap, status: StatusCode, body: Body) -> Response {
+    headers.clear();
+    build(headers, status, JSON, body)
+}
+
+fn build(
+    headers: HeaderMap,
+    status: StatusCode,
+    content_type: &'static str,
+    body: Body,
+) -> Response {
+    let mut response = Response::new(body);
     *response.status_mut() = status;
+    *response.headers_mut() = headers;
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     if matches!(
@@ -22,7 +41,7 @@ pub(super) fn with_type(
 }
 
 pub(super) fn json(status: StatusCode, body: impl Into<Body>) -> Response {
-    with_type(status, "application/json", body)
+    with_type(status, JSON, body)
 }
 
 pub(super) fn of(reply: Reply) -> Response {
