@@ -17,7 +17,7 @@ use crate::{
     call::{Collection, Lease, Refused},
     catalog::{Endpoint, Primitive},
     wire::{
-        Message, Notification, Packet, Reply, Request, Revision, RpcError, excerpt, id_in,
+        Message, Notification, Packet, Reply, Request, Revision, RpcError, id_in,
         params::{Meta, Method},
         results::Empty,
     },
@@ -141,8 +141,11 @@ impl Driver {
         endpoint: &Arc<Endpoint>,
         memory: Option<Lease>,
     ) -> Answer {
-        let name = request.method.as_ref().ok().and_then(Method::subject);
-        let name = excerpt(name.unwrap_or_default()).to_owned();
+        let name = request
+            .method
+            .as_ref()
+            .map(Method::label)
+            .unwrap_or_default();
         let terms = self.terms(&request, peer, endpoint);
         let Request {
             id,

@@ -92,11 +92,12 @@ pub(super) fn task(responder: Responder<'_>, task: &TaskFields, call: &Invocatio
     }
 }
 
-fn typed_result(responder: Responder<'_>, json: String, is_wrapped: bool) -> Reply {
-    match is_wrapped {
-        true => responder.structured(&[r#"{"result":"#, &json, "}"].concat()),
-        false => responder.structured(&json),
+fn typed_result(responder: Responder<'_>, mut json: String, is_wrapped: bool) -> Reply {
+    if is_wrapped {
+        json.insert_str(0, r#"{"result":"#);
+        json.push('}');
     }
+    responder.structured(&json)
 }
 
 /// Only a tool's result can carry a failure; the other methods use JSON-RPC errors.

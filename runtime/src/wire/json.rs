@@ -18,9 +18,9 @@ const LONGEST_ID: usize = 1024;
 pub(crate) type Id<'a> = &'a RawValue;
 
 /// A string that is borrowed unless it has escapes.
-#[derive(Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+pub(crate) struct Text<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 
 impl Deref for Text<'_> {
     type Target = str;

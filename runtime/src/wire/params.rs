@@ -104,6 +104,18 @@ impl<'a> Method<'a> {
         }
     }
 
+    /// Its [`subject`](Self::subject), to keep for a log line.
+    pub fn label(&self) -> Text<'a> {
+        match self {
+            Self::CallTool(call) | Self::GetPrompt(call) => call.name.clone(),
+            _ => Text(
+                excerpt(self.subject().unwrap_or_default())
+                    .to_owned()
+                    .into(),
+            ),
+        }
+    }
+
     /// The name or URI that the request is about, which `Mcp-Name` repeats.
     pub fn subject(&self) -> Option<&str> {
         match self {

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, ops::RangeInclusive};
 
 use serde_json::{Number, Value};
 
-use super::{Kinds, Rule, draft::Draft, strings, values};
+use super::{Kinds, draft::Draft, graph::Rule, strings, values};
 use crate::{
     formats,
     keywords::{Object, SPELLED, VARIANT_KEYS},

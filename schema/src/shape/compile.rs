@@ -6,10 +6,11 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::{
-    Id, Kinds, Node, Rule, Union,
+    Kinds,
     assertions::{self, count, key_names, text},
     cycles::{circle, narrow_kinds},
     draft::Draft,
+    graph::{Id, Node, Rule, Union},
     references::Names,
     strings,
 };

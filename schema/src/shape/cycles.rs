@@ -2,7 +2,10 @@
 
 use std::ops::{BitAnd, BitOr};
 
-use super::{Id, Kinds, Node, Rule, Union};
+use super::{
+    Kinds,
+    graph::{Id, Node, Rule, Union},
+};
 
 /// References make cycles, so this repeats until nothing changes.
 pub(super) fn narrow_kinds(nodes: &mut [Node]) {

@@ -5,27 +5,34 @@ use std::{ptr, slice};
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::{Id, Kinds, Node, Rule, Shape, Union, size_as, values};
+use super::{
+    Kinds,
+    graph::{Id, Node, Rule, Shape, Union, size_as},
+    values,
+};
 use crate::{
     decimal,
     keywords::{self, Object},
     lookup,
 };
 
-pub(super) fn accepts(shape: &Shape, id: Id, value: &Value) -> bool {
-    let verdicts = None;
-    Judge { shape, verdicts }.accepts(id, value)
-}
+impl Shape {
+    pub fn accepts(&self, id: Id, value: &Value) -> bool {
+        let (shape, verdicts) = (self, None);
+        Judge { shape, verdicts }.accepts(id, value)
+    }
 
-pub(super) fn stray_keys<'a>(shape: &Shape, id: Id, value: &'a Value) -> Vec<&'a str> {
-    let (node, verdicts) = (&shape[id], None);
-    let keys = node.rules.iter().find_map(|rule| match rule {
-        Rule::VariantKeys(keys) => Some(keys),
-        _ => None,
-    });
-    keys.map_or_else(Vec::new, |keys| {
-        Judge { shape, verdicts }.stray(node, keys, value)
-    })
+    /// The keys of an object that belong to a variant which it is not.
+    pub fn stray_keys<'a>(&self, id: Id, value: &'a Value) -> Vec<&'a str> {
+        let (shape, node, verdicts) = (self, &self[id], None);
+        let keys = node.rules.iter().find_map(|rule| match rule {
+            Rule::VariantKeys(keys) => Some(keys),
+            _ => None,
+        });
+        keys.map_or_else(Vec::new, |keys| {
+            Judge { shape, verdicts }.stray(node, keys, value)
+        })
+    }
 }
 
 struct Judge<'a> {

@@ -26,6 +26,8 @@ pub(crate) struct Lease {
     /// The hashes of a caller and of a domain.
     holders: [u64; 2],
     amount: usize,
+    /// How much of it is in `by_holder`.
+    attributed: usize,
 }
 
 impl Pool {
@@ -47,6 +49,7 @@ impl Pool {
             pool: self.clone(),
             holders: [caller, domain],
             amount: 0,
+            attributed: 0,
         }
     }
 
@@ -85,14 +88,17 @@ impl Lease {
         let amount = amount.min(pool.ceiling(usize::MAX, usize::MAX));
         let more = amount.saturating_sub(self.amount);
         let mut held = lock(&pool.held);
-        let [caller, domain] =
-            (self.holders).map(|holder| held.by_holder.get(&holder).unwrap_or(&0) + more);
-        if more > 0 && held.total + more > pool.ceiling(caller, domain) {
-            return false;
+        // While all together hold little, who holds it makes no difference.
+        if more > 0 && held.total + more > pool.little {
+            let [caller, domain] = (self.holders)
+                .map(|holder| held.by_holder.get(&holder).unwrap_or(&0) + amount - self.attributed);
+            if held.total + more > pool.ceiling(caller, domain) {
+                return false;
+            }
+            (held.by_holder).extend(self.holders.into_iter().zip([caller, domain]));
+            self.attributed = amount;
         }
         held.total += more;
-        held.by_holder
-            .extend(self.holders.into_iter().zip([caller, domain]));
         self.amount += more;
         true
     }
@@ -105,9 +111,12 @@ impl Drop for Lease {
         }
         let mut held = lock(&self.pool.held);
         held.total -= self.amount;
+        if self.attributed == 0 {
+            return;
+        }
         for holder in self.holders {
             match held.by_holder.get_mut(&holder) {
-                Some(amount) if *amount > self.amount => *amount -= self.amount,
+                Some(amount) if *amount > self.attributed => *amount -= self.attributed,
                 _ => drop(held.by_holder.remove(&holder)),
             }
         }

@@ -140,13 +140,12 @@ fn is_json(headers: &HeaderMap) -> bool {
 
 /// Only a client that names event streams gets one; `*/*` gets JSON.
 fn accepts_events(headers: &HeaderMap) -> bool {
-    let values = headers.get_all(header::ACCEPT).into_iter();
-    let mut ranges = values.flat_map(|value| value.as_bytes().rsplit(|&byte| byte == b','));
     let events = b"text/event-stream";
-    ranges.any(|range| {
-        range
-            .trim_ascii()
-            .get(..events.len())
-            .is_some_and(|name| name.eq_ignore_ascii_case(events))
+    headers.get_all(header::ACCEPT).iter().any(|value| {
+        let mut parts = value.as_bytes().windows(events.len());
+        // From the end, where clients put it.
+        parts
+            .rfind(|part| part == events || part.eq_ignore_ascii_case(events))
+            .is_some()
     })
 }
