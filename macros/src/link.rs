@@ -16,7 +16,7 @@ pub fn expand_main(crates: TokenStream) -> TokenStream {
         #link
 
         fn main() -> ::std::process::ExitCode {
-            ::toolrack::__private::main()
+            ::toolrack::Server::builder().run_main()
         }
     }
 }

@@ -88,8 +88,6 @@ pub mod prelude {
 /// What the macros' output refers to. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
-    #[cfg(feature = "cli")]
-    pub use crate::cli::main;
     pub use crate::entry::*;
     pub use linkme;
 }

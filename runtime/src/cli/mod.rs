@@ -30,27 +30,27 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use self::output::Outcome;
 use crate::{
-    server::{Builder, Manifest, Server},
+    server::{Builder, Manifest},
     settings::{Env, StartupError, Transport, split_list},
     wire::results::Implementation,
 };
 
-/// The `main` that `toolrack::main!` writes.
-pub fn main() -> ExitCode {
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        // MCP_MAX_IN_FLIGHT bounds plain functions. At tokio's 512, a stuck one would take every
-        // thread, also those for files and DNS.
-        .max_blocking_threads(16_384)
-        .build();
-    let runtime = runtime.expect("the operating system gives threads and timers");
-    let code = runtime.block_on(Server::builder().run_cli());
-    // Waiting would let a tool's blocking work outlast the shutdown deadline.
-    runtime.shutdown_background();
-    code
-}
-
 impl Builder {
+    /// A whole `main`: [`run_cli`](Self::run_cli) on a runtime of its own, as `toolrack::main!` does.
+    pub fn run_main(self) -> ExitCode {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            // MCP_MAX_IN_FLIGHT bounds plain functions. At tokio's 512, a stuck one would take every
+            // thread, also those for files and DNS.
+            .max_blocking_threads(16_384)
+            .build();
+        let runtime = runtime.expect("the operating system gives threads and timers");
+        let code = runtime.block_on(self.run_cli());
+        // Waiting would let a tool's blocking work outlast the shutdown deadline.
+        runtime.shutdown_background();
+        code
+    }
+
     /// Runs the command line: reads the arguments and `.env`, installs the logger, and serves or
     /// runs a subcommand. Return its code from `main`.
     pub async fn run_cli(self) -> ExitCode {

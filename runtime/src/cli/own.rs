@@ -37,8 +37,9 @@ pub(super) async fn run(mut builder: Builder, name: &str, matches: &ArgMatches) 
     server.shutdown().await;
     let error = match ran {
         Ok(Ok(())) => return Ok(ExitCode::SUCCESS),
-        Ok(Err(error)) => anyhow::Error::from(error),
-        Err(panicked) => panicked.into(),
+        // The operator may read what the model may not.
+        Ok(Err(error)) => format!("{error:?}"),
+        Err(panicked) => panicked.to_string(),
     };
-    Err(anyhow!(redactor.redact(format!("{error:#}"))))
+    Err(anyhow!(redactor.redact(error)))
 }
