@@ -47,9 +47,9 @@ def typescript() -> Server:
     return Server("TypeScript SDK", ["node", str(folder / "server.ts")])
 
 
-def fastmcp(name: str = "fastmcp") -> Server:
+def fastmcp(name: str = "fastmcp", script: str = "server.py") -> Server:
     folder, venv = BENCH / "servers" / name, TARGET / name
     if not (venv / "bin/fastmcp").exists():
         subprocess.run([sys.executable, "-m", "venv", str(venv)], check=True)
         subprocess.run([str(venv / "bin/pip"), "install", "-q", "-r", str(folder / "requirements.txt")], check=True)
-    return Server("FastMCP", [str(venv / "bin/python"), *map(str, folder.glob("*.py"))])
+    return Server("FastMCP", [str(venv / "bin/python"), str(folder / script)])

@@ -107,7 +107,7 @@ def researcher(name: str, store: str, openrouter: socket.socket) -> Server:
 def on_each_store(plan: Plan, openrouter: socket.socket) -> None:
     stores = {"memory": "memory:", "SQLite": "sqlite://store.db", "Postgres": os.environ.get("BENCH_POSTGRES_URL")}
     subjects = [researcher(f"Toolrack, {name}", url, openrouter) for name, url in stores.items() if url]
-    subjects.append(replace(servers.fastmcp("fastmcp-tasks"), name="FastMCP, memory"))
+    subjects.append(replace(servers.fastmcp("fastmcp-tasks", "with_tasks.py"), name="FastMCP, memory"))
     results = plan.interleave(subjects, lambda server: per_second(server, plan.seconds))
     rows = [[server.name, f"{median(own):,.0f}"] for server, own in zip(subjects, results, strict=True)]
     table("Tasks started and collected", ["Server and store", "A second"], rows)

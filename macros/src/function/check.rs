@@ -3,8 +3,9 @@
 use quote::ToTokens;
 
 use super::{
-    Function, Kind,
+    kind::Kind,
     param::{Argument, Role, mentions_impl},
+    parsed::Function,
     uri::Uri,
 };
 use crate::{errors::Errors, names};

@@ -8,10 +8,11 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Path, Type, spanned::Spanned};
 
 use super::{
-    Function, Kind,
     arg::{ArgOptions, Value},
+    kind::Kind,
     options::{FunctionOptions, Timeout},
     param::{Param, Role, any_token},
+    parsed::Function,
 };
 use crate::{claims, register};
 

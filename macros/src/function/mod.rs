@@ -6,45 +6,20 @@ mod arg;
 mod check;
 mod durability;
 mod emit;
+mod kind;
 mod options;
 mod param;
+mod parsed;
 mod pattern;
 mod signature;
 mod uri;
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::{LitStr, ext::IdentExt};
 
-use self::{options::FunctionOptions, param::Param, signature::Signature};
-use crate::{docs::Docs, errors::Errors};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Tool,
-    Prompt,
-    Resource,
-}
-
-impl Kind {
-    fn noun(self) -> &'static str {
-        match self {
-            Self::Tool => "tool",
-            Self::Prompt => "prompt",
-            Self::Resource => "resource",
-        }
-    }
-}
-
-/// All that the user said about one function.
-struct Function {
-    kind: Kind,
-    name: LitStr,
-    docs: Docs,
-    signature: Signature,
-    options: FunctionOptions,
-    params: Vec<Param>,
-}
+pub use self::kind::Kind;
+use self::{parsed::Function, signature::Signature};
+use crate::errors::Errors;
 
 pub fn expand(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
     let item: Vec<_> = item.into_iter().collect();
@@ -64,24 +39,4 @@ pub fn expand(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStrea
     }
     errors.to_tokens(&mut output);
     output
-}
-
-impl Function {
-    fn new(kind: Kind, signature: Signature, options: TokenStream, errors: &mut Errors) -> Self {
-        let options = FunctionOptions::parse(kind, options, errors);
-        let ident = &signature.ident;
-        let own_name = || LitStr::new(&ident.unraw().to_string(), ident.span());
-        let params = signature
-            .inputs
-            .iter()
-            .map(|input| Param::new(input, errors));
-        Self {
-            kind,
-            name: options.name.clone().unwrap_or_else(own_name),
-            docs: Docs::of(&signature.attrs),
-            params: params.collect(),
-            signature,
-            options,
-        }
-    }
 }

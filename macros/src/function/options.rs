@@ -6,7 +6,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::{Error, LitInt, LitStr, Path, Result};
 
-use super::{Kind, app, durability, uri::Uri};
+use super::{app, durability, kind::Kind, uri::Uri};
 use crate::{
     errors::{Errors, fail},
     names,

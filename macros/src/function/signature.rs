@@ -8,7 +8,7 @@ use syn::{
     parse::{ParseStream, Parser},
 };
 
-use super::Kind;
+use super::kind::Kind;
 use crate::errors::Errors;
 
 pub struct Signature {

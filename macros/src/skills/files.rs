@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Checked, about};
+use super::problem::{Checked, about};
 
 pub const MAIN: &str = "SKILL.md";
 

@@ -2,6 +2,7 @@
 
 mod files;
 mod header;
+mod problem;
 #[cfg(test)]
 mod tests;
 
@@ -11,11 +12,11 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{LitStr, Result};
 
-use self::files::File;
+use self::{
+    files::File,
+    problem::{Checked, about},
+};
 use crate::errors::fail;
-
-/// Why a file or a folder cannot be served, with its path.
-type Checked<T> = std::result::Result<T, String>;
 
 /// A slice of `Skill`s. As with `include_str!`, the path starts at the source file's folder.
 pub fn embed(folder: &LitStr) -> Result<TokenStream> {
@@ -85,8 +86,4 @@ fn embedded(
         }
         None => quote!((#path, #stored)),
     })
-}
-
-fn about(path: &Path, why: impl std::fmt::Display) -> String {
-    format!("{}: {why}", path.display())
 }

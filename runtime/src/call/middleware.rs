@@ -130,7 +130,7 @@ impl Next {
     }
 
     /// Goes on with the call. A timeout or a panic comes back as an error.
-    pub async fn run(mut self) -> Result<Output, ToolError> {
+    pub async fn run(self) -> Result<Output, ToolError> {
         self.call.state.layers_passed.store(self.layer, Relaxed);
         if self.layer == self.chain.middleware.len() {
             let (call, _memory) = (&self.call, self.admitted?);
@@ -139,6 +139,10 @@ impl Next {
             }
             return run::function(&call.state, &call.ctx, call.arguments()).await;
         }
+        Box::pin(self.run_layer()).await
+    }
+
+    async fn run_layer(mut self) -> Result<Output, ToolError> {
         let (call, chain, layer) = (self.call.clone(), self.chain.clone(), self.layer);
         let state = call.state.clone();
         self.layer += 1;

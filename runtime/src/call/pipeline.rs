@@ -17,7 +17,7 @@ use super::{
     ending::Ending,
     fit::{self, Remainders},
     invocation::{Collection, Invocation, Job, Resumption},
-    limits::{Lease, Limits},
+    limits::Limits,
     middleware::{Chain, Middleware, Next},
     observe::{Finished, Observers, span_of},
     round::Round,
@@ -50,10 +50,8 @@ pub(super) trait Supervisor: Send + Sync {
 }
 
 /// A call that has its slot. Dropping it, or the future that runs it, cancels it.
-pub(crate) struct Admitted {
-    first: Next,
-    record: Record,
-}
+/// It is boxed, because every future that passes it on would hold two copies.
+pub(crate) struct Admitted(Box<(Next, Record)>);
 
 /// Sees to it that the call is observed once, however it ends.
 pub(super) struct Record {
@@ -62,7 +60,6 @@ pub(super) struct Record {
     span: Span,
     outcome: Outcome,
     error_code: Option<String>,
-    _slot: Arc<Lease>,
 }
 
 impl Pipeline {
@@ -121,31 +118,31 @@ impl Pipeline {
         });
         let round = round.transpose()?;
         let state = Arc::new(CallState::new(call, self.registry.clone(), started, round));
-        Ok(Admitted {
-            first: Next::first(state.clone(), self.chain.clone(), checked),
-            record: Record {
-                pipeline: self.clone(),
-                span: span_of(&state.call),
-                _slot: state.room.with_slot(slot),
-                state,
-                outcome: Outcome::Cancelled,
-                error_code: None,
-            },
-        })
+        state.room.enter(slot);
+        let first = Next::first(state.clone(), self.chain.clone(), checked);
+        let record = Record {
+            pipeline: self.clone(),
+            span: span_of(&state.call),
+            state,
+            outcome: Outcome::Cancelled,
+            error_code: None,
+        };
+        Ok(Admitted(Box::new((first, record))))
     }
 }
 
 impl Admitted {
     /// Runs one round. Also returns the call, with its arguments repaired.
     pub async fn run(self) -> (Ending, Arc<CallState>) {
-        let call = &self.record.state.call;
+        let (_, record) = &*self.0;
+        let call = &record.state.call;
         if (call.function.is_at_most_once() || call.collection() != Collection::Wait)
-            && let Some(supervisor) = self.record.pipeline.supervisor.get().cloned()
+            && let Some(supervisor) = record.pipeline.supervisor.get().cloned()
         {
-            let state = self.record.state.clone();
+            let state = record.state.clone();
             return (supervisor.run(self).await, state);
         }
-        let Self { first, mut record } = self;
+        let (first, mut record) = *self.0;
         let ending = run_round(first, &record.pipeline, &record.state, &record.span).await;
         record.note(&ending);
         (ending, record.state.clone())
@@ -153,7 +150,7 @@ impl Admitted {
 
     /// The round, and what has it observed when it is dropped.
     pub(super) fn split(self) -> (BoxFuture<'static, Ending>, Record) {
-        let Self { first, record } = self;
+        let (first, record) = *self.0;
         let (pipeline, state, span) = (
             record.pipeline.clone(),
             record.state.clone(),
@@ -207,5 +204,6 @@ impl Drop for Record {
         self.span
             .in_scope(|| self.pipeline.observers.tell(finished, &self.span));
         self.state.built.release();
+        self.state.room.leave();
     }
 }

@@ -4,25 +4,31 @@
 //! out or been cancelled. A context holds neither, however long a task keeps it.
 
 use std::sync::{
-    Arc, OnceLock, Weak,
+    Arc, Mutex, OnceLock, Weak,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use super::limits::Lease;
-use crate::catalog::{Function, Turn};
+use crate::{
+    catalog::{Function, Turn},
+    platform::lock,
+};
 
 #[derive(Default)]
 pub(super) struct Room {
-    slot: OnceLock<Weak<Lease>>,
+    /// The slot, until it is shared; and from then on.
+    slot: Mutex<(Option<Lease>, Option<Arc<Lease>>)>,
     turn: OnceLock<Weak<Turn>>,
     was_shared: AtomicBool,
 }
 
 impl Room {
-    pub fn with_slot(&self, slot: Lease) -> Arc<Lease> {
-        let slot = Arc::new(slot);
-        self.slot.get_or_init(|| Arc::downgrade(&slot));
-        slot
+    pub fn enter(&self, slot: Lease) {
+        lock(&self.slot).0 = Some(slot);
+    }
+
+    pub fn leave(&self) {
+        *lock(&self.slot) = (None, None);
     }
 
     pub async fn wait_for_turn(&self, function: &Function, limit: usize) -> Arc<Turn> {
@@ -39,8 +45,9 @@ impl Room {
     /// A share of both.
     pub fn keep(&self) -> Box<dyn Send> {
         self.was_shared.store(true, Relaxed);
-        let slot = self.slot.get().and_then(Weak::upgrade);
-        Box::new((self.turn.get().and_then(Weak::upgrade), slot))
+        let (own, shared) = &mut *lock(&self.slot);
+        *shared = own.take().map(Arc::new).or(shared.take());
+        Box::new((self.turn.get().and_then(Weak::upgrade), shared.clone()))
     }
 
     /// Whether the function went to a thread.

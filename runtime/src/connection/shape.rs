@@ -59,7 +59,11 @@ pub(super) fn success(
             blocks
                 .iter_mut()
                 .for_each(|block| downgrade(block, revision));
-            responder.complete(&ToolResult { content: &blocks }, 0, None)
+            let result = ToolResult {
+                content: &blocks,
+                ..ToolResult::default()
+            };
+            responder.complete(&result, 0, None)
         }
         (Job::Run, Primitive::Prompt, Payload::Messages(mut messages), _) => {
             messages

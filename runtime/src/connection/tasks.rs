@@ -11,8 +11,9 @@ use crate::{
     catalog::Spec,
     wire::{
         RpcError,
+        params::{TaskMethod, TaskParams},
         results::Empty,
-        tasks::{TASKS_EXTENSION, TaskMethod, TaskParams},
+        tasks::TASKS_EXTENSION,
     },
 };
 

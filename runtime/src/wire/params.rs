@@ -11,7 +11,6 @@ use serde_json::{Map, Value, value::RawValue};
 use super::{
     error::excerpt,
     json::{Text, WithoutMeta, from_text, is_id, object},
-    tasks::{TaskMethod, TaskParams},
 };
 use crate::api::{LogLevel, ctx::Capabilities};
 
@@ -187,6 +186,20 @@ pub(crate) struct Read {
 #[derive(Deserialize)]
 pub(crate) struct Located {
     pub uri: String,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum TaskMethod {
+    Get,
+    Update,
+    Cancel,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct TaskParams {
+    pub task_id: String,
+    pub input_responses: Option<Map<String, Value>>,
 }
 
 #[derive(Deserialize)]

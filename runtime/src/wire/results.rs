@@ -68,9 +68,14 @@ pub(crate) struct Initialized<'a> {
     pub instructions: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct ToolResult<'a> {
     pub content: &'a [Content],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub structured_content: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_error: bool,
 }
 
 #[derive(Serialize)]

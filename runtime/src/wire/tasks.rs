@@ -1,25 +1,11 @@
 //! The tasks extension's messages.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
 use super::results::SubscriptionMeta;
 
 pub(crate) const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
-
-#[derive(Clone, Copy)]
-pub(crate) enum TaskMethod {
-    Get,
-    Update,
-    Cancel,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct TaskParams {
-    pub task_id: String,
-    pub input_responses: Option<Map<String, Value>>,
-}
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]

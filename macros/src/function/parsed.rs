@@ -1,0 +1,41 @@
+//! All that the user said about one function.
+
+use proc_macro2::TokenStream;
+use syn::{LitStr, ext::IdentExt};
+
+use super::{kind::Kind, options::FunctionOptions, param::Param, signature::Signature};
+use crate::{docs::Docs, errors::Errors};
+
+pub struct Function {
+    pub kind: Kind,
+    pub name: LitStr,
+    pub docs: Docs,
+    pub signature: Signature,
+    pub options: FunctionOptions,
+    pub params: Vec<Param>,
+}
+
+impl Function {
+    pub fn new(
+        kind: Kind,
+        signature: Signature,
+        options: TokenStream,
+        errors: &mut Errors,
+    ) -> Self {
+        let options = FunctionOptions::parse(kind, options, errors);
+        let ident = &signature.ident;
+        let own_name = || LitStr::new(&ident.unraw().to_string(), ident.span());
+        let params = signature
+            .inputs
+            .iter()
+            .map(|input| Param::new(input, errors));
+        Self {
+            kind,
+            name: options.name.clone().unwrap_or_else(own_name),
+            docs: Docs::of(&signature.attrs),
+            params: params.collect(),
+            signature,
+            options,
+        }
+    }
+}
