@@ -8,4 +8,5 @@ import "./console/library.ts";
 import "./console/list.ts";
 import "./console/network.ts";
 import "./console/questions.ts";
+import "./console/tasks.ts";
 import "./console/typing.ts";

@@ -1,6 +1,6 @@
 import argparse
 
-from . import builds, calls, clients, gateway, growth, screener, tasks, workbench
+from . import builds, calls, clients, gateway, growth, screener, tasks, tool_search, workbench
 from .rounds import Plan
 
 EVERYTHING = [

@@ -138,7 +138,7 @@ impl Endpoint {
         let join = || {
             let shown = self
                 .list(list)
-                .filter(|function| self.shows(function, caller));
+                .filter(|function| !self.withholds(function) && self.shows(function, caller));
             let items: Vec<_> = shown
                 .map(|function| function.item(revision).get())
                 .collect();
@@ -149,6 +149,13 @@ impl Endpoint {
         }
         let whole = &self.whole_lists[list as usize][usize::from(revision.has_structured_output())];
         whole.get_or_init(join).into()
+    }
+
+    /// Whether clients get it only from a search.
+    pub fn withholds(&self, function: &Function) -> bool {
+        self.has_search
+            && function.primitive == Primitive::Tool
+            && !(function.is_built_in() || function.has_ui())
     }
 
     /// Whether everybody gets the same list.

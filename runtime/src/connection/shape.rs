@@ -48,7 +48,7 @@ pub(super) fn success(
         }
         (Job::Run, _, Payload::Verbatim(result), _) => verbatim::reply(responder, result, function),
         (Job::Run, Primitive::Tool, Payload::Text(text), _) => responder.text(&text, false),
-        (Job::Run, Primitive::Tool, Payload::Json(json), _) => {
+        (Job::Run, Primitive::Tool, Payload::Json(json) | Payload::Page(json), _) => {
             let is_wrapped = function
                 .output
                 .as_ref()

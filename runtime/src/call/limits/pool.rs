@@ -72,6 +72,7 @@ impl Lease {
     pub fn join(mut self, mut other: Self) -> Self {
         debug_assert_eq!(self.holders, other.holders);
         self.amount += std::mem::take(&mut other.amount);
+        self.attributed += std::mem::take(&mut other.attributed);
         self
     }
 
