@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     catalog::Change,
-    store::{Event, Store},
+    store::{Event, Subscription},
     wire::{Id, Reply, RpcError},
 };
 
@@ -22,7 +22,7 @@ const NO_QUESTION: &str = "This caller and session have no such open question.";
 
 impl Driver {
     /// Starts to pass on changes. Other replicas are listened to only where something can come of it.
-    pub fn start_relay(self: &Arc<Self>, serves_http: bool) {
+    pub async fn start_relay(self: &Arc<Self>, serves_http: bool) {
         let (registry, driver) = (&self.pipeline.registry, Arc::downgrade(self));
         let watcher = driver.clone();
         registry.watch(move |change| {
@@ -34,10 +34,18 @@ impl Driver {
                 });
             }
         });
-        if let Some(store) = self.replicas.shared.clone()
+        if let Some(store) = &self.replicas.shared
             && (serves_http || registry.everything().has_changes())
         {
-            let hearing = tokio::spawn(hear_replicas(driver, store, self.switchboard.process));
+            // Before the first request, or a message about that one could go unheard.
+            let (process, topic) = (self.switchboard.process, topic_of(self.switchboard.process));
+            let (to_us, to_all) =
+                tokio::join!(store.subscribe(&topic), store.subscribe(EVERY_REPLICA));
+            let hearing = tokio::spawn(hear_replicas(
+                driver,
+                select(to_us, to_all).boxed(),
+                process,
+            ));
             let _ = self.hearing.set(hearing.abort_handle());
         }
     }
@@ -171,10 +179,7 @@ impl Driver {
     }
 }
 
-async fn hear_replicas(driver: Weak<Driver>, store: Arc<dyn Store>, process: u32) {
-    let own_topic = topic_of(process);
-    let (to_us, to_all) = tokio::join!(store.subscribe(&own_topic), store.subscribe(EVERY_REPLICA));
-    let mut events = select(to_us, to_all);
+async fn hear_replicas(driver: Weak<Driver>, mut events: Subscription, process: u32) {
     while let Some(event) = events.next().await
         && let Some(driver) = driver.upgrade()
     {

@@ -163,7 +163,7 @@ impl Builder {
             tasks.attach(&pipeline, is_eager);
         }
         let driver = Driver::new(pipeline, tasks, identity, &settings);
-        driver.start_relay(mode != Mode::Local);
+        driver.start_relay(mode != Mode::Local && !self.check).await;
         Ok(Server(Arc::new(Running {
             driver,
             domains,

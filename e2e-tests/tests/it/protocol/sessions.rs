@@ -135,14 +135,21 @@ async fn a_call_is_cancelled_by_its_own_caller_and_session_on_either_replica() {
         key: BOB,
         ..session.clone()
     };
-    let wait = with_progress(legacy_call("wait_for_go", json!({})));
-    for canceller in [&first, &second] {
-        let mut events = session.post(&first, &wait).events().await;
+    let wait = |id: u32| {
+        let mut wait = with_progress(legacy_call("wait_for_go", json!({})));
+        wait["id"] = id.into();
+        wait
+    };
+    for (id, canceller) in [(11, &first), (12, &second)] {
+        let mut events = session.post(&first, &wait(id)).events().await;
         events.next().await.unwrap();
-        assert_eq!(session.post(canceller, &cancel(1)).send().await.status, 202);
+        assert_eq!(
+            session.post(canceller, &cancel(id)).send().await.status,
+            202
+        );
         assert_eq!(events.next().await, None);
     }
-    let mut events = session.post(&first, &wait).events().await;
+    let mut events = session.post(&first, &wait(13)).events().await;
     events.next().await.unwrap();
     for (stranger, replica) in [
         (&as_bob, &second),
@@ -150,7 +157,7 @@ async fn a_call_is_cancelled_by_its_own_caller_and_session_on_either_replica() {
         (&as_bob, &first),
         (&other, &first),
     ] {
-        stranger.post(replica, &cancel(1)).send().await;
+        stranger.post(replica, &cancel(13)).send().await;
     }
     // Messages between replicas keep their order, so this one shows that those have arrived.
     let (mut bought, agree) = other.buy(&first).await;
