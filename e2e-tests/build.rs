@@ -7,6 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// An example with one of these would never end, so it is only compiled.
+const SERVING: [&str; 3] = ["run_main", "run_cli", "axum::serve"];
+
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=../README.md");
     println!("cargo::rerun-if-changed=../docs");
@@ -55,7 +58,7 @@ fn examples_of(page: &str) -> String {
         // Without a `main` in sight, rustdoc wraps the code in one, which hides `crate::Math`.
         let (serves, main) = match (code.contains("toolrack::main!"), code.contains("fn main")) {
             (true, _) => (true, "#[cfg(any())] fn main() {}"),
-            (false, true) => (code.contains("run_cli") || code.contains("axum::serve"), ""),
+            (false, true) => (SERVING.iter().any(|call| code.contains(call)), ""),
             (false, false) => (false, "fn main() {}"),
         };
         let run = if serves { ",no_run" } else { "" };
