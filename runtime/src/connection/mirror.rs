@@ -19,7 +19,7 @@ static NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 /// The revision that the header names, or else the session's. 2025-03-26 had no such header.
 pub(super) fn revision(peer: &Peer) -> Result<Revision, RpcError> {
-    let named = headers_of(peer).map(|headers| find(headers, [&VERSION])[0].text());
+    let named = headers_of(peer).map(|headers| sole(headers, &VERSION));
     revision_named(named.transpose()?.flatten(), peer)
 }
 
@@ -43,15 +43,14 @@ pub(super) fn check(
     let Some(headers) = headers_of(peer) else {
         return Ok(peer.session.revision);
     };
-    let [version, method, name] = find(headers, [&VERSION, &METHOD, &NAME]);
     // A handshake is one, whatever version its headers name.
     if let Ok(Method::Initialize(_)) = request.method {
-        return match method.text()? {
+        return match sole(headers, &METHOD)? {
             Some(method) if method != "initialize" => Err(mismatch(&METHOD, "the method")),
             _ => Ok(peer.session.revision),
         };
     }
-    let (version, in_body) = (version.text()?, request.meta.revision.as_deref());
+    let (version, in_body) = (sole(headers, &VERSION)?, request.meta.revision.as_deref());
     if let Some(in_body) = in_body {
         expect(version, in_body, &VERSION, "the protocol version in _meta")?;
     }
@@ -61,11 +60,16 @@ pub(super) fn check(
         return Ok(revision);
     }
 
-    expect(method.text()?, &request.method_name, &METHOD, "the method")?;
-    if let Some(subject) = request.method.as_ref().ok().and_then(Method::subject) {
+    expect(
+        sole(headers, &METHOD)?,
+        &request.method_name,
+        &METHOD,
+        "the method",
+    )?;
+    if let Some(name) = request.method.as_ref().ok().and_then(Method::subject) {
         expect(
-            name.decoded()?.as_deref(),
-            subject,
+            decoded(headers, &NAME)?.as_deref(),
+            name,
             &NAME,
             "the name or URI in params",
         )?;
@@ -117,7 +121,7 @@ fn check_argument(
         }
         argument = &argument[key];
     }
-    let agrees = match (argument, find(headers, [header])[0].decoded()?) {
+    let agrees = match (argument, decoded(headers, header)?) {
         (Value::Null | Value::Array(_) | Value::Object(_), sent) => sent.is_none(),
         (_, None) => return Err(absent(header)),
         (Value::String(text), Some(sent)) => *text == sent,
@@ -149,50 +153,34 @@ fn expect(
     }
 }
 
-/// What a request has under one header's name.
-#[derive(Clone, Copy)]
-struct Sent<'a> {
-    name: &'a HeaderName,
-    value: Option<&'a HeaderValue>,
-    is_repeated: bool,
+/// A repeated header is refused: a gateway might route on the other copy.
+fn sole<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, RpcError> {
+    let mut values = headers.get_all(name).into_iter();
+    match (
+        values.next().map(HeaderValue::to_str).transpose(),
+        values.next(),
+    ) {
+        (Ok(value), None) => Ok(value),
+        _ => Err(RpcError::header_mismatch(format!(
+            "The {name} header must appear once, in ASCII."
+        ))),
+    }
 }
 
-/// One pass over a request's few headers is quicker than hashing each name.
-fn find<'a, const N: usize>(headers: &'a HeaderMap, names: [&'a HeaderName; N]) -> [Sent<'a>; N] {
-    let mut found = names.map(|name| Sent {
-        name,
-        value: None,
-        is_repeated: false,
-    });
-    for (name, value) in headers {
-        if let Some(sent) = found.iter_mut().find(|sent| sent.name == name) {
-            sent.is_repeated = sent.value.replace(value).is_some();
-        }
-    }
-    found
-}
-
-impl<'a> Sent<'a> {
-    /// A repeated header is refused: a gateway might route on the other copy.
-    fn text(self) -> Result<Option<&'a str>, RpcError> {
-        match self.value.map(HeaderValue::to_str).transpose() {
-            Ok(value) if !self.is_repeated => Ok(value),
-            _ => Err(self.refused("must appear once, in ASCII")),
-        }
-    }
-
-    fn decoded(self) -> Result<Option<Cow<'a, str>>, RpcError> {
-        let value = self.text()?;
-        let encoded = value.and_then(|value| value.strip_prefix("=?base64?")?.strip_suffix("?="));
-        match encoded.map(|encoded| BASE64_STANDARD.decode(encoded).map(String::from_utf8)) {
-            None => Ok(value.map(Cow::from)),
-            Some(Ok(Ok(text))) => Ok(Some(text.into())),
-            Some(_) => Err(self.refused("is not valid Base64")),
-        }
-    }
-
-    fn refused(self, why: &str) -> RpcError {
-        RpcError::header_mismatch(format!("The {} header {why}.", self.name))
+fn decoded<'a>(
+    headers: &'a HeaderMap,
+    name: &HeaderName,
+) -> Result<Option<Cow<'a, str>>, RpcError> {
+    let value = sole(headers, name)?;
+    let Some(encoded) = value.and_then(|value| value.strip_prefix("=?base64?")?.strip_suffix("?="))
+    else {
+        return Ok(value.map(Cow::from));
+    };
+    match BASE64_STANDARD.decode(encoded).map(String::from_utf8) {
+        Ok(Ok(text)) => Ok(Some(text.into())),
+        _ => Err(RpcError::header_mismatch(format!(
+            "The {name} header is not valid Base64."
+        ))),
     }
 }
 
