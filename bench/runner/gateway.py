@@ -6,6 +6,7 @@ import re
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -87,7 +88,9 @@ def gateway(plan: Plan) -> None:
     rows, ratios = [], []
     with tempfile.TemporaryDirectory() as folder, serving(servers.product("upstream", "--domains", "basics")) as up:
         for thread in Path(f"/proc/{up.pid}/task").iterdir():
-            os.sched_setaffinity(int(thread.name), {LOAD_CORE})
+            # A thread that only served startup may have ended since.
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread.name), {LOAD_CORE})
         url, file, api = f"http://127.0.0.1:{up.port}", Path(folder, "mcp.json"), Path(folder, "api.json")
         api.write_text(json.dumps(document()))
         entries = {

@@ -54,7 +54,7 @@ pub(super) struct Service {
 }
 
 impl Service {
-    /// axum's router takes a fifth of a small call's time, so MCP skips it unless it has layers.
+    /// axum's router adds about a tenth to a small call's time, so MCP skips it unless it has layers.
     async fn respond(&self, mut request: Request<Incoming>, peer: SocketAddr) -> Response {
         let is_mcp = || {
             matches!(

@@ -39,7 +39,7 @@ impl Output {
         let mut line = on_one_line(message);
         line.push(b'\n');
         let mut queue = lock(&self.queue);
-        // Waking another thread would take as long as a whole small call.
+        // Waking another thread would cost about a seventh of the calls.
         if *self.unwritten.borrow() == 0 && has_room(&lock(&self.pipe), line.len()) {
             return self.write(&line);
         }
