@@ -14,26 +14,31 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=../README.md");
     println!("cargo::rerun-if-changed=../docs");
     let mut pages = vec![Path::new("../README.md").to_owned()];
-    for entry in fs::read_dir("../docs")? {
-        pages.push(entry?.path());
-    }
-    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
+    add_pages(Path::new("../docs"), &mut pages)?;
 
     let out = PathBuf::from(env::var("OUT_DIR").map_err(io::Error::other)?);
     let mut modules = String::new();
     for page in pages {
-        let name = page
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase()
-            .replace('-', "_");
+        let path = page.with_extension("").to_string_lossy().to_lowercase();
+        let name = path["../".len()..].replace(['-', '/', '\\'], "_");
         let text = fs::read_to_string(&page)?;
         save_named_blocks(&text, &out)?;
         let examples = examples_of(&text);
         writeln!(modules, "#[doc = {examples:?}] mod {name} {{}}").map_err(io::Error::other)?;
     }
     fs::write(out.join("manual.rs"), modules)
+}
+
+fn add_pages(folder: &Path, pages: &mut Vec<PathBuf>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            add_pages(&path, pages)?;
+        } else if path.extension().is_some_and(|extension| extension == "md") {
+            pages.push(path);
+        }
+    }
+    Ok(())
 }
 
 /// A block whose fence names a file, as in `html stock.html`, is a file that an example embeds.

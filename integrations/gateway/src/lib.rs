@@ -8,7 +8,7 @@
 //! let builder = Server::builder().provider(Gateway::from_file("mcp.json"));
 //! ```
 //!
-//! The file is an MCP client's configuration. `docs/gateway.md` in the repository describes it.
+//! The file is an MCP client's configuration. `docs/reference/gateway.md` in the repository describes it.
 
 mod config;
 mod gateway;

@@ -26,14 +26,14 @@ async fn the_contract_is_current() {
 
 #[tokio::test]
 async fn the_reference_is_current() {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/reference.md");
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/domains/tools.md");
     let (saved, current) = (
         fs::read_to_string(file).unwrap(),
         output_of(&["docs"]).await,
     );
     assert!(
         saved.lines().eq(current.lines()),
-        "run `cargo run -- docs > docs/reference.md`"
+        "run `cargo run -- docs > docs/domains/tools.md`"
     );
 }
 

@@ -7,7 +7,7 @@ use toolrack_e2e_tests::{HttpServer, Reply};
 use super::{PUBLIC_URL, provider::Provider};
 use crate::fixture;
 
-const MANUAL: &str = include_str!("../../../../docs/identity-providers.md");
+const MANUAL: &str = include_str!("../../../../docs/recipes/identity-providers.md");
 
 struct Recipe {
     provider: Provider,

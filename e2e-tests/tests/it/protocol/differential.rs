@@ -210,7 +210,7 @@ async fn either_side_takes_the_others_next_round() {
     }
 }
 
-/// docs/protocol.md has the same list.
+/// docs/reference/protocol.md has the same list.
 #[tokio::test]
 async fn these_differences_are_deliberate() {
     let pair = Pair::start().await;
