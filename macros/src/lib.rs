@@ -2,6 +2,7 @@
 //! `toolrack` crate, which re-exports them.
 
 mod claims;
+mod constructed;
 mod docs;
 mod domain;
 mod errors;
@@ -238,4 +239,11 @@ pub fn link(crates: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn pass_through(items: TokenStream) -> TokenStream {
     items
+}
+
+/// The runtime gives it linkme's name on WebAssembly.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn constructed_slice(slice: TokenStream, item: TokenStream) -> TokenStream {
+    constructed::expand(slice.into(), item.into()).into()
 }

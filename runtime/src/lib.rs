@@ -50,7 +50,7 @@ mod cli;
 mod connection;
 mod entry;
 mod linked;
-mod platform;
+pub mod platform;
 mod server;
 mod settings;
 pub mod store;
@@ -88,6 +88,5 @@ pub mod prelude {
 /// What the macros' output refers to. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::entry::*;
-    pub use linkme;
+    pub use crate::{entry::*, platform::linkme};
 }

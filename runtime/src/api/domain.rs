@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{Redactor, ToolError};
+use crate::platform::MaybeSend;
 
 /// A group of tools on one route. `#[mcp_domain]` implements it.
 #[diagnostic::on_unimplemented(
@@ -34,15 +35,15 @@ pub trait FromSettings: Sized {
     fn start(
         settings: Self::Settings,
         startup: &Startup,
-    ) -> impl Future<Output = Result<Self, StartError>> + Send;
+    ) -> impl Future<Output = Result<Self, StartError>> + MaybeSend;
 
     /// Tries the domain's store, for the `check` command.
-    fn check(&self) -> impl Future<Output = Result<(), ToolError>> + Send {
+    fn check(&self) -> impl Future<Output = Result<(), ToolError>> + MaybeSend {
         async { Ok(()) }
     }
 
     /// Closes what the state holds, after the last call. All domains together get three seconds.
-    fn stop(&self) -> impl Future<Output = ()> + Send {
+    fn stop(&self) -> impl Future<Output = ()> + MaybeSend {
         async {}
     }
 }

@@ -1,7 +1,8 @@
 use std::{any::Any, borrow::Cow, error::Error, fmt};
 
-use linkme::distributed_slice;
 use serde_json::Value;
+
+use crate::platform::linkme::distributed_slice;
 
 /// Why a tool failed.
 ///

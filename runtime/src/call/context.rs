@@ -12,7 +12,7 @@ use std::{
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use serde_json::Value;
-use tokio::{sync::Notify, time::Instant};
+use tokio::sync::Notify;
 
 use super::{
     invocation::{Invocation, Job},
@@ -26,7 +26,7 @@ use crate::{
         ctx::{Accept, Built, Capabilities, Host, Question},
     },
     catalog::Registry,
-    platform::lock,
+    platform::{Instant, lock},
     wire::{self, results::Logged},
 };
 

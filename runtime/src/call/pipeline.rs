@@ -8,7 +8,6 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
-use tokio::time::Instant;
 use tracing::Span;
 
 use super::{
@@ -27,7 +26,7 @@ use super::{
 use crate::{
     api::{Outcome, Refusal},
     catalog::Registry,
-    platform::Watchdog,
+    platform::{Instant, Watchdog},
     wire::RpcError,
 };
 

@@ -1,11 +1,7 @@
 //! Runs the function under its timeout and the panic guard, and checks what it returns.
 
 use std::{
-    borrow::Cow,
-    future::poll_fn,
-    pin::pin,
-    sync::atomic::Ordering::Relaxed,
-    time::{Duration, Instant},
+    borrow::Cow, future::poll_fn, pin::pin, sync::atomic::Ordering::Relaxed, time::Duration,
 };
 
 use serde_json::Value;
@@ -14,7 +10,7 @@ use super::{context::CallState, invocation::Job};
 use crate::{
     api::{Caller, Ctx, Output, Payload, ToolError, ctx::Host, error::Kind},
     catalog::{Function, IDEMPOTENCY_KEY, Remark},
-    platform::{before, catch_panic},
+    platform::{WallInstant, before, catch_panic},
 };
 
 /// Longer than any honest stretch between two `await`s, even on a busy machine.
@@ -105,7 +101,7 @@ fn still_running(function: &Function) -> ToolError {
 }
 
 fn notice_blocking<T>(function: &Function, poll: impl FnOnce() -> T) -> T {
-    let began = Instant::now();
+    let began = WallInstant::now();
     let polled = poll();
     let took = began.elapsed();
     if took > BLOCKING && function.stats.is_first(Remark::BlocksItsThread) {

@@ -10,7 +10,7 @@ use chacha20poly1305::{
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
-use crate::settings::GeneralSettings;
+use crate::{platform, settings::GeneralSettings};
 
 /// Long enough for random nonces never to repeat.
 const NONCE_BYTES: usize = 24;
@@ -86,5 +86,7 @@ fn cipher(key: &[u8]) -> XChaCha20Poly1305 {
 }
 
 fn now() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    platform::now()
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default()
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{Notifier, ToolError},
-    platform::catch_panic,
+    platform::{catch_panic, timeout},
 };
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -51,7 +51,7 @@ impl Listed {
             problems: Vec::new(),
         };
         let asked = catch_panic(async { provider.list(&mut listing).await });
-        let error = match tokio::time::timeout(PATIENCE, asked).await {
+        let error = match timeout(PATIENCE, asked).await {
             Ok(Ok(Ok(()))) => return Ok(Self::check(listing, provider, before)),
             Ok(Ok(Err(error))) => error,
             Ok(Err(panicked)) => panicked.into(),

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::{built_in::BuiltIn, definition::Definition, spec::Primitive};
 use crate::{
     api::{Domain, Notifier, Redactor, SchemaFn, States, ToolError},
-    platform::catch_panic,
+    platform::{MaybeSend, assume_send, catch_panic, timeout},
     settings::{Env, Form},
     store::Store,
 };
@@ -37,7 +37,10 @@ use crate::{
 pub trait Provider: Send + Sync + 'static {
     /// Adds all that it has now, within 30 seconds. An error stops the server at startup; on a
     /// refresh, the provider keeps its last good list.
-    fn list(&self, listing: &mut Listing) -> impl Future<Output = Result<(), ToolError>> + Send;
+    fn list(
+        &self,
+        listing: &mut Listing,
+    ) -> impl Future<Output = Result<(), ToolError>> + MaybeSend;
 
     /// Names it in messages and in the contract file. The default is the name of its type.
     fn name(&self) -> &str {
@@ -60,7 +63,7 @@ pub trait Provider: Send + Sync + 'static {
     }
 
     /// Closes what it holds, after the last call and within three seconds.
-    fn stop(&self) -> impl Future<Output = ()> + Send {
+    fn stop(&self) -> impl Future<Output = ()> + MaybeSend {
         async {}
     }
 }
@@ -76,7 +79,7 @@ pub(crate) trait AnyProvider: Send + Sync {
 
 impl<P: Provider> AnyProvider for P {
     fn list<'a>(&'a self, listing: &'a mut Listing) -> BoxFuture<'a, Result<(), ToolError>> {
-        Box::pin(Provider::list(self, listing))
+        Box::pin(assume_send(Provider::list(self, listing)))
     }
 
     fn name(&self) -> &str {
@@ -92,7 +95,7 @@ impl<P: Provider> AnyProvider for P {
     }
 
     fn stop(&self) -> BoxFuture<'_, ()> {
-        Box::pin(Provider::stop(self))
+        Box::pin(assume_send(Provider::stop(self)))
     }
 }
 
@@ -100,7 +103,7 @@ pub(crate) const TIME_TO_STOP: Duration = Duration::from_secs(3);
 
 pub(crate) async fn stop(provider: &dyn AnyProvider) {
     let stopped = catch_panic(async { provider.stop().await });
-    if tokio::time::timeout(TIME_TO_STOP, stopped).await.is_err() {
+    if timeout(TIME_TO_STOP, stopped).await.is_err() {
         let provider = Some(provider.name()).filter(|name| !name.is_empty());
         tracing::warn!(target: "toolrack", provider, "a domain did not stop in time");
     }

@@ -13,9 +13,12 @@ use super::{
     spec::{Location, Primitive, Spec},
     uri_template::UriTemplate,
 };
-use crate::api::{
-    Annotations, Ctx, Icon, Json, Output, PromptOutput, ResourceOutput, ResourcePage, ToolError,
-    ToolOutput,
+use crate::{
+    api::{
+        Annotations, Ctx, Icon, Json, Output, PromptOutput, ResourceOutput, ResourcePage,
+        ToolError, ToolOutput,
+    },
+    platform::{MaybeSend, assume_send},
 };
 
 /// A tool that is made at run time.
@@ -215,7 +218,7 @@ impl Tool {
     where
         A: DeserializeOwned + 'static,
         R: ToolOutput + 'static,
-        F: Future<Output = R> + Send + 'static,
+        F: Future<Output = R> + MaybeSend + 'static,
     {
         if let (None, Some(schema)) = (&self.0.spec.output, R::SCHEMA) {
             self.0.spec.output = self
@@ -251,7 +254,7 @@ impl Prompt {
         offer: impl Fn(Ctx, String) -> F + Send + Sync + 'static,
     ) -> Self
     where
-        F: Future<Output = Result<Vec<String>, ToolError>> + Send + 'static,
+        F: Future<Output = Result<Vec<String>, ToolError>> + MaybeSend + 'static,
     {
         self.0.completers.push((argument.into(), as_json(offer)));
         self
@@ -262,7 +265,7 @@ impl Prompt {
     where
         A: DeserializeOwned + 'static,
         R: PromptOutput + 'static,
-        F: Future<Output = R> + Send + 'static,
+        F: Future<Output = R> + MaybeSend + 'static,
     {
         let input = Some(self.0.spec.input.clone());
         self.handled_by(Closure::new(run, R::into_output, input))
@@ -333,7 +336,7 @@ impl ResourceTemplate {
         offer: impl Fn(Ctx, String) -> F + Send + Sync + 'static,
     ) -> Self
     where
-        F: Future<Output = Result<Vec<String>, ToolError>> + Send + 'static,
+        F: Future<Output = Result<Vec<String>, ToolError>> + MaybeSend + 'static,
     {
         self.0.completers.push((variable.into(), as_json(offer)));
         self
@@ -346,7 +349,7 @@ impl ResourceTemplate {
         page: impl Fn(Ctx, Option<String>) -> F + Send + Sync + 'static,
     ) -> Self
     where
-        F: Future<Output = Result<ResourcePage, ToolError>> + Send + 'static,
+        F: Future<Output = Result<ResourcePage, ToolError>> + MaybeSend + 'static,
     {
         self.0.lister = Some(as_json(page));
         self
@@ -360,7 +363,7 @@ impl ResourceTemplate {
     where
         A: DeserializeOwned + 'static,
         R: ResourceOutput + 'static,
-        F: Future<Output = R> + Send + 'static,
+        F: Future<Output = R> + MaybeSend + 'static,
     {
         if (self.0.spec.location.as_ref()).is_some_and(|location| location.mime_type.is_empty()) {
             self = self.mime_type(R::MIME_TYPE);
@@ -395,7 +398,7 @@ fn as_json<A, T, F>(run: impl Fn(Ctx, A) -> F + Send + Sync + 'static) -> Arc<dy
 where
     A: DeserializeOwned + 'static,
     T: serde::Serialize + 'static,
-    F: Future<Output = Result<T, ToolError>> + Send + 'static,
+    F: Future<Output = Result<T, ToolError>> + MaybeSend + 'static,
 {
     let finish = |result: Result<T, ToolError>| ResourceOutput::into_output(result.map(Json));
     Arc::new(Closure::new(run, finish, None))
@@ -424,7 +427,7 @@ where
     C: Fn(Ctx, A) -> F + Send + Sync + 'static,
     A: DeserializeOwned + 'static,
     R: 'static,
-    F: Future<Output = R> + Send + 'static,
+    F: Future<Output = R> + MaybeSend + 'static,
 {
     fn call<'a>(
         &'a self,
@@ -438,9 +441,9 @@ where
         let running = serde_path_to_error::deserialize(arguments)
             .map(|arguments| (self.run)(ctx.clone(), arguments))
             .map_err(|error| Problems::at(error.path().to_string(), error.inner().to_string()));
-        Box::pin(async move {
+        Box::pin(assume_send(async move {
             let running = running.map_err(ToolError::invalid_arguments)?;
             (self.finish)(running.await)
-        })
+        }))
     }
 }

@@ -2,7 +2,6 @@
 //! the questions as requests of our own and start the next round with its answers.
 
 use serde_json::{Map, Value, json};
-use tokio::time::sleep;
 
 use super::{
     lifecycle::Phase,
@@ -13,6 +12,7 @@ use super::{
 use crate::{
     api::ctx::Capability,
     call::{Admitted, Client, Ending, Invocation, Refused, Resumption},
+    platform::sleep,
     wire::{self, Reply, RpcError, results::downgrade_form},
 };
 

@@ -4,7 +4,6 @@ use std::{
 };
 
 use serde_json::value::{RawValue, to_raw_value};
-use tokio::{task::AbortHandle, time::Instant};
 
 use super::{
     lifecycle::{Lifecycle, Phase},
@@ -16,7 +15,7 @@ use super::{
 use crate::{
     api::Caller,
     call::{Pipeline, Refused, Tasks},
-    platform::until,
+    platform::{AbortHandle, Instant, until},
     settings::GeneralSettings,
     wire::{
         Id, Reply, Responder, Revision, RpcError,

@@ -10,11 +10,10 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
-use tokio::{runtime::Handle, task::JoinHandle, time::Instant};
 
 use crate::{
     call::{Lease, Outbox, Taken},
-    platform::before,
+    platform::{Handle, Instant, JoinHandle, before},
     wire::Reply,
 };
 

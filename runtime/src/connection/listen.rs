@@ -1,10 +1,9 @@
 //! `subscriptions/listen`: a request whose reply is a lasting stream of changes.
 
-use std::{collections::BTreeSet, sync::Arc, time::SystemTime};
+use std::{collections::BTreeSet, sync::Arc};
 
 use futures_util::future::OptionFuture;
 use serde_json::value::to_raw_value;
-use tokio::time::{Instant, sleep};
 
 use super::{
     driver::Driver,
@@ -17,6 +16,7 @@ use crate::{
     api::Caller,
     call::{Client, Ending, Invocation, Job, Outbox},
     catalog::Primitive,
+    platform::{Instant, now, sleep},
     wire::{
         self, Responder, RpcError,
         params::{Filter, Listen},
@@ -157,7 +157,7 @@ impl Driver {
     pub(super) async fn end_of_listening(&self, caller: &Caller) {
         let left = caller
             .expires_at()
-            .map(|expiry| expiry.duration_since(SystemTime::now()).unwrap_or_default());
+            .map(|expiry| expiry.duration_since(now()).unwrap_or_default());
         tokio::select! {
             () = self.lifecycle.reached(Phase::Draining) => {}
             () = sleep(left.unwrap_or_default()), if left.is_some() => {}

@@ -7,14 +7,14 @@ use std::{
 };
 
 use serde_json::value::RawValue;
-use tokio::{sync::Notify, time::Instant};
+use tokio::sync::Notify;
 
 use super::session::SessionId;
 use crate::{
     api::Caller,
     call::Outbox,
     catalog::{Endpoint, Function, Primitive},
-    platform::lock,
+    platform::{Instant, lock},
     wire::{
         self,
         results::{Changed, SubscriptionMeta},

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     catalog::Change,
+    platform::spawn,
     store::{Event, Subscription},
     wire::{Id, Reply, RpcError},
 };
@@ -41,7 +42,7 @@ impl Driver {
             let (process, topic) = (self.switchboard.process, topic_of(self.switchboard.process));
             let (to_us, to_all) =
                 tokio::join!(store.subscribe(&topic), store.subscribe(EVERY_REPLICA));
-            let hearing = tokio::spawn(hear_replicas(
+            let hearing = spawn(hear_replicas(
                 driver,
                 select(to_us, to_all).boxed(),
                 process,
@@ -171,7 +172,7 @@ impl Driver {
     /// slow, and answers must not wait behind it.
     fn refresh_too(self: &Arc<Self>) {
         let driver = self.clone();
-        tokio::spawn(async move {
+        spawn(async move {
             if let Some(change) = driver.pipeline.registry.follow().await {
                 driver.tell_listeners(&change);
             }

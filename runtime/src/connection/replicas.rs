@@ -7,12 +7,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::{runtime::Handle, time::sleep};
 
 use super::session::{Session, SessionId};
 use crate::{
     api::Refusal,
-    platform::lock,
+    platform::{Handle, lock, sleep},
     settings::GeneralSettings,
     store::{self, Store, StoreError},
     wire::RpcError,

@@ -3,10 +3,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use tokio::{
-    sync::Notify,
-    time::{Instant, sleep},
-};
+use tokio::sync::Notify;
 
 use super::{
     driver::Driver,
@@ -22,7 +19,7 @@ use crate::{
     api::Refusal,
     call::{Ending, Outbox},
     catalog::{Endpoint, Primitive},
-    platform::lock,
+    platform::{Instant, lock, sleep},
     store::{Key, Limits, Put, Store, Write},
     wire::{RpcError, results::Empty},
 };

@@ -4,11 +4,12 @@
 use std::{collections::BTreeSet, convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
-use tokio::{sync::Mutex, time::sleep};
+use tokio::sync::Mutex;
 
 use super::turn::Turn;
 use crate::{
     call::{Collection, Outbox, Reader, TaskError, Tasks},
+    platform::sleep,
     wire::{
         self, Id, RpcError,
         results::SubscriptionMeta,

@@ -5,7 +5,10 @@ use schemars::SchemaGenerator;
 use serde_json::Value;
 
 use super::{Skill, Source, State};
-use crate::api::{Domain, FromSettings, SchemaFn, StartError, Startup, ToolError};
+use crate::{
+    api::{Domain, FromSettings, SchemaFn, StartError, Startup, ToolError},
+    platform::assume_send,
+};
 
 /// One `#[mcp_domain]`.
 pub struct DomainEntry {
@@ -86,11 +89,11 @@ impl Starter {
                 Box::pin(async move {
                     let settings =
                         serde_path_to_error::deserialize(settings).map_err(bad_setting)?;
-                    Ok(Arc::new(D::start(settings, startup).await?) as Arc<State>)
+                    Ok(Arc::new(assume_send(D::start(settings, startup)).await?) as Arc<State>)
                 })
             },
-            check: |state| Box::pin(downcast::<D>(state).check()),
-            stop: |state| Box::pin(downcast::<D>(state).stop()),
+            check: |state| Box::pin(assume_send(downcast::<D>(state).check())),
+            stop: |state| Box::pin(assume_send(downcast::<D>(state).stop())),
         }
     }
 }

@@ -20,13 +20,13 @@ pub use domain::*;
 pub use embedded::*;
 pub use function::*;
 pub use inject::*;
-use linkme::distributed_slice;
 pub use returned::*;
 pub use shape::*;
 pub use shim::*;
 pub use toolrack_macros::pass_through;
 
 pub use crate::api::{error::EXPECTED_ERRORS, states::State};
+use crate::platform::linkme::distributed_slice;
 
 #[distributed_slice]
 pub static FUNCTIONS: [FunctionEntry];

@@ -11,14 +11,19 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{ArgError, Args, Running, Type, is_optional};
-use crate::api::{ExpectedError, Output, ToolError, error::head};
+use crate::{
+    api::{ExpectedError, Output, ToolError, error::head},
+    platform::{AnyFuture, assume_send},
+};
 
 /// Erases a function's return type. The shim has already erased the future's own.
 pub fn run<'a, R: 'a, T: 'a>(
-    future: Box<dyn Future<Output = R> + Send + 'a>,
+    future: Box<AnyFuture<'a, R>>,
     finish: fn(R) -> Result<T, ToolError>,
 ) -> Running<'a, T> {
-    Box::pin(async move { finish(Box::into_pin(future).await) })
+    Box::pin(assume_send(
+        async move { finish(Box::into_pin(future).await) },
+    ))
 }
 
 /// What a plain `fn` has returned.

@@ -10,6 +10,7 @@ use crate::{
     api::{Ctx, Output, ToolError},
     catalog::Handler,
     entry::{FunctionEntry, Need},
+    platform::spawn_blocking,
 };
 
 pub(super) fn adapt(entry: &FunctionEntry, mut handler: Arc<dyn Handler>) -> Arc<dyn Handler> {
@@ -58,7 +59,7 @@ impl Handler for Blocking {
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
         let (handler, ctx, arguments) = (self.0.clone(), ctx.clone(), arguments.clone());
         let (room, span) = (ctx.host.keep_room(), Span::current());
-        let thread = tokio::task::spawn_blocking(move || {
+        let thread = spawn_blocking(move || {
             // Declared first, so that it is given back after all else has been dropped.
             let _room = room;
             let (ctx, _span) = (ctx, span.enter());

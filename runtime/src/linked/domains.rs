@@ -6,23 +6,17 @@ use std::{
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::SeqCst},
-        mpsc,
     },
-    thread,
     time::Duration,
 };
 
 use futures_util::future::join_all;
-use tokio::{
-    runtime::{Handle, RuntimeFlavor},
-    time::timeout,
-};
 
 use crate::{
     api::{SchemaFn, StartError, StartFailure, Startup, State, States, ToolError},
     catalog::TIME_TO_STOP,
     entry::{Build, DOMAINS, DomainEntry, FUNCTIONS},
-    platform::catch_panic,
+    platform::{Handle, catch_panic, run_at_exit, timeout},
     settings::{Env, Form, Inventory, StartupError},
 };
 
@@ -113,16 +107,8 @@ impl Drop for Domains {
         if *self.is_stopped.get_mut() || self.states.0.is_empty() {
             return;
         }
-        let (stops, runtime) = (stop_all(self.states.clone()), self.runtime.clone());
-        if runtime.runtime_flavor() == RuntimeFlavor::CurrentThread {
-            return drop(runtime.spawn(stops));
-        }
-        let (done, finished) = mpsc::channel();
-        thread::spawn(move || {
-            runtime.block_on(stops);
-            done.send(())
-        });
-        let _ = finished.recv_timeout(TIME_TO_STOP);
+        let stops = stop_all(self.states.clone());
+        run_at_exit(self.runtime.clone(), stops, TIME_TO_STOP);
     }
 }
 

@@ -23,7 +23,7 @@ impl Provider for Linked {
         check_linked(&mut listing.problems);
         // The compiler finds most duplicates, but not those of a crate that is linked only indirectly.
         let mut sources = HashMap::new();
-        for domain in DOMAINS {
+        for domain in DOMAINS.iter() {
             let (name, source) = (domain.name, domain.source);
             listing.domain(name, domain.instructions);
             for file in (domain.skills.iter()).flat_map(|skill| embedded::files_of(skill, domain)) {
@@ -35,7 +35,7 @@ impl Provider for Linked {
                 listing.problems.push(problem);
             }
         }
-        for entry in FUNCTIONS {
+        for entry in FUNCTIONS.iter() {
             if listing.serves(entry.domain) {
                 let state = self.0.states.of(entry.domain).cloned();
                 let mut definition = define(entry, state, listing);

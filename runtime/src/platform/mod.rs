@@ -1,14 +1,19 @@
-//! Timers, locks, random numbers and threads.
+//! Clocks, timers and tasks that work on every target.
+//!
+//! Natively these are Tokio's own. On WebAssembly, where Tokio's and the standard library's panic,
+//! they run on JavaScript's event loop. A tool that uses them has one source for both.
 
 mod guard;
+#[cfg_attr(target_family = "wasm", path = "wasm/mod.rs")]
+#[cfg_attr(not(target_family = "wasm"), path = "native/mod.rs")]
+mod target;
 mod timer;
-mod watchdog;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use guard::{Panicked, catch_panic};
+pub use target::*;
 pub(crate) use timer::{before, until};
-pub(crate) use watchdog::Watchdog;
 
 /// A panic is reported where it happens, and must not fail every later call too.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

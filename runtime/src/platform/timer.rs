@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::time::{Instant, sleep, sleep_until};
+use super::target::{Instant, sleep, sleep_until, unconstrained};
 
 /// The output of `work`, or `None` at the deadline. Most work is ready at once, so the clock is read
 /// and a timer made only when it has to wait.
@@ -20,7 +20,7 @@ pub(crate) fn before<T>(
         }
         let timer = timer.get_or_insert_with(|| Box::pin(sleep_until(deadline())));
         // A timer alone never fires while the work uses up the task's budget on every poll.
-        ready!(pin!(tokio::task::coop::unconstrained(timer.as_mut())).poll(cx));
+        ready!(pin!(unconstrained(timer.as_mut())).poll(cx));
         Poll::Ready(None)
     })
 }

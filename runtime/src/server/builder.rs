@@ -9,6 +9,7 @@ use crate::{
     call::{Call, Finished, Middleware, Next, Observer},
     catalog::{AnyProvider, Definition, Filter, Provider, Spec},
     linked,
+    platform::{MaybeSend, assume_send},
     settings::{Env, Form, Inventory},
     wire::results::Implementation,
 };
@@ -137,10 +138,11 @@ impl Builder {
     pub fn middleware<F, Fut>(mut self, middleware: F) -> Self
     where
         F: Fn(Call, Next) -> Fut + Send + Sync + 'static,
-        Fut: Future<Output = Result<Output, ToolError>> + Send + 'static,
+        Fut: Future<Output = Result<Output, ToolError>> + MaybeSend + 'static,
     {
-        self.middleware
-            .push(Box::new(move |call, next| Box::pin(middleware(call, next))));
+        self.middleware.push(Box::new(move |call, next| {
+            Box::pin(assume_send(middleware(call, next)))
+        }));
         self
     }
 
@@ -150,10 +152,10 @@ impl Builder {
     pub fn observe<F, Fut>(mut self, observer: F) -> Self
     where
         F: Fn(Finished) -> Fut + Send + Sync + 'static,
-        Fut: Future<Output = ()> + Send + 'static,
+        Fut: Future<Output = ()> + MaybeSend + 'static,
     {
         self.observers
-            .push(Box::new(move |call| Box::pin(observer(call))));
+            .push(Box::new(move |call| Box::pin(assume_send(observer(call)))));
         self
     }
 

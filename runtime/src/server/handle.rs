@@ -1,4 +1,4 @@
-use std::{fmt, io, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use tokio::sync::OnceCell;
 
@@ -6,13 +6,10 @@ use crate::{
     api::{Domain, Notifier, RefreshError},
     connection::Driver,
     linked::Domains,
-    transport::stdio::{self, Pipes},
 };
 
 /// Hosts send SIGKILL 30 seconds after SIGTERM.
 const USUAL_SHUTDOWN: Duration = Duration::from_secs(25);
-/// A stdio client waits much less.
-const SHUTDOWN_ON_STDIO: Duration = Duration::from_secs(5);
 
 /// A running MCP server, from [`Builder::start`](crate::Builder::start). It is cheap to clone.
 ///
@@ -88,22 +85,6 @@ impl Server {
         self.driver().pipeline.registry.notifier.clone()
     }
 
-    /// Serves the local user on stdin and stdout, until stdin closes or the server is shut down. By
-    /// the time it returns, the server has shut down. From this call on, `println!` goes to stderr.
-    pub async fn serve_stdio(&self) -> io::Result<()> {
-        self.serve_pipes(Pipes::take()?, std::future::pending())
-            .await;
-        Ok(())
-    }
-
-    pub(crate) async fn serve_pipes(&self, pipes: Pipes, stop: impl Future<Output = ()>) {
-        tokio::select! {
-            () = stdio::serve(self.driver().clone(), pipes) => {}
-            () = stop => {}
-        }
-        self.shut_down_within(SHUTDOWN_ON_STDIO).await;
-    }
-
     /// Stops taking connections, lets calls in flight finish, waits for the observers, and stops the
     /// providers and domains. A call that outlasts `MCP_SHUTDOWN_TIMEOUT_SECS` gets an error that
     /// says so. Calling it again only waits for the first call.
@@ -111,7 +92,7 @@ impl Server {
         self.shut_down_within(USUAL_SHUTDOWN).await;
     }
 
-    async fn shut_down_within(&self, usual: Duration) {
+    pub(super) async fn shut_down_within(&self, usual: Duration) {
         let shut_down = async || {
             self.driver()
                 .drain(self.0.shutdown_timeout.unwrap_or(usual))

@@ -4,6 +4,8 @@ mod builder;
 mod handle;
 #[cfg(feature = "cli")]
 mod manifest;
+#[cfg(not(target_family = "wasm"))]
+mod serve;
 mod start;
 #[cfg(feature = "http")]
 mod web;

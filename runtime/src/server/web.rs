@@ -4,7 +4,6 @@ use std::{convert::Infallible, sync::Arc};
 
 use axum::{Router, extract::Request, response::IntoResponse, routing::Route};
 use http::request::Parts;
-use tokio::net::TcpListener;
 use tower::{Layer, Service};
 
 use super::{
@@ -13,9 +12,9 @@ use super::{
     start::Mode,
 };
 use crate::{
-    platform::catch_panic,
+    platform::{MaybeSend, assume_send, catch_panic},
     settings::StartupError,
-    transport::http::{App, Listener, Login},
+    transport::http::{App, Login},
 };
 
 impl Builder {
@@ -24,11 +23,11 @@ impl Builder {
     pub fn authenticate<F, Fut>(mut self, login: F) -> Self
     where
         F: Fn(Parts) -> Fut + Send + Sync + 'static,
-        Fut: Future<Output: Login> + Send + 'static,
+        Fut: Future<Output: Login> + MaybeSend + 'static,
     {
         self.placement.login = Some(Box::new(move |head| {
             let login = login(head);
-            Box::pin(async move { login.await.into_caller() })
+            Box::pin(assume_send(async move { login.await.into_caller() }))
         }));
         self
     }
@@ -121,29 +120,6 @@ impl Server {
             .fold(router, |router, layer| layer(router))
     }
 
-    /// Serves HTTP with the server's own limits on connections, until [`shutdown`](Self::shutdown).
-    /// It listens for no signal. By the time it returns, the server has shut down.
-    pub async fn serve_http(&self, listener: TcpListener) -> Result<(), StartupError> {
-        let listener = self.or_shut_down(async { self.listener(listener) }).await?;
-        // On a worker, a connection starts on the thread that accepted it.
-        let _ = tokio::spawn(listener.serve()).await;
-        self.shutdown().await;
-        Ok(())
-    }
-
-    fn listener(&self, socket: TcpListener) -> Result<Listener, StartupError> {
-        let additions = &self.0.additions;
-        let is_layered = !additions.layers.is_empty();
-        let has_own =
-            is_layered || !additions.routes.is_empty() || !additions.public_routes.is_empty();
-        Listener::new(
-            self.app(),
-            has_own.then(|| self.router()),
-            is_layered,
-            socket,
-        )
-    }
-
     pub(crate) fn app(&self) -> Arc<App> {
         let config = self
             .0
@@ -164,7 +140,7 @@ impl Server {
     }
 
     /// The user's closures may panic, and axum does for a path that is taken twice.
-    async fn or_shut_down<T>(
+    pub(super) async fn or_shut_down<T>(
         &self,
         step: impl Future<Output = Result<T, StartupError>>,
     ) -> Result<T, StartupError> {

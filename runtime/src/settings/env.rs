@@ -5,6 +5,7 @@ use std::{
 };
 
 use super::file;
+use crate::platform::environment;
 
 /// The variables that are set. The process's own environment is never changed.
 #[derive(Clone, Default)]
@@ -25,7 +26,7 @@ pub(super) enum Entry {
 impl Env {
     pub fn of_process() -> Self {
         let mut env = Self::default();
-        for (name, value) in std::env::vars_os() {
+        for (name, value) in environment() {
             match (name.into_string(), value.into_string()) {
                 (Ok(name), Ok(value)) => env.set(name, &value),
                 (Ok(name), Err(_)) => env.spoil(&name, format!("{name} is not UTF-8 text")),

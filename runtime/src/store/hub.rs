@@ -12,6 +12,7 @@ use tokio::sync::{
 };
 
 use super::interface::{Event, Subscription};
+use crate::platform::consume_budget;
 
 /// How many events a reader may fall behind.
 const BACKLOG: usize = 256;
@@ -55,7 +56,7 @@ impl Hub {
     /// Says whether the topic has a subscription.
     pub async fn send(&self, topic: &[u8], event: Event) -> bool {
         // Lets readers keep up with a burst.
-        tokio::task::coop::consume_budget().await;
+        consume_budget().await;
         let topics = self.lock();
         let audience = topics.get(topic);
         audience.is_some_and(|audience| audience.sender.send(event).is_ok())

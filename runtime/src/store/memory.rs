@@ -7,13 +7,13 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
-use tokio::time::Instant;
 
 use super::{
     hub::Hub,
     interface::{Event, Pending, Store, Subscription},
     record::{Key, Lease, LeaseChange, Put, Record, Usage, Version, Write, capped},
 };
+use crate::platform::Instant;
 
 #[derive(Default)]
 pub(super) struct MemoryStore {

@@ -9,7 +9,6 @@ use std::{
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
 
 use super::head::Head;
 use crate::{
@@ -18,7 +17,7 @@ use crate::{
         ctx::{Accept, Built, Capabilities, Host, Question},
     },
     call::Posed,
-    platform::lock,
+    platform::{Instant, lock, sleep_until},
     transport::memory::respond,
 };
 

@@ -5,4 +5,5 @@ pub(crate) mod http;
 pub(crate) mod memory;
 #[cfg(feature = "rmcp")]
 pub(crate) mod rmcp;
+#[cfg(not(target_family = "wasm"))]
 pub(crate) mod stdio;

@@ -2,10 +2,12 @@ use std::{any::Any, fmt, iter, sync::Arc};
 
 use http::HeaderMap;
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::host::{Host, LogLevel};
-use crate::api::{caller::Caller, domain::Domain, error::ToolError, notifier::Notifier};
+use crate::{
+    api::{caller::Caller, domain::Domain, error::ToolError, notifier::Notifier},
+    platform::Instant,
+};
 
 /// The call that a function is serving. Take it as a `&Ctx` parameter; clone it for a task.
 #[derive(Clone)]

@@ -9,9 +9,12 @@ use std::{
 use futures_util::future::BoxFuture;
 
 use super::context::Ctx;
-use crate::api::{
-    error::{Failure, ToolError},
-    states::State,
+use crate::{
+    api::{
+        error::{Failure, ToolError},
+        states::State,
+    },
+    platform::{MaybeSend, assume_send},
 };
 
 /// A value that the server builds from the call, such as the caller's tenant. A tool, prompt or
@@ -35,7 +38,7 @@ use crate::api::{
 pub trait FromCall: Sized + Send + Sync + 'static {
     /// Builds the value. An error ends the call before the function runs, except that
     /// [`ToolError::absent`] gives `None` to an `Option<&Self>`.
-    fn from_call(ctx: &Ctx) -> impl Future<Output = Result<Self, ToolError>> + Send;
+    fn from_call(ctx: &Ctx) -> impl Future<Output = Result<Self, ToolError>> + MaybeSend;
 }
 
 /// Marks the context that a `T` is being built from.
@@ -68,5 +71,7 @@ impl Ctx {
 
 fn build<T: FromCall>(mut ctx: Ctx) -> BoxFuture<'static, Result<Arc<State>, ToolError>> {
     ctx.attach(Box::new(Building::<T>(PhantomData)));
-    Box::pin(async move { Ok(Arc::new(T::from_call(&ctx).await?) as Arc<State>) })
+    Box::pin(assume_send(async move {
+        Ok(Arc::new(T::from_call(&ctx).await?) as Arc<State>)
+    }))
 }

@@ -3,12 +3,14 @@
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::built::Built;
-use crate::api::{
-    SchemaFn, caller::Caller, content::Message, error::ToolError, notifier::Notifier,
-    states::States,
+use crate::{
+    api::{
+        SchemaFn, caller::Caller, content::Message, error::ToolError, notifier::Notifier,
+        states::States,
+    },
+    platform::Instant,
 };
 
 /// Takes an answer, or says why it does not fit its type.

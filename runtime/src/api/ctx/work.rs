@@ -7,9 +7,9 @@ use std::{
 };
 
 use futures_util::future::{Either, join_all, select};
-use tokio::time::{Instant, sleep_until};
 
 use super::Ctx;
+use crate::platform::{Instant, sleep_until};
 
 /// Counts a call's finished steps, and reports each as progress.
 #[derive(Debug)]

@@ -3,9 +3,12 @@
 use std::{sync::Mutex, time::Duration};
 
 use foldhash::HashMap;
-use tokio::time::Instant;
 
-use crate::{api::Refusal, platform::lock, wire::RpcError};
+use crate::{
+    api::Refusal,
+    platform::{Instant, lock},
+    wire::RpcError,
+};
 
 const USUAL_RATE: u32 = 100;
 /// A caller may spend this much of its allowance at once.

@@ -9,6 +9,7 @@ use crate::{
     api::{Caller, Domain, Outcome, Refusal, States},
     call::{context::CallState, invocation::Job},
     catalog::{Function, Spec},
+    platform::now,
     wire::{RpcError, excerpt},
 };
 
@@ -63,7 +64,7 @@ impl Finished {
             outcome,
             error_code,
             elapsed: state.started.elapsed(),
-            ended_at: SystemTime::now(),
+            ended_at: now(),
             states: state.registry.surroundings.states.clone(),
         }
     }
@@ -84,7 +85,7 @@ impl Finished {
             outcome: Outcome::Refused(why),
             error_code: None,
             elapsed: Duration::ZERO,
-            ended_at: SystemTime::now(),
+            ended_at: now(),
             states,
         }
     }

@@ -2,12 +2,10 @@
 
 use std::{sync::Mutex, time::Duration};
 
-use tokio::time::Instant;
-
 use super::finished::{Finished, Subject};
 use crate::{
     api::{Outcome, Refusal},
-    platform::lock,
+    platform::{Instant, lock},
 };
 
 const WINDOW: Duration = Duration::from_secs(10);

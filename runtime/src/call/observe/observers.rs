@@ -7,7 +7,6 @@ use std::{
 };
 
 use futures_util::future::{BoxFuture, join_all};
-use tokio::{runtime::Handle, time::timeout};
 use tracing::Span;
 
 use super::{
@@ -17,7 +16,7 @@ use super::{
 };
 use crate::{
     api::{Outcome, Refusal, States},
-    platform::catch_panic,
+    platform::{Handle, catch_panic, timeout},
     wire::RpcError,
 };
 

@@ -11,7 +11,7 @@ use crate::{
     api::{Ctx, ToolError},
     call::context::CallState,
     catalog::{BuiltIn, Endpoint, Function, Primitive, Tool},
-    platform::lock,
+    platform::{lock, spawn_blocking},
 };
 
 const ABOUT: &str = "Finds tools. This server has more than it lists, so search before you conclude that it cannot do something. Gives the definitions of the best matches, with their input schemas.";
@@ -56,7 +56,7 @@ impl Search {
         if index.get().is_none() {
             let (index, endpoint) = (index.clone(), endpoint.clone());
             let build = move || _ = index.get_or_init(|| Index::new(&endpoint.functions));
-            tokio::task::spawn_blocking(build).await?;
+            spawn_blocking(build).await?;
         }
         let ranked = index.wait().rank(&self.query);
 

@@ -5,10 +5,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep, sleep_until},
-};
+use tokio::sync::watch;
 
 use super::{
     end::End,
@@ -19,7 +16,7 @@ use super::{
 use crate::{
     api::Caller,
     call::pipeline::Pipeline,
-    platform::until,
+    platform::{Instant, sleep, sleep_until, until},
     settings::GeneralSettings,
     store::{LeaseChange, Limits, Put, Store},
 };

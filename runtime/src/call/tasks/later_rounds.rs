@@ -2,11 +2,10 @@
 
 use std::{
     sync::{Arc, Weak},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use serde_json::{Map, Value};
-use tokio::time::sleep;
 
 use super::{
     digest,
@@ -27,6 +26,7 @@ use crate::{
         round::binding,
     },
     catalog::Primitive,
+    platform::{now, sleep, spawn},
     store::{Key, LeaseChange, Limits, Put},
     wire::RpcError,
 };
@@ -57,7 +57,7 @@ impl Tasks {
     ) -> Result<(), TaskError> {
         let tasks = self.clone();
         // A hang-up between the write and the start of the round would strand the task.
-        let answered = tokio::spawn(async move {
+        let answered = spawn(async move {
             while !tasks
                 .try_to_answer(&reader, &client, &id, &responses)
                 .await?
@@ -123,7 +123,7 @@ impl Tasks {
 
     pub(super) fn keep_adopting(self: &Arc<Self>) {
         self.adopting
-            .call_once(|| drop(tokio::spawn(adopt_for_good(Arc::downgrade(self)))));
+            .call_once(|| drop(spawn(adopt_for_good(Arc::downgrade(self)))));
     }
 
     /// Deals with one record whose lease has lapsed. Returns whether to look for another at once.
@@ -170,7 +170,7 @@ impl Tasks {
         let mut run = Run::new(self, round);
         let signature = digest::of_signature(&run.state.call.function);
         if (hold.task.work.iter()).all(|work| work.signature == signature) {
-            tokio::spawn(run.carry(hold, None, None));
+            spawn(run.carry(hold, None, None));
             return Ok(());
         }
         let message = format!(
@@ -252,10 +252,12 @@ async fn adopt_for_good(tasks: Weak<Tasks>) {
             }
         };
         drop(tasks);
-        let began = SystemTime::now();
+        let began = now();
         sleep(pause).await;
         // To a lease, a machine that has slept is an outage too.
-        is_down |= began.elapsed().is_ok_and(|took| took > pause + RENEWAL);
+        is_down |= now()
+            .duration_since(began)
+            .is_ok_and(|took| took > pause + RENEWAL);
     }
 }
 

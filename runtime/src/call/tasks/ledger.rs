@@ -6,15 +6,12 @@ use std::{
     time::Duration,
 };
 
-use tokio::{
-    sync::{Semaphore, SemaphorePermit, watch},
-    time::timeout,
-};
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
 use super::{error::TaskError, task::Task};
 use crate::{
     api::Caller,
-    platform::lock,
+    platform::{lock, timeout},
     settings::GeneralSettings,
     store::{Key, LeaseChange, Limits, Put, Store, StoreError, Version, Write},
 };

@@ -9,10 +9,7 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use serde_json::Map;
-use tokio::{
-    sync::{mpsc, oneshot},
-    time::{Instant, sleep, sleep_until},
-};
+use tokio::sync::{mpsc, oneshot};
 
 use super::{
     end::End,
@@ -30,6 +27,7 @@ use crate::{
         round::binding,
         tether::{Permit, Signal, Tether},
     },
+    platform::{Instant, sleep, sleep_until, spawn},
     store::{LeaseChange, Limits},
     wire::results::InputRequired,
 };
@@ -107,7 +105,7 @@ impl Run {
             upkeep.permit(permit);
         }
         // On its own, so that a function that blocks its thread does not lose its lease.
-        let mut work = tokio::spawn(replace(&mut self.work, Box::pin(pending())));
+        let mut work = spawn(replace(&mut self.work, Box::pin(pending())));
         let stop = tokio::select! {
             biased;
             ending = &mut work => ending.map_or(Stop::Interrupted, Stop::Ended),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use tokio::{sync::oneshot, time::sleep};
+use tokio::sync::oneshot;
 
 use super::{
     end::End,
@@ -24,6 +24,7 @@ use crate::{
         tether::Signal,
     },
     catalog::IDEMPOTENCY_KEY,
+    platform::{sleep, spawn},
     store::{Key, LeaseChange, Put},
 };
 
@@ -37,7 +38,7 @@ enum Claim {
 impl Supervisor for Tasks {
     fn run(self: Arc<Self>, round: Admitted) -> BoxFuture<'static, Ending> {
         let (reply, replied) = oneshot::channel();
-        tokio::spawn(self.start(round, reply));
+        spawn(self.start(round, reply));
         Box::pin(async {
             replied
                 .await
@@ -161,7 +162,7 @@ impl Tasks {
                 }),
                 Ok(Put::Full(limit)) => return Err(TaskError::Full(limit).into_tool_error()),
                 Err(error) => {
-                    tokio::spawn(self.clone().withdraw(key, new.id));
+                    spawn(self.clone().withdraw(key, new.id));
                     return Err(error.into_tool_error());
                 }
             };

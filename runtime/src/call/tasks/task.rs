@@ -12,6 +12,7 @@ use crate::{
         invocation::{Collection, Invocation},
         tether::Report,
     },
+    platform::now,
     store::StoreError,
     wire::tasks::{Status, TaskFields},
 };
@@ -199,8 +200,8 @@ impl Task {
 }
 
 fn now_ms() -> u64 {
-    SystemTime::UNIX_EPOCH
-        .elapsed()
+    now()
+        .duration_since(SystemTime::UNIX_EPOCH)
         .unwrap_or_default()
         .as_millis() as u64
 }

@@ -11,12 +11,11 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, header};
 use http_body::Body as _;
-use tokio::time::Instant;
 
 use crate::{
     api::Refusal,
     call::{Lease, Limits},
-    platform::before,
+    platform::{Instant, before, timeout},
     wire::RpcError,
 };
 
@@ -88,7 +87,7 @@ pub(super) fn timed(body: Body, patience: Duration) -> Body {
     Body::from_stream(stream::unfold(
         body.into_data_stream(),
         move |mut chunks| async move {
-            let chunk = match tokio::time::timeout(patience, chunks.next()).await {
+            let chunk = match timeout(patience, chunks.next()).await {
                 Ok(chunk) => chunk?.map_err(BoxError::from),
                 Err(_) => Err("the body stalled (MCP_BODY_TIMEOUT_SECS)".into()),
             };

@@ -5,10 +5,12 @@ mod auth;
 mod body;
 mod catalog;
 mod config;
+#[cfg(not(target_family = "wasm"))]
 mod connection;
 mod console;
 #[cfg(feature = "rmcp")]
 mod foreign;
+#[cfg(not(target_family = "wasm"))]
 mod listen;
 mod mcp;
 mod metrics;
@@ -23,6 +25,7 @@ mod stream;
 pub(crate) use app::App;
 pub use auth::Login;
 pub(crate) use config::{Config, Placement, Plan};
+#[cfg(not(target_family = "wasm"))]
 pub(crate) use listen::Listener;
 #[cfg(feature = "cli")]
 pub(crate) use listen::bind;

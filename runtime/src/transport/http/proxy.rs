@@ -2,7 +2,6 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use axum::extract::ConnectInfo;
 use http::{Extensions, HeaderMap, HeaderName, Version, request::Parts};
 
 /// A bare nginx `proxy_pass` adds no header, but speaks HTTP/1.0, which no MCP client does.
@@ -26,5 +25,13 @@ pub(super) fn forwarded_address(headers: &HeaderMap, name: &HeaderName) -> Optio
 
 /// The other end of the connection, if whoever accepted it has said.
 pub(super) fn connected_address(extensions: &Extensions) -> Option<IpAddr> {
-    Some(extensions.get::<ConnectInfo<SocketAddr>>()?.ip())
+    cfg_select! {
+        target_family = "wasm" => {
+            let _ = extensions;
+            None
+        }
+        _ => {
+            Some(extensions.get::<axum::extract::ConnectInfo<SocketAddr>>()?.ip())
+        }
+    }
 }

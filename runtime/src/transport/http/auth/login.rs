@@ -4,7 +4,10 @@ use futures_util::{FutureExt, future::BoxFuture};
 use http::request::Parts;
 
 use super::visitor::Rejection;
-use crate::api::{Caller, ToolError};
+use crate::{
+    api::{Caller, ToolError},
+    platform::timeout,
+};
 
 pub(crate) type LoginFn =
     Box<dyn Fn(Parts) -> BoxFuture<'static, Result<Option<Caller>, ToolError>> + Send + Sync>;
@@ -14,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Runs the app's login. One that fails, hangs or panics lets nobody in.
 pub(super) async fn run(login: &LoginFn, head: &Parts) -> Result<Option<Caller>, Rejection> {
     let guarded = AssertUnwindSafe(async { login(head.clone()).await }).catch_unwind();
-    let error = match tokio::time::timeout(PATIENCE, guarded).await {
+    let error = match timeout(PATIENCE, guarded).await {
         Ok(Ok(Ok(caller))) => return Ok(caller),
         Ok(Ok(Err(error))) => format!("{error:?}"),
         Ok(Err(_)) => "it panicked".to_owned(),

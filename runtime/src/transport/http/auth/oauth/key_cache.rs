@@ -5,10 +5,13 @@ use std::{
     time::Duration,
 };
 
-use tokio::{sync::OwnedMutexGuard, time::Instant};
+use tokio::sync::OwnedMutexGuard;
 
 use super::provider::{Provider, SigningKey};
-use crate::transport::http::auth::visitor::Rejection;
+use crate::{
+    platform::{Instant, spawn},
+    transport::http::auth::visitor::Rejection,
+};
 
 /// Anyone can send a token that names an unknown key.
 const PAUSE_AFTER_A_MISS: Duration = Duration::from_secs(10);
@@ -80,7 +83,7 @@ impl KeyCache {
         if self.is_due(false)
             && let Ok(turn) = self.turn.clone().try_lock_owned()
         {
-            tokio::spawn(self.clone().fetch(turn, false));
+            spawn(self.clone().fetch(turn, false));
         }
     }
 
@@ -88,7 +91,7 @@ impl KeyCache {
         let turn = self.turn.clone().lock_owned().await;
         if self.is_due(missed) {
             // In a task, or a client could dodge the pause by hanging up.
-            let _ = tokio::spawn(self.clone().fetch(turn, missed)).await;
+            let _ = spawn(self.clone().fetch(turn, missed)).await;
         }
     }
 

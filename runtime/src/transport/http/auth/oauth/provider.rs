@@ -11,7 +11,7 @@ use reqwest::{Client, Url, redirect};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::transport::http::site::is_loopback;
+use crate::{platform::timeout, transport::http::site::is_loopback};
 
 /// For discovery and the key set together. Requests wait for it.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -77,7 +77,7 @@ impl Provider {
 
     pub async fn keys(&self) -> anyhow::Result<Vec<SigningKey>> {
         let download = async { self.get::<KeySet>(self.discover().await?).await };
-        let set = tokio::time::timeout(TIMEOUT, download).await;
+        let set = timeout(TIMEOUT, download).await;
         let set = set.map_err(|_| anyhow!("no answer within {TIMEOUT:?}"))??;
         // One key of a kind that we cannot use must not spoil the others.
         let keys: Vec<_> = set.keys.into_iter().filter_map(SigningKey::new).collect();

@@ -1,0 +1,62 @@
+//! An operating system, with Tokio. `wasm` has the same names.
+
+mod watchdog;
+
+/// `Send`, except on WebAssembly, where there is one thread and it asks nothing.
+pub use std::marker::Send as MaybeSend;
+pub(crate) use std::{env::vars_os as environment, time::Instant as WallInstant};
+use std::{
+    sync::mpsc,
+    thread,
+    time::{Duration, SystemTime},
+};
+
+#[doc(hidden)]
+pub use linkme;
+use tokio::runtime::RuntimeFlavor;
+pub(crate) use tokio::{
+    runtime::Handle,
+    task::coop::{consume_budget, unconstrained},
+};
+#[doc(no_inline)]
+pub use tokio::{
+    task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking},
+    time::{Instant, Sleep, error::Elapsed, sleep, sleep_until, timeout, timeout_at},
+};
+pub(crate) use watchdog::Watchdog;
+
+/// Whether this is one of many short-lived copies of the server that can share no store.
+pub(crate) const IS_ISOLATE: bool = false;
+
+/// A function's future, with its type erased.
+pub(crate) type AnyFuture<'a, T> = dyn Future<Output = T> + Send + 'a;
+
+/// Makes a future `Send` on WebAssembly, where those that wait on JavaScript are not. Natively it
+/// does nothing.
+#[inline(always)]
+pub fn assume_send<F: Future>(future: F) -> F {
+    future
+}
+
+/// The date and time.
+#[inline]
+pub fn now() -> SystemTime {
+    SystemTime::now()
+}
+
+/// Runs `work` from a `Drop`. Where other threads can run it, this waits for it, within `patience`.
+pub(crate) fn run_at_exit(
+    runtime: Handle,
+    work: impl Future<Output = ()> + Send + 'static,
+    patience: Duration,
+) {
+    if runtime.runtime_flavor() == RuntimeFlavor::CurrentThread {
+        return drop(runtime.spawn(work));
+    }
+    let (done, finished) = mpsc::channel();
+    thread::spawn(move || {
+        runtime.block_on(work);
+        done.send(())
+    });
+    let _ = finished.recv_timeout(patience);
+}

@@ -1,0 +1,38 @@
+//! Stands in for linkme, which needs sections that WebAssembly lacks. Each entry has a constructor,
+//! which adds it to its slice.
+
+use std::sync::{Mutex, Once, PoisonError};
+
+pub use toolrack_macros::constructed_slice as distributed_slice;
+
+pub struct Slice<T: 'static>(Mutex<Vec<&'static T>>);
+
+impl<T> Slice<T> {
+    #[expect(clippy::new_without_default, reason = "it is only ever a static")]
+    pub const fn new() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+
+    /// A host may run the constructors too, so an entry can come twice.
+    pub fn add(&self, entry: &'static T, once: &Once) {
+        let entries = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        once.call_once(|| entries().push(entry));
+    }
+
+    pub fn iter(&self) -> std::vec::IntoIter<&'static T> {
+        construct();
+        let entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.clone().into_iter()
+    }
+}
+
+/// Unless something calls this function, the linker runs it at every call into the module.
+#[expect(unsafe_code)]
+fn construct() {
+    unsafe extern "C" {
+        fn __wasm_call_ctors();
+    }
+    static ONCE: Once = Once::new();
+    // SAFETY: the linker defines it, and on this target any constructor must bear being run again.
+    ONCE.call_once(|| unsafe { __wasm_call_ctors() });
+}

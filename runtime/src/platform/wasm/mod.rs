@@ -1,0 +1,74 @@
+//! WebAssembly, on JavaScript's event loop. `native` has the same names.
+
+#[doc(hidden)]
+pub mod linkme;
+mod scope;
+mod task;
+mod time;
+
+use std::{convert::Infallible, ffi::OsString, time::Duration};
+
+pub use scope::Scope;
+use send_wrapper::SendWrapper;
+pub use task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking};
+pub use time::{Elapsed, Sleep, now, sleep, sleep_until, timeout, timeout_at};
+pub use web_time::Instant;
+pub(crate) use {Instant as WallInstant, std::convert::identity as unconstrained};
+
+pub(crate) const IS_ISOLATE: bool = true;
+
+/// reqwest has no redirect policy here. In a Worker, a request with this header follows no
+/// redirect. The header itself is not sent.
+pub const NO_REDIRECTS: &str = "toolrack-no-redirects";
+
+/// `Send`, except on WebAssembly, where there is one thread and it asks nothing.
+pub trait MaybeSend {}
+
+impl<T: ?Sized> MaybeSend for T {}
+
+pub(crate) type AnyFuture<'a, T> = dyn Future<Output = T> + 'a;
+
+/// Makes a future `Send` on WebAssembly, where those that wait on JavaScript are not. Natively it
+/// does nothing.
+pub fn assume_send<F: Future>(future: F) -> SendWrapper<F> {
+    SendWrapper::new(future)
+}
+
+pub(crate) fn environment() -> [(OsString, OsString); 0] {
+    []
+}
+
+pub(crate) async fn consume_budget() {}
+
+pub(crate) fn run_at_exit(_: Handle, work: impl Future<Output = ()> + 'static, _: Duration) {
+    spawn(work);
+}
+
+/// A task belongs to the request that spawns it, so there is no runtime to remember.
+#[derive(Clone)]
+pub(crate) struct Handle;
+
+impl Handle {
+    pub fn current() -> Self {
+        Self
+    }
+
+    pub fn try_current() -> Result<Self, Infallible> {
+        Ok(Self)
+    }
+
+    pub fn spawn<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+        spawn(future)
+    }
+}
+
+/// There is no other thread to wake.
+pub(crate) struct Watchdog;
+
+impl Watchdog {
+    pub fn new(_: impl Fn() -> bool) -> Self {
+        Self
+    }
+
+    pub fn wake(&self) {}
+}

@@ -1,0 +1,58 @@
+//! Serving on pipes and sockets of our own, which takes an operating system.
+
+use std::{io, time::Duration};
+
+#[cfg(feature = "http")]
+use tokio::net::TcpListener;
+
+use super::handle::Server;
+use crate::transport::stdio::{self, Pipes};
+#[cfg(feature = "http")]
+use crate::{settings::StartupError, transport::http::Listener};
+
+/// A stdio client waits much less than a host.
+const SHUTDOWN_ON_STDIO: Duration = Duration::from_secs(5);
+
+impl Server {
+    /// Serves the local user on stdin and stdout, until stdin closes or the server is shut down. By
+    /// the time it returns, the server has shut down. From this call on, `println!` goes to stderr.
+    pub async fn serve_stdio(&self) -> io::Result<()> {
+        self.serve_pipes(Pipes::take()?, std::future::pending())
+            .await;
+        Ok(())
+    }
+
+    pub(crate) async fn serve_pipes(&self, pipes: Pipes, stop: impl Future<Output = ()>) {
+        tokio::select! {
+            () = stdio::serve(self.driver().clone(), pipes) => {}
+            () = stop => {}
+        }
+        self.shut_down_within(SHUTDOWN_ON_STDIO).await;
+    }
+}
+
+#[cfg(feature = "http")]
+impl Server {
+    /// Serves HTTP with the server's own limits on connections, until [`shutdown`](Self::shutdown).
+    /// It listens for no signal. By the time it returns, the server has shut down.
+    pub async fn serve_http(&self, listener: TcpListener) -> Result<(), StartupError> {
+        let listener = self.or_shut_down(async { self.listener(listener) }).await?;
+        // On a worker, a connection starts on the thread that accepted it.
+        let _ = tokio::spawn(listener.serve()).await;
+        self.shutdown().await;
+        Ok(())
+    }
+
+    fn listener(&self, socket: TcpListener) -> Result<Listener, StartupError> {
+        let additions = &self.0.additions;
+        let is_layered = !additions.layers.is_empty();
+        let has_own =
+            is_layered || !additions.routes.is_empty() || !additions.public_routes.is_empty();
+        Listener::new(
+            self.app(),
+            has_own.then(|| self.router()),
+            is_layered,
+            socket,
+        )
+    }
+}
