@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{Notifier, ToolError},
-    platform::{catch_panic, timeout},
+    platform::{IS_ISOLATE, catch_panic, timeout},
 };
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -101,8 +101,14 @@ impl Listed {
                     && function.is_enabled()
                     && surroundings.store.is_none()
                 {
+                    let remedy = match IS_ISOLATE {
+                        true => "A Worker has none, so serve this tool from a native server.",
+                        false => {
+                            "Set MCP_STORE_URL: postgres://… for replicas, sqlite://FILE for one machine, or memory: for one process that may forget."
+                        }
+                    };
                     listed.problems.push(format!(
-                        "the tool `{}` has `{option}`, which needs a store. Set MCP_STORE_URL: postgres://… for replicas, sqlite://FILE for one machine, or memory: for one process that may forget.",
+                        "the tool `{}` has `{option}`, which needs a store. {remedy}",
                         function.name()
                     ));
                     continue;

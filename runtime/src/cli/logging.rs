@@ -125,13 +125,7 @@ fn is_traced(site: &Metadata<'_>) -> bool {
 
 /// Puts panics in the log, in its format and without the secrets that their messages may quote.
 pub(super) fn log_panics(server: &Server) -> Redactor {
-    let redactor = server
-        .driver()
-        .pipeline
-        .registry
-        .surroundings
-        .redactor
-        .clone();
+    let redactor = server.redactor();
     let kept = redactor.clone();
     std::panic::set_hook(Box::new(move |panic| {
         let backtrace = Backtrace::capture();

@@ -14,6 +14,7 @@ use crate::{
     api::ctx::Capabilities,
     call::{self, Client, Invocation, Job, Resumption},
     catalog::{Function, Primitive},
+    platform::IS_ISOLATE,
     wire::{
         RpcError, excerpt,
         params::{Call, Read},
@@ -163,6 +164,9 @@ impl<'a> Turn<'a> {
             _ if self.terms.revision.is_modern() => Line::Rounds,
             _ if !self.peer.streams => Line::Closed(
                 "that cannot be done in a batch, or without text/event-stream in the Accept header",
+            ),
+            _ if IS_ISOLATE && !self.terms.is_kept => Line::Closed(
+                "the answer of a 2025 client could reach another copy of this Worker. Use a client of MCP 2026-07-28",
             ),
             None => Line::Sessionless,
             Some(_) if self.driver.replicas.may_lose_messages && !self.terms.is_kept => {

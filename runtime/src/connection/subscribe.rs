@@ -19,7 +19,7 @@ use crate::{
     api::Refusal,
     call::{Ending, Outbox},
     catalog::{Endpoint, Primitive},
-    platform::{Instant, lock, sleep},
+    platform::{IS_ISOLATE, Instant, lock, sleep},
     store::{Key, Limits, Put, Store, Write},
     wire::{RpcError, results::Empty},
 };
@@ -113,9 +113,12 @@ impl Turn<'_> {
             ));
         };
         if self.driver.replicas.may_lose_messages && !self.terms.is_kept {
-            return Err(RpcError::internal(
-                "The stream of a 2025 client could be on another replica. Set MCP_STORE_URL on the server.",
-            ));
+            return Err(RpcError::internal(match IS_ISOLATE {
+                true => "The stream of a 2025 client could be on another copy of this Worker.",
+                false => {
+                    "The stream of a 2025 client could be on another replica. Set MCP_STORE_URL on the server."
+                }
+            }));
         }
         let read = is_wanted.then(|| self.trial_read(&uri)).transpose()?;
         let (ticket, is_carried) = (self.ticket(), !self.terms.is_kept);

@@ -22,7 +22,8 @@ pub struct Builder {
     name: Option<(String, String)>,
     icons: Vec<Icon>,
     pub(crate) settings: Env,
-    ignore_environment: bool,
+    /// Stands in for the process's.
+    environment: Option<Env>,
     pub(crate) env_file: Env,
     pub(super) domains: Vec<String>,
     pub(super) demo: bool,
@@ -82,8 +83,17 @@ impl Builder {
     }
 
     /// Reads nothing from the process's environment.
-    pub fn without_environment(mut self) -> Self {
-        self.ignore_environment = true;
+    pub fn without_environment(self) -> Self {
+        self.environment([])
+    }
+
+    /// Reads these variables in place of the process's environment, for a host that has its own.
+    /// Of two with one name, the later counts.
+    pub fn environment(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        let env = self.environment.insert(Env::default());
+        for (name, value) in variables {
+            env.set(name, &value);
+        }
         self
     }
 
@@ -209,11 +219,7 @@ impl Builder {
     }
 
     pub(crate) fn env(&self) -> Env {
-        let process = if self.ignore_environment {
-            Env::default()
-        } else {
-            Env::of_process()
-        };
+        let process = self.environment.clone().unwrap_or_else(Env::of_process);
         self.settings.clone().or(process).or(self.env_file.clone())
     }
 }

@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use tokio::sync::OnceCell;
 
 use crate::{
-    api::{Domain, Notifier, RefreshError},
+    api::{Domain, Notifier, Redactor, RefreshError},
     connection::Driver,
     linked::Domains,
 };
@@ -83,6 +83,11 @@ impl Server {
     /// Does those two things alone, and does not keep the server alive.
     pub fn notifier(&self) -> Notifier {
         self.driver().pipeline.registry.notifier.clone()
+    }
+
+    /// Takes the server's secrets out of text.
+    pub fn redactor(&self) -> Redactor {
+        (self.driver().pipeline.registry.surroundings.redactor).clone()
     }
 
     /// Stops taking connections, lets calls in flight finish, waits for the observers, and stops the

@@ -8,8 +8,6 @@ use super::{
     builder::Builder,
     handle::{Running, Server},
 };
-#[cfg(feature = "http")]
-use crate::transport::http::Plan;
 use crate::{
     api::{Secret, Startup},
     call::{IgnoredArguments, Limits, Observers, Pipeline, Rate, Remainders, Sealer, Tasks},
@@ -19,6 +17,8 @@ use crate::{
     settings::{Env, GeneralSettings, StartupError, split_list},
     store,
 };
+#[cfg(feature = "http")]
+use crate::{platform::IS_ISOLATE, transport::http::Plan};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
@@ -54,6 +54,9 @@ impl Builder {
         let redactor = inventory.complete(&mut env, has_login);
         let settings = GeneralSettings::load(&env, &mut problems);
         let sealer = problems.take(Sealer::new(&settings));
+        if IS_ISOLATE && mode != Mode::Local {
+            self.check_isolate(&env, &mut problems);
+        }
 
         #[cfg(feature = "http")]
         let plan = (mode != Mode::Local).then(|| {
@@ -178,6 +181,19 @@ impl Builder {
         })))
     }
 
+    /// The host starts and stops copies of a Worker as it likes, and any may get the next request.
+    fn check_isolate(&self, env: &Env, problems: &mut StartupError) {
+        if env.get("MCP_STATE_KEY").is_none() {
+            problems.add("A Worker needs the secret MCP_STATE_KEY, so that any copy of it can go on with a call that asked a question. Make one with `openssl rand -hex 32`.");
+        }
+        if env.get("MCP_STORE_URL").is_some() {
+            problems.add("Unset MCP_STORE_URL: the copies of a Worker can share no store.");
+        }
+        if self.local_only {
+            problems.add("A Worker is exposed, so it cannot be built with .local_only().");
+        }
+    }
+
     pub(super) fn selection(&self, env: &Env) -> Vec<String> {
         match self.domains.is_empty() {
             true => names_in(env.get("MCP_DOMAINS")),
@@ -247,7 +263,11 @@ fn log_disabled(catalog: &Catalog, surroundings: &Surroundings) {
             if let Err(reason) = &function.handler {
                 tracing::info!(target: "toolrack", domain, tool = function.name(), reason, "disabled");
             } else if function.is_task() && surroundings.store.is_none() {
-                tracing::warn!(target: "toolrack", domain, tool = function.name(), "a task tool runs as an ordinary call, because an exposed server has no store unless MCP_STORE_URL names one");
+                let why = match IS_ISOLATE {
+                    true => "a Worker has no store",
+                    false => "an exposed server has no store unless MCP_STORE_URL names one",
+                };
+                tracing::warn!(target: "toolrack", domain, tool = function.name(), "a task tool runs as an ordinary call, because {why}");
             }
         }
     }

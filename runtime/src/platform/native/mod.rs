@@ -1,5 +1,7 @@
 //! An operating system, with Tokio. `wasm` has the same names.
 
+#[cfg(feature = "oauth")]
+pub(crate) mod fetch;
 mod watchdog;
 
 /// `Send`, except on WebAssembly, where there is one thread and it asks nothing.

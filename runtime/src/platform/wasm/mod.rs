@@ -1,5 +1,7 @@
 //! WebAssembly, on JavaScript's event loop. `native` has the same names.
 
+#[cfg(feature = "oauth")]
+pub(crate) mod fetch;
 #[doc(hidden)]
 pub mod linkme;
 mod scope;

@@ -1,17 +1,21 @@
 //! Discovers the provider's key set, and downloads it.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
+use futures_util::TryStreamExt;
 use jsonwebtoken::{
     Algorithm, AlgorithmFamily, DecodingKey,
     jwk::{Jwk, KeyAlgorithm, PublicKeyUse},
 };
-use reqwest::{Client, Url, redirect};
+use reqwest::{Client, Url};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{platform::timeout, transport::http::site::is_loopback};
+use crate::{
+    platform::{fetch, timeout},
+    transport::http::site::is_loopback,
+};
 
 /// For discovery and the key set together. Requests wait for it.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -53,15 +57,8 @@ impl Provider {
         if url.path().contains("/.well-known/") {
             return Err("MCP_OAUTH_ISSUER must be the issuer itself: leave out /.well-known/ and what follows".to_owned());
         }
-        let client = Client::builder()
-            .user_agent(concat!("toolrack/", env!("CARGO_PKG_VERSION")))
-            .https_only(url.scheme() == "https")
-            .redirect(redirect::Policy::none());
-        let client = if url.scheme() == "http" {
-            client.no_proxy()
-        } else {
-            client
-        };
+        let client = Client::builder().user_agent(concat!("toolrack/", env!("CARGO_PKG_VERSION")));
+        let client = fetch::direct(client, url.scheme() == "https");
         let client = client.build().map_err(|error| {
             format!(
                 "cannot set up TLS for MCP_OAUTH_ISSUER: {:#}",
@@ -125,14 +122,14 @@ impl Provider {
     }
 
     async fn get<T: DeserializeOwned>(&self, url: Url) -> anyhow::Result<T> {
-        let mut response = self.client.get(url.clone()).send().await?;
+        let response = self.client.get(url.clone()).send().await?;
         ensure!(
             response.status().is_success(),
             "{url} answered {}",
             response.status()
         );
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
+        let (mut body, mut chunks) = (Vec::new(), pin!(fetch::chunks(response)));
+        while let Some(chunk) = chunks.try_next().await? {
             body.extend_from_slice(&chunk);
             ensure!(
                 body.len() <= LARGEST_DOCUMENT,
