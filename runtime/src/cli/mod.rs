@@ -132,7 +132,7 @@ async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
         Some(("settings", _)) => settings::run(&describe(&builder).await?),
         Some(("lint", matches)) => lint::run(&describe(&builder).await?, matches),
         Some(("contract", matches)) => contract::run(&describe(&builder).await?, matches),
-        Some(("docs", _)) => docs::run(&describe(&builder).await?),
+        Some(("docs", matches)) => docs::run(&describe(&builder).await?, matches),
         Some(("call", matches)) => call::run(builder, matches).await,
         #[cfg(feature = "http")]
         Some(("check", matches)) if matches.contains_id("token") => {

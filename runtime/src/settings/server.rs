@@ -275,7 +275,7 @@ pub(crate) struct HttpSettings {
     pub mcp_public_url: Option<String>,
     /// Further Host names to accept, separated by commas. Makes the server exposed.
     pub mcp_allowed_hosts: Option<String>,
-    /// Further web origins that may call, separated by commas.
+    /// Further web origins that may call, and so get CORS headers, separated by commas.
     pub mcp_allowed_origins: Option<String>,
     /// API keys, separated by commas: name:secret, or name:secret:scope scope to narrow one. A
     /// secret has at least 16 characters.

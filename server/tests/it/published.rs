@@ -1,4 +1,4 @@
-//! What this server publishes: its contract, its reference, and its lint.
+//! What this server publishes: its contract, its generated pages, and its lint.
 
 use std::{fs, path::Path};
 
@@ -25,16 +25,19 @@ async fn the_contract_is_current() {
 }
 
 #[tokio::test]
-async fn the_reference_is_current() {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/domains/tools.md");
-    let (saved, current) = (
-        fs::read_to_string(file).unwrap(),
-        output_of(&["docs"]).await,
-    );
-    assert!(
-        saved.lines().eq(current.lines()),
-        "run `cargo run -- docs > docs/domains/tools.md`"
-    );
+async fn the_generated_pages_are_current() {
+    let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    for (part, page) in [
+        ("domains", "docs/domains/tools.md"),
+        ("settings", "docs/reference/settings.md"),
+    ] {
+        let saved = fs::read_to_string(checkout.join(page)).unwrap();
+        let current = output_of(&["docs", "--part", part]).await;
+        assert!(
+            saved.lines().eq(current.lines()),
+            "run `cargo run -- docs --part {part} > {page}`"
+        );
+    }
 }
 
 #[tokio::test]
