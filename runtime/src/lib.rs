@@ -1,6 +1,6 @@
 //! Turns annotated async functions into a production MCP server.
 //!
-//! ```no_run
+//! ```no_run,standalone_crate
 //! use toolrack::prelude::*;
 //!
 //! /// Small arithmetic helpers.
@@ -30,7 +30,9 @@
 //! | `otel` | Traces over OTLP |
 //! | `postgres` | A [`store`] on Postgres, which replicas share |
 //! | `rmcp` | The tools as a `ServerHandler`, for any transport of rmcp |
+//! | `skills` | `#[mcp_domain(skills = "...")]` |
 //! | `sqlite` | A [`store`] in a file, which the processes of one machine share |
+//! | `tool-search` | `MCP_TOOL_SEARCH`, a search in place of a long list of tools |
 
 // The core holds what the command line and HTTP need, whether or not they are built.
 #![cfg_attr(

@@ -15,6 +15,15 @@ const LOCAL: &str = "local";
 /// Who is calling. It is cheap to clone.
 ///
 /// It does not implement `Deserialize`, so no argument can pose as one.
+///
+/// ```
+/// use toolrack::Caller;
+///
+/// let ada = Caller::user("ada").with_scopes(["orders:read"]).with_tenant("acme");
+/// assert_eq!(ada.id(), Some("user:ada"));
+/// assert_eq!(ada.tenant(), Some("acme"));
+/// assert_eq!(Caller::anonymous().id(), None);
+/// ```
 #[derive(Clone)]
 pub struct Caller(Identity);
 
@@ -103,6 +112,15 @@ impl Caller {
 
     /// Attaches one [value](Self::value) of each type, such as your app's session. It lasts for
     /// this request, and is never stored or logged.
+    ///
+    /// ```
+    /// # use toolrack::Caller;
+    /// #[derive(Clone)]
+    /// struct Session(u64);
+    ///
+    /// let caller = Caller::user("ada").with_value(Session(7));
+    /// assert_eq!(caller.value::<Session>().map(|session| session.0), Some(7));
+    /// ```
     #[must_use]
     pub fn with_value<T: Clone + Send + Sync + 'static>(self, value: T) -> Self {
         self.change(|known| drop(known.values.insert(value)))
@@ -129,6 +147,12 @@ impl Caller {
     }
 
     /// Whether the caller holds `scope`. Holding `lens:*` covers `lens:write`.
+    ///
+    /// ```
+    /// let caller = toolrack::Caller::user("ada").with_scopes(["lens:*"]);
+    /// assert!(caller.has_scope("lens:write"));
+    /// assert!(!caller.has_scope("battle:write"));
+    /// ```
     pub fn has_scope(&self, scope: &str) -> bool {
         self.listed_scopes()
             .is_none_or(|held| held.iter().any(|held| covers(held, scope)))
@@ -136,6 +160,13 @@ impl Caller {
 
     /// A claim of the caller's token, as text. `app_metadata.org` reaches into an object. A claim
     /// that is missing, null, empty, a list or an object gives `None`.
+    ///
+    /// ```
+    /// # use toolrack::{Caller, serde_json::json};
+    /// let caller = Caller::user("ada").with_claim("app_metadata", json!({ "org": "acme" }));
+    /// assert_eq!(caller.claim("app_metadata.org").as_deref(), Some("acme"));
+    /// assert_eq!(caller.claim("app_metadata"), None);
+    /// ```
     pub fn claim(&self, name: &str) -> Option<String> {
         self.claims()?.text(name)
     }

@@ -6,6 +6,18 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::annotations::{Annotations, Role};
 
 /// One block of a result or a prompt. Return a `Vec<Content>` to send several.
+///
+/// ```
+/// use toolrack::{Content, Image, ResourceLink};
+///
+/// fn forecast(chart: Vec<u8>) -> Vec<Content> {
+///     vec![
+///         "Rain until noon.".into(),
+///         Image::new(chart, "image/png").into(),
+///         ResourceLink::new("weather://week", "The week ahead").into(),
+///     ]
+/// }
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -141,6 +153,10 @@ media! {
 }
 
 /// The contents of a resource.
+///
+/// ```
+/// let table = toolrack::Resource::text("weather://today", "hour,mm\n9,2").with_mime_type("text/csv");
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Resource {
@@ -189,6 +205,10 @@ impl Resource {
 }
 
 /// A pointer to a resource that the client can read.
+///
+/// ```
+/// let link = toolrack::ResourceLink::new("invoice://7", "Invoice 7").with_mime_type("application/pdf");
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ResourceLink {
@@ -255,6 +275,14 @@ impl ResourcePage {
 }
 
 /// One turn of a prompt.
+///
+/// ```
+/// use toolrack::Message;
+///
+/// fn translate(word: String) -> Vec<Message> {
+///     vec![Message::user("Tea, in French?"), Message::assistant("Thé."), Message::user(word)]
+/// }
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Message {
     role: Role,

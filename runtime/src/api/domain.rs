@@ -26,6 +26,35 @@ pub trait Domain: Any + Send + Sync {
 }
 
 /// Builds a domain's state, once, from its settings.
+///
+/// ```standalone_crate
+/// use toolrack::{Server, prelude::*};
+///
+/// #[mcp_domain]
+/// struct Weather {
+///     key: Secret,
+/// }
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Settings {
+///     /// The key of the forecast service.
+///     weather_api_key: Secret,
+/// }
+///
+/// impl FromSettings for Weather {
+///     type Settings = Settings;
+///
+///     async fn start(settings: Settings, _: &Startup) -> Result<Self, StartError> {
+///         Ok(Self { key: settings.weather_api_key })
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() {
+/// let builder = Server::builder().setting("WEATHER_API_KEY", "a-made-up-key");
+/// let client = builder.test_client().await.unwrap();
+/// assert_eq!(client.server().state::<Weather>().key.expose(), "a-made-up-key");
+/// # }
+/// ```
 pub trait FromSettings: Sized {
     /// A struct with one field for each environment variable: `api_key` reads `API_KEY`. Its doc
     /// comments, defaults and bounds are documented and enforced. `()` reads nothing.
@@ -104,6 +133,16 @@ impl Startup {
     }
 
     /// The one `T` that all domains share, such as a pool. The first domain to ask builds it.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use toolrack::{StartError, Startup};
+    /// # struct Pool;
+    /// # async fn connect(_: &str) -> std::io::Result<Pool> { Ok(Pool) }
+    /// async fn pool(startup: &Startup, url: &str) -> Result<Arc<Pool>, StartError> {
+    ///     startup.shared(async { Ok(connect(url).await?) }).await
+    /// }
+    /// ```
     pub async fn shared<T: Send + Sync + 'static>(
         &self,
         build: impl Future<Output = Result<T, StartError>>,
@@ -121,6 +160,17 @@ impl Startup {
 }
 
 /// Why a domain did not start. The operator reads it, so keep secrets out.
+///
+/// ```
+/// use toolrack::StartError;
+///
+/// fn read_catalog(path: Option<&str>) -> Result<String, StartError> {
+///     // Without the setting, the server starts and this domain is off.
+///     let path = path.ok_or_else(|| StartError::disabled("Set CATALOG_FILE."))?;
+///     // A file that cannot be read stops the server.
+///     Ok(std::fs::read_to_string(path)?)
+/// }
+/// ```
 #[derive(Debug)]
 pub struct StartError(pub(crate) StartFailure);
 

@@ -9,6 +9,22 @@ use crate::platform::linkme::distributed_slice;
 /// One made with [`ToolError::new`] is *expected*: the model reads its code, message, hint and
 /// details. Any other error passed up with `?` is *internal*: it is logged in full under an id,
 /// and the client gets only that id. [`ToolError::unavailable`] is both logged and read.
+///
+/// ```
+/// use toolrack::ToolError;
+///
+/// fn read_order(id: u32) -> Result<String, ToolError> {
+///     if id == 0 {
+///         return Err(ToolError::not_found("There is no order 0.").with_hint("Call list_orders."));
+///     }
+///     Ok(std::fs::read_to_string(format!("orders/{id}.txt"))?)
+/// }
+///
+/// let expected = read_order(0).unwrap_err();
+/// assert_eq!(expected.to_string(), "NOT_FOUND: There is no order 0.\nHint: Call list_orders.");
+/// let internal = read_order(7).unwrap_err();
+/// assert_eq!(internal.to_string(), "INTERNAL_ERROR: The server failed.");
+/// ```
 pub struct ToolError(pub(crate) Box<Failure>);
 
 #[derive(Debug)]
@@ -56,6 +72,12 @@ impl Expected {
 
 impl ToolError {
     /// An expected failure, with a code such as `SLOTS_FULL` and a message for the model.
+    ///
+    /// ```
+    /// # use toolrack::{ToolError, serde_json::json};
+    /// let error = ToolError::new("SOLD_OUT", "No teapots are left.").with_details(json!({ "cups": 4 }));
+    /// assert_eq!(error.to_string(), "SOLD_OUT: No teapots are left.\nDetails: {\"cups\":4}");
+    /// ```
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
         Self::of_kind(Kind::Tool, code, message)
     }
@@ -109,6 +131,13 @@ impl ToolError {
 
     /// A fault of the server, or of a service behind it, with the code `UNAVAILABLE`. The model
     /// reads `message`, and the log gets it too, with what [`with_source`](Self::with_source) adds.
+    ///
+    /// ```
+    /// # use toolrack::ToolError;
+    /// let cause = std::io::Error::other("connection refused by 10.0.0.7");
+    /// let error = ToolError::unavailable("The warehouse is not answering.").with_source(cause);
+    /// assert_eq!(error.to_string(), "UNAVAILABLE: The warehouse is not answering.");
+    /// ```
     pub fn unavailable(message: impl Into<String>) -> Self {
         let shown = Expected::new(Kind::Tool, "UNAVAILABLE".into(), message.into());
         Self(Box::new(Failure::Unavailable {
@@ -142,6 +171,11 @@ impl ToolError {
     }
 
     /// Replaces the code that the model reads, such as `UNAVAILABLE` with an API's own.
+    ///
+    /// ```
+    /// let error = toolrack::ToolError::unavailable("The warehouse is busy.").with_code("RATE_LIMITED");
+    /// assert_eq!(error.code(), "RATE_LIMITED");
+    /// ```
     #[must_use]
     pub fn with_code(mut self, code: impl Into<Cow<'static, str>>) -> Self {
         if let Failure::Expected(shown) | Failure::Unavailable { shown, .. } = &mut *self.0 {
@@ -169,11 +203,23 @@ impl ToolError {
     }
 
     /// The code; `INTERNAL_ERROR` for an internal error.
+    ///
+    /// ```
+    /// # use toolrack::ToolError;
+    /// assert_eq!(ToolError::not_found("No such order.").code(), "NOT_FOUND");
+    /// assert_eq!(ToolError::internal("the disk is full").code(), "INTERNAL_ERROR");
+    /// ```
     pub fn code(&self) -> &str {
         self.shown().map_or("INTERNAL_ERROR", |shown| &shown.code)
     }
 
     /// The message for the model. An internal error has none.
+    ///
+    /// ```
+    /// # use toolrack::ToolError;
+    /// assert_eq!(ToolError::not_found("No such order.").message(), Some("No such order."));
+    /// assert_eq!(ToolError::internal("the disk is full").message(), None);
+    /// ```
     pub fn message(&self) -> Option<&str> {
         self.shown().map(|shown| shown.message.as_str())
     }

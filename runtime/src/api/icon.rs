@@ -3,6 +3,13 @@ use serde::{Deserialize, Serialize};
 
 /// A picture that a client may show beside a server, a tool, a prompt or a resource. Only PNG and
 /// JPEG are sure to be shown.
+///
+/// ```
+/// use toolrack::{Icon, Server, Theme};
+///
+/// let icon = Icon::at("https://mcp.example.com/logo.png").with_size("48x48").with_theme(Theme::Dark);
+/// let builder = Server::builder().icon(icon);
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Icon {

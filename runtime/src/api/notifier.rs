@@ -4,6 +4,15 @@ use futures_util::future::BoxFuture;
 
 /// Tells a server, and through it the clients that listen, that something has changed. It is cheap
 /// to clone, and does nothing once its server has gone.
+///
+/// ```
+/// use toolrack::{Ctx, ToolError};
+///
+/// async fn after_an_edit(ctx: &Ctx) -> Result<(), ToolError> {
+///     ctx.notifier().resource_updated("kitchen://soup");
+///     Ok(ctx.notifier().refresh().await?)
+/// }
+/// ```
 #[derive(Clone, Default)]
 pub struct Notifier(pub(crate) Option<Weak<dyn Notified>>);
 

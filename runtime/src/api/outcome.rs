@@ -1,6 +1,14 @@
 use std::fmt;
 
 /// How a call ended.
+///
+/// ```
+/// use toolrack::{Outcome, Refusal};
+///
+/// assert_eq!(Outcome::Success.to_string(), "ok");
+/// assert_eq!(Outcome::Refused(Refusal::RateLimited).to_string(), "refused: rate_limited");
+/// assert!(Outcome::Timeout.is_fault() && !Outcome::InvalidArguments.is_fault());
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Outcome {

@@ -13,6 +13,20 @@ use super::{
 
 /// A typed result: the tool gets an `outputSchema`, and the value is sent as `structuredContent`
 /// and as text.
+///
+/// ```
+/// use toolrack::Json;
+///
+/// #[derive(serde::Serialize, schemars::JsonSchema)]
+/// struct Stock {
+///     /// How many are on the shelf.
+///     teapots: u32,
+/// }
+///
+/// async fn get_stock() -> Json<Stock> {
+///     Json(Stock { teapots: 12 })
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Json<T>(pub T);
 
@@ -31,6 +45,19 @@ impl<T> DerefMut for Json<T> {
 }
 
 /// What a function returned, with its type erased.
+///
+/// ```
+/// use toolrack::{Call, Next, Output, ToolError, ToolOutput};
+///
+/// /// Middleware that replaces an empty result.
+/// async fn explain_nothing(_: Call, next: Next) -> Result<Output, ToolError> {
+///     let output = next.run().await?;
+///     match output.text() {
+///         Some("") => "Nothing was found.".into_output(),
+///         _ => Ok(output),
+///     }
+/// }
+/// ```
 #[derive(Debug)]
 pub struct Output(pub(crate) Payload);
 
@@ -81,6 +108,21 @@ impl Output {
 }
 
 /// A type that a tool can return.
+///
+/// ```
+/// use toolrack::{Output, ToolError, ToolOutput};
+///
+/// struct Bullets(Vec<&'static str>);
+///
+/// impl ToolOutput for Bullets {
+///     fn into_output(self) -> Result<Output, ToolError> {
+///         let text: String = self.0.iter().map(|item| format!("- {item}\n")).collect();
+///         text.into_output()
+///     }
+/// }
+///
+/// assert_eq!(Bullets(vec!["tea"]).into_output().unwrap().text(), Some("- tea\n"));
+/// ```
 #[diagnostic::on_unimplemented(
     message = "a tool cannot return `{Self}`",
     label = "not a tool result",

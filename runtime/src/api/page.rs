@@ -17,7 +17,14 @@ pub struct Page<T> {
 }
 
 impl<T> Page<T> {
-    /// A page that the store has already cut.
+    /// A page that your database has already cut: `items` start at `offset`, there are at most
+    /// `limit` of them, and `total` counts those of all pages.
+    ///
+    /// ```
+    /// // SELECT ... LIMIT 2 OFFSET 2 gave these rows, and SELECT count(*) gave 5.
+    /// let page = toolrack::Page::new(vec!["c", "d"], 5, 2, 2);
+    /// assert!(page.has_more);
+    /// ```
     pub fn new(items: Vec<T>, total: u64, limit: u32, offset: u32) -> Self {
         let has_more = u64::from(offset) + (items.len() as u64) < total;
         Self {
@@ -30,6 +37,11 @@ impl<T> Page<T> {
     }
 
     /// Cuts a page from all of the items, keeping only that page in memory.
+    ///
+    /// ```
+    /// let page = toolrack::Page::of(1..=5, 2, 4);
+    /// assert_eq!((page.items, page.total, page.has_more), (vec![5], 5, false));
+    /// ```
     pub fn of(all: impl IntoIterator<Item = T>, limit: u32, offset: u32) -> Self {
         let mut items = Vec::new();
         let mut total = 0;
@@ -44,6 +56,16 @@ impl<T> Page<T> {
 }
 
 /// The arguments `limit` and `offset`, for a tool that takes `#[arg(flatten)] paging: Paging`.
+///
+/// ```
+/// use toolrack::{Page, Paging};
+///
+/// fn list_squares(paging: Paging) -> Page<u32> {
+///     paging.page_of((1..=100).map(|number| number * number))
+/// }
+///
+/// assert_eq!(list_squares(Paging { limit: 2, offset: 1 }).items, [4, 9]);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Paging {
@@ -64,7 +86,12 @@ impl Default for Paging {
 }
 
 impl Paging {
-    /// The page that the store has already cut, out of `total` items.
+    /// The page that your database has already cut, out of `total` items.
+    ///
+    /// ```
+    /// let page = toolrack::Paging { limit: 2, offset: 2 }.page(vec!["c", "d"], 4);
+    /// assert!(!page.has_more);
+    /// ```
     pub fn page<T>(self, items: Vec<T>, total: u64) -> Page<T> {
         Page::new(items, total, self.limit, self.offset)
     }
@@ -85,13 +112,20 @@ pub struct CursorPage<T> {
 }
 
 impl<T> CursorPage<T> {
-    /// A page with the cursor that the store gave.
+    /// A page with the cursor that your database gave.
     pub fn new(items: Vec<T>, next_cursor: Option<String>) -> Self {
         Self { items, next_cursor }
     }
 
     /// Takes `limit` of the items from here on. If more follow, the last one taken gives the cursor,
     /// so fetch one item more than `limit`.
+    ///
+    /// ```
+    /// // SELECT id ... WHERE id > 10 ORDER BY id LIMIT 3 gave these rows.
+    /// let page = toolrack::CursorPage::of([11, 12, 13], 2, u32::to_string);
+    /// assert_eq!(page.items, [11, 12]);
+    /// assert_eq!(page.next_cursor.as_deref(), Some("12"));
+    /// ```
     pub fn of(
         from_here: impl IntoIterator<Item = T>,
         limit: u32,

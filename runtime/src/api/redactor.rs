@@ -8,6 +8,11 @@ const SHORTEST_SECRET: usize = 8;
 
 /// Takes secrets out of text. The one from [`Startup::redactor`](crate::Startup::redactor) knows
 /// every secret setting of the server. It is cheap to clone.
+///
+/// ```
+/// let redactor = toolrack::Redactor::default().with(["open sesame"]);
+/// assert_eq!(redactor.redact("GET /?key=open%20sesame".into()), "GET /?key=[secret]");
+/// ```
 #[derive(Clone, Default)]
 pub struct Redactor {
     /// The longest first, so that a secret inside another does not leave the rest readable.

@@ -5,6 +5,12 @@ use serde::Deserialize;
 
 /// A setting that must never be printed. It has no `Display` and no `Serialize`, and `Debug`
 /// hides it.
+///
+/// ```
+/// let key = toolrack::Secret::new("open sesame");
+/// assert_eq!(format!("{key:?}"), "[secret]");
+/// assert_eq!(key.expose(), "open sesame");
+/// ```
 #[derive(Clone, Deserialize)]
 #[serde(transparent)]
 pub struct Secret(String);

@@ -33,6 +33,19 @@ pub(super) struct Chain {
 }
 
 /// A call of a tool, a prompt, a resource or a completer, as middleware sees it.
+///
+/// ```
+/// use toolrack::{Call, Next, Output, Server, ToolError};
+///
+/// async fn trace(call: Call, next: Next) -> Result<Output, ToolError> {
+///     let result = next.run().await;
+///     let code = result.as_ref().err().map_or("ok", ToolError::code);
+///     eprintln!("{} {}/{}: {code}", call.method(), call.domain(), call.name());
+///     result
+/// }
+///
+/// let builder = Server::builder().middleware(trace);
+/// ```
 #[derive(Clone)]
 pub struct Call {
     state: Arc<CallState>,
@@ -69,7 +82,17 @@ impl Call {
             .unwrap_or(&self.state.call.arguments)
     }
 
-    /// The context that the function gets.
+    /// The context that the function gets: who is calling, the headers and the deadline.
+    ///
+    /// ```
+    /// # use toolrack::{Call, Next, Output, ToolError};
+    /// async fn guard(call: Call, next: Next) -> Result<Output, ToolError> {
+    ///     if call.spec().is_destructive() {
+    ///         call.ctx().require_scope("admin")?;
+    ///     }
+    ///     next.run().await
+    /// }
+    /// ```
     pub fn ctx(&self) -> &Ctx {
         &self.ctx
     }
@@ -112,6 +135,17 @@ impl Next {
 
     /// Goes on with other arguments. They are repaired and validated as the client's were, and may
     /// take the place of invalid ones.
+    ///
+    /// ```
+    /// # use toolrack::{Call, Next, Output, ToolError};
+    /// async fn cap_the_limit(call: Call, next: Next) -> Result<Output, ToolError> {
+    ///     let mut arguments = call.arguments().clone();
+    ///     if arguments["limit"].as_u64() > Some(50) {
+    ///         arguments["limit"] = 50.into();
+    ///     }
+    ///     next.with_arguments(arguments).run().await
+    /// }
+    /// ```
     pub fn with_arguments(mut self, mut arguments: Value) -> Self {
         let call = &self.call.state.call;
         if matches!(call.job, Job::Run) && call.function.is_enabled() {
@@ -124,6 +158,22 @@ impl Next {
 
     /// Hands a value to inner middleware and to the function, which read it with
     /// [`Ctx::extension`].
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # use toolrack::{Call, Ctx, Next, Server, Tool, serde_json::{Value, json}};
+    /// struct Region(&'static str);
+    ///
+    /// let tool = Tool::new("maps", "get_region", "Names the region.")
+    ///     .handler(|ctx: Ctx, _: Value| async move { ctx.extension::<Region>().map_or("none", |it| it.0) });
+    /// let builder = Server::builder()
+    ///     .tool(tool)
+    ///     .middleware(|_: Call, next: Next| next.with_extension(Region("north")).run());
+    ///
+    /// let client = builder.test_client().await.unwrap();
+    /// assert_eq!(client.call("get_region", json!({})).await.text(), "north");
+    /// # }
+    /// ```
     pub fn with_extension<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.call.ctx.attach(Box::new(value));
         self

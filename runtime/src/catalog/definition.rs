@@ -16,6 +16,25 @@ const LEAST_BUDGET: usize = 500;
 
 /// The code behind a tool, prompt or resource. A closure will usually do: see
 /// [`Tool::handler`](crate::Tool::handler).
+///
+/// ```
+/// use std::pin::Pin;
+/// use toolrack::{Ctx, Handler, Output, Tool, ToolError, ToolOutput, serde_json::Value};
+///
+/// struct Echo;
+///
+/// impl Handler for Echo {
+///     fn call<'a>(
+///         &'a self,
+///         _: &'a Ctx,
+///         arguments: &'a Value,
+///     ) -> Pin<Box<dyn Future<Output = Result<Output, ToolError>> + Send + 'a>> {
+///         Box::pin(async move { arguments.to_string().into_output() })
+///     }
+/// }
+///
+/// let tool = Tool::new("debug", "show_arguments", "Repeats its arguments.").handled_by(Echo);
+/// ```
 pub trait Handler: Send + Sync + 'static {
     /// Runs one call, whose arguments have been repaired and validated.
     fn call<'a>(
@@ -63,6 +82,13 @@ impl Definition {
 
     /// Whether it would be served, apart from a name that another function has too. A provider can
     /// leave out one that fails, instead of failing as a whole.
+    ///
+    /// ```
+    /// # use toolrack::{Ctx, Tool, serde_json::Value};
+    /// let named = |name| Tool::new("shop", name, "Counts.").handler(|_: Ctx, _: Value| async { 12_u32 });
+    /// assert!(named("count_teapots").check().is_ok());
+    /// assert!(named("count teapots").check().is_err());
+    /// ```
     pub fn check(&self) -> Result<(), String> {
         let spec = &self.spec;
         let is_scope = |scope: &str| {

@@ -58,6 +58,31 @@ pub trait Provider: Send + Sync + 'static {
     /// Its settings struct, as `Some(SchemaGenerator::subschema_for::<T>)`, with the rules of
     /// [`FromSettings::Settings`](crate::FromSettings::Settings). [`Listing::settings`] reads it.
     /// While none of these settings is set or has a default, the server runs without the provider.
+    ///
+    /// ```
+    /// # use toolrack::{Listing, Provider, ToolError};
+    /// use schemars::{JsonSchema, Schema, SchemaGenerator};
+    ///
+    /// #[derive(serde::Deserialize, JsonSchema)]
+    /// struct Settings {
+    ///     /// What clients are told about the reports.
+    ///     reports_instructions: String,
+    /// }
+    ///
+    /// struct Reports;
+    ///
+    /// impl Provider for Reports {
+    ///     fn settings(&self) -> Option<fn(&mut SchemaGenerator) -> Schema> {
+    ///         Some(SchemaGenerator::subschema_for::<Settings>)
+    ///     }
+    ///
+    ///     async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
+    ///         let settings: Settings = listing.settings()?;
+    ///         listing.domain("reports", settings.reports_instructions);
+    ///         Ok(())
+    ///     }
+    /// }
+    /// ```
     fn settings(&self) -> Option<SchemaFn> {
         None
     }

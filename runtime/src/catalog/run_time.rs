@@ -36,11 +36,42 @@ use crate::{
 pub struct Tool(Definition);
 
 /// A prompt that is made at run time. Its arguments are the properties of its input schema.
+///
+/// ```
+/// # #[tokio::main] async fn main() {
+/// use toolrack::{Ctx, Prompt, Server, serde_json::{Value, json}};
+///
+/// let prompt = Prompt::new("tutor", "quiz_me", "Asks for a quiz.")
+///     .handler(|_: Ctx, _: Value| async { "Ask me five questions." });
+///
+/// let client = Server::builder().tool(prompt).test_client().await.unwrap();
+/// let result = client.request("prompts/get", json!({ "name": "quiz_me" })).await.unwrap();
+/// assert_eq!(result["messages"][0]["content"]["text"], "Ask me five questions.");
+/// # }
+/// ```
 #[must_use]
 pub struct Prompt(Definition);
 
 /// A resource that is made at run time, at one URI or at all that fit a template. Its arguments are
 /// the template's variables.
+///
+/// ```
+/// # #[tokio::main] async fn main() {
+/// use toolrack::{Ctx, ResourceTemplate, Server, serde_json::json};
+///
+/// #[derive(serde::Deserialize)]
+/// struct Variables {
+///     name: String,
+/// }
+///
+/// let notes = ResourceTemplate::new("notes", "note", "One note.", "note://{name}")
+///     .handler(|_: Ctx, at: Variables| async move { format!("All about {}.", at.name) });
+///
+/// let client = Server::builder().tool(notes).test_client().await.unwrap();
+/// let result = client.request("resources/read", json!({ "uri": "note://tea" })).await.unwrap();
+/// assert_eq!(result["contents"][0]["text"], "All about tea.");
+/// # }
+/// ```
 #[must_use]
 pub struct ResourceTemplate(Definition);
 
@@ -211,6 +242,24 @@ impl Tool {
 
     /// Ends the description with the function that runs it. That takes the arguments as a `Value`
     /// or as a struct, and returns anything that an `#[mcp_tool]` may.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # use toolrack::{Ctx, Server, Tool, serde_json::json};
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Arguments {
+    ///     /// The number to double.
+    ///     number: u16,
+    /// }
+    ///
+    /// let tool = Tool::new("math", "double_number", "Doubles a number.")
+    ///     .arguments::<Arguments>()
+    ///     .handler(|_: Ctx, given: Arguments| async move { u32::from(given.number) * 2 });
+    ///
+    /// let client = Server::builder().tool(tool).test_client().await.unwrap();
+    /// assert_eq!(client.call("double_number", json!({ "number": 21 })).await.json::<u32>(), 42);
+    /// # }
+    /// ```
     pub fn handler<A, R, F>(
         mut self,
         run: impl Fn(Ctx, A) -> F + Send + Sync + 'static,
@@ -248,6 +297,14 @@ impl Prompt {
     }
 
     /// Offers values for an argument, given what the user has typed so far.
+    ///
+    /// ```
+    /// let prompt = toolrack::Prompt::new("tutor", "explain", "Asks for a lesson.")
+    ///     .complete("topic", |_, typed| async move {
+    ///         let topics = ["lifetimes", "traits"].into_iter();
+    ///         Ok(topics.filter(|topic| topic.starts_with(&typed)).map(String::from).collect())
+    ///     });
+    /// ```
     pub fn complete<F>(
         mut self,
         argument: impl Into<String>,
@@ -344,6 +401,17 @@ impl ResourceTemplate {
 
     /// Puts the template's resources in `resources/list`, a page at a time. `page` is given the
     /// cursor that it returned last, and runs as a call does, so it can show each caller their own.
+    ///
+    /// ```
+    /// use toolrack::{ResourceLink, ResourcePage, ResourceTemplate};
+    ///
+    /// let invoices = ResourceTemplate::new("billing", "invoice", "One invoice.", "invoice://{number}")
+    ///     .list(|_, cursor| async move {
+    ///         let number: u32 = cursor.map_or(Ok(1), |cursor| cursor.parse())?;
+    ///         let link = ResourceLink::new(format!("invoice://{number}"), format!("Invoice {number}"));
+    ///         Ok(ResourcePage::new(vec![link], (number < 3).then(|| (number + 1).to_string())))
+    ///     });
+    /// ```
     pub fn list<F>(
         mut self,
         page: impl Fn(Ctx, Option<String>) -> F + Send + Sync + 'static,

@@ -36,6 +36,15 @@ impl Primitive {
 
 /// What is known of a tool, prompt or resource, whether a macro or a
 /// [`Provider`](crate::Provider) made it.
+///
+/// ```
+/// # use toolrack::{Ctx, Tool, serde_json::Value};
+/// let tool = Tool::new("shop", "count_teapots", "Counts the teapots.")
+///     .read_only()
+///     .handler(|_: Ctx, _: Value| async { 12_u32 });
+/// assert_eq!(tool.spec().title(), "Count Teapots");
+/// assert!(tool.spec().is_read_only() && !tool.spec().is_destructive());
+/// ```
 #[derive(Clone)]
 pub struct Spec {
     pub(crate) primitive: Primitive,

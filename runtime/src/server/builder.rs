@@ -16,6 +16,15 @@ use crate::{
 
 /// Describes a server. It ends in [`start`](Self::start), or in one of the short forms
 /// [`run_cli`](Self::run_cli), [`router`](Self::router) and [`test_client`](Self::test_client).
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     toolrack::Server::builder()
+///         .name("shop", "1.2.0")
+///         .observe(|call| async move { eprintln!("{}: {}", call.name(), call.outcome()) })
+///         .run_main()
+/// }
+/// ```
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
@@ -76,6 +85,14 @@ impl Builder {
     }
 
     /// Sets one setting, ahead of the environment. A name that nothing reads stops startup.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// let builder = toolrack::Server::builder().setting("MCP_MAX_DEPHT", "16");
+    /// let error = builder.test_client().await.err().unwrap();
+    /// assert!(error.problems().any(|problem| problem.contains("Did you mean MCP_MAX_DEPTH?")));
+    /// # }
+    /// ```
     pub fn setting(mut self, name: impl Into<String>, value: impl AsRef<std::ffi::OsStr>) -> Self {
         self.settings
             .set(name.into(), &value.as_ref().to_string_lossy());
@@ -117,6 +134,12 @@ impl Builder {
     }
 
     /// Gives a domain its state ready-made. It then reads no settings.
+    ///
+    /// ```
+    /// # struct Shop { items: Vec<String> }
+    /// # impl toolrack::Domain for Shop { const NAME: &str = "shop"; }
+    /// let builder = toolrack::Server::builder().state(Shop { items: vec!["teapot".into()] });
+    /// ```
     pub fn state<D: Domain>(mut self, state: D) -> Self {
         self.ready_made.insert(D::NAME, Arc::new(state));
         self
@@ -136,6 +159,11 @@ impl Builder {
     }
 
     /// Hides each tool for which `shows` is false from that caller, who cannot call it either.
+    ///
+    /// ```
+    /// let builder = toolrack::Server::builder()
+    ///     .filter_tools(|spec, caller| spec.is_read_only() || !caller.is_anonymous());
+    /// ```
     pub fn filter_tools(
         mut self,
         shows: impl Fn(&Spec, &Caller) -> bool + Send + Sync + 'static,
@@ -145,6 +173,23 @@ impl Builder {
     }
 
     /// Wraps every call, on every transport. The first one added is the outermost.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # use toolrack::{Call, Caller, Ctx, Next, Server, Tool, ToolError, serde_json::{Value, json}};
+    /// # let tool = Tool::new("shop", "count_teapots", "Counts.").handler(|_: Ctx, _: Value| async { 12_u32 });
+    /// let builder = Server::builder().tool(tool).middleware(|call: Call, next: Next| async move {
+    ///     match call.ctx().caller().claim("plan").as_deref() {
+    ///         Some("expired") => Err(ToolError::forbidden("Your plan has expired.")),
+    ///         _ => next.run().await,
+    ///     }
+    /// });
+    ///
+    /// let client = builder.test_client().await.unwrap();
+    /// let ada = client.as_caller(Caller::user("ada").with_claim("plan", "expired"));
+    /// assert_eq!(ada.call("count_teapots", json!({})).await.error_code(), Some("FORBIDDEN"));
+    /// # }
+    /// ```
     pub fn middleware<F, Fut>(mut self, middleware: F) -> Self
     where
         F: Fn(Call, Next) -> Fut + Send + Sync + 'static,
@@ -159,6 +204,12 @@ impl Builder {
     /// Is told of every call that ends and every request that is refused, once each.
     ///
     /// It runs on a task of its own, so it cannot delay or change a reply, and shutdown waits for it.
+    ///
+    /// ```
+    /// let builder = toolrack::Server::builder().observe(|call| async move {
+    ///     eprintln!("{:?} called {:?}: {}", call.caller().id(), call.name(), call.outcome());
+    /// });
+    /// ```
     pub fn observe<F, Fut>(mut self, observer: F) -> Self
     where
         F: Fn(Finished) -> Fut + Send + Sync + 'static,
@@ -171,6 +222,17 @@ impl Builder {
 
     /// Adds a command to [`run_cli`](Self::run_cli). It is given the started server, which serves
     /// nothing, and finds the words after its name in [`Server::arguments`].
+    ///
+    /// ```
+    /// # use toolrack::{Server, ToolError};
+    /// let builder = Server::builder().command("greet", "Greets: greet NAME", |server: Server| async move {
+    ///     let [name] = server.arguments() else {
+    ///         return Err(ToolError::bad_input("Write greet NAME."));
+    ///     };
+    ///     println!("Hello, {name}.");
+    ///     Ok(())
+    /// });
+    /// ```
     #[cfg(feature = "cli")]
     pub fn command<F, Fut, E>(
         mut self,

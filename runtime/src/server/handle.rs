@@ -13,7 +13,17 @@ const USUAL_SHUTDOWN: Duration = Duration::from_secs(25);
 
 /// A running MCP server, from [`Builder::start`](crate::Builder::start). It is cheap to clone.
 ///
-/// `toolrack::main!()` is `Server::builder().run_cli().await`.
+/// `toolrack::main!()` is `Server::builder().run_main()` in a `main`.
+///
+/// ```
+/// # #[tokio::main] async fn main() {
+/// # use toolrack::{Ctx, Server, Tool, serde_json::Value};
+/// # let tool = Tool::new("shop", "count_teapots", "Counts.").handler(|_: Ctx, _: Value| async { 12_u32 });
+/// let server = Server::builder().tool(tool).without_environment().local_only().start().await.unwrap();
+/// assert_eq!(server.client().tools().await[0]["name"], "count_teapots");
+/// server.shutdown().await;
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Server(pub(super) Arc<Running>);
 

@@ -16,6 +16,13 @@ const SHUTDOWN_ON_STDIO: Duration = Duration::from_secs(5);
 impl Server {
     /// Serves the local user on stdin and stdout, until stdin closes or the server is shut down. By
     /// the time it returns, the server has shut down. From this call on, `println!` goes to stderr.
+    ///
+    /// ```no_run
+    /// # #[tokio::main] async fn main() {
+    /// let server = toolrack::Server::builder().local_only().start().await.unwrap();
+    /// server.serve_stdio().await.unwrap();
+    /// # }
+    /// ```
     pub async fn serve_stdio(&self) -> io::Result<()> {
         self.serve_pipes(Pipes::take()?, std::future::pending())
             .await;
@@ -35,6 +42,14 @@ impl Server {
 impl Server {
     /// Serves HTTP with the server's own limits on connections, until [`shutdown`](Self::shutdown).
     /// It listens for no signal. By the time it returns, the server has shut down.
+    ///
+    /// ```no_run
+    /// # #[tokio::main] async fn main() {
+    /// let server = toolrack::Server::builder().local_only().start().await.unwrap();
+    /// let listener = tokio::net::TcpListener::bind("127.0.0.1:3000").await.unwrap();
+    /// server.serve_http(listener).await.unwrap();
+    /// # }
+    /// ```
     pub async fn serve_http(&self, listener: TcpListener) -> Result<(), StartupError> {
         let listener = self.or_shut_down(async { self.listener(listener) }).await?;
         // On a worker, a connection starts on the thread that accepted it.

@@ -20,6 +20,21 @@ use crate::{
 impl Builder {
     /// Plugs in your app's own login: an async function from an HTTP request's head to its
     /// [`Caller`](crate::Caller). See [`Login`] for what it may return.
+    ///
+    /// ```
+    /// use toolrack::{Caller, Server, http::request::Parts};
+    ///
+    /// /// What an outer layer of your app puts in the request.
+    /// #[derive(Clone)]
+    /// struct Session {
+    ///     user_id: String,
+    /// }
+    ///
+    /// let builder = Server::builder().authenticate(|request: Parts| async move {
+    ///     let session = request.extensions.get::<Session>()?;
+    ///     Some(Caller::user(&session.user_id).with_scopes(["shop:read"]))
+    /// });
+    /// ```
     pub fn authenticate<F, Fut>(mut self, login: F) -> Self
     where
         F: Fn(Parts) -> Fut + Send + Sync + 'static,
@@ -40,12 +55,28 @@ impl Builder {
 
     /// Adds routes of your own that need credentials, as a private domain does. They share the
     /// caller's rate limit, and find the [`Caller`](crate::Caller) in the request's extensions.
+    ///
+    /// ```
+    /// use toolrack::{Caller, Server, axum::{Extension, Router, routing::get}};
+    ///
+    /// async fn who_am_i(Extension(caller): Extension<Caller>) -> String {
+    ///     caller.id().unwrap_or_default().to_owned()
+    /// }
+    ///
+    /// let builder = Server::builder().routes(|_| Router::new().route("/me", get(who_am_i)));
+    /// ```
     pub fn routes(mut self, routes: impl Fn(&Server) -> Router + Send + Sync + 'static) -> Self {
         self.additions.routes.push(Box::new(routes));
         self
     }
 
     /// Adds routes of your own that anybody may call, such as a webhook.
+    ///
+    /// ```
+    /// use toolrack::{Server, axum::{Router, routing::post}};
+    ///
+    /// let builder = Server::builder().public_routes(|_| Router::new().route("/hook", post(async || "thanks")));
+    /// ```
     pub fn public_routes(
         mut self,
         routes: impl Fn(&Server) -> Router + Send + Sync + 'static,
@@ -55,6 +86,17 @@ impl Builder {
     }
 
     /// Wraps every route, ours and yours, as [`Router::layer`] does. It runs before authentication.
+    ///
+    /// ```
+    /// use toolrack::{Server, axum::{middleware::map_response, response::Response}, http::HeaderValue};
+    ///
+    /// async fn no_index(mut response: Response) -> Response {
+    ///     response.headers_mut().insert("x-robots-tag", HeaderValue::from_static("noindex"));
+    ///     response
+    /// }
+    ///
+    /// let builder = Server::builder().layer(map_response(no_index));
+    /// ```
     pub fn layer<L>(mut self, layer: L) -> Self
     where
         L: Layer<Route> + Clone + Send + Sync + 'static,
@@ -72,6 +114,11 @@ impl Builder {
 
     /// Adds metrics of your own to `/metrics`. `render` gives them in Prometheus's text format, as
     /// every metrics library can.
+    ///
+    /// ```
+    /// # fn count_open_tickets() -> u32 { 3 }
+    /// let builder = toolrack::Server::builder().metrics(|_| format!("open_tickets {}", count_open_tickets()));
+    /// ```
     pub fn metrics(mut self, render: impl Fn(&Server) -> String + Send + Sync + 'static) -> Self {
         self.additions.metrics.push(Box::new(render));
         self
@@ -81,6 +128,14 @@ impl Builder {
     /// stopped when the last clone of it is dropped.
     ///
     /// It is [`start`](Self::start) and then [`Server::router`].
+    ///
+    /// ```
+    /// use toolrack::{Server, StartupError, axum::Router};
+    ///
+    /// async fn with_tools(app: Router) -> Result<Router, StartupError> {
+    ///     Ok(app.merge(Server::builder().base_path("/ai").router().await?))
+    /// }
+    /// ```
     pub async fn router(self) -> Result<Router, StartupError> {
         let server = self.start_as(Mode::Embedded).await?;
         server.or_shut_down(async { Ok(server.router()) }).await

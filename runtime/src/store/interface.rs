@@ -79,6 +79,18 @@ pub trait Store: Send + Sync {
     /// process alone, and gets [`Event::Missed`] when it starts to hear the others.
     ///
     /// A process polls its database while it has any subscription, and only then.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// use futures_util::StreamExt;
+    /// use toolrack::store::{self, Event};
+    ///
+    /// let store = store::open(Some("memory:"), "my-server", true).unwrap().unwrap();
+    /// let mut news = store.subscribe("prices").await;
+    /// assert!(store.publish("prices", b"changed").await.unwrap());
+    /// assert_eq!(news.next().await, Some(Event::Message(b"changed"[..].into())));
+    /// # }
+    /// ```
     fn subscribe<'a>(&'a self, topic: &'a str) -> BoxFuture<'a, Subscription>;
 }
 

@@ -55,6 +55,14 @@ pub struct Lease {
 }
 
 /// A record's next state.
+///
+/// ```
+/// use std::time::Duration;
+/// use toolrack::store::{Limits, Write};
+///
+/// let limits = Limits { owner_bytes: 1 << 20, ..Limits::NONE };
+/// let write = Write::new("hello", Duration::from_secs(60)).limits(limits);
+/// ```
 #[derive(Clone, Debug)]
 pub struct Write {
     /// Any bytes.

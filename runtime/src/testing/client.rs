@@ -65,6 +65,18 @@ impl TestClient {
     }
 
     /// Another client of the same server, who calls as `caller`.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # use toolrack::{Caller, Ctx, Server, Tool, serde_json::{Value, json}};
+    /// let tool = Tool::new("shop", "close_shop", "Closes the shop.").scope("shop:admin");
+    /// let builder = Server::builder().tool(tool.handler(|_: Ctx, _: Value| async {}));
+    /// let guest = builder.test_client().await.unwrap().as_caller(Caller::user("guest"));
+    ///
+    /// let result = guest.call("close_shop", json!({})).await;
+    /// assert_eq!(result.error_code(), Some("INSUFFICIENT_SCOPE"));
+    /// # }
+    /// ```
     #[must_use]
     pub fn as_caller(&self, caller: Caller) -> Self {
         let mut other = self.clone();
@@ -105,6 +117,17 @@ impl TestClient {
     /// Another client of the same server, who answers each call's questions with these, in order:
     /// the form's contents (or its one value) for `ask` and `confirm`, or null to decline; `true`
     /// for `ask_to_open`; a string for `sample`; a list of `{"uri": ...}` for `roots`.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # use toolrack::{Ctx, Server, Tool, serde_json::{Value, json}};
+    /// let tool = Tool::new("shop", "close_shop", "Closes the shop.")
+    ///     .handler(|ctx: Ctx, _: Value| async move { ctx.confirm("Close it?").await });
+    /// let client = Server::builder().tool(tool).test_client().await.unwrap();
+    ///
+    /// assert!(client.answering([true]).call("close_shop", json!({})).await.json::<bool>());
+    /// # }
+    /// ```
     #[must_use]
     pub fn answering(&self, answers: impl IntoIterator<Item = impl Into<Value>>) -> Self {
         Self {
@@ -151,6 +174,16 @@ impl TestClient {
 
     /// Sends any request, such as `prompts/get`, and returns its result or its JSON-RPC error.
     /// The keys of a `_meta` in `params` replace the usual ones.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # use toolrack::{Ctx, Server, Tool, serde_json::{Value, json}};
+    /// # let tool = Tool::new("shop", "close_shop", "Closes.").handler(|_: Ctx, _: Value| async {});
+    /// # let client = Server::builder().tool(tool).test_client().await.unwrap();
+    /// let error = client.request("tools/call", json!({ "name": "no_such_tool" })).await.unwrap_err();
+    /// assert_eq!(error["code"], -32602);
+    /// # }
+    /// ```
     pub async fn request(&self, method: &str, params: Value) -> Result<Value, Value> {
         self.client
             .request(method, params, &self.answers, drop)
@@ -159,6 +192,21 @@ impl TestClient {
 }
 
 /// What one tool call gave.
+///
+/// ```
+/// # #[tokio::main] async fn main() {
+/// # use toolrack::{Ctx, Server, Tool, serde_json::{Value, json}};
+/// let tool = Tool::new("shop", "count_teapots", "Counts.").handler(|ctx: Ctx, _: Value| async move {
+///     ctx.progress(1, 1, "counted the shelf");
+///     12_u32
+/// });
+/// let client = Server::builder().tool(tool).test_client().await.unwrap();
+///
+/// let result = client.call("count_teapots", json!({})).await;
+/// assert_eq!(result.json::<u32>(), 12);
+/// assert_eq!(result.progress()[0].message, "counted the shelf");
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct TestResult {
     reply: Result<Value, Value>,

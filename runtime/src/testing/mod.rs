@@ -1,7 +1,7 @@
 //! Tests tools in memory. A [`TestClient`] goes through the real protocol and pipeline, and a
 //! [`TestCtx`] lets a test call the function itself.
 //!
-//! ```
+//! ```standalone_crate
 //! # use toolrack::prelude::*;
 //! use toolrack::{serde_json::json, testing::TestClient};
 //! # /// Arithmetic.

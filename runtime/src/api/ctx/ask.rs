@@ -129,14 +129,35 @@ impl<'a, T: DeserializeOwned + Send + 'a> IntoFuture for Ask<'a, T> {
 }
 
 impl Ctx {
-    /// Asks the user to fill in `T`: a struct of strings, numbers, booleans and enums, or one
-    /// such value.
+    /// Asks the user to fill in `T`, by elicitation. `T` is a struct of strings, numbers, booleans
+    /// and enums, or one such value.
     ///
     /// **The function runs again from the top for each answer.** Ask before you act, or put the
     /// action in [`once`](Self::once). An answer counts only for the very question that was
     /// shown: if the message has changed by the next round, the user is asked again.
     ///
     /// If the client cannot be asked, the call ends with an error that says so.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # use toolrack::{Answer, Ctx, serde_json::json, testing::TestCtx};
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Delivery {
+    ///     /// Street, number and town.
+    ///     address: String,
+    /// }
+    ///
+    /// async fn ship(ctx: &Ctx) -> String {
+    ///     match ctx.ask::<Delivery>("Where should it go?").await {
+    ///         Answer::Accepted(to) => format!("Shipping to {}.", to.address),
+    ///         Answer::Declined | Answer::Cancelled => "Not shipped.".to_owned(),
+    ///     }
+    /// }
+    ///
+    /// let ctx = TestCtx::new().answering([json!({ "address": "1 Mill Lane" })]).build();
+    /// assert_eq!(ship(&ctx).await, "Shipping to 1 Mill Lane.");
+    /// # }
+    /// ```
     pub fn ask<T: DeserializeOwned + JsonSchema>(
         &self,
         message: impl Into<String>,
@@ -149,6 +170,14 @@ impl Ctx {
     }
 
     /// Asks the user for a yes or a no, under the rules of [`ask`](Self::ask).
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # let ctx = toolrack::testing::TestCtx::new().answering([false]).build();
+    /// let is_agreed = ctx.confirm("Delete 3 orders?").await;
+    /// # assert!(!is_agreed);
+    /// # }
+    /// ```
     pub async fn confirm(&self, message: impl Into<String>) -> bool {
         #[derive(Deserialize, JsonSchema)]
         struct Confirmation {
@@ -163,6 +192,14 @@ impl Ctx {
     /// to collect a password or a payment, which must never pass through a form.
     ///
     /// `Accepted` means that they agreed to open the page, not that they have finished there.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # let ctx = toolrack::testing::TestCtx::new().answering([true]).build();
+    /// let answer = ctx.ask_to_open("https://shop.example.com/pay/7", "Pay for order 7.").await;
+    /// assert!(answer.accepted().is_some());
+    /// # }
+    /// ```
     pub fn ask_to_open(
         &self,
         url: impl Into<String>,
@@ -172,7 +209,15 @@ impl Ctx {
         Ask::new(self, Question::Page { message, url })
     }
 
-    /// Asks the client's model, under the rules of [`ask`](Self::ask).
+    /// Asks the client's model, by sampling, under the rules of [`ask`](Self::ask).
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # let ctx = toolrack::testing::TestCtx::new().answering(["Brew Crew"]).build();
+    /// let name = ctx.sample("Name a tea shop.").system("Answer in two words.").max_tokens(20).await;
+    /// # assert_eq!(name, "Brew Crew");
+    /// # }
+    /// ```
     pub fn sample(&self, prompt: impl Into<String>) -> Sample<'_> {
         self.sample_messages([Message::user(prompt.into())])
     }
@@ -189,6 +234,15 @@ impl Ctx {
     }
 
     /// Asks for the client's roots, under the rules of [`ask`](Self::ask).
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # let roots = toolrack::serde_json::json!([{ "uri": "file:///notes" }]);
+    /// # let ctx = toolrack::testing::TestCtx::new().answering([roots]).build();
+    /// let roots = if ctx.can_list_roots() { ctx.roots().await } else { Vec::new() };
+    /// assert_eq!(roots[0].uri, "file:///notes");
+    /// # }
+    /// ```
     pub fn roots(&self) -> Ask<'_, Vec<Root>> {
         Ask::new(self, Question::Roots)
     }

@@ -10,6 +10,16 @@ use crate::{
 };
 
 /// The call that a function is serving. Take it as a `&Ctx` parameter; clone it for a task.
+///
+/// ```
+/// use toolrack::{Ctx, testing::TestCtx};
+///
+/// fn greet(ctx: &Ctx) -> String {
+///     format!("Hello, {}.", ctx.caller().id().unwrap_or("stranger"))
+/// }
+///
+/// assert_eq!(greet(&TestCtx::new().build()), "Hello, local.");
+/// ```
 #[derive(Clone)]
 pub struct Ctx {
     pub(crate) host: Arc<dyn Host>,
@@ -43,6 +53,20 @@ impl Ctx {
 
     /// Refuses the call as a tool's own `scope` would, for a scope that only some arguments need.
     /// An OAuth client is then told to ask for it and to repeat the call, so check before you act.
+    ///
+    /// ```
+    /// # use toolrack::{Caller, Ctx, ToolError, testing::TestCtx};
+    /// fn refund(ctx: &Ctx, cents: u32) -> Result<(), ToolError> {
+    ///     if cents > 10_000 {
+    ///         ctx.require_scope("refunds:large")?;
+    ///     }
+    ///     Ok(())
+    /// }
+    ///
+    /// let ctx = TestCtx::new().as_caller(Caller::user("ada")).build();
+    /// assert!(refund(&ctx, 500).is_ok());
+    /// assert_eq!(refund(&ctx, 50_000).unwrap_err().code(), "INSUFFICIENT_SCOPE");
+    /// ```
     pub fn require_scope(&self, scope: &str) -> Result<(), ToolError> {
         match self.caller().has_scope(scope) {
             true => Ok(()),
@@ -51,6 +75,12 @@ impl Ctx {
     }
 
     /// The HTTP request's headers. There are none on stdio.
+    ///
+    /// ```
+    /// # let ctx = toolrack::testing::TestCtx::new().with_header("accept-language", "fr").build();
+    /// let language = ctx.headers().and_then(|headers| headers.get("accept-language"));
+    /// assert_eq!(language.unwrap(), "fr");
+    /// ```
     pub fn headers(&self) -> Option<&HeaderMap> {
         Some(&self.host.http()?.headers)
     }
@@ -64,6 +94,14 @@ impl Ctx {
     }
 
     /// The struct of any domain that is served.
+    ///
+    /// ```
+    /// # struct Desk { tickets: Vec<String> }
+    /// # impl toolrack::Domain for Desk { const NAME: &str = "desk"; }
+    /// # let ctx = toolrack::testing::TestCtx::new().with_state(Desk { tickets: Vec::new() }).build();
+    /// let open = ctx.state::<Desk>().tickets.len();
+    /// # assert_eq!(open, 0);
+    /// ```
     ///
     /// # Panics
     ///
@@ -95,6 +133,16 @@ impl Ctx {
 
     /// Reports that `done` of `total` steps are finished, if the client asked for progress. A
     /// report that does not advance is dropped. Pass a `total` of 0 if it is unknown.
+    ///
+    /// ```
+    /// # async fn shrink(_: &str) {}
+    /// async fn shrink_all(ctx: &toolrack::Ctx, photos: Vec<String>) {
+    ///     for (done, photo) in photos.iter().enumerate() {
+    ///         ctx.progress(done, photos.len(), photo);
+    ///         shrink(photo).await;
+    ///     }
+    /// }
+    /// ```
     pub fn progress(&self, done: usize, total: usize, message: impl AsRef<str>) {
         if !self.is_cancelled() {
             let total = (total > 0).then_some(total);
@@ -104,6 +152,11 @@ impl Ctx {
 
     /// Sends a log message to the client, if it asked for that level. For the server's own log,
     /// use `tracing`.
+    ///
+    /// ```
+    /// # let ctx = toolrack::testing::TestCtx::new().build();
+    /// ctx.log(toolrack::LogLevel::Warning, "notes.txt is not a picture");
+    /// ```
     pub fn log(&self, level: LogLevel, data: impl Into<Value>) {
         if !self.is_cancelled() {
             self.host.log(level, data.into());
@@ -112,12 +165,32 @@ impl Ctx {
 
     /// Whether the call is over: cancelled, timed out or finished. The function's own future is
     /// simply dropped then, so only spawned tasks and blocking work need to ask.
+    ///
+    /// ```
+    /// fn find_factor(ctx: &toolrack::Ctx, number: u64) -> Option<u64> {
+    ///     let mut candidates = (2..=number.isqrt()).take_while(|_| !ctx.is_cancelled());
+    ///     candidates.find(|factor| number % factor == 0)
+    /// }
+    /// ```
     pub fn is_cancelled(&self) -> bool {
         // Blocking work keeps the timer from firing, so it must see the deadline itself.
         self.host.is_over() || Instant::now() > self.deadline()
     }
 
     /// Waits until [`is_cancelled`](Self::is_cancelled).
+    ///
+    /// ```
+    /// # async fn warm_the_cache() {}
+    /// fn warm_meanwhile(ctx: &toolrack::Ctx) {
+    ///     let ctx = ctx.clone();
+    ///     tokio::spawn(async move {
+    ///         tokio::select! {
+    ///             () = warm_the_cache() => {}
+    ///             () = ctx.cancelled() => {}
+    ///         }
+    ///     });
+    /// }
+    /// ```
     pub async fn cancelled(&self) {
         if !self.is_cancelled() {
             self.host.ended().await;

@@ -47,6 +47,23 @@ struct Building<T>(PhantomData<T>);
 impl Ctx {
     /// This call's `T`. The first to ask builds it, whether that is middleware, another
     /// [`FromCall`] type or a parameter. The others get the same value, or the same expected error.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # use toolrack::{prelude::*, testing::TestCtx};
+    /// struct Tenant(String);
+    ///
+    /// impl FromCall for Tenant {
+    ///     async fn from_call(ctx: &Ctx) -> Result<Self, ToolError> {
+    ///         let name = ctx.caller().tenant().ok_or_else(|| ToolError::forbidden("No tenant."))?;
+    ///         Ok(Self(name.to_owned()))
+    ///     }
+    /// }
+    ///
+    /// let ctx = TestCtx::new().as_caller(Caller::user("ada").with_tenant("acme")).build();
+    /// assert_eq!(ctx.get::<Tenant>().await.unwrap().0, "acme");
+    /// # }
+    /// ```
     pub async fn get<T: FromCall>(&self) -> Result<Arc<T>, ToolError> {
         let place = self.host.built().place_of(TypeId::of::<T>());
         if !place.initialized() && self.extension::<Building<T>>().is_some() {

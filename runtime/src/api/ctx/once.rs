@@ -12,8 +12,18 @@ impl Ctx {
     /// A step that fails is not remembered. In a task with `resume`, a finished step is stored, and
     /// is not repeated after a restart either.
     ///
-    /// The value travels with the client, signed but readable, so keep secrets out of it. Ask
+    /// The value travels with the client, encrypted, or stays in the store, where it is not. Ask
     /// questions before or after a step, never inside one, and give each step a key of its own.
+    ///
+    /// ```
+    /// # use toolrack::{Ctx, ToolError};
+    /// # async fn reserve() -> Result<u32, ToolError> { Ok(7) }
+    /// async fn place_order(ctx: &Ctx) -> Result<bool, ToolError> {
+    ///     // The answer starts this function again, and the item is still reserved only once.
+    ///     let order = ctx.once("reserve", reserve()).await?;
+    ///     Ok(ctx.confirm(format!("Ship order {order}?")).await)
+    /// }
+    /// ```
     pub async fn once<T: Serialize + DeserializeOwned>(
         &self,
         key: &str,

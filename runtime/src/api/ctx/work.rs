@@ -38,6 +38,18 @@ impl Steps<'_> {
 
 impl Ctx {
     /// Starts to count `total` steps of progress.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # let ctx = toolrack::testing::TestCtx::new().build();
+    /// async fn count_letters(word: &str) -> usize {
+    ///     word.len()
+    /// }
+    ///
+    /// let jobs = vec![count_letters("tea"), count_letters("coffee")];
+    /// assert_eq!(ctx.steps(jobs.len()).all("Counting", jobs).await, [3, 6]);
+    /// # }
+    /// ```
     pub fn steps(&self, total: usize) -> Steps<'_> {
         Steps {
             ctx: self,
@@ -48,6 +60,15 @@ impl Ctx {
 
     /// Gives up on `work` when only `reserve` is left before the [deadline](Self::deadline), so
     /// that the tool can still return what it has.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # use std::{future::pending, time::Duration};
+    /// let ctx = toolrack::testing::TestCtx::new().with_timeout(Duration::from_secs(60)).build();
+    /// assert_eq!(ctx.in_time(Duration::from_secs(1), async { 7 }).await, Some(7));
+    /// assert_eq!(ctx.in_time(Duration::from_secs(60), pending::<u32>()).await, None);
+    /// # }
+    /// ```
     pub async fn in_time<T>(&self, reserve: Duration, work: impl Future<Output = T>) -> Option<T> {
         let cutoff = self
             .deadline()

@@ -15,6 +15,16 @@ use crate::{
 
 /// A call that has ended, or a request that was refused. See
 /// [`Builder::observe`](crate::Builder::observe).
+///
+/// ```
+/// async fn report_faults(call: toolrack::Finished) {
+///     if call.outcome().is_fault() {
+///         eprintln!("{} gave {:?} after {:?}", call.name(), call.error_code(), call.elapsed());
+///     }
+/// }
+///
+/// let builder = toolrack::Server::builder().observe(report_faults);
+/// ```
 #[derive(Clone)]
 pub struct Finished {
     caller: Caller,
