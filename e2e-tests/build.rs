@@ -7,8 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// An example with one of these would never end, so it is only compiled.
+/// An example with one of these would never end, so its `main` is only compiled.
 const SERVING: [&str; 3] = ["run_main", "run_cli", "axum::serve"];
+const TEST: &str = "#[tokio::test]";
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=../README.md");
@@ -22,8 +23,19 @@ fn main() -> io::Result<()> {
         let path = page.with_extension("").to_string_lossy().to_lowercase();
         let name = path["../".len()..].replace(['-', '/', '\\'], "_");
         let text = fs::read_to_string(&page)?;
-        save_named_blocks(&text, &out)?;
-        let examples = examples_of(&text);
+        let mut examples = String::new();
+        let blocks = text.split("```").skip(1).step_by(2);
+        for (fence, code) in blocks.filter_map(|block| block.split_once('\n')) {
+            match fence.split_whitespace().collect::<Vec<_>>()[..] {
+                ["rust" | "rust,no_run"] => examples += &example(code, &out),
+                // A fence such as `html stock.html` names a file that an example embeds or reads.
+                ["html" | "json" | "markdown" | "yaml", file] => {
+                    fs::create_dir_all(out.join(file).parent().unwrap_or(&out))?;
+                    fs::write(out.join(file), code)?;
+                }
+                _ => {}
+            }
+        }
         writeln!(modules, "#[doc = {examples:?}] mod {name} {{}}").map_err(io::Error::other)?;
     }
     fs::write(out.join("manual.rs"), modules)
@@ -41,33 +53,35 @@ fn add_pages(folder: &Path, pages: &mut Vec<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
-/// A block whose fence names a file, as in `html stock.html`, is a file that an example embeds.
-fn save_named_blocks(page: &str, out: &Path) -> io::Result<()> {
-    let blocks = page.split("```").skip(1).step_by(2);
-    for (fence, text) in blocks.filter_map(|block| block.split_once('\n')) {
-        if let Some(("html" | "markdown", name)) = fence.trim_end().split_once(' ') {
-            fs::create_dir_all(out.join(name).parent().unwrap_or(out))?;
-            fs::write(out.join(name), text)?;
-        }
+/// A Rust block as a whole program, so that the page needs no hidden lines.
+fn example(code: &str, files: &Path) -> String {
+    if code.contains(TEST) {
+        return format!("```standalone_crate\n{}\n```\n", running_tests(code, files));
     }
-    Ok(())
+    // Without a `main` in sight, rustdoc wraps the code in one, which hides `crate::Math`.
+    let (serves, main) = match (code.contains("toolrack::main!"), code.contains("fn main")) {
+        (true, _) => (true, "#[cfg(any())] fn main() {}"),
+        (false, true) => (SERVING.iter().any(|call| code.contains(call)), ""),
+        (false, false) => (false, "fn main() {}"),
+    };
+    let run = if serves { ",no_run" } else { "" };
+    format!("```standalone_crate{run}\n{code}{main}\n```\n")
 }
 
-/// The page's Rust blocks, each made a whole program so that the page needs no hidden lines.
-fn examples_of(page: &str) -> String {
-    let blocks = page
-        .split("```rust")
-        .skip(1)
-        .filter_map(|rest| rest.split_once('\n')?.1.split_once("```"));
-    let programs = blocks.map(|(code, _)| {
-        // Without a `main` in sight, rustdoc wraps the code in one, which hides `crate::Math`.
-        let (serves, main) = match (code.contains("toolrack::main!"), code.contains("fn main")) {
-            (true, _) => (true, "#[cfg(any())] fn main() {}"),
-            (false, true) => (SERVING.iter().any(|call| code.contains(call)), ""),
-            (false, false) => (false, "fn main() {}"),
-        };
-        let run = if serves { ",no_run" } else { "" };
-        format!("```standalone_crate{run}\n{code}{main}\n```\n")
-    });
-    programs.collect()
+/// A doctest is built without `cfg(test)`, so the example's `mod tests` is run from a new `main`.
+fn running_tests(code: &str, files: &Path) -> String {
+    let mut main = format!("std::env::set_current_dir({files:?}).unwrap();");
+    let mut parts = code.split(TEST);
+    let mut program = parts.next().unwrap_or_default().to_owned();
+    for test in parts {
+        let (signature, _) = test.split_once('(').expect("a function follows");
+        let name = signature.rsplit(' ').next().unwrap_or_default();
+        main += &format!(" tests::{name}();");
+        program += &format!("#[tokio::main(flavor = \"current_thread\")] pub {test}");
+    }
+    let program = program
+        .replace("#[cfg(test)]", "")
+        .replace("toolrack::main!", "toolrack::link!")
+        .replace("fn main(", "fn serve_forever(");
+    format!("{program}fn main() {{ {main} }}")
 }
