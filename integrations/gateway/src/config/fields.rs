@@ -1,6 +1,6 @@
 //! Reads the keys of one entry. No message quotes a value, which may be a secret.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use reqwest::{
     Url,
@@ -11,6 +11,7 @@ use toolrack::Redactor;
 
 use super::{
     entry::{Api, Document, Entry, McpServer, Program, Source},
+    secrets::Secrets,
     variables::Variables,
 };
 
@@ -19,9 +20,15 @@ const URL: [&str; 3] = ["url", "httpUrl", "serverUrl"];
 const INCLUDE: [&str; 2] = ["include", "includeTools"];
 const EXCLUDE: [&str; 3] = ["exclude", "excludeTools", "disabledTools"];
 
+/// The keys, besides those of [`URL`], whose values reach the upstream.
+const SENT: [&str; 4] = ["args", "env", "headers", "openapi"];
+
 pub(super) struct Fields<'a> {
     keys: &'a Map<String, Value>,
     variables: Variables<'a>,
+    /// Where the upstream's relative paths start.
+    folder: PathBuf,
+    secrets: Secrets,
     problems: Vec<String>,
 }
 
@@ -40,7 +47,9 @@ impl<'a> Fields<'a> {
     pub fn new(keys: &'a Map<String, Value>, variables: Variables<'a>) -> Self {
         Self {
             keys,
+            folder: variables.folder.to_owned(),
             variables,
+            secrets: Secrets::default(),
             problems: Vec::new(),
         }
     }
@@ -65,7 +74,7 @@ impl<'a> Fields<'a> {
         let Some(source) = source.filter(|_| self.problems.is_empty()) else {
             return Err(self.problems);
         };
-        let secrets = Redactor::default().with(&self.variables.secrets);
+        let secrets = Redactor::default().with(&self.secrets.0);
         Ok(Some(Entry {
             domain: domain.to_owned(),
             source,
@@ -75,7 +84,7 @@ impl<'a> Fields<'a> {
             scopes,
             trusts_annotations,
             timeout,
-            private: secrets.with(&self.variables.brought_in),
+            private: secrets.with(self.variables.brought_in.iter().map(|(_, value)| value)),
             secrets,
         }))
     }
@@ -126,28 +135,26 @@ impl<'a> Fields<'a> {
         if get(self.keys, "envFile").is_some() {
             self.refuse::<()>("envFile", "is not read. Name each variable in `env`");
         }
-        let folder = self
-            .variables
-            .folder
-            .join(self.text("cwd").unwrap_or_default());
+        let cwd = self.text("cwd").unwrap_or_default();
+        self.folder = self.folder.join(cwd);
         let (args, env) = (self.list("args").unwrap_or_default(), self.pairs("env"));
         for (flag, value) in args.iter().zip(args.iter().skip(1)) {
             if flag.starts_with("--") {
-                self.variables.note(flag, value);
+                self.secrets.note(flag, value);
             }
         }
         for (flag, value) in args.iter().filter_map(|arg| arg.split_once('=')) {
-            self.variables.note(flag, value);
+            self.secrets.note(flag, value);
         }
         let command = self.text("command")?;
         Some(Program {
             command: match command.contains(['/', '\\']) {
-                true => folder.join(command),
+                true => self.folder.join(command),
                 false => command.into(),
             },
             args,
             env,
-            folder,
+            folder: self.folder.clone(),
         })
     }
 
@@ -156,10 +163,7 @@ impl<'a> Fields<'a> {
         let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
             return self.refuse(key, "must be a URL that starts with http:// or https://");
         };
-        for (name, value) in url.query_pairs() {
-            self.variables.note(&name, &value);
-        }
-        (self.variables).note("password", url.password().unwrap_or_default());
+        self.secrets.note_url(&url);
         Some(url)
     }
 
@@ -237,7 +241,7 @@ impl<'a> Fields<'a> {
         let set = pairs.into_iter().flatten().filter(|(_, it)| !it.is_null());
         let filled = set.filter_map(|(name, value)| {
             let value = self.scalar(key, value)?;
-            self.variables.note(name, &value);
+            self.secrets.note(name, &value);
             Some((name.clone(), value))
         });
         filled.collect()
@@ -245,13 +249,25 @@ impl<'a> Fields<'a> {
 
     fn scalar(&mut self, key: &str, value: &Value) -> Option<String> {
         match value {
-            Value::String(text) => match self.variables.fill_in(text) {
-                Ok(text) => Some(text),
-                Err(why) => self.refuse(key, &why),
-            },
+            Value::String(text) => self.filled_in(key, text),
             Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
             _ => self.refuse(key, "has a list, an object or null where text belongs"),
         }
+    }
+
+    fn filled_in(&mut self, key: &str, text: &str) -> Option<String> {
+        let known = self.variables.brought_in.len();
+        let text = match self.variables.fill_in(text) {
+            Ok(text) => text,
+            Err(why) => return self.refuse(key, &why),
+        };
+        for (name, value) in &self.variables.brought_in[known..] {
+            self.secrets.note(name, value);
+            if SENT.contains(&key) || URL.contains(&key) {
+                self.secrets.note_sent(name, value, &text, &self.folder);
+            }
+        }
+        Some(text)
     }
 
     fn refuse<T>(&mut self, key: &str, why: &str) -> Option<T> {

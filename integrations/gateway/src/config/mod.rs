@@ -3,6 +3,7 @@
 mod entry;
 mod fields;
 mod file;
+mod secrets;
 mod variables;
 
 pub(crate) use entry::{Api, Document, Entry, McpServer, Program, Source};

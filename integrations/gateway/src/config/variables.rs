@@ -1,18 +1,14 @@
-//! Fills in `${NAME}`, and notes which values are secret.
+//! Fills in `${NAME}`, and notes what it has brought in.
 
 use std::path::Path;
 
 use toolrack::Listing;
 
-/// How the last word of a credential's name ends.
-const SECRET_ENDINGS: [&str; 5] = ["key", "token", "secret", "password", "authorization"];
-const SECRET_WORDS: [&str; 6] = ["auth", "cookie", "credentials", "pass", "pat", "sig"];
-
 pub(super) struct Variables<'a> {
     listing: &'a Listing,
     pub folder: &'a Path,
-    pub secrets: Vec<String>,
-    pub brought_in: Vec<String>,
+    /// Each setting that was used, with its value.
+    pub brought_in: Vec<(String, String)>,
 }
 
 impl<'a> Variables<'a> {
@@ -20,7 +16,6 @@ impl<'a> Variables<'a> {
         Self {
             listing,
             folder,
-            secrets: Vec::new(),
             brought_in: Vec::new(),
         }
     }
@@ -39,17 +34,6 @@ impl<'a> Variables<'a> {
             filled.push_str(&self.value_of(reference.trim())?);
         }
         Ok(filled + text)
-    }
-
-    /// Takes `value` for a secret if its name says so.
-    pub fn note(&mut self, name: &str, value: &str) {
-        let name = name.to_lowercase();
-        let last = name.rsplit(['_', '-']).next().unwrap_or_default();
-        if SECRET_WORDS.contains(&last) || SECRET_ENDINGS.iter().any(|end| last.ends_with(end)) {
-            // Also without its scheme, such as `Bearer`.
-            let bare = value.split_once(' ').map(|(_, bare)| bare);
-            (self.secrets).extend([value].into_iter().chain(bare).map(str::to_owned));
-        }
     }
 
     fn value_of(&mut self, reference: &str) -> Result<String, String> {
@@ -81,8 +65,7 @@ impl<'a> Variables<'a> {
             };
             return default.map(str::to_owned).ok_or_else(missing);
         };
-        self.note(&name, value);
-        self.brought_in.push(value.to_owned());
+        self.brought_in.push((name, value.to_owned()));
         Ok(value.to_owned())
     }
 

@@ -80,7 +80,12 @@ fn redact(value: &mut Value, secrets: &Redactor) {
     match value {
         Value::String(text) => *text = secrets.redact(take(text)),
         Value::Array(items) => items.iter_mut().for_each(|it| redact(it, secrets)),
-        Value::Object(members) => members.values_mut().for_each(|it| redact(it, secrets)),
+        Value::Object(members) => {
+            for (key, mut member) in take(members) {
+                redact(&mut member, secrets);
+                members.insert(secrets.redact(key), member);
+            }
+        }
         _ => {}
     }
 }

@@ -7,4 +7,5 @@ mod mcp;
 mod openapi_answers;
 mod openapi_requests;
 mod openapi_tools;
+mod secrets;
 mod support;

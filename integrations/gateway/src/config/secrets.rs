@@ -1,0 +1,106 @@
+//! Decides which values are credentials. One that `${NAME}` sends upstream is, unless it is plainly
+//! something else: no list of names could tell every credential.
+
+use std::path::Path;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::percent_decode_str;
+use reqwest::Url;
+
+/// How the last word of a credential's name ends.
+const SECRET_ENDINGS: [&str; 5] = ["key", "token", "secret", "password", "authorization"];
+const SECRET_WORDS: [&str; 6] = ["auth", "cookie", "credentials", "pass", "pat", "sig"];
+
+/// The last words of names whose values a result may well mention.
+const PLAIN_WORDS: &str = "branch bucket database db dir directory email env environment file \
+    folder host hostname level locale mode model name namespace org profile project region repo \
+    server tenant timezone tz user username version workspace zone";
+
+/// What parts a URL, a connection string, a list or a piece of JSON.
+const SEPARATORS: [char; 9] = ['?', '#', '&', ';', ',', ' ', '\n', '"', '\''];
+
+#[derive(Default)]
+pub(super) struct Secrets(pub Vec<String>);
+
+impl Secrets {
+    /// Takes `value` for a secret if its name says so.
+    pub fn note(&mut self, name: &str, value: &str) {
+        if words(name).last().is_some_and(|word| is_secret(word)) {
+            self.add(value);
+        }
+    }
+
+    pub fn note_url(&mut self, url: &Url) {
+        for (name, value) in url.query_pairs() {
+            self.note(&name, &value);
+        }
+        let password = url.password().unwrap_or_default();
+        self.add(password);
+        // The upstream gets a login as this, in `Authorization`.
+        let login = format!("{}:{password}", url.username());
+        (self.0).push(BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&login))));
+    }
+
+    /// The setting `name` has put `value` into `text`, for an upstream that runs in `folder`.
+    pub fn note_sent(&mut self, name: &str, value: &str, text: &str, folder: &Path) {
+        let is_path = [value, text].iter().any(|it| folder.join(it).exists());
+        if is_path || login_and_host(text).1.contains(value) {
+            return;
+        }
+        let (login, host) = login_and_host(value);
+        // An upstream may quote just one part of a value.
+        self.add(login.split_once(':').map_or(login, |(_, it)| it));
+        let fields = value.split(SEPARATORS).filter_map(|it| it.split_once('='));
+        for (_, field) in fields.filter(|(name, _)| !is_plain(name)) {
+            self.add(field);
+        }
+        let parts = (value.split(SEPARATORS)).flat_map(|it| it.split(['/', ':', '@', '=']));
+        for part in parts.filter(|it| looks_random(it) && !host.contains(it)) {
+            self.add(part);
+        }
+        let is_address = !host.is_empty() && !value.contains(SEPARATORS);
+        if !is_address && !is_plain(name) {
+            self.add(value);
+        }
+    }
+
+    /// Also without its scheme, such as `Bearer`, and as the upstream reads it from a URL.
+    fn add(&mut self, value: &str) {
+        let value = value.trim();
+        let bare = value.split_once(' ').map_or(value, |(_, bare)| bare);
+        let decoded = percent_decode_str(value).decode_utf8_lossy();
+        self.0.extend([value, bare, &decoded].map(str::to_owned));
+    }
+}
+
+fn words(name: &str) -> Vec<String> {
+    name.split(['_', '-']).map(str::to_lowercase).collect()
+}
+
+fn is_secret(word: &str) -> bool {
+    SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
+}
+
+fn is_plain(name: &str) -> bool {
+    let words = words(name);
+    let is_listed = |word: &String| PLAIN_WORDS.split(' ').any(|plain| plain == word);
+    words.last().is_some_and(is_listed) && !words.iter().any(|word| is_secret(word))
+}
+
+/// Whether it is long, and not made of words and numbers as `acme-assets-2024` is.
+fn looks_random(text: &str) -> bool {
+    let is_mixed = |run: &[u8]| {
+        let all = |is: fn(&u8) -> bool| run[1..].iter().all(is);
+        run.len() >= 8 && !all(u8::is_ascii_lowercase) && !all(u8::is_ascii_digit)
+    };
+    let mut runs = text.as_bytes().split(|byte| b"-_.".contains(byte));
+    text.len() >= 16 && text.is_ascii() && runs.any(is_mixed)
+}
+
+/// Of the first URL in `text`, which may be a flag or a URL that only a database's driver takes.
+fn login_and_host(text: &str) -> (&str, &str) {
+    let rest = text.split_once("://").unwrap_or_default().1;
+    let authority = rest.split(['/', '?', '#', ' ']).next().unwrap_or_default();
+    let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+    (login, host.split(SEPARATORS).next().unwrap_or_default())
+}
