@@ -27,6 +27,7 @@ pub struct Input {
     /// Whether an alias could pass for a key of a flattened map, and so escape its field's bounds.
     may_hide_aliases: bool,
     unreadable: Vec<Unreadable>,
+    unchecked: Vec<Unreadable>,
     keys_that_count: KeysThatCount,
 }
 
@@ -44,6 +45,7 @@ impl Input {
             flattened: signature.flattened,
             may_hide_aliases: input.enforced.has_open_struct(),
             unreadable: signature.unreadable,
+            unchecked: signature.unchecked,
             ..input
         })
     }
@@ -83,6 +85,7 @@ impl Input {
             flattened: Vec::new(),
             may_hide_aliases: false,
             unreadable: Vec::new(),
+            unchecked: Vec::new(),
             keys_that_count: KeysThatCount::default(),
         })
     }
@@ -108,6 +111,7 @@ impl Input {
             flattened: self.flattened.clone(),
             may_hide_aliases: self.may_hide_aliases,
             unreadable: self.unreadable.clone(),
+            unchecked: self.unchecked.clone(),
             keys_that_count: KeysThatCount::default(),
         }
     }
@@ -131,6 +135,11 @@ impl Input {
     /// The places where a parameter's type promises what serde cannot read.
     pub fn unreadable(&self) -> &[Unreadable] {
         &self.unreadable
+    }
+
+    /// The places where samples could not show that serde keeps every key and bound.
+    pub fn unchecked(&self) -> &[Unreadable] {
+        &self.unchecked
     }
 
     /// Whether the value is valid as it is.

@@ -104,7 +104,9 @@ fn define(
         None => Input::of_params(entry.params),
     };
     if let Some(input) = definition.take(input) {
-        for found in input.unreadable() {
+        let is_excused = entry.options.allow.contains(&"unchecked");
+        let unchecked = input.unchecked().iter().filter(|_| !is_excused);
+        for found in input.unreadable().iter().chain(unchecked) {
             let (name, path) = (&definition.spec.name, &found.path);
             tracing::warn!(target: "toolrack", "in `{name}`, `{path}` {}", found.message);
         }

@@ -2,7 +2,11 @@
 
 use serde_json::Value;
 
-use super::{places::Place, samples, trial::Type};
+use super::{
+    places::Place,
+    samples, survey,
+    trial::{Type, Verdict},
+};
 use crate::{
     formats,
     keywords::{self, Object},
@@ -18,7 +22,7 @@ pub(super) fn is_too_wide(place: &Place<'_>, ty: Type) -> bool {
 
 /// serde treats `Option<A>` alike whether `A` flattens a `B` or an `Option<B>`, and so does
 /// schemars. One would lose `A` without `B`'s keys, and the other does not need them.
-pub(super) fn check_flattening(place: &Place<'_>, ty: Type) -> Result<(), String> {
+pub(super) fn check_flattening(place: &Place<'_>, ty: Type) -> Verdict {
     let schema = place.schema;
     let keys = keywords::properties(schema).map(|(key, _)| key.as_str());
     let optional: Vec<_> = keys
@@ -26,8 +30,23 @@ pub(super) fn check_flattening(place: &Place<'_>, ty: Type) -> Result<(), String
         .collect();
     let errors = |part: &Object, harm| ty.trial(place, part.clone().into(), harm).swallowed().ok();
     let least = || keywords::into_object(samples::of(schema, place.root));
-    if optional.len() < 2 || errors(&least(), None).is_none_or(|errors| errors.is_empty()) {
-        return Ok(());
+    if optional.len() < 2 {
+        return Ok(None);
+    }
+    let doubt = || {
+        let whole = || samples::with_every_key(schema, place.root);
+        let refusal = |part: Object| ty.trial(place, part.into(), None).refusal();
+        // serde lists a struct's fields only if it flattens none.
+        let may_flatten = optional
+            .iter()
+            .any(|key| may_be_needed(&schema["properties"][key]))
+            && survey::ask(ty.survey, place, "").names.is_empty();
+        may_flatten.then(|| refusal(least()).or_else(|| refusal(whole())))?
+    };
+    match errors(&least(), None) {
+        Some(errors) if errors.is_empty() => return Ok(None),
+        Some(_) => {}
+        None => return Ok(doubt()),
     }
     let whole = samples::with_every_key(schema, place.root);
     for &inner in &optional {
@@ -51,5 +70,14 @@ pub(super) fn check_flattening(place: &Place<'_>, ty: Type) -> Result<(), String
             }
         }
     }
-    Ok(())
+    Ok(doubt())
+}
+
+/// Whether nothing but a flattened `Option` explains why its key is not required.
+fn may_be_needed(property: &Value) -> bool {
+    let takes_null = |schema: &Value| {
+        (schema.as_object()).is_some_and(|it| keywords::types(it).any(|kind| kind == "null"))
+    };
+    let mut branches = property["anyOf"].as_array().into_iter().flatten();
+    property.get("default").is_none() && !takes_null(property) && !branches.any(takes_null)
 }

@@ -5,6 +5,7 @@ mod aliases;
 mod flatten;
 mod losses;
 mod places;
+mod rivals;
 mod samples;
 mod schema;
 mod survey;

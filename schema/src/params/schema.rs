@@ -55,15 +55,17 @@ pub(crate) struct Signature {
     /// The name of each flattened parameter, with the keys that it takes.
     pub flattened: Vec<(&'static str, Vec<String>)>,
     pub unreadable: Vec<Unreadable>,
+    pub unchecked: Vec<Unreadable>,
 }
 
 /// `Err` names each option that does not fit its parameter.
 pub(crate) fn of_params(params: &[Param]) -> Result<Signature, String> {
     let mut root = portable::normal_form(Direction::Input, &|generator| object(params, generator))?;
     let (mut flattened, mut unreadable, mut problems) = (Vec::new(), Vec::new(), Vec::new());
+    let mut unchecked = Vec::new();
     for param in params {
         let mut whole = Value::from(take(&mut root));
-        let outcome = ask_serde(&mut whole, param, &mut unreadable);
+        let outcome = ask_serde(&mut whole, param, &mut unreadable, &mut unchecked);
         root = keywords::into_object(whole);
         let outcome = outcome.and_then(|()| {
             refine(&mut root, param)?;
@@ -92,23 +94,34 @@ pub(crate) fn of_params(params: &[Param]) -> Result<Signature, String> {
             schema: root,
             flattened,
             unreadable,
+            unchecked,
         })
     } else {
         Err(problems.join("; "))
     }
 }
 
-/// Notes the type's aliases in the schema, and finds what it cannot read.
+/// Notes the type's aliases in the schema, and finds what it cannot read and what it may lose.
 fn ask_serde(
     root: &mut Value,
     param: &Param,
     unreadable: &mut Vec<Unreadable>,
+    unchecked: &mut Vec<Unreadable>,
 ) -> Result<(), String> {
     let mut known = Vec::new();
     for place in places::of_param(root, param.name) {
-        losses::check_flattening(&place, param.ty)?;
-        untagged::check_keys(&place, param.ty)?;
-        untagged::check_bounds(&place, param.ty)?;
+        let doubt = losses::check_flattening(&place, param.ty)?
+            .or(untagged::check_keys(&place, param.ty)?)
+            .or(untagged::check_bounds(&place, param.ty)?);
+        if let Some(why) = doubt {
+            let path = place.under(param.name);
+            if unchecked.iter().all(|found| found.path != path) {
+                let message = format!(
+                    "may lose a key or a bound, and samples could not rule that out: {why}"
+                );
+                unchecked.push(Unreadable { path, message });
+            }
+        }
         let aliases = aliases::at(&place, param.ty);
         let unclear = aliases.unclear.iter().map(|alias| {
             format!("cannot take the alias `{alias}`, since serde hides its variant inside a tagged or untagged enum or a flattened field")

@@ -17,6 +17,9 @@ use crate::{
     read::{self, Harm, Plan, Reading, Tamper, TryFn},
 };
 
+/// `Err` is a loss that a check has proved. `Ok(Some(_))` is why it could not tell.
+pub(super) type Verdict = Result<Option<String>, String>;
+
 /// The Rust type of a parameter.
 #[derive(Clone, Copy, Debug)]
 pub struct Type {

@@ -5,7 +5,11 @@ use std::cell::LazyCell;
 
 use serde_json::{Value, json};
 
-use super::{places::Place, samples, trial::Type};
+use super::{
+    places::Place,
+    rivals, samples,
+    trial::{Type, Verdict},
+};
 use crate::{
     keywords::{self, Object},
     read::Harm,
@@ -14,9 +18,10 @@ use crate::{
 
 const LONGEST_SAMPLE: u64 = 10_000;
 
-pub(super) fn check_keys(place: &Place<'_>, ty: Type) -> Result<(), String> {
+pub(super) fn check_keys(place: &Place<'_>, ty: Type) -> Verdict {
     let variants = keywords::union_of(place.schema).into_iter().flatten();
     let variants: Vec<_> = variants.filter_map(Value::as_object).collect();
+    let mut doubt = None;
     for (index, variant) in variants.iter().enumerate().skip(1) {
         let least = keywords::into_object(samples::of(variant, place.root));
         for (key, sample) in samples::with_every_key(variant, place.root) {
@@ -41,39 +46,58 @@ pub(super) fn check_keys(place: &Place<'_>, ty: Type) -> Result<(), String> {
                     "`{key}` would be lost, because an earlier variant of its untagged enum fits without it; put its variant first, or add `#[serde(deny_unknown_fields)]`"
                 ));
             }
+            let sample = Value::from(part.clone());
+            let mut earlier = variants[..index].iter().copied().filter(could_take_it);
+            if doubt.is_none() && earlier.any(|other| rivals::may_read(other, variant, &sample)) {
+                let reading = ty.trial(place, sample, None);
+                // The earlier variant shares a choice with this one, but not the sample's.
+                let is_choice = |error: &&String| error.starts_with("unknown variant");
+                doubt = (reading.refusal()).or(reading.errors.iter().find(is_choice).cloned());
+            }
         }
     }
-    Ok(())
+    Ok(doubt)
 }
 
-pub(super) fn check_bounds(place: &Place<'_>, ty: Type) -> Result<(), String> {
+pub(super) fn check_bounds(place: &Place<'_>, ty: Type) -> Verdict {
     let Some(variants) = place.schema.get("anyOf").and_then(Value::as_array) else {
-        return Ok(());
+        return Ok(None);
     };
     let shape = LazyCell::new(|| {
         Shape::of_excerpt(
             json!({"anyOf": variants, "$defs": place.root.get("$defs").unwrap_or(&json!({}))}),
         )
     });
-    let errors = |part: &Value| ty.trial(place, part.clone(), None).swallowed().ok();
+    let mut doubt = None;
     for (index, variant) in variants.iter().enumerate().rev().skip(1) {
         let Value::Object(variant) = variant else {
             continue;
         };
         let sample = samples::of(variant, place.root);
-        // One variant reads two values if the variants before it make the same errors.
-        let of_sample = LazyCell::new(|| errors(&sample));
+        let of_sample = LazyCell::new(|| ty.trial(place, sample.clone(), None));
         for part in past_bounds(variant, &sample, place.root) {
-            if of_sample.is_some()
-                && errors(&part) == *of_sample
-                && shape.accepts(ROOT, &part)
-                && !shape.accepts(shape[ROOT].unions[0].branches[index], &part)
+            let mut later = variants[index + 1..].iter().filter_map(Value::as_object);
+            if !later.any(|other| rivals::may_accept(other, variant, &part, place.root)) {
+                continue;
+            }
+            let of_part = ty.trial(place, part.clone(), None);
+            let refusal = of_sample.refusal().or(of_part.objection());
+            // One variant reads two values if the variants before it make the same errors.
+            if (refusal.is_none() && of_part.errors.len() != of_sample.errors.len())
+                || shape.accepts(shape[ROOT].unions[0].branches[index], &part)
+            {
+                continue;
+            }
+            if refusal.is_none() && of_part.errors == of_sample.errors && shape.accepts(ROOT, &part)
             {
                 return Err("a value for a later variant of its untagged enum would be read as an earlier one, past that one's bounds; give the enum a `tag`".to_owned());
             }
+            let likely =
+                "an earlier variant seems to read a later one's value, past its own bounds";
+            doubt = doubt.or(refusal).or(Some(likely.to_owned()));
         }
     }
-    Ok(())
+    Ok(doubt)
 }
 
 /// The sample, changed so that it or one of its keys is just past one bound.

@@ -55,10 +55,30 @@ impl Reading {
         }
     }
 
+    /// The first error that came from a type's own rules, even if serde then discarded it.
+    pub fn objection(&self) -> Option<String> {
+        self.errors.iter().find(|it| !is_about_form(it)).cloned()
+    }
+
+    /// That, or whatever else ended the reading.
+    pub fn refusal(&self) -> Option<String> {
+        (self.objection()).or_else(|| Some(self.outcome.as_ref().err()?.to_string()))
+    }
+
     /// The errors that a successful reading discarded.
     pub fn swallowed(self) -> Result<Vec<String>, Unreadable> {
         self.outcome.map(|()| self.errors).map_err(|error| *error.0)
     }
+}
+
+/// Whether serde says this of any value of the wrong form, as it does while it looks for a variant.
+fn is_about_form(message: &str) -> bool {
+    const STARTS: &str = "invalid type|missing field|unknown field|unknown variant|data did not match|no variant of enum";
+    const EXPECTED: &str = "u8|u16|u32|u64|usize|i8|i16|i32|i64|isize|a nonzero|a character|an array of|a tuple of|tuple |struct |map with a single key";
+    let expected = message.rsplit_once(", expected ").unwrap_or_default().1;
+    STARTS.split('|').any(|start| message.starts_with(start))
+        || EXPECTED.split('|').any(|start| expected.starts_with(start))
+        || expected.ends_with(" in sequence")
 }
 
 /// The messages of `before` that `after` has fewer of.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use toolrack_schema::{Hazard, nearest};
+use toolrack_schema::{Hazard, Unreadable, nearest};
 
 use super::verbs;
 use crate::catalog::{Function, Primitive};
@@ -28,7 +28,7 @@ pub(super) struct Context<'a> {
 /// Each problem, with its fix.
 type Rule = fn(&Function, &Context<'_>) -> Vec<(String, String)>;
 
-const RULES: [(&str, Rule); 11] = [
+const RULES: [(&str, Rule); 12] = [
     ("verb", verb),
     ("name-length", name_length),
     ("undocumented-argument", undocumented_argument),
@@ -36,6 +36,7 @@ const RULES: [(&str, Rule); 11] = [
     ("untyped", untyped),
     ("union", union),
     ("unreadable", unreadable),
+    ("unchecked", unchecked),
     ("wide-id", wide_id),
     ("destructive", destructive),
     ("read-only", read_only),
@@ -46,7 +47,7 @@ pub(super) fn check(function: &Function, context: &Context<'_>) -> Vec<Finding> 
     let allowed: Vec<_> = function.notes.allow.iter().map(String::as_str).collect();
     let applies = |rule: &str| match function.primitive() {
         Primitive::Tool => true,
-        Primitive::Prompt => matches!(rule, "undocumented-argument" | "unreadable"),
+        Primitive::Prompt => matches!(rule, "undocumented-argument" | "unreadable" | "unchecked"),
         Primitive::Resource => false,
     };
     let mut findings: Vec<_> = allowed.iter().copied().filter_map(unknown_rule).collect();
@@ -156,8 +157,17 @@ fn union(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
 
 fn unreadable(function: &Function, _: &Context<'_>) -> Vec<(String, String)> {
     let fix = "move it out of there, or take a narrower integer or a `String`";
-    let found = function.input.unreadable().iter();
+    with_fix(function.input.unreadable(), fix)
+}
+
+fn unchecked(function: &Function, _: &Context<'_>) -> Vec<(String, String)> {
+    let fix = "give each string with rules of its own a `#[schemars(example)]`, give the enum a `tag`, or take `flatten` off";
+    with_fix(function.input.unchecked(), fix)
+}
+
+fn with_fix(found: &[Unreadable], fix: &str) -> Vec<(String, String)> {
     found
+        .iter()
         .map(|found| {
             (
                 format!("`{}` {}", found.path, found.message),

@@ -101,6 +101,73 @@ enum Part {
 #[mcp_tool(domain = Linted, allow = ["union", "undocumented-argument"])]
 async fn add_part(_part: Part, _serial: u128, _finish: (u8, Finish)) {}
 
+/// Refuses the usual sample.
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+struct Email;
+
+impl TryFrom<String> for Email {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.contains('@').then_some(Self).ok_or("it has no @")
+    }
+}
+
+macro_rules! types {
+    ($($item:item)*) => {$(
+        #[derive(Deserialize, JsonSchema)]
+        #[allow(dead_code)]
+        $item
+    )*};
+}
+
+types! {
+    #[serde(untagged)]
+    enum Who<A, B> { Named { name: A }, Placed { name: B, town: String } }
+    #[serde(untagged)]
+    enum Load<T> { Light { by: T, #[schemars(range(max = 10))] kilos: u32 }, Heavy { by: T, kilos: u32 } }
+    struct Code(#[schemars(regex(pattern = "^[A-Z]+$"))] String);
+    #[serde(untagged)]
+    enum Size { Any(bool), Small(#[schemars(range(max = 10))] u32), Large(u32) }
+    struct Beside<T> { email: Email, inner: T }
+    struct Span { from: u8, to: u8 }
+    struct Sort<T> { by: T, #[serde(flatten)] span: Option<Span> }
+    struct Listing<A, B> { owner: A, #[serde(flatten)] sort: Option<Sort<B>> }
+
+    struct Contact { email: Email, name: Option<String>, span: Option<Span>, #[serde(default)] age: u8 }
+    #[serde(tag = "kind")]
+    enum Notice { Mail { to: Email, tries: u8 }, Copy { to: Email, tries: u8, contact: Contact } }
+    #[serde(untagged)]
+    enum Target { Small(u8), Large(u64), Mail(Email), Name(String) }
+    #[serde(untagged)]
+    enum Handle { Mail(#[schemars(regex(pattern = "@"))] Email), Name(String) }
+    struct Paged { #[schemars(example = &"a@b")] owner: Email, #[serde(flatten)] span: Option<Span> }
+}
+
+/// Each of these loses a key or a bound, which its samples cannot prove.
+#[mcp_tool(domain = Linted, allow = ["union", "undocumented-argument"])]
+#[expect(clippy::too_many_arguments)]
+async fn send_doubts(
+    _key: Who<Email, Email>,
+    _earlier: Who<Email, String>,
+    _beside: Beside<Who<String, String>>,
+    _bound: Load<Email>,
+    _pattern: Load<Code>,
+    _quoted: Size,
+    _outer: Listing<Email, String>,
+    _inner: Listing<String, Email>,
+) {
+}
+
+/// None of these can lose anything.
+#[mcp_tool(domain = Linted, allow = ["union", "undocumented-argument"])]
+async fn send_notice(_contact: Contact, _notice: Notice, _target: Target, _paged: Paged) {}
+
+/// `Email` keeps its own bound. Samples cannot show that, which is no reason to stop the server.
+#[mcp_tool(domain = Linted, allow = ["union", "undocumented-argument"])]
+async fn send_mail(_handle: Handle) {}
+
 fn by_hand() -> Value {
     json!({"type": "object", "properties": {"id": {"type": ["string", "null"]}}})
 }
@@ -159,6 +226,24 @@ fn each_rule_names_the_place_the_problem_and_the_fix() {
             "as a string",
         ),
         ("[task] tool `run_widget`: its timeout is 61s", "add `task`"),
+        ("[unchecked] tool `send_doubts`: `key`", "it has no @"),
+        ("[unchecked] tool `send_doubts`: `earlier`", "it has no @"),
+        (
+            "[unchecked] tool `send_doubts`: `beside.inner`",
+            "it has no @",
+        ),
+        ("[unchecked] tool `send_doubts`: `bound`", "it has no @"),
+        (
+            "[unchecked] tool `send_doubts`: `pattern`",
+            "past its own bounds",
+        ),
+        ("[unchecked] tool `send_doubts`: `quoted`", "a `tag`"),
+        ("[unchecked] tool `send_doubts`: `outer`", "it has no @"),
+        (
+            "[unchecked] tool `send_doubts`: `inner`",
+            "`#[schemars(example)]`",
+        ),
+        ("[unchecked] tool `send_mail`: `handle`", "it has no @"),
         ("[allow] tool `widget_dump`", r#"write "read-only""#),
     ];
     let found = problems(&[]);
