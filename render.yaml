@@ -1,4 +1,4 @@
-# The screener alone. docs/reference/deployment.md walks through it.
+# The screener alone. docs/domains/screener.md walks through it.
 services:
   - type: web
     name: toolrack-screener
