@@ -1,4 +1,4 @@
-//! Company reports from an S3 bucket, a folder or a bundled sample: a domain with state.
+//! Company reports from an S3 bucket, a folder, an R2 binding or a bundled sample: a domain with state.
 //!
 //! `tools/`, `prompts/` and `resources/` are what clients see, one function a file. They ask the
 //! `Archive`, which knows the `layout` of the data and reads its bytes from a `Store`.
@@ -17,13 +17,12 @@ mod notice;
 mod prompts;
 mod resources;
 mod segment;
-mod settings;
 mod shared_index;
 mod store;
 mod tools;
 
 use archive::Archive;
-pub use settings::Settings;
+pub use store::Settings;
 
 /// Quarterly and yearly reports on listed companies. Find a company's slug with `search_stocks`,
 /// then read a report with `get_stock_report`.
@@ -39,7 +38,7 @@ impl FromSettings for Screener {
         let store = if startup.is_demo() {
             store::Store::Sample
         } else {
-            settings.into_store()?
+            store::Store::Source(settings.into_source()?)
         };
         let archive = Archive::new(store);
         Ok(Self { archive })

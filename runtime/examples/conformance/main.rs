@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod changes;
+mod pixel;
 mod prompts;
 mod questions;
 mod resources;
@@ -15,13 +16,11 @@ use std::process::ExitCode;
 
 use toolrack::{Server, prelude::*};
 
+use pixel::PNG;
+
 /// The fixtures of the MCP conformance suite.
 #[mcp_domain(skills = "skills")]
 struct Conformance;
-
-/// One red pixel.
-const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x02\0\0\0\x90wS\xde\
-    \0\0\0\x0cIDATx\x9cc\xf8\xcf\xc0\0\0\x03\x01\x01\0\xc9\xfe\x92\xef\0\0\0\0IEND\xaeB`\x82";
 
 toolrack::link!();
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use toolrack::{
     Audio, Image, LogLevel, Resource,
+    platform::sleep,
     prelude::*,
     serde_json::{Value, json},
-    tokio::time::sleep,
 };
 
 use crate::PNG;

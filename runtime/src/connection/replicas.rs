@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::session::{Session, SessionId};
 use crate::{
     api::Refusal,
-    platform::{Handle, lock, sleep},
+    platform::{Handle, IS_ISOLATE, lock, sleep},
     settings::GeneralSettings,
     store::{self, Store, StoreError},
     wire::RpcError,
@@ -107,7 +107,8 @@ impl Replicas {
     pub fn announce(self: &Arc<Self>, signal: Signal) {
         if self.may_lose_messages {
             self.has_warned.call_once(|| {
-                tracing::warn!(target: "toolrack", "other replicas, if there are any, do not hear of this change; set MCP_STORE_URL");
+                let remedy = if IS_ISOLATE { "" } else { "; set MCP_STORE_URL" };
+                tracing::warn!(target: "toolrack", "other replicas, if there are any, do not hear of this change{remedy}");
             });
         }
         if self.shared.is_none() {

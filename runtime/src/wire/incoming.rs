@@ -16,13 +16,13 @@ use super::{
 
 const MOST_IN_A_BATCH: usize = 32;
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+#[allow(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(crate) enum Packet<'a> {
     One(Message<'a>),
     Batch(Vec<Message<'a>>),
 }
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+#[allow(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(crate) enum Message<'a> {
     Request(Request<'a>),
     Notification(Notification<'a>),

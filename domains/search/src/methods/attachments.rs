@@ -68,7 +68,7 @@ impl FilesRoot {
     /// file that may not be sent fails the call.
     pub async fn attach(&self, attachments: Vec<Attachment>) -> Result<Attached, ToolError> {
         let files = self.clone();
-        tokio::task::spawn_blocking(move || files.attach_now(&attachments)).await?
+        toolrack::platform::spawn_blocking(move || files.attach_now(&attachments)).await?
     }
 
     fn attach_now(&self, attachments: &[Attachment]) -> Result<Attached, ToolError> {

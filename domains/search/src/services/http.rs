@@ -1,18 +1,17 @@
 //! The one HTTP client: sends a request once, and reads a bounded reply that holds no key.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 
+use futures_util::TryStreamExt;
 use reqwest::{
     Client, RequestBuilder, StatusCode,
     header::{AUTHORIZATION, HeaderMap},
-    redirect,
 };
 use tokio::sync::OnceCell;
 use toolrack::Redactor;
 
+use super::client::{chunks, never_connected, without_redirects};
 use crate::settings::{Settings, millis};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Http {
     client: OnceCell<Client>,
@@ -74,10 +73,11 @@ impl Http {
             .execute(request)
             .await
             .map_err(|error| self.broken(error))?;
-        let mut body = Vec::new();
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let (mut body, mut chunks) = (Vec::new(), pin!(chunks(response)));
         let end = loop {
-            match response.chunk().await {
-                Ok(Some(chunk)) => body.extend_from_slice(&chunk),
+            match chunks.try_next().await {
+                Ok(Some(chunk)) => body.extend_from_slice(chunk.as_ref()),
                 Ok(None) => break End::Complete,
                 Err(error) => break End::Broken(self.broken(error)),
             }
@@ -87,8 +87,8 @@ impl Http {
             }
         };
         Ok(Reply {
-            status: response.status(),
-            headers: std::mem::take(response.headers_mut()),
+            status,
+            headers,
             body: redact(&redactor, &body),
             end,
         })
@@ -97,15 +97,13 @@ impl Http {
     /// Built on first use, because that reads the system's root certificates from disk.
     async fn client(&self) -> Result<&Client, Broken> {
         let build = || {
-            Client::builder()
+            // A redirect would take a key, and this server, to a host that nobody configured.
+            without_redirects(Client::builder())
                 .user_agent(concat!("toolrack-search/", env!("CARGO_PKG_VERSION")))
-                .connect_timeout(CONNECT_TIMEOUT)
-                // A redirect would take a key, and this server, to a host that nobody configured.
-                .redirect(redirect::Policy::none())
                 .build()
         };
         let built = self.client.get_or_try_init(|| async {
-            tokio::task::spawn_blocking(build)
+            toolrack::platform::spawn_blocking(build)
                 .await
                 .expect("building a client does not panic")
         });
@@ -122,8 +120,8 @@ impl Http {
             .join(": ");
         Broken {
             reason: self.redactor.redact(reason),
-            timed_out: error.is_timeout() && !error.is_connect(),
-            sent: !error.is_connect() && !error.is_builder(),
+            timed_out: error.is_timeout() && !never_connected(&error),
+            sent: !never_connected(&error) && !error.is_builder(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! One client for each outside service, all on one HTTP client and one retry policy.
 
+mod client;
 mod http;
 mod model;
 pub mod openrouter;

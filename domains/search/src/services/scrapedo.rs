@@ -21,7 +21,11 @@ use crate::{
     settings::{BaseUrl, Settings},
 };
 
-const MAX_PAGE_BYTES: usize = 2 << 20;
+/// With the words for it. A call holds up to 50 pages, and a Worker has 128 MB.
+const MAX_PAGE: (usize, &str) = match cfg!(target_family = "wasm") {
+    true => (1 << 20, "the download was cut at 1 MiB"),
+    false => (2 << 20, "the download was cut at 2 MiB"),
+};
 /// Scrape.do gets this long past its own timeout to say so.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(10);
 const PROFILE: Profile = Profile {
@@ -145,7 +149,7 @@ impl ScrapeDo {
         bill.unpriced.fetch_add(1, Relaxed);
         let reply = self
             .service
-            .send(request, MAX_PAGE_BYTES)
+            .send(request, MAX_PAGE.0)
             .await
             .map_err(|broken| {
                 bill.unpriced.fetch_sub((!broken.sent).into(), Relaxed);
@@ -184,7 +188,7 @@ impl ScrapeDo {
     fn download(&self, reply: Reply, mode: Mode) -> Result<Download, Failure> {
         let cut = match &reply.end {
             End::Complete => None,
-            End::AtLimit => Some("the download was cut at 2 MiB"),
+            End::AtLimit => Some(MAX_PAGE.1),
             End::Broken(broken) if reply.body.is_empty() => {
                 return Err(self.service.unanswered(broken));
             }

@@ -3,11 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use tokio::{
-    sync::Mutex,
-    time::{Interval, MissedTickBehavior, interval},
+use tokio::sync::Mutex;
+use toolrack::{
+    Secret, StartError,
+    platform::{Instant, sleep_until},
 };
-use toolrack::{Secret, StartError};
 use url::Url;
 
 use super::{
@@ -34,7 +34,8 @@ const PROFILE: Profile = Profile {
 pub struct Serper {
     service: Service,
     /// Spaces requests out, since quick answers would let even a few slots exceed the rate.
-    turns: Arc<Mutex<Interval>>,
+    next_turn: Arc<Mutex<Instant>>,
+    spacing: Duration,
     url: Url,
     key: Secret,
 }
@@ -60,11 +61,10 @@ impl Serper {
             return Ok(None);
         };
         let concurrency = u32::try_from(settings.serper_concurrency)?;
-        let mut turns = interval(RATE_WINDOW / concurrency);
-        turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Ok(Some(Self {
             service: Service::new(PROFILE, http, concurrency.try_into()?),
-            turns: Mutex::new(turns).into(),
+            next_turn: Mutex::new(Instant::now()).into(),
+            spacing: RATE_WINDOW / concurrency,
             url: BaseUrl::parse("SERPER_BASE_URL", &settings.serper_base_url)?.join(["search"]),
             key,
         }))
@@ -104,6 +104,14 @@ impl Serper {
         Ok(outcomes.collect())
     }
 
+    async fn wait_for_turn(&self) {
+        let mut next_turn = self.next_turn.lock().await;
+        if Instant::now() < *next_turn {
+            sleep_until(*next_turn).await;
+        }
+        *next_turn = Instant::now() + self.spacing;
+    }
+
     async fn post(&self, body: &Value) -> Result<Value, Failure> {
         let attempt = || async {
             let request = |client: &reqwest::Client| {
@@ -113,7 +121,7 @@ impl Serper {
                     .json(body)
                     .timeout(TIMEOUT)
             };
-            self.turns.lock().await.tick().await;
+            self.wait_for_turn().await;
             let reply = self.service.call(request).await?;
             if reply.status.is_client_error() {
                 let code = code(

@@ -59,6 +59,7 @@ impl Service {
         let service = self.profile.name;
         attempt
             .retry(backoff)
+.sleep(toolrack::platform::sleep)
             .adjust(|failure: &Failure, backoff| match failure.retry {
                 Retry::Never => None,
                 Retry::WithBackoff => backoff,

@@ -5,12 +5,7 @@
 //! pads each table row to the widest and repeats a quote's mark on each line. htmd's own depth
 //! limit applies only after parsing, so this is a dry run of the same parser that builds nothing.
 
-use std::{
-    borrow::Cow,
-    cell::Cell,
-    rc::Rc,
-    time::{Duration, Instant},
-};
+use std::{borrow::Cow, cell::Cell, rc::Rc, time::Duration};
 
 use encoding_rs::Encoding;
 use html5ever::{
@@ -18,10 +13,14 @@ use html5ever::{
     tendril::StrTendril,
     tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeSink},
 };
+use toolrack::platform::Instant;
 
 pub const MAX_OPEN_ELEMENTS: usize = 256;
-/// Elements and attributes.
-const MAX_NODES: usize = 300_000;
+/// Elements and attributes. Each can take 500 bytes to convert, and a Worker has 128 MB.
+const MAX_NODES: usize = match cfg!(target_family = "wasm") {
+    true => 75_000,
+    false => 300_000,
+};
 /// Table cells once padded, and marks at the starts of lines.
 const MAX_PADDING: usize = 2_000_000;
 /// For costs that no count shows, such as one tag with a hundred thousand attributes.

@@ -44,7 +44,7 @@ impl Cleaner {
 
     pub async fn clean(&self, download: Download) -> Result<Page, Failure> {
         let slot = self.0.clone().acquire_owned().await.expect("never closed");
-        let cleaning = tokio::task::spawn_blocking(move || {
+        let cleaning = toolrack::platform::spawn_blocking(move || {
             // Held here, since a conversion runs to its end even if its call is cancelled.
             let _slot = slot;
             clean(&download)

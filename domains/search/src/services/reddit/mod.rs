@@ -13,8 +13,10 @@ use reqwest::{
     Client, RequestBuilder, StatusCode,
     header::{HeaderValue, USER_AGENT},
 };
-use tokio::time::{Instant, sleep_until};
-use toolrack::{Secret, StartError};
+use toolrack::{
+    Secret, StartError,
+    platform::{Instant, sleep_until},
+};
 use url::Url;
 
 pub use link::Link;

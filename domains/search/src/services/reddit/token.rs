@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use reqwest::header::{HeaderValue, USER_AGENT};
-use tokio::{sync::Mutex, time::Instant};
-use toolrack::Secret;
+use tokio::sync::Mutex;
+use toolrack::{Secret, platform::Instant};
 use url::Url;
 
 use crate::{

@@ -11,8 +11,10 @@ use aws_sdk_s3::{
     error::{DisplayErrorContext, ProvideErrorMetadata, SdkError},
 };
 
-use super::object::{Fetched, check_size};
-use crate::error::{Failure, Result};
+use crate::{
+    error::{Failure, Result},
+    store::object::{Fetched, check_size},
+};
 
 pub struct Bucket {
     client: Client,

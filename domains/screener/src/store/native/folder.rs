@@ -7,8 +7,10 @@ use std::{
 
 use cap_std::{ambient_authority, fs::Dir};
 
-use super::object::{MAX_OBJECT_BYTES, check_size};
-use crate::error::{Failure, Result};
+use crate::{
+    error::{Failure, Result},
+    store::object::{MAX_OBJECT_BYTES, check_size},
+};
 
 pub struct Folder {
     root: PathBuf,
@@ -38,7 +40,7 @@ impl Folder {
         read: fn(&Dir, &str) -> io::Result<T>,
     ) -> Result<Option<T>> {
         let (root, path) = (self.root.clone(), path.to_owned());
-        let task = tokio::task::spawn_blocking(move || {
+        let task = toolrack::platform::spawn_blocking(move || {
             // Opened each time, so that a folder swapped for a newer one is followed.
             let root = Dir::open_ambient_dir(root, ambient_authority())
                 .map_err(|error| Failure::storage(format!("cannot open SCREENER_DIR: {error}")))?;

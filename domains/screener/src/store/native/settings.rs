@@ -5,7 +5,7 @@ use serde::Deserialize;
 use toolrack::{Secret, StartError};
 use url::Url;
 
-use crate::store::{Bucket, Folder, Store};
+use super::{bucket::Bucket, folder::Folder, source::Source};
 
 /// Where the screener reads: a bucket or a folder. Each field is an environment variable.
 #[derive(Deserialize, JsonSchema)]
@@ -32,15 +32,15 @@ fn auto() -> String {
 }
 
 impl Settings {
-    pub(crate) fn into_store(self) -> Result<Store, StartError> {
+    pub(crate) fn into_source(self) -> Result<Source, StartError> {
         match (&self.screener_dir, &self.r2_bucket_name) {
             (Some(_), Some(_)) => Err(StartError::new(
                 "SCREENER_DIR and R2_BUCKET_NAME are both set. Unset the one that you do not mean.",
             )),
-            (Some(path), None) => Folder::new(path).map(Store::Folder).map_err(|error| {
+            (Some(path), None) => Folder::new(path).map(Source::Folder).map_err(|error| {
                 StartError::new(format!("SCREENER_DIR: cannot open {path:?}: {error}"))
             }),
-            (None, _) => self.bucket().map(Store::Bucket),
+            (None, _) => self.bucket().map(Source::Bucket),
         }
     }
 
