@@ -9,12 +9,13 @@ mod new;
 mod paths;
 mod source;
 mod tool;
+mod workers;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Arg, ArgGroup, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
 
-use crate::new::Dependency;
+use crate::new::{Dependency, Host};
 
 fn main() -> ExitCode {
     // Cargo passes the subcommand's own name first.
@@ -39,6 +40,10 @@ fn command() -> Command {
         .args([
             word("PATH", "The folder to make").value_parser(value_parser!(PathBuf)),
             option("name", "NAME", "The package's name, if not the folder's"),
+            Arg::new("workers")
+                .long("workers")
+                .action(ArgAction::SetTrue)
+                .help("Write a Cloudflare Worker"),
             option("version", "VERSION", "Depend on this release of Toolrack"),
             option("git", "URL", "Depend on Toolrack in this git repository"),
             option("path", "FOLDER", "Depend on this checkout of Toolrack")
@@ -75,7 +80,16 @@ fn run(matches: &ArgMatches) -> anyhow::Result<()> {
                 .or(option("git").map(Dependency::Git))
                 .or(matches.get_one("path").cloned().map(Dependency::Path));
             let folder: &PathBuf = matches.get_one("PATH").expect("required");
-            new::create(folder, option("name"), &dependency.unwrap_or_default())
+            let host = match matches.get_flag("workers") {
+                true => Host::Workers,
+                false => Host::Native,
+            };
+            new::create(
+                folder,
+                option("name"),
+                host,
+                &dependency.unwrap_or_default(),
+            )
         }
     }
 }

@@ -11,11 +11,15 @@ use serde_json::Value;
 use crate::{
     cargo::{self, Package},
     paths::{missing_parents, seen_from},
+    workers,
 };
 
-const FILES: [(&str, &str); 4] = [
+const BINARY: [(&str, &str); 2] = [
     (".gitignore", "/target\n.env\n"),
     ("src/main.rs", include_str!("../templates/main.rs.txt")),
+];
+
+const DOMAIN: [(&str, &str); 2] = [
     (
         "src/hello/mod.rs",
         include_str!("../templates/hello.rs.txt"),
@@ -38,6 +42,13 @@ const RELEASE_FILES: [(&str, &str); 3] = [
 
 const BINSTALL: &str = include_str!("../templates/binstall.toml.txt");
 
+/// Where the new server is to run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Host {
+    Native,
+    Workers,
+}
+
 /// Where the new package gets Toolrack from.
 pub enum Dependency {
     Version(String),
@@ -57,7 +68,12 @@ impl Default for Dependency {
     }
 }
 
-pub fn create(folder: &Path, name: Option<String>, dependency: &Dependency) -> Result<()> {
+pub fn create(
+    folder: &Path,
+    name: Option<String>,
+    host: Host,
+    dependency: &Dependency,
+) -> Result<()> {
     let shown = folder.display();
     ensure!(
         folder.symlink_metadata().is_err(),
@@ -74,7 +90,8 @@ pub fn create(folder: &Path, name: Option<String>, dependency: &Dependency) -> R
         "{name:?} cannot name a server: write lowercase ASCII words, joined by `-` or `_`, with a letter first. To keep the folder, pass --name"
     );
     ensure!(
-        !["toolrack", "std", "core", "alloc"].contains(&name),
+        !["toolrack", "toolrack_workers", "std", "core", "alloc"]
+            .contains(&&*name.replace('-', "_")),
         "a server cannot have the name of a crate that it depends on; try `{name}-server`"
     );
 
@@ -82,23 +99,31 @@ pub fn create(folder: &Path, name: Option<String>, dependency: &Dependency) -> R
     let line = (fs::create_dir_all(folder))
         .with_context(|| format!("cannot make the folder `{shown}`"))
         .and_then(|()| {
-            fill(folder, name, dependency).inspect_err(|_| drop(fs::remove_dir_all(folder)))
+            fill(folder, name, host, dependency).inspect_err(|_| drop(fs::remove_dir_all(folder)))
         })
         .inspect_err(|_| new_parents.iter().for_each(|new| drop(fs::remove_dir(new))))?;
     println!("Wrote the server `{name}`, with {line}\n");
     println!("  cd {shown}");
     println!("  cargo test");
+    if host == Host::Workers {
+        workers::print_next_steps();
+        return Ok(());
+    }
     println!("  cargo run                         # then open http://localhost:3000/console");
     println!("  cargo run -- install claude-code  # or another client");
     Ok(())
 }
 
 /// Gives the line that depends on Toolrack.
-fn fill(folder: &Path, name: &str, dependency: &Dependency) -> Result<String> {
-    let source = dependency.as_toml(folder)?;
-    let line = format!(r#"toolrack = {{ {source}, features = ["install"] }}"#);
+fn fill(folder: &Path, name: &str, host: Host, dependency: &Dependency) -> Result<String> {
+    let source = dependency.as_toml(folder, None)?;
+    let (kind, options) = match host {
+        Host::Native => ("--bin", r#"features = ["install"]"#),
+        Host::Workers => ("--lib", "default-features = false"),
+    };
+    let line = format!("toolrack = {{ {source}, {options} }}");
     // Cargo knows which names it refuses, and how to join a workspace or a repository around us.
-    let init = ["init", "--quiet", "--bin", "--name", name, "--"];
+    let init = ["init", "--quiet", kind, "--name", name, "--"];
     cargo::run(cargo::command().args(init).arg(folder))?;
 
     let manifest = folder.join("Cargo.toml");
@@ -107,23 +132,43 @@ fn fill(folder: &Path, name: &str, dependency: &Dependency) -> Result<String> {
     let (package, below) = text
         .split_once("\n[dependencies]")
         .context("Cargo wrote no [dependencies]")?;
-    let binstall = if stands_alone { BINSTALL } else { "" }.replace("$name", name);
-    fs::write(
-        manifest,
-        format!("{package}{binstall}\n[dependencies]\n{line}{below}"),
-    )?;
-    let release_files = RELEASE_FILES.into_iter().filter(|_| stands_alone);
-    for (file, template) in FILES.into_iter().chain(release_files) {
+    let filled = |(file, template): (_, &str)| (file, template.replace("$name", name));
+    let at_root = |text| if stands_alone { text } else { "" };
+    let (text, files) = match host {
+        Host::Native => {
+            let binstall = at_root(BINSTALL).replace("$name", name);
+            let release_files = RELEASE_FILES.into_iter().filter(|_| stands_alone);
+            (
+                format!("{package}{binstall}\n[dependencies]\n{line}{below}"),
+                BINARY
+                    .into_iter()
+                    .chain(release_files)
+                    .map(filled)
+                    .collect(),
+            )
+        }
+        Host::Workers => {
+            let source = dependency.as_toml(folder, Some("workers"))?;
+            let lines = format!("{line}\ntoolrack-workers = {{ {source} }}");
+            let (library, profile) = (workers::LIBRARY, at_root(workers::PROFILE));
+            (
+                format!("{package}{library}\n[dependencies]\n{lines}{below}{profile}"),
+                workers::files(name)?,
+            )
+        }
+    };
+    fs::write(manifest, text)?;
+    for (file, text) in files.into_iter().chain(DOMAIN.map(filled)) {
         let file = folder.join(file);
         fs::create_dir_all(file.with_file_name(""))?;
-        fs::write(file, template.replace("$name", name))?;
+        fs::write(file, text)?;
     }
     Ok(line)
 }
 
 impl Dependency {
-    /// The key and value that say where Toolrack is, for a package in `folder`.
-    fn as_toml(&self, folder: &Path) -> Result<String> {
+    /// The key and value that say where Toolrack, or an integration of it, is, for a package in `folder`.
+    fn as_toml(&self, folder: &Path, integration: Option<&str>) -> Result<String> {
         // A JSON string is a TOML string.
         let quoted = Value::from;
         Ok(match self {
@@ -140,7 +185,18 @@ impl Dependency {
                 format!("git = {}", quoted(url.as_str()))
             }
             Self::Path(checkout) => {
-                let path = seen_from(folder, &runtime_in(checkout)?)?;
+                let mut package = runtime_in(checkout)?;
+                if let Some(name) = integration {
+                    package = fs::canonicalize(package)?
+                        .with_file_name("integrations")
+                        .join(name);
+                    ensure!(
+                        package.is_dir(),
+                        "{} has no integrations/{name}",
+                        checkout.display()
+                    );
+                }
+                let path = seen_from(folder, &package)?;
                 let path = path.to_str().context("the path is not UTF-8")?;
                 format!("path = {}", Value::from(path))
             }

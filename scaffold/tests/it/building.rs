@@ -63,6 +63,37 @@ fn a_scaffolded_server_builds_passes_its_tests_and_answers() {
 }
 
 #[test]
+fn a_scaffolded_worker_passes_its_tests_natively_and_has_secrets_of_its_own() {
+    let folder = Folder::empty();
+    folder.scaffold("new my_shop --workers");
+    folder.scaffold("new other --workers --version 0.1");
+    let lock = fs::read(repository().join("Cargo.lock")).unwrap();
+    folder.write("my_shop/Cargo.lock", lock);
+    folder.scaffold_in("my_shop", "domain orders");
+    folder.scaffold_in("my_shop", "tool orders get_order");
+
+    let manifest = "--manifest-path my_shop/Cargo.toml";
+    folder.cargo(&format!("fmt --check {manifest}"));
+    let tests = folder.cargo(&format!("test --lib {manifest}"));
+    assert!(tests.contains("2 passed; 0 failed"), "{tests}");
+    assert!(
+        folder
+            .read("my_shop/wrangler.toml")
+            .starts_with("name = \"my-shop\"\n")
+    );
+    assert_ne!(
+        folder.read("my_shop/.dev.vars"),
+        folder.read("other/.dev.vars")
+    );
+    assert!(folder.read("my_shop/.gitignore").contains("\n.dev.vars\n"));
+    assert!(
+        folder
+            .read("other/Cargo.toml")
+            .contains(r#"toolrack-workers = { version = "0.1" }"#)
+    );
+}
+
+#[test]
 fn the_dependency_is_a_version_a_repository_or_a_folder() {
     let folder = Folder::empty();
     folder.scaffold("new a --version 0.1");
