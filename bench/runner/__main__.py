@@ -1,6 +1,6 @@
 import argparse
 
-from . import builds, calls, clients, gateway, growth, screener, tasks, tool_search, workbench
+from . import builds, calls, clients, gateway, growth, screener, tasks, tool_search, workbench, workers
 from .rounds import Plan
 
 EVERYTHING = [
@@ -20,6 +20,7 @@ EVERYTHING = [
     gateway.gateway,
     tool_search.tool_search,
     tasks.tasks,
+    workers.workers,
 ]
 PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke]}
 

@@ -3,21 +3,9 @@
 import { createServer } from "node:http";
 
 import { toNodeHandler } from "@modelcontextprotocol/node";
-import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
-import { z } from "zod";
+import { createMcpHandler } from "@modelcontextprotocol/server";
 
-const tool = {
-  description: "Adds two numbers.",
-  inputSchema: z.object({ a: z.number(), b: z.number() }),
-};
-
-function bench(): McpServer {
-  const server = new McpServer({ name: "bench", version: "0.0.0" });
-  server.registerTool("add_numbers", tool, async ({ a, b }) => ({
-    content: [{ type: "text", text: String(a + b) }],
-  }));
-  return server;
-}
+import { bench } from "./tools.ts";
 
 const handler = toNodeHandler(createMcpHandler(bench, { responseMode: "json" }));
 createServer({ noDelay: true }, (request, response) => void handler(request, response)).listen(
