@@ -106,6 +106,11 @@ impl Builder {
 
     /// Reads these variables in place of the process's environment, for a host that has its own.
     /// Of two with one name, the later counts.
+    ///
+    /// ```
+    /// let variables = [("MCP_READ_ONLY".to_owned(), "true".to_owned())];
+    /// let builder = toolrack::Server::builder().environment(variables);
+    /// ```
     pub fn environment(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
         let env = self.environment.insert(Env::default());
         for (name, value) in variables {
