@@ -145,6 +145,18 @@ describe("in a Worker of its own", { concurrency: true }, () => {
     assert.ok(!own.log.join().includes(PROBE_KEY));
   });
 
+  test("a key stops working when the variables change under a running isolate", async () => {
+    const wrapper = `import Worker from "./index.js";
+      let requests = 0;
+      export default { fetch: (request, env, context) =>
+        new Worker(context, requests++ ? { ...env, MCP_API_KEYS: "bo:${NARROW}" } : env).fetch(request) };`;
+    await using own = await startWorker("e2e-tests/worker", USUAL, { wrapper });
+    const statuses = [];
+    for (const key of [KEY, KEY, NARROW]) statuses.push((await post(own, "add_numbers", { a: 1, b: 2 }, key)).status);
+    assert.deepEqual(statuses, [200, 401, 200]);
+    assert.equal(own.log.filter((line) => line.includes("has no store")).length, 2, "one startup for each set");
+  });
+
   test("what cannot work stops startup, and only the log says why", async () => {
     const refusals: [Record<string, Json>, RegExp][] = [
       [{ MCP_STATE_KEY: "" }, /A Worker needs the secret MCP_STATE_KEY/],

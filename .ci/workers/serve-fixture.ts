@@ -5,4 +5,5 @@
 import { SECRETS, startWorker } from "./support.ts";
 
 const settings = { MCP_DOMAINS: "conformance", MCP_PUBLIC_DOMAINS: "conformance", MCP_ALLOWED_HOSTS: "localhost" };
-await startWorker("e2e-tests/worker", { MCP_STATE_KEY: SECRETS.MCP_STATE_KEY, ...settings }, Number(process.argv[2]));
+const port = Number(process.argv[2]);
+await startWorker("e2e-tests/worker", { MCP_STATE_KEY: SECRETS.MCP_STATE_KEY, ...settings }, { port });

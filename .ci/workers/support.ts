@@ -27,8 +27,15 @@ export interface Worker extends AsyncDisposable {
   log: string[];
 }
 
+interface Extras {
+  port?: number;
+  /** A module that takes the requests, and may import ./index.js. */
+  wrapper?: string;
+}
+
 /** Runs what worker-build has left in `folder`, with the deployable Worker's flags and buckets. */
-export async function startWorker(folder: string, bindings: Record<string, Json>, port = 0): Promise<Worker> {
+export async function startWorker(folder: string, bindings: Record<string, Json>, extras: Extras = {}): Promise<Worker> {
+  const { port = 0, wrapper } = extras;
   const config = unstable_readConfig({ config: "worker/wrangler.toml" });
   const log: string[] = [];
   const compatibilityDate = config.compatibility_date;
@@ -41,6 +48,7 @@ export async function startWorker(folder: string, bindings: Record<string, Json>
         name: "main",
         modulesRoot: resolve(folder, "build"),
         modules: [
+          ...(wrapper ? [{ type: "ESModule", path: resolve(folder, "build/wrapper.js"), contents: wrapper } as const] : []),
           { type: "ESModule", path: resolve(folder, "build/index.js") },
           { type: "CompiledWasm", path: resolve(folder, "build/index_bg.wasm") },
         ],
