@@ -8,17 +8,18 @@ use super::{
     builder::Builder,
     handle::{Running, Server},
 };
+#[cfg(feature = "http")]
+use crate::transport::http::Plan;
 use crate::{
     api::{Secret, Startup},
     call::{IgnoredArguments, Limits, Observers, Pipeline, Rate, Remainders, Sealer, Tasks},
     catalog::{AnyProvider, Catalog, Fixed, Registry, Surroundings},
     connection::Driver,
     linked::{Domains, Linked, StartPlan},
+    platform::IS_ISOLATE,
     settings::{Env, GeneralSettings, StartupError, split_list},
     store,
 };
-#[cfg(feature = "http")]
-use crate::{platform::IS_ISOLATE, transport::http::Plan};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {

@@ -4,8 +4,6 @@
 pub(crate) mod fetch;
 mod watchdog;
 
-/// `Send`, except on WebAssembly, where there is one thread and it asks nothing.
-pub use std::marker::Send as MaybeSend;
 pub(crate) use std::{env::vars_os as environment, time::Instant as WallInstant};
 use std::{
     sync::mpsc,
@@ -29,6 +27,12 @@ pub(crate) use watchdog::Watchdog;
 
 /// Whether this is one of many short-lived copies of the server that can share no store.
 pub(crate) const IS_ISOLATE: bool = false;
+
+/// `Send`, except on WebAssembly, where there is one thread and it asks nothing.
+// As a re-export, it would replace the word `Send` in every message of the compiler.
+pub trait MaybeSend: Send {}
+
+impl<T: Send + ?Sized> MaybeSend for T {}
 
 /// A function's future, with its type erased.
 pub(crate) type AnyFuture<'a, T> = dyn Future<Output = T> + Send + 'a;
