@@ -194,8 +194,7 @@ impl Input {
     /// Reads the valid value of one key into its type. Unlike serde alone, it fails where a
     /// flattened `Option` would lose what was sent.
     pub fn read<T: DeserializeOwned>(&self, key: &str, value: &Value) -> Result<T, Unreadable> {
-        let id = self.enforced[ROOT].member(key);
-        read::read(&self.enforced, &self.keys_that_count, id, value)
+        read::read(&self.enforced, &self.keys_that_count, Some(key), value)
             .map_err(|error| error.under(key))
     }
 
@@ -208,7 +207,7 @@ impl Input {
         read::read(
             &self.enforced,
             &self.keys_that_count,
-            Some(ROOT),
+            None,
             &self.keys_of(name, all),
         )
     }

@@ -73,6 +73,13 @@ impl Output {
 
     /// Takes the value without its `result` wrapper. `Err` is for the log, so it quotes no value.
     pub fn check(&self, json: &str) -> Result<Checked, String> {
+        let mut is_unsafe = false;
+        let see = &mut |part: &Value| is_unsafe |= has_unsafe_integer(part);
+        if self.enforced.plainly_accepts(json, see) {
+            return Ok(Checked {
+                has_unsafe_integer: is_unsafe,
+            });
+        }
         let value: Value = serde_json::from_str(json)
             .map_err(|error| format!("the result cannot be read back as JSON: {error}"))?;
         if self.enforced.accepts(ROOT, &value) {

@@ -23,17 +23,17 @@ pub(crate) use self::{
     reader::{Reader, try_on},
 };
 use self::{dropped::Search, error::Error};
-use crate::shape::{Id, Shape};
+use crate::shape::{ROOT, Shape};
 
-/// `id` is the value's schema, if it has one.
+/// `key` is where the value lies in the root. Without one, it is the root.
 pub(crate) fn read<T: DeserializeOwned>(
     shape: &Shape,
     known: &KeysThatCount,
-    id: Option<Id>,
+    key: Option<&str>,
     value: &Value,
 ) -> Result<T, Unreadable> {
     let mut kept = None;
-    read_erased(shape, known, id, value, &mut |reader| {
+    read_erased(shape, known, key, value, &mut |reader| {
         let read = T::deserialize(reader)?;
         if !reader.is_tampered() {
             kept = Some(read);
@@ -46,7 +46,7 @@ pub(crate) fn read<T: DeserializeOwned>(
 fn read_erased(
     shape: &Shape,
     known: &KeysThatCount,
-    id: Option<Id>,
+    key: Option<&str>,
     value: &Value,
     deserialize: &mut dyn FnMut(Reader<'_>) -> Result<(), Error>,
 ) -> Result<(), Unreadable> {
@@ -55,6 +55,7 @@ fn read_erased(
     if attempt(&Plan::AS_SENT).is_ok_and(|swallowed| swallowed.is_empty()) {
         return Ok(());
     }
+    let id = key.map_or(Some(ROOT), |key| shape[ROOT].member(key));
     let objects = id.map_or_else(Vec::new, |id| objects::all(shape, id, value));
     let integer_keyed = objects::integer_keyed(shape, &objects);
     let mut carefully = |as_floats| {

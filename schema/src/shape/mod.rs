@@ -11,6 +11,7 @@ mod draft;
 mod graph;
 mod kinds;
 mod references;
+mod skim;
 mod strings;
 #[cfg(test)]
 mod tests;

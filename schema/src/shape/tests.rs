@@ -18,14 +18,20 @@ fn shape(schema: &Value) -> Result<Shape, String> {
 fn random_schemas_give_the_verdicts_of_the_jsonschema_crate() {
     let mut rng = Rng::with_seed(9);
     let values: Vec<_> = (0..200).map(|_| random::value(&mut rng, 3)).collect();
+    let texts: Vec<_> = values.iter().map(Value::to_string).collect();
     let mut verdicts = [0, 0];
     for _ in 0..2000 {
         let schema = random::root(&mut rng);
         let ours = shape(&schema).unwrap();
         let options = jsonschema::options().should_validate_formats(true);
         let theirs = options.build(&schema).unwrap();
-        for value in &values {
+        for (value, text) in values.iter().zip(&texts) {
             let verdict = theirs.is_valid(value);
+            assert_eq!(
+                ours.plainly_accepts(text, &mut |_| {}),
+                verdict,
+                "{text} for {schema}"
+            );
             assert_eq!(ours.accepts(ROOT, value), verdict, "{value} for {schema}");
             verdicts[usize::from(verdict)] += 1;
         }
