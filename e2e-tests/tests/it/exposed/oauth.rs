@@ -296,6 +296,32 @@ async fn keys_outlive_an_outage_but_not_their_withdrawal() {
 }
 
 #[tokio::test]
+async fn a_token_that_was_accepted_gains_nothing_by_it() {
+    let provider = Provider::start().await;
+    let server = provider.guard(club()).http().await;
+    let token = provider.token(LOUNGE, json!({}));
+    for _ in 0..2 {
+        assert_eq!(enter(&server, &token).await.text(), "oauth:ann");
+        let elsewhere = server.call("/kitchen/mcp", "name_cook", json!({}));
+        assert_eq!(elsewhere.bearer(&token).send().await.status, 401);
+        let forged = Key::new("first").sign(&provider.claims(LOUNGE, json!({})));
+        assert_eq!(enter(&server, &forged).await.status, 401);
+    }
+
+    // Clocks may differ by 30 seconds, so this one has a few left.
+    let expiring = provider.token(LOUNGE, json!({ "exp": get_current_timestamp() - 25 }));
+    assert_eq!(enter(&server, &expiring).await.status, 200);
+    until(&server, &expiring, 401).await;
+
+    // A token with an unknown key has the keys fetched, long before they are due.
+    let second = Key::new("second");
+    provider.state().keys = vec![second.public()];
+    let renewed = second.sign(&provider.claims(LOUNGE, json!({})));
+    assert_eq!(enter(&server, &renewed).await.status, 200);
+    assert_eq!(enter(&server, &token).await.status, 401);
+}
+
+#[tokio::test]
 async fn the_provider_is_found_at_each_standard_place() {
     for place in [
         "/.well-known/oauth-authorization-server/realm",

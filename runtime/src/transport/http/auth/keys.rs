@@ -16,7 +16,7 @@ pub(super) struct ApiKeys(Vec<Key>);
 
 struct Key {
     /// Digests have one length, so a comparison reveals nothing of the secret's.
-    digest: [u8; 32],
+    digest: [u64; 4],
     caller: Caller,
 }
 
@@ -52,8 +52,11 @@ impl ApiKeys {
     }
 
     pub fn find(&self, token: &[u8]) -> Option<Caller> {
-        let digest = Sha256::digest(token);
-        let matching = self.0.iter().filter(|key| key.digest.ct_eq(&digest).into());
+        let digest = digest_of(token);
+        let matching = self
+            .0
+            .iter()
+            .filter(|key| key.digest[..].ct_eq(&digest).into());
         // `fold` compares every key, so the time does not tell which one matched.
         matching.fold(None, |_, key| Some(key.caller.clone()))
     }
@@ -93,13 +96,20 @@ impl Key {
         }
         let caller = Caller::authenticated("key", name);
         Ok(Self {
-            digest: Sha256::digest(secret).into(),
+            digest: digest_of(secret.as_bytes()),
             caller: match scopes {
                 Some(scopes) => caller.with_scopes(scopes.split_whitespace()),
                 None => caller.with_every_scope(),
             },
         })
     }
+}
+
+/// In four parts and not 32, because each is compared behind a barrier.
+fn digest_of(secret: &[u8]) -> [u64; 4] {
+    let digest = Sha256::digest(secret);
+    let (parts, _) = digest.as_chunks();
+    std::array::from_fn(|index| u64::from_ne_bytes(parts[index]))
 }
 
 /// `orders:manage_subscriptions` would otherwise be a key with every scope and a secret that anyone

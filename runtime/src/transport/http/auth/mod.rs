@@ -126,6 +126,9 @@ impl Authenticator {
         if let Some(caller) = token.and_then(|token| self.keys.as_ref()?.find(token)) {
             return Ok(caller.into());
         }
+        if let Some(visitor) = token.and_then(|token| self.oauth.as_ref()?.recall(token)) {
+            return Ok(visitor);
+        }
         // Boxed, so that the futures of other requests stay small.
         Box::pin(self.ask_others(head, token)).await
     }

@@ -42,6 +42,10 @@ impl OAuth {
         match *self {}
     }
 
+    pub fn recall(&self, _: &[u8]) -> Option<Visitor> {
+        match *self {}
+    }
+
     pub async fn verify(&self, _: &[u8]) -> Result<Visitor, Rejection> {
         match *self {}
     }

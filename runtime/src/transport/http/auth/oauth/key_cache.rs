@@ -19,7 +19,7 @@ const PAUSE_AFTER_A_FAILURE: Duration = Duration::from_secs(2);
 /// How long past their time keys stay in use while the provider is down.
 const GRACE: Duration = Duration::from_secs(24 * 60 * 60);
 
-type Keys = Arc<[SigningKey]>;
+pub(super) type Keys = Arc<[SigningKey]>;
 
 pub(super) struct KeyCache {
     provider: Provider,
@@ -52,6 +52,12 @@ impl KeyCache {
             state: Mutex::new(state),
             turn: Arc::default(),
         })
+    }
+
+    /// The keys, unless they are due to be fetched again.
+    pub fn fresh(&self) -> Option<Keys> {
+        let state = self.state();
+        (state.keys.clone()).filter(|_| Instant::now() < state.fresh_until)
     }
 
     pub async fn current(self: &Arc<Self>) -> Result<Keys, Rejection> {

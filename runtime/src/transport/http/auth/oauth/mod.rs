@@ -7,6 +7,7 @@ mod resources;
 mod rules;
 mod scopes;
 mod token;
+mod verified;
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,12 +15,13 @@ use reqwest::Url;
 use serde_json::json;
 
 use self::{
-    key_cache::KeyCache,
+    key_cache::{KeyCache, Keys},
     provider::{Provider, is_secure},
     resources::Resources,
     rules::Rules,
     scopes::Scopes,
     token::Token,
+    verified::Verified,
 };
 use super::{
     layout::{Layout, needed_scopes},
@@ -35,6 +37,7 @@ pub(super) struct OAuth {
     issuer: String,
     rules: Rules,
     keys: Arc<KeyCache>,
+    verified: Verified,
 }
 
 impl OAuth {
@@ -62,6 +65,7 @@ impl OAuth {
             issuer: issuer.to_owned(),
             rules: Rules::new(oauth, scopes, resources),
             keys: KeyCache::new(provider?, ttl),
+            verified: Verified::default(),
         })
     }
 
@@ -103,8 +107,18 @@ impl OAuth {
     }
 
     pub async fn verify(&self, token: &[u8]) -> Result<Visitor, Rejection> {
-        let claims = self.signed_claims(&Token::parse(token)?).await?;
-        self.rules.admit(claims).map_err(Rejection::Invalid)
+        let (claims, keys) = self.signed_claims(&Token::parse(token)?).await?;
+        let visitor = self.rules.admit(claims).map_err(Rejection::Invalid)?;
+        self.verified.keep(token, keys, &visitor.caller);
+        Ok(visitor)
+    }
+
+    /// What [`verify`](Self::verify) would say of a token that it has accepted before.
+    pub fn recall(&self, token: &[u8]) -> Option<Visitor> {
+        let caller = self.verified.find(token, &self.keys.fresh()?)?;
+        // A refresh may have changed what its audiences name.
+        let only = self.rules.endpoints(caller.claims()?).ok()?;
+        Some(Visitor { caller, only })
     }
 
     pub fn scopes_to_ask_for(&self, caller: &Caller, missing: &str) -> Option<String> {
@@ -132,13 +146,20 @@ impl OAuth {
         Err(findings)
     }
 
-    async fn signed_claims(&self, token: &Token<'_>) -> Result<Claims, Rejection> {
-        if let Some(verdict) = token.verify(&self.keys.current().await?, &self.issuer) {
+    /// Also returns the keys, one of which signed it.
+    async fn signed_claims(&self, token: &Token<'_>) -> Result<(Claims, Keys), Rejection> {
+        let verify = |keys: Keys| {
+            Some(
+                token
+                    .verify(&keys, &self.issuer)?
+                    .map(|claims| (claims, keys)),
+            )
+        };
+        if let Some(verdict) = verify(self.keys.current().await?) {
             return verdict;
         }
         // The provider may have begun to sign with a new key.
-        let verdict = token.verify(&self.keys.after_a_miss().await?, &self.issuer);
-        verdict.unwrap_or(Err(Rejection::Invalid(
+        verify(self.keys.after_a_miss().await?).unwrap_or(Err(Rejection::Invalid(
             "The token is not signed with a key of the provider.",
         )))
     }

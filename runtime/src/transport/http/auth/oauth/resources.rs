@@ -52,10 +52,10 @@ impl Resources {
 
     /// The host's letter case, a usual port and a trailing slash make no difference.
     pub fn at(&self, audience: &str) -> Option<Arc<Endpoint>> {
-        let audience = Url::parse(audience).ok()?;
         // Whatever follows a longer origin starts with no slash, and so is no route.
-        let path = audience.as_str().strip_prefix(&self.origin)?;
-        self.at_path(path.trim_end_matches('/'))
+        let find = |url: &str| self.at_path(url.strip_prefix(&self.origin)?.trim_end_matches('/'));
+        // Every request comes here, and nearly every audience is written as we publish it.
+        find(audience).or_else(|| find(Url::parse(audience).ok()?.as_str()))
     }
 
     fn at_path(&self, path: &str) -> Option<Arc<Endpoint>> {
