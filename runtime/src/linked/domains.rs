@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::join_all;
+use futures_util::{FutureExt, future::join_all};
 
 use crate::{
     api::{SchemaFn, StartError, StartFailure, Startup, State, States, ToolError},
@@ -93,7 +93,7 @@ async fn stop_all(states: Arc<States>) {
         .iter()
         .filter_map(|entry| match ((entry.build)(), states.of(entry.name)) {
             (Build::FromSettings(starter), Ok(state)) => {
-                Some(catch_panic((starter.stop)(&**state)))
+                Some(catch_panic((starter.stop)(&**state)).map(drop).boxed())
             }
             _ => None,
         });
@@ -192,7 +192,7 @@ pub(crate) fn settings_of(entry: &DomainEntry) -> Option<Form> {
 }
 
 /// Every setting that the linked code reads, and those of the providers.
-pub(crate) fn inventory(of_providers: impl Iterator<Item = SchemaFn>) -> Inventory {
+pub(crate) fn inventory(of_providers: impl Iterator<Item = SchemaFn>, env: &Env) -> Inventory {
     let settings = DOMAINS.iter().filter_map(|domain| match (domain.build)() {
         Build::FromSettings(starter) => Some(starter.settings),
         _ => None,
@@ -200,5 +200,5 @@ pub(crate) fn inventory(of_providers: impl Iterator<Item = SchemaFn>) -> Invento
     let required = FUNCTIONS
         .iter()
         .flat_map(|function| function.options.requires);
-    Inventory::new(settings.chain(of_providers), required.copied())
+    Inventory::new(settings.chain(of_providers), required.copied(), env)
 }

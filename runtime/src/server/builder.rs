@@ -268,8 +268,8 @@ impl Builder {
         }
     }
 
-    pub(super) fn inventory(&self) -> Inventory {
-        linked::inventory(self.providers.iter().filter_map(|it| it.settings()))
+    pub(super) fn inventory(&self, env: &Env) -> Inventory {
+        linked::inventory(self.providers.iter().filter_map(|it| it.settings()), env)
     }
 
     /// All but those that have settings, of which none has a value.

@@ -34,7 +34,7 @@ impl Builder {
     pub(crate) async fn manifest(&self) -> Result<Manifest, StartupError> {
         let (mut env, domains) = (self.env(), Arc::new(Domains::none()));
         let surroundings = Surroundings {
-            redactor: self.inventory().complete(&mut env, true),
+            redactor: self.inventory(&env).complete(&mut env, true),
             states: domains.states.clone(),
             selected: self.selection(&env),
             public: Vec::new(),

@@ -43,7 +43,7 @@ impl Builder {
 
     pub(crate) async fn start_as(mut self, mode: Mode) -> Result<Server, StartupError> {
         let (mut env, mut problems) = (self.env(), StartupError::default());
-        let inventory = self.inventory();
+        let inventory = self.inventory(&env);
         // A provider may read any name.
         if self.providers_in_use(&env).next().is_none() {
             inventory.check_names(&self.settings, &mut problems);

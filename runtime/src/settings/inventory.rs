@@ -13,6 +13,7 @@ const OTHER_GUARDS: [&str; 2] = ["MCP_PUBLIC_URL", "MCP_READ_ONLY"];
 
 pub(crate) struct Inventory {
     names: BTreeSet<String>,
+    /// All that may be set.
     secrets: BTreeSet<String>,
 }
 
@@ -21,11 +22,14 @@ impl Inventory {
     pub fn new<'a>(
         domains: impl Iterator<Item = SchemaFn>,
         required: impl Iterator<Item = &'a str>,
+        env: &Env,
     ) -> Self {
         let domains: Vec<_> = domains.map(Form::new).collect();
-        let own = own_forms().into_iter().flat_map(|(_, forms)| forms);
-        let variables = own.chain(&domains).flat_map(|form| &form.variables);
+        let own: Vec<_> = own_forms().into_iter().flat_map(|(_, own)| own).collect();
+        let in_use = own.iter().filter_map(|own| own.form_in_use(env));
+        let variables = in_use.chain(&domains).flat_map(|form| &form.variables);
         let mut names: BTreeSet<_> = required.map(str::to_owned).collect();
+        names.extend(own.iter().flat_map(|own| own.names()).cloned());
         let mut secrets = BTreeSet::new();
         for variable in variables {
             names.insert(variable.name.clone());

@@ -5,6 +5,7 @@ mod file;
 mod form;
 mod inventory;
 mod oauth;
+mod own;
 mod problems;
 mod secrets;
 mod server;

@@ -1,34 +1,30 @@
 //! The server's own settings, in one struct for each part that reads them, so that an entry point
 //! checks only those that it uses. Their doc comments are the text of `.env.example`.
 
-use std::sync::LazyLock;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Form, OAuthSettings, StartupError, TraceSettings};
+use super::{Env, Form, OAuthSettings, StartupError, own::Own, traces::TRACES};
 use crate::api::Secret;
 
 const MIB: usize = 1024 * 1024;
 
-// Building a form is most of the work of reading it.
-static COMMAND: LazyLock<Form> = LazyLock::new(Form::of::<CommandSettings>);
-static LOG: LazyLock<Form> = LazyLock::new(Form::of::<LogSettings>);
-static GENERAL: LazyLock<Form> = LazyLock::new(Form::of::<GeneralSettings>);
-static HTTP: LazyLock<Form> = LazyLock::new(Form::of::<HttpSettings>);
-static ADDRESS: LazyLock<Form> = LazyLock::new(Form::of::<AddressSettings>);
-static CONNECTIONS: LazyLock<Form> = LazyLock::new(Form::of::<ConnectionSettings>);
-static OAUTH: LazyLock<Form> = LazyLock::new(Form::of::<OAuthSettings>);
-static TRACES: LazyLock<Form> = LazyLock::new(Form::of::<TraceSettings>);
+static COMMAND: Own = Own::of::<CommandSettings>();
+static LOG: Own = Own::of::<LogSettings>();
+static GENERAL: Own = Own::of::<GeneralSettings>();
+static HTTP: Own = Own::of::<HttpSettings>();
+static ADDRESS: Own = Own::of::<AddressSettings>();
+static CONNECTIONS: Own = Own::of::<ConnectionSettings>();
+static OAUTH: Own = Own::of::<OAuthSettings>();
 
 /// Under the titles that the manual gives them.
-pub(super) fn own_forms() -> Vec<(&'static str, Vec<&'static Form>)> {
+pub(super) fn own_forms() -> Vec<(&'static str, Vec<&'static Own>)> {
     vec![
-        ("The command line", vec![&*COMMAND, &*LOG]),
-        ("Every transport", vec![&*GENERAL]),
-        ("HTTP", vec![&*ADDRESS, &*CONNECTIONS, &*HTTP]),
-        ("OAuth", vec![&*OAUTH]),
-        ("Traces", vec![&*TRACES]),
+        ("The command line", vec![&COMMAND, &LOG]),
+        ("Every transport", vec![&GENERAL]),
+        ("HTTP", vec![&ADDRESS, &CONNECTIONS, &HTTP]),
+        ("OAuth", vec![&OAUTH]),
+        ("Traces", vec![&TRACES]),
     ]
 }
 
@@ -36,7 +32,8 @@ pub(super) fn own_forms() -> Vec<(&'static str, Vec<&'static Form>)> {
 pub(crate) fn documented_forms() -> Vec<(&'static str, Vec<&'static Form>)> {
     let mut forms = own_forms();
     forms.retain(|(title, _)| cfg!(feature = "otel") || *title != "Traces");
-    forms
+    let built = |own: Vec<&'static Own>| own.into_iter().map(|own| &*own.form).collect();
+    (forms.into_iter().map(|(title, own)| (title, built(own)))).collect()
 }
 
 /// Read by the command line, when it must choose what to serve.

@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Env, Form, StartupError};
+use super::{Env, StartupError, own::Own};
 use crate::api::Secret;
+
+pub(super) static TRACES: Own = Own::of::<TraceSettings>();
 
 /// Read only when serving.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -46,7 +48,10 @@ pub(crate) struct TraceSettings {
 impl TraceSettings {
     /// Traces start before the server does, so they read their own `NAME_FILE`s.
     pub fn load(env: &Env, problems: &mut StartupError) -> Self {
-        let (form, mut env) = (Form::of::<Self>(), env.clone());
+        let Some(form) = TRACES.form_in_use(env) else {
+            return Self::default();
+        };
+        let mut env = env.clone();
         for secret in form.variables.iter().filter(|variable| variable.secret) {
             env.mount(&secret.name);
         }

@@ -1,0 +1,72 @@
+//! The server's own settings structs. Building a form is most of the work of starting a small
+//! server, so it is done only for a struct of which some variable is set.
+
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::de::{DeserializeOwned, Deserializer, Error, Visitor, value};
+
+use super::{Env, Form, StartupError};
+
+pub(super) struct Own {
+    names: LazyLock<Vec<String>>,
+    pub form: LazyLock<Form>,
+}
+
+impl Own {
+    pub const fn of<T: DeserializeOwned + JsonSchema>() -> Self {
+        Self {
+            names: LazyLock::new(names_of::<T>),
+            form: LazyLock::new(Form::of::<T>),
+        }
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Its form, if one of its variables is set, itself or through `NAME_FILE`.
+    pub fn form_in_use(&self, env: &Env) -> Option<&Form> {
+        let is_ours = |set: &str| {
+            let mut names = self.names.iter();
+            names.any(|name| matches!(set.strip_prefix(name.as_str()), Some("" | "_FILE")))
+        };
+        env.names().any(is_ours).then(|| &*self.form)
+    }
+
+    pub fn load<T: DeserializeOwned + Default>(&self, env: &Env, problems: &mut StartupError) -> T {
+        (self.form_in_use(env)).map_or_else(T::default, |form| form.load(env, problems))
+    }
+}
+
+fn names_of<T: DeserializeOwned>() -> Vec<String> {
+    let mut fields: &[&str] = &[];
+    let _ = T::deserialize(FieldNames(&mut fields));
+    fields.iter().map(|field| field.to_uppercase()).collect()
+}
+
+/// Notes the fields that a struct asks for, and gives it none.
+struct FieldNames<'a>(&'a mut &'static [&'static str]);
+
+impl<'de> Deserializer<'de> for FieldNames<'_> {
+    type Error = value::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+        Err(Error::custom("only the names are wanted"))
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
+        *self.0 = fields;
+        self.deserialize_any(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
+}
