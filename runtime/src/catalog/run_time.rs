@@ -1,6 +1,6 @@
 //! Describes tools, prompts and resources while the program runs.
 
-use std::{marker::PhantomData, panic::Location as Place, sync::Arc, time::Duration};
+use std::{borrow::Cow, marker::PhantomData, panic::Location as Place, sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -502,16 +502,30 @@ where
         ctx: &'a Ctx,
         arguments: &'a Value,
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
-        let mut arguments = arguments.clone();
-        if let Some(input) = &self.input {
-            input.retype(&mut arguments);
+        let mut arguments = Cow::Borrowed(arguments);
+        if let Some(input) = self.input.as_ref().filter(|_| has_whole_float(&arguments)) {
+            input.retype(arguments.to_mut());
         }
-        let running = serde_path_to_error::deserialize(arguments)
+        // Following the path costs a copy of each key, so that is left for a second try.
+        let running = (A::deserialize(&*arguments))
+            .or_else(|_| serde_path_to_error::deserialize(&*arguments))
             .map(|arguments| (self.run)(ctx.clone(), arguments))
             .map_err(|error| Problems::at(error.path().to_string(), error.inner().to_string()));
         Box::pin(assume_send(async move {
             let running = running.map_err(ToolError::invalid_arguments)?;
             (self.finish)(running.await)
         }))
+    }
+}
+
+/// Whether it holds a number such as `3.0`, which may stand for an integer.
+fn has_whole_float(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => {
+            number.is_f64() && number.as_f64().is_none_or(|n| n.fract() == 0.0)
+        }
+        Value::Array(items) => items.iter().any(has_whole_float),
+        Value::Object(members) => members.values().any(has_whole_float),
+        _ => false,
     }
 }
