@@ -11,8 +11,6 @@ RUN useradd --uid 10001 --user-group --create-home --home-dir /data toolrack
 USER 10001:10001
 WORKDIR /data
 ENV HOST=0.0.0.0 LOG_FORMAT=json
-# glibc keeps freed memory in each arena, and would make one for each thread.
-ENV MALLOC_ARENA_MAX=2
 EXPOSE 3000
 # The image has bash and grep, but no curl.
 HEALTHCHECK --interval=30s --timeout=5s --start-period=10s \

@@ -1,7 +1,6 @@
 //! Checks the syntax of `#[arg(pattern = "...")]`.
 //!
-//! That needs none of regex-syntax's Unicode tables, which are slow to build. The names of Unicode
-//! classes are checked at startup, when the pattern is compiled.
+//! The names of Unicode classes are checked at startup, when the pattern is compiled.
 
 use regex_syntax::ast::{ErrorKind, parse::Parser};
 use syn::{LitStr, Result};

@@ -16,6 +16,7 @@ use tokio::sync::Notify;
 
 use super::{
     invocation::{Invocation, Job},
+    limits::Lease,
     room::Room,
     round::Round,
     tether::Tether,
@@ -61,6 +62,7 @@ impl CallState {
         registry: Arc<Registry>,
         started: Instant,
         round: Option<Box<Round>>,
+        slot: Lease,
     ) -> Self {
         Self {
             call,
@@ -68,7 +70,7 @@ impl CallState {
             started,
             layers_passed: AtomicUsize::new(0),
             function_returned: AtomicBool::new(false),
-            room: Room::default(),
+            room: Room::new(slot),
             built: Built::default(),
             tether: OnceLock::new(),
             stored_caller: OnceLock::new(),

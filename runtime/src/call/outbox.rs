@@ -4,7 +4,10 @@
 use std::{
     collections::VecDeque,
     future::poll_fn,
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     task::{Poll, Waker},
 };
 
@@ -25,6 +28,8 @@ const NUDGE: f64 = 1e-6;
 pub(crate) struct Outbox {
     progress_token: Option<Box<RawValue>>,
     queue: Mutex<Queue>,
+    /// It is set under the lock, and can be read without it.
+    is_cancelled: AtomicBool,
 }
 
 #[derive(Default)]
@@ -32,7 +37,6 @@ struct Queue {
     messages: VecDeque<Vec<u8>>,
     reader: Option<Waker>,
     writer: Option<Waker>,
-    is_cancelled: bool,
     /// The tool's last report.
     report: Option<(usize, Option<usize>, String)>,
     last_progress: Option<f64>,
@@ -48,7 +52,7 @@ impl Outbox {
     pub fn new(progress_token: Option<&RawValue>) -> Self {
         Self {
             progress_token: progress_token.map(ToOwned::to_owned),
-            queue: Mutex::default(),
+            ..Self::default()
         }
     }
 
@@ -92,7 +96,7 @@ impl Outbox {
     /// Without a message, `reader` is woken for the next one.
     pub fn take(&self, reader: Option<&Waker>) -> Taken {
         let mut queue = lock(&self.queue);
-        if queue.is_cancelled {
+        if self.is_cancelled() {
             return Taken::Cancelled;
         }
         queue
@@ -108,15 +112,19 @@ impl Outbox {
     /// Stops the request. Nothing more is sent for it.
     pub fn cancel(&self) {
         let mut queue = lock(&self.queue);
-        queue.is_cancelled = true;
+        self.is_cancelled.store(true, Relaxed);
         let waiting = [queue.reader.take(), queue.writer.take()];
         waiting.into_iter().flatten().for_each(Waker::wake);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Relaxed)
     }
 
     pub fn cancelled(&self) -> impl Future<Output = ()> {
         poll_fn(|cx| {
             let mut queue = lock(&self.queue);
-            if queue.is_cancelled {
+            if self.is_cancelled() {
                 return Poll::Ready(());
             }
             queue.writer = Some(cx.waker().clone());

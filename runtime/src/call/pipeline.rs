@@ -18,7 +18,7 @@ use super::{
     invocation::{Collection, Invocation, Job, Resumption},
     limits::Limits,
     middleware::{Chain, Middleware, Next},
-    observe::{Finished, Observers, span_of},
+    observe::{Observers, span_of},
     round::Round,
     run,
     seal::Sealer,
@@ -116,8 +116,13 @@ impl Pipeline {
             round.map(Box::new).map_err(RpcError::invalid_params)
         });
         let round = round.transpose()?;
-        let state = Arc::new(CallState::new(call, self.registry.clone(), started, round));
-        state.room.enter(slot);
+        let state = Arc::new(CallState::new(
+            call,
+            self.registry.clone(),
+            started,
+            round,
+            slot,
+        ));
         let first = Next::first(state.clone(), self.chain.clone(), checked);
         let record = Record {
             pipeline: self.clone(),
@@ -199,9 +204,9 @@ impl Record {
 impl Drop for Record {
     fn drop(&mut self) {
         self.state.end();
-        let finished = Finished::of_call(&self.state, self.outcome, self.error_code.take());
-        self.span
-            .in_scope(|| self.pipeline.observers.tell(finished, &self.span));
+        let (observers, span, error_code) =
+            (&self.pipeline.observers, &self.span, self.error_code.take());
+        span.in_scope(|| observers.tell(&self.state, self.outcome, error_code, span));
         self.state.built.release();
         self.state.room.leave();
     }

@@ -14,7 +14,6 @@ use crate::{
     platform::lock,
 };
 
-#[derive(Default)]
 pub(super) struct Room {
     /// The slot, until it is shared; and from then on.
     slot: Mutex<(Option<Lease>, Option<Arc<Lease>>)>,
@@ -23,8 +22,12 @@ pub(super) struct Room {
 }
 
 impl Room {
-    pub fn enter(&self, slot: Lease) {
-        lock(&self.slot).0 = Some(slot);
+    pub fn new(slot: Lease) -> Self {
+        Self {
+            slot: Mutex::new((Some(slot), None)),
+            turn: OnceLock::new(),
+            was_shared: AtomicBool::new(false),
+        }
     }
 
     pub fn leave(&self) {

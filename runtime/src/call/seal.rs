@@ -10,7 +10,7 @@ use chacha20poly1305::{
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
-use crate::{platform, settings::GeneralSettings};
+use crate::{platform, settings::GeneralSettings, wire::decode};
 
 /// Long enough for random nonces never to repeat.
 const NONCE_BYTES: usize = 24;
@@ -68,7 +68,7 @@ impl Sealer {
                 let payload = Payload { msg, aad: bound_to };
                 cipher.decrypt(&(*nonce).into(), payload).ok()
             })?;
-            serde_json::from_slice::<(u64, T)>(&plain).ok()
+            decode::<(u64, T)>(&plain).ok()
         };
         let (expires, contents) = opened().ok_or(
             "requestState is not valid for this caller, name and arguments, or was sealed under another MCP_STATE_KEY. Start the call again without it.",

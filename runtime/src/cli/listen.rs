@@ -5,7 +5,6 @@ use std::{
     future::pending,
     io::{BufRead, IsTerminal, stdin},
     process::ExitCode,
-    thread,
 };
 
 use tokio::net::TcpListener;
@@ -17,6 +16,7 @@ use super::{
     signals,
 };
 use crate::{
+    platform::spawn_thread,
     server::{Builder, Mode, Server},
     transport::http::bind,
     wire::params::List,
@@ -70,7 +70,7 @@ fn notice_a_stdio_client() {
     if stdin().is_terminal() {
         return;
     }
-    thread::spawn(|| {
+    spawn_thread("toolrack-stdin", || {
         let is_json_rpc = |start: &[u8]| memchr::memmem::find(start, b"\"jsonrpc\"").is_some();
         if stdin().lock().fill_buf().is_ok_and(is_json_rpc) {
             tracing::error!(

@@ -3,10 +3,12 @@
 use std::{
     io::{self, Write},
     mem,
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{Condvar, Mutex, MutexGuard, PoisonError},
     thread,
     time::Duration,
 };
+
+use crate::platform::spawn_thread;
 
 /// About 30,000 lines. Further ones are dropped.
 const MOST_BYTES: usize = 4 * 1024 * 1024;
@@ -36,12 +38,11 @@ struct State {
 }
 
 impl LogQueue {
-    pub fn start() -> io::Result<Arc<Self>> {
-        let queue = Arc::new(Self::default());
-        let writer = queue.clone();
-        let thread = thread::Builder::new().name("toolrack-log".to_owned());
-        thread.spawn(move || writer.drain())?;
-        Ok(queue)
+    /// It lasts as long as the process, as the logger does.
+    pub fn start() -> &'static Self {
+        let queue: &Self = Box::leak(Box::default());
+        spawn_thread("toolrack-log", move || queue.drain());
+        queue
     }
 
     /// Waits for the queued lines, but not for a reader that has gone quiet.

@@ -1,19 +1,17 @@
 //! The logger: stderr, as text or JSON.
 
-use std::{
-    backtrace::{Backtrace, BacktraceStatus},
-    sync::Arc,
-};
+use std::backtrace::{Backtrace, BacktraceStatus};
 
 use tracing::{Level, Metadata, level_filters::LevelFilter};
 use tracing_subscriber::{
     Layer,
     filter::{Targets, filter_fn},
-    fmt::{self, writer::BoxMakeWriter},
+    fmt::{self, writer::EitherWriter},
     layer::SubscriberExt,
 };
 
 use super::{
+    log_line::TextLine,
     log_queue::LogQueue,
     traces::{self, Exporter},
 };
@@ -39,7 +37,7 @@ const TALKATIVE_LIBRARIES: [&str; 8] = [
 /// Dropping it flushes the traces and the log.
 pub(super) struct Logger {
     exporter: Option<Exporter>,
-    queue: Option<Arc<LogQueue>>,
+    queue: Option<&'static LogQueue>,
 }
 
 impl Drop for Logger {
@@ -66,37 +64,38 @@ pub(super) fn install(builder: &Builder, serving: bool) -> Option<Logger> {
         "warn"
     };
     let filter = parse_filter(directives);
-    let queue = serving.then(LogQueue::start).and_then(Result::ok);
-    let writer = match &queue {
-        Some(queue) => BoxMakeWriter::new(queue.clone()),
-        None => BoxMakeWriter::new(std::io::stderr),
+    let queue = serving.then(LogQueue::start);
+    let writer = move || match queue {
+        Some(queue) => EitherWriter::A(queue),
+        None => EitherWriter::B(std::io::stderr()),
     };
     let lines = fmt::layer().with_writer(writer).log_internal_errors(false);
     let lines = match settings.log_format {
-        LogFormat::Text => lines.boxed(),
+        LogFormat::Text => lines.event_format(TextLine).boxed(),
         LogFormat::Json => lines
             .json()
             .flatten_event(true)
             .with_span_list(false)
             .boxed(),
     };
-    let fallback = || Targets::new().with_default(LevelFilter::INFO);
-    let mut layers = vec![
-        lines
-            .with_filter(filter.clone().unwrap_or_else(fallback))
-            .boxed(),
-    ];
+    let logged = (filter.clone()).unwrap_or_else(|| Targets::new().with_default(LevelFilter::INFO));
     let traces = if serving {
         let identity = builder.identity();
         traces::start(&env, (identity.name, identity.version))
     } else {
         Ok(None)
     };
-    let traces = traces.map(|traces| {
-        let (layer, exporter) = traces?;
-        layers.push(layer.with_filter(filter_fn(is_traced)).boxed());
-        Some(exporter)
-    });
+    let (layers, traces) = match traces {
+        Ok(Some((spans, exporter))) => {
+            let spans = spans.with_filter(filter_fn(is_traced));
+            (
+                lines.with_filter(logged).and_then(spans).boxed(),
+                Ok(Some(exporter)),
+            )
+        }
+        // One filter for everything is asked once for each call site, and not for each line.
+        off => (lines.and_then(logged).boxed(), off.map(|_| None)),
+    };
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layers)).ok()?;
     if filter.is_none() {
         tracing::warn!(target: "toolrack", "RUST_LOG must be a level, or a list such as warn,toolrack=debug; using info");

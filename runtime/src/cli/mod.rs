@@ -12,6 +12,7 @@ mod lint;
 mod list;
 #[cfg(feature = "http")]
 mod listen;
+mod log_line;
 mod log_queue;
 mod logging;
 mod output;
@@ -30,6 +31,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use self::output::Outcome;
 use crate::{
+    platform::manage_heap,
     server::{Builder, Manifest},
     settings::{Env, StartupError, Transport, split_list},
     wire::results::Implementation,
@@ -54,6 +56,7 @@ impl Builder {
     /// Runs the command line: reads the arguments and `.env`, installs the logger, and serves or
     /// runs a subcommand. Return its code from `main`.
     pub async fn run_cli(self) -> ExitCode {
+        manage_heap();
         let matches = command(&self).get_matches();
         run(self, &matches).await.unwrap_or_else(|error| {
             eprintln!("{error:#}");

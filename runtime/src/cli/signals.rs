@@ -2,6 +2,8 @@
 
 use std::io;
 
+use futures_util::FutureExt;
+
 /// Resolves at the first SIGTERM or Ctrl-C. It listens from this call on, not from the first poll.
 /// A Ctrl-C after that ends the process at once.
 pub(super) fn stop() -> io::Result<impl Future<Output = ()> + Send + Unpin + use<>> {
@@ -23,9 +25,10 @@ pub(super) fn stop() -> io::Result<impl Future<Output = ()> + Send + Unpin + use
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        tokio::spawn(async move {
+        let second = async move {
             interrupt.recv().await;
             std::process::exit(130);
-        });
+        };
+        tokio::spawn(second.boxed());
     }))
 }

@@ -96,12 +96,12 @@ impl<'a> Turn<'a> {
     fn resumption(
         &self,
         state: Option<String>,
-        responses: Option<Map<String, Value>>,
+        responses: Option<Box<Map<String, Value>>>,
     ) -> Option<Resumption> {
         let resumes = self.terms.revision.is_modern() && (state.is_some() || responses.is_some());
         resumes.then(|| Resumption {
             state,
-            responses: responses.unwrap_or_default(),
+            responses: *responses.unwrap_or_default(),
         })
     }
 
@@ -137,7 +137,11 @@ impl<'a> Turn<'a> {
         };
         // The 2025 revisions forbid taking a hang-up for a cancellation.
         let outlives_its_client = !self.terms.revision.is_modern();
-        Ok(self.answer_later(outbox, outlives_its_client, conversation.run(first_round)))
+        Ok(self.exchange(
+            outbox,
+            outlives_its_client,
+            Box::pin(conversation.run(first_round)),
+        ))
     }
 
     /// The peer, as one who cannot be asked anything.

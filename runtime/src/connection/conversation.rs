@@ -1,6 +1,8 @@
 //! Runs a call's rounds. A 2026 client comes back for each one itself; for a 2025 client, we put
 //! the questions as requests of our own and start the next round with its answers.
 
+use std::pin::pin;
+
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -36,7 +38,11 @@ pub(super) struct Conversation {
 }
 
 impl Conversation {
-    pub async fn run(self, mut round: Admitted) -> Reply {
+    pub async fn run(self, first_round: Admitted) -> Option<Reply> {
+        Some(self.ticket.unless_cut(pin!(self.rounds(first_round))).await)
+    }
+
+    async fn rounds(&self, mut round: Admitted) -> Reply {
         let responder = self.ticket.responder();
         loop {
             let (ending, state) = round.run().await;
@@ -95,7 +101,7 @@ impl Conversation {
         let _place = (driver.pipeline.limits.admit_waiting(client.account))
             .map_err(|error| error.message)?;
         // All the answers must come before the round's state expires.
-        let mut expired = std::pin::pin!(sleep(driver.pipeline.sealer.lifetime));
+        let mut expired = pin!(sleep(driver.pipeline.sealer.lifetime));
         let mut responses = Map::new();
         for (key, mut request) in requests {
             let (_plugged, id, answer) = driver.switchboard.expect_answer(session, &client.caller);

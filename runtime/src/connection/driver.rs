@@ -96,6 +96,7 @@ impl Driver {
     }
 
     /// Turns away a request whose method is not known, where observers see it.
+    #[cold]
     pub fn refuse(&self, caller: &Caller, id: Option<Id<'_>>, error: RpcError) -> Reply {
         let request = Refused {
             caller,

@@ -11,6 +11,7 @@ use std::{
 
 use futures_util::future::BoxFuture;
 
+use super::switchboard::Plugged;
 use crate::{
     call::{Lease, Outbox, Taken},
     platform::{Handle, Instant, JoinHandle, before},
@@ -37,9 +38,6 @@ pub(crate) enum Frame {
     Cancelled,
 }
 
-/// `None` if the request was cancelled.
-pub(super) type End = Option<(Reply, Option<Lease>)>;
-
 /// A short call runs on whoever polls it. One that says something before its reply gets a task,
 /// since its reader may then stall, and that must not stall the call or its timeout.
 pub(crate) struct Exchange {
@@ -50,21 +48,34 @@ pub(crate) struct Exchange {
     outlives_its_client: bool,
 }
 
+/// It gives `None` if it ends with no reply.
+pub(super) type Replying = BoxFuture<'static, Option<Reply>>;
+
+/// What a request keeps for as long as its work goes on.
+#[derive(Default)]
+pub(super) struct Kept {
+    pub memory: Option<Lease>,
+    pub _plugged: Option<Plugged>,
+}
+
+type End = Option<(Reply, Option<Lease>)>;
+
 enum Work {
-    Inline(BoxFuture<'static, End>),
+    Inline(Replying, Kept),
     Spawned(JoinHandle<End>),
     Ended(End),
 }
 
 impl Exchange {
     pub(super) fn new(
-        work: BoxFuture<'static, End>,
+        work: Replying,
+        kept: Kept,
         outbox: Arc<Outbox>,
         keep_alive: Duration,
         outlives_its_client: bool,
     ) -> Self {
         Self {
-            work: Work::Inline(work),
+            work: Work::Inline(work, kept),
             outbox,
             keep_alive,
             outlives_its_client,
@@ -107,7 +118,10 @@ impl Exchange {
 
     fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<Frame> {
         let polled = match &mut self.work {
-            Work::Inline(work) => work.as_mut().poll(cx),
+            Work::Inline(..) if self.outbox.is_cancelled() => Poll::Ready(None),
+            Work::Inline(work, kept) => {
+                (work.as_mut().poll(cx)).map(|reply| Some((reply?, kept.memory.take())))
+            }
             Work::Spawned(task) => Pin::new(task).poll(cx).map(Result::unwrap_or_default),
             Work::Ended(_) => Poll::Pending,
         };
@@ -132,11 +146,19 @@ impl Exchange {
     }
 
     fn spawn(&mut self) {
-        if matches!(self.work, Work::Inline(_))
+        if matches!(self.work, Work::Inline(..))
             && let Ok(runtime) = Handle::try_current()
-            && let Work::Inline(work) = replace(&mut self.work, Work::Ended(None))
+            && let Work::Inline(work, kept) = replace(&mut self.work, Work::Ended(None))
         {
-            self.work = Work::Spawned(runtime.spawn(work));
+            let outbox = self.outbox.clone();
+            self.work = Work::Spawned(runtime.spawn(async move {
+                let Kept { memory, _plugged } = { kept };
+                tokio::select! {
+                    biased;
+                    () = outbox.cancelled() => None,
+                    reply = work => Some((reply?, memory)),
+                }
+            }));
         }
     }
 }

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 
 use super::{
     driver::Driver,
-    exchange::{Answer, Exchange},
+    exchange::{Answer, Exchange, Kept},
     lifecycle::Phase,
     mirror,
     session::{Peer, Session},
@@ -33,7 +33,11 @@ impl Driver {
         mut memory: Lease,
     ) -> Answer {
         if let Err(error) = self.pipeline.limits.admit_json(bytes, &mut memory) {
-            return Answer::Ready(self.refuse(&peer.caller, id_in(bytes).as_deref(), error));
+            return Answer::Ready(self.refuse(
+                &peer.caller,
+                id_in(&mut { bytes }).as_deref(),
+                error,
+            ));
         }
         match Packet::parse(bytes) {
             Packet::One(message) => self.dispatch(message, peer, endpoint, Some(memory)),
@@ -88,10 +92,14 @@ impl Driver {
         let work = Box::pin(async {
             let replies: Vec<_> = replies.await.into_iter().flatten().collect();
             let json = [&b"["[..], &replies.join(&b','), b"]"].concat();
-            (!replies.is_empty()).then(|| (Reply::ok(json), Some(memory)))
+            (!replies.is_empty()).then(|| Reply::ok(json))
         });
         Ok(Answer::Pending(Exchange::new(
             work,
+            Kept {
+                memory: Some(memory),
+                _plugged: None,
+            },
             Arc::default(),
             self.keep_alive,
             true,
@@ -248,7 +256,7 @@ impl Turn<'_> {
             Method::CallTool(call) => self.call_by_name(Primitive::Tool, call),
             Method::GetPrompt(call) => self.call_by_name(Primitive::Prompt, call),
             Method::ReadResource(read) => self.read_resource(read),
-            Method::Complete(complete) => self.complete(complete),
+            Method::Complete(complete) => self.complete(*complete),
             Method::List(list, page) => self.list(list, page.cursor),
             Method::ListSkills(page) => self.list_skills(page.cursor),
             Method::GetSkill(skill) => self.get_skill(&skill.uri),
@@ -260,7 +268,7 @@ impl Turn<'_> {
                 self.peer.session.log_level = Some(wanted.level);
                 self.answer(&Empty {}, None)
             }
-            Method::Listen(request) => self.listen(request),
+            Method::Listen(request) => self.listen(*request),
             Method::Subscribe(resource) => self.subscribe(name, resource.uri, true),
             Method::Unsubscribe(resource) => self.subscribe(name, resource.uri, false),
             Method::Ping => self.answer(&Empty {}, None),

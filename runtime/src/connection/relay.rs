@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Weak};
 
-use futures_util::{StreamExt, stream::select};
+use futures_util::{FutureExt, StreamExt, stream::select};
 use serde_json::Value;
 
 use super::{
     driver::Driver,
-    exchange::{Answer, Exchange},
+    exchange::{Answer, Exchange, Kept},
     replicas::{EVERY_REPLICA, Letter, Signal, store_is_down, topic_of},
     session::{Peer, issuer_of},
     switchboard::asker_of,
@@ -16,7 +16,7 @@ use crate::{
     catalog::Change,
     platform::spawn,
     store::{Event, Subscription},
-    wire::{Id, Reply, RpcError},
+    wire::{Id, Reply, RpcError, decode},
 };
 
 const NO_QUESTION: &str = "This caller and session have no such open question.";
@@ -42,11 +42,8 @@ impl Driver {
             let (process, topic) = (self.switchboard.process, topic_of(self.switchboard.process));
             let (to_us, to_all) =
                 tokio::join!(store.subscribe(&topic), store.subscribe(EVERY_REPLICA));
-            let hearing = spawn(hear_replicas(
-                driver,
-                select(to_us, to_all).boxed(),
-                process,
-            ));
+            let hearing =
+                spawn(hear_replicas(driver, select(to_us, to_all).boxed(), process).boxed());
             let _ = self.hearing.set(hearing.abort_handle());
         }
     }
@@ -133,10 +130,11 @@ impl Driver {
                 Ok(_) => Reply::accepted(),
                 Err(error) => driver.refuse(&caller, None, store_is_down(error)),
             };
-            Some((reply, None))
+            Some(reply)
         });
         Ok(Answer::Pending(Exchange::new(
             work,
+            Kept::default(),
             Arc::default(),
             self.keep_alive,
             true,
@@ -172,11 +170,12 @@ impl Driver {
     /// slow, and answers must not wait behind it.
     fn refresh_too(self: &Arc<Self>) {
         let driver = self.clone();
-        spawn(async move {
+        let refresh = async move {
             if let Some(change) = driver.pipeline.registry.follow().await {
                 driver.tell_listeners(&change);
             }
-        });
+        };
+        spawn(refresh.boxed());
     }
 }
 
@@ -187,7 +186,7 @@ async fn hear_replicas(driver: Weak<Driver>, mut events: Subscription, process: 
         match event {
             Event::Missed => driver.hear(Signal::Missed),
             Event::Message(bytes) => {
-                let letter = serde_json::from_slice::<Letter>(&bytes)
+                let letter = decode::<Letter>(&bytes)
                     .ok()
                     .filter(|letter| letter.from != process);
                 letter

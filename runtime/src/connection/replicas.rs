@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -116,7 +117,8 @@ impl Replicas {
         }
         let mut unsent = lock(&self.unsent);
         if unsent.is_none() {
-            self.runtime.spawn(self.clone().send_announcements());
+            self.runtime
+                .spawn(self.clone().send_announcements().boxed());
         }
         match unsent.get_or_insert_default() {
             unsent if unsent.contains(&signal) => {}

@@ -7,7 +7,7 @@ use crate::{
     catalog::Primitive,
     wire::{
         Cache, Reply, Responder, RpcError,
-        results::{Completed, PromptResult, ResourceResult, ToolResult, downgrade},
+        results::{Completed, PromptResult, ResourceResult, ToolResult, downgrade, wrap_text},
         tasks::TaskFields,
     },
 };
@@ -98,8 +98,7 @@ pub(super) fn task(responder: Responder<'_>, task: &TaskFields, call: &Invocatio
 
 fn typed_result(responder: Responder<'_>, mut json: String, is_wrapped: bool) -> Reply {
     if is_wrapped {
-        json.insert_str(0, r#"{"result":"#);
-        json.push('}');
+        wrap_text(&mut json);
     }
     responder.structured(&json)
 }

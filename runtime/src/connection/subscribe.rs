@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::{
     driver::Driver,
-    exchange::{Answer, Exchange},
+    exchange::{Answer, Exchange, Kept},
     listen::{MOST_SUBSCRIPTIONS, too_many_subscriptions},
     listeners::{Kind, Listener},
     replicas::{Signal, store_is_down},
@@ -21,7 +21,7 @@ use crate::{
     catalog::{Endpoint, Primitive},
     platform::{IS_ISOLATE, Instant, lock, sleep},
     store::{Key, Limits, Put, Store, Write},
-    wire::{RpcError, results::Empty},
+    wire::{RpcError, decode, results::Empty},
 };
 
 /// How long subscriptions outlast their session's stream.
@@ -60,7 +60,7 @@ impl Subscriptions {
         loop {
             let known = record
                 .as_ref()
-                .and_then(|record| serde_json::from_slice(&record.value).ok());
+                .and_then(|record| decode(&record.value).ok());
             let mut uris: BTreeSet<String> = known.unwrap_or_default();
             change(&mut uris);
             if uris.len() > MOST_SUBSCRIPTIONS {
@@ -194,12 +194,17 @@ impl Driver {
             let _held = (place, listening);
             tokio::select! {
                 () = follow(&subscriptions, &listener) => {}
-                () = listener.outbox.cancelled() => {}
                 () = driver.end_of_listening(&listener.caller) => {}
             }
             None
         });
-        Some(Ok(Exchange::new(work, outbox, self.keep_alive, false)))
+        Some(Ok(Exchange::new(
+            work,
+            Kept::default(),
+            outbox,
+            self.keep_alive,
+            false,
+        )))
     }
 }
 

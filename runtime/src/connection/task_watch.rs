@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeSet, convert::Infallible, future::pending, sync::Arc, time::Duration};
 
-use futures_util::future::join_all;
+use futures_util::{FutureExt, future::join_all};
 use tokio::sync::Mutex;
 
 use super::turn::Turn;
@@ -57,7 +57,7 @@ impl TaskWatch {
 
     pub async fn tell(self, outbox: &Outbox, request: Id<'_>) -> Infallible {
         let turn = Mutex::new(());
-        join_all((self.ids.iter()).map(|id| self.follow(id, &turn, outbox, request))).await;
+        join_all((self.ids.iter()).map(|id| self.follow(id, &turn, outbox, request).boxed())).await;
         pending().await
     }
 

@@ -51,7 +51,7 @@ impl Turn<'_> {
                     .map(|task| responder.complete(&task.details(), 0, None)),
                 TaskMethod::Cancel => tasks.cancel(&reader, &id).await.map(|_| done()),
                 TaskMethod::Update => {
-                    let responses = params.input_responses.unwrap_or_default();
+                    let responses = *params.input_responses.unwrap_or_default();
                     (tasks.answer(reader.clone(), client, id, responses).await).map(|()| done())
                 }
             };

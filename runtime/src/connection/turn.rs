@@ -1,13 +1,16 @@
 //! One request, on its way to its method.
 
-use std::sync::Arc;
+use std::{
+    pin::{Pin, pin},
+    sync::Arc,
+};
 
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
     driver::Driver,
-    exchange::{Answer, Exchange},
+    exchange::{Answer, Exchange, Kept, Replying},
     lifecycle::Phase,
     session::{Peer, Session},
 };
@@ -63,33 +66,30 @@ impl Turn<'_> {
         outlives_its_client: bool,
         work: impl Future<Output = Reply> + Send + 'static,
     ) -> Answer {
-        let (ticket, watched, memory) = (self.ticket(), outbox.clone(), self.memory);
-        let plugged = self.terms.id.map(|session| {
-            (self.driver.switchboard).expect_cancellation(
-                session,
-                &self.peer.caller,
-                self.id,
-                &outbox,
-            )
-        });
-        // Boxed on its own, or each `async` around it would hold one more copy of it.
-        let work = Box::pin(work);
-        let guarded = Box::pin(async move {
-            let _plugged = plugged;
-            let reply = tokio::select! {
-                biased;
-                () = watched.cancelled() => return None,
-                reply = work => reply,
-                () = ticket.driver.lifecycle.reached(Phase::Cut) => ticket.responder().error(RpcError::internal(
-                    "The server shut down before the call finished (MCP_SHUTDOWN_TIMEOUT_SECS). It may have taken effect.",
-                )),
-            };
-            Some((reply, memory))
-        });
+        let ticket = self.ticket();
+        let work = async move { Some(ticket.unless_cut(pin!(work)).await) };
+        self.exchange(outbox, outlives_its_client, Box::pin(work))
+    }
+
+    /// As [`answer_later`](Self::answer_later), for work that looks out for the shutdown itself.
+    pub fn exchange(
+        self,
+        outbox: Arc<Outbox>,
+        outlives_its_client: bool,
+        work: Replying,
+    ) -> Answer {
+        let (driver, caller) = (self.driver, &self.peer.caller);
+        let plug =
+            |session| (driver.switchboard).expect_cancellation(session, caller, self.id, &outbox);
+        let kept = Kept {
+            _plugged: self.terms.id.map(plug),
+            memory: self.memory,
+        };
         Answer::Pending(Exchange::new(
-            guarded,
+            work,
+            kept,
             outbox,
-            self.driver.keep_alive,
+            driver.keep_alive,
             outlives_its_client,
         ))
     }
@@ -104,5 +104,16 @@ pub(super) struct Ticket {
 impl Ticket {
     pub fn responder(&self) -> Responder<'_> {
         self.driver.responder(&self.id, self.revision)
+    }
+
+    /// What `work` gives, unless the shutdown's deadline comes first.
+    pub async fn unless_cut(&self, work: Pin<&mut impl Future<Output = Reply>>) -> Reply {
+        tokio::select! {
+            biased;
+            reply = work => reply,
+            () = self.driver.lifecycle.reached(Phase::Cut) => self.responder().error(RpcError::internal(
+                "The server shut down before the call finished (MCP_SHUTDOWN_TIMEOUT_SECS). It may have taken effect.",
+            )),
+        }
     }
 }

@@ -5,7 +5,10 @@ use serde_json::{Map, Value, json};
 use crate::{
     api::{Audio, Content, ResourceLink},
     catalog::{Primitive, Spec},
-    wire::{Cache, Reply, Responder, Revision, results::downgrade},
+    wire::{
+        Cache, Reply, Responder, Revision,
+        results::{downgrade, wrap},
+    },
 };
 
 pub(super) fn reply(
@@ -27,7 +30,7 @@ pub(super) fn reply(
         && revision.has_structured_output()
     {
         if !value.is_object() || spec.output.iter().any(|output| output.is_wrapped()) {
-            value = json!({ "result": value });
+            wrap(&mut value);
         }
         result.insert("structuredContent".to_owned(), value);
     }

@@ -47,6 +47,8 @@ pub(super) struct Additions {
     pub routes: Vec<FromServer<axum::Router>>,
     pub public_routes: Vec<FromServer<axum::Router>>,
     pub layers: Vec<Box<dyn Fn(axum::Router) -> axum::Router + Send + Sync>>,
+    /// Set along with any of those, so that a server which has none compiles no axum router.
+    pub router: Option<fn(&Server) -> axum::Router>,
     pub metrics: Vec<FromServer<String>>,
 }
 

@@ -3,6 +3,7 @@
 use std::{io, time::Duration};
 
 #[cfg(feature = "http")]
+use futures_util::FutureExt;
 use tokio::net::TcpListener;
 
 use super::handle::Server;
@@ -53,7 +54,7 @@ impl Server {
     pub async fn serve_http(&self, listener: TcpListener) -> Result<(), StartupError> {
         let listener = self.or_shut_down(async { self.listener(listener) }).await?;
         // On a worker, a connection starts on the thread that accepted it.
-        let _ = tokio::spawn(listener.serve()).await;
+        let _ = tokio::spawn(listener.serve().boxed()).await;
         self.shutdown().await;
         Ok(())
     }
@@ -61,11 +62,9 @@ impl Server {
     fn listener(&self, socket: TcpListener) -> Result<Listener, StartupError> {
         let additions = &self.0.additions;
         let is_layered = !additions.layers.is_empty();
-        let has_own =
-            is_layered || !additions.routes.is_empty() || !additions.public_routes.is_empty();
         Listener::new(
             self.app(),
-            has_own.then(|| self.router()),
+            additions.router.map(|router| router(self)),
             is_layered,
             socket,
         )

@@ -66,6 +66,7 @@ impl Builder {
     /// let builder = Server::builder().routes(|_| Router::new().route("/me", get(who_am_i)));
     /// ```
     pub fn routes(mut self, routes: impl Fn(&Server) -> Router + Send + Sync + 'static) -> Self {
+        self.additions.router = Some(Server::router);
         self.additions.routes.push(Box::new(routes));
         self
     }
@@ -81,6 +82,7 @@ impl Builder {
         mut self,
         routes: impl Fn(&Server) -> Router + Send + Sync + 'static,
     ) -> Self {
+        self.additions.router = Some(Server::router);
         self.additions.public_routes.push(Box::new(routes));
         self
     }
@@ -106,6 +108,7 @@ impl Builder {
             + Sync
             + 'static,
     {
+        self.additions.router = Some(Server::router);
         self.additions
             .layers
             .push(Box::new(move |router| router.layer(layer.clone())));
@@ -161,6 +164,7 @@ impl Server {
     /// # Panics
     ///
     /// If a route of yours takes the path of another, or in a [`command`](Builder::command).
+    #[inline]
     pub fn router(&self) -> Router {
         let additions = &self.0.additions;
         let merged = |all: &[FromServer<Router>]| {

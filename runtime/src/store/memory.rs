@@ -122,7 +122,7 @@ struct Records {
     entries: BTreeMap<Key, Entry>,
     by_expiry: BTreeSet<(Instant, Key)>,
     by_lease_end: BTreeSet<(Instant, Key)>,
-    owner_bytes: BTreeMap<String, u64>,
+    owner_bytes: HashMap<String, u64>,
     total_bytes: u64,
     last_version: i64,
 }

@@ -10,7 +10,7 @@ use crate::{
     api::Caller,
     call::Collection,
     connection::{Answer, Driver, Frame},
-    wire::Revision,
+    wire::{Revision, decode},
 };
 
 /// One progress report of a call.
@@ -174,7 +174,7 @@ pub(crate) fn respond(question: &Value, answer: &Value) -> Value {
 }
 
 fn parse(json: &[u8]) -> Value {
-    serde_json::from_slice(json).unwrap_or_else(
+    decode(json).unwrap_or_else(
         |error| json!({ "error": { "code": -32700, "message": error.to_string() } }),
     )
 }

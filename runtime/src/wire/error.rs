@@ -23,6 +23,7 @@ pub(crate) struct RpcError {
 }
 
 impl RpcError {
+    #[cold]
     fn new(code: i32, status: u16, refusal: Option<Refusal>, message: impl Into<String>) -> Self {
         Self {
             code,

@@ -191,7 +191,7 @@ impl<'a> Message<'a> {
 }
 
 /// The id of a message that is too large or too deep to parse. The rest is skipped, not kept.
-pub(crate) fn id_in(message: impl Read) -> Option<Box<RawValue>> {
+pub(crate) fn id_in(message: &mut dyn Read) -> Option<Box<RawValue>> {
     #[derive(Deserialize)]
     struct OnlyId {
         id: Box<RawValue>,

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
-    error::RpcError, json::Id, params::List, results::InputRequired, revision::Revision,
-    tasks::TaskFields,
+    error::RpcError, json::Id, params::List, quote::quote, results::InputRequired,
+    revision::Revision, tasks::TaskFields,
 };
 
 /// Room for what surrounds a result.
@@ -125,7 +125,7 @@ impl Responder<'_> {
         let size = text.len() + text.len() / 8 + value.len() * 9 / 8;
         self.respond("complete", size, None, |json| {
             join(json, [r#"{"content":[{"type":"text","text":"#]);
-            write(json, text);
+            quote(json, text);
             join(json, ["}]", key, value, "}"]);
         })
     }

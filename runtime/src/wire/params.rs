@@ -14,11 +14,12 @@ use super::{
 };
 use crate::api::{LogLevel, ctx::Capabilities};
 
+/// What is large and rare is boxed, because a request is moved many times.
 pub(crate) enum Method<'a> {
     CallTool(Call<'a>),
     GetPrompt(Call<'a>),
     ReadResource(Read),
-    Complete(Complete),
+    Complete(Box<Complete>),
     List(List, Paginated),
     ListSkills(Paginated),
     GetSkill(Located),
@@ -28,7 +29,7 @@ pub(crate) enum Method<'a> {
     Initialize(Initialize),
     SetLevel(SetLevel),
     Ping,
-    Listen(Listen),
+    Listen(Box<Listen>),
     Subscribe(Located),
     Unsubscribe(Located),
     Unknown,
@@ -81,7 +82,7 @@ impl<'a> Method<'a> {
             "tools/call" => Call::deserialize(params).map(Self::CallTool),
             "prompts/get" => Call::deserialize(params).map(Self::GetPrompt),
             "resources/read" => Read::deserialize(params).map(Self::ReadResource),
-            "completion/complete" => Complete::deserialize(params).map(Self::Complete),
+            "completion/complete" => Box::deserialize(params).map(Self::Complete),
             "tools/list" => list(List::Tools, params),
             "prompts/list" => list(List::Prompts, params),
             "resources/list" => list(List::Resources, params),
@@ -96,7 +97,7 @@ impl<'a> Method<'a> {
             "initialize" => Initialize::deserialize(params).map(Self::Initialize),
             "logging/setLevel" => SetLevel::deserialize(params).map(Self::SetLevel),
             "ping" => bare(Self::Ping, params),
-            "subscriptions/listen" => Listen::deserialize(params).map(Self::Listen),
+            "subscriptions/listen" => Box::deserialize(params).map(Self::Listen),
             "resources/subscribe" => Located::deserialize(params).map(Self::Subscribe),
             "resources/unsubscribe" => Located::deserialize(params).map(Self::Unsubscribe),
             _ => bare(Self::Unknown, params),
@@ -171,7 +172,7 @@ pub(crate) struct Call<'a> {
     pub name: Text<'a>,
     #[serde(default)]
     pub arguments: Value,
-    pub input_responses: Option<Map<String, Value>>,
+    pub input_responses: Option<Box<Map<String, Value>>>,
     pub request_state: Option<String>,
 }
 
@@ -179,7 +180,7 @@ pub(crate) struct Call<'a> {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Read {
     pub uri: String,
-    pub input_responses: Option<Map<String, Value>>,
+    pub input_responses: Option<Box<Map<String, Value>>>,
     pub request_state: Option<String>,
 }
 
@@ -199,7 +200,7 @@ pub(crate) enum TaskMethod {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TaskParams {
     pub task_id: String,
-    pub input_responses: Option<Map<String, Value>>,
+    pub input_responses: Option<Box<Map<String, Value>>>,
 }
 
 #[derive(Deserialize)]

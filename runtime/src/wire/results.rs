@@ -211,3 +211,14 @@ pub(crate) fn downgrade(block: &mut Content, revision: Revision) {
         _ => {}
     }
 }
+
+/// `structuredContent` must be an object, so a value of a type that is not always one goes inside one.
+pub(crate) fn wrap(value: &mut Value) {
+    *value = Map::from_iter([("result".to_owned(), value.take())]).into();
+}
+
+/// [`wrap`], for a value that is JSON text.
+pub(crate) fn wrap_text(json: &mut String) {
+    json.insert_str(0, r#"{"result":"#);
+    json.push('}');
+}

@@ -2,6 +2,7 @@
 
 mod access;
 mod check_token;
+mod connections;
 mod embedded;
 mod fairness;
 mod limits;

@@ -1,9 +1,35 @@
-//! The JSON log and the Prometheus metrics.
+//! The log and the Prometheus metrics.
 
 use serde_json::{Value, json};
 
 use super::{ANN, provider::Provider};
 use crate::fixture;
+
+#[tokio::test]
+async fn a_line_of_the_text_log_is_one_line_whatever_its_caller_is_called() {
+    let provider = Provider::start().await;
+    let program = provider.guard(fixture("lab")).env("RUST_LOG", "info");
+    let server = program.http().await;
+    for (subject, written) in [
+        ("ann", r#""oauth:ann""#),
+        ("zoë", r#""oauth:zoë""#),
+        ("a\" b=\"\\", r#""oauth:a\" b=\"\\""#),
+        ("new\n\u{1b}[2J", r#""oauth:new\n\u{1b}[2J""#),
+    ] {
+        let token = provider.token("/mcp", json!({ "sub": subject }));
+        let call = server.call("/mcp", "echo_text", json!({ "text": "hi" }));
+        call.bearer(&token).send().await;
+        let line = server.process.logged(written).await;
+        let (time, rest) = line.split_once(' ').unwrap();
+        assert_eq!(time.len(), "2026-01-05T09:30:00.123456Z".len(), "{line}");
+        let start =
+            r#" INFO toolrack: tools/call domain="lab" tool="echo_text" outcome="ok" elapsed_ms="#;
+        let (elapsed, caller) =
+            (rest.strip_prefix(start).and_then(|it| it.split_once(' '))).expect(&line);
+        assert!(elapsed.parse::<f64>().is_ok(), "{line}");
+        assert_eq!(caller, format!("caller={written}"));
+    }
+}
 
 #[tokio::test]
 async fn the_log_names_each_call_and_holds_no_argument_result_or_credential() {

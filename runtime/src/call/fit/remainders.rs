@@ -16,6 +16,7 @@ use crate::{
     catalog::{BuiltIn, Handler, Tool},
     settings::GeneralSettings,
     store::{Key, Limits, Put, Store, Write},
+    wire::decode,
 };
 
 pub(crate) const READ_RESULT: &str = "read_result";
@@ -121,7 +122,7 @@ impl Remainders {
             ToolError::unavailable("The server cannot reach its store. Try again shortly.")
                 .with_source(error)
         })?;
-        let stored: Stored<Vec<Part>> = serde_json::from_slice(&record.ok_or_else(unknown)?.value)?;
+        let stored: Stored<Vec<Part>> = decode(&record.ok_or_else(unknown)?.value)?;
         let reach = CallState::of(ctx).call.function.reached_domain();
         if reach.is_some_and(|domain| domain != stored.domain) {
             return Err(unknown());

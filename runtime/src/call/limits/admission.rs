@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     api::{Caller, Refusal},
+    platform::note_freed,
     settings::GeneralSettings,
     wire::RpcError,
 };
@@ -42,7 +43,7 @@ pub(crate) struct Visit {
 
 impl Limits {
     pub fn new(settings: &GeneralSettings, rate: Rate) -> Self {
-        let slots = |limit| Pool::new(limit, limit / 32);
+        let slots = |limit| Pool::new(limit, limit / 32, drop);
         let memory = settings.mcp_max_buffered_bytes;
         Self {
             body_bytes: settings.mcp_max_body_bytes,
@@ -51,7 +52,7 @@ impl Limits {
             calls: slots(settings.mcp_max_in_flight),
             waiting: slots(settings.mcp_max_waiting),
             // With the usual settings, one body of the largest size is little.
-            memory: Pool::new(memory, memory / 16 * 3),
+            memory: Pool::new(memory, memory / 16 * 3, note_freed),
             hasher: RandomState::default(),
         }
     }

@@ -12,6 +12,7 @@ pub(super) struct Pool {
     pub limit: usize,
     little: usize,
     held: Mutex<Held>,
+    on_return: fn(usize),
 }
 
 #[derive(Default)]
@@ -31,11 +32,12 @@ pub(crate) struct Lease {
 }
 
 impl Pool {
-    pub fn new(limit: usize, little: usize) -> Arc<Self> {
+    pub fn new(limit: usize, little: usize, on_return: fn(usize)) -> Arc<Self> {
         Arc::new(Self {
             limit,
             little: little.max(1),
             held: Mutex::default(),
+            on_return,
         })
     }
 
@@ -110,6 +112,7 @@ impl Drop for Lease {
         if self.amount == 0 {
             return;
         }
+        (self.pool.on_return)(self.amount);
         let mut held = lock(&self.pool.held);
         held.total -= self.amount;
         if self.attributed == 0 {

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::wire::decode;
+
 /// Requests up to this weight skip the budget, so large ones can never crowd them out. The limit
 /// on calls in flight bounds them instead.
 pub(super) const FREE_WEIGHT: usize = 64 * 1024;
@@ -15,7 +17,10 @@ const WEIGHT_OF_AN_OBJECT: usize = 760;
 
 /// Whether a quick overestimate already clears the request, as it does most.
 pub(super) fn is_plainly_small(json: &[u8], most_depth: usize) -> bool {
-    json.len() <= 4096 && count(json, b"[{") <= most_depth && overestimate(json) <= FREE_WEIGHT
+    // Only a nesting limit below what the weight allows needs a count of its own.
+    let is_shallow =
+        || most_depth > FREE_WEIGHT / WEIGHT_OF_AN_OBJECT || count(json, b"[{") <= most_depth;
+    json.len() <= 4096 && overestimate(json) <= FREE_WEIGHT && is_shallow()
 }
 
 /// The most that repair could add by parsing the lists and objects that strings spell out.
@@ -103,6 +108,5 @@ fn end_of_string(json: &[u8], mut at: usize) -> usize {
 fn is_raw_value_key(quoted: &[u8]) -> bool {
     matches!(quoted.get(1), Some(b'$' | b'\\'))
         && quoted.len() < 256
-        && serde_json::from_slice::<String>(quoted)
-            .is_ok_and(|key| key == "$serde_json::private::RawValue")
+        && decode::<String>(quoted).is_ok_and(|key| key == "$serde_json::private::RawValue")
 }

@@ -7,10 +7,10 @@ use std::{
 
 use crate::{
     api::{Caller, Domain, Outcome, Refusal, States},
-    call::{context::CallState, invocation::Job},
+    call::context::CallState,
     catalog::{Function, Spec},
     platform::now,
-    wire::{RpcError, excerpt},
+    wire::excerpt,
 };
 
 /// A call that has ended, or a request that was refused. See
@@ -29,7 +29,7 @@ use crate::{
 pub struct Finished {
     caller: Caller,
     method: Cow<'static, str>,
-    pub(super) subject: Subject,
+    subject: Subject,
     outcome: Outcome,
     error_code: Option<String>,
     elapsed: Duration,
@@ -38,16 +38,10 @@ pub struct Finished {
 }
 
 #[derive(Clone)]
-pub(super) enum Subject {
-    Called {
-        function: Arc<Function>,
-        /// Whether the function itself ran, and not its completer or its lister.
-        is_run: bool,
-    },
-    Refused {
-        name: String,
-        message: String,
-    },
+enum Subject {
+    Called(Arc<Function>),
+    /// With the name that was asked for.
+    Refused(String),
 }
 
 /// What is known of a request that is turned away.
@@ -58,40 +52,30 @@ pub(crate) struct Refused<'a> {
 }
 
 impl Finished {
-    pub(in crate::call) fn of_call(
+    pub(super) fn of_call(
         state: &CallState,
         outcome: Outcome,
         error_code: Option<String>,
+        elapsed: Duration,
     ) -> Self {
         let call = &state.call;
         Self {
             caller: call.client.caller.clone(),
             method: call.method().into(),
-            subject: Subject::Called {
-                function: call.function.clone(),
-                is_run: matches!(call.job, Job::Run),
-            },
+            subject: Subject::Called(call.function.clone()),
             outcome,
             error_code,
-            elapsed: state.started.elapsed(),
+            elapsed,
             ended_at: now(),
             states: state.registry.surroundings.states.clone(),
         }
     }
 
-    pub(super) fn of_refusal(
-        request: Refused<'_>,
-        why: Refusal,
-        error: &RpcError,
-        states: Arc<States>,
-    ) -> Self {
+    pub(super) fn of_refusal(request: Refused<'_>, why: Refusal, states: Arc<States>) -> Self {
         Self {
             caller: request.caller.clone(),
             method: excerpt(request.method).to_owned().into(),
-            subject: Subject::Refused {
-                name: excerpt(request.name).to_owned(),
-                message: error.message.clone(),
-            },
+            subject: Subject::Refused(excerpt(request.name).to_owned()),
             outcome: Outcome::Refused(why),
             error_code: None,
             elapsed: Duration::ZERO,
@@ -114,16 +98,16 @@ impl Finished {
     /// which can be any text, or empty if the request was refused unread.
     pub fn name(&self) -> &str {
         match &self.subject {
-            Subject::Called { function, .. } => function.name(),
-            Subject::Refused { name, .. } => name,
+            Subject::Called(function) => function.name(),
+            Subject::Refused(name) => name,
         }
     }
 
     /// What is known of the function, unless the request was refused before it became a call.
     pub fn spec(&self) -> Option<&Spec> {
         match &self.subject {
-            Subject::Called { function, .. } => Some(function),
-            Subject::Refused { .. } => None,
+            Subject::Called(function) => Some(function),
+            Subject::Refused(_) => None,
         }
     }
 

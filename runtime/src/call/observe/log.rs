@@ -2,10 +2,12 @@
 
 use std::{sync::Mutex, time::Duration};
 
-use super::finished::{Finished, Subject};
+use super::finished::Refused;
 use crate::{
     api::{Outcome, Refusal},
+    call::invocation::Invocation,
     platform::{Instant, lock},
+    wire::excerpt,
 };
 
 const WINDOW: Duration = Duration::from_secs(10);
@@ -26,36 +28,34 @@ struct Window {
 }
 
 impl Log {
-    pub fn write(&self, call: &Finished) {
-        match (&call.subject, call.outcome()) {
-            (Subject::Called { function, .. }, outcome) => tracing::info!(
-                target: "toolrack",
-                domain = function.domain(),
-                tool = function.name(),
-                outcome = outcome.label(),
-                elapsed_ms = call.elapsed().as_micros() as f64 / 1000.0,
-                caller = call.caller().id(),
-                deprecated = function.is_deprecated().then_some(true),
-                "{}",
-                call.method(),
-            ),
-            (Subject::Refused { name, message }, Outcome::Refused(why)) => {
-                let Some(skipped) = self.0[why as usize].pass() else {
-                    return;
-                };
-                tracing::info!(
-                    target: "toolrack",
-                    reason = why.label(),
-                    // A parser's message may quote an argument.
-                    why = (why != Refusal::Malformed).then_some(message.as_str()),
-                    name = Some(name.as_str()).filter(|name| !name.is_empty()),
-                    caller = call.caller().id(),
-                    not_logged_before = (skipped > 0).then_some(skipped),
-                    "refused",
-                );
-            }
-            (Subject::Refused { .. }, _) => {}
-        }
+    pub fn call(&self, call: &Invocation, outcome: Outcome, elapsed: Duration) {
+        let function = &call.function;
+        tracing::info!(
+            target: "toolrack",
+            message = call.method(),
+            domain = function.domain(),
+            tool = function.name(),
+            outcome = outcome.label(),
+            elapsed_ms = elapsed.as_micros() as f64 / 1000.0,
+            caller = call.client.caller.id(),
+            deprecated = function.is_deprecated().then_some(true),
+        );
+    }
+
+    pub fn refusal(&self, request: &Refused<'_>, why: Refusal, message: &str) {
+        let Some(skipped) = self.0[why as usize].pass() else {
+            return;
+        };
+        tracing::info!(
+            target: "toolrack",
+            reason = why.label(),
+            // A parser's message may quote an argument.
+            why = (why != Refusal::Malformed).then_some(message),
+            name = Some(excerpt(request.name)).filter(|name| !name.is_empty()),
+            caller = request.caller.id(),
+            not_logged_before = (skipped > 0).then_some(skipped),
+            "refused",
+        );
     }
 }
 

@@ -6,16 +6,20 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, join_all},
+};
 use tracing::Span;
 
 use super::{
-    finished::{Finished, Refused, Subject},
+    finished::{Finished, Refused},
     log::{Log, Throttle},
     trace,
 };
 use crate::{
     api::{Outcome, Refusal, States},
+    call::{context::CallState, invocation::Job},
     platform::{Handle, catch_panic, timeout},
     wire::RpcError,
 };
@@ -64,34 +68,28 @@ impl Observers {
     /// Observes `error`, if it turns a request away.
     pub fn refuse(&self, request: Refused<'_>, error: &RpcError) {
         if let Some(why) = error.refusal {
-            let finished = Finished::of_refusal(request, why, error, self.states.clone());
-            self.tell(finished, &Span::none());
+            self.refusals[why as usize].fetch_add(1, Relaxed);
+            self.log.refusal(&request, why, &error.message);
+            (self.users).tell(|| Finished::of_refusal(request, why, self.states.clone()));
         }
     }
 
-    pub(in crate::call) fn tell(&self, call: Finished, span: &Span) {
-        self.count(&call);
-        trace::close(span, &call);
-        self.log.write(&call);
-        if !self.users.observers.is_empty() {
-            self.users.tell(call);
-        }
-    }
-
-    fn count(&self, call: &Finished) {
-        match (call.outcome(), &call.subject) {
+    pub(in crate::call) fn tell(
+        &self,
+        state: &CallState,
+        outcome: Outcome,
+        error_code: Option<String>,
+        span: &Span,
+    ) {
+        let (call, elapsed) = (&state.call, state.started.elapsed());
+        match (outcome, &call.job) {
             (Outcome::Refused(why), _) => drop(self.refusals[why as usize].fetch_add(1, Relaxed)),
-            (
-                outcome,
-                Subject::Called {
-                    function,
-                    is_run: true,
-                },
-            ) => {
-                function.stats.record(outcome, call.elapsed());
-            }
+            (_, Job::Run) => call.function.stats.record(outcome, elapsed),
             _ => {}
         }
+        trace::close(span, outcome);
+        self.log.call(call, outcome, elapsed);
+        (self.users).tell(|| Finished::of_call(state, outcome, error_code, elapsed));
     }
 
     #[cfg(feature = "http")]
@@ -109,13 +107,17 @@ impl Observers {
 }
 
 impl Users {
-    fn tell(self: &Arc<Self>, call: Finished) {
+    fn tell(self: &Arc<Self>, call: impl FnOnce() -> Finished) {
+        if self.observers.is_empty() {
+            return;
+        }
+        let call = call();
         if call.spec().is_none() && self.unfinished.load(Relaxed) >= BEHIND {
             return self.complain("an observer is too far behind to be told of refusals");
         }
         self.unfinished.fetch_add(1, Relaxed);
         let users = self.clone();
-        self.runtime.spawn(async move {
+        let telling = async move {
             let told = users.observers.iter().map(|observer| async {
                 match timeout(
                     PATIENCE,
@@ -130,9 +132,10 @@ impl Users {
                     }
                 }
             });
-            join_all(told).await;
+            join_all(told.map(FutureExt::boxed)).await;
             users.unfinished.fetch_sub(1, Relaxed);
-        });
+        };
+        self.runtime.spawn(telling.boxed());
     }
 
     fn complain(&self, what: &str) {

@@ -2,7 +2,6 @@
 
 use tracing::{Span, field::Empty};
 
-use super::finished::Finished;
 use crate::{api::Outcome, call::invocation::Invocation};
 
 /// At the debug level, so that only a trace exporter or a debug log pays for it.
@@ -26,8 +25,7 @@ pub(in crate::call) fn span_of(call: &Invocation) -> Span {
     span
 }
 
-pub(super) fn close(span: &Span, call: &Finished) {
-    let outcome = call.outcome();
+pub(super) fn close(span: &Span, outcome: Outcome) {
     span.record("outcome", outcome.label());
     if !matches!(
         outcome,

@@ -10,7 +10,7 @@ use crate::{
     api::{Content, Outcome, Output, Payload, ToolError},
     call::ending::{Ending, Failed},
     catalog::Spec,
-    wire::results::ToolResult,
+    wire::results::{ToolResult, wrap, wrap_text},
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -163,10 +163,10 @@ impl End {
 impl Stored {
     fn wrapped(mut self, is_wrapped: bool) -> Self {
         match &mut self {
-            Self::Json(json) if is_wrapped => *json = format!(r#"{{"result":{json}}}"#),
+            Self::Json(json) if is_wrapped => wrap_text(json),
             Self::Verbatim(whole) if is_wrapped => {
                 if let Some(value) = whole.get_mut("structuredContent") {
-                    *value = json!({ "result": value });
+                    wrap(value);
                 }
             }
             _ => {}

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::FutureExt;
 use serde_json::{Map, Value};
 
 use super::{
@@ -123,7 +124,7 @@ impl Tasks {
 
     pub(super) fn keep_adopting(self: &Arc<Self>) {
         self.adopting
-            .call_once(|| drop(spawn(adopt_for_good(Arc::downgrade(self)))));
+            .call_once(|| drop(spawn(adopt_for_good(Arc::downgrade(self)).boxed())));
     }
 
     /// Deals with one record whose lease has lapsed. Returns whether to look for another at once.
@@ -170,7 +171,7 @@ impl Tasks {
         let mut run = Run::new(self, round);
         let signature = digest::of_signature(&run.state.call.function);
         if (hold.task.work.iter()).all(|work| work.signature == signature) {
-            spawn(run.carry(hold, None, None));
+            spawn(run.carry(hold, None, None).boxed());
             return Ok(());
         }
         let message = format!(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::oneshot;
 
 use super::{
@@ -38,7 +38,7 @@ enum Claim {
 impl Supervisor for Tasks {
     fn run(self: Arc<Self>, round: Admitted) -> BoxFuture<'static, Ending> {
         let (reply, replied) = oneshot::channel();
-        spawn(self.start(round, reply));
+        spawn(self.start(round, reply).boxed());
         Box::pin(async {
             replied
                 .await
@@ -162,7 +162,7 @@ impl Tasks {
                 }),
                 Ok(Put::Full(limit)) => return Err(TaskError::Full(limit).into_tool_error()),
                 Err(error) => {
-                    spawn(self.clone().withdraw(key, new.id));
+                    spawn(self.clone().withdraw(key, new.id).boxed());
                     return Err(error.into_tool_error());
                 }
             };

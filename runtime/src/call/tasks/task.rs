@@ -107,7 +107,8 @@ impl Task {
     }
 
     pub(super) fn read(bytes: &[u8]) -> Result<Self, StoreError> {
-        let mut json = serde_json::Deserializer::from_slice(bytes);
+        let mut json =
+            serde_json::Deserializer::from_str(std::str::from_utf8(bytes).unwrap_or_default());
         // The arguments have been checked against the configured depth.
         json.disable_recursion_limit();
         (Self::deserialize(&mut json).ok())

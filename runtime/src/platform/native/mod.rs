@@ -2,17 +2,21 @@
 
 #[cfg(feature = "oauth")]
 pub(crate) mod fetch;
+mod heap;
+mod threads;
 mod watchdog;
 
 pub(crate) use std::{env::vars_os as environment, time::Instant as WallInstant};
 use std::{
     sync::mpsc,
-    thread,
     time::{Duration, SystemTime},
 };
 
+use futures_util::FutureExt;
+pub(crate) use heap::{manage_heap, note_freed};
 #[doc(hidden)]
 pub use linkme;
+pub(crate) use threads::spawn_thread;
 use tokio::runtime::RuntimeFlavor;
 pub(crate) use tokio::{
     runtime::Handle,
@@ -57,12 +61,12 @@ pub(crate) fn run_at_exit(
     patience: Duration,
 ) {
     if runtime.runtime_flavor() == RuntimeFlavor::CurrentThread {
-        return drop(runtime.spawn(work));
+        return drop(runtime.spawn(work.boxed()));
     }
     let (done, finished) = mpsc::channel();
-    thread::spawn(move || {
+    spawn_thread("toolrack-exit", move || {
         runtime.block_on(work);
-        done.send(())
+        let _ = done.send(());
     });
     let _ = finished.recv_timeout(patience);
 }

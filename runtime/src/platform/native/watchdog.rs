@@ -13,7 +13,10 @@ use std::{
     time::Duration,
 };
 
+use futures_util::FutureExt;
 use tokio::runtime::{Handle, RuntimeFlavor};
+
+use super::threads::spawn_thread;
 
 const TICK: Duration = Duration::from_millis(25);
 
@@ -64,14 +67,13 @@ impl Watchdog {
                 shared.is_awake.store(false, SeqCst);
                 if (shared.is_needed)() {
                     shared.is_awake.store(true, SeqCst);
-                    runtime.spawn(async {});
+                    runtime.spawn(async {}.boxed());
                 } else {
                     drop(shared);
                     thread::park_timeout(Duration::from_secs(60));
                 }
             }
         };
-        let thread = thread::Builder::new().name("watchdog".to_owned());
-        Some(thread.spawn(watch).ok()?.thread().clone())
+        Some(spawn_thread("watchdog", watch))
     }
 }

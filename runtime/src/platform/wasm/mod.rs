@@ -42,6 +42,9 @@ pub(crate) fn environment() -> [(OsString, OsString); 0] {
 
 pub(crate) async fn consume_budget() {}
 
+/// There is one heap, and it never shrinks.
+pub(crate) fn note_freed(_: usize) {}
+
 pub(crate) fn run_at_exit(_: Handle, work: impl Future<Output = ()> + 'static, _: Duration) {
     spawn(work);
 }

@@ -11,11 +11,14 @@ use std::{
     time::Duration,
 };
 
-use axum::{Router, extract::ConnectInfo, response::Response};
+use axum::{Router, body::Body, extract::ConnectInfo, response::Response};
 use futures_util::future::{Either, select};
 use http::{HeaderValue, Request, header};
-use http_body::Body;
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper::{
+    body::Incoming,
+    server::conn::http1,
+    service::{HttpService, service_fn},
+};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
@@ -26,7 +29,7 @@ use tokio::{
 use tokio_io_timeout::TimeoutStream;
 use tower::ServiceExt;
 
-use super::{app::App, paths::Route, response};
+use super::{app::App, paths::Route, response, socket::Socket};
 use crate::{
     api::{Caller, Refusal},
     connection::Phase,
@@ -36,7 +39,6 @@ use crate::{
 /// Thousands of stalled connections can each hold a head and a buffer.
 const LARGEST_HEAD: usize = 16 * 1024;
 const READ_BUFFER: usize = 32 * 1024;
-const LARGEST_HELD_REPLY: u64 = 32 * 1024;
 /// How long to read on after our last reply.
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -54,24 +56,62 @@ pub(super) struct Service {
 }
 
 impl Service {
+    fn connect<'a, 'b>(
+        &'a self,
+        socket: &'a mut Socket<'b>,
+        peer: SocketAddr,
+        keep_alive: bool,
+    ) -> http1::Connection<
+        TokioIo<&'a mut Socket<'b>>,
+        impl HttpService<Incoming, ResBody = Body, Error = Infallible, Future: Send> + Send + use<'a>,
+    > {
+        let respond = service_fn(move |request| self.respond(request, peer));
+        http1::Builder::new()
+            .keep_alive(keep_alive)
+            .timer(TokioTimer::new())
+            .header_read_timeout(self.header_timeout)
+            .max_header_size(LARGEST_HEAD)
+            .max_buf_size(READ_BUFFER)
+            // The socket watches for a hang-up.
+            .half_close(true)
+            .serve_connection(TokioIo::new(socket), respond)
+    }
+
     /// axum's router adds about a tenth to a small call's time, so MCP skips it unless it has layers.
-    async fn respond(&self, mut request: Request<Incoming>, peer: SocketAddr) -> Response {
-        let is_mcp = || {
+    fn respond(
+        &self,
+        request: Request<Incoming>,
+        peer: SocketAddr,
+    ) -> impl Future<Output = Result<Response, Infallible>> {
+        let (mut head, body) = request.into_parts();
+        let is_mcp = |path| {
             matches!(
-                Route::of(request.uri().path(), &self.app.config.base_path),
+                Route::of(path, &self.app.config.base_path),
                 Some(Route::Mcp(_))
             )
         };
-        let Some(router) = self
-            .router
-            .as_ref()
-            .filter(|_| self.is_layered || !is_mcp())
-        else {
-            return self.app.clone().handle(request, Some(peer.ip())).await;
-        };
-        request.extensions_mut().insert(ConnectInfo(peer));
-        let Ok(response) = Box::pin(router.clone().oneshot(request)).await;
-        response
+        let router = (self.router.as_ref()).filter(|_| self.is_layered || !is_mcp(head.uri.path()));
+        if router.is_some() {
+            head.extensions.insert(ConnectInfo(peer));
+        }
+        let head = Arc::new(head);
+        // Boxed, or hyper would copy all of it into place.
+        Box::pin(async move {
+            let mut response = match router {
+                Some(router) => {
+                    let request = Request::from_parts(Arc::unwrap_or_clone(head), body);
+                    let Ok(response) = Box::pin(router.clone().oneshot(request)).await;
+                    response
+                }
+                None => self.app.handle(head, body, Some(peer.ip())).await,
+            };
+            // A proxy then retires the connection itself, and sends no request into its closing.
+            if self.app.driver.lifecycle.has_reached(Phase::Draining) {
+                (response.headers_mut())
+                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
+            Ok(response)
+        })
     }
 }
 
@@ -94,18 +134,19 @@ pub(super) async fn serve(
     let _ = stream.set_nodelay(true);
     let mut stream = TimeoutStream::new(stream);
     stream.set_write_timeout(Some(service.app.config.body_timeout));
-    let mut stream = pin!(stream);
+    let stream = pin!(stream);
+    let mut socket = Socket::new(stream);
 
     // hyper has one timer for slow headers and for idleness, so a connection rests outside it.
     let rest = service.idle_timeout.saturating_sub(service.header_timeout);
     let mut patience = service.header_timeout;
     let refusal = loop {
-        let first_byte = async { timeout(patience, stream.get_ref().peek(&mut [0])).await };
+        let first_byte = timeout(patience, poll_fn(|cx| socket.poll_has_more(cx)));
         match select(pin!(first_byte), pin!(closing.changed())).await {
-            Either::Left((Ok(Ok(1)), _)) => {}
+            Either::Left((Ok(true), _)) => {}
             _ => return,
         }
-        match serve_requests(&service, stream.as_mut(), peer, &mut closing).await {
+        match serve_requests(&service, &mut socket, peer, &mut closing).await {
             Pause::Idle => patience = rest,
             Pause::Closed => break None,
             Pause::SlowHeaders => {
@@ -118,39 +159,29 @@ pub(super) async fn serve(
     };
     drop(closing);
     match refusal {
-        Some(why) => refuse(&service, stream, RpcError::refused(Refusal::TooSlow, why)).await,
-        None => close(stream, b"").await,
+        Some(why) => refuse(&service, socket, RpcError::refused(Refusal::TooSlow, why)).await,
+        None => close(socket, b"").await,
     }
 }
 
 async fn serve_requests(
     service: &Service,
-    stream: Pin<&mut TimeoutStream<TcpStream>>,
+    socket: &mut Socket<'_>,
     peer: SocketAddr,
     closing: &mut watch::Receiver<()>,
 ) -> Pause {
-    let respond = service_fn(|request| async {
-        let mut response = service.respond(request, peer).await;
-        // Large replies go at once, or all connections would hold theirs at the same time.
-        let size = response.body().size_hint().exact();
-        if size.is_some_and(|size| size <= LARGEST_HELD_REPLY) {
-            let_others_run().await;
+    let mut connection = service.connect(socket, peer, true);
+    let (mut closing, mut has_asked) = (pin!(closing.changed()), false);
+    // Each poll of it takes a lock, and the first has left this task's waker there.
+    let closing = poll_fn(|cx| {
+        match replace(&mut has_asked, true)
+            && !service.app.driver.lifecycle.has_reached(Phase::Draining)
+        {
+            true => Poll::Pending,
+            false => closing.as_mut().poll(cx),
         }
-        // A proxy then retires the connection itself, and sends no request into its closing.
-        if service.app.driver.lifecycle.has_reached(Phase::Draining) {
-            response
-                .headers_mut()
-                .insert(header::CONNECTION, HeaderValue::from_static("close"));
-        }
-        Ok::<_, Infallible>(response)
     });
-    let mut connection = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(service.header_timeout)
-        .max_header_size(LARGEST_HEAD)
-        .max_buf_size(READ_BUFFER)
-        .serve_connection(TokioIo::new(stream), respond);
-    let ended = match select(&mut connection, pin!(closing.changed())).await {
+    let ended = match select(&mut connection, closing).await {
         Either::Left((ended, _)) => Some(ended),
         Either::Right(_) => None,
     };
@@ -170,22 +201,6 @@ async fn serve_requests(
     }
 }
 
-/// Goes to the back of the queue. A busy worker then handles all waiting requests, and after that
-/// sends all their replies, so its code and the kernel's stop pushing each other out of the cache.
-///
-/// tokio's `yield_now` would keep the task from idle workers, should a tool block this one.
-async fn let_others_run() {
-    let mut has_waited = false;
-    poll_fn(|cx| {
-        if replace(&mut has_waited, true) {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
-}
-
 /// Answers a connection that is over the limit. A full server is still a healthy one, and must not
 /// be restarted for it, so a probe gets its answer.
 pub(super) async fn turn_away(
@@ -199,12 +214,9 @@ pub(super) async fn turn_away(
     let start = String::from_utf8_lossy(&start[..length.unwrap_or(Ok(0)).unwrap_or(0)]);
     let path = start.split([' ', '?']).nth(1).unwrap_or_default();
     if let Some(Route::Health | Route::Ready) = Route::of(path, &service.app.config.base_path) {
-        let respond = service_fn(|request| async {
-            Ok::<_, Infallible>(service.respond(request, peer).await)
-        });
-        let mut once = http1::Builder::new();
-        once.keep_alive(false).max_buf_size(READ_BUFFER);
-        let _ = timeout(LINGER, once.serve_connection(TokioIo::new(stream), respond)).await;
+        let stream = pin!(TimeoutStream::new(stream));
+        let mut socket = Socket::new(stream);
+        let _ = timeout(LINGER, service.connect(&mut socket, peer, false)).await;
         return;
     }
     let why = format!(

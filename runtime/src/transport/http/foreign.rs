@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use http::{Request, request::Parts};
+use http::request::Parts;
 
 use super::{app::App, proxy::connected_address};
 use crate::{
@@ -30,9 +30,7 @@ impl App {
                 )),
             };
         };
-        let from_our_site = config
-            .site
-            .admit(&Request::from_parts(Parts::clone(&head), ()), true);
+        let from_our_site = config.site.admit(&head, true);
         from_our_site.map_err(|why| RpcError::refused(Refusal::ForeignSite, why))?;
 
         let address = connected_address(&head.extensions);

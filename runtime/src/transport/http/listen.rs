@@ -81,15 +81,12 @@ impl Listener {
         let mut take = |stream: TcpStream, peer: SocketAddr| {
             if let Ok(permit) = served.clone().try_acquire_owned() {
                 let serve = connection::serve(service.clone(), stream, peer, closing.subscribe());
-                tokio::spawn(serve.map(|()| drop(permit)));
+                tokio::spawn(serve.map(|()| drop(permit)).boxed());
                 return None;
             }
-            refusals.push_back(tokio::spawn(connection::turn_away(
-                service.clone(),
-                stream,
-                peer,
-                limit,
-            )));
+            refusals.push_back(tokio::spawn(
+                connection::turn_away(service.clone(), stream, peer, limit).boxed(),
+            ));
             (refusals.len() > self.most_refusals)
                 .then(|| refusals.pop_front())
                 .flatten()

@@ -23,7 +23,7 @@ pub(super) static SESSION: HeaderName = HeaderName::from_static("mcp-session-id"
 pub(super) async fn post(
     app: &App,
     endpoint: Arc<Endpoint>,
-    head: Parts,
+    head: Arc<Parts>,
     body: impl IncomingBody,
     address: Option<IpAddr>,
 ) -> Response {
@@ -91,7 +91,7 @@ pub(super) async fn post(
 pub(super) async fn get(
     app: &App,
     endpoint: Arc<Endpoint>,
-    head: Parts,
+    head: Arc<Parts>,
     address: Option<IpAddr>,
 ) -> Response {
     let no_stream = |why| response::method_not_allowed("POST", why);
@@ -113,7 +113,7 @@ pub(super) async fn get(
     }
 }
 
-fn peer_of(caller: Caller, account: Account, head: Parts) -> Peer {
+fn peer_of(caller: Caller, account: Account, head: Arc<Parts>) -> Peer {
     Peer {
         caller,
         account,
@@ -121,7 +121,7 @@ fn peer_of(caller: Caller, account: Account, head: Parts) -> Peer {
         listens: true,
         mirrors: true,
         session: Session::carried(head.headers.get(&SESSION).and_then(|id| id.to_str().ok())),
-        http: Some(Arc::new(head)),
+        http: Some(head),
     }
 }
 

@@ -16,10 +16,13 @@ mod mcp;
 mod metrics;
 mod paths;
 mod proxy;
+mod reply_order;
 mod response;
 mod router;
 mod routes;
 mod site;
+#[cfg(not(target_family = "wasm"))]
+mod socket;
 mod stream;
 
 pub(crate) use app::App;

@@ -8,13 +8,17 @@ use axum::{
     middleware::{Next, from_fn_with_state},
     response::Response,
 };
-use futures_util::FutureExt;
 use tower::service_fn;
 
-use super::{app::App, auth::Rejection, body, paths::FIXED, proxy::connected_address};
+use super::{
+    app::App, auth::Rejection, body, paths::FIXED, proxy::connected_address, reply_order::hold_back,
+};
 
 impl App {
     /// Claims no path but those that it serves, so that it merges with any other router.
+    ///
+    /// It is inline so that it is compiled only in a program that uses it.
+    #[inline]
     pub fn router(self: Arc<Self>, private: Option<Router>, public: Option<Router>) -> Router {
         let private = private
             .map(|routes| routes.layer(from_fn_with_state(self.clone(), require_credentials)));
@@ -27,10 +31,13 @@ impl App {
         };
         let paths = self.paths();
         let service = service_fn(move |request: Request| {
-            let address = connected_address(request.extensions());
-            self.clone()
-                .handle(request, address)
-                .map(Ok::<_, Infallible>)
+            let (app, (head, body)) = (self.clone(), request.into_parts());
+            let (address, head) = (connected_address(&head.extensions), Arc::new(head));
+            async move {
+                let response = app.handle(head, body, address).await;
+                hold_back(&response).await;
+                Ok::<_, Infallible>(response)
+            }
         });
         let paths = paths
             .into_iter()
@@ -60,11 +67,12 @@ impl App {
 
 /// What holds for every route of the user's.
 async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    if let Some(refusal) = app.check_site(&request, true) {
+    let (head, body) = request.into_parts();
+    if let Some(refusal) = app.check_site(&head, true) {
         return refusal;
     }
     let patience = app.config.body_timeout;
-    next.run(request.map(|body| body::timed(body, patience)))
+    next.run(Request::from_parts(head, body::timed(body, patience)))
         .await
 }
 

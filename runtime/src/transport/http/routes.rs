@@ -16,47 +16,53 @@ use crate::{
 };
 
 impl App {
+    /// The head is shared from the start, or each future on its way would hold two copies of it.
     pub(super) async fn handle(
-        self: Arc<Self>,
-        request: Request<impl IncomingBody>,
+        &self,
+        head: Arc<Parts>,
+        body: impl IncomingBody,
         address: Option<IpAddr>,
     ) -> Response {
-        let route = Route::of(request.uri().path(), &self.config.base_path);
+        let route = Route::of(head.uri.path(), &self.config.base_path);
         // A load balancer probes by IP address.
         let check_host = !matches!(route, Some(Route::Health | Route::Ready));
-        if let Some(refusal) = self.check_site(&request, check_host) {
+        if let Some(refusal) = self.check_site(&head, check_host) {
             return refusal;
         }
-        if !request.headers().contains_key(header::ORIGIN) {
-            return self.serve(request, address).await;
+        if !head.headers.contains_key(header::ORIGIN) {
+            return self.serve(head, body, address).await;
         }
+        let request = Request::from_parts(Arc::unwrap_or_clone(head), body);
         Box::pin(self.serve_browser(request, address)).await
     }
 
-    pub(super) fn check_site<B>(&self, request: &Request<B>, check_host: bool) -> Option<Response> {
-        let why = self.config.site.admit(request, check_host).err()?;
+    pub(super) fn check_site(&self, head: &Parts, check_host: bool) -> Option<Response> {
+        let why = self.config.site.admit(head, check_host).err()?;
         Some(self.refuse(
             &Caller::anonymous(),
             RpcError::refused(Refusal::ForeignSite, why),
         ))
     }
 
-    async fn serve_browser(
+    async fn serve_browser<B: IncomingBody>(
         &self,
-        request: Request<impl IncomingBody>,
+        request: Request<B>,
         address: Option<IpAddr>,
     ) -> Response {
-        let serve = service_fn(|request| self.serve(request, address).map(Ok::<_, Infallible>));
+        let serve = service_fn(|request: Request<B>| {
+            let (head, body) = request.into_parts();
+            (self.serve(Arc::new(head), body, address)).map(Ok::<_, Infallible>)
+        });
         let Ok(response) = cors().layer(serve).oneshot(request).await;
         response
     }
 
     async fn serve(
         &self,
-        request: Request<impl IncomingBody>,
+        head: Arc<Parts>,
+        body: impl IncomingBody,
         address: Option<IpAddr>,
     ) -> Response {
-        let (head, body) = request.into_parts();
         let route = Route::of(head.uri.path(), &self.config.base_path);
         if let Some(Route::Mcp(domain)) = route
             && let Some(endpoint) = self.driver.pipeline.registry.endpoint(domain)

@@ -1,6 +1,6 @@
 //! The Host and Origin checks, which keep other sites' pages away from the server.
 
-use http::{HeaderMap, Request, Uri, header, uri::Authority};
+use http::{HeaderMap, Uri, header, request::Parts, uri::Authority};
 
 use super::paths::is_plain_path;
 use crate::settings::{HttpSettings, StartupError, split_list};
@@ -56,10 +56,10 @@ impl Site {
         }
     }
 
-    pub fn admit<B>(&self, request: &Request<B>, check_host: bool) -> Result<(), &'static str> {
-        let host = match request.headers().get(header::HOST) {
+    pub fn admit(&self, head: &Parts, check_host: bool) -> Result<(), &'static str> {
+        let host = match head.headers.get(header::HOST) {
             Some(host) => Some(host.to_str().unwrap_or_default()),
-            None => request.uri().authority().map(Authority::as_str),
+            None => head.uri.authority().map(Authority::as_str),
         };
         // Browsers always name a host, and they are what the check is for.
         let host_is_listed = host.is_none_or(|host| self.lists_host(host));
@@ -68,7 +68,7 @@ impl Site {
                 "This Host is not allowed. Set MCP_PUBLIC_URL to the address that clients use, or add the name to MCP_ALLOWED_HOSTS.",
             );
         }
-        if !self.allows_origins(request.headers(), host.filter(|_| host_is_listed)) {
+        if !self.allows_origins(&head.headers, host.filter(|_| host_is_listed)) {
             return Err(
                 "This Origin is not allowed. Add it to MCP_ALLOWED_ORIGINS, or set MCP_PUBLIC_URL if it is the server's own address.",
             );
@@ -77,10 +77,8 @@ impl Site {
     }
 
     fn lists_host(&self, authority: &str) -> bool {
-        let name = match authority.rsplit_once(':') {
-            Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
-            _ => authority,
-        };
+        let before_port = authority.trim_end_matches(|c: char| c.is_ascii_digit());
+        let name = before_port.strip_suffix(':').unwrap_or(authority);
         is_loopback(name)
             || self
                 .hosts

@@ -1,8 +1,7 @@
 //! Reads the client's messages, on a thread of its own.
 
-use std::{io::BufReader, sync::Arc, thread};
+use std::{io::BufReader, sync::Arc};
 
-use filedescriptor::FileDescriptor;
 use tokio::{
     runtime::Handle,
     sync::{Semaphore, oneshot},
@@ -11,11 +10,12 @@ use tokio::{
 use super::{
     lines::{self, Line},
     output::Output,
-    pipes::Pipes,
+    pipes::{Pipe, Pipes},
 };
 use crate::{
     api::Caller,
     connection::{Answer, Driver, Exchange, Frame, Phase},
+    platform::spawn_thread,
 };
 
 /// Reading pauses while this many calls have yet to start, so that a client which pipes in
@@ -33,7 +33,7 @@ pub(crate) async fn serve(driver: Arc<Driver>, pipes: Pipes) {
     };
     let (is_reading, has_ended) = oneshot::channel::<()>();
     // A blocking read cannot be cancelled, so nobody waits for this thread.
-    thread::spawn(move || {
+    spawn_thread("toolrack-stdin", move || {
         reader.read(pipes.input);
         drop(is_reading);
     });
@@ -52,7 +52,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn read(&self, input: FileDescriptor) {
+    fn read(&self, input: Pipe) {
         let (driver, limits) = (&self.driver, &self.driver.pipeline.limits);
         let mut input = BufReader::with_capacity(64 * 1024, input);
         let (mut peer, mut line) = (driver.direct_peer(Caller::local()), Vec::new());

@@ -3,13 +3,16 @@
 use std::{
     io::Write,
     sync::{Arc, Mutex, mpsc},
-    thread,
 };
 
-use filedescriptor::FileDescriptor;
 use tokio::sync::watch;
 
-use crate::{connection::Busy, platform::lock, wire::on_one_line};
+use super::pipes::{Pipe, room_in};
+use crate::{
+    connection::Busy,
+    platform::{lock, spawn_thread},
+    wire::on_one_line,
+};
 
 /// While this many bytes wait for the client, it can send no more requests.
 const MOST_UNWRITTEN: usize = 16 * 1024 * 1024;
@@ -17,18 +20,26 @@ const MOST_UNWRITTEN: usize = 16 * 1024 * 1024;
 type Queued = (Vec<u8>, Busy);
 
 pub(super) struct Output {
-    pipe: Mutex<FileDescriptor>,
-    /// To the thread that does the writes that may block. Holding the lock keeps lines in order.
-    queue: Mutex<Option<mpsc::Sender<Queued>>>,
+    pipe: Mutex<Pipe>,
+    /// Holding it keeps lines in order.
+    sending: Mutex<Sending>,
     unwritten: watch::Sender<usize>,
     is_broken: watch::Sender<bool>,
 }
 
+#[derive(Default)]
+struct Sending {
+    /// What is left of the room that the pipe had when it was last asked.
+    room: usize,
+    /// To the thread that does the writes that may block.
+    queue: Option<mpsc::Sender<Queued>>,
+}
+
 impl Output {
-    pub fn new(pipe: FileDescriptor) -> Arc<Self> {
+    pub fn new(pipe: Pipe) -> Arc<Self> {
         Arc::new(Self {
             pipe: Mutex::new(pipe),
-            queue: Mutex::default(),
+            sending: Mutex::default(),
             unwritten: watch::Sender::new(0),
             is_broken: watch::Sender::new(false),
         })
@@ -38,11 +49,16 @@ impl Output {
     pub fn send(self: &Arc<Self>, message: Vec<u8>, busy: Busy) {
         let mut line = on_one_line(message);
         line.push(b'\n');
-        let mut queue = lock(&self.queue);
+        let Sending { room, queue } = &mut *lock(&self.sending);
+        if *room < line.len() && *self.unwritten.borrow() == 0 {
+            *room = room_in(&lock(&self.pipe));
+        }
         // Waking another thread would cost about a seventh of the calls.
-        if *self.unwritten.borrow() == 0 && has_room(&lock(&self.pipe), line.len()) {
+        if let Some(left) = room.checked_sub(line.len()) {
+            *room = left;
             return self.write(&line);
         }
+        *room = 0;
         self.unwritten.send_modify(|bytes| *bytes += line.len());
         let _ = queue
             .get_or_insert_with(|| self.start_writer())
@@ -52,7 +68,7 @@ impl Output {
     fn start_writer(self: &Arc<Self>) -> mpsc::Sender<Queued> {
         let (queue, lines) = mpsc::channel::<Queued>();
         let output = self.clone();
-        thread::spawn(move || {
+        spawn_thread("toolrack-stdout", move || {
             for (line, _busy) in lines {
                 output.write(&line);
                 output.unwritten.send_modify(|bytes| *bytes -= line.len());
@@ -82,24 +98,4 @@ impl Output {
     pub async fn broken(&self) {
         let _ = self.is_broken.subscribe().wait_for(|&is| is).await;
     }
-}
-
-/// A pipe that polls as writable takes `PIPE_BUF` bytes without blocking.
-#[cfg(unix)]
-fn has_room(pipe: &FileDescriptor, length: usize) -> bool {
-    use std::{os::fd::AsRawFd, time::Duration};
-
-    use filedescriptor::{POLLOUT, poll, pollfd};
-    const PIPE_BUF: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
-    let mut wanted = [pollfd {
-        fd: pipe.as_raw_fd(),
-        events: POLLOUT,
-        revents: 0,
-    }];
-    length <= PIPE_BUF && poll(&mut wanted, Some(Duration::ZERO)).is_ok_and(|ready| ready == 1)
-}
-
-#[cfg(not(unix))]
-fn has_room(_: &FileDescriptor, _: usize) -> bool {
-    false
 }
