@@ -1,12 +1,29 @@
 import argparse
 
-from . import builds, calls, clients, gateway, growth, screener, tasks, tool_search, workbench, workers
+from . import (
+    builds,
+    calls,
+    clients,
+    deployed,
+    gateway,
+    growth,
+    hostile,
+    screener,
+    targets,
+    tasks,
+    tool_search,
+    workbench,
+    workers,
+)
 from .rounds import Plan
 
 EVERYTHING = [
-    calls.add,
+    deployed.add,
     calls.shapes,
-    calls.costs,
+    calls.run_time,
+    calls.waiting,
+    calls.full,
+    hostile.hostile,
     clients.clients,
     builds.clean,
     builds.release,
@@ -26,7 +43,7 @@ PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke]}
 
 parser = argparse.ArgumentParser(
     prog="bench/run",
-    description="Needs Linux, two cores, wrk, Python 3.11 and Node 24 or later.",
+    description="Needs Linux, two cores, wrk, openssl, Python 3.11 and Node 24 or later.",
     epilog="parts:\n" + "\n".join(f"  {name:9} {part.__doc__}" for name, part in PARTS.items()),
     formatter_class=argparse.RawDescriptionHelpFormatter,
 )
@@ -39,3 +56,4 @@ if unknown := set(arguments.parts) - PARTS.keys():
 
 for part in [PARTS[name] for name in arguments.parts] or EVERYTHING:
     part(Plan(arguments.rounds, arguments.seconds))
+targets.conclude()

@@ -1,51 +1,21 @@
-"""How fast each server answers."""
+"""Calls of other shapes, beside the Rust peers. No server has a log or credentials here."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from statistics import median
 
-from . import chart, servers
-from .load import Sample, over_http, over_stdio, wrk
-from .process import Server, serving
+from . import servers, targets
+from .deployed import SECRET, WITH_A_KEY, Subject, bearing, measure
+from .load import Sample, over_http, over_stdio, rates, wrk
+from .process import Server, allow_many_connections, serving
 from .rounds import Plan, ratio, table
 from .workloads import ADD, LIST, Workload, call, echo, order
 
-SECRET = "benchmark-key-0123456789"
-BASICS = ("--domains", "basics")
-
-
-def rates(samples: list[Sample]) -> list[float]:
-    return [sample.per_second for sample in samples]
-
-
-def add(plan: Plan) -> None:
-    """`add_numbers` on every server."""
-    compiled = [servers.rust("floor"), servers.product("Toolrack", *BASICS)]
-    compiled += [servers.rust("flymcprust"), servers.rust("rmcp")]
-    interpreted = [servers.typescript(), servers.fastmcp()]
-    subjects = compiled + interpreted
-    results = plan.interleave(subjects, lambda s: over_http(s, ADD, plan.seconds, warm_up=2 * (s in interpreted)))
-    floor, ours = rates(results[0]), rates(results[1])
-    table(
-        "add_numbers over HTTP",
-        ["Server", "Calls a second", "Share of the floor", "Toolrack is", "CPU a call", "p99", "Peak memory"],
-        [
-            [
-                server.name,
-                f"{round(median(rates(samples)), -2):,.0f}",
-                f"{ratio(rates(samples), floor):.2f}",
-                f"{ratio(ours, rates(samples)):.2f}×",
-                f"{median(sample.cpu_us for sample in samples):.1f} µs",
-                f"{median(sample.p99_ms for sample in samples):.2f} ms",
-                f"{median(sample.peak_mb for sample in samples):.1f} MB",
-            ]
-            for server, samples in zip(subjects, results, strict=True)
-        ],
-    )
-    medians = {server.name: median(rates(samples)) for server, samples in zip(subjects, results, strict=True)}
-    medians["bare axum"] = medians.pop("floor")
-    path = servers.BENCH.parent / "docs/images/calls.svg"
-    chart.write(path, "add_numbers over HTTP: calls a second on one core", medians, "Toolrack")
+AT_RUN_TIME = replace(ADD, params=ADD.params | {"name": "sum_numbers"})
+STOCK = call("list_stock", {"count": 10_000}, '"sku":"SKU-009999"')
+WAIT = call("wait_briefly", {"ms": 20}, "Waited.")
+WAITING = 1_000
 
 
 def shapes(plan: Plan) -> None:
@@ -56,55 +26,76 @@ def shapes(plan: Plan) -> None:
     def http_rate(workload: Workload, server: Server) -> float:
         return over_http(server, workload, plan.seconds).per_second
 
-    measures = {
+    def large_rate(server: Server) -> float:
+        with serving(server) as running:
+            return wrk(running, STOCK, plan.seconds, connections=4).per_second
+
+    measures: dict[str, Callable[[Server], float]] = {
         "Nested, bounded arguments": partial(http_rate, order(5)),
         "64 KiB argument and result": partial(http_rate, echo(64 * 1024)),
+        "A 1 MB typed result": large_rate,
         "`tools/list` of 50 tools": partial(http_rate, LIST),
         "`add_numbers` over stdio": partial(over_stdio, driver, workload=ADD, seconds=plan.seconds),
     }
     rows = []
-    for name, measure in measures.items():
-        ours, *peers = results = plan.interleave(subjects, measure)
-        medians = [f"{round(median(result), -2):,.0f}" for result in results]
+    for name, rate_of in measures.items():
+        ours, *peers = results = plan.interleave(subjects, rate_of)
+        medians = [f"{float(f'{median(result):.3g}'):,.0f}" for result in results]
         rows.append([name, *medians, *(f"{ratio(ours, peer):.2f}×" for peer in peers)])
+        if rate_of is large_rate:
+            targets.at_least(f"{name}, to rmcp", ratio(ours, peers[-1]), 1, 1.5)
     table("Other requests, a second", ["Request", *(s.name for s in subjects), "To flymcprust", "To rmcp"], rows)
 
 
-def costs(plan: Plan) -> None:
-    """What the default log and an API key cost, and the whole server's memory."""
-    with_key = replace(ADD, extra_headers={"Authorization": f"Bearer {SECRET}"})
-    subjects = [
-        (servers.product("`RUST_LOG=warn`", *BASICS), ADD),
-        (servers.product("The default log, to a file", *BASICS, env={"RUST_LOG": "info"}), ADD),
-        (servers.product("An API key", *BASICS, env={"MCP_API_KEYS": f"bench:{SECRET}"}), with_key),
-    ]
-    results = plan.interleave(subjects, lambda subject: over_http(*subject, plan.seconds))
-    table(
-        "What options cost",
-        ["With", "Share of the calls", "CPU a call"],
-        [
-            [server.name, f"{ratio(rates(own), rates(results[0])):.2f}", f"{median(s.cpu_us for s in own):.1f} µs"]
-            for (server, _), own in zip(subjects, results, strict=True)
-        ],
-    )
+def run_time(plan: Plan) -> None:
+    """A tool made at run time, beside a linked one."""
+    server = servers.variant("run-time")
+    made, linked = plan.interleave([AT_RUN_TIME, ADD], lambda workload: over_http(server, workload, plan.seconds))
+    targets.at_least("A tool made at run time, to a linked one", ratio(rates(made), rates(linked)), 0.95, 1)
 
+
+def waiting(plan: Plan) -> None:
+    """1,000 calls at once, which each wait 20 ms."""
+    allow_many_connections()
+    # One caller may have three quarters of the calls in flight.
+    subjects = [servers.variant("plain", {"MCP_MAX_IN_FLIGHT": "2048"}), servers.rust("rmcp")]
+
+    def load(server: Server) -> Sample:
+        with serving(server) as running:
+            return wrk(running, WAIT, 2 * plan.seconds, connections=WAITING)
+
+    results = plan.interleave(subjects, load)
+    rows = [["Calls a second", *(f"{round(median(rates(own)), -2):,.0f}" for own in results)]]
+    for name, field, unit in [("CPU a call", "cpu_us", "µs"), ("p99", "p99_ms", "ms"), ("Memory", "peak_mb", "MB")]:
+        ours, theirs = ([getattr(sample, field) for sample in own] for own in results)
+        rows.append([name, f"{median(ours):.1f} {unit}", f"{median(theirs):.1f} {unit}"])
+        targets.at_most(f"{name} with {WAITING:,} waiting calls, to rmcp's", ratio(ours, theirs), 1, 0.5)
+    table(f"{WAITING:,} calls that each wait 20 ms", ["Measure", "Toolrack", "rmcp"], rows)
+
+
+def full(plan: Plan) -> None:
+    """The memory of the whole server, as deployed."""
     mix = [
         ADD,
         Workload("tools/list", {}, '"run_lens"'),
         call("get_available_stocks", {}, "Available Stocks"),
         call("list_lenses", {}, '"has_more"'),
     ]
-    with serving(servers.product("every domain", "--demo")) as running:
-        peak = [wrk(running, workload, plan.seconds).peak_mb for workload in mix][-1]
-    table(
-        "The full server", ["Load", "Peak memory"], [["A sum, a list, the screener, the workbench", f"{peak:.1f} MB"]]
-    )
+    with serving(servers.product("every domain", "--demo", env=WITH_A_KEY)) as running:
+        peak = [wrk(running, bearing(SECRET, workload), plan.seconds).peak_mb for workload in mix][-1]
+    targets.at_most("The full server under load", peak, 40, 30, " MB")
 
 
 def smoke(plan: Plan) -> None:
     """Runs every request against an unoptimised Toolrack, and checks only the answers."""
     server = servers.rust("Toolrack", "dev")
-    for workload in (ADD, order(5), echo(64 * 1024), LIST):
+    for workload in (order(5), echo(64 * 1024), LIST, WAIT):
         over_http(server, workload, plan.seconds)
+    with serving(servers.variant("run-time", profile="dev")) as running:
+        running.ask(AT_RUN_TIME)
+        running.ask(STOCK)
+    for variant, is_modern in [("plain", False), ("router", True)]:
+        workload = replace(bearing(SECRET), is_modern=is_modern)
+        measure(Subject(servers.variant(variant, WITH_A_KEY, "dev"), workload), plan.seconds)
     over_stdio(servers.build("stdio-load", "dev"), server, ADD, plan.seconds)
     print("Every answer was right.")

@@ -2,13 +2,12 @@
 
 import http.client
 import json
-import resource
 import time
 from contextlib import ExitStack, closing
 from statistics import median
 
 from . import servers
-from .process import Running, Server, serving
+from .process import Running, Server, allow_many_connections, serving
 from .rounds import Plan, table
 from .workloads import ADD, Workload
 
@@ -58,8 +57,7 @@ def listen(server: Server) -> tuple[float, float]:
 
 def clients(plan: Plan) -> None:
     """100,000 sessions, and 1,000 listeners."""
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(2 * LISTENERS, most_files), most_files))
+    allow_many_connections()
     server = servers.rust("Toolrack")
     with serving(server) as running:
         open_sessions(running, 1_000)

@@ -12,13 +12,13 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from . import servers
+from . import servers, targets
 from .load import wrk
 from .process import LOAD_CORE, Server, pinned, serving
 from .rounds import Plan, ratio, table
 from .workloads import ADD, Workload, call
 
-OPERATIONS, LEAST_RATIO, MOST_ROUNDS = 200, 20, 3
+OPERATIONS = 200
 HEALTH = call("get_health", {"note": "a b", "limit": 5}, "status")
 
 
@@ -82,10 +82,10 @@ def get_ms(url: str) -> float:
 
 
 def gateway(plan: Plan) -> None:
-    """Through a proxy and through OpenAPI, in at most three rounds. Fails below 20× FastMCP's rate."""
-    plan = replace(plan, rounds=min(plan.rounds, MOST_ROUNDS))
+    """Through a proxy and through OpenAPI, in at most three rounds."""
+    plan = plan.shortened()
     peer = [servers.fastmcp().command[0], str(servers.BENCH / "servers/fastmcp/gateway_peer.py")]
-    rows, ratios = [], []
+    rows = []
     with tempfile.TemporaryDirectory() as folder, serving(servers.product("upstream", "--domains", "basics")) as up:
         for thread in Path(f"/proc/{up.pid}/task").iterdir():
             # A thread that only served startup may have ended since.
@@ -121,8 +121,8 @@ def gateway(plan: Plan) -> None:
                         f"{median(it.idle_mb for it in own):.1f} MB",
                     ]
                 )
-            ratios.append(ratio(ours, [it.per_second for it in results[1]]))
+            targets.at_least(
+                f"The gateway ({way}), to FastMCP's", ratio(ours, [it.per_second for it in results[1]]), 20, 20
+            )
     header = ["Gateway", "Calls a second", "Toolrack is", "Added latency", "To first answer", "Memory then"]
     table(f"In front of an MCP server, and of an API with {OPERATIONS} operations", header, rows)
-    if min(ratios) < LEAST_RATIO:
-        raise SystemExit(f"the gateway must reach {LEAST_RATIO}× FastMCP's rate")

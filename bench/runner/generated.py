@@ -13,8 +13,18 @@ from .workloads import call
 
 FIND = call("find_0", {"query": "bolts", "limit": 5, "exact": True}, "bolts 5 true 0")
 
+MANIFEST = """[package]
+name = "generated"
+edition = "2024"
+[workspace]
+# Toolrack comes by path here. This has Cargo build it as it does a crate from a registry or from git.
+[profile.dev.package."*"]
+incremental = false
+[dependencies]
+"""
 DEPENDENCIES = {
     "Toolrack": f'toolrack = {{ path = "{BENCH.parent / "runtime"}" }}',
+    "stdio": f'toolrack = {{ path = "{BENCH.parent / "runtime"}", default-features = false, features = ["cli"] }}',
     "rmcp": """axum = { version = "0.8", default-features = false, features = ["http1", "tokio"] }
 rmcp = { version = "=3.17.1", features = ["transport-io", "transport-streamable-http-server"] }
 schemars = "1"
@@ -75,8 +85,7 @@ class Project:
 
     def write(self, tools: int) -> None:
         (self.folder / "src").mkdir(parents=True, exist_ok=True)
-        manifest = '[package]\nname = "generated"\nedition = "2024"\n[workspace]\n[dependencies]\n'
-        (self.folder / "Cargo.toml").write_text(manifest + DEPENDENCIES[self.framework])
+        (self.folder / "Cargo.toml").write_text(MANIFEST + DEPENDENCIES[self.framework])
         shutil.copy(BENCH / "Cargo.lock", self.folder)
         if self.framework == "rmcp":
             shutil.copy(BENCH / "servers/rmcp/src/serve.rs", self.folder / "src")
@@ -97,6 +106,12 @@ class Project:
         self.cargo("clean", "-p", "generated")
         return self.cargo(command)
 
+    def edit(self) -> float:
+        """The seconds to build again, after a change to the body of one tool."""
+        main = self.folder / "src/main.rs"
+        main.write_text(main.read_text().replace('format!("', 'format!(" ', 1))
+        return self.cargo("build")
+
     def clean_build(self, profile: str) -> float:
         self.write(1)
         self.cargo("clean", "--profile", profile)
@@ -109,4 +124,4 @@ class Project:
         return Server(self.framework, [str(binary)])
 
 
-TOOLRACK, RMCP = Project("Toolrack"), Project("rmcp")
+TOOLRACK, STDIO_ONLY, RMCP = Project("Toolrack"), Project("stdio"), Project("rmcp")

@@ -30,6 +30,10 @@ class Sample:
     peak_mb: float
 
 
+def rates(samples: list[Sample]) -> list[float]:
+    return [sample.per_second for sample in samples]
+
+
 def wrk(running: Running, workload: Workload, seconds: int, connections: int = 32) -> Sample:
     answer_size = running.ask(workload)
     with tempfile.TemporaryDirectory() as folder:
@@ -49,10 +53,8 @@ def wrk(running: Running, workload: Workload, seconds: int, connections: int = 3
     return Sample(calls, calls / microseconds * 1e6, cpu / calls * 1e6, p99 / 1000, running.memory_mb())
 
 
-def over_http(server: Server, workload: Workload, seconds: int, warm_up: int = 0) -> Sample:
+def over_http(server: Server, workload: Workload, seconds: int) -> Sample:
     with serving(server) as running:
-        if warm_up:
-            wrk(running, workload, warm_up)
         return wrk(running, workload, seconds)
 
 

@@ -2,16 +2,17 @@
 
 import http.client
 import os
+import resource
 import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .workloads import Workload
+from .workloads import OLDER_REVISION, Workload
 
 SERVER_CORE, LOAD_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
@@ -27,9 +28,10 @@ class Server:
 class Running:
     pid: int
     port: int
+    log: Path
 
-    def ask(self, workload: Workload) -> int:
-        """Sends one request, checks the answer, and returns its size on the wire."""
+    def post(self, workload: Workload) -> tuple[http.client.HTTPResponse, bytes]:
+        """Sends one request, and checks the answer."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         try:
             connection.request("POST", "/mcp", workload.body, workload.headers)
@@ -39,6 +41,18 @@ class Running:
             connection.close()
         if response.status != 200 or workload.expected not in body.decode():
             raise RuntimeError(f"wrong answer: {response.status} {body[:400]!r}")
+        return response, body
+
+    def in_a_session(self, workload: Workload) -> Workload:
+        """The same request, from a client that has shaken hands."""
+        hello = {"protocolVersion": OLDER_REVISION, "capabilities": {"elicitation": {}}}
+        response, _ = self.post(replace(workload, method="initialize", params=dict(hello), expected=OLDER_REVISION))
+        session = {"Mcp-Session-Id": dict(response.getheaders())["mcp-session-id"]}
+        return replace(workload, extra_headers=workload.extra_headers | session)
+
+    def ask(self, workload: Workload) -> int:
+        """The size of a right answer on the wire."""
+        response, body = self.post(workload)
         head = "HTTP/1.1 200 OK\r\n" + "".join(f"{name}: {value}\r\n" for name, value in response.getheaders())
         framing = f"{len(body):x}\r\n\r\n0\r\n\r\n" if response.chunked else ""
         return len(head + "\r\n" + framing) + len(body)
@@ -63,22 +77,28 @@ def environment(server: Server, home: str) -> dict[str, str]:
 
 
 @contextmanager
-def serving(server: Server) -> Iterator[Running]:
+def serving(server: Server, on_one_core: bool = True) -> Iterator[Running]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as home, open(Path(home, "log"), "w") as log:
         env = environment(server, home) | {"PORT": str(port)}
-        process = subprocess.Popen(pinned(SERVER_CORE, server.command), env=env, cwd=home, stdout=log, stderr=log)
+        command = pinned(SERVER_CORE, server.command) if on_one_core else server.command
+        process = subprocess.Popen(command, env=env, cwd=home, stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + 60
             while not listens(port):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"{server.name} did not start:\n{Path(home, 'log').read_text()}")
                 time.sleep(0.0001)
-            yield Running(process.pid, port)
+            yield Running(process.pid, port, Path(log.name))
         finally:
             process.kill()
             process.wait()
+
+
+def allow_many_connections() -> None:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(8192, most_files), most_files))
 
 
 def listens(port: int) -> bool:

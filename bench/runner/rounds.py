@@ -14,6 +14,10 @@ class Plan:
     rounds: int
     seconds: int
 
+    def shortened(self) -> "Plan":
+        """For measures that take minutes."""
+        return Plan(min(self.rounds, 3), self.seconds)
+
     def interleave(self, subjects: Sequence[Subject], measure: Callable[[Subject], Result]) -> list[list[Result]]:
         """Each subject's results. Every round measures all of them, so drift hits them alike."""
         results: list[list[Result]] = [[] for _ in subjects]

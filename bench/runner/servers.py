@@ -35,6 +35,11 @@ def rust(name: str, profile: str = "release") -> Server:
     return Server(name, [str(build(f"bench-{name.lower()}", profile))])
 
 
+def variant(name: str, env: dict[str, str] | None = None, profile: str = "release") -> Server:
+    """Toolrack's 50-tool server, in one of the forms that its `main` has."""
+    return Server("Toolrack", rust("Toolrack", profile).command, {"VARIANT": name} | (env or {}))
+
+
 def product(name: str, *arguments: str, env: dict[str, str] | None = None) -> Server:
     """The binary that people deploy."""
     return Server(name, [str(build("toolrack-server", workspace=BENCH.parent)), *arguments], env or {})

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-REVISION = "2026-07-28"
+REVISION, OLDER_REVISION = "2026-07-28", "2025-11-25"
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,7 @@ class Workload:
     expected: str
     extra_headers: dict[str, str] = field(default_factory=dict)
     capabilities: dict[str, object] = field(default_factory=dict)
+    is_modern: bool = True
 
     @property
     def body(self) -> str:
@@ -20,18 +21,18 @@ class Workload:
             "io.modelcontextprotocol/protocolVersion": REVISION,
             "io.modelcontextprotocol/clientCapabilities": self.capabilities,
         }
-        request = {"jsonrpc": "2.0", "id": 1, "method": self.method, "params": {**self.params, "_meta": meta}}
+        params = {**self.params, "_meta": meta} if self.is_modern else self.params
+        request = {"jsonrpc": "2.0", "id": 1, "method": self.method, "params": params}
         return json.dumps(request, separators=(",", ":"))
 
     @property
     def headers(self) -> dict[str, str]:
         name = {"Mcp-Name": str(self.params["name"])} if "name" in self.params else {}
+        mirrors = {"MCP-Protocol-Version": REVISION, "Mcp-Method": self.method, **name}
         return {
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
-            "MCP-Protocol-Version": REVISION,
-            "Mcp-Method": self.method,
-            **name,
+            **(mirrors if self.is_modern else {"MCP-Protocol-Version": OLDER_REVISION}),
             **self.extra_headers,
         }
 
@@ -53,4 +54,4 @@ def echo(size: int) -> Workload:
 
 
 ADD = call("add_numbers", {"a": 1200.25, "b": 34.5}, "1234.75")
-LIST = Workload("tools/list", {}, '"find_46"')
+LIST = Workload("tools/list", {}, '"find_44"')

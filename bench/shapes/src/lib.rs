@@ -4,6 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Deserialize, JsonSchema)]
+pub struct Addends {
+    pub a: f64,
+    pub b: f64,
+}
+
+#[derive(Deserialize, JsonSchema)]
 pub struct Customer {
     #[schemars(length(min = 1, max = 100))]
     pub name: String,
@@ -47,7 +53,35 @@ pub fn quote(customer: Customer, lines: &[Line]) -> Quote {
     }
 }
 
-/// Calls a macro with the 47 names that bring each server to 50 tools.
+#[derive(Serialize, JsonSchema)]
+pub struct Stock {
+    pub items: Vec<Item>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Item {
+    pub sku: String,
+    pub name: String,
+    pub quantity: u32,
+    pub price: f64,
+    pub is_active: bool,
+}
+
+/// Each item is about 100 bytes of JSON.
+pub fn stock(count: u32) -> Stock {
+    let item = |n| Item {
+        sku: format!("SKU-{n:06}"),
+        name: "Hex bolt, zinc plated".to_owned(),
+        quantity: 100 + n % 900,
+        price: f64::from(1000 + n % 9000) / 100.0,
+        is_active: true,
+    };
+    Stock {
+        items: (0..count).map(item).collect(),
+    }
+}
+
+/// Calls a macro with the 45 names that bring each server to 50 tools.
 #[macro_export]
 macro_rules! with_filler_names {
     ($define:ident) => {
@@ -56,7 +90,7 @@ macro_rules! with_filler_names {
             find_10 find_11 find_12 find_13 find_14 find_15 find_16 find_17 find_18 find_19
             find_20 find_21 find_22 find_23 find_24 find_25 find_26 find_27 find_28 find_29
             find_30 find_31 find_32 find_33 find_34 find_35 find_36 find_37 find_38 find_39
-            find_40 find_41 find_42 find_43 find_44 find_45 find_46
+            find_40 find_41 find_42 find_43 find_44
         );
     };
 }

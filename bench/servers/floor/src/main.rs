@@ -1,4 +1,7 @@
-//! The floor: a bare axum handler that adds two numbers. It checks nothing.
+//! The floor: a bare axum handler that adds two numbers. It checks nothing, and orders its replies
+//! as Toolrack does.
+
+use std::{future::poll_fn, mem::replace, task::Poll};
 
 use axum::{Json, Router, routing::post, serve::ListenerExt};
 use serde::{Deserialize, Serialize};
@@ -29,11 +32,24 @@ struct Reply {
 
 async fn add(Json(request): Json<Request>) -> Json<Reply> {
     let Addends { a, b } = request.params.arguments;
+    let_others_run().await;
     Json(Reply {
         jsonrpc: "2.0",
         id: request.id,
         result: a + b,
     })
+}
+
+async fn let_others_run() {
+    let mut has_waited = false;
+    poll_fn(|cx| {
+        if replace(&mut has_waited, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }
 
 #[tokio::main]

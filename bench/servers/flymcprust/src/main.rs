@@ -1,6 +1,8 @@
 //! The benchmark's 50 tools on flymcprust.
 
-use bench_shapes::{Customer, Line, Quote};
+use std::time::Duration;
+
+use bench_shapes::{Customer, Line, Quote, Stock};
 use flymcprust::{prelude::*, transport::http};
 
 /// Adds two numbers.
@@ -24,6 +26,19 @@ async fn echo_text(text: String) -> String {
     text
 }
 
+/// Lists the stock.
+#[tool]
+async fn list_stock(count: u32) -> Json<Stock> {
+    Json(bench_shapes::stock(count))
+}
+
+/// Waits, as a call to a database would.
+#[tool]
+async fn wait_briefly(ms: u32) -> String {
+    tokio::time::sleep(Duration::from_millis(ms.into())).await;
+    "Waited.".to_owned()
+}
+
 macro_rules! fillers {
     ($($name:ident)*) => {
         $(
@@ -36,6 +51,7 @@ macro_rules! fillers {
 
         fn server() -> Result<Server, Box<dyn std::error::Error>> {
             let server = Server::builder("bench", "0.0.0").tool::<add_numbers>().tool::<quote_order>().tool::<echo_text>();
+            let server = server.tool::<list_stock>().tool::<wait_briefly>();
             Ok(server$(.tool::<$name>())*.build()?)
         }
     };

@@ -2,7 +2,9 @@
 
 mod serve;
 
-use bench_shapes::{Customer, Line, Quote};
+use std::time::Duration;
+
+use bench_shapes::{Addends, Customer, Line, Quote, Stock};
 use rmcp::{
     Json, ServerHandler,
     handler::server::{router::tool::ToolRouter, wrapper::Parameters},
@@ -16,9 +18,13 @@ struct Bench {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Addends {
-    a: f64,
-    b: f64,
+struct Count {
+    count: u32,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Pause {
+    ms: u32,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,6 +64,19 @@ impl Bench {
     #[tool]
     async fn echo_text(&self, Parameters(Text { text }): Parameters<Text>) -> String {
         text
+    }
+
+    /// Lists the stock.
+    #[tool]
+    async fn list_stock(&self, Parameters(Count { count }): Parameters<Count>) -> Json<Stock> {
+        Json(bench_shapes::stock(count))
+    }
+
+    /// Waits, as a call to a database would.
+    #[tool]
+    async fn wait_briefly(&self, Parameters(Pause { ms }): Parameters<Pause>) -> String {
+        tokio::time::sleep(Duration::from_millis(ms.into())).await;
+        "Waited.".to_owned()
     }
 }
 

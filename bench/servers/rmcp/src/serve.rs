@@ -28,8 +28,11 @@ pub async fn serve(handler: impl ServerHandler) -> Result<(), Box<dyn Error>> {
         Arc::new(NeverSessionManager::default()),
         config,
     );
-    let listener =
-        tokio::net::TcpListener::bind(("127.0.0.1", std::env::var("PORT")?.parse()?)).await?;
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    // With the usual backlog of 128, a thousand clients would wait for their connections.
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    socket.bind(([127, 0, 0, 1], std::env::var("PORT")?.parse()?).into())?;
+    let listener = socket
+        .listen(4096)?
+        .tap_io(|stream| drop(stream.set_nodelay(true)));
     Ok(axum::serve(listener, axum::Router::new().route_service("/mcp", service)).await?)
 }

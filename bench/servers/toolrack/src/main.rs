@@ -1,7 +1,10 @@
 //! The benchmark's 50 tools on Toolrack.
 
-use bench_shapes::{Customer, Line, Quote};
-use toolrack::prelude::*;
+use std::{env, process::ExitCode, time::Duration};
+
+use axum::{Router, serve::ListenerExt};
+use bench_shapes::{Addends, Customer, Line, Quote, Stock};
+use toolrack::{Builder, Server, Tool, prelude::*, serde_json::Value};
 
 /// The benchmark's tools.
 #[mcp_domain]
@@ -28,6 +31,19 @@ async fn echo_text(text: String) -> String {
     text
 }
 
+/// Lists the stock.
+#[mcp_tool(domain = "bench")]
+async fn list_stock(count: u32) -> Json<Stock> {
+    Json(bench_shapes::stock(count))
+}
+
+/// Waits, as a call to a database would.
+#[mcp_tool(domain = "bench")]
+async fn wait_briefly(ms: u32) -> String {
+    tokio::time::sleep(Duration::from_millis(ms.into())).await;
+    "Waited.".to_owned()
+}
+
 /// What listeners watch.
 #[mcp_resource(domain = "bench", uri = "bench://news", changes)]
 async fn news() -> &'static str {
@@ -52,4 +68,41 @@ macro_rules! fillers {
 }
 bench_shapes::with_filler_names!(fillers);
 
-toolrack::main!();
+/// For hostile load.
+#[mcp_domain]
+struct Lobby;
+
+/// Holds any value for a while.
+#[mcp_tool(domain = "lobby")]
+async fn hold_luggage(ms: u32, luggage: Value) -> bool {
+    tokio::time::sleep(Duration::from_millis(ms.into())).await;
+    luggage.is_null()
+}
+
+fn main() -> ExitCode {
+    let server = Server::builder().domains(["bench"]);
+    match env::var("VARIANT").as_deref() {
+        Ok("lobby") => Server::builder().domains(["lobby"]).run_main(),
+        Ok("run-time") => {
+            let tool =
+                Tool::new("bench", "sum_numbers", "Adds two numbers.").arguments::<Addends>();
+            let tool = tool.handler(|_, Addends { a, b }| async move { a + b });
+            server.tool(tool).run_main()
+        }
+        Ok("router") => {
+            in_a_plain_app(server).expect("a port and sound settings");
+            ExitCode::SUCCESS
+        }
+        _ => server.run_main(),
+    }
+}
+
+/// With axum's own listener, and tracing's usual logger.
+#[tokio::main]
+async fn in_a_plain_app(server: Builder) -> Result<(), Box<dyn std::error::Error>> {
+    tracing_subscriber::fmt().init();
+    let app = Router::new().merge(server.router().await?);
+    let listener = tokio::net::TcpListener::bind(("127.0.0.1", env::var("PORT")?.parse()?)).await?;
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    Ok(axum::serve(listener, app).await?)
+}
