@@ -15,7 +15,7 @@ use crate::{
 };
 
 const BINARY: [(&str, &str); 2] = [
-    (".gitignore", "/target\n.env\n"),
+    (".gitignore", "/target\n.env\n*.db\n*.db-*\n"),
     ("src/main.rs", include_str!("../templates/main.rs.txt")),
 ];
 
