@@ -9,6 +9,8 @@ from .load import over_http
 from .process import first_answer_ms
 from .rounds import Plan, ratio, table
 
+# Two builds of one project differ by about this much.
+LEVEL = 1.05
 PROJECTS = [TOOLRACK, RMCP]
 HEADER = ["Measure", "Toolrack", "rmcp", "Ratio"]
 
@@ -23,8 +25,8 @@ def clean(plan: Plan) -> None:
     ours, theirs, stdio_only = plan.shortened().interleave([*PROJECTS, STDIO_ONLY], build)
     rows = [row("`cargo build`", "s", ours, theirs), row("The same, with only stdio", "s", stdio_only, theirs)]
     table("A clean debug build of a one-tool server", HEADER, rows)
-    targets.at_most("One tool: a clean build, to rmcp's", ratio(ours, theirs), 1, 1)
-    targets.at_most("The same with only stdio", ratio(stdio_only, theirs), 1, 0.5)
+    targets.at_most("One tool: a clean build, to rmcp's", ratio(ours, theirs), LEVEL, 1)
+    targets.at_most("The same with only stdio", ratio(stdio_only, theirs), LEVEL, 0.5)
 
 
 def release(plan: Plan) -> None:

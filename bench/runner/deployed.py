@@ -60,11 +60,12 @@ def add(plan: Plan) -> None:
             Subject(servers.product("With an OAuth token", *BASICS, env=with_oauth), bearing(token)),
             Subject(embedded, keyed),
             Subject(servers.product("With no log, key or limiter", *BASICS)),
+            Subject(replace(servers.variant("plain", WITH_A_KEY), name="Built as the peers are"), keyed),
             Subject(servers.typescript(), warm_up=2),
             Subject(servers.fastmcp(), warm_up=2),
         ]
         results = plan.interleave(subjects, lambda subject: measure(subject, plan.seconds))
-    ours, rmcp, flymcprust, floor, in_a_session, with_a_token, through_router, _, typescript, fastmcp = (
+    ours, rmcp, flymcprust, floor, in_a_session, with_a_token, through_router, *_, typescript, fastmcp = (
         rates(samples) for samples in results
     )
     table(

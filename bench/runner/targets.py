@@ -31,7 +31,7 @@ def at_most(name: str, value: float, must: float, goal: float, unit: str = "×")
 
 def conclude() -> None:
     def cell(target: Target, limit: float) -> str:
-        return f"{limit:g}{target.unit}{'' if target.meets(limit) else ', **missed**'}"
+        return f"{limit:g}{target.unit}{'' if target.meets(limit) else ', **missed**'}" if limit else ""
 
     if REPORTED:
         rows = [[it.name, f"{it.value:.3g}{it.unit}", cell(it, it.must), cell(it, it.goal)] for it in REPORTED]
