@@ -4,6 +4,7 @@ use std::{io, time::Duration};
 
 #[cfg(feature = "http")]
 use futures_util::FutureExt;
+#[cfg(feature = "http")]
 use tokio::net::TcpListener;
 
 use super::handle::Server;
