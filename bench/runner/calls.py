@@ -81,7 +81,8 @@ def full(plan: Plan) -> None:
         call("get_available_stocks", {}, "Available Stocks"),
         call("list_lenses", {}, '"has_more"'),
     ]
-    with serving(servers.product("every domain", "--demo", env=WITH_A_KEY)) as running:
+    env = WITH_A_KEY | {"WORKBENCH_DATABASE_URL": "sqlite://workbench.db"}
+    with serving(servers.product("every domain", "--demo", env=env)) as running:
         peak = [wrk(running, bearing(SECRET, workload), plan.seconds).peak_mb for workload in mix][-1]
     targets.at_most("The full server under load", peak, 40, 30, " MB")
 
