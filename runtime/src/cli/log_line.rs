@@ -1,5 +1,5 @@
 //! The text log's lines. They read as tracing's own do, but plain text skips `core::fmt`, which
-//! would take about a tenth of a small call's time.
+//! took about half of a line's time.
 
 use std::{
     error::Error,
