@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use crate::platform::spawn_thread;
+use crate::platform::try_spawn_thread;
 
 /// About 30,000 lines. Further ones are dropped.
 const MOST_BYTES: usize = 4 * 1024 * 1024;
@@ -39,10 +39,9 @@ struct State {
 
 impl LogQueue {
     /// It lasts as long as the process, as the logger does.
-    pub fn start() -> &'static Self {
+    pub fn start() -> Option<&'static Self> {
         let queue: &Self = Box::leak(Box::default());
-        spawn_thread("toolrack-log", move || queue.drain());
-        queue
+        try_spawn_thread("toolrack-log", move || queue.drain()).map(|_| queue)
     }
 
     /// Waits for the queued lines, but not for a reader that has gone quiet.

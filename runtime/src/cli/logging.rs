@@ -64,7 +64,7 @@ pub(super) fn install(builder: &Builder, serving: bool) -> Option<Logger> {
         "warn"
     };
     let filter = parse_filter(directives);
-    let queue = serving.then(LogQueue::start);
+    let queue = serving.then(LogQueue::start).flatten();
     let writer = move || match queue {
         Some(queue) => EitherWriter::A(queue),
         None => EitherWriter::B(std::io::stderr()),

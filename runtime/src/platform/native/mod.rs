@@ -16,7 +16,7 @@ use futures_util::FutureExt;
 pub(crate) use heap::{manage_heap, note_freed};
 #[doc(hidden)]
 pub use linkme;
-pub(crate) use threads::spawn_thread;
+pub(crate) use threads::{spawn_thread, try_spawn_thread};
 use tokio::runtime::RuntimeFlavor;
 pub(crate) use tokio::{
     runtime::Handle,

@@ -16,7 +16,7 @@ use std::{
 use futures_util::FutureExt;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-use super::threads::spawn_thread;
+use super::threads::try_spawn_thread;
 
 const TICK: Duration = Duration::from_millis(25);
 
@@ -74,6 +74,6 @@ impl Watchdog {
                 }
             }
         };
-        Some(spawn_thread("watchdog", watch))
+        try_spawn_thread("watchdog", watch)
     }
 }
