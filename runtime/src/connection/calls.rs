@@ -137,11 +137,7 @@ impl<'a> Turn<'a> {
         };
         // The 2025 revisions forbid taking a hang-up for a cancellation.
         let outlives_its_client = !self.terms.revision.is_modern();
-        Ok(self.exchange(
-            outbox,
-            outlives_its_client,
-            Box::pin(conversation.run(first_round)),
-        ))
+        Ok(self.exchange(outbox, outlives_its_client, conversation.run(first_round)))
     }
 
     /// The peer, as one who cannot be asked anything.

@@ -6,6 +6,7 @@ use std::pin::pin;
 use serde_json::{Map, Value, json};
 
 use super::{
+    exchange::Replying,
     lifecycle::Phase,
     session::SessionId,
     shape::{self, Subject},
@@ -14,7 +15,7 @@ use super::{
 use crate::{
     api::ctx::Capability,
     call::{Admitted, Client, Ending, Invocation, Refused, Resumption},
-    platform::sleep,
+    platform::{pin_in_place, sleep},
     wire::{self, Reply, RpcError, results::downgrade_form},
 };
 
@@ -38,8 +39,10 @@ pub(super) struct Conversation {
 }
 
 impl Conversation {
-    pub async fn run(self, first_round: Admitted) -> Option<Reply> {
-        Some(self.ticket.unless_cut(pin!(self.rounds(first_round))).await)
+    pub fn run(self, first_round: Admitted) -> Replying {
+        pin_in_place(|| async move {
+            Some(self.ticket.unless_cut(pin!(self.rounds(first_round))).await)
+        })
     }
 
     async fn rounds(&self, mut round: Admitted) -> Reply {

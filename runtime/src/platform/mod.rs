@@ -19,7 +19,10 @@ mod guard;
 mod target;
 mod timer;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    pin::Pin,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 pub(crate) use guard::{Panicked, catch_panic};
 pub use target::*;
@@ -28,6 +31,11 @@ pub(crate) use timer::{before, until};
 /// A panic is reported where it happens, and must not fail every later call too.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// As `Box::pin`, which would build a large future on the stack and then copy all of it.
+pub(crate) fn pin_in_place<F>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::into_pin(Box::write(Box::new_uninit(), make()))
 }
 
 /// A number that cannot be guessed.

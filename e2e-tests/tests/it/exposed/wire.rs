@@ -36,6 +36,11 @@ impl Wire {
         self.0.write_all(bytes.as_ref()).await.unwrap();
     }
 
+    /// Sends no more, and goes on reading.
+    pub async fn finish(&mut self) {
+        self.0.shutdown().await.unwrap();
+    }
+
     pub async fn exchange(&mut self, bytes: impl AsRef<[u8]>) -> Reply {
         self.write(bytes).await;
         self.reply().await.expect("a reply")

@@ -2,7 +2,7 @@
 
 use std::{
     convert::Infallible,
-    future::poll_fn,
+    future::{pending, poll_fn},
     mem::replace,
     net::SocketAddr,
     pin::{Pin, pin},
@@ -11,15 +11,15 @@ use std::{
     time::Duration,
 };
 
-use axum::{Router, body::Body, extract::ConnectInfo, response::Response};
-use futures_util::future::{Either, select};
+use axum::{Router, extract::ConnectInfo, response::Response};
+use futures_util::FutureExt;
 use http::{HeaderValue, Request, header};
 use hyper::{
     body::Incoming,
     server::conn::http1,
     service::{HttpService, service_fn},
 };
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     net::TcpStream,
@@ -29,10 +29,19 @@ use tokio::{
 use tokio_io_timeout::TimeoutStream;
 use tower::ServiceExt;
 
-use super::{app::App, paths::Route, response, socket::Socket};
+use super::{
+    app::App,
+    paths::Route,
+    patience::Patience,
+    reply_order::let_others_run,
+    requests::{Open, ReplyBody},
+    response,
+    socket::{Socket, Turn},
+};
 use crate::{
     api::{Caller, Refusal},
     connection::Phase,
+    platform::pin_in_place,
     wire::RpcError,
 };
 
@@ -58,18 +67,21 @@ pub(super) struct Service {
 impl Service {
     fn connect<'a, 'b>(
         &'a self,
-        socket: &'a mut Socket<'b>,
+        socket: &'a Socket<'b>,
         peer: SocketAddr,
         keep_alive: bool,
     ) -> http1::Connection<
-        TokioIo<&'a mut Socket<'b>>,
-        impl HttpService<Incoming, ResBody = Body, Error = Infallible, Future: Send> + Send + use<'a>,
+        TokioIo<&'a Socket<'b>>,
+        impl HttpService<Incoming, ResBody = ReplyBody, Error = Infallible, Future: Send>
+        + Send
+        + use<'a, 'b>,
     > {
-        let respond = service_fn(move |request| self.respond(request, peer));
+        let respond =
+            service_fn(move |request| self.respond(request, socket.requests.open(), peer));
         http1::Builder::new()
             .keep_alive(keep_alive)
-            .timer(TokioTimer::new())
-            .header_read_timeout(self.header_timeout)
+            // It has one limit for slow headers and for idleness, where `Patience` has two.
+            .header_read_timeout(None)
             .max_header_size(LARGEST_HEAD)
             .max_buf_size(READ_BUFFER)
             // The socket watches for a hang-up.
@@ -81,8 +93,9 @@ impl Service {
     fn respond(
         &self,
         request: Request<Incoming>,
+        open: Open,
         peer: SocketAddr,
-    ) -> impl Future<Output = Result<Response, Infallible>> {
+    ) -> impl Future<Output = Result<Response<ReplyBody>, Infallible>> {
         let (mut head, body) = request.into_parts();
         let is_mcp = |path| {
             matches!(
@@ -96,7 +109,7 @@ impl Service {
         }
         let head = Arc::new(head);
         // Boxed, or hyper would copy all of it into place.
-        Box::pin(async move {
+        pin_in_place(move || async move {
             let mut response = match router {
                 Some(router) => {
                     let request = Request::from_parts(Arc::unwrap_or_clone(head), body);
@@ -110,15 +123,14 @@ impl Service {
                 (response.headers_mut())
                     .insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
-            Ok(response)
+            Ok(response.map(|body| open.until_the_end_of(body)))
         })
     }
 }
 
-/// How a spell of requests ended.
-enum Pause {
+/// Why a connection takes no more requests.
+enum End {
     Closed,
-    /// Nothing has come since the last reply.
     Idle,
     SlowHeaders,
 }
@@ -135,70 +147,74 @@ pub(super) async fn serve(
     let mut stream = TimeoutStream::new(stream);
     stream.set_write_timeout(Some(service.app.config.body_timeout));
     let stream = pin!(stream);
-    let mut socket = Socket::new(stream);
+    let socket = Socket::new(stream);
 
-    // hyper has one timer for slow headers and for idleness, so a connection rests outside it.
-    let rest = service.idle_timeout.saturating_sub(service.header_timeout);
-    let mut patience = service.header_timeout;
-    let refusal = loop {
-        let first_byte = timeout(patience, poll_fn(|cx| socket.poll_has_more(cx)));
-        match select(pin!(first_byte), pin!(closing.changed())).await {
-            Either::Left((Ok(true), _)) => {}
-            _ => return,
-        }
-        match serve_requests(&service, &mut socket, peer, &mut closing).await {
-            Pause::Idle => patience = rest,
-            Pause::Closed => break None,
-            Pause::SlowHeaders => {
-                let limit = service.header_timeout;
-                break Some(format!(
-                    "The headers did not arrive within {limit:?} (MCP_HEADER_TIMEOUT_SECS)."
-                ));
-            }
-        }
-    };
+    let must_go = closing.changed().map(drop);
+    let end = serve_requests(&service, &socket, peer, true, pin!(must_go)).await;
     drop(closing);
-    match refusal {
-        Some(why) => refuse(&service, socket, RpcError::refused(Refusal::TooSlow, why)).await,
-        None => close(socket, b"").await,
+    // From here on, what the client sends is only read to be dropped.
+    let _rest = socket.requests.open();
+    match end {
+        End::Idle => {}
+        End::Closed => close(&socket, b"").await,
+        End::SlowHeaders => {
+            let limit = service.header_timeout;
+            let why =
+                format!("The headers did not arrive within {limit:?} (MCP_HEADER_TIMEOUT_SECS).");
+            refuse(&service, &socket, RpcError::refused(Refusal::TooSlow, why)).await;
+        }
     }
 }
 
 async fn serve_requests(
     service: &Service,
-    socket: &mut Socket<'_>,
+    socket: &Socket<'_>,
     peer: SocketAddr,
-    closing: &mut watch::Receiver<()>,
-) -> Pause {
-    let mut connection = service.connect(socket, peer, true);
-    let (mut closing, mut has_asked) = (pin!(closing.changed()), false);
-    // Each poll of it takes a lock, and the first has left this task's waker there.
-    let closing = poll_fn(|cx| {
-        match replace(&mut has_asked, true)
-            && !service.app.driver.lifecycle.has_reached(Phase::Draining)
-        {
-            true => Poll::Pending,
-            false => closing.as_mut().poll(cx),
-        }
-    });
-    let ended = match select(&mut connection, closing).await {
-        Either::Left((ended, _)) => Some(ended),
-        Either::Right(_) => None,
-    };
-    match ended {
-        Some(Err(error)) if error.is_timeout() && std::error::Error::source(&error).is_none() => {
-            match connection.into_parts().read_buf.trim_ascii() {
-                [] => Pause::Idle,
-                _ => Pause::SlowHeaders,
+    keep_alive: bool,
+    closing: Pin<&mut (dyn Future<Output = ()> + Send)>,
+) -> End {
+    let mut connection = service.connect(socket, peer, keep_alive);
+    let mut patience = Patience::new(service.header_timeout, service.idle_timeout);
+    let (mut closing, mut has_asked) = (closing.fuse(), false);
+    poll_fn(|cx| {
+        match socket.begin_turn(cx) {
+            Err(_) => return Poll::Ready(End::Closed),
+            Ok(Turn::Read { is_blank }) => {
+                if !is_blank {
+                    patience.note_headers();
+                }
+                return let_others_run(cx);
             }
+            Ok(Turn::Hypers) => {
+                if connection.poll_unpin(cx).is_ready() {
+                    return Poll::Ready(End::Closed);
+                }
+                if socket.requests.has_one_begun() {
+                    patience.note_request();
+                }
+                if socket.needs_turn() {
+                    return let_others_run(cx);
+                }
+            }
+            Ok(Turn::Silent) if patience.poll_run_out(cx).is_ready() => {
+                return Poll::Ready(match patience.has_headers_begun() {
+                    true => End::SlowHeaders,
+                    false => End::Idle,
+                });
+            }
+            Ok(Turn::Silent | Turn::Stalled) => {}
         }
-        Some(_) => Pause::Closed,
-        None => {
+        // Each poll of it takes a lock, and the first has left this task's waker there.
+        let may_close = !replace(&mut has_asked, true)
+            || service.app.driver.lifecycle.has_reached(Phase::Draining);
+        if may_close && closing.poll_unpin(cx).is_ready() {
             Pin::new(&mut connection).graceful_shutdown();
-            let _ = connection.await;
-            Pause::Closed
+            socket.give_hyper_the_next_turn();
+            return let_others_run(cx);
         }
-    }
+        Poll::Pending
+    })
+    .await
 }
 
 /// Answers a connection that is over the limit. A full server is still a healthy one, and must not
@@ -215,8 +231,12 @@ pub(super) async fn turn_away(
     let path = start.split([' ', '?']).nth(1).unwrap_or_default();
     if let Some(Route::Health | Route::Ready) = Route::of(path, &service.app.config.base_path) {
         let stream = pin!(TimeoutStream::new(stream));
-        let mut socket = Socket::new(stream);
-        let _ = timeout(LINGER, service.connect(&mut socket, peer, false)).await;
+        let (socket, never) = (Socket::new(stream), pin!(pending()));
+        let _ = timeout(
+            LINGER,
+            serve_requests(&service, &socket, peer, false, never),
+        )
+        .await;
         return;
     }
     let why = format!(

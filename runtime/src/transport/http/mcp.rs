@@ -55,16 +55,17 @@ pub(super) async fn post(
     };
     let mut peer = peer_of(caller, account, head);
     let session = peer.session;
-    let answer = app.driver.receive(&bytes, &mut peer, &endpoint, memory);
-    drop(bytes);
-    let (reply, memory) = match answer {
-        Answer::Accepted => return response::accepted(),
-        Answer::Ready(reply) => (reply, None),
-        Answer::Pending(mut exchange) => match exchange.next_or_keep_alive().await {
+    let (reply, memory) = 'reply: {
+        let mut exchange = match app.driver.receive(&{ bytes }, &mut peer, &endpoint, memory) {
+            Answer::Accepted => return response::accepted(),
+            Answer::Ready(reply) => break 'reply (reply, None),
+            Answer::Pending(exchange) => exchange,
+        };
+        match exchange.next_or_keep_alive().await {
             Frame::Reply(reply, memory) => (reply, memory),
             Frame::Cancelled if !peer.streams => return response::accepted(),
             first => return stream::respond(first, exchange, peer.streams),
-        },
+        }
     };
     if reply.json.is_empty() {
         return response::accepted();

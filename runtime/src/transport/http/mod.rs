@@ -15,8 +15,12 @@ mod listen;
 mod mcp;
 mod metrics;
 mod paths;
+#[cfg(not(target_family = "wasm"))]
+mod patience;
 mod proxy;
 mod reply_order;
+#[cfg(not(target_family = "wasm"))]
+mod requests;
 mod response;
 mod router;
 mod routes;

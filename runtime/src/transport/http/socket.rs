@@ -1,10 +1,12 @@
-//! The socket as hyper sees it. It lets other connections run after it has read a request, and again
-//! before it sends a reply, for the reason that [`reply_order`](super::reply_order) gives.
+//! The socket, between hyper and the system. A request is read in one turn of its task, handled in
+//! the next and answered in a third, for the reason that [`reply_order`](super::reply_order) gives.
+//! Only the second needs hyper.
 
 use std::{
     io::{self, ErrorKind, IoSlice},
-    mem::{MaybeUninit, replace},
+    ops::Range,
     pin::Pin,
+    sync::Mutex,
     task::{Context, Poll, ready},
 };
 
@@ -14,46 +16,107 @@ use tokio::{
 };
 use tokio_io_timeout::TimeoutStream;
 
-use super::reply_order::{LARGEST_HELD_REPLY, let_others_run};
+use super::{reply_order::LARGEST_HELD_REPLY, requests::Requests};
+use crate::platform::lock;
 
 /// How much is read ahead, and what a connection keeps between replies.
 const USUAL_MESSAGE: usize = 2048;
 
 pub(super) struct Socket<'a> {
+    pub requests: Requests,
+    state: Mutex<State<'a>>,
+}
+
+struct State<'a> {
     stream: Pin<&'a mut TimeoutStream<TcpStream>>,
-    read: Vec<u8>,
-    /// Whether hyper is waiting for bytes, and so will notice a hang-up itself.
-    is_reading: bool,
+    read_ahead: [u8; USUAL_MESSAGE],
+    /// The part of it that hyper has yet to take.
+    unread: Range<usize>,
     unsent: Vec<u8>,
-    has_waited_to_send: bool,
+    /// Whether the client is behind with `unsent`.
+    is_stalled: bool,
+    /// What hyper was left waiting for, when it last ran.
+    waits: Waits,
+}
+
+#[derive(Default)]
+struct Waits {
+    for_request: bool,
+    for_body: bool,
+    to_write: bool,
+}
+
+/// What a turn comes to, once the socket has had its part.
+pub(super) enum Turn {
+    Hypers,
+    /// Some of a request has come, or only blank lines.
+    Read {
+        is_blank: bool,
+    },
+    /// The client owes us a request.
+    Silent,
+    /// The client has yet to take our last reply.
+    Stalled,
 }
 
 impl<'a> Socket<'a> {
     pub fn new(stream: Pin<&'a mut TimeoutStream<TcpStream>>) -> Self {
         Self {
-            stream,
-            read: Vec::new(),
-            is_reading: false,
-            unsent: Vec::new(),
-            has_waited_to_send: false,
+            requests: Requests::default(),
+            state: Mutex::new(State {
+                stream,
+                read_ahead: [0; _],
+                unread: 0..0,
+                unsent: Vec::new(),
+                is_stalled: false,
+                waits: Waits::default(),
+            }),
         }
     }
 
-    /// Waits until there is something to read. `false` if the client has hung up.
-    pub fn poll_has_more(&self, cx: &mut Context<'_>) -> Poll<bool> {
-        if !self.read.is_empty() {
-            return Poll::Ready(true);
+    /// Sends what the last turn held back, and reads if hyper waits for nothing else.
+    pub fn begin_turn(&self, cx: &mut Context<'_>) -> io::Result<Turn> {
+        let state = &mut *lock(&self.state);
+        state.is_stalled = state.poll_send(cx)?.is_pending();
+        if !state.waits.only_for_request() {
+            state.waits = Waits::default();
+            return Ok(Turn::Hypers);
         }
-        let peeked = (self.stream.get_ref()).poll_peek(cx, &mut ReadBuf::new(&mut [0]));
-        peeked.map(|peeked| matches!(peeked, Ok(1)))
+        if state.is_stalled {
+            return Ok(Turn::Stalled);
+        }
+        let mut room = ReadBuf::new(&mut state.read_ahead);
+        let stream = state.stream.as_mut().get_pin_mut();
+        match (stream.poll_read(cx, &mut room)?, room.filled()) {
+            (Poll::Pending, _) => Ok(Turn::Silent),
+            (_, []) => Err(ErrorKind::UnexpectedEof.into()),
+            (_, bytes) => {
+                state.unread = 0..bytes.len();
+                state.waits = Waits::default();
+                let is_blank = bytes.trim_ascii_start().is_empty();
+                Ok(Turn::Read { is_blank })
+            }
+        }
     }
 
-    /// Asked at each flush, and so whenever hyper is polled. It could watch for this during a call
-    /// itself, but allocates a new buffer for each request to do so.
-    fn has_hung_up(&self, cx: &mut Context<'_>) -> bool {
-        !self.is_reading && self.poll_has_more(cx) == Poll::Ready(false)
+    /// Whether hyper has left something to do that no event will announce.
+    pub fn needs_turn(&self) -> bool {
+        let state = lock(&self.state);
+        !state.is_stalled && (!state.unsent.is_empty() || state.waits.only_for_request())
     }
 
+    pub fn give_hyper_the_next_turn(&self) {
+        lock(&self.state).waits = Waits::default();
+    }
+}
+
+impl Waits {
+    fn only_for_request(&self) -> bool {
+        self.for_request && !self.to_write
+    }
+}
+
+impl State<'_> {
     fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while !self.unsent.is_empty() {
             match ready!(self.stream.as_mut().poll_write(cx, &self.unsent))? {
@@ -61,58 +124,74 @@ impl<'a> Socket<'a> {
                 sent => drop(self.unsent.drain(..sent)),
             }
         }
-        self.has_waited_to_send = false;
+        self.is_stalled = false;
         if self.unsent.capacity() > USUAL_MESSAGE {
             self.unsent = Vec::new();
         }
         Poll::Ready(Ok(()))
     }
+
+    /// Writes for hyper, after what is held back.
+    fn poll_after_sending<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        write: impl FnOnce(Pin<&mut TimeoutStream<TcpStream>>, &mut Context<'_>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        self.waits.to_write = true;
+        ready!(self.poll_send(cx))?;
+        let written = ready!(write(self.stream.as_mut(), cx));
+        self.waits.to_write = false;
+        Poll::Ready(written)
+    }
+
+    /// hyper could watch for this during a call itself, but allocates a new buffer for each request
+    /// to do so. Replies that are ready still go out first.
+    fn has_hung_up(&self, cx: &mut Context<'_>) -> bool {
+        let mut peek = || (self.stream.get_ref()).poll_peek(cx, &mut ReadBuf::new(&mut [0]));
+        !(self.waits.for_request || self.waits.for_body)
+            && self.unsent.is_empty()
+            && self.unread.is_empty()
+            && matches!(peek(), Poll::Ready(Ok(0) | Err(_)))
+    }
 }
 
-impl AsyncRead for Socket<'_> {
+impl AsyncRead for &Socket<'_> {
     fn poll_read(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let this = self.get_mut();
-        if !this.read.is_empty() {
-            let length = this.read.len().min(buffer.remaining());
-            buffer.put_slice(this.read.drain(..length).as_slice());
+        let state = &mut *lock(&self.state);
+        if !state.unread.is_empty() {
+            let length = state.unread.len().min(buffer.remaining());
+            buffer.put_slice(&state.read_ahead[state.unread.start..][..length]);
+            state.unread.start += length;
             return Poll::Ready(Ok(()));
         }
-        let has_waited = replace(&mut this.is_reading, true);
-        let mut room = [MaybeUninit::uninit(); USUAL_MESSAGE];
-        let mut room = ReadBuf::uninit(&mut room);
-        let stream = this.stream.as_mut().get_pin_mut();
-        // The rest of a long request goes straight to hyper.
-        match has_waited {
-            true => ready!(stream.poll_read(cx, &mut room))?,
-            false => ready!(stream.poll_read(cx, buffer))?,
+        if !self.requests.is_one_open() {
+            state.waits.for_request = true;
+            return Poll::Pending;
         }
-        this.is_reading = false;
-        this.read.extend_from_slice(room.filled());
-        match this.read.is_empty() {
-            true => Poll::Ready(Ok(())),
-            false => let_others_run(cx),
-        }
+        let read = state.stream.as_mut().get_pin_mut().poll_read(cx, buffer);
+        state.waits.for_body = read.is_pending();
+        read
     }
 }
 
-impl AsyncWrite for Socket<'_> {
+impl AsyncWrite for &Socket<'_> {
     fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        let state = &mut *lock(&self.state);
         let length = parts.iter().map(|part| part.len()).sum();
-        if self.unsent.len() + length > LARGEST_HELD_REPLY {
-            ready!(self.poll_send(cx))?;
-            return self.stream.as_mut().poll_write_vectored(cx, parts);
+        if state.unsent.len() + length > LARGEST_HELD_REPLY {
+            return state.poll_after_sending(cx, |to, cx| to.poll_write_vectored(cx, parts));
         }
-        self.unsent.reserve(length);
+        state.unsent.reserve(length);
         for part in parts {
-            self.unsent.extend_from_slice(part);
+            state.unsent.extend_from_slice(part);
         }
         Poll::Ready(Ok(length))
     }
@@ -129,26 +208,15 @@ impl AsyncWrite for Socket<'_> {
         true
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if self.unsent.is_empty() {
-            return Poll::Ready(match self.has_hung_up(cx) {
-                true => Err(ErrorKind::ConnectionAborted.into()),
-                false => Ok(()),
-            });
-        }
-        if !replace(&mut self.has_waited_to_send, true) {
-            return let_others_run(cx);
-        }
-        ready!(self.poll_send(cx))?;
-        // A stream may now fall silent. Any replies that are ready still go out first.
-        if self.has_hung_up(cx) {
-            cx.waker().wake_by_ref();
-        }
-        Poll::Ready(Ok(()))
+    /// hyper flushes whenever it runs. The bytes go out in the next turn.
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(match lock(&self.state).has_hung_up(cx) {
+            true => Err(ErrorKind::ConnectionAborted.into()),
+            false => Ok(()),
+        })
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_send(cx))?;
-        self.stream.as_mut().poll_shutdown(cx)
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        lock(&self.state).poll_after_sending(cx, |stream, cx| stream.poll_shutdown(cx))
     }
 }
