@@ -1,5 +1,7 @@
 //! The routes, the log, and what real clients send over HTTP.
 
+use std::time::SystemTime;
+
 use reqwest::Method;
 use serde_json::{Value, json};
 use toolrack_e2e_tests::{legacy_request, request};
@@ -105,6 +107,30 @@ async fn each_call_logs_one_line_without_its_arguments() {
         line.contains("deprecated=true") && !line.contains("hello"),
         "{line}"
     );
+}
+
+#[tokio::test]
+async fn a_line_has_its_own_time_and_that_of_its_call() {
+    let server = fixture("lab").env("TOKIO_WORKER_THREADS", "1").http().await;
+    let sleep = json!({ "ms": 1100 });
+    for (tool, arguments, least) in [("echo_text", hello(), 0.0), ("sleep_for", sleep, 1100.0)] {
+        let before = SystemTime::now();
+        server.call("/mcp", tool, arguments).send().await;
+        let (after, line) = (SystemTime::now(), server.process.logged(tool).await);
+        let (time, rest) = line.split_once("  INFO ").unwrap();
+        assert_eq!(time.len(), "2026-07-28T09:30:00.000000Z".len());
+        assert!(
+            (before..after).contains(&humantime::parse_rfc3339(time).unwrap()),
+            "{line}"
+        );
+        let elapsed = rest
+            .split(' ')
+            .find_map(|field| field.strip_prefix("elapsed_ms="));
+        let ms: f64 = elapsed.unwrap().parse().unwrap();
+        assert_eq!(elapsed.unwrap(), format!("{ms:?}"));
+        let most = after.duration_since(before).unwrap().as_secs_f64() * 1000.0;
+        assert!((least..most).contains(&ms), "{line}");
+    }
 }
 
 #[tokio::test]

@@ -2,9 +2,10 @@
 //! took about half of a line's time.
 
 use std::{
+    cell::Cell,
     error::Error,
     fmt::{self, Debug, Write},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use tracing::{
@@ -20,6 +21,25 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
+/// `2026-07-28T09:30:00.`
+const DATE_AND_SECOND: usize = 20;
+const LONGEST_KEPT: usize = 4096;
+
+/// The bytes that need no escape.
+static IS_PLAIN: [bool; 256] = {
+    let (mut is_plain, mut byte) = ([false; 256], b' ');
+    while byte <= b'~' {
+        is_plain[byte as usize] = !matches!(byte, b'"' | b'\\');
+        byte += 1;
+    }
+    is_plain
+};
+
+thread_local! {
+    /// The last line and its second. The next line takes its memory, and usually its date.
+    static LAST: Cell<(String, u64)> = const { Cell::new((String::new(), 0)) };
+}
+
 pub(super) struct TextLine;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for TextLine {
@@ -29,9 +49,15 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for T
         mut log: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
-        let mut line = String::with_capacity(256);
-        let now = SystemTime::now().max(SystemTime::UNIX_EPOCH);
-        write!(line, "{}", humantime::format_rfc3339_micros(now))?;
+        let (mut line, last_second) = LAST.try_with(Cell::take).unwrap_or_default();
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        if now.as_secs() != last_second || line.is_empty() {
+            let second = SystemTime::UNIX_EPOCH + Duration::from_secs(now.as_secs());
+            line = humantime::format_rfc3339_micros(second).to_string();
+        }
+        line.truncate(DATE_AND_SECOND);
+        push_digits::<6>(&mut line, now.subsec_micros());
+        line.push('Z');
         let level = event.metadata().level().as_str();
         line.extend([&"  "[level.len() - 4..], level, " "]);
         if let Some(spans) = context.event_scope() {
@@ -54,8 +80,22 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for T
         event.record(&mut fields);
         fields.result?;
         line.push('\n');
-        log.write_str(&line)
+        log.write_str(&line)?;
+        if line.len() <= LONGEST_KEPT {
+            let _ = LAST.try_with(|last| last.set((line, now.as_secs())));
+        }
+        Ok(())
     }
+}
+
+/// The last `N` digits of `number`.
+fn push_digits<const N: usize>(line: &mut String, mut number: u32) {
+    let mut digits = [b'0'; N];
+    for digit in digits.iter_mut().rev() {
+        *digit += (number % 10) as u8;
+        number /= 10;
+    }
+    line.extend(digits.map(char::from));
 }
 
 struct Fields<'a> {
@@ -74,9 +114,8 @@ impl Fields<'_> {
 
 impl Visit for Fields<'_> {
     fn record_str(&mut self, field: &Field, text: &str) {
-        let is_plain = |byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
         let (name, line) = (field.name(), &mut *self.line);
-        if name.starts_with("r#") || !text.bytes().all(is_plain) {
+        if name.starts_with("r#") || !text.bytes().all(|byte| IS_PLAIN[usize::from(byte)]) {
             return self.pass_on(|usual| usual.record_str(field, text));
         }
         line.push(' ');
@@ -90,11 +129,16 @@ impl Visit for Fields<'_> {
     }
 
     fn record_f64(&mut self, field: &Field, value: f64) {
-        let Some(number) = serde_json::Number::from_f64(value) else {
+        // The time of a quick call. Any other is small beside its call.
+        let thousandths = (value * 1000.0 + 0.5) as u32;
+        if thousandths >= 1000 || (f64::from(thousandths) / 1000.0).to_bits() != value.to_bits() {
             return self.record_debug(field, &value);
-        };
-        let written = write!(self.line, " {}={number}", field.name());
-        self.result = self.result.and(written);
+        }
+        self.line.extend([" ", field.name(), "=0."]);
+        push_digits::<3>(self.line, thousandths);
+        let least = self.line.len() - 2;
+        self.line
+            .truncate(self.line.trim_end_matches('0').len().max(least));
     }
 
     fn record_error(&mut self, field: &Field, error: &(dyn Error + 'static)) {
