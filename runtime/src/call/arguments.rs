@@ -54,7 +54,7 @@ pub(super) fn check(
     arguments: &mut Value,
     limits: &Limits,
     account: Account,
-) -> Result<Option<Lease>, ToolError> {
+) -> Result<Option<Box<Lease>>, ToolError> {
     if function.input.accepts(arguments) {
         return Ok(None);
     }
@@ -64,5 +64,5 @@ pub(super) fn check(
         )
     })?;
     (function.input.repair(arguments)).map_err(ToolError::invalid_arguments)?;
-    Ok(Some(memory))
+    Ok(Some(Box::new(memory)))
 }

@@ -111,14 +111,14 @@ pub struct Next {
     chain: Arc<Chain>,
     layer: usize,
     /// The memory that repair took, or why the function must not run.
-    admitted: Result<Option<Lease>, ToolError>,
+    admitted: Result<Option<Box<Lease>>, ToolError>,
 }
 
 impl Next {
     pub(super) fn first(
         state: Arc<CallState>,
         chain: Arc<Chain>,
-        admitted: Result<Option<Lease>, ToolError>,
+        admitted: Result<Option<Box<Lease>>, ToolError>,
     ) -> Self {
         let call = Call {
             ctx: Ctx::new(state.clone()),

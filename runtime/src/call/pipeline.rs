@@ -40,7 +40,7 @@ pub(crate) struct Pipeline {
     chain: Arc<Chain>,
     pub(super) ignored: IgnoredArguments,
     remainders: Option<Remainders>,
-    watchdog: Watchdog,
+    pub watchdog: Watchdog,
 }
 
 /// Runs the calls that go on record, and may outlive their requests.

@@ -1,6 +1,6 @@
 //! The tools that the server itself adds to an endpoint, such as `get_task_result`.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::{
     definition::Definition,
@@ -11,7 +11,9 @@ use super::{
 /// An endpoint has it if it has a tool that it serves. No filter or mode takes it from a list, and
 /// its name is taken only in a server that has such a tool.
 pub(crate) struct BuiltIn {
-    definition: Definition,
+    name: &'static str,
+    /// Most servers never need it.
+    definition: LazyLock<Definition, Box<dyn FnOnce() -> Definition + Send>>,
     /// What brings it in, for the message about a name that is taken.
     pub(super) cause: &'static str,
     pub(super) serves: fn(&Spec) -> bool,
@@ -21,10 +23,15 @@ pub(crate) struct BuiltIn {
 
 impl BuiltIn {
     /// The definition's domain does not count: it joins that of a tool that it serves.
-    pub fn new(definition: Definition, cause: &'static str, serves: fn(&Spec) -> bool) -> Self {
-        debug_assert!(definition.mistakes.is_empty(), "{:?}", definition.mistakes);
+    pub fn new(
+        name: &'static str,
+        cause: &'static str,
+        serves: fn(&Spec) -> bool,
+        define: impl FnOnce(&str) -> Definition + Send + 'static,
+    ) -> Self {
         Self {
-            definition,
+            name,
+            definition: LazyLock::new(Box::new(move || define(name))),
             cause,
             serves,
             stats: Arc::default(),
@@ -32,11 +39,12 @@ impl BuiltIn {
     }
 
     pub(super) fn name(&self) -> &str {
-        self.definition.spec.name()
+        self.name
     }
 
     pub(super) fn in_domain(&self, domain: &str, reach: Reach) -> Definition {
         let mut definition = self.definition.clone();
+        debug_assert!(definition.mistakes.is_empty(), "{:?}", definition.mistakes);
         definition.spec.domain = domain.to_owned();
         definition.spec.reach = Some(reach);
         definition

@@ -3,7 +3,7 @@
 use std::{
     io::{self, Write},
     mem,
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError},
     thread,
     time::Duration,
 };
@@ -20,6 +20,8 @@ const TIME_TO_FLUSH: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct LogQueue {
+    /// The first line starts it, unless the system refuses.
+    has_thread: OnceLock<bool>,
     state: Mutex<State>,
     filled: Condvar,
     emptied: Condvar,
@@ -39,9 +41,13 @@ struct State {
 
 impl LogQueue {
     /// It lasts as long as the process, as the logger does.
-    pub fn start() -> Option<&'static Self> {
-        let queue: &Self = Box::leak(Box::default());
-        try_spawn_thread("toolrack-log", move || queue.drain()).map(|_| queue)
+    pub fn leak() -> &'static Self {
+        Box::leak(Box::default())
+    }
+
+    pub fn has_thread(&'static self) -> bool {
+        let start = || try_spawn_thread("toolrack-log", move || self.drain()).is_some();
+        *self.has_thread.get_or_init(start)
     }
 
     /// Waits for the queued lines, but not for a reader that has gone quiet.

@@ -64,8 +64,8 @@ pub(super) fn install(builder: &Builder, serving: bool) -> Option<Logger> {
         "warn"
     };
     let filter = parse_filter(directives);
-    let queue = serving.then(LogQueue::start).flatten();
-    let writer = move || match queue {
+    let queue = serving.then(LogQueue::leak);
+    let writer = move || match queue.filter(|queue| queue.has_thread()) {
         Some(queue) => EitherWriter::A(queue),
         None => EitherWriter::B(std::io::stderr()),
     };

@@ -31,7 +31,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use self::output::Outcome;
 use crate::{
-    platform::manage_heap,
+    platform::{manage_heap, pin_in_place},
     server::{Builder, Manifest},
     settings::{Env, StartupError, Transport, split_list},
     wire::results::Implementation,
@@ -57,14 +57,45 @@ impl Builder {
     /// runs a subcommand. Return its code from `main`.
     pub async fn run_cli(self) -> ExitCode {
         manage_heap();
-        let matches = command(&self).get_matches();
-        run(self, &matches).await.unwrap_or_else(|error| {
-            eprintln!("{error:#}");
-            ExitCode::FAILURE
-        })
+        let words = Words::of_process(&self);
+        pin_in_place(|| run(self, words))
+            .await
+            .unwrap_or_else(|error| {
+                eprintln!("{error:#}");
+                ExitCode::FAILURE
+            })
     }
 }
 
+/// What the command line says.
+#[derive(Default)]
+struct Words {
+    env_file: Option<PathBuf>,
+    domains: Option<String>,
+    demo: bool,
+    subcommand: Option<(String, ArgMatches)>,
+}
+
+impl Words {
+    fn of_process(builder: &Builder) -> Self {
+        // A client waits for this one, and describing every command is a tenth of that wait.
+        if std::env::args_os().skip(1).eq(["stdio"]) {
+            return Self {
+                subcommand: Some(("stdio".to_owned(), ArgMatches::default())),
+                ..Self::default()
+            };
+        }
+        let mut matches = command(builder).get_matches();
+        Self {
+            env_file: matches.remove_one("env-file"),
+            domains: matches.remove_one("domains"),
+            demo: matches.get_flag("demo"),
+            subcommand: matches.remove_subcommand(),
+        }
+    }
+}
+
+#[inline(never)]
 fn command(builder: &Builder) -> Command {
     let Implementation { name, version, .. } = builder.identity();
     let global =
@@ -100,8 +131,9 @@ fn command(builder: &Builder) -> Command {
     command.subcommands(own::commands(builder))
 }
 
-async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
-    let subcommand = matches.subcommand_name();
+async fn run(mut builder: Builder, words: Words) -> Outcome {
+    let command = (words.subcommand.as_ref()).map(|(name, matches)| (name.as_str(), matches));
+    let subcommand = command.map(|(name, _)| name);
     let serves_stdio = |builder: &Builder| match subcommand {
         None if cfg!(not(feature = "http")) => Ok(true),
         None => Transport::load(&builder.env()).map(|transport| transport == Transport::Stdio),
@@ -110,27 +142,23 @@ async fn run(mut builder: Builder, matches: &ArgMatches) -> Outcome {
     // A stdio client chooses the folder, so a `.env` there may be anybody's.
     let on_stdio = serves_stdio(&builder)?;
     let usual_file = Some(Path::new(".env")).filter(|file| file.is_file() && !on_stdio);
-    if let Some(file) = matches
-        .get_one::<PathBuf>("env-file")
-        .map(PathBuf::as_path)
-        .or(usual_file)
-    {
+    if let Some(file) = words.env_file.as_deref().or(usual_file) {
         builder.env_file = Env::of_file(file).map_err(StartupError::from)?;
     }
-    if let Some(domains) = matches.get_one::<String>("domains") {
+    if let Some(domains) = &words.domains {
         anyhow::ensure!(
             split_list(Some(domains)).next().is_some(),
             "--domains needs at least one name"
         );
         builder = builder.domains(split_list(Some(domains)));
     }
-    if matches.get_flag("demo") {
+    if words.demo {
         builder = builder.demo();
     }
 
     let serves = matches!(subcommand, None | Some("stdio"));
     let _logger = logging::install(&builder, serves);
-    match matches.subcommand() {
+    match command {
         Some(("list", matches)) => list::run(&describe(&builder).await?, matches),
         Some(("settings", _)) => settings::run(&describe(&builder).await?),
         Some(("lint", matches)) => lint::run(&describe(&builder).await?, matches),

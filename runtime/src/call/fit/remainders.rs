@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{Caller, Ctx, Output, ToolError},
     call::{context::CallState, invocation::Invocation},
-    catalog::{BuiltIn, Handler, Tool},
+    catalog::{BuiltIn, Definition, Handler, Spec, Tool},
     settings::GeneralSettings,
     store::{Key, Limits, Put, Store, Write},
     wire::decode,
@@ -55,22 +55,24 @@ impl Remainders {
     }
 
     pub fn tool(&self) -> BuiltIn {
+        let (reader, cause) = (self.clone(), "`max_result` or MCP_MAX_RESULT_CHARS");
+        let serves = |tool: &Spec| tool.max_result.is_some();
+        BuiltIn::new(READ_RESULT, cause, serves, |name| reader.define(name))
+    }
+
+    fn define(self, name: &str) -> Definition {
         let about =
             "Gives the next part of a result that was cut to fit. It does not run the tool again.";
         let handle =
             json!({ "type": "string", "description": "The handle at the end of the last part." });
-        let tool = Tool::new("", READ_RESULT, about).input_schema(json!({
+        let tool = Tool::new("", name, about).input_schema(json!({
             "type": "object",
             "properties": { "handle": handle },
             "required": ["handle"],
             "additionalProperties": false,
         }));
         let tool = tool.read_only().idempotent(true).open_world(false);
-        BuiltIn::new(
-            tool.handled_by(self.clone()),
-            "`max_result` or MCP_MAX_RESULT_CHARS",
-            |tool| tool.max_result.is_some(),
-        )
+        tool.handled_by(self)
     }
 
     /// Stores all of the parts or none, and says which.

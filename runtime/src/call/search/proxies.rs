@@ -41,10 +41,13 @@ pub(crate) fn proxies(is_read_only: bool) -> impl Iterator<Item = BuiltIn> {
     let about =
         "Calls a tool that `search_tools` has found, and that may change or delete something.";
     let write = (!is_read_only).then(|| Tool::new("", WRITE, about).destructive(true));
-    [read].into_iter().chain(write).map(|tool| {
-        let tool = tool.arguments::<Proxied>().handler(explain);
-        BuiltIn::new(tool, "MCP_TOOL_SEARCH", |_| true)
-    })
+    [(READ, read)]
+        .into_iter()
+        .chain(write.map(|write| (WRITE, write)))
+        .map(|(name, tool)| {
+            let tool = tool.arguments::<Proxied>().handler(explain);
+            BuiltIn::new(name, "MCP_TOOL_SEARCH", |_| true, |_| tool)
+        })
 }
 
 pub(crate) fn is_proxy(tool: &Spec) -> bool {
@@ -66,7 +69,11 @@ impl Pipeline {
         let memory = arguments::check(proxy, sent, &self.limits, account).ok()?;
         let tool = target(endpoint, proxy, sent["name"].as_str()?, caller).ok()?;
         let own = Some(sent["arguments"].take()).filter(Value::is_object);
-        Some((tool, own.unwrap_or_else(|| Map::new().into()), memory))
+        Some((
+            tool,
+            own.unwrap_or_else(|| Map::new().into()),
+            memory.map(|memory| *memory),
+        ))
     }
 }
 

@@ -42,11 +42,17 @@ struct Indexes(Mutex<Vec<(Weak<Endpoint>, LazyIndex)>>);
 type LazyIndex = Arc<OnceLock<Index>>;
 
 pub(crate) fn search_tools() -> BuiltIn {
-    let indexes = Arc::new(Indexes::default());
-    let tool = Tool::new("", "search_tools", ABOUT).arguments::<Search>();
-    let tool = tool.read_only().idempotent(true).open_world(false);
-    let tool = tool.handler(move |ctx: Ctx, search: Search| search.run(ctx, indexes.clone()));
-    BuiltIn::new(tool, "MCP_TOOL_SEARCH", |_| true)
+    BuiltIn::new(
+        "search_tools",
+        "MCP_TOOL_SEARCH",
+        |_| true,
+        |name| {
+            let indexes = Arc::new(Indexes::default());
+            let tool = Tool::new("", name, ABOUT).arguments::<Search>();
+            let tool = tool.read_only().idempotent(true).open_world(false);
+            tool.handler(move |ctx: Ctx, search: Search| search.run(ctx, indexes.clone()))
+        },
+    )
 }
 
 impl Search {

@@ -24,31 +24,33 @@ struct Cancel(Arc<Tasks>);
 
 impl Tasks {
     pub fn tools(self: &Arc<Self>) -> [BuiltIn; 2] {
-        let tool = |name: &str, about: &str| {
-            let task_id =
-                json!({ "type": "string", "description": "The task_id that the tool gave." });
-            let tool = Tool::new("", name, about).input_schema(json!({
-                "type": "object",
-                "properties": { "task_id": task_id },
-                "required": ["task_id"],
-                "additionalProperties": false,
-            }));
-            let tool = tool.idempotent(true).open_world(false);
-            tool.timeout(self.wait + SPARE_TIME)
-        };
-        let get = tool(
-            "get_task_result",
-            "Waits for a task that another tool has started, and returns that tool's result. If the task is still working after the wait, call this again.",
-        );
-        let cancel = tool(
-            "cancel_task",
-            "Stops a task that another tool has started. What it has already done is not undone.",
-        );
+        let (get, cancel) = (GetResult(self.clone()), Cancel(self.clone()));
         [
-            get.read_only().handled_by(GetResult(self.clone())),
-            cancel.destructive(true).handled_by(Cancel(self.clone())),
+            BuiltIn::new("get_task_result", "`task`", Spec::is_task, |name| {
+                let about = "Waits for a task that another tool has started, and returns that tool's result. If the task is still working after the wait, call this again.";
+                get.0.tool(name, about).read_only().handled_by(get)
+            }),
+            BuiltIn::new("cancel_task", "`task`", Spec::is_task, |name| {
+                let about = "Stops a task that another tool has started. What it has already done is not undone.";
+                cancel
+                    .0
+                    .tool(name, about)
+                    .destructive(true)
+                    .handled_by(cancel)
+            }),
         ]
-        .map(|tool| BuiltIn::new(tool, "`task`", Spec::is_task))
+    }
+
+    fn tool(&self, name: &str, about: &str) -> Tool {
+        let task_id = json!({ "type": "string", "description": "The task_id that the tool gave." });
+        let tool = Tool::new("", name, about).input_schema(json!({
+            "type": "object",
+            "properties": { "task_id": task_id },
+            "required": ["task_id"],
+            "additionalProperties": false,
+        }));
+        let tool = tool.idempotent(true).open_world(false);
+        tool.timeout(self.wait + SPARE_TIME)
     }
 }
 

@@ -42,7 +42,7 @@ impl Watchdog {
         }
     }
 
-    /// Call it on the runtime, once `is_needed` holds.
+    /// Call it on the runtime, whenever `is_needed` comes to hold.
     pub fn wake(&self) {
         if self.shared.is_awake.load(SeqCst) {
             return;
