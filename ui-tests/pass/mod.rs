@@ -14,6 +14,7 @@ mod made_by_macro;
 mod options;
 mod prompts_and_resources;
 mod signatures;
+mod strict_lints;
 
 use serde_json::Value;
 use toolrack::{Server, testing::TestClient};

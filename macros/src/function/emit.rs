@@ -1,4 +1,4 @@
-//! Writes a function's entry and its shim.
+//! Writes a function's entry, around its [`shim`].
 //!
 //! Users pay for every token here once for each tool, so this is data wherever it can be, and
 //! nothing in it is generic. `emit.snap` shows the result.
@@ -13,6 +13,7 @@ use super::{
     options::{FunctionOptions, Timeout},
     param::{Param, Role, any_token},
     parsed::Function,
+    shim::{argument_trait, injected, output, shim},
 };
 use crate::{claims, register};
 
@@ -36,7 +37,8 @@ pub fn registration(function: &Function) -> TokenStream {
         .params
         .iter()
         .filter_map(|Param { cfgs, ty, role }| {
-            let injected = matches!(role, Role::Injected).then(|| injected(ty, domain))?;
+            let injected = matches!(role, Role::Injected)
+                .then(|| injected(function, ty, Span::call_site()))?;
             Some(quote!(#(#[cfg(#cfgs)])* #injected::NEED))
         });
     let options = function_options(options, signature.is_async);
@@ -53,7 +55,7 @@ pub fn registration(function: &Function) -> TokenStream {
                 kind: #kind,
                 params: &[#(#params),*],
                 needs: &[#(#needs),*],
-                options: &#options,
+                options: #options,
                 shim: __shim,
             }
         },
@@ -85,80 +87,8 @@ fn allow_deprecated(function: &Function) -> Option<TokenStream> {
         .then(|| quote!(#[allow(deprecated)]))
 }
 
-fn shim(function: &Function) -> TokenStream {
-    let domain = &function.options.domain;
-    let argument = argument_trait(function);
-    let mut always = 0;
-    let mut sometimes = TokenStream::new();
-    let values = function.params.iter().map(|Param { cfgs, ty, role }| {
-        let value = if let Role::Argument(_) = role {
-            let index = Literal::usize_unsuffixed(always);
-            let value = quote!(<#ty as #argument>::take(__args, #index #sometimes)?);
-            if cfgs.is_empty() {
-                always += 1;
-            } else {
-                sometimes
-                    .extend(quote!(+ ::core::cfg!(all(#(#cfgs),*)) as ::core::primitive::usize));
-            }
-            value
-        } else {
-            let injected = injected(ty, domain);
-            quote!(#injected::get(__state, __ctx))
-        };
-        quote!(#(#[cfg(#cfgs)])* #value)
-    });
-    let ident = &function.signature.ident;
-    let call = quote_spanned!(ident.span()=> #ident(#(#values),*));
-    let output = output(function);
-    let running = if function.signature.is_async {
-        // A future that is not `Send` is reported here.
-        let future = quote_spanned!(ident.span()=> ::std::boxed::Box::new(#call));
-        quote!(run(#future, #output::into_output))
-    } else {
-        quote!(ran(#output::into_output(#call)))
-    };
-    let check = function.signature.output.as_ref().map(|ty| {
-        let check = Ident::new("check", Span::call_site().located_at(ty.span()));
-        quote!(::toolrack::__private::Returned::<#ty>::TYPE.#check();)
-    });
-    quote! {
-        fn __shim<'a>(
-            __state: &'a ::toolrack::__private::State,
-            __ctx: &'a ::toolrack::Ctx,
-            __args: &::toolrack::__private::Args<'_>,
-        ) -> ::toolrack::__private::Started<'a> {
-            #check
-            ::core::result::Result::Ok(::toolrack::__private::#running)
-        }
-    }
-}
-
-fn injected(ty: &Type, domain: &Option<TokenStream>) -> TokenStream {
-    quote!(<#ty as ::toolrack::__private::Injected<'_, #domain, _>>)
-}
-
-fn argument_trait(function: &Function) -> TokenStream {
-    match function.options.input_schema {
-        Some(_) => quote!(::toolrack::__private::DescribedByHand),
-        None => quote!(::toolrack::__private::Argument),
-    }
-}
-
-/// The return type, as its output trait.
-fn output(function: &Function) -> TokenStream {
-    let ty = match &function.signature.output {
-        Some(ty) => ty.to_token_stream(),
-        None => quote_spanned!(function.signature.ident.span()=> ()),
-    };
-    match function.kind {
-        Kind::Tool => quote!(<#ty as ::toolrack::ToolOutput>),
-        Kind::Prompt => quote!(<#ty as ::toolrack::PromptOutput>),
-        Kind::Resource => quote!(<#ty as ::toolrack::ResourceOutput>),
-    }
-}
-
 fn kind(function: &Function) -> TokenStream {
-    let output = output(function);
+    let output = output(function, Span::call_site());
     let variant = match function.kind {
         Kind::Tool => quote!(Tool { output: #output::SCHEMA }),
         Kind::Prompt => quote!(Prompt),
@@ -241,11 +171,10 @@ fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
     if let Some(rules) = &options.allow {
         fields.push(quote!(allow: &[#(#rules),*]));
     }
-    let default = quote!(::toolrack::__private::Options::DEFAULT);
     if fields.is_empty() {
-        return default;
+        return quote!(::toolrack::__private::Options::NONE);
     }
-    quote!(::toolrack::__private::Options { #(#fields,)* ..#default })
+    quote!(&::toolrack::__private::Options { #(#fields,)* ..::toolrack::__private::Options::DEFAULT })
 }
 
 /// Calls the user's function with the domain, in a closure that has `__state`.
@@ -258,21 +187,21 @@ fn param_entry(function: &Function, param: &Param) -> Option<TokenStream> {
     let Param { cfgs, ty, .. } = param;
     let argument = param.argument()?;
     let (name, docs) = (&argument.name, &argument.docs);
-    let argument_trait = argument_trait(function);
+    let argument_trait = argument_trait(function, Span::call_site());
     let options = param_options(&argument.options, ty, &function.options.domain);
-    Some(quote! {
-        #(#[cfg(#cfgs)])*
-        ::toolrack::__private::Param {
-            name: #name,
-            description: #docs,
-            ty: <#ty as #argument_trait>::TYPE,
-            optional: <#ty as #argument_trait>::optional,
-            options: &#options,
-        }
-    })
+    let mut entry =
+        quote!(::toolrack::__private::Param::new(#name, #docs, <#ty as #argument_trait>::TYPE));
+    if let Some(options) = options {
+        entry = quote!(::toolrack::__private::Param { options: &#options, ..#entry });
+    }
+    Some(quote!(#(#[cfg(#cfgs)])* #entry))
 }
 
-fn param_options(options: &ArgOptions, ty: &Type, domain: &Option<TokenStream>) -> TokenStream {
+fn param_options(
+    options: &ArgOptions,
+    ty: &Type,
+    domain: &Option<TokenStream>,
+) -> Option<TokenStream> {
     let checks = checks(options);
     let base = if checks.is_empty() {
         quote!(::toolrack::__private::ParamOptions::DEFAULT)
@@ -309,9 +238,9 @@ fn param_options(options: &ArgOptions, ty: &Type, domain: &Option<TokenStream>) 
         );
     }
     if fields.is_empty() {
-        return base;
+        return (!checks.is_empty()).then_some(base);
     }
-    quote!(::toolrack::__private::ParamOptions { #(#fields,)* ..#base })
+    Some(quote!(::toolrack::__private::ParamOptions { #(#fields,)* ..#base }))
 }
 
 /// The calls to `entry::Checked`, each located at the value that it checks.

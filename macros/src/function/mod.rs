@@ -11,6 +11,7 @@ mod options;
 mod param;
 mod parsed;
 mod pattern;
+mod shim;
 mod signature;
 mod uri;
 

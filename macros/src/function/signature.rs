@@ -17,6 +17,8 @@ pub struct Signature {
     pub ident: Ident,
     pub inputs: Vec<Input>,
     pub output: Option<Type>,
+    /// Its last token before the body.
+    pub end: Span,
 }
 
 pub struct Input {
@@ -33,12 +35,13 @@ impl Signature {
             let message = format!("`#[mcp_{noun}]` goes on a function with a body");
             return errors.keep(Err(Error::new(Span::call_site(), message)));
         }
-        let parser = |input: ParseStream| Self::parse_head(kind, input, errors);
+        let end = head.last()?.span();
+        let parser = |input: ParseStream| Self::parse_head(kind, input, end, errors);
         let parsed = parser.parse2(head.iter().cloned().collect());
         errors.keep(parsed)
     }
 
-    fn parse_head(kind: Kind, input: ParseStream, errors: &mut Errors) -> Result<Self> {
+    fn parse_head(kind: Kind, input: ParseStream, end: Span, errors: &mut Errors) -> Result<Self> {
         let noun = kind.noun();
         let attrs = input.call(Attribute::parse_outer)?;
         input.parse::<Visibility>()?;
@@ -81,6 +84,7 @@ impl Signature {
             ident,
             inputs,
             output,
+            end,
         })
     }
 }

@@ -1,7 +1,8 @@
+use std::cell::OnceCell;
+
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::{Map, Value};
-pub use toolrack_schema::Unreadable as ArgError;
-use toolrack_schema::{Input, lookup};
+use toolrack_schema::{Input, Unreadable, lookup};
 
 use super::Param;
 
@@ -11,11 +12,17 @@ pub struct Args<'a> {
     /// The schema that they were validated by.
     pub(crate) input: &'a Input,
     pub(crate) values: &'a Map<String, Value>,
+    /// It is kept here because a `?` for each argument would make every tool slower to compile.
+    pub(crate) error: OnceCell<Unreadable>,
 }
 
 impl Args<'_> {
     /// The value of the parameter at `index`: as sent, else its default, else absent.
-    pub fn take<T: DeserializeOwned>(&self, index: usize) -> Result<T, ArgError> {
+    pub fn take<T: DeserializeOwned>(&self, index: usize) -> Option<T> {
+        self.read(index).map_err(|error| self.error.set(error)).ok()
+    }
+
+    fn read<T: DeserializeOwned>(&self, index: usize) -> Result<T, Unreadable> {
         let Param { name, options, .. } = self.params[index];
         if options.is_flattened {
             return self.input.read_flattened(name, self.values);
@@ -23,7 +30,7 @@ impl Args<'_> {
         match (lookup(self.values, name), options.default) {
             (Some(value), _) => self.input.read(name, value),
             (None, Some(default)) => self.input.read(name, &default()),
-            (None, None) => T::deserialize(Absent).map_err(|_| ArgError {
+            (None, None) => T::deserialize(Absent).map_err(|_| Unreadable {
                 path: name.to_owned(),
                 message: "a value is required".to_owned(),
             }),

@@ -3,7 +3,7 @@ use std::{pin::Pin, time::Duration};
 use serde_json::Value;
 pub use toolrack_schema::{Bound, Type};
 
-use super::{App, ArgError, Args, Need, Source, State};
+use super::{App, Args, Need, Source, State};
 use crate::api::{Annotations, Ctx, Output, SchemaFn, ToolError};
 
 /// One `#[mcp_tool]`, `#[mcp_prompt]` or `#[mcp_resource]`.
@@ -24,10 +24,10 @@ pub struct FunctionEntry {
 }
 
 /// Takes each argument and calls the function. The body of an `async fn` has not run yet when this
-/// returns, and that of a plain `fn` has.
+/// returns, and that of a plain `fn` has. `None` if an argument is unreadable, which [`Args`] then holds.
 pub type Shim = for<'a> fn(&'a State, &'a Ctx, &Args<'_>) -> Started<'a>;
 
-pub type Started<'a> = Result<Running<'a>, ArgError>;
+pub type Started<'a> = Option<Running<'a>>;
 
 pub type Running<'a, T = Output> = Pin<Box<dyn Future<Output = Result<T, ToolError>> + Send + 'a>>;
 
@@ -80,6 +80,8 @@ pub struct Options {
 pub type EnabledFn = fn(&State) -> Result<(), String>;
 
 impl Options {
+    /// One copy, for all the functions that have no options.
+    pub const NONE: &'static Self = &Self::DEFAULT;
     pub const DEFAULT: Self = Self {
         deprecated: None,
         read_only: None,
@@ -120,10 +122,29 @@ pub struct Param {
     pub name: &'static str,
     /// May be empty.
     pub description: &'static str,
-    pub ty: Type,
-    /// Whether the type takes a missing value, as `Option` does.
-    pub optional: fn() -> bool,
+    pub ty: &'static ParamType,
     pub options: &'static ParamOptions,
+}
+
+pub struct ParamType {
+    pub schema: Type,
+    /// Whether the type takes a missing value, as `Option` does.
+    pub is_optional: fn() -> bool,
+}
+
+impl Param {
+    pub const fn new(
+        name: &'static str,
+        description: &'static str,
+        ty: &'static ParamType,
+    ) -> Self {
+        Self {
+            name,
+            description,
+            ty,
+            options: &ParamOptions::DEFAULT,
+        }
+    }
 }
 
 /// `#[arg(...)]`.
@@ -166,10 +187,10 @@ impl From<&Param> for toolrack_schema::Param {
         Self {
             name: param.name,
             description: param.description,
-            ty: param.ty,
+            ty: param.ty.schema,
             is_flattened: options.is_flattened,
             aliases: options.aliases,
-            is_optional: (param.optional)(),
+            is_optional: (param.ty.is_optional)(),
             default: options.default.map(|default| default()),
             min: options.min,
             max: options.max,

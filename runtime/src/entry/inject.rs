@@ -6,6 +6,7 @@
 use std::{marker::PhantomData, ops::Deref, sync::Arc};
 
 use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
 
 use super::{Allowed, State, downcast};
 use crate::api::{Caller, Ctx, FromCall, ToolError};
@@ -111,3 +112,39 @@ impl<D> Deref for Declared<D> {
     note = "implement `FromCall` for another type, which can reach this one with `ctx.state()`"
 )]
 pub trait BuiltOneWay {}
+
+/// Refuses a [`FromCall`] type as an argument, which it could be if it also had `Deserialize`.
+pub struct Owned<T>(PhantomData<T>);
+
+impl<T> Owned<T> {
+    pub const TYPE: Self = Self(PhantomData);
+}
+
+impl<T: Supplied> Owned<T> {
+    pub fn check(&self)
+    where
+        T: ChosenByTheModel,
+    {
+    }
+}
+
+impl<T> Deref for Owned<T> {
+    type Target = Allowed;
+
+    fn deref(&self) -> &Allowed {
+        &Allowed
+    }
+}
+
+/// Any other such type is refused as an [`Argument`](super::Argument) already.
+pub trait Supplied {}
+
+impl<T: FromCall + DeserializeOwned> Supplied for T {}
+impl<T: FromCall + DeserializeOwned> Supplied for Option<T> {}
+
+#[diagnostic::on_unimplemented(
+    message = "as an argument, `{Self}` would be chosen by the model",
+    label = "the server builds a `FromCall` type only for a reference",
+    note = "take it as `&T`, or as `Option<&T>`"
+)]
+pub trait ChosenByTheModel {}

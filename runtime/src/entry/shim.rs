@@ -10,11 +10,19 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{ArgError, Args, Running, Type, is_optional};
+use super::{Args, ParamType, Running, Started, Type, is_optional};
 use crate::{
     api::{ExpectedError, Output, ToolError, error::head},
     platform::{AnyFuture, assume_send},
 };
+
+/// `None` and `Some` for a shim, where they would draw advice from clippy.
+pub const UNREADABLE: Started<'static> = None;
+
+#[inline]
+pub fn started(running: Running<'_>) -> Started<'_> {
+    Some(running)
+}
 
 /// Erases a function's return type. The shim has already erased the future's own.
 pub fn run<'a, R: 'a, T: 'a>(
@@ -39,20 +47,18 @@ pub fn ran(result: Result<Output, ToolError>) -> Running<'static> {
     note = "`Ctx`, `Caller`, the domain's struct and `FromCall` types are not arguments: take them by reference"
 )]
 pub trait Argument: Sized {
-    const TYPE: Type;
-    fn optional() -> bool;
-    fn take(args: &Args<'_>, index: usize) -> Result<Self, ArgError>;
+    const TYPE: &'static ParamType;
+    fn take(args: &Args<'_>, index: usize) -> Option<Self>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + JsonSchema> Argument for T {
-    const TYPE: Type = Type::of::<T>();
+    const TYPE: &'static ParamType = &ParamType {
+        schema: Type::of::<T>(),
+        is_optional: is_optional::<T>,
+    };
 
-    fn optional() -> bool {
-        is_optional::<T>()
-    }
-
-    fn take(args: &Args<'_>, index: usize) -> Result<T, ArgError> {
+    fn take(args: &Args<'_>, index: usize) -> Option<T> {
         args.take(index)
     }
 }
@@ -64,18 +70,18 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
     note = "put `#[derive(serde::Deserialize)]` on your type"
 )]
 pub trait DescribedByHand: Sized {
-    const TYPE: Type = Type::of::<Value>();
-    fn optional() -> bool;
-    fn take(args: &Args<'_>, index: usize) -> Result<Self, ArgError>;
+    const TYPE: &'static ParamType;
+    fn take(args: &Args<'_>, index: usize) -> Option<Self>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned> DescribedByHand for T {
-    fn optional() -> bool {
-        is_optional::<T>()
-    }
+    const TYPE: &'static ParamType = &ParamType {
+        schema: Type::of::<Value>(),
+        is_optional: is_optional::<T>,
+    };
 
-    fn take(args: &Args<'_>, index: usize) -> Result<T, ArgError> {
+    fn take(args: &Args<'_>, index: usize) -> Option<T> {
         args.take(index)
     }
 }

@@ -1,6 +1,6 @@
 //! Turns each linked entry into a definition.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{cell::OnceCell, collections::HashMap, sync::Arc};
 
 use futures_util::future::{BoxFuture, ready};
 use serde_json::{Map, Value};
@@ -239,15 +239,14 @@ impl Handler for Shimmed {
         let call_with = |arguments: &Value| {
             let none = Map::new();
             let (params, values) = (self.entry.params, arguments.as_object().unwrap_or(&none));
-            (self.entry.shim)(
-                &*self.state,
-                ctx,
-                &Args {
-                    params,
-                    input: &self.input,
-                    values,
-                },
-            )
+            let args = Args {
+                params,
+                input: &self.input,
+                values,
+                error: OnceCell::new(),
+            };
+            let running = (self.entry.shim)(&*self.state, ctx, &args);
+            running.ok_or_else(|| args.error.into_inner().expect("`take` has left its reason"))
         };
         // `3.0` is an integer to the schema but not to serde, so validation lets it through.
         let retry = |error| {
