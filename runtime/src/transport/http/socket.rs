@@ -19,7 +19,7 @@ use tokio_io_timeout::TimeoutStream;
 use super::{reply_order::LARGEST_HELD_REPLY, requests::Requests};
 use crate::platform::lock;
 
-/// How much is read ahead, and what a connection keeps between replies.
+/// How much is read ahead.
 const USUAL_MESSAGE: usize = 2048;
 
 pub(super) struct Socket<'a> {
@@ -118,6 +118,7 @@ impl Waits {
 
 impl State<'_> {
     fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let length = self.unsent.len();
         while !self.unsent.is_empty() {
             match ready!(self.stream.as_mut().poll_write(cx, &self.unsent))? {
                 0 => return Poll::Ready(Err(ErrorKind::WriteZero.into())),
@@ -125,7 +126,9 @@ impl State<'_> {
             }
         }
         self.is_stalled = false;
-        if self.unsent.capacity() > USUAL_MESSAGE {
+        // Freeing many connections' buffers together has glibc shrink its heap, only to grow it again.
+        // So a large one stays until the replies are small.
+        if (1..USUAL_MESSAGE).contains(&length) && self.unsent.capacity() > 2 * USUAL_MESSAGE {
             self.unsent = Vec::new();
         }
         Poll::Ready(Ok(()))
