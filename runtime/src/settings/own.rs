@@ -9,28 +9,38 @@ use serde::de::{DeserializeOwned, Deserializer, Error, Visitor, value};
 use super::{Env, Form, StartupError};
 
 pub(super) struct Own {
-    names: LazyLock<Vec<String>>,
+    fields: LazyLock<&'static [&'static str]>,
     pub form: LazyLock<Form>,
+    pub may_have_secrets: bool,
 }
 
 impl Own {
     pub const fn of<T: DeserializeOwned + JsonSchema>() -> Self {
         Self {
-            names: LazyLock::new(names_of::<T>),
+            fields: LazyLock::new(fields_of::<T>),
             form: LazyLock::new(Form::of::<T>),
+            may_have_secrets: true,
         }
     }
 
-    pub fn names(&self) -> &[String] {
-        &self.names
+    pub const fn without_secrets(mut self) -> Self {
+        self.may_have_secrets = false;
+        self
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.fields.iter().map(|field| field.to_uppercase())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.fields.iter().any(|it| it.eq_ignore_ascii_case(name))
+            && !name.contains(|letter: char| letter.is_ascii_lowercase())
     }
 
     /// Its form, if one of its variables is set, itself or through `NAME_FILE`.
     pub fn form_in_use(&self, env: &Env) -> Option<&Form> {
-        let is_ours = |set: &str| {
-            let mut names = self.names.iter();
-            names.any(|name| matches!(set.strip_prefix(name.as_str()), Some("" | "_FILE")))
-        };
+        let is_ours =
+            |set: &str| self.has(set) || set.strip_suffix("_FILE").is_some_and(|it| self.has(it));
         env.names().any(is_ours).then(|| &*self.form)
     }
 
@@ -39,10 +49,10 @@ impl Own {
     }
 }
 
-fn names_of<T: DeserializeOwned>() -> Vec<String> {
+fn fields_of<T: DeserializeOwned>() -> &'static [&'static str] {
     let mut fields: &[&str] = &[];
     let _ = T::deserialize(FieldNames(&mut fields));
-    fields.iter().map(|field| field.to_uppercase()).collect()
+    fields
 }
 
 /// Notes the fields that a struct asks for, and gives it none.

@@ -10,7 +10,7 @@ use crate::api::Secret;
 const MIB: usize = 1024 * 1024;
 
 static COMMAND: Own = Own::of::<CommandSettings>();
-static LOG: Own = Own::of::<LogSettings>();
+static LOG: Own = Own::of::<LogSettings>().without_secrets();
 static GENERAL: Own = Own::of::<GeneralSettings>();
 static HTTP: Own = Own::of::<HttpSettings>();
 static ADDRESS: Own = Own::of::<AddressSettings>();
@@ -64,7 +64,14 @@ pub(crate) struct LogSettings {
 
 impl LogSettings {
     pub fn load(env: &Env, problems: &mut StartupError) -> Self {
-        LOG.load(env, problems)
+        match (env.get("RUST_LOG"), env.get("LOG_FORMAT")) {
+            // As a client's configuration often has it, which needs no form to be checked.
+            (Some(level @ ("error" | "warn" | "info" | "debug")), None) => Self {
+                rust_log: level.to_owned(),
+                ..Self::default()
+            },
+            _ => LOG.load(env, problems),
+        }
     }
 }
 

@@ -15,7 +15,6 @@ use super::{
 use crate::{
     api::Caller,
     connection::{Answer, Driver, Exchange, Frame, Phase},
-    platform::spawn_thread,
 };
 
 /// Reading pauses while this many calls have yet to start, so that a client which pipes in
@@ -32,11 +31,10 @@ pub(crate) async fn serve(driver: Arc<Driver>, pipes: Pipes) {
         runtime: Handle::current(),
     };
     let (is_reading, has_ended) = oneshot::channel::<()>();
-    // A blocking read cannot be cancelled, so nobody waits for this thread.
-    spawn_thread("toolrack-stdin", move || {
-        reader.read(pipes.input);
+    let _ = pipes.input.send(Box::new(move |input| {
+        reader.read(input);
         drop(is_reading);
-    });
+    }));
     // This thread has nothing else to do, and the first call then need not wait for another to start.
     driver.pipeline.watchdog.wake();
     tokio::select! {
@@ -54,9 +52,8 @@ struct Reader {
 }
 
 impl Reader {
-    fn read(&self, input: Pipe) {
+    fn read(&self, mut input: BufReader<Pipe>) {
         let (driver, limits) = (&self.driver, &self.driver.pipeline.limits);
-        let mut input = BufReader::with_capacity(64 * 1024, input);
         let (mut peer, mut line) = (driver.direct_peer(Caller::local()), Vec::new());
         peer.listens = true;
         while !driver.lifecycle.has_reached(Phase::Draining) {

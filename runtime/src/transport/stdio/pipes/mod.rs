@@ -4,21 +4,35 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
-use std::io;
+use std::{
+    io::{self, BufReader},
+    sync::mpsc,
+};
 
 pub(super) use system::{Pipe, room_in};
 
+use crate::platform::spawn_thread;
+
+type Read = Box<dyn FnOnce(BufReader<Pipe>) + Send>;
+
 pub(crate) struct Pipes {
-    pub(super) input: Pipe,
+    /// To the thread that has stdin. It starts while the server does.
+    pub(super) input: mpsc::Sender<Read>,
     pub(super) output: Pipe,
 }
 
 impl Pipes {
     /// From here on, `println!` goes to stderr and a child process finds its stdin empty.
     pub fn take() -> io::Result<Self> {
-        Ok(Self {
-            input: system::take_stdin()?,
-            output: system::take_stdout()?,
-        })
+        let (stdin, output) = (system::take_stdin()?, system::take_stdout()?);
+        let (input, reader) = mpsc::channel::<Read>();
+        // A blocking read cannot be cancelled, so nobody waits for this thread.
+        spawn_thread("toolrack-stdin", move || {
+            let stdin = BufReader::with_capacity(64 * 1024, stdin);
+            if let Ok(read) = reader.recv() {
+                read(stdin);
+            }
+        });
+        Ok(Self { input, output })
     }
 }
