@@ -95,6 +95,7 @@ impl Words {
     }
 }
 
+/// Apart, so that a start which skips it does not touch its large stack frame.
 #[inline(never)]
 fn command(builder: &Builder) -> Command {
     let Implementation { name, version, .. } = builder.identity();

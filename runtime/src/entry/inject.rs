@@ -3,12 +3,12 @@
 //! A shim does not wait, so what must be built is built before it runs: each parameter's type
 //! names its [`Need`], which leaves the value in the context for [`Injected::get`].
 
-use std::{marker::PhantomData, ops::Deref, sync::Arc};
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
-use super::{Allowed, State, downcast};
+use super::{State, downcast, judge::judge};
 use crate::api::{Caller, Ctx, FromCall, ToolError};
 
 pub type Need = fn(&mut Ctx) -> BoxFuture<'_, Result<(), ToolError>>;
@@ -83,11 +83,9 @@ fn lent<T: FromCall>(ctx: &Ctx) -> Option<&T> {
     value.as_deref()
 }
 
-/// Refuses a domain that is also [`FromCall`], as [`Returned`](super::Returned) refuses text.
-pub struct Declared<D>(PhantomData<D>);
-
-impl<D> Declared<D> {
-    pub const TYPE: Self = Self(PhantomData);
+judge! {
+    /// Refuses a domain that is also [`FromCall`].
+    Declared
 }
 
 impl<D: FromCall> Declared<D> {
@@ -98,14 +96,6 @@ impl<D: FromCall> Declared<D> {
     }
 }
 
-impl<D> Deref for Declared<D> {
-    type Target = Allowed;
-
-    fn deref(&self) -> &Allowed {
-        &Allowed
-    }
-}
-
 #[diagnostic::on_unimplemented(
     message = "the domain `{Self}` cannot also be `FromCall`",
     label = "built once, at startup",
@@ -113,11 +103,9 @@ impl<D> Deref for Declared<D> {
 )]
 pub trait BuiltOneWay {}
 
-/// Refuses a [`FromCall`] type as an argument, which it could be if it also had `Deserialize`.
-pub struct Owned<T>(PhantomData<T>);
-
-impl<T> Owned<T> {
-    pub const TYPE: Self = Self(PhantomData);
+judge! {
+    /// Refuses a [`FromCall`] type as an argument, which it could be if it also had `Deserialize`.
+    Owned
 }
 
 impl<T: Supplied> Owned<T> {
@@ -125,14 +113,6 @@ impl<T: Supplied> Owned<T> {
     where
         T: ChosenByTheModel,
     {
-    }
-}
-
-impl<T> Deref for Owned<T> {
-    type Target = Allowed;
-
-    fn deref(&self) -> &Allowed {
-        &Allowed
     }
 }
 

@@ -9,6 +9,7 @@ mod domain;
 mod embedded;
 mod function;
 mod inject;
+mod judge;
 mod returned;
 mod shape;
 mod shim;

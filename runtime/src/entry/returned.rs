@@ -1,16 +1,13 @@
 //! Refuses `Result<T, String>` as a return type.
 //!
 //! `?` must turn any error into a [`ToolError`](crate::ToolError), text included, so no bound can
-//! rule text out. A method call can: it lands on [`Returned`] if the error is text, and otherwise
-//! goes on, through `Deref`, to [`Allowed`].
+//! rule text out.
 
-use std::{borrow::Cow, marker::PhantomData, ops::Deref};
+use std::borrow::Cow;
 
-pub struct Returned<R>(PhantomData<R>);
+use super::judge::judge;
 
-impl<R> Returned<R> {
-    pub const TYPE: Self = Self(PhantomData);
-}
+judge!(Returned);
 
 impl<T, E: Text> Returned<Result<T, E>> {
     pub fn check(&self)
@@ -32,17 +29,3 @@ impl Text for Cow<'_, str> {}
     note = "return `Result<_, ToolError>`: the model reads `ToolError::bad_input(text)` or `ToolError::new(code, text)`, and only the log gets `ToolError::internal(text)`"
 )]
 pub trait KnownToBeSafe {}
-
-pub struct Allowed;
-
-impl Allowed {
-    pub fn check(&self) {}
-}
-
-impl<R> Deref for Returned<R> {
-    type Target = Allowed;
-
-    fn deref(&self) -> &Allowed {
-        &Allowed
-    }
-}

@@ -13,11 +13,11 @@ pub(super) use system::{Pipe, room_in};
 
 use crate::platform::spawn_thread;
 
-type Read = Box<dyn FnOnce(BufReader<Pipe>) + Send>;
+type Reading = Box<dyn FnOnce(BufReader<Pipe>) + Send>;
 
 pub(crate) struct Pipes {
     /// To the thread that has stdin. It starts while the server does.
-    pub(super) input: mpsc::Sender<Read>,
+    pub(super) input: mpsc::Sender<Reading>,
     pub(super) output: Pipe,
 }
 
@@ -25,7 +25,7 @@ impl Pipes {
     /// From here on, `println!` goes to stderr and a child process finds its stdin empty.
     pub fn take() -> io::Result<Self> {
         let (stdin, output) = (system::take_stdin()?, system::take_stdout()?);
-        let (input, reader) = mpsc::channel::<Read>();
+        let (input, reader) = mpsc::channel::<Reading>();
         // A blocking read cannot be cancelled, so nobody waits for this thread.
         spawn_thread("toolrack-stdin", move || {
             let stdin = BufReader::with_capacity(64 * 1024, stdin);
