@@ -53,6 +53,7 @@ fn arguments(function: &Function, at: Span) -> (TokenStream, Vec<TokenStream>) {
             continue;
         }
         let mut index = Literal::usize_unsuffixed(always);
+        // A sum stays the macro's own, or clippy would warn of its arithmetic.
         if sometimes.is_empty() {
             index.set_span(at);
         }

@@ -110,7 +110,8 @@ pub struct Next {
     call: Call,
     chain: Arc<Chain>,
     layer: usize,
-    /// The memory that repair took, or why the function must not run.
+    /// The memory that repair took, or why the function must not run. It is boxed because it is rare,
+    /// and a call's future holds several copies of this struct.
     admitted: Result<Option<Box<Lease>>, ToolError>,
 }
 

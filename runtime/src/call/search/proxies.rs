@@ -35,19 +35,21 @@ struct Proxied {
 }
 
 pub(crate) fn proxies(is_read_only: bool) -> impl Iterator<Item = BuiltIn> {
-    let about =
-        "Calls a tool that `search_tools` has found, if its annotations have `readOnlyHint: true`.";
-    let read = Tool::new("", READ, about).read_only();
-    let about =
-        "Calls a tool that `search_tools` has found, and that may change or delete something.";
-    let write = (!is_read_only).then(|| Tool::new("", WRITE, about).destructive(true));
-    [(READ, read)]
-        .into_iter()
-        .chain(write.map(|write| (WRITE, write)))
-        .map(|(name, tool)| {
-            let tool = tool.arguments::<Proxied>().handler(explain);
-            BuiltIn::new(name, "MCP_TOOL_SEARCH", |_| true, |_| tool)
-        })
+    let read = proxy(READ, |name| {
+        let about = "Calls a tool that `search_tools` has found, if its annotations have `readOnlyHint: true`.";
+        Tool::new("", name, about).read_only()
+    });
+    let write = proxy(WRITE, |name| {
+        let about =
+            "Calls a tool that `search_tools` has found, and that may change or delete something.";
+        Tool::new("", name, about).destructive(true)
+    });
+    [read].into_iter().chain((!is_read_only).then_some(write))
+}
+
+fn proxy(name: &'static str, describe: fn(&str) -> Tool) -> BuiltIn {
+    let define = move |name: &str| describe(name).arguments::<Proxied>().handler(explain);
+    BuiltIn::new(name, "MCP_TOOL_SEARCH", |_| true, define)
 }
 
 pub(crate) fn is_proxy(tool: &Spec) -> bool {

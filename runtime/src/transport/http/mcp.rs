@@ -55,6 +55,7 @@ pub(super) async fn post(
     };
     let mut peer = peer_of(caller, account, head);
     let session = peer.session;
+    // In two steps, so that the future holds neither the bytes nor the answer while it waits.
     let (reply, memory) = 'reply: {
         let mut exchange = match app.driver.receive(&{ bytes }, &mut peer, &endpoint, memory) {
             Answer::Accepted => return response::accepted(),
