@@ -42,6 +42,8 @@ impl Builder {
     pub fn run_main(self) -> ExitCode {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
+            // tokio's 61 turns between looks at the sockets, for requests that take three turns each.
+            .event_interval(3 * 61)
             // MCP_MAX_IN_FLIGHT bounds plain functions. At tokio's 512, a stuck one would take every
             // thread, also those for files and DNS.
             .max_blocking_threads(16_384)
