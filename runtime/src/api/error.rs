@@ -59,6 +59,7 @@ pub(crate) enum Kind {
 }
 
 impl Expected {
+    #[cold]
     fn new(kind: Kind, code: Cow<'static, str>, message: String) -> Self {
         Self {
             kind,
@@ -148,6 +149,7 @@ impl ToolError {
 
     /// A fault of the server. `cause` is any error, or text. It goes to the log with its whole
     /// chain, and never to the client, even if it is an expected error.
+    #[cold]
     pub fn internal(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self(Box::new(Failure::Internal(Sealed(cause.into()).into())))
     }

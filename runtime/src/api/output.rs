@@ -71,7 +71,7 @@ pub(crate) enum Payload {
     Content(Vec<Content>),
     Messages(Vec<Message>),
     Bytes(Vec<u8>),
-    Verbatim(Map<String, Value>),
+    Verbatim(Box<Map<String, Value>>),
 }
 
 impl Output {
@@ -79,7 +79,7 @@ impl Output {
     /// It is not checked against an output schema. A tool that failed should return a
     /// [`ToolError`] instead, so that it counts as failed.
     pub fn verbatim(result: Map<String, Value>) -> Self {
-        Self(Payload::Verbatim(result))
+        Self(Payload::Verbatim(Box::new(result)))
     }
 
     /// The result as text, if it is text or JSON.

@@ -16,7 +16,7 @@ use crate::{
 pub(crate) enum Ending {
     Done(Output),
     Failed(Failed),
-    Questions(InputRequired),
+    Questions(Box<InputRequired>),
     /// The function asked something that this client cannot be asked.
     Unsupported(Capability),
     /// The function found that the caller lacks this scope.
@@ -43,6 +43,7 @@ impl Ending {
     }
 
     /// Logs a fault of the server, and keeps its cause and every secret from the client.
+    #[cold]
     pub(super) fn of_error(error: ToolError, spec: &Spec, redactor: &Redactor) -> Self {
         let (domain, tool) = (spec.domain(), spec.name());
         let shown = |outcome, shown: Expected| Failed {

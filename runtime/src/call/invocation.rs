@@ -21,13 +21,14 @@ pub(crate) struct Invocation {
     pub client: Client,
 }
 
+/// The rare inputs are boxed, because a call is moved several times.
 #[derive(Clone)]
 pub(crate) enum Job {
     Run,
     /// Offers values for one argument, given the text typed so far.
-    Complete(Arc<dyn Handler>, Value),
+    Complete(Arc<dyn Handler>, Box<Value>),
     /// Lists a template's resources, from a cursor.
-    List(Arc<dyn Handler>, Value),
+    List(Arc<dyn Handler>, Box<Value>),
 }
 
 /// Who is calling, and what they asked to be told.

@@ -165,10 +165,10 @@ impl Round {
                 format!("The call was still asking questions after {MOST_ROUNDS} rounds.");
             return Err(ToolError::new("TOO_MANY_ROUNDS", message));
         }
-        Ok(Ending::Questions(InputRequired {
+        Ok(Ending::Questions(Box::new(InputRequired {
             input_requests: self.open,
             request_state: sealer.seal(&self.history, &binding(call)),
-        }))
+        })))
     }
 }
 

@@ -10,7 +10,7 @@ use super::{context::CallState, invocation::Job};
 use crate::{
     api::{Caller, Ctx, Output, Payload, ToolError, ctx::Host, error::Kind},
     catalog::{Function, IDEMPOTENCY_KEY, Remark},
-    platform::{WallInstant, before, catch_panic},
+    platform::{CoarseInstant, before, catch_panic},
 };
 
 /// Longer than any honest stretch between two `await`s, even on a busy machine.
@@ -25,7 +25,7 @@ pub(super) async fn function(
     let (handler, input) = match (&state.call.job, &function.handler) {
         (_, Err(reason)) => return Err(disabled(function, reason)),
         (Job::Run, Ok(handler)) => (handler, arguments),
-        (Job::Complete(handler, input) | Job::List(handler, input), _) => (handler, input),
+        (Job::Complete(handler, input) | Job::List(handler, input), _) => (handler, &**input),
     };
     let limit = (function.concurrency).filter(|_| matches!(state.call.job, Job::Run));
     let result = {
@@ -75,17 +75,20 @@ pub(super) async fn on_record(
     function(state, ctx, &arguments).await
 }
 
+#[cold]
 pub(super) fn disabled(function: &Function, reason: &str) -> ToolError {
     let message = format!("`{}` is disabled. {reason}", function.name());
     ToolError::of_kind(Kind::Disabled, "TOOL_DISABLED", message)
 }
 
+#[cold]
 pub(super) fn timed_out(function: &Function) -> ToolError {
     let (name, timeout) = (function.name(), function.timeout);
     let message = format!("`{name}` did not finish within {timeout:?} and was stopped.");
     ToolError::of_kind(Kind::Timeout, "TIMEOUT", message)
 }
 
+#[cold]
 fn never_ran(function: &Function, limit: usize) -> ToolError {
     let (name, timeout) = (function.name(), function.timeout);
     let message = format!(
@@ -94,6 +97,7 @@ fn never_ran(function: &Function, limit: usize) -> ToolError {
     ToolError::of_kind(Kind::Timeout, "TIMEOUT", message).with_hint("Try again shortly.")
 }
 
+#[cold]
 fn still_running(function: &Function) -> ToolError {
     let (name, timeout) = (function.name(), function.timeout);
     let message = format!("`{name}` did not finish within {timeout:?}, and may still take effect.");
@@ -101,7 +105,7 @@ fn still_running(function: &Function) -> ToolError {
 }
 
 fn notice_blocking<T>(function: &Function, poll: impl FnOnce() -> T) -> T {
-    let began = WallInstant::now();
+    let began = CoarseInstant::now();
     let polled = poll();
     let took = began.elapsed();
     if took > BLOCKING && function.stats.is_first(Remark::BlocksItsThread) {

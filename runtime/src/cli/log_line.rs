@@ -56,7 +56,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for T
             line = humantime::format_rfc3339_micros(second).to_string();
         }
         line.truncate(DATE_AND_SECOND);
-        push_digits::<6>(&mut line, now.subsec_micros());
+        push_fraction(&mut line, now.subsec_micros(), 1_000_000);
         line.push('Z');
         let level = event.metadata().level().as_str();
         line.extend([&"  "[level.len() - 4..], level, " "]);
@@ -88,14 +88,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for T
     }
 }
 
-/// The last `N` digits of `number`.
-fn push_digits<const N: usize>(line: &mut String, mut number: u32) {
-    let mut digits = [b'0'; N];
-    for digit in digits.iter_mut().rev() {
-        *digit += (number % 10) as u8;
-        number /= 10;
-    }
-    line.extend(digits.map(char::from));
+/// `number`, padded with zeros to as many digits as `scale` has zeros.
+fn push_fraction(line: &mut String, number: u32, scale: u32) {
+    line.push_str(&itoa::Buffer::new().format(scale + number)[1..]);
 }
 
 struct Fields<'a> {
@@ -105,6 +100,7 @@ struct Fields<'a> {
 
 impl Fields<'_> {
     /// Leaves a value to tracing, which escapes it.
+    #[cold]
     fn pass_on(&mut self, record: impl FnOnce(&mut DefaultVisitor<'_>)) {
         let mut usual = DefaultVisitor::new(Writer::new(self.line), false);
         record(&mut usual);
@@ -135,7 +131,7 @@ impl Visit for Fields<'_> {
             return self.record_debug(field, &value);
         }
         self.line.extend([" ", field.name(), "=0."]);
-        push_digits::<3>(self.line, thousandths);
+        push_fraction(self.line, thousandths, 1000);
         let least = self.line.len() - 2;
         self.line
             .truncate(self.line.trim_end_matches('0').len().max(least));

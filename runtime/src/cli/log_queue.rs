@@ -13,9 +13,9 @@ use crate::platform::try_spawn_thread;
 /// About 30,000 lines. Further ones are dropped.
 const MOST_BYTES: usize = 4 * 1024 * 1024;
 /// What the buffers keep once a backlog is gone.
-const USUAL_BYTES: usize = 128 * 1024;
+const USUAL_BYTES: usize = 256 * 1024;
 /// The lines of this long go out together, so that a busy server's calls wake nobody.
-const GATHERING: Duration = Duration::from_millis(5);
+const GATHERING: Duration = Duration::from_millis(20);
 const TIME_TO_FLUSH: Duration = Duration::from_secs(2);
 
 #[derive(Default)]

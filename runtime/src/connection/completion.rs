@@ -33,7 +33,7 @@ impl Turn<'_> {
             .iter()
             .find(|(name, _)| *name == typed.name)
         {
-            let job = Job::Complete(completer.clone(), typed.value.into());
+            let job = Job::Complete(completer.clone(), Box::new(typed.value.into()));
             let filled_in = request.context["arguments"]
                 .as_object()
                 .cloned()

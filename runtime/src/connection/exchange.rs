@@ -55,7 +55,7 @@ pub(super) type Replying = BoxFuture<'static, Option<Reply>>;
 #[derive(Default)]
 pub(super) struct Kept {
     pub memory: Option<Lease>,
-    pub _plugged: Option<Plugged>,
+    pub _plugged: Option<Box<Plugged>>,
 }
 
 type End = Option<(Reply, Option<Lease>)>;

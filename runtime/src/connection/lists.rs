@@ -120,7 +120,7 @@ impl Turn<'_> {
         let call = Invocation {
             uri: None,
             function: function.clone(),
-            job: Job::List(lister, own_cursor.into()),
+            job: Job::List(lister, Box::new(own_cursor.into())),
             arguments: serde_json::Map::new().into(),
             client: self.client(),
         };

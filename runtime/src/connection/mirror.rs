@@ -184,10 +184,12 @@ fn decoded<'a>(
     }
 }
 
+#[cold]
 fn absent(header: &HeaderName) -> RpcError {
     RpcError::header_mismatch(format!("The {header} header is missing."))
 }
 
+#[cold]
 fn mismatch(header: &HeaderName, what: &str) -> RpcError {
     RpcError::header_mismatch(format!("The {header} header does not match {what}."))
 }

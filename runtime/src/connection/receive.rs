@@ -46,6 +46,7 @@ impl Driver {
         }
     }
 
+    #[cold]
     fn batch(
         self: &Arc<Self>,
         messages: Vec<Message<'_>>,

@@ -46,7 +46,9 @@ pub(super) fn success(
             let values: Vec<_> = serde_json::from_str(&values).unwrap_or_default();
             responder.complete(&Completed::new(&values), 0, None)
         }
-        (Job::Run, _, Payload::Verbatim(result), _) => verbatim::reply(responder, result, function),
+        (Job::Run, _, Payload::Verbatim(result), _) => {
+            verbatim::reply(responder, *result, function)
+        }
         (Job::Run, Primitive::Tool, Payload::Text(text), _) => responder.text(&text, false),
         (Job::Run, Primitive::Tool, Payload::Json(json) | Payload::Page(json), _) => {
             let is_wrapped = function

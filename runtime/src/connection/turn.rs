@@ -82,7 +82,7 @@ impl Turn<'_> {
         let plug =
             |session| (driver.switchboard).expect_cancellation(session, caller, self.id, &outbox);
         let kept = Kept {
-            _plugged: self.terms.id.map(plug),
+            _plugged: self.terms.id.map(plug).map(Box::new),
             memory: self.memory,
         };
         Answer::Pending(Exchange::new(

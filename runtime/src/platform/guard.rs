@@ -14,6 +14,7 @@ pub(crate) fn catch_panic<F: Future>(work: F) -> impl Future<Output = Result<F::
 }
 
 impl From<Box<dyn Any + Send>> for Panicked {
+    #[cold]
     fn from(payload: Box<dyn Any + Send>) -> Self {
         let message = payload.downcast_ref::<String>().map(String::as_str);
         let message = message.or_else(|| payload.downcast_ref::<&str>().copied());

@@ -140,6 +140,7 @@ impl<'a> Message<'a> {
         })
     }
 
+    #[cold]
     fn classify(envelope: Envelope<'a>) -> Self {
         let text = |raw: Option<&'a RawValue>| serde_json::from_str::<Text>(raw?.get()).ok();
         let value = |raw: &RawValue| serde_json::from_str(raw.get()).unwrap_or_default();

@@ -205,6 +205,8 @@ pub(crate) fn request(id: &str, method: &str, params: &impl Serialize) -> Vec<u8
     })
 }
 
+/// Inlined, so that the fixed parts are copied without a call.
+#[inline(always)]
 fn join<const N: usize>(json: &mut Vec<u8>, parts: [&str; N]) {
     for part in parts {
         json.extend_from_slice(part.as_bytes());

@@ -21,7 +21,7 @@ impl From<Part> for Output {
     fn from(part: Part) -> Self {
         Self(match part {
             Part::Json(json) => Payload::Json(json),
-            Part::Result(result) => Payload::Verbatim(result),
+            Part::Result(result) => Payload::Verbatim(Box::new(result)),
         })
     }
 }

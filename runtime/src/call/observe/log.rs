@@ -36,7 +36,8 @@ impl Log {
             domain = function.domain(),
             tool = function.name(),
             outcome = outcome.label(),
-            elapsed_ms = elapsed.as_micros() as f64 / 1000.0,
+            // A `u128` would be converted in software.
+            elapsed_ms = elapsed.as_micros() as u64 as f64 / 1000.0,
             caller = call.client.caller.id(),
             deprecated = function.is_deprecated().then_some(true),
         );

@@ -33,7 +33,7 @@ pub(crate) enum End {
 pub(crate) enum Stored {
     Text(String),
     Json(String),
-    Verbatim(Map<String, Value>),
+    Verbatim(Box<Map<String, Value>>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,9 +66,9 @@ impl End {
                 Stored::Json(json.clone())
             }
             Ending::Done(Output(Payload::Verbatim(result))) => Stored::Verbatim(result.clone()),
-            Ending::Done(Output(Payload::Content(blocks))) => {
-                Stored::Verbatim(Map::from_iter([("content".to_owned(), json!(blocks))]))
-            }
+            Ending::Done(Output(Payload::Content(blocks))) => Stored::Verbatim(Box::new(
+                Map::from_iter([("content".to_owned(), json!(blocks))]),
+            )),
             Ending::Failed(Failed {
                 outcome,
                 code,

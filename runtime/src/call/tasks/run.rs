@@ -29,7 +29,6 @@ use crate::{
     },
     platform::{Instant, sleep, sleep_until, spawn},
     store::{LeaseChange, Limits},
-    wire::results::InputRequired,
 };
 
 /// How often progress is stored, and a write that failed is tried again.
@@ -178,17 +177,14 @@ impl Run {
             || ending.outcome() == Outcome::InvalidArguments;
         match &ending {
             _ if disposal == Disposal::Erase => {}
-            Ending::Questions(InputRequired {
-                input_requests,
-                request_state,
-            }) => {
+            Ending::Questions(asked) => {
                 let sealer = &self.record.pipeline.sealer;
                 work.history = sealer
-                    .open(request_state, &binding(&self.state.call))
+                    .open(&asked.request_state, &binding(&self.state.call))
                     .unwrap_or_default();
                 work.rounds += 1;
                 work.responses = Map::new();
-                work.questions = (input_requests.iter())
+                work.questions = (asked.input_requests.iter())
                     .map(|(key, request)| (format!("{}.{key}", work.rounds), request.clone()))
                     .collect();
             }

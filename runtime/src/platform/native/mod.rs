@@ -1,17 +1,19 @@
 //! An operating system, with Tokio. `wasm` has the same names.
 
+mod coarse;
 #[cfg(feature = "oauth")]
 pub(crate) mod fetch;
 mod heap;
 mod threads;
 mod watchdog;
 
-pub(crate) use std::{env::vars_os as environment, time::Instant as WallInstant};
+pub(crate) use std::env::vars_os as environment;
 use std::{
     sync::mpsc,
     time::{Duration, SystemTime},
 };
 
+pub(crate) use coarse::CoarseInstant;
 use futures_util::FutureExt;
 pub(crate) use heap::{manage_heap, note_freed};
 #[doc(hidden)]

@@ -15,7 +15,7 @@ use send_wrapper::SendWrapper;
 pub use task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking};
 pub use time::{Elapsed, Sleep, now, sleep, sleep_until, timeout, timeout_at};
 pub use web_time::Instant;
-pub(crate) use {Instant as WallInstant, std::convert::identity as unconstrained};
+pub(crate) use {Instant as CoarseInstant, std::convert::identity as unconstrained};
 
 pub(crate) const IS_ISOLATE: bool = true;
 

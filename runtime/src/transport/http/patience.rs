@@ -6,15 +6,17 @@ use std::{
     time::Duration,
 };
 
-use crate::platform::{Instant, Sleep, sleep_until, unconstrained};
+use crate::platform::{CoarseInstant, Sleep, sleep, unconstrained};
 
 pub(super) struct Patience {
     for_headers: Duration,
     between_requests: Duration,
     has_headers_begun: bool,
-    /// It is worked out only once there is a wait.
-    deadline: Option<Instant>,
-    timer: Option<Pin<Box<Sleep>>>,
+    limit: Duration,
+    /// The clock is read only once there is a wait.
+    since: Option<CoarseInstant>,
+    /// With the limit that it was set for.
+    timer: Option<(Pin<Box<Sleep>>, Duration)>,
 }
 
 impl Patience {
@@ -24,7 +26,8 @@ impl Patience {
             for_headers,
             between_requests,
             has_headers_begun: false,
-            deadline: Some(Instant::now() + for_headers),
+            limit: for_headers,
+            since: None,
             timer: None,
         }
     }
@@ -35,27 +38,28 @@ impl Patience {
 
     pub fn note_headers(&mut self) {
         if !self.has_headers_begun {
-            (self.has_headers_begun, self.deadline) = (true, None);
+            (self.has_headers_begun, self.limit, self.since) = (true, self.for_headers, None);
         }
     }
 
     pub fn note_request(&mut self) {
-        (self.has_headers_begun, self.deadline) = (false, None);
+        (self.has_headers_begun, self.limit, self.since) = (false, self.between_requests, None);
     }
 
     /// Always from the same task, whose waker the timer keeps.
     pub fn poll_run_out(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let limit = match self.has_headers_begun {
-            true => self.for_headers,
-            false => self.between_requests,
-        };
-        let deadline = *self.deadline.get_or_insert_with(|| Instant::now() + limit);
-        // A timer that fires too soon is set again, so a busy connection seldom touches it.
-        if (self.timer.as_ref()).is_some_and(|set| !set.is_elapsed() && set.deadline() <= deadline)
+        let since = *self.since.get_or_insert_with(CoarseInstant::now);
+        // An earlier wait's timer fires too soon and is set again, so a busy connection seldom touches it.
+        if let Some((timer, set_for)) = &self.timer
+            && !timer.is_elapsed()
+            && *set_for <= self.limit
         {
             return Poll::Pending;
         }
-        let timer = self.timer.insert(Box::pin(sleep_until(deadline)));
+        let Some(left) = self.limit.checked_sub(since.elapsed()) else {
+            return Poll::Ready(());
+        };
+        let (timer, _) = self.timer.insert((Box::pin(sleep(left)), self.limit));
         pin!(unconstrained(timer)).poll(cx)
     }
 }
