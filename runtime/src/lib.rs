@@ -34,42 +34,29 @@
 //! | `sqlite` | A [`store`] in a file, which the processes of one machine share |
 //! | `tool-search` | `MCP_TOOL_SEARCH`, a search in place of a long list of tools |
 
-// The core holds what the command line and HTTP need, whether or not they are built.
-#![cfg_attr(
-    not(all(feature = "cli", feature = "http")),
-    allow(dead_code, unused_imports)
-)]
-
 // The macros name this crate `toolrack`, and unit tests use them.
 #[cfg(test)]
 extern crate self as toolrack;
 
-mod api;
-mod call;
-mod catalog;
 #[cfg(feature = "cli")]
 mod cli;
-mod connection;
-mod entry;
-mod linked;
-pub mod platform;
 mod server;
-mod settings;
-pub mod store;
 pub mod testing;
 mod transport;
-mod wire;
 
-pub use api::*;
 #[cfg(feature = "http")]
 pub use axum;
-pub use call::{Call, Finished, Next};
-pub use catalog::{
-    CallerResources, Definition, Handler, Listing, Primitive, Prompt, Provider, ResourceTemplate,
-    Spec, Tool,
-};
 pub use server::{Builder, Server};
-pub use settings::StartupError;
+#[doc(hidden)]
+pub use toolrack_core::__private;
+pub use toolrack_core::{
+    Annotations, Answer, Ask, Audio, Call, Caller, CallerResources, Content, Ctx, CursorPage,
+    Definition, Domain, ExpectedError, Finished, FromCall, FromSettings, Handler, Icon, Image,
+    Json, Listing, LogLevel, Message, Next, Notifier, Outcome, Output, Page, Paging, Primitive,
+    Prompt, PromptOutput, Provider, Redactor, RefreshError, Refusal, Resource, ResourceLink,
+    ResourceOutput, ResourcePage, ResourceTemplate, Role, Root, Sample, Secret, Spec, StartError,
+    Startup, StartupError, Steps, Theme, Tool, ToolError, ToolOutput, platform, store,
+};
 pub use toolrack_macros::{
     ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,
 };
@@ -86,10 +73,4 @@ pub mod prelude {
         Message, Page, Paging, Secret, StartError, Startup, ToolError, mcp_domain, mcp_prompt,
         mcp_resource, mcp_tool,
     };
-}
-
-/// What the macros' output refers to. Not part of the public API.
-#[doc(hidden)]
-pub mod __private {
-    pub use crate::{entry::*, platform::linkme};
 }

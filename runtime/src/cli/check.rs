@@ -3,15 +3,14 @@
 use std::{process::ExitCode, time::Duration};
 
 use clap::Command;
+use toolrack_core::{
+    Primitive,
+    internal::{Endpoint, ListKind, Transport},
+};
 use toolrack_schema::count;
 
 use super::output::{Outcome, print};
-use crate::{
-    catalog::{Endpoint, Primitive},
-    server::{Builder, Mode, Server},
-    settings::Transport,
-    wire::params::List,
-};
+use crate::server::{Builder, Mode, Server};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -71,7 +70,7 @@ async fn check_domains(server: &Server) -> Outcome {
         });
         print(
             &registry
-                .surroundings
+                .config
                 .redactor
                 .redact(format!("{}: {report}\n", domain.name())),
         )?;
@@ -89,7 +88,7 @@ async fn report(server: &Server, domain: &Endpoint) -> Result<String, String> {
         .map_err(|error| format!("{error:?}"))?;
     let mut report = format!(
         "ok, {}",
-        count(domain.list(List::Tools).count() as u64, "tool")
+        count(domain.list(ListKind::Tools).count() as u64, "tool")
     );
     for tool in domain.all(Primitive::Tool) {
         if let Err(reason) = &tool.handler {

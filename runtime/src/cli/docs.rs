@@ -4,14 +4,14 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches, Command};
 use serde_json::Value;
+use toolrack_core::{
+    Primitive,
+    internal::{Function, Variable, documented_forms},
+};
 use toolrack_schema::in_words;
 
 use super::output::{Outcome, print};
-use crate::{
-    catalog::{Function, Primitive},
-    server::{DomainManifest, Manifest},
-    settings::{Variable, documented_forms},
-};
+use crate::server::{DomainManifest, Manifest};
 
 pub(super) fn command() -> Command {
     let part = Arg::new("part")
@@ -170,7 +170,7 @@ impl Page {
             &noun[1..],
             function.name()
         ));
-        self.prose(&function.description);
+        self.prose(function.description());
         self.add(facts(function));
         self.table(
             ["Argument", "Takes", "Default", "Description"],
@@ -241,7 +241,7 @@ fn facts(function: &Function) -> String {
         facts.push("The domain's settings can disable it.".to_owned());
     }
     if !notes.has_timeout_from_state {
-        facts.push(format!("Times out after {:?}.", function.timeout));
+        facts.push(format!("Times out after {:?}.", function.timeout()));
     }
     facts.join(" ")
 }

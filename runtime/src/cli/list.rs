@@ -43,7 +43,7 @@ fn as_table(manifest: &Manifest) -> Result<String, std::fmt::Error> {
     let mut rows = vec![("DOMAIN", "TOOL", "DESCRIPTION".to_owned())];
     for tool in manifest.tools() {
         let paragraph = tool
-            .description
+            .description()
             .split("\n\n")
             .next()
             .unwrap_or_default()

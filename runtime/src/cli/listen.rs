@@ -8,6 +8,7 @@ use std::{
 };
 
 use tokio::net::TcpListener;
+use toolrack_core::{internal::ListKind, platform::spawn_thread};
 use toolrack_schema::count;
 
 use super::{
@@ -16,10 +17,8 @@ use super::{
     signals::{self, Hangups},
 };
 use crate::{
-    platform::spawn_thread,
     server::{Builder, Mode, Server},
     transport::http::bind,
-    wire::params::List,
 };
 
 pub(super) async fn run(builder: Builder) -> Outcome {
@@ -79,7 +78,7 @@ fn listen(server: &Server) -> anyhow::Result<TcpListener> {
     let address = listener.local_addr()?;
     let mut banner = format!("MCP servers listening on port {}\n", address.port());
     for domain in &app.driver.pipeline.registry.catalog().domains {
-        let tools = count(domain.list(List::Tools).count() as u64, "tool");
+        let tools = count(domain.list(ListKind::Tools).count() as u64, "tool");
         writeln!(
             banner,
             "  {} ({tools} registered)",

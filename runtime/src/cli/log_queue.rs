@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use crate::platform::try_spawn_thread;
+use toolrack_core::platform::try_spawn_thread;
 
 /// About 30,000 lines. Further ones are dropped.
 const MOST_BYTES: usize = 4 * 1024 * 1024;

@@ -1,5 +1,9 @@
 //! The logger: stderr, as text or JSON.
 
+use toolrack_core::{
+    StartupError,
+    internal::{LogFormat, LogSettings},
+};
 use tracing::{Level, Metadata, level_filters::LevelFilter};
 use tracing_subscriber::{
     Layer,
@@ -13,10 +17,7 @@ use super::{
     log_queue::LogQueue,
     traces::{self, Exporter},
 };
-use crate::{
-    server::Builder,
-    settings::{LogFormat, LogSettings, StartupError},
-};
+use crate::server::Builder;
 
 /// At `debug` these log URLs, headers and query values, which hold secrets. A bare level in
 /// `RUST_LOG` therefore stops at `info` for them; naming one goes further.

@@ -29,14 +29,15 @@ use std::{
 };
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use toolrack_core::{
+    StartupError,
+    internal::{Env, Implementation, Transport, split_list},
+    platform::manage_heap,
+    util::pin_in_place,
+};
 
 use self::output::Outcome;
-use crate::{
-    platform::{manage_heap, pin_in_place},
-    server::{Builder, Manifest},
-    settings::{Env, StartupError, Transport, split_list},
-    wire::results::Implementation,
-};
+use crate::server::{Builder, Manifest};
 
 impl Builder {
     /// A whole `main`: [`run_cli`](Self::run_cli) on a runtime of its own, as `toolrack::main!` does.

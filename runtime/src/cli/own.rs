@@ -4,12 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::anyhow;
 use clap::{Arg, ArgMatches, Command};
+use toolrack_core::util::catch_panic;
 
 use super::{output::Outcome, panics::log_panics};
-use crate::{
-    platform::catch_panic,
-    server::{Builder, Mode},
-};
+use crate::server::{Builder, Mode};
 
 pub(super) fn commands(builder: &Builder) -> impl Iterator<Item = Command> {
     builder.commands.iter().map(|own| {

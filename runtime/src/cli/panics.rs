@@ -6,7 +6,7 @@ use std::{
     ptr, thread,
 };
 
-use crate::api::Redactor;
+use toolrack_core::Redactor;
 
 type Hook = Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>;
 

@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
+use toolrack_core::StartupError;
+
 use super::{output::Outcome, panics::log_panics, signals};
 use crate::{
     server::{Builder, Mode, Server},
-    settings::StartupError,
     transport::stdio::Pipes,
 };
 

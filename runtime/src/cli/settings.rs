@@ -4,12 +4,10 @@ use std::{collections::HashSet, fmt::Write, process::ExitCode};
 
 use clap::Command;
 use serde_json::Value;
+use toolrack_core::internal::{Variable, documented_forms};
 
 use super::output::{Outcome, print};
-use crate::{
-    server::{DomainManifest, Manifest},
-    settings::{Variable, documented_forms},
-};
+use crate::server::{DomainManifest, Manifest};
 
 const WIDTH: usize = 100;
 

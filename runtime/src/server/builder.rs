@@ -2,17 +2,16 @@ use std::sync::Arc;
 
 #[cfg(feature = "cli")]
 use futures_util::future::BoxFuture;
+use toolrack_core::{
+    Call, Caller, Definition, Domain, Finished, Icon, Next, Output, Provider, Spec, ToolError,
+    internal::{
+        AnyProvider, Env, Implementation, Inventory, Middleware, Observer, ProvidedStates,
+        SettingsSchema, ToolFilter, linked_identity, linked_inventory,
+    },
+    platform::{MaybeSend, assume_send},
+};
 
 use super::handle::Server;
-use crate::{
-    api::{Caller, Domain, Icon, Output, ToolError, states::ReadyMade},
-    call::{Call, Finished, Middleware, Next, Observer},
-    catalog::{AnyProvider, Definition, Filter, Provider, Spec},
-    linked,
-    platform::{MaybeSend, assume_send},
-    settings::{Env, Form, Inventory},
-    wire::results::Implementation,
-};
 
 /// Describes a server. It ends in [`start`](Self::start), or in one of the short forms
 /// [`run_cli`](Self::run_cli), [`router`](Self::router) and [`test_client`](Self::test_client).
@@ -40,10 +39,10 @@ pub struct Builder {
     pub(super) local_only: bool,
     /// For a process that ends before anyone could ask for the rest.
     pub(crate) gives_whole_results: bool,
-    pub(super) ready_made: ReadyMade,
+    pub(super) ready_made: ProvidedStates,
     pub(super) definitions: Vec<Definition>,
     pub(super) providers: Vec<Arc<dyn AnyProvider>>,
-    pub(super) filters: Vec<Filter>,
+    pub(super) filters: Vec<ToolFilter>,
     pub(super) middleware: Vec<Middleware>,
     pub(super) observers: Vec<Observer>,
     #[cfg(feature = "http")]
@@ -260,7 +259,7 @@ impl Builder {
     }
 
     pub(crate) fn identity(&self) -> Implementation {
-        let (name, version) = self.name.clone().unwrap_or_else(linked::identity);
+        let (name, version) = self.name.clone().unwrap_or_else(linked_identity);
         let icons = self.icons.clone();
         Implementation {
             name,
@@ -270,7 +269,7 @@ impl Builder {
     }
 
     pub(super) fn inventory(&self, env: &Env) -> Inventory {
-        linked::inventory(self.providers.iter().filter_map(|it| it.settings()), env)
+        linked_inventory(self.providers.iter().filter_map(|it| it.settings()), env)
     }
 
     /// All but those that have settings, of which none has a value.
@@ -279,10 +278,13 @@ impl Builder {
         env: &Env,
     ) -> impl Iterator<Item = &Arc<dyn AnyProvider>> {
         self.providers.iter().filter(|provider| {
-            provider.settings().map(Form::new).is_none_or(|form| {
-                (form.variables.iter())
-                    .any(|it| it.default.is_some() || env.get(&it.name).is_some())
-            })
+            provider
+                .settings()
+                .map(SettingsSchema::new)
+                .is_none_or(|form| {
+                    (form.variables.iter())
+                        .any(|it| it.default.is_some() || env.get(&it.name).is_some())
+                })
         })
     }
 

@@ -1,11 +1,9 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use tokio::sync::OnceCell;
-
-use crate::{
-    api::{Domain, Notifier, Redactor, RefreshError},
-    connection::Driver,
-    linked::Domains,
+use toolrack_core::{
+    Domain, Notifier, Redactor, RefreshError,
+    internal::{Domains, Driver},
 };
 
 /// Hosts send SIGKILL 30 seconds after SIGTERM.
@@ -35,7 +33,7 @@ pub(super) struct Running {
     pub arguments: Vec<String>,
     /// `None` under the commands that serve no HTTP. An error stops only an attempt to serve it.
     #[cfg(feature = "http")]
-    pub http: Option<Result<Arc<crate::transport::http::Config>, crate::settings::StartupError>>,
+    pub http: Option<Result<Arc<crate::transport::http::Config>, toolrack_core::StartupError>>,
     #[cfg(feature = "http")]
     pub additions: Additions,
 }
@@ -63,18 +61,12 @@ impl Server {
     /// If that domain is disabled or not served; see [`try_state`](Self::try_state).
     #[track_caller]
     pub fn state<D: Domain>(&self) -> Arc<D> {
-        self.driver().pipeline.registry.surroundings.states.get()
+        self.driver().pipeline.registry.config.states.get()
     }
 
     /// A domain's struct, unless that domain is disabled or not served.
     pub fn try_state<D: Domain>(&self) -> Option<Arc<D>> {
-        self.driver()
-            .pipeline
-            .registry
-            .surroundings
-            .states
-            .find()
-            .ok()
+        self.driver().pipeline.registry.config.states.find().ok()
     }
 
     /// In a [`command`](crate::Builder::command), the words after its name.
@@ -99,7 +91,7 @@ impl Server {
 
     /// Takes the server's secrets out of text.
     pub fn redactor(&self) -> Redactor {
-        (self.driver().pipeline.registry.surroundings.redactor).clone()
+        (self.driver().pipeline.registry.config.redactor).clone()
     }
 
     /// Stops taking connections, lets calls in flight finish, waits for the observers, and stops the

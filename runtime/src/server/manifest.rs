@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use super::builder::Builder;
-use crate::{
-    catalog::{Endpoint, Function, Primitive, Surroundings},
-    linked::{self, Domains},
-    settings::{Form, StartupError, Variable},
-    store,
+use toolrack_core::{
+    Primitive, StartupError,
+    internal::{
+        Domains, Endpoint, Function, ServerConfig, SettingsSchema, Variable, served_domains,
+        settings_of, stop_provider,
+    },
 };
+
+use super::builder::Builder;
+use crate::store;
 
 pub(crate) struct Manifest {
     pub name: String,
@@ -21,18 +24,18 @@ pub(crate) struct Manifest {
     /// By name, the providers that could not be listed, and why.
     pub unlisted: Vec<(String, String)>,
     /// By name, the providers that have settings.
-    pub provider_settings: Vec<(String, Form)>,
+    pub provider_settings: Vec<(String, SettingsSchema)>,
 }
 
 pub(crate) struct DomainManifest {
     endpoint: Arc<Endpoint>,
-    settings: Option<Form>,
+    settings: Option<SettingsSchema>,
 }
 
 impl Builder {
     pub(crate) async fn manifest(&self) -> Result<Manifest, StartupError> {
         let (mut env, domains) = (self.env(), Arc::new(Domains::none()));
-        let surroundings = Surroundings {
+        let config = ServerConfig {
             redactor: self.inventory(&env).complete(&mut env, true),
             states: domains.states.clone(),
             selected: self.selection(&env),
@@ -47,7 +50,7 @@ impl Builder {
             built_in: Vec::new(),
             env,
         };
-        let registry = self.registry(domains, surroundings);
+        let registry = self.registry(domains, config);
         let shortfall = registry.fill().await;
         let unlisted = [shortfall.absent, shortfall.failed].concat();
         let mut problems = StartupError::default();
@@ -58,10 +61,10 @@ impl Builder {
         }
         let catalog = registry.catalog();
         let domains = catalog.domains.iter().map(|endpoint| {
-            let entry = linked::served_domains().find(|entry| entry.name == endpoint.name());
+            let entry = served_domains().find(|entry| entry.name == endpoint.name());
             DomainManifest {
                 endpoint: endpoint.clone(),
-                settings: entry.and_then(linked::settings_of),
+                settings: entry.and_then(settings_of),
             }
         });
         let identity = self.identity();
@@ -69,10 +72,10 @@ impl Builder {
             name: identity.name,
             version: identity.version,
             domains: domains.collect(),
-            selected: registry.surroundings.selected.clone(),
+            selected: registry.config.selected.clone(),
             unlisted,
             provider_settings: (self.providers.iter())
-                .filter_map(|it| Some((it.name().to_owned(), Form::new(it.settings()?))))
+                .filter_map(|it| Some((it.name().to_owned(), SettingsSchema::new(it.settings()?))))
                 .collect(),
         };
         problems.into_result().map(|()| manifest)
@@ -84,7 +87,7 @@ impl Builder {
 
     pub(crate) async fn stop_providers(&self) {
         for provider in self.providers.iter().rev() {
-            crate::catalog::stop(&**provider).await;
+            stop_provider(&**provider).await;
         }
     }
 }

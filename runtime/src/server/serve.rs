@@ -6,14 +6,12 @@ use std::{io, time::Duration};
 use futures_util::FutureExt;
 #[cfg(feature = "http")]
 use tokio::net::TcpListener;
+use toolrack_core::StartupError;
 
 use super::{builder::Builder, handle::Server, start::Mode};
 #[cfg(feature = "http")]
 use crate::transport::http::Listener;
-use crate::{
-    settings::StartupError,
-    transport::stdio::{self, Pipes},
-};
+use crate::transport::stdio::{self, Pipes};
 
 /// A stdio client waits much less than a host.
 const SHUTDOWN_ON_STDIO: Duration = Duration::from_secs(5);

@@ -2,24 +2,24 @@
 
 use std::{mem::take, sync::Arc, time::Duration};
 
+use toolrack_core::{
+    Secret, Startup, StartupError,
+    internal::{
+        AnyProvider, Catalog, Domains, Driver, Env, GeneralSettings, IgnoredArguments, Limiter,
+        LinkedProvider, Observers, Pipeline, Rate, Registry, Remainders, ServerConfig, StartPlan,
+        StateCipher, StaticProvider, Tasks, proxies, search_tools, split_list,
+    },
+    platform::IS_ISOLATE,
+};
 use toolrack_schema::nearest;
 
 use super::{
     builder::Builder,
     handle::{Running, Server},
 };
+use crate::store;
 #[cfg(feature = "http")]
 use crate::transport::http::Plan;
-use crate::{
-    api::{Secret, Startup},
-    call::{IgnoredArguments, Limits, Observers, Pipeline, Rate, Remainders, Sealer, Tasks},
-    catalog::{AnyProvider, Catalog, Fixed, Registry, Surroundings},
-    connection::Driver,
-    linked::{Domains, Linked, StartPlan},
-    platform::IS_ISOLATE,
-    settings::{Env, GeneralSettings, StartupError, split_list},
-    store,
-};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
@@ -62,7 +62,7 @@ impl Builder {
         let has_login = false;
         let redactor = inventory.complete(&mut env, has_login);
         let settings = GeneralSettings::load(&env, &mut problems);
-        let sealer = problems.take(Sealer::new(&settings));
+        let cipher = problems.take(StateCipher::new(&settings));
         if IS_ISOLATE && mode != Mode::Local {
             self.check_isolate(&env, &mut problems);
         }
@@ -120,13 +120,11 @@ impl Builder {
         built_in.extend(remainders.as_ref().map(Remainders::tool));
         if settings.mcp_tool_search {
             #[cfg(feature = "tool-search")]
-            built_in.extend(
-                crate::call::proxies(settings.mcp_read_only).chain([crate::call::search_tools()]),
-            );
+            built_in.extend(proxies(settings.mcp_read_only).chain([search_tools()]));
             #[cfg(not(feature = "tool-search"))]
             problems.add("MCP_TOOL_SEARCH: this server was built without toolrack's feature `tool-search`; turn it on in Cargo.toml");
         }
-        let surroundings = Surroundings {
+        let config = ServerConfig {
             public: names_in(env.get("MCP_PUBLIC_DOMAINS")),
             states: domains.states.clone(),
             read_only: settings.mcp_read_only,
@@ -140,7 +138,7 @@ impl Builder {
             redactor,
             selected,
         };
-        let registry = self.registry(domains.clone(), surroundings);
+        let registry = self.registry(domains.clone(), config);
         let shortfall = registry.fill().await;
         for (_, why) in &shortfall.absent {
             tracing::info!(target: "toolrack", "{why}");
@@ -151,7 +149,7 @@ impl Builder {
         #[cfg(feature = "http")]
         let http = plan.map(|plan| {
             check_domains(
-                &registry.surroundings.public,
+                &registry.config.public,
                 "MCP_PUBLIC_DOMAINS",
                 &catalog,
                 &mut http_problems,
@@ -163,20 +161,20 @@ impl Builder {
             http_problems.into_result().map(|()| config)
         });
 
-        let sealer = match problems.into_result() {
-            Ok(()) => sealer.expect("no problem was found"),
+        let cipher = match problems.into_result() {
+            Ok(()) => cipher.expect("no problem was found"),
             Err(problems) => {
                 registry.stop().await;
                 return Err(problems);
             }
         };
-        log_disabled(&catalog, &registry.surroundings);
+        log_disabled(&catalog, &registry.config);
         let pipeline = Pipeline::new(
             registry,
-            Limits::new(&settings, Rate::new(rate, is_exposed)),
+            Limiter::new(&settings, Rate::new(rate, is_exposed)),
             self.middleware,
             Observers::new(self.observers, domains.states.clone()),
-            sealer,
+            cipher,
             IgnoredArguments(names_in(settings.mcp_ignored_arguments.as_deref())),
             remainders,
         );
@@ -221,20 +219,16 @@ impl Builder {
         }
     }
 
-    pub(super) fn registry(
-        &self,
-        domains: Arc<Domains>,
-        surroundings: Surroundings,
-    ) -> Arc<Registry> {
+    pub(super) fn registry(&self, domains: Arc<Domains>, config: ServerConfig) -> Arc<Registry> {
         let compiled_in: [Arc<dyn AnyProvider>; 2] = [
-            Arc::new(Linked(domains)),
-            Arc::new(Fixed(self.definitions.clone())),
+            Arc::new(LinkedProvider(domains)),
+            Arc::new(StaticProvider(self.definitions.clone())),
         ];
         let providers = compiled_in
             .into_iter()
-            .chain(self.providers_in_use(&surroundings.env).cloned());
+            .chain(self.providers_in_use(&config.env).cloned());
         let providers = providers.collect();
-        Registry::new(providers, self.filters.clone(), surroundings)
+        Registry::new(providers, self.filters.clone(), config)
     }
 
     pub(super) fn check_selection(&self, registry: &Registry, problems: &mut StartupError) {
@@ -244,7 +238,7 @@ impl Builder {
         } else {
             "--domains"
         };
-        check_domains(&registry.surroundings.selected, origin, &catalog, problems);
+        check_domains(&registry.config.selected, origin, &catalog, problems);
         if catalog.known_domains.is_empty() && self.providers.is_empty() {
             problems.add("no domain is linked: put #[mcp_domain] on a struct, or name its crate in `toolrack::main!(...)` or `toolrack::link!(...)`");
         }
@@ -272,17 +266,17 @@ fn check_domains(names: &[String], origin: &str, catalog: &Catalog, problems: &m
     }
 }
 
-fn log_disabled(catalog: &Catalog, surroundings: &Surroundings) {
+fn log_disabled(catalog: &Catalog, config: &ServerConfig) {
     for endpoint in &catalog.domains {
         let domain = endpoint.name();
-        if let Some(reason) = surroundings.states.why_disabled(domain) {
+        if let Some(reason) = config.states.why_disabled(domain) {
             tracing::info!(target: "toolrack", domain, reason, "domain disabled");
             continue;
         }
         for function in &endpoint.functions {
             if let Err(reason) = &function.handler {
                 tracing::info!(target: "toolrack", domain, tool = function.name(), reason, "disabled");
-            } else if function.is_task() && surroundings.store.is_none() {
+            } else if function.is_task() && config.store.is_none() {
                 let why = match IS_ISOLATE {
                     true => "a Worker has no store",
                     false => "an exposed server has no store unless MCP_STORE_URL names one",

@@ -4,6 +4,11 @@ use std::{convert::Infallible, sync::Arc};
 
 use axum::{Router, extract::Request, response::IntoResponse, routing::Route};
 use http::request::Parts;
+use toolrack_core::{
+    StartupError,
+    platform::{MaybeSend, assume_send},
+    util::catch_panic,
+};
 use tower::{Layer, Service};
 
 use super::{
@@ -11,11 +16,7 @@ use super::{
     handle::{FromServer, Server},
     start::Mode,
 };
-use crate::{
-    platform::{MaybeSend, assume_send, catch_panic},
-    settings::StartupError,
-    transport::http::{App, Login},
-};
+use crate::transport::http::{App, Login};
 
 impl Builder {
     /// Plugs in your app's own login: an async function from an HTTP request's head to its

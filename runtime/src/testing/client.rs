@@ -1,12 +1,10 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use toolrack_core::{Caller, Primitive, StartupError};
 
 use super::head::Head;
 use crate::{
-    api::Caller,
-    catalog::Primitive,
     server::{Builder, Mode, Server},
-    settings::StartupError,
     transport::memory::{LocalClient, Progress},
 };
 

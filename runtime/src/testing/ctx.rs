@@ -9,17 +9,17 @@ use std::{
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use serde_json::Value;
+use toolrack_core::{
+    Caller, Ctx, Domain, LogLevel, Notifier, ToolError,
+    internal::{
+        AcceptAnswer, CallContext, Capabilities, FromCallCache, InputRequest, PendingInput, States,
+    },
+    platform::{Instant, sleep_until},
+    util::lock,
+};
 
 use super::head::Head;
-use crate::{
-    api::{
-        Caller, Ctx, Domain, LogLevel, Notifier, States, ToolError,
-        ctx::{Accept, Built, Capabilities, Host, Question},
-    },
-    call::Posed,
-    platform::{Instant, lock, sleep_until},
-    transport::memory::respond,
-};
+use crate::transport::memory::respond;
 
 /// Builds a [`Ctx`], to call a function or a [`FromCall`](crate::FromCall) type directly.
 ///
@@ -110,7 +110,7 @@ impl TestCtx {
         Ctx::new(Arc::new(Scripted {
             answers: Mutex::new(self.answers.iter().cloned().collect()),
             started: Instant::now(),
-            built: Built::default(),
+            built: FromCallCache::default(),
             script: self,
         }))
     }
@@ -121,10 +121,10 @@ struct Scripted {
     /// Those that are left.
     answers: Mutex<VecDeque<Value>>,
     started: Instant,
-    built: Built,
+    built: FromCallCache,
 }
 
-impl Host for Scripted {
+impl CallContext for Scripted {
     fn caller(&self) -> &Caller {
         &self.script.caller
     }
@@ -137,11 +137,11 @@ impl Host for Scripted {
         &self.script.states
     }
 
-    fn built(&self) -> &Built {
+    fn built(&self) -> &FromCallCache {
         &self.built
     }
 
-    fn keep_room(&self) -> Box<dyn Send> {
+    fn share_permits(&self) -> Box<dyn Send> {
         Box::new(())
     }
 
@@ -183,8 +183,8 @@ impl Host for Scripted {
         }
     }
 
-    fn answer(&self, _: Option<&str>, question: Question, accept: Accept<'_>) {
-        let posed = Posed::new(&question).unwrap_or_else(|error| panic!("{error:?}"));
+    fn answer(&self, _: Option<&str>, question: InputRequest, accept: AcceptAnswer<'_>) {
+        let posed = PendingInput::new(&question).unwrap_or_else(|error| panic!("{error:?}"));
         let asked = &posed.request["params"];
         let Some(answer) = lock(&self.answers).pop_front() else {
             panic!("No answer is left for the question {asked}");

@@ -5,12 +5,9 @@ use std::sync::Arc;
 use http::request::Parts;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::{
-    api::Caller,
-    call::Collection,
-    connection::{Answer, Driver, Frame},
-    wire::{Revision, decode},
+use toolrack_core::{
+    Caller,
+    internal::{Driver, Frame, Handled, Revision, TaskDelivery, decode},
 };
 
 /// One progress report of a call.
@@ -32,7 +29,7 @@ pub(crate) struct LocalClient {
     pub caller: Caller,
     /// What a test has made up for the function to read.
     pub http: Option<Arc<Parts>>,
-    collection: Collection,
+    delivery: TaskDelivery,
 }
 
 impl LocalClient {
@@ -42,7 +39,7 @@ impl LocalClient {
             driver,
             caller: Caller::local(),
             http: None,
-            collection: Collection::Handle,
+            delivery: TaskDelivery::Handle,
         }
     }
 
@@ -54,7 +51,7 @@ impl LocalClient {
         on_notification: impl FnMut(Value),
     ) -> Result<Value, Value> {
         let waiting = Self {
-            collection: Collection::Wait,
+            delivery: TaskDelivery::Wait,
             ..self.clone()
         };
         waiting
@@ -129,21 +126,21 @@ impl LocalClient {
         let (driver, pipeline) = (&self.driver, &self.driver.pipeline);
         let mut peer = driver.direct_peer(self.caller.clone());
         (peer.http, peer.mirrors) = (self.http.clone(), false);
-        peer.session.collection = self.collection;
+        peer.session.delivery = self.delivery;
         let (endpoint, memory) = (
             pipeline.registry.everything(),
-            pipeline.limits.memory(peer.account),
+            pipeline.limits.memory(peer.quota),
         );
         let mut exchange = match driver.receive(request.as_bytes(), &mut peer, &endpoint, memory) {
-            Answer::Accepted => unreachable!("it was written as a request"),
-            Answer::Ready(reply) => return reply.json,
-            Answer::Pending(exchange) => exchange,
+            Handled::Accepted => unreachable!("it was written as a request"),
+            Handled::Ready(reply) => return reply.json,
+            Handled::Pending(exchange) => exchange,
         };
         loop {
             match exchange.next().await {
                 Frame::Message(json) => on_notification(parse(&json)),
                 Frame::Reply(reply) => return reply.json,
-                Frame::Silence => {}
+                Frame::KeepAlive => {}
                 Frame::Cancelled => return Vec::new(),
             }
         }

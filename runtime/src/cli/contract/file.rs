@@ -4,11 +4,9 @@ use std::{collections::BTreeMap, fs, io::ErrorKind, path::Path};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolrack_core::{Primitive, internal::Function};
 
-use crate::{
-    catalog::{Function, Primitive},
-    server::Manifest,
-};
+use crate::server::Manifest;
 
 /// Version 2 adds an entry's `provider`, `task`, `resume` and `at_most_once`. A file that needs none
 /// of them is still written as version 1.
@@ -192,9 +190,9 @@ impl Entry {
         Self {
             route: format!("/{}/mcp", function.domain()),
             provider: function.provider.clone(),
-            description: function.description.clone(),
+            description: function.description().to_owned(),
             deprecated: function.is_deprecated(),
-            scope: function.scope.clone(),
+            scope: function.scope().map(str::to_owned),
             uri,
             mime_type,
             // What the author wrote. The hints that follow from it would add nothing to compare.

@@ -15,8 +15,9 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, Command};
 use package::Package;
+use toolrack_core::internal::Env;
 
-use crate::{server::Manifest, settings::Env};
+use crate::server::Manifest;
 
 pub(super) fn commands() -> [Command; 4] {
     [

@@ -2,13 +2,11 @@
 
 use clap::ArgMatches;
 use serde_json::Value;
-
-use crate::{
-    entry::LinkEntry,
-    linked::root_link,
-    server::Manifest,
-    settings::{Env, Form, GeneralSettings, Variable},
+use toolrack_core::internal::{
+    Env, GeneralSettings, LinkEntry, SettingsSchema, Variable, root_link,
 };
+
+use crate::server::Manifest;
 
 pub(super) struct Package {
     /// The server's name, in the characters that every client and file system accepts.
@@ -44,7 +42,7 @@ impl Package {
         let mut tools = Vec::new();
         for tool in manifest.tools() {
             let name = tool.name();
-            tools.push((name.to_owned(), first_sentence(&tool.description)));
+            tools.push((name.to_owned(), first_sentence(tool.description())));
             let keys = tool.notes.requires.iter();
             declared.extend(keys.map(|key| Setting::required_by(name, key)));
         }
@@ -62,7 +60,7 @@ impl Package {
             (_, [only]) if !only.instructions.is_empty() => first_sentence(&only.instructions),
             _ => format!("The {} MCP server.", manifest.name),
         };
-        let general = Form::of::<GeneralSettings>();
+        let general = SettingsSchema::of::<GeneralSettings>();
         Self {
             name: manifest.name.replace(|c| !is_plain(c), "-"),
             version: manifest.version.clone(),

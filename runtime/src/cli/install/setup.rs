@@ -5,6 +5,7 @@ use std::{fmt::Write, path::PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use serde_json::Value;
+use toolrack_core::internal::Env;
 
 use super::{
     client::Client,
@@ -14,7 +15,6 @@ use super::{
     package::{Package, is_plain},
     trial,
 };
-use crate::settings::Env;
 
 fn flag(name: &'static str, help: &'static str) -> Arg {
     let flag = Arg::new(name).long(name);

@@ -9,14 +9,12 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::Value;
+use toolrack_core::Primitive;
 use toolrack_schema::count;
 
 use self::rules::{Context, Finding};
 use super::output::{Outcome, print};
-use crate::{
-    catalog::Primitive,
-    server::{DomainManifest, Manifest},
-};
+use crate::server::{DomainManifest, Manifest};
 
 /// A rule of thumb. Each model has a tokeniser of its own.
 const BYTES_PER_TOKEN: usize = 4;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use toolrack_core::{Primitive, internal::Function};
 use toolrack_schema::{Hazard, Unreadable, nearest};
 
 use super::verbs;
-use crate::catalog::{Function, Primitive};
 
 /// Cursor is reported to drop a tool when its name and its server's pass this together.
 const LONGEST_PREFIXED_NAME: usize = 60;

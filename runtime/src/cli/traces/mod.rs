@@ -5,9 +5,13 @@ mod otlp;
 
 #[cfg(feature = "otel")]
 pub(super) use otlp::Exporter;
+#[cfg(feature = "otel")]
+use otlp::export;
+use toolrack_core::{
+    StartupError,
+    internal::{Env, TraceSettings, split_list},
+};
 use tracing_subscriber::{Layer, Registry};
-
-use crate::settings::{Env, StartupError, TraceSettings, split_list};
 
 type Traces = (Box<dyn Layer<Registry> + Send + Sync>, Exporter);
 
@@ -39,9 +43,6 @@ pub(super) fn start(env: &Env, identity: (String, String)) -> Result<Option<Trac
         Err(problems) => Err(problems.problems().collect::<Vec<_>>().join("; ")),
     }
 }
-
-#[cfg(feature = "otel")]
-use otlp::export;
 
 #[cfg(not(feature = "otel"))]
 fn export(_: &TraceSettings, _: (String, String)) -> Result<Traces, String> {

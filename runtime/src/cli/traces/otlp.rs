@@ -9,12 +9,11 @@ use opentelemetry_sdk::{
     trace::{BatchConfigBuilder, BatchSpanProcessor, Sampler, SdkTracerProvider},
 };
 use percent_encoding::percent_decode_str;
-use tracing_subscriber::{Layer, Registry};
-
-use crate::{
-    api::Secret,
-    settings::{TraceSettings, split_list},
+use toolrack_core::{
+    Secret,
+    internal::{TraceSettings, split_list},
 };
+use tracing_subscriber::{Layer, Registry};
 
 /// With the 25 seconds that calls get, this fits in the 30 that hosts allow.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);

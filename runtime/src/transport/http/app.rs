@@ -4,6 +4,10 @@ use std::{net::SocketAddr, sync::Arc};
 
 use axum::response::Response;
 use http::{Extensions, request::Parts};
+use toolrack_core::{
+    Caller,
+    internal::{Driver, Endpoint, QuotaKey, RpcError, Visit},
+};
 
 use super::{
     auth::Rejection,
@@ -13,13 +17,6 @@ use super::{
     proxy::{came_through_proxy, forwarded_address},
     remote::{Remote, connected_address},
     response,
-};
-use crate::{
-    api::Caller,
-    call::{Account, Visit},
-    catalog::Endpoint,
-    connection::Driver,
-    wire::RpcError,
 };
 
 pub(crate) struct App {
@@ -98,14 +95,14 @@ impl App {
         self.config.auth.explain(token).await
     }
 
-    pub(super) fn account(&self, caller: &Caller, head: &Parts, remote: Remote) -> Account {
+    pub(super) fn quota(&self, caller: &Caller, head: &Parts, remote: Remote) -> QuotaKey {
         let header = self.config.address_header.as_ref();
         let address = header
             .and_then(|name| forwarded_address(&head.headers, name))
             .or(remote.address);
         let is_direct = || caller.is_local() || !(remote.is_foreign || came_through_proxy(head));
         let is_direct = !self.config.exposed && is_direct();
-        (self.driver.pipeline.limits).visitor_account(caller, &Visit { address, is_direct })
+        (self.driver.pipeline.limits).remote_quota(caller, &Visit { address, is_direct })
     }
 
     /// For a route that is not MCP: the refusal, if the caller has used up their rate.
@@ -119,7 +116,7 @@ impl App {
             .driver
             .pipeline
             .limits
-            .admit_request(self.account(caller, head, remote));
+            .admit_request(self.quota(caller, head, remote));
         admitted.err().map(|error| self.refuse(caller, error))
     }
 

@@ -11,12 +11,11 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, header};
 use http_body::Body as _;
-
-use crate::{
-    api::Refusal,
-    call::{Lease, Limits},
-    platform::{Instant, before, timeout},
-    wire::RpcError,
+use toolrack_core::{
+    Refusal,
+    internal::{Limiter, Permit, RpcError},
+    platform::{Instant, timeout},
+    util::before,
 };
 
 /// A request's body, from hyper or from axum.
@@ -46,9 +45,9 @@ pub(super) fn declared_length(body: &impl http_body::Body, headers: &HeaderMap) 
 pub(super) async fn read(
     body: impl IncomingBody,
     declared_length: Option<u64>,
-    limits: &Limits,
+    limits: &Limiter,
     timeout: Duration,
-    memory: &mut Lease,
+    memory: &mut Permit,
 ) -> Result<Bytes, RpcError> {
     limits.check_length(usize::try_from(declared_length.unwrap_or(0)).unwrap_or(usize::MAX))?;
     let read = before(
@@ -66,8 +65,8 @@ pub(super) async fn read(
 /// Memory is charged as bytes arrive, so a client cannot claim the budget by only announcing them.
 async fn collect(
     mut body: impl IncomingBody,
-    limits: &Limits,
-    memory: &mut Lease,
+    limits: &Limiter,
+    memory: &mut Permit,
 ) -> Result<Bytes, RpcError> {
     let mut whole = Vec::new();
     while let Some(frame) = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await {

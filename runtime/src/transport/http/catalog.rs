@@ -3,9 +3,9 @@
 use axum::response::Response;
 use http::{StatusCode, request::Parts};
 use serde_json::json;
+use toolrack_core::{Caller, Primitive};
 
 use super::{app::App, remote::Remote, response};
-use crate::{api::Caller, catalog::Primitive};
 
 pub(super) async fn get(app: &App, head: &Parts, remote: Remote) -> Response {
     let visitor = app.config.auth.identify(head, remote).await;

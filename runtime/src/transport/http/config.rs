@@ -7,15 +7,15 @@ use std::{
 };
 
 use http::HeaderName;
+use toolrack_core::{
+    StartupError,
+    internal::{AddressSettings, ConnectionSettings, Env, HttpSettings, Registry},
+};
 
 use super::{
     auth::{Authenticator, Layout, LoginFn, MetadataUrlFn},
     paths::{Route, normalise_base_path},
     site::Site,
-};
-use crate::{
-    catalog::Registry,
-    settings::{AddressSettings, ConnectionSettings, Env, HttpSettings, StartupError},
 };
 
 /// What the builder has said about HTTP.

@@ -27,6 +27,12 @@ use tokio::{
     time::timeout,
 };
 use tokio_io_timeout::TimeoutStream;
+use toolrack_core::{
+    Caller, Refusal,
+    internal::{Phase, RpcError},
+    platform::CoarseInstant,
+    util::pin_in_place,
+};
 use tower::ServiceExt;
 
 use super::{
@@ -40,12 +46,6 @@ use super::{
     response,
     socket::{Activity, Socket, Turn},
     unread_body::Unread,
-};
-use crate::{
-    api::{Caller, Refusal},
-    connection::Phase,
-    platform::{CoarseInstant, pin_in_place},
-    wire::RpcError,
 };
 
 /// Thousands of stalled connections can each hold a head and a buffer.

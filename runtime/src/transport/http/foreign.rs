@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use http::request::Parts;
+use toolrack_core::{
+    Caller, Refusal,
+    internal::{Peer, Reply, RpcError},
+};
 
 use super::app::App;
-use crate::{
-    api::{Caller, Refusal},
-    connection::Peer,
-    wire::{Reply, RpcError},
-};
 
 impl App {
     pub async fn admit_foreign(&self, head: Option<Arc<Parts>>) -> Result<Peer, Reply> {
@@ -37,7 +36,7 @@ impl App {
         let caller = config.auth.admit(&head, remote, &endpoint).await;
         let caller = caller.map_err(|rejection| config.auth.error_of(&rejection))?;
         Ok(Peer {
-            account: self.account(&caller, &head, remote),
+            quota: self.quota(&caller, &head, remote),
             http: Some(head),
             ..self.driver.direct_peer(caller)
         })

@@ -18,8 +18,7 @@ use std::{
 };
 
 use tokio::task::JoinHandle;
-
-use crate::platform::CoarseInstant;
+use toolrack_core::platform::CoarseInstant;
 
 /// A new connection has this long to send its request before it may have to give way.
 const FIRST_REQUEST_GRACE: Duration = Duration::from_millis(500);

@@ -11,16 +11,16 @@ use tokio::{
     task::JoinHandle,
     time::{sleep, timeout},
 };
+use toolrack_core::{
+    StartupError,
+    internal::{Busy, ConnectionSettings, Phase},
+};
 
 use super::{
     app::App,
     config::is_loopback,
     connection::{self, Service},
     idle::{Connections, IdleState},
-};
-use crate::{
-    connection::{Busy, Phase},
-    settings::{ConnectionSettings, StartupError},
 };
 
 /// Connections over the limit that are being told so. A further one takes the place of the oldest.
@@ -46,10 +46,8 @@ impl Listener {
         socket: TcpListener,
     ) -> Result<Self, StartupError> {
         let mut problems = StartupError::default();
-        let settings = ConnectionSettings::load(
-            &app.driver.pipeline.registry.surroundings.env,
-            &mut problems,
-        );
+        let settings =
+            ConnectionSettings::load(&app.driver.pipeline.registry.config.env, &mut problems);
         if app.config.local_only
             && !socket
                 .local_addr()

@@ -4,6 +4,10 @@ use std::sync::Arc;
 
 use axum::response::Response;
 use http::{HeaderMap, HeaderName, HeaderValue, header, request::Parts};
+use toolrack_core::{
+    Caller,
+    internal::{Endpoint, Frame, Handled, Peer, QuotaKey, RpcError, Session},
+};
 
 use super::{
     app::App,
@@ -11,13 +15,6 @@ use super::{
     console,
     remote::Remote,
     response, stream,
-};
-use crate::{
-    api::Caller,
-    call::Account,
-    catalog::Endpoint,
-    connection::{Answer, Frame, Peer, Session},
-    wire::RpcError,
 };
 
 pub(super) static SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -58,26 +55,26 @@ pub(super) async fn post(
     if let Some(error) = console::refuse_repeat(&head.headers) {
         return app.refuse(&caller, error);
     }
-    let account = app.account(&caller, &head, remote);
+    let quota = app.quota(&caller, &head, remote);
     let length = body::declared_length(&body, &head.headers);
     let is_large = length.is_none_or(|length| length > MAX_SMALL_BODY_BYTES);
-    if is_large && let Err(error) = limits.admit_request(account) {
+    if is_large && let Err(error) = limits.admit_request(quota) {
         return app.refuse(&caller, error);
     }
-    let mut memory = limits.memory(account);
+    let mut memory = limits.memory(quota);
     let bytes = match body::read(body, length, limits, app.config.body_timeout, &mut memory).await {
         Ok(bytes) => bytes,
         Err(error) => return app.refuse(&caller, error),
     };
-    let mut peer = peer_of(caller, account, head);
+    let mut peer = peer_of(caller, quota, head);
     peer.has_spent_rate = is_large;
     let session = peer.session;
     // In two steps, so that the future holds neither the bytes nor the answer while it waits.
     let mut reply = 'reply: {
         let mut exchange = match app.driver.receive(&{ bytes }, &mut peer, &endpoint, memory) {
-            Answer::Accepted => return response::accepted(),
-            Answer::Ready(reply) => break 'reply reply,
-            Answer::Pending(exchange) => exchange,
+            Handled::Accepted => return response::accepted(),
+            Handled::Ready(reply) => break 'reply reply,
+            Handled::Pending(exchange) => exchange,
         };
         match exchange.next_or_keep_alive().await {
             Frame::Reply(reply) => reply,
@@ -120,19 +117,19 @@ pub(super) async fn get(
         Ok(caller) => caller,
         Err(rejection) => return app.reject(&rejection, &endpoint),
     };
-    let account = app.account(&caller, &head, remote);
-    let peer = peer_of(caller, account, head);
+    let quota = app.quota(&caller, &head, remote);
+    let peer = peer_of(caller, quota, head);
     match app.driver.standing_stream(&peer, &endpoint) {
-        Some(Ok(exchange)) => stream::respond(Frame::Silence, exchange, true),
+        Some(Ok(exchange)) => stream::respond(Frame::KeepAlive, exchange, true),
         Some(Err(error)) => app.refuse(&peer.caller, error),
         None => no_stream("This route takes POST. It has no changes to stream to this session."),
     }
 }
 
-fn peer_of(caller: Caller, account: Account, head: Arc<Parts>) -> Peer {
+fn peer_of(caller: Caller, quota: QuotaKey, head: Arc<Parts>) -> Peer {
     Peer {
         caller,
-        account,
+        quota,
         streams: accepts_events(&head.headers),
         listens: true,
         has_spent_rate: false,

@@ -5,14 +5,12 @@ use std::fmt::Write;
 
 use axum::response::Response;
 use http::{StatusCode, request::Parts};
+use toolrack_core::{
+    Caller, Outcome,
+    internal::{LATENCY_BOUNDS, Pipeline, RpcError},
+};
 
 use super::{app::App, auth::METRICS_SCOPE, proxy::came_through_proxy, remote::Remote, response};
-use crate::{
-    api::{Caller, Outcome},
-    call::Pipeline,
-    catalog::LATENCY_BOUNDS,
-    wire::RpcError,
-};
 
 pub(super) async fn get(app: &App, head: &Parts, remote: Remote) -> Response {
     let everything = app.driver.pipeline.registry.everything();

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use crate::platform::{CoarseInstant, Sleep, sleep, unconstrained};
+use toolrack_core::platform::{CoarseInstant, Sleep, sleep, unconstrained};
 
 pub(super) struct Patience {
     for_headers: Duration,

@@ -1,8 +1,7 @@
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
-
-use crate::wire::{Reply, RpcError};
+use toolrack_core::internal::{Reply, RpcError};
 
 const JSON: &str = "application/json";
 

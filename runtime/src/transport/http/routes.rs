@@ -5,17 +5,16 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use axum::response::Response;
 use futures_util::FutureExt;
 use http::{Method, Request, StatusCode, header, request::Parts};
+use toolrack_core::{
+    Caller, Refusal,
+    internal::{Phase, RpcError},
+};
 use tower::{Layer, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::{
     app::App, body::IncomingBody, catalog, console, mcp, metrics, paths::Route, remote::Remote,
     response,
-};
-use crate::{
-    api::{Caller, Refusal},
-    connection::Phase,
-    wire::RpcError,
 };
 
 impl App {

@@ -15,9 +15,9 @@ use tokio::{
     net::TcpStream,
 };
 use tokio_io_timeout::TimeoutStream;
+use toolrack_core::util::lock;
 
 use super::{reply_order::LARGEST_HELD_REPLY, requests::Requests};
-use crate::platform::lock;
 
 /// How much is read ahead.
 const USUAL_MESSAGE: usize = 2048;

@@ -6,15 +6,12 @@ use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use futures_util::stream;
 use http::{HeaderValue, StatusCode};
+use toolrack_core::internal::{Frame, ReplyStream, on_one_line};
 
 use super::response;
-use crate::{
-    connection::{Exchange, Frame},
-    wire::on_one_line,
-};
 
 /// Without `events`, the body is the JSON reply after some blank space.
-pub(super) fn respond(first: Frame, rest: Exchange, events: bool) -> Response {
+pub(super) fn respond(first: Frame, rest: ReplyStream, events: bool) -> Response {
     let event = move |json| match events {
         true => [b"event: message\ndata: ", &*on_one_line(json), b"\n\n"].concat(),
         false => json,
@@ -27,7 +24,7 @@ pub(super) fn respond(first: Frame, rest: Exchange, events: bool) -> Response {
         };
         let (chunk, rest) = match frame {
             Frame::Message(json) => (event(json).into(), Some(rest)),
-            Frame::Silence => (
+            Frame::KeepAlive => (
                 Bytes::from_static(if events { b":\n\n" } else { b"\n" }),
                 Some(rest),
             ),

@@ -16,13 +16,13 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use http::{HeaderValue, StatusCode, Version, header, request::Parts};
 use http_body::{Body, Frame, SizeHint};
+use toolrack_core::platform::{Handle, IS_ISOLATE, timeout};
 
 use super::{
     app::App,
     body::{IncomingBody, declared_length},
     remote::Remote,
 };
-use crate::platform::{Handle, IS_ISOLATE, timeout};
 
 /// A client that has been refused may never send the rest, and a shutdown waits for its connection.
 const STALL_TIMEOUT: Duration = Duration::from_secs(5);

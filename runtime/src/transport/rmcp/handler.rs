@@ -5,13 +5,10 @@ use std::{borrow::Cow, sync::Arc};
 use rmcp::{ErrorData, ServerHandler, model::*};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use toolrack_core::{Primitive, internal::Revision};
 
 use super::relay::{Context, Relay, convert};
-use crate::{
-    catalog::Primitive,
-    transport::{http::App, memory::LocalClient},
-    wire::Revision,
-};
+use crate::transport::{http::App, memory::LocalClient};
 
 /// Every served domain as an [`rmcp::ServerHandler`]. Give each connection a clone of its own.
 #[derive(Clone)]

@@ -7,13 +7,14 @@ use http::request::Parts;
 use rmcp::{ErrorData, RoleServer, service::RequestContext};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-
-use crate::{
-    connection::{Answer, Exchange, Frame, Peer, Session},
-    platform::lock,
-    transport::http::App,
-    wire::{Reply, Revision, RpcError, params::ClientCapabilities},
+use toolrack_core::{
+    internal::{
+        ClientCapabilities, Frame, Handled, Peer, Reply, ReplyStream, Revision, RpcError, Session,
+    },
+    util::lock,
 };
+
+use crate::transport::http::App;
 
 pub(super) type Context = RequestContext<RoleServer>;
 
@@ -70,9 +71,9 @@ impl Relay {
         let answer = self.receive(request, &mut peer);
         *lock(&self.session) = peer.session;
         let mut exchange = match answer {
-            Answer::Accepted => return None,
-            Answer::Ready(reply) => return Some(reply),
-            Answer::Pending(exchange) => exchange,
+            Handled::Accepted => return None,
+            Handled::Ready(reply) => return Some(reply),
+            Handled::Pending(exchange) => exchange,
         };
         // rmcp leaves a cancelled handler running.
         let reply = context
@@ -83,18 +84,18 @@ impl Relay {
         reply?
     }
 
-    fn receive(&self, message: &Value, peer: &mut Peer) -> Answer {
+    fn receive(&self, message: &Value, peer: &mut Peer) -> Handled {
         let (driver, pipeline) = (&self.app.driver, &self.app.driver.pipeline);
         let (endpoint, memory) = (
             pipeline.registry.everything(),
-            pipeline.limits.memory(peer.account),
+            pipeline.limits.memory(peer.quota),
         );
         driver.receive(message.to_string().as_bytes(), peer, &endpoint, memory)
     }
 
     async fn drive(
         &self,
-        exchange: &mut Exchange,
+        exchange: &mut ReplyStream,
         peer: &mut Peer,
         context: &Context,
     ) -> Option<Reply> {
@@ -111,7 +112,7 @@ impl Relay {
             let message: Value = match frame {
                 Frame::Reply(reply) => return Some(reply),
                 Frame::Cancelled => return None,
-                Frame::Silence => continue,
+                Frame::KeepAlive => continue,
                 Frame::Message(json) => serde_json::from_slice(&json).unwrap_or_default(),
             };
             if message.get("id").is_some() {

@@ -6,15 +6,15 @@ use tokio::{
     runtime::Handle,
     sync::{Semaphore, oneshot},
 };
+use toolrack_core::{
+    Caller,
+    internal::{Driver, Frame, Handled, Phase, ReplyStream},
+};
 
 use super::{
     lines::{self, Line},
     output::Output,
     pipes::{Pipe, Pipes},
-};
-use crate::{
-    api::Caller,
-    connection::{Answer, Driver, Exchange, Frame, Phase},
 };
 
 /// Reading pauses while this many calls have yet to start, so that a client which pipes in
@@ -61,19 +61,19 @@ impl Reader {
                 Line::Read => {
                     let (endpoint, memory) = (
                         driver.pipeline.registry.everything(),
-                        limits.memory(peer.account),
+                        limits.memory(peer.quota),
                     );
                     driver.receive(line.trim_ascii_end(), &mut peer, &endpoint, memory)
                 }
                 Line::TooLong(id, error) => {
-                    Answer::Ready(driver.refuse(&peer.caller, id.as_deref(), error))
+                    Handled::Ready(driver.refuse(&peer.caller, id.as_deref(), error))
                 }
                 Line::End => return,
             };
             match answer {
-                Answer::Accepted => {}
-                Answer::Ready(reply) => self.output.send(reply.json, driver.lifecycle.busy()),
-                Answer::Pending(exchange) => self.spawn(exchange),
+                Handled::Accepted => {}
+                Handled::Ready(reply) => self.output.send(reply.json, driver.lifecycle.busy()),
+                Handled::Pending(exchange) => self.spawn(exchange),
             }
             if self.output.is_overflowing() {
                 self.runtime.block_on(self.output.caught_up());
@@ -82,7 +82,7 @@ impl Reader {
     }
 
     /// Even a short call gets a task: one that blocks must not keep a cancellation from being read.
-    fn spawn(&self, mut exchange: Exchange) {
+    fn spawn(&self, mut exchange: ReplyStream) {
         let (output, unstarted) = (self.output.clone(), self.unstarted.clone());
         let permit = unstarted
             .try_acquire()
@@ -97,7 +97,7 @@ impl Reader {
                         output.send(json, busy.clone());
                         output.caught_up().await;
                     }
-                    Frame::Silence => {}
+                    Frame::KeepAlive => {}
                     // Its lease ends here: the one client can crowd nobody out, and `Output` slows it down.
                     Frame::Reply(reply) => return output.send(reply.json, busy),
                     Frame::Cancelled => return,

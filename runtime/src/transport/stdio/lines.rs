@@ -1,11 +1,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use serde_json::value::RawValue;
-
-use crate::{
-    call::Limits,
-    wire::{RpcError, id_in},
-};
+use toolrack_core::internal::{Limiter, RpcError, id_in};
 
 pub(super) enum Line {
     Read,
@@ -15,7 +11,7 @@ pub(super) enum Line {
 }
 
 /// Reads the next line that is not blank. One that is over the limit is skipped, never held.
-pub(super) fn read(input: &mut impl BufRead, line: &mut Vec<u8>, limits: &Limits) -> Line {
+pub(super) fn read(input: &mut impl BufRead, line: &mut Vec<u8>, limits: &Limiter) -> Line {
     let with_line_ending = (limits.body_bytes as u64).saturating_add(2);
     loop {
         line.clear();

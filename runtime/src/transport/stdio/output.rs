@@ -6,13 +6,13 @@ use std::{
 };
 
 use tokio::sync::watch;
+use toolrack_core::{
+    internal::{Busy, on_one_line},
+    platform::spawn_thread,
+    util::lock,
+};
 
 use super::pipes::{Pipe, room_in};
-use crate::{
-    connection::Busy,
-    platform::{lock, spawn_thread},
-    wire::on_one_line,
-};
 
 /// While this many bytes wait for the client, it can send no more requests.
 const MOST_UNWRITTEN: usize = 16 * 1024 * 1024;

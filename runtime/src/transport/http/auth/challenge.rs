@@ -2,14 +2,13 @@
 
 use axum::response::Response;
 use http::{HeaderValue, StatusCode, header};
+use toolrack_core::{
+    Caller, Refusal,
+    internal::{Endpoint, RpcError, is_scope},
+};
 
 use super::{Authenticator, Rejection};
-use crate::{
-    api::{Caller, Refusal},
-    catalog::{Endpoint, is_scope},
-    transport::http::paths::route_of,
-    wire::RpcError,
-};
+use crate::transport::http::paths::route_of;
 
 impl Authenticator {
     pub fn error_of(&self, rejection: &Rejection) -> RpcError {

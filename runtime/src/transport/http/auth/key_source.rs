@@ -9,14 +9,13 @@ use std::{
 
 use futures_util::FutureExt;
 use tokio::sync::Notify;
+use toolrack_core::{
+    Caller, Secret, StartupError,
+    internal::{Endpoint, Registry, key_entries, read_text},
+    platform::{sleep, spawn, spawn_blocking, timeout},
+};
 
 use super::{keys::Keys, layout::needed_scopes};
-use crate::{
-    api::{Caller, Secret},
-    catalog::{Endpoint, Registry},
-    platform::{sleep, spawn, spawn_blocking, timeout},
-    settings::{StartupError, key_entries, read_text},
-};
 
 /// The scope that opens `/metrics`.
 pub(crate) const METRICS_SCOPE: &str = "metrics:read";
@@ -36,7 +35,7 @@ type Contents = Result<String, String>;
 
 impl KeySource {
     pub fn new(list: &Secret, registry: &Arc<Registry>, problems: &mut StartupError) -> Arc<Self> {
-        let file = registry.surroundings.env.get("MCP_API_KEYS_FILE");
+        let file = registry.config.env.get("MCP_API_KEYS_FILE");
         // A pipe, as the shell's `<(command)` gives, can be read only once.
         let file = file.map(PathBuf::from).filter(|file| file.is_file());
         // The setting has lost the file's first blank lines, and a problem names its line.
@@ -95,7 +94,7 @@ impl KeySource {
         }
         keys.warn_of_unused_scopes(&needed);
         let secrets = key_entries(list).filter_map(|key| key.secret());
-        self.registry.surroundings.redactor.set_reloaded(secrets);
+        self.registry.config.redactor.set_reloaded(secrets);
         let count = keys.len();
         let mut in_force = self.keys.write().unwrap_or_else(PoisonError::into_inner);
         in_force.replace_with(keys);

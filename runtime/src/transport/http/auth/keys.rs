@@ -4,11 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
-
-use crate::{
-    api::Caller,
-    settings::{StartupError, key_entries},
-};
+use toolrack_core::{Caller, StartupError, internal::key_entries};
 
 const SHORTEST_SECRET: usize = 16;
 const STRAY_SCOPE: &str = "reads like a scope. Spaces separate scopes, and commas separate keys: ada:SECRET:orders:read orders:write,bob:SECRET. If it is a key, give it a random secret (try `openssl rand -hex 32`)";

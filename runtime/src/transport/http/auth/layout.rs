@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use crate::catalog::{Endpoint, Registry};
+use toolrack_core::internal::{Endpoint, Registry};
 
 #[cfg_attr(not(feature = "oauth"), expect(dead_code))]
 pub(crate) struct Layout<'a> {

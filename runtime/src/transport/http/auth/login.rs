@@ -2,12 +2,9 @@ use std::{panic::AssertUnwindSafe, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use http::{Uri, request::Parts};
+use toolrack_core::{Caller, ToolError, platform::timeout};
 
 use super::visitor::Rejection;
-use crate::{
-    api::{Caller, ToolError},
-    platform::timeout,
-};
 
 pub(crate) type LoginFn =
     Box<dyn Fn(Parts) -> BoxFuture<'static, Result<Option<Caller>, ToolError>> + Send + Sync>;

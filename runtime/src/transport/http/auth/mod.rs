@@ -12,11 +12,10 @@ mod visitor;
 use std::sync::Arc;
 
 use http::{HeaderMap, header, request::Parts};
-pub(super) use key_source::METRICS_SCOPE;
-pub(super) use layout::Layout;
-pub use login::Login;
-pub(crate) use login::{LoginFn, MetadataUrlFn};
-pub(super) use visitor::Rejection;
+use toolrack_core::{
+    Caller, StartupError,
+    internal::{Endpoint, HttpSettings},
+};
 
 use self::{
     key_source::KeySource,
@@ -24,11 +23,12 @@ use self::{
     visitor::{OTHER_AUDIENCE, Visitor, describe},
 };
 use super::{paths::route_of, proxy::came_through_proxy, remote::Remote};
-use crate::{
-    api::Caller,
-    catalog::Endpoint,
-    settings::{HttpSettings, StartupError},
-};
+
+pub(super) use key_source::METRICS_SCOPE;
+pub(super) use layout::Layout;
+pub use login::Login;
+pub(crate) use login::{LoginFn, MetadataUrlFn};
+pub(super) use visitor::Rejection;
 
 pub(super) struct Authenticator {
     keys: Option<Arc<KeySource>>,

@@ -1,6 +1,6 @@
 //! What a request's credentials come to.
 
-use crate::api::Caller;
+use toolrack_core::Caller;
 
 /// A caller, and where its credentials hold.
 pub(crate) struct Visitor {

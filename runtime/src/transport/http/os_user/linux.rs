@@ -12,8 +12,9 @@ use std::{
     sync::{LazyLock, Mutex},
 };
 
+use toolrack_core::util::lock;
+
 use super::sock_diag::{self, canonical};
-use crate::platform::lock;
 
 const ROOT: u32 = 0;
 const MAX_REMEMBERED: usize = 4096;

@@ -9,9 +9,9 @@ use std::{
     sync::mpsc,
 };
 
-pub(super) use system::{Pipe, room_in};
+use toolrack_core::platform::spawn_thread;
 
-use crate::platform::spawn_thread;
+pub(super) use system::{Pipe, room_in};
 
 type Reading = Box<dyn FnOnce(BufReader<Pipe>) + Send>;
 

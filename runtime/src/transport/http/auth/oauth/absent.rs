@@ -1,13 +1,13 @@
 //! Stands in for this folder when the `oauth` feature is off.
 
+use toolrack_core::{
+    Caller, StartupError,
+    internal::{Endpoint, HttpSettings},
+};
+
 use super::{
     layout::Layout,
     visitor::{Rejection, Visitor},
-};
-use crate::{
-    api::Caller,
-    catalog::Endpoint,
-    settings::{HttpSettings, StartupError},
 };
 
 pub(super) enum OAuth {}

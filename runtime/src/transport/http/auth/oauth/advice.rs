@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use toolrack_core::{
+    Caller,
+    internal::{Claims, is_scope},
+};
 
 use super::{
     rules::{Rules, client_of},
     scopes::scopes_in,
 };
-use crate::{
-    api::{Caller, claims::Claims},
-    catalog::is_scope,
-    transport::http::auth::{
-        layout::needed_scopes,
-        visitor::{Visitor, describe},
-    },
+use crate::transport::http::auth::{
+    layout::needed_scopes,
+    visitor::{Visitor, describe},
 };
 
 /// What a provider's metadata lacks that MCP clients look for.

@@ -6,12 +6,10 @@ use std::{
 };
 
 use tokio::sync::OwnedMutexGuard;
+use toolrack_core::platform::{Instant, spawn};
 
 use super::provider::{Provider, SigningKey};
-use crate::{
-    platform::{Instant, spawn},
-    transport::http::auth::visitor::Rejection,
-};
+use crate::transport::http::auth::visitor::Rejection;
 
 /// Anyone can send a token that names an unknown key.
 const PAUSE_AFTER_A_MISS: Duration = Duration::from_secs(10);

@@ -13,6 +13,10 @@ use std::{sync::Arc, time::Duration};
 
 use reqwest::Url;
 use serde_json::json;
+use toolrack_core::{
+    Caller, StartupError,
+    internal::{Claims, Endpoint, HttpSettings},
+};
 
 use self::{
     key_cache::{KeyCache, Keys},
@@ -26,11 +30,6 @@ use self::{
 use super::{
     layout::{Layout, needed_scopes},
     visitor::{Rejection, Visitor},
-};
-use crate::{
-    api::{Caller, claims::Claims},
-    catalog::Endpoint,
-    settings::{HttpSettings, StartupError},
 };
 
 pub(super) struct OAuth {

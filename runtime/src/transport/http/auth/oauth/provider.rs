@@ -11,11 +11,9 @@ use jsonwebtoken::{
 use reqwest::{Client, Url};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
+use toolrack_core::platform::{fetch, timeout};
 
-use crate::{
-    platform::{fetch, timeout},
-    transport::http::site::is_loopback,
-};
+use crate::transport::http::site::is_loopback;
 
 /// For discovery and the key set together. Requests wait for it.
 const TIMEOUT: Duration = Duration::from_secs(5);

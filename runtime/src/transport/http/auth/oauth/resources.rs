@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use reqwest::Url;
+use toolrack_core::internal::{Endpoint, Registry};
 
-use crate::{
-    catalog::{Endpoint, Registry},
-    transport::http::{
-        auth::layout::Layout,
-        paths::{Route, route_of},
-    },
+use crate::transport::http::{
+    auth::layout::Layout,
+    paths::{Route, route_of},
 };
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";

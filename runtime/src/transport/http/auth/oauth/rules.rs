@@ -1,14 +1,15 @@
 //! Whether a signed token is meant for this server, and who it names.
 
+use toolrack_core::{
+    Caller,
+    internal::{Claims, OAuthSettings},
+};
+
 use super::{
     resources::Resources,
     scopes::{Scopes, has_scopes, words},
 };
-use crate::{
-    api::{Caller, claims::Claims},
-    settings::OAuthSettings,
-    transport::http::auth::visitor::{OTHER_AUDIENCE, Visitor},
-};
+use crate::transport::http::auth::visitor::{OTHER_AUDIENCE, Visitor};
 
 /// RFC 9068's name comes first.
 const CLIENT_CLAIMS: [&str; 4] = ["client_id", "azp", "appid", "cid"];

@@ -1,11 +1,9 @@
 //! Between the scopes that tools name and those that the provider knows.
 
 use serde_json::Value;
-
-use crate::{
-    api::{Caller, claims::Claims},
-    catalog::is_scope,
-    settings::OAuthSettings,
+use toolrack_core::{
+    Caller,
+    internal::{Claims, OAuthSettings, is_scope},
 };
 
 /// The claims that hold what a client asked for.

@@ -1,9 +1,10 @@
 //! Checks a JWT's signature, issuer and lifetime.
 
 use jsonwebtoken::{AlgorithmFamily, Header, Validation, errors::ErrorKind};
+use toolrack_core::internal::Claims;
 
 use super::provider::SigningKey;
-use crate::{api::claims::Claims, transport::http::auth::visitor::Rejection};
+use crate::transport::http::auth::visitor::Rejection;
 
 /// How far the provider's clock may be from ours, in seconds.
 const CLOCK_SKEW: u64 = 30;

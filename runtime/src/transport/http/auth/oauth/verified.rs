@@ -7,12 +7,9 @@ use std::{
 
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
+use toolrack_core::{Caller, platform::now, util::lock};
 
 use super::key_cache::Keys;
-use crate::{
-    api::Caller,
-    platform::{lock, now},
-};
 
 /// Together they bound the claims that are kept. A full cache starts again.
 const MOST_TOKENS: usize = 4096;

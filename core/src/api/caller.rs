@@ -1,0 +1,348 @@
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use http::Extensions;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::SetOnce;
+
+use super::claims::Claims;
+
+const LOCAL: &str = "local";
+
+/// Who is calling. It is cheap to clone.
+///
+/// It does not implement `Deserialize`, so no argument can pose as one.
+///
+/// ```
+/// use toolrack::Caller;
+///
+/// let ada = Caller::user("ada").with_scopes(["orders:read"]).with_tenant("acme");
+/// assert_eq!(ada.id(), Some("user:ada"));
+/// assert_eq!(ada.tenant(), Some("acme"));
+/// assert_eq!(Caller::anonymous().id(), None);
+/// ```
+#[derive(Clone)]
+pub struct Caller(Identity);
+
+#[derive(Clone)]
+enum Identity {
+    /// With every scope and nothing else.
+    Local,
+    Anonymous,
+    Authenticated(Arc<Authenticated>),
+}
+
+#[derive(Clone)]
+struct Authenticated {
+    data: CallerData,
+    /// The id and the tenant together, if there is a tenant. Every request asks for it.
+    owner_in_tenant: Option<String>,
+    values: Extensions,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct CallerData {
+    id: String,
+    scopes: Scopes,
+    claims: Claims,
+    tenant: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Scopes {
+    Every,
+    Only(Vec<String>),
+}
+
+/// One of a caller's values, if their credential can be withdrawn while a request of theirs is open.
+#[derive(Clone, Default)]
+struct Revocation(Arc<SetOnce<()>>);
+
+/// What may be stored of a caller: no credential, and none of a login's values.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CallerSnapshot(Option<CallerData>);
+
+impl Caller {
+    /// The person at this machine: stdio, the command line, or a loopback server that has no
+    /// authentication. Holds every scope.
+    pub const fn local() -> Self {
+        Self(Identity::Local)
+    }
+
+    /// Someone without credentials. Reaches only public domains, and holds no scope, claim, tenant
+    /// or value, whatever it is given.
+    pub const fn anonymous() -> Self {
+        Self(Identity::Anonymous)
+    }
+
+    /// A user of your own login. Holds no scope until given some.
+    pub fn user(id: impl AsRef<str>) -> Self {
+        Self::authenticated("user", id.as_ref())
+    }
+
+    /// `source` keeps a key's name, a token's subject and an app's user apart.
+    #[doc(hidden)]
+    pub fn authenticated(source: &str, name: &str) -> Self {
+        let data = CallerData::new(format!("{source}:{name}"), Scopes::Only(Vec::new()));
+        Self::known(data)
+    }
+
+    /// Gives the caller exactly these scopes.
+    #[must_use]
+    pub fn with_scopes(self, granted: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let granted = granted.into_iter().map(Into::into).collect();
+        self.change(|known| known.data.scopes = Scopes::Only(granted))
+    }
+
+    /// Gives the caller every scope.
+    #[must_use]
+    pub fn with_every_scope(self) -> Self {
+        self.change(|known| known.data.scopes = Scopes::Every)
+    }
+
+    /// Gives the caller a [claim](Self::claim), as a token would. Claims may be stored, so a
+    /// credential belongs in [`with_value`](Self::with_value).
+    #[must_use]
+    pub fn with_claim(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.change(|known| drop(known.data.claims.0.insert(name.into(), value.into())))
+    }
+
+    /// Names the caller's [tenant](Self::tenant).
+    #[must_use]
+    pub fn with_tenant(self, tenant: impl Into<String>) -> Self {
+        self.change(|known| {
+            known.data.tenant = Some(tenant.into());
+            known.owner_in_tenant = known.data.owner_in_tenant();
+        })
+    }
+
+    /// Attaches one [value](Self::value) of each type, such as your app's session. It lasts for
+    /// this request, and is never stored or logged.
+    ///
+    /// ```
+    /// # use toolrack::Caller;
+    /// #[derive(Clone)]
+    /// struct Session(u64);
+    ///
+    /// let caller = Caller::user("ada").with_value(Session(7));
+    /// assert_eq!(caller.value::<Session>().map(|session| session.0), Some(7));
+    /// ```
+    #[must_use]
+    pub fn with_value<T: Clone + Send + Sync + 'static>(self, value: T) -> Self {
+        self.change(|known| drop(known.values.insert(value)))
+    }
+
+    /// Who signed in: `local`, `key:<name>`, `oauth:<subject>` or `user:<id>`. An anonymous caller
+    /// has none. Two tenants may each have a `user:admin`, so store the [owner](Self::owner).
+    pub fn id(&self) -> Option<&str> {
+        match &self.0 {
+            Identity::Local => Some(LOCAL),
+            Identity::Anonymous => None,
+            Identity::Authenticated(known) => Some(&known.data.id),
+        }
+    }
+
+    /// Whose something is: the [id](Self::id), with the [tenant](Self::tenant) if there is one. One id
+    /// in two tenants is two owners. The text is stable, so you can store it.
+    ///
+    /// ```
+    /// let admin = toolrack::Caller::user("admin");
+    /// assert_eq!(admin.owner(), Some("user:admin"));
+    /// assert_eq!(admin.with_tenant("acme").owner(), Some(r#"["user:admin","acme"]"#));
+    /// ```
+    pub fn owner(&self) -> Option<&str> {
+        match &self.0 {
+            Identity::Authenticated(known) => known.owner_in_tenant.as_deref().or(self.id()),
+            _ => self.id(),
+        }
+    }
+
+    /// Whether this is the person at this machine.
+    pub fn is_local(&self) -> bool {
+        self.id() == Some(LOCAL)
+    }
+
+    /// Whether the caller sent no credentials.
+    pub fn is_anonymous(&self) -> bool {
+        matches!(self.0, Identity::Anonymous)
+    }
+
+    /// Whether the caller holds `scope`. Holding `lens:*` covers `lens:write`.
+    ///
+    /// ```
+    /// let caller = toolrack::Caller::user("ada").with_scopes(["lens:*"]);
+    /// assert!(caller.has_scope("lens:write"));
+    /// assert!(!caller.has_scope("battle:write"));
+    /// ```
+    pub fn has_scope(&self, scope: &str) -> bool {
+        self.listed_scopes()
+            .is_none_or(|held| held.iter().any(|held| covers(held, scope)))
+    }
+
+    /// A claim of the caller's token, as text. `app_metadata.org` reaches into an object. A claim
+    /// that is missing, null, empty, a list or an object gives `None`.
+    ///
+    /// ```
+    /// # use toolrack::{Caller, serde_json::json};
+    /// let caller = Caller::user("ada").with_claim("app_metadata", json!({ "org": "acme" }));
+    /// assert_eq!(caller.claim("app_metadata.org").as_deref(), Some("acme"));
+    /// assert_eq!(caller.claim("app_metadata"), None);
+    /// ```
+    pub fn claim(&self, name: &str) -> Option<String> {
+        self.claims()?.text(name)
+    }
+
+    /// A [claim](Self::claim) of any type.
+    pub fn claim_json(&self, name: &str) -> Option<&Value> {
+        self.claims()?.get(name)
+    }
+
+    /// The organisation that the caller acts for: the claim that `MCP_OAUTH_TENANT_CLAIM` names, or
+    /// what the login gave.
+    pub fn tenant(&self) -> Option<&str> {
+        self.data()?.tenant.as_deref()
+    }
+
+    /// The value of this type that the login [attached](Self::with_value).
+    pub fn value<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        match &self.0 {
+            Identity::Authenticated(known) => known.values.get(),
+            _ => None,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn claims(&self) -> Option<&Claims> {
+        Some(&self.data()?.claims)
+    }
+
+    #[doc(hidden)]
+    pub fn with_claims(self, claims: Claims) -> Self {
+        self.change(|known| known.data.claims = claims)
+    }
+
+    /// `None` holds every scope.
+    #[doc(hidden)]
+    pub fn listed_scopes(&self) -> Option<&[String]> {
+        match self.data().map(|data| &data.scopes) {
+            Some(Scopes::Only(held)) => Some(held),
+            _ => self.is_anonymous().then_some(&[]),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn expires_at(&self) -> Option<SystemTime> {
+        let seconds = self.claim_json("exp")?.as_f64()?;
+        SystemTime::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
+    }
+
+    /// Resolves if the caller's credential is withdrawn.
+    pub(crate) async fn revoked(&self) {
+        match self.value::<Revocation>() {
+            Some(revocation) => *revocation.0.wait().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn revoke(&self) {
+        if let Some(revocation) = self.value::<Revocation>() {
+            let _ = revocation.0.set(());
+        }
+    }
+
+    /// Lets [`revoke`](Self::revoke) reach every clone that is made from here on.
+    #[doc(hidden)]
+    pub fn revocable(self) -> Self {
+        self.with_value(Revocation::default())
+    }
+
+    pub(crate) fn snapshot(&self) -> CallerSnapshot {
+        CallerSnapshot(match &self.0 {
+            Identity::Local => Some(CallerData::local()),
+            _ => self.data().cloned(),
+        })
+    }
+
+    pub(crate) fn from_snapshot(snapshot: CallerSnapshot) -> Self {
+        snapshot.0.map_or(Self::anonymous(), Self::known)
+    }
+
+    fn known(data: CallerData) -> Self {
+        Self(Identity::Authenticated(Arc::new(Authenticated {
+            owner_in_tenant: data.owner_in_tenant(),
+            data,
+            values: Extensions::new(),
+        })))
+    }
+
+    fn data(&self) -> Option<&CallerData> {
+        match &self.0 {
+            Identity::Authenticated(known) => Some(&known.data),
+            _ => None,
+        }
+    }
+
+    fn change(mut self, change: impl FnOnce(&mut Authenticated)) -> Self {
+        if let Identity::Local = self.0 {
+            self = Self::known(CallerData::local());
+        }
+        if let Identity::Authenticated(known) = &mut self.0 {
+            change(Arc::make_mut(known));
+        }
+        self
+    }
+}
+
+impl CallerData {
+    fn new(id: String, scopes: Scopes) -> Self {
+        Self {
+            id,
+            scopes,
+            claims: Claims::default(),
+            tenant: None,
+        }
+    }
+
+    fn local() -> Self {
+        Self::new(LOCAL.to_owned(), Scopes::Every)
+    }
+
+    /// No id starts with a bracket, so this cannot equal an owner who has no tenant.
+    fn owner_in_tenant(&self) -> Option<String> {
+        Some(json!([self.id, self.tenant.as_ref()?]).to_string())
+    }
+}
+
+/// A login's values are not compared.
+impl PartialEq for Caller {
+    fn eq(&self, other: &Self) -> bool {
+        self.snapshot().0 == other.snapshot().0
+    }
+}
+
+impl Eq for Caller {}
+
+/// Claims hold names and addresses, which do not belong in a log.
+impl fmt::Debug for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Caller")
+            .field("id", &self.id())
+            .field("tenant", &self.tenant())
+            .field("scopes", &self.listed_scopes())
+            .finish_non_exhaustive()
+    }
+}
+
+/// A bare `email` must not cover `email:send`: providers hand it to everyone.
+fn covers(held: &str, needed: &str) -> bool {
+    held == needed
+        || held
+            .strip_suffix('*')
+            .is_some_and(|family| family.ends_with(':') && needed.starts_with(family))
+}

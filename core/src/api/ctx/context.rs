@@ -1,0 +1,209 @@
+use std::{any::Any, fmt, iter, sync::Arc};
+
+use http::HeaderMap;
+use serde_json::Value;
+
+use super::host::{CallContext, LogLevel};
+use crate::{
+    api::{caller::Caller, domain::Domain, error::ToolError, notifier::Notifier},
+    platform::Instant,
+};
+
+/// The call that a function is serving. Take it as a `&Ctx` parameter; clone it for a task.
+///
+/// ```
+/// use toolrack::{Ctx, testing::TestCtx};
+///
+/// fn greet(ctx: &Ctx) -> String {
+///     format!("Hello, {}.", ctx.caller().id().unwrap_or("stranger"))
+/// }
+///
+/// assert_eq!(greet(&TestCtx::new().build()), "Hello, local.");
+/// ```
+#[derive(Clone)]
+pub struct Ctx {
+    pub(crate) host: Arc<dyn CallContext>,
+    attached: Option<Arc<Attached>>,
+}
+
+/// A list that only grows, so that a reference into it stays good.
+struct Attached {
+    value: Box<dyn Any + Send + Sync>,
+    earlier: Option<Arc<Attached>>,
+}
+
+impl Ctx {
+    #[doc(hidden)]
+    pub fn new(host: Arc<dyn CallContext>) -> Self {
+        Self {
+            host,
+            attached: None,
+        }
+    }
+
+    /// Gives this context, and later clones of it, an [`extension`](Self::extension).
+    pub(crate) fn attach(&mut self, value: Box<dyn Any + Send + Sync>) {
+        let earlier = self.attached.take();
+        self.attached = Some(Arc::new(Attached { value, earlier }));
+    }
+
+    /// Who is calling.
+    pub fn caller(&self) -> &Caller {
+        self.host.caller()
+    }
+
+    /// Refuses the call as a tool's own `scope` would, for a scope that only some arguments need.
+    /// An OAuth client is then told to ask for it and to repeat the call, so check before you act.
+    ///
+    /// ```
+    /// # use toolrack::{Caller, Ctx, ToolError, testing::TestCtx};
+    /// fn refund(ctx: &Ctx, cents: u32) -> Result<(), ToolError> {
+    ///     if cents > 10_000 {
+    ///         ctx.require_scope("refunds:large")?;
+    ///     }
+    ///     Ok(())
+    /// }
+    ///
+    /// let ctx = TestCtx::new().as_caller(Caller::user("ada")).build();
+    /// assert!(refund(&ctx, 500).is_ok());
+    /// assert_eq!(refund(&ctx, 50_000).unwrap_err().code(), "INSUFFICIENT_SCOPE");
+    /// ```
+    pub fn require_scope(&self, scope: &str) -> Result<(), ToolError> {
+        match self.caller().has_scope(scope) {
+            true => Ok(()),
+            false => Err(ToolError::missing_scope(scope)),
+        }
+    }
+
+    /// The HTTP request's headers. There are none on stdio.
+    ///
+    /// ```
+    /// # let ctx = toolrack::testing::TestCtx::new().with_header("accept-language", "fr").build();
+    /// let language = ctx.headers().and_then(|headers| headers.get("accept-language"));
+    /// assert_eq!(language.unwrap(), "fr");
+    /// ```
+    pub fn headers(&self) -> Option<&HeaderMap> {
+        Some(&self.host.http()?.headers)
+    }
+
+    /// A value that middleware gave to [`Next::with_extension`](crate::Next::with_extension), or
+    /// else one that your own HTTP layer put in the request's extensions.
+    pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        iter::successors(self.attached.as_deref(), |node| node.earlier.as_deref())
+            .find_map(|node| node.value.downcast_ref())
+            .or_else(|| self.host.http()?.extensions.get())
+    }
+
+    /// The struct of any domain that is served.
+    ///
+    /// ```
+    /// # struct Desk { tickets: Vec<String> }
+    /// # impl toolrack::Domain for Desk { const NAME: &str = "desk"; }
+    /// # let ctx = toolrack::testing::TestCtx::new().with_state(Desk { tickets: Vec::new() }).build();
+    /// let open = ctx.state::<Desk>().tickets.len();
+    /// # assert_eq!(open, 0);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If that domain is disabled or not served. The call then fails as an internal error.
+    #[track_caller]
+    pub fn state<D: Domain>(&self) -> Arc<D> {
+        self.host.states().get()
+    }
+
+    /// Tells the server that a list or a resource has changed.
+    pub fn notifier(&self) -> Notifier {
+        self.host.notifier()
+    }
+
+    /// When the call times out and its future is dropped.
+    pub fn deadline(&self) -> Instant {
+        self.host.deadline()
+    }
+
+    /// In a completer, what the user has already given for another argument.
+    pub fn filled_in(&self, argument: &str) -> Option<&str> {
+        self.host.filled_in(argument)
+    }
+
+    /// In a resource, the URI that is being read, as the client spelled it.
+    pub fn resource_uri(&self) -> Option<&str> {
+        self.host.resource_uri()
+    }
+
+    /// Reports that `done` of `total` steps are finished, if the client asked for progress. A
+    /// report that does not advance is dropped. Pass a `total` of 0 if it is unknown.
+    ///
+    /// ```
+    /// # async fn shrink(_: &str) {}
+    /// async fn shrink_all(ctx: &toolrack::Ctx, photos: Vec<String>) {
+    ///     for (done, photo) in photos.iter().enumerate() {
+    ///         ctx.progress(done, photos.len(), photo);
+    ///         shrink(photo).await;
+    ///     }
+    /// }
+    /// ```
+    pub fn progress(&self, done: usize, total: usize, message: impl AsRef<str>) {
+        if !self.is_cancelled() {
+            let total = (total > 0).then_some(total);
+            self.host.progress(done, total, message.as_ref());
+        }
+    }
+
+    /// Sends a log message to the client, if it asked for that level. For the server's own log,
+    /// use `tracing`.
+    ///
+    /// ```
+    /// # let ctx = toolrack::testing::TestCtx::new().build();
+    /// ctx.log(toolrack::LogLevel::Warning, "notes.txt is not a picture");
+    /// ```
+    pub fn log(&self, level: LogLevel, data: impl Into<Value>) {
+        if !self.is_cancelled() {
+            self.host.log(level, data.into());
+        }
+    }
+
+    /// Whether the call is over: cancelled, timed out or finished. The function's own future is
+    /// simply dropped then, so only spawned tasks and blocking work need to ask.
+    ///
+    /// ```
+    /// fn find_factor(ctx: &toolrack::Ctx, number: u64) -> Option<u64> {
+    ///     let mut candidates = (2..=number.isqrt()).take_while(|_| !ctx.is_cancelled());
+    ///     candidates.find(|factor| number % factor == 0)
+    /// }
+    /// ```
+    pub fn is_cancelled(&self) -> bool {
+        // Blocking work keeps the timer from firing, so it must see the deadline itself.
+        self.host.is_over() || Instant::now() > self.deadline()
+    }
+
+    /// Waits until [`is_cancelled`](Self::is_cancelled).
+    ///
+    /// ```
+    /// # async fn warm_the_cache() {}
+    /// fn warm_meanwhile(ctx: &toolrack::Ctx) {
+    ///     let ctx = ctx.clone();
+    ///     tokio::spawn(async move {
+    ///         tokio::select! {
+    ///             () = warm_the_cache() => {}
+    ///             () = ctx.cancelled() => {}
+    ///         }
+    ///     });
+    /// }
+    /// ```
+    pub async fn cancelled(&self) {
+        if !self.is_cancelled() {
+            self.host.ended().await;
+        }
+    }
+}
+
+impl fmt::Debug for Ctx {
+    // Headers hold credentials, so they stay out.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ctx")
+            .field("caller", self.caller())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,133 @@
+//! What a [`Ctx`](super::Ctx) needs from whoever runs its call.
+
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::cache::FromCallCache;
+use crate::{
+    api::{
+        SchemaFn, caller::Caller, content::Message, error::ToolError, notifier::Notifier,
+        states::States,
+    },
+    platform::Instant,
+};
+
+/// Takes an answer, or says why it does not fit its type.
+pub type AcceptAnswer<'a> = &'a mut dyn FnMut(Value) -> Result<(), String>;
+
+pub trait CallContext: std::any::Any + Send + Sync {
+    fn caller(&self) -> &Caller;
+    fn http(&self) -> Option<&http::request::Parts>;
+    fn states(&self) -> &States;
+    fn built(&self) -> &FromCallCache;
+    /// The call counts as running until this is dropped, even after it has ended.
+    fn share_permits(&self) -> Box<dyn Send>;
+    fn notifier(&self) -> Notifier;
+    fn started(&self) -> Instant;
+    fn deadline(&self) -> Instant;
+    fn filled_in(&self, argument: &str) -> Option<&str>;
+    fn resource_uri(&self) -> Option<&str> {
+        None
+    }
+    fn progress(&self, done: usize, total: Option<usize>, message: &str);
+    fn log(&self, level: LogLevel, data: Value);
+    fn is_over(&self) -> bool;
+    fn ended(&self) -> BoxFuture<'_, ()>;
+    fn capabilities(&self) -> Capabilities;
+    /// The client's answer, if it has given one that `accept` takes. Otherwise the question ends
+    /// this round.
+    fn answer(&self, key: Option<&str>, question: InputRequest, accept: AcceptAnswer<'_>);
+    fn recall(&self, key: &str) -> Result<Option<Value>, ToolError>;
+    fn remember(&self, key: &str, value: Value);
+    /// While it is held back, the function has not started, so a failure uses up no idempotency key.
+    fn hold_back(&self, _is_held_back: bool) {}
+    /// Waits until what it remembers would outlive this process, if the call is a task that resumes.
+    fn persist(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+    /// Counts a running `once` step in or out: a round does not end in the middle of one.
+    fn step(&self, running: bool);
+}
+
+/// What a client must declare before it can be asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capability {
+    Form,
+    Page,
+    Sampling,
+    Roots,
+}
+
+/// The questions that a client can answer.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Capabilities {
+    pub forms: bool,
+    pub pages: bool,
+    pub sampling: bool,
+    pub roots: bool,
+}
+
+impl Capabilities {
+    pub fn has(self, capability: Capability) -> bool {
+        match capability {
+            Capability::Form => self.forms,
+            Capability::Page => self.pages,
+            Capability::Sampling => self.sampling,
+            Capability::Roots => self.roots,
+        }
+    }
+}
+
+pub enum InputRequest {
+    Form {
+        message: String,
+        schema: SchemaFn,
+    },
+    Page {
+        message: String,
+        url: String,
+    },
+    Sample(Sampling),
+    Roots,
+    /// Its `method` and `params`, as another server wrote them.
+    Verbatim(Value),
+}
+
+impl InputRequest {
+    pub fn capability(&self) -> Capability {
+        match self {
+            Self::Form { .. } => Capability::Form,
+            Self::Page { .. } => Capability::Page,
+            Self::Sample(_) => Capability::Sampling,
+            Self::Roots => Capability::Roots,
+            Self::Verbatim(request) => match request["method"].as_str() {
+                Some("sampling/createMessage") => Capability::Sampling,
+                Some("roots/list") => Capability::Roots,
+                _ if request["params"]["mode"] == "url" => Capability::Page,
+                _ => Capability::Form,
+            },
+        }
+    }
+}
+
+pub struct Sampling {
+    pub messages: Vec<Message>,
+    pub system: Option<String>,
+    pub max_tokens: u32,
+}
+
+/// How much a log message matters, from least to most, as in syslog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names are syslog's")]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}

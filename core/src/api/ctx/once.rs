@@ -1,0 +1,79 @@
+//! Steps that must not be repeated when a function runs again for an answer.
+
+use std::{cell::Cell, future::poll_fn, pin::pin};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{context::Ctx, host::CallContext};
+use crate::api::ToolError;
+
+impl Ctx {
+    /// Runs `step` in the first round that reaches it, and gives its value back in later rounds.
+    /// A step that fails is not remembered. In a task with `resume`, a finished step is stored, and
+    /// is not repeated after a restart either.
+    ///
+    /// The value travels with the client, encrypted, or stays in the store, where it is not. Ask
+    /// questions before or after a step, never inside one, and give each step a key of its own.
+    ///
+    /// ```
+    /// # use toolrack::{Ctx, ToolError};
+    /// # async fn reserve() -> Result<u32, ToolError> { Ok(7) }
+    /// async fn place_order(ctx: &Ctx) -> Result<bool, ToolError> {
+    ///     // The answer starts this function again, and the item is still reserved only once.
+    ///     let order = ctx.once("reserve", reserve()).await?;
+    ///     Ok(ctx.confirm(format!("Ship order {order}?")).await)
+    /// }
+    /// ```
+    pub async fn once<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        step: impl Future<Output = Result<T, ToolError>>,
+    ) -> Result<T, ToolError> {
+        if let Some(earlier) = self.host.recall(key)? {
+            return Ok(serde_json::from_value(earlier)?);
+        }
+        let _running = RunningStep::start(&*self.host);
+        let mut step = pin!(step);
+        let value = poll_fn(|cx| {
+            let _inside = InsideAStep(INSIDE_A_STEP.replace(true));
+            step.as_mut().poll(cx)
+        });
+        let value = value.await?;
+        self.host.remember(key, serde_json::to_value(&value)?);
+        self.host.persist().await;
+        Ok(value)
+    }
+}
+
+thread_local! {
+    /// Set while a step is polled, which tells a question inside it from one joined with it.
+    static INSIDE_A_STEP: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn is_inside_a_step() -> bool {
+    INSIDE_A_STEP.get()
+}
+
+/// Restores the earlier value, also after a panic.
+struct InsideAStep(bool);
+
+impl Drop for InsideAStep {
+    fn drop(&mut self) {
+        INSIDE_A_STEP.set(self.0);
+    }
+}
+
+struct RunningStep<'a>(&'a dyn CallContext);
+
+impl<'a> RunningStep<'a> {
+    fn start(host: &'a dyn CallContext) -> Self {
+        host.step(true);
+        Self(host)
+    }
+}
+
+impl Drop for RunningStep<'_> {
+    fn drop(&mut self) {
+        self.0.step(false);
+    }
+}

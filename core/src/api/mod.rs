@@ -1,0 +1,38 @@
+//! What tools see. Nothing here knows about the catalog or a transport.
+
+mod annotations;
+mod caller;
+pub(crate) mod claims;
+mod content;
+pub(crate) mod ctx;
+mod domain;
+pub(crate) mod error;
+mod finite;
+mod icon;
+mod notifier;
+mod outcome;
+mod output;
+mod page;
+mod redactor;
+mod secret;
+pub(crate) mod states;
+
+pub use annotations::{Annotations, Role};
+pub use caller::Caller;
+pub(crate) use caller::CallerSnapshot;
+pub use content::{Audio, Content, Image, Message, Resource, ResourceLink, ResourcePage};
+pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
+pub(crate) use domain::StartFailure;
+pub use domain::{Domain, FromSettings, StartError, Startup};
+pub use error::{ExpectedError, ToolError};
+pub use icon::{Icon, Theme};
+pub(crate) use notifier::ChangeSink;
+pub use notifier::{Notifier, RefreshError};
+pub use outcome::{Outcome, Refusal};
+pub(crate) use output::Payload;
+pub use output::{Json, Output, PromptOutput, ResourceOutput, ToolOutput};
+pub use page::{CursorPage, Page, Paging};
+pub use redactor::Redactor;
+pub use secret::Secret;
+pub(crate) use states::{State, States};
+pub(crate) use toolrack_schema::SchemaFn;

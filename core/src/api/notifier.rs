@@ -1,0 +1,66 @@
+use std::{
+    fmt,
+    sync::{Arc, Weak},
+};
+
+use futures_util::future::BoxFuture;
+
+/// Tells a server, and through it the clients that listen, that something has changed. It is cheap
+/// to clone, and does nothing once its server has gone.
+///
+/// ```
+/// use toolrack::{Ctx, ToolError};
+///
+/// async fn after_an_edit(ctx: &Ctx) -> Result<(), ToolError> {
+///     ctx.notifier().resource_updated("kitchen://soup");
+///     Ok(ctx.notifier().refresh().await?)
+/// }
+/// ```
+#[derive(Clone, Default)]
+pub struct Notifier(pub(crate) Option<Weak<dyn ChangeSink>>);
+
+/// The server's side of a [`Notifier`].
+pub trait ChangeSink: Send + Sync {
+    fn refresh(self: Arc<Self>) -> BoxFuture<'static, Result<(), RefreshError>>;
+    fn resource_updated(&self, uri: &str);
+}
+
+impl Notifier {
+    /// Lists every [`Provider`](crate::Provider) again, and serves what they give from now on.
+    /// Calls that are running go on as they began. Once started, the refresh finishes even if this
+    /// future is dropped, as it is when a tool's client hangs up.
+    ///
+    /// A provider that fails keeps its last good list, and is named in the error and in the log.
+    /// The others are refreshed all the same.
+    pub async fn refresh(&self) -> Result<(), RefreshError> {
+        match self.0.as_ref().and_then(Weak::upgrade) {
+            Some(server) => server.refresh().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Tells those who have subscribed to this resource to read it again.
+    pub fn resource_updated(&self, uri: impl AsRef<str>) {
+        if let Some(server) = self.0.as_ref().and_then(Weak::upgrade) {
+            server.resource_updated(uri.as_ref());
+        }
+    }
+}
+
+impl fmt::Debug for Notifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Notifier").finish_non_exhaustive()
+    }
+}
+
+/// Why some providers kept their last list.
+#[derive(Clone, Debug)]
+pub struct RefreshError(pub(crate) Vec<String>);
+
+impl fmt::Display for RefreshError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("; "))
+    }
+}
+
+impl std::error::Error for RefreshError {}

@@ -1,0 +1,110 @@
+use std::{
+    collections::BTreeSet,
+    fmt,
+    sync::{Arc, Mutex},
+};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use crate::util::lock;
+
+/// A shorter secret would blank out ordinary words.
+const MIN_SECRET: usize = 8;
+
+/// Takes secrets out of text. The one from [`Startup::redactor`](crate::Startup::redactor) knows
+/// every secret setting of the server. It is cheap to clone.
+///
+/// ```
+/// let redactor = toolrack::Redactor::default().with(["open sesame"]);
+/// assert_eq!(redactor.redact("GET /?key=open%20sesame".into()), "GET /?key=[secret]");
+/// ```
+#[derive(Clone, Default)]
+pub struct Redactor {
+    /// One for each call of `with`, which therefore costs the same however many secrets are known.
+    searchers: Arc<[AhoCorasick]>,
+    /// For the API keys that have been read since startup. Every clone shares it.
+    reloaded: Arc<Mutex<Option<AhoCorasick>>>,
+}
+
+impl Redactor {
+    /// Replaces each secret with `[secret]`, also where a URL or JSON has escaped it. Call it before
+    /// you cut or escape the text yourself.
+    pub fn redact(&self, text: String) -> String {
+        let reloaded = lock(&self.reloaded).clone();
+        let searchers = self.searchers.iter().chain(&reloaded);
+        let mut found: Vec<_> = searchers.flat_map(|it| it.find_iter(&text)).collect();
+        if found.is_empty() {
+            return text;
+        }
+        found.sort_by_key(|secret| secret.start());
+        let mut redacted = String::with_capacity(text.len());
+        let mut copied_until = 0;
+        for secret in found {
+            // Otherwise it overlaps the one before, and one mark stands for both.
+            if secret.start() >= copied_until {
+                redacted.extend([&text[copied_until..secret.start()], "[secret]"]);
+            }
+            copied_until = copied_until.max(secret.end());
+        }
+        redacted + &text[copied_until..]
+    }
+
+    /// A redactor that also knows these secrets, such as a token that you have fetched. It leaves
+    /// out any of fewer than eight bytes.
+    #[must_use]
+    pub fn with(&self, secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let known = self.searchers.iter().cloned();
+        Self {
+            searchers: known.chain(searcher_for(secrets)).collect(),
+            reloaded: self.reloaded.clone(),
+        }
+    }
+
+    /// Makes every clone hide these secrets too, in place of those from the last call.
+    #[doc(hidden)]
+    pub fn set_reloaded<'a>(&self, secrets: impl Iterator<Item = &'a str>) {
+        let searcher = searcher_for(secrets);
+        *lock(&self.reloaded) = searcher;
+    }
+}
+
+impl fmt::Debug for Redactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redactor").finish_non_exhaustive()
+    }
+}
+
+fn searcher_for(secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Option<AhoCorasick> {
+    let secrets = secrets.into_iter();
+    let all: BTreeSet<_> = secrets
+        .filter(|secret| secret.as_ref().len() >= MIN_SECRET)
+        .flat_map(|secret| spellings(secret.as_ref()))
+        .collect();
+    if all.is_empty() {
+        return None;
+    }
+    let mut builder = AhoCorasick::builder();
+    // The longest wins, so that a secret inside another does not leave the rest readable.
+    builder.match_kind(MatchKind::LeftmostLongest);
+    // The default for a few patterns is a DFA, which is much slower to build.
+    builder.kind(Some(AhoCorasickKind::ContiguousNFA));
+    Some(builder.build(all).expect("secrets of less than a gigabyte"))
+}
+
+fn spellings(secret: &str) -> [String; 6] {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    let in_url = utf8_percent_encode(secret, ESCAPED).to_string();
+    let quoted = Value::from(secret).to_string();
+    let in_json = &quoted[1..quoted.len() - 1];
+    [
+        secret.to_owned(),
+        in_json.to_owned(),
+        in_json.replace('/', "\\/"),
+        // RFC 3986, and then a form.
+        in_url.replace("%7E", "~"),
+        in_url.replace("%20", "+").replace("%2A", "*"),
+        in_url,
+    ]
+}

@@ -1,0 +1,69 @@
+//! The structs of the domains that a server has started.
+
+use std::{
+    any::{Any, type_name},
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::domain::Domain;
+
+/// A domain's struct, with its type erased.
+pub type State = dyn Any + Send + Sync;
+
+/// The structs that the builder has been given.
+#[derive(Default)]
+pub struct ProvidedStates {
+    by_domain: BTreeMap<&'static str, Arc<State>>,
+    repeated: BTreeSet<&'static str>,
+}
+
+impl ProvidedStates {
+    pub fn insert<D: Domain>(&mut self, state: D) {
+        if self.by_domain.insert(D::NAME, Arc::new(state)).is_some() {
+            self.repeated.insert(type_name::<D>());
+        }
+    }
+
+    pub fn get(&self, domain: &str) -> Option<&Arc<State>> {
+        self.by_domain.get(domain)
+    }
+
+    /// The name of each type that was given more than once.
+    pub fn repeated(&self) -> &BTreeSet<&'static str> {
+        &self.repeated
+    }
+}
+
+/// By domain: its struct, or why it is disabled.
+#[derive(Clone, Default)]
+pub struct States(pub BTreeMap<&'static str, Result<Arc<State>, String>>);
+
+impl States {
+    pub fn of(&self, domain: &str) -> Result<&Arc<State>, String> {
+        match self.0.get(domain) {
+            Some(Ok(state)) => Ok(state),
+            Some(Err(why)) => Err(format!("The domain `{domain}` is disabled. {why}")),
+            None => Err(format!(
+                "The domain `{domain}` has not been started; name it in --domains."
+            )),
+        }
+    }
+
+    pub fn why_disabled(&self, domain: &str) -> Option<&String> {
+        self.0.get(domain)?.as_ref().err()
+    }
+
+    pub fn find<D: Domain>(&self) -> Result<Arc<D>, String> {
+        let state = self.of(D::NAME)?.clone();
+        Ok(state.downcast().expect("a domain's name is unique"))
+    }
+
+    #[track_caller]
+    pub fn get<D: Domain>(&self) -> Arc<D> {
+        match self.find() {
+            Ok(state) => state,
+            Err(why) => panic!("{why}"),
+        }
+    }
+}

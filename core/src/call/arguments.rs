@@ -1,0 +1,68 @@
+//! Makes a call's arguments what its function's schema promises, or says why not.
+
+use serde_json::{Map, Value};
+
+use super::limits::{Limiter, Permit, QuotaKey};
+use crate::{
+    api::ToolError,
+    catalog::{Function, Primitive},
+};
+
+/// n8n adds this key to every call, and the others beside it.
+const N8N_MARK: &str = "toolCallId";
+const N8N_KEYS: [&str; 5] = [N8N_MARK, "sessionId", "action", "chatInput", "tool"];
+const GEMINI_CLI_KEY: &str = "wait_for_previous";
+
+/// The keys that clients add to a call on their own, so that the model cannot leave them out.
+pub struct IgnoredArguments(pub Vec<String>);
+
+impl IgnoredArguments {
+    pub(super) fn remove(&self, function: &Function, arguments: &mut Value) {
+        let Value::Object(arguments) = arguments else {
+            return;
+        };
+        match function.primitive {
+            Primitive::Tool => self.remove_added_keys(function, arguments),
+            // They come from a form, where an optional field that is left out arrives empty.
+            Primitive::Prompt => {
+                arguments.retain(|name, value| value != "" || function.requires_argument(name));
+            }
+            Primitive::Resource => {}
+        }
+    }
+
+    fn remove_added_keys(&self, tool: &Function, arguments: &mut Map<String, Value>) {
+        let is_always_added =
+            |key: &str| key == GEMINI_CLI_KEY || self.0.iter().any(|own| own == key);
+        if !arguments
+            .keys()
+            .any(|key| key == N8N_MARK || is_always_added(key))
+        {
+            return;
+        }
+        let is_from_n8n = arguments.contains_key(N8N_MARK);
+        arguments.retain(|key, _| {
+            let is_added = is_always_added(key) || (is_from_n8n && N8N_KEYS.contains(&&**key));
+            !is_added || tool.input.declares(key)
+        });
+    }
+}
+
+/// Validates, and repairs what is not valid as it is. Returns the memory that repair took.
+pub(super) fn check(
+    function: &Function,
+    arguments: &mut Value,
+    limits: &Limiter,
+    quota: QuotaKey,
+) -> Result<Option<Box<Permit>>, ToolError> {
+    if function.input.accepts(arguments) {
+        return Ok(None);
+    }
+    let memory = limits.admit_repair(arguments, quota).ok_or_else(|| {
+        ToolError::invalid_arguments(
+            "The arguments are not valid as sent, and are too large to repair (MCP_MAX_BUFFERED_BYTES). Send lists and objects as JSON, not inside strings.",
+        )
+    })?;
+    (function.input.repair(arguments)).map_err(ToolError::invalid_arguments)?;
+    Ok(Some(Box::new(memory)))
+}

@@ -1,0 +1,83 @@
+//! The rate limit for each caller, in bounded memory.
+
+use std::{sync::Mutex, time::Duration};
+
+use foldhash::HashMap;
+
+use crate::{api::Refusal, platform::Instant, util::lock, wire::RpcError};
+
+const DEFAULT_RATE: u32 = 100;
+/// A caller may spend this much of its allowance at once.
+const BURST: Duration = Duration::from_secs(1);
+/// About 2 MB. Callers beyond it share one allowance until others have gone quiet.
+const MAX_CALLERS: usize = 50_000;
+
+pub struct Rate {
+    per_second: u32,
+    /// By default, a server that is not exposed limits only what comes through a proxy.
+    pub(super) spares_direct_requests: bool,
+    table: Mutex<Table>,
+}
+
+struct Table {
+    /// When each caller's allowance is whole again.
+    rested_at: HashMap<u64, Instant>,
+    overflow: Instant,
+    swept: Instant,
+}
+
+impl Rate {
+    pub fn new(setting: Option<u32>, exposed: bool) -> Self {
+        let now = Instant::now();
+        Self {
+            per_second: setting.unwrap_or(DEFAULT_RATE),
+            spares_direct_requests: !exposed && setting.is_none(),
+            table: Mutex::new(Table {
+                rested_at: HashMap::default(),
+                overflow: now,
+                swept: now,
+            }),
+        }
+    }
+
+    /// Spends `cost` requests of the caller's allowance. It is enough that one is left, since a cost
+    /// above the whole allowance could otherwise never be paid. The caller then waits for the rest.
+    pub(super) fn spend(&self, caller: u64, cost: u32) -> Result<(), RpcError> {
+        if self.per_second == 0 {
+            return Ok(());
+        }
+        let now = Instant::now();
+        let interval = BURST / self.per_second;
+        let mut table = lock(&self.table);
+        let rested_at = table.entry(caller, now);
+        let spent_until = (*rested_at).max(now);
+        if spent_until + interval > now + BURST {
+            return Err(self.refusal(spent_until + interval - (now + BURST)));
+        }
+        *rested_at = spent_until + interval * cost;
+        Ok(())
+    }
+
+    fn refusal(&self, wait: Duration) -> RpcError {
+        let message = format!(
+            "Rate limit exceeded: {} requests a second (MCP_RATE_LIMIT).",
+            self.per_second
+        );
+        let mut error = RpcError::refused(Refusal::RateLimited, message);
+        error.retry_after_secs = wait.as_secs_f32().ceil() as u16;
+        error
+    }
+}
+
+impl Table {
+    fn entry(&mut self, key: u64, now: Instant) -> &mut Instant {
+        if now > self.swept + BURST {
+            self.rested_at.retain(|_, rested_at| *rested_at > now);
+            self.swept = now;
+        }
+        if self.rested_at.len() >= MAX_CALLERS && !self.rested_at.contains_key(&key) {
+            return &mut self.overflow;
+        }
+        self.rested_at.entry(key).or_insert(now)
+    }
+}

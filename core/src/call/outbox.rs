@@ -1,0 +1,173 @@
+//! What a request sends before its reply. It stands in for a channel, which a call that is ready at
+//! once would pay for and never use.
+
+use std::{
+    collections::VecDeque,
+    future::poll_fn,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::{Poll, Waker},
+};
+
+use serde_json::{Number, value::RawValue};
+
+use crate::{
+    util::lock,
+    wire::{self, results::Progress},
+};
+
+/// A tool that outruns its client loses its oldest messages, not the server's memory.
+const MAX_QUEUED: usize = 1024;
+/// Progress must rise with each notification, and a tool counts in whole steps. So a keep-alive
+/// adds this much, and leaves every later step free.
+const NUDGE: f64 = 1e-6;
+
+#[derive(Default)]
+pub struct Outbox {
+    progress_token: Option<Box<RawValue>>,
+    queue: Mutex<Queue>,
+    /// It is set under the lock, and can be read without it.
+    is_cancelled: AtomicBool,
+    has_lost_its_reader: AtomicBool,
+}
+
+#[derive(Default)]
+struct Queue {
+    messages: VecDeque<Vec<u8>>,
+    reader: Option<Waker>,
+    writer: Option<Waker>,
+    /// The tool's last report.
+    report: Option<(usize, Option<usize>, String)>,
+    last_progress: Option<f64>,
+}
+
+pub enum OutboxItem {
+    Message(Vec<u8>),
+    Nothing,
+    Cancelled,
+}
+
+impl Outbox {
+    pub fn new(progress_token: Option<&RawValue>) -> Self {
+        Self {
+            progress_token: progress_token.map(ToOwned::to_owned),
+            ..Self::default()
+        }
+    }
+
+    pub fn send(&self, message: Vec<u8>) {
+        lock(&self.queue).push(message);
+    }
+
+    /// Returns whether the reader had taken everything before.
+    pub fn send_unless_queued(&self, message: Vec<u8>) -> bool {
+        let mut queue = lock(&self.queue);
+        let was_empty = queue.messages.is_empty();
+        if !queue.messages.contains(&message) {
+            queue.push(message);
+        }
+        was_empty
+    }
+
+    pub fn is_empty(&self) -> bool {
+        lock(&self.queue).messages.is_empty()
+    }
+
+    pub(super) fn progress(&self, done: usize, total: Option<usize>, message: &str) {
+        let Some(token) = &self.progress_token else {
+            return;
+        };
+        let mut queue = lock(&self.queue);
+        if queue.report.as_ref().is_none_or(|(last, ..)| done > *last) {
+            queue.report = Some((done, total, message.to_owned()));
+            let notification = queue.next_progress(token);
+            queue.push(notification);
+        }
+    }
+
+    /// Repeats the last report, since only progress resets a client's timer.
+    pub fn keep_alive(&self) -> Option<Vec<u8>> {
+        let token = self.progress_token.as_ref()?;
+        let mut queue = lock(&self.queue);
+        (queue.messages.pop_front()).or_else(|| Some(queue.next_progress(token)))
+    }
+
+    /// Without a message, `reader` is woken for the next one.
+    pub fn take(&self, reader: Option<&Waker>) -> OutboxItem {
+        let mut queue = lock(&self.queue);
+        if self.is_cancelled() {
+            return OutboxItem::Cancelled;
+        }
+        queue
+            .messages
+            .pop_front()
+            .map(OutboxItem::Message)
+            .unwrap_or_else(|| {
+                queue.reader = reader.cloned();
+                OutboxItem::Nothing
+            })
+    }
+
+    /// Stops the request. Nothing more is sent for it.
+    pub fn cancel(&self) {
+        let mut queue = lock(&self.queue);
+        self.is_cancelled.store(true, Relaxed);
+        let waiting = [queue.reader.take(), queue.writer.take()];
+        waiting.into_iter().flatten().for_each(Waker::wake);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Relaxed)
+    }
+
+    /// Notes that the client has hung up on a request that goes on without it.
+    pub fn lose_reader(&self) {
+        self.has_lost_its_reader.store(true, Relaxed);
+    }
+
+    pub fn has_lost_its_reader(&self) -> bool {
+        self.has_lost_its_reader.load(Relaxed)
+    }
+
+    pub fn cancelled(&self) -> impl Future<Output = ()> {
+        poll_fn(|cx| {
+            let mut queue = lock(&self.queue);
+            if self.is_cancelled() {
+                return Poll::Ready(());
+            }
+            queue.writer = Some(cx.waker().clone());
+            Poll::Pending
+        })
+    }
+}
+
+impl Queue {
+    fn push(&mut self, message: Vec<u8>) {
+        if self.messages.len() == MAX_QUEUED {
+            self.messages.pop_front();
+        }
+        self.messages.push_back(message);
+        if let Some(reader) = self.reader.take() {
+            reader.wake();
+        }
+    }
+
+    fn next_progress(&mut self, progress_token: &RawValue) -> Vec<u8> {
+        let (done, total, message) = match &self.report {
+            Some((done, total, message)) => (*done, *total, message.as_str()),
+            None => (0, None, ""),
+        };
+        let behind = self.last_progress.filter(|&last| last >= done as f64);
+        let nudged = behind.map(|last| (last + NUDGE).max(last.next_up()));
+        self.last_progress = Some(nudged.unwrap_or(done as f64));
+        let progress = Progress {
+            progress_token,
+            progress: nudged.and_then(Number::from_f64).unwrap_or(done.into()),
+            total,
+            message,
+        };
+        wire::notification("notifications/progress", &progress)
+    }
+}

@@ -1,0 +1,217 @@
+//! What one route offers, and to whom.
+
+use std::{
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
+
+use foldhash::HashMap;
+use serde_json::{Map, Value, json};
+
+use super::{
+    function::Function,
+    spec::{Primitive, Spec},
+};
+use crate::{
+    api::{Caller, ResourceLink},
+    wire::{Revision, params::ListKind},
+};
+
+/// Whether a caller may know of a tool.
+pub type ToolFilter = Arc<dyn Fn(&Spec, &Caller) -> bool + Send + Sync>;
+
+pub struct Endpoint {
+    /// `None` serves every domain.
+    pub domain: Option<String>,
+    pub instructions: String,
+    pub is_public: bool,
+    /// Whether a refresh may change its lists.
+    pub changes: bool,
+    /// Whether calls of some of its tools become tasks.
+    pub has_tasks: bool,
+    /// Whether clients find its tools with `search_tools`, and not in its list.
+    pub has_search: bool,
+    /// In name order, disabled ones too.
+    pub functions: Vec<Arc<Function>>,
+    /// The resources without a URI of their own, in the order in which they were added.
+    pub per_caller: Vec<Arc<Function>>,
+    /// By rank, and then the most specific URI first.
+    resources: Vec<Arc<Function>>,
+    filters: Vec<ToolFilter>,
+    /// For each primitive.
+    by_name: [HashMap<String, Arc<Function>>; 3],
+    /// One for each kind of credentials that some function needs.
+    gates: Vec<Arc<Function>>,
+    /// Each list for a caller who may see all of it, without output schemas and with them.
+    whole_lists: [[OnceLock<String>; 2]; 4],
+}
+
+impl Endpoint {
+    pub(super) fn new(
+        domain: Option<String>,
+        mut functions: Vec<Arc<Function>>,
+        filters: &[ToolFilter],
+    ) -> Self {
+        let per_caller = functions.extract_if(.., |function| function.per_caller.is_some());
+        let per_caller = per_caller.collect();
+        functions.sort_by(|a, b| (a.name(), a.primitive).cmp(&(b.name(), b.primitive)));
+        let mut resources = functions.clone();
+        resources.retain(|function| function.location.is_some());
+        resources.sort_by_key(|resource| {
+            let location = resource.location.as_ref();
+            (resource.rank, location.map(|at| at.template.generality()))
+        });
+        let mut by_name: [HashMap<_, _>; 3] = Default::default();
+        let mut gates = HashMap::default();
+        for function in &functions {
+            by_name[function.primitive as usize]
+                .insert(function.name().to_owned(), function.clone());
+            gates.insert((function.is_public, function.scope()), function);
+        }
+        let gates = gates.into_values().cloned().collect();
+        Self {
+            by_name,
+            gates,
+            whole_lists: Default::default(),
+            domain,
+            instructions: String::new(),
+            is_public: false,
+            changes: false,
+            has_tasks: false,
+            has_search: false,
+            functions,
+            per_caller,
+            resources,
+            filters: filters.to_vec(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.domain.as_deref().unwrap_or_default()
+    }
+
+    pub fn all(&self, primitive: Primitive) -> impl Iterator<Item = &Arc<Function>> {
+        (self.functions.iter()).filter(move |function| function.primitive == primitive)
+    }
+
+    pub fn find(&self, primitive: Primitive, name: &str) -> Option<&Arc<Function>> {
+        self.by_name[primitive as usize].get(name)
+    }
+
+    /// The resource that `uri` names, with the values of its variables.
+    pub fn find_uri(&self, uri: &str) -> Option<(&Arc<Function>, Map<String, Value>)> {
+        self.resources.iter().find_map(|resource| {
+            Some((
+                resource,
+                resource.location.as_ref()?.template.variables_of(uri)?,
+            ))
+        })
+    }
+
+    /// What serves `uri` for this caller, if [`find_uri`](Self::find_uri) finds nothing.
+    pub fn find_callers_uri(&self, uri: &str, caller: &Caller) -> Option<&Arc<Function>> {
+        self.per_caller.iter().find(|function| {
+            self.shows(function, caller) && function.per_caller.iter().any(|it| it.has(caller, uri))
+        })
+    }
+
+    /// The caller's own resources, without those that are listed already or that another domain
+    /// would answer for.
+    fn callers_resources(&self, caller: &Caller) -> Vec<ResourceLink> {
+        let mut links = Vec::new();
+        for function in &self.per_caller {
+            if !function.is_enabled() || !self.shows(function, caller) {
+                continue;
+            }
+            let is_own = |link: &ResourceLink| match self.find_uri(&link.uri) {
+                Some((other, _)) => other.is_template() && other.domain == function.domain,
+                None => (self.find_callers_uri(&link.uri, caller))
+                    .is_some_and(|first| Arc::ptr_eq(first, function)),
+            };
+            let listed = function.per_caller.iter().flat_map(|it| it.list(caller));
+            links.extend(listed.filter(is_own));
+        }
+        links
+    }
+
+    /// Whether there can be anything for a client to listen for.
+    pub fn has_changes(&self) -> bool {
+        self.changes
+            || self
+                .resources
+                .iter()
+                .any(|resource| resource.sends_updates())
+    }
+
+    /// Whether a filter makes the function unknown to this caller.
+    pub fn hides(&self, function: &Function, caller: &Caller) -> bool {
+        function.primitive == Primitive::Tool
+            && !function.is_built_in()
+            && !self.filters.iter().all(|shows| shows(function, caller))
+    }
+
+    /// The one rule for who may call a function, and so for who may learn that it exists.
+    pub fn shows(&self, function: &Function, caller: &Caller) -> bool {
+        function.allows(caller) && !self.hides(function, caller)
+    }
+
+    /// What a list holds, for a caller who may see all of it.
+    pub fn list(&self, list: ListKind) -> impl Iterator<Item = &Arc<Function>> {
+        let is_listed =
+            move |function: &&Arc<Function>| list_of(function) == list && function.is_enabled();
+        self.functions.iter().filter(is_listed)
+    }
+
+    /// The items of a list as this caller gets them, with commas between them.
+    pub fn items(&self, list: ListKind, revision: Revision, caller: &Caller) -> Cow<'_, str> {
+        let mut items = self.fixed_items(list, revision, caller);
+        if list == ListKind::Resources {
+            for link in self.callers_resources(caller) {
+                let comma = if items.is_empty() { "" } else { "," };
+                items.to_mut().push_str(&format!("{comma}{}", json!(link)));
+            }
+        }
+        items
+    }
+
+    fn fixed_items(&self, list: ListKind, revision: Revision, caller: &Caller) -> Cow<'_, str> {
+        let join = || {
+            let shown = self
+                .list(list)
+                .filter(|function| !self.withholds(function) && self.shows(function, caller));
+            let items: Vec<_> = shown
+                .map(|function| function.item(revision).get())
+                .collect();
+            items.join(",")
+        };
+        if !self.filters.is_empty() || !self.gates.iter().all(|gate| gate.allows(caller)) {
+            return join().into();
+        }
+        let whole = &self.whole_lists[list as usize][usize::from(revision.has_structured_output())];
+        whole.get_or_init(join).into()
+    }
+
+    /// Whether clients get it only from a search.
+    pub fn withholds(&self, function: &Function) -> bool {
+        self.has_search
+            && function.primitive == Primitive::Tool
+            && !(function.is_built_in() || function.has_ui())
+    }
+
+    /// Whether everybody gets the same list.
+    pub fn is_shared(&self, list: ListKind) -> bool {
+        self.is_public
+            && (list != ListKind::Tools || self.filters.is_empty())
+            && (list != ListKind::Resources || self.per_caller.is_empty())
+            && self.list(list).all(|function| function.scope.is_none())
+    }
+}
+
+fn list_of(spec: &Spec) -> ListKind {
+    match spec.primitive {
+        Primitive::Tool => ListKind::Tools,
+        Primitive::Prompt => ListKind::Prompts,
+        Primitive::Resource if spec.is_template() => ListKind::Templates,
+        Primitive::Resource => ListKind::Resources,
+    }
+}

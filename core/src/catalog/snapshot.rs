@@ -1,0 +1,118 @@
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    endpoint::{Endpoint, ToolFilter},
+    function::Function,
+    listed::ProviderList,
+    provider::ServerConfig,
+    spec::{Primitive, Reach},
+};
+
+/// All that is served at one moment. It never changes: a refresh makes a new one.
+pub struct Catalog {
+    /// `/mcp`, and stdio.
+    pub everything: Arc<Endpoint>,
+    /// In name order.
+    pub domains: Vec<Arc<Endpoint>>,
+    /// The names of all domains, served or not.
+    pub known_domains: Vec<String>,
+}
+
+#[derive(Default)]
+struct DomainParts<'a> {
+    instructions: &'a str,
+    functions: Vec<Arc<Function>>,
+}
+
+impl Catalog {
+    pub(super) fn new(
+        lists: &[ProviderList],
+        config: &ServerConfig,
+        filters: &[ToolFilter],
+    ) -> Self {
+        let mut gathered: BTreeMap<&str, DomainParts> = BTreeMap::new();
+        for (name, instructions) in lists.iter().flat_map(|listed| &listed.domains) {
+            let domain = gathered.entry(name).or_default();
+            if domain.instructions.is_empty() {
+                domain.instructions = instructions;
+            }
+        }
+        let functions = || lists.iter().flat_map(|listed| &listed.functions);
+        for function in functions() {
+            let domain = gathered.entry(&function.domain).or_default();
+            domain.functions.push(function.clone());
+        }
+        let known_domains = gathered.keys().map(|&name| name.to_owned()).collect();
+        gathered.retain(|name, _| config.serves(name));
+
+        // A provider may add to any domain.
+        let changes = lists.iter().any(|listed| listed.changes);
+        let domains = gathered.into_iter().map(|(name, domain)| {
+            let mut endpoint = endpoint(Some(name), domain.functions, config, filters);
+            endpoint.instructions = domain.instructions.to_owned();
+            endpoint.is_public = config.is_public(name);
+            endpoint.changes = changes;
+            Arc::new(endpoint)
+        });
+        let domains: Vec<_> = domains.collect();
+        let mut everything = endpoint(None, functions().cloned().collect(), config, filters);
+        everything.instructions = joined_instructions(&domains, config);
+        everything.is_public = !domains.is_empty() && domains.iter().all(|domain| domain.is_public);
+        everything.changes = changes;
+        Self {
+            everything: Arc::new(everything),
+            domains,
+            known_domains,
+        }
+    }
+
+    /// One domain's endpoint, or with `None` the one for all of them.
+    pub fn endpoint(&self, domain: Option<&str>) -> Option<&Arc<Endpoint>> {
+        let Some(domain) = domain else {
+            return Some(&self.everything);
+        };
+        let found = self
+            .domains
+            .binary_search_by(|other| other.name().cmp(domain));
+        Some(&self.domains[found.ok()?])
+    }
+}
+
+fn endpoint(
+    domain: Option<&str>,
+    mut functions: Vec<Arc<Function>>,
+    config: &ServerConfig,
+    filters: &[ToolFilter],
+) -> Endpoint {
+    let is_tool = |it: &&Arc<Function>| it.primitive == Primitive::Tool && it.is_enabled();
+    let tools = || functions.iter().filter(is_tool);
+    let reach = domain.map_or(Reach::Everything, |_| Reach::Domain);
+    let added = config.built_in.iter().filter_map(|built_in| {
+        // A public domain if there is any, so that whoever can call a tool can use what serves it.
+        let served = tools().filter(|tool| (built_in.serves)(tool));
+        let host = served.min_by_key(|tool| (!tool.is_public, tool.domain()))?;
+        let (tool, stats) = (
+            built_in.in_domain(host.domain(), reach),
+            built_in.stats.clone(),
+        );
+        Some(Arc::new(Function::new(tool, "", config, stats)))
+    });
+    let added: Vec<_> = added.collect();
+    let has_tasks = config.store.is_some() && tools().any(|tool| tool.is_task());
+    functions.extend(added);
+    let mut endpoint = Endpoint::new(domain.map(str::to_owned), functions, filters);
+    endpoint.has_tasks = has_tasks;
+    endpoint.has_search = config.tool_search;
+    endpoint
+}
+
+fn joined_instructions(domains: &[Arc<Endpoint>], config: &ServerConfig) -> String {
+    if let [only] = domains {
+        return only.instructions.clone();
+    }
+    let described = domains.iter().filter(|domain| {
+        !domain.instructions.is_empty() && config.states.why_disabled(domain.name()).is_none()
+    });
+    let sections = described.map(|domain| format!("## {}\n{}", domain.name(), domain.instructions));
+    sections.collect::<Vec<_>>().join("\n\n")
+}

@@ -1,0 +1,183 @@
+//! Resources' URIs: the part of RFC 6570 that can be matched as well as expanded.
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value};
+
+/// A URI, with `{variable}` for one segment, `{+variable}` for several, and `{?a,b}` at its end.
+pub struct UriTemplate {
+    prefix: String,
+    path: Vec<Variable>,
+    query: Vec<String>,
+}
+
+struct Variable {
+    name: String,
+    spans_segments: bool,
+    /// The fixed text that follows.
+    suffix: String,
+}
+
+impl UriTemplate {
+    /// `#[mcp_resource]` applies the same rules when it is compiled.
+    pub fn parse(template: &str) -> Result<Self, String> {
+        Self::read(template).map_err(|why| format!("the URI `{template}` {why}"))
+    }
+
+    fn read(template: &str) -> Result<Self, &'static str> {
+        let is_scheme = |scheme: &str| {
+            scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+                && (scheme.chars()).all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+        };
+        if !(template.split_once(':')).is_some_and(|(scheme, _)| is_scheme(scheme)) {
+            return Err("needs a scheme, as in `orders://{id}`");
+        }
+        if template.contains(|c: char| !c.is_ascii_graphic() || "\"<>\\^`|".contains(c)) {
+            return Err("has a character that must be percent-encoded");
+        }
+        let (path, query) = match template.split_once("{?") {
+            Some((path, query)) => {
+                let names = query
+                    .strip_suffix('}')
+                    .filter(|_| !path.contains(['?', '#']));
+                let names = names.ok_or("can have `{?a,b}` only at its end, as its whole query")?;
+                (path, names.split(',').map(str::to_owned).collect())
+            }
+            None => (template, Vec::new()),
+        };
+        if path.contains("}{") {
+            return Err("needs fixed text between two variables");
+        }
+        let mut parts = path.split('{');
+        let prefix = parts.next().filter(|prefix| !prefix.contains('}'));
+        let variables = parts.map(|part| {
+            let (name, suffix) = part
+                .split_once('}')
+                .filter(|(_, rest)| !rest.contains('}'))?;
+            Some(Variable {
+                name: name.strip_prefix('+').unwrap_or(name).to_owned(),
+                spans_segments: name.starts_with('+'),
+                suffix: suffix.to_owned(),
+            })
+        });
+        let (Some(prefix), Some(path)) = (prefix, variables.collect()) else {
+            return Err("has braces that do not pair up");
+        };
+        let prefix = prefix.to_owned();
+        let template = Self {
+            prefix,
+            path,
+            query,
+        };
+        for (index, name) in template.variables().enumerate() {
+            if name.is_empty() || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
+                return Err("can have only `{name}`, `{+name}` and `{?a,b}` as variables");
+            }
+            if template.variables().take(index).any(|other| other == name) {
+                return Err("has two variables of one name");
+            }
+        }
+        Ok(template)
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        let path = self.path.iter().map(|variable| &variable.name);
+        path.chain(&self.query).map(String::as_str)
+    }
+
+    pub fn has_variables(&self) -> bool {
+        self.variables().next().is_some()
+    }
+
+    /// The template without its variables' names. Two resources of one shape cannot be told apart.
+    pub fn shape(&self) -> String {
+        let path = (self.path.iter()).fold(self.prefix.clone(), |shape, variable| {
+            shape + if variable.spans_segments { "{+}" } else { "{}" } + &variable.suffix
+        });
+        path + if self.query.is_empty() { "" } else { "{?}" }
+    }
+
+    /// Orders templates so that a URI goes to the one that says most about it.
+    pub fn generality(&self) -> impl Ord + use<> {
+        let fixed = self.prefix.len() + self.path.iter().map(|v| v.suffix.len()).sum::<usize>();
+        let spanning = self.path.iter().filter(|v| v.spans_segments).count();
+        let has_query = !self.query.is_empty();
+        (
+            self.has_variables(),
+            std::cmp::Reverse(fixed),
+            spanning,
+            has_query,
+        )
+    }
+
+    /// The decoded value of each variable that the URI fills, if it matches.
+    pub fn variables_of(&self, uri: &str) -> Option<Map<String, Value>> {
+        let (path, query) = match uri.split_once('?') {
+            Some(parts) if !self.query.is_empty() => parts,
+            _ => (uri, ""),
+        };
+        let mut values = Map::new();
+        let texts = self.split(path.strip_prefix(&self.prefix)?)?;
+        for (variable, text) in self.path.iter().zip(texts) {
+            values.insert(
+                variable.name.clone(),
+                decode(text, variable.spans_segments)?,
+            );
+        }
+        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+            let (name, text) = pair.split_once('=').unwrap_or((pair, ""));
+            let name = self.query.iter().find(|own| *own == name)?;
+            if text.contains('#') || values.insert(name.clone(), decode(text, false)?).is_some() {
+                return None;
+            }
+        }
+        Some(values)
+    }
+
+    /// Gives each variable the shortest text that lets the rest match. One pass from the end for
+    /// each variable finds where it may stop, so nothing is tried twice.
+    fn split<'a>(&self, text: &'a str) -> Option<Vec<&'a str>> {
+        if self.path.is_empty() {
+            return text.is_empty().then(Vec::new);
+        }
+        let bytes = text.as_bytes();
+        let mut may_start = vec![false; bytes.len() + 1];
+        may_start[bytes.len()] = true;
+        let mut stops = Vec::new();
+        for variable in self.path.iter().rev() {
+            let suffix = variable.suffix.as_bytes();
+            let stops_at = |at: usize| {
+                may_start.get(at + suffix.len()) == Some(&true) && bytes[at..].starts_with(suffix)
+            };
+            let may_stop: Vec<_> = (0..=bytes.len()).map(stops_at).collect();
+            may_start[bytes.len()] = false;
+            for (at, byte) in bytes.iter().enumerate().rev() {
+                let is_allowed = variable.spans_segments || !b"/?#".contains(byte);
+                may_start[at] = is_allowed && (may_stop[at + 1] || may_start[at + 1]);
+            }
+            stops.push(may_stop);
+        }
+        let mut start = may_start[0].then_some(0)?;
+        let texts = self
+            .path
+            .iter()
+            .zip(stops.iter().rev())
+            .map(|(variable, may_stop)| {
+                let stop = (start + 1..=bytes.len()).find(|at| may_stop[*at])?;
+                let own = text.get(start..stop);
+                start = stop + variable.suffix.len();
+                own
+            });
+        texts.collect()
+    }
+}
+
+/// `None` for a value that would lead out of a folder that it was joined to.
+fn decode(text: &str, may_be_absolute: bool) -> Option<Value> {
+    let value = percent_decode_str(text).decode_utf8().ok()?;
+    let climbs = value.split(['/', '\\']).any(|segment| segment == "..");
+    let is_absolute = matches!(
+        value.as_bytes(),
+        [b'/' | b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'/' | b'\\', ..]
+    );
+    (!climbs && (may_be_absolute || !is_absolute)).then(|| value.into())
+}

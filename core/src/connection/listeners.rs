@@ -1,0 +1,206 @@
+//! Those who wait for changes in this process, and what each is told.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use serde_json::value::RawValue;
+use tokio::sync::Notify;
+
+use super::session::SessionId;
+use crate::{
+    api::Caller,
+    call::Outbox,
+    catalog::{Endpoint, Function, Primitive},
+    platform::Instant,
+    util::lock,
+    wire::{
+        self,
+        results::{ChangedParams, SubscriptionMeta},
+    },
+};
+
+/// A listener that leaves a notification unread for this long is dropped.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub(super) struct Listeners(Mutex<(u64, BTreeMap<u64, Arc<Listener>>)>);
+
+pub(super) struct Listener {
+    pub caller: Caller,
+    /// The domain of its endpoint, or `None` for all.
+    pub domain: Option<String>,
+    pub outbox: Arc<Outbox>,
+    pub kind: ListenerKind,
+    pub lists: Vec<Primitive>,
+    pub uris: Mutex<BTreeSet<String>>,
+    /// Those of them that have changed, until the listener's access has been checked again.
+    updated: Mutex<VecDeque<String>>,
+    has_updates: Notify,
+    unread_since: Mutex<Instant>,
+}
+
+pub(super) enum ListenerKind {
+    /// `subscriptions/listen`, with its id.
+    Request(Box<RawValue>),
+    /// The standing stream of a 2025 session, which is woken when its subscriptions have changed.
+    Session(SessionId, Notify),
+}
+
+/// A listener's place, given up on drop.
+pub(super) struct ListenerGuard(Arc<Listeners>, u64);
+
+impl Drop for ListenerGuard {
+    fn drop(&mut self) {
+        lock(&self.0.0).1.remove(&self.1);
+    }
+}
+
+impl Listeners {
+    /// `first` goes out before any change does, and no later change is missed.
+    pub fn add(self: &Arc<Self>, listener: Arc<Listener>, first: Option<Vec<u8>>) -> ListenerGuard {
+        // A message goes out on only one of a session's streams, and the older one is likely dead.
+        if let ListenerKind::Session(session, _) = listener.kind {
+            let earlier = self
+                .of_session(session)
+                .filter(|other| other.caller.owner() == listener.caller.owner());
+            earlier.for_each(|earlier| earlier.outbox.cancel());
+        }
+        let (serial, all) = &mut *lock(&self.0);
+        first
+            .into_iter()
+            .for_each(|message| listener.outbox.send(message));
+        *serial += 1;
+        all.insert(*serial, listener);
+        ListenerGuard(self.clone(), *serial)
+    }
+
+    /// A copy, so that the user's filters run under no lock.
+    fn all(&self) -> Vec<Arc<Listener>> {
+        lock(&self.0).1.values().cloned().collect()
+    }
+
+    fn of_session(&self, wanted: SessionId) -> impl Iterator<Item = Arc<Listener>> {
+        let is_its = move |listener: &Arc<Listener>| matches!(listener.kind, ListenerKind::Session(session, _) if session == wanted);
+        self.all().into_iter().filter(is_its)
+    }
+
+    pub fn set_subscriptions(&self, session: SessionId, owner: &str, uris: &BTreeSet<String>) {
+        for listener in self.of_session(session) {
+            if listener.caller.owner().unwrap_or_default() == owner {
+                lock(&listener.uris).clone_from(uris);
+            }
+        }
+    }
+
+    /// Has its stream read its subscriptions again; with `None`, every session's.
+    pub fn subscriptions_changed(&self, wanted: Option<SessionId>) {
+        for listener in self.all() {
+            if let ListenerKind::Session(session, woken) = &listener.kind
+                && wanted.is_none_or(|wanted| wanted == *session)
+            {
+                woken.notify_one();
+            }
+        }
+    }
+
+    pub fn lists_changed(&self, changed: &[Arc<Function>], everything: &Endpoint) {
+        for listener in self.all() {
+            for &list in &listener.lists {
+                if changed.iter().any(|function| {
+                    function.primitive == list && listener.may_see(function, everything)
+                }) {
+                    listener.tell(
+                        &format!("notifications/{}s/list_changed", list.noun()),
+                        None,
+                    );
+                }
+            }
+        }
+    }
+
+    /// With `None`, for every resource.
+    pub fn resource_updated(&self, wanted: Option<&str>) {
+        for listener in self.all() {
+            let uris = match (wanted, lock(&listener.uris)) {
+                (Some(uri), subscribed) => subscribed.get(uri).into_iter().cloned().collect(),
+                (None, subscribed) => subscribed.clone(),
+            };
+            listener.note_updates(uris);
+        }
+    }
+}
+
+impl Listener {
+    pub fn new(
+        caller: Caller,
+        domain: Option<String>,
+        outbox: Arc<Outbox>,
+        kind: ListenerKind,
+        lists: Vec<Primitive>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            caller,
+            domain,
+            outbox,
+            kind,
+            lists,
+            uris: Mutex::default(),
+            updated: Mutex::default(),
+            has_updates: Notify::new(),
+            unread_since: Instant::now().into(),
+        })
+    }
+
+    pub fn note_updates(&self, uris: BTreeSet<String>) {
+        for uri in uris {
+            self.end_if_stalled();
+            let mut updated = lock(&self.updated);
+            if !updated.contains(&uri) {
+                updated.push_back(uri);
+                self.has_updates.notify_one();
+            }
+        }
+    }
+
+    /// Waits until one of its resources has changed, and returns that one.
+    pub async fn next_update(&self) -> String {
+        loop {
+            if let Some(uri) = lock(&self.updated).pop_front() {
+                return uri;
+            }
+            self.has_updates.notified().await;
+        }
+    }
+
+    fn may_see(&self, function: &Function, everything: &Endpoint) -> bool {
+        self.domain
+            .as_deref()
+            .is_none_or(|domain| domain == function.domain())
+            && everything.shows(function, &self.caller)
+    }
+
+    /// A notification that is still waiting says it all, so the queue stays as short as the list of
+    /// subscriptions.
+    pub fn tell(&self, method: &str, uri: Option<&str>) {
+        self.end_if_stalled();
+        let meta = match &self.kind {
+            ListenerKind::Request(id) => Some(SubscriptionMeta { id, server: None }),
+            ListenerKind::Session(..) => None,
+        };
+        let was_empty = self
+            .outbox
+            .send_unless_queued(wire::notification(method, &ChangedParams { uri, meta }));
+        if was_empty {
+            *lock(&self.unread_since) = Instant::now();
+        }
+    }
+
+    fn end_if_stalled(&self) {
+        if !self.outbox.is_empty() && lock(&self.unread_since).elapsed() > PATIENCE {
+            self.outbox.cancel();
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Takes an answer, a cancellation or a change to whoever waits for it, here or on another replica.
+
+use std::sync::{Arc, Weak};
+
+use futures_util::{FutureExt, StreamExt, stream::select};
+use serde_json::Value;
+
+use super::{
+    driver::Driver,
+    pending::asker_of,
+    replicas::{EVERY_REPLICA, Envelope, ReplicaEvent, store_is_down, topic_of},
+    reply_stream::{Handled, ReplyStream},
+    session::{Peer, issuer_of},
+};
+use crate::{
+    catalog::Change,
+    platform::spawn,
+    store::{Event, Subscription},
+    wire::{Id, Reply, RpcError, decode},
+};
+
+const NO_QUESTION: &str = "This caller and session have no such open question.";
+
+impl Driver {
+    /// Starts to pass on changes. Other replicas are listened to only where something can come of it.
+    pub async fn start_relay(self: &Arc<Self>, serves_http: bool) {
+        let (registry, driver) = (&self.pipeline.registry, Arc::downgrade(self));
+        let watcher = driver.clone();
+        registry.watch(move |change| {
+            if let Some(driver) = watcher.upgrade() {
+                driver.tell_listeners(&change);
+                driver.replicas.announce(match change {
+                    Change::Refreshed(_) => ReplicaEvent::Refreshed,
+                    Change::ResourceUpdated(uri) => ReplicaEvent::ResourceUpdated(uri),
+                });
+            }
+        });
+        if let Some(store) = &self.replicas.shared
+            && (serves_http || registry.everything().has_changes())
+        {
+            // Before the first request, or a message about that one could go unheard.
+            let (process, topic) = (self.pending.process, topic_of(self.pending.process));
+            let (to_us, to_all) =
+                tokio::join!(store.subscribe(&topic), store.subscribe(EVERY_REPLICA));
+            let hearing =
+                spawn(hear_replicas(driver, select(to_us, to_all).boxed(), process).boxed());
+            let _ = self.hearing.set(hearing.abort_handle());
+        }
+    }
+
+    fn tell_listeners(&self, change: &Change) {
+        let everything = self.pipeline.registry.everything();
+        match change {
+            Change::Refreshed(functions) => self.listeners.lists_changed(functions, &everything),
+            Change::ResourceUpdated(uri) => self.listeners.resource_updated(Some(uri)),
+        }
+    }
+
+    pub(super) fn take_cancellation(
+        self: &Arc<Self>,
+        id: Id<'_>,
+        peer: &Peer,
+    ) -> Result<Handled, RpcError> {
+        let Some(session) = peer.session.id else {
+            return Ok(Handled::Accepted);
+        };
+        let (owner, id) = (
+            peer.caller.owner(),
+            serde_json::from_str(id.get()).unwrap_or_default(),
+        );
+        // A call that has just ended is not found either, and that is no error.
+        let is_ours = issuer_of(session) == self.pending.process && self.replicas.shared.is_none();
+        if self.pending.cancel(session, owner, &id) || peer.session.is_kept || is_ours {
+            return Ok(Handled::Accepted);
+        }
+        let owner = owner.map(str::to_owned);
+        self.pass_on(None, ReplicaEvent::Cancel { session, owner, id }, peer)
+    }
+
+    pub(super) fn take_answer(
+        self: &Arc<Self>,
+        id: Option<Id<'_>>,
+        outcome: Result<Value, Value>,
+        peer: &Peer,
+    ) -> Result<Handled, RpcError> {
+        let owner = peer.caller.owner();
+        let is_taken = match (id.and_then(asker_of), peer.session.id) {
+            (Some((process, serial)), Some(session)) if process == self.pending.process => {
+                self.pending.answer(session, owner, serial, outcome)
+            }
+            (Some((process, serial)), Some(session)) if !peer.session.is_kept => {
+                return self.pass_on(
+                    Some(process),
+                    ReplicaEvent::Answer {
+                        session,
+                        owner: owner.map(str::to_owned),
+                        serial,
+                        outcome,
+                    },
+                    peer,
+                );
+            }
+            _ => false,
+        };
+        // JSON-RPC has no reply to a response, but HTTP has a status.
+        match is_taken || peer.session.is_kept {
+            true => Ok(Handled::Accepted),
+            false => Err(RpcError::invalid_request(NO_QUESTION)),
+        }
+    }
+
+    fn pass_on(
+        self: &Arc<Self>,
+        to: Option<u32>,
+        signal: ReplicaEvent,
+        peer: &Peer,
+    ) -> Result<Handled, RpcError> {
+        if self.replicas.shared.is_none() {
+            return Err(RpcError::invalid_request(
+                "This message is for a call on another replica, or from before a restart. Replicas find each other's calls only through a shared MCP_STORE_URL.",
+            ));
+        }
+        self.pipeline.limits.admit_request(peer.quota)?;
+        let (driver, caller) = (self.clone(), peer.caller.clone());
+        let work = Box::pin(async move {
+            let reply = match driver.replicas.send(to, vec![signal]).await {
+                Ok(false) if to.is_some() => {
+                    driver.refuse(&caller, None, RpcError::invalid_request(NO_QUESTION))
+                }
+                Ok(_) => Reply::accepted(),
+                Err(error) => driver.refuse(&caller, None, store_is_down(error)),
+            };
+            Some(reply)
+        });
+        Ok(Handled::Pending(ReplyStream::new(
+            work,
+            None,
+            Arc::default(),
+            self.keep_alive,
+            true,
+        )))
+    }
+
+    fn hear(self: &Arc<Self>, signal: ReplicaEvent) {
+        match signal {
+            ReplicaEvent::Answer {
+                session,
+                owner,
+                serial,
+                outcome,
+            } => {
+                self.pending
+                    .answer(session, owner.as_deref(), serial, outcome);
+            }
+            ReplicaEvent::Cancel { session, owner, id } => {
+                self.pending.cancel(session, owner.as_deref(), &id);
+            }
+            ReplicaEvent::ResourceUpdated(uri) => {
+                self.tell_listeners(&Change::ResourceUpdated(uri))
+            }
+            ReplicaEvent::Subscribed(session) => {
+                self.listeners.subscriptions_changed(Some(session))
+            }
+            ReplicaEvent::Refreshed => self.refresh_too(),
+            ReplicaEvent::Missed => {
+                self.refresh_too();
+                self.listeners.subscriptions_changed(None);
+                self.listeners.resource_updated(None);
+            }
+        }
+    }
+
+    /// Listeners hear of it only once this replica would show them the new list. A provider may be
+    /// slow, and answers must not wait behind it.
+    fn refresh_too(self: &Arc<Self>) {
+        let driver = self.clone();
+        let refresh = async move {
+            if let Some(change) = driver.pipeline.registry.follow().await {
+                driver.tell_listeners(&change);
+            }
+        };
+        spawn(refresh.boxed());
+    }
+}
+
+async fn hear_replicas(driver: Weak<Driver>, mut events: Subscription, process: u32) {
+    while let Some(event) = events.next().await
+        && let Some(driver) = driver.upgrade()
+    {
+        match event {
+            Event::Missed => driver.hear(ReplicaEvent::Missed),
+            Event::Message(bytes) => {
+                let envelope = decode::<Envelope>(&bytes)
+                    .ok()
+                    .filter(|envelope| envelope.from != process);
+                envelope
+                    .into_iter()
+                    .flat_map(|envelope| envelope.signals)
+                    .for_each(|signal| driver.hear(signal));
+            }
+        }
+    }
+}

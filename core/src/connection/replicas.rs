@@ -1,0 +1,170 @@
+//! What replicas tell each other, through the store that they share.
+
+use std::{
+    sync::{Arc, Mutex, Once},
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::session::{Session, SessionId};
+use crate::{
+    api::Refusal,
+    platform::{Handle, IS_ISOLATE, sleep},
+    settings::GeneralSettings,
+    store::{self, Store, StoreError},
+    util::lock,
+    wire::RpcError,
+};
+
+pub(super) const EVERY_REPLICA: &str = "replicas";
+/// More changes than this, while the store is down, are told as [`ReplicaEvent::Missed`].
+const MAX_UNSENT: usize = 1024;
+const RETRY: Duration = Duration::from_secs(1);
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) enum ReplicaEvent {
+    Answer {
+        session: SessionId,
+        owner: Option<String>,
+        serial: u64,
+        outcome: Result<Value, Value>,
+    },
+    Cancel {
+        session: SessionId,
+        owner: Option<String>,
+        id: Value,
+    },
+    Refreshed,
+    ResourceUpdated(String),
+    /// This session's subscriptions have changed.
+    Subscribed(SessionId),
+    /// Anything may have changed.
+    Missed,
+}
+
+/// What one process publishes at once.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Envelope {
+    pub from: u32,
+    pub signals: Vec<ReplicaEvent>,
+}
+
+pub(super) struct Replicas {
+    /// The store of `MCP_STORE_URL`, if other processes can use it too.
+    pub shared: Option<Arc<dyn Store>>,
+    /// `MCP_STATE_KEY` says that there probably are other replicas, and nothing reaches them.
+    pub may_lose_messages: bool,
+    process: u32,
+    own: Arc<dyn Store>,
+    /// `None` while nothing is being sent.
+    unsent: Mutex<Option<Vec<ReplicaEvent>>>,
+    has_warned: Once,
+    runtime: Handle,
+}
+
+impl Replicas {
+    pub fn new(
+        process: u32,
+        store: Option<&Arc<dyn Store>>,
+        settings: &GeneralSettings,
+    ) -> Arc<Self> {
+        let is_named = settings.mcp_store_url.is_some();
+        let own = store::open(Some("memory:"), "", false).ok().flatten();
+        Arc::new(Self {
+            shared: store.filter(|store| is_named && store.is_shared()).cloned(),
+            may_lose_messages: settings.mcp_state_key.is_some() && !is_named,
+            process,
+            own: own.expect("memory needs no feature"),
+            unsent: Mutex::default(),
+            has_warned: Once::new(),
+            runtime: Handle::current(),
+        })
+    }
+
+    /// Where this session's other requests will look.
+    pub fn store_for(&self, session: &Session) -> Arc<dyn Store> {
+        let shared = self.shared.as_ref().filter(|_| !session.is_kept);
+        shared.unwrap_or(&self.own).clone()
+    }
+
+    /// Sends to one process, or with `None` to all. Returns whether anyone listens.
+    pub async fn send(
+        &self,
+        to: Option<u32>,
+        signals: Vec<ReplicaEvent>,
+    ) -> Result<bool, StoreError> {
+        let Some(store) = &self.shared else {
+            return Ok(false);
+        };
+        let envelope = serde_json::to_vec(&Envelope {
+            from: self.process,
+            signals,
+        })
+        .expect("JSON values");
+        store
+            .publish(&to.map_or(EVERY_REPLICA.to_owned(), topic_of), &envelope)
+            .await
+    }
+
+    /// Tells every other replica, in the background, as soon as the store lets it.
+    pub fn announce(self: &Arc<Self>, signal: ReplicaEvent) {
+        if self.may_lose_messages {
+            self.has_warned.call_once(|| {
+                let remedy = if IS_ISOLATE { "" } else { "; set MCP_STORE_URL" };
+                tracing::warn!(target: "toolrack", "other replicas, if there are any, do not hear of this change{remedy}");
+            });
+        }
+        if self.shared.is_none() {
+            return;
+        }
+        let mut unsent = lock(&self.unsent);
+        if unsent.is_none() {
+            self.runtime
+                .spawn(self.clone().send_announcements().boxed());
+        }
+        match unsent.get_or_insert_default() {
+            unsent if unsent.contains(&signal) => {}
+            unsent if unsent.len() < MAX_UNSENT => unsent.push(signal),
+            unsent => *unsent = vec![ReplicaEvent::Missed],
+        }
+    }
+
+    pub fn is_sending(&self) -> bool {
+        lock(&self.unsent).is_some()
+    }
+
+    async fn send_announcements(self: Arc<Self>) {
+        loop {
+            let signals = {
+                let mut unsent = lock(&self.unsent);
+                unsent.take_if(|signals| signals.is_empty());
+                unsent.as_mut().map(std::mem::take)
+            };
+            let Some(signals) = signals else {
+                return;
+            };
+            let mut has_failed = false;
+            while let Err(error) = self.send(None, signals.clone()).await {
+                if !std::mem::replace(&mut has_failed, true) {
+                    tracing::warn!(target: "toolrack", %error, "other replicas will hear of a change when the store is back");
+                }
+                sleep(RETRY).await;
+            }
+        }
+    }
+}
+
+pub(super) fn topic_of(process: u32) -> String {
+    format!("replica {process:08x}")
+}
+
+pub(super) fn store_is_down(error: StoreError) -> RpcError {
+    tracing::warn!(target: "toolrack", %error, "the store failed");
+    RpcError::refused(
+        Refusal::Busy,
+        "The server cannot reach its store (MCP_STORE_URL). Try again shortly.",
+    )
+}

@@ -1,0 +1,236 @@
+//! Changes for 2025 clients: `resources/subscribe`, and the standing stream of a session. Those are
+//! separate requests, which may reach different replicas, so a record in the store joins them.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use tokio::sync::Notify;
+
+use super::{
+    driver::Driver,
+    listen::{MAX_SUBSCRIPTIONS, too_many_subscriptions},
+    listeners::{Listener, ListenerKind},
+    replicas::{ReplicaEvent, store_is_down},
+    reply_stream::{Handled, ReplyStream},
+    request::RequestContext,
+    session::{Peer, SessionId},
+    shape::{self, Subject},
+    updates::subscriber,
+};
+use crate::{
+    api::Refusal,
+    call::{Ending, Outbox},
+    catalog::{Endpoint, Primitive},
+    platform::{IS_ISOLATE, sleep},
+    store::{Key, Limits, Put, Store, Write},
+    util::lock,
+    wire::{RpcError, decode, results::Empty},
+};
+
+/// How long subscriptions outlast their session's stream.
+const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+/// Until a stream tries again to read its record.
+const RETRY: Duration = Duration::from_secs(2);
+const LIMITS: Limits = Limits {
+    owner_bytes: 4 << 20,
+    total_bytes: 64 << 20,
+    ..Limits::NONE
+};
+
+/// The resources that one session has subscribed to.
+struct Subscriptions {
+    store: Arc<dyn Store>,
+    key: Key,
+    session: SessionId,
+}
+
+impl Subscriptions {
+    fn of(peer: &Peer, driver: &Driver) -> Option<Self> {
+        let (session, owner) = (peer.session.id?, peer.caller.owner().unwrap_or_default());
+        Some(Self {
+            store: driver.replicas.store_for(&peer.session),
+            key: Key::new("subscriptions", owner, format!("{session:032x}")),
+            session,
+        })
+    }
+
+    /// Applies `change`, renews the record, and returns what it then holds.
+    async fn update(
+        &self,
+        change: impl Fn(&mut BTreeSet<String>),
+    ) -> Result<BTreeSet<String>, RpcError> {
+        let mut record = self.store.get(&self.key).await.map_err(store_is_down)?;
+        loop {
+            let known = record
+                .as_ref()
+                .and_then(|record| decode(&record.value).ok());
+            let mut uris: BTreeSet<String> = known.unwrap_or_default();
+            change(&mut uris);
+            if uris.len() > MAX_SUBSCRIPTIONS {
+                return Err(too_many_subscriptions());
+            }
+            if uris.is_empty() && record.is_none() {
+                return Ok(uris);
+            }
+            let lifetime = if uris.is_empty() {
+                Duration::ZERO
+            } else {
+                LIFETIME
+            };
+            let write =
+                Write::new(serde_json::to_vec(&uris).expect("strings"), lifetime).limits(LIMITS);
+            let expected = record.map(|record| record.version);
+            match self
+                .store
+                .put(&self.key, expected, write)
+                .await
+                .map_err(store_is_down)?
+            {
+                Put::Stored(_) => return Ok(uris),
+                Put::Conflict(newer) => record = newer,
+                Put::Full(_) => {
+                    return Err(RpcError::refused(
+                        Refusal::Busy,
+                        "The server holds too many subscriptions.",
+                    ));
+                }
+            }
+        }
+    }
+}
+
+impl RequestContext<'_> {
+    /// Subscribes to `uri`, or with `is_wanted` false unsubscribes.
+    pub(super) fn subscribe(
+        self,
+        method: &str,
+        uri: String,
+        is_wanted: bool,
+    ) -> Result<Handled, RpcError> {
+        if !self.offers_changes() {
+            return Err(RpcError::unknown_method(method, self.negotiated.revision));
+        }
+        let Some(subscriptions) = Subscriptions::of(self.peer, self.driver) else {
+            return Err(RpcError::invalid_request(
+                "A subscription needs the Mcp-Session-Id from `initialize`.",
+            ));
+        };
+        if self.driver.replicas.may_lose_messages && !self.negotiated.is_kept {
+            return Err(RpcError::internal(match IS_ISOLATE {
+                true => "The stream of a 2025 client could be on another copy of this Worker.",
+                false => {
+                    "The stream of a 2025 client could be on another replica. Set MCP_STORE_URL on the server."
+                }
+            }));
+        }
+        let read = is_wanted.then(|| self.trial_read(&uri)).transpose()?;
+        let (reply_handle, is_carried) = (self.reply_handle(), !self.negotiated.is_kept);
+        Ok(self.answer_later(Arc::default(), true, async move {
+            let (driver, responder) = (&reply_handle.driver, reply_handle.responder());
+            if let Some(read) = read {
+                match driver.try_reading(read.clone()).await {
+                    Ok(Ending::Done(_)) => {}
+                    Ok(Ending::Failed(failed)) => {
+                        return shape::failure(responder, failed, &read, &Subject::Uri(uri));
+                    }
+                    Ok(_) => {
+                        return responder.error(RpcError::invalid_params(
+                            "This resource cannot be read unasked.",
+                        ));
+                    }
+                    Err(error) => return responder.error(error),
+                }
+            }
+            let change = |uris: &mut BTreeSet<String>| {
+                uris.remove(&uri);
+                uris.extend(is_wanted.then(|| uri.clone()));
+            };
+            let uris = match subscriptions.update(change).await {
+                Ok(uris) => uris,
+                Err(error) => return responder.error(error),
+            };
+            // Here at once, so that no update after the reply is missed.
+            driver.listeners.set_subscriptions(
+                subscriptions.session,
+                &subscriptions.key.owner,
+                &uris,
+            );
+            if is_carried {
+                driver
+                    .replicas
+                    .announce(ReplicaEvent::Subscribed(subscriptions.session));
+            }
+            responder.complete(&Empty {}, 0, None)
+        }))
+    }
+}
+
+impl Driver {
+    /// The stream on which a 2025 session hears of changes, if its endpoint has any.
+    pub fn standing_stream(
+        self: &Arc<Self>,
+        peer: &Peer,
+        endpoint: &Endpoint,
+    ) -> Option<Result<ReplyStream, RpcError>> {
+        let subscriptions =
+            Subscriptions::of(peer, self).filter(|_| peer.listens && endpoint.has_changes())?;
+        let limits = &self.pipeline.limits;
+        let place = match limits
+            .admit_request(peer.quota)
+            .and_then(|()| limits.admit_waiting(peer.quota))
+        {
+            Ok(place) => place,
+            Err(error) => return Some(Err(error)),
+        };
+        let outbox = Arc::<Outbox>::default();
+        let listener = Listener::new(
+            peer.caller.clone(),
+            endpoint.domain.clone(),
+            outbox.clone(),
+            ListenerKind::Session(subscriptions.session, Notify::new()),
+            vec![Primitive::Tool, Primitive::Prompt, Primitive::Resource],
+        );
+        let client = subscriber(peer);
+        let (listening, driver) = (self.listeners.add(listener.clone(), None), self.clone());
+        let work = Box::pin(async move {
+            let _held = (place, listening);
+            tokio::select! {
+                () = follow(&subscriptions, &listener) => {}
+                () = driver.end_of_listening(&listener.caller) => {}
+                () = driver.send_updates(&listener, client) => {}
+            }
+            None
+        });
+        Some(Ok(ReplyStream::new(
+            work,
+            None,
+            outbox,
+            self.keep_alive,
+            false,
+        )))
+    }
+}
+
+/// Keeps the listener's resources the same as the record's, and the record from expiring.
+async fn follow(subscriptions: &Subscriptions, listener: &Listener) {
+    let ListenerKind::Session(_, woken) = &listener.kind else {
+        return;
+    };
+    loop {
+        let before = lock(&listener.uris).clone();
+        let pause = match subscriptions.update(|_| ()).await {
+            Ok(uris) => {
+                let mut own = lock(&listener.uris);
+                // Otherwise a subscription in this process has overtaken the read.
+                if *own == before {
+                    *own = uris;
+                }
+                LIFETIME / 2
+            }
+            Err(_) => RETRY,
+        };
+        tokio::select! {
+            () = woken.notified() => {}
+            () = sleep(pause) => {}
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Who may hear that a resource has changed.
+//!
+//! A scope is not all there is to that: middleware or the resource's own function may keep it to one
+//! tenant. So the server reads the resource as the subscriber, when they subscribe and again before
+//! each notification, after their credentials have been checked anew. One change can thus cause many
+//! reads, so they keep to the subscriber's rate.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures_util::{FutureExt, StreamExt, stream};
+use serde_json::Value;
+use tokio::sync::Notify;
+
+use super::{driver::Driver, listeners::Listener, request::RequestContext, session::Peer};
+use crate::{
+    api::{Outcome, ctx::Capabilities},
+    call::{self, ClientContext, Ending, Invocation, Operation},
+    catalog::Function,
+    platform::sleep,
+    util::lock,
+    wire::RpcError,
+};
+
+const MAX_SUBSCRIBED_URI_BYTES: usize = 2048;
+/// Each holds one of the caller's calls in flight.
+const MAX_READS_AT_ONCE: usize = 4;
+/// How long a notification waits after a read that has proved nothing.
+const MIN_RETRY_DELAY: Duration = Duration::from_secs(1);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(60);
+
+/// What a read has shown of a subscriber's access.
+pub(super) enum Access {
+    Granted,
+    Denied,
+    /// The server or a service behind it was busy, slow or down.
+    Unavailable,
+    /// The read failed unexpectedly, which may be a passing fault or a denial that nobody worded.
+    Failed,
+}
+
+impl RequestContext<'_> {
+    /// The read that decides whether the caller may subscribe to `uri`.
+    pub(super) fn trial_read(&self, uri: &str) -> Result<Invocation, RpcError> {
+        let (function, arguments) = self.find_resource(uri)?;
+        if uri.len() > MAX_SUBSCRIBED_URI_BYTES || !function.sends_updates() {
+            return Err(RpcError::invalid_params("This resource sends no updates."));
+        }
+        Ok(read_of(function, uri, arguments, subscriber(self.peer)))
+    }
+}
+
+impl Driver {
+    pub(super) async fn try_reading(&self, read: Invocation) -> Result<Ending, RpcError> {
+        // Boxed, so that a listener does not hold a call's memory for as long as it listens.
+        Ok(Box::pin(self.pipeline.admit(read, None)?.run()).await.0)
+    }
+
+    pub(super) async fn check_access(&self, read: Invocation) -> Access {
+        match self.try_reading(read).await {
+            Ok(Ending::Done(_)) => Access::Granted,
+            Ok(Ending::Failed(failed)) => match failed.outcome {
+                Outcome::Unavailable | Outcome::Timeout => Access::Unavailable,
+                Outcome::InternalError | Outcome::Panic => Access::Failed,
+                _ => Access::Denied,
+            },
+            Ok(_) => Access::Denied,
+            Err(_) => Access::Unavailable,
+        }
+    }
+
+    /// Tells the listener of each change to a resource that it may still read. It never returns.
+    pub(super) async fn send_updates(&self, listener: &Listener, client: ClientContext) {
+        let updates = &Updates {
+            driver: self,
+            listener,
+            client,
+            being_read: Mutex::default(),
+            undecided: Mutex::default(),
+            has_undecided: Notify::new(),
+        };
+        let changed =
+            stream::unfold((), |()| async { Some((listener.next_update().await, ())) }).boxed();
+        // Side by side, so that a resource which is slow to read holds up no other.
+        let sending =
+            changed.for_each_concurrent(MAX_READS_AT_ONCE, |uri| updates.send(uri).boxed());
+        tokio::join!(sending.boxed(), updates.retry());
+    }
+}
+
+/// The notifications that one listener is owed.
+struct Updates<'a> {
+    driver: &'a Driver,
+    listener: &'a Listener,
+    client: ClientContext,
+    /// For each, whether it has changed again since its read began.
+    being_read: Mutex<BTreeMap<String, bool>>,
+    /// Those whose read has proved nothing.
+    undecided: Mutex<BTreeSet<String>>,
+    has_undecided: Notify,
+}
+
+impl Updates<'_> {
+    async fn send(&self, uri: String) {
+        if let Some(has_changed_again) = lock(&self.being_read).get_mut(&uri) {
+            *has_changed_again = true;
+            return;
+        }
+        lock(&self.being_read).insert(uri.clone(), false);
+        let limits = &self.driver.pipeline.limits;
+        while let Err(refusal) = limits.admit_access_check(self.client.quota) {
+            sleep(Duration::from_secs(refusal.retry_after_secs.into())).await;
+        }
+        let access = self.check_access(&uri).await;
+        let has_changed_again = lock(&self.being_read).remove(&uri) == Some(true);
+        match access {
+            // It goes out after any further change too, and so stands for that.
+            Access::Granted => self
+                .listener
+                .tell("notifications/resources/updated", Some(&uri)),
+            Access::Denied if has_changed_again => self.listener.note_updates([uri].into()),
+            Access::Denied => {}
+            Access::Unavailable | Access::Failed => {
+                lock(&self.undecided).insert(uri);
+                self.has_undecided.notify_one();
+            }
+        }
+    }
+
+    /// The pauses grow for as long as each round leaves something undecided.
+    async fn retry(&self) {
+        loop {
+            self.has_undecided.notified().await;
+            let mut delay = MIN_RETRY_DELAY;
+            loop {
+                sleep(delay).await;
+                let uris = std::mem::take(&mut *lock(&self.undecided));
+                if uris.is_empty() {
+                    break;
+                }
+                self.listener.note_updates(uris);
+                delay = MAX_RETRY_DELAY.min(delay * 2);
+            }
+        }
+    }
+
+    async fn check_access(&self, uri: &str) -> Access {
+        let mut client = self.client.clone();
+        if let Some((identify, head)) = self.driver.identify.get().zip(client.http.clone()) {
+            let Some(caller) = identify(head).await else {
+                return Access::Unavailable;
+            };
+            if caller.owner() != client.caller.owner() {
+                // Its client then comes back with new credentials, or learns that it has none.
+                self.listener.outbox.cancel();
+                return Access::Denied;
+            }
+            client.caller = caller;
+        }
+        match self.read(uri, client) {
+            Some(read) => self.driver.check_access(read).await,
+            None => Access::Denied,
+        }
+    }
+
+    /// `None` if the subscription has ended, or the catalog no longer offers this client the resource.
+    fn read(&self, uri: &str, client: ClientContext) -> Option<Invocation> {
+        let registry = &self.driver.pipeline.registry;
+        let endpoint = registry.endpoint(self.listener.domain.as_deref())?;
+        let (function, variables) = endpoint.find_uri(uri)?;
+        call::authorise(function, &client.caller).ok()?;
+        let is_subscribed = lock(&self.listener.uris).contains(uri);
+        is_subscribed.then(|| read_of(function, uri, variables.into(), client))
+    }
+}
+
+/// The peer, as one who is asked nothing and sent nothing during a read.
+pub(super) fn subscriber(peer: &Peer) -> ClientContext {
+    ClientContext {
+        caller: peer.caller.clone(),
+        quota: peer.quota,
+        http: peer.http.clone(),
+        capabilities: Capabilities::default(),
+        delivery: peer.session.delivery,
+        outbox: Arc::default(),
+        log_level: None,
+        trace: None,
+        request: None,
+    }
+}
+
+fn read_of(
+    function: &Arc<Function>,
+    uri: &str,
+    arguments: Value,
+    client: ClientContext,
+) -> Invocation {
+    Invocation {
+        function: function.clone(),
+        operation: Operation::Run,
+        arguments,
+        uri: Some(uri.to_owned()),
+        client,
+    }
+}

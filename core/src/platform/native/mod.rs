@@ -1,0 +1,84 @@
+//! An operating system, with Tokio. `wasm` has the same names.
+
+mod coarse;
+#[cfg(feature = "oauth")]
+#[doc(hidden)]
+pub mod fetch;
+mod heap;
+mod threads;
+mod watchdog;
+
+#[doc(hidden)]
+pub use std::env::vars_os as environment;
+use std::{
+    sync::mpsc,
+    time::{Duration, SystemTime},
+};
+
+#[doc(hidden)]
+pub use coarse::CoarseInstant;
+use futures_util::FutureExt;
+#[doc(hidden)]
+pub use heap::{manage_heap, note_freed};
+#[doc(hidden)]
+pub use linkme;
+#[doc(hidden)]
+pub use threads::{spawn_thread, try_spawn_thread};
+use tokio::runtime::RuntimeFlavor;
+#[doc(hidden)]
+pub use tokio::{
+    runtime::Handle,
+    task::coop::{consume_budget, unconstrained},
+};
+#[doc(no_inline)]
+pub use tokio::{
+    task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking},
+    time::{Instant, Sleep, error::Elapsed, sleep, sleep_until, timeout, timeout_at},
+};
+#[doc(hidden)]
+pub use watchdog::Watchdog;
+
+/// Whether this is one of many short-lived copies of the server that can share no store.
+#[doc(hidden)]
+pub const IS_ISOLATE: bool = false;
+
+/// `Send`, except on WebAssembly, where there is one thread and it asks nothing.
+// As a re-export, it would replace the word `Send` in every message of the compiler.
+pub trait MaybeSend: Send {}
+
+impl<T: Send + ?Sized> MaybeSend for T {}
+
+/// A function's future, with its type erased.
+#[doc(hidden)]
+pub type AnyFuture<'a, T> = dyn Future<Output = T> + Send + 'a;
+
+/// Makes a future `Send` on WebAssembly, where those that wait on JavaScript are not. Natively it
+/// does nothing.
+#[inline(always)]
+pub fn assume_send<F: Future>(future: F) -> F {
+    future
+}
+
+/// The date and time.
+#[inline]
+pub fn now() -> SystemTime {
+    SystemTime::now()
+}
+
+/// Runs `work` from a `Drop`. Where other threads can run it, this waits for it, within `patience`.
+#[doc(hidden)]
+pub fn run_at_exit(
+    runtime: Handle,
+    work: impl Future<Output = ()> + Send + 'static,
+    patience: Duration,
+) {
+    if runtime.runtime_flavor() == RuntimeFlavor::CurrentThread {
+        return drop(runtime.spawn(work.boxed()));
+    }
+    let (done, finished) = mpsc::channel();
+    spawn_thread("toolrack-exit", move || {
+        runtime.block_on(work);
+        let _ = done.send(());
+    });
+    let _ = finished.recv_timeout(patience);
+}

@@ -1,0 +1,89 @@
+//! WebAssembly, on JavaScript's event loop. `native` has the same names.
+
+#[cfg(feature = "oauth")]
+#[doc(hidden)]
+pub mod fetch;
+#[doc(hidden)]
+pub mod linkme;
+mod scope;
+mod task;
+mod time;
+
+use std::{convert::Infallible, ffi::OsString, time::Duration};
+
+pub use scope::{PollHooks, Scope, fetch_permit};
+use send_wrapper::SendWrapper;
+pub use task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking};
+pub use time::{Elapsed, Sleep, now, sleep, sleep_until, timeout, timeout_at};
+pub use web_time::Instant;
+#[doc(hidden)]
+pub use {Instant as CoarseInstant, std::convert::identity as unconstrained};
+
+#[doc(hidden)]
+pub const IS_ISOLATE: bool = true;
+
+/// reqwest has no redirect policy here. In a Worker, a request with this header follows no
+/// redirect. The header itself is not sent.
+pub const NO_REDIRECTS: &str = "toolrack-no-redirects";
+
+/// `Send`, except on WebAssembly, where there is one thread and it asks nothing.
+pub trait MaybeSend {}
+
+impl<T: ?Sized> MaybeSend for T {}
+
+#[doc(hidden)]
+pub type AnyFuture<'a, T> = dyn Future<Output = T> + 'a;
+
+/// Makes a future `Send` on WebAssembly, where those that wait on JavaScript are not. Natively it
+/// does nothing.
+pub fn assume_send<F: Future>(future: F) -> SendWrapper<F> {
+    SendWrapper::new(future)
+}
+
+#[doc(hidden)]
+pub fn environment() -> [(OsString, OsString); 0] {
+    []
+}
+
+#[doc(hidden)]
+pub async fn consume_budget() {}
+
+/// There is one heap, and it never shrinks.
+#[doc(hidden)]
+pub fn note_freed(_: usize) {}
+
+#[doc(hidden)]
+pub fn run_at_exit(_: Handle, work: impl Future<Output = ()> + 'static, _: Duration) {
+    spawn(work);
+}
+
+/// A task belongs to the request that spawns it, so there is no runtime to remember.
+#[derive(Clone)]
+#[doc(hidden)]
+pub struct Handle;
+
+impl Handle {
+    pub fn current() -> Self {
+        Self
+    }
+
+    pub fn try_current() -> Result<Self, Infallible> {
+        Ok(Self)
+    }
+
+    pub fn spawn<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+        spawn(future)
+    }
+}
+
+/// There is no other thread to wake.
+#[doc(hidden)]
+pub struct Watchdog;
+
+impl Watchdog {
+    pub fn new(_: impl Fn() -> bool) -> Self {
+        Self
+    }
+
+    pub fn wake(&self) {}
+}

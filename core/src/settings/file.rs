@@ -1,0 +1,45 @@
+//! Reads a `.env` file, or a file that holds one secret.
+
+use std::{fs, path::Path};
+
+use dotenv::{EnvLoader, EnvMap, EnvSequence};
+
+pub fn text(path: &Path) -> Result<String, String> {
+    let bytes = fs::read(path).map_err(|error| error.to_string())?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed || text.contains('\0') {
+        return Err("it is not UTF-8 text; save it as UTF-8".to_owned());
+    }
+    // `cat a b` leaves the byte order mark of `b`, in mid-line if `a` has no last line end.
+    Ok(text.replace("\n\u{feff}", "\n").replace('\u{feff}', "\n"))
+}
+
+/// Each assignment's line, name and value, in order.
+pub(super) fn assignments(path: &Path) -> Result<Vec<(usize, String, String)>, String> {
+    let shown = path.display();
+    let text = text(path).map_err(|why| format!("cannot read {shown}: {why}"))?;
+    parse(&text).map_err(|error| match error {
+        // Its own message quotes the line, which may hold a secret.
+        dotenv::Error::Parse(error, _) => {
+            format!("{shown}, line {}: {}", error.line(), error.kind())
+        }
+        other => format!("cannot read {shown}: {other}"),
+    })?;
+
+    // The parser keeps only a name's last value, so it is given one assignment at a time.
+    let (mut assignments, mut pending) = (Vec::new(), String::new());
+    for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
+        pending.extend([line, "\n"]);
+        if let Ok(parsed) = parse(&pending) {
+            let parsed = parsed.iter();
+            assignments.extend(parsed.map(|(name, value)| (number, name.clone(), value.clone())));
+            pending.clear();
+        }
+    }
+    Ok(assignments)
+}
+
+fn parse(text: &str) -> Result<EnvMap, dotenv::Error> {
+    let loader = EnvLoader::with_reader(text.as_bytes());
+    loader.sequence(EnvSequence::InputOnly).load()
+}

@@ -1,0 +1,125 @@
+//! Every setting that a binary has, whether or not its domain is served.
+
+use std::collections::BTreeSet;
+
+use toolrack_schema::SchemaFn;
+
+use super::{Env, SettingsSchema, StartupError, own::Own, secrets, server::own_forms};
+use crate::api::Redactor;
+
+/// A slip in one of these names would leave a server more open than was meant.
+const AUTHENTICATION: [&str; 2] = ["MCP_API_KEYS", "MCP_OAUTH_ISSUER"];
+const OTHER_GUARDS: [&str; 2] = ["MCP_PUBLIC_URL", "MCP_READ_ONLY"];
+
+pub struct Inventory {
+    own: Vec<&'static Own>,
+    /// Those of domains and tools.
+    names: BTreeSet<String>,
+    /// All that may be set.
+    secrets: BTreeSet<String>,
+}
+
+impl Inventory {
+    /// From each linked domain's settings struct, and the names in each tool's `requires`.
+    pub fn new<'a>(
+        domains: impl Iterator<Item = SchemaFn>,
+        required: impl Iterator<Item = &'a str>,
+        env: &Env,
+    ) -> Self {
+        let domains: Vec<_> = domains.map(SettingsSchema::new).collect();
+        let own: Vec<_> = own_forms().into_iter().flat_map(|(_, own)| own).collect();
+        let in_use = own.iter().filter(|own| own.may_have_secrets);
+        let in_use = in_use.filter_map(|own| own.form_in_use(env));
+        let variables = in_use.chain(&domains).flat_map(|form| &form.variables);
+        let mut names: BTreeSet<_> = required.map(str::to_owned).collect();
+        let mut secrets = BTreeSet::new();
+        for variable in variables {
+            names.insert(variable.name.clone());
+            if variable.secret {
+                secrets.insert(variable.name.clone());
+            }
+        }
+        Self {
+            own,
+            names,
+            secrets,
+        }
+    }
+
+    /// Reports the names given to `Builder::setting` that nothing reads.
+    pub fn check_names(&self, given: &Env, problems: &mut StartupError) {
+        for name in self.unknown(given.names()) {
+            let own = self.own.iter().flat_map(|own| own.names());
+            let known = own.chain(self.names.iter().cloned());
+            let known = known.map(|known| (distance(name, &known), known));
+            let guess = known.min().filter(|(edits, _)| *edits <= name.len() / 3);
+            let guess = guess.map(|(_, guess)| format!(" Did you mean {guess}?"));
+            problems.add(format!(
+                "`.setting(..)` names {name}, which is not a setting of this server.{}",
+                guess.unwrap_or_default()
+            ));
+        }
+    }
+
+    /// Reads the secrets that are in files, notes slips, and returns the redactor of every secret.
+    /// `has_login` says whether the app authenticates callers itself.
+    pub fn complete(&self, env: &mut Env, has_login: bool) -> Redactor {
+        for name in &self.secrets {
+            // A domain may have a `NAME_FILE` of its own.
+            if !self.has(&format!("{name}_FILE")) {
+                env.mount(name);
+            }
+        }
+        // Where callers are authenticated, a name such as MCP_API_KEY is more likely a client's.
+        let is_open = !has_login && AUTHENTICATION.iter().all(|name| env.get(name).is_none());
+        let guards = AUTHENTICATION.into_iter().filter(|_| is_open);
+        let unknown = self.unknown(
+            env.names()
+                .filter(|name| letters(name).take(3).eq("MCP".chars())),
+        );
+        let unknown: Vec<_> = unknown.into_iter().map(str::to_owned).collect();
+        for guard in guards.chain(OTHER_GUARDS) {
+            let slip = unknown.iter().find(|name| is_slip(name, guard));
+            if let (Some(slip), None) = (slip, env.get(guard)) {
+                let slip = slip.escape_default();
+                let why = format!(
+                    "{slip} is set, but the setting is named {guard}. Rename it, or unset it for this server."
+                );
+                env.spoil(guard, why);
+            }
+        }
+        secrets::redactor(env, self.secrets.iter().map(String::as_str))
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.names.contains(name) || self.own.iter().any(|own| own.has(name))
+    }
+
+    fn unknown<'a>(&self, names: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
+        let is_known = |name: &str| {
+            let secret = name.strip_suffix("_FILE");
+            self.has(name) || secret.is_some_and(|name| self.secrets.contains(name))
+        };
+        names.filter(|name| !is_known(name)).collect()
+    }
+}
+
+fn is_slip(name: &str, meant: &str) -> bool {
+    let stems = ["", "_FILE", "_URL", "_URI"].map(|end| name.strip_suffix(end));
+    stems
+        .into_iter()
+        .flatten()
+        .any(|stem| distance(stem, meant) <= 2)
+}
+
+fn distance(one: &str, other: &str) -> usize {
+    strsim::osa_distance(
+        &String::from_iter(letters(one)),
+        &String::from_iter(letters(other)),
+    )
+}
+
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    let letters = name.chars().filter(char::is_ascii_alphanumeric);
+    letters.map(|letter| letter.to_ascii_uppercase())
+}

@@ -1,0 +1,85 @@
+//! Small helpers that the crates of the framework share. `toolrack` does not re-export them.
+
+use std::{
+    any::Any,
+    fmt,
+    future::poll_fn,
+    panic::AssertUnwindSafe,
+    pin::{Pin, pin},
+    sync::{Mutex, MutexGuard, PoisonError},
+    task::{Poll, ready},
+    time::Duration,
+};
+
+use futures_util::{FutureExt, TryFutureExt};
+
+use crate::platform::{Instant, sleep, sleep_until, unconstrained};
+
+/// A panic is reported where it happens, and must not fail every later call too.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// As `Box::pin`, which would build a large future on the stack and then copy all of it.
+pub fn pin_in_place<F>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::into_pin(Box::write(Box::new_uninit(), make()))
+}
+
+/// A number that cannot be guessed.
+pub fn random() -> u64 {
+    getrandom::u64().expect("the operating system gives random numbers")
+}
+
+#[derive(Debug)]
+pub struct Panicked(String);
+
+pub fn catch_panic<F: Future>(work: F) -> impl Future<Output = Result<F::Output, Panicked>> {
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .map_err(Panicked::from)
+}
+
+impl From<Box<dyn Any + Send>> for Panicked {
+    fn from(payload: Box<dyn Any + Send>) -> Self {
+        let message = payload.downcast_ref::<String>().map(String::as_str);
+        let message = message.or_else(|| payload.downcast_ref::<&str>().copied());
+        Self(message.unwrap_or("(no message)").to_owned())
+    }
+}
+
+impl fmt::Display for Panicked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "panicked: {}", self.0)
+    }
+}
+
+impl std::error::Error for Panicked {}
+
+/// The output of `work`, or `None` at the deadline. Most work is ready at once, so the clock is read
+/// and a timer made only when it has to wait.
+pub fn before<T>(
+    deadline: impl Fn() -> Instant,
+    mut work: Pin<&mut impl Future<Output = T>>,
+) -> impl Future<Output = Option<T>> {
+    let mut timer = None;
+    poll_fn(move |cx| {
+        if let Poll::Ready(output) = work.as_mut().poll(cx) {
+            return Poll::Ready(Some(output));
+        }
+        let timer = timer.get_or_insert_with(|| Box::pin(sleep_until(deadline())));
+        // A timer alone never fires while the work uses up the task's budget on every poll.
+        ready!(pin!(unconstrained(timer.as_mut())).poll(cx));
+        Poll::Ready(None)
+    })
+}
+
+/// Waits for something that nobody signals, at shutdown. Returns whether it came about in time.
+pub async fn until(deadline: Instant, is_done: impl Fn() -> bool) -> bool {
+    while !is_done() {
+        if Instant::now() >= deadline {
+            return false;
+        }
+        sleep(Duration::from_millis(2)).await;
+    }
+    true
+}

@@ -1,0 +1,162 @@
+//! JSON-RPC errors, each with the HTTP status that MCP gives it.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::revision::Revision;
+use crate::api::Refusal;
+
+#[derive(Debug, Serialize)]
+pub struct RpcError {
+    code: i32,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<Box<Value>>,
+    #[serde(skip)]
+    pub status: u16,
+    /// `None` for the failure of a call that ran.
+    #[serde(skip)]
+    pub refusal: Option<Refusal>,
+    /// The scope that would have let the caller in.
+    #[serde(skip)]
+    pub scope: Option<String>,
+    /// With 429 or 503, how long the client should wait.
+    #[serde(skip)]
+    pub retry_after_secs: u16,
+}
+
+impl RpcError {
+    fn new(code: i32, status: u16, refusal: Option<Refusal>, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            message: message.into(),
+            data: None,
+            status,
+            refusal,
+            scope: None,
+            retry_after_secs: 1,
+        }
+    }
+
+    /// MCP reserves -32768 to -32000, so our own refusals take the HTTP status that names them,
+    /// on every transport.
+    pub fn refused(why: Refusal, message: impl Into<String>) -> Self {
+        let status = match why {
+            Refusal::Malformed => 400,
+            Refusal::Unauthenticated => 401,
+            Refusal::MissingScope | Refusal::ForeignSite => 403,
+            Refusal::Unknown => 404,
+            Refusal::TooSlow => 408,
+            Refusal::TooLarge => 413,
+            Refusal::RateLimited => 429,
+            Refusal::Busy => 503,
+        };
+        Self::new(status.into(), status, Some(why), message)
+    }
+
+    /// A request that HTTP has a status of its own for, such as 415.
+    pub fn unfit(status: u16, message: impl Into<String>) -> Self {
+        Self::new(status.into(), status, Some(Refusal::Malformed), message)
+    }
+
+    pub fn denied(name: &str, scope: Option<&str>, is_anonymous: bool) -> Self {
+        let (why, message) = match scope {
+            Some(scope) if !is_anonymous => (
+                Refusal::MissingScope,
+                format!("insufficient_scope: `{name}` needs the scope `{scope}`."),
+            ),
+            Some(scope) => (
+                Refusal::Unauthenticated,
+                format!("`{name}` needs credentials with the scope `{scope}`."),
+            ),
+            None => (
+                Refusal::Unauthenticated,
+                format!("`{name}` needs credentials."),
+            ),
+        };
+        Self {
+            scope: scope.map(str::to_owned),
+            ..Self::refused(why, message)
+        }
+    }
+
+    pub fn parse(why: impl std::fmt::Display) -> Self {
+        Self::malformed(-32700, format!("Parse error: {why}"))
+    }
+
+    pub fn invalid_request(message: impl Into<String>) -> Self {
+        Self::malformed(-32600, message)
+    }
+
+    pub fn invalid_meta(message: impl Into<String>) -> Self {
+        Self::malformed(-32602, message)
+    }
+
+    pub fn header_mismatch(message: impl Into<String>) -> Self {
+        Self::malformed(-32020, message)
+    }
+
+    pub fn unsupported_revision(requested: &str) -> Self {
+        let message = format!("Unsupported protocol version: {}", excerpt(requested));
+        let data = json!({ "supported": Revision::ALL.map(Revision::name), "requested": excerpt(requested) });
+        Self::malformed(-32022, message).with_data(data)
+    }
+
+    fn malformed(code: i32, message: impl Into<String>) -> Self {
+        Self::new(code, 400, Some(Refusal::Malformed), message)
+    }
+
+    pub fn invalid_params(message: impl Into<String>) -> Self {
+        Self::new(-32602, 200, Some(Refusal::Malformed), message)
+    }
+
+    pub fn unknown_name(message: impl Into<String>) -> Self {
+        Self::new(-32602, 200, Some(Refusal::Unknown), message)
+    }
+
+    pub fn unknown_method(method: &str, revision: Revision) -> Self {
+        // To a 2025 client, 404 means that its session has expired.
+        let status = if revision.is_modern() { 404 } else { 200 };
+        let message = format!("Method not found: {}", excerpt(method));
+        Self::new(-32601, status, Some(Refusal::Unknown), message)
+    }
+
+    pub fn unknown_resource(message: String, uri: &str, revision: Revision) -> Self {
+        let code = if revision.is_modern() { -32602 } else { -32002 };
+        Self::new(code, 200, Some(Refusal::Unknown), message)
+            .with_data(json!({ "uri": cut(uri, 2048) }))
+    }
+
+    pub fn missing_capability(message: String, required: Value) -> Self {
+        Self::new(-32021, 400, None, message).with_data(json!({ "requiredCapabilities": required }))
+    }
+
+    pub fn internal(message: impl Into<String>) -> Self {
+        Self::new(-32603, 200, None, message)
+    }
+
+    /// Takes another server's data. It also takes the code, unless ours says more already, or the
+    /// client would take it for a complaint about its own connection or credentials.
+    pub fn passing_on(mut self, code: i32, data: Option<Value>) -> Self {
+        let is_about_the_connection = matches!(code, -32700 | -32600 | -32022..=-32020 | 401 | 403);
+        if self.code == -32603 && !is_about_the_connection {
+            self.code = code;
+        }
+        self.data = data.map(Box::new).or(self.data);
+        self
+    }
+
+    fn with_data(mut self, data: Value) -> Self {
+        self.data = Some(Box::new(data));
+        self
+    }
+}
+
+/// The start of a caller's text, for an error message.
+pub fn excerpt(text: &str) -> &str {
+    cut(text, 200)
+}
+
+fn cut(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}

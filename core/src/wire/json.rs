@@ -1,0 +1,168 @@
+//! Reads JSON-RPC's parts strictly, and without copying them.
+
+use std::{borrow::Cow, fmt, marker::PhantomData, ops::Deref};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{
+        DeserializeSeed, Error, MapAccess, Visitor,
+        value::{MapAccessDeserializer, StrDeserializer},
+    },
+};
+use serde_json::{Value, value::RawValue};
+
+/// Ids and progress tokens are echoed, a token with every notification.
+const MAX_ID: usize = 1024;
+
+/// A request's id, as the JSON text that it came in.
+pub type Id<'a> = &'a RawValue;
+
+/// A string that is borrowed unless it has escapes.
+#[derive(Clone, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Text<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A raw value may hold a lone surrogate or 1e999, which a client could not read back.
+pub(super) fn is_id(raw: &RawValue) -> bool {
+    let text = raw.get();
+    let is_a_counter = text.len() < 20 && text.bytes().all(|byte| byte.is_ascii_digit());
+    text.len() <= MAX_ID
+        && matches!(text.as_bytes()[0], b'"' | b'-' | b'0'..=b'9')
+        && (is_a_counter || serde_json::from_str::<Value>(text).is_ok())
+}
+
+/// As `serde_json::from_slice`, which would have each type's reader compiled a second time.
+pub fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> serde_json::Result<T> {
+    serde_json::from_str(std::str::from_utf8(json).map_err(Error::custom)?)
+}
+
+pub(super) fn from_object<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
+    from_text(text, Fields(PhantomData))
+}
+
+pub(super) fn from_text<'a, V: Visitor<'a>>(
+    text: &'a str,
+    object: V,
+) -> serde_json::Result<V::Value> {
+    let mut json = serde_json::Deserializer::from_str(text);
+    // The depth has been checked against the configured limit.
+    json.disable_recursion_limit();
+    let value = json.deserialize_map(object)?;
+    json.end().map(|()| value)
+}
+
+/// The object that this visitor reads, as a value in another.
+pub(super) struct Seed<V>(pub V);
+
+impl<'de, V: Visitor<'de>> DeserializeSeed<'de> for Seed<V> {
+    type Value = V::Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<V::Value, D::Error> {
+        json.deserialize_map(self.0)
+    }
+}
+
+/// An object's members, with `_meta` set aside as it passes.
+pub(super) struct WithoutMeta<A, M> {
+    pub map: A,
+    pub meta: Option<M>,
+}
+
+impl<'de, A: MapAccess<'de>, M: Deserialize<'de> + Default> MapAccess<'de> for WithoutMeta<A, M> {
+    type Error = A::Error;
+
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, A::Error> {
+        while let Some(key) = self.map.next_key::<Text>()? {
+            if &*key != "_meta" {
+                return seed.deserialize(StrDeserializer::new(&key)).map(Some);
+            }
+            let meta = self.map.next_value::<Option<Object<M>>>()?;
+            if self
+                .meta
+                .replace(meta.map_or_else(M::default, |meta| meta.0))
+                .is_some()
+            {
+                return Err(Error::duplicate_field("_meta"));
+            }
+        }
+        Ok(None)
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
+        self.map.next_value_seed(seed)
+    }
+}
+
+/// Tells a null from a missing key.
+pub(super) fn present<'de, D: Deserializer<'de>>(
+    json: D,
+) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(json).map(Some)
+}
+
+/// An object or null.
+pub(super) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    json: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(json)?.map_or_else(T::default, |Object(value)| value))
+}
+
+/// A derived struct would also take an array, by position.
+struct Object<T>(T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_map(Fields(PhantomData)).map(Self)
+    }
+}
+
+struct Fields<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map))
+    }
+}
+
+/// The same JSON, with nothing that a reader of lines could split it at.
+///
+/// A raw value keeps its line breaks, which are blank space. The others are legal inside a string,
+/// but Python's `splitlines` and JavaScript's `.` take them for line ends.
+pub fn on_one_line(json: Vec<u8>) -> Vec<u8> {
+    const BREAKS: [(&str, &str); 5] = [
+        ("\n", " "),
+        ("\r", " "),
+        ("\u{85}", r"\u0085"),
+        ("\u{2028}", r"\u2028"),
+        ("\u{2029}", r"\u2029"),
+    ];
+    if memchr::memchr2(b'\n', b'\r', &json).is_none()
+        && memchr::memchr2(0xC2, 0xE2, &json).is_none()
+    {
+        return json;
+    }
+    let mut text = String::from_utf8(json).expect("JSON is UTF-8");
+    for (line_break, escape) in BREAKS {
+        if text.contains(line_break) {
+            text = text.replace(line_break, escape);
+        }
+    }
+    text.into_bytes()
+}

@@ -1,0 +1,243 @@
+//! The envelopes of what we send.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{
+    error::RpcError, json::Id, params::ListKind, quote::quote, results::InputRequired,
+    revision::Revision, tasks::TaskFields,
+};
+
+/// Room for what surrounds a result.
+const ENVELOPE_BYTES: usize = 320;
+
+/// A JSON-RPC response, with what a transport that has statuses needs to know of it.
+pub struct Reply {
+    pub json: Vec<u8>,
+    pub status: u16,
+    /// With 401 or 403, the scope that would have let the caller in.
+    pub scope: Option<String>,
+    /// With 429 or 503, how long the client should wait.
+    pub retry_after_secs: u16,
+    /// Its part of the memory budget, which a transport keeps until it has written the reply.
+    pub memory: Option<Box<dyn Send + Sync>>,
+}
+
+impl Reply {
+    pub fn ok(json: Vec<u8>) -> Self {
+        Self {
+            json,
+            status: 200,
+            scope: None,
+            retry_after_secs: 0,
+            memory: None,
+        }
+    }
+
+    /// No JSON-RPC message at all, for one that needed none.
+    pub fn accepted() -> Self {
+        Self {
+            status: 202,
+            ..Self::ok(Vec::new())
+        }
+    }
+
+    pub fn is_denial(&self) -> bool {
+        matches!(self.status, 401 | 403)
+    }
+}
+
+impl RpcError {
+    pub fn reply(self, id: Option<Id<'_>>) -> Reply {
+        #[derive(Serialize)]
+        struct Response<'a> {
+            jsonrpc: &'static str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            id: Option<Id<'a>>,
+            error: &'a RpcError,
+        }
+        let (jsonrpc, error) = ("2.0", &self);
+        Reply {
+            json: encode(&Response { jsonrpc, id, error }),
+            status: self.status,
+            scope: self.scope,
+            retry_after_secs: self.retry_after_secs,
+            memory: None,
+        }
+    }
+}
+
+/// How long a 2026 client may keep a result, and whether it may share it between users.
+#[derive(Clone, Copy)]
+pub struct CachePolicy {
+    pub ttl_ms: u32,
+    pub is_public: bool,
+}
+
+/// Answers one request, in its revision.
+#[derive(Clone, Copy)]
+pub struct Responder<'a> {
+    pub id: Id<'a>,
+    pub revision: Revision,
+    /// The `_meta` of every 2026 result.
+    pub meta: &'a RawValue,
+}
+
+/// Results are the only JSON that is joined by hand. Their fixed parts and their lists are ready as
+/// text, and serde would escape or parse them again.
+impl Responder<'_> {
+    /// `size` is about how many bytes the result takes.
+    pub fn complete(
+        self,
+        result: &impl Serialize,
+        size: usize,
+        cache: Option<CachePolicy>,
+    ) -> Reply {
+        self.respond("complete", size, cache, |json| write(json, result))
+    }
+
+    pub fn input_required(self, result: &InputRequired) -> Reply {
+        self.respond("input_required", 0, None, |json| write(json, result))
+    }
+
+    /// A tool's result of one text block.
+    pub fn text(self, text: &str, is_error: bool) -> Reply {
+        let rest = if is_error { r#","isError":true"# } else { "" };
+        self.one_block(text, [rest, ""])
+    }
+
+    /// The object goes out twice: as `structuredContent`, and as text for clients that read no other.
+    pub fn structured(self, object: &str) -> Reply {
+        match self.revision.has_structured_output() {
+            true => self.one_block(object, [r#","structuredContent":"#, object]),
+            false => self.text(object, false),
+        }
+    }
+
+    /// `items` are JSON objects, with commas between them.
+    pub fn list(
+        self,
+        list: ListKind,
+        items: &str,
+        next_cursor: Option<&str>,
+        cache: CachePolicy,
+    ) -> Reply {
+        self.respond("complete", items.len(), Some(cache), |json| {
+            join(json, [r#"{""#, list.key(), r#"":["#, items, "]"]);
+            if let Some(cursor) = next_cursor {
+                join(json, [r#","nextCursor":"#]);
+                write(json, cursor);
+            }
+            json.push(b'}');
+        })
+    }
+
+    pub fn task(self, task: &TaskFields) -> Reply {
+        self.respond("task", 0, None, |json| write(json, task))
+    }
+
+    pub fn error(self, error: RpcError) -> Reply {
+        error.reply(Some(self.id))
+    }
+
+    fn one_block(self, text: &str, [key, value]: [&str; 2]) -> Reply {
+        let size = text.len() + text.len() / 8 + value.len() * 9 / 8;
+        self.respond("complete", size, None, |json| {
+            join(json, [r#"{"content":[{"type":"text","text":"#]);
+            quote(json, text);
+            join(json, ["}]", key, value, "}"]);
+        })
+    }
+
+    /// `result` writes an object.
+    fn respond(
+        self,
+        result_type: &'static str,
+        size: usize,
+        cache: Option<CachePolicy>,
+        result: impl FnOnce(&mut Vec<u8>),
+    ) -> Reply {
+        let mut json = Vec::with_capacity(size + ENVELOPE_BYTES);
+        join(
+            &mut json,
+            [r#"{"jsonrpc":"2.0","id":"#, self.id.get(), r#","result":"#],
+        );
+        result(&mut json);
+        if self.revision.is_modern() {
+            self.stamp(&mut json, result_type, cache);
+        }
+        json.push(b'}');
+        Reply::ok(json)
+    }
+
+    /// Adds the fields of 2026-07-28 to the object at the end.
+    fn stamp(self, json: &mut Vec<u8>, result_type: &str, cache: Option<CachePolicy>) {
+        json.pop();
+        if !json.ends_with(b"{") {
+            json.push(b',');
+        }
+        if let Some(CachePolicy { ttl_ms, is_public }) = cache {
+            let scope = if is_public { "public" } else { "private" };
+            join(json, [r#""ttlMs":"#]);
+            write(json, &ttl_ms);
+            join(json, [r#","cacheScope":""#, scope, r#"","#]);
+        }
+        join(
+            json,
+            [
+                r#""resultType":""#,
+                result_type,
+                r#"","_meta":"#,
+                self.meta.get(),
+                "}",
+            ],
+        );
+    }
+}
+
+#[derive(Serialize)]
+struct OutgoingMessage<'a, T> {
+    jsonrpc: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
+    method: &'a str,
+    params: T,
+}
+
+pub fn notification(method: &str, params: &impl Serialize) -> Vec<u8> {
+    let (jsonrpc, id) = ("2.0", None);
+    encode(&OutgoingMessage {
+        jsonrpc,
+        id,
+        method,
+        params,
+    })
+}
+
+pub fn request(id: &str, method: &str, params: &impl Serialize) -> Vec<u8> {
+    let (jsonrpc, id) = ("2.0", Some(id));
+    encode(&OutgoingMessage {
+        jsonrpc,
+        id,
+        method,
+        params,
+    })
+}
+
+/// Inlined, so that the fixed parts are copied without a call.
+#[inline(always)]
+fn join<const N: usize>(json: &mut Vec<u8>, parts: [&str; N]) {
+    for part in parts {
+        json.extend_from_slice(part.as_bytes());
+    }
+}
+
+fn write(json: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    serde_json::to_writer(json, value).expect("protocol values serialise");
+}
+
+fn encode(message: &impl Serialize) -> Vec<u8> {
+    let mut json = Vec::with_capacity(ENVELOPE_BYTES);
+    write(&mut json, message);
+    json
+}

@@ -1,0 +1,324 @@
+//! Each method that we serve, with its params.
+
+use std::{collections::BTreeSet, fmt, ops::Not};
+
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{IgnoredAny, MapAccess, Visitor, value::MapAccessDeserializer},
+};
+use serde_json::{Map, Value, value::RawValue};
+
+use super::{
+    error::excerpt,
+    json::{Text, WithoutMeta, from_text, is_id, object},
+};
+use crate::api::{LogLevel, ctx::Capabilities};
+
+/// What is large and rare is boxed, because a request is moved many times.
+pub enum Method<'a> {
+    CallTool(CallParams<'a>),
+    GetPrompt(CallParams<'a>),
+    ReadResource(ReadParams),
+    Complete(Box<Complete>),
+    List(ListKind, PageParams),
+    ListSkills(PageParams),
+    GetSkill(UriParams),
+    ReadDirectory(Directory),
+    Task(TaskMethod, TaskParams),
+    Discover,
+    Initialize(Initialize),
+    SetLevel(SetLevel),
+    Ping,
+    Listen(Box<Listen>),
+    Subscribe(UriParams),
+    Unsubscribe(UriParams),
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ListKind {
+    Tools,
+    Prompts,
+    Resources,
+    Templates,
+}
+
+impl ListKind {
+    /// The key of its items, in a result.
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Self::Tools => "tools",
+            Self::Prompts => "prompts",
+            Self::Resources => "resources",
+            Self::Templates => "resourceTemplates",
+        }
+    }
+}
+
+impl<'a> Method<'a> {
+    /// If the params cannot be read, their `_meta` still says in which revision to refuse them.
+    pub(super) fn parse(name: &str, params: &'a str) -> (Meta<'a>, Result<Self, String>) {
+        let read = |name, params| from_text(params, ParamsOf(name));
+        let error = match read(name, params) {
+            Ok((meta, method)) => return (meta, Ok(method)),
+            Err(error) => error,
+        };
+        let meta = read("", params).map(|(meta, _)| meta).unwrap_or_default();
+        match read(name, "{}") {
+            Ok((_, Self::Unknown)) => (meta, Ok(Self::Unknown)),
+            _ => (
+                meta,
+                Err(format!("Invalid params: {}", excerpt(&error.to_string()))),
+            ),
+        }
+    }
+
+    fn read<D: Deserializer<'a>>(name: &str, params: D) -> Result<Self, D::Error> {
+        let list =
+            |list, params| PageParams::deserialize(params).map(|page| Self::List(list, page));
+        let task =
+            |method, params| TaskParams::deserialize(params).map(|task| Self::Task(method, task));
+        let bare = |method, params| IgnoredAny::deserialize(params).map(|_| method);
+        match name {
+            "tools/call" => CallParams::deserialize(params).map(Self::CallTool),
+            "prompts/get" => CallParams::deserialize(params).map(Self::GetPrompt),
+            "resources/read" => ReadParams::deserialize(params).map(Self::ReadResource),
+            "completion/complete" => Box::deserialize(params).map(Self::Complete),
+            "tools/list" => list(ListKind::Tools, params),
+            "prompts/list" => list(ListKind::Prompts, params),
+            "resources/list" => list(ListKind::Resources, params),
+            "resources/templates/list" => list(ListKind::Templates, params),
+            "skills/list" => PageParams::deserialize(params).map(Self::ListSkills),
+            "skills/get" => UriParams::deserialize(params).map(Self::GetSkill),
+            "resources/directory/read" => Directory::deserialize(params).map(Self::ReadDirectory),
+            "tasks/get" => task(TaskMethod::Get, params),
+            "tasks/update" => task(TaskMethod::Update, params),
+            "tasks/cancel" => task(TaskMethod::Cancel, params),
+            "server/discover" => bare(Self::Discover, params),
+            "initialize" => Initialize::deserialize(params).map(Self::Initialize),
+            "logging/setLevel" => SetLevel::deserialize(params).map(Self::SetLevel),
+            "ping" => bare(Self::Ping, params),
+            "subscriptions/listen" => Box::deserialize(params).map(Self::Listen),
+            "resources/subscribe" => UriParams::deserialize(params).map(Self::Subscribe),
+            "resources/unsubscribe" => UriParams::deserialize(params).map(Self::Unsubscribe),
+            _ => bare(Self::Unknown, params),
+        }
+    }
+
+    /// Its [`subject`](Self::subject), to keep for a log line.
+    pub fn label(&self) -> Text<'a> {
+        match self {
+            Self::CallTool(call) | Self::GetPrompt(call) => call.name.clone(),
+            _ => Text(
+                excerpt(self.subject().unwrap_or_default())
+                    .to_owned()
+                    .into(),
+            ),
+        }
+    }
+
+    /// The name or URI that the request is about, which `Mcp-Name` repeats.
+    pub fn subject(&self) -> Option<&str> {
+        match self {
+            Self::CallTool(call) | Self::GetPrompt(call) => Some(&call.name),
+            Self::ReadResource(read) => Some(&read.uri),
+            Self::Task(_, params) => Some(&params.task_id),
+            _ => None,
+        }
+    }
+}
+
+/// Reads the params of the method with this name.
+pub(super) struct ParamsOf<'n>(pub &'n str);
+
+impl<'de> Visitor<'de> for ParamsOf<'_> {
+    type Value = (Meta<'de>, Method<'de>);
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        let mut params = WithoutMeta { map, meta: None };
+        let method = Method::read(self.0, MapAccessDeserializer::new(&mut params))?;
+        Ok((params.meta.unwrap_or_default(), method))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Meta<'a> {
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    pub revision: Option<Text<'a>>,
+    #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
+    pub capabilities: Option<ClientCapabilities>,
+    #[serde(rename = "io.modelcontextprotocol/logLevel")]
+    pub log_level: Option<LogLevel>,
+    #[serde(rename = "progressToken")]
+    progress_token: Option<&'a RawValue>,
+    pub traceparent: Option<Text<'a>>,
+    pub tracestate: Option<Text<'a>>,
+}
+
+impl<'a> Meta<'a> {
+    pub fn progress_token(&self) -> Option<&'a RawValue> {
+        self.progress_token.filter(|token| is_id(token))
+    }
+}
+
+/// `tools/call` and `prompts/get`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct CallParams<'a> {
+    pub name: Text<'a>,
+    #[serde(default)]
+    pub arguments: Value,
+    pub input_responses: Option<Box<Map<String, Value>>>,
+    pub request_state: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReadParams {
+    pub uri: String,
+    pub input_responses: Option<Box<Map<String, Value>>>,
+    pub request_state: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct UriParams {
+    pub uri: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum TaskMethod {
+    Get,
+    Update,
+    Cancel,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskParams {
+    pub task_id: String,
+    pub input_responses: Option<Box<Map<String, Value>>>,
+}
+
+#[derive(Deserialize)]
+pub struct Listen {
+    #[serde(deserialize_with = "object")]
+    pub notifications: ListenFilter,
+}
+
+/// What a listener asks to hear of, and then what it will.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ListenFilter {
+    #[serde(skip_serializing_if = "Not::not")]
+    pub tools_list_changed: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub prompts_list_changed: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub resources_list_changed: bool,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub resource_subscriptions: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub task_ids: BTreeSet<String>,
+}
+
+#[derive(Deserialize)]
+pub struct PageParams {
+    pub cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Directory {
+    pub uri: String,
+    pub cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Complete {
+    #[serde(rename = "ref")]
+    pub reference: Reference,
+    pub argument: CompleteArgument,
+    #[serde(default)]
+    pub context: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+pub enum Reference {
+    #[serde(rename = "ref/prompt")]
+    Prompt { name: String },
+    #[serde(rename = "ref/resource")]
+    Resource { uri: String },
+}
+
+#[derive(Deserialize)]
+pub struct CompleteArgument {
+    pub name: String,
+    pub value: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Initialize {
+    pub protocol_version: String,
+    pub capabilities: Option<ClientCapabilities>,
+}
+
+#[derive(Deserialize)]
+pub struct SetLevel {
+    pub level: LogLevel,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Cancelled<'a> {
+    pub request_id: Option<&'a RawValue>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct ClientCapabilities {
+    elicitation: Option<ElicitationModes>,
+    sampling: Option<IgnoredAny>,
+    roots: Option<IgnoredAny>,
+    extensions: Option<Extensions>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct Extensions {
+    #[serde(rename = "io.modelcontextprotocol/tasks")]
+    tasks: Option<IgnoredAny>,
+}
+
+impl ClientCapabilities {
+    pub fn has_tasks(self) -> bool {
+        self.extensions
+            .is_some_and(|declared| declared.tasks.is_some())
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct ElicitationModes {
+    form: Option<IgnoredAny>,
+    url: Option<IgnoredAny>,
+}
+
+impl From<ClientCapabilities> for Capabilities {
+    fn from(declared: ClientCapabilities) -> Self {
+        // Naming no mode means forms.
+        let forms = |modes: ElicitationModes| modes.form.is_some() || modes.url.is_none();
+        Self {
+            forms: declared.elicitation.is_some_and(forms),
+            pages: declared
+                .elicitation
+                .is_some_and(|modes| modes.url.is_some()),
+            sampling: declared.sampling.is_some(),
+            roots: declared.roots.is_some(),
+        }
+    }
+}
