@@ -15,13 +15,16 @@ mod call;
 mod catalog;
 mod connection;
 mod entry;
+pub mod extension;
 #[cfg(feature = "internal")]
 #[doc(hidden)]
 pub mod internal;
+mod lifecycle;
 mod linked;
 pub mod platform;
 mod settings;
 pub mod store;
+pub mod unstable;
 pub mod util;
 mod wire;
 
@@ -31,6 +34,8 @@ pub use catalog::{
     CallerResources, Definition, Handler, Listing, Primitive, Prompt, Provider, ResourceTemplate,
     Spec, Tool,
 };
+pub use connection::Connection;
+pub use extension::Extension;
 pub use settings::StartupError;
 
 /// What the macros' output refers to. Not part of the public API.

@@ -8,12 +8,12 @@ use std::{
     pin::{Pin, pin},
     sync::{Mutex, MutexGuard, PoisonError},
     task::{Poll, ready},
-    time::Duration,
 };
 
 use futures_util::{FutureExt, TryFutureExt};
+use serde::{Deserialize, de::Error};
 
-use crate::platform::{Instant, sleep, sleep_until, unconstrained};
+use crate::platform::{Instant, sleep_until, unconstrained};
 
 /// A panic is reported where it happens, and must not fail every later call too.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -31,8 +31,10 @@ pub fn random() -> u64 {
 }
 
 #[derive(Debug)]
+/// The message of a panic that [`catch_panic`] has caught.
 pub struct Panicked(String);
 
+/// Turns a panic in `work` into an error. It goes around all of the user's code.
 pub fn catch_panic<F: Future>(work: F) -> impl Future<Output = Result<F::Output, Panicked>> {
     AssertUnwindSafe(work)
         .catch_unwind()
@@ -73,13 +75,12 @@ pub fn before<T>(
     })
 }
 
-/// Waits for something that nobody signals, at shutdown. Returns whether it came about in time.
-pub async fn until(deadline: Instant, is_done: impl Fn() -> bool) -> bool {
-    while !is_done() {
-        if Instant::now() >= deadline {
-            return false;
-        }
-        sleep(Duration::from_millis(2)).await;
-    }
-    true
+/// The first 200 bytes of a caller's text, for an error message or a log line.
+pub fn excerpt(text: &str) -> &str {
+    &text[..text.floor_char_boundary(200)]
+}
+
+/// As `serde_json::from_slice`, which would have each type's reader compiled a second time.
+pub fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> serde_json::Result<T> {
+    serde_json::from_str(std::str::from_utf8(json).map_err(Error::custom)?)
 }

@@ -41,6 +41,7 @@ extern crate self as toolrack;
 #[cfg(feature = "cli")]
 mod cli;
 mod server;
+mod settings;
 pub mod testing;
 mod transport;
 
@@ -50,12 +51,13 @@ pub use server::{Builder, Server};
 #[doc(hidden)]
 pub use toolrack_core::__private;
 pub use toolrack_core::{
-    Annotations, Answer, Ask, Audio, Call, Caller, CallerResources, Content, Ctx, CursorPage,
-    Definition, Domain, ExpectedError, Finished, FromCall, FromSettings, Handler, Icon, Image,
-    Json, Listing, LogLevel, Message, Next, Notifier, Outcome, Output, Page, Paging, Primitive,
-    Prompt, PromptOutput, Provider, Redactor, RefreshError, Refusal, Resource, ResourceLink,
-    ResourceOutput, ResourcePage, ResourceTemplate, Role, Root, Sample, Secret, Spec, StartError,
-    Startup, StartupError, Steps, Theme, Tool, ToolError, ToolOutput, platform, store,
+    Annotations, Answer, Ask, Audio, Call, Caller, CallerResources, Connection, Content, Ctx,
+    CursorPage, Definition, Domain, ExpectedError, Extension, Finished, FromCall, FromSettings,
+    Handler, Icon, Image, Json, Listing, LogLevel, Message, Next, Notifier, Outcome, Output, Page,
+    Paging, Primitive, Prompt, PromptOutput, Provider, Redactor, RefreshError, Refusal, Resource,
+    ResourceLink, ResourceOutput, ResourcePage, ResourceTemplate, Role, Root, Sample, Secret, Spec,
+    StartError, Startup, StartupError, Steps, Theme, Tool, ToolError, ToolOutput, extension,
+    platform, store,
 };
 pub use toolrack_macros::{
     ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,

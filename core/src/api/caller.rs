@@ -269,10 +269,6 @@ impl Caller {
         })
     }
 
-    pub(crate) fn from_snapshot(snapshot: CallerSnapshot) -> Self {
-        snapshot.0.map_or(Self::anonymous(), Self::known)
-    }
-
     fn known(data: CallerData) -> Self {
         Self(Identity::Authenticated(Arc::new(Authenticated {
             owner_in_tenant: data.owner_in_tenant(),
@@ -296,6 +292,13 @@ impl Caller {
             change(Arc::make_mut(known));
         }
         self
+    }
+}
+
+impl CallerSnapshot {
+    /// The caller, without the values that a login had attached.
+    pub fn restore(self) -> Caller {
+        self.0.map_or(Caller::anonymous(), Caller::known)
     }
 }
 

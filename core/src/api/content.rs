@@ -65,7 +65,7 @@ impl Content {
     }
 
     /// The bytes of its text, if it is text or a text resource.
-    pub(crate) fn text_bytes(&self) -> usize {
+    pub fn text_bytes(&self) -> usize {
         match self.bare() {
             Self::Text { text }
             | Self::Resource {

@@ -3,6 +3,10 @@ use std::{any::Any, borrow::Cow, error::Error, fmt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{
+    capabilities::Capability,
+    outcome::{Outcome, Refusal},
+};
 use crate::platform::linkme::distributed_slice;
 
 /// Why a tool failed.
@@ -26,27 +30,18 @@ use crate::platform::linkme::distributed_slice;
 /// let internal = read_order(7).unwrap_err();
 /// assert_eq!(internal.to_string(), "INTERNAL_ERROR: The server failed.");
 /// ```
-pub struct ToolError(pub(crate) Box<Failure>);
+pub struct ToolError(pub(crate) Box<ErrorData>);
 
-#[derive(Debug)]
-pub enum Failure {
-    Expected(Expected),
-    /// A fault of the server, with words that the model may read.
-    Unavailable {
-        shown: Expected,
-        source: Option<anyhow::Error>,
-    },
-    Internal(anyhow::Error),
-}
-
-#[derive(Clone, Debug)]
-pub struct Expected {
-    pub kind: ErrorKind,
+pub struct ErrorData {
+    pub outcome: Outcome,
     pub code: Cow<'static, str>,
     pub message: String,
     pub hint: Option<String>,
     pub details: Option<Value>,
     pub verbatim: Option<Box<Verbatim>>,
+    pub missing: Option<Missing>,
+    /// The cause of an internal or unavailable error. It is logged, and never sent.
+    pub source: Option<anyhow::Error>,
 }
 
 /// The parts of another server's error that text cannot hold.
@@ -56,28 +51,13 @@ pub enum Verbatim {
     Rpc { code: i32, data: Option<Value> },
 }
 
-/// Where an expected failure comes from. A tool may use any code, so the code cannot tell.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ErrorKind {
-    Tool,
-    InvalidArguments,
-    Disabled,
-    Timeout,
-    Absent,
-    MissingScope(String),
-}
-
-impl Expected {
-    fn new(kind: ErrorKind, code: Cow<'static, str>, message: String) -> Self {
-        Self {
-            kind,
-            code,
-            message,
-            hint: None,
-            details: None,
-            verbatim: None,
-        }
-    }
+/// What a call lacked. The framework acts on this, and not on the code, which a tool may choose freely.
+#[derive(Clone)]
+pub enum Missing {
+    /// A value to inject.
+    Value,
+    Scope(String),
+    Capability(Capability),
 }
 
 impl ToolError {
@@ -89,21 +69,34 @@ impl ToolError {
     /// assert_eq!(error.to_string(), "SOLD_OUT: No teapots are left.\nDetails: {\"cups\":4}");
     /// ```
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        Self::of_kind(ErrorKind::Tool, code, message)
+        Self::with_outcome(Outcome::ExpectedError, code, message)
     }
 
-    pub(crate) fn of_kind(
-        kind: ErrorKind,
+    pub(crate) fn with_outcome(
+        outcome: Outcome,
         code: impl Into<Cow<'static, str>>,
         message: impl Into<String>,
     ) -> Self {
-        let expected = Expected::new(kind, code.into(), message.into());
-        Self(Box::new(Failure::Expected(expected)))
+        Self(Box::new(ErrorData {
+            outcome,
+            code: code.into(),
+            message: message.into(),
+            hint: None,
+            details: None,
+            verbatim: None,
+            missing: None,
+            source: None,
+        }))
+    }
+
+    pub(crate) fn lacking(mut self, missing: Missing) -> Self {
+        self.0.missing = Some(missing);
+        self
     }
 
     pub(crate) fn invalid_arguments(problems: impl fmt::Display) -> Self {
-        Self::of_kind(
-            ErrorKind::InvalidArguments,
+        Self::with_outcome(
+            Outcome::InvalidArguments,
             "INVALID_ARGUMENTS",
             problems.to_string(),
         )
@@ -111,11 +104,12 @@ impl ToolError {
 
     pub(crate) fn missing_scope(scope: &str) -> Self {
         let message = format!("This call needs the scope `{scope}`.");
-        Self::of_kind(
-            ErrorKind::MissingScope(scope.to_owned()),
+        Self::with_outcome(
+            Outcome::Refused(Refusal::MissingScope),
             "INSUFFICIENT_SCOPE",
             message,
         )
+        .lacking(Missing::Scope(scope.to_owned()))
     }
 
     /// An expected failure with the code `NOT_FOUND`.
@@ -136,7 +130,7 @@ impl ToolError {
     /// An expected failure with the code `ABSENT`: the call has no such thing to inject. A
     /// parameter of type `Option<&T>` becomes `None` for this error, and for no other.
     pub fn absent(message: impl Into<String>) -> Self {
-        Self::of_kind(ErrorKind::Absent, "ABSENT", message)
+        Self::new("ABSENT", message).lacking(Missing::Value)
     }
 
     /// A fault of the server, or of a service behind it, with the code `UNAVAILABLE`. The model
@@ -149,33 +143,36 @@ impl ToolError {
     /// assert_eq!(error.to_string(), "UNAVAILABLE: The warehouse is not answering.");
     /// ```
     pub fn unavailable(message: impl Into<String>) -> Self {
-        let shown = Expected::new(ErrorKind::Tool, "UNAVAILABLE".into(), message.into());
-        Self(Box::new(Failure::Unavailable {
-            shown,
-            source: None,
-        }))
+        Self::with_outcome(Outcome::Unavailable, "UNAVAILABLE", message)
     }
 
     /// A fault of the server. `cause` is any error, or text. It goes to the log with its whole
     /// chain, and never to the client, even if it is an expected error.
     pub fn internal(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self(Box::new(Failure::Internal(Sealed(cause.into()).into())))
+        Self::caused_by(Opaque(cause.into()).into())
+    }
+
+    fn caused_by(cause: anyhow::Error) -> Self {
+        let mut error = Self::with_outcome(
+            Outcome::InternalError,
+            "INTERNAL_ERROR",
+            "The server failed.",
+        );
+        error.0.source = Some(cause);
+        error
     }
 
     /// Gives an unavailable or internal error its cause, which is logged with its whole chain and
     /// never sent. An expected failure is not logged, so it keeps no source.
     #[must_use]
     pub fn with_source(mut self, source: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        let source = source.into();
-        match &mut *self.0 {
-            Failure::Expected(_) => {}
-            Failure::Unavailable { source: own, .. } => {
-                *own = Some(anyhow::Error::from_boxed(source))
+        let source = anyhow::Error::from_boxed(source.into());
+        match (self.0.outcome, &self.0.source) {
+            (Outcome::InternalError, Some(own)) => {
+                return Self::internal(source.context(format!("{own:#}")));
             }
-            Failure::Internal(own) => {
-                let caused = anyhow::Error::from_boxed(source).context(format!("{own:#}"));
-                return Self::internal(caused);
-            }
+            (Outcome::Unavailable, _) => self.0.source = Some(source),
+            _ => {}
         }
         self
     }
@@ -188,8 +185,8 @@ impl ToolError {
     /// ```
     #[must_use]
     pub fn with_code(mut self, code: impl Into<Cow<'static, str>>) -> Self {
-        if let Failure::Expected(shown) | Failure::Unavailable { shown, .. } = &mut *self.0 {
-            shown.code = code.into();
+        if !self.is_internal() {
+            self.0.code = code.into();
         }
         self
     }
@@ -197,8 +194,8 @@ impl ToolError {
     /// Says what the model can do next.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
-        if let Failure::Expected(shown) | Failure::Unavailable { shown, .. } = &mut *self.0 {
-            shown.hint = Some(hint.into());
+        if !self.is_internal() {
+            self.0.hint = Some(hint.into());
         }
         self
     }
@@ -206,8 +203,8 @@ impl ToolError {
     /// Adds data that helps the model to recover.
     #[must_use]
     pub fn with_details(mut self, details: impl Into<Value>) -> Self {
-        if let Failure::Expected(shown) | Failure::Unavailable { shown, .. } = &mut *self.0 {
-            shown.details = Some(details.into());
+        if !self.is_internal() {
+            self.0.details = Some(details.into());
         }
         self
     }
@@ -228,8 +225,8 @@ impl ToolError {
     }
 
     fn with_verbatim(mut self, verbatim: Verbatim) -> Self {
-        if let Failure::Expected(shown) | Failure::Unavailable { shown, .. } = &mut *self.0 {
-            shown.verbatim = Some(Box::new(verbatim));
+        if !self.is_internal() {
+            self.0.verbatim = Some(Box::new(verbatim));
         }
         self
     }
@@ -242,7 +239,7 @@ impl ToolError {
     /// assert_eq!(ToolError::internal("the disk is full").code(), "INTERNAL_ERROR");
     /// ```
     pub fn code(&self) -> &str {
-        self.shown().map_or("INTERNAL_ERROR", |shown| &shown.code)
+        &self.0.code
     }
 
     /// The message for the model. An internal error has none.
@@ -253,41 +250,70 @@ impl ToolError {
     /// assert_eq!(ToolError::internal("the disk is full").message(), None);
     /// ```
     pub fn message(&self) -> Option<&str> {
-        self.shown().map(|shown| shown.message.as_str())
+        (!self.is_internal()).then_some(&self.0.message)
     }
 
-    pub(crate) fn is_absent(&self) -> bool {
-        self.shown()
-            .is_some_and(|shown| shown.kind == ErrorKind::Absent)
+    /// What observers are told of a call that ends with this error.
+    pub fn outcome(&self) -> Outcome {
+        self.0.outcome
     }
 
-    fn shown(&self) -> Option<&Expected> {
-        match &*self.0 {
-            Failure::Expected(shown) | Failure::Unavailable { shown, .. } => Some(shown),
-            Failure::Internal(_) => None,
+    /// The blocks that [`with_verbatim_content`](Self::with_verbatim_content) has added.
+    pub fn verbatim_content(&self) -> &[Value] {
+        match self.0.verbatim.as_deref() {
+            Some(Verbatim::Content(blocks)) => blocks,
+            _ => &[],
         }
     }
 
-    /// Only the outermost error decides. Its sources were wrapped by code that knew better.
-    fn classify(error: anyhow::Error) -> Self {
-        let failure = match head::<Carried>(&error) {
-            Some(Carried(Failure::Expected(expected))) => Some(Failure::Expected(expected.clone())),
-            Some(Carried(Failure::Unavailable { shown, .. })) => Some(Failure::Unavailable {
-                shown: shown.clone(),
-                source: None,
-            }),
-            _ => EXPECTED_ERRORS
-                .iter()
-                .find_map(|classify| Some(*classify(&error)?.0)),
-        };
-        Self(Box::new(match failure {
-            Some(Failure::Unavailable { shown, source }) => Failure::Unavailable {
-                shown,
-                source: source.or(Some(error)),
-            },
-            Some(Failure::Internal(_)) | None => Failure::Internal(error),
-            Some(expected) => expected,
+    /// Replaces the message, the hint and the details with one text, such as a shortened copy of
+    /// what this error displays. The code stays, and `text` need not repeat it.
+    #[must_use]
+    pub fn with_text(mut self, text: &str) -> Self {
+        let prefix = format!("{}: ", self.0.code);
+        self.0.message = text.strip_prefix(&prefix).unwrap_or(text).to_owned();
+        self.0.hint = None;
+        self.0.details = None;
+        self
+    }
+
+    pub(crate) fn is_absent(&self) -> bool {
+        matches!(self.0.missing, Some(Missing::Value))
+    }
+
+    fn is_internal(&self) -> bool {
+        matches!(self.0.outcome, Outcome::InternalError | Outcome::Panic)
+    }
+
+    /// A copy without the source, which cannot be cloned.
+    pub(crate) fn duplicate(&self) -> Self {
+        let own = &self.0;
+        Self(Box::new(ErrorData {
+            outcome: own.outcome,
+            code: own.code.clone(),
+            message: own.message.clone(),
+            hint: own.hint.clone(),
+            details: own.details.clone(),
+            verbatim: own.verbatim.clone(),
+            missing: own.missing.clone(),
+            source: None,
         }))
+    }
+
+    /// Finds out whether an error that `?` has passed up is expected. Only the outermost error
+    /// decides, since whoever wrapped its sources has chosen not to show them.
+    fn classify(error: anyhow::Error) -> Self {
+        let known = match head::<WrappedToolError>(&error) {
+            Some(WrappedToolError(inner)) => Some(inner.duplicate()),
+            None => EXPECTED_ERRORS.iter().find_map(|classify| classify(&error)),
+        };
+        let Some(mut known) = known.filter(|known| !known.is_internal()) else {
+            return Self::caused_by(error);
+        };
+        if known.0.outcome == Outcome::Unavailable {
+            known.0.source.get_or_insert(error);
+        }
+        known
     }
 }
 
@@ -334,20 +360,17 @@ impl<E: Into<Box<dyn Error + Send + Sync>> + 'static> From<E> for ToolError {
     }
 }
 
-/// A failure with words for the model, on its way through `anyhow`.
+/// A [`ToolError`] inside an `anyhow::Error`, from which `classify` takes it out again.
 #[derive(Debug)]
-struct Carried(Failure);
+struct WrappedToolError(ToolError);
 
-impl Error for Carried {
+impl Error for WrappedToolError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        match &self.0 {
-            Failure::Unavailable { source, .. } => Some(source.as_ref()?.as_ref()),
-            _ => None,
-        }
+        Some(self.0.0.source.as_ref()?.as_ref())
     }
 }
 
-impl fmt::Display for Carried {
+impl fmt::Display for WrappedToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.0)
     }
@@ -355,15 +378,15 @@ impl fmt::Display for Carried {
 
 /// Reads like the error inside but hides its type, so that it stays internal through `anyhow`.
 #[derive(Debug)]
-struct Sealed(Box<dyn Error + Send + Sync>);
+struct Opaque(Box<dyn Error + Send + Sync>);
 
-impl Error for Sealed {
+impl Error for Opaque {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.0.source()
     }
 }
 
-impl fmt::Display for Sealed {
+impl fmt::Display for Opaque {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // With `{:#}`, some errors would print their sources a second time.
         write!(f, "{}", self.0)
@@ -371,52 +394,33 @@ impl fmt::Display for Sealed {
 }
 
 impl From<ToolError> for anyhow::Error {
-    fn from(error: ToolError) -> Self {
-        match *error.0 {
-            Failure::Internal(cause) => cause,
-            shown => Self::new(Carried(shown)),
-        }
-    }
-}
-
-impl fmt::Display for Expected {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.code, self.message)?;
-        if let Some(hint) = &self.hint {
-            write!(f, "\nHint: {hint}")?;
-        }
-        if let Some(details) = &self.details {
-            write!(f, "\nDetails: {details}")?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Expected(shown) | Self::Unavailable { shown, .. } => write!(f, "{shown}"),
-            Self::Internal(_) => f.write_str("INTERNAL_ERROR: The server failed."),
-        }
+    fn from(mut error: ToolError) -> Self {
+        let is_internal = error.is_internal();
+        let cause = error.0.source.take_if(|_| is_internal);
+        cause.unwrap_or_else(|| Self::new(WrappedToolError(error)))
     }
 }
 
 /// Shows what the client would read, so it is safe to put in a result.
 impl fmt::Display for ToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.0)
+        write!(f, "{}: {}", self.0.code, self.0.message)?;
+        if let Some(hint) = &self.0.hint {
+            write!(f, "\nHint: {hint}")?;
+        }
+        if let Some(details) = &self.0.details {
+            write!(f, "\nDetails: {details}")?;
+        }
+        Ok(())
     }
 }
 
 impl fmt::Debug for ToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.0 {
-            Failure::Unavailable {
-                shown,
-                source: Some(source),
-            } => write!(f, "{shown}\nSource: {source:#}"),
-            Failure::Internal(cause) => write!(f, "INTERNAL_ERROR: {cause:#}"),
-            shown => write!(f, "{shown}"),
+        match &self.0.source {
+            Some(cause) if self.is_internal() => write!(f, "INTERNAL_ERROR: {cause:#}"),
+            Some(source) => write!(f, "{self}\nSource: {source:#}"),
+            None => write!(f, "{self}"),
         }
     }
 }

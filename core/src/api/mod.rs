@@ -1,7 +1,8 @@
 //! What tools see. Nothing here knows about the catalog or a transport.
 
 mod annotations;
-mod caller;
+pub(crate) mod caller;
+pub(crate) mod capabilities;
 pub(crate) mod claims;
 mod content;
 pub(crate) mod ctx;
@@ -11,7 +12,7 @@ mod finite;
 mod icon;
 mod notifier;
 mod outcome;
-mod output;
+pub(crate) mod output;
 mod page;
 mod redactor;
 mod secret;
@@ -19,7 +20,7 @@ pub(crate) mod states;
 
 pub use annotations::{Annotations, Role};
 pub use caller::Caller;
-pub(crate) use caller::CallerSnapshot;
+
 pub use content::{Audio, Content, Image, Message, Resource, ResourceLink, ResourcePage};
 pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
 pub(crate) use domain::StartFailure;
@@ -29,7 +30,6 @@ pub use icon::{Icon, Theme};
 pub(crate) use notifier::ChangeSink;
 pub use notifier::{Notifier, RefreshError};
 pub use outcome::{Outcome, Refusal};
-pub(crate) use output::Payload;
 pub use output::{Json, Output, PromptOutput, ResourceOutput, ToolOutput};
 pub use page::{CursorPage, Page, Paging};
 pub use redactor::Redactor;

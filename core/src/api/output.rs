@@ -61,17 +61,48 @@ impl<T> DerefMut for Json<T> {
 #[derive(Debug)]
 pub struct Output(pub(crate) Payload);
 
+/// How a call ends, from the function's return to the reply.
+pub type CallResult = Result<Output, ToolError>;
+
+/// What an [`Output`] holds.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Payload {
+    /// Plain text.
     Text(String),
-    /// Kept as text, so that it is serialised once and numbers keep every digit.
+    /// A typed result. It is kept as text, so that it is serialised once and numbers keep every digit.
     Json(String),
     /// The JSON of a [`Page`] or a [`CursorPage`], which can be cut between items.
     Page(String),
+    /// A tool's content blocks.
     Content(Vec<Content>),
+    /// A prompt's messages.
     Messages(Vec<Message>),
+    /// A binary resource.
     Bytes(Vec<u8>),
+    /// A whole result, as [`Output::verbatim`] takes it.
     Verbatim(Box<Map<String, Value>>),
+    /// The function has stopped to ask questions. Middleware never sees this.
+    #[doc(hidden)]
+    InputRequired(Box<Questions>),
+    /// A `resultType` and its fields, which are sent unchanged.
+    #[doc(hidden)]
+    Raw(&'static str, Box<Value>),
+}
+
+/// The questions that ended a round of a call.
+#[derive(Debug)]
+pub struct Questions {
+    /// By key, each with its `method` and `params`.
+    pub requests: Map<String, Value>,
+    /// The answers and finished steps so far, which the next round starts from.
+    pub history: Value,
+}
+
+impl From<Payload> for Output {
+    fn from(payload: Payload) -> Self {
+        Self(payload)
+    }
 }
 
 impl Output {
@@ -80,6 +111,11 @@ impl Output {
     /// [`ToolError`] instead, so that it counts as failed.
     pub fn verbatim(result: Map<String, Value>) -> Self {
         Self(Payload::Verbatim(Box::new(result)))
+    }
+
+    /// What it holds, for an extension that looks at results.
+    pub fn payload(&self) -> &Payload {
+        &self.0
     }
 
     /// The result as text, if it is text or JSON.

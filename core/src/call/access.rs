@@ -7,7 +7,8 @@ use toolrack_schema::nearest;
 use crate::{
     api::Caller,
     catalog::{Endpoint, Function, Primitive},
-    wire::{RpcError, excerpt},
+    util::excerpt,
+    wire::RpcError,
 };
 
 pub fn find<'a>(

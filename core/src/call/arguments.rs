@@ -27,7 +27,7 @@ impl IgnoredArguments {
             Primitive::Prompt => {
                 arguments.retain(|name, value| value != "" || function.requires_argument(name));
             }
-            Primitive::Resource => {}
+            Primitive::Resource | Primitive::Method => {}
         }
     }
 

@@ -1,7 +1,6 @@
 //! What stands behind a [`Ctx`].
 
 use std::{
-    any::Any,
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicBool, AtomicUsize, Ordering},
@@ -15,17 +14,15 @@ use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::{
-    ending::Effect,
     invocation::{Invocation, Operation},
-    limits::Permit,
     permits::CallPermits,
     round::Round,
-    tether::Tether,
 };
 use crate::{
     api::{
-        Caller, Ctx, LogLevel, Notifier, States, ToolError,
-        ctx::{AcceptAnswer, CallContext, Capabilities, FromCallCache, InputRequest},
+        Caller, LogLevel, Notifier, States, ToolError,
+        capabilities::Capabilities,
+        ctx::{AcceptAnswer, CallContext, FromCallCache, InputRequest},
     },
     catalog::Registry,
     platform::Instant,
@@ -33,24 +30,47 @@ use crate::{
     wire::{self, results::LogParams},
 };
 
+/// One round of one call.
 pub struct CallState {
     pub call: Invocation,
+    pub started: Instant,
     pub(super) registry: Arc<Registry>,
-    pub(super) started: Instant,
     /// How many middleware have called `next`.
     pub(super) layers_passed: AtomicUsize,
-    pub(super) function_started: AtomicBool,
-    pub(super) function_returned: AtomicBool,
-    pub(super) function_succeeded: AtomicBool,
     pub(super) permits: CallPermits,
     pub(super) built: FromCallCache,
-    /// Only a call that is on record has one.
-    pub(super) tether: OnceLock<Arc<Tether>>,
-    /// Once this is set, the call sees only what a restart would leave it.
-    pub(super) stored_caller: OnceLock<Caller>,
-    over: AtomicBool,
+    pub(super) monitor: OnceLock<Arc<dyn CallMonitor>>,
+    status: Mutex<FunctionStatus>,
+    /// Once this is set, the function sees this caller, and no HTTP request.
+    replaced_caller: OnceLock<Caller>,
+    is_over: AtomicBool,
     ended: Notify,
     asking: Mutex<Asking>,
+}
+
+/// How far the function itself has got. Middleware and the building of parameters do not count.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum FunctionStatus {
+    NotStarted,
+    Running,
+    /// It has returned an error, or panicked.
+    Failed,
+    Succeeded,
+}
+
+/// Follows one call from the inside, for the [`CallRunner`](super::CallRunner) that runs it.
+pub trait CallMonitor: Send + Sync {
+    /// The middleware has let the call through. The function waits for this, and an error takes its place.
+    fn before_function<'a>(
+        &'a self,
+        state: &'a CallState,
+        arguments: &'a Value,
+    ) -> BoxFuture<'a, Result<(), ToolError>>;
+
+    fn on_progress(&self, done: usize, total: Option<usize>, message: &str);
+
+    /// A `once` step has finished. The function waits for this.
+    fn after_step(&self) -> BoxFuture<'_, ()>;
 }
 
 #[derive(Default)]
@@ -66,21 +86,19 @@ impl CallState {
         registry: Arc<Registry>,
         started: Instant,
         round: Option<Box<Round>>,
-        slot: Permit,
+        permits: CallPermits,
     ) -> Self {
         Self {
             call,
             registry,
             started,
             layers_passed: AtomicUsize::new(0),
-            function_started: AtomicBool::new(false),
-            function_returned: AtomicBool::new(false),
-            function_succeeded: AtomicBool::new(false),
-            permits: CallPermits::new(slot),
+            permits,
             built: FromCallCache::default(),
-            tether: OnceLock::new(),
-            stored_caller: OnceLock::new(),
-            over: AtomicBool::new(false),
+            monitor: OnceLock::new(),
+            status: Mutex::new(FunctionStatus::NotStarted),
+            replaced_caller: OnceLock::new(),
+            is_over: AtomicBool::new(false),
             ended: Notify::new(),
             asking: Mutex::new(Asking {
                 round,
@@ -89,32 +107,30 @@ impl CallState {
         }
     }
 
-    /// For the built-in tools.
-    pub(super) fn of(ctx: &Ctx) -> &Self {
-        let host: &dyn Any = &*ctx.host;
-        (host.downcast_ref()).expect("only the pipeline has their handlers")
+    pub fn set_monitor(&self, monitor: Arc<dyn CallMonitor>) {
+        self.monitor.get_or_init(|| monitor);
     }
 
-    /// The endpoint of a built-in tool, as it is now.
-    pub(super) fn endpoint(&self) -> Result<Arc<crate::catalog::Endpoint>, ToolError> {
-        let endpoint = self.registry.endpoint(self.call.function.reached_domain());
-        endpoint.ok_or_else(|| ToolError::not_found("This domain is no longer served."))
+    /// From now on the function sees `caller`, and no headers.
+    pub fn replace_caller(&self, caller: Caller) {
+        self.replaced_caller.get_or_init(|| caller);
     }
 
-    /// What the call may have changed so far.
-    pub(super) fn effect(&self) -> Effect {
-        if self.call.function.is_read_only() || !self.function_started.load(Ordering::Relaxed) {
-            Effect::None
-        } else if self.function_succeeded.load(Ordering::Relaxed) {
-            Effect::Complete
-        } else {
-            Effect::Unknown
-        }
+    pub fn status(&self) -> FunctionStatus {
+        *lock(&self.status)
+    }
+
+    pub(super) fn set_status(&self, status: FunctionStatus) {
+        *lock(&self.status) = status;
+    }
+
+    pub(super) fn may_have_written(&self) -> bool {
+        !self.call.function.is_read_only() && self.status() != FunctionStatus::NotStarted
     }
 
     /// Tells tasks that still hold the context that the call is over.
-    pub(super) fn end(&self) {
-        self.over.store(true, Ordering::SeqCst);
+    pub fn end(&self) {
+        self.is_over.store(true, Ordering::SeqCst);
         self.ended.notify_waiters();
     }
 
@@ -126,16 +142,12 @@ impl CallState {
     }
 
     /// Its answers and finished steps, or null.
-    pub(super) fn history(&self) -> Value {
+    pub fn history(&self) -> Value {
         (lock(&self.asking).round.as_deref()).map_or(Value::Null, Round::history)
     }
 
-    pub(super) fn adopt_steps(&self, history: &Value) {
+    pub fn adopt_steps(&self, history: &Value) {
         self.in_round(|round| round.adopt_steps(history));
-    }
-
-    fn is_detached(&self) -> bool {
-        (self.tether.get()).is_some_and(|tether| tether.is_detached.load(Ordering::SeqCst))
     }
 
     fn in_round<T>(&self, change: impl FnOnce(&mut Round) -> T) -> T {
@@ -150,11 +162,13 @@ impl CallState {
 
 impl CallContext for CallState {
     fn caller(&self) -> &Caller {
-        self.stored_caller.get().unwrap_or(&self.call.client.caller)
+        self.replaced_caller
+            .get()
+            .unwrap_or(&self.call.client.caller)
     }
 
     fn http(&self) -> Option<&Parts> {
-        (self.call.client.http.as_deref()).filter(|_| self.stored_caller.get().is_none())
+        (self.call.client.http.as_deref()).filter(|_| self.replaced_caller.get().is_none())
     }
 
     fn states(&self) -> &States {
@@ -166,7 +180,7 @@ impl CallContext for CallState {
     }
 
     fn share_permits(&self) -> Box<dyn Send> {
-        self.permits.keep()
+        self.permits.share()
     }
 
     fn notifier(&self) -> Notifier {
@@ -178,13 +192,13 @@ impl CallContext for CallState {
     }
 
     fn deadline(&self) -> Instant {
-        self.started + self.call.function.timeout
+        self.started + self.call.function.timeout()
     }
 
     fn filled_in(&self, argument: &str) -> Option<&str> {
         match self.call.operation {
             Operation::Complete(..) => self.call.arguments[argument].as_str(),
-            Operation::Run | Operation::List(..) => None,
+            _ => None,
         }
     }
 
@@ -192,18 +206,20 @@ impl CallContext for CallState {
         self.call.uri.as_deref()
     }
 
+    fn endpoint_domain(&self) -> Option<&str> {
+        self.call.client.endpoint_domain.as_deref()
+    }
+
     fn progress(&self, done: usize, total: Option<usize>, message: &str) {
-        if let Some(tether) = self.tether.get() {
-            tether.progress(done, total, message);
+        if let Some(monitor) = self.monitor.get() {
+            monitor.on_progress(done, total, message);
         }
-        if !self.is_detached() {
-            self.call.client.outbox.progress(done, total, message);
-        }
+        self.call.client.outbox.progress(done, total, message);
     }
 
     fn log(&self, level: LogLevel, data: Value) {
         let (client, logger) = (&self.call.client, self.call.function.name());
-        if client.log_level.is_some_and(|least| level >= least) && !self.is_detached() {
+        if client.log_level.is_some_and(|least| level >= least) {
             let logged = LogParams {
                 level,
                 logger,
@@ -216,7 +232,7 @@ impl CallContext for CallState {
     }
 
     fn is_over(&self) -> bool {
-        self.over.load(Ordering::SeqCst)
+        self.is_over.load(Ordering::SeqCst)
     }
 
     fn ended(&self) -> BoxFuture<'_, ()> {
@@ -245,16 +261,18 @@ impl CallContext for CallState {
         self.in_round(|round| round.remember(key, value));
     }
 
-    fn hold_back(&self, is_held_back: bool) {
-        if let Some(tether) = self.tether.get() {
-            tether.has_begun.store(!is_held_back, Ordering::SeqCst);
-        }
+    fn set_injecting(&self, is_injecting: bool) {
+        self.set_status(if is_injecting {
+            FunctionStatus::NotStarted
+        } else {
+            FunctionStatus::Running
+        });
     }
 
     fn persist(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
-            if let Some(tether) = self.tether.get() {
-                tether.step(self.call.function.durability.resume).await;
+            if let Some(monitor) = self.monitor.get() {
+                monitor.after_step().await;
             }
         })
     }

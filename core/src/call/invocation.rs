@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use http::request::Parts;
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
 use super::{limits::QuotaKey, outbox::Outbox};
 use crate::{
-    api::{Caller, LogLevel, ctx::Capabilities},
+    api::{Caller, LogLevel, Refusal, capabilities::Capabilities},
     catalog::{Function, Handler, Primitive},
-    wire::Revision,
+    wire::{Revision, RpcError},
 };
 
+/// A function, its arguments, and who calls it.
 #[derive(Clone)]
 pub struct Invocation {
     pub function: Arc<Function>,
@@ -22,71 +23,132 @@ pub struct Invocation {
     pub client: ClientContext,
 }
 
-/// The rare inputs are boxed, because a call is moved several times.
+/// Which of a function's handlers runs. The rare inputs are boxed, because a call is moved often.
 #[derive(Clone)]
 pub enum Operation {
     Run,
+    /// Runs an extension's method of this name.
+    Method(&'static str),
     /// Offers values for one argument, given the text typed so far.
     Complete(Arc<dyn Handler>, Box<Value>),
     /// Lists a template's resources, from a cursor.
     List(Arc<dyn Handler>, Box<Value>),
 }
 
-/// Who is calling, and what they asked to be told.
+/// Who is calling, what they can do, and what they asked to be told.
 #[derive(Clone)]
 pub struct ClientContext {
     pub caller: Caller,
     pub quota: QuotaKey,
     pub http: Option<Arc<Parts>>,
+    /// The name that the client's program gives itself.
+    pub name: Option<Arc<str>>,
+    /// The domain of the endpoint that it called, or `None` for the one that serves all.
+    pub endpoint_domain: Option<String>,
+    pub revision: Revision,
     pub capabilities: Capabilities,
-    pub delivery: TaskDelivery,
+    /// The ids of the extensions that it has declared.
+    pub extensions: Vec<String>,
+    pub input_channel: InputChannel,
+    /// Whether it gives up on a reply that takes long. Only a client in this process does not.
+    pub has_timeout: bool,
     pub outbox: Arc<Outbox>,
     pub log_level: Option<LogLevel>,
-    /// The W3C `traceparent` and `tracestate` from the request's `_meta`.
+    /// The W3C `traceparent` and `tracestate` of the request.
     pub trace: Option<(String, String)>,
-    /// `None` while no span is recorded, and for a task that runs without a request.
-    pub request: Option<Box<TracedRequest>>,
+    /// The request's id, which is copied only while spans are recorded.
+    pub request_id: Option<String>,
 }
 
-/// What only a span needs to know of a request.
-#[derive(Clone)]
-pub struct TracedRequest {
-    pub id: Option<String>,
-    pub revision: Revision,
+/// How a question reaches the client.
+#[derive(Clone, Copy)]
+pub enum InputChannel {
+    /// In an `input_required` result. The client comes back with the answers.
+    Result,
+    /// In a request of ours, which is answered within the session with this id.
+    Request(u128),
+    /// It cannot, for this reason.
+    None(&'static str),
 }
 
-/// How a client collects the result of a task tool.
-#[derive(Clone, Copy, PartialEq)]
-pub enum TaskDelivery {
-    /// With the tasks extension.
-    Task,
-    /// In the reply if it is ready soon, and otherwise from `get_task_result`.
-    Handle,
-    /// In the reply, however long that takes.
-    Wait,
-}
+impl ClientContext {
+    /// For a call that the server makes in the caller's name. Nothing is sent to anybody during it.
+    pub fn without_request(caller: Caller, quota: QuotaKey, http: Option<Arc<Parts>>) -> Self {
+        Self {
+            caller,
+            quota,
+            http,
+            name: None,
+            endpoint_domain: None,
+            revision: Revision::July2026,
+            capabilities: Capabilities::default(),
+            extensions: Vec::new(),
+            input_channel: InputChannel::Result,
+            has_timeout: true,
+            outbox: Arc::default(),
+            log_level: None,
+            trace: None,
+            request_id: None,
+        }
+    }
 
-/// What a client sends to go on with a call that has asked questions.
-pub struct Resumption {
-    pub state: Option<String>,
-    pub responses: Map<String, Value>,
+    pub fn has_extension(&self, id: &str) -> bool {
+        self.extensions.iter().any(|declared| declared == id)
+    }
+
+    /// Refuses the request unless the client has declared the extension. `subject` is what needs it.
+    pub fn require_extension(&self, id: &str, subject: &str) -> Result<(), RpcError> {
+        if self.has_extension(id) {
+            return Ok(());
+        }
+        let message =
+            format!("`{subject}` needs a client of MCP 2026-07-28 with the extension {id}.");
+        let mut error = RpcError::missing_capability(message, json!({ "extensions": { id: {} } }));
+        error.refusal = Some(Refusal::Malformed);
+        if !self.revision.is_modern() {
+            error.status = 200;
+        }
+        Err(error)
+    }
 }
 
 impl Invocation {
-    pub fn delivery(&self) -> TaskDelivery {
-        match self.function.is_task() {
-            true => self.client.delivery,
-            false => TaskDelivery::Wait,
+    /// A call of the function itself.
+    pub fn new(function: Arc<Function>, arguments: Value, client: ClientContext) -> Self {
+        Self {
+            function,
+            operation: Operation::Run,
+            arguments,
+            uri: None,
+            client,
         }
+    }
+
+    /// The caller, the function and the arguments, as bytes that are the same whenever this call is
+    /// sent again.
+    pub fn identity(&self) -> Vec<u8> {
+        let function = &self.function;
+        let owner = self.client.caller.owner();
+        let mut identity = json!([
+            owner,
+            function.primitive.noun(),
+            function.name(),
+            self.arguments
+        ]);
+        // A client may order its keys differently, or write 3.0 for 3, when it sends them again.
+        function.input.retype(&mut identity[3]);
+        identity.sort_all_objects();
+        identity.to_string().into_bytes()
     }
 
     pub fn method(&self) -> &'static str {
         match (&self.operation, self.function.primitive) {
             (Operation::Complete(..), _) => "completion/complete",
             (Operation::List(..), _) => "resources/list",
-            (Operation::Run, Primitive::Tool) => "tools/call",
+            (Operation::Method(name), _) => name,
             (Operation::Run, Primitive::Prompt) => "prompts/get",
             (Operation::Run, Primitive::Resource) => "resources/read",
+            (Operation::Run, _) => "tools/call",
         }
     }
 }

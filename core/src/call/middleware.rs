@@ -10,22 +10,32 @@ use serde_json::Value;
 use super::{
     arguments,
     context::CallState,
-    ending::CHECK_BEFORE_RETRY,
     invocation::Operation,
     limits::{Limiter, Permit},
+    report::CHECK_BEFORE_RETRY,
     run,
 };
 use crate::{
-    api::{Ctx, Domain, Output, ToolError, ctx::CallContext},
+    api::{Ctx, Domain, Output, ToolError, ctx::CallContext, output::CallResult},
     catalog::Spec,
+    platform::{MaybeSend, assume_send},
+    unstable::FunctionStatus,
     util::{before, catch_panic},
 };
 
 /// What each middleware has beyond the deadline, for what it does after `next`.
 const GRACE: Duration = Duration::from_secs(10);
 
-pub type Middleware =
-    Box<dyn Fn(Call, Next) -> BoxFuture<'static, Result<Output, ToolError>> + Send + Sync>;
+pub type Middleware = Arc<dyn Fn(Call, Next) -> BoxFuture<'static, CallResult> + Send + Sync>;
+
+pub fn box_middleware<Fut>(
+    middleware: impl Fn(Call, Next) -> Fut + Send + Sync + 'static,
+) -> Middleware
+where
+    Fut: Future<Output = CallResult> + MaybeSend + 'static,
+{
+    Arc::new(move |call, next| Box::pin(assume_send(middleware(call, next))))
+}
 
 /// The middleware of a server, outermost first.
 pub(super) struct MiddlewareChain {
@@ -56,6 +66,14 @@ pub struct Call {
 }
 
 impl Call {
+    pub(super) fn new(state: Arc<CallState>) -> Self {
+        Self {
+            ctx: Ctx::new(state.clone()),
+            state,
+            arguments: None,
+        }
+    }
+
     /// What is known of the function: its annotations, scope, schemas and `_meta`.
     pub fn spec(&self) -> &Spec {
         &self.state.call.function
@@ -122,13 +140,8 @@ impl Next {
         chain: Arc<MiddlewareChain>,
         admitted: Result<Option<Box<Permit>>, ToolError>,
     ) -> Self {
-        let call = Call {
-            ctx: Ctx::new(state.clone()),
-            state,
-            arguments: None,
-        };
         Self {
-            call,
+            call: Call::new(state),
             chain,
             layer: 0,
             admitted,
@@ -186,9 +199,6 @@ impl Next {
         self.call.state.layers_passed.store(self.layer, Relaxed);
         if self.layer == self.chain.middleware.len() {
             let (call, _memory) = (&self.call, self.admitted?);
-            if call.spec().is_task() || call.spec().is_at_most_once() {
-                return Box::pin(run::on_record(&call.state, &call.ctx, call.arguments())).await;
-            }
             return run::function(&call.state, &call.ctx, call.arguments()).await;
         }
         Box::pin(self.run_layer()).await
@@ -214,7 +224,7 @@ impl Next {
 /// `TIMEOUT` would invite a second write.
 fn overran(state: &CallState) -> ToolError {
     let function = &state.call.function;
-    if !state.function_returned.load(Relaxed) {
+    if state.status() <= FunctionStatus::Running {
         return run::timed_out(state);
     }
     ToolError::unavailable(format!(

@@ -1,15 +1,16 @@
 //! The one pipeline that every call takes, on every transport:
 //!
 //! ```text
-//! rate -> find -> authorise -> admit -> repair and validate -> middleware -> run
-//!      -> check the result and cut it to fit -> observe
+//! find -> authorise -> admit -> repair and validate -> middleware -> run
+//!      -> check the result -> result hooks -> observe
 //! ```
+//!
+//! One pass through it is a *round*. A function that asks a question ends its round there, and runs
+//! again from the top in the next round, with the answers so far.
 
 mod access;
 mod arguments;
 mod context;
-mod ending;
-mod fit;
 mod forms;
 mod invocation;
 mod limits;
@@ -19,27 +20,23 @@ mod outbox;
 mod permits;
 mod pipeline;
 mod questions;
+mod report;
 mod round;
 mod run;
-mod seal;
-mod search;
-mod tasks;
-mod tether;
+mod state_cipher;
+mod tool_call;
 
 pub use access::{authorise, find};
 pub use arguments::IgnoredArguments;
-pub use ending::{CHECK_BEFORE_RETRY, Ending, Failed};
-pub use fit::{READ_RESULT, Remainders, cursor_among};
-pub use invocation::{ClientContext, Invocation, Operation, Resumption, TaskDelivery};
-pub use limits::Visit;
-pub use limits::{Limiter, Permit, QuotaKey, Rate};
-pub use middleware::Middleware;
-pub use middleware::{Call, Next};
-pub use observe::Finished;
-pub use observe::{Observer, Observers, Refused, traced_request};
+pub use context::{CallMonitor, CallState, FunctionStatus};
+pub use invocation::{ClientContext, InputChannel, Invocation, Operation};
+pub use limits::{Limiter, Permit, QuotaKey, Visit};
+pub use middleware::{Call, Middleware, Next, box_middleware};
+pub use observe::{AsyncObserver, Finished, Observers, Refused, trace_id_in};
 pub use outbox::{Outbox, OutboxItem};
-pub use pipeline::{AdmittedCall, Pipeline};
+pub use pipeline::{AdmittedCall, CallGuard, CallHooks, CallRunner, Pipeline, ResultHook};
 pub use questions::PendingInput;
-pub use seal::StateCipher;
-pub use search::{is_proxy, proxies, search_tools};
-pub use tasks::{Reader, TaskError, Tasks};
+pub use report::{CHECK_BEFORE_RETRY, rpc_error};
+pub use round::{ResumeFrom, Resumption, seal_history};
+pub use state_cipher::StateCipher;
+pub use tool_call::ToolCall;

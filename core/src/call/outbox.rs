@@ -38,6 +38,7 @@ struct Queue {
     messages: VecDeque<Vec<u8>>,
     reader: Option<Waker>,
     writer: Option<Waker>,
+    waiting_until_empty: Option<Waker>,
     /// The tool's last report.
     report: Option<(usize, Option<usize>, String)>,
     last_progress: Option<f64>,
@@ -58,7 +59,9 @@ impl Outbox {
     }
 
     pub fn send(&self, message: Vec<u8>) {
-        lock(&self.queue).push(message);
+        if !self.has_lost_its_reader() {
+            lock(&self.queue).push(message);
+        }
     }
 
     /// Returns whether the reader had taken everything before.
@@ -76,7 +79,11 @@ impl Outbox {
     }
 
     pub(super) fn progress(&self, done: usize, total: Option<usize>, message: &str) {
-        let Some(token) = &self.progress_token else {
+        let Some(token) = self
+            .progress_token
+            .as_ref()
+            .filter(|_| !self.has_lost_its_reader())
+        else {
             return;
         };
         let mut queue = lock(&self.queue);
@@ -100,14 +107,26 @@ impl Outbox {
         if self.is_cancelled() {
             return OutboxItem::Cancelled;
         }
-        queue
-            .messages
-            .pop_front()
-            .map(OutboxItem::Message)
-            .unwrap_or_else(|| {
-                queue.reader = reader.cloned();
-                OutboxItem::Nothing
-            })
+        let Some(message) = queue.messages.pop_front() else {
+            queue.reader = reader.cloned();
+            return OutboxItem::Nothing;
+        };
+        if let Some(waiting) = queue.waiting_until_empty.take() {
+            waiting.wake();
+        }
+        OutboxItem::Message(message)
+    }
+
+    /// Waits until the reader has taken every message.
+    pub fn emptied(&self) -> impl Future<Output = ()> {
+        poll_fn(|cx| {
+            let mut queue = lock(&self.queue);
+            if queue.messages.is_empty() {
+                return Poll::Ready(());
+            }
+            queue.waiting_until_empty = Some(cx.waker().clone());
+            Poll::Pending
+        })
     }
 
     /// Stops the request. Nothing more is sent for it.
@@ -122,7 +141,7 @@ impl Outbox {
         self.is_cancelled.load(Relaxed)
     }
 
-    /// Notes that the client has hung up on a request that goes on without it.
+    /// Notes that the call goes on without its request, so that nothing more is queued for it.
     pub fn lose_reader(&self) {
         self.has_lost_its_reader.store(true, Relaxed);
     }

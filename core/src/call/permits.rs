@@ -1,12 +1,14 @@
-//! The room that a call takes up: its slot among the calls in flight, and its `concurrency` turn.
+//! The permits that a call holds: its slot among the calls in flight, and its function's `concurrency`.
 //!
-//! A thread cannot be stopped, so a plain `fn` shares both, and keeps them after its call has timed
-//! out or been cancelled. A context holds neither, however long a task keeps it.
+//! A thread cannot be stopped, so a plain `fn` gets a share of both, and keeps it after its call has
+//! timed out or been cancelled. A `Ctx` holds neither, however long a spawned task keeps it.
 
 use std::sync::{
     Arc, Mutex, OnceLock, Weak,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
+
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::limits::Permit;
 use crate::{
@@ -15,45 +17,49 @@ use crate::{
 };
 
 pub(super) struct CallPermits {
-    /// The slot, until it is shared; and from then on.
-    slot: Mutex<(Option<Permit>, Option<Arc<Permit>>)>,
-    turn: OnceLock<Weak<ConcurrencyPermit>>,
+    /// `None` once the call has ended. The token keeps shutdown waiting.
+    slot: Mutex<Option<Arc<(Permit, TaskTrackerToken)>>>,
+    concurrency: OnceLock<Weak<ConcurrencyPermit>>,
     was_shared: AtomicBool,
 }
 
 impl CallPermits {
-    pub fn new(slot: Permit) -> Self {
+    pub fn new(slot: Permit, busy: TaskTrackerToken) -> Self {
         Self {
-            slot: Mutex::new((Some(slot), None)),
-            turn: OnceLock::new(),
+            slot: Mutex::new(Some(Arc::new((slot, busy)))),
+            concurrency: OnceLock::new(),
             was_shared: AtomicBool::new(false),
         }
     }
 
-    pub fn leave(&self) {
-        *lock(&self.slot) = (None, None);
+    pub fn release(&self) {
+        *lock(&self.slot) = None;
     }
 
-    pub async fn wait_for_turn(&self, function: &Function, limit: usize) -> Arc<ConcurrencyPermit> {
+    /// Waits until fewer than `limit` calls of the function are running.
+    pub async fn acquire_concurrency(
+        &self,
+        function: &Function,
+        limit: usize,
+    ) -> Arc<ConcurrencyPermit> {
         let semaphore = function.stats.semaphore.get_or_init(Arc::default);
-        let turn = Arc::new(semaphore.take(limit).await);
-        self.turn.get_or_init(|| Arc::downgrade(&turn));
-        turn
+        let permit = Arc::new(semaphore.take(limit).await);
+        self.concurrency.get_or_init(|| Arc::downgrade(&permit));
+        permit
     }
 
-    pub fn has_had_turn(&self) -> bool {
-        self.turn.get().is_some()
+    pub fn has_acquired_concurrency(&self) -> bool {
+        self.concurrency.get().is_some()
     }
 
-    /// A share of both.
-    pub fn keep(&self) -> Box<dyn Send> {
+    /// Keeps both permits taken until the result is dropped.
+    pub fn share(&self) -> Box<dyn Send> {
         self.was_shared.store(true, Relaxed);
-        let (own, shared) = &mut *lock(&self.slot);
-        *shared = own.take().map(Arc::new).or(shared.take());
-        Box::new((self.turn.get().and_then(Weak::upgrade), shared.clone()))
+        let concurrency = self.concurrency.get().and_then(Weak::upgrade);
+        Box::new((concurrency, lock(&self.slot).clone()))
     }
 
-    /// Whether the function went to a thread.
+    /// Whether the function went to a thread of its own.
     pub fn was_shared(&self) -> bool {
         self.was_shared.load(Relaxed)
     }

@@ -1,32 +1,28 @@
-//! Admits a call, and runs it to its end.
+//! Admits a call, and runs one round of it to its end.
 
-use std::{
-    future::poll_fn,
-    pin::pin,
-    sync::{Arc, OnceLock},
-    task::Poll,
-};
+use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll};
 
 use futures_util::future::BoxFuture;
-use tracing::Span;
 
 use super::{
     arguments::{self, IgnoredArguments},
     context::CallState,
-    ending::Ending,
-    fit::{self, Remainders},
-    invocation::{Invocation, Operation, Resumption, TaskDelivery},
+    invocation::{Invocation, Operation},
     limits::Limiter,
-    middleware::{Middleware, MiddlewareChain, Next},
-    observe::{Observers, span_of},
-    round::Round,
+    middleware::{Call, Middleware, MiddlewareChain, Next},
+    observe::{CallSpan, Finished, Observer, Observers},
+    permits::CallPermits,
+    report::log_and_redact,
+    round::{Resumption, Round},
     run,
-    seal::StateCipher,
+    state_cipher::StateCipher,
+    tool_call::ToolCall,
 };
 use crate::{
-    api::{Outcome, Refusal},
-    catalog::Registry,
-    platform::{Instant, Watchdog},
+    api::{Refusal, output::CallResult},
+    catalog::{Registry, Spec},
+    lifecycle::Lifecycle,
+    platform::Instant,
     wire::RpcError,
 };
 
@@ -35,57 +31,81 @@ pub struct Pipeline {
     pub limits: Arc<Limiter>,
     pub observers: Observers,
     pub cipher: StateCipher,
-    /// A server without a store has none.
-    pub(super) supervisor: OnceLock<Arc<dyn Supervisor>>,
+    pub lifecycle: Lifecycle,
+    pub(crate) hooks: CallHooks,
+    pub(crate) ignored: IgnoredArguments,
     chain: Arc<MiddlewareChain>,
-    pub(super) ignored: IgnoredArguments,
-    remainders: Option<Remainders>,
-    pub watchdog: Watchdog,
 }
 
-/// Runs the calls that go on record, and may outlive their requests.
-pub(super) trait Supervisor: Send + Sync {
-    fn run(self: Arc<Self>, round: AdmittedCall) -> BoxFuture<'static, Ending>;
+/// What extensions add to the pipeline.
+#[derive(Clone, Default)]
+pub struct CallHooks {
+    pub middleware: Vec<Middleware>,
+    pub observers: Vec<Observer>,
+    pub on_call: Vec<Arc<dyn Fn(&mut ToolCall<'_>) + Send + Sync>>,
+    pub on_result: Vec<ResultHook>,
+    pub runners: Vec<Arc<dyn CallRunner>>,
+}
+
+#[derive(Clone)]
+pub struct ResultHook {
+    /// Every call passes this test, so it must be quick.
+    pub applies: fn(&Spec, &CallResult) -> bool,
+    pub change: Arc<dyn Fn(Call, CallResult) -> BoxFuture<'static, CallResult> + Send + Sync>,
+}
+
+/// Runs some calls in its own way, such as on a task that outlives the request.
+pub trait CallRunner: Send + Sync {
+    /// Whether it runs this call. An error refuses the call before it is admitted.
+    fn takes(&self, call: &Invocation) -> Result<bool, RpcError>;
+
+    /// Gives what the client is sent. It runs the round itself, with [`AdmittedCall::split`].
+    fn run(self: Arc<Self>, call: AdmittedCall) -> BoxFuture<'static, CallResult>;
 }
 
 /// A call that has its slot. Dropping it, or the future that runs it, cancels it.
-/// It is boxed, because every future that passes it on would hold two copies.
-pub struct AdmittedCall(Box<(Next, CallGuard)>);
+// Boxed, because every future that passes it on would hold two copies.
+pub struct AdmittedCall(Box<Admitted>);
 
-/// Sees to it that the call is observed once, however it ends.
-pub(super) struct CallGuard {
-    pub pipeline: Arc<Pipeline>,
+struct Admitted {
+    first: Next,
+    guard: CallGuard,
+    runner: Option<Arc<dyn CallRunner>>,
+}
+
+/// When it is dropped, the call is over: observers hear of it, and its permits are released.
+pub struct CallGuard {
     pub state: Arc<CallState>,
-    span: Span,
-    outcome: Outcome,
-    error_code: Option<String>,
+    pipeline: Arc<Pipeline>,
+    span: CallSpan,
+    /// Without one, the call counts as cancelled.
+    finished: Option<Finished>,
 }
 
 impl Pipeline {
     pub fn new(
         registry: Arc<Registry>,
         limits: Limiter,
-        middleware: Vec<Middleware>,
         observers: Observers,
         cipher: StateCipher,
+        lifecycle: Lifecycle,
         ignored: IgnoredArguments,
-        remainders: Option<Remainders>,
+        hooks: CallHooks,
     ) -> Arc<Self> {
         let limits = Arc::new(limits);
-        let watched = limits.clone();
+        let chain = Arc::new(MiddlewareChain {
+            middleware: hooks.middleware.clone(),
+            limits: limits.clone(),
+        });
         Arc::new(Self {
             registry,
-            supervisor: OnceLock::new(),
-            chain: Arc::new(MiddlewareChain {
-                middleware,
-                limits: limits.clone(),
-            }),
-            watchdog: Watchdog::new(move || watched.calls_in_flight() > 0),
             limits,
             observers,
             cipher,
+            lifecycle,
+            hooks,
             ignored,
-            remainders,
+            chain,
         })
     }
 
@@ -95,11 +115,13 @@ impl Pipeline {
         mut call: Invocation,
         resumption: Option<Resumption>,
     ) -> Result<AdmittedCall, RpcError> {
-        if self.observers.are_overwhelmed() {
+        if self.observers.are_overloaded() {
             let message = "The server is behind with recording its calls. Try again shortly.";
             return Err(RpcError::refused(Refusal::Busy, message));
         }
-        let (function, quota) = (&call.function, call.client.quota);
+        let runner = self.runner_of(&call)?;
+        let function = &call.function;
+        let quota = call.client.quota;
         let slot = self.limits.admit_call(quota, function.domain())?;
         let started = Instant::now();
         // A failure here still passes through the middleware.
@@ -111,103 +133,116 @@ impl Pipeline {
             }
             (Ok(_), _) => Ok(None),
         };
-        let round = resumption.filter(|_| checked.is_ok()).map(|resumption| {
-            let round = Round::resume(resumption, &call, &self.cipher);
-            round.map(Box::new).map_err(RpcError::invalid_params)
-        });
-        let round = round.transpose()?;
+        let round = match resumption.filter(|_| checked.is_ok()) {
+            Some(resumption) => Some(Box::new(Round::resume(resumption, &call, &self.cipher)?)),
+            None => None,
+        };
+        let permits = CallPermits::new(slot, self.lifecycle.busy());
         let state = Arc::new(CallState::new(
             call,
             self.registry.clone(),
             started,
             round,
-            slot,
+            permits,
         ));
         let first = Next::first(state.clone(), self.chain.clone(), checked);
         let guard = CallGuard {
             pipeline: self.clone(),
-            span: span_of(&state.call),
+            span: CallSpan::open(&state.call),
             state,
-            outcome: Outcome::Cancelled,
-            error_code: None,
+            finished: None,
         };
-        Ok(AdmittedCall(Box::new((first, guard))))
+        Ok(AdmittedCall(Box::new(Admitted {
+            first,
+            guard,
+            runner,
+        })))
+    }
+
+    fn runner_of(&self, call: &Invocation) -> Result<Option<Arc<dyn CallRunner>>, RpcError> {
+        for runner in &self.hooks.runners {
+            if runner.takes(call)? {
+                return Ok(Some(runner.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn run_round(
+        &self,
+        first: Next,
+        state: &Arc<CallState>,
+        span: &tracing::Span,
+    ) -> CallResult {
+        let result = {
+            let mut work = pin!(first.run());
+            let round = poll_fn(|cx| match span.in_scope(|| work.as_mut().poll(cx)) {
+                Poll::Ready(result) => {
+                    Poll::Ready(result.and_then(|output| run::check_result(state, output)))
+                }
+                // A question without an answer never resolves, so the round is ended from here.
+                Poll::Pending => match state.take_interrupted_round(cx.waker()) {
+                    Some(round) => Poll::Ready(round.end(&state.call)),
+                    None => Poll::Pending,
+                },
+            });
+            round.await
+        };
+        let mut result = result.map_err(|error| span.in_scope(|| log_and_redact(error, state)));
+        for hook in &self.hooks.on_result {
+            if (hook.applies)(&state.call.function, &result) {
+                result = (hook.change)(Call::new(state.clone()), result).await;
+            }
+        }
+        result
     }
 }
 
 impl AdmittedCall {
     /// Runs one round. Also returns the call, with its arguments repaired.
-    pub async fn run(self) -> (Ending, Arc<CallState>) {
-        let (_, guard) = &*self.0;
-        let call = &guard.state.call;
-        if (call.function.is_at_most_once() || call.delivery() != TaskDelivery::Wait)
-            && let Some(supervisor) = guard.pipeline.supervisor.get().cloned()
-        {
-            let state = guard.state.clone();
-            return (supervisor.run(self).await, state);
+    pub async fn run(mut self) -> (CallResult, Arc<CallState>) {
+        let state = self.0.guard.state.clone();
+        if let Some(runner) = self.0.runner.take() {
+            return (runner.run(self).await, state);
         }
-        let (first, mut guard) = *self.0;
-        let ending = run_round(first, &guard.pipeline, &guard.state, &guard.span).await;
-        guard.note(&ending);
-        (ending, guard.state.clone())
+        let Admitted {
+            first, mut guard, ..
+        } = *self.0;
+        let result = guard
+            .pipeline
+            .run_round(first, &state, &guard.span.span)
+            .await;
+        guard.set_result(&result);
+        (result, state)
     }
 
-    /// The round, and what has it observed when it is dropped.
-    pub(super) fn split(self) -> (BoxFuture<'static, Ending>, CallGuard) {
-        let (first, guard) = *self.0;
-        let (pipeline, state, span) = (
-            guard.pipeline.clone(),
-            guard.state.clone(),
-            guard.span.clone(),
-        );
-        let round = async move { run_round(first, &pipeline, &state, &span).await };
+    /// The round, to be polled anywhere, and the guard that ends the call when it is dropped.
+    pub fn split(self) -> (BoxFuture<'static, CallResult>, CallGuard) {
+        let Admitted { first, guard, .. } = *self.0;
+        let pipeline = guard.pipeline.clone();
+        let state = guard.state.clone();
+        let span = guard.span.span.clone();
+        let round = async move { pipeline.run_round(first, &state, &span).await };
         (Box::pin(round), guard)
     }
 }
 
-async fn run_round(first: Next, pipeline: &Pipeline, state: &CallState, span: &Span) -> Ending {
-    pipeline.watchdog.wake();
-    let result = {
-        let mut work = pin!(first.run());
-        let round = poll_fn(|cx| match span.in_scope(|| work.as_mut().poll(cx)) {
-            Poll::Ready(result) => Poll::Ready(
-                result
-                    .and_then(|output| run::check_result(state, output))
-                    .map(Ending::Done),
-            ),
-            Poll::Pending => match state.take_interrupted_round(cx.waker()) {
-                Some(round) => Poll::Ready(round.end(&state.call, &pipeline.cipher)),
-                None => Poll::Pending,
-            },
-        });
-        round.await
-    };
-    let ending = result.unwrap_or_else(|error| {
-        let redactor = &pipeline.registry.config.redactor;
-        span.in_scope(|| Ending::of_error(error, &state.call.function, state.effect(), redactor))
-    });
-    if !fit::may_be_too_long(&ending, &state.call.function) {
-        return ending;
-    }
-    Box::pin(fit::cut(ending, &state.call, pipeline.remainders.as_ref())).await
-}
-
 impl CallGuard {
-    pub fn note(&mut self, ending: &Ending) {
-        self.outcome = ending.outcome();
-        if let Ending::Failed(failed) = ending {
-            self.error_code = Some(failed.code.clone().into_owned());
-        }
+    /// Says what observers are to hear.
+    pub fn set_result(&mut self, result: &CallResult) {
+        self.finished = Some(Finished::of_call(&self.state, &self.span, Some(result)));
     }
 }
 
 impl Drop for CallGuard {
     fn drop(&mut self) {
         self.state.end();
-        let (observers, span, error_code) =
-            (&self.pipeline.observers, &self.span, self.error_code.take());
-        span.in_scope(|| observers.tell(&self.state, self.outcome, error_code, span));
+        let cancelled = || Finished::of_call(&self.state, &self.span, None);
+        let finished = self.finished.take().unwrap_or_else(cancelled);
+        self.span
+            .span
+            .in_scope(|| self.pipeline.observers.notify(&finished));
         self.state.built.release();
-        self.state.permits.leave();
+        self.state.permits.release();
     }
 }

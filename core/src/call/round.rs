@@ -8,23 +8,41 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    ending::Ending,
-    invocation::{Invocation, Resumption},
+    invocation::{InputChannel, Invocation},
     questions::PendingInput,
-    seal::StateCipher,
+    state_cipher::StateCipher,
 };
 use crate::{
     api::{
         ToolError,
-        ctx::{AcceptAnswer, Capability, InputRequest},
+        capabilities::Capability,
+        ctx::{AcceptAnswer, InputRequest},
+        error::Missing,
+        output::{CallResult, Payload, Questions},
     },
-    wire::results::InputRequired,
+    wire::RpcError,
 };
 
 /// Ends a call whose question differs in every round, or is never answered properly.
 const MAX_ROUNDS: u32 = 32;
 
-/// What travels in `requestState`.
+/// What a round starts from, if it is not the first.
+pub struct Resumption {
+    pub from: ResumeFrom,
+    /// The answers to the last round's questions, by key.
+    pub responses: Map<String, Value>,
+}
+
+pub enum ResumeFrom {
+    /// The client has sent answers and no state.
+    Start,
+    /// The `requestState` that a client has carried.
+    Sealed(String),
+    /// A history that has stayed on the server.
+    History(Value),
+}
+
+/// The answers and finished steps of the rounds so far.
 #[derive(Default, Serialize, Deserialize)]
 struct History {
     rounds: u32,
@@ -52,14 +70,22 @@ impl Round {
         mut resumption: Resumption,
         call: &Invocation,
         cipher: &StateCipher,
-    ) -> Result<Self, &'static str> {
-        let Some(sealed) = &resumption.state else {
-            return Ok(Self {
-                unprompted: resumption.responses,
-                ..Self::default()
-            });
+    ) -> Result<Self, RpcError> {
+        let history = match resumption.from {
+            ResumeFrom::Start => {
+                return Ok(Self {
+                    unprompted: resumption.responses,
+                    ..Self::default()
+                });
+            }
+            ResumeFrom::Sealed(state) => cipher
+                .open(&state, &call.identity())
+                .map_err(RpcError::invalid_params)?,
+            ResumeFrom::History(history) => history,
         };
-        let mut history: History = cipher.open(sealed, &binding(call))?;
+        let mut history: History = serde_json::from_value(history).map_err(|_| {
+            RpcError::invalid_params("The state of the call's earlier rounds cannot be read.")
+        })?;
         for (key, id) in history.asked.drain() {
             if let Some(response) = resumption.responses.remove(&key) {
                 history.answers.insert(id, response);
@@ -155,29 +181,44 @@ impl Round {
         self.running_steps == 0 && (self.stopped.is_some() || !self.open.is_empty())
     }
 
-    pub fn end(mut self, call: &Invocation, cipher: &StateCipher) -> Result<Ending, ToolError> {
+    pub fn end(mut self, call: &Invocation) -> CallResult {
         if let Some(stopped) = self.stopped {
-            return stopped.map(Ending::Unsupported);
+            return Err(cannot_ask(stopped?, call));
         }
         self.history.rounds += 1;
         if self.history.rounds > MAX_ROUNDS {
             let message = format!("The call was still asking questions after {MAX_ROUNDS} rounds.");
             return Err(ToolError::new("TOO_MANY_ROUNDS", message));
         }
-        Ok(Ending::Questions(Box::new(InputRequired {
-            input_requests: self.open,
-            request_state: cipher.seal(&self.history, &binding(call)),
-        })))
+        let questions = Questions {
+            history: self.history(),
+            requests: self.open,
+        };
+        Ok(Payload::InputRequired(Box::new(questions)).into())
     }
 }
 
-/// Binds the state to the caller, the function and its arguments.
-pub(super) fn binding(call: &Invocation) -> Vec<u8> {
-    let function = &call.function;
-    let (owner, noun) = (call.client.caller.owner(), function.primitive().noun());
-    let mut bound = json!([owner, noun, function.name(), call.arguments]);
-    // A client may order its keys differently, or write 3.0 for 3, when it sends them again.
-    function.input.retype(&mut bound[3]);
-    bound.sort_all_objects();
-    bound.to_string().into_bytes()
+/// The `requestState` that brings a client's next request back to where this round ended.
+pub fn seal_history(history: &Value, call: &Invocation, cipher: &StateCipher) -> String {
+    cipher.seal(history, &call.identity())
+}
+
+fn cannot_ask(capability: Capability, call: &Invocation) -> ToolError {
+    let purpose = match capability {
+        Capability::Form => "ask the user a question",
+        Capability::Page => "ask the user to open a page",
+        Capability::Sampling => "ask the client's model",
+        Capability::Roots => "ask for the client's roots",
+    };
+    let needs = format!("`{}` needs to {purpose}", call.function.name());
+    let needed = capability.name();
+    let client = &call.client;
+    let message = match client.input_channel {
+        InputChannel::None(why) => format!("{needs} ({needed}), but {why}."),
+        _ if client.http.is_some() && !client.revision.is_modern() => format!(
+            "{needs}, but the client has not declared the `{needed}` capability in a session. It must send `initialize`, and then the Mcp-Session-Id that it gets."
+        ),
+        _ => format!("{needs}, but the client has not declared the `{needed}` capability."),
+    };
+    ToolError::new("CANNOT_ASK", message).lacking(Missing::Capability(capability))
 }

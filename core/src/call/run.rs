@@ -1,128 +1,122 @@
 //! Runs the function under its timeout and the panic guard, and checks what it returns.
 
-use std::{
-    borrow::Cow, future::poll_fn, pin::pin, sync::atomic::Ordering::Relaxed, time::Duration,
-};
+use std::{borrow::Cow, future::poll_fn, pin::pin, time::Duration};
 
 use serde_json::Value;
 
-use super::{
-    context::CallState,
-    ending::{CHECK_BEFORE_RETRY, Effect},
-    invocation::Operation,
-};
+use super::{context::CallState, invocation::Operation, report::CHECK_BEFORE_RETRY};
 use crate::{
-    api::{Caller, Ctx, Output, Payload, ToolError, ctx::CallContext, error::ErrorKind},
-    catalog::{Function, IDEMPOTENCY_KEY, Warning},
-    platform::CoarseInstant,
+    api::{
+        Ctx, Outcome, Output, ToolError,
+        ctx::CallContext,
+        output::{CallResult, Payload},
+    },
+    catalog::{Function, Warning},
+    platform::Instant,
+    unstable::FunctionStatus,
     util::{before, catch_panic},
 };
 
-/// Longer than any honest stretch between two `await`s, even on a busy machine.
-const BLOCKING: Duration = Duration::from_secs(1);
+/// A function that runs this long without an `await` is blocking its thread, even on a busy machine.
+const MAX_POLL_TIME: Duration = Duration::from_secs(1);
 
-pub(super) async fn function(
-    state: &CallState,
-    ctx: &Ctx,
-    arguments: &Value,
-) -> Result<Output, ToolError> {
+pub(super) async fn function(state: &CallState, ctx: &Ctx, arguments: &Value) -> CallResult {
     let function = &state.call.function;
-    let (handler, input) = match (&state.call.operation, &function.handler) {
+    if let Some(monitor) = state.monitor.get() {
+        monitor.before_function(state, arguments).await?;
+    }
+    let arguments = without_added_arguments(function, arguments);
+    let (handler, input, limit) = match (&state.call.operation, &function.handler) {
         (_, Err(reason)) => return Err(disabled(function, reason)),
-        (Operation::Run, Ok(handler)) => (handler, arguments),
         (Operation::Complete(handler, input) | Operation::List(handler, input), _) => {
-            (handler, &**input)
+            (handler, &**input, None)
         }
+        (_, Ok(handler)) => (handler, &*arguments, function.concurrency()),
     };
-    let limit = (function.concurrency).filter(|_| matches!(state.call.operation, Operation::Run));
     let result = {
         let mut work = pin!(catch_panic(async {
-            let _turn = match limit {
-                Some(limit) => Some(Box::pin(state.permits.wait_for_turn(function, limit)).await),
+            let _permit = match limit {
+                // Boxed, so that the futures of other calls stay small.
+                Some(limit) => {
+                    Some(Box::pin(state.permits.acquire_concurrency(function, limit)).await)
+                }
                 None => None,
             };
-            state.function_started.store(true, Relaxed);
+            state.set_status(FunctionStatus::Running);
             handler.call(ctx, input).await
         }));
-        let watched = poll_fn(|cx| notice_blocking(function, || work.as_mut().poll(cx)));
+        let watched = poll_fn(|cx| warn_if_blocking(function, || work.as_mut().poll(cx)));
         before(|| state.deadline(), pin!(watched)).await
     };
     let Some(result) = result else {
         state.end();
         return Err(match limit {
-            Some(limit) if !state.permits.has_had_turn() => never_ran(function, limit),
+            Some(limit) if !state.permits.has_acquired_concurrency() => never_ran(function, limit),
             _ if state.permits.was_shared() => may_take_effect(function),
             _ => timed_out(state),
         });
     };
-    state.function_returned.store(true, Relaxed);
-    (state.function_succeeded).store(matches!(result, Ok(Ok(_))), Relaxed);
+    if state.status() == FunctionStatus::Running {
+        state.set_status(match result {
+            Ok(Ok(_)) => FunctionStatus::Succeeded,
+            _ => FunctionStatus::Failed,
+        });
+    }
     result?
 }
 
-/// Runs a task or an `at_most_once` tool, once its record is stored.
-pub(super) async fn on_record(
-    state: &CallState,
-    ctx: &Ctx,
-    arguments: &Value,
-) -> Result<Output, ToolError> {
-    let options = state.call.function.durability;
-    if let Some(tether) = state.tether.get() {
-        let key = arguments[IDEMPOTENCY_KEY].as_str();
-        tether.begin(key.filter(|_| options.at_most_once)).await?;
-    }
-    if options.resume {
-        let caller = Caller::from_snapshot(state.call.client.caller.snapshot());
-        state.stored_caller.get_or_init(|| caller);
-    }
+fn without_added_arguments<'a>(function: &Function, arguments: &'a Value) -> Cow<'a, Value> {
     let mut arguments = Cow::Borrowed(arguments);
-    if options.adds_key
-        && let Value::Object(own) = arguments.to_mut()
-    {
-        own.shift_remove(IDEMPOTENCY_KEY);
+    for name in &function.added_arguments {
+        if let Value::Object(own) = arguments.to_mut() {
+            own.shift_remove(*name);
+        }
     }
-    function(state, ctx, &arguments).await
+    arguments
 }
 
 pub(super) fn disabled(function: &Function, reason: &str) -> ToolError {
     let message = format!("`{}` is disabled. {reason}", function.name());
-    ToolError::of_kind(ErrorKind::Disabled, "TOOL_DISABLED", message)
+    ToolError::with_outcome(Outcome::Disabled, "TOOL_DISABLED", message)
 }
 
 pub(super) fn timed_out(state: &CallState) -> ToolError {
     let function = &state.call.function;
     // Stopping a function does not take back a request that it has already sent.
-    if state.effect() != Effect::None {
+    if state.may_have_written() {
         return may_take_effect(function);
     }
-    let (name, timeout) = (function.name(), function.timeout);
+    let name = function.name();
+    let timeout = function.timeout();
     let message = format!("`{name}` did not finish within {timeout:?} and was stopped.");
-    ToolError::of_kind(ErrorKind::Timeout, "TIMEOUT", message)
+    ToolError::with_outcome(Outcome::Timeout, "TIMEOUT", message)
 }
 
 fn never_ran(function: &Function, limit: usize) -> ToolError {
-    let (name, timeout) = (function.name(), function.timeout);
+    let name = function.name();
+    let timeout = function.timeout();
     let message = format!(
         "`{name}` did not start within {timeout:?}, because other calls were ahead. It runs {limit} at a time."
     );
-    ToolError::of_kind(ErrorKind::Timeout, "TIMEOUT", message).with_hint("Try again shortly.")
+    ToolError::with_outcome(Outcome::Timeout, "TIMEOUT", message).with_hint("Try again shortly.")
 }
 
 fn may_take_effect(function: &Function) -> ToolError {
-    let (name, timeout) = (function.name(), function.timeout);
+    let name = function.name();
+    let timeout = function.timeout();
     let message = format!("`{name}` did not finish within {timeout:?}, and may still take effect.");
-    let error = ToolError::of_kind(ErrorKind::Timeout, "TIMEOUT", message);
+    let error = ToolError::with_outcome(Outcome::Timeout, "TIMEOUT", message);
     if function.is_read_only() {
         return error;
     }
     error.with_hint(CHECK_BEFORE_RETRY)
 }
 
-fn notice_blocking<T>(function: &Function, poll: impl FnOnce() -> T) -> T {
-    let began = CoarseInstant::now();
+fn warn_if_blocking<T>(function: &Function, poll: impl FnOnce() -> T) -> T {
+    let began = Instant::now();
     let polled = poll();
     let took = began.elapsed();
-    if took > BLOCKING && function.stats.is_first(Warning::BlocksItsThread) {
+    if took > MAX_POLL_TIME && function.stats.is_first(Warning::BlocksItsThread) {
         tracing::warn!(
             target: "toolrack",
             domain = function.domain(),

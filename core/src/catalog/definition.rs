@@ -1,18 +1,15 @@
 //! A function as its provider hands it over, and the checks that it must pass.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use super::{caller_resources::CallerResources, spec::Spec};
+use super::{caller_resources::CallerResources, options::ToolOptions, spec::Spec};
 use crate::api::{Ctx, Output, ToolError};
 
 /// Domains share the first segment of a path with these.
 const OWN_ROUTES: [&str; 4] = ["mcp", "health", "metrics", "console"];
-
-/// Leaves room for a notice and some text. The macros and the setting have the same bound.
-const MIN_BUDGET: usize = 500;
 
 /// The code behind a tool, prompt or resource. A closure will usually do: see
 /// [`Tool::handler`](crate::Tool::handler).
@@ -106,10 +103,7 @@ impl Definition {
             }),
             (spec.meta().filter(|meta| !meta.is_object()))
                 .map(|_| "its _meta must be an object".to_owned()),
-            (spec.concurrency == Some(0)).then(|| "its concurrency must be at least 1".to_owned()),
-            (spec.max_result.filter(|&most| most < MIN_BUDGET))
-                .map(|_| format!("its max_result must be at least {MIN_BUDGET} characters")),
-            spec.check_durability().err(),
+            spec.options.check(spec.input_schema()).err(),
             super::mirrored::headers_of(spec.input_schema()).err(),
         ];
         let mut mistakes: Vec<_> = mistakes.into_iter().flatten().collect();
@@ -122,6 +116,35 @@ impl Definition {
                 mistakes.join("; ")
             )),
         }
+    }
+}
+
+/// What [`Extension::on_definition`](crate::Extension::on_definition) can read and change.
+impl Definition {
+    /// Whether it can be called on this server.
+    pub fn is_enabled(&self) -> bool {
+        self.handler.is_ok()
+    }
+
+    /// Its options, to change.
+    pub fn options_mut(&mut self) -> &mut ToolOptions {
+        &mut self.spec.options
+    }
+
+    /// Adds a required argument that is published and checked, but not given to the function.
+    pub fn add_argument(&mut self, name: &'static str, schema: &Value) {
+        self.spec.input = Arc::new(self.spec.input.with_required(name, schema));
+        self.spec.added_arguments.push(name);
+    }
+
+    /// Publishes no output schema, for a tool whose reply is not always its result.
+    pub fn hide_output_schema(&mut self) {
+        self.spec.publishes_output = false;
+    }
+
+    /// Sets [`Spec::result_lifetime`].
+    pub fn set_result_lifetime(&mut self, lifetime: Duration) {
+        self.spec.result_lifetime = lifetime;
     }
 }
 

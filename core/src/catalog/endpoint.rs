@@ -20,17 +20,18 @@ use crate::{
 /// Whether a caller may know of a tool.
 pub type ToolFilter = Arc<dyn Fn(&Spec, &Caller) -> bool + Send + Sync>;
 
+/// What one route offers: the functions of one domain, or of all of them. It never changes, since a
+/// refresh makes a new one.
 pub struct Endpoint {
-    /// `None` serves every domain.
+    /// Its domain, or `None` if it serves every domain.
     pub domain: Option<String>,
+    /// What its clients are told about it.
     pub instructions: String,
+    /// Whether anonymous callers may use it.
     pub is_public: bool,
     /// Whether a refresh may change its lists.
     pub changes: bool,
-    /// Whether calls of some of its tools become tasks.
-    pub has_tasks: bool,
-    /// Whether clients find its tools with `search_tools`, and not in its list.
-    pub has_search: bool,
+    pub(super) list_filters: Vec<fn(&Spec) -> bool>,
     /// In name order, disabled ones too.
     pub functions: Vec<Arc<Function>>,
     /// The resources without a URI of their own, in the order in which they were added.
@@ -77,8 +78,7 @@ impl Endpoint {
             instructions: String::new(),
             is_public: false,
             changes: false,
-            has_tasks: false,
-            has_search: false,
+            list_filters: Vec::new(),
             functions,
             per_caller,
             resources,
@@ -86,20 +86,23 @@ impl Endpoint {
         }
     }
 
+    /// Its domain, or nothing if it serves every domain.
     pub fn name(&self) -> &str {
         self.domain.as_deref().unwrap_or_default()
     }
 
+    /// Its tools, prompts or resources, in name order.
     pub fn all(&self, primitive: Primitive) -> impl Iterator<Item = &Arc<Function>> {
         (self.functions.iter()).filter(move |function| function.primitive == primitive)
     }
 
+    /// The function of this kind and name, whoever may use it.
     pub fn find(&self, primitive: Primitive, name: &str) -> Option<&Arc<Function>> {
-        self.by_name[primitive as usize].get(name)
+        self.by_name.get(primitive as usize)?.get(name)
     }
 
     /// The resource that `uri` names, with the values of its variables.
-    pub fn find_uri(&self, uri: &str) -> Option<(&Arc<Function>, Map<String, Value>)> {
+    pub(crate) fn find_uri(&self, uri: &str) -> Option<(&Arc<Function>, Map<String, Value>)> {
         self.resources.iter().find_map(|resource| {
             Some((
                 resource,
@@ -109,7 +112,7 @@ impl Endpoint {
     }
 
     /// What serves `uri` for this caller, if [`find_uri`](Self::find_uri) finds nothing.
-    pub fn find_callers_uri(&self, uri: &str, caller: &Caller) -> Option<&Arc<Function>> {
+    pub(crate) fn find_callers_uri(&self, uri: &str, caller: &Caller) -> Option<&Arc<Function>> {
         self.per_caller.iter().find(|function| {
             self.shows(function, caller) && function.per_caller.iter().any(|it| it.has(caller, uri))
         })
@@ -135,7 +138,7 @@ impl Endpoint {
     }
 
     /// Whether there can be anything for a client to listen for.
-    pub fn has_changes(&self) -> bool {
+    pub(crate) fn has_changes(&self) -> bool {
         self.changes
             || self
                 .resources
@@ -156,6 +159,7 @@ impl Endpoint {
     }
 
     /// What a list holds, for a caller who may see all of it.
+    #[doc(hidden)]
     pub fn list(&self, list: ListKind) -> impl Iterator<Item = &Arc<Function>> {
         let is_listed =
             move |function: &&Arc<Function>| list_of(function) == list && function.is_enabled();
@@ -163,6 +167,7 @@ impl Endpoint {
     }
 
     /// The items of a list as this caller gets them, with commas between them.
+    #[doc(hidden)]
     pub fn items(&self, list: ListKind, revision: Revision, caller: &Caller) -> Cow<'_, str> {
         let mut items = self.fixed_items(list, revision, caller);
         if list == ListKind::Resources {
@@ -178,7 +183,7 @@ impl Endpoint {
         let join = || {
             let shown = self
                 .list(list)
-                .filter(|function| !self.withholds(function) && self.shows(function, caller));
+                .filter(|function| self.is_listed(function) && self.shows(function, caller));
             let items: Vec<_> = shown
                 .map(|function| function.item(revision).get())
                 .collect();
@@ -191,15 +196,17 @@ impl Endpoint {
         whole.get_or_init(join).into()
     }
 
-    /// Whether clients get it only from a search.
-    pub fn withholds(&self, function: &Function) -> bool {
-        self.has_search
-            && function.primitive == Primitive::Tool
-            && !(function.is_built_in() || function.has_ui())
+    /// Whether no extension keeps the function out of its list. It can be called either way.
+    pub fn is_listed(&self, function: &Function) -> bool {
+        function.primitive != Primitive::Tool
+            || self
+                .list_filters
+                .iter()
+                .all(|is_listed| is_listed(function))
     }
 
     /// Whether everybody gets the same list.
-    pub fn is_shared(&self, list: ListKind) -> bool {
+    pub(crate) fn is_shared(&self, list: ListKind) -> bool {
         self.is_public
             && (list != ListKind::Tools || self.filters.is_empty())
             && (list != ListKind::Resources || self.per_caller.is_empty())
@@ -212,6 +219,6 @@ fn list_of(spec: &Spec) -> ListKind {
         Primitive::Tool => ListKind::Tools,
         Primitive::Prompt => ListKind::Prompts,
         Primitive::Resource if spec.is_template() => ListKind::Templates,
-        Primitive::Resource => ListKind::Resources,
+        Primitive::Resource | Primitive::Method => ListKind::Resources,
     }
 }

@@ -1,4 +1,4 @@
-use std::{ops::Deref, sync::Arc, time::Duration};
+use std::{ops::Deref, sync::Arc};
 
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -7,61 +7,52 @@ use super::{
     definition::{Definition, Handler},
     mirrored::{self, MirroredHeader},
     provider::ServerConfig,
-    spec::{Primitive, Spec},
+    spec::Spec,
     stats::FunctionState,
 };
 use crate::{api::Caller, wire::Revision};
 
-/// Keeps `now + timeout` from overflowing.
-const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-
 /// A tool, prompt or resource that has been checked and is ready to be called.
 pub struct Function {
     spec: Spec,
-    /// Or why it is disabled.
-    pub handler: Result<Arc<dyn Handler>, String>,
-    pub completers: Vec<(String, Arc<dyn Handler>)>,
-    pub lister: Option<Arc<dyn Handler>>,
-    pub per_caller: Option<Arc<dyn CallerResources>>,
+    /// The handler, or why the function is disabled.
+    pub(crate) handler: Result<Arc<dyn Handler>, String>,
+    pub(crate) completers: Vec<(String, Arc<dyn Handler>)>,
+    pub(crate) lister: Option<Arc<dyn Handler>>,
+    pub(crate) per_caller: Option<Arc<dyn CallerResources>>,
     /// Of two resources that fit a URI, the one with the lower rank gets it, however general it is.
-    pub rank: usize,
-    pub mirrored: Vec<MirroredHeader>,
+    pub(crate) rank: usize,
+    pub(crate) mirrored: Vec<MirroredHeader>,
     /// Its provider's name, which is empty for what is compiled in.
     pub provider: String,
-    pub is_public: bool,
+    pub(crate) is_public: bool,
     /// It outlives a refresh.
-    pub stats: Arc<FunctionState>,
+    pub(crate) stats: Arc<FunctionState>,
     item: Box<RawValue>,
     /// The item without its output schema, if it has one.
     unstructured_item: Option<Box<RawValue>>,
 }
 
 impl Function {
-    /// Expects a definition that has passed its check.
-    pub(super) fn new(
-        definition: Definition,
+    /// Expects a definition that has passed its check. It fails if an extension refuses it.
+    pub(crate) fn new(
+        mut definition: Definition,
         provider: &str,
         config: &ServerConfig,
         stats: Arc<FunctionState>,
-    ) -> Self {
-        let mut spec = definition.spec;
-        spec.apply_durability();
-        spec.timeout = spec.timeout.min(MAX_TIMEOUT);
-        let budgets = spec.max_result.into_iter().chain(config.max_result);
-        let is_cut = spec.primitive == Primitive::Tool && config.cuts_results;
-        spec.max_result = budgets.min().filter(|_| is_cut);
-        let handler = match config.states.why_disabled(&spec.domain) {
-            Some(reason) => Err(reason.clone()),
-            None if spec.is_built_in() => definition.handler,
-            None if config.read_only && !spec.is_read_only() => {
-                Err("This server is read-only (MCP_READ_ONLY).".to_owned())
-            }
-            None => definition.handler,
-        };
+    ) -> Result<Self, String> {
+        let spec = &definition.spec;
+        if let Some(reason) = config.states.why_disabled(&spec.domain) {
+            definition.handler = Err(reason.clone());
+        } else if config.read_only && !spec.is_read_only() && !spec.is_built_in() {
+            definition.handler = Err("This server is read-only (MCP_READ_ONLY).".to_owned());
+        }
+        config.hooks.apply(&mut definition)?;
+        let spec = definition.spec;
         let mut listing = spec.listing();
         let raw = |listing: &_| to_raw_value(listing).expect("a JSON object");
-        Self {
-            handler,
+        Ok(Self {
+            handler: definition.handler,
             completers: definition.completers,
             lister: definition.lister,
             per_caller: definition.per_caller,
@@ -73,11 +64,17 @@ impl Function {
             item: raw(&listing),
             unstructured_item: listing.shift_remove("outputSchema").map(|_| raw(&listing)),
             spec,
-        }
+        })
     }
 
+    /// Whether it can be called on this server.
     pub fn is_enabled(&self) -> bool {
         self.handler.is_ok()
+    }
+
+    /// Why it cannot be called, if it is disabled.
+    pub fn why_disabled(&self) -> Option<&str> {
+        self.handler.as_ref().err().map(String::as_str)
     }
 
     /// Whether the caller's credentials are enough for it.
@@ -87,6 +84,7 @@ impl Function {
     }
 
     /// Its item in a list reply.
+    #[doc(hidden)]
     pub fn item(&self, revision: Revision) -> &RawValue {
         match &self.unstructured_item {
             Some(item) if !revision.has_structured_output() => item,

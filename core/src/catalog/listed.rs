@@ -3,20 +3,20 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use super::{
-    built_in::BuiltIn,
     definition::{Definition, check_domain},
     function::Function,
+    hooks::BuiltIn,
     provider::{AnyProvider, Listing, ReservedName, ServerConfig},
     reserved::ReservedNames,
     spec::Primitive,
 };
 use crate::{
     api::{Notifier, ToolError},
-    platform::{IS_ISOLATE, timeout},
+    platform::timeout,
     util::catch_panic,
 };
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const LIST_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What one provider gave.
 #[derive(Default)]
@@ -55,11 +55,11 @@ impl ProviderList {
             taken,
         };
         let asked = catch_panic(async { provider.list(&mut listing).await });
-        let error = match timeout(PATIENCE, asked).await {
+        let error = match timeout(LIST_TIMEOUT, asked).await {
             Ok(Ok(Ok(()))) => return Ok(Self::check(listing, provider, before)),
             Ok(Ok(Err(error))) => error,
             Ok(Err(panicked)) => panicked.into(),
-            Err(_) => ToolError::unavailable(format!("It took longer than {PATIENCE:?}.")),
+            Err(_) => ToolError::unavailable(format!("It took longer than {LIST_TIMEOUT:?}.")),
         };
         let why = config.redactor.redact(format!(
             "the provider `{}` could not be listed: {error:?}",
@@ -100,27 +100,18 @@ impl ProviderList {
             } else if config.serves(&spec.domain) {
                 let stats = earlier_stats.get(&(spec.primitive, spec.name()));
                 let stats = stats.map(|&stats| stats.clone()).unwrap_or_default();
-                let mut function = Function::new(definition, provider.name(), &config, stats);
+                let mut function = match Function::new(definition, provider.name(), &config, stats)
+                {
+                    Ok(function) => function,
+                    Err(problem) => {
+                        listed.problems.push(problem);
+                        continue;
+                    }
+                };
                 if provider.is_listed_last() {
                     let mut domains = listed.domains.iter();
                     let place = domains.position(|(name, _)| *name == function.domain);
                     function.rank = 1 + place.unwrap_or_default();
-                }
-                if let Some(option) = function.needs_a_store()
-                    && function.is_enabled()
-                    && config.store.is_none()
-                {
-                    let remedy = match IS_ISOLATE {
-                        true => "A Worker has none, so serve this tool from a native server.",
-                        false => {
-                            "Set MCP_STORE_URL: postgres://… for replicas, sqlite://FILE for one machine, or memory: for one process that may forget."
-                        }
-                    };
-                    listed.problems.push(format!(
-                        "the tool `{}` has `{option}`, which needs a store. {remedy}",
-                        function.name()
-                    ));
-                    continue;
                 }
                 listed.functions.push(Arc::new(function));
             }
@@ -160,7 +151,7 @@ impl ProviderList {
         let functions = || (others.iter().chain([&self])).flat_map(|listed| &listed.functions);
         let added = built_in.iter().filter_map(|added| {
             let is_served =
-                |it: &&Arc<Function>| it.primitive == Primitive::Tool && (added.serves)(it);
+                |it: &&Arc<Function>| it.primitive == Primitive::Tool && (added.is_needed_by)(it);
             functions()
                 .find(is_served)
                 .map(|tool| name_for(added, tool))
@@ -203,7 +194,7 @@ fn name_of(Definition { spec, .. }: &Definition) -> ReservedName {
 }
 
 fn name_for(added: &BuiltIn, tool: &Function) -> ReservedName {
-    let (source, name, cause) = (&tool.notes.source, tool.name(), added.cause);
+    let (source, name, cause) = (&tool.notes.source, tool.name(), &added.cause);
     ReservedName {
         primitive: Primitive::Tool,
         name: added.name().to_owned(),

@@ -6,12 +6,13 @@ use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{built_in::BuiltIn, definition::Definition, reserved::ReservedNames, spec::Primitive};
+use super::{
+    definition::Definition, hooks::CatalogHooks, reserved::ReservedNames, spec::Primitive,
+};
 use crate::{
     api::{Domain, Notifier, Redactor, SchemaFn, States, ToolError},
     platform::{MaybeSend, assume_send, timeout},
     settings::{Env, SettingsSchema},
-    store::Store,
     util::catch_panic,
 };
 
@@ -158,14 +159,7 @@ pub struct ServerConfig {
     /// Whether callers can sign in, so that there may be others than the local user.
     pub has_authentication: bool,
     pub read_only: bool,
-    /// `None` on an exposed server that has not been told of one.
-    pub store: Option<Arc<dyn Store>>,
-    pub tool_search: bool,
-    /// The budget of every tool.
-    pub max_result: Option<usize>,
-    /// If not, no budget applies.
-    pub cuts_results: bool,
-    pub built_in: Vec<BuiltIn>,
+    pub hooks: CatalogHooks,
 }
 
 impl ServerConfig {

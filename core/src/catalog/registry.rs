@@ -196,7 +196,7 @@ impl Registry {
                         |other| !is_last(index) && is_last(other) && lists[other].changes;
                     let others = (0..lists.len()).filter(|&it| it != index && !gives_way(it));
                     let others = others.map(|other| &lists[other]);
-                    let mut problems = listed.clashes(others, &self.config.built_in);
+                    let mut problems = listed.clashes(others, &self.config.hooks.built_in);
                     problems.append(&mut listed.problems);
                     // At startup a mistake stops the server, and the rest shows what else is wrong.
                     let is_usable = problems.is_empty() || is_first;
@@ -219,7 +219,7 @@ impl Registry {
 
     fn taken_by_others(&self, lists: &[ProviderList], index: usize) -> ReservedNames {
         let others = lists[..index].iter().chain(&lists[index + 1..]);
-        ProviderList::taken_by(others, &self.config.built_in)
+        ProviderList::taken_by(others, &self.config.hooks.built_in)
     }
 
     /// The last provider first, since it may use the domains of the first.

@@ -113,15 +113,14 @@ macro_rules! shared_options {
 
             /// How long one call may run. The default is 60 seconds, and for a task an hour.
             pub fn timeout(mut self, timeout: Duration) -> Self {
-                self.0.spec.notes.has_own_timeout = true;
-                self.0.spec.timeout = timeout;
+                self.0.spec.options.timeout = Some(timeout);
                 self
             }
 
             /// The most calls of it that one process runs at once. Others wait, within their
             /// timeout. Calls that began before a refresh still count.
             pub fn concurrency(mut self, most: usize) -> Self {
-                self.0.spec.concurrency = Some(most);
+                self.0.spec.options.concurrency = Some(most);
                 self
             }
 
@@ -178,57 +177,57 @@ impl Tool {
 
     /// Says that it changes nothing.
     pub fn read_only(mut self) -> Self {
-        self.0.spec.hints.read_only = Some(true);
+        self.0.spec.options.read_only = Some(true);
         self
     }
 
     /// Says whether it may destroy something.
     pub fn destructive(mut self, is: bool) -> Self {
-        self.0.spec.hints.destructive = Some(is);
+        self.0.spec.options.destructive = Some(is);
         self
     }
 
     /// Says whether repeating a call changes nothing more.
     pub fn idempotent(mut self, is: bool) -> Self {
-        self.0.spec.hints.idempotent = Some(is);
+        self.0.spec.options.idempotent = Some(is);
         self
     }
 
     /// Says whether it reaches outside services.
     pub fn open_world(mut self, is: bool) -> Self {
-        self.0.spec.hints.open_world = Some(is);
+        self.0.spec.options.open_world = Some(is);
         self
     }
 
     /// Makes each call a task, which may outlast the client's timeout.
     pub fn task(mut self) -> Self {
-        self.0.spec.durability.task = true;
+        self.0.spec.options.task = true;
         self
     }
 
     /// Makes it a task, and refuses clients without the tasks extension.
     pub fn task_required(mut self) -> Self {
-        self.0.spec.durability.is_task_required = true;
+        self.0.spec.options.is_task_required = true;
         self.task()
     }
 
     /// Starts its [`task`](Self::task) again if the process stops. Finished `once` steps are not
     /// repeated.
     pub fn resume(mut self) -> Self {
-        self.0.spec.durability.resume = true;
+        self.0.spec.options.resume = true;
         self
     }
 
     /// Adds a required `idempotency_key` argument. A repeat with that key gets the first result.
     pub fn at_most_once(mut self) -> Self {
-        self.0.spec.durability.at_most_once = true;
+        self.0.spec.options.at_most_once = true;
         self
     }
 
     /// The most characters of one reply, from 500 up. A longer text or page is cut, and says how to
     /// go on.
     pub fn max_result(mut self, characters: usize) -> Self {
-        self.0.spec.max_result = Some(characters);
+        self.0.spec.options.max_result = Some(characters);
         self
     }
 
@@ -460,6 +459,31 @@ impl ResourceTemplate {
         let input = Some(self.0.spec.input.clone());
         self.handled_by(Closure::new(run, R::into_output, input))
     }
+}
+
+/// An extension's method, whose params are any object and whose result is `T` as JSON.
+pub fn define_method<A, T, F>(
+    extension: &str,
+    name: &str,
+    run: impl Fn(Ctx, A) -> F + Send + Sync + 'static,
+) -> Definition
+where
+    A: DeserializeOwned + 'static,
+    T: serde::Serialize + 'static,
+    F: Future<Output = Result<T, ToolError>> + MaybeSend + 'static,
+{
+    let mut definition = begin(
+        Primitive::Method,
+        extension.to_owned(),
+        name.to_owned(),
+        String::new(),
+    );
+    set_input(
+        &mut definition,
+        Input::hand_written(json!({ "type": "object" })),
+    );
+    definition.handler = Ok(as_json(run));
+    definition
 }
 
 #[track_caller]

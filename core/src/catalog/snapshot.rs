@@ -5,7 +5,7 @@ use super::{
     function::Function,
     listed::ProviderList,
     provider::ServerConfig,
-    spec::{Primitive, Reach},
+    spec::Primitive,
 };
 
 /// All that is served at one moment. It never changes: a refresh makes a new one.
@@ -86,23 +86,19 @@ fn endpoint(
 ) -> Endpoint {
     let is_tool = |it: &&Arc<Function>| it.primitive == Primitive::Tool && it.is_enabled();
     let tools = || functions.iter().filter(is_tool);
-    let reach = domain.map_or(Reach::Everything, |_| Reach::Domain);
-    let added = config.built_in.iter().filter_map(|built_in| {
-        // A public domain if there is any, so that whoever can call a tool can use what serves it.
-        let served = tools().filter(|tool| (built_in.serves)(tool));
-        let host = served.min_by_key(|tool| (!tool.is_public, tool.domain()))?;
-        let (tool, stats) = (
-            built_in.in_domain(host.domain(), reach),
-            built_in.stats.clone(),
-        );
-        Some(Arc::new(Function::new(tool, "", config, stats)))
+    let added = config.hooks.built_in.iter().filter_map(|built_in| {
+        // It joins a public domain if it can, so that whoever may call a tool may use what that needs.
+        let needing = tools().filter(|tool| (built_in.is_needed_by)(tool));
+        let host = needing.min_by_key(|tool| (!tool.is_public, tool.domain()))?;
+        let mut definition = built_in.definition.clone();
+        definition.spec.domain = host.domain().to_owned();
+        let function = Function::new(definition, "", config, built_in.state.clone());
+        Some(Arc::new(function.ok()?))
     });
     let added: Vec<_> = added.collect();
-    let has_tasks = config.store.is_some() && tools().any(|tool| tool.is_task());
     functions.extend(added);
     let mut endpoint = Endpoint::new(domain.map(str::to_owned), functions, filters);
-    endpoint.has_tasks = has_tasks;
-    endpoint.has_search = config.tool_search;
+    endpoint.list_filters = config.hooks.list_filters.clone();
     endpoint
 }
 

@@ -5,14 +5,17 @@ use std::{
     time::Duration,
 };
 
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 use toolrack_schema::{Input, Output};
 
-use super::uri_template::UriTemplate;
+use super::{options::ToolOptions, uri_template::UriTemplate};
 use crate::api::{Annotations, Icon};
 
-/// The three things that a function can be in MCP.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// A year, as in the macros. It keeps `now + timeout` from overflowing.
+const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// What a function is to a client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Primitive {
@@ -22,15 +25,18 @@ pub enum Primitive {
     Prompt,
     /// Contents at a URI.
     Resource,
+    /// A method that an [`Extension`](crate::Extension) adds.
+    Method,
 }
 
 impl Primitive {
-    #[doc(hidden)]
+    /// Its name in messages and metrics, such as `tool`.
     pub fn noun(self) -> &'static str {
         match self {
             Self::Tool => "tool",
             Self::Prompt => "prompt",
             Self::Resource => "resource",
+            Self::Method => "method",
         }
     }
 }
@@ -61,18 +67,14 @@ pub struct Spec {
     #[doc(hidden)]
     pub location: Option<Location>,
     pub(crate) embedded: Option<Embedded>,
-    #[doc(hidden)]
-    pub hints: ToolAnnotations,
-    #[doc(hidden)]
-    pub durability: Durability,
+    pub(crate) options: ToolOptions,
     pub(crate) deprecated: bool,
     pub(crate) scope: Option<String>,
-    pub(crate) timeout: Duration,
-    pub(crate) concurrency: Option<usize>,
-    /// Once it is served, this takes MCP_MAX_RESULT_CHARS into account.
-    pub(crate) max_result: Option<usize>,
-    /// Only a built-in tool has one.
-    pub(crate) reach: Option<Reach>,
+    pub(crate) is_built_in: bool,
+    pub(crate) publishes_output: bool,
+    /// The arguments that an extension has added, and that the function itself is not given.
+    pub(crate) added_arguments: Vec<&'static str>,
+    pub(crate) result_lifetime: Duration,
     pub(crate) meta: Option<Value>,
     pub(crate) icons: Vec<Icon>,
     #[doc(hidden)]
@@ -97,51 +99,6 @@ pub enum Embedded {
     Skill(Value),
 }
 
-/// A tool's annotations.
-#[derive(Clone, Copy, Default, PartialEq, Serialize)]
-pub struct ToolAnnotations {
-    #[serde(rename = "readOnlyHint", skip_serializing_if = "Option::is_none")]
-    pub read_only: Option<bool>,
-    #[serde(rename = "destructiveHint", skip_serializing_if = "Option::is_none")]
-    pub destructive: Option<bool>,
-    #[serde(rename = "idempotentHint", skip_serializing_if = "Option::is_none")]
-    pub idempotent: Option<bool>,
-    #[serde(rename = "openWorldHint", skip_serializing_if = "Option::is_none")]
-    pub open_world: Option<bool>,
-}
-
-impl ToolAnnotations {
-    /// These, and those that follow from them. The directories of hosted clients want each stated.
-    fn with_implied(mut self) -> Self {
-        if self.read_only == Some(true) {
-            self.destructive.get_or_insert(false);
-            self.idempotent.get_or_insert(true);
-        }
-        if self.destructive == Some(true) {
-            self.read_only.get_or_insert(false);
-        }
-        self
-    }
-}
-
-/// How a tool's calls outlive their requests.
-#[derive(Clone, Copy, Default)]
-pub struct Durability {
-    pub task: bool,
-    pub is_task_required: bool,
-    pub resume: bool,
-    pub at_most_once: bool,
-    /// Whether `idempotency_key` is an argument that the function itself does not take.
-    pub adds_key: bool,
-}
-
-/// Which endpoint a built-in tool is on, and so whose tools, tasks and results it finds.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
-    Domain,
-    Everything,
-}
-
 /// What only the function's author is told, by `list`, `lint`, `docs` and startup.
 #[derive(Clone, Default)]
 pub struct AuthorNotes {
@@ -151,7 +108,7 @@ pub struct AuthorNotes {
     pub requires: &'static [&'static str],
     /// Whether its domain's state decides if it is enabled.
     pub has_switch: bool,
-    pub has_own_timeout: bool,
+
     pub has_timeout_from_state: bool,
     /// The `lint` rules that it is excused from.
     pub allow: Vec<String>,
@@ -180,14 +137,13 @@ impl Spec {
             output: None,
             location: None,
             embedded: None,
-            hints: ToolAnnotations::default(),
-            durability: Durability::default(),
+            options: ToolOptions::DEFAULT,
             deprecated: false,
             scope: None,
-            timeout: Duration::from_secs(60),
-            concurrency: None,
-            max_result: None,
-            reach: None,
+            is_built_in: false,
+            publishes_output: true,
+            added_arguments: Vec::new(),
+            result_lifetime: Duration::ZERO,
             meta: None,
             icons: Vec::new(),
             notes: AuthorNotes::default(),
@@ -235,49 +191,55 @@ impl Spec {
     /// The JSON Schema of a typed result, as published. A task tool publishes none, since its reply
     /// may be a handle.
     pub fn output_schema(&self) -> Option<&Value> {
-        (self.output.as_deref().map(Output::published)).filter(|_| !self.is_task())
+        (self.output.as_deref().map(Output::published)).filter(|_| self.publishes_output)
     }
 
     /// Whether it is marked `read_only`. Prompts and resources always are.
     pub fn is_read_only(&self) -> bool {
-        self.primitive != Primitive::Tool || self.hints.read_only == Some(true)
+        matches!(self.primitive, Primitive::Prompt | Primitive::Resource)
+            || self.options.read_only == Some(true)
     }
 
     /// Whether it may destroy something. As in MCP, a write may unless it says otherwise.
     pub fn is_destructive(&self) -> bool {
-        !self.is_read_only() && self.hints.destructive != Some(false)
+        !self.is_read_only() && self.options.destructive != Some(false)
     }
 
     /// Whether it is marked `task`.
     pub fn is_task(&self) -> bool {
-        self.durability.task
+        self.options.task
     }
 
     /// Whether it is marked `at_most_once`.
     pub fn is_at_most_once(&self) -> bool {
-        self.durability.at_most_once
+        self.options.at_most_once
     }
 
-    /// Whether the server itself has added it to an endpoint.
-    #[doc(hidden)]
+    /// All of its options.
+    pub fn options(&self) -> &ToolOptions {
+        &self.options
+    }
+
+    /// Whether an extension has added it to an endpoint, as `get_task_result` is.
     pub fn is_built_in(&self) -> bool {
-        self.reach.is_some()
+        self.is_built_in
     }
 
-    /// Whether it has an app or serves one. A host learns that only from the list.
-    pub(crate) fn has_ui(&self) -> bool {
-        self.meta().is_some_and(|meta| meta["ui"].is_object())
+    /// Whether its input schema has an argument of this name.
+    pub fn has_argument(&self, name: &str) -> bool {
+        self.input.declares(name)
     }
 
-    /// Whether hosts are told to keep it from the model.
-    pub(crate) fn is_app_only(&self) -> bool {
-        let visibility = (self.meta()).and_then(|meta| meta["ui"]["visibility"].as_array());
-        visibility.is_some_and(|shown_to| shown_to.iter().all(|who| who != "model"))
+    /// Whether its typed result is sent as `{"result": value}`, because it is not always an object.
+    pub fn wraps_result(&self) -> bool {
+        self.output
+            .as_ref()
+            .is_some_and(|output| output.is_wrapped())
     }
 
-    /// The one domain that a built-in tool's endpoint serves, or `None` for all of them.
-    pub(crate) fn reached_domain(&self) -> Option<&str> {
-        (self.reach == Some(Reach::Domain)).then_some(self.domain())
+    /// For how long after a call its result may be sent again, as that of a task is.
+    pub fn result_lifetime(&self) -> Duration {
+        self.result_lifetime
     }
 
     /// Whether it is marked `deprecated`.
@@ -292,17 +254,19 @@ impl Spec {
 
     /// How long one call may run.
     pub fn timeout(&self) -> Duration {
-        self.timeout
+        self.options
+            .timeout
+            .map_or(DEFAULT_TIMEOUT, |own| own.min(MAX_TIMEOUT))
     }
 
     /// The most calls of it that one process runs at once.
     pub fn concurrency(&self) -> Option<usize> {
-        self.concurrency
+        self.options.concurrency
     }
 
     /// The most characters of one reply.
     pub fn max_result(&self) -> Option<usize> {
-        self.max_result
+        self.options.max_result
     }
 
     /// Its `_meta`.
@@ -328,13 +292,13 @@ impl Spec {
         (self.location.as_ref()).is_some_and(|location| location.template.has_variables())
     }
 
-    pub(crate) fn requires_argument(&self, name: &str) -> bool {
+    /// Whether its input schema requires an argument of this name.
+    pub fn requires_argument(&self, name: &str) -> bool {
         let required = self.input_schema()["required"].as_array();
         required.is_some_and(|names| names.iter().any(|required| required == name))
     }
 
     /// Its item in a list reply.
-    #[doc(hidden)]
     pub fn listing(&self) -> Map<String, Value> {
         let mut item = Map::new();
         let mut put = |key: &str, value: Value| item.insert(key.to_owned(), value);
@@ -361,7 +325,7 @@ impl Spec {
             if let Some(output) = self.output_schema() {
                 put("outputSchema", output.clone());
             }
-            let mut annotations = json!(self.hints.with_implied());
+            let mut annotations = Value::from(self.options.with_implied_hints().annotations());
             annotations["title"] = self.title().into();
             put("annotations", annotations);
         }

@@ -1,204 +1,230 @@
-//! The methods that run a function: find it, hand it to the pipeline, and reply when it has ended.
+//! The methods that run a function. Each finds it, and hands it to the pipeline.
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{
-    conversation::{Conversation, InputChannel},
+    mirror,
     reply_memory::ReplyMemory,
-    reply_stream::Handled,
+    reply_stream::{Handled, ReplyStream},
     request::RequestContext,
-    shape::Subject,
+    rounds,
 };
 use crate::{
-    api::ctx::Capabilities,
-    call::{self, ClientContext, Invocation, Operation, Resumption},
+    api::capabilities::Capabilities,
+    call::{self, ClientContext, Invocation, Operation, ResumeFrom, Resumption, ToolCall},
     catalog::{Function, Primitive},
-    platform::IS_ISOLATE,
+    util::excerpt,
     wire::{
-        RpcError, excerpt,
-        params::{CallParams, ReadParams},
+        RpcError,
+        params::{CallParams, Complete, ReadParams, Reference},
+        results::CompleteResult,
     },
 };
 
-/// The W3C limit for `tracestate`.
-const MAX_TRACE_FIELD: usize = 512;
 /// RFC 9110 asks that URIs of 8,000 bytes work. A longer one is not matched against any template.
 const MAX_URI_BYTES: usize = 8192;
 
-impl<'a> RequestContext<'a> {
-    pub(super) fn call_by_name(
-        self,
-        primitive: Primitive,
-        call: CallParams<'_>,
-    ) -> Result<Handled, RpcError> {
-        let function = call::find(self.endpoint, primitive, &call.name, &self.peer.caller)?;
-        let arguments = match call.arguments {
-            Value::Null => Map::new().into(),
-            object @ Value::Object(_) => object,
-            _ => {
-                return Err(RpcError::invalid_params(
-                    "Invalid params: `arguments` must be an object.",
-                ));
-            }
-        };
-        let resumption = self.resumption(call.request_state, call.input_responses);
-        if call::is_proxy(function) {
-            return self.call_through(function, arguments, resumption);
-        }
-        self.call_function(function, arguments, resumption)
-    }
-
-    pub(super) fn call_function(
-        self,
-        function: &Arc<Function>,
-        arguments: Value,
-        resumption: Option<Resumption>,
-    ) -> Result<Handled, RpcError> {
-        self.check_task_support(function)?;
-        // The rest of a page that was cut is in the store, and the tool would not know its cursor.
-        let endpoint = self.endpoint;
-        if function.max_result.is_some()
-            && let Some(cursor) = call::cursor_among(&arguments, function.name())
-            && let Some(reader) = endpoint.find(Primitive::Tool, call::READ_RESULT)
-            && reader.is_built_in()
-        {
-            let arguments = json!({ "handle": cursor });
-            return self.start(reader, Operation::Run, arguments, None, Subject::Named);
-        }
-        self.start(
-            function,
-            Operation::Run,
-            arguments,
-            resumption,
-            Subject::Named,
-        )
-    }
-
-    pub(super) fn read_resource(self, read: ReadParams) -> Result<Handled, RpcError> {
-        let (function, variables) = self.find_resource(&read.uri)?;
-        let resumption = self.resumption(read.request_state, read.input_responses);
-        self.start(
-            function,
-            Operation::Run,
-            variables,
-            resumption,
-            Subject::Uri(read.uri),
-        )
-    }
-
-    pub(super) fn find_resource(&self, uri: &str) -> Result<(&'a Arc<Function>, Value), RpcError> {
-        if uri.len() > MAX_URI_BYTES {
-            let message = format!("A resource's URI has at most {MAX_URI_BYTES} bytes.");
-            return Err(RpcError::invalid_params(message));
-        }
-        let found = self.endpoint.find_uri(uri).or_else(|| {
-            let function = self.endpoint.find_callers_uri(uri, &self.peer.caller)?;
-            Some((function, Map::new()))
-        });
-        let Some((function, variables)) = found else {
-            let message = format!("Resource not found: {}", excerpt(uri));
-            return Err(RpcError::unknown_resource(
-                message,
-                uri,
-                self.negotiated.revision,
+/// `tools/call` and `prompts/get`.
+pub(super) fn call_by_name(
+    mut request: RequestContext<'_>,
+    primitive: Primitive,
+    params: CallParams<'_>,
+) -> Result<Handled, RpcError> {
+    let mut function = call::find(
+        request.endpoint,
+        primitive,
+        &params.name,
+        &request.client.caller,
+    )?
+    .clone();
+    let mut arguments = match params.arguments {
+        Value::Null => Map::new().into(),
+        object @ Value::Object(_) => object,
+        _ => {
+            return Err(RpcError::invalid_params(
+                "Invalid params: `arguments` must be an object.",
             ));
-        };
-        call::authorise(function, &self.peer.caller)?;
-        Ok((function, variables.into()))
-    }
-
-    fn resumption(
-        &self,
-        state: Option<String>,
-        responses: Option<Box<Map<String, Value>>>,
-    ) -> Option<Resumption> {
-        let resumes =
-            self.negotiated.revision.is_modern() && (state.is_some() || responses.is_some());
-        resumes.then(|| Resumption {
-            state,
-            responses: *responses.unwrap_or_default(),
-        })
-    }
-
-    pub(super) fn start(
-        mut self,
-        function: &Arc<Function>,
-        operation: Operation,
-        arguments: Value,
-        resumption: Option<Resumption>,
-        subject: Subject,
-    ) -> Result<Handled, RpcError> {
-        if !function.is_read_only() {
-            self.driver.pipeline.limits.admit_write(self.peer.quota)?;
         }
-        let memory = ReplyMemory::new(self.peer, self.memory.take());
-        let memory = memory.running(function, self.negotiated.revision);
-        let channel = self.channel();
-        let mut client = self.client();
-        if matches!(operation, Operation::Run) && !matches!(channel, InputChannel::Closed(_)) {
-            client.capabilities = self.negotiated.capabilities;
-        }
-        let (function, outbox) = (function.clone(), client.outbox.clone());
-        let call = Invocation {
-            function,
-            operation,
-            arguments,
-            uri: match &subject {
-                Subject::Uri(uri) => Some(uri.clone()),
-                Subject::Named => None,
-            },
-            client,
-        };
-        let first_round = self.driver.pipeline.admit(call, resumption)?;
-        let conversation = Conversation {
-            reply_handle: self.reply_handle(),
-            channel,
-            subject,
-        };
-        // The 2025 revisions forbid taking a hang-up for a cancellation.
-        let outlives_its_client = !self.negotiated.revision.is_modern();
-        let work = conversation.run(first_round, memory);
-        Ok(self.reply_stream(outbox, outlives_its_client, work))
+    };
+    if primitive == Primitive::Tool {
+        run_call_hooks(&mut request, &mut function, &mut arguments)?;
     }
+    let resumption = resumption(&request, params.request_state, params.input_responses);
+    start(request, resumption, |client| {
+        Invocation::new(function, arguments, client)
+    })
+}
 
-    /// The peer, as one who cannot be asked anything.
-    pub(super) fn client(&self) -> ClientContext {
-        let trace_field = |field: Option<&str>| {
-            (field.filter(|field| field.len() <= MAX_TRACE_FIELD)).map(str::to_owned)
-        };
-        let trace_state = || trace_field(self.meta.tracestate.as_deref()).unwrap_or_default();
-        ClientContext {
-            caller: self.peer.caller.clone(),
-            quota: self.peer.quota,
-            http: self.peer.http.clone(),
-            capabilities: Capabilities::default(),
-            delivery: self.negotiated.delivery,
-            outbox: self.outbox(),
-            log_level: self.negotiated.log_level.filter(|_| self.peer.streams),
-            trace: trace_field(self.meta.traceparent.as_deref())
-                .map(|parent| (parent, trace_state())),
-            request: call::traced_request(self.id, self.negotiated.revision),
+/// Lets extensions change the arguments, or send the call to another tool.
+fn run_call_hooks(
+    request: &mut RequestContext<'_>,
+    tool: &mut Arc<Function>,
+    arguments: &mut Value,
+) -> Result<(), RpcError> {
+    let pipeline = &request.driver.pipeline;
+    let mut call = ToolCall {
+        endpoint: request.endpoint,
+        client: &request.client,
+        limits: &pipeline.limits,
+        ignored: &pipeline.ignored,
+        tool,
+        arguments: arguments.take(),
+        memory: request.memory.take(),
+    };
+    for hook in &pipeline.hooks.on_call {
+        let before = call.tool;
+        hook(&mut call);
+        if !Arc::ptr_eq(before, call.tool) {
+            *request.redirected_to = Some(call.tool.clone());
+            call::find(
+                call.endpoint,
+                Primitive::Tool,
+                call.tool.name(),
+                call.caller(),
+            )?;
+            mirror::check_those_sent(request.peer, &call.tool.mirrored, &call.arguments)?;
         }
     }
-
-    fn channel(&self) -> InputChannel {
-        match self.negotiated.id {
-            _ if self.negotiated.revision.is_modern() => InputChannel::Rounds,
-            _ if !self.peer.streams => InputChannel::Closed(
-                "that cannot be done in a batch, or without text/event-stream in the Accept header",
-            ),
-            _ if IS_ISOLATE && !self.negotiated.is_kept => InputChannel::Closed(
-                "the answer of a 2025 client could reach another copy of this Worker. Use a client of MCP 2026-07-28",
-            ),
-            None => InputChannel::Sessionless,
-            Some(_) if self.driver.replicas.may_lose_messages && !self.negotiated.is_kept => {
-                InputChannel::Closed(
-                    "the answer of a 2025 client could reach another replica. Set MCP_STORE_URL on the server, or use a client of MCP 2026-07-28",
-                )
-            }
-            Some(session) => InputChannel::Requests(session),
-        }
+    *arguments = call.arguments;
+    request.memory = call.memory;
+    if let Some(other) = request.redirected_to {
+        *tool = other.clone();
     }
+    Ok(())
+}
+
+pub(super) fn read_resource(
+    request: RequestContext<'_>,
+    params: ReadParams,
+) -> Result<Handled, RpcError> {
+    let (function, variables) = find_resource(&request, &params.uri)?;
+    let resumption = resumption(&request, params.request_state, params.input_responses);
+    start(request, resumption, |client| Invocation {
+        uri: Some(params.uri),
+        ..Invocation::new(function, variables, client)
+    })
+}
+
+/// The resource that `uri` names, with the values of its template's variables.
+pub(super) fn find_resource(
+    request: &RequestContext<'_>,
+    uri: &str,
+) -> Result<(Arc<Function>, Value), RpcError> {
+    if uri.len() > MAX_URI_BYTES {
+        let message = format!("A resource's URI has at most {MAX_URI_BYTES} bytes.");
+        return Err(RpcError::invalid_params(message));
+    }
+    let caller = &request.client.caller;
+    let of_caller = || Some((request.endpoint.find_callers_uri(uri, caller)?, Map::new()));
+    let Some((function, variables)) = request.endpoint.find_uri(uri).or_else(of_caller) else {
+        let message = format!("Resource not found: {}", excerpt(uri));
+        return Err(RpcError::unknown_resource(
+            message,
+            uri,
+            request.client.revision,
+        ));
+    };
+    call::authorise(function, caller)?;
+    Ok((function.clone(), variables.into()))
+}
+
+/// `completion/complete`. An argument without a completer is completed from its schema.
+pub(super) fn complete(
+    mut request: RequestContext<'_>,
+    params: Complete,
+) -> Result<Handled, RpcError> {
+    let endpoint = request.endpoint;
+    let caller = &request.client.caller;
+    let typed = params.argument;
+    let function = match params.reference {
+        Reference::Prompt { name } => call::find(endpoint, Primitive::Prompt, &name, caller)?,
+        Reference::Resource { uri } => endpoint
+            .all(Primitive::Resource)
+            .filter(|function| function.is_enabled() && endpoint.shows(function, caller))
+            .find(|function| function.location.as_ref().is_some_and(|at| at.uri == uri))
+            .ok_or_else(|| {
+                RpcError::unknown_name(format!("Unknown resource template `{}`.", excerpt(&uri)))
+            })?,
+    };
+    let Some((_, completer)) = function
+        .completers
+        .iter()
+        .find(|(name, _)| *name == typed.name)
+    else {
+        let mut values = choices(&function.input_schema()["properties"][&typed.name]);
+        let prefix = typed.value.to_lowercase();
+        values.retain(|value| value.to_lowercase().starts_with(&prefix));
+        return request.reply(&CompleteResult::new(&values), None);
+    };
+    let operation = Operation::Complete(completer.clone(), Box::new(typed.value.into()));
+    let filled_in = params.context["arguments"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    // This method has no way to ask a question.
+    request.client.capabilities = Capabilities::default();
+    start(request, None, |client| Invocation {
+        operation,
+        ..Invocation::new(function.clone(), filled_in.into(), client)
+    })
+}
+
+fn choices(schema: &Value) -> Vec<String> {
+    if schema["type"] == "boolean" {
+        return vec!["true".to_owned(), "false".to_owned()];
+    }
+    let as_text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
+    schema["enum"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(as_text)
+        .collect()
+}
+
+/// What a 2026 client has sent to go on with a call that asked questions, if anything.
+pub(super) fn resumption(
+    request: &RequestContext<'_>,
+    state: Option<String>,
+    responses: Option<Box<Map<String, Value>>>,
+) -> Option<Resumption> {
+    let resumes = request.client.revision.is_modern() && (state.is_some() || responses.is_some());
+    resumes.then(|| Resumption {
+        from: state.map_or(ResumeFrom::Start, ResumeFrom::Sealed),
+        responses: *responses.unwrap_or_default(),
+    })
+}
+
+/// Admits the call that `describe` gives, and returns the stream that runs it.
+pub(super) fn start(
+    request: RequestContext<'_>,
+    resumption: Option<Resumption>,
+    describe: impl FnOnce(ClientContext) -> Invocation,
+) -> Result<Handled, RpcError> {
+    let pipeline = &request.driver.pipeline;
+    let handle = request.reply_handle();
+    let registration = request.register();
+    let call = describe(request.client);
+    if !call.function.is_read_only() {
+        pipeline.limits.admit_write(call.client.quota)?;
+    }
+    let memory =
+        ReplyMemory::new(request.peer, request.memory).running(&call.function, handle.revision);
+    let outbox = call.client.outbox.clone();
+    // The 2025 revisions forbid taking a hang-up for a cancellation.
+    let outlives_its_client = !handle.revision.is_modern();
+    let work = rounds::run(pipeline.admit(call, resumption)?, handle, memory);
+    Ok(Handled::Pending(ReplyStream::new(
+        work,
+        registration,
+        outbox,
+        request.driver.keep_alive,
+        outlives_its_client,
+    )))
 }

@@ -1,14 +1,19 @@
 use std::{
+    collections::BTreeMap,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use futures_util::future::BoxFuture;
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, join_all},
+};
 use http::request::Parts;
 use serde_json::value::{RawValue, to_raw_value};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
-    lifecycle::{Lifecycle, Phase},
+    hooks::{MethodHandler, ProtocolHooks, ShutdownHook},
     listeners::Listeners,
     pending::PendingRequests,
     replicas::Replicas,
@@ -16,20 +21,22 @@ use super::{
 };
 use crate::{
     api::Caller,
-    call::{Pipeline, Refused, Tasks},
-    platform::{AbortHandle, Instant},
-    settings::GeneralSettings,
-    util::until,
+    call::{Pipeline, Refused},
+    catalog::{Endpoint, Function},
+    lifecycle::{Lifecycle, Phase},
+    platform::{Instant, spawn, timeout, timeout_at},
+    store::Store,
+    util::catch_panic,
     wire::{
         Id, Reply, Responder, Revision, RpcError,
         results::{Implementation, ResultMeta},
     },
 };
 
-/// How long the errors of calls that were cut get to reach their clients.
-const LAST_WORDS: Duration = Duration::from_millis(500);
-/// The least that observers get, when calls have used up the deadline.
-const LAST_OBSERVATIONS: Duration = Duration::from_secs(2);
+/// How long the errors of aborted calls get to reach their clients.
+const LAST_REPLIES_TIMEOUT: Duration = Duration::from_millis(500);
+/// What each of the last steps of a shutdown gets, even if calls have used up the deadline.
+const LAST_STEP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Says who a request's credentials are now: anonymous if they no longer hold, and `None` if they cannot
 /// be checked at the moment.
@@ -39,45 +46,54 @@ type Identify = Box<dyn Fn(Arc<Parts>) -> BoxFuture<'static, Option<Caller>> + S
 pub struct Driver {
     pub pipeline: Arc<Pipeline>,
     pub identity: Implementation,
-    /// A server without a store has none.
-    pub(super) tasks: Option<Arc<Tasks>>,
     pub lifecycle: Lifecycle,
+    extensions: Vec<ProtocolHooks>,
+    /// By name, the methods of extensions that run through the pipeline.
+    pub(super) method_functions: BTreeMap<&'static str, Arc<Function>>,
+    on_shutdown: Vec<ShutdownHook>,
     pub(super) pending: Arc<PendingRequests>,
     pub(super) keep_alive: Duration,
     pub(super) listeners: Arc<Listeners>,
     pub(super) replicas: Arc<Replicas>,
-    /// The task that listens to other replicas.
-    pub(super) hearing: OnceLock<AbortHandle>,
+    /// Stops the background work when the driver is dropped.
+    background: DropGuard,
     /// Set by the HTTP transport, if it authenticates. A stream lasts long after its request was admitted.
     pub identify: OnceLock<Identify>,
     result_meta: Box<RawValue>,
 }
 
+/// What a [`Driver`] is made from, besides its pipeline.
+pub struct DriverConfig {
+    pub identity: Implementation,
+    pub keep_alive: Duration,
+    /// The store, if the operator or the program has chosen it.
+    pub named_store: Option<Arc<dyn Store>>,
+    pub has_state_key: bool,
+    pub extensions: Vec<ProtocolHooks>,
+    pub method_functions: BTreeMap<&'static str, Arc<Function>>,
+    pub on_shutdown: Vec<ShutdownHook>,
+}
+
 impl Driver {
-    pub fn new(
-        pipeline: Arc<Pipeline>,
-        tasks: Option<Arc<Tasks>>,
-        identity: Implementation,
-        settings: &GeneralSettings,
-    ) -> Arc<Self> {
-        let (pending, store) = (
-            PendingRequests::new(),
-            pipeline.registry.config.store.as_ref(),
-        );
+    pub fn new(pipeline: Arc<Pipeline>, config: DriverConfig) -> Arc<Self> {
+        let pending = PendingRequests::new();
+        let identity = config.identity;
         // Icons are too large to repeat in every result.
         let server = &Implementation {
             icons: Vec::new(),
             ..identity.clone()
         };
         Arc::new(Self {
-            replicas: Replicas::new(pending.process, store, settings),
+            replicas: Replicas::new(pending.process, config.named_store, config.has_state_key),
+            lifecycle: pipeline.lifecycle.clone(),
             pipeline,
-            tasks,
-            lifecycle: Lifecycle::default(),
+            extensions: config.extensions,
+            method_functions: config.method_functions,
+            on_shutdown: config.on_shutdown,
             pending,
-            keep_alive: Duration::from_secs(settings.mcp_keep_alive_secs.into()),
+            keep_alive: config.keep_alive,
             listeners: Arc::default(),
-            hearing: OnceLock::new(),
+            background: CancellationToken::new().drop_guard(),
             identify: OnceLock::new(),
             result_meta: to_raw_value(&ResultMeta { server }).expect("two strings"),
             identity,
@@ -94,6 +110,8 @@ impl Driver {
             streams: true,
             listens: false,
             has_spent_rate: false,
+            is_in_process: false,
+            has_timeout: true,
             session: Session::kept(),
         }
     }
@@ -112,45 +130,67 @@ impl Driver {
             caller,
             method: "",
             name: "",
+            client_name: None,
+            traceparent: None,
         };
         self.pipeline.observers.refuse(request, &error);
         error.reply(id)
     }
 
-    /// Lets calls in flight finish, cuts those that outlast `patience`, and waits for the observers.
-    pub async fn drain(&self, patience: Duration) {
-        let (limits, observers) = (&self.pipeline.limits, &self.pipeline.observers);
-        let is_recording = || self.tasks.iter().any(|tasks| tasks.is_busy());
-        let is_idle =
-            || limits.calls_in_flight() == 0 && !self.lifecycle.is_busy() && !is_recording();
-        let deadline = Instant::now() + patience;
+    pub(super) fn extensions_on<'a>(
+        &'a self,
+        endpoint: &Endpoint,
+    ) -> impl Iterator<Item = &'a ProtocolHooks> {
+        self.extensions
+            .iter()
+            .filter(move |extension| (extension.is_offered)(endpoint))
+    }
+
+    pub(super) fn extension_method(
+        &self,
+        name: &str,
+        endpoint: &Endpoint,
+    ) -> Option<&(&'static str, MethodHandler)> {
+        self.extensions_on(endpoint)
+            .flat_map(|extension| &extension.methods)
+            .find(|(own, _)| *own == name)
+    }
+
+    /// Runs `work` until the server has shut down or been dropped.
+    pub fn spawn_background(&self, work: BoxFuture<'static, ()>) {
+        let stop = self.background.token().clone();
+        spawn(stop.run_until_cancelled_owned(work).map(drop).boxed());
+    }
+
+    /// Lets calls in flight finish, aborts those that outlast `limit`, and waits for the observers.
+    pub async fn drain(&self, limit: Duration) {
+        let deadline = Instant::now() + limit;
         self.lifecycle.enter(Phase::Draining);
-        self.tasks.iter().for_each(|tasks| tasks.drain());
-        if !until(deadline, is_idle).await && limits.calls_in_flight() > 0 {
-            let in_flight = limits.calls_in_flight();
+        let _ = timeout_at(deadline, self.lifecycle.idle()).await;
+        let in_flight = self.pipeline.limits.calls_in_flight();
+        if in_flight > 0 && Instant::now() >= deadline {
             tracing::warn!(target: "toolrack", in_flight, "stopped waiting for calls (MCP_SHUTDOWN_TIMEOUT_SECS)");
         }
-        if let Some(tasks) = &self.tasks {
-            tasks.interrupt().await;
+        let hooks = self
+            .on_shutdown
+            .iter()
+            .map(|hook| catch_panic(async { hook().await }).map(drop).boxed());
+        let _ = timeout(LAST_STEP_TIMEOUT, join_all(hooks.collect::<Vec<_>>())).await;
+        self.lifecycle.enter(Phase::Aborting);
+        let _ = timeout(LAST_REPLIES_TIMEOUT, self.lifecycle.idle()).await;
+        self.replicas.sending.close();
+        let _ = timeout(LAST_STEP_TIMEOUT, self.replicas.sending.wait()).await;
+        let backlog = &self.pipeline.observers.backlog;
+        backlog.close();
+        if timeout_at(
+            deadline.max(Instant::now() + LAST_STEP_TIMEOUT),
+            backlog.wait(),
+        )
+        .await
+        .is_err()
+        {
+            tracing::error!(target: "toolrack", calls = backlog.len(), "stopped waiting for observers (MCP_SHUTDOWN_TIMEOUT_SECS)");
         }
-        self.lifecycle.enter(Phase::Cut);
-        until(Instant::now() + LAST_WORDS, is_idle).await;
-        until(Instant::now() + LAST_OBSERVATIONS, || {
-            !self.replicas.is_sending()
-        })
-        .await;
-        let deadline = deadline.max(Instant::now() + LAST_OBSERVATIONS);
-        if !until(deadline, || observers.unfinished() == 0).await {
-            let calls = observers.unfinished();
-            tracing::error!(target: "toolrack", calls, "stopped waiting for observers (MCP_SHUTDOWN_TIMEOUT_SECS)");
-        }
-    }
-}
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        if let Some(hearing) = self.hearing.get() {
-            hearing.abort();
-        }
+        self.background.token().cancel();
     }
 }

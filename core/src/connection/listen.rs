@@ -1,23 +1,26 @@
 //! `subscriptions/listen`: a request whose reply is a lasting stream of changes.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
-use futures_util::future::OptionFuture;
-use serde_json::value::to_raw_value;
+use futures_util::{
+    StreamExt,
+    stream::{BoxStream, select_all},
+};
+use serde_json::{Value, value::to_raw_value};
 
 use super::{
     driver::Driver,
-    lifecycle::Phase,
-    listeners::{Listener, ListenerKind},
+    hooks::{ClientRequest, Notifications},
+    listeners::{Listener, ListenerGuard, ListenerKind},
     reply_stream::Handled,
-    request::RequestContext,
-    task_watch::MAX_TASKS,
-    updates::{Access, subscriber},
+    request::{ReplyHandle, RequestContext},
+    updates::{Access, subscriber, trial_read},
 };
 use crate::{
     api::Caller,
-    call::Outbox,
+    call::{ClientContext, Outbox, Refused},
     catalog::Primitive,
+    lifecycle::Phase,
     platform::{now, sleep},
     util::lock,
     wire::{
@@ -30,102 +33,159 @@ use crate::{
 /// For one listener, or one 2025 session.
 pub(super) const MAX_SUBSCRIPTIONS: usize = 100;
 
-/// How many requests of the caller's rate it counts as: each resource and each task is read.
-pub(super) fn cost_of(request: &Listen) -> u32 {
-    let wanted = &request.notifications;
-    let resources = wanted.resource_subscriptions.len().min(MAX_SUBSCRIPTIONS);
-    let tasks = wanted.task_ids.len().min(MAX_TASKS);
-    1 + (resources + tasks) as u32
+/// How many requests of the caller's rate it counts as, since each thing that it names is read.
+pub(super) fn cost_of(params: &Listen) -> u32 {
+    let wanted = &params.notifications;
+    let of_extensions = wanted
+        .extensions
+        .values()
+        .filter_map(Value::as_array)
+        .map(Vec::len)
+        .sum::<usize>();
+    let named = wanted.resource_subscriptions.len().min(MAX_SUBSCRIPTIONS)
+        + of_extensions.min(MAX_SUBSCRIPTIONS);
+    1 + named as u32
 }
 
-impl RequestContext<'_> {
-    pub(super) fn listen(self, request: Listen) -> Result<Handled, RpcError> {
-        if !(self.offers_changes() || self.peer.listens && self.endpoint.has_tasks) {
-            return Err(RpcError::unknown_method(
-                "subscriptions/listen",
-                self.negotiated.revision,
-            ));
+pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Handled, RpcError> {
+    const METHOD: &str = "subscriptions/listen";
+    let extensions = request.driver.extensions_on(request.endpoint);
+    let filters: Vec<_> = extensions
+        .flat_map(|extension| &extension.listen_filters)
+        .collect();
+    if !request.peer.listens || (!request.endpoint.has_changes() && filters.is_empty()) {
+        return Err(RpcError::unknown_method(METHOD, request.client.revision));
+    }
+    if !request.peer.streams {
+        return Err(RpcError::invalid_request(
+            "To listen, send Accept: text/event-stream.",
+        ));
+    }
+    let mut wanted = params.notifications;
+    if wanted.resource_subscriptions.len() > MAX_SUBSCRIPTIONS {
+        return Err(too_many_subscriptions());
+    }
+    let place = request
+        .driver
+        .pipeline
+        .limits
+        .admit_waiting(request.client.quota)?;
+    let reads = wanted.resource_subscriptions.iter();
+    let reads: Vec<_> = reads
+        .filter_map(|uri| Some((uri.clone(), trial_read(&request, uri).ok()?)))
+        .collect();
+    let of_extensions = filters.into_iter().filter_map(|(key, hook)| {
+        let filter = wanted.extensions.shift_remove(*key)?;
+        Some((
+            *key,
+            hook(
+                ClientRequest {
+                    client: request.client.clone(),
+                },
+                filter,
+            ),
+        ))
+    });
+    let of_extensions: Vec<_> = of_extensions.collect();
+    let changes = request.endpoint.changes;
+    let mut accepted = ListenFilter {
+        tools_list_changed: changes && wanted.tools_list_changed,
+        prompts_list_changed: changes && wanted.prompts_list_changed,
+        resources_list_changed: changes && wanted.resources_list_changed,
+        ..ListenFilter::default()
+    };
+    let handle = request.reply_handle();
+    let client = request.client.clone();
+    let subscriber = subscriber(request.peer);
+    Ok(request.reply_later(false, async move {
+        let _place = place;
+        let driver = &handle.driver;
+        let mut streams = Vec::new();
+        for (key, notifications) in of_extensions {
+            let Notifications {
+                accepted: own,
+                messages,
+            } = match notifications.await {
+                Ok(notifications) => notifications,
+                Err(error) => return handle.refuse(Refused::new(&client, METHOD, ""), error),
+            };
+            accepted
+                .extensions
+                .extend((!own.is_null()).then(|| (key.to_owned(), own)));
+            streams.push(messages(handle.id.clone()));
         }
-        if !self.peer.streams {
-            return Err(RpcError::invalid_request(
-                "To listen, send Accept: text/event-stream.",
-            ));
+        for (uri, read) in reads {
+            // Access is checked again for each change, so a passing fault need not end the subscription.
+            if let Access::Granted | Access::Unavailable = driver.check_access(read).await {
+                accepted.resource_subscriptions.insert(uri);
+            }
         }
-        let wanted = request.notifications;
-        if wanted.resource_subscriptions.len() > MAX_SUBSCRIPTIONS {
-            return Err(too_many_subscriptions());
+        let outbox = client.outbox.clone();
+        let (listener, _guard) = acknowledge(&handle, client, accepted);
+        tokio::select! {
+            () = driver.end_of_listening(&listener.caller) => {}
+            () = driver.send_updates(&listener, subscriber) => {}
+            () = forward(streams, &outbox) => {}
         }
-        let mut watch = self.watch_tasks(wanted.task_ids)?;
-        let place = self.driver.pipeline.limits.admit_waiting(self.peer.quota)?;
-        let reads = wanted.resource_subscriptions.iter();
-        let reads: Vec<_> = reads
-            .filter_map(|uri| Some((uri.clone(), self.trial_read(uri).ok()?)))
-            .collect();
-        let changes = self.endpoint.changes;
-        let mut accepted = ListenFilter {
-            tools_list_changed: changes && wanted.tools_list_changed,
-            prompts_list_changed: changes && wanted.prompts_list_changed,
-            resources_list_changed: changes && wanted.resources_list_changed,
-            resource_subscriptions: BTreeSet::new(),
-            task_ids: BTreeSet::new(),
+        let meta = SubscriptionMeta {
+            id: &handle.id,
+            server: Some(&driver.identity),
         };
-        let (reply_handle, outbox) = (self.reply_handle(), Arc::<Outbox>::default());
-        let (caller, domain, sent) = (
-            self.peer.caller.clone(),
-            self.endpoint.domain.clone(),
-            outbox.clone(),
-        );
-        let client = subscriber(self.peer);
-        Ok(self.answer_later(outbox, false, async move {
-            let (driver, id, _place) = (&reply_handle.driver, &*reply_handle.id, place);
-            for (uri, read) in reads {
-                // Access is checked again for each change, so a passing fault need not cost this.
-                if let Access::Granted | Access::Unavailable = driver.check_access(read).await {
-                    accepted.resource_subscriptions.insert(uri);
-                }
-            }
-            if let Some(watch) = &mut watch {
-                accepted.task_ids = watch.keep_known().await;
-            }
-            let acknowledged = AcknowledgedParams {
-                notifications: &accepted,
-                meta: SubscriptionMeta { id, server: None },
-            };
-            let acknowledged =
-                wire::notification("notifications/subscriptions/acknowledged", &acknowledged);
-            let lists = [
-                (accepted.tools_list_changed, Primitive::Tool),
-                (accepted.prompts_list_changed, Primitive::Prompt),
-                (accepted.resources_list_changed, Primitive::Resource),
-            ];
-            let lists = lists.into_iter().filter(|(is_wanted, _)| *is_wanted);
-            let lists = lists.map(|(_, list)| list).collect();
-            let kind = ListenerKind::Request(id.to_owned());
-            let listener = Listener::new(caller, domain, sent.clone(), kind, lists);
-            *lock(&listener.uris) = accepted.resource_subscriptions;
-            let _listening = driver.listeners.add(listener.clone(), Some(acknowledged));
-            tokio::select! {
-                () = driver.end_of_listening(&listener.caller) => {}
-                () = driver.send_updates(&listener, client) => {}
-                Some(never) = OptionFuture::from(watch.map(|watch| Box::pin(watch.tell(&sent, id)))) => match never {},
-            }
+        let meta = &to_raw_value(&meta).expect("an id and two strings");
+        Responder {
+            meta,
+            ..handle.responder()
+        }
+        .complete(&Empty {}, 0, None)
+    }))
+}
 
-            let meta = SubscriptionMeta {
-                id,
-                server: Some(&driver.identity),
-            };
-            let meta = &to_raw_value(&meta).expect("an id and two strings");
-            Responder {
-                meta,
-                ..reply_handle.responder()
-            }
-            .complete(&Empty {}, 0, None)
-        }))
-    }
+/// Tells the client what it is going to hear of, and adds it to the listeners.
+fn acknowledge(
+    handle: &ReplyHandle,
+    client: ClientContext,
+    accepted: ListenFilter,
+) -> (Arc<Listener>, ListenerGuard) {
+    let params = AcknowledgedParams {
+        notifications: &accepted,
+        meta: SubscriptionMeta {
+            id: &handle.id,
+            server: None,
+        },
+    };
+    let acknowledgement = wire::notification("notifications/subscriptions/acknowledged", &params);
+    let lists = [
+        (accepted.tools_list_changed, Primitive::Tool),
+        (accepted.prompts_list_changed, Primitive::Prompt),
+        (accepted.resources_list_changed, Primitive::Resource),
+    ];
+    let lists = lists
+        .into_iter()
+        .filter_map(|(is_wanted, list)| is_wanted.then_some(list));
+    let kind = ListenerKind::Request(handle.id.clone());
+    let listener = Listener::new(
+        client.caller,
+        client.endpoint_domain,
+        client.outbox,
+        kind,
+        lists.collect(),
+    );
+    *lock(&listener.uris) = accepted.resource_subscriptions;
+    let guard = handle
+        .driver
+        .listeners
+        .add(listener.clone(), Some(acknowledgement));
+    (listener, guard)
+}
 
-    pub(super) fn offers_changes(&self) -> bool {
-        self.peer.listens && self.endpoint.has_changes()
+/// Sends the extensions' notifications, each once the client has taken the last. It never returns.
+async fn forward(streams: Vec<BoxStream<'static, Vec<u8>>>, outbox: &Outbox) {
+    let mut all = select_all(streams);
+    while let Some(message) = all.next().await {
+        outbox.send(message);
+        outbox.emptied().await;
     }
+    std::future::pending().await
 }
 
 impl Driver {

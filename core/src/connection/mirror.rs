@@ -34,9 +34,11 @@ fn revision_named(name: Option<&str>, peer: &Peer) -> Result<Revision, RpcError>
     }
 }
 
-/// Checks the headers against the request, and returns the [`revision`].
+/// Checks the headers against the request, and returns the [`revision`]. `subject` is the name or
+/// URI that `Mcp-Name` must repeat.
 pub(super) fn check(
     request: &Request<'_>,
+    subject: Option<&str>,
     peer: &Peer,
     endpoint: &Endpoint,
 ) -> Result<Revision, RpcError> {
@@ -66,7 +68,7 @@ pub(super) fn check(
         &METHOD,
         "the method",
     )?;
-    if let Some(name) = request.method.as_ref().ok().and_then(Method::subject) {
+    if let Some(name) = subject {
         expect(
             decoded(headers, &NAME)?.as_deref(),
             name,

@@ -1,34 +1,35 @@
 //! The one driver behind every transport. It takes a client's bytes, and gives back what to send:
-//! replies, notifications and questions. It also keeps what outlasts one message: calls in flight,
-//! open questions, listeners, and the server's shutdown.
+//! replies, notifications and questions. It also keeps what outlasts one message: requests that can
+//! be cancelled, open questions and listeners.
+//!
+//! `receive` parses a message and routes it. A method that can reply at once does so. Any other
+//! returns a [`ReplyStream`], from which the transport reads messages until the reply has come.
 
 mod calls;
-mod completion;
-mod conversation;
+mod connect;
 mod driver;
-mod lifecycle;
+mod extensions;
+mod hooks;
 mod listen;
 mod listeners;
 mod lists;
 mod mirror;
 mod pending;
-mod proxy;
 mod receive;
 mod relay;
 mod replicas;
+mod reply;
 mod reply_memory;
 mod reply_stream;
 mod request;
+mod rounds;
 mod session;
-mod shape;
 mod skills;
 mod subscribe;
-mod task_watch;
-mod tasks;
 mod updates;
-mod verbatim;
 
-pub use driver::Driver;
-pub use lifecycle::{Busy, Phase};
+pub use connect::Connection;
+pub use driver::{Driver, DriverConfig};
+pub use hooks::{ClientRequest, MethodHandler, Notifications, ProtocolHooks, ShutdownHook};
 pub use reply_stream::{Frame, Handled, ReplyStream};
 pub use session::{Peer, Session};

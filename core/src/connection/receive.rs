@@ -1,28 +1,40 @@
 //! Takes what a client sent to its method, or to the call that waits for it.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use futures_util::future::join_all;
+use http::HeaderName;
+use tracing::{Level, level_filters::LevelFilter};
 
 use super::{
+    calls,
     driver::Driver,
-    lifecycle::Phase,
-    listen, mirror,
+    extensions,
+    hooks::MethodHandler,
+    listen, lists, mirror,
     reply_memory::ReplyMemory,
     reply_stream::{Handled, ReplyStream},
     request::RequestContext,
-    session::{Peer, Session},
+    session::{Peer, SessionId, client_name},
+    skills, subscribe,
 };
 use crate::{
-    api::Refusal,
-    call::{Permit, Refused, TaskDelivery},
+    api::{Refusal, capabilities::Capabilities},
+    call::{ClientContext, InputChannel, Outbox, Permit, Refused, trace_id_in},
     catalog::{Endpoint, Function, Primitive},
+    lifecycle::Phase,
+    platform::UNREACHABLE_REPLICA,
     wire::{
-        Notification, Packet, Reply, Request, Revision, RpcError, RpcMessage, id_in,
+        Id, Notification, Packet, Reply, Request, Revision, RpcError, RpcMessage, id_in,
         params::{Meta, Method},
         results::Empty,
     },
 };
+
+/// The W3C limit for `tracestate`.
+const MAX_TRACE_FIELD_BYTES: usize = 512;
+/// The client chooses the id. A longer one is left out of the span, since a part would match nothing.
+const MAX_TRACED_ID_BYTES: usize = 128;
 
 impl Driver {
     /// `memory` is what the transport has counted for these bytes so far.
@@ -87,13 +99,7 @@ impl Driver {
         if answers.is_empty() {
             return Ok(Handled::Accepted);
         }
-        let replies = join_all(answers.into_iter().map(async |answer| match answer {
-            Handled::Accepted => None,
-            Handled::Ready(reply) => Some(reply),
-            Handled::Pending(reply_stream) => {
-                (reply_stream.finish().await).filter(|it| !it.json.is_empty())
-            }
-        }));
+        let replies = join_all(answers.into_iter().map(reply_of));
         let driver = self.clone();
         let work = Box::pin(async move {
             let reply = join_replies(replies.await.into_iter().flatten())?;
@@ -151,57 +157,59 @@ impl Driver {
         endpoint: &Arc<Endpoint>,
         memory: Option<Permit>,
     ) -> Handled {
-        let name = request
+        let label = request
             .method
             .as_ref()
             .map(Method::label)
             .unwrap_or_default();
-        let negotiated = self.negotiated(&request, peer, endpoint);
-        let Request {
-            id,
-            method_name,
-            meta,
-            method,
-        } = request;
-        let answer = negotiated.and_then(|negotiated| {
-            let (driver, meta) = (self, &meta);
-            let request = RequestContext {
-                driver,
-                peer,
-                endpoint,
-                id,
-                meta,
-                negotiated,
-                memory,
-            };
-            request.route(&method_name, method)
-        });
-        let caller = &peer.caller;
-        match answer {
-            Ok(Handled::Ready(reply)) => {
-                Handled::Ready(ReplyMemory::new(peer, None).admit(reply, self, Some(id)))
-            }
-            Ok(answer) => answer,
-            Err(error) => {
-                let request = Refused {
-                    caller,
-                    method: &method_name,
-                    name: &name,
+        let mut client = describe_client(&request, peer, endpoint);
+        let client_name = client.name.clone();
+        let trace = client.trace.clone();
+        let mut redirected_to = None;
+        let handled = self
+            .negotiate(&request, peer, endpoint, &mut client)
+            .and_then(|session_id| {
+                let context = RequestContext {
+                    driver: self,
+                    peer,
+                    endpoint,
+                    id: request.id,
+                    client,
+                    session_id,
+                    memory,
+                    redirected_to: &mut redirected_to,
                 };
-                self.pipeline.observers.refuse(request, &error);
-                Handled::Ready(error.reply(Some(id)))
+                route(context, &request.method_name, request.method)
+            });
+        match handled {
+            Ok(Handled::Ready(reply)) => {
+                Handled::Ready(ReplyMemory::new(peer, None).admit(reply, self, Some(request.id)))
+            }
+            Ok(handled) => handled,
+            Err(error) => {
+                let refused = Refused {
+                    caller: &peer.caller,
+                    method: &request.method_name,
+                    name: redirected_to.as_ref().map_or(&label, |tool| tool.name()),
+                    client_name: client_name.as_ref(),
+                    traceparent: trace.as_ref().map(|(parent, _)| parent.as_str()),
+                };
+                self.pipeline.observers.refuse(refused, &error);
+                Handled::Ready(error.reply(Some(request.id)))
             }
         }
     }
 
-    /// Admits a request, and works out its revision and what its client can do.
-    fn negotiated(
+    /// Admits a request, and fills in its revision and what its client can do. Returns the session
+    /// in which it can be cancelled.
+    fn negotiate(
         &self,
         request: &Request<'_>,
         peer: &mut Peer,
         endpoint: &Endpoint,
-    ) -> Result<Session, RpcError> {
-        if self.lifecycle.has_reached(Phase::Cut) {
+        client: &mut ClientContext,
+    ) -> Result<Option<SessionId>, RpcError> {
+        if self.lifecycle.has_reached(Phase::Aborting) {
             return Err(RpcError::refused(
                 Refusal::Busy,
                 "The server has shut down.",
@@ -211,47 +219,121 @@ impl Driver {
         if cost > 0 {
             self.pipeline.limits.admit_requests(peer.quota, cost)?;
         }
-        let usual = mirror::check(request, peer, endpoint)?;
-        let revision = match (&request.method, request.meta.revision.as_deref()) {
+        let of_session =
+            mirror::check(request, self.subject_of(request, endpoint), peer, endpoint)?;
+        client.revision = match (&request.method, request.meta.revision.as_deref()) {
             (Ok(Method::Initialize(_)), _) => Revision::November2025,
             (_, Some(name)) => {
                 Revision::named(name).ok_or_else(|| RpcError::unsupported_revision(name))?
             }
             (Ok(Method::Discover), None) => Revision::July2026,
-            (_, None) => usual,
+            (_, None) => of_session,
         };
-        let session = peer.session;
-        match (&request.meta, &request.method) {
-            _ if !revision.is_modern() => Ok(Session {
-                revision,
-                ..session
-            }),
-            (
-                Meta {
-                    revision: Some(_),
-                    capabilities: Some(declared),
-                    log_level,
-                    ..
-                },
-                _,
-            ) => Ok(Session {
-                // This revision has no sessions; over HTTP it cancels by hanging up.
-                id: session.id.filter(|_| session.is_kept),
-                revision,
-                capabilities: (*declared).into(),
-                delivery: match declared.has_tasks() {
-                    true => TaskDelivery::Task,
-                    false => session.delivery,
-                },
-                log_level: *log_level,
-                ..session
-            }),
-            (_, Err(why)) => Err(RpcError::invalid_meta(why)),
-            _ => Err(RpcError::invalid_meta(
+        let session = &peer.session;
+        if !client.revision.is_modern() {
+            client.log_level = session.log_level.filter(|_| peer.streams);
+            match self.why_no_questions(peer) {
+                Some(why) => client.input_channel = InputChannel::None(why),
+                None => {
+                    client.capabilities = session.capabilities;
+                    client.input_channel = session
+                        .id
+                        .map_or(InputChannel::Result, InputChannel::Request);
+                }
+            }
+            return Ok(session.id);
+        }
+        let meta = &request.meta;
+        let (Some(_), Some(declared)) = (&meta.revision, &meta.capabilities) else {
+            return Err(RpcError::invalid_meta(request.method.as_ref().err().map_or(
                 "params._meta needs io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities.",
-            )),
+                String::as_str,
+            )));
+        };
+        client.capabilities = declared.into();
+        client.extensions = declared.extensions();
+        client.log_level = meta.log_level.filter(|_| peer.streams);
+        if let Some(id) = session.id.filter(|_| peer.is_in_process) {
+            client.input_channel = InputChannel::Request(id);
+        }
+        // This revision has no sessions. Over HTTP, a client cancels by hanging up.
+        Ok(session.id.filter(|_| session.is_kept))
+    }
+
+    /// The name or URI that the `Mcp-Name` header must repeat.
+    fn subject_of<'a>(&self, request: &'a Request<'_>, endpoint: &Endpoint) -> Option<&'a str> {
+        match request.method.as_ref().ok()? {
+            Method::Other(params) => match self.extension_method(&request.method_name, endpoint)? {
+                (_, MethodHandler::Bare { name_param, .. }) => params.get(*name_param)?.as_str(),
+                (_, MethodHandler::Call(_)) => None,
+            },
+            method => method.subject(),
         }
     }
+
+    /// Why a 2025 client could not be sent a question, or its answer could get lost.
+    fn why_no_questions(&self, peer: &Peer) -> Option<&'static str> {
+        static OTHER_REPLICA: LazyLock<String> = LazyLock::new(|| {
+            format!("the answer of a 2025 client could reach another {UNREACHABLE_REPLICA}")
+        });
+        if !peer.streams {
+            return Some(
+                "that cannot be done in a batch, or without text/event-stream in the Accept header",
+            );
+        }
+        let is_carried = peer.session.id.is_some() && !peer.session.is_kept;
+        (is_carried && self.replicas.may_lose_messages).then(|| OTHER_REPLICA.as_str())
+    }
+}
+
+/// What is known of a request's client before its revision is.
+fn describe_client(request: &Request<'_>, peer: &Peer, endpoint: &Endpoint) -> ClientContext {
+    let meta = &request.meta;
+    let name = meta.client_name().map(|name| client_name(&name));
+    ClientContext {
+        caller: peer.caller.clone(),
+        quota: peer.quota,
+        http: peer.http.clone(),
+        name: name.or_else(|| peer.session.client_name.clone()),
+        endpoint_domain: endpoint.domain.clone(),
+        revision: peer.session.revision,
+        capabilities: Capabilities::default(),
+        extensions: Vec::new(),
+        input_channel: InputChannel::Result,
+        has_timeout: peer.has_timeout,
+        outbox: Arc::new(Outbox::new(meta.progress_token().filter(|_| peer.streams))),
+        log_level: None,
+        trace: trace_of(meta, peer),
+        request_id: traced_id(request.id),
+    }
+}
+
+/// The W3C trace context. `_meta` wins over the HTTP headers, which may describe only the transport's
+/// own request.
+fn trace_of(meta: &Meta<'_>, peer: &Peer) -> Option<(String, String)> {
+    static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
+    static TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
+    let header = |name| peer.http.as_ref()?.headers.get(name)?.to_str().ok();
+    let is_short = |field: &&str| field.len() <= MAX_TRACE_FIELD_BYTES;
+    let context = |parent: Option<&str>, state: Option<&str>| {
+        let parent = parent
+            .filter(is_short)
+            .filter(|it| trace_id_in(it).is_some())?;
+        Some((
+            parent.to_owned(),
+            state.filter(is_short).unwrap_or_default().to_owned(),
+        ))
+    };
+    context(meta.traceparent.as_deref(), meta.tracestate.as_deref())
+        .or_else(|| context(Some(header(&TRACEPARENT)?), header(&TRACESTATE)))
+}
+
+/// The request's id for its span. It is copied only if some subscriber wants the span's level.
+fn traced_id(id: Id<'_>) -> Option<String> {
+    if LevelFilter::current() < Level::DEBUG || id.get().len() > MAX_TRACED_ID_BYTES {
+        return None;
+    }
+    Some(serde_json::from_str(id.get()).unwrap_or_else(|_| id.get().to_owned()))
 }
 
 /// How many requests of the caller's rate it counts as.
@@ -274,6 +356,15 @@ fn tool_of<'a>(message: &RpcMessage<'_>, endpoint: &'a Endpoint) -> Option<&'a A
     endpoint.find(Primitive::Tool, &call.name)
 }
 
+/// The reply to one message of a batch, if it has any.
+async fn reply_of(handled: Handled) -> Option<Reply> {
+    match handled {
+        Handled::Accepted => None,
+        Handled::Ready(reply) => Some(reply),
+        Handled::Pending(stream) => stream.finish().await.filter(|reply| !reply.json.is_empty()),
+    }
+}
+
 /// The reply to a batch. The leases of its parts end here, so that it can be counted as a whole.
 fn join_replies(replies: impl Iterator<Item = Reply>) -> Option<Reply> {
     let mut json = Vec::new();
@@ -288,34 +379,50 @@ fn join_replies(replies: impl Iterator<Item = Reply>) -> Option<Reply> {
     Some(Reply::ok(json))
 }
 
-impl RequestContext<'_> {
-    fn route(self, name: &str, method: Result<Method<'_>, String>) -> Result<Handled, RpcError> {
-        let revision = self.negotiated.revision;
-        let method = match revision.has_method(name) {
-            true => method.map_err(RpcError::invalid_params)?,
-            false => Method::Unknown,
-        };
-        match method {
-            Method::CallTool(call) => self.call_by_name(Primitive::Tool, call),
-            Method::GetPrompt(call) => self.call_by_name(Primitive::Prompt, call),
-            Method::ReadResource(read) => self.read_resource(read),
-            Method::Complete(complete) => self.complete(*complete),
-            Method::List(list, page) => self.list(list, page.cursor),
-            Method::ListSkills(page) => self.list_skills(page.cursor),
-            Method::GetSkill(skill) => self.get_skill(&skill.uri),
-            Method::ReadDirectory(folder) => self.read_directory(&folder.uri, folder.cursor),
-            Method::Task(method, params) => self.task(name, method, params),
-            Method::Discover => self.discover(),
-            Method::Initialize(hello) => self.initialize(hello),
-            Method::SetLevel(wanted) => {
-                self.peer.session.log_level = Some(wanted.level);
-                self.answer(&Empty {}, None)
-            }
-            Method::Listen(request) => self.listen(*request),
-            Method::Subscribe(resource) => self.subscribe(name, resource.uri, true),
-            Method::Unsubscribe(resource) => self.subscribe(name, resource.uri, false),
-            Method::Ping => self.answer(&Empty {}, None),
-            Method::Unknown => Err(RpcError::unknown_method(name, revision)),
+fn route(
+    request: RequestContext<'_>,
+    name: &str,
+    method: Result<Method<'_>, String>,
+) -> Result<Handled, RpcError> {
+    let revision = request.client.revision;
+    if !revision.has_method(name) {
+        return Err(RpcError::unknown_method(name, revision));
+    }
+    let exists = || {
+        Method::is_built_in(name)
+            || request
+                .driver
+                .extension_method(name, request.endpoint)
+                .is_some()
+    };
+    let method = method.map_err(|why| {
+        if exists() {
+            RpcError::invalid_params(why)
+        } else {
+            RpcError::unknown_method(name, revision)
         }
+    })?;
+    match method {
+        Method::CallTool(params) => calls::call_by_name(request, Primitive::Tool, params),
+        Method::GetPrompt(params) => calls::call_by_name(request, Primitive::Prompt, params),
+        Method::ReadResource(params) => calls::read_resource(request, params),
+        Method::Complete(params) => calls::complete(request, *params),
+        Method::List(list, page) => lists::list(request, list, page.cursor),
+        Method::Discover => lists::discover(request),
+        Method::Initialize(params) => lists::initialize(request, params),
+        Method::ListSkills(page) => skills::list_skills(request, page.cursor),
+        Method::GetSkill(skill) => skills::get_skill(request, &skill.uri),
+        Method::ReadDirectory(folder) => {
+            skills::read_directory(request, &folder.uri, folder.cursor)
+        }
+        Method::SetLevel(params) => {
+            request.peer.session.log_level = Some(params.level);
+            request.reply(&Empty {}, None)
+        }
+        Method::Listen(params) => listen::listen(request, *params),
+        Method::Subscribe(resource) => subscribe::subscribe(request, name, resource.uri, true),
+        Method::Unsubscribe(resource) => subscribe::subscribe(request, name, resource.uri, false),
+        Method::Ping => request.reply(&Empty {}, None),
+        Method::Other(params) => extensions::call_method(request, name, *params),
     }
 }

@@ -16,7 +16,8 @@ use crate::{
     catalog::Change,
     platform::spawn,
     store::{Event, Subscription},
-    wire::{Id, Reply, RpcError, decode},
+    util::decode,
+    wire::{Id, Reply, RpcError},
 };
 
 const NO_QUESTION: &str = "This caller and session have no such open question.";
@@ -42,9 +43,9 @@ impl Driver {
             let (process, topic) = (self.pending.process, topic_of(self.pending.process));
             let (to_us, to_all) =
                 tokio::join!(store.subscribe(&topic), store.subscribe(EVERY_REPLICA));
-            let hearing =
-                spawn(hear_replicas(driver, select(to_us, to_all).boxed(), process).boxed());
-            let _ = self.hearing.set(hearing.abort_handle());
+            self.spawn_background(
+                hear_replicas(driver, select(to_us, to_all).boxed(), process).boxed(),
+            );
         }
     }
 

@@ -8,13 +8,13 @@ use std::{
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio_util::task::TaskTracker;
 
 use super::session::{Session, SessionId};
 use crate::{
     api::Refusal,
-    platform::{Handle, IS_ISOLATE, sleep},
-    settings::GeneralSettings,
-    store::{self, Store, StoreError},
+    platform::{Handle, sleep},
+    store::{MemoryStore, Store, StoreError},
     util::lock,
     wire::RpcError,
 };
@@ -61,6 +61,7 @@ pub(super) struct Replicas {
     own: Arc<dyn Store>,
     /// `None` while nothing is being sent.
     unsent: Mutex<Option<Vec<ReplicaEvent>>>,
+    pub sending: TaskTracker,
     has_warned: Once,
     runtime: Handle,
 }
@@ -68,17 +69,16 @@ pub(super) struct Replicas {
 impl Replicas {
     pub fn new(
         process: u32,
-        store: Option<&Arc<dyn Store>>,
-        settings: &GeneralSettings,
+        named_store: Option<Arc<dyn Store>>,
+        has_state_key: bool,
     ) -> Arc<Self> {
-        let is_named = settings.mcp_store_url.is_some();
-        let own = store::open(Some("memory:"), "", false).ok().flatten();
         Arc::new(Self {
-            shared: store.filter(|store| is_named && store.is_shared()).cloned(),
-            may_lose_messages: settings.mcp_state_key.is_some() && !is_named,
+            may_lose_messages: has_state_key && named_store.is_none(),
+            shared: named_store.filter(|store| store.is_shared()),
             process,
-            own: own.expect("memory needs no feature"),
+            own: Arc::new(MemoryStore::default()),
             unsent: Mutex::default(),
+            sending: TaskTracker::new(),
             has_warned: Once::new(),
             runtime: Handle::current(),
         })
@@ -113,8 +113,8 @@ impl Replicas {
     pub fn announce(self: &Arc<Self>, signal: ReplicaEvent) {
         if self.may_lose_messages {
             self.has_warned.call_once(|| {
-                let remedy = if IS_ISOLATE { "" } else { "; set MCP_STORE_URL" };
-                tracing::warn!(target: "toolrack", "other replicas, if there are any, do not hear of this change{remedy}");
+
+                tracing::warn!(target: "toolrack", "other replicas, if there are any, do not hear of this change without MCP_STORE_URL");
             });
         }
         if self.shared.is_none() {
@@ -122,18 +122,17 @@ impl Replicas {
         }
         let mut unsent = lock(&self.unsent);
         if unsent.is_none() {
-            self.runtime
-                .spawn(self.clone().send_announcements().boxed());
+            self.runtime.spawn(
+                self.sending
+                    .track_future(self.clone().send_announcements())
+                    .boxed(),
+            );
         }
         match unsent.get_or_insert_default() {
             unsent if unsent.contains(&signal) => {}
             unsent if unsent.len() < MAX_UNSENT => unsent.push(signal),
             unsent => *unsent = vec![ReplicaEvent::Missed],
         }
-    }
-
-    pub fn is_sending(&self) -> bool {
-        lock(&self.unsent).is_some()
     }
 
     async fn send_announcements(self: Arc<Self>) {

@@ -6,7 +6,7 @@ use super::{driver::Driver, session::Peer};
 use crate::{
     api::Caller,
     call::{CHECK_BEFORE_RETRY, Permit, QuotaKey},
-    catalog::Function,
+    catalog::{Function, Primitive},
     wire::{Id, Reply, Revision, RpcError},
 };
 
@@ -71,12 +71,14 @@ impl ReplyMemory {
         let message = format!(
             "UNAVAILABLE: `{tool}` ran, but the server has no room for its result (MCP_MAX_BUFFERED_BYTES).\nHint: {CHECK_BEFORE_RETRY}"
         );
-        if let Some(id) = id {
+        if let Some(id) = id
+            && function.primitive() == Primitive::Tool
+        {
             return driver.responder(id, *revision).text(&message, true);
         }
         // A batch has no id, so only a status makes its client fail the requests in it.
         let mut error = RpcError::internal(message);
         error.status = 500;
-        error.reply(None)
+        error.reply(id)
     }
 }

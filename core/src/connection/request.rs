@@ -10,35 +10,40 @@ use serde_json::value::RawValue;
 
 use super::{
     driver::Driver,
-    lifecycle::Phase,
+    pending::Registration,
     reply_memory::ReplyMemory,
-    reply_stream::{Handled, ReplyFuture, ReplyStream},
-    session::{Peer, Session},
+    reply_stream::{Handled, ReplyStream},
+    session::{Peer, SessionId},
 };
 use crate::{
-    call::{Outbox, Permit},
-    catalog::Endpoint,
-    wire::{CachePolicy, Id, Reply, Responder, Revision, RpcError, params::Meta},
+    call::{ClientContext, Permit, Refused},
+    catalog::{Endpoint, Function},
+    lifecycle::Phase,
+    wire::{CachePolicy, Id, Reply, Responder, Revision, RpcError},
 };
 
+/// What every method is given.
 pub(super) struct RequestContext<'a> {
     pub driver: &'a Arc<Driver>,
     pub peer: &'a mut Peer,
     pub endpoint: &'a Arc<Endpoint>,
     pub id: Id<'a>,
-    pub meta: &'a Meta<'a>,
-    /// What holds for this request.
-    pub negotiated: Session,
-    /// A batch keeps its requests' memory itself.
+    /// What holds for this request, from its `_meta` or else from its session.
+    pub client: ClientContext,
+    /// The session in which a message can cancel it.
+    pub session_id: Option<SessionId>,
+    /// What it holds of the memory budget. A batch keeps that itself.
     pub memory: Option<Permit>,
+    /// The tool that an extension has sent the call to, so that a refusal is observed under its name.
+    pub redirected_to: &'a mut Option<Arc<Function>>,
 }
 
 impl RequestContext<'_> {
     pub fn responder(&self) -> Responder<'_> {
-        self.driver.responder(self.id, self.negotiated.revision)
+        self.driver.responder(self.id, self.client.revision)
     }
 
-    pub fn answer(
+    pub fn reply(
         &self,
         result: &impl Serialize,
         cache: Option<CachePolicy>,
@@ -46,57 +51,63 @@ impl RequestContext<'_> {
         Ok(Handled::Ready(self.responder().complete(result, 0, cache)))
     }
 
-    pub fn outbox(&self) -> Arc<Outbox> {
-        let token = self.meta.progress_token().filter(|_| self.peer.streams);
-        Arc::new(Outbox::new(token))
-    }
-
-    /// What a reply that comes later needs to know of its request.
     pub fn reply_handle(&self) -> ReplyHandle {
         ReplyHandle {
             driver: self.driver.clone(),
             id: self.id.to_owned(),
-            revision: self.negotiated.revision,
+            revision: self.client.revision,
         }
     }
 
-    /// Answers with what `work` gives, unless the client cancels or the server shuts down first.
-    pub fn answer_later(
+    /// Replies with what `work` gives, unless the client cancels or the server shuts down first.
+    pub fn reply_later(
         mut self,
-        outbox: Arc<Outbox>,
         outlives_its_client: bool,
         work: impl Future<Output = Reply> + Send + 'static,
     ) -> Handled {
-        let reply_handle = self.reply_handle();
+        let handle = self.reply_handle();
         let memory = ReplyMemory::new(self.peer, self.memory.take());
         let work = async move {
-            let reply = reply_handle.unless_cut(pin!(work)).await;
-            Some(memory.admit(reply, &reply_handle.driver, Some(&reply_handle.id)))
+            let reply = handle.unless_aborted(pin!(work)).await;
+            Some(memory.admit(reply, &handle.driver, Some(&handle.id)))
         };
-        self.reply_stream(outbox, outlives_its_client, Box::pin(work))
-    }
-
-    /// As [`answer_later`](Self::answer_later), for work that looks out for the shutdown and
-    /// counts its memory itself.
-    pub fn reply_stream(
-        self,
-        outbox: Arc<Outbox>,
-        outlives_its_client: bool,
-        work: ReplyFuture,
-    ) -> Handled {
-        let (driver, caller) = (self.driver, &self.peer.caller);
-        let register =
-            |session| (driver.pending).expect_cancellation(session, caller, self.id, &outbox);
+        let registration = self.register();
         Handled::Pending(ReplyStream::new(
-            work,
-            self.negotiated.id.map(register).map(Box::new),
-            outbox,
-            driver.keep_alive,
+            Box::pin(work),
+            registration,
+            self.client.outbox,
+            self.driver.keep_alive,
             outlives_its_client,
         ))
     }
+
+    /// Lets a cancellation from the same session find this request.
+    pub fn register(&self) -> Option<Box<Registration>> {
+        let client = &self.client;
+        let pending = &self.driver.pending;
+        Some(Box::new(pending.expect_cancellation(
+            self.session_id?,
+            &client.caller,
+            self.id,
+            &client.outbox,
+        )))
+    }
+
+    /// How long a client may keep what the endpoint says about itself.
+    pub fn cache_policy(&self, is_public: bool) -> CachePolicy {
+        // Without a provider, lists change only with a deploy.
+        let changes = self.endpoint.changes || !self.endpoint.per_caller.is_empty();
+        let ttl_ms = if changes { 0 } else { 60_000 };
+        CachePolicy { ttl_ms, is_public }
+    }
+
+    /// Whether this client can listen for changes to the endpoint's lists and resources.
+    pub fn offers_changes(&self) -> bool {
+        self.peer.listens && self.endpoint.has_changes()
+    }
 }
 
+/// What it takes to reply to a request after its bytes are gone.
 pub(super) struct ReplyHandle {
     pub driver: Arc<Driver>,
     pub id: Box<RawValue>,
@@ -108,12 +119,18 @@ impl ReplyHandle {
         self.driver.responder(&self.id, self.revision)
     }
 
+    /// Replies with the error, and tells the observers if it is a refusal.
+    pub fn refuse(&self, request: Refused<'_>, error: RpcError) -> Reply {
+        self.driver.pipeline.observers.refuse(request, &error);
+        self.responder().error(error)
+    }
+
     /// What `work` gives, unless the shutdown's deadline comes first.
-    pub async fn unless_cut(&self, work: Pin<&mut impl Future<Output = Reply>>) -> Reply {
+    pub async fn unless_aborted(&self, work: Pin<&mut impl Future<Output = Reply>>) -> Reply {
         tokio::select! {
             biased;
             reply = work => reply,
-            () = self.driver.lifecycle.reached(Phase::Cut) => self.responder().error(RpcError::internal(
+            () = self.driver.lifecycle.reached(Phase::Aborting) => self.responder().error(RpcError::internal(
                 "The server shut down before the call finished (MCP_SHUTDOWN_TIMEOUT_SECS). It may have taken effect.",
             )),
         }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use http::request::Parts;
 
 use crate::{
-    api::{Caller, LogLevel, ctx::Capabilities},
-    call::{QuotaKey, TaskDelivery},
+    api::{Caller, LogLevel, capabilities::Capabilities},
+    call::QuotaKey,
     util::random,
     wire::Revision,
 };
@@ -23,17 +24,21 @@ pub struct Peer {
     pub listens: bool,
     /// Whether its transport has already counted the next request against the caller's rate.
     pub has_spent_rate: bool,
+    /// Whether it is code in this process, which is sent each question as a request, and no keep-alives.
+    pub is_in_process: bool,
+    /// Whether it gives up on a reply that takes long.
+    pub has_timeout: bool,
     pub session: Session,
 }
 
 /// What a 2025 client says once, and a 2026 client says in every request.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Session {
     /// Without one, a client can neither cancel a call by message nor be sent a question.
     pub id: Option<SessionId>,
     pub revision: Revision,
     pub capabilities: Capabilities,
-    pub delivery: TaskDelivery,
+    pub(super) client_name: Option<Arc<str>>,
     pub(super) log_level: Option<LogLevel>,
     /// Whether its transport keeps it in this process. Over HTTP the client carries it instead.
     pub(super) is_kept: bool,
@@ -57,21 +62,19 @@ impl Session {
             id: Some(new_id(0)),
             revision: Revision::November2025,
             capabilities: Capabilities::default(),
-            delivery: TaskDelivery::Handle,
+            client_name: None,
             log_level: Some(LogLevel::Info),
             is_kept: true,
         }
     }
-}
 
-impl Session {
     /// From an `Mcp-Session-Id`. One that is missing or unreadable is no session, never an error.
     pub fn carried(token: Option<&str>) -> Self {
         let none = Self {
             id: None,
             revision: Revision::March2025,
             capabilities: Capabilities::default(),
-            delivery: TaskDelivery::Handle,
+            client_name: None,
             log_level: Some(LogLevel::Info),
             is_kept: false,
         };
@@ -87,6 +90,11 @@ impl Session {
                     sampling: declared.contains('s'),
                     roots: declared.contains('r'),
                 },
+                client_name: parts.next().and_then(|name| {
+                    Some(client_name(
+                        std::str::from_utf8(&BASE64.decode(name).ok()?).ok()?,
+                    ))
+                }),
                 ..none
             })
         };
@@ -112,10 +120,15 @@ impl Session {
             .into_iter()
             .filter_map(|(has, envelope)| has.then_some(envelope))
             .collect();
-        Some(format!(
-            "{:032x}.{}.{declared}",
-            self.id?,
-            self.revision.name()
-        ))
+        let mut token = format!("{:032x}.{}.{declared}", self.id?, self.revision.name());
+        if let Some(name) = &self.client_name {
+            token.extend([".", &BASE64.encode(&**name)]);
+        }
+        Some(token)
     }
+}
+
+/// The start of the name that a client gives itself. Over HTTP it travels in the session's id.
+pub(super) fn client_name(name: &str) -> Arc<str> {
+    name[..name.floor_char_boundary(64)].into()
 }

@@ -10,20 +10,20 @@ use super::{
     listen::{MAX_SUBSCRIPTIONS, too_many_subscriptions},
     listeners::{Listener, ListenerKind},
     replicas::{ReplicaEvent, store_is_down},
+    reply,
     reply_stream::{Handled, ReplyStream},
     request::RequestContext,
     session::{Peer, SessionId},
-    shape::{self, Subject},
-    updates::subscriber,
+    updates::{subscriber, trial_read},
 };
 use crate::{
     api::Refusal,
-    call::{Ending, Outbox},
+    call::Outbox,
     catalog::{Endpoint, Primitive},
-    platform::{IS_ISOLATE, sleep},
+    platform::{UNREACHABLE_REPLICA, sleep},
     store::{Key, Limits, Put, Store, Write},
-    util::lock,
-    wire::{RpcError, decode, results::Empty},
+    util::{decode, lock},
+    wire::{RpcError, results::Empty},
 };
 
 /// How long subscriptions outlast their session's stream.
@@ -98,70 +98,55 @@ impl Subscriptions {
     }
 }
 
-impl RequestContext<'_> {
-    /// Subscribes to `uri`, or with `is_wanted` false unsubscribes.
-    pub(super) fn subscribe(
-        self,
-        method: &str,
-        uri: String,
-        is_wanted: bool,
-    ) -> Result<Handled, RpcError> {
-        if !self.offers_changes() {
-            return Err(RpcError::unknown_method(method, self.negotiated.revision));
-        }
-        let Some(subscriptions) = Subscriptions::of(self.peer, self.driver) else {
-            return Err(RpcError::invalid_request(
-                "A subscription needs the Mcp-Session-Id from `initialize`.",
-            ));
-        };
-        if self.driver.replicas.may_lose_messages && !self.negotiated.is_kept {
-            return Err(RpcError::internal(match IS_ISOLATE {
-                true => "The stream of a 2025 client could be on another copy of this Worker.",
-                false => {
-                    "The stream of a 2025 client could be on another replica. Set MCP_STORE_URL on the server."
-                }
-            }));
-        }
-        let read = is_wanted.then(|| self.trial_read(&uri)).transpose()?;
-        let (reply_handle, is_carried) = (self.reply_handle(), !self.negotiated.is_kept);
-        Ok(self.answer_later(Arc::default(), true, async move {
-            let (driver, responder) = (&reply_handle.driver, reply_handle.responder());
-            if let Some(read) = read {
-                match driver.try_reading(read.clone()).await {
-                    Ok(Ending::Done(_)) => {}
-                    Ok(Ending::Failed(failed)) => {
-                        return shape::failure(responder, failed, &read, &Subject::Uri(uri));
-                    }
-                    Ok(_) => {
-                        return responder.error(RpcError::invalid_params(
-                            "This resource cannot be read unasked.",
-                        ));
-                    }
-                    Err(error) => return responder.error(error),
-                }
-            }
-            let change = |uris: &mut BTreeSet<String>| {
-                uris.remove(&uri);
-                uris.extend(is_wanted.then(|| uri.clone()));
-            };
-            let uris = match subscriptions.update(change).await {
-                Ok(uris) => uris,
-                Err(error) => return responder.error(error),
-            };
-            // Here at once, so that no update after the reply is missed.
-            driver.listeners.set_subscriptions(
-                subscriptions.session,
-                &subscriptions.key.owner,
-                &uris,
-            );
-            if is_carried {
-                driver
-                    .replicas
-                    .announce(ReplicaEvent::Subscribed(subscriptions.session));
-            }
-            responder.complete(&Empty {}, 0, None)
-        }))
+/// Subscribes to `uri`, or with `is_wanted` false unsubscribes.
+pub(super) fn subscribe(
+    request: RequestContext<'_>,
+    method: &str,
+    uri: String,
+    is_wanted: bool,
+) -> Result<Handled, RpcError> {
+    if !request.offers_changes() {
+        return Err(RpcError::unknown_method(method, request.client.revision));
     }
+    let Some(subscriptions) = Subscriptions::of(request.peer, request.driver) else {
+        return Err(RpcError::invalid_request(
+            "A subscription needs the Mcp-Session-Id from `initialize`.",
+        ));
+    };
+    if request.driver.replicas.may_lose_messages && !request.peer.session.is_kept {
+        let why = "The stream of a 2025 client could be on another";
+        return Err(RpcError::internal(format!("{why} {UNREACHABLE_REPLICA}.")));
+    }
+    let read = is_wanted.then(|| trial_read(&request, &uri)).transpose()?;
+    let (reply_handle, is_carried) = (request.reply_handle(), !request.peer.session.is_kept);
+    Ok(request.reply_later(true, async move {
+        let (driver, responder) = (&reply_handle.driver, reply_handle.responder());
+        if let Some(read) = read {
+            match driver.try_reading(read.clone()).await {
+                Ok(Ok(_)) => {}
+                Ok(Err(error)) => return reply::failure(responder, &error, &read),
+                Err(error) => return responder.error(error),
+            }
+        }
+        let change = |uris: &mut BTreeSet<String>| {
+            uris.remove(&uri);
+            uris.extend(is_wanted.then(|| uri.clone()));
+        };
+        let uris = match subscriptions.update(change).await {
+            Ok(uris) => uris,
+            Err(error) => return responder.error(error),
+        };
+        // Here at once, so that no update after the reply is missed.
+        driver
+            .listeners
+            .set_subscriptions(subscriptions.session, &subscriptions.key.owner, &uris);
+        if is_carried {
+            driver
+                .replicas
+                .announce(ReplicaEvent::Subscribed(subscriptions.session));
+        }
+        responder.complete(&Empty {}, 0, None)
+    }))
 }
 
 impl Driver {

@@ -15,10 +15,13 @@ use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::{driver::Driver, listeners::Listener, request::RequestContext, session::Peer};
+use super::{
+    calls::find_resource, driver::Driver, listeners::Listener, request::RequestContext,
+    session::Peer,
+};
 use crate::{
-    api::{Outcome, ctx::Capabilities},
-    call::{self, ClientContext, Ending, Invocation, Operation},
+    api::{Outcome, output::CallResult},
+    call::{self, ClientContext, Invocation},
     catalog::Function,
     platform::sleep,
     util::lock,
@@ -42,32 +45,30 @@ pub(super) enum Access {
     Failed,
 }
 
-impl RequestContext<'_> {
-    /// The read that decides whether the caller may subscribe to `uri`.
-    pub(super) fn trial_read(&self, uri: &str) -> Result<Invocation, RpcError> {
-        let (function, arguments) = self.find_resource(uri)?;
-        if uri.len() > MAX_SUBSCRIBED_URI_BYTES || !function.sends_updates() {
-            return Err(RpcError::invalid_params("This resource sends no updates."));
-        }
-        Ok(read_of(function, uri, arguments, subscriber(self.peer)))
+/// The read that decides whether the caller may subscribe to `uri`.
+pub(super) fn trial_read(request: &RequestContext<'_>, uri: &str) -> Result<Invocation, RpcError> {
+    let (function, arguments) = find_resource(request, uri)?;
+    if uri.len() > MAX_SUBSCRIBED_URI_BYTES || !function.sends_updates() {
+        return Err(RpcError::invalid_params("This resource sends no updates."));
     }
+    Ok(read_of(&function, uri, arguments, subscriber(request.peer)))
 }
 
 impl Driver {
-    pub(super) async fn try_reading(&self, read: Invocation) -> Result<Ending, RpcError> {
+    pub(super) async fn try_reading(&self, read: Invocation) -> Result<CallResult, RpcError> {
         // Boxed, so that a listener does not hold a call's memory for as long as it listens.
         Ok(Box::pin(self.pipeline.admit(read, None)?.run()).await.0)
     }
 
     pub(super) async fn check_access(&self, read: Invocation) -> Access {
         match self.try_reading(read).await {
-            Ok(Ending::Done(_)) => Access::Granted,
-            Ok(Ending::Failed(failed)) => match failed.outcome {
+            Ok(Ok(_)) => Access::Granted,
+            Ok(Err(error)) => match error.outcome() {
                 Outcome::Unavailable | Outcome::Timeout => Access::Unavailable,
                 Outcome::InternalError | Outcome::Panic => Access::Failed,
                 _ => Access::Denied,
             },
-            Ok(_) => Access::Denied,
+
             Err(_) => Access::Unavailable,
         }
     }
@@ -177,18 +178,12 @@ impl Updates<'_> {
     }
 }
 
-/// The peer, as one who is asked nothing and sent nothing during a read.
+/// The peer, for the reads that the server makes in its name.
 pub(super) fn subscriber(peer: &Peer) -> ClientContext {
     ClientContext {
-        caller: peer.caller.clone(),
-        quota: peer.quota,
-        http: peer.http.clone(),
-        capabilities: Capabilities::default(),
-        delivery: peer.session.delivery,
-        outbox: Arc::default(),
-        log_level: None,
-        trace: None,
-        request: None,
+        revision: peer.session.revision,
+        name: peer.session.client_name.clone(),
+        ..ClientContext::without_request(peer.caller.clone(), peer.quota, peer.http.clone())
     }
 }
 
@@ -199,10 +194,7 @@ fn read_of(
     client: ClientContext,
 ) -> Invocation {
     Invocation {
-        function: function.clone(),
-        operation: Operation::Run,
-        arguments,
         uri: Some(uri.to_owned()),
-        client,
+        ..Invocation::new(function.clone(), arguments, client)
     }
 }

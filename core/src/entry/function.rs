@@ -3,6 +3,8 @@ use std::{pin::Pin, time::Duration};
 use serde_json::Value;
 pub use toolrack_schema::{Bound, Type};
 
+pub use crate::catalog::ToolOptions;
+
 use super::{App, Args, Need, Source, State};
 use crate::api::{Annotations, Ctx, Output, SchemaFn, ToolError};
 
@@ -47,20 +49,11 @@ pub enum Kind {
 pub struct Options {
     /// The note, which may be empty.
     pub deprecated: Option<&'static str>,
-    pub read_only: Option<bool>,
-    pub destructive: Option<bool>,
-    pub idempotent: Option<bool>,
-    pub open_world: Option<bool>,
-    pub task: bool,
-    pub is_task_required: bool,
-    pub resume: bool,
-    pub at_most_once: bool,
+    pub common: ToolOptions,
     pub requires: &'static [&'static str],
     pub enabled: Option<EnabledFn>,
     pub scope: Option<&'static str>,
-    pub timeout: Timeout,
-    pub concurrency: Option<usize>,
-    pub max_result: Option<usize>,
+    pub timeout_from_state: Option<fn(&State) -> Duration>,
     /// Whether it is a plain `fn`.
     pub is_blocking: bool,
     pub input_schema: Option<fn() -> Value>,
@@ -84,20 +77,11 @@ impl Options {
     pub const NONE: &'static Self = &Self::DEFAULT;
     pub const DEFAULT: Self = Self {
         deprecated: None,
-        read_only: None,
-        destructive: None,
-        idempotent: None,
-        open_world: None,
-        task: false,
-        is_task_required: false,
-        resume: false,
-        at_most_once: false,
+        common: ToolOptions::DEFAULT,
         requires: &[],
         enabled: None,
         scope: None,
-        timeout: Timeout::Usual,
-        concurrency: None,
-        max_result: None,
+        timeout_from_state: None,
         is_blocking: false,
         input_schema: None,
         meta: None,
@@ -108,12 +92,6 @@ impl Options {
         app_only: false,
         allow: &[],
     };
-}
-
-pub enum Timeout {
-    Usual,
-    Fixed(Duration),
-    FromState(fn(&State) -> Duration),
 }
 
 /// One argument that the model supplies.

@@ -38,11 +38,11 @@ impl Handler for Injecting {
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
         Box::pin(async move {
             let mut ctx = ctx.clone();
-            ctx.host.hold_back(true);
+            ctx.host.set_injecting(true);
             for need in &self.needs {
                 need(&mut ctx).await?;
             }
-            ctx.host.hold_back(false);
+            ctx.host.set_injecting(false);
             self.handler.call(&ctx, arguments).await
         })
     }

@@ -198,12 +198,12 @@ pub fn settings_of(entry: &DomainEntry) -> Option<SettingsSchema> {
     }
 }
 
-/// Every setting that the linked code reads, and those of the providers.
-pub fn linked_inventory(of_providers: impl Iterator<Item = SchemaFn>, env: &Env) -> Inventory {
+/// Every setting that the linked code reads, and the `others`.
+pub fn linked_inventory(others: impl Iterator<Item = SchemaFn>) -> Inventory {
     let settings = served_domains().filter_map(|domain| match (domain.build)() {
         Build::FromSettings(starter) => Some(starter.settings),
         _ => None,
     });
     let required = served_functions().flat_map(|function| function.options.requires);
-    Inventory::new(settings.chain(of_providers), required.copied(), env)
+    Inventory::new(settings.chain(others), required.copied())
 }

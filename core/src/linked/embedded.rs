@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    api::{Ctx, Output, Payload, ToolError},
+    api::{Ctx, Output, ToolError, output::Payload},
     catalog::{Definition, Embedded, Handler, Location, Primitive, Spec, UriTemplate},
     entry::{App, DomainEntry, Options, Skill},
     wire::results::APP_MIME_TYPE,

@@ -15,10 +15,10 @@ use super::{
 use crate::{
     api::{Ctx, Icon, Json, Output, State, ToolError, ToolOutput},
     catalog::{
-        AuthorNotes, Definition, Durability, Handler, Listing, Location, Primitive, Provider,
-        ReservedName, Spec, ToolAnnotations, UriTemplate,
+        AuthorNotes, Definition, Handler, Listing, Location, Primitive, Provider, ReservedName,
+        Spec, UriTemplate,
     },
-    entry::{Args, CompleteFn, FunctionEntry, Kind, Timeout},
+    entry::{Args, CompleteFn, FunctionEntry, Kind},
 };
 
 pub struct LinkedProvider(pub Arc<Domains>);
@@ -127,8 +127,8 @@ fn define(
     }
     let state = state.and_then(|state| check_enabled(entry, &*state, listing).map(|()| state));
     definition.handler = state.map(|state| {
-        if let Timeout::FromState(timeout) = entry.options.timeout {
-            definition.spec.timeout = timeout(&*state);
+        if let Some(timeout) = entry.options.timeout_from_state {
+            definition.spec.options.timeout = Some(timeout(&*state));
         }
         for param in entry.params {
             if let Some(offer) = param.options.complete {
@@ -167,11 +167,7 @@ fn describe(entry: &FunctionEntry) -> Spec {
     if let Some(note) = options.deprecated {
         spec.deprecate(note);
     }
-    if let Timeout::Fixed(timeout) = options.timeout {
-        spec.timeout = timeout;
-    }
-    spec.concurrency = options.concurrency;
-    spec.max_result = options.max_result;
+    spec.options = options.common;
     spec.location = location_of(entry);
     spec.meta = options.meta.map(|meta| meta());
     spec.icons.extend(
@@ -180,19 +176,6 @@ fn describe(entry: &FunctionEntry) -> Spec {
             .map(|(bytes, mime_type)| Icon::new(bytes, mime_type)),
     );
     spec.scope = options.scope.map(str::to_owned);
-    spec.hints = ToolAnnotations {
-        read_only: options.read_only,
-        destructive: options.destructive,
-        idempotent: options.idempotent,
-        open_world: options.open_world,
-    };
-    spec.durability = Durability {
-        task: options.task,
-        is_task_required: options.is_task_required,
-        resume: options.resume,
-        at_most_once: options.at_most_once,
-        ..Durability::default()
-    };
     let undocumented = entry
         .params
         .iter()
@@ -201,8 +184,8 @@ fn describe(entry: &FunctionEntry) -> Spec {
         source: entry.source.to_string(),
         requires: options.requires,
         has_switch: options.enabled.is_some(),
-        has_own_timeout: !matches!(options.timeout, Timeout::Usual),
-        has_timeout_from_state: matches!(options.timeout, Timeout::FromState(_)),
+
+        has_timeout_from_state: options.timeout_from_state.is_some(),
         allow: options.allow.iter().map(|&rule| rule.to_owned()).collect(),
         undocumented: (options.input_schema.is_none())
             .then(|| undocumented.map(|param| param.name).collect()),

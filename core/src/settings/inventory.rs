@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use toolrack_schema::SchemaFn;
 
-use super::{Env, SettingsSchema, StartupError, own::Own, secrets, server::own_forms};
+use super::{Env, SettingsSchema, StartupError, secrets};
 use crate::api::Redactor;
 
 /// A slip in one of these names would leave a server more open than was meant.
@@ -12,46 +12,54 @@ const AUTHENTICATION: [&str; 2] = ["MCP_API_KEYS", "MCP_OAUTH_ISSUER"];
 const OTHER_GUARDS: [&str; 2] = ["MCP_PUBLIC_URL", "MCP_READ_ONLY"];
 
 pub struct Inventory {
-    own: Vec<&'static Own>,
-    /// Those of domains and tools.
     names: BTreeSet<String>,
-    /// All that may be set.
+    /// Those of them whose values are secret.
     secrets: BTreeSet<String>,
 }
 
 impl Inventory {
-    /// From each linked domain's settings struct, and the names in each tool's `requires`.
+    /// From every settings struct, and the names in each tool's `requires`.
     pub fn new<'a>(
-        domains: impl Iterator<Item = SchemaFn>,
+        schemas: impl Iterator<Item = SchemaFn>,
         required: impl Iterator<Item = &'a str>,
-        env: &Env,
     ) -> Self {
-        let domains: Vec<_> = domains.map(SettingsSchema::new).collect();
-        let own: Vec<_> = own_forms().into_iter().flat_map(|(_, own)| own).collect();
-        let in_use = own.iter().filter(|own| own.may_have_secrets);
-        let in_use = in_use.filter_map(|own| own.form_in_use(env));
-        let variables = in_use.chain(&domains).flat_map(|form| &form.variables);
         let mut names: BTreeSet<_> = required.map(str::to_owned).collect();
         let mut secrets = BTreeSet::new();
-        for variable in variables {
-            names.insert(variable.name.clone());
+        for variable in schemas.flat_map(|schema| SettingsSchema::new(schema).variables) {
             if variable.secret {
                 secrets.insert(variable.name.clone());
             }
+            names.insert(variable.name);
         }
-        Self {
-            own,
-            names,
-            secrets,
+        Self { names, secrets }
+    }
+
+    /// Reports each of a feature's settings that is set although nothing reads it, because that feature
+    /// is off. A switch that is set to `false` asks for nothing.
+    pub fn check_claimed(
+        &mut self,
+        feature: &str,
+        names: &[&str],
+        env: &Env,
+        problems: &mut StartupError,
+    ) {
+        for &name in names {
+            let is_wanted = env
+                .get(name)
+                .is_some_and(|value| !value.eq_ignore_ascii_case("false"));
+            if self.names.insert(name.to_owned()) && is_wanted {
+                problems.add(format!("{name}: this server was built without toolrack's feature `{feature}`; turn it on in Cargo.toml"));
+            }
         }
     }
 
     /// Reports the names given to `Builder::setting` that nothing reads.
     pub fn check_names(&self, given: &Env, problems: &mut StartupError) {
         for name in self.unknown(given.names()) {
-            let own = self.own.iter().flat_map(|own| own.names());
-            let known = own.chain(self.names.iter().cloned());
-            let known = known.map(|known| (distance(name, &known), known));
+            let known = self
+                .names
+                .iter()
+                .map(|known| (distance(name, known), known));
             let guess = known.min().filter(|(edits, _)| *edits <= name.len() / 3);
             let guess = guess.map(|(_, guess)| format!(" Did you mean {guess}?"));
             problems.add(format!(
@@ -92,7 +100,7 @@ impl Inventory {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.names.contains(name) || self.own.iter().any(|own| own.has(name))
+        self.names.contains(name)
     }
 
     fn unknown<'a>(&self, names: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {

@@ -84,11 +84,16 @@ impl SettingsSchema {
         }
         (fields, problems)
     }
+}
 
+impl Env {
     /// Reads a struct in which everything has a default. A bad value is reported and replaced by
     /// its default, so that startup can go on to find the other problems.
-    pub fn load<T: DeserializeOwned + Default>(&self, env: &Env, problems: &mut StartupError) -> T {
-        let (fields, found) = self.read(env);
+    pub fn load<T: DeserializeOwned + JsonSchema + Default>(
+        &self,
+        problems: &mut StartupError,
+    ) -> T {
+        let (fields, found) = SettingsSchema::of::<T>().read(self);
         problems.extend(found);
         problems
             .take(serde_json::from_value(fields))

@@ -15,8 +15,9 @@ use super::{
 };
 use crate::platform::Instant;
 
+/// A store in this process's memory.
 #[derive(Default)]
-pub(super) struct MemoryStore {
+pub struct MemoryStore {
     kinds: Mutex<HashMap<&'static str, Records>>,
     hub: Arc<Hub>,
 }

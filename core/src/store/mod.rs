@@ -29,6 +29,7 @@ mod sql;
 
 pub use error::StoreError;
 pub use interface::{Event, Store, Subscription};
+pub use memory::MemoryStore;
 pub use open::open;
 #[cfg(feature = "postgres")]
 pub use postgres_url::{postgres_failure, postgres_options};

@@ -4,25 +4,27 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::revision::Revision;
-use crate::api::Refusal;
+use crate::{api::Refusal, util::excerpt};
 
+/// A JSON-RPC error, with which an extension can refuse a request.
 #[derive(Debug, Serialize)]
 pub struct RpcError {
-    code: i32,
+    pub(crate) code: i32,
+    /// What the client reads.
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<Box<Value>>,
     #[serde(skip)]
-    pub status: u16,
-    /// `None` for the failure of a call that ran.
+    pub(crate) status: u16,
+    /// Why the request is turned away, or `None` for the failure of a call that ran.
     #[serde(skip)]
     pub refusal: Option<Refusal>,
     /// The scope that would have let the caller in.
     #[serde(skip)]
-    pub scope: Option<String>,
+    pub(crate) scope: Option<String>,
     /// With 429 or 503, how long the client should wait.
     #[serde(skip)]
-    pub retry_after_secs: u16,
+    pub(crate) retry_after_secs: u16,
 }
 
 impl RpcError {
@@ -38,6 +40,8 @@ impl RpcError {
         }
     }
 
+    /// Turns a request away.
+    ///
     /// MCP reserves -32768 to -32000, so our own refusals take the HTTP status that names them,
     /// on every transport.
     pub fn refused(why: Refusal, message: impl Into<String>) -> Self {
@@ -59,6 +63,7 @@ impl RpcError {
         Self::new(status.into(), status, Some(Refusal::Malformed), message)
     }
 
+    /// The caller may not use `name`, for lack of credentials or of `scope`.
     pub fn denied(name: &str, scope: Option<&str>, is_anonymous: bool) -> Self {
         let (why, message) = match scope {
             Some(scope) if !is_anonymous => (
@@ -80,23 +85,24 @@ impl RpcError {
         }
     }
 
-    pub fn parse(why: impl std::fmt::Display) -> Self {
+    pub(crate) fn parse(why: impl std::fmt::Display) -> Self {
         Self::malformed(-32700, format!("Parse error: {why}"))
     }
 
+    /// The message is not a request that can be served (-32600).
     pub fn invalid_request(message: impl Into<String>) -> Self {
         Self::malformed(-32600, message)
     }
 
-    pub fn invalid_meta(message: impl Into<String>) -> Self {
+    pub(crate) fn invalid_meta(message: impl Into<String>) -> Self {
         Self::malformed(-32602, message)
     }
 
-    pub fn header_mismatch(message: impl Into<String>) -> Self {
+    pub(crate) fn header_mismatch(message: impl Into<String>) -> Self {
         Self::malformed(-32020, message)
     }
 
-    pub fn unsupported_revision(requested: &str) -> Self {
+    pub(crate) fn unsupported_revision(requested: &str) -> Self {
         let message = format!("Unsupported protocol version: {}", excerpt(requested));
         let data = json!({ "supported": Revision::ALL.map(Revision::name), "requested": excerpt(requested) });
         Self::malformed(-32022, message).with_data(data)
@@ -106,38 +112,41 @@ impl RpcError {
         Self::new(code, 400, Some(Refusal::Malformed), message)
     }
 
+    /// The params are wrong (-32602).
     pub fn invalid_params(message: impl Into<String>) -> Self {
         Self::new(-32602, 200, Some(Refusal::Malformed), message)
     }
 
+    /// The params name something that does not exist (-32602).
     pub fn unknown_name(message: impl Into<String>) -> Self {
         Self::new(-32602, 200, Some(Refusal::Unknown), message)
     }
 
-    pub fn unknown_method(method: &str, revision: Revision) -> Self {
+    pub(crate) fn unknown_method(method: &str, revision: Revision) -> Self {
         // To a 2025 client, 404 means that its session has expired.
         let status = if revision.is_modern() { 404 } else { 200 };
         let message = format!("Method not found: {}", excerpt(method));
         Self::new(-32601, status, Some(Refusal::Unknown), message)
     }
 
-    pub fn unknown_resource(message: String, uri: &str, revision: Revision) -> Self {
+    pub(crate) fn unknown_resource(message: String, uri: &str, revision: Revision) -> Self {
         let code = if revision.is_modern() { -32602 } else { -32002 };
         Self::new(code, 200, Some(Refusal::Unknown), message)
-            .with_data(json!({ "uri": cut(uri, 2048) }))
+            .with_data(json!({ "uri": uri[..uri.floor_char_boundary(2048)] }))
     }
 
-    pub fn missing_capability(message: String, required: Value) -> Self {
+    pub(crate) fn missing_capability(message: String, required: Value) -> Self {
         Self::new(-32021, 400, None, message).with_data(json!({ "requiredCapabilities": required }))
     }
 
+    /// The server has failed (-32603).
     pub fn internal(message: impl Into<String>) -> Self {
         Self::new(-32603, 200, None, message)
     }
 
     /// Takes another server's data. It also takes the code, unless ours says more already, or the
     /// client would take it for a complaint about its own connection or credentials.
-    pub fn passing_on(mut self, code: i32, data: Option<Value>) -> Self {
+    pub(crate) fn passing_on(mut self, code: i32, data: Option<Value>) -> Self {
         let is_about_the_connection = matches!(code, -32700 | -32600 | -32022..=-32020 | 401 | 403);
         if self.code == -32603 && !is_about_the_connection {
             self.code = code;
@@ -150,13 +159,4 @@ impl RpcError {
         self.data = Some(Box::new(data));
         self
     }
-}
-
-/// The start of a caller's text, for an error message.
-pub fn excerpt(text: &str) -> &str {
-    cut(text, 200)
-}
-
-fn cut(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
 }

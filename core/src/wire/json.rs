@@ -39,11 +39,6 @@ pub(super) fn is_id(raw: &RawValue) -> bool {
         && (is_a_counter || serde_json::from_str::<Value>(text).is_ok())
 }
 
-/// As `serde_json::from_slice`, which would have each type's reader compiled a second time.
-pub fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> serde_json::Result<T> {
-    serde_json::from_str(std::str::from_utf8(json).map_err(Error::custom)?)
-}
-
 pub(super) fn from_object<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
     from_text(text, Fields(PhantomData))
 }

@@ -8,10 +8,9 @@ pub mod params;
 mod quote;
 pub mod results;
 mod revision;
-pub mod tasks;
 
-pub use error::{RpcError, excerpt};
+pub use error::RpcError;
 pub use incoming::{Notification, Packet, Request, RpcMessage, id_in};
-pub use json::{Id, decode, on_one_line};
+pub use json::{Id, on_one_line};
 pub use outgoing::{CachePolicy, Reply, Responder, notification, request};
 pub use revision::Revision;

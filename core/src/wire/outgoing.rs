@@ -1,11 +1,11 @@
 //! The envelopes of what we send.
 
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     error::RpcError, json::Id, params::ListKind, quote::quote, results::InputRequired,
-    revision::Revision, tasks::TaskFields,
+    revision::Revision,
 };
 
 /// Room for what surrounds a result.
@@ -48,6 +48,7 @@ impl Reply {
 }
 
 impl RpcError {
+    #[doc(hidden)]
     pub fn reply(self, id: Option<Id<'_>>) -> Reply {
         #[derive(Serialize)]
         struct Response<'a> {
@@ -72,6 +73,14 @@ impl RpcError {
 pub struct CachePolicy {
     pub ttl_ms: u32,
     pub is_public: bool,
+}
+
+impl CachePolicy {
+    /// For a result that may differ by caller and from one request to the next.
+    pub const NONE: Self = Self {
+        ttl_ms: 0,
+        is_public: false,
+    };
 }
 
 /// Answers one request, in its revision.
@@ -132,8 +141,8 @@ impl Responder<'_> {
         })
     }
 
-    pub fn task(self, task: &TaskFields) -> Reply {
-        self.respond("task", 0, None, |json| write(json, task))
+    pub fn raw(self, result_type: &'static str, fields: &Value) -> Reply {
+        self.respond(result_type, 0, None, |json| write(json, fields))
     }
 
     pub fn error(self, error: RpcError) -> Reply {

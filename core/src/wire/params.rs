@@ -1,6 +1,10 @@
 //! Each method that we serve, with its params.
 
-use std::{collections::BTreeSet, fmt, ops::Not};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    ops::Not,
+};
 
 use serde::{
     Deserialize, Deserializer, Serialize,
@@ -8,11 +12,11 @@ use serde::{
 };
 use serde_json::{Map, Value, value::RawValue};
 
-use super::{
-    error::excerpt,
-    json::{Text, WithoutMeta, from_text, is_id, object},
+use super::json::{Text, WithoutMeta, from_text, is_id, object};
+use crate::{
+    api::{LogLevel, capabilities::Capabilities},
+    util::excerpt,
 };
-use crate::api::{LogLevel, ctx::Capabilities};
 
 /// What is large and rare is boxed, because a request is moved many times.
 pub enum Method<'a> {
@@ -24,7 +28,7 @@ pub enum Method<'a> {
     ListSkills(PageParams),
     GetSkill(UriParams),
     ReadDirectory(Directory),
-    Task(TaskMethod, TaskParams),
+
     Discover,
     Initialize(Initialize),
     SetLevel(SetLevel),
@@ -32,7 +36,8 @@ pub enum Method<'a> {
     Listen(Box<Listen>),
     Subscribe(UriParams),
     Unsubscribe(UriParams),
-    Unknown,
+    /// An extension's method, or one that does not exist.
+    Other(Box<Map<String, Value>>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,20 +69,19 @@ impl<'a> Method<'a> {
             Err(error) => error,
         };
         let meta = read("", params).map(|(meta, _)| meta).unwrap_or_default();
-        match read(name, "{}") {
-            Ok((_, Self::Unknown)) => (meta, Ok(Self::Unknown)),
-            _ => (
-                meta,
-                Err(format!("Invalid params: {}", excerpt(&error.to_string()))),
-            ),
-        }
+        let why = format!("Invalid params: {}", excerpt(&error.to_string()));
+        (meta, Err(why))
+    }
+
+    /// Whether the core serves a method of this name.
+    pub fn is_built_in(name: &str) -> bool {
+        !matches!(Method::parse(name, "{}").1, Ok(Method::Other(_)))
     }
 
     fn read<D: Deserializer<'a>>(name: &str, params: D) -> Result<Self, D::Error> {
         let list =
             |list, params| PageParams::deserialize(params).map(|page| Self::List(list, page));
-        let task =
-            |method, params| TaskParams::deserialize(params).map(|task| Self::Task(method, task));
+
         let bare = |method, params| IgnoredAny::deserialize(params).map(|_| method);
         match name {
             "tools/call" => CallParams::deserialize(params).map(Self::CallTool),
@@ -91,9 +95,6 @@ impl<'a> Method<'a> {
             "skills/list" => PageParams::deserialize(params).map(Self::ListSkills),
             "skills/get" => UriParams::deserialize(params).map(Self::GetSkill),
             "resources/directory/read" => Directory::deserialize(params).map(Self::ReadDirectory),
-            "tasks/get" => task(TaskMethod::Get, params),
-            "tasks/update" => task(TaskMethod::Update, params),
-            "tasks/cancel" => task(TaskMethod::Cancel, params),
             "server/discover" => bare(Self::Discover, params),
             "initialize" => Initialize::deserialize(params).map(Self::Initialize),
             "logging/setLevel" => SetLevel::deserialize(params).map(Self::SetLevel),
@@ -101,7 +102,7 @@ impl<'a> Method<'a> {
             "subscriptions/listen" => Box::deserialize(params).map(Self::Listen),
             "resources/subscribe" => UriParams::deserialize(params).map(Self::Subscribe),
             "resources/unsubscribe" => UriParams::deserialize(params).map(Self::Unsubscribe),
-            _ => bare(Self::Unknown, params),
+            _ => Box::deserialize(params).map(Self::Other),
         }
     }
 
@@ -122,7 +123,7 @@ impl<'a> Method<'a> {
         match self {
             Self::CallTool(call) | Self::GetPrompt(call) => Some(&call.name),
             Self::ReadResource(read) => Some(&read.uri),
-            Self::Task(_, params) => Some(&params.task_id),
+
             _ => None,
         }
     }
@@ -154,6 +155,8 @@ pub struct Meta<'a> {
     pub capabilities: Option<ClientCapabilities>,
     #[serde(rename = "io.modelcontextprotocol/logLevel")]
     pub log_level: Option<LogLevel>,
+    #[serde(rename = "io.modelcontextprotocol/clientInfo")]
+    pub client_info: Option<&'a RawValue>,
     #[serde(rename = "progressToken")]
     progress_token: Option<&'a RawValue>,
     pub traceparent: Option<Text<'a>>,
@@ -163,6 +166,17 @@ pub struct Meta<'a> {
 impl<'a> Meta<'a> {
     pub fn progress_token(&self) -> Option<&'a RawValue> {
         self.progress_token.filter(|token| is_id(token))
+    }
+
+    /// The name is only for observers, so a `clientInfo` without one is no error.
+    pub fn client_name(&self) -> Option<Text<'a>> {
+        #[derive(Deserialize)]
+        struct ClientInfo<'a> {
+            #[serde(borrow)]
+            name: Text<'a>,
+        }
+        let info: ClientInfo = serde_json::from_str(self.client_info?.get()).ok()?;
+        Some(info.name)
     }
 }
 
@@ -190,20 +204,6 @@ pub struct UriParams {
     pub uri: String,
 }
 
-#[derive(Clone, Copy)]
-pub enum TaskMethod {
-    Get,
-    Update,
-    Cancel,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TaskParams {
-    pub task_id: String,
-    pub input_responses: Option<Box<Map<String, Value>>>,
-}
-
 #[derive(Deserialize)]
 pub struct Listen {
     #[serde(deserialize_with = "object")]
@@ -222,8 +222,22 @@ pub struct ListenFilter {
     pub resources_list_changed: bool,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub resource_subscriptions: BTreeSet<String>,
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub task_ids: BTreeSet<String>,
+    /// The keys that extensions define.
+    #[serde(flatten)]
+    pub extensions: Map<String, Value>,
+}
+
+impl ListenFilter {
+    /// Whether the core serves this key.
+    pub fn is_built_in(key: &str) -> bool {
+        matches!(
+            key,
+            "toolsListChanged"
+                | "promptsListChanged"
+                | "resourcesListChanged"
+                | "resourceSubscriptions"
+        )
+    }
 }
 
 #[derive(Deserialize)]
@@ -265,6 +279,8 @@ pub struct CompleteArgument {
 #[serde(rename_all = "camelCase")]
 pub struct Initialize {
     pub protocol_version: String,
+    #[serde(default)]
+    pub client_info: Value,
     pub capabilities: Option<ClientCapabilities>,
 }
 
@@ -279,25 +295,24 @@ pub(super) struct Cancelled<'a> {
     pub request_id: Option<&'a RawValue>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ClientCapabilities {
     elicitation: Option<ElicitationModes>,
     sampling: Option<IgnoredAny>,
     roots: Option<IgnoredAny>,
-    extensions: Option<Extensions>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-struct Extensions {
-    #[serde(rename = "io.modelcontextprotocol/tasks")]
-    tasks: Option<IgnoredAny>,
+    extensions: Option<BTreeMap<String, Option<IgnoredAny>>>,
 }
 
 impl ClientCapabilities {
-    pub fn has_tasks(self) -> bool {
-        self.extensions
-            .is_some_and(|declared| declared.tasks.is_some())
+    /// The ids of the extensions that the client has declared.
+    pub fn extensions(&self) -> Vec<String> {
+        let declared = self
+            .extensions
+            .iter()
+            .flatten()
+            .filter(|(_, settings)| settings.is_some());
+        declared.map(|(id, _)| id.clone()).collect()
     }
 }
 
@@ -308,8 +323,8 @@ struct ElicitationModes {
     url: Option<IgnoredAny>,
 }
 
-impl From<ClientCapabilities> for Capabilities {
-    fn from(declared: ClientCapabilities) -> Self {
+impl From<&ClientCapabilities> for Capabilities {
+    fn from(declared: &ClientCapabilities) -> Self {
         // Naming no mode means forms.
         let forms = |modes: ElicitationModes| modes.form.is_some() || modes.url.is_none();
         Self {

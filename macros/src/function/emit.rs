@@ -91,9 +91,9 @@ fn kind(function: &Function) -> TokenStream {
     quote!(#TOOLRACK::__private::Kind::#variant)
 }
 
-fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
-    let domain = &options.domain;
-    let mut fields = options.app.clone();
+/// The field that holds the options which a run-time tool has too, if any of them is given.
+fn common_options(options: &FunctionOptions) -> Option<TokenStream> {
+    let mut fields = Vec::new();
     for (name, value) in &options.hints {
         let name = Ident::new(name, Span::call_site());
         fields.push(quote!(#name: ::core::option::Option::Some(#value)));
@@ -102,6 +102,25 @@ fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
         let name = Ident::new(name, Span::call_site());
         fields.push(quote!(#name: true));
     }
+    if let Some(Timeout::Fixed(duration)) = &options.timeout {
+        let millis = Literal::u128_unsuffixed(duration.as_millis());
+        let duration = quote!(::core::time::Duration::from_millis(#millis));
+        fields.push(quote!(timeout: ::core::option::Option::Some(#duration)));
+    }
+    if let Some(limit) = &options.concurrency {
+        fields.push(quote!(concurrency: ::core::option::Option::Some(#limit)));
+    }
+    if let Some(limit) = &options.max_result {
+        fields.push(quote!(max_result: ::core::option::Option::Some(#limit)));
+    }
+    let common = quote!(#TOOLRACK::__private::ToolOptions);
+    (!fields.is_empty()).then(|| quote!(common: #common { #(#fields,)* ..#common::DEFAULT }))
+}
+
+fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
+    let domain = &options.domain;
+    let mut fields = options.app.clone();
+    fields.extend(common_options(options));
     if let Some(note) = &options.deprecated {
         fields.push(quote!(deprecated: ::core::option::Option::Some(#note)));
     }
@@ -118,24 +137,9 @@ fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
     if let Some(scope) = &options.scope {
         fields.push(quote!(scope: ::core::option::Option::Some(#scope)));
     }
-    if let Some(timeout) = &options.timeout {
-        let variant = match timeout {
-            Timeout::Fixed(duration) => {
-                let millis = Literal::u128_unsuffixed(duration.as_millis());
-                quote!(Fixed(::core::time::Duration::from_millis(#millis)))
-            }
-            Timeout::FromState(path) => {
-                let call = call_with_state(path, domain, quote!());
-                quote!(FromState(|__state| #call))
-            }
-        };
-        fields.push(quote!(timeout: #TOOLRACK::__private::Timeout::#variant));
-    }
-    if let Some(most) = &options.concurrency {
-        fields.push(quote!(concurrency: ::core::option::Option::Some(#most)));
-    }
-    if let Some(most) = &options.max_result {
-        fields.push(quote!(max_result: ::core::option::Option::Some(#most)));
+    if let Some(Timeout::FromState(path)) = &options.timeout {
+        let call = call_with_state(path, domain, quote!());
+        fields.push(quote!(timeout_from_state: ::core::option::Option::Some(|__state| #call)));
     }
     if !is_async {
         fields.push(quote!(is_blocking: true));

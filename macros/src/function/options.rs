@@ -47,7 +47,8 @@ const RESOURCE: &[Known] = &[
     ("changes", "changes"),
 ];
 
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+/// A year, as for a tool that is made at run time.
+const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// A required option is `None` only after an error.
 pub struct FunctionOptions {
@@ -239,8 +240,8 @@ fn timeout(given: &Given) -> Result<Timeout> {
         .as_a::<LitStr>()
         .and_then(|text| duration(&text.value()))
     {
-        Some(duration) if duration.is_zero() || duration > LONGEST_TIMEOUT => {
-            given.expected("a time from 1ms to 24h")
+        Some(duration) if duration.is_zero() || duration > MAX_TIMEOUT => {
+            given.expected("a time from 1ms to 8760h")
         }
         Some(duration) => Ok(Timeout::Fixed(duration)),
         None => given.expected(

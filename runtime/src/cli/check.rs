@@ -3,14 +3,14 @@
 use std::{process::ExitCode, time::Duration};
 
 use clap::Command;
-use toolrack_core::{
-    Primitive,
-    internal::{Endpoint, ListKind, Transport},
-};
+use toolrack_core::{Primitive, extension::Endpoint, internal::ListKind};
 use toolrack_schema::count;
 
 use super::output::{Outcome, print};
-use crate::server::{Builder, Mode, Server};
+use crate::{
+    server::{Builder, Mode, Server},
+    settings::Transport,
+};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -91,7 +91,7 @@ async fn report(server: &Server, domain: &Endpoint) -> Result<String, String> {
         count(domain.list(ListKind::Tools).count() as u64, "tool")
     );
     for tool in domain.all(Primitive::Tool) {
-        if let Err(reason) = &tool.handler {
+        if let Some(reason) = tool.why_disabled() {
             report += &format!("\n  {} is disabled. {reason}", tool.name());
         }
     }

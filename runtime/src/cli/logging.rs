@@ -1,9 +1,6 @@
 //! The logger: stderr, as text or JSON.
 
-use toolrack_core::{
-    StartupError,
-    internal::{LogFormat, LogSettings},
-};
+use toolrack_core::StartupError;
 use tracing::{Level, Metadata, level_filters::LevelFilter};
 use tracing_subscriber::{
     Layer,
@@ -17,7 +14,10 @@ use super::{
     log_queue::LogQueue,
     traces::{self, Exporter},
 };
-use crate::server::Builder;
+use crate::{
+    server::Builder,
+    settings::{LogFormat, LogSettings},
+};
 
 /// At `debug` these log URLs, headers and query values, which hold secrets. A bare level in
 /// `RUST_LOG` therefore stops at `info` for them; naming one goes further.
@@ -54,7 +54,7 @@ impl Drop for Logger {
 pub(super) fn install(builder: &Builder, serving: bool) -> Option<Logger> {
     let env = builder.env();
     let mut problems = StartupError::default();
-    let settings = LogSettings::load(&env, &mut problems);
+    let settings = env.load::<LogSettings>(&mut problems);
     // A one-off command's output is its result, not a log.
     let directives = if serving || env.get("RUST_LOG").is_some() {
         &settings.rust_log

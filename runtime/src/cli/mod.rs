@@ -31,13 +31,16 @@ use std::{
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use toolrack_core::{
     StartupError,
-    internal::{Env, Implementation, Transport, split_list},
+    internal::{Env, Implementation, split_list},
     platform::manage_heap,
     util::pin_in_place,
 };
 
 use self::output::Outcome;
-use crate::server::{Builder, Manifest};
+use crate::{
+    server::{Builder, Manifest},
+    settings::Transport,
+};
 
 impl Builder {
     /// A whole `main`: [`run_cli`](Self::run_cli) on a runtime of its own, as `toolrack::main!` does.

@@ -4,7 +4,7 @@ use std::{collections::HashSet, fmt::Write, process::ExitCode};
 
 use clap::Command;
 use serde_json::Value;
-use toolrack_core::internal::{Variable, documented_forms};
+use toolrack_core::internal::Variable;
 
 use super::output::{Outcome, print};
 use crate::server::{DomainManifest, Manifest};
@@ -44,7 +44,7 @@ pub(super) fn run(manifest: &Manifest) -> Outcome {
     for (provider, form) in &manifest.provider_settings {
         section(&mut file, provider, form.variables.iter())?;
     }
-    for (title, forms) in documented_forms() {
+    for (title, forms) in &manifest.own_settings {
         section(
             &mut file,
             title,

@@ -3,15 +3,19 @@ use std::sync::Arc;
 #[cfg(feature = "cli")]
 use futures_util::future::BoxFuture;
 use toolrack_core::{
-    Call, Caller, Definition, Domain, Finished, Icon, Next, Output, Provider, Spec, ToolError,
+    Call, Caller, Definition, Domain, Extension, Finished, Icon, Next, Output, Provider, Spec,
+    ToolError,
     internal::{
-        AnyProvider, Env, Implementation, Inventory, Middleware, Observer, ProvidedStates,
-        SettingsSchema, ToolFilter, linked_identity, linked_inventory,
+        AnyProvider, AsyncObserver, Env, Implementation, Inventory, Middleware, ProvidedStates,
+        SettingsSchema, ToolFilter, box_middleware, linked_identity, linked_inventory, schemas_of,
     },
     platform::{MaybeSend, assume_send},
+    store::Store,
 };
+use toolrack_schema::SchemaFn;
 
-use super::handle::Server;
+use super::{extensions, handle::Server};
+use crate::settings;
 
 /// Describes a server. It ends in [`start`](Self::start), or in one of the short forms
 /// [`run_cli`](Self::run_cli), [`router`](Self::router) and [`test_client`](Self::test_client).
@@ -44,7 +48,9 @@ pub struct Builder {
     pub(super) providers: Vec<Arc<dyn AnyProvider>>,
     pub(super) filters: Vec<ToolFilter>,
     pub(super) middleware: Vec<Middleware>,
-    pub(super) observers: Vec<Observer>,
+    pub(super) observers: Vec<AsyncObserver>,
+    pub(super) extensions: Vec<Extension>,
+    pub(crate) store: Option<Arc<dyn Store>>,
     #[cfg(feature = "http")]
     pub(super) placement: crate::transport::http::Placement,
     #[cfg(feature = "http")]
@@ -163,6 +169,19 @@ impl Builder {
         self
     }
 
+    /// Adds an [`Extension`].
+    pub fn extension(mut self, extension: Extension) -> Self {
+        self.extensions.push(extension);
+        self
+    }
+
+    /// Keeps tasks, idempotency keys and messages between replicas in a [`Store`] of your own.
+    /// `MCP_STORE_URL` must then be unset.
+    pub fn store(mut self, store: impl Store + 'static) -> Self {
+        self.store = Some(Arc::new(store));
+        self
+    }
+
     /// Hides each tool for which `shows` is false from that caller, who cannot call it either.
     ///
     /// ```
@@ -200,9 +219,7 @@ impl Builder {
         F: Fn(Call, Next) -> Fut + Send + Sync + 'static,
         Fut: Future<Output = Result<Output, ToolError>> + MaybeSend + 'static,
     {
-        self.middleware.push(Box::new(move |call, next| {
-            Box::pin(assume_send(middleware(call, next)))
-        }));
+        self.middleware.push(box_middleware(middleware));
         self
     }
 
@@ -268,8 +285,28 @@ impl Builder {
         }
     }
 
-    pub(super) fn inventory(&self, env: &Env) -> Inventory {
-        linked_inventory(self.providers.iter().filter_map(|it| it.settings()), env)
+    /// Toolrack's own and then the user's, each with the title of its settings.
+    pub(super) fn all_extensions(&self) -> Vec<(&'static str, Extension)> {
+        let mut all = extensions::built_in(!self.gives_whole_results);
+        all.extend(self.extensions.iter().map(|it| (it.id(), it.clone())));
+        all
+    }
+
+    /// The settings of the server itself and of its extensions, by title.
+    pub(super) fn setting_sections(&self) -> Vec<(&'static str, Vec<SchemaFn>)> {
+        let mut sections = settings::sections();
+        let extensions = self.all_extensions().into_iter();
+        sections
+            .extend(extensions.map(|(title, extension)| (title, schemas_of(&extension).collect())));
+        sections
+    }
+
+    pub(super) fn inventory(&self) -> Inventory {
+        let own = self
+            .setting_sections()
+            .into_iter()
+            .flat_map(|(_, schemas)| schemas);
+        linked_inventory(own.chain(self.providers.iter().filter_map(|it| it.settings())))
     }
 
     /// All but those that have settings, of which none has a value.

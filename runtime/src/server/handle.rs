@@ -2,12 +2,12 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use tokio::sync::OnceCell;
 use toolrack_core::{
-    Domain, Notifier, Redactor, RefreshError,
-    internal::{Domains, Driver},
+    Caller, Connection, Domain, Notifier, Redactor, RefreshError,
+    internal::{Domains, Driver, Visit},
 };
 
 /// Hosts send SIGKILL 30 seconds after SIGTERM.
-const USUAL_SHUTDOWN: Duration = Duration::from_secs(25);
+const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(25);
 
 /// A running MCP server, from [`Builder::start`](crate::Builder::start). It is cheap to clone.
 ///
@@ -94,17 +94,45 @@ impl Server {
         (self.driver().pipeline.registry.config.redactor).clone()
     }
 
+    /// Opens a connection for a client of a transport of your own, who has signed in as `caller`.
+    /// Any caller but the [local](Caller::local) one is held to the rate limit, and an anonymous one
+    /// is served only if every domain is public.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # use toolrack::{Caller, Ctx, Server, Tool, serde_json::Value};
+    /// # let tool = Tool::new("shop", "count_teapots", "Counts.").handler(|_: Ctx, _: Value| async { 12_u32 });
+    /// let server = Server::builder().tool(tool).without_environment().local_only().start().await.unwrap();
+    /// let connection = server.connect(Caller::local());
+    /// connection.send(br#"{"jsonrpc": "2.0", "id": 1, "method": "ping"}"#).await;
+    /// assert_eq!(connection.recv().await.unwrap(), br#"{"jsonrpc":"2.0","id":1,"result":{}}"#);
+    /// # }
+    /// ```
+    pub fn connect(&self, caller: Caller) -> Connection {
+        let driver = self.driver();
+        let mut peer = driver.direct_peer(caller);
+        peer.listens = true;
+        if !peer.caller.is_local() {
+            let visit = Visit {
+                address: None,
+                is_direct: false,
+            };
+            peer.quota = driver.pipeline.limits.remote_quota(&peer.caller, &visit);
+        }
+        Connection::new(driver.clone(), peer)
+    }
+
     /// Stops taking connections, lets calls in flight finish, waits for the observers, and stops the
     /// providers and domains. A call that outlasts `MCP_SHUTDOWN_TIMEOUT_SECS` gets an error that
     /// says so. Calling it again only waits for the first call.
     pub async fn shutdown(&self) {
-        self.shut_down_within(USUAL_SHUTDOWN).await;
+        self.shut_down_within(DEFAULT_SHUTDOWN_TIMEOUT).await;
     }
 
-    pub(super) async fn shut_down_within(&self, usual: Duration) {
+    pub(super) async fn shut_down_within(&self, default: Duration) {
         let shut_down = async || {
             self.driver()
-                .drain(self.0.shutdown_timeout.unwrap_or(usual))
+                .drain(self.0.shutdown_timeout.unwrap_or(default))
                 .await;
             self.driver().pipeline.registry.stop().await;
         };

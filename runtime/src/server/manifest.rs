@@ -1,17 +1,18 @@
 //! What a server would serve, found without starting a domain.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use toolrack_core::{
-    Primitive, StartupError,
+    Primitive, Redactor, StartupError,
+    extension::{Endpoint, Function, ServerHandle},
     internal::{
-        Domains, Endpoint, Function, ServerConfig, SettingsSchema, Variable, served_domains,
-        settings_of, stop_provider,
+        CatalogHooks, Domains, Env, Extensions, Lifecycle, ServerConfig, ServerParts,
+        SettingsSchema, Variable, served_domains, settings_of, stop_provider,
     },
+    store::{Limits, MemoryStore},
 };
 
 use super::builder::Builder;
-use crate::store;
 
 pub(crate) struct Manifest {
     pub name: String,
@@ -25,6 +26,8 @@ pub(crate) struct Manifest {
     pub unlisted: Vec<(String, String)>,
     /// By name, the providers that have settings.
     pub provider_settings: Vec<(String, SettingsSchema)>,
+    /// By title, the settings of the server itself and of its extensions.
+    pub own_settings: Vec<(&'static str, Vec<SettingsSchema>)>,
 }
 
 pub(crate) struct DomainManifest {
@@ -36,18 +39,13 @@ impl Builder {
     pub(crate) async fn manifest(&self) -> Result<Manifest, StartupError> {
         let (mut env, domains) = (self.env(), Arc::new(Domains::none()));
         let config = ServerConfig {
-            redactor: self.inventory(&env).complete(&mut env, true),
+            redactor: self.inventory().complete(&mut env, true),
             states: domains.states.clone(),
             selected: self.selection(&env),
             public: Vec::new(),
             has_authentication: false,
             read_only: false,
-            // So that no tool is refused for want of one.
-            store: store::open(Some("memory:"), "", false).ok().flatten(),
-            tool_search: false,
-            max_result: None,
-            cuts_results: true,
-            built_in: Vec::new(),
+            hooks: self.catalog_hooks(),
             env,
         };
         let registry = self.registry(domains, config);
@@ -74,11 +72,59 @@ impl Builder {
             domains: domains.collect(),
             selected: registry.config.selected.clone(),
             unlisted,
+            own_settings: self.documented_settings(),
             provider_settings: (self.providers.iter())
                 .filter_map(|it| Some((it.name().to_owned(), SettingsSchema::new(it.settings()?))))
                 .collect(),
         };
         problems.into_result().map(|()| manifest)
+    }
+
+    /// What the extensions do to each definition, on a server with a store and default settings.
+    fn catalog_hooks(&self) -> CatalogHooks {
+        let server = ServerHandle::from(ServerParts {
+            store: Some(Arc::new(MemoryStore::default())),
+            store_limits: Limits::NONE,
+            may_have_replicas: false,
+            is_read_only: false,
+            is_exposed: false,
+            redactor: Redactor::default(),
+            lifecycle: Lifecycle::default(),
+            driver: OnceLock::new(),
+        });
+        let all = self
+            .all_extensions()
+            .into_iter()
+            .map(|(_, extension)| extension);
+        // One that lacks a required setting is left out, as a domain is not started either.
+        let extensions = Extensions::set_up(
+            all.collect(),
+            &Env::default(),
+            &server,
+            &mut StartupError::default(),
+        );
+        CatalogHooks {
+            built_in: Vec::new(),
+            ..extensions.hooks.catalog
+        }
+    }
+
+    fn documented_settings(&self) -> Vec<(&'static str, Vec<SettingsSchema>)> {
+        let sections = self.setting_sections().into_iter().map(|(title, schemas)| {
+            (
+                title,
+                schemas
+                    .into_iter()
+                    .map(SettingsSchema::new)
+                    .collect::<Vec<_>>(),
+            )
+        });
+        sections
+            .filter(|(title, schemas)| {
+                schemas.iter().any(|schema| !schema.variables.is_empty())
+                    && (cfg!(feature = "otel") || *title != "Traces")
+            })
+            .collect()
     }
 
     pub(crate) fn has_providers_or_observers(&self) -> bool {

@@ -1,7 +1,9 @@
 //! The builder, startup, and the running server.
 
 mod builder;
+mod extensions;
 mod handle;
+mod limits;
 #[cfg(feature = "cli")]
 mod manifest;
 #[cfg(not(target_family = "wasm"))]

@@ -6,7 +6,7 @@ use std::{io, time::Duration};
 use futures_util::FutureExt;
 #[cfg(feature = "http")]
 use tokio::net::TcpListener;
-use toolrack_core::StartupError;
+use toolrack_core::{Caller, StartupError};
 
 use super::{builder::Builder, handle::Server, start::Mode};
 #[cfg(feature = "http")]
@@ -14,7 +14,7 @@ use crate::transport::http::Listener;
 use crate::transport::stdio::{self, Pipes};
 
 /// A stdio client waits much less than a host.
-const SHUTDOWN_ON_STDIO: Duration = Duration::from_secs(5);
+const STDIO_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Builder {
     /// Starts the server for stdio alone, and serves it as [`Server::serve_stdio`] does. It starts as
@@ -54,10 +54,10 @@ impl Server {
 
     pub(crate) async fn serve_pipes(&self, pipes: Pipes, stop: impl Future<Output = ()>) {
         tokio::select! {
-            () = stdio::serve(self.driver().clone(), pipes) => {}
+            () = stdio::serve(self.connect(Caller::local()), self.driver().clone(), pipes) => {}
             () = stop => {}
         }
-        self.shut_down_within(SHUTDOWN_ON_STDIO).await;
+        self.shut_down_within(STDIO_SHUTDOWN_TIMEOUT).await;
     }
 }
 

@@ -1,20 +1,26 @@
 //! Startup, which goes on past a problem so that it can report all of them at once.
 
-use std::{mem::take, sync::Arc, time::Duration};
+use std::{
+    mem::take,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use toolrack_core::{
     Secret, Startup, StartupError,
+    extension::ServerHandle,
     internal::{
-        AnyProvider, Catalog, Domains, Driver, Env, GeneralSettings, IgnoredArguments, Limiter,
-        LinkedProvider, Observers, Pipeline, Rate, Registry, Remainders, ServerConfig, StartPlan,
-        StateCipher, StaticProvider, Tasks, proxies, search_tools, split_list,
+        AnyProvider, Catalog, Domains, Driver, DriverConfig, Env, Extensions, GeneralSettings,
+        IgnoredArguments, Lifecycle, Limiter, LinkedProvider, Observers, Pipeline, Registry,
+        ServerConfig, ServerParts, StartPlan, StateCipher, StaticProvider, split_list,
     },
-    platform::IS_ISOLATE,
+    store::{Limits, Store, StoreError},
 };
 use toolrack_schema::nearest;
 
 use super::{
     builder::Builder,
+    extensions::SETTINGS_BY_FEATURE,
     handle::{Running, Server},
 };
 use crate::store;
@@ -51,7 +57,10 @@ impl Builder {
 
     pub(crate) async fn start_as(mut self, mode: Mode) -> Result<Server, StartupError> {
         let (mut env, mut problems) = (self.env(), StartupError::default());
-        let inventory = self.inventory(&env);
+        let mut inventory = self.inventory();
+        for (feature, names) in SETTINGS_BY_FEATURE {
+            inventory.check_claimed(feature, names, &env, &mut problems);
+        }
         // A provider may read any name.
         if self.providers_in_use(&env).next().is_none() {
             inventory.check_names(&self.settings, &mut problems);
@@ -61,9 +70,9 @@ impl Builder {
         #[cfg(not(feature = "http"))]
         let has_login = false;
         let redactor = inventory.complete(&mut env, has_login);
-        let settings = GeneralSettings::load(&env, &mut problems);
+        let settings: GeneralSettings = env.load(&mut problems);
         let cipher = problems.take(StateCipher::new(&settings));
-        if IS_ISOLATE && mode != Mode::Local {
+        if cfg!(target_family = "wasm") && mode != Mode::Local {
             self.check_isolate(&env, &mut problems);
         }
 
@@ -81,11 +90,9 @@ impl Builder {
             )
         });
         #[cfg(feature = "http")]
-        let (is_exposed, rate) = plan
-            .as_ref()
-            .map_or((false, None), |plan| (plan.is_exposed(), plan.rate()));
+        let is_exposed = plan.as_ref().is_some_and(Plan::is_exposed);
         #[cfg(not(feature = "http"))]
-        let (is_exposed, rate) = (false, None);
+        let is_exposed = false;
         #[cfg(feature = "http")]
         let has_authentication = plan.as_ref().is_some_and(Plan::has_authentication);
         #[cfg(not(feature = "http"))]
@@ -107,37 +114,44 @@ impl Builder {
         };
         let domains = Arc::new(Domains::start(start, &mut problems).await);
         let identity = self.identity();
-        let store = store::open(
-            settings.mcp_store_url.as_ref().map(Secret::expose),
-            &identity.name,
+        let store = problems
+            .take(self.open_store(&settings, is_exposed))
+            .flatten();
+        let named_store = store
+            .clone()
+            .filter(|_| self.store.is_some() || settings.mcp_store_url.is_some());
+        let is_lasting = mode != Mode::Local && !self.check;
+        let lifecycle = Lifecycle::default();
+        let handle = ServerHandle::from(ServerParts {
+            store,
+            store_limits: Limits {
+                owner_bytes: settings.mcp_max_stored_bytes_per_caller as u64,
+                total_bytes: settings.mcp_max_stored_bytes as u64,
+                ..Limits::NONE
+            },
+            may_have_replicas: is_lasting && named_store.is_some(),
+            is_read_only: settings.mcp_read_only,
             is_exposed,
-        );
-        let store = problems.take(store).flatten();
-        let tasks = store.clone().map(|store| Tasks::new(store, &settings));
-        let remainders = (store.clone().zip(tasks.as_ref()))
-            .map(|(store, tasks)| Remainders::new(store, &settings, tasks.retention()));
-        let mut built_in: Vec<_> = tasks.iter().flat_map(Tasks::tools).collect();
-        built_in.extend(remainders.as_ref().map(Remainders::tool));
-        if settings.mcp_tool_search {
-            #[cfg(feature = "tool-search")]
-            built_in.extend(proxies(settings.mcp_read_only).chain([search_tools()]));
-            #[cfg(not(feature = "tool-search"))]
-            problems.add("MCP_TOOL_SEARCH: this server was built without toolrack's feature `tool-search`; turn it on in Cargo.toml");
-        }
+            redactor: redactor.clone(),
+            lifecycle: lifecycle.clone(),
+            driver: OnceLock::new(),
+        });
+        let all = self
+            .all_extensions()
+            .into_iter()
+            .map(|(_, extension)| extension);
+        let extensions = Extensions::set_up(all.collect(), &env, &handle, &mut problems);
         let config = ServerConfig {
             public: names_in(env.get("MCP_PUBLIC_DOMAINS")),
             states: domains.states.clone(),
             read_only: settings.mcp_read_only,
-            tool_search: settings.mcp_tool_search,
-            max_result: settings.mcp_max_result_chars,
-            cuts_results: !self.gives_whole_results,
+            hooks: extensions.hooks.catalog.clone(),
             has_authentication,
-            built_in,
-            store,
             env,
             redactor,
             selected,
         };
+        let method_functions = extensions.method_functions(&config, &mut problems);
         let registry = self.registry(domains.clone(), config);
         let shortfall = registry.fill().await;
         for (_, why) in &shortfall.absent {
@@ -169,22 +183,31 @@ impl Builder {
             }
         };
         log_disabled(&catalog, &registry.config);
+        let mut hooks = extensions.hooks.call.clone();
+        hooks.middleware.splice(..0, self.middleware);
         let pipeline = Pipeline::new(
             registry,
-            Limiter::new(&settings, Rate::new(rate, is_exposed)),
-            self.middleware,
-            Observers::new(self.observers, domains.states.clone()),
+            Limiter::new(&settings, is_exposed),
+            Observers::new(&hooks.observers, self.observers, domains.states.clone()),
             cipher,
+            lifecycle,
             IgnoredArguments(names_in(settings.mcp_ignored_arguments.as_deref())),
-            remainders,
+            hooks,
         );
-        if let Some(tasks) = &tasks {
-            // A file in the user's data directory is opened only at first use.
-            let is_eager = mode != Mode::Local && !self.check && settings.mcp_store_url.is_some();
-            tasks.attach(&pipeline, is_eager);
-        }
-        let driver = Driver::new(pipeline, tasks, identity, &settings);
-        driver.start_relay(mode != Mode::Local && !self.check).await;
+        let driver = Driver::new(
+            pipeline,
+            DriverConfig {
+                identity,
+                keep_alive: Duration::from_secs(settings.mcp_keep_alive_secs.into()),
+                named_store,
+                has_state_key: settings.mcp_state_key.is_some(),
+                extensions: extensions.protocol.clone(),
+                method_functions,
+                on_shutdown: extensions.hooks.on_shutdown.clone(),
+            },
+        );
+        extensions.start(&handle, &driver);
+        driver.start_relay(is_lasting).await;
         Ok(Server(Arc::new(Running {
             driver,
             domains,
@@ -197,6 +220,21 @@ impl Builder {
             #[cfg(feature = "http")]
             additions: self.additions,
         })))
+    }
+
+    fn open_store(
+        &self,
+        settings: &GeneralSettings,
+        is_exposed: bool,
+    ) -> Result<Option<Arc<dyn Store>>, StoreError> {
+        let url = settings.mcp_store_url.as_ref().map(Secret::expose);
+        match (&self.store, url) {
+            (Some(_), Some(_)) => Err(StoreError::new(
+                "MCP_STORE_URL is set, but the builder has been given a `.store(...)`. Remove one of the two.",
+            )),
+            (Some(own), None) => Ok(Some(own.clone())),
+            (None, url) => store::open(url, &self.identity().name, is_exposed),
+        }
     }
 
     /// The host starts and stops copies of a Worker as it likes, and any may get the next request.
@@ -239,7 +277,10 @@ impl Builder {
             "--domains"
         };
         check_domains(&registry.config.selected, origin, &catalog, problems);
-        if catalog.known_domains.is_empty() && self.providers.is_empty() {
+        if catalog.known_domains.is_empty()
+            && self.providers.is_empty()
+            && self.extensions.is_empty()
+        {
             problems.add("no domain is linked: put #[mcp_domain] on a struct, or name its crate in `toolrack::main!(...)` or `toolrack::link!(...)`");
         }
     }
@@ -274,14 +315,8 @@ fn log_disabled(catalog: &Catalog, config: &ServerConfig) {
             continue;
         }
         for function in &endpoint.functions {
-            if let Err(reason) = &function.handler {
+            if let Some(reason) = function.why_disabled() {
                 tracing::info!(target: "toolrack", domain, tool = function.name(), reason, "disabled");
-            } else if function.is_task() && config.store.is_none() {
-                let why = match IS_ISOLATE {
-                    true => "a Worker has no store",
-                    false => "an exposed server has no store unless MCP_STORE_URL names one",
-                };
-                tracing::warn!(target: "toolrack", domain, tool = function.name(), "a task tool runs as an ordinary call, because {why}");
             }
         }
     }

@@ -21,7 +21,7 @@ impl Builder {
     /// [`setting`](Self::setting) gives is set: the process's environment is never read, and
     /// the store is in memory unless `MCP_STORE_URL` is given.
     pub async fn test_client(mut self) -> Result<TestClient, StartupError> {
-        if self.settings.get("MCP_STORE_URL").is_none() {
+        if self.settings.get("MCP_STORE_URL").is_none() && self.store.is_none() {
             self = self.setting("MCP_STORE_URL", "memory:");
         }
         Ok(self
@@ -154,9 +154,7 @@ impl TestClient {
         let function = proxied.map_or(function, |name| endpoint.find(Primitive::Tool, &name));
         TestResult {
             text: LocalClient::text_of(&reply),
-            wrapped: function
-                .and_then(|tool| tool.output.as_ref())
-                .is_some_and(|output| output.is_wrapped()),
+            wrapped: function.is_some_and(|tool| tool.wraps_result()),
             reply,
             progress,
             logs,

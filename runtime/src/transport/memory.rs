@@ -6,8 +6,9 @@ use http::request::Parts;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolrack_core::{
-    Caller,
-    internal::{Driver, Frame, Handled, Revision, TaskDelivery, decode},
+    Caller, Connection,
+    internal::{Driver, Peer, Revision},
+    util::decode,
 };
 
 /// One progress report of a call.
@@ -29,7 +30,7 @@ pub(crate) struct LocalClient {
     pub caller: Caller,
     /// What a test has made up for the function to read.
     pub http: Option<Arc<Parts>>,
-    delivery: TaskDelivery,
+    has_timeout: bool,
 }
 
 impl LocalClient {
@@ -39,7 +40,7 @@ impl LocalClient {
             driver,
             caller: Caller::local(),
             http: None,
-            delivery: TaskDelivery::Handle,
+            has_timeout: true,
         }
     }
 
@@ -51,7 +52,7 @@ impl LocalClient {
         on_notification: impl FnMut(Value),
     ) -> Result<Value, Value> {
         let waiting = Self {
-            delivery: TaskDelivery::Wait,
+            has_timeout: false,
             ..self.clone()
         };
         waiting
@@ -82,29 +83,27 @@ impl LocalClient {
         for (key, value) in given.as_object().into_iter().flatten() {
             params["_meta"][key] = value.clone();
         }
+        let connection = self.connect();
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        connection.send(request.to_string().as_bytes()).await;
         let mut answers = answers.iter();
         loop {
-            let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
-            let mut reply = parse(&self.send(request.to_string(), &mut on_notification).await);
-            let mut result = reply["result"].take();
-            if result.is_null() {
-                return Err(reply["error"].take());
+            let mut message = parse(&connection.recv().await.unwrap_or_default());
+            match (message.get("method"), message.get("id")) {
+                (Some(_), None) => on_notification(message),
+                (Some(_), Some(id)) => {
+                    let Some(answer) = answers.next() else {
+                        let why =
+                            format!("No answer is left for the question {}", message["params"]);
+                        return Err(json!({ "code": -32021, "message": why }));
+                    };
+                    let response =
+                        json!({ "jsonrpc": "2.0", "id": id, "result": respond(&message, answer) });
+                    connection.send(response.to_string().as_bytes()).await;
+                }
+                (None, _) if message["result"].is_null() => return Err(message["error"].take()),
+                (None, _) => return Ok(message["result"].take()),
             }
-            // A task shows its questions too, but is answered with `tasks/update`.
-            let is_round = result["resultType"] == "input_required";
-            let Some(questions) = result["inputRequests"].as_object().filter(|_| is_round) else {
-                return Ok(result);
-            };
-            params["inputResponses"] = json!({});
-            for (key, question) in questions {
-                let Some(answer) = answers.next() else {
-                    let message =
-                        format!("No answer is left for the question {}", question["params"]);
-                    return Err(json!({ "code": -32021, "message": message }));
-                };
-                params["inputResponses"][key] = respond(question, answer);
-            }
-            params["requestState"] = result["requestState"].take();
         }
     }
 
@@ -122,28 +121,15 @@ impl LocalClient {
         }
     }
 
-    async fn send(&self, request: String, on_notification: &mut impl FnMut(Value)) -> Vec<u8> {
-        let (driver, pipeline) = (&self.driver, &self.driver.pipeline);
-        let mut peer = driver.direct_peer(self.caller.clone());
-        (peer.http, peer.mirrors) = (self.http.clone(), false);
-        peer.session.delivery = self.delivery;
-        let (endpoint, memory) = (
-            pipeline.registry.everything(),
-            pipeline.limits.memory(peer.quota),
-        );
-        let mut exchange = match driver.receive(request.as_bytes(), &mut peer, &endpoint, memory) {
-            Handled::Accepted => unreachable!("it was written as a request"),
-            Handled::Ready(reply) => return reply.json,
-            Handled::Pending(exchange) => exchange,
+    fn connect(&self) -> Connection {
+        let peer = Peer {
+            http: self.http.clone(),
+            mirrors: false,
+            is_in_process: true,
+            has_timeout: self.has_timeout,
+            ..self.driver.direct_peer(self.caller.clone())
         };
-        loop {
-            match exchange.next().await {
-                Frame::Message(json) => on_notification(parse(&json)),
-                Frame::Reply(reply) => return reply.json,
-                Frame::KeepAlive => {}
-                Frame::Cancelled => return Vec::new(),
-            }
-        }
+        Connection::new(self.driver.clone(), peer)
     }
 }
 

@@ -10,11 +10,10 @@ use serde_json::Value;
 
 use super::{
     context::Ctx,
-    host::{Capability, InputRequest, Sampling},
+    host::{InputRequest, Sampling},
     once,
 };
-
-use crate::api::content::Message;
+use crate::api::{capabilities::Capability, content::Message};
 
 /// What the user did with a question.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

@@ -7,10 +7,10 @@ use std::{
 
 use tokio::sync::OnceCell;
 
-use crate::api::error::Expected;
+use crate::api::error::ToolError;
 
 /// One type's value, or the refusal that it gave.
-pub(super) type Slot = Arc<OnceCell<Result<Arc<dyn Any + Send + Sync>, Expected>>>;
+pub(super) type Slot = Arc<OnceCell<Result<Arc<dyn Any + Send + Sync>, ToolError>>>;
 
 #[derive(Default)]
 pub struct FromCallCache(Mutex<Slots>);

@@ -132,6 +132,11 @@ impl Ctx {
         self.host.resource_uri()
     }
 
+    /// The domain whose own route the client called, or `None` for `/mcp` and stdio, which serve all.
+    pub fn endpoint_domain(&self) -> Option<&str> {
+        self.host.endpoint_domain()
+    }
+
     /// Reports that `done` of `total` steps are finished, if the client asked for progress. A
     /// report that does not advance is dropped. Pass a `total` of 0 if it is unknown.
     ///

@@ -10,10 +10,7 @@ use futures_util::future::BoxFuture;
 
 use super::context::Ctx;
 use crate::{
-    api::{
-        error::{Failure, ToolError},
-        states::State,
-    },
+    api::{error::ToolError, states::State},
     platform::{MaybeSend, assume_send},
 };
 
@@ -73,15 +70,15 @@ impl Ctx {
             )));
         }
         let built = slot.get_or_try_init(|| async {
-            match build::<T>(self.clone()).await.map_err(|error| *error.0) {
-                Ok(value) => Ok(Ok(value)),
-                Err(Failure::Expected(refusal)) => Ok(Err(refusal)),
-                Err(fault) => Err(ToolError(Box::new(fault))),
+            match build::<T>(self.clone()).await {
+                // A fault may pass, so the next to ask tries again.
+                Err(error) if error.outcome().is_fault() => Err(error),
+                result => Ok(result),
             }
         });
-        match built.await?.clone() {
-            Ok(value) => Ok(value.downcast().expect("stored under its own type")),
-            Err(refusal) => Err(ToolError(Box::new(Failure::Expected(refusal)))),
+        match built.await? {
+            Ok(value) => Ok(value.clone().downcast().expect("stored under its own type")),
+            Err(refusal) => Err(refusal.duplicate()),
         }
     }
 }

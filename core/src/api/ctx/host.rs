@@ -7,7 +7,12 @@ use serde_json::Value;
 use super::cache::FromCallCache;
 use crate::{
     api::{
-        SchemaFn, caller::Caller, content::Message, error::ToolError, notifier::Notifier,
+        SchemaFn,
+        caller::Caller,
+        capabilities::{Capabilities, Capability},
+        content::Message,
+        error::ToolError,
+        notifier::Notifier,
         states::States,
     },
     platform::Instant,
@@ -30,6 +35,9 @@ pub trait CallContext: std::any::Any + Send + Sync {
     fn resource_uri(&self) -> Option<&str> {
         None
     }
+    fn endpoint_domain(&self) -> Option<&str> {
+        None
+    }
     fn progress(&self, done: usize, total: Option<usize>, message: &str);
     fn log(&self, level: LogLevel, data: Value);
     fn is_over(&self) -> bool;
@@ -40,43 +48,14 @@ pub trait CallContext: std::any::Any + Send + Sync {
     fn answer(&self, key: Option<&str>, question: InputRequest, accept: AcceptAnswer<'_>);
     fn recall(&self, key: &str) -> Result<Option<Value>, ToolError>;
     fn remember(&self, key: &str, value: Value);
-    /// While it is held back, the function has not started, so a failure uses up no idempotency key.
-    fn hold_back(&self, _is_held_back: bool) {}
+    /// Says whether parameters are being built. The function has not started until they are.
+    fn set_injecting(&self, _is_injecting: bool) {}
     /// Waits until what it remembers would outlive this process, if the call is a task that resumes.
     fn persist(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
     }
     /// Counts a running `once` step in or out: a round does not end in the middle of one.
     fn step(&self, running: bool);
-}
-
-/// What a client must declare before it can be asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Capability {
-    Form,
-    Page,
-    Sampling,
-    Roots,
-}
-
-/// The questions that a client can answer.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Capabilities {
-    pub forms: bool,
-    pub pages: bool,
-    pub sampling: bool,
-    pub roots: bool,
-}
-
-impl Capabilities {
-    pub fn has(self, capability: Capability) -> bool {
-        match capability {
-            Capability::Form => self.forms,
-            Capability::Page => self.pages,
-            Capability::Sampling => self.sampling,
-            Capability::Roots => self.roots,
-        }
-    }
 }
 
 pub enum InputRequest {

@@ -46,13 +46,13 @@ pub struct Visit {
 }
 
 impl Limiter {
-    pub fn new(settings: &GeneralSettings, rate: Rate) -> Self {
+    pub fn new(settings: &GeneralSettings, is_exposed: bool) -> Self {
         let slots = |limit| Pool::new(limit, limit / 32, drop);
         let memory = settings.mcp_max_buffered_bytes;
         Self {
             body_bytes: settings.mcp_max_body_bytes,
             depth: settings.mcp_max_depth,
-            rate,
+            rate: Rate::new(settings.mcp_rate_limit, is_exposed),
             calls: slots(settings.mcp_max_in_flight),
             waiting: slots(settings.mcp_max_waiting),
             questions: Arc::default(),

@@ -9,4 +9,3 @@ mod weight;
 pub use admission::Visit;
 pub use admission::{Limiter, QuotaKey};
 pub use pool::Permit;
-pub use rate::Rate;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::wire::decode;
+use crate::util::decode;
 
 /// Requests up to this weight skip the budget, so large ones can never crowd them out. The limit
 /// on calls in flight bounds them instead.

@@ -5,12 +5,18 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use tracing::Span;
+
+use super::span::{CallSpan, trace_id_in};
 use crate::{
-    api::{Caller, Domain, Outcome, Refusal, States},
-    call::context::CallState,
+    api::{
+        Caller, Domain, Outcome, Output, Refusal, States,
+        output::{CallResult, Payload},
+    },
+    call::{context::CallState, invocation::ClientContext, report::rpc_error},
     catalog::{Function, Spec},
     platform::now,
-    wire::excerpt,
+    util::excerpt,
 };
 
 /// A call that has ended, or a request that was refused. See
@@ -32,9 +38,14 @@ pub struct Finished {
     subject: Subject,
     outcome: Outcome,
     error_code: Option<String>,
+    refusal_reason: Option<String>,
+    client_name: Option<Arc<str>>,
+    trace_id: Option<String>,
     elapsed: Duration,
     ended_at: SystemTime,
     states: Arc<States>,
+    /// The call's span, with the JSON-RPC error that its client gets, while spans are recorded.
+    pub(super) span: Option<(Span, Option<i32>)>,
 }
 
 #[derive(Clone)]
@@ -44,43 +55,84 @@ enum Subject {
     Refused(String),
 }
 
-/// What is known of a request that is turned away.
+/// What is known of a request that is turned away. The method and the name are empty if it is unread.
+#[derive(Clone, Copy)]
 pub struct Refused<'a> {
     pub caller: &'a Caller,
     pub method: &'a str,
     pub name: &'a str,
+    pub client_name: Option<&'a Arc<str>>,
+    pub traceparent: Option<&'a str>,
+}
+
+impl<'a> Refused<'a> {
+    pub fn new(client: &'a ClientContext, method: &'a str, name: &'a str) -> Self {
+        Self {
+            caller: &client.caller,
+            method,
+            name,
+            client_name: client.name.as_ref(),
+            traceparent: client.trace.as_ref().map(|(parent, _)| parent.as_str()),
+        }
+    }
 }
 
 impl Finished {
-    pub(super) fn of_call(
+    /// Without a result, the call was cancelled.
+    pub(in crate::call) fn of_call(
         state: &CallState,
-        outcome: Outcome,
-        error_code: Option<String>,
-        elapsed: Duration,
+        span: &CallSpan,
+        result: Option<&CallResult>,
     ) -> Self {
         let call = &state.call;
+        let error = result.and_then(|result| result.as_ref().err());
+        let outcome = match result {
+            Some(Ok(Output(Payload::InputRequired(_)))) => Outcome::InputRequired,
+            Some(Ok(_)) => Outcome::Success,
+            Some(Err(error)) => error.outcome(),
+            None => Outcome::Cancelled,
+        };
+        let rpc_error = || rpc_error(error?, call);
+        let refusal = matches!(outcome, Outcome::Refused(_))
+            .then(rpc_error)
+            .flatten();
         Self {
             caller: call.client.caller.clone(),
             method: call.method().into(),
             subject: Subject::Called(call.function.clone()),
             outcome,
-            error_code,
-            elapsed,
+            error_code: error.map(|error| error.code().to_owned()),
+            refusal_reason: refusal.map(|error| error.message),
+            client_name: call.client.name.clone(),
+            trace_id: span.trace_id.clone(),
+            elapsed: state.started.elapsed(),
             ended_at: now(),
             states: state.registry.config.states.clone(),
+            span: (!span.span.is_disabled())
+                .then(|| (span.span.clone(), rpc_error().map(|error| error.code))),
         }
     }
 
-    pub(super) fn of_refusal(request: Refused<'_>, why: Refusal, states: Arc<States>) -> Self {
+    pub(super) fn of_refusal(
+        request: Refused<'_>,
+        why: Refusal,
+        message: &str,
+        states: Arc<States>,
+    ) -> Self {
         Self {
             caller: request.caller.clone(),
             method: excerpt(request.method).to_owned().into(),
             subject: Subject::Refused(excerpt(request.name).to_owned()),
             outcome: Outcome::Refused(why),
             error_code: None,
+            // A parser's message may quote an argument.
+            refusal_reason: (why != Refusal::Malformed).then(|| message.to_owned()),
+            client_name: request.client_name.cloned(),
+            trace_id: request.traceparent.and_then(trace_id_in),
             elapsed: Duration::ZERO,
             ended_at: now(),
             states,
+            span: None,
         }
     }
 
@@ -119,6 +171,24 @@ impl Finished {
     /// The code of the [`ToolError`](crate::ToolError) that it ended with.
     pub fn error_code(&self) -> Option<&str> {
         self.error_code.as_deref()
+    }
+
+    /// Why it was refused, in the words that the client got. A malformed request has none, since
+    /// those words may quote its arguments.
+    pub fn refusal_reason(&self) -> Option<&str> {
+        self.refusal_reason.as_deref()
+    }
+
+    /// The name that the client's program gives itself, such as `claude-code`, cut to 64 bytes. It
+    /// can be any text, and proves nothing.
+    pub fn client_name(&self) -> Option<&str> {
+        self.client_name.as_deref()
+    }
+
+    /// The id of its trace, as 32 hexadecimal digits: that of the exported span, or else the one in
+    /// the client's `traceparent`.
+    pub fn trace_id(&self) -> Option<&str> {
+        self.trace_id.as_deref()
     }
 
     /// When it began.

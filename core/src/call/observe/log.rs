@@ -1,14 +1,14 @@
-//! One line for each call, and for refusals as many as stay readable.
+//! The two observers that write to `tracing`: the log, with a line for each call and for some
+//! refusals, and the end of a call's span.
 
 use std::{sync::Mutex, time::Duration};
 
-use super::finished::Refused;
+use super::finished::Finished;
 use crate::{
     api::{Outcome, Refusal},
-    call::invocation::Invocation,
+    catalog::Spec,
     platform::Instant,
     util::lock,
-    wire::excerpt,
 };
 
 const WINDOW: Duration = Duration::from_secs(10);
@@ -29,34 +29,34 @@ struct Window {
 }
 
 impl Log {
-    pub fn call(&self, call: &Invocation, outcome: Outcome, elapsed: Duration) {
-        let function = &call.function;
-        tracing::info!(
-            target: "toolrack",
-            message = call.method(),
-            domain = function.domain(),
-            tool = function.name(),
-            outcome = outcome.label(),
-            // A `u128` would be converted in software.
-            elapsed_ms = elapsed.as_micros() as u64 as f64 / 1000.0,
-            caller = call.client.caller.id(),
-            tenant = call.client.caller.tenant(),
-            deprecated = function.is_deprecated().then_some(true),
-        );
+    pub fn observe(&self, finished: &Finished) {
+        match (finished.spec(), finished.outcome()) {
+            (None, Outcome::Refused(why)) => self.refusal(finished, why),
+            (function, outcome) => tracing::info!(
+                target: "toolrack",
+                message = finished.method(),
+                domain = function.map(Spec::domain),
+                tool = finished.name(),
+                outcome = outcome.label(),
+                elapsed_ms = finished.elapsed().as_micros() as f64 / 1000.0,
+                caller = finished.caller().id(),
+                tenant = finished.caller().tenant(),
+                deprecated = function.is_some_and(Spec::is_deprecated).then_some(true),
+            ),
+        }
     }
 
-    pub fn refusal(&self, request: &Refused<'_>, why: Refusal, message: &str) {
+    fn refusal(&self, request: &Finished, why: Refusal) {
         let Some(skipped) = self.0[why as usize].pass() else {
             return;
         };
         tracing::info!(
             target: "toolrack",
             reason = why.label(),
-            // A parser's message may quote an argument.
-            why = (why != Refusal::Malformed).then_some(message),
-            name = Some(excerpt(request.name)).filter(|name| !name.is_empty()),
-            caller = request.caller.id(),
-            tenant = request.caller.tenant(),
+            why = request.refusal_reason(),
+            name = Some(request.name()).filter(|name| !name.is_empty()),
+            caller = request.caller().id(),
+            tenant = request.caller().tenant(),
             not_logged_before = (skipped > 0).then_some(skipped),
             "refused",
         );
@@ -76,5 +76,23 @@ impl Throttle {
         }
         window.lines += 1;
         Some(std::mem::take(&mut window.skipped))
+    }
+}
+
+/// Records how a call ended in its span, with the attributes of OpenTelemetry's conventions for MCP.
+pub(super) fn close_span(finished: &Finished) {
+    let Some((span, rpc_code)) = &finished.span else {
+        return;
+    };
+    let outcome = finished.outcome();
+    span.record("outcome", outcome.label());
+    if !matches!(
+        outcome,
+        Outcome::Success | Outcome::InputRequired | Outcome::Cancelled
+    ) {
+        let rpc_code = rpc_code.map(|code| code.to_string());
+        span.record("otel.status_code", "error");
+        span.record("error.type", rpc_code.as_deref().unwrap_or("tool_error"));
+        span.record("rpc.response.status_code", rpc_code);
     }
 }

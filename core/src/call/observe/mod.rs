@@ -1,13 +1,11 @@
-//! Every call and every refusal is seen once: by the log, the metrics, the traces, and the user's
-//! own observers. None of them is given arguments or results.
+//! Every call and every refusal becomes one [`Finished`], which goes to each observer: the trace,
+//! the log, those of extensions, and the user's own. None of them is given arguments or results.
 
 mod finished;
 mod log;
 mod observers;
-mod trace;
+mod span;
 
-pub use finished::Finished;
-pub use finished::Refused;
-pub use observers::{Observer, Observers};
-pub(super) use trace::span_of;
-pub use trace::traced_request;
+pub use finished::{Finished, Refused};
+pub use observers::{AsyncObserver, Observer, Observers};
+pub use span::{CallSpan, trace_id_in};

@@ -1,67 +1,76 @@
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+//! Hands each [`Finished`] to the observers.
+
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{
     FutureExt,
     future::{BoxFuture, join_all},
 };
-use tracing::Span;
+use tokio_util::task::TaskTracker;
 
 use super::{
     finished::{Finished, Refused},
-    log::{Log, Throttle},
-    trace,
+    log::{Log, Throttle, close_span},
 };
 use crate::{
-    api::{Outcome, Refusal, States},
-    call::{context::CallState, invocation::Operation},
+    api::States,
     platform::{Handle, timeout},
     util::catch_panic,
     wire::RpcError,
 };
 
-/// How long a user's observer may take over one call.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// While this many observations wait, refusals are only logged and counted: anybody can cause those.
-const BEHIND: usize = 10_000;
-/// While this many wait, calls are refused, since they would go unrecorded or fill the memory.
-const OVERWHELMED: usize = 50_000;
+/// How long an async observer may take over one call.
+const OBSERVER_TIMEOUT: Duration = Duration::from_secs(60);
+/// With this many observations unfinished, async observers miss refusals, which anybody can cause.
+const MAX_BACKLOG_FOR_REFUSALS: usize = 10_000;
+/// With this many, calls are refused, since they would go unrecorded or fill the memory.
+const MAX_BACKLOG: usize = 50_000;
 
-/// One of the user's.
-pub type Observer = Box<dyn Fn(Finished) -> BoxFuture<'static, ()> + Send + Sync>;
+/// Runs on the call's own task, before the reply.
+pub type Observer = Arc<dyn Fn(&Finished) + Send + Sync>;
+/// Runs on a task of its own.
+pub type AsyncObserver = Box<dyn Fn(Finished) -> BoxFuture<'static, ()> + Send + Sync>;
 
 pub struct Observers {
-    log: Log,
-    refusals: [AtomicU64; Refusal::ALL.len()],
-    users: Arc<Users>,
+    all: Vec<Observer>,
+    /// The tasks of the async observers.
+    pub(crate) backlog: TaskTracker,
     states: Arc<States>,
 }
 
-struct Users {
-    observers: Vec<Observer>,
-    unfinished: AtomicUsize,
-    complaints: Throttle,
+struct AsyncObservers {
+    observers: Vec<AsyncObserver>,
+    backlog: TaskTracker,
+    errors: Throttle,
     /// A call can be cancelled from any thread.
     runtime: Handle,
 }
 
 impl Observers {
-    pub fn new(observers: Vec<Observer>, states: Arc<States>) -> Self {
-        let users = Users {
-            observers,
-            unfinished: AtomicUsize::new(0),
-            complaints: Throttle::default(),
-            runtime: Handle::current(),
-        };
+    pub fn new(
+        of_extensions: &[Observer],
+        of_user: Vec<AsyncObserver>,
+        states: Arc<States>,
+    ) -> Self {
+        let log = Log::default();
+        let mut all: Vec<Observer> = vec![
+            Arc::new(close_span),
+            Arc::new(move |finished| log.observe(finished)),
+        ];
+        all.extend_from_slice(of_extensions);
+        let backlog = TaskTracker::new();
+        if !of_user.is_empty() {
+            let observers = Arc::new(AsyncObservers {
+                observers: of_user,
+                backlog: backlog.clone(),
+                errors: Throttle::default(),
+                runtime: Handle::current(),
+            });
+            all.push(Arc::new(move |finished| observers.spawn(finished)));
+        }
         Self {
-            log: Log::default(),
-            refusals: Default::default(),
-            users: Arc::new(users),
+            all,
+            backlog,
             states,
         }
     }
@@ -69,77 +78,63 @@ impl Observers {
     /// Observes `error`, if it turns a request away.
     pub fn refuse(&self, request: Refused<'_>, error: &RpcError) {
         if let Some(why) = error.refusal {
-            self.refusals[why as usize].fetch_add(1, Relaxed);
-            self.log.refusal(&request, why, &error.message);
-            (self.users).tell(|| Finished::of_refusal(request, why, self.states.clone()));
+            self.notify(&Finished::of_refusal(
+                request,
+                why,
+                &error.message,
+                self.states.clone(),
+            ));
         }
     }
 
-    pub(in crate::call) fn tell(
-        &self,
-        state: &CallState,
-        outcome: Outcome,
-        error_code: Option<String>,
-        span: &Span,
-    ) {
-        let (call, elapsed) = (&state.call, state.started.elapsed());
-        match (outcome, &call.operation) {
-            (Outcome::Refused(why), _) => drop(self.refusals[why as usize].fetch_add(1, Relaxed)),
-            (_, Operation::Run) => call.function.stats.record(outcome, elapsed),
-            _ => {}
+    pub(in crate::call) fn notify(&self, finished: &Finished) {
+        for observer in &self.all {
+            // This runs in a `Drop`, where a second panic would abort the process.
+            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| observer(finished)))
+                .is_err()
+            {
+                tracing::error!(target: "toolrack", "an observer panicked");
+            }
         }
-        trace::close(span, call, outcome, error_code.as_deref());
-        self.log.call(call, outcome, elapsed);
-        (self.users).tell(|| Finished::of_call(state, outcome, error_code, elapsed));
     }
 
-    pub fn refusals(&self) -> impl Iterator<Item = (Refusal, u64)> {
-        (Refusal::ALL.into_iter()).map(|why| (why, self.refusals[why as usize].load(Relaxed)))
-    }
-
-    pub fn unfinished(&self) -> usize {
-        self.users.unfinished.load(Relaxed)
-    }
-
-    pub(in crate::call) fn are_overwhelmed(&self) -> bool {
-        self.unfinished() >= OVERWHELMED
+    pub(in crate::call) fn are_overloaded(&self) -> bool {
+        self.backlog.len() >= MAX_BACKLOG
     }
 }
 
-impl Users {
-    fn tell(self: &Arc<Self>, call: impl FnOnce() -> Finished) {
-        if self.observers.is_empty() {
-            return;
+impl AsyncObservers {
+    fn spawn(self: &Arc<Self>, finished: &Finished) {
+        if finished.spec().is_none() && self.backlog.len() >= MAX_BACKLOG_FOR_REFUSALS {
+            return self.log_error("an observer is too far behind to be told of refusals");
         }
-        let call = call();
-        if call.spec().is_none() && self.unfinished.load(Relaxed) >= BEHIND {
-            return self.complain("an observer is too far behind to be told of refusals");
-        }
-        self.unfinished.fetch_add(1, Relaxed);
-        let users = self.clone();
-        let telling = async move {
-            let told = users.observers.iter().map(|observer| async {
-                match timeout(
-                    PATIENCE,
-                    catch_panic(async { observer(call.clone()).await }),
-                )
-                .await
-                {
-                    Ok(Ok(())) => {}
-                    Ok(Err(_)) => users.complain("an observer panicked"),
-                    Err(_) => {
-                        users.complain("an observer took a minute over one call, and was stopped")
-                    }
-                }
-            });
-            join_all(told.map(FutureExt::boxed)).await;
-            users.unfinished.fetch_sub(1, Relaxed);
+        let mut finished = finished.clone();
+        // A span stays open for as long as it has a handle.
+        finished.span = None;
+        let this = self.clone();
+        let run_all = async move {
+            join_all(
+                this.observers
+                    .iter()
+                    .map(|observer| this.run(observer, &finished).boxed()),
+            )
+            .await;
         };
-        self.runtime.spawn(telling.boxed());
+        self.runtime
+            .spawn(self.backlog.track_future(run_all).boxed());
     }
 
-    fn complain(&self, what: &str) {
-        if let Some(not_logged_before) = self.complaints.pass() {
+    async fn run(&self, observer: &AsyncObserver, finished: &Finished) {
+        let observed = catch_panic(async { observer(finished.clone()).await });
+        match timeout(OBSERVER_TIMEOUT, observed).await {
+            Ok(Ok(())) => {}
+            Ok(Err(_)) => self.log_error("an observer panicked"),
+            Err(_) => self.log_error("an observer took a minute over one call, and was stopped"),
+        }
+    }
+
+    fn log_error(&self, what: &str) {
+        if let Some(not_logged_before) = self.errors.pass() {
             tracing::error!(target: "toolrack", not_logged_before, "{what}");
         }
     }

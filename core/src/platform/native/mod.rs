@@ -38,10 +38,6 @@ pub use tokio::{
 #[doc(hidden)]
 pub use watchdog::Watchdog;
 
-/// Whether this is one of many short-lived copies of the server that can share no store.
-#[doc(hidden)]
-pub const IS_ISOLATE: bool = false;
-
 /// `Send`, except on WebAssembly, where there is one thread and it asks nothing.
 // As a re-export, it would replace the word `Send` in every message of the compiler.
 pub trait MaybeSend: Send {}
@@ -82,3 +78,7 @@ pub fn run_at_exit(
     });
     let _ = finished.recv_timeout(patience);
 }
+
+/// Ends the message that a 2025 client could reach "another ...", with what to do about that.
+pub(crate) const UNREACHABLE_REPLICA: &str =
+    "replica. Set MCP_STORE_URL on the server, or use a client of MCP 2026-07-28";

@@ -19,9 +19,6 @@ pub use web_time::Instant;
 #[doc(hidden)]
 pub use {Instant as CoarseInstant, std::convert::identity as unconstrained};
 
-#[doc(hidden)]
-pub const IS_ISOLATE: bool = true;
-
 /// reqwest has no redirect policy here. In a Worker, a request with this header follows no
 /// redirect. The header itself is not sent.
 pub const NO_REDIRECTS: &str = "toolrack-no-redirects";
@@ -87,3 +84,6 @@ impl Watchdog {
 
     pub fn wake(&self) {}
 }
+
+/// Ends the message that a 2025 client could reach "another ...", with what to do about that.
+pub(crate) const UNREACHABLE_REPLICA: &str = "copy of this Worker. Use a client of MCP 2026-07-28";

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, fs, io::ErrorKind, path::Path};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use toolrack_core::{Primitive, internal::Function};
+use serde_json::Value;
+use toolrack_core::{Primitive, extension::Function};
 
 use crate::server::Manifest;
 
@@ -196,12 +196,13 @@ impl Entry {
             uri,
             mime_type,
             // What the author wrote. The hints that follow from it would add nothing to compare.
-            annotations: serde_json::from_value(json!(function.hints)).expect("named booleans"),
-            task: match function.durability.is_task_required {
+            annotations: serde_json::from_value(function.options().annotations().into())
+                .expect("named booleans"),
+            task: match function.options().is_task_required {
                 true => Some(TaskSupport::Required),
                 false => function.is_task().then_some(TaskSupport::Optional),
             },
-            resume: function.durability.resume,
+            resume: function.options().resume,
             at_most_once: function.is_at_most_once(),
             input: sorted(function.input.contract()),
             output: function

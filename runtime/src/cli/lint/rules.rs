@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use toolrack_core::{Primitive, internal::Function};
+use toolrack_core::{Primitive, extension::Function};
 use toolrack_schema::{Hazard, Unreadable, nearest};
 
 use super::verbs;
@@ -48,7 +48,7 @@ pub(super) fn check(function: &Function, context: &Context<'_>) -> Vec<Finding> 
     let applies = |rule: &str| match function.primitive() {
         Primitive::Tool => true,
         Primitive::Prompt => matches!(rule, "undocumented-argument" | "unreadable" | "unchecked"),
-        Primitive::Resource => false,
+        _ => false,
     };
     let mut findings: Vec<_> = allowed.iter().copied().filter_map(unknown_rule).collect();
     for (rule, look) in RULES
@@ -197,7 +197,7 @@ fn explain(paths: Vec<String>, problem: &str, fix: &str) -> Vec<(String, String)
 }
 
 fn destructive(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
-    marked(tool, &["delete"], "destructive", tool.hints.destructive)
+    marked(tool, &["delete"], "destructive", tool.options().destructive)
 }
 
 fn read_only(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
@@ -205,7 +205,7 @@ fn read_only(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
         tool,
         &["get", "list", "search"],
         "read_only",
-        tool.hints.read_only,
+        tool.options().read_only,
     )
 }
 

@@ -9,9 +9,11 @@ pub(super) use otlp::Exporter;
 use otlp::export;
 use toolrack_core::{
     StartupError,
-    internal::{Env, TraceSettings, split_list},
+    internal::{Env, split_list},
 };
 use tracing_subscriber::{Layer, Registry};
+
+use crate::settings::TraceSettings;
 
 type Traces = (Box<dyn Layer<Registry> + Send + Sync>, Exporter);
 

@@ -9,11 +9,10 @@ use opentelemetry_sdk::{
     trace::{BatchConfigBuilder, BatchSpanProcessor, Sampler, SdkTracerProvider},
 };
 use percent_encoding::percent_decode_str;
-use toolrack_core::{
-    Secret,
-    internal::{TraceSettings, split_list},
-};
+use toolrack_core::{Secret, internal::split_list};
 use tracing_subscriber::{Layer, Registry};
+
+use crate::settings::TraceSettings;
 
 /// With the 25 seconds that calls get, this fits in the 30 that hosts allow.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);

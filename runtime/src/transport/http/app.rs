@@ -6,7 +6,8 @@ use axum::response::Response;
 use http::{Extensions, request::Parts};
 use toolrack_core::{
     Caller,
-    internal::{Driver, Endpoint, QuotaKey, RpcError, Visit},
+    extension::{Endpoint, RpcError},
+    internal::{Driver, QuotaKey, Visit},
 };
 
 use super::{

@@ -13,7 +13,8 @@ use http::{HeaderMap, header};
 use http_body::Body as _;
 use toolrack_core::{
     Refusal,
-    internal::{Limiter, Permit, RpcError},
+    extension::RpcError,
+    internal::{Limiter, Permit},
     platform::{Instant, timeout},
     util::before,
 };

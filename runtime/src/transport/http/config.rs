@@ -9,7 +9,7 @@ use std::{
 use http::HeaderName;
 use toolrack_core::{
     StartupError,
-    internal::{AddressSettings, ConnectionSettings, Env, HttpSettings, Registry},
+    internal::{Env, Registry},
 };
 
 use super::{
@@ -17,6 +17,7 @@ use super::{
     paths::{Route, normalise_base_path},
     site::Site,
 };
+use crate::settings::{AddressSettings, ConnectionSettings, HttpSettings};
 
 /// What the builder has said about HTTP.
 #[derive(Default)]
@@ -75,8 +76,8 @@ impl Plan {
         let settings = HttpSettings::load(env, problems);
         let mut addresses = Vec::new();
         if listens {
-            ConnectionSettings::load(env, problems);
-            let wanted = AddressSettings::load(env, problems);
+            env.load::<ConnectionSettings>(problems);
+            let wanted = env.load::<AddressSettings>(problems);
             addresses = problems.take(resolve(&wanted)).unwrap_or_default();
         }
         let on_loopback = if listens {
@@ -117,10 +118,6 @@ impl Plan {
 
     pub fn has_authentication(&self) -> bool {
         Authenticator::is_wanted(&self.settings, self.placement.login.as_ref())
-    }
-
-    pub fn rate(&self) -> Option<u32> {
-        self.settings.mcp_rate_limit
     }
 
     pub fn finish(self, registry: &Arc<Registry>, problems: &mut StartupError) -> Config {

@@ -28,9 +28,7 @@ use tokio::{
 };
 use tokio_io_timeout::TimeoutStream;
 use toolrack_core::{
-    Caller, Refusal,
-    internal::{Phase, RpcError},
-    platform::CoarseInstant,
+    Caller, Refusal, extension::RpcError, internal::Phase, platform::CoarseInstant,
     util::pin_in_place,
 };
 use tower::ServiceExt;

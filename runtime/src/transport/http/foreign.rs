@@ -5,7 +5,8 @@ use std::sync::Arc;
 use http::request::Parts;
 use toolrack_core::{
     Caller, Refusal,
-    internal::{Peer, Reply, RpcError},
+    extension::RpcError,
+    internal::{Peer, Reply},
 };
 
 use super::app::App;

@@ -11,10 +11,8 @@ use tokio::{
     task::JoinHandle,
     time::{sleep, timeout},
 };
-use toolrack_core::{
-    StartupError,
-    internal::{Busy, ConnectionSettings, Phase},
-};
+use tokio_util::task::task_tracker::TaskTrackerToken;
+use toolrack_core::{StartupError, internal::Phase};
 
 use super::{
     app::App,
@@ -22,6 +20,7 @@ use super::{
     connection::{self, Service},
     idle::{Connections, IdleState},
 };
+use crate::settings::ConnectionSettings;
 
 /// Connections over the limit that are being told so. A further one takes the place of the oldest.
 const MOST_REFUSALS: usize = 128;
@@ -35,7 +34,7 @@ pub(crate) struct Listener {
     socket: TcpListener,
     limit: usize,
     most_refusals: usize,
-    _busy: Busy,
+    _busy: TaskTrackerToken,
 }
 
 impl Listener {
@@ -46,8 +45,13 @@ impl Listener {
         socket: TcpListener,
     ) -> Result<Self, StartupError> {
         let mut problems = StartupError::default();
-        let settings =
-            ConnectionSettings::load(&app.driver.pipeline.registry.config.env, &mut problems);
+        let settings = app
+            .driver
+            .pipeline
+            .registry
+            .config
+            .env
+            .load::<ConnectionSettings>(&mut problems);
         if app.config.local_only
             && !socket
                 .local_addr()
@@ -124,7 +128,7 @@ impl Listener {
         let in_flight = driver.pipeline.limits.calls_in_flight();
         tracing::info!(target: "toolrack", in_flight, "shutting down");
         let cut = async {
-            driver.lifecycle.reached(Phase::Cut).await;
+            driver.lifecycle.reached(Phase::Aborting).await;
             closing.send_replace(());
             sleep(LAST_REQUEST_GRACE).await;
         };

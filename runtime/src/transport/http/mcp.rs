@@ -6,7 +6,8 @@ use axum::response::Response;
 use http::{HeaderMap, HeaderName, HeaderValue, header, request::Parts};
 use toolrack_core::{
     Caller,
-    internal::{Endpoint, Frame, Handled, Peer, QuotaKey, RpcError, Session},
+    extension::{Endpoint, RpcError},
+    internal::{Frame, Handled, Peer, QuotaKey, Session},
 };
 
 use super::{
@@ -68,7 +69,7 @@ pub(super) async fn post(
     };
     let mut peer = peer_of(caller, quota, head);
     peer.has_spent_rate = is_large;
-    let session = peer.session;
+    let session_id = peer.session.id;
     // In two steps, so that the future holds neither the bytes nor the answer while it waits.
     let mut reply = 'reply: {
         let mut exchange = match app.driver.receive(&{ bytes }, &mut peer, &endpoint, memory) {
@@ -89,7 +90,7 @@ pub(super) async fn post(
     let head = peer.http.take().and_then(Arc::into_inner);
     let scope = reply.scope.take();
     let mut response = response::reusing(head.map(|head| head.headers).unwrap_or_default(), reply);
-    if peer.session.id != session.id
+    if peer.session.id != session_id
         && let Some(Ok(token)) = peer.session.token().map(TryInto::try_into)
     {
         response.headers_mut().insert(&SESSION, token);
@@ -133,6 +134,8 @@ fn peer_of(caller: Caller, quota: QuotaKey, head: Arc<Parts>) -> Peer {
         streams: accepts_events(&head.headers),
         listens: true,
         has_spent_rate: false,
+        is_in_process: false,
+        has_timeout: true,
         mirrors: true,
         session: Session::carried(head.headers.get(&SESSION).and_then(|id| id.to_str().ok())),
         http: Some(head),

@@ -1,7 +1,7 @@
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
-use toolrack_core::internal::{Reply, RpcError};
+use toolrack_core::{extension::RpcError, internal::Reply};
 
 const JSON: &str = "application/json";
 

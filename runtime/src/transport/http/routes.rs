@@ -5,10 +5,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use axum::response::Response;
 use futures_util::FutureExt;
 use http::{Method, Request, StatusCode, header, request::Parts};
-use toolrack_core::{
-    Caller, Refusal,
-    internal::{Phase, RpcError},
-};
+use toolrack_core::{Caller, Refusal, extension::RpcError, internal::Phase};
 use tower::{Layer, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 

@@ -1,12 +1,10 @@
 //! The Host and Origin checks, which keep other sites' pages away from the server.
 
 use http::{HeaderMap, Uri, header, request::Parts, uri::Authority};
-use toolrack_core::{
-    StartupError,
-    internal::{HttpSettings, split_list},
-};
+use toolrack_core::{StartupError, internal::split_list};
 
 use super::paths::is_plain_path;
+use crate::settings::HttpSettings;
 
 /// Their servers call with these as the `Origin`, and would be refused before the 401 that starts a
 /// sign-in. A server with a local user never allows them, since their pages could then act as that user.

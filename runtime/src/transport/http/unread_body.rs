@@ -16,7 +16,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use http::{HeaderValue, StatusCode, Version, header, request::Parts};
 use http_body::{Body, Frame, SizeHint};
-use toolrack_core::platform::{Handle, IS_ISOLATE, timeout};
+use toolrack_core::platform::{Handle, timeout};
 
 use super::{
     app::App,
@@ -54,7 +54,7 @@ impl Unread {
         // HTTP/2 ends only the one stream, and a Worker's host keeps its connections to itself. A
         // request that our own listener passes to a router has been seen to there.
         let manages_connection = head.version < Version::HTTP_2
-            && !IS_ISOLATE
+            && !cfg!(target_family = "wasm")
             && head.extensions.get::<Remote>().is_none();
         Self {
             manages_connection,

@@ -8,9 +8,8 @@ use rmcp::{ErrorData, RoleServer, service::RequestContext};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use toolrack_core::{
-    internal::{
-        ClientCapabilities, Frame, Handled, Peer, Reply, ReplyStream, Revision, RpcError, Session,
-    },
+    Connection,
+    internal::{ClientCapabilities, Peer, Revision, Session},
     util::lock,
 };
 
@@ -47,75 +46,48 @@ impl Relay {
         let request =
             json!({ "jsonrpc": "2.0", "id": context.id, "method": method, "params": params });
         let head = context.extensions.get::<Parts>().cloned().map(Arc::new);
-        let reply = match self.app.admit_foreign(head).await {
-            Ok(peer) => self.answer(&request, peer, context).await,
-            Err(refusal) => Some(refusal),
+        let mut reply = match self.app.admit_foreign(head).await {
+            // rmcp leaves a cancelled handler running. Dropping our connection cancels the call.
+            Ok(peer) => context
+                .ct
+                .run_until_cancelled(self.exchange(&request, peer, context))
+                .await
+                .flatten()
+                .ok_or_else(|| ErrorData::internal_error("The request was cancelled.", None))?,
+            Err(refusal) => serde_json::from_slice(&refusal.json).map_err(unreadable)?,
         };
-        let reply =
-            reply.unwrap_or_else(|| RpcError::internal("The request was cancelled.").reply(None));
-        let mut reply: Value = serde_json::from_slice(&reply.json).map_err(unreadable)?;
         match reply["result"].take() {
             Value::Null => Err(convert(&reply["error"])?),
             result => Ok(result),
         }
     }
 
-    async fn answer(&self, request: &Value, mut peer: Peer, context: &Context) -> Option<Reply> {
-        peer.session = *lock(&self.session);
+    /// Each request has a connection of its own, since each may come with other credentials.
+    async fn exchange(&self, request: &Value, mut peer: Peer, context: &Context) -> Option<Value> {
+        peer.session = lock(&self.session).clone();
         // rmcp has dealt with the handshake itself.
         if let Some(client) = context.peer.peer_info() {
             let declared: ClientCapabilities = convert(&client.capabilities).unwrap_or_default();
             peer.session.revision = Revision::negotiated(client.protocol_version.as_str());
-            peer.session.capabilities = declared.into();
+            peer.session.capabilities = (&declared).into();
         }
-        let answer = self.receive(request, &mut peer);
-        *lock(&self.session) = peer.session;
-        let mut exchange = match answer {
-            Handled::Accepted => return None,
-            Handled::Ready(reply) => return Some(reply),
-            Handled::Pending(exchange) => exchange,
-        };
-        // rmcp leaves a cancelled handler running.
-        let reply = context
-            .ct
-            .run_until_cancelled(self.drive(&mut exchange, &mut peer, context))
-            .await;
-        exchange.abandon();
-        reply?
-    }
-
-    fn receive(&self, message: &Value, peer: &mut Peer) -> Handled {
-        let (driver, pipeline) = (&self.app.driver, &self.app.driver.pipeline);
-        let (endpoint, memory) = (
-            pipeline.registry.everything(),
-            pipeline.limits.memory(peer.quota),
-        );
-        driver.receive(message.to_string().as_bytes(), peer, &endpoint, memory)
-    }
-
-    async fn drive(
-        &self,
-        exchange: &mut ReplyStream,
-        peer: &mut Peer,
-        context: &Context,
-    ) -> Option<Reply> {
+        let connection = Connection::new(self.app.driver.clone(), peer);
+        connection.send(request.to_string().as_bytes()).await;
+        *lock(&self.session) = connection.session();
         let mut question = None;
         loop {
-            let frame = tokio::select! {
-                frame = exchange.next_or_keep_alive() => frame,
+            let json = tokio::select! {
+                json = connection.recv() => json?,
                 Some(response) = OptionFuture::from(question.as_mut()) => {
                     question = None;
-                    self.receive(&response, peer);
+                    connection.send(Value::to_string(&response).as_bytes()).await;
                     continue;
                 }
             };
-            let message: Value = match frame {
-                Frame::Reply(reply) => return Some(reply),
-                Frame::Cancelled => return None,
-                Frame::KeepAlive => continue,
-                Frame::Message(json) => serde_json::from_slice(&json).unwrap_or_default(),
-            };
-            if message.get("id").is_some() {
+            let message: Value = serde_json::from_slice(&json).ok()?;
+            if message.get("method").is_none() {
+                return Some(message);
+            } else if message.get("id").is_some() {
                 question = Some(Box::pin(ask(message, context)));
             } else if let Ok(notification) = serde_json::from_value(message) {
                 // A client that has gone shows up as a cancellation.

@@ -1,7 +1,10 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use serde_json::value::RawValue;
-use toolrack_core::internal::{Limiter, RpcError, id_in};
+use toolrack_core::{
+    extension::RpcError,
+    internal::{Limiter, id_in},
+};
 
 pub(super) enum Line {
     Read,

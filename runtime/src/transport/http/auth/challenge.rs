@@ -4,7 +4,8 @@ use axum::response::Response;
 use http::{HeaderValue, StatusCode, header};
 use toolrack_core::{
     Caller, Refusal,
-    internal::{Endpoint, RpcError, is_scope},
+    extension::{Endpoint, RpcError},
+    internal::is_scope,
 };
 
 use super::{Authenticator, Rejection};

@@ -11,7 +11,8 @@ use futures_util::FutureExt;
 use tokio::sync::Notify;
 use toolrack_core::{
     Caller, Secret, StartupError,
-    internal::{Endpoint, Registry, key_entries, read_text},
+    extension::Endpoint,
+    internal::{Registry, key_entries, read_text},
     platform::{sleep, spawn, spawn_blocking, timeout},
 };
 

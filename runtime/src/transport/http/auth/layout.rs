@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use toolrack_core::internal::{Endpoint, Registry};
+use toolrack_core::{extension::Endpoint, internal::Registry};
 
 #[cfg_attr(not(feature = "oauth"), expect(dead_code))]
 pub(crate) struct Layout<'a> {

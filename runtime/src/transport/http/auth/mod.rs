@@ -12,10 +12,7 @@ mod visitor;
 use std::sync::Arc;
 
 use http::{HeaderMap, header, request::Parts};
-use toolrack_core::{
-    Caller, StartupError,
-    internal::{Endpoint, HttpSettings},
-};
+use toolrack_core::{Caller, StartupError, extension::Endpoint};
 
 use self::{
     key_source::KeySource,
@@ -23,6 +20,7 @@ use self::{
     visitor::{OTHER_AUDIENCE, Visitor, describe},
 };
 use super::{paths::route_of, proxy::came_through_proxy, remote::Remote};
+use crate::settings::HttpSettings;
 
 pub(super) use key_source::METRICS_SCOPE;
 pub(super) use layout::Layout;

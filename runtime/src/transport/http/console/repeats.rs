@@ -6,7 +6,7 @@
 use std::{collections::VecDeque, sync::Mutex};
 
 use http::{HeaderMap, HeaderName};
-use toolrack_core::{internal::RpcError, util::lock};
+use toolrack_core::{extension::RpcError, util::lock};
 
 /// A random number of 128 bits in hexadecimal, so one caller cannot use up another's.
 static WRITE_ID: HeaderName = HeaderName::from_static("toolrack-write-id");

@@ -26,17 +26,3 @@ fn replace(stream: impl AsFd, with: impl AsFd) -> io::Result<Pipe> {
         _ => Ok(original.into()),
     }
 }
-
-/// How many bytes it is sure to take without blocking: `PIPE_BUF`, if it polls as writable.
-pub(in crate::transport::stdio) fn room_in(pipe: &Pipe) -> usize {
-    const PIPE_BUF: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
-    let mut wanted = libc::pollfd {
-        fd: pipe.as_raw_fd(),
-        events: libc::POLLOUT,
-        revents: 0,
-    };
-    // SAFETY: the pointer is to one `pollfd`, which outlives the call.
-    let is_writable =
-        unsafe { libc::poll(&mut wanted, 1, 0) } == 1 && wanted.revents == libc::POLLOUT;
-    if is_writable { PIPE_BUF } else { 0 }
-}

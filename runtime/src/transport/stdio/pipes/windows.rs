@@ -14,8 +14,3 @@ pub(super) fn take_stdin() -> io::Result<Pipe> {
 pub(super) fn take_stdout() -> io::Result<Pipe> {
     Pipe::redirect_stdio(&stderr(), StdioDescriptor::Stdout).map_err(io::Error::other)
 }
-
-/// A pipe here cannot be asked, so every line goes through the writer's thread.
-pub(in crate::transport::stdio) fn room_in(_: &Pipe) -> usize {
-    0
-}

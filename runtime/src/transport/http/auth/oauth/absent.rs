@@ -1,14 +1,12 @@
 //! Stands in for this folder when the `oauth` feature is off.
 
-use toolrack_core::{
-    Caller, StartupError,
-    internal::{Endpoint, HttpSettings},
-};
+use toolrack_core::{Caller, StartupError, extension::Endpoint};
 
 use super::{
     layout::Layout,
     visitor::{Rejection, Visitor},
 };
+use crate::settings::HttpSettings;
 
 pub(super) enum OAuth {}
 

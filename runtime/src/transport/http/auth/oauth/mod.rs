@@ -13,10 +13,7 @@ use std::{sync::Arc, time::Duration};
 
 use reqwest::Url;
 use serde_json::json;
-use toolrack_core::{
-    Caller, StartupError,
-    internal::{Claims, Endpoint, HttpSettings},
-};
+use toolrack_core::{Caller, StartupError, extension::Endpoint, internal::Claims};
 
 use self::{
     key_cache::{KeyCache, Keys},
@@ -31,6 +28,7 @@ use super::{
     layout::{Layout, needed_scopes},
     visitor::{Rejection, Visitor},
 };
+use crate::settings::HttpSettings;
 
 pub(super) struct OAuth {
     issuer: String,

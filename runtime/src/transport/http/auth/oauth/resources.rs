@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use reqwest::Url;
-use toolrack_core::internal::{Endpoint, Registry};
+use toolrack_core::{extension::Endpoint, internal::Registry};
 
 use crate::transport::http::{
     auth::layout::Layout,

@@ -1,15 +1,15 @@
 //! Whether a signed token is meant for this server, and who it names.
 
-use toolrack_core::{
-    Caller,
-    internal::{Claims, OAuthSettings},
-};
+use toolrack_core::{Caller, internal::Claims};
 
 use super::{
     resources::Resources,
     scopes::{Scopes, has_scopes, words},
 };
-use crate::transport::http::auth::visitor::{OTHER_AUDIENCE, Visitor};
+use crate::{
+    settings::OAuthSettings,
+    transport::http::auth::visitor::{OTHER_AUDIENCE, Visitor},
+};
 
 /// RFC 9068's name comes first.
 const CLIENT_CLAIMS: [&str; 4] = ["client_id", "azp", "appid", "cid"];

@@ -3,8 +3,10 @@
 use serde_json::Value;
 use toolrack_core::{
     Caller,
-    internal::{Claims, OAuthSettings, is_scope},
+    internal::{Claims, is_scope},
 };
+
+use crate::settings::OAuthSettings;
 
 /// The claims that hold what a client asked for.
 const ASKED_FOR: [&str; 2] = ["scope", "scp"];

@@ -1,0 +1,94 @@
+//! A span for each call, with the attributes of OpenTelemetry's conventions for MCP.
+
+use tracing::{Span, field::Empty};
+
+use crate::{
+    call::invocation::{Invocation, Operation},
+    catalog::Primitive,
+};
+
+pub struct CallSpan {
+    pub span: Span,
+    pub trace_id: Option<String>,
+}
+
+impl CallSpan {
+    pub fn open(call: &Invocation) -> Self {
+        let span = span_of(call);
+        let trace = call.client.trace.as_ref();
+        let trace_id = trace.and_then(|(parent, _)| trace_id_in(parent));
+        #[cfg(feature = "otel")]
+        let trace_id = continue_trace(&span, trace).or(trace_id);
+        Self { span, trace_id }
+    }
+}
+
+/// The trace id of a W3C `traceparent`, which is `version-trace-parent-flags`.
+pub fn trace_id_in(traceparent: &str) -> Option<String> {
+    let id = traceparent.split('-').nth(1)?;
+    let is_valid = id.len() == 32
+        && id
+            .bytes()
+            .all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+        && id.bytes().any(|digit| digit != b'0');
+    is_valid.then(|| id.to_owned())
+}
+
+/// At the debug level, so that only a trace exporter or a debug log pays for it.
+fn span_of(call: &Invocation) -> Span {
+    let (function, method) = (&call.function, call.method());
+    let name_if = |primitive| (function.primitive == primitive).then(|| function.name());
+    tracing::debug_span!(
+        target: "toolrack::call",
+        "call",
+        otel.name = format_args!("{method} {}", function.name()),
+        otel.kind = "server",
+        otel.status_code = Empty,
+        mcp.method.name = method,
+        mcp.resource.uri = declared_uri(call),
+        jsonrpc.request.id = call.client.request_id,
+        gen_ai.operation.name = name_if(Primitive::Tool).and(Some("execute_tool")),
+        gen_ai.tool.name = name_if(Primitive::Tool),
+        gen_ai.prompt.name = name_if(Primitive::Prompt),
+        "error.type" = Empty,
+        rpc.response.status_code = Empty,
+        domain = function.domain(),
+        tool = function.name(),
+        outcome = Empty,
+    )
+}
+
+/// For a template this is the template, and not the URI that the client sent: its variables are the
+/// function's arguments, which may be personal, and which no trace holds.
+fn declared_uri(call: &Invocation) -> Option<&str> {
+    let location = call.function.location.as_ref()?;
+    matches!(call.operation, Operation::Run).then_some(location.uri.as_str())
+}
+
+/// Makes the span a child of the client's, and returns its trace id if it is exported.
+#[cfg(feature = "otel")]
+fn continue_trace(span: &Span, trace: Option<&(String, String)>) -> Option<String> {
+    use std::collections::HashMap;
+
+    use opentelemetry::{propagation::TextMapPropagator, trace::TraceContextExt};
+    use opentelemetry_sdk::propagation::TraceContextPropagator;
+    use tracing_opentelemetry::OpenTelemetrySpanExt;
+
+    if span.is_disabled() {
+        return None;
+    }
+    if let Some((parent, state)) = trace.cloned() {
+        let fields = HashMap::from([
+            ("traceparent".to_owned(), parent),
+            ("tracestate".to_owned(), state),
+        ]);
+        let context =
+            TraceContextPropagator::new().extract_with_context(&Default::default(), &fields);
+        if context.has_active_span() {
+            // It fails only if the span goes to a log and to no exporter.
+            let _ = span.set_parent(context);
+        }
+    }
+    let own = span.context().span().span_context().clone();
+    own.is_valid().then(|| own.trace_id().to_string())
+}

@@ -1,0 +1,115 @@
+//! Makes a call's error fit for its client: logged if it is the server's fault, free of secrets, and
+//! clear about whether the call may have taken effect.
+
+use serde_json::json;
+
+use super::{
+    context::{CallState, FunctionStatus},
+    invocation::Invocation,
+};
+use crate::{
+    api::{
+        Outcome, ToolError,
+        error::{Missing, Verbatim, causes},
+    },
+    catalog::Primitive,
+    util::{Panicked, random},
+    wire::RpcError,
+};
+
+pub const CHECK_BEFORE_RETRY: &str = "Check whether it took effect before you call it again.";
+
+pub(super) fn log_and_redact(mut error: ToolError, state: &CallState) -> ToolError {
+    let redactor = &state.registry.config.redactor;
+    let domain = state.call.function.domain();
+    let tool = state.call.function.name();
+    let source = error.0.source.take();
+    let cause = source
+        .as_ref()
+        .map(|source| redactor.redact(format!("{source:#}")));
+    match error.outcome() {
+        // It quotes only the caller's own text, where a redaction would confirm a guessed secret.
+        Outcome::InvalidArguments => return error,
+        Outcome::Unavailable => {
+            let error = redactor.redact(error.0.message.clone());
+            tracing::error!(target: "toolrack", domain, tool, error, source = cause, "unavailable");
+        }
+        Outcome::InternalError => {
+            let error_id = format!("{:016x}", random());
+            tracing::error!(target: "toolrack", error_id, domain, tool, error = cause, "internal error");
+            if source
+                .iter()
+                .flat_map(causes)
+                .any(|cause| cause.is::<Panicked>())
+            {
+                error.0.outcome = Outcome::Panic;
+            }
+            error.0.message = format!(
+                "{} Its log has the cause under the id {error_id}.",
+                describe_failure(state)
+            );
+            return error;
+        }
+        _ => {}
+    }
+    error.0.verbatim = error.0.verbatim.take().and_then(|verbatim| {
+        let json = serde_json::to_string(&verbatim).ok()?;
+        serde_json::from_str(&redactor.redact(json)).ok()
+    });
+    let text = redactor.redact(error.to_string());
+    error.0.code = redactor.redact(error.code().to_owned()).into();
+    error.with_text(&text)
+}
+
+/// A model that is not told that a write may have happened would simply call again.
+fn describe_failure(state: &CallState) -> String {
+    let tool = state.call.function.name();
+    if !state.may_have_written() {
+        "The server failed.".to_owned()
+    } else if state.status() == FunctionStatus::Succeeded {
+        format!(
+            "`{tool}` ran to its end, so do not call it again for the same purpose. The server could not send its result."
+        )
+    } else {
+        format!(
+            "`{tool}` started, and may have taken effect. {CHECK_BEFORE_RETRY} The server failed."
+        )
+    }
+}
+
+/// The JSON-RPC error that stands for a call's failure, or `None` if the client gets a tool's result
+/// with `isError` instead.
+pub fn rpc_error(error: &ToolError, call: &Invocation) -> Option<RpcError> {
+    let client = &call.client;
+    match &error.0.missing {
+        Some(Missing::Scope(scope)) => {
+            return Some(RpcError::denied(
+                call.function.name(),
+                Some(scope),
+                client.caller.is_anonymous(),
+            ));
+        }
+        Some(Missing::Capability(capability)) if client.revision.is_modern() => {
+            let path = capability.name().rsplit('.');
+            let required = path.fold(json!({}), |inner, name| json!({ name: inner }));
+            return Some(RpcError::missing_capability(
+                error.0.message.clone(),
+                required,
+            ));
+        }
+        _ if call.function.primitive == Primitive::Tool => return None,
+        _ => {}
+    }
+    let text = error.to_string();
+    let own = match (error.outcome(), error.code(), &call.uri) {
+        (_, "NOT_FOUND", Some(uri)) => RpcError::unknown_resource(text, uri, client.revision),
+        (Outcome::InvalidArguments, ..) | (_, "NOT_FOUND" | "BAD_INPUT", _) => {
+            RpcError::invalid_params(text)
+        }
+        _ => RpcError::internal(text),
+    };
+    Some(match error.0.verbatim.as_deref() {
+        Some(Verbatim::Rpc { code, data }) => own.passing_on(*code, data.clone()),
+        _ => own,
+    })
+}

@@ -1,0 +1,253 @@
+//! A lasting connection to one client: messages in, messages out.
+//!
+//! Each request that takes time runs on a task of its own, which queues what it has to say. The
+//! queue has no bound, so that sending never deadlocks with receiving. Instead, a request queues
+//! nothing more until the client has read what is there, and `send` waits while too much is unread.
+
+use std::sync::{Arc, Mutex};
+
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use tokio::sync::{Semaphore, mpsc, watch};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::{TaskTracker, task_tracker::TaskTrackerToken},
+};
+
+use super::{
+    driver::Driver,
+    reply_stream::{Frame, Handled, ReplyStream},
+    session::{Peer, Session},
+};
+use crate::{
+    api::Refusal,
+    lifecycle::{Lifecycle, Phase},
+    platform::spawn,
+    util::lock,
+    wire::{Id, Reply, RpcError, id_in, on_one_line},
+};
+
+/// While this many bytes wait for the client, it can send nothing more.
+const MAX_UNREAD_BYTES: usize = 16 * 1024 * 1024;
+/// `send` waits while this many requests have yet to start, so that a client which pipes in
+/// thousands is slowed down and not refused.
+const MAX_UNSTARTED: usize = 16;
+
+/// One client's connection to every domain of a server, from `Server::connect`. It carries JSON-RPC
+/// messages in any revision of MCP, with the limits, middleware and observers of every transport.
+///
+/// Call [`send`](Self::send) and [`recv`](Self::recv) side by side, since a request may say several
+/// things before its reply, and other requests go on meanwhile. Dropping the connection cancels the
+/// requests that are still running.
+pub struct Connection {
+    driver: Arc<Driver>,
+    peer: Mutex<Peer>,
+    queue: Queue,
+    receiver: tokio::sync::Mutex<Receiver>,
+    unstarted: Arc<Semaphore>,
+    requests: TaskTracker,
+    dropped: DropGuard,
+}
+
+struct Receiver {
+    queued: mpsc::UnboundedReceiver<Queued>,
+    /// The message that the transport is writing.
+    last: Option<Unread>,
+    /// The requests of a client in this process. They run within `recv`, so that they end the
+    /// moment that the connection is dropped.
+    inline: FuturesUnordered<BoxFuture<'static, ()>>,
+}
+
+#[derive(Clone)]
+struct Queue {
+    sender: mpsc::UnboundedSender<Queued>,
+    unread_bytes: watch::Sender<usize>,
+    lifecycle: Lifecycle,
+    /// The local user's unread replies crowd out nobody, so they only slow that user down.
+    counts_memory: bool,
+}
+
+type Queued = (Vec<u8>, Unread);
+
+/// What a message holds until it has been written.
+struct Unread {
+    bytes: usize,
+    total: watch::Sender<usize>,
+    _memory: Option<Box<dyn Send + Sync>>,
+    _busy: TaskTrackerToken,
+}
+
+impl Connection {
+    #[doc(hidden)]
+    pub fn new(driver: Arc<Driver>, peer: Peer) -> Self {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let queue = Queue {
+            sender,
+            unread_bytes: watch::Sender::new(0),
+            lifecycle: driver.lifecycle.clone(),
+            counts_memory: !peer.caller.is_local(),
+        };
+        let requests = TaskTracker::new();
+        requests.close();
+        Self {
+            driver,
+            peer: Mutex::new(peer),
+            queue,
+            receiver: Receiver {
+                queued: receiver,
+                last: None,
+                inline: FuturesUnordered::new(),
+            }
+            .into(),
+            unstarted: Arc::new(Semaphore::new(MAX_UNSTARTED)),
+            requests,
+            dropped: CancellationToken::new().drop_guard(),
+        }
+    }
+
+    /// Hands the server one message from the client. It does not wait for the reply, but it does wait
+    /// while the client has 16 MiB to read. Bytes that are not a message are answered with an error.
+    pub async fn send(&self, message: &[u8]) {
+        self.queue
+            .wait_for(|unread| unread <= MAX_UNREAD_BYTES)
+            .await;
+        let unstarted = self.unstarted.clone().acquire_owned().await;
+        let stream = match self.receive(message) {
+            Handled::Accepted => return,
+            Handled::Ready(reply) => return self.queue.push(reply),
+            Handled::Pending(stream) => stream,
+        };
+        let queue = self.queue.clone();
+        let is_in_process = lock(&self.peer).is_in_process;
+        let dropped = self.dropped.token().clone();
+        let busy = self.driver.lifecycle.busy();
+        let request = self
+            .requests
+            .track_future(async move {
+                let _busy = busy;
+                let mut stream = stream;
+                drop(unstarted);
+                dropped
+                    .run_until_cancelled(queue.forward(&mut stream, !is_in_process))
+                    .await;
+                stream.abandon();
+            })
+            .boxed();
+        if is_in_process {
+            self.receiver.lock().await.inline.push(request);
+        } else {
+            // Even a short call gets a task: one that blocks must not keep a cancellation from being read.
+            spawn(request);
+        }
+    }
+
+    /// The next message for the client, as JSON without a line break. It is `None` once the server is
+    /// shutting down and every request has been answered. It is cancel safe.
+    ///
+    /// A shutdown waits for a message to be written, which this takes to be so at its next call.
+    pub async fn recv(&self) -> Option<Vec<u8>> {
+        let Receiver {
+            queued,
+            last,
+            inline,
+        } = &mut *self.receiver.lock().await;
+        *last = None;
+        let has_ended = async {
+            while inline.next().await.is_some() {}
+            self.driver.lifecycle.reached(Phase::Draining).await;
+            self.requests.wait().await;
+        };
+        let (message, unread) = tokio::select! {
+            biased;
+            next = queued.recv() => next?,
+            () = has_ended => queued.try_recv().ok()?,
+        };
+        *last = Some(unread);
+        Some(message)
+    }
+
+    /// The size of the largest message that the server takes (`MCP_MAX_BODY_BYTES`). A transport
+    /// should hold no more than this of one.
+    pub fn max_message_bytes(&self) -> usize {
+        self.driver.pipeline.limits.body_bytes
+    }
+
+    /// Answers a message that the transport has not read whole.
+    #[doc(hidden)]
+    pub fn refuse(&self, id: Option<Id<'_>>, error: RpcError) {
+        self.queue
+            .push(self.driver.refuse(&lock(&self.peer).caller, id, error));
+    }
+
+    #[doc(hidden)]
+    pub fn session(&self) -> Session {
+        lock(&self.peer).session.clone()
+    }
+
+    fn receive(&self, message: &[u8]) -> Handled {
+        let pipeline = &self.driver.pipeline;
+        let endpoint = pipeline.registry.everything();
+        let peer = &mut *lock(&self.peer);
+        if peer.caller.is_anonymous() && !endpoint.is_public && !peer.is_in_process {
+            let error =
+                RpcError::refused(Refusal::Unauthenticated, "This server needs credentials.");
+            return Handled::Ready(self.driver.refuse(
+                &peer.caller,
+                id_in(&mut { message }).as_deref(),
+                error,
+            ));
+        }
+        let memory = pipeline.limits.memory(peer.quota);
+        self.driver.receive(message, peer, &endpoint, memory)
+    }
+}
+
+impl Queue {
+    /// Queues all that one request says, up to its reply.
+    async fn forward(&self, stream: &mut ReplyStream, keeps_alive: bool) {
+        loop {
+            let frame = if keeps_alive {
+                stream.next_or_keep_alive().await
+            } else {
+                stream.next().await
+            };
+            match frame {
+                Frame::Message(json) => {
+                    self.push(Reply::ok(json));
+                    self.wait_for(|unread| unread == 0).await;
+                }
+                Frame::KeepAlive => {}
+                Frame::Reply(reply) => return self.push(reply),
+                Frame::Cancelled => return,
+            }
+        }
+    }
+
+    fn push(&self, reply: Reply) {
+        let message = on_one_line(reply.json);
+        let unread = Unread {
+            bytes: message.len(),
+            total: self.unread_bytes.clone(),
+            _memory: reply.memory.filter(|_| self.counts_memory),
+            _busy: self.lifecycle.busy(),
+        };
+        self.unread_bytes
+            .send_modify(|total| *total += unread.bytes);
+        // If the connection has been dropped, nobody wants the message.
+        let _ = self.sender.send((message, unread));
+    }
+
+    async fn wait_for(&self, condition: fn(usize) -> bool) {
+        // It cannot fail, since the sender is our own.
+        let _ = self
+            .unread_bytes
+            .subscribe()
+            .wait_for(|&unread| condition(unread))
+            .await;
+    }
+}
+
+impl Drop for Unread {
+    fn drop(&mut self) {
+        self.total.send_modify(|total| *total -= self.bytes);
+    }
+}

@@ -1,0 +1,168 @@
+//! Puts what a function gave into the result of its method.
+
+use serde_json::{Map, Value, json};
+
+use crate::{
+    api::{Audio, Content, Output, Resource, ResourceLink, ToolError, output::Payload},
+    call::{Invocation, Operation, rpc_error},
+    catalog::{Primitive, Spec},
+    util::decode,
+    wire::{
+        CachePolicy, Reply, Responder, Revision, RpcError,
+        results::{
+            CompleteResult, PromptResult, ResourceResult, ToolResult, downgrade, wrap, wrap_text,
+        },
+    },
+};
+
+pub(super) fn success(responder: Responder<'_>, output: Output, call: &Invocation) -> Reply {
+    let function = &call.function;
+    let revision = responder.revision;
+    let read = |mut contents: Resource| {
+        // Hosts look here for an app's origins.
+        contents.meta = function.meta().cloned();
+        let named = function
+            .location
+            .iter()
+            .filter(|at| !at.mime_type.is_empty());
+        let contents = &[named.fold(contents, |contents, at| {
+            contents.with_mime_type(&at.mime_type)
+        })];
+        let cache = CachePolicy::NONE;
+        responder.complete(&ResourceResult { contents }, 0, Some(cache))
+    };
+    match (&call.operation, function.primitive, output.0, &call.uri) {
+        (_, _, Payload::Raw(result_type, fields), _) => responder.raw(result_type, &fields),
+        (Operation::Method(_), _, Payload::Json(json), _) => {
+            match serde_json::from_str::<Option<Map<String, Value>>>(&json) {
+                Ok(result) => {
+                    responder.complete(&without_reply_fields(result.unwrap_or_default()), 0, None)
+                }
+                Err(_) => responder.error(RpcError::internal(
+                    "The method's result is not a JSON object.",
+                )),
+            }
+        }
+        (Operation::Complete(..), _, Payload::Json(values), _) => {
+            let values: Vec<_> = serde_json::from_str(&values).unwrap_or_default();
+            responder.complete(&CompleteResult::new(&values), 0, None)
+        }
+        (Operation::Run, _, Payload::Verbatim(result), _) => verbatim(responder, *result, function),
+        (Operation::Run, Primitive::Tool, Payload::Text(text), _) => responder.text(&text, false),
+        (Operation::Run, Primitive::Tool, Payload::Json(mut json) | Payload::Page(mut json), _) => {
+            if function.wraps_result() {
+                wrap_text(&mut json);
+            }
+            responder.structured(&json)
+        }
+        (Operation::Run, Primitive::Tool, Payload::Content(mut blocks), _) => {
+            blocks
+                .iter_mut()
+                .for_each(|block| downgrade(block, revision));
+            let result = ToolResult {
+                content: &blocks,
+                ..ToolResult::default()
+            };
+            responder.complete(&result, 0, None)
+        }
+        (Operation::Run, Primitive::Prompt, Payload::Messages(mut messages), _) => {
+            messages
+                .iter_mut()
+                .for_each(|message| downgrade(&mut message.content, revision));
+            let (description, messages) = (function.description(), &*messages);
+            responder.complete(
+                &PromptResult {
+                    description,
+                    messages,
+                },
+                0,
+                None,
+            )
+        }
+        (_, _, Payload::Text(text) | Payload::Json(text), Some(uri)) => {
+            read(Resource::text(uri, text))
+        }
+        (_, _, Payload::Bytes(bytes), Some(uri)) => read(Resource::bytes(uri, bytes)),
+        _ => responder.error(RpcError::internal(
+            "The function gave a result of the wrong kind.",
+        )),
+    }
+}
+
+pub(super) fn failure(responder: Responder<'_>, error: &ToolError, call: &Invocation) -> Reply {
+    if let Some(error) = rpc_error(error, call) {
+        return responder.error(error);
+    }
+    let text = error.to_string();
+    if error.verbatim_content().is_empty() {
+        return responder.text(&text, true);
+    }
+    let mut content = vec![json!({ "type": "text", "text": text })];
+    content.extend_from_slice(error.verbatim_content());
+    let result = [
+        ("content".to_owned(), content.into()),
+        ("isError".to_owned(), true.into()),
+    ];
+    verbatim(responder, Map::from_iter(result), &call.function)
+}
+
+/// Takes out the fields that describe the reply, which are ours to write.
+fn without_reply_fields(mut result: Map<String, Value>) -> Map<String, Value> {
+    result.retain(|key, _| !matches!(&**key, "resultType" | "ttlMs" | "cacheScope" | "_meta"));
+    result
+}
+
+/// Adapts a result that another server wrote to this client's revision.
+fn verbatim(responder: Responder<'_>, result: Map<String, Value>, spec: &Spec) -> Reply {
+    let mut result = without_reply_fields(result);
+    let revision = responder.revision;
+    if let Some(Value::Array(blocks)) = result.get_mut("content") {
+        blocks
+            .iter_mut()
+            .for_each(|block| downgrade_json(block, revision));
+    }
+    if let Some(Value::Array(messages)) = result.get_mut("messages") {
+        let blocks = messages.iter_mut().filter_map(|it| it.get_mut("content"));
+        blocks.for_each(|block| downgrade_json(block, revision));
+    }
+    if let Some(mut value) = result.shift_remove("structuredContent") {
+        if revision.has_structured_output() {
+            if !value.is_object() || spec.wraps_result() {
+                wrap(&mut value);
+            }
+            result.insert("structuredContent".to_owned(), value);
+        } else {
+            add_as_text(&mut result, &value);
+        }
+    }
+    let cache = (spec.primitive == Primitive::Resource).then_some(CachePolicy::NONE);
+    responder.complete(&result, 0, cache)
+}
+
+/// For a client that reads no structured data. Most servers have repeated it in a text block already.
+fn add_as_text(result: &mut Map<String, Value>, data: &Value) {
+    let mut blocks = match result.shift_remove("content") {
+        Some(Value::Array(blocks)) => blocks,
+        _ => Vec::new(),
+    };
+    let mut texts = blocks.iter().filter_map(|block| block["text"].as_str());
+    let repeats_it = |text: &str| decode::<Value>(text.as_bytes()).is_ok_and(|said| said == *data);
+    if !data.is_null() && !texts.any(repeats_it) {
+        blocks.push(json!({ "type": "text", "text": data.to_string() }));
+    }
+    result.insert("content".to_owned(), blocks.into());
+}
+
+fn downgrade_json(block: &mut Value, revision: Revision) {
+    let text = |key: &str| block[key].as_str().unwrap_or_default();
+    let original: Content = match text("type") {
+        "resource_link" => ResourceLink::new(text("uri"), text("name")).into(),
+        "audio" => Audio::new(Vec::new(), text("mimeType")).into(),
+        _ => return,
+    };
+    let mut downgraded = original.clone();
+    downgrade(&mut downgraded, revision);
+    if downgraded != original {
+        *block = json!(downgraded);
+    }
+}

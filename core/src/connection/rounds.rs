@@ -1,0 +1,134 @@
+//! The loop over a call's rounds.
+//!
+//! A round that ends in questions is answered with them if the client speaks MCP 2026-07-28, and the
+//! client comes back for the next round itself. Any other client is sent each question as a request
+//! of ours, and the next round starts here with its answers.
+
+use std::pin::pin;
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    reply, reply_memory::ReplyMemory, reply_stream::ReplyFuture, request::ReplyHandle,
+    session::SessionId,
+};
+use crate::{
+    api::{Output, ToolError, output::Payload},
+    call::{
+        AdmittedCall, ClientContext, InputChannel, Refused, ResumeFrom, Resumption, seal_history,
+    },
+    lifecycle::Phase,
+    platform::sleep,
+    util::pin_in_place,
+    wire::{
+        self, Reply,
+        results::{InputRequired, downgrade_form},
+    },
+};
+
+/// `memory` outlasts the rounds, so that it is given back only once the arguments have been freed.
+pub(super) fn run(
+    first_round: AdmittedCall,
+    handle: ReplyHandle,
+    mut memory: ReplyMemory,
+) -> ReplyFuture {
+    pin_in_place(|| async move {
+        let reply = handle
+            .unless_aborted(pin!(run_rounds(first_round, &handle, &mut memory)))
+            .await;
+        Some(memory.admit(reply, &handle.driver, Some(&handle.id)))
+    })
+}
+
+async fn run_rounds(
+    mut round: AdmittedCall,
+    handle: &ReplyHandle,
+    memory: &mut ReplyMemory,
+) -> Reply {
+    let responder = handle.responder();
+    let pipeline = &handle.driver.pipeline;
+    loop {
+        let (result, state) = round.run().await;
+        let call = &state.call;
+        let questions = match result {
+            Ok(Output(Payload::InputRequired(questions))) => *questions,
+            Ok(output) => {
+                // Before the reply is built, so that a result which does not fit is never copied.
+                let length = output.text().map_or(0, str::len);
+                return match memory.reserve(length, &handle.driver, Some(responder.id)) {
+                    Ok(_) => reply::success(responder, output, call),
+                    Err(refusal) => refusal,
+                };
+            }
+            Err(error) => return reply::failure(responder, &error, call),
+        };
+        let InputChannel::Request(session) = call.client.input_channel else {
+            return responder.input_required(&InputRequired {
+                request_state: seal_history(&questions.history, call, &pipeline.cipher),
+                input_requests: questions.requests,
+            });
+        };
+        // Boxed, so that the futures of calls that ask nothing stay small.
+        let responses = match Box::pin(ask(questions.requests, session, &call.client, handle)).await
+        {
+            Ok(responses) => responses,
+            Err(why) => return reply::failure(responder, &ToolError::new("CANNOT_ASK", why), call),
+        };
+        let from = ResumeFrom::History(questions.history);
+        round = match pipeline.admit(call.clone(), Some(Resumption { from, responses })) {
+            Ok(round) => round,
+            Err(error) => {
+                return handle.refuse(
+                    Refused::new(&call.client, call.method(), call.function.name()),
+                    error,
+                );
+            }
+        };
+    }
+}
+
+/// Sends the questions one after another, and returns their answers by key.
+async fn ask(
+    requests: Map<String, Value>,
+    session: SessionId,
+    client: &ClientContext,
+    handle: &ReplyHandle,
+) -> Result<Map<String, Value>, String> {
+    let driver = &handle.driver;
+    let mut permit = (driver.pipeline.limits)
+        .admit_question(client.quota, client.outbox.clone())
+        .map_err(|error| error.message)?;
+    // All the answers must come within MCP_STATE_TTL_SECS.
+    let mut expired = pin!(sleep(driver.pipeline.cipher.lifetime));
+    let mut responses = Map::new();
+    for (key, mut request) in requests {
+        let (_registration, id, answer) = driver.pending.expect_answer(session, &client.caller);
+        let mut params = request["params"].take();
+        downgrade_form(&mut params, handle.revision);
+        if params["mode"] == "url" {
+            params["elicitationId"] = id.as_str().into();
+        }
+        let method = request["method"].as_str().unwrap_or_default();
+        client.outbox.send(wire::request(&id, method, &params));
+        let unanswered = tokio::select! {
+            biased;
+            Ok(outcome) = answer => {
+                let refused = |error: Value| format!("The client refused the question: {}", error["message"]);
+                responses.insert(key, outcome.map_err(refused)?);
+                continue;
+            }
+            () = &mut expired => "The client did not answer the question.",
+            () = permit.evicted() => "The client hung up, and the server needed the question's place.",
+            () = driver.lifecycle.reached(Phase::Draining) => {
+                "The client did not answer the question before the server shut down."
+            }
+        };
+        // Or the user would go on looking at a dialog that leads nowhere.
+        let withdrawal = json!({ "requestId": id, "reason": unanswered });
+        client
+            .outbox
+            .send(wire::notification("notifications/cancelled", &withdrawal));
+        return Err(unanswered.to_owned());
+    }
+    Ok(responses)
+}

@@ -1,0 +1,306 @@
+//! Describes an extension.
+
+use std::sync::Arc;
+
+use futures_util::{FutureExt, future::BoxFuture};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::server::ServerHandle;
+use crate::{
+    api::{Ctx, SchemaFn, StartError, ToolError, output::CallResult},
+    call::{Call, CallHooks, Finished, Next, ResultHook, ToolCall, box_middleware},
+    catalog::{BuiltIn, CatalogHooks, Definition, Endpoint, Spec, define_method},
+    connection::{ClientRequest, MethodHandler, Notifications, ProtocolHooks, ShutdownHook},
+    platform::{MaybeSend, assume_send},
+    wire::RpcError,
+};
+
+/// A capability that is added to a server with `Builder::extension`.
+///
+/// An id, a method, a tool or a listener's filter whose name is taken stops startup. The hooks of
+/// several extensions run in the order in which those were added, after Toolrack's own.
+///
+/// ```
+/// # #[tokio::main] async fn main() {
+/// use toolrack::{Ctx, Extension, Server, ToolError, serde_json::json};
+///
+/// #[derive(serde::Deserialize)]
+/// struct Say {
+///     text: String,
+/// }
+///
+/// let echo = Extension::new("com.example/echo").method("echo/say", |_: Ctx, params: Say| async move {
+///     Ok::<_, ToolError>(json!({ "said": params.text }))
+/// });
+///
+/// let client = Server::builder().extension(echo).test_client().await.unwrap();
+/// let result = client.request("echo/say", json!({ "text": "hello" })).await.unwrap();
+/// assert_eq!(result["said"], "hello");
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Extension {
+    pub(crate) protocol: ProtocolHooks,
+    pub(crate) hooks: Hooks,
+    pub(crate) setups: Vec<Setup>,
+}
+
+/// What the core merges from all extensions.
+#[derive(Clone, Default)]
+pub struct Hooks {
+    pub catalog: CatalogHooks,
+    pub call: CallHooks,
+    pub background: Vec<BackgroundWork>,
+    pub on_shutdown: Vec<ShutdownHook>,
+}
+
+type BackgroundWork = Arc<dyn Fn(ServerHandle) -> BoxFuture<'static, ()> + Send + Sync>;
+type Configure =
+    dyn Fn(Extension, Value, &ServerHandle) -> Result<Extension, StartError> + Send + Sync;
+
+/// A step that waits for the settings.
+#[derive(Clone)]
+pub struct Setup {
+    pub schema: SchemaFn,
+    pub configure: Arc<Configure>,
+}
+
+impl Extension {
+    /// An extension that clients find under `id` in `capabilities.extensions`. MCP wants a reversed
+    /// domain of yours before the name, as in `com.example/echo`.
+    pub fn new(id: &'static str) -> Self {
+        let protocol = ProtocolHooks {
+            id,
+            is_advertised: true,
+            is_offered: |_| true,
+            methods: Vec::new(),
+            listen_filters: Vec::new(),
+        };
+        Self {
+            protocol,
+            hooks: Hooks::default(),
+            setups: Vec::new(),
+        }
+    }
+
+    /// An extension that clients are not told about. Only the operator sees `name`.
+    pub fn unadvertised(name: &'static str) -> Self {
+        let mut extension = Self::new(name);
+        extension.protocol.is_advertised = false;
+        extension
+    }
+
+    /// Its id or name.
+    pub fn id(&self) -> &'static str {
+        self.protocol.id
+    }
+
+    /// Advertises it, and serves its methods and listeners, only on some endpoints. The default is all.
+    pub fn only_on(mut self, is_offered: fn(&Endpoint) -> bool) -> Self {
+        self.protocol.is_offered = is_offered;
+        self
+    }
+
+    /// Goes on describing the extension at startup, when its settings have been read and the store is
+    /// known. `S` follows the rules of [`FromSettings::Settings`](crate::FromSettings::Settings), and
+    /// `()` reads nothing. An error stops the server.
+    ///
+    /// ```
+    /// use toolrack::{Ctx, Extension, ToolError, serde_json::{Value, json}};
+    ///
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Settings {
+    ///     /// The region that this server runs in.
+    ///     region: String,
+    /// }
+    ///
+    /// let extension = Extension::new("com.example/region").settings(|extension, settings: Settings, _| {
+    ///     Ok(extension.read_only_method("region/get", move |_: Ctx, _: Value| {
+    ///         let region = settings.region.clone();
+    ///         async move { Ok::<_, ToolError>(json!({ "region": region })) }
+    ///     }))
+    /// });
+    /// ```
+    pub fn settings<S: DeserializeOwned + JsonSchema>(
+        mut self,
+        configure: impl Fn(Self, S, &ServerHandle) -> Result<Self, StartError> + Send + Sync + 'static,
+    ) -> Self {
+        self.setups.push(Setup {
+            schema: SchemaGenerator::subschema_for::<S>,
+            configure: Arc::new(move |extension, settings, server| {
+                configure(extension, serde_json::from_value(settings)?, server)
+            }),
+        });
+        self
+    }
+
+    /// Adds a method. It runs as a tool does: its caller is authenticated, it counts toward the limits,
+    /// it has 60 seconds, and middleware and observers see it. Through [`Ctx`] it can report progress,
+    /// log, ask questions and require a scope.
+    ///
+    /// Its result must serialise to a JSON object, or be `()`. Params that do not fit `P`, and the
+    /// errors `BAD_INPUT` and `NOT_FOUND`, reach the client as the JSON-RPC error -32602, and other
+    /// errors as -32603. It counts as a write, so `MCP_READ_ONLY` disables it.
+    pub fn method<P, T, F>(
+        mut self,
+        name: &'static str,
+        handler: impl Fn(Ctx, P) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        P: DeserializeOwned + 'static,
+        T: Serialize + 'static,
+        F: Future<Output = Result<T, ToolError>> + MaybeSend + 'static,
+    {
+        let definition = define_method(self.id(), name, handler);
+        self.protocol
+            .methods
+            .push((name, MethodHandler::Call(Box::new(definition))));
+        self
+    }
+
+    /// Adds a [`method`](Self::method) that changes nothing.
+    pub fn read_only_method<P, T, F>(
+        mut self,
+        name: &'static str,
+        handler: impl Fn(Ctx, P) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        P: DeserializeOwned + 'static,
+        T: Serialize + 'static,
+        F: Future<Output = Result<T, ToolError>> + MaybeSend + 'static,
+    {
+        let mut definition = define_method(self.id(), name, handler);
+        definition.options_mut().read_only = Some(true);
+        self.protocol
+            .methods
+            .push((name, MethodHandler::Call(Box::new(definition))));
+        self
+    }
+
+    /// Adds a built-in tool to each endpoint that has a tool for which `is_needed_by` is true. There it
+    /// joins the domain of such a tool, whichever domain its definition names. `filter_tools` does not
+    /// hide it. If its name is taken, the error gives `cause` as the reason why it is there.
+    pub fn tool(
+        mut self,
+        mut definition: Definition,
+        cause: &str,
+        is_needed_by: fn(&Spec) -> bool,
+    ) -> Self {
+        definition.spec.is_built_in = true;
+        let tool = BuiltIn {
+            definition,
+            cause: cause.to_owned(),
+            is_needed_by,
+            state: Arc::default(),
+        };
+        self.hooks.catalog.built_in.push(tool);
+        self
+    }
+
+    /// Wraps every call, inside the server's own middleware.
+    pub fn middleware<F>(
+        mut self,
+        middleware: impl Fn(Call, Next) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = CallResult> + MaybeSend + 'static,
+    {
+        self.hooks.call.middleware.push(box_middleware(middleware));
+        self
+    }
+
+    /// Is told of every call that ends and every request that is refused. Unlike the server's own
+    /// observers it runs before the reply, so it must not wait for anything.
+    pub fn observe(mut self, observer: impl Fn(&Finished) + Send + Sync + 'static) -> Self {
+        self.hooks.call.observers.push(Arc::new(observer));
+        self
+    }
+
+    /// Runs `work` once the server has started, until it has shut down or been dropped.
+    pub fn background<F>(mut self, work: impl Fn(ServerHandle) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ()> + MaybeSend + 'static,
+    {
+        self.hooks
+            .background
+            .push(Arc::new(move |server| assume_send(work(server)).boxed()));
+        self
+    }
+
+    /// Runs `hook` for up to two seconds at shutdown, when calls have ended or their time is up.
+    pub fn on_shutdown<F>(mut self, hook: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ()> + MaybeSend + 'static,
+    {
+        self.hooks
+            .on_shutdown
+            .push(Arc::new(move || assume_send(hook()).boxed()));
+        self
+    }
+
+    /// Says that this extension acts on one of the options `task`, `at_most_once` and `max_result`.
+    /// A tool with such an option that nothing claims stops startup.
+    pub fn claim_option(mut self, option: &'static str) -> Self {
+        self.hooks.catalog.claimed_options.push(option);
+        self
+    }
+
+    /// Adapts each tool, prompt, resource and method before it is served. An error stops startup, or on a
+    /// refresh leaves the provider with its last good list.
+    pub fn on_definition(
+        mut self,
+        hook: impl Fn(&mut Definition) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.catalog.on_definition.push(Arc::new(hook));
+        self
+    }
+
+    /// Leaves the tools for which `is_listed` is false out of `tools/list`. They can still be called.
+    pub fn filter_list(mut self, is_listed: fn(&Spec) -> bool) -> Self {
+        self.hooks.catalog.list_filters.push(is_listed);
+        self
+    }
+
+    /// Sees each `tools/call` before its arguments are validated, and may change those or send the
+    /// call to another tool. It must neither wait nor panic.
+    pub fn on_call(mut self, hook: impl Fn(&mut ToolCall<'_>) + Send + Sync + 'static) -> Self {
+        self.hooks.call.on_call.push(Arc::new(hook));
+        self
+    }
+
+    /// Changes the finished results for which `applies` is true. Those have passed the middleware and
+    /// the check against the output schema, and their errors hold no secrets.
+    pub fn on_result<F>(
+        mut self,
+        applies: fn(&Spec, &CallResult) -> bool,
+        change: impl Fn(Call, CallResult) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = CallResult> + MaybeSend + 'static,
+    {
+        let change = Arc::new(move |call, result| assume_send(change(call, result)).boxed());
+        self.hooks
+            .call
+            .on_result
+            .push(ResultHook { applies, change });
+        self
+    }
+
+    /// Serves one more key in the filter of `subscriptions/listen`. `listen` is given the client's value
+    /// for it. If that is a list, each item counts as a request toward the caller's rate.
+    pub fn listen_filter<F>(
+        mut self,
+        key: &'static str,
+        listen: impl Fn(ClientRequest, Value) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Notifications, RpcError>> + MaybeSend + 'static,
+    {
+        let hook = Arc::new(move |request, filter| assume_send(listen(request, filter)).boxed());
+        self.protocol.listen_filters.push((key, hook));
+        self
+    }
+}

@@ -1,0 +1,98 @@
+//! What an extension may know of the server that it runs in.
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use crate::{
+    api::Redactor,
+    catalog::Endpoint,
+    connection::Driver,
+    lifecycle::{Lifecycle, Phase},
+    store::{Limits, Store},
+};
+
+/// The server, as an extension sees it. It is cheap to clone, and does not keep the server alive.
+#[derive(Clone)]
+pub struct ServerHandle(pub(crate) Arc<ServerParts>);
+
+pub struct ServerParts {
+    pub store: Option<Arc<dyn Store>>,
+    pub store_limits: Limits,
+    pub may_have_replicas: bool,
+    pub is_read_only: bool,
+    pub is_exposed: bool,
+    pub redactor: Redactor,
+    pub lifecycle: Lifecycle,
+    /// It is set when the server has started.
+    pub driver: OnceLock<Weak<Driver>>,
+}
+
+impl From<ServerParts> for ServerHandle {
+    fn from(parts: ServerParts) -> Self {
+        Self(Arc::new(parts))
+    }
+}
+
+impl ServerHandle {
+    /// The server's store. An exposed server has none unless it has been given one.
+    pub fn store(&self) -> Option<&Arc<dyn Store>> {
+        self.0.store.as_ref()
+    }
+
+    /// The bytes that one kind of record may take, from `MCP_MAX_STORED_BYTES` and
+    /// `MCP_MAX_STORED_BYTES_PER_CALLER`.
+    pub fn store_limits(&self) -> Limits {
+        self.0.store_limits
+    }
+
+    /// Whether it is a lasting server whose store was chosen for it, and may be shared with others.
+    /// Otherwise, leave the store alone until a call needs it.
+    pub fn may_have_replicas(&self) -> bool {
+        self.0.may_have_replicas
+    }
+
+    /// Whether `MCP_READ_ONLY` is on.
+    pub fn is_read_only(&self) -> bool {
+        self.0.is_read_only
+    }
+
+    /// Whether other machines can reach it.
+    pub fn is_exposed(&self) -> bool {
+        self.0.is_exposed
+    }
+
+    /// Takes the server's secrets out of text.
+    pub fn redactor(&self) -> &Redactor {
+        &self.0.redactor
+    }
+
+    /// One domain's endpoint as it is now, or with `None` the one for all domains. There is none
+    /// before the server has started, or after it has been dropped.
+    pub fn endpoint(&self, domain: Option<&str>) -> Option<Arc<Endpoint>> {
+        self.driver()?.pipeline.registry.endpoint(domain)
+    }
+
+    /// How many calls are running.
+    pub fn calls_in_flight(&self) -> usize {
+        self.driver()
+            .map_or(0, |driver| driver.pipeline.limits.calls_in_flight())
+    }
+
+    /// Whether it has begun to shut down. Calls in flight may still finish.
+    pub fn is_draining(&self) -> bool {
+        self.0.lifecycle.has_reached(Phase::Draining)
+    }
+
+    /// Waits until it [is draining](Self::is_draining).
+    pub async fn draining(&self) {
+        self.0.lifecycle.reached(Phase::Draining).await;
+    }
+
+    /// Makes a shutdown wait, as it does for a call, until the result is dropped.
+    pub fn delay_shutdown(&self) -> impl Send + Sync + use<> {
+        self.0.lifecycle.busy()
+    }
+
+    pub(crate) fn driver(&self) -> Option<Arc<Driver>> {
+        self.0.driver.get()?.upgrade()
+    }
+}

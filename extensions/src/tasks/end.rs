@@ -1,0 +1,187 @@
+//! How a call on record ended.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{
+    Map, Value, json,
+    value::{RawValue, to_raw_value},
+};
+use toolrack_core::{
+    Content, Outcome, Output, Spec, ToolError,
+    extension::{CallResult, Payload},
+    unstable::{error_with_outcome, wrap, wrap_text},
+};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StoredEnd {
+    Done {
+        result: StoredOutput,
+        /// Whether its structured content goes out as `{"result": value}`.
+        is_wrapped: bool,
+    },
+    /// An error that is the tool's result.
+    Error(StoredError),
+    /// The server failed, and there is no result.
+    Fault(StoredError),
+    Cancelled,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StoredOutput {
+    Text(String),
+    Json(String),
+    Verbatim(Box<Map<String, Value>>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredError {
+    pub code: String,
+    pub message: String,
+}
+
+impl StoredEnd {
+    pub(super) fn error(code: &str, message: impl Into<String>) -> Self {
+        Self::Error(StoredError::new(code, message))
+    }
+
+    pub(super) fn fault(code: &str, message: impl Into<String>) -> Self {
+        Self::Fault(StoredError::new(code, message))
+    }
+
+    pub(super) fn interrupted(tool: &str) -> Self {
+        Self::fault("INTERRUPTED", interruption(tool))
+    }
+
+    pub(super) fn of(result: &CallResult, tool: &Spec) -> Self {
+        let output = match result {
+            Ok(output) => output,
+            Err(error) => {
+                let text = error.to_string();
+                let message = text
+                    .strip_prefix(&format!("{}: ", error.code()))
+                    .unwrap_or(&text);
+                return match error.outcome() {
+                    Outcome::InternalError | Outcome::Panic => Self::fault(error.code(), message),
+                    _ => Self::error(error.code(), message),
+                };
+            }
+        };
+        let result = match output.payload() {
+            Payload::Text(text) => StoredOutput::Text(text.clone()),
+            Payload::Json(json) | Payload::Page(json) => StoredOutput::Json(json.clone()),
+            Payload::Verbatim(result) => StoredOutput::Verbatim(result.clone()),
+            Payload::Content(blocks) => StoredOutput::Verbatim(Box::new(Map::from_iter([(
+                "content".to_owned(),
+                json!(blocks),
+            )]))),
+            _ => {
+                return Self::fault(
+                    "INTERNAL_ERROR",
+                    "The tool gave a result of the wrong kind.",
+                );
+            }
+        };
+        Self::Done {
+            result,
+            is_wrapped: tool.wraps_result(),
+        }
+    }
+
+    /// As the result of another call of its own tool, whose reply wraps it.
+    pub(super) fn into_call_result(self) -> CallResult {
+        let (outcome, error) = match self {
+            Self::Done { result, .. } => return Ok(result.into_output()),
+            Self::Error(error) => (Outcome::ExpectedError, error),
+            Self::Fault(error) => (Outcome::Unavailable, error),
+            Self::Cancelled => return Err(cancelled()),
+        };
+        Err(error_with_outcome(outcome, &error.code, &error.message))
+    }
+
+    /// As the result of `get_task_result`, which has itself done nothing wrong.
+    pub(super) fn into_result(self) -> CallResult {
+        match self {
+            Self::Done { result, is_wrapped } => Ok(result.wrapped(is_wrapped).into_output()),
+            Self::Error(error) | Self::Fault(error) => {
+                Err(ToolError::new(error.code, error.message))
+            }
+            Self::Cancelled => Err(ToolError::new("CANCELLED", CANCELLED)),
+        }
+    }
+
+    /// The `result` of a completed task.
+    pub(super) fn to_wire(&self) -> Option<Box<RawValue>> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Structured {
+            content: [Content; 1],
+            structured_content: Box<RawValue>,
+        }
+        let wire = match self {
+            Self::Done { result, is_wrapped } => match result.clone().wrapped(*is_wrapped) {
+                StoredOutput::Text(text) => {
+                    to_raw_value(&json!({ "content": [Content::from(text)] }))
+                }
+                StoredOutput::Json(json) => to_raw_value(&Structured {
+                    content: [json.as_str().into()],
+                    structured_content: RawValue::from_string(json).ok()?,
+                }),
+                StoredOutput::Verbatim(whole) => to_raw_value(&whole),
+            },
+            Self::Error(error) => to_raw_value(
+                &json!({ "content": [Content::from(error.to_string())], "isError": true }),
+            ),
+            Self::Fault(_) | Self::Cancelled => return None,
+        };
+        wire.ok()
+    }
+}
+
+pub(super) fn interruption(tool: &str) -> String {
+    format!(
+        "`{tool}` was interrupted, because its server stopped. It may have done part of its work."
+    )
+}
+
+const CANCELLED: &str = "The task was cancelled. It may have done part of its work.";
+
+pub(super) fn cancelled() -> ToolError {
+    error_with_outcome(Outcome::Cancelled, "CANCELLED", CANCELLED)
+}
+
+impl StoredOutput {
+    fn wrapped(mut self, is_wrapped: bool) -> Self {
+        match &mut self {
+            Self::Json(json) if is_wrapped => wrap_text(json),
+            Self::Verbatim(whole) if is_wrapped => {
+                if let Some(value) = whole.get_mut("structuredContent") {
+                    wrap(value);
+                }
+            }
+            _ => {}
+        }
+        self
+    }
+
+    fn into_output(self) -> Output {
+        Output::from(match self {
+            Self::Text(text) => Payload::Text(text),
+            Self::Json(json) => Payload::Json(json),
+            Self::Verbatim(whole) => Payload::Verbatim(whole),
+        })
+    }
+}
+
+impl StoredError {
+    fn new(code: &str, message: impl Into<String>) -> Self {
+        let (code, message) = (code.to_owned(), message.into());
+        Self { code, message }
+    }
+}
+
+impl std::fmt::Display for StoredError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.code, self.message)
+    }
+}

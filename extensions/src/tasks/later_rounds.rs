@@ -1,0 +1,244 @@
+//! Runs a task again from its record: once its questions are answered, or its process has gone.
+
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use serde_json::{Map, Value};
+use toolrack_core::{
+    Refusal,
+    extension::RpcError,
+    platform::{now, sleep, spawn},
+    store::{Key, LeaseChange, Limits, Put},
+    unstable::{
+        AdmittedCall, ClientContext, ResumeFrom, Resumption, admit, shutting_down, stored_client,
+    },
+};
+
+use super::{
+    digest,
+    end::StoredEnd,
+    error::TaskError,
+    leased::LeasedTask,
+    repository::{Entry, KIND, LEASE},
+    run::{RENEWAL, Round},
+    service::{Requester, Tasks},
+    task::{Task, Work},
+    wire::TASKS_EXTENSION,
+};
+
+const MAX_RESTARTS: u32 = 3;
+/// How often a process looks for records whose lease has lapsed.
+const SEARCH_INTERVAL: Duration = Duration::from_secs(2);
+
+impl Tasks {
+    /// Takes answers to a task's open questions. With the last of them, its next round starts here,
+    /// with the credentials of `client`.
+    pub async fn answer(
+        self: &Arc<Self>,
+        client: ClientContext,
+        id: String,
+        responses: Map<String, Value>,
+    ) -> Result<(), TaskError> {
+        let tasks = self.clone();
+        let requester = Requester::of(&client);
+        // A hang-up between the write and the start of the round would strand the task.
+        let answered = spawn(async move {
+            while !tasks
+                .try_to_answer(&requester, &client, &id, &responses)
+                .await?
+            {}
+            Ok(())
+        });
+        answered
+            .await
+            .unwrap_or_else(|_| Err(TaskError::Refused(shutting_down())))
+    }
+
+    /// Returns false if the record changed meanwhile.
+    async fn try_to_answer(
+        self: &Arc<Self>,
+        requester: &Requester,
+        client: &ClientContext,
+        id: &str,
+        responses: &Map<String, Value>,
+    ) -> Result<bool, TaskError> {
+        let Entry {
+            key,
+            mut task,
+            version,
+        } = self.find(requester, id).await?;
+        let before = task.clone();
+        let Some(work) = &mut task.work else {
+            return Ok(true);
+        };
+        let open = work.questions.len();
+        for (key, response) in responses {
+            if let (Some(_), Some((_, own))) =
+                (work.questions.shift_remove(key), key.split_once('.'))
+            {
+                work.responses.insert(own.to_owned(), response.clone());
+            }
+        }
+        let lease = match work.questions.len() {
+            left if left == open => return Ok(true),
+            0 => LeaseChange::Take(LEASE),
+            _ => LeaseChange::End,
+        };
+        let version = match self
+            .repository
+            .put(
+                &key,
+                Some(version),
+                &mut task,
+                lease,
+                self.repository.limits,
+            )
+            .await?
+        {
+            Put::Stored(_) if lease == LeaseChange::End => return Ok(true),
+            Put::Stored(version) => version,
+            Put::Conflict(_) => return Ok(false),
+            Put::Full(limit) => return Err(TaskError::Full(limit)),
+        };
+        let mut leased = LeasedTask::new(self.repository.clone(), Entry { key, task, version });
+        match self.admit(&leased.task, Some(client)) {
+            Ok(round) => self.go_on(leased, round).await?,
+            Err(refusal) => {
+                leased.task = before;
+                leased.write(LeaseChange::End, Limits::NONE).await?;
+                return Err(TaskError::Refused(refusal));
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) fn keep_adopting(self: &Arc<Self>) {
+        self.adopting
+            .call_once(|| drop(spawn(adopt_forever(Arc::downgrade(self)).boxed())));
+    }
+
+    /// Deals with one record whose lease has lapsed. Returns whether to look for another at once.
+    async fn adopt(self: &Arc<Self>) -> Result<bool, TaskError> {
+        let Some((key, record)) = self.repository.store.claim(KIND, LEASE).await? else {
+            return Ok(false);
+        };
+        // What this process cannot deal with lapses again, for another replica.
+        let Ok(task) = Task::read(&record.value) else {
+            return Ok(true);
+        };
+        let version = record.version;
+        let mut leased = LeasedTask::new(self.repository.clone(), Entry { key, task, version });
+        let round = self.admit(&leased.task, None);
+        let task = &mut leased.task;
+        let may_restart = |work: &&mut Work| {
+            task.is_known && work.resumes && (work.was_handed_over || work.restarts < MAX_RESTARTS)
+        };
+        let Some(work) = task.work.as_mut().filter(may_restart) else {
+            let end = StoredEnd::interrupted(&task.tool);
+            if let Ok(round) = round {
+                round.split().1.set_result(&end.clone().into_call_result());
+            }
+            task.finish(end, true);
+            match task.is_known {
+                true => leased.release().await?,
+                false => leased.erase().await?,
+            }
+            return Ok(true);
+        };
+        if matches!(&round, Err(error) if error.refusal == Some(Refusal::Busy)) {
+            return Ok(false);
+        }
+        work.restarts += u32::from(!std::mem::take(&mut work.was_handed_over));
+        leased.write(LeaseChange::Keep, Limits::NONE).await?;
+        if let Ok(round) = round {
+            tracing::info!(target: "toolrack", tool = leased.task.tool, "resuming a task");
+            self.go_on(leased, round).await?;
+        }
+        Ok(true)
+    }
+
+    async fn go_on(
+        self: &Arc<Self>,
+        mut leased: LeasedTask,
+        round: AdmittedCall,
+    ) -> Result<(), TaskError> {
+        let (work, guard) = round.split();
+        let mut run = Round::new(self, work, guard);
+        let signature = digest::of_signature(&run.state.call.function);
+        if (leased.task.work.iter()).all(|work| work.signature == signature) {
+            spawn(run.supervise(leased, None, None).boxed());
+            return Ok(());
+        }
+        let message = format!(
+            "`{}` cannot go on, because its arguments have changed since this task began. It may have done part of its work.",
+            leased.task.tool
+        );
+        let end = StoredEnd::fault("INTERRUPTED", message);
+        run.guard.set_result(&end.clone().into_call_result());
+        leased.task.finish(end, true);
+        leased.release().await
+    }
+
+    /// Without a `client`, it runs as the caller on record.
+    fn admit(&self, task: &Task, client: Option<&ClientContext>) -> Result<AdmittedCall, RpcError> {
+        let work = task.work.as_ref().ok_or_else(shutting_down)?;
+        let mut client = match client {
+            Some(client) => ClientContext::without_request(
+                client.caller.clone(),
+                client.quota,
+                client.http.clone(),
+            ),
+            None => stored_client(&self.server, work.caller.clone())?,
+        };
+        client.capabilities = work.capabilities;
+        client.extensions = vec![TASKS_EXTENSION.to_owned()];
+        client.trace = work.trace.clone();
+        let resumption = (!work.history.is_null()).then(|| Resumption {
+            from: ResumeFrom::History(work.history.clone()),
+            responses: work.responses.clone(),
+        });
+        admit(
+            &self.server,
+            &task.tool,
+            work.arguments.clone(),
+            client,
+            resumption,
+        )
+    }
+}
+
+async fn adopt_forever(tasks: Weak<Tasks>) {
+    let mut is_down = false;
+    while let Some(tasks) = tasks.upgrade().filter(|tasks| !tasks.server.is_draining()) {
+        let pause = if is_down {
+            // Leases lapse during an outage, so their holders get time to renew them after it.
+            is_down = tasks
+                .repository
+                .store
+                .get(&Key::new(KIND, "", ""))
+                .await
+                .is_err();
+            2 * RENEWAL
+        } else {
+            match tasks.adopt().await {
+                Ok(true) | Err(TaskError::Gone) => continue,
+                Err(TaskError::Store(error)) => {
+                    tracing::error!(target: "toolrack", %error, "could not look for interrupted tasks");
+                    is_down = true;
+                    continue;
+                }
+                Ok(false) | Err(_) => SEARCH_INTERVAL,
+            }
+        };
+        drop(tasks);
+        let began = now();
+        sleep(pause).await;
+        // To a lease, a machine that has slept is an outage too.
+        is_down |= now()
+            .duration_since(began)
+            .is_ok_and(|took| took > pause + RENEWAL);
+    }
+}

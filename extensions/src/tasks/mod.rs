@@ -1,0 +1,77 @@
+//! Calls that are on record in the store: tasks, and `at_most_once` calls.
+//!
+//! Both have one kind of record, so one write claims a key and creates its task. The function waits
+//! until that is stored. The whole call then goes on, middleware and all, on a Tokio task of its own,
+//! and what is stored at its end is what a client would have been sent.
+//!
+//! A process holds a record's lease for as long as it runs a round. A task that waits for answers
+//! has no lease and no process: whichever replica gets the last answer runs the next round.
+
+mod channel;
+mod digest;
+mod end;
+mod error;
+mod later_rounds;
+mod leased;
+mod methods;
+mod options;
+mod repository;
+mod run;
+mod service;
+mod start;
+mod task;
+mod tools;
+mod wire;
+
+use std::sync::Arc;
+
+use toolrack_core::{Extension, Primitive, extension::ServerHandle, unstable::UnstableExtension};
+
+use self::{
+    options::Settings, service::Tasks, start::Runner, tools::GET_TASK_RESULT, wire::TASKS_EXTENSION,
+};
+
+/// The options `task`, `resume` and `at_most_once`, and MCP's tasks extension.
+pub fn extension() -> Extension {
+    let extension = Extension::new(TASKS_EXTENSION)
+        .claim_option("task")
+        .claim_option("at_most_once");
+    // An endpoint has that tool just when it has a task tool and there is a store.
+    let extension = extension.only_on(|endpoint| {
+        endpoint
+            .find(Primitive::Tool, GET_TASK_RESULT)
+            .is_some_and(|tool| tool.is_built_in())
+    });
+    extension.settings(|extension, settings, server| Ok(set_up(extension, &settings, server)))
+}
+
+fn set_up(extension: Extension, settings: &Settings, server: &ServerHandle) -> Extension {
+    let tasks = server
+        .store()
+        .map(|store| Tasks::new(store.clone(), settings, server.clone()));
+    let lifetime = tasks
+        .as_ref()
+        .map(|tasks| tasks.repository.longest_lifetime());
+    let extension = extension
+        .on_definition(move |definition| options::apply(definition, lifetime))
+        .runner(Arc::new(Runner(tasks.clone())));
+    let Some(tasks) = tasks else {
+        return extension;
+    };
+    let adopting = tasks.clone();
+    let stopping = tasks.clone();
+    methods::add(tools::add(extension, &tasks), &tasks)
+        .background(move |server| {
+            let has_tasks = server.endpoint(None).is_some_and(|all| {
+                all.functions
+                    .iter()
+                    .any(|it| it.is_task() && it.is_enabled())
+            });
+            // Otherwise the store may be a file in the user's data directory, which is opened only at first use.
+            if has_tasks && server.may_have_replicas() {
+                adopting.keep_adopting();
+            }
+            async {}
+        })
+        .on_shutdown(move || stopping.clone().interrupt())
+}

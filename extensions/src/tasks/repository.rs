@@ -1,0 +1,166 @@
+//! The records in the store, their limits, and word of their changes within this process.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use toolrack_core::{
+    Caller,
+    platform::timeout,
+    store::{Key, LeaseChange, Limits, Put, Store, StoreError, Version, Write},
+    util::lock,
+};
+
+use super::{error::TaskError, options::Settings, task::Task};
+
+pub(super) const KIND: &str = "call";
+/// How long a record stays with a process that has stopped renewing it.
+pub(super) const LEASE: Duration = Duration::from_secs(15);
+const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+/// New calls write this few at a time, so that a burst of them leaves the store's other connections
+/// to the calls that are running.
+const ADMISSIONS: usize = 3;
+const ADMISSION_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(super) struct TaskRepository {
+    pub store: Arc<dyn Store>,
+    pub limits: Limits,
+    result_lifetime: Duration,
+    admissions: Semaphore,
+    /// By task id. The value says whether the task has ended.
+    watchers: Mutex<HashMap<String, watch::Sender<bool>>>,
+}
+
+/// A record as it was last read or written.
+pub(super) struct Entry {
+    pub key: Key,
+    pub task: Task,
+    pub version: Version,
+}
+
+/// Rings when this process changes one record. What other replicas do is found by reading.
+pub struct TaskWatcher {
+    repository: Arc<TaskRepository>,
+    id: String,
+    changes: watch::Receiver<bool>,
+}
+
+/// Anonymous callers are one owner, so only its id guards such a task.
+pub(super) fn key_of(caller: &Caller, id: &str) -> Key {
+    let (slot, _) = id.split_once('-').unwrap_or((id, ""));
+    Key::new(KIND, caller.owner().unwrap_or_default(), slot)
+}
+
+impl TaskRepository {
+    pub fn new(store: Arc<dyn Store>, settings: &Settings, byte_limits: Limits) -> Self {
+        Self {
+            store,
+            limits: Limits {
+                owner_leases: settings.mcp_max_tasks_per_caller.into(),
+                total_leases: settings.mcp_max_tasks.into(),
+                ..byte_limits
+            },
+            result_lifetime: Duration::from_secs(settings.mcp_task_ttl_secs.into()),
+            admissions: Semaphore::new(ADMISSIONS),
+            watchers: Mutex::default(),
+        }
+    }
+
+    /// New calls stop short of the limits on bytes, to leave room for the results of those that run.
+    pub fn limits_for_new(&self, is_task: bool) -> Limits {
+        let leases = if is_task { self.limits } else { Limits::NONE };
+        Limits {
+            owner_bytes: self.limits.owner_bytes / 4 * 3,
+            total_bytes: self.limits.total_bytes / 4 * 3,
+            ..leases
+        }
+    }
+
+    /// Waits for a new call's turn to write.
+    pub async fn admission(&self) -> Result<SemaphorePermit<'_>, TaskError> {
+        match timeout(ADMISSION_TIMEOUT, self.admissions.acquire()).await {
+            Ok(Ok(permit)) => Ok(permit),
+            _ => Err(StoreError::new("the store is behind with new calls").into()),
+        }
+    }
+
+    pub fn longest_lifetime(&self) -> Duration {
+        self.result_lifetime.max(KEY_LIFETIME)
+    }
+
+    pub async fn get(&self, key: &Key) -> Result<Option<Entry>, TaskError> {
+        let Some(record) = self.store.get(key).await? else {
+            return Ok(None);
+        };
+        Ok(Some(Entry {
+            key: key.clone(),
+            task: Task::read(&record.value)?,
+            version: record.version,
+        }))
+    }
+
+    pub async fn put(
+        &self,
+        key: &Key,
+        expected: Option<Version>,
+        task: &mut Task,
+        lease: LeaseChange,
+        limits: Limits,
+    ) -> Result<Put, TaskError> {
+        let kept = match task.has_key() {
+            true => self.longest_lifetime(),
+            false => self.result_lifetime,
+        };
+        // A record must outlast its run, and the lapse of its lease.
+        let ttl =
+            kept + (task.work.as_ref()).map_or(Duration::ZERO, |work| work.timeout + 2 * LEASE);
+        let write = Write::new(task.write(ttl), ttl).lease(lease).limits(limits);
+        let put = self.store.put(key, expected, write).await?;
+        if matches!(put, Put::Stored(_)) {
+            self.notify_watchers(&task.id, task.end.is_some());
+        }
+        Ok(put)
+    }
+
+    pub fn notify_watchers(&self, id: &str, has_ended: bool) {
+        if let Some(watcher) = lock(&self.watchers).get(id) {
+            watcher.send_replace(has_ended);
+        }
+    }
+
+    pub fn watcher(self: &Arc<Self>, id: &str) -> TaskWatcher {
+        TaskWatcher {
+            changes: lock(&self.watchers)
+                .entry(id.to_owned())
+                .or_default()
+                .subscribe(),
+            repository: self.clone(),
+            id: id.to_owned(),
+        }
+    }
+}
+
+impl TaskWatcher {
+    // Neither can fail: the ledger keeps the sender for as long as there is a bell.
+    pub(super) async fn changed(&mut self) {
+        let _ = self.changes.changed().await;
+    }
+
+    pub(super) async fn ended(&mut self) {
+        let _ = self.changes.wait_for(|has_ended| *has_ended).await;
+    }
+}
+
+impl Drop for TaskWatcher {
+    fn drop(&mut self) {
+        let mut watchers = lock(&self.repository.watchers);
+        // Under the lock, or two bells that are dropped together could each count the other.
+        self.changes = watch::channel(false).1;
+        if watchers.get(&self.id).is_some_and(watch::Sender::is_closed) {
+            watchers.remove(&self.id);
+        }
+    }
+}

@@ -1,0 +1,344 @@
+//! One round of a call that is on record: keeps its lease while it runs, and stores how it ends.
+
+use std::{
+    future::pending,
+    mem::replace,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
+
+use futures_util::future::BoxFuture;
+use serde_json::Map;
+use tokio::sync::{mpsc, oneshot};
+use toolrack_core::{
+    Outcome, Output,
+    extension::{CallResult, Payload},
+    platform::{Instant, sleep, sleep_until, spawn},
+    store::{LeaseChange, Limits},
+    unstable::{CallGuard, CallState, FunctionStatus, error_with_outcome, was_refused},
+};
+
+use super::{
+    channel::{ChannelEvent, StartPermit, TaskChannel},
+    end::{StoredEnd, cancelled, interruption},
+    error::{TaskError, setting_of},
+    leased::LeasedTask,
+    service::Tasks,
+    wire::{TaskDelivery, delivery},
+};
+
+/// How often progress is stored, and a write that failed is tried again.
+const TICK: Duration = Duration::from_millis(500);
+/// How often the lease is renewed, which is also how another replica's cancellation is found.
+pub(super) const RENEWAL: Duration = Duration::from_secs(3);
+
+/// The request that started the call, for as long as it has had no reply.
+pub(super) type Waiting = Option<oneshot::Sender<CallResult>>;
+
+pub(super) struct Round {
+    /// The middleware and the function.
+    pub work: BoxFuture<'static, CallResult>,
+    pub events: mpsc::UnboundedReceiver<ChannelEvent>,
+    pub state: Arc<CallState>,
+    pub guard: CallGuard,
+    channel: Arc<TaskChannel>,
+    tasks: Arc<Tasks>,
+    /// Keeps the shutdown waiting until the end is on record.
+    busy: Box<dyn Send + Sync>,
+}
+
+enum Stop {
+    Ended(CallResult),
+    /// It was cancelled, or its lease lapsed and was claimed.
+    Lost,
+    /// Its client left before it had been given the task's id.
+    Abandoned,
+    Interrupted,
+}
+
+/// What becomes of the record.
+#[derive(Clone, Copy, PartialEq)]
+enum Disposal {
+    Release,
+    HandOver,
+    Erase,
+}
+
+impl Round {
+    pub fn new(tasks: &Arc<Tasks>, work: BoxFuture<'static, CallResult>, guard: CallGuard) -> Self {
+        let (sender, events) = mpsc::unbounded_channel();
+        let state = guard.state.clone();
+        Self {
+            channel: TaskChannel::attach(&state, Some(sender)),
+            busy: Box::new((tasks.rounds.token(), tasks.server.delay_shutdown())),
+            tasks: tasks.clone(),
+            work,
+            events,
+            state,
+            guard,
+        }
+    }
+
+    /// Ends a call that holds no record.
+    pub fn finish_unrecorded(mut self, result: CallResult, reply: oneshot::Sender<CallResult>) {
+        self.guard.set_result(&result);
+        drop(self);
+        drop(reply.send(result));
+    }
+
+    /// `permit` is given if the middleware has been passed already.
+    pub async fn supervise(
+        mut self,
+        mut leased: LeasedTask,
+        permit: Option<StartPermit>,
+        mut waiting: Waiting,
+    ) {
+        let mut heartbeat = Heartbeat {
+            leased: &mut leased,
+            waiting: &mut waiting,
+            state: &self.state,
+            channel: &self.channel,
+        };
+        if heartbeat.waiting.is_none() || delivery(&self.state.call) == TaskDelivery::Task {
+            heartbeat.detach();
+        }
+        if let Some(permit) = permit {
+            heartbeat.permit(permit);
+        }
+        // On its own, so that a function that blocks its thread does not lose its lease.
+        let mut work = spawn(replace(&mut self.work, Box::pin(pending())));
+        let stop = tokio::select! {
+            biased;
+            result = &mut work => result.map_or(Stop::Interrupted, Stop::Ended),
+            () = self.tasks.interrupted.cancelled() => Stop::Interrupted,
+            stop = heartbeat.keep(&mut self.events, self.tasks.wait) => stop,
+        };
+        work.abort();
+        self.state.end();
+
+        let (mut result, disposal) = self.decide(stop, &mut leased, waiting.is_some());
+        self.guard.set_result(&result);
+        let mut disposed = dispose(&mut leased, disposal).await;
+        match (&disposed, disposal) {
+            (Ok(()), Some(Disposal::HandOver)) => {
+                result = leased.task.summary().reply_to(&self.state.call)
+            }
+            (Err(TaskError::Store(error)), _) => {
+                let tool = &leased.task.tool;
+                tracing::error!(target: "toolrack", tool, %error, "could not store how a call ended; trying again");
+            }
+            _ => {}
+        }
+        let Self {
+            tasks,
+            busy: _busy,
+            guard,
+            ..
+        } = self;
+        drop(guard);
+        if let Some(reply) = waiting {
+            drop(reply.send(result));
+        }
+        while matches!(disposed, Err(TaskError::Store(_))) && !tasks.interrupted.is_cancelled() {
+            sleep(TICK).await;
+            disposed = dispose(&mut leased, disposal).await;
+        }
+    }
+
+    /// Changes the task, and gives what observers and a waiting request are told.
+    fn decide(
+        &self,
+        stop: Stop,
+        leased: &mut LeasedTask,
+        is_awaited: bool,
+    ) -> (CallResult, Option<Disposal>) {
+        let (task, function) = (&mut leased.task, &self.state.call.function);
+        let Some(work) = &mut task.work else {
+            return (Err(cancelled()), None);
+        };
+        work.has_steps |= self.channel.has_stepped.load(SeqCst);
+        let status = self.state.status();
+        // Nobody can come back for a task whose id was never given out.
+        let disposal = match is_awaited && task.arguments_digest.is_none() {
+            true => Disposal::Erase,
+            false => Disposal::Release,
+        };
+        let result = match stop {
+            Stop::Lost => return (Err(cancelled()), None),
+            Stop::Abandoned => return (Err(cancelled()), Some(Disposal::Erase)),
+            Stop::Interrupted => {
+                let result = Err(error_with_outcome(
+                    Outcome::Cancelled,
+                    "INTERRUPTED",
+                    &interruption(function.name()),
+                ));
+                if work.resumes && leased.repository.store.is_shared() {
+                    (work.was_handed_over, task.is_known) = (true, true);
+                    return (result, Some(Disposal::HandOver));
+                }
+                task.finish(StoredEnd::interrupted(function.name()), true);
+                return (result, Some(disposal));
+            }
+            Stop::Ended(result) => result,
+        };
+        // A scope is checked, and a question asked, before a function acts.
+        let was_refused =
+            status == FunctionStatus::NotStarted || result.as_ref().is_err_and(was_refused);
+        match result.as_ref().map(Output::payload) {
+            _ if disposal == Disposal::Erase => {}
+            Ok(Payload::InputRequired(asked)) => {
+                work.history = asked.history.clone();
+                work.rounds += 1;
+                work.responses = Map::new();
+                work.questions = (asked.requests.iter())
+                    .map(|(key, request)| (format!("{}.{key}", work.rounds), request.clone()))
+                    .collect();
+            }
+            _ if was_refused && is_awaited && !work.has_steps => {
+                return (result, Some(Disposal::Erase));
+            }
+            _ => {
+                let has_panicked = result
+                    .as_ref()
+                    .is_err_and(|error| error.outcome() == Outcome::Panic);
+                let has_returned = status > FunctionStatus::Running && !has_panicked;
+                task.finish(
+                    StoredEnd::of(&result, function),
+                    !(has_returned || was_refused),
+                );
+            }
+        }
+        (result, Some(disposal))
+    }
+}
+
+async fn dispose(leased: &mut LeasedTask, disposal: Option<Disposal>) -> Result<(), TaskError> {
+    match disposal {
+        Some(Disposal::Release) => leased.release().await,
+        Some(Disposal::HandOver) => {
+            leased
+                .write(LeaseChange::Take(Duration::ZERO), Limits::NONE)
+                .await
+        }
+        Some(Disposal::Erase) => leased.erase().await,
+        None => Ok(()),
+    }
+}
+
+/// What goes on beside the function.
+struct Heartbeat<'a> {
+    leased: &'a mut LeasedTask,
+    waiting: &'a mut Waiting,
+    state: &'a CallState,
+    channel: &'a TaskChannel,
+}
+
+impl Heartbeat<'_> {
+    /// Answers the request with the task.
+    fn detach(&mut self) -> bool {
+        self.state.call.client.outbox.lose_reader();
+        let task = || self.leased.task.summary().reply_to(&self.state.call);
+        (self.waiting.take()).is_none_or(|reply| reply.send(task()).is_ok())
+    }
+
+    fn permit(&self, permit: StartPermit) {
+        if let Some(work) = &self.leased.task.work {
+            self.state.adopt_steps(&work.history);
+        }
+        drop(permit.send(Ok(())));
+    }
+
+    /// Returns only to stop the function.
+    async fn keep(
+        &mut self,
+        events: &mut mpsc::UnboundedReceiver<ChannelEvent>,
+        wait: Duration,
+    ) -> Stop {
+        let mut watcher = self.leased.repository.watcher(&self.leased.task.id);
+        let mut handle_due =
+            (delivery(&self.state.call) == TaskDelivery::Handle).then(|| self.state.started + wait);
+        let (mut tick, mut renewal) = (Instant::now() + TICK, Instant::now() + RENEWAL);
+        // The steps that wait to be stored.
+        let mut steps = Vec::new();
+        loop {
+            handle_due = handle_due.filter(|_| self.waiting.is_some());
+            let has_key = self.leased.task.has_key();
+            let abandoned = async {
+                match &mut self.waiting {
+                    Some(reply) if !has_key => reply.closed().await,
+                    _ => pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                () = watcher.ended() => return Stop::Lost,
+                () = abandoned => return Stop::Abandoned,
+                Some(event) = events.recv() => match event {
+                    ChannelEvent::Begin(_, permit) => self.permit(permit),
+                    ChannelEvent::Step(stored) => steps.push(stored),
+                },
+                () = sleep_until(handle_due.map_or(tick, |due| due.min(tick))) => {}
+            }
+            let now = Instant::now();
+            let mut kept = Ok(());
+            if now >= renewal {
+                kept = self.leased.renew().await.map(|()| renewal = now + RENEWAL);
+            }
+            if kept.is_ok() && !steps.is_empty() {
+                kept = self.store_steps().await.map(|()| steps.clear());
+            }
+            if kept.is_ok() && handle_due.is_some_and(|due| now >= due) {
+                kept = self.store_progress(true).await;
+                if kept.is_ok() && !self.detach() && !has_key {
+                    return Stop::Abandoned;
+                }
+            }
+            if now >= tick {
+                tick = now + TICK;
+                if kept.is_ok() && self.leased.task.is_known && self.state.call.function.is_task() {
+                    kept = self.store_progress(false).await;
+                }
+            }
+            match kept {
+                Ok(()) => {}
+                Err(TaskError::Gone) => return Stop::Lost,
+                // The function goes on while the store is down: its lease may well still be there.
+                Err(_) => sleep(TICK).await,
+            }
+        }
+    }
+
+    async fn store_progress(&mut self, becomes_known: bool) -> Result<(), TaskError> {
+        let task = &mut self.leased.task;
+        let report = self
+            .channel
+            .progress()
+            .filter(|report| task.progress.as_ref() != Some(report));
+        if report.is_none() && !becomes_known {
+            return Ok(());
+        }
+        task.is_known = true;
+        task.progress = report.or(task.progress.take());
+        self.leased.write(LeaseChange::Keep, Limits::NONE).await
+    }
+
+    async fn store_steps(&mut self) -> Result<(), TaskError> {
+        let Some(work) = self.leased.task.work.as_mut().filter(|work| work.resumes) else {
+            return Ok(());
+        };
+        // The responses are among its answers by now.
+        (work.history, work.responses) = (self.state.history(), Map::new());
+        let written = self
+            .leased
+            .write(LeaseChange::Keep, self.leased.repository.limits)
+            .await;
+        let (Err(TaskError::Full(limit)), Some(work)) = (&written, &mut self.leased.task.work)
+        else {
+            return written;
+        };
+        let (tool, setting) = (&self.leased.task.tool, setting_of(*limit));
+        tracing::warn!(target: "toolrack", tool, "a step does not fit in the store, so its task cannot resume ({setting})");
+        (work.history, work.resumes) = Default::default();
+        self.leased.write(LeaseChange::Keep, Limits::NONE).await
+    }
+}

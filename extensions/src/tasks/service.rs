@@ -1,0 +1,160 @@
+//! A server's tasks, as requests read, await and cancel them.
+
+use std::{
+    sync::{Arc, Once},
+    time::Duration,
+};
+
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use toolrack_core::{
+    Caller,
+    extension::ServerHandle,
+    platform::{Instant, sleep, sleep_until},
+    store::{LeaseChange, Limits, Put, Store},
+    unstable::ClientContext,
+};
+
+use super::{
+    end::StoredEnd,
+    error::TaskError,
+    options::Settings,
+    repository::{Entry, TaskRepository, TaskWatcher, key_of},
+    task::Task,
+};
+
+/// How often a waiting request looks for what another replica has done.
+const POLL: Duration = Duration::from_millis(500);
+
+pub struct Tasks {
+    pub(super) repository: Arc<TaskRepository>,
+    /// How long a client without the extension waits for a result in one call.
+    pub(super) wait: Duration,
+    pub(super) server: ServerHandle,
+    /// Is cancelled when the shutdown's deadline has passed.
+    pub(super) interrupted: CancellationToken,
+    pub(super) adopting: Once,
+    /// Counts each round until its end is on record.
+    pub(super) rounds: TaskTracker,
+}
+
+/// Who asks about a task, and on which domain's endpoint.
+#[derive(Clone)]
+pub struct Requester {
+    pub caller: Caller,
+    pub domain: Option<String>,
+}
+
+impl Requester {
+    pub fn of(client: &ClientContext) -> Self {
+        Self {
+            caller: client.caller.clone(),
+            domain: client.endpoint_domain.clone(),
+        }
+    }
+}
+
+impl Tasks {
+    /// It does not touch the store.
+    pub fn new(store: Arc<dyn Store>, settings: &Settings, server: ServerHandle) -> Arc<Self> {
+        Arc::new(Self {
+            repository: Arc::new(TaskRepository::new(store, settings, server.store_limits())),
+            wait: Duration::from_secs(settings.mcp_task_wait_secs.into()),
+            server,
+            interrupted: CancellationToken::new(),
+            adopting: Once::new(),
+            rounds: TaskTracker::new(),
+        })
+    }
+
+    pub async fn get(self: &Arc<Self>, requester: &Requester, id: &str) -> Result<Task, TaskError> {
+        Ok(self.find(requester, id).await?.task)
+    }
+
+    pub(super) async fn find(
+        self: &Arc<Self>,
+        requester: &Requester,
+        id: &str,
+    ) -> Result<Entry, TaskError> {
+        self.keep_adopting();
+        let is_in_reach = |Entry { task, .. }: &Entry| {
+            task.id == id
+                && requester
+                    .domain
+                    .as_ref()
+                    .is_none_or(|domain| *domain == task.domain)
+        };
+        let entry = self.repository.get(&key_of(&requester.caller, id)).await?;
+        let entry = entry.filter(is_in_reach).ok_or(TaskError::Gone)?;
+        match &entry.task.scope {
+            Some(scope) if !requester.caller.has_scope(scope) => Err(TaskError::Denied {
+                tool: entry.task.tool.clone(),
+                scope: scope.clone(),
+            }),
+            _ => Ok(entry),
+        }
+    }
+
+    /// Returns the task as it is afterwards. One that has ended stays as it is.
+    pub async fn cancel(
+        self: &Arc<Self>,
+        requester: &Requester,
+        id: &str,
+    ) -> Result<Task, TaskError> {
+        loop {
+            let Entry {
+                key,
+                mut task,
+                version,
+            } = self.find(requester, id).await?;
+            if task.end.is_some() {
+                return Ok(task);
+            }
+            task.finish(StoredEnd::Cancelled, true);
+            // Its runner stops when it finds that the lease is gone.
+            let put = self.repository.put(
+                &key,
+                Some(version),
+                &mut task,
+                LeaseChange::End,
+                Limits::NONE,
+            );
+            if let Put::Stored(_) = put.await? {
+                return Ok(task);
+            }
+        }
+    }
+
+    pub fn watcher(&self, id: &str) -> TaskWatcher {
+        self.repository.watcher(id)
+    }
+
+    /// Waits until it is worth reading the task again.
+    pub async fn pause(&self, watcher: &mut TaskWatcher) {
+        tokio::select! {
+            () = watcher.changed() => {}
+            () = sleep(POLL), if self.repository.store.is_shared() => {}
+        }
+    }
+
+    /// Pauses, and returns false if the request should rather be answered now.
+    pub(super) async fn pause_before(&self, deadline: Instant, watcher: &mut TaskWatcher) -> bool {
+        // A client can come back for what is in a shared store, so it need not hold up a shutdown.
+        let can_come_back = self.repository.store.is_shared();
+        Instant::now() < deadline
+            && tokio::select! {
+                biased;
+                () = self.server.draining(), if can_come_back => false,
+                () = self.interrupted.cancelled() => false,
+                () = self.pause(watcher) => true,
+                () = sleep_until(deadline) => false,
+            }
+    }
+
+    /// Stops what still runs, and waits until that is on record. A task is handed over if it
+    /// resumes, and fails otherwise.
+    pub async fn interrupt(self: Arc<Self>) {
+        self.interrupted.cancel();
+        self.rounds.close();
+        self.rounds.wait().await;
+    }
+}

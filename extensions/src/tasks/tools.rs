@@ -1,0 +1,120 @@
+//! `get_task_result` and `cancel_task`, for clients without the tasks extension.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use toolrack_core::{
+    Ctx, Extension, Spec, Tool, ToolError,
+    extension::{CallResult, Payload},
+    platform::Instant,
+    unstable::{ClientContext, client_of_call},
+};
+
+use super::{
+    error::TaskError,
+    service::{Requester, Tasks},
+    wire::Status,
+};
+
+pub(super) const GET_TASK_RESULT: &str = "get_task_result";
+/// What these tools have for the store, on top of `MCP_TASK_WAIT_SECS`.
+const SPARE_TIME: Duration = Duration::from_secs(15);
+
+pub(super) fn add(extension: Extension, tasks: &Arc<Tasks>) -> Extension {
+    let describe = |name: &str, description: &str| {
+        let task_id = json!({ "type": "string", "description": "The task_id that the tool gave." });
+        let schema = json!({
+            "type": "object",
+            "properties": { "task_id": task_id },
+            "required": ["task_id"],
+            "additionalProperties": false,
+        });
+        Tool::new("", name, description)
+            .input_schema(schema)
+            .idempotent(true)
+            .open_world(false)
+            .timeout(tasks.wait + SPARE_TIME)
+    };
+    let own = tasks.clone();
+    let get = describe(
+        GET_TASK_RESULT,
+        "Waits for a task that another tool has started, and returns that tool's result. If the task is still working after the wait, call this again.",
+    );
+    let get = get
+        .read_only()
+        .handler(move |ctx, arguments| get_result(own.clone(), ctx, arguments));
+    let own = tasks.clone();
+    let stop = describe(
+        "cancel_task",
+        "Stops a task that another tool has started. What it has already done is not undone.",
+    );
+    let stop = stop
+        .destructive(true)
+        .handler(move |ctx, arguments| cancel(own.clone(), ctx, arguments));
+    extension
+        .tool(get, "`task`", Spec::is_task)
+        .tool(stop, "`task`", Spec::is_task)
+}
+
+async fn get_result(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> CallResult {
+    let deadline = Instant::now() + tasks.wait.saturating_sub(ctx.elapsed());
+    let client = client_of(&ctx)?;
+    let requester = Requester::of(client);
+    let id = task_id(&arguments);
+    let mut watcher = tasks.watcher(id);
+    loop {
+        let task = tasks
+            .get(&requester, id)
+            .await
+            .map_err(TaskError::into_tool_error)?;
+        if let Some(end) = task.end {
+            return end.into_result();
+        }
+        if let Some(questions) = task.questions() {
+            let ctx = &ctx;
+            let asked = questions.iter().map(|(key, request)| async move {
+                (
+                    key.clone(),
+                    ctx.ask_verbatim(request.clone()).key(key).await,
+                )
+            });
+            let responses = join_all(asked).await.into_iter().collect();
+            tasks
+                .answer(client.clone(), id.to_owned(), responses)
+                .await
+                .map_err(TaskError::into_tool_error)?;
+            continue;
+        }
+        if let Some(progress) = &task.progress {
+            ctx.progress(
+                progress.done,
+                progress.total.unwrap_or(0),
+                &progress.message,
+            );
+        }
+        if !tasks.pause_before(deadline, &mut watcher).await {
+            return Ok(Payload::Json(task.summary().handle(&task.tool).to_string()).into());
+        }
+    }
+}
+
+async fn cancel(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> Result<&'static str, ToolError> {
+    let requester = Requester::of(client_of(&ctx)?);
+    let task = tasks
+        .cancel(&requester, task_id(&arguments))
+        .await
+        .map_err(TaskError::into_tool_error)?;
+    Ok(match task.status() {
+        Status::Cancelled => "The task is cancelled. What it had already done is not undone.",
+        _ => "The task had already ended. `get_task_result` gives its result.",
+    })
+}
+
+fn client_of(ctx: &Ctx) -> Result<&ClientContext, ToolError> {
+    client_of_call(ctx).ok_or_else(|| ToolError::internal("only a server can call this tool"))
+}
+
+fn task_id(arguments: &Value) -> &str {
+    arguments["task_id"].as_str().unwrap_or_default().trim()
+}

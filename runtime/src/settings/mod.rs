@@ -1,0 +1,51 @@
+//! The settings of the command line and of HTTP, in one struct for each part that reads them, so
+//! that an entry point checks only those that it uses. Their doc comments are the text of `.env.example`.
+
+mod cli;
+mod http;
+mod oauth;
+mod traces;
+
+use schemars::SchemaGenerator;
+use toolrack_core::internal::GeneralSettings;
+use toolrack_schema::SchemaFn;
+
+pub(crate) use self::{
+    cli::{LogFormat, LogSettings, Transport},
+    http::{AddressSettings, ConnectionSettings, HttpSettings},
+    oauth::OAuthSettings,
+    traces::TraceSettings,
+};
+
+/// The server's own settings, under the titles that the manual gives them.
+pub(crate) fn sections() -> Vec<(&'static str, Vec<SchemaFn>)> {
+    vec![
+        (
+            "The command line",
+            vec![
+                SchemaGenerator::subschema_for::<cli::CommandSettings>,
+                SchemaGenerator::subschema_for::<LogSettings>,
+            ],
+        ),
+        (
+            "Every transport",
+            vec![SchemaGenerator::subschema_for::<GeneralSettings>],
+        ),
+        (
+            "HTTP",
+            vec![
+                SchemaGenerator::subschema_for::<AddressSettings>,
+                SchemaGenerator::subschema_for::<ConnectionSettings>,
+                SchemaGenerator::subschema_for::<HttpSettings>,
+            ],
+        ),
+        (
+            "OAuth",
+            vec![SchemaGenerator::subschema_for::<OAuthSettings>],
+        ),
+        (
+            "Traces",
+            vec![SchemaGenerator::subschema_for::<TraceSettings>],
+        ),
+    ]
+}

@@ -1,0 +1,61 @@
+//! Which tokens to accept, and how to read them.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// Read only when serving HTTP.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct OAuthSettings {
+    /// The OAuth provider whose tokens to accept, exactly as in their iss claim.
+    pub mcp_oauth_issuer: Option<String>,
+    /// One audience for every domain. Unset, a token must be for its endpoint's public URL.
+    pub mcp_oauth_audience: Option<String>,
+    /// The only clients whose tokens to accept, separated by commas. Their tokens need no audience.
+    pub mcp_oauth_client_ids: Option<String>,
+    /// The scopes that clients are told to ask the provider for, separated by spaces. Unset, those
+    /// that the endpoint's tools need.
+    pub mcp_oauth_scopes: Option<String>,
+    /// What the provider puts before a tool's scope, such as `https://mcp.example.com/`.
+    pub mcp_oauth_scope_prefix: Option<String>,
+    /// The claims that hold a token's scopes, separated by commas. Unset, scope, or else scp, or
+    /// else roles.
+    pub mcp_oauth_scope_claims: Option<String>,
+    /// The scopes that everyone with a token holds, separated by spaces.
+    pub mcp_oauth_granted_scopes: Option<String>,
+    /// The claim that names the user, and never changes.
+    pub mcp_oauth_subject_claim: String,
+    /// The claim that names the user's organisation. A token without it is refused.
+    pub mcp_oauth_tenant_claim: Option<String>,
+    /// How long to use the provider's signing keys before fetching them again, in seconds.
+    #[schemars(range(min = 1, max = 86_400))]
+    pub mcp_oauth_keys_ttl_secs: u32,
+}
+
+impl OAuthSettings {
+    /// Whether any of them shows that the operator means tokens to be checked.
+    pub fn is_wanted(&self) -> bool {
+        let unwanted = Self {
+            mcp_oauth_keys_ttl_secs: self.mcp_oauth_keys_ttl_secs,
+            ..Self::default()
+        };
+        *self != unwanted
+    }
+}
+
+impl Default for OAuthSettings {
+    fn default() -> Self {
+        Self {
+            mcp_oauth_issuer: None,
+            mcp_oauth_audience: None,
+            mcp_oauth_client_ids: None,
+            mcp_oauth_scopes: None,
+            mcp_oauth_scope_prefix: None,
+            mcp_oauth_scope_claims: None,
+            mcp_oauth_granted_scopes: None,
+            mcp_oauth_subject_claim: "sub".to_owned(),
+            mcp_oauth_tenant_claim: None,
+            mcp_oauth_keys_ttl_secs: 600,
+        }
+    }
+}
