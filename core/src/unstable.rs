@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
-    api::{Caller, Ctx, Outcome, Refusal, ToolError, error::Missing},
+    api::{Caller, Ctx, Outcome, Refusal, ToolError, error::MissingRequirement},
     call,
     catalog::Primitive,
     connection::{ClientRequest, MethodHandler},
@@ -19,7 +19,7 @@ use crate::{
 };
 
 pub use crate::{
-    api::{caller::CallerSnapshot, capabilities::Capabilities, output::Questions},
+    api::{caller::CallerSnapshot, capabilities::InputCapabilities, output::Questions},
     call::{
         AdmittedCall, CallGuard, CallMonitor, CallRunner, CallState, ClientContext, FunctionStatus,
         Invocation, ResumeFrom, Resumption,
@@ -106,7 +106,7 @@ pub fn client_of_request(request: &ClientRequest) -> &ClientContext {
 
 /// The client of a call, unless a test has made up the context.
 pub fn client_of_call(ctx: &Ctx) -> Option<&ClientContext> {
-    let context: &dyn Any = &*ctx.host;
+    let context: &dyn Any = &*ctx.call;
     Some(&context.downcast_ref::<CallState>()?.call.client)
 }
 
@@ -141,7 +141,7 @@ pub fn was_refused(error: &ToolError) -> bool {
     error.outcome() == Outcome::InvalidArguments
         || matches!(
             error.0.missing,
-            Some(Missing::Scope(_) | Missing::Capability(_))
+            Some(MissingRequirement::Scope(_) | MissingRequirement::Capability(_))
         )
 }
 

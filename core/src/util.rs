@@ -59,7 +59,7 @@ impl std::error::Error for Panicked {}
 
 /// The output of `work`, or `None` at the deadline. Most work is ready at once, so the clock is read
 /// and a timer made only when it has to wait.
-pub fn before<T>(
+pub fn with_deadline<T>(
     deadline: impl Fn() -> Instant,
     mut work: Pin<&mut impl Future<Output = T>>,
 ) -> impl Future<Output = Option<T>> {

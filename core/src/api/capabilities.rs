@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Capability {
     Form,
-    Page,
+    Url,
     Sampling,
     Roots,
 }
@@ -16,7 +16,7 @@ impl Capability {
     pub fn name(self) -> &'static str {
         match self {
             Self::Form => "elicitation",
-            Self::Page => "elicitation.url",
+            Self::Url => "elicitation.url",
             Self::Sampling => "sampling",
             Self::Roots => "roots",
         }
@@ -25,18 +25,18 @@ impl Capability {
 
 /// The questions that a client can answer.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Capabilities {
+pub struct InputCapabilities {
     pub forms: bool,
     pub pages: bool,
     pub sampling: bool,
     pub roots: bool,
 }
 
-impl Capabilities {
+impl InputCapabilities {
     pub fn has(self, capability: Capability) -> bool {
         match capability {
             Capability::Form => self.forms,
-            Capability::Page => self.pages,
+            Capability::Url => self.pages,
             Capability::Sampling => self.sampling,
             Capability::Roots => self.roots,
         }

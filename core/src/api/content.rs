@@ -66,7 +66,7 @@ impl Content {
 
     /// The bytes of its text, if it is text or a text resource.
     pub fn text_bytes(&self) -> usize {
-        match self.bare() {
+        match self.without_annotations() {
             Self::Text { text }
             | Self::Resource {
                 resource:
@@ -79,7 +79,7 @@ impl Content {
         }
     }
 
-    pub(crate) fn bare(&self) -> &Self {
+    pub(crate) fn without_annotations(&self) -> &Self {
         match self {
             Self::Annotated { block, .. } => block,
             block => block,

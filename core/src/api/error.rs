@@ -38,22 +38,22 @@ pub struct ErrorData {
     pub message: String,
     pub hint: Option<String>,
     pub details: Option<Value>,
-    pub verbatim: Option<Box<Verbatim>>,
-    pub missing: Option<Missing>,
+    pub verbatim: Option<Box<VerbatimError>>,
+    pub missing: Option<MissingRequirement>,
     /// The cause of an internal or unavailable error. It is logged, and never sent.
     pub source: Option<anyhow::Error>,
 }
 
 /// The parts of another server's error that text cannot hold.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Verbatim {
+pub enum VerbatimError {
     Content(Vec<Value>),
     Rpc { code: i32, data: Option<Value> },
 }
 
 /// What a call lacked. The framework acts on this, and not on the code, which a tool may choose freely.
 #[derive(Clone)]
-pub enum Missing {
+pub enum MissingRequirement {
     /// A value to inject.
     Value,
     Scope(String),
@@ -89,7 +89,7 @@ impl ToolError {
         }))
     }
 
-    pub(crate) fn lacking(mut self, missing: Missing) -> Self {
+    pub(crate) fn with_missing(mut self, missing: MissingRequirement) -> Self {
         self.0.missing = Some(missing);
         self
     }
@@ -109,7 +109,7 @@ impl ToolError {
             "INSUFFICIENT_SCOPE",
             message,
         )
-        .lacking(Missing::Scope(scope.to_owned()))
+        .with_missing(MissingRequirement::Scope(scope.to_owned()))
     }
 
     /// An expected failure with the code `NOT_FOUND`.
@@ -130,7 +130,7 @@ impl ToolError {
     /// An expected failure with the code `ABSENT`: the call has no such thing to inject. A
     /// parameter of type `Option<&T>` becomes `None` for this error, and for no other.
     pub fn absent(message: impl Into<String>) -> Self {
-        Self::new("ABSENT", message).lacking(Missing::Value)
+        Self::new("ABSENT", message).with_missing(MissingRequirement::Value)
     }
 
     /// A fault of the server, or of a service behind it, with the code `UNAVAILABLE`. The model
@@ -213,7 +213,7 @@ impl ToolError {
     /// them. They follow the error's text. A task does not keep them.
     #[must_use]
     pub fn with_verbatim_content(self, blocks: Vec<Value>) -> Self {
-        self.with_verbatim(Verbatim::Content(blocks))
+        self.with_verbatim(VerbatimError::Content(blocks))
     }
 
     /// Passes on the code and data of another server's JSON-RPC error, where the reply is such an
@@ -221,10 +221,10 @@ impl ToolError {
     /// gives them as [details](Self::with_details) instead.
     #[must_use]
     pub fn with_verbatim_rpc_error(self, code: i32, data: Option<Value>) -> Self {
-        self.with_verbatim(Verbatim::Rpc { code, data })
+        self.with_verbatim(VerbatimError::Rpc { code, data })
     }
 
-    fn with_verbatim(mut self, verbatim: Verbatim) -> Self {
+    fn with_verbatim(mut self, verbatim: VerbatimError) -> Self {
         if !self.is_internal() {
             self.0.verbatim = Some(Box::new(verbatim));
         }
@@ -261,7 +261,7 @@ impl ToolError {
     /// The blocks that [`with_verbatim_content`](Self::with_verbatim_content) has added.
     pub fn verbatim_content(&self) -> &[Value] {
         match self.0.verbatim.as_deref() {
-            Some(Verbatim::Content(blocks)) => blocks,
+            Some(VerbatimError::Content(blocks)) => blocks,
             _ => &[],
         }
     }
@@ -278,7 +278,7 @@ impl ToolError {
     }
 
     pub(crate) fn is_absent(&self) -> bool {
-        matches!(self.0.missing, Some(Missing::Value))
+        matches!(self.0.missing, Some(MissingRequirement::Value))
     }
 
     fn is_internal(&self) -> bool {

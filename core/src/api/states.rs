@@ -37,9 +37,9 @@ impl ProvidedStates {
 
 /// By domain: its struct, or why it is disabled.
 #[derive(Clone, Default)]
-pub struct States(pub BTreeMap<&'static str, Result<Arc<State>, String>>);
+pub struct DomainStates(pub BTreeMap<&'static str, Result<Arc<State>, String>>);
 
-impl States {
+impl DomainStates {
     pub fn of(&self, domain: &str) -> Result<&Arc<State>, String> {
         match self.0.get(domain) {
             Some(Ok(state)) => Ok(state),

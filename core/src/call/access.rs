@@ -18,7 +18,7 @@ pub fn find<'a>(
     caller: &Caller,
 ) -> Result<&'a Arc<Function>, RpcError> {
     if let Some(function) = endpoint.find(primitive, name)
-        && !endpoint.hides(function, caller)
+        && !endpoint.is_filtered_out(function, caller)
     {
         return authorise(function, caller).map(|()| function);
     }
@@ -35,7 +35,7 @@ pub(super) fn unknown(
     caller: &Caller,
 ) -> String {
     let shown = (endpoint.all(primitive))
-        .filter(|function| function.is_enabled() && endpoint.shows(function, caller));
+        .filter(|function| function.is_enabled() && endpoint.is_visible_to(function, caller));
     let guess = nearest(name, shown.map(|function| function.name()));
     let guess = guess.map(|guess| format!(" Did you mean `{guess}`?"));
     let (noun, name, guess) = (primitive.noun(), excerpt(name), guess.unwrap_or_default());

@@ -20,8 +20,8 @@ use super::{
 };
 use crate::{
     api::{
-        Caller, LogLevel, Notifier, States, ToolError,
-        capabilities::Capabilities,
+        Caller, DomainStates, LogLevel, Notifier, ToolError,
+        capabilities::InputCapabilities,
         ctx::{AcceptAnswer, CallContext, FromCallCache, InputRequest},
     },
     catalog::Registry,
@@ -38,7 +38,7 @@ pub struct CallState {
     /// How many middleware have called `next`.
     pub(super) layers_passed: AtomicUsize,
     pub(super) permits: CallPermits,
-    pub(super) built: FromCallCache,
+    pub(super) cache: FromCallCache,
     pub(super) monitor: OnceLock<Arc<dyn CallMonitor>>,
     status: Mutex<FunctionStatus>,
     /// Once this is set, the function sees this caller, and no HTTP request.
@@ -94,7 +94,7 @@ impl CallState {
             started,
             layers_passed: AtomicUsize::new(0),
             permits,
-            built: FromCallCache::default(),
+            cache: FromCallCache::default(),
             monitor: OnceLock::new(),
             status: Mutex::new(FunctionStatus::NotStarted),
             replaced_caller: OnceLock::new(),
@@ -171,12 +171,12 @@ impl CallContext for CallState {
         (self.call.client.http.as_deref()).filter(|_| self.replaced_caller.get().is_none())
     }
 
-    fn states(&self) -> &States {
+    fn states(&self) -> &DomainStates {
         &self.registry.config.states
     }
 
-    fn built(&self) -> &FromCallCache {
-        &self.built
+    fn cache(&self) -> &FromCallCache {
+        &self.cache
     }
 
     fn share_permits(&self) -> Box<dyn Send> {
@@ -244,7 +244,7 @@ impl CallContext for CallState {
         })
     }
 
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self) -> InputCapabilities {
         self.call.client.capabilities
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{limits::QuotaKey, outbox::Outbox};
 use crate::{
-    api::{Caller, LogLevel, Refusal, capabilities::Capabilities},
+    api::{Caller, LogLevel, Refusal, capabilities::InputCapabilities},
     catalog::{Function, Handler, Primitive},
     wire::{Revision, RpcError},
 };
@@ -46,7 +46,7 @@ pub struct ClientContext {
     /// The domain of the endpoint that it called, or `None` for the one that serves all.
     pub endpoint_domain: Option<String>,
     pub revision: Revision,
-    pub capabilities: Capabilities,
+    pub capabilities: InputCapabilities,
     /// The ids of the extensions that it has declared.
     pub extensions: Vec<String>,
     pub input_channel: InputChannel,
@@ -81,7 +81,7 @@ impl ClientContext {
             name: None,
             endpoint_domain: None,
             revision: Revision::July2026,
-            capabilities: Capabilities::default(),
+            capabilities: InputCapabilities::default(),
             extensions: Vec::new(),
             input_channel: InputChannel::Result,
             has_timeout: true,

@@ -20,7 +20,7 @@ use crate::{
     catalog::Spec,
     platform::{MaybeSend, assume_send},
     unstable::FunctionStatus,
-    util::{before, catch_panic},
+    util::{catch_panic, with_deadline},
 };
 
 /// What each middleware has beyond the deadline, for what it does after `next`.
@@ -211,10 +211,10 @@ impl Next {
         let mut work = pin!(catch_panic(async {
             chain.middleware[layer](call, self).await
         }));
-        let mut result = before(|| state.deadline(), work.as_mut()).await;
+        let mut result = with_deadline(|| state.deadline(), work.as_mut()).await;
         if result.is_none() && state.layers_passed.load(Relaxed) > layer {
             let grace = GRACE * (chain.middleware.len() - layer) as u32;
-            result = before(|| state.deadline() + grace, work).await;
+            result = with_deadline(|| state.deadline() + grace, work).await;
         }
         result.ok_or_else(|| overran(&state))??
     }

@@ -15,7 +15,7 @@ use serde_json::{Number, value::RawValue};
 
 use crate::{
     util::lock,
-    wire::{self, results::Progress},
+    wire::{self, results::ProgressParams},
 };
 
 /// A tool that outruns its client loses its oldest messages, not the server's memory.
@@ -181,7 +181,7 @@ impl Queue {
         let behind = self.last_progress.filter(|&last| last >= done as f64);
         let nudged = behind.map(|last| (last + NUDGE).max(last.next_up()));
         self.last_progress = Some(nudged.unwrap_or(done as f64));
-        let progress = Progress {
+        let progress = ProgressParams {
             progress_token,
             progress: nudged.and_then(Number::from_f64).unwrap_or(done.into()),
             total,

@@ -42,8 +42,8 @@ impl CallPermits {
         function: &Function,
         limit: usize,
     ) -> Arc<ConcurrencyPermit> {
-        let semaphore = function.stats.semaphore.get_or_init(Arc::default);
-        let permit = Arc::new(semaphore.take(limit).await);
+        let semaphore = function.state.semaphore.get_or_init(Arc::default);
+        let permit = Arc::new(semaphore.acquire(limit).await);
         self.concurrency.get_or_init(|| Arc::downgrade(&permit));
         permit
     }

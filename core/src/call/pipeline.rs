@@ -242,7 +242,7 @@ impl Drop for CallGuard {
         self.span
             .span
             .in_scope(|| self.pipeline.observers.notify(&finished));
-        self.state.built.release();
+        self.state.cache.release();
         self.state.permits.release();
     }
 }

@@ -8,7 +8,7 @@ use toolrack_schema::Input;
 use super::forms::ElicitationForm;
 use crate::api::{
     Content, ToolError,
-    ctx::{InputRequest, Sampling},
+    ctx::{InputRequest, SamplingRequest},
 };
 
 pub struct PendingInput {
@@ -33,7 +33,7 @@ impl PendingInput {
                 let params = json!({ "message": message, "requestedSchema": schema });
                 ("elicitation/create", params, Expects::Form(Box::new(form)))
             }
-            InputRequest::Page { message, url } => {
+            InputRequest::Url { message, url } => {
                 check_url(url)?;
                 let params = json!({ "mode": "url", "message": message, "url": url });
                 ("elicitation/create", params, Expects::Consent)
@@ -113,10 +113,10 @@ fn check_url(url: &str) -> Result<(), ToolError> {
     }
 }
 
-fn sampling_params(sampling: &Sampling) -> Result<Value, ToolError> {
+fn sampling_params(sampling: &SamplingRequest) -> Result<Value, ToolError> {
     let can_be_sampled = |content: &Content| {
         matches!(
-            content.bare(),
+            content.without_annotations(),
             Content::Text { .. } | Content::Image(_) | Content::Audio(_)
         )
     };

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::{
         Outcome, ToolError,
-        error::{Missing, Verbatim, causes},
+        error::{MissingRequirement, VerbatimError, causes},
     },
     catalog::Primitive,
     util::{Panicked, random},
@@ -82,14 +82,14 @@ fn describe_failure(state: &CallState) -> String {
 pub fn rpc_error(error: &ToolError, call: &Invocation) -> Option<RpcError> {
     let client = &call.client;
     match &error.0.missing {
-        Some(Missing::Scope(scope)) => {
+        Some(MissingRequirement::Scope(scope)) => {
             return Some(RpcError::denied(
                 call.function.name(),
                 Some(scope),
                 client.caller.is_anonymous(),
             ));
         }
-        Some(Missing::Capability(capability)) if client.revision.is_modern() => {
+        Some(MissingRequirement::Capability(capability)) if client.revision.is_modern() => {
             let path = capability.name().rsplit('.');
             let required = path.fold(json!({}), |inner, name| json!({ name: inner }));
             return Some(RpcError::missing_capability(
@@ -109,7 +109,7 @@ pub fn rpc_error(error: &ToolError, call: &Invocation) -> Option<RpcError> {
         _ => RpcError::internal(text),
     };
     Some(match error.0.verbatim.as_deref() {
-        Some(Verbatim::Rpc { code, data }) => own.passing_on(*code, data.clone()),
+        Some(VerbatimError::Rpc { code, data }) => own.with_upstream(*code, data.clone()),
         _ => own,
     })
 }

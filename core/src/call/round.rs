@@ -17,7 +17,7 @@ use crate::{
         ToolError,
         capabilities::Capability,
         ctx::{AcceptAnswer, InputRequest},
-        error::Missing,
+        error::MissingRequirement,
         output::{CallResult, Payload, Questions},
     },
     wire::RpcError,
@@ -206,7 +206,7 @@ pub fn seal_history(history: &Value, call: &Invocation, cipher: &StateCipher) ->
 fn cannot_ask(capability: Capability, call: &Invocation) -> ToolError {
     let purpose = match capability {
         Capability::Form => "ask the user a question",
-        Capability::Page => "ask the user to open a page",
+        Capability::Url => "ask the user to open a page",
         Capability::Sampling => "ask the client's model",
         Capability::Roots => "ask for the client's roots",
     };
@@ -220,5 +220,5 @@ fn cannot_ask(capability: Capability, call: &Invocation) -> ToolError {
         ),
         _ => format!("{needs}, but the client has not declared the `{needed}` capability."),
     };
-    ToolError::new("CANNOT_ASK", message).lacking(Missing::Capability(capability))
+    ToolError::new("CANNOT_ASK", message).with_missing(MissingRequirement::Capability(capability))
 }

@@ -11,10 +11,10 @@ use crate::{
         ctx::CallContext,
         output::{CallResult, Payload},
     },
-    catalog::{Function, Warning},
+    catalog::{AuthorWarning, Function},
     platform::Instant,
     unstable::FunctionStatus,
-    util::{before, catch_panic},
+    util::{catch_panic, with_deadline},
 };
 
 /// A function that runs this long without an `await` is blocking its thread, even on a busy machine.
@@ -46,7 +46,7 @@ pub(super) async fn function(state: &CallState, ctx: &Ctx, arguments: &Value) ->
             handler.call(ctx, input).await
         }));
         let watched = poll_fn(|cx| warn_if_blocking(function, || work.as_mut().poll(cx)));
-        before(|| state.deadline(), pin!(watched)).await
+        with_deadline(|| state.deadline(), pin!(watched)).await
     };
     let Some(result) = result else {
         state.end();
@@ -116,7 +116,7 @@ fn warn_if_blocking<T>(function: &Function, poll: impl FnOnce() -> T) -> T {
     let began = Instant::now();
     let polled = poll();
     let took = began.elapsed();
-    if took > MAX_POLL_TIME && function.stats.is_first(Warning::BlocksItsThread) {
+    if took > MAX_POLL_TIME && function.state.should_warn(AuthorWarning::BlocksItsThread) {
         tracing::warn!(
             target: "toolrack",
             domain = function.domain(),
@@ -139,7 +139,11 @@ pub(super) fn check_result(state: &CallState, output: Output) -> Result<Output, 
         _ => return Err(ToolError::internal("the result must be typed, and is not")),
     };
     let checked = schema.check(json).map_err(ToolError::internal)?;
-    if checked.has_unsafe_integer && function.stats.is_first(Warning::ReturnsUnsafeInteger) {
+    if checked.has_unsafe_integer
+        && function
+            .state
+            .should_warn(AuthorWarning::ReturnsUnsafeInteger)
+    {
         tracing::warn!(
             target: "toolrack",
             domain = function.domain(),

@@ -4,7 +4,7 @@ use super::{endpoint::Endpoint, function::Function};
 use crate::wire::Revision;
 
 /// What listeners, here and on other replicas, are to hear of.
-pub enum Change {
+pub enum CatalogChange {
     /// A refresh, with each function that it added, removed or altered, as it was and as it is.
     Refreshed(Vec<Arc<Function>>),
     ResourceUpdated(String),

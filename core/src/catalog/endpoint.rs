@@ -114,7 +114,8 @@ impl Endpoint {
     /// What serves `uri` for this caller, if [`find_uri`](Self::find_uri) finds nothing.
     pub(crate) fn find_callers_uri(&self, uri: &str, caller: &Caller) -> Option<&Arc<Function>> {
         self.per_caller.iter().find(|function| {
-            self.shows(function, caller) && function.per_caller.iter().any(|it| it.has(caller, uri))
+            self.is_visible_to(function, caller)
+                && function.per_caller.iter().any(|it| it.has(caller, uri))
         })
     }
 
@@ -123,7 +124,7 @@ impl Endpoint {
     fn callers_resources(&self, caller: &Caller) -> Vec<ResourceLink> {
         let mut links = Vec::new();
         for function in &self.per_caller {
-            if !function.is_enabled() || !self.shows(function, caller) {
+            if !function.is_enabled() || !self.is_visible_to(function, caller) {
                 continue;
             }
             let is_own = |link: &ResourceLink| match self.find_uri(&link.uri) {
@@ -147,15 +148,15 @@ impl Endpoint {
     }
 
     /// Whether a filter makes the function unknown to this caller.
-    pub fn hides(&self, function: &Function, caller: &Caller) -> bool {
+    pub fn is_filtered_out(&self, function: &Function, caller: &Caller) -> bool {
         function.primitive == Primitive::Tool
             && !function.is_built_in()
             && !self.filters.iter().all(|shows| shows(function, caller))
     }
 
     /// The one rule for who may call a function, and so for who may learn that it exists.
-    pub fn shows(&self, function: &Function, caller: &Caller) -> bool {
-        function.allows(caller) && !self.hides(function, caller)
+    pub fn is_visible_to(&self, function: &Function, caller: &Caller) -> bool {
+        function.allows(caller) && !self.is_filtered_out(function, caller)
     }
 
     /// What a list holds, for a caller who may see all of it.
@@ -181,9 +182,9 @@ impl Endpoint {
 
     fn fixed_items(&self, list: ListKind, revision: Revision, caller: &Caller) -> Cow<'_, str> {
         let join = || {
-            let shown = self
-                .list(list)
-                .filter(|function| self.is_listed(function) && self.shows(function, caller));
+            let shown = self.list(list).filter(|function| {
+                self.is_listed(function) && self.is_visible_to(function, caller)
+            });
             let items: Vec<_> = shown
                 .map(|function| function.item(revision).get())
                 .collect();

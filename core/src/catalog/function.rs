@@ -27,7 +27,7 @@ pub struct Function {
     pub provider: String,
     pub(crate) is_public: bool,
     /// It outlives a refresh.
-    pub(crate) stats: Arc<FunctionState>,
+    pub(crate) state: Arc<FunctionState>,
     item: Box<RawValue>,
     /// The item without its output schema, if it has one.
     unstructured_item: Option<Box<RawValue>>,
@@ -39,7 +39,7 @@ impl Function {
         mut definition: Definition,
         provider: &str,
         config: &ServerConfig,
-        stats: Arc<FunctionState>,
+        state: Arc<FunctionState>,
     ) -> Result<Self, String> {
         let spec = &definition.spec;
         if let Some(reason) = config.states.why_disabled(&spec.domain) {
@@ -60,7 +60,7 @@ impl Function {
             mirrored: mirrored::headers_of(spec.input_schema()).unwrap_or_default(),
             provider: provider.to_owned(),
             is_public: config.is_public(&spec.domain),
-            stats,
+            state,
             item: raw(&listing),
             unstructured_item: listing.shift_remove("outputSchema").map(|_| raw(&listing)),
             spec,

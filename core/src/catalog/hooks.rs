@@ -9,7 +9,7 @@ pub type DefinitionHook = Arc<dyn Fn(&mut Definition) -> Result<(), String> + Se
 
 #[derive(Clone, Default)]
 pub struct CatalogHooks {
-    pub built_in: Vec<BuiltIn>,
+    pub built_in: Vec<BuiltInTool>,
     pub claimed_options: Vec<&'static str>,
     pub on_definition: Vec<DefinitionHook>,
     /// A tool is in `tools/list` only if each of these is true of it.
@@ -36,7 +36,7 @@ impl CatalogHooks {
 /// A tool that an extension adds to each endpoint that has a tool which needs it, such as
 /// `get_task_result`. Its name is reserved only in a server that has such a tool.
 #[derive(Clone)]
-pub struct BuiltIn {
+pub struct BuiltInTool {
     pub definition: Definition,
     /// The option or setting that brings it in, for the message about a name that is taken.
     pub cause: String,
@@ -45,7 +45,7 @@ pub struct BuiltIn {
     pub state: Arc<FunctionState>,
 }
 
-impl BuiltIn {
+impl BuiltInTool {
     pub fn name(&self) -> &str {
         self.definition.spec.name()
     }

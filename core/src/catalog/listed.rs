@@ -5,8 +5,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use super::{
     definition::{Definition, check_domain},
     function::Function,
-    hooks::BuiltIn,
-    provider::{AnyProvider, Listing, ReservedName, ServerConfig},
+    hooks::BuiltInTool,
+    provider::{DynProvider, Listing, ReservedName, ServerConfig},
     reserved::ReservedNames,
     spec::Primitive,
 };
@@ -39,7 +39,7 @@ pub(super) enum ListError {
 
 impl ProviderList {
     pub async fn of(
-        provider: &dyn AnyProvider,
+        provider: &dyn DynProvider,
         config: &Arc<ServerConfig>,
         notifier: Notifier,
         before: &Self,
@@ -71,7 +71,7 @@ impl ProviderList {
         })
     }
 
-    fn check(listing: Listing, provider: &dyn AnyProvider, before: &Self) -> Self {
+    fn check(listing: Listing, provider: &dyn DynProvider, before: &Self) -> Self {
         let config = listing.config;
         let mut listed = Self {
             domains: listing.domains,
@@ -86,8 +86,8 @@ impl ProviderList {
                 .iter()
                 .filter_map(|(name, _)| check_domain(name).err()),
         );
-        let earlier_stats: HashMap<_, _> = (before.functions.iter())
-            .map(|function| ((function.primitive, function.name()), &function.stats))
+        let earlier_states: HashMap<_, _> = (before.functions.iter())
+            .map(|function| ((function.primitive, function.name()), &function.state))
             .collect();
         for definition in listing.definitions {
             let spec = &definition.spec;
@@ -98,9 +98,9 @@ impl ProviderList {
             if let Err(problem) = definition.check() {
                 listed.problems.push(problem);
             } else if config.serves(&spec.domain) {
-                let stats = earlier_stats.get(&(spec.primitive, spec.name()));
-                let stats = stats.map(|&stats| stats.clone()).unwrap_or_default();
-                let mut function = match Function::new(definition, provider.name(), &config, stats)
+                let state = earlier_states.get(&(spec.primitive, spec.name()));
+                let state = state.map(|&state| state.clone()).unwrap_or_default();
+                let mut function = match Function::new(definition, provider.name(), &config, state)
                 {
                     Ok(function) => function,
                     Err(problem) => {
@@ -122,7 +122,7 @@ impl ProviderList {
     /// What these have, and the tools that the server may add.
     pub fn taken_by<'a>(
         others: impl Iterator<Item = &'a Self>,
-        built_in: &[BuiltIn],
+        built_in: &[BuiltInTool],
     ) -> ReservedNames {
         let mut taken = ReservedNames::default();
         for listed in others {
@@ -143,7 +143,7 @@ impl ProviderList {
     pub fn clashes<'a>(
         &'a self,
         others: impl Iterator<Item = &'a Self>,
-        built_in: &[BuiltIn],
+        built_in: &[BuiltInTool],
     ) -> Vec<String> {
         let mut claimed = HashMap::new();
         let mut clashes = Vec::new();
@@ -193,7 +193,7 @@ fn name_of(Definition { spec, .. }: &Definition) -> ReservedName {
     }
 }
 
-fn name_for(added: &BuiltIn, tool: &Function) -> ReservedName {
+fn name_for(added: &BuiltInTool, tool: &Function) -> ReservedName {
     let (source, name, cause) = (&tool.notes.source, tool.name(), &added.cause);
     ReservedName {
         primitive: Primitive::Tool,

@@ -22,17 +22,17 @@ mod stats;
 mod uri_template;
 
 pub use caller_resources::CallerResources;
-pub use change::Change;
+pub use change::CatalogChange;
 pub use definition::is_scope;
 pub use definition::{Definition, Handler};
-pub use hooks::{BuiltIn, CatalogHooks};
+pub use hooks::{BuiltInTool, CatalogHooks};
 pub use options::ToolOptions;
 
 pub use endpoint::{Endpoint, ToolFilter};
 pub use function::Function;
 pub use mirrored::MirroredHeader;
 pub use provider::stop_provider;
-pub use provider::{AnyProvider, ReservedName, ServerConfig, StaticProvider, TIME_TO_STOP};
+pub use provider::{DynProvider, ReservedName, ServerConfig, StaticProvider, TIME_TO_STOP};
 pub use provider::{Listing, Provider};
 pub use registry::Registry;
 pub use run_time::{Prompt, ResourceTemplate, Tool, define_method};
@@ -41,5 +41,5 @@ pub use snapshot::Catalog;
 pub use spec::{AuthorNotes, Embedded, Location};
 pub use spec::{Primitive, Spec};
 
-pub use stats::Warning;
+pub use stats::AuthorWarning;
 pub use uri_template::UriTemplate;

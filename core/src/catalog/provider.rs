@@ -10,7 +10,7 @@ use super::{
     definition::Definition, hooks::CatalogHooks, reserved::ReservedNames, spec::Primitive,
 };
 use crate::{
-    api::{Domain, Notifier, Redactor, SchemaFn, States, ToolError},
+    api::{Domain, DomainStates, Notifier, Redactor, SchemaFn, ToolError},
     platform::{MaybeSend, assume_send, timeout},
     settings::{Env, SettingsSchema},
     util::catch_panic,
@@ -103,7 +103,7 @@ pub trait Provider: Send + Sync + 'static {
 }
 
 /// A [`Provider`] with its type erased.
-pub trait AnyProvider: Send + Sync {
+pub trait DynProvider: Send + Sync {
     fn list<'a>(&'a self, listing: &'a mut Listing) -> BoxFuture<'a, Result<(), ToolError>>;
     fn name(&self) -> &str;
     fn changes(&self) -> bool;
@@ -112,7 +112,7 @@ pub trait AnyProvider: Send + Sync {
     fn stop(&self) -> BoxFuture<'_, ()>;
 }
 
-impl<P: Provider> AnyProvider for P {
+impl<P: Provider> DynProvider for P {
     fn list<'a>(&'a self, listing: &'a mut Listing) -> BoxFuture<'a, Result<(), ToolError>> {
         Box::pin(assume_send(Provider::list(self, listing)))
     }
@@ -140,7 +140,7 @@ impl<P: Provider> AnyProvider for P {
 
 pub const TIME_TO_STOP: Duration = Duration::from_secs(3);
 
-pub async fn stop_provider(provider: &dyn AnyProvider) {
+pub async fn stop_provider(provider: &dyn DynProvider) {
     let stopped = catch_panic(async { provider.stop().await });
     if timeout(TIME_TO_STOP, stopped).await.is_err() {
         let provider = Some(provider.name()).filter(|name| !name.is_empty());
@@ -151,7 +151,7 @@ pub async fn stop_provider(provider: &dyn AnyProvider) {
 /// What holds for every function of a server, whoever provides it.
 pub struct ServerConfig {
     pub env: Env,
-    pub states: Arc<States>,
+    pub states: Arc<DomainStates>,
     pub redactor: Redactor,
     /// The domains to serve, or none for all of them.
     pub selected: Vec<String>,

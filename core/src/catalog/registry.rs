@@ -12,10 +12,10 @@ use futures_util::{
 use tokio::sync::SetOnce;
 
 use super::{
-    change::{Change, differences},
+    change::{CatalogChange, differences},
     endpoint::{Endpoint, ToolFilter},
     listed::{ListError, ProviderList},
-    provider::{AnyProvider, ServerConfig, stop_provider},
+    provider::{DynProvider, ServerConfig, stop_provider},
     reserved::ReservedNames,
     snapshot::Catalog,
 };
@@ -28,13 +28,13 @@ use crate::{
 pub struct Registry {
     pub config: Arc<ServerConfig>,
     pub notifier: Notifier,
-    providers: Vec<Arc<dyn AnyProvider>>,
+    providers: Vec<Arc<dyn DynProvider>>,
     filters: Vec<ToolFilter>,
     /// Each provider's last good list. Holding the lock makes refreshes take turns.
     lists: tokio::sync::Mutex<Vec<ProviderList>>,
     current: Mutex<Arc<Catalog>>,
     /// Is told of each change that begins in this process.
-    watcher: OnceLock<Box<dyn Fn(Change) + Send + Sync>>,
+    watcher: OnceLock<Box<dyn Fn(CatalogChange) + Send + Sync>>,
     is_about_to_follow: AtomicBool,
     /// The refresh that is waiting for its turn. Whoever asks for one meanwhile shares it.
     next_refresh: Mutex<Option<Refresh>>,
@@ -55,7 +55,7 @@ pub struct ListProblems {
 }
 
 impl ListProblems {
-    pub fn problems(self) -> Vec<String> {
+    pub fn into_errors(self) -> Vec<String> {
         let failed = self.failed.into_iter().map(|(_, why)| why);
         failed.chain(self.invalid).collect()
     }
@@ -64,11 +64,11 @@ impl ListProblems {
 impl Registry {
     /// It is empty until it is [filled](Self::fill).
     pub fn new(
-        providers: Vec<Arc<dyn AnyProvider>>,
+        providers: Vec<Arc<dyn DynProvider>>,
         filters: Vec<ToolFilter>,
         config: ServerConfig,
     ) -> Arc<Self> {
-        let nothing_yet = |provider: &dyn AnyProvider| {
+        let nothing_yet = |provider: &dyn DynProvider| {
             let mut listed = ProviderList::default();
             listed.changes = provider.changes();
             listed
@@ -104,16 +104,16 @@ impl Registry {
     }
 
     /// Lists every provider, for the first time.
-    pub async fn fill(&self) -> ListProblems {
+    pub async fn load(&self) -> ListProblems {
         self.list(&mut self.lists.lock().await, true).await
     }
 
-    pub fn watch(&self, watcher: impl Fn(Change) + Send + Sync + 'static) {
+    pub fn on_change(&self, watcher: impl Fn(CatalogChange) + Send + Sync + 'static) {
         let _ = self.watcher.set(Box::new(watcher));
     }
 
     /// Refreshes because another replica has. One that is waiting for its turn already will do.
-    pub async fn follow(&self) -> Option<Change> {
+    pub async fn refresh_after_replica(&self) -> Option<CatalogChange> {
         if self.is_about_to_follow.swap(true, SeqCst) {
             return None;
         }
@@ -131,14 +131,17 @@ impl Registry {
         result
     }
 
-    async fn relist(&self, lists: &mut [ProviderList]) -> (Change, Result<(), RefreshError>) {
+    async fn relist(
+        &self,
+        lists: &mut [ProviderList],
+    ) -> (CatalogChange, Result<(), RefreshError>) {
         let before = self.everything();
         let problems = tokio::select! {
             biased;
             _ = self.stopped.wait() => Vec::new(),
-            shortfall = self.list(lists, false) => shortfall.problems(),
+            list_problems = self.list(lists, false) => list_problems.into_errors(),
         };
-        let change = Change::Refreshed(differences(&before, &self.everything()));
+        let change = CatalogChange::Refreshed(differences(&before, &self.everything()));
         if problems.is_empty() {
             return (change, Ok(()));
         }
@@ -147,24 +150,24 @@ impl Registry {
         (change, Err(error))
     }
 
-    fn tell(&self, change: Change) {
+    fn tell(&self, change: CatalogChange) {
         if let Some(watcher) = self.watcher.get() {
             watcher(change);
         }
     }
 
     async fn list(&self, lists: &mut [ProviderList], is_first: bool) -> ListProblems {
-        let mut shortfall = ListProblems::default();
+        let mut list_problems = ListProblems::default();
         let due = (0..lists.len()).filter(|&index| is_first || lists[index].changes);
         let (last, first): (Vec<_>, Vec<_>) =
             due.partition(|&index| self.providers[index].is_listed_last());
         for group in [&*first].into_iter().chain(last.chunks(1)) {
-            self.list_together(group, lists, is_first, &mut shortfall)
+            self.list_together(group, lists, is_first, &mut list_problems)
                 .await;
         }
         let catalog = Arc::new(Catalog::new(lists, &self.config, &self.filters));
         let _before = std::mem::replace(&mut *lock(&self.current), catalog);
-        shortfall
+        list_problems
     }
 
     /// Lists the providers at these indices, all at once.
@@ -173,7 +176,7 @@ impl Registry {
         indices: &[usize],
         lists: &mut [ProviderList],
         is_first: bool,
-        shortfall: &mut ListProblems,
+        list_problems: &mut ListProblems,
     ) {
         let asked = join_all(indices.iter().map(|&index| {
             let (provider, before) = (&*self.providers[index], &lists[index]);
@@ -200,14 +203,14 @@ impl Registry {
                     problems.append(&mut listed.problems);
                     // At startup a mistake stops the server, and the rest shows what else is wrong.
                     let is_usable = problems.is_empty() || is_first;
-                    shortfall.invalid.extend(problems);
+                    list_problems.invalid.extend(problems);
                     if is_usable {
                         lists[index] = listed;
                         continue;
                     }
                 }
-                Err(ListError::Absent(why)) => shortfall.absent.push((name, why)),
-                Err(ListError::Failed(why)) => shortfall.failed.push((name, why)),
+                Err(ListError::Absent(why)) => list_problems.absent.push((name, why)),
+                Err(ListError::Failed(why)) => list_problems.failed.push((name, why)),
             }
             // It keeps its last good list, apart from what the others have taken since.
             if is_last(index) {
@@ -245,6 +248,6 @@ impl ChangeSink for Registry {
     }
 
     fn resource_updated(&self, uri: &str) {
-        self.tell(Change::ResourceUpdated(uri.to_owned()));
+        self.tell(CatalogChange::ResourceUpdated(uri.to_owned()));
     }
 }

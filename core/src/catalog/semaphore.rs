@@ -22,7 +22,7 @@ pub struct ConcurrencyPermit(Arc<Semaphore>);
 
 impl Semaphore {
     /// Waits until fewer than `limit` calls are running.
-    pub async fn take(self: &Arc<Self>, limit: usize) -> ConcurrencyPermit {
+    pub async fn acquire(self: &Arc<Self>, limit: usize) -> ConcurrencyPermit {
         let _first = self.queue.lock().await;
         while self.running.load(SeqCst) >= limit {
             self.freed.notified().await;

@@ -107,7 +107,7 @@ pub struct AuthorNotes {
     /// The settings without which it is disabled.
     pub requires: &'static [&'static str],
     /// Whether its domain's state decides if it is enabled.
-    pub has_switch: bool,
+    pub has_enabled_fn: bool,
 
     pub has_timeout_from_state: bool,
     /// The `lint` rules that it is excused from.

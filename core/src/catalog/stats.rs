@@ -9,20 +9,20 @@ use super::semaphore::Semaphore;
 
 #[derive(Default)]
 pub struct FunctionState {
-    /// A bit for each [`Warning`] that has been logged.
+    /// A bit for each [`AuthorWarning`] that has been logged.
     warnings: AtomicU8,
     /// Counts the calls that are running, if it has a `concurrency`.
     pub semaphore: OnceLock<Arc<Semaphore>>,
 }
 
 /// What a function's author is told once.
-pub enum Warning {
+pub enum AuthorWarning {
     BlocksItsThread,
     ReturnsUnsafeInteger,
 }
 
 impl FunctionState {
-    pub fn is_first(&self, warning: Warning) -> bool {
+    pub fn should_warn(&self, warning: AuthorWarning) -> bool {
         let bit = 1 << warning as u8;
         self.warnings.fetch_or(bit, Relaxed) & bit == 0
     }

@@ -12,13 +12,13 @@ use super::{
     rounds,
 };
 use crate::{
-    api::capabilities::Capabilities,
+    api::capabilities::InputCapabilities,
     call::{self, ClientContext, Invocation, Operation, ResumeFrom, Resumption, ToolCall},
     catalog::{Function, Primitive},
     util::excerpt,
     wire::{
         RpcError,
-        params::{CallParams, Complete, ReadParams, Reference},
+        params::{CallParams, CompleteParams, CompleteReference, ReadParams},
         results::CompleteResult,
     },
 };
@@ -133,16 +133,18 @@ pub(super) fn find_resource(
 /// `completion/complete`. An argument without a completer is completed from its schema.
 pub(super) fn complete(
     mut request: RequestContext<'_>,
-    params: Complete,
+    params: CompleteParams,
 ) -> Result<Handled, RpcError> {
     let endpoint = request.endpoint;
     let caller = &request.client.caller;
     let typed = params.argument;
     let function = match params.reference {
-        Reference::Prompt { name } => call::find(endpoint, Primitive::Prompt, &name, caller)?,
-        Reference::Resource { uri } => endpoint
+        CompleteReference::Prompt { name } => {
+            call::find(endpoint, Primitive::Prompt, &name, caller)?
+        }
+        CompleteReference::Resource { uri } => endpoint
             .all(Primitive::Resource)
-            .filter(|function| function.is_enabled() && endpoint.shows(function, caller))
+            .filter(|function| function.is_enabled() && endpoint.is_visible_to(function, caller))
             .find(|function| function.location.as_ref().is_some_and(|at| at.uri == uri))
             .ok_or_else(|| {
                 RpcError::unknown_name(format!("Unknown resource template `{}`.", excerpt(&uri)))
@@ -164,7 +166,7 @@ pub(super) fn complete(
         .cloned()
         .unwrap_or_default();
     // This method has no way to ask a question.
-    request.client.capabilities = Capabilities::default();
+    request.client.capabilities = InputCapabilities::default();
     start(request, None, |client| Invocation {
         operation,
         ..Invocation::new(function.clone(), filled_in.into(), client)

@@ -23,7 +23,7 @@ use crate::{
     lifecycle::{Lifecycle, Phase},
     platform::spawn,
     util::lock,
-    wire::{Id, Reply, RpcError, id_in, on_one_line},
+    wire::{Reply, RequestId, RpcError, read_id, to_single_line},
 };
 
 /// While this many bytes wait for the client, it can send nothing more.
@@ -173,7 +173,7 @@ impl Connection {
 
     /// Answers a message that the transport has not read whole.
     #[doc(hidden)]
-    pub fn refuse(&self, id: Option<Id<'_>>, error: RpcError) {
+    pub fn refuse(&self, id: Option<RequestId<'_>>, error: RpcError) {
         self.queue
             .push(self.driver.refuse(&lock(&self.peer).caller, id, error));
     }
@@ -192,7 +192,7 @@ impl Connection {
                 RpcError::refused(Refusal::Unauthenticated, "This server needs credentials.");
             return Handled::Ready(self.driver.refuse(
                 &peer.caller,
-                id_in(&mut { message }).as_deref(),
+                read_id(&mut { message }).as_deref(),
                 error,
             ));
         }
@@ -223,7 +223,7 @@ impl Queue {
     }
 
     fn push(&self, reply: Reply) {
-        let message = on_one_line(reply.json);
+        let message = to_single_line(reply.json);
         let unread = Unread {
             bytes: message.len(),
             total: self.unread_bytes.clone(),

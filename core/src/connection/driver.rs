@@ -28,7 +28,7 @@ use crate::{
     store::Store,
     util::catch_panic,
     wire::{
-        Id, Reply, Responder, Revision, RpcError,
+        Reply, RequestId, Responder, Revision, RpcError,
         results::{Implementation, ResultMeta},
     },
 };
@@ -116,7 +116,7 @@ impl Driver {
         }
     }
 
-    pub(super) fn responder<'a>(&'a self, id: Id<'a>, revision: Revision) -> Responder<'a> {
+    pub(super) fn responder<'a>(&'a self, id: RequestId<'a>, revision: Revision) -> Responder<'a> {
         Responder {
             id,
             revision,
@@ -125,7 +125,7 @@ impl Driver {
     }
 
     /// Turns away a request whose method is not known, where observers see it.
-    pub fn refuse(&self, caller: &Caller, id: Option<Id<'_>>, error: RpcError) -> Reply {
+    pub fn refuse(&self, caller: &Caller, id: Option<RequestId<'_>>, error: RpcError) -> Reply {
         let request = Refused {
             caller,
             method: "",

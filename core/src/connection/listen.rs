@@ -25,8 +25,8 @@ use crate::{
     util::lock,
     wire::{
         self, Responder, RpcError,
-        params::{Listen, ListenFilter},
-        results::{AcknowledgedParams, Empty, SubscriptionMeta},
+        params::{ListenFilter, ListenParams},
+        results::{AcknowledgedParams, EmptyObject, SubscriptionMeta},
     },
 };
 
@@ -34,7 +34,7 @@ use crate::{
 pub(super) const MAX_SUBSCRIPTIONS: usize = 100;
 
 /// How many requests of the caller's rate it counts as, since each thing that it names is read.
-pub(super) fn cost_of(params: &Listen) -> u32 {
+pub(super) fn cost_of(params: &ListenParams) -> u32 {
     let wanted = &params.notifications;
     let of_extensions = wanted
         .extensions
@@ -47,7 +47,10 @@ pub(super) fn cost_of(params: &Listen) -> u32 {
     1 + named as u32
 }
 
-pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Handled, RpcError> {
+pub(super) fn listen(
+    request: RequestContext<'_>,
+    params: ListenParams,
+) -> Result<Handled, RpcError> {
     const METHOD: &str = "subscriptions/listen";
     let extensions = request.driver.extensions_on(request.endpoint);
     let filters: Vec<_> = extensions
@@ -136,7 +139,7 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
             meta,
             ..handle.responder()
         }
-        .complete(&Empty {}, 0, None)
+        .complete(&EmptyObject {}, 0, None)
     }))
 }
 

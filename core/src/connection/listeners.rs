@@ -179,7 +179,7 @@ impl Listener {
         self.domain
             .as_deref()
             .is_none_or(|domain| domain == function.domain())
-            && everything.shows(function, &self.caller)
+            && everything.is_visible_to(function, &self.caller)
     }
 
     /// A notification that is still waiting says it all, so the queue stays as short as the list of

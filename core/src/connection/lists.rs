@@ -12,15 +12,15 @@ use super::{
     session::{client_name, new_id},
 };
 use crate::{
-    api::{Caller, LogLevel, ResourcePage, capabilities::Capabilities},
+    api::{Caller, LogLevel, ResourcePage, capabilities::InputCapabilities},
     call::{ClientContext, Invocation, Operation},
     catalog::{Endpoint, Function},
     wire::{
         CachePolicy, Responder, Revision, RpcError,
-        params::{Initialize, ListKind},
+        params::{InitializeParams, ListKind},
         results::{
-            APP_MIME_TYPE, DiscoverResult, Empty, InitializeResult, ListCapability, ResultMeta,
-            ServerCapabilities,
+            APP_MIME_TYPE, DiscoverResult, EmptyObject, InitializeResult, ListCapability,
+            ResultMeta, ServerCapabilities,
         },
     },
 };
@@ -49,7 +49,7 @@ pub(super) fn discover(request: RequestContext<'_>) -> Result<Handled, RpcError>
 
 pub(super) fn initialize(
     request: RequestContext<'_>,
-    hello: Initialize,
+    hello: InitializeParams,
 ) -> Result<Handled, RpcError> {
     let revision = Revision::negotiated(&hello.protocol_version);
     let session = &mut request.peer.session;
@@ -134,7 +134,7 @@ fn page_of_resources(
 
     // This method has no way to ask a question.
     let client = ClientContext {
-        capabilities: Capabilities::default(),
+        capabilities: InputCapabilities::default(),
         ..request.client.clone()
     };
     let call = Invocation {
@@ -180,8 +180,9 @@ fn page_of_resources(
 }
 
 fn listers<'a>(endpoint: &'a Endpoint, caller: &Caller) -> impl Iterator<Item = &'a Arc<Function>> {
-    (endpoint.list(ListKind::Templates))
-        .filter(move |template| template.lister.is_some() && endpoint.shows(template, caller))
+    (endpoint.list(ListKind::Templates)).filter(move |template| {
+        template.lister.is_some() && endpoint.is_visible_to(template, caller)
+    })
 }
 
 fn capabilities(request: &RequestContext<'_>) -> ServerCapabilities {
@@ -197,13 +198,13 @@ fn capabilities(request: &RequestContext<'_>) -> ServerCapabilities {
         has(ListKind::Resources) || has(ListKind::Templates) || !endpoint.per_caller.is_empty();
     ServerCapabilities {
         tools: offer,
-        logging: Empty {},
+        logging: EmptyObject {},
         prompts: has(ListKind::Prompts).then_some(offer),
         resources: has_resources.then_some(ListCapability {
             subscribe: offers_changes,
             ..offer
         }),
-        completions: (has(ListKind::Prompts) || has(ListKind::Templates)).then_some(Empty {}),
+        completions: (has(ListKind::Prompts) || has(ListKind::Templates)).then_some(EmptyObject {}),
         extensions: extensions(request.driver, endpoint),
     }
 }

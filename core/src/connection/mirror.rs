@@ -79,7 +79,7 @@ pub(super) fn check(
     if let Ok(Method::CallTool(call)) = &request.method
         && let Some(tool) = endpoint.find(Primitive::Tool, &call.name)
         && !tool.mirrored.is_empty()
-        && endpoint.shows(tool, &peer.caller)
+        && endpoint.is_visible_to(tool, &peer.caller)
     {
         for mirrored in &tool.mirrored {
             check_argument(headers, mirrored, &call.arguments)?;

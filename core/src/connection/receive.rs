@@ -19,15 +19,16 @@ use super::{
     skills, subscribe,
 };
 use crate::{
-    api::{Refusal, capabilities::Capabilities},
+    api::{Refusal, capabilities::InputCapabilities},
     call::{ClientContext, InputChannel, Outbox, Permit, Refused, trace_id_in},
     catalog::{Endpoint, Function, Primitive},
     lifecycle::Phase,
     platform::UNREACHABLE_REPLICA,
     wire::{
-        Id, Notification, Packet, Reply, Request, Revision, RpcError, RpcMessage, id_in,
-        params::{Meta, Method},
-        results::Empty,
+        IncomingJson, Notification, Reply, Request, RequestId, Revision, RpcError, RpcMessage,
+        params::{Method, RequestMeta},
+        read_id,
+        results::EmptyObject,
     },
 };
 
@@ -48,13 +49,13 @@ impl Driver {
         if let Err(error) = self.pipeline.limits.admit_json(bytes, &mut memory) {
             return Handled::Ready(self.refuse(
                 &peer.caller,
-                id_in(&mut { bytes }).as_deref(),
+                read_id(&mut { bytes }).as_deref(),
                 error,
             ));
         }
-        match Packet::parse(bytes) {
-            Packet::One(message) => self.dispatch(message, peer, endpoint, Some(memory)),
-            Packet::Batch(messages) => (self.batch(messages, peer, endpoint, memory))
+        match IncomingJson::parse(bytes) {
+            IncomingJson::One(message) => self.dispatch(message, peer, endpoint, Some(memory)),
+            IncomingJson::Batch(messages) => (self.batch(messages, peer, endpoint, memory))
                 .unwrap_or_else(|error| Handled::Ready(self.refuse(&peer.caller, None, error))),
         }
     }
@@ -297,7 +298,7 @@ fn describe_client(request: &Request<'_>, peer: &Peer, endpoint: &Endpoint) -> C
         name: name.or_else(|| peer.session.client_name.clone()),
         endpoint_domain: endpoint.domain.clone(),
         revision: peer.session.revision,
-        capabilities: Capabilities::default(),
+        capabilities: InputCapabilities::default(),
         extensions: Vec::new(),
         input_channel: InputChannel::Result,
         has_timeout: peer.has_timeout,
@@ -310,7 +311,7 @@ fn describe_client(request: &Request<'_>, peer: &Peer, endpoint: &Endpoint) -> C
 
 /// The W3C trace context. `_meta` wins over the HTTP headers, which may describe only the transport's
 /// own request.
-fn trace_of(meta: &Meta<'_>, peer: &Peer) -> Option<(String, String)> {
+fn trace_of(meta: &RequestMeta<'_>, peer: &Peer) -> Option<(String, String)> {
     static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
     static TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
     let header = |name| peer.http.as_ref()?.headers.get(name)?.to_str().ok();
@@ -329,7 +330,7 @@ fn trace_of(meta: &Meta<'_>, peer: &Peer) -> Option<(String, String)> {
 }
 
 /// The request's id for its span. It is copied only if some subscriber wants the span's level.
-fn traced_id(id: Id<'_>) -> Option<String> {
+fn traced_id(id: RequestId<'_>) -> Option<String> {
     if LevelFilter::current() < Level::DEBUG || id.get().len() > MAX_TRACED_ID_BYTES {
         return None;
     }
@@ -417,12 +418,12 @@ fn route(
         }
         Method::SetLevel(params) => {
             request.peer.session.log_level = Some(params.level);
-            request.reply(&Empty {}, None)
+            request.reply(&EmptyObject {}, None)
         }
         Method::Listen(params) => listen::listen(request, *params),
         Method::Subscribe(resource) => subscribe::subscribe(request, name, resource.uri, true),
         Method::Unsubscribe(resource) => subscribe::subscribe(request, name, resource.uri, false),
-        Method::Ping => request.reply(&Empty {}, None),
+        Method::Ping => request.reply(&EmptyObject {}, None),
         Method::Other(params) => extensions::call_method(request, name, *params),
     }
 }

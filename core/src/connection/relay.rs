@@ -13,11 +13,11 @@ use super::{
     session::{Peer, issuer_of},
 };
 use crate::{
-    catalog::Change,
+    catalog::CatalogChange,
     platform::spawn,
     store::{Event, Subscription},
     util::decode,
-    wire::{Id, Reply, RpcError},
+    wire::{Reply, RequestId, RpcError},
 };
 
 const NO_QUESTION: &str = "This caller and session have no such open question.";
@@ -27,12 +27,12 @@ impl Driver {
     pub async fn start_relay(self: &Arc<Self>, serves_http: bool) {
         let (registry, driver) = (&self.pipeline.registry, Arc::downgrade(self));
         let watcher = driver.clone();
-        registry.watch(move |change| {
+        registry.on_change(move |change| {
             if let Some(driver) = watcher.upgrade() {
                 driver.tell_listeners(&change);
                 driver.replicas.announce(match change {
-                    Change::Refreshed(_) => ReplicaEvent::Refreshed,
-                    Change::ResourceUpdated(uri) => ReplicaEvent::ResourceUpdated(uri),
+                    CatalogChange::Refreshed(_) => ReplicaEvent::Refreshed,
+                    CatalogChange::ResourceUpdated(uri) => ReplicaEvent::ResourceUpdated(uri),
                 });
             }
         });
@@ -49,17 +49,19 @@ impl Driver {
         }
     }
 
-    fn tell_listeners(&self, change: &Change) {
+    fn tell_listeners(&self, change: &CatalogChange) {
         let everything = self.pipeline.registry.everything();
         match change {
-            Change::Refreshed(functions) => self.listeners.lists_changed(functions, &everything),
-            Change::ResourceUpdated(uri) => self.listeners.resource_updated(Some(uri)),
+            CatalogChange::Refreshed(functions) => {
+                self.listeners.lists_changed(functions, &everything)
+            }
+            CatalogChange::ResourceUpdated(uri) => self.listeners.resource_updated(Some(uri)),
         }
     }
 
     pub(super) fn take_cancellation(
         self: &Arc<Self>,
-        id: Id<'_>,
+        id: RequestId<'_>,
         peer: &Peer,
     ) -> Result<Handled, RpcError> {
         let Some(session) = peer.session.id else {
@@ -80,7 +82,7 @@ impl Driver {
 
     pub(super) fn take_answer(
         self: &Arc<Self>,
-        id: Option<Id<'_>>,
+        id: Option<RequestId<'_>>,
         outcome: Result<Value, Value>,
         peer: &Peer,
     ) -> Result<Handled, RpcError> {
@@ -157,7 +159,7 @@ impl Driver {
                 self.pending.cancel(session, owner.as_deref(), &id);
             }
             ReplicaEvent::ResourceUpdated(uri) => {
-                self.tell_listeners(&Change::ResourceUpdated(uri))
+                self.tell_listeners(&CatalogChange::ResourceUpdated(uri))
             }
             ReplicaEvent::Subscribed(session) => {
                 self.listeners.subscriptions_changed(Some(session))
@@ -176,7 +178,7 @@ impl Driver {
     fn refresh_too(self: &Arc<Self>) {
         let driver = self.clone();
         let refresh = async move {
-            if let Some(change) = driver.pipeline.registry.follow().await {
+            if let Some(change) = driver.pipeline.registry.refresh_after_replica().await {
                 driver.tell_listeners(&change);
             }
         };

@@ -7,7 +7,7 @@ use crate::{
     api::Caller,
     call::{CHECK_BEFORE_RETRY, Permit, QuotaKey},
     catalog::{Function, Primitive},
-    wire::{Id, Reply, Revision, RpcError},
+    wire::{Reply, RequestId, Revision, RpcError},
 };
 
 /// What one request holds of the budget, and whose that is.
@@ -43,7 +43,7 @@ impl ReplyMemory {
         &mut self,
         length: usize,
         driver: &Driver,
-        id: Option<Id<'_>>,
+        id: Option<RequestId<'_>>,
     ) -> Result<bool, Reply> {
         let limits = &driver.pipeline.limits;
         let is_write = self.write.is_some();
@@ -52,7 +52,7 @@ impl ReplyMemory {
     }
 
     /// The reply with its lease, or an error in its place if it does not fit.
-    pub fn admit(mut self, mut reply: Reply, driver: &Driver, id: Option<Id<'_>>) -> Reply {
+    pub fn admit(mut self, mut reply: Reply, driver: &Driver, id: Option<RequestId<'_>>) -> Reply {
         match self.reserve(reply.json.len(), driver, id) {
             Ok(true) => reply.memory = Some(Box::new(self.lease)),
             Ok(false) => {}
@@ -61,7 +61,7 @@ impl ReplyMemory {
         reply
     }
 
-    fn refuse(&self, error: RpcError, driver: &Driver, id: Option<Id<'_>>) -> Reply {
+    fn refuse(&self, error: RpcError, driver: &Driver, id: Option<RequestId<'_>>) -> Reply {
         let Some((function, revision)) = &self.write else {
             return driver.refuse(&self.caller, id, error);
         };

@@ -15,7 +15,7 @@ use super::pending::Registration;
 use crate::{
     call::{Outbox, OutboxItem},
     platform::{Handle, Instant, JoinHandle},
-    util::before,
+    util::with_deadline,
     wire::Reply,
 };
 
@@ -86,7 +86,7 @@ impl ReplyStream {
     /// For a client that gives up on silence.
     pub async fn next_or_keep_alive(&mut self) -> Frame {
         let patience = self.keep_alive;
-        let frame = before(|| Instant::now() + patience, pin!(self.next())).await;
+        let frame = with_deadline(|| Instant::now() + patience, pin!(self.next())).await;
         self.spawn();
         frame.unwrap_or_else(|| {
             self.outbox

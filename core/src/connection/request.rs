@@ -19,7 +19,7 @@ use crate::{
     call::{ClientContext, Permit, Refused},
     catalog::{Endpoint, Function},
     lifecycle::Phase,
-    wire::{CachePolicy, Id, Reply, Responder, Revision, RpcError},
+    wire::{CachePolicy, Reply, RequestId, Responder, Revision, RpcError},
 };
 
 /// What every method is given.
@@ -27,7 +27,7 @@ pub(super) struct RequestContext<'a> {
     pub driver: &'a Arc<Driver>,
     pub peer: &'a mut Peer,
     pub endpoint: &'a Arc<Endpoint>,
-    pub id: Id<'a>,
+    pub id: RequestId<'a>,
     /// What holds for this request, from its `_meta` or else from its session.
     pub client: ClientContext,
     /// The session in which a message can cancel it.

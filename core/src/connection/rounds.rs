@@ -22,7 +22,7 @@ use crate::{
     util::pin_in_place,
     wire::{
         self, Reply,
-        results::{InputRequired, downgrade_form},
+        results::{InputRequiredResult, downgrade_form},
     },
 };
 
@@ -63,7 +63,7 @@ async fn run_rounds(
             Err(error) => return reply::failure(responder, &error, call),
         };
         let InputChannel::Request(session) = call.client.input_channel else {
-            return responder.input_required(&InputRequired {
+            return responder.input_required(&InputRequiredResult {
                 request_state: seal_history(&questions.history, call, &pipeline.cipher),
                 input_requests: questions.requests,
             });

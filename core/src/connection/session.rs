@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use http::request::Parts;
 
 use crate::{
-    api::{Caller, LogLevel, capabilities::Capabilities},
+    api::{Caller, LogLevel, capabilities::InputCapabilities},
     call::QuotaKey,
     util::random,
     wire::Revision,
@@ -37,7 +37,7 @@ pub struct Session {
     /// Without one, a client can neither cancel a call by message nor be sent a question.
     pub id: Option<SessionId>,
     pub revision: Revision,
-    pub capabilities: Capabilities,
+    pub capabilities: InputCapabilities,
     pub(super) client_name: Option<Arc<str>>,
     pub(super) log_level: Option<LogLevel>,
     /// Whether its transport keeps it in this process. Over HTTP the client carries it instead.
@@ -61,7 +61,7 @@ impl Session {
         Self {
             id: Some(new_id(0)),
             revision: Revision::November2025,
-            capabilities: Capabilities::default(),
+            capabilities: InputCapabilities::default(),
             client_name: None,
             log_level: Some(LogLevel::Info),
             is_kept: true,
@@ -73,7 +73,7 @@ impl Session {
         let none = Self {
             id: None,
             revision: Revision::March2025,
-            capabilities: Capabilities::default(),
+            capabilities: InputCapabilities::default(),
             client_name: None,
             log_level: Some(LogLevel::Info),
             is_kept: false,
@@ -84,7 +84,7 @@ impl Session {
             Some(Self {
                 id: Some(SessionId::from_str_radix(id, 16).ok()?),
                 revision: Revision::named(revision).filter(|revision| !revision.is_modern())?,
-                capabilities: Capabilities {
+                capabilities: InputCapabilities {
                     forms: declared.contains('f'),
                     pages: declared.contains('u'),
                     sampling: declared.contains('s'),
@@ -103,7 +103,7 @@ impl Session {
 
     /// The `Mcp-Session-Id` that holds all of it, so that the server need keep nothing.
     pub fn token(&self) -> Option<String> {
-        let Capabilities {
+        let InputCapabilities {
             forms,
             pages,
             sampling,

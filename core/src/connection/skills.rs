@@ -69,7 +69,7 @@ pub(super) fn read_directory(
 /// The fixed resources that the caller may read, with their URIs.
 fn resources<'a>(request: &'a RequestContext<'_>) -> impl Iterator<Item = (&'a str, &'a Function)> {
     let listed = request.endpoint.list(ListKind::Resources);
-    let shown = listed.filter(|file| request.endpoint.shows(file, &request.peer.caller));
+    let shown = listed.filter(|file| request.endpoint.is_visible_to(file, &request.peer.caller));
     shown.filter_map(|file| Some((file.location.as_ref()?.uri.as_str(), &**file)))
 }
 

@@ -23,7 +23,7 @@ use crate::{
     platform::{UNREACHABLE_REPLICA, sleep},
     store::{Key, Limits, Put, Store, Write},
     util::{decode, lock},
-    wire::{RpcError, results::Empty},
+    wire::{RpcError, results::EmptyObject},
 };
 
 /// How long subscriptions outlast their session's stream.
@@ -145,7 +145,7 @@ pub(super) fn subscribe(
                 .replicas
                 .announce(ReplicaEvent::Subscribed(subscriptions.session));
         }
-        responder.complete(&Empty {}, 0, None)
+        responder.complete(&EmptyObject {}, 0, None)
     }))
 }
 

@@ -11,7 +11,7 @@ use super::server::ServerHandle;
 use crate::{
     api::{Ctx, SchemaFn, StartError, ToolError, output::CallResult},
     call::{Call, CallHooks, Finished, Next, ResultHook, ToolCall, box_middleware},
-    catalog::{BuiltIn, CatalogHooks, Definition, Endpoint, Spec, define_method},
+    catalog::{BuiltInTool, CatalogHooks, Definition, Endpoint, Spec, define_method},
     connection::{ClientRequest, MethodHandler, Notifications, ProtocolHooks, ShutdownHook},
     platform::{MaybeSend, assume_send},
     wire::RpcError,
@@ -190,7 +190,7 @@ impl Extension {
         is_needed_by: fn(&Spec) -> bool,
     ) -> Self {
         definition.spec.is_built_in = true;
-        let tool = BuiltIn {
+        let tool = BuiltInTool {
             definition,
             cause: cause.to_owned(),
             is_needed_by,

@@ -38,11 +38,11 @@ impl Handler for Injecting {
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
         Box::pin(async move {
             let mut ctx = ctx.clone();
-            ctx.host.set_injecting(true);
+            ctx.call.set_injecting(true);
             for need in &self.needs {
                 need(&mut ctx).await?;
             }
-            ctx.host.set_injecting(false);
+            ctx.call.set_injecting(false);
             self.handler.call(&ctx, arguments).await
         })
     }
@@ -58,7 +58,7 @@ impl Handler for Blocking {
         arguments: &'a Value,
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
         let (handler, ctx, arguments) = (self.0.clone(), ctx.clone(), arguments.clone());
-        let (room, span) = (ctx.host.share_permits(), Span::current());
+        let (room, span) = (ctx.call.share_permits(), Span::current());
         let thread = spawn_blocking(move || {
             // Declared first, so that it is given back after all else has been dropped.
             let _room = room;

@@ -14,13 +14,13 @@ use futures_util::{FutureExt, future::join_all};
 use super::crates::{served_domains, served_functions};
 use crate::{
     api::{
-        SchemaFn, StartError, StartFailure, Startup, State, States, ToolError,
+        DomainStates, SchemaFn, StartError, StartFailure, Startup, State, ToolError,
         states::ProvidedStates,
     },
     catalog::TIME_TO_STOP,
     entry::{Build, DomainEntry},
     platform::{Handle, run_at_exit, timeout},
-    settings::{Env, Inventory, SettingsSchema, StartupError},
+    settings::{Env, KnownSettings, SettingsSchema, StartupError},
     util::catch_panic,
 };
 
@@ -28,23 +28,23 @@ use crate::{
 const SLOW_START: Duration = Duration::from_secs(3);
 
 /// The domains that have been started. Dropping it stops them, if nothing has yet.
-pub struct Domains {
-    pub states: Arc<States>,
+pub struct StartedDomains {
+    pub states: Arc<DomainStates>,
     is_stopped: AtomicBool,
     runtime: Handle,
 }
 
-pub struct StartPlan<'a> {
+pub struct DomainStartOptions<'a> {
     pub env: &'a Env,
     pub startup: Startup,
-    pub ready_made: ProvidedStates,
+    pub provided_states: ProvidedStates,
     /// The domains to start, or none for all of them.
     pub selected: &'a [String],
     /// Whether a domain with none of its settings is disabled, instead of stopping the server.
     pub skip_unconfigured: bool,
 }
 
-impl Domains {
+impl StartedDomains {
     pub fn none() -> Self {
         Self {
             states: Arc::default(),
@@ -54,8 +54,8 @@ impl Domains {
     }
 
     /// Starts them one after another, in name order.
-    pub async fn start(plan: StartPlan<'_>, problems: &mut StartupError) -> Self {
-        for type_name in plan.ready_made.repeated() {
+    pub async fn start(plan: DomainStartOptions<'_>, problems: &mut StartupError) -> Self {
+        for type_name in plan.provided_states.repeated() {
             problems.add(format!(
                 "`.state(...)` is given more than one `{type_name}`, and a domain has one state; remove all but one"
             ));
@@ -96,7 +96,7 @@ impl Domains {
     }
 }
 
-async fn stop_all(states: Arc<States>) {
+async fn stop_all(states: Arc<DomainStates>) {
     let stops =
         served_domains().filter_map(|entry| match ((entry.build)(), states.of(entry.name)) {
             (Build::FromSettings(starter), Ok(state)) => {
@@ -109,7 +109,7 @@ async fn stop_all(states: Arc<States>) {
 
 /// A router has no `shutdown`, and a startup can be given up. Either may be the last thing that
 /// `main` holds, so where other threads can run the stops, this waits for them.
-impl Drop for Domains {
+impl Drop for StartedDomains {
     fn drop(&mut self) {
         if *self.is_stopped.get_mut() || self.states.0.is_empty() {
             return;
@@ -119,7 +119,7 @@ impl Drop for Domains {
     }
 }
 
-impl StartPlan<'_> {
+impl DomainStartOptions<'_> {
     /// The domain's state, or why it has none.
     async fn start_domain(
         &self,
@@ -169,7 +169,7 @@ impl StartPlan<'_> {
         entry: &DomainEntry,
         form: Option<&SettingsSchema>,
     ) -> Result<Arc<State>, Vec<StartError>> {
-        if let Some(state) = self.ready_made.get(entry.name) {
+        if let Some(state) = self.provided_states.get(entry.name) {
             return Ok(state.clone());
         }
         match ((entry.build)(), form) {
@@ -199,11 +199,11 @@ pub fn settings_of(entry: &DomainEntry) -> Option<SettingsSchema> {
 }
 
 /// Every setting that the linked code reads, and the `others`.
-pub fn linked_inventory(others: impl Iterator<Item = SchemaFn>) -> Inventory {
+pub fn known_settings(others: impl Iterator<Item = SchemaFn>) -> KnownSettings {
     let settings = served_domains().filter_map(|domain| match (domain.build)() {
         Build::FromSettings(starter) => Some(starter.settings),
         _ => None,
     });
     let required = served_functions().flat_map(|function| function.options.requires);
-    Inventory::new(settings.chain(others), required.copied())
+    KnownSettings::new(settings.chain(others), required.copied())
 }

@@ -9,7 +9,7 @@ use toolrack_schema::{Input, Problems};
 use super::{
     adapters::adapt,
     crates::{check_linked, served_domains, served_functions},
-    domains::Domains,
+    domains::StartedDomains,
     embedded,
 };
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
     entry::{Args, CompleteFn, FunctionEntry, Kind},
 };
 
-pub struct LinkedProvider(pub Arc<Domains>);
+pub struct LinkedProvider(pub Arc<StartedDomains>);
 
 impl Provider for LinkedProvider {
     async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
@@ -183,7 +183,7 @@ fn describe(entry: &FunctionEntry) -> Spec {
     spec.notes = AuthorNotes {
         source: entry.source.to_string(),
         requires: options.requires,
-        has_switch: options.enabled.is_some(),
+        has_enabled_fn: options.enabled.is_some(),
 
         has_timeout_from_state: options.timeout_from_state.is_some(),
         allow: options.allow.iter().map(|&rule| rule.to_owned()).collect(),

@@ -8,5 +8,5 @@ mod functions;
 
 pub use crates::root_link;
 pub use crates::{linked_identity, served_domains};
-pub use domains::{Domains, StartPlan, linked_inventory, settings_of};
+pub use domains::{DomainStartOptions, StartedDomains, known_settings, settings_of};
 pub use functions::LinkedProvider;

@@ -117,7 +117,7 @@ impl Env {
     }
 
     /// Takes the secret `name` from the file that `NAME_FILE` names, as container platforms provide.
-    pub fn mount(&mut self, name: &str) {
+    pub fn load_secret_file(&mut self, name: &str) {
         let pointer = format!("{name}_FILE");
         let secret = match self.entry(&pointer) {
             None => return,

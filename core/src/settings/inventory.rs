@@ -11,13 +11,13 @@ use crate::api::Redactor;
 const AUTHENTICATION: [&str; 2] = ["MCP_API_KEYS", "MCP_OAUTH_ISSUER"];
 const OTHER_GUARDS: [&str; 2] = ["MCP_PUBLIC_URL", "MCP_READ_ONLY"];
 
-pub struct Inventory {
+pub struct KnownSettings {
     names: BTreeSet<String>,
     /// Those of them whose values are secret.
     secrets: BTreeSet<String>,
 }
 
-impl Inventory {
+impl KnownSettings {
     /// From every settings struct, and the names in each tool's `requires`.
     pub fn new<'a>(
         schemas: impl Iterator<Item = SchemaFn>,
@@ -36,7 +36,7 @@ impl Inventory {
 
     /// Reports each of a feature's settings that is set although nothing reads it, because that feature
     /// is off. A switch that is set to `false` asks for nothing.
-    pub fn check_claimed(
+    pub fn check_feature_settings(
         &mut self,
         feature: &str,
         names: &[&str],
@@ -71,11 +71,11 @@ impl Inventory {
 
     /// Reads the secrets that are in files, notes slips, and returns the redactor of every secret.
     /// `has_login` says whether the app authenticates callers itself.
-    pub fn complete(&self, env: &mut Env, has_login: bool) -> Redactor {
+    pub fn load_secrets(&self, env: &mut Env, has_login: bool) -> Redactor {
         for name in &self.secrets {
             // A domain may have a `NAME_FILE` of its own.
             if !self.has(&format!("{name}_FILE")) {
-                env.mount(name);
+                env.load_secret_file(name);
             }
         }
         // Where callers are authenticated, a name such as MCP_API_KEY is more likely a client's.

@@ -12,7 +12,7 @@ mod secrets;
 pub use env::Env;
 pub use file::text as read_text;
 pub use general::{GeneralSettings, split_list};
-pub use inventory::Inventory;
+pub use inventory::KnownSettings;
 pub use key_list::key_entries;
 pub use problems::StartupError;
 pub use schema::{SettingsSchema, Variable};

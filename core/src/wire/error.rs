@@ -59,7 +59,7 @@ impl RpcError {
     }
 
     /// A request that HTTP has a status of its own for, such as 415.
-    pub fn unfit(status: u16, message: impl Into<String>) -> Self {
+    pub fn with_http_status(status: u16, message: impl Into<String>) -> Self {
         Self::new(status.into(), status, Some(Refusal::Malformed), message)
     }
 
@@ -146,7 +146,7 @@ impl RpcError {
 
     /// Takes another server's data. It also takes the code, unless ours says more already, or the
     /// client would take it for a complaint about its own connection or credentials.
-    pub(crate) fn passing_on(mut self, code: i32, data: Option<Value>) -> Self {
+    pub(crate) fn with_upstream(mut self, code: i32, data: Option<Value>) -> Self {
         let is_about_the_connection = matches!(code, -32700 | -32600 | -32022..=-32020 | 401 | 403);
         if self.code == -32603 && !is_about_the_connection {
             self.code = code;

@@ -10,14 +10,14 @@ use serde_json::{Value, error::Category, value::RawValue};
 
 use super::{
     error::RpcError,
-    json::{Id, Seed, Text, from_object, from_text, is_id, present},
-    params::{Cancelled, Meta, Method, ParamsOf},
+    json::{RequestId, Seed, Text, from_object, from_text, is_id, present},
+    params::{Cancelled, Method, ParamsOf, RequestMeta},
 };
 
 const MAX_IN_A_BATCH: usize = 32;
 
 #[allow(clippy::large_enum_variant, reason = "the large one is the usual one")]
-pub enum Packet<'a> {
+pub enum IncomingJson<'a> {
     One(RpcMessage<'a>),
     Batch(Vec<RpcMessage<'a>>),
 }
@@ -28,25 +28,25 @@ pub enum RpcMessage<'a> {
     Notification(Notification<'a>),
     /// The answer to a request of ours.
     Response {
-        id: Option<Id<'a>>,
+        id: Option<RequestId<'a>>,
         outcome: Result<Value, Value>,
     },
     Invalid {
-        id: Option<Id<'a>>,
+        id: Option<RequestId<'a>>,
         error: RpcError,
     },
 }
 
 pub enum Notification<'a> {
-    Cancelled(Id<'a>),
+    Cancelled(RequestId<'a>),
     Initialized,
     Other,
 }
 
 pub struct Request<'a> {
-    pub id: Id<'a>,
+    pub id: RequestId<'a>,
     pub method_name: Text<'a>,
-    pub meta: Meta<'a>,
+    pub meta: RequestMeta<'a>,
     /// Or why the params could not be read.
     pub method: Result<Method<'a>, String>,
 }
@@ -101,7 +101,7 @@ impl<'de> Visitor<'de> for SinglePassRequest {
     }
 }
 
-impl<'a> Packet<'a> {
+impl<'a> IncomingJson<'a> {
     pub fn parse(bytes: &'a [u8]) -> Self {
         let refuse = |error| Self::One(RpcMessage::Invalid { id: None, error });
         let text = match std::str::from_utf8(bytes) {
@@ -191,7 +191,7 @@ impl<'a> RpcMessage<'a> {
 }
 
 /// The id of a message that is too large or too deep to parse. The rest is skipped, not kept.
-pub fn id_in(message: &mut dyn Read) -> Option<Box<RawValue>> {
+pub fn read_id(message: &mut dyn Read) -> Option<Box<RawValue>> {
     #[derive(Deserialize)]
     struct OnlyId {
         id: Box<RawValue>,

@@ -15,7 +15,7 @@ use serde_json::{Value, value::RawValue};
 const MAX_ID: usize = 1024;
 
 /// A request's id, as the JSON text that it came in.
-pub type Id<'a> = &'a RawValue;
+pub type RequestId<'a> = &'a RawValue;
 
 /// A string that is borrowed unless it has escapes.
 #[derive(Clone, Default, Deserialize)]
@@ -140,7 +140,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
 ///
 /// A raw value keeps its line breaks, which are blank space. The others are legal inside a string,
 /// but Python's `splitlines` and JavaScript's `.` take them for line ends.
-pub fn on_one_line(json: Vec<u8>) -> Vec<u8> {
+pub fn to_single_line(json: Vec<u8>) -> Vec<u8> {
     const BREAKS: [(&str, &str); 5] = [
         ("\n", " "),
         ("\r", " "),

@@ -10,7 +10,7 @@ pub mod results;
 mod revision;
 
 pub use error::RpcError;
-pub use incoming::{Notification, Packet, Request, RpcMessage, id_in};
-pub use json::{Id, on_one_line};
+pub use incoming::{IncomingJson, Notification, Request, RpcMessage, read_id};
+pub use json::{RequestId, to_single_line};
 pub use outgoing::{CachePolicy, Reply, Responder, notification, request};
 pub use revision::Revision;

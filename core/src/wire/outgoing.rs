@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    error::RpcError, json::Id, params::ListKind, quote::quote, results::InputRequired,
+    error::RpcError, json::RequestId, params::ListKind, quote::quote, results::InputRequiredResult,
     revision::Revision,
 };
 
@@ -49,12 +49,12 @@ impl Reply {
 
 impl RpcError {
     #[doc(hidden)]
-    pub fn reply(self, id: Option<Id<'_>>) -> Reply {
+    pub fn reply(self, id: Option<RequestId<'_>>) -> Reply {
         #[derive(Serialize)]
         struct Response<'a> {
             jsonrpc: &'static str,
             #[serde(skip_serializing_if = "Option::is_none")]
-            id: Option<Id<'a>>,
+            id: Option<RequestId<'a>>,
             error: &'a RpcError,
         }
         let (jsonrpc, error) = ("2.0", &self);
@@ -86,7 +86,7 @@ impl CachePolicy {
 /// Answers one request, in its revision.
 #[derive(Clone, Copy)]
 pub struct Responder<'a> {
-    pub id: Id<'a>,
+    pub id: RequestId<'a>,
     pub revision: Revision,
     /// The `_meta` of every 2026 result.
     pub meta: &'a RawValue,
@@ -105,7 +105,7 @@ impl Responder<'_> {
         self.respond("complete", size, cache, |json| write(json, result))
     }
 
-    pub fn input_required(self, result: &InputRequired) -> Reply {
+    pub fn input_required(self, result: &InputRequiredResult) -> Reply {
         self.respond("input_required", 0, None, |json| write(json, result))
     }
 

@@ -14,7 +14,7 @@ use serde_json::{Map, Value, value::RawValue};
 
 use super::json::{Text, WithoutMeta, from_text, is_id, object};
 use crate::{
-    api::{LogLevel, capabilities::Capabilities},
+    api::{LogLevel, capabilities::InputCapabilities},
     util::excerpt,
 };
 
@@ -23,17 +23,17 @@ pub enum Method<'a> {
     CallTool(CallParams<'a>),
     GetPrompt(CallParams<'a>),
     ReadResource(ReadParams),
-    Complete(Box<Complete>),
+    Complete(Box<CompleteParams>),
     List(ListKind, PageParams),
     ListSkills(PageParams),
     GetSkill(UriParams),
-    ReadDirectory(Directory),
+    ReadDirectory(DirectoryParams),
 
     Discover,
-    Initialize(Initialize),
-    SetLevel(SetLevel),
+    Initialize(InitializeParams),
+    SetLevel(SetLevelParams),
     Ping,
-    Listen(Box<Listen>),
+    Listen(Box<ListenParams>),
     Subscribe(UriParams),
     Unsubscribe(UriParams),
     /// An extension's method, or one that does not exist.
@@ -62,7 +62,7 @@ impl ListKind {
 
 impl<'a> Method<'a> {
     /// If the params cannot be read, their `_meta` still says in which revision to refuse them.
-    pub(super) fn parse(name: &str, params: &'a str) -> (Meta<'a>, Result<Self, String>) {
+    pub(super) fn parse(name: &str, params: &'a str) -> (RequestMeta<'a>, Result<Self, String>) {
         let read = |name, params| from_text(params, ParamsOf(name));
         let error = match read(name, params) {
             Ok((meta, method)) => return (meta, Ok(method)),
@@ -94,10 +94,12 @@ impl<'a> Method<'a> {
             "resources/templates/list" => list(ListKind::Templates, params),
             "skills/list" => PageParams::deserialize(params).map(Self::ListSkills),
             "skills/get" => UriParams::deserialize(params).map(Self::GetSkill),
-            "resources/directory/read" => Directory::deserialize(params).map(Self::ReadDirectory),
+            "resources/directory/read" => {
+                DirectoryParams::deserialize(params).map(Self::ReadDirectory)
+            }
             "server/discover" => bare(Self::Discover, params),
-            "initialize" => Initialize::deserialize(params).map(Self::Initialize),
-            "logging/setLevel" => SetLevel::deserialize(params).map(Self::SetLevel),
+            "initialize" => InitializeParams::deserialize(params).map(Self::Initialize),
+            "logging/setLevel" => SetLevelParams::deserialize(params).map(Self::SetLevel),
             "ping" => bare(Self::Ping, params),
             "subscriptions/listen" => Box::deserialize(params).map(Self::Listen),
             "resources/subscribe" => UriParams::deserialize(params).map(Self::Subscribe),
@@ -133,7 +135,7 @@ impl<'a> Method<'a> {
 pub(super) struct ParamsOf<'n>(pub &'n str);
 
 impl<'de> Visitor<'de> for ParamsOf<'_> {
-    type Value = (Meta<'de>, Method<'de>);
+    type Value = (RequestMeta<'de>, Method<'de>);
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
@@ -148,7 +150,7 @@ impl<'de> Visitor<'de> for ParamsOf<'_> {
 
 #[derive(Default, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
-pub struct Meta<'a> {
+pub struct RequestMeta<'a> {
     #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
     pub revision: Option<Text<'a>>,
     #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
@@ -163,7 +165,7 @@ pub struct Meta<'a> {
     pub tracestate: Option<Text<'a>>,
 }
 
-impl<'a> Meta<'a> {
+impl<'a> RequestMeta<'a> {
     pub fn progress_token(&self) -> Option<&'a RawValue> {
         self.progress_token.filter(|token| is_id(token))
     }
@@ -205,7 +207,7 @@ pub struct UriParams {
 }
 
 #[derive(Deserialize)]
-pub struct Listen {
+pub struct ListenParams {
     #[serde(deserialize_with = "object")]
     pub notifications: ListenFilter,
 }
@@ -246,15 +248,15 @@ pub struct PageParams {
 }
 
 #[derive(Deserialize)]
-pub struct Directory {
+pub struct DirectoryParams {
     pub uri: String,
     pub cursor: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub struct Complete {
+pub struct CompleteParams {
     #[serde(rename = "ref")]
-    pub reference: Reference,
+    pub reference: CompleteReference,
     pub argument: CompleteArgument,
     #[serde(default)]
     pub context: Value,
@@ -262,7 +264,7 @@ pub struct Complete {
 
 #[derive(Deserialize)]
 #[serde(tag = "type")]
-pub enum Reference {
+pub enum CompleteReference {
     #[serde(rename = "ref/prompt")]
     Prompt { name: String },
     #[serde(rename = "ref/resource")]
@@ -277,7 +279,7 @@ pub struct CompleteArgument {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Initialize {
+pub struct InitializeParams {
     pub protocol_version: String,
     #[serde(default)]
     pub client_info: Value,
@@ -285,7 +287,7 @@ pub struct Initialize {
 }
 
 #[derive(Deserialize)]
-pub struct SetLevel {
+pub struct SetLevelParams {
     pub level: LogLevel,
 }
 
@@ -323,7 +325,7 @@ struct ElicitationModes {
     url: Option<IgnoredAny>,
 }
 
-impl From<&ClientCapabilities> for Capabilities {
+impl From<&ClientCapabilities> for InputCapabilities {
     fn from(declared: &ClientCapabilities) -> Self {
         // Naming no mode means forms.
         let forms = |modes: ElicitationModes| modes.form.is_some() || modes.url.is_none();

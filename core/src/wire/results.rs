@@ -10,7 +10,7 @@ use crate::api::{Content, Icon, LogLevel, Message, Resource};
 pub const APP_MIME_TYPE: &str = "text/html;profile=mcp-app";
 
 #[derive(Serialize)]
-pub struct Empty {}
+pub struct EmptyObject {}
 
 #[derive(Clone, Serialize)]
 pub struct Implementation {
@@ -29,13 +29,13 @@ pub struct ResultMeta<'a> {
 #[derive(Serialize)]
 pub struct ServerCapabilities {
     pub tools: ListCapability,
-    pub logging: Empty,
+    pub logging: EmptyObject,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompts: Option<ListCapability>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<ListCapability>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub completions: Option<Empty>,
+    pub completions: Option<EmptyObject>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub extensions: Map<String, Value>,
 }
@@ -117,7 +117,7 @@ impl<'a> CompleteResult<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct InputRequired {
+pub struct InputRequiredResult {
     pub input_requests: Map<String, Value>,
     /// Brings the function back to where it was.
     pub request_state: String,
@@ -125,7 +125,7 @@ pub struct InputRequired {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Progress<'a> {
+pub struct ProgressParams<'a> {
     pub progress_token: &'a RawValue,
     pub progress: Number,
     #[serde(skip_serializing_if = "Option::is_none")]

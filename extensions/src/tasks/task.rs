@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use toolrack_core::{
     platform::now,
     store::StoreError,
-    unstable::{CallerSnapshot, Capabilities, Invocation, snapshot},
+    unstable::{CallerSnapshot, InputCapabilities, Invocation, snapshot},
 };
 
 use super::{
@@ -48,7 +48,7 @@ pub struct Task {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Work {
     pub caller: CallerSnapshot,
-    pub capabilities: Capabilities,
+    pub capabilities: InputCapabilities,
     pub trace: Option<(String, String)>,
     /// Null unless it is a task: otherwise the client sends them for each round.
     pub arguments: Value,

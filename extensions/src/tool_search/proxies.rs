@@ -77,7 +77,7 @@ fn target<'a>(
     caller: &Caller,
 ) -> Result<&'a Arc<Function>, ToolError> {
     let found = endpoint.find(Primitive::Tool, name);
-    let Some(tool) = found.filter(|tool| !endpoint.hides(tool, caller)) else {
+    let Some(tool) = found.filter(|tool| !endpoint.is_filtered_out(tool, caller)) else {
         let unknown = endpoint.unknown_tool(name, caller);
         return Err(ToolError::not_found(unknown).with_hint("Find its name with `search_tools`."));
     };

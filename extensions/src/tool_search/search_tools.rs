@@ -72,7 +72,7 @@ impl Search {
         let ranked = index.wait().rank(&self.query);
 
         let is_usable =
-            |tool: &&Arc<Function>| is_searched(tool) && endpoint.shows(tool, ctx.caller());
+            |tool: &&Arc<Function>| is_searched(tool) && endpoint.is_visible_to(tool, ctx.caller());
         let name = self.query.trim().trim_matches(['`', '"', '\'']);
         let in_any_case =
             (endpoint.functions.iter()).filter(|tool| tool.name().eq_ignore_ascii_case(name));

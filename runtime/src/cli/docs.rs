@@ -234,7 +234,7 @@ fn facts(function: &Function) -> String {
             notes.requires.join("` and `")
         ));
     }
-    if notes.has_switch {
+    if notes.has_enabled_fn {
         facts.push("The domain's settings can disable it.".to_owned());
     }
     if !notes.has_timeout_from_state {

@@ -6,8 +6,8 @@ use toolrack_core::{
     Call, Caller, Definition, Domain, Extension, Finished, Icon, Next, Output, Provider, Spec,
     ToolError,
     internal::{
-        AnyProvider, AsyncObserver, Env, Implementation, Inventory, Middleware, ProvidedStates,
-        SettingsSchema, ToolFilter, box_middleware, linked_identity, linked_inventory, schemas_of,
+        AsyncObserver, DynProvider, Env, Implementation, KnownSettings, Middleware, ProvidedStates,
+        SettingsSchema, ToolFilter, box_middleware, known_settings, linked_identity, schemas_of,
     },
     platform::{MaybeSend, assume_send},
     store::Store,
@@ -43,9 +43,9 @@ pub struct Builder {
     pub(super) local_only: bool,
     /// For a process that ends before anyone could ask for the rest.
     pub(crate) gives_whole_results: bool,
-    pub(super) ready_made: ProvidedStates,
+    pub(super) provided_states: ProvidedStates,
     pub(super) definitions: Vec<Definition>,
-    pub(super) providers: Vec<Arc<dyn AnyProvider>>,
+    pub(super) providers: Vec<Arc<dyn DynProvider>>,
     pub(super) filters: Vec<ToolFilter>,
     pub(super) middleware: Vec<Middleware>,
     pub(super) observers: Vec<AsyncObserver>,
@@ -152,7 +152,7 @@ impl Builder {
     /// let builder = toolrack::Server::builder().state(Shop { items: vec!["teapot".into()] });
     /// ```
     pub fn state<D: Domain>(mut self, state: D) -> Self {
-        self.ready_made.insert(state);
+        self.provided_states.insert(state);
         self
     }
 
@@ -301,19 +301,19 @@ impl Builder {
         sections
     }
 
-    pub(super) fn inventory(&self) -> Inventory {
+    pub(super) fn inventory(&self) -> KnownSettings {
         let own = self
             .setting_sections()
             .into_iter()
             .flat_map(|(_, schemas)| schemas);
-        linked_inventory(own.chain(self.providers.iter().filter_map(|it| it.settings())))
+        known_settings(own.chain(self.providers.iter().filter_map(|it| it.settings())))
     }
 
     /// All but those that have settings, of which none has a value.
     pub(super) fn providers_in_use(
         &self,
         env: &Env,
-    ) -> impl Iterator<Item = &Arc<dyn AnyProvider>> {
+    ) -> impl Iterator<Item = &Arc<dyn DynProvider>> {
         self.providers.iter().filter(|provider| {
             provider
                 .settings()

@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use tokio::sync::OnceCell;
 use toolrack_core::{
     Caller, Connection, Domain, Notifier, Redactor, RefreshError,
-    internal::{Domains, Driver, Visit},
+    internal::{Driver, StartedDomains, Visit},
 };
 
 /// Hosts send SIGKILL 30 seconds after SIGTERM.
@@ -27,7 +27,7 @@ pub struct Server(pub(super) Arc<Running>);
 
 pub(super) struct Running {
     pub driver: Arc<Driver>,
-    pub domains: Arc<Domains>,
+    pub domains: Arc<StartedDomains>,
     pub shutdown_timeout: Option<Duration>,
     pub has_shut_down: OnceCell<()>,
     pub arguments: Vec<String>,
@@ -144,7 +144,7 @@ impl Server {
     }
 
     #[cfg(feature = "cli")]
-    pub(crate) fn domains(&self) -> &Domains {
+    pub(crate) fn domains(&self) -> &StartedDomains {
         &self.0.domains
     }
 }

@@ -6,8 +6,8 @@ use toolrack_core::{
     Primitive, Redactor, StartupError,
     extension::{Endpoint, Function, ServerHandle},
     internal::{
-        CatalogHooks, Domains, Env, Extensions, Lifecycle, ServerConfig, ServerParts,
-        SettingsSchema, Variable, served_domains, settings_of, stop_provider,
+        CatalogHooks, Env, Extensions, Lifecycle, ServerConfig, ServerParts, SettingsSchema,
+        StartedDomains, Variable, served_domains, settings_of, stop_provider,
     },
     store::{Limits, MemoryStore},
 };
@@ -37,9 +37,9 @@ pub(crate) struct DomainManifest {
 
 impl Builder {
     pub(crate) async fn manifest(&self) -> Result<Manifest, StartupError> {
-        let (mut env, domains) = (self.env(), Arc::new(Domains::none()));
+        let (mut env, domains) = (self.env(), Arc::new(StartedDomains::none()));
         let config = ServerConfig {
-            redactor: self.inventory().complete(&mut env, true),
+            redactor: self.inventory().load_secrets(&mut env, true),
             states: domains.states.clone(),
             selected: self.selection(&env),
             public: Vec::new(),
@@ -49,10 +49,10 @@ impl Builder {
             env,
         };
         let registry = self.registry(domains, config);
-        let shortfall = registry.fill().await;
-        let unlisted = [shortfall.absent, shortfall.failed].concat();
+        let list_problems = registry.load().await;
+        let unlisted = [list_problems.absent, list_problems.failed].concat();
         let mut problems = StartupError::default();
-        problems.extend(shortfall.invalid);
+        problems.extend(list_problems.invalid);
         // A provider that could not be listed may have the domain that seems unknown.
         if unlisted.is_empty() {
             self.check_selection(&registry, &mut problems);

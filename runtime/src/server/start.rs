@@ -10,9 +10,10 @@ use toolrack_core::{
     Secret, Startup, StartupError,
     extension::ServerHandle,
     internal::{
-        AnyProvider, Catalog, Domains, Driver, DriverConfig, Env, Extensions, GeneralSettings,
-        IgnoredArguments, Lifecycle, Limiter, LinkedProvider, Observers, Pipeline, Registry,
-        ServerConfig, ServerParts, StartPlan, StateCipher, StaticProvider, split_list,
+        Catalog, DomainStartOptions, Driver, DriverConfig, DynProvider, Env, Extensions,
+        GeneralSettings, IgnoredArguments, Lifecycle, Limiter, LinkedProvider, Observers, Pipeline,
+        Registry, ServerConfig, ServerParts, StartedDomains, StateCipher, StaticProvider,
+        split_list,
     },
     store::{Limits, Store, StoreError},
 };
@@ -59,7 +60,7 @@ impl Builder {
         let (mut env, mut problems) = (self.env(), StartupError::default());
         let mut inventory = self.inventory();
         for (feature, names) in SETTINGS_BY_FEATURE {
-            inventory.check_claimed(feature, names, &env, &mut problems);
+            inventory.check_feature_settings(feature, names, &env, &mut problems);
         }
         // A provider may read any name.
         if self.providers_in_use(&env).next().is_none() {
@@ -69,7 +70,7 @@ impl Builder {
         let has_login = self.placement.login.is_some();
         #[cfg(not(feature = "http"))]
         let has_login = false;
-        let redactor = inventory.complete(&mut env, has_login);
+        let redactor = inventory.load_secrets(&mut env, has_login);
         let settings: GeneralSettings = env.load(&mut problems);
         let cipher = problems.take(StateCipher::new(&settings));
         if cfg!(target_family = "wasm") && mode != Mode::Local {
@@ -99,7 +100,7 @@ impl Builder {
         let has_authentication = false;
 
         let selected = self.selection(&env);
-        let start = StartPlan {
+        let start = DomainStartOptions {
             env: &env,
             startup: Startup::new(
                 self.demo,
@@ -108,11 +109,11 @@ impl Builder {
                 redactor.clone(),
                 env.file(),
             ),
-            ready_made: take(&mut self.ready_made),
+            provided_states: take(&mut self.provided_states),
             selected: &selected,
             skip_unconfigured: mode == Mode::Local && selected.is_empty(),
         };
-        let domains = Arc::new(Domains::start(start, &mut problems).await);
+        let domains = Arc::new(StartedDomains::start(start, &mut problems).await);
         let identity = self.identity();
         let store = problems
             .take(self.open_store(&settings, is_exposed))
@@ -153,11 +154,11 @@ impl Builder {
         };
         let method_functions = extensions.method_functions(&config, &mut problems);
         let registry = self.registry(domains.clone(), config);
-        let shortfall = registry.fill().await;
-        for (_, why) in &shortfall.absent {
+        let list_problems = registry.load().await;
+        for (_, why) in &list_problems.absent {
             tracing::info!(target: "toolrack", "{why}");
         }
-        problems.extend(shortfall.problems());
+        problems.extend(list_problems.into_errors());
         let catalog = registry.catalog();
         self.check_selection(&registry, &mut problems);
         #[cfg(feature = "http")]
@@ -257,8 +258,12 @@ impl Builder {
         }
     }
 
-    pub(super) fn registry(&self, domains: Arc<Domains>, config: ServerConfig) -> Arc<Registry> {
-        let compiled_in: [Arc<dyn AnyProvider>; 2] = [
+    pub(super) fn registry(
+        &self,
+        domains: Arc<StartedDomains>,
+        config: ServerConfig,
+    ) -> Arc<Registry> {
+        let compiled_in: [Arc<dyn DynProvider>; 2] = [
             Arc::new(LinkedProvider(domains)),
             Arc::new(StaticProvider(self.definitions.clone())),
         ];

@@ -50,7 +50,7 @@ impl TraceSettings {
         let form = SettingsSchema::of::<Self>();
         let mut env = env.clone();
         for secret in form.variables.iter().filter(|variable| variable.secret) {
-            env.mount(&secret.name);
+            env.load_secret_file(&secret.name);
         }
         env.load(problems)
     }

@@ -12,7 +12,8 @@ use serde_json::Value;
 use toolrack_core::{
     Caller, Ctx, Domain, LogLevel, Notifier, ToolError,
     internal::{
-        AcceptAnswer, CallContext, Capabilities, FromCallCache, InputRequest, PendingInput, States,
+        AcceptAnswer, CallContext, DomainStates, FromCallCache, InputCapabilities, InputRequest,
+        PendingInput,
     },
     platform::{Instant, sleep_until},
     util::lock,
@@ -40,7 +41,7 @@ use crate::transport::memory::respond;
 pub struct TestCtx {
     caller: Caller,
     head: Head,
-    states: States,
+    states: DomainStates,
     answers: Vec<Value>,
     timeout: Duration,
 }
@@ -57,7 +58,7 @@ impl TestCtx {
         Self {
             caller: Caller::local(),
             head: Head::default(),
-            states: States::default(),
+            states: DomainStates::default(),
             answers: Vec::new(),
             timeout: Duration::from_secs(60),
         }
@@ -110,7 +111,7 @@ impl TestCtx {
         Ctx::new(Arc::new(Scripted {
             answers: Mutex::new(self.answers.iter().cloned().collect()),
             started: Instant::now(),
-            built: FromCallCache::default(),
+            cache: FromCallCache::default(),
             script: self,
         }))
     }
@@ -121,7 +122,7 @@ struct Scripted {
     /// Those that are left.
     answers: Mutex<VecDeque<Value>>,
     started: Instant,
-    built: FromCallCache,
+    cache: FromCallCache,
 }
 
 impl CallContext for Scripted {
@@ -133,12 +134,12 @@ impl CallContext for Scripted {
         self.script.head.0.as_deref()
     }
 
-    fn states(&self) -> &States {
+    fn states(&self) -> &DomainStates {
         &self.script.states
     }
 
-    fn built(&self) -> &FromCallCache {
-        &self.built
+    fn cache(&self) -> &FromCallCache {
+        &self.cache
     }
 
     fn share_permits(&self) -> Box<dyn Send> {
@@ -173,9 +174,9 @@ impl CallContext for Scripted {
         Box::pin(sleep_until(self.deadline()))
     }
 
-    fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self) -> InputCapabilities {
         let can_answer = !self.script.answers.is_empty();
-        Capabilities {
+        InputCapabilities {
             forms: can_answer,
             pages: can_answer,
             sampling: can_answer,

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{
     context::Ctx,
-    host::{InputRequest, Sampling},
+    host::{InputRequest, SamplingRequest},
     once,
 };
 use crate::api::{capabilities::Capability, content::Message};
@@ -115,13 +115,13 @@ impl<'a, T: DeserializeOwned + Send + 'a> IntoFuture for Ask<'a, T> {
                 Ok(())
             };
             let key = self.key.as_deref();
-            self.ctx.host.answer(key, self.question, &mut accept);
+            self.ctx.call.answer(key, self.question, &mut accept);
             if let Some(answer) = answer {
                 return answer;
             }
             // The function's own future is dropped when the round ends, but a task that it spawned
             // is not. No answer can come there, and none may be made up, so the task is ended.
-            self.ctx.host.ended().await;
+            self.ctx.call.ended().await;
             resume_unwind(Box::new("the call ended before this question was answered"))
         })
     }
@@ -205,7 +205,7 @@ impl Ctx {
         message: impl Into<String>,
     ) -> Ask<'_, Answer<()>> {
         let (url, message) = (url.into(), message.into());
-        Ask::new(self, InputRequest::Page { message, url })
+        Ask::new(self, InputRequest::Url { message, url })
     }
 
     /// Asks the client's model, by sampling, under the rules of [`ask`](Self::ask).
@@ -224,7 +224,7 @@ impl Ctx {
     /// Asks the client's model for the next turn of a conversation, whose messages hold text,
     /// pictures or sound.
     pub fn sample_messages(&self, messages: impl IntoIterator<Item = Message>) -> Sample<'_> {
-        let sampling = Sampling {
+        let sampling = SamplingRequest {
             messages: messages.into_iter().collect(),
             system: None,
             max_tokens: 1024,
@@ -254,21 +254,21 @@ impl Ctx {
 
     /// Whether [`ask`](Self::ask) and [`confirm`](Self::confirm) work with this client.
     pub fn can_ask(&self) -> bool {
-        self.host.capabilities().has(Capability::Form)
+        self.call.capabilities().has(Capability::Form)
     }
 
     /// Whether [`ask_to_open`](Self::ask_to_open) works with this client.
     pub fn can_ask_to_open(&self) -> bool {
-        self.host.capabilities().has(Capability::Page)
+        self.call.capabilities().has(Capability::Url)
     }
 
     /// Whether [`sample`](Self::sample) works with this client.
     pub fn can_sample(&self) -> bool {
-        self.host.capabilities().has(Capability::Sampling)
+        self.call.capabilities().has(Capability::Sampling)
     }
 
     /// Whether [`roots`](Self::roots) works with this client.
     pub fn can_list_roots(&self) -> bool {
-        self.host.capabilities().has(Capability::Roots)
+        self.call.capabilities().has(Capability::Roots)
     }
 }

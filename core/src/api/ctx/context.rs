@@ -22,7 +22,7 @@ use crate::{
 /// ```
 #[derive(Clone)]
 pub struct Ctx {
-    pub(crate) host: Arc<dyn CallContext>,
+    pub(crate) call: Arc<dyn CallContext>,
     attached: Option<Arc<Attached>>,
 }
 
@@ -34,9 +34,9 @@ struct Attached {
 
 impl Ctx {
     #[doc(hidden)]
-    pub fn new(host: Arc<dyn CallContext>) -> Self {
+    pub fn new(call: Arc<dyn CallContext>) -> Self {
         Self {
-            host,
+            call,
             attached: None,
         }
     }
@@ -49,7 +49,7 @@ impl Ctx {
 
     /// Who is calling.
     pub fn caller(&self) -> &Caller {
-        self.host.caller()
+        self.call.caller()
     }
 
     /// Refuses the call as a tool's own `scope` would, for a scope that only some arguments need.
@@ -83,7 +83,7 @@ impl Ctx {
     /// assert_eq!(language.unwrap(), "fr");
     /// ```
     pub fn headers(&self) -> Option<&HeaderMap> {
-        Some(&self.host.http()?.headers)
+        Some(&self.call.http()?.headers)
     }
 
     /// A value that middleware gave to [`Next::with_extension`](crate::Next::with_extension), or
@@ -91,7 +91,7 @@ impl Ctx {
     pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
         iter::successors(self.attached.as_deref(), |node| node.earlier.as_deref())
             .find_map(|node| node.value.downcast_ref())
-            .or_else(|| self.host.http()?.extensions.get())
+            .or_else(|| self.call.http()?.extensions.get())
     }
 
     /// The struct of any domain that is served.
@@ -109,32 +109,32 @@ impl Ctx {
     /// If that domain is disabled or not served. The call then fails as an internal error.
     #[track_caller]
     pub fn state<D: Domain>(&self) -> Arc<D> {
-        self.host.states().get()
+        self.call.states().get()
     }
 
     /// Tells the server that a list or a resource has changed.
     pub fn notifier(&self) -> Notifier {
-        self.host.notifier()
+        self.call.notifier()
     }
 
     /// When the call times out and its future is dropped.
     pub fn deadline(&self) -> Instant {
-        self.host.deadline()
+        self.call.deadline()
     }
 
     /// In a completer, what the user has already given for another argument.
     pub fn filled_in(&self, argument: &str) -> Option<&str> {
-        self.host.filled_in(argument)
+        self.call.filled_in(argument)
     }
 
     /// In a resource, the URI that is being read, as the client spelled it.
     pub fn resource_uri(&self) -> Option<&str> {
-        self.host.resource_uri()
+        self.call.resource_uri()
     }
 
     /// The domain whose own route the client called, or `None` for `/mcp` and stdio, which serve all.
     pub fn endpoint_domain(&self) -> Option<&str> {
-        self.host.endpoint_domain()
+        self.call.endpoint_domain()
     }
 
     /// Reports that `done` of `total` steps are finished, if the client asked for progress. A
@@ -152,7 +152,7 @@ impl Ctx {
     pub fn progress(&self, done: usize, total: usize, message: impl AsRef<str>) {
         if !self.is_cancelled() {
             let total = (total > 0).then_some(total);
-            self.host.progress(done, total, message.as_ref());
+            self.call.progress(done, total, message.as_ref());
         }
     }
 
@@ -165,7 +165,7 @@ impl Ctx {
     /// ```
     pub fn log(&self, level: LogLevel, data: impl Into<Value>) {
         if !self.is_cancelled() {
-            self.host.log(level, data.into());
+            self.call.log(level, data.into());
         }
     }
 
@@ -180,7 +180,7 @@ impl Ctx {
     /// ```
     pub fn is_cancelled(&self) -> bool {
         // Blocking work keeps the timer from firing, so it must see the deadline itself.
-        self.host.is_over() || Instant::now() > self.deadline()
+        self.call.is_over() || Instant::now() > self.deadline()
     }
 
     /// Waits until [`is_cancelled`](Self::is_cancelled).
@@ -199,7 +199,7 @@ impl Ctx {
     /// ```
     pub async fn cancelled(&self) {
         if !self.is_cancelled() {
-            self.host.ended().await;
+            self.call.ended().await;
         }
     }
 }

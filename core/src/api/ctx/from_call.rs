@@ -62,7 +62,7 @@ impl Ctx {
     /// # }
     /// ```
     pub async fn get<T: FromCall>(&self) -> Result<Arc<T>, ToolError> {
-        let slot = self.host.built().slot_of(TypeId::of::<T>());
+        let slot = self.call.cache().slot_of(TypeId::of::<T>());
         if !slot.initialized() && self.extension::<Building<T>>().is_some() {
             let name = type_name::<T>();
             return Err(ToolError::internal(format!(

@@ -9,11 +9,11 @@ use crate::{
     api::{
         SchemaFn,
         caller::Caller,
-        capabilities::{Capabilities, Capability},
+        capabilities::{Capability, InputCapabilities},
         content::Message,
         error::ToolError,
         notifier::Notifier,
-        states::States,
+        states::DomainStates,
     },
     platform::Instant,
 };
@@ -24,8 +24,8 @@ pub type AcceptAnswer<'a> = &'a mut dyn FnMut(Value) -> Result<(), String>;
 pub trait CallContext: std::any::Any + Send + Sync {
     fn caller(&self) -> &Caller;
     fn http(&self) -> Option<&http::request::Parts>;
-    fn states(&self) -> &States;
-    fn built(&self) -> &FromCallCache;
+    fn states(&self) -> &DomainStates;
+    fn cache(&self) -> &FromCallCache;
     /// The call counts as running until this is dropped, even after it has ended.
     fn share_permits(&self) -> Box<dyn Send>;
     fn notifier(&self) -> Notifier;
@@ -42,7 +42,7 @@ pub trait CallContext: std::any::Any + Send + Sync {
     fn log(&self, level: LogLevel, data: Value);
     fn is_over(&self) -> bool;
     fn ended(&self) -> BoxFuture<'_, ()>;
-    fn capabilities(&self) -> Capabilities;
+    fn capabilities(&self) -> InputCapabilities;
     /// The client's answer, if it has given one that `accept` takes. Otherwise the question ends
     /// this round.
     fn answer(&self, key: Option<&str>, question: InputRequest, accept: AcceptAnswer<'_>);
@@ -63,11 +63,11 @@ pub enum InputRequest {
         message: String,
         schema: SchemaFn,
     },
-    Page {
+    Url {
         message: String,
         url: String,
     },
-    Sample(Sampling),
+    Sample(SamplingRequest),
     Roots,
     /// Its `method` and `params`, as another server wrote them.
     Verbatim(Value),
@@ -77,20 +77,20 @@ impl InputRequest {
     pub fn capability(&self) -> Capability {
         match self {
             Self::Form { .. } => Capability::Form,
-            Self::Page { .. } => Capability::Page,
+            Self::Url { .. } => Capability::Url,
             Self::Sample(_) => Capability::Sampling,
             Self::Roots => Capability::Roots,
             Self::Verbatim(request) => match request["method"].as_str() {
                 Some("sampling/createMessage") => Capability::Sampling,
                 Some("roots/list") => Capability::Roots,
-                _ if request["params"]["mode"] == "url" => Capability::Page,
+                _ if request["params"]["mode"] == "url" => Capability::Url,
                 _ => Capability::Form,
             },
         }
     }
 }
 
-pub struct Sampling {
+pub struct SamplingRequest {
     pub messages: Vec<Message>,
     pub system: Option<String>,
     pub max_tokens: u32,

@@ -13,5 +13,5 @@ pub use cache::FromCallCache;
 pub use context::Ctx;
 pub use from_call::FromCall;
 pub use host::LogLevel;
-pub use host::{AcceptAnswer, CallContext, InputRequest, Sampling};
+pub use host::{AcceptAnswer, CallContext, InputRequest, SamplingRequest};
 pub use work::Steps;

@@ -29,18 +29,18 @@ impl Ctx {
         key: &str,
         step: impl Future<Output = Result<T, ToolError>>,
     ) -> Result<T, ToolError> {
-        if let Some(earlier) = self.host.recall(key)? {
+        if let Some(earlier) = self.call.recall(key)? {
             return Ok(serde_json::from_value(earlier)?);
         }
-        let _running = RunningStep::start(&*self.host);
+        let _running = RunningStep::start(&*self.call);
         let mut step = pin!(step);
         let value = poll_fn(|cx| {
             let _inside = InsideAStep(INSIDE_A_STEP.replace(true));
             step.as_mut().poll(cx)
         });
         let value = value.await?;
-        self.host.remember(key, serde_json::to_value(&value)?);
-        self.host.persist().await;
+        self.call.remember(key, serde_json::to_value(&value)?);
+        self.call.persist().await;
         Ok(value)
     }
 }
@@ -66,9 +66,9 @@ impl Drop for InsideAStep {
 struct RunningStep<'a>(&'a dyn CallContext);
 
 impl<'a> RunningStep<'a> {
-    fn start(host: &'a dyn CallContext) -> Self {
-        host.step(true);
-        Self(host)
+    fn start(call: &'a dyn CallContext) -> Self {
+        call.step(true);
+        Self(call)
     }
 }
 

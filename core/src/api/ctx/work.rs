@@ -83,6 +83,6 @@ impl Ctx {
 
     /// How long the call has been running.
     pub fn elapsed(&self) -> Duration {
-        self.host.started().elapsed()
+        self.call.started().elapsed()
     }
 }

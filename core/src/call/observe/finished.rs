@@ -10,7 +10,7 @@ use tracing::Span;
 use super::span::{CallSpan, trace_id_in};
 use crate::{
     api::{
-        Caller, Domain, Outcome, Output, Refusal, States,
+        Caller, Domain, DomainStates, Outcome, Output, Refusal,
         output::{CallResult, Payload},
     },
     call::{context::CallState, invocation::ClientContext, report::rpc_error},
@@ -43,7 +43,7 @@ pub struct Finished {
     trace_id: Option<String>,
     elapsed: Duration,
     ended_at: SystemTime,
-    states: Arc<States>,
+    states: Arc<DomainStates>,
     /// The call's span, with the JSON-RPC error that its client gets, while spans are recorded.
     pub(super) span: Option<(Span, Option<i32>)>,
 }
@@ -117,7 +117,7 @@ impl Finished {
         request: Refused<'_>,
         why: Refusal,
         message: &str,
-        states: Arc<States>,
+        states: Arc<DomainStates>,
     ) -> Self {
         Self {
             caller: request.caller.clone(),

@@ -13,7 +13,7 @@ use super::{
     log::{Log, Throttle, close_span},
 };
 use crate::{
-    api::States,
+    api::DomainStates,
     platform::{Handle, timeout},
     util::catch_panic,
     wire::RpcError,
@@ -35,7 +35,7 @@ pub struct Observers {
     all: Vec<Observer>,
     /// The tasks of the async observers.
     pub(crate) backlog: TaskTracker,
-    states: Arc<States>,
+    states: Arc<DomainStates>,
 }
 
 struct AsyncObservers {
@@ -50,7 +50,7 @@ impl Observers {
     pub fn new(
         of_extensions: &[Observer],
         of_user: Vec<AsyncObserver>,
-        states: Arc<States>,
+        states: Arc<DomainStates>,
     ) -> Self {
         let log = Log::default();
         let mut all: Vec<Observer> = vec![

@@ -16,7 +16,7 @@ use toolrack_core::{
     extension::RpcError,
     internal::{Limiter, Permit},
     platform::{Instant, timeout},
-    util::before,
+    util::with_deadline,
 };
 
 /// A request's body, from hyper or from axum.
@@ -51,7 +51,7 @@ pub(super) async fn read(
     memory: &mut Permit,
 ) -> Result<Bytes, RpcError> {
     limits.check_length(usize::try_from(declared_length.unwrap_or(0)).unwrap_or(usize::MAX))?;
-    let read = before(
+    let read = with_deadline(
         || Instant::now() + timeout,
         pin!(collect(body, limits, memory)),
     )

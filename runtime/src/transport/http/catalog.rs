@@ -23,7 +23,7 @@ pub(super) async fn get(app: &App, head: &Parts, remote: Remote) -> Response {
         let visible = || {
             domain
                 .all(Primitive::Tool)
-                .filter(|tool| domain.shows(tool, &caller))
+                .filter(|tool| domain.is_visible_to(tool, &caller))
         };
         let enabled = visible().filter(|tool| tool.is_enabled()).count();
         servers.push(json!({ "domain": name, "route": route, "tools": enabled }));
@@ -39,7 +39,9 @@ pub(super) async fn get(app: &App, head: &Parts, remote: Remote) -> Response {
             })
         }));
         let others = domain.functions.iter();
-        for other in others.filter(|other| other.is_enabled() && domain.shows(other, &caller)) {
+        for other in
+            others.filter(|other| other.is_enabled() && domain.is_visible_to(other, &caller))
+        {
             if let Some(at) = &other.location {
                 resources.push(json!({ "domain": name, "uri": at.uri }));
             } else if other.primitive() == Primitive::Prompt {

@@ -40,12 +40,12 @@ pub(super) async fn post(
     if !is_json(&head.headers) {
         return app.refuse(
             &caller,
-            RpcError::unfit(415, "Send Content-Type: application/json."),
+            RpcError::with_http_status(415, "Send Content-Type: application/json."),
         );
     }
     if is_compressed(&head.headers) {
         let why = "Send the body without a Content-Encoding: the server decompresses nothing.";
-        let mut refusal = app.refuse(&caller, RpcError::unfit(415, why));
+        let mut refusal = app.refuse(&caller, RpcError::with_http_status(415, why));
         (refusal.headers_mut()).insert(
             header::ACCEPT_ENCODING,
             HeaderValue::from_static("identity"),

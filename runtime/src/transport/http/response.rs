@@ -83,7 +83,7 @@ pub(super) fn uncached(mut response: Response) -> Response {
 }
 
 pub(super) fn method_not_allowed(allowed: &'static str, why: &str) -> Response {
-    let mut response = of(RpcError::unfit(405, why).reply(None));
+    let mut response = of(RpcError::with_http_status(405, why).reply(None));
     response
         .headers_mut()
         .insert(header::ALLOW, HeaderValue::from_static(allowed));

@@ -6,14 +6,14 @@ use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use futures_util::stream;
 use http::{HeaderValue, StatusCode};
-use toolrack_core::internal::{Frame, ReplyStream, on_one_line};
+use toolrack_core::internal::{Frame, ReplyStream, to_single_line};
 
 use super::response;
 
 /// Without `events`, the body is the JSON reply after some blank space.
 pub(super) fn respond(first: Frame, rest: ReplyStream, events: bool) -> Response {
     let event = move |json| match events {
-        true => [b"event: message\ndata: ", &*on_one_line(json), b"\n\n"].concat(),
+        true => [b"event: message\ndata: ", &*to_single_line(json), b"\n\n"].concat(),
         false => json,
     };
     let chunks = stream::unfold(Some((Some(first), rest)), move |state| async move {

@@ -3,7 +3,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use serde_json::value::RawValue;
 use toolrack_core::{
     extension::RpcError,
-    internal::{Limiter, id_in},
+    internal::{Limiter, read_id},
 };
 
 pub(super) enum Line {
@@ -30,7 +30,7 @@ pub(super) fn read(input: &mut impl BufRead, line: &mut Vec<u8>, limits: &Limite
         if let Err(error) = limits.check_length(content.len()) {
             let has_ended = line.ends_with(b"\n");
             let mut rest = BufReader::new(RestOfLine { input, has_ended });
-            let id = id_in(&mut line.as_slice().chain(&mut rest));
+            let id = read_id(&mut line.as_slice().chain(&mut rest));
             // If this fails, the next read ends the session.
             let _ = io::copy(&mut rest, &mut io::sink());
             return Line::TooLong(id, error);

@@ -21,7 +21,7 @@ pub(in crate::transport::http) fn refuse_repeat(headers: &HeaderMap) -> Option<R
     let mut recent = lock(&RECENT);
     if recent.contains(&id) {
         let why = "This request came before and may have run, so it was not run again.";
-        return Some(RpcError::unfit(409, why));
+        return Some(RpcError::with_http_status(409, why));
     }
     if recent.len() == MAX_WRITE_IDS {
         recent.pop_front();
