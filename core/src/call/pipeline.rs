@@ -1,6 +1,12 @@
 //! Admits a call, and runs one round of it to its end.
 
-use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll};
+use std::{
+    future::poll_fn,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    sync::Arc,
+    task::Poll,
+};
 
 use futures_util::future::BoxFuture;
 
@@ -23,6 +29,7 @@ use crate::{
     catalog::{Registry, Spec},
     lifecycle::Lifecycle,
     platform::Instant,
+    util::catch_panic,
     wire::RpcError,
 };
 
@@ -190,8 +197,23 @@ impl Pipeline {
         };
         let mut result = result.map_err(|error| span.in_scope(|| log_and_redact(error, state)));
         for hook in &self.hooks.on_result {
-            if (hook.applies)(&state.call.function, &result) {
-                result = (hook.change)(Call::new(state.clone()), result).await;
+            let applies = catch_unwind(AssertUnwindSafe(|| {
+                (hook.applies)(&state.call.function, &result)
+            }));
+            let changed = match applies {
+                Ok(false) => continue,
+                Ok(true) => {
+                    Box::pin(catch_panic(async {
+                        (hook.change)(Call::new(state.clone()), result).await
+                    }))
+                    .await
+                }
+                Err(panic) => Err(panic.into()),
+            };
+            result = changed.unwrap_or_else(|panic| Err(panic.into()));
+            // An error that still has its source is the hook's own, and has not been logged.
+            if result.as_ref().is_err_and(|error| error.0.source.is_some()) {
+                result = result.map_err(|error| log_and_redact(error, state));
             }
         }
         result

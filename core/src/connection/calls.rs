@@ -1,10 +1,14 @@
 //! The methods that run a function. Each finds it, and hands it to the pipeline.
 
-use std::sync::Arc;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
 
 use serde_json::{Map, Value};
 
 use super::{
+    hooks::hook_panicked,
     mirror,
     reply_memory::ReplyMemory,
     reply_stream::{Handled, ReplyStream},
@@ -75,7 +79,9 @@ fn run_call_hooks(
     };
     for hook in &pipeline.hooks.on_call {
         let before = call.tool;
-        hook(&mut call);
+        if catch_unwind(AssertUnwindSafe(|| hook(&mut call))).is_err() {
+            return Err(hook_panicked());
+        }
         if !Arc::ptr_eq(before, call.tool) {
             *request.redirected_to = Some(call.tool.clone());
             call::find(

@@ -107,3 +107,9 @@ impl Notifications {
         }
     }
 }
+
+/// The panic's own message is left to the panic hook, since it may hold anything.
+pub(super) fn hook_panicked() -> RpcError {
+    tracing::error!(target: "toolrack", "a hook of an extension panicked");
+    RpcError::internal("The server failed.")
+}

@@ -10,7 +10,7 @@ use serde_json::{Value, value::to_raw_value};
 
 use super::{
     driver::Driver,
-    hooks::{ClientRequest, Notifications},
+    hooks::{ClientRequest, Notifications, hook_panicked},
     listeners::{Listener, ListenerGuard, ListenerKind},
     reply_stream::Handled,
     request::{ReplyHandle, RequestContext},
@@ -22,7 +22,7 @@ use crate::{
     catalog::Primitive,
     lifecycle::Phase,
     platform::{now, sleep},
-    util::lock,
+    util::{catch_panic, lock},
     wire::{
         self, Responder, RpcError,
         params::{Listen, ListenFilter},
@@ -75,16 +75,7 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
         .filter_map(|uri| Some((uri.clone(), trial_read(&request, uri).ok()?)))
         .collect();
     let of_extensions = filters.into_iter().filter_map(|(key, hook)| {
-        let filter = wanted.extensions.shift_remove(*key)?;
-        Some((
-            *key,
-            hook(
-                ClientRequest {
-                    client: request.client.clone(),
-                },
-                filter,
-            ),
-        ))
+        Some((*key, hook.clone(), wanted.extensions.shift_remove(*key)?))
     });
     let of_extensions: Vec<_> = of_extensions.collect();
     let changes = request.endpoint.changes;
@@ -101,11 +92,13 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
         let _place = place;
         let driver = &handle.driver;
         let mut streams = Vec::new();
-        for (key, notifications) in of_extensions {
+        for (key, hook, filter) in of_extensions {
+let request = ClientRequest { client: client.clone() };
+let notifications = catch_panic(async { hook(request, filter).await }).await;
             let Notifications {
                 accepted: own,
                 messages,
-            } = match notifications.await {
+            } = match notifications.unwrap_or_else(|_| Err(hook_panicked())) {
                 Ok(notifications) => notifications,
                 Err(error) => return handle.refuse(Refused::new(&client, METHOD, ""), error),
             };
@@ -125,7 +118,7 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
         tokio::select! {
             () = driver.end_of_listening(&listener.caller) => {}
             () = driver.send_updates(&listener, subscriber) => {}
-            () = forward(streams, &outbox) => {}
+            Err(_) = catch_panic(forward(streams, &outbox)) => return handle.responder().error(hook_panicked()),
         }
         let meta = SubscriptionMeta {
             id: &handle.id,

@@ -265,7 +265,7 @@ impl Extension {
     }
 
     /// Sees each `tools/call` before its arguments are validated, and may change those or send the
-    /// call to another tool. It must neither wait nor panic.
+    /// call to another tool. It must not wait for anything.
     pub fn on_call(mut self, hook: impl Fn(&mut ToolCall<'_>) + Send + Sync + 'static) -> Self {
         self.hooks.call.on_call.push(Arc::new(hook));
         self

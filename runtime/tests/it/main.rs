@@ -13,6 +13,7 @@ mod pipeline;
 mod properties;
 mod providers;
 mod schemas;
+mod seams;
 mod server;
 mod store;
 mod tasks;
