@@ -27,7 +27,7 @@ pub fn find<'a>(
     )))
 }
 
-/// Suggests only what the caller may use.
+/// The message for a name that does not exist. It suggests only a function that the caller may use.
 pub(super) fn unknown(
     endpoint: &Endpoint,
     primitive: Primitive,

@@ -9,8 +9,8 @@ use crate::{
 };
 
 /// n8n adds this key to every call, and the others beside it.
-const N8N_MARK: &str = "toolCallId";
-const N8N_KEYS: [&str; 5] = [N8N_MARK, "sessionId", "action", "chatInput", "tool"];
+const N8N_CALL_ID: &str = "toolCallId";
+const N8N_KEYS: [&str; 5] = [N8N_CALL_ID, "sessionId", "action", "chatInput", "tool"];
 const GEMINI_CLI_KEY: &str = "wait_for_previous";
 
 /// The keys that clients add to a call on their own, so that the model cannot leave them out.
@@ -23,7 +23,8 @@ impl IgnoredArguments {
         };
         match function.primitive {
             Primitive::Tool => self.remove_added_keys(function, arguments),
-            // They come from a form, where an optional field that is left out arrives empty.
+            // A prompt's arguments come from a form, where an optional field that is left out
+            // arrives empty.
             Primitive::Prompt => {
                 arguments.retain(|name, value| value != "" || function.requires_argument(name));
             }
@@ -36,11 +37,11 @@ impl IgnoredArguments {
             |key: &str| key == GEMINI_CLI_KEY || self.0.iter().any(|own| own == key);
         if !arguments
             .keys()
-            .any(|key| key == N8N_MARK || is_always_added(key))
+            .any(|key| key == N8N_CALL_ID || is_always_added(key))
         {
             return;
         }
-        let is_from_n8n = arguments.contains_key(N8N_MARK);
+        let is_from_n8n = arguments.contains_key(N8N_CALL_ID);
         arguments.retain(|key, _| {
             let is_added = is_always_added(key) || (is_from_n8n && N8N_KEYS.contains(&&**key));
             !is_added || tool.input.declares(key)
@@ -48,7 +49,8 @@ impl IgnoredArguments {
     }
 }
 
-/// Validates, and repairs what is not valid as it is. Returns the memory that repair took.
+/// Validates the arguments, and repairs them if they are not valid as sent. Returns the permit for
+/// the memory that repair took.
 pub(super) fn check(
     function: &Function,
     arguments: &mut Value,

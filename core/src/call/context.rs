@@ -1,4 +1,4 @@
-//! What stands behind a [`Ctx`].
+//! The state of a running call, which is what a `Ctx` reads and writes.
 
 use std::{
     sync::{
@@ -32,7 +32,9 @@ use crate::{
 
 /// One round of one call.
 pub struct CallState {
+    /// What was called, and by whom.
     pub call: Invocation,
+    /// When it was admitted. Its timeout runs from then.
     pub started: Instant,
     pub(super) registry: Arc<Registry>,
     /// How many middleware have called `next`.
@@ -45,16 +47,19 @@ pub struct CallState {
     replaced_caller: OnceLock<Caller>,
     is_over: AtomicBool,
     ended: Notify,
-    asking: Mutex<Asking>,
+    round_state: Mutex<RoundState>,
 }
 
 /// How far the function itself has got. Middleware and the building of parameters do not count.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum FunctionStatus {
+    /// It has not been called, or its parameters are still being built.
     NotStarted,
+    /// It has been called, and has not returned.
     Running,
     /// It has returned an error, or panicked.
     Failed,
+    /// It has returned a result.
     Succeeded,
 }
 
@@ -67,6 +72,7 @@ pub trait CallMonitor: Send + Sync {
         arguments: &'a Value,
     ) -> BoxFuture<'a, Result<(), ToolError>>;
 
+    /// The function has reported progress.
     fn on_progress(&self, done: usize, total: Option<usize>, message: &str);
 
     /// A `once` step has finished. The function waits for this.
@@ -74,9 +80,10 @@ pub trait CallMonitor: Send + Sync {
 }
 
 #[derive(Default)]
-struct Asking {
+struct RoundState {
     round: Option<Box<Round>>,
-    /// Is woken when the round may be over. The question may come from another task.
+    /// Wakes the pipeline when the round may be over, since a question may be asked from another
+    /// task.
     pipeline: Option<Waker>,
 }
 
@@ -100,13 +107,14 @@ impl CallState {
             replaced_caller: OnceLock::new(),
             is_over: AtomicBool::new(false),
             ended: Notify::new(),
-            asking: Mutex::new(Asking {
+            round_state: Mutex::new(RoundState {
                 round,
                 pipeline: None,
             }),
         }
     }
 
+    /// Lets `monitor` follow this call. A call has at most one.
     pub fn set_monitor(&self, monitor: Arc<dyn CallMonitor>) {
         self.monitor.get_or_init(|| monitor);
     }
@@ -116,6 +124,7 @@ impl CallState {
         self.replaced_caller.get_or_init(|| caller);
     }
 
+    /// How far the function has got.
     pub fn status(&self) -> FunctionStatus {
         *lock(&self.status)
     }
@@ -128,7 +137,7 @@ impl CallState {
         !self.call.function.is_read_only() && self.status() != FunctionStatus::NotStarted
     }
 
-    /// Tells tasks that still hold the context that the call is over.
+    /// Tells spawned work that still holds the context that the call is over.
     pub fn end(&self) {
         self.is_over.store(true, Ordering::SeqCst);
         self.ended.notify_waiters();
@@ -136,24 +145,25 @@ impl CallState {
 
     /// The round, if the function cannot go on without answers.
     pub(super) fn take_interrupted_round(&self, pipeline: &Waker) -> Option<Box<Round>> {
-        let mut asking = lock(&self.asking);
-        asking.pipeline = Some(pipeline.clone());
-        asking.round.take_if(|round| round.is_interrupted())
+        let mut round_state = lock(&self.round_state);
+        round_state.pipeline = Some(pipeline.clone());
+        round_state.round.take_if(|round| round.is_interrupted())
     }
 
-    /// Its answers and finished steps, or null.
+    /// The answers and finished steps so far, or null if there are none.
     pub fn history(&self) -> Value {
-        (lock(&self.asking).round.as_deref()).map_or(Value::Null, Round::history)
+        (lock(&self.round_state).round.as_deref()).map_or(Value::Null, Round::history)
     }
 
+    /// Adds the finished steps of a stored history, so that they are not repeated.
     pub fn adopt_steps(&self, history: &Value) {
         self.in_round(|round| round.adopt_steps(history));
     }
 
     fn in_round<T>(&self, change: impl FnOnce(&mut Round) -> T) -> T {
-        let mut asking = lock(&self.asking);
-        let result = change(asking.round.get_or_insert_default());
-        if let Some(pipeline) = asking.pipeline.take() {
+        let mut round_state = lock(&self.round_state);
+        let result = change(round_state.round.get_or_insert_default());
+        if let Some(pipeline) = round_state.pipeline.take() {
             pipeline.wake();
         }
         result

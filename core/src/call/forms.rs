@@ -7,18 +7,18 @@ use toolrack_schema::Input;
 use crate::api::{SchemaFn, ToolError};
 
 /// The field that holds the answer when the form is one value and not a struct.
-const LONE_FIELD: &str = "value";
+const SINGLE_VALUE_FIELD: &str = "value";
 
 /// The only string formats that a form may name.
 const FORMATS: [&str; 4] = ["email", "uri", "date", "date-time"];
 
 pub(super) struct ElicitationForm {
     input: Input,
-    is_lone: bool,
+    is_single_value: bool,
 }
 
 impl ElicitationForm {
-    /// Also returns its `requestedSchema`.
+    /// The form for a type, and the `requestedSchema` that is sent to the client.
     pub fn of(ty: SchemaFn) -> Result<(Self, Value), ToolError> {
         let input = Input::of_type(ty).map_err(ToolError::internal)?;
         // The portable schema has merged the variants of each enum, and lost their titles.
@@ -27,11 +27,11 @@ impl ElicitationForm {
             input.published(),
             ty(&mut inline.into_generator()).to_value(),
         );
-        let is_lone = published["type"] != "object";
-        let (mut fields, required) = match is_lone {
+        let is_single_value = published["type"] != "object";
+        let (mut fields, required) = match is_single_value {
             true => (
-                Map::from_iter([(LONE_FIELD.to_owned(), published.clone())]),
-                json!([LONE_FIELD]),
+                Map::from_iter([(SINGLE_VALUE_FIELD.to_owned(), published.clone())]),
+                json!([SINGLE_VALUE_FIELD]),
             ),
             false => (
                 published["properties"]
@@ -42,12 +42,12 @@ impl ElicitationForm {
             ),
         };
         for (name, field) in &mut fields {
-            fit_for_a_form(field).ok_or_else(|| ToolError::internal(format!(
+            restrict_to_form(field).ok_or_else(|| ToolError::internal(format!(
                 "`{name}` cannot be asked for: a form holds only strings, numbers, booleans, enums and lists of enums"
             )))?;
             add_titles(
                 field,
-                if is_lone {
+                if is_single_value {
                     &original
                 } else {
                     &original["properties"][name]
@@ -55,14 +55,22 @@ impl ElicitationForm {
             );
         }
         let schema = json!({ "type": "object", "properties": fields, "required": required });
-        Ok((Self { input, is_lone }, schema))
+        Ok((
+            Self {
+                input,
+                is_single_value,
+            },
+            schema,
+        ))
     }
 
     /// The form's `content` as its type's JSON, or what is wrong with it.
     pub fn read(&self, content: &Value) -> Result<Value, String> {
         let mut fields = content.as_object().cloned().unwrap_or_default();
-        let mut value = if self.is_lone {
-            fields.remove(LONE_FIELD).ok_or("It was left empty.")?
+        let mut value = if self.is_single_value {
+            fields
+                .remove(SINGLE_VALUE_FIELD)
+                .ok_or("It was left empty.")?
         } else {
             // The user could do nothing about a field that the client added.
             fields.retain(|name, _| self.input.published()["properties"].get(name).is_some());
@@ -81,7 +89,7 @@ impl ElicitationForm {
 }
 
 /// Drops what clients refuse in a form. The full schema is still enforced on the answer.
-fn fit_for_a_form(field: &mut Value) -> Option<()> {
+fn restrict_to_form(field: &mut Value) -> Option<()> {
     let is_choice_list = field["items"]["enum"].is_array();
     let field = field.as_object_mut()?;
     field.retain(|key, value| match key.as_str() {

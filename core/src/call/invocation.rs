@@ -15,11 +15,15 @@ use crate::{
 /// A function, its arguments, and who calls it.
 #[derive(Clone)]
 pub struct Invocation {
+    /// The tool, prompt, resource or method.
     pub function: Arc<Function>,
+    /// Which of its handlers runs.
     pub operation: Operation,
+    /// Its arguments, which are repaired when the call is admitted.
     pub arguments: Value,
     /// What `resources/read` asked for.
     pub uri: Option<String>,
+    /// Who calls it.
     pub client: ClientContext,
 }
 
@@ -38,21 +42,29 @@ pub enum Operation {
 /// Who is calling, what they can do, and what they asked to be told.
 #[derive(Clone)]
 pub struct ClientContext {
+    /// Who has signed in.
     pub caller: Caller,
+    /// Whose rate and shares the call counts against.
     pub quota: QuotaKey,
+    /// The head of the HTTP request, if there is one.
     pub http: Option<Arc<Parts>>,
     /// The name that the client's program gives itself.
     pub name: Option<Arc<str>>,
     /// The domain of the endpoint that it called, or `None` for the one that serves all.
     pub endpoint_domain: Option<String>,
+    /// The revision of MCP that it speaks.
     pub revision: Revision,
+    /// The kinds of question that it can be asked.
     pub capabilities: Capabilities,
     /// The ids of the extensions that it has declared.
     pub extensions: Vec<String>,
+    /// How a question reaches it.
     pub input_channel: InputChannel,
     /// Whether it gives up on a reply that takes long. Only a client in this process does not.
     pub has_timeout: bool,
+    /// What it is sent before the reply.
     pub outbox: Arc<Outbox>,
+    /// The lowest level of log message that it wants, if it wants any.
     pub log_level: Option<LogLevel>,
     /// The W3C `traceparent` and `tracestate` of the request.
     pub trace: Option<(String, String)>,
@@ -92,6 +104,7 @@ impl ClientContext {
         }
     }
 
+    /// Whether it has declared the extension with this id.
     pub fn has_extension(&self, id: &str) -> bool {
         self.extensions.iter().any(|declared| declared == id)
     }
@@ -141,6 +154,7 @@ impl Invocation {
         identity.to_string().into_bytes()
     }
 
+    /// The MCP method, such as `tools/call`.
     pub fn method(&self) -> &'static str {
         match (&self.operation, self.function.primitive) {
             (Operation::Complete(..), _) => "completion/complete",

@@ -23,8 +23,8 @@ use crate::{
     util::{before, catch_panic},
 };
 
-/// What each middleware has beyond the deadline, for what it does after `next`.
-const GRACE: Duration = Duration::from_secs(10);
+/// How long past the call's deadline each middleware has for its work after `next`.
+const MIDDLEWARE_GRACE: Duration = Duration::from_secs(10);
 
 pub type Middleware = Arc<dyn Fn(Call, Next) -> BoxFuture<'static, CallResult> + Send + Sync>;
 
@@ -213,16 +213,17 @@ impl Next {
         }));
         let mut result = before(|| state.deadline(), work.as_mut()).await;
         if result.is_none() && state.layers_passed.load(Relaxed) > layer {
-            let grace = GRACE * (chain.middleware.len() - layer) as u32;
+            let grace = MIDDLEWARE_GRACE * (chain.middleware.len() - layer) as u32;
             result = before(|| state.deadline() + grace, work).await;
         }
-        result.ok_or_else(|| overran(&state))??
+        result.ok_or_else(|| middleware_timed_out(&state))??
     }
 }
 
-/// The middleware may have been about to redact the result, so that is not sent without it. But a
-/// `TIMEOUT` would invite a second write.
-fn overran(state: &CallState) -> ToolError {
+/// The error for middleware that ran out of time. The function's result is not sent, since the
+/// middleware may have been about to redact it. If the function has returned, the error is not
+/// `TIMEOUT`, which would invite a second write.
+fn middleware_timed_out(state: &CallState) -> ToolError {
     let function = &state.call.function;
     if state.status() <= FunctionStatus::Running {
         return run::timed_out(state);

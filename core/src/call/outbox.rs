@@ -1,5 +1,7 @@
-//! What a request sends before its reply. It stands in for a channel, which a call that is ready at
-//! once would pay for and never use.
+//! The messages that a request sends before its reply, such as progress and questions.
+//!
+//! It is a queue under one lock and not a channel, because most calls send nothing, and should not
+//! pay for setting one up.
 
 use std::{
     collections::VecDeque,
@@ -18,23 +20,24 @@ use crate::{
     wire::{self, results::Progress},
 };
 
-/// A tool that outruns its client loses its oldest messages, not the server's memory.
+/// When a tool sends faster than its client reads, its oldest messages beyond this many are
+/// dropped.
 const MAX_QUEUED: usize = 1024;
-/// Progress must rise with each notification, and a tool counts in whole steps. So a keep-alive
-/// adds this much, and leaves every later step free.
-const NUDGE: f64 = 1e-6;
+/// MCP wants progress to rise with each notification, and a tool counts in whole steps. A
+/// keep-alive therefore adds this fraction, which leaves every later step free.
+const KEEP_ALIVE_STEP: f64 = 1e-6;
 
 #[derive(Default)]
 pub struct Outbox {
     progress_token: Option<Box<RawValue>>,
-    queue: Mutex<Queue>,
-    /// It is set under the lock, and can be read without it.
+    queue: Mutex<OutboxState>,
+    /// It is set while `queue` is locked, so that no waker is missed, and read without the lock.
     is_cancelled: AtomicBool,
     has_lost_its_reader: AtomicBool,
 }
 
 #[derive(Default)]
-struct Queue {
+struct OutboxState {
     messages: VecDeque<Vec<u8>>,
     reader: Option<Waker>,
     writer: Option<Waker>,
@@ -64,7 +67,8 @@ impl Outbox {
         }
     }
 
-    /// Returns whether the reader had taken everything before.
+    /// Queues the message unless an equal one is waiting. Returns whether the queue was empty
+    /// before.
     pub fn send_unless_queued(&self, message: Vec<u8>) -> bool {
         let mut queue = lock(&self.queue);
         let was_empty = queue.messages.is_empty();
@@ -94,14 +98,15 @@ impl Outbox {
         }
     }
 
-    /// Repeats the last report, since only progress resets a client's timer.
+    /// The message that keeps the client waiting, if it has asked for progress. It repeats the last
+    /// report, since only progress resets a client's timer.
     pub fn keep_alive(&self) -> Option<Vec<u8>> {
         let token = self.progress_token.as_ref()?;
         let mut queue = lock(&self.queue);
         (queue.messages.pop_front()).or_else(|| Some(queue.next_progress(token)))
     }
 
-    /// Without a message, `reader` is woken for the next one.
+    /// Takes the next message. If there is none, `reader` is woken when one comes.
     pub fn take(&self, reader: Option<&Waker>) -> OutboxItem {
         let mut queue = lock(&self.queue);
         if self.is_cancelled() {
@@ -162,7 +167,7 @@ impl Outbox {
     }
 }
 
-impl Queue {
+impl OutboxState {
     fn push(&mut self, message: Vec<u8>) {
         if self.messages.len() == MAX_QUEUED {
             self.messages.pop_front();
@@ -179,11 +184,11 @@ impl Queue {
             None => (0, None, ""),
         };
         let behind = self.last_progress.filter(|&last| last >= done as f64);
-        let nudged = behind.map(|last| (last + NUDGE).max(last.next_up()));
-        self.last_progress = Some(nudged.unwrap_or(done as f64));
+        let raised = behind.map(|last| (last + KEEP_ALIVE_STEP).max(last.next_up()));
+        self.last_progress = Some(raised.unwrap_or(done as f64));
         let progress = Progress {
             progress_token,
-            progress: nudged.and_then(Number::from_f64).unwrap_or(done.into()),
+            progress: raised.and_then(Number::from_f64).unwrap_or(done.into()),
             total,
             message,
         };

@@ -33,6 +33,7 @@ use crate::{
     wire::RpcError,
 };
 
+/// All that a call needs on its way from admission to its end. A server has one.
 pub struct Pipeline {
     pub registry: Arc<Registry>,
     pub limits: Arc<Limiter>,
@@ -72,9 +73,9 @@ pub trait CallRunner: Send + Sync {
 
 /// A call that has its slot. Dropping it, or the future that runs it, cancels it.
 // Boxed, because every future that passes it on would hold two copies.
-pub struct AdmittedCall(Box<Admitted>);
+pub struct AdmittedCall(Box<AdmittedParts>);
 
-struct Admitted {
+struct AdmittedParts {
     first: Next,
     guard: CallGuard,
     runner: Option<Arc<dyn CallRunner>>,
@@ -82,6 +83,7 @@ struct Admitted {
 
 /// When it is dropped, the call is over: observers hear of it, and its permits are released.
 pub struct CallGuard {
+    /// The call.
     pub state: Arc<CallState>,
     pipeline: Arc<Pipeline>,
     span: CallSpan,
@@ -159,7 +161,7 @@ impl Pipeline {
             state,
             finished: None,
         };
-        Ok(AdmittedCall(Box::new(Admitted {
+        Ok(AdmittedCall(Box::new(AdmittedParts {
             first,
             guard,
             runner,
@@ -227,7 +229,7 @@ impl AdmittedCall {
         if let Some(runner) = self.0.runner.take() {
             return (runner.run(self).await, state);
         }
-        let Admitted {
+        let AdmittedParts {
             first, mut guard, ..
         } = *self.0;
         let result = guard
@@ -240,7 +242,7 @@ impl AdmittedCall {
 
     /// The round, to be polled anywhere, and the guard that ends the call when it is dropped.
     pub fn split(self) -> (BoxFuture<'static, CallResult>, CallGuard) {
-        let Admitted { first, guard, .. } = *self.0;
+        let AdmittedParts { first, guard, .. } = *self.0;
         let pipeline = guard.pipeline.clone();
         let state = guard.state.clone();
         let span = guard.span.span.clone();

@@ -14,10 +14,10 @@ use crate::api::{
 pub struct PendingInput {
     /// Its `method` and `params`.
     pub request: Value,
-    expects: Expects,
+    expected: ExpectedAnswer,
 }
 
-enum Expects {
+enum ExpectedAnswer {
     Form(Box<ElicitationForm>),
     Consent,
     Sample,
@@ -27,23 +27,27 @@ enum Expects {
 
 impl PendingInput {
     pub fn new(question: &InputRequest) -> Result<Self, ToolError> {
-        let (method, params, expects) = match question {
+        let (method, params, expected) = match question {
             InputRequest::Form { message, schema } => {
                 let (form, schema) = ElicitationForm::of(*schema)?;
                 let params = json!({ "message": message, "requestedSchema": schema });
-                ("elicitation/create", params, Expects::Form(Box::new(form)))
+                (
+                    "elicitation/create",
+                    params,
+                    ExpectedAnswer::Form(Box::new(form)),
+                )
             }
             InputRequest::Page { message, url } => {
                 check_url(url)?;
                 let params = json!({ "mode": "url", "message": message, "url": url });
-                ("elicitation/create", params, Expects::Consent)
+                ("elicitation/create", params, ExpectedAnswer::Consent)
             }
             InputRequest::Sample(sampling) => (
                 "sampling/createMessage",
                 sampling_params(sampling)?,
-                Expects::Sample,
+                ExpectedAnswer::Sample,
             ),
-            InputRequest::Roots => ("roots/list", json!({}), Expects::Roots),
+            InputRequest::Roots => ("roots/list", json!({}), ExpectedAnswer::Roots),
             InputRequest::Verbatim(request) => {
                 let params = request.get("params").cloned().unwrap_or(json!({}));
                 if params["mode"] == "url" {
@@ -52,26 +56,26 @@ impl PendingInput {
                 match request["method"].as_str() {
                     Some(
                         method @ ("elicitation/create" | "sampling/createMessage" | "roots/list"),
-                    ) => (method, params, Expects::Anything),
+                    ) => (method, params, ExpectedAnswer::Anything),
                     _ => return Err(ToolError::internal("the request is not a question")),
                 }
             }
         };
         let request = json!({ "method": method, "params": params });
-        Ok(Self { request, expects })
+        Ok(Self { request, expected })
     }
 
     /// The response as the value that the function awaits. `Err` is what to tell the user when they
     /// are asked again, and may be empty.
     pub fn read(&self, response: &Value) -> Result<Value, String> {
         let part = |name| response.get(name).ok_or_else(String::new);
-        Ok(match &self.expects {
-            Expects::Form(form) if part("action")? == "accept" => {
+        Ok(match &self.expected {
+            ExpectedAnswer::Form(form) if part("action")? == "accept" => {
                 json!({ "action": "accept", "content": form.read(&response["content"])? })
             }
-            Expects::Form(_) => json!({ "action": part("action")? }),
-            Expects::Consent => json!({ "action": part("action")?, "content": null }),
-            Expects::Sample => {
+            ExpectedAnswer::Form(_) => json!({ "action": part("action")? }),
+            ExpectedAnswer::Consent => json!({ "action": part("action")?, "content": null }),
+            ExpectedAnswer::Sample => {
                 let content = part("content")?;
                 let blocks = content
                     .as_array()
@@ -82,15 +86,15 @@ impl PendingInput {
                     .collect::<String>()
                     .into()
             }
-            Expects::Roots => part("roots")?.clone(),
-            Expects::Anything => response.clone(),
+            ExpectedAnswer::Roots => part("roots")?.clone(),
+            ExpectedAnswer::Anything => response.clone(),
         })
     }
 
-    /// The request, for one whose last answer did not fit.
+    /// The request to send. If the last answer did not fit, its message says `why`.
     pub fn repeated(mut self, why: &str) -> Value {
-        if let (Expects::Form(_), Some(Value::String(message))) =
-            (&self.expects, self.request.pointer_mut("/params/message"))
+        if let (ExpectedAnswer::Form(_), Some(Value::String(message))) =
+            (&self.expected, self.request.pointer_mut("/params/message"))
             && !why.is_empty()
         {
             *message += &format!("\n\nThe last answer did not fit. {why}");

@@ -23,16 +23,19 @@ use crate::{
     wire::RpcError,
 };
 
-/// Ends a call whose question differs in every round, or is never answered properly.
+/// A call ends after this many rounds, since its question may differ each time, or never be
+/// answered properly.
 const MAX_ROUNDS: u32 = 32;
 
 /// What a round starts from, if it is not the first.
 pub struct Resumption {
+    /// Where the earlier rounds' answers and steps are.
     pub from: ResumeFrom,
     /// The answers to the last round's questions, by key.
     pub responses: Map<String, Value>,
 }
 
+/// Where the history of a call's earlier rounds is.
 pub enum ResumeFrom {
     /// The client has sent answers and no state.
     Start,
@@ -53,12 +56,14 @@ struct History {
     steps: Map<String, Value>,
 }
 
+/// The questions and `once` steps of the round that is running.
 #[derive(Default)]
 pub(super) struct Round {
     history: History,
-    /// Answers that came with no state, by key. Nothing says which question the user saw.
-    unprompted: Map<String, Value>,
-    times_posed: HashMap<String, u32>,
+    /// By key, the answers that came without a `requestState`. Nothing shows which question the
+    /// user saw.
+    responses_without_state: Map<String, Value>,
+    times_asked: HashMap<String, u32>,
     steps_reached: HashSet<String>,
     running_steps: usize,
     open: Map<String, Value>,
@@ -74,7 +79,7 @@ impl Round {
         let history = match resumption.from {
             ResumeFrom::Start => {
                 return Ok(Self {
-                    unprompted: resumption.responses,
+                    responses_without_state: resumption.responses,
                     ..Self::default()
                 });
             }
@@ -104,20 +109,20 @@ impl Round {
         supported: bool,
         accept: AcceptAnswer<'_>,
     ) {
-        let posed = match PendingInput::new(question) {
-            Ok(posed) => posed,
+        let pending = match PendingInput::new(question) {
+            Ok(pending) => pending,
             Err(error) => return self.stopped = Some(Err(error)),
         };
-        let id = self.identify(key, &posed.request);
+        let id = self.identify(key, &pending.request);
         let key = key.unwrap_or(&id).to_owned();
         let response = self
             .history
             .answers
             .remove(&id)
-            .or_else(|| self.unprompted.remove(&key));
-        let misfit = match response
+            .or_else(|| self.responses_without_state.remove(&key));
+        let why_unfit = match response
             .as_ref()
-            .map(|response| posed.read(response).and_then(accept))
+            .map(|response| pending.read(response).and_then(accept))
         {
             Some(Ok(())) => {
                 return self
@@ -132,15 +137,16 @@ impl Round {
             self.stopped = Some(Ok(question.capability()));
         } else if !self.open.contains_key(&key) {
             self.history.asked.insert(key.clone(), id);
-            self.open.insert(key, posed.repeated(&misfit));
+            self.open.insert(key, pending.repeated(&why_unfit));
         }
     }
 
-    /// An answer belongs to the exact words that were shown, and to one asking of them.
+    /// The id of a question: a digest of its exact words, and a count of how often they have been
+    /// asked in this round. An answer is used only for the question with the same id.
     fn identify(&mut self, key: Option<&str>, request: &Value) -> String {
         let digest = Sha256::digest(format!("{key:?}{request}"));
         let digest = BASE64_URL_SAFE_NO_PAD.encode(&digest[..15]);
-        let times = self.times_posed.entry(digest.clone()).or_default();
+        let times = self.times_asked.entry(digest.clone()).or_default();
         *times += 1;
         format!("{digest}-{times}")
     }
@@ -162,7 +168,7 @@ impl Round {
         json!(self.history)
     }
 
-    /// Takes on the finished steps of a stored [`history`](Self::history).
+    /// Adds the finished steps of a stored [`history`](Self::history).
     pub fn adopt_steps(&mut self, history: &Value) {
         if let Ok(stored) = History::deserialize(history) {
             self.history.steps.extend(stored.steps);

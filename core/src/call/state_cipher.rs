@@ -12,11 +12,11 @@ use sha2::{Digest, Sha256};
 
 use crate::{platform, settings::GeneralSettings, util::decode};
 
-/// Long enough for random nonces never to repeat.
+/// A nonce is this long so that random ones never repeat.
 const NONCE_BYTES: usize = 24;
 
 pub struct StateCipher {
-    /// The first one seals, and each of them opens.
+    /// The first cipher encrypts, and each is tried for decrypting, so that a key can be replaced.
     ciphers: Vec<XChaCha20Poly1305>,
     pub lifetime: Duration,
 }
@@ -42,7 +42,8 @@ impl StateCipher {
         })
     }
 
-    /// The result opens only with the same `bound_to`, which it does not hold.
+    /// Encrypts `contents`. The result does not hold `bound_to`, but can be decrypted only with the
+    /// same bytes.
     pub fn seal(&self, contents: &impl Serialize, bound_to: &[u8]) -> String {
         let expires = (now() + self.lifetime).as_millis() as u64;
         let plain = serde_json::to_vec(&(expires, contents)).expect("the contents are JSON");

@@ -41,35 +41,35 @@ const MAX_UNSTARTED: usize = 16;
 pub struct Connection {
     driver: Arc<Driver>,
     peer: Mutex<Peer>,
-    queue: Queue,
-    receiver: tokio::sync::Mutex<Receiver>,
+    queue: OutgoingSender,
+    receiver: tokio::sync::Mutex<OutgoingReceiver>,
     unstarted: Arc<Semaphore>,
     requests: TaskTracker,
     dropped: DropGuard,
 }
 
-struct Receiver {
-    queued: mpsc::UnboundedReceiver<Queued>,
+struct OutgoingReceiver {
+    queued: mpsc::UnboundedReceiver<QueuedMessage>,
     /// The message that the transport is writing.
-    last: Option<Unread>,
+    last: Option<UnreadGuard>,
     /// The requests of a client in this process. They run within `recv`, so that they end the
     /// moment that the connection is dropped.
     inline: FuturesUnordered<BoxFuture<'static, ()>>,
 }
 
 #[derive(Clone)]
-struct Queue {
-    sender: mpsc::UnboundedSender<Queued>,
+struct OutgoingSender {
+    sender: mpsc::UnboundedSender<QueuedMessage>,
     unread_bytes: watch::Sender<usize>,
     lifecycle: Lifecycle,
     /// The local user's unread replies crowd out nobody, so they only slow that user down.
     counts_memory: bool,
 }
 
-type Queued = (Vec<u8>, Unread);
+type QueuedMessage = (Vec<u8>, UnreadGuard);
 
 /// What a message holds until it has been written.
-struct Unread {
+struct UnreadGuard {
     bytes: usize,
     total: watch::Sender<usize>,
     _memory: Option<Box<dyn Send + Sync>>,
@@ -80,7 +80,7 @@ impl Connection {
     #[doc(hidden)]
     pub fn new(driver: Arc<Driver>, peer: Peer) -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
-        let queue = Queue {
+        let queue = OutgoingSender {
             sender,
             unread_bytes: watch::Sender::new(0),
             lifecycle: driver.lifecycle.clone(),
@@ -92,7 +92,7 @@ impl Connection {
             driver,
             peer: Mutex::new(peer),
             queue,
-            receiver: Receiver {
+            receiver: OutgoingReceiver {
                 queued: receiver,
                 last: None,
                 inline: FuturesUnordered::new(),
@@ -145,7 +145,7 @@ impl Connection {
     ///
     /// A shutdown waits for a message to be written, which this takes to be so at its next call.
     pub async fn recv(&self) -> Option<Vec<u8>> {
-        let Receiver {
+        let OutgoingReceiver {
             queued,
             last,
             inline,
@@ -201,7 +201,7 @@ impl Connection {
     }
 }
 
-impl Queue {
+impl OutgoingSender {
     /// Queues all that one request says, up to its reply.
     async fn forward(&self, stream: &mut ReplyStream, keeps_alive: bool) {
         loop {
@@ -224,7 +224,7 @@ impl Queue {
 
     fn push(&self, reply: Reply) {
         let message = on_one_line(reply.json);
-        let unread = Unread {
+        let unread = UnreadGuard {
             bytes: message.len(),
             total: self.unread_bytes.clone(),
             _memory: reply.memory.filter(|_| self.counts_memory),
@@ -246,7 +246,7 @@ impl Queue {
     }
 }
 
-impl Drop for Unread {
+impl Drop for UnreadGuard {
     fn drop(&mut self) {
         self.total.send_modify(|total| *total -= self.bytes);
     }

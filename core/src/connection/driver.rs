@@ -40,7 +40,7 @@ const LAST_STEP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Says who a request's credentials are now: anonymous if they no longer hold, and `None` if they cannot
 /// be checked at the moment.
-type Identify = Box<dyn Fn(Arc<Parts>) -> BoxFuture<'static, Option<Caller>> + Send + Sync>;
+type IdentifyFn = Box<dyn Fn(Arc<Parts>) -> BoxFuture<'static, Option<Caller>> + Send + Sync>;
 
 /// A started server, ready for any transport.
 pub struct Driver {
@@ -58,7 +58,7 @@ pub struct Driver {
     /// Stops the background work when the driver is dropped.
     background: DropGuard,
     /// Set by the HTTP transport, if it authenticates. A stream lasts long after its request was admitted.
-    pub identify: OnceLock<Identify>,
+    pub identify: OnceLock<IdentifyFn>,
     result_meta: Box<RawValue>,
 }
 
@@ -100,7 +100,7 @@ impl Driver {
         })
     }
 
-    /// A client in this process, or on its stdin.
+    /// The peer for a client that keeps its connection, such as one on stdin. It has no rate limit.
     pub fn direct_peer(&self, caller: Caller) -> Peer {
         Peer {
             quota: self.pipeline.limits.quota(&caller),
@@ -124,7 +124,7 @@ impl Driver {
         }
     }
 
-    /// Turns away a request whose method is not known, where observers see it.
+    /// Refuses a request before its method has been read, and tells the observers.
     pub fn refuse(&self, caller: &Caller, id: Option<Id<'_>>, error: RpcError) -> Reply {
         let request = Refused {
             caller,

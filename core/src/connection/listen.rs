@@ -14,7 +14,7 @@ use super::{
     listeners::{Listener, ListenerGuard, ListenerKind},
     reply_stream::Handled,
     request::{ReplyHandle, RequestContext},
-    updates::{Access, subscriber, trial_read},
+    updates::{AccessCheck, access_check_read, subscriber},
 };
 use crate::{
     api::Caller,
@@ -30,7 +30,7 @@ use crate::{
     },
 };
 
-/// For one listener, or one 2025 session.
+/// The most resources that one listener, or one 2025 session, may subscribe to.
 pub(super) const MAX_SUBSCRIPTIONS: usize = 100;
 
 /// How many requests of the caller's rate it counts as, since each thing that it names is read.
@@ -72,7 +72,7 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
         .admit_waiting(request.client.quota)?;
     let reads = wanted.resource_subscriptions.iter();
     let reads: Vec<_> = reads
-        .filter_map(|uri| Some((uri.clone(), trial_read(&request, uri).ok()?)))
+        .filter_map(|uri| Some((uri.clone(), access_check_read(&request, uri).ok()?)))
         .collect();
     let of_extensions = filters.into_iter().filter_map(|(key, hook)| {
         Some((*key, hook.clone(), wanted.extensions.shift_remove(*key)?))
@@ -109,7 +109,7 @@ let notifications = catch_panic(async { hook(request, filter).await }).await;
         }
         for (uri, read) in reads {
             // Access is checked again for each change, so a passing fault need not end the subscription.
-            if let Access::Granted | Access::Unavailable = driver.check_access(read).await {
+            if let AccessCheck::Granted | AccessCheck::Unavailable = driver.check_access(read).await {
                 accepted.resource_subscriptions.insert(uri);
             }
         }
@@ -182,7 +182,7 @@ async fn forward(streams: Vec<BoxStream<'static, Vec<u8>>>, outbox: &Outbox) {
 }
 
 impl Driver {
-    /// When the server drains, or the caller's token expires, or their key is removed.
+    /// Resolves when the server drains, the caller's token expires, or their key is removed.
     pub(super) async fn end_of_listening(&self, caller: &Caller) {
         let left = caller
             .expires_at()

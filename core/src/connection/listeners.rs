@@ -1,4 +1,4 @@
-//! Those who wait for changes in this process, and what each is told.
+//! The clients of this process that listen for changes, and the notifications that each is sent.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -23,11 +23,12 @@ use crate::{
 };
 
 /// A listener that leaves a notification unread for this long is dropped.
-const PATIENCE: Duration = Duration::from_secs(30);
+const UNREAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Listeners(Mutex<(u64, BTreeMap<u64, Arc<Listener>>)>);
 
+/// One client that waits for notifications of changes.
 pub(super) struct Listener {
     pub caller: Caller,
     /// The domain of its endpoint, or `None` for all.
@@ -36,7 +37,8 @@ pub(super) struct Listener {
     pub kind: ListenerKind,
     pub lists: Vec<Primitive>,
     pub uris: Mutex<BTreeSet<String>>,
-    /// Those of them that have changed, until the listener's access has been checked again.
+    /// The subscribed URIs that have changed, and for which the listener's access has yet to be
+    /// checked.
     updated: Mutex<VecDeque<String>>,
     has_updates: Notify,
     unread_since: Mutex<Instant>,
@@ -45,11 +47,12 @@ pub(super) struct Listener {
 pub(super) enum ListenerKind {
     /// `subscriptions/listen`, with its id.
     Request(Box<RawValue>),
-    /// The standing stream of a 2025 session, which is woken when its subscriptions have changed.
+    /// The `GET` stream of a 2025 session. The `Notify` wakes it when its subscriptions have
+    /// changed.
     Session(SessionId, Notify),
 }
 
-/// A listener's place, given up on drop.
+/// Removes a listener when it is dropped.
 pub(super) struct ListenerGuard(Arc<Listeners>, u64);
 
 impl Drop for ListenerGuard {
@@ -59,7 +62,8 @@ impl Drop for ListenerGuard {
 }
 
 impl Listeners {
-    /// `first` goes out before any change does, and no later change is missed.
+    /// Adds a listener. `first` is sent under the lock, so it goes out before any change, and no
+    /// later change is missed.
     pub fn add(self: &Arc<Self>, listener: Arc<Listener>, first: Option<Vec<u8>>) -> ListenerGuard {
         // A message goes out on only one of a session's streams, and the older one is likely dead.
         if let ListenerKind::Session(session, _) = listener.kind {
@@ -77,7 +81,7 @@ impl Listeners {
         ListenerGuard(self.clone(), *serial)
     }
 
-    /// A copy, so that the user's filters run under no lock.
+    /// A copy of the list, so that the user's filters run under no lock.
     fn all(&self) -> Vec<Arc<Listener>> {
         lock(&self.0).1.values().cloned().collect()
     }
@@ -95,7 +99,7 @@ impl Listeners {
         }
     }
 
-    /// Has its stream read its subscriptions again; with `None`, every session's.
+    /// Makes a session's stream read its subscriptions again, or with `None` every session's.
     pub fn subscriptions_changed(&self, wanted: Option<SessionId>) {
         for listener in self.all() {
             if let ListenerKind::Session(session, woken) = &listener.kind
@@ -112,7 +116,7 @@ impl Listeners {
                 if changed.iter().any(|function| {
                     function.primitive == list && listener.may_see(function, everything)
                 }) {
-                    listener.tell(
+                    listener.notify(
                         &format!("notifications/{}s/list_changed", list.noun()),
                         None,
                     );
@@ -121,7 +125,7 @@ impl Listeners {
         }
     }
 
-    /// With `None`, for every resource.
+    /// Notes that a resource has changed, or with `None` that any may have.
     pub fn resource_updated(&self, wanted: Option<&str>) {
         for listener in self.all() {
             let uris = match (wanted, lock(&listener.uris)) {
@@ -182,9 +186,9 @@ impl Listener {
             && everything.shows(function, &self.caller)
     }
 
-    /// A notification that is still waiting says it all, so the queue stays as short as the list of
-    /// subscriptions.
-    pub fn tell(&self, method: &str, uri: Option<&str>) {
+    /// Sends a notification, unless an equal one is still unread. The queue thus never grows longer
+    /// than the list of subscriptions.
+    pub fn notify(&self, method: &str, uri: Option<&str>) {
         self.end_if_stalled();
         let meta = match &self.kind {
             ListenerKind::Request(id) => Some(SubscriptionMeta { id, server: None }),
@@ -199,7 +203,7 @@ impl Listener {
     }
 
     fn end_if_stalled(&self) {
-        if !self.outbox.is_empty() && lock(&self.unread_since).elapsed() > PATIENCE {
+        if !self.outbox.is_empty() && lock(&self.unread_since).elapsed() > UNREAD_TIMEOUT {
             self.outbox.cancel();
         }
     }

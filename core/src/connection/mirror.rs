@@ -17,9 +17,10 @@ static VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 static METHOD: HeaderName = HeaderName::from_static("mcp-method");
 static NAME: HeaderName = HeaderName::from_static("mcp-name");
 
-/// The revision that the header names, or else the session's. 2025-03-26 had no such header.
+/// The revision that the header names, or else the session's. Revision 2025-03-26 had no such
+/// header.
 pub(super) fn revision(peer: &Peer) -> Result<Revision, RpcError> {
-    let named = headers_of(peer).map(|headers| sole(headers, &VERSION));
+    let named = headers_of(peer).map(|headers| single_header(headers, &VERSION));
     revision_named(named.transpose()?.flatten(), peer)
 }
 
@@ -45,25 +46,28 @@ pub(super) fn check(
     let Some(headers) = headers_of(peer) else {
         return Ok(peer.session.revision);
     };
-    // A handshake is one, whatever version its headers name.
+    // An `initialize` request is a handshake, whatever version its headers name.
     if let Ok(Method::Initialize(_)) = request.method {
-        return match sole(headers, &METHOD)? {
+        return match single_header(headers, &METHOD)? {
             Some(method) if method != "initialize" => Err(mismatch(&METHOD, "the method")),
             _ => Ok(peer.session.revision),
         };
     }
-    let (version, in_body) = (sole(headers, &VERSION)?, request.meta.revision.as_deref());
+    let (version, in_body) = (
+        single_header(headers, &VERSION)?,
+        request.meta.revision.as_deref(),
+    );
     if let Some(in_body) = in_body {
         expect(version, in_body, &VERSION, "the protocol version in _meta")?;
     }
     let revision = revision_named(version, peer)?;
-    // A request without `_meta` has a better error coming.
+    // A 2026 request without `_meta` is refused later, with a more useful error.
     if !revision.is_modern() || in_body.is_none() {
         return Ok(revision);
     }
 
     expect(
-        sole(headers, &METHOD)?,
+        single_header(headers, &METHOD)?,
         &request.method_name,
         &METHOD,
         "the method",
@@ -88,8 +92,8 @@ pub(super) fn check(
     Ok(revision)
 }
 
-/// For a tool that is called through a proxy. The client has not been told to repeat its arguments,
-/// but a header that it does send must not mislead a gateway.
+/// Checks the `Mcp-Param-*` headers of a call that was redirected to another tool. The client has
+/// not been told to send them, but one that it does send must not mislead a gateway.
 pub(super) fn check_those_sent(
     peer: &Peer,
     mirrored: &[MirroredHeader],
@@ -133,7 +137,8 @@ fn check_argument(
     if agrees { Ok(()) } else { Err(differs()) }
 }
 
-/// `42.0` is `42`. Comparing as text keeps every digit.
+/// Drops a fraction of zeroes, so that `42.0` equals `42`. Numbers are compared as text, which
+/// keeps every digit.
 fn without_zero_fraction(number: &str) -> &str {
     match number.split_once('.') {
         Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
@@ -154,8 +159,12 @@ fn expect(
     }
 }
 
-/// A repeated header is refused: a gateway might route on the other copy.
-fn sole<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'a str>, RpcError> {
+/// The header's one value. A repeated header is refused, since a gateway might route on the other
+/// copy.
+fn single_header<'a>(
+    headers: &'a HeaderMap,
+    name: &HeaderName,
+) -> Result<Option<&'a str>, RpcError> {
     let mut values = headers.get_all(name).into_iter();
     match (
         values.next().map(HeaderValue::to_str).transpose(),
@@ -172,7 +181,7 @@ fn decoded<'a>(
     headers: &'a HeaderMap,
     name: &HeaderName,
 ) -> Result<Option<Cow<'a, str>>, RpcError> {
-    let value = sole(headers, name)?;
+    let value = single_header(headers, name)?;
     let Some(encoded) = value.and_then(|value| value.strip_prefix("=?base64?")?.strip_suffix("?="))
     else {
         return Ok(value.map(Cow::from));

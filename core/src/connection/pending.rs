@@ -1,5 +1,5 @@
-//! Takes a cancellation to its call, and an answer to its question. Each counts only from the
-//! caller and the session that the call came from.
+//! The requests that can be cancelled, and the questions that wait for an answer. A cancellation or
+//! an answer counts only from the caller and the session that the call came from.
 
 use std::{
     collections::BTreeMap,
@@ -22,18 +22,18 @@ use crate::{
 type Outcome = Result<Value, Value>;
 
 pub(super) struct PendingRequests {
-    /// Tells this process from other replicas, and from itself before a restart.
+    /// A random id that tells this process from other replicas, and from itself before a restart.
     pub process: u32,
     serial: AtomicU64,
-    waiting: Mutex<BTreeMap<(SessionId, u64), Waiting>>,
+    waiting: Mutex<BTreeMap<(SessionId, u64), PendingRequest>>,
 }
 
-struct Waiting {
+struct PendingRequest {
     caller: Caller,
-    awaits: Awaits,
+    waits_for: WaitsFor,
 }
 
-enum Awaits {
+enum WaitsFor {
     Cancellation {
         id: Box<RawValue>,
         outbox: Arc<Outbox>,
@@ -41,7 +41,7 @@ enum Awaits {
     Answer(oneshot::Sender<Outcome>),
 }
 
-/// A place on the switchboard, given up on drop.
+/// Keeps a request or a question among the pending ones until it is dropped.
 pub(super) struct Registration {
     pending: Arc<PendingRequests>,
     key: (SessionId, u64),
@@ -64,17 +64,17 @@ impl PendingRequests {
         outbox: &Arc<Outbox>,
     ) -> Registration {
         let (id, outbox) = (id.to_owned(), outbox.clone());
-        self.register(session, caller, Awaits::Cancellation { id, outbox })
+        self.register(session, caller, WaitsFor::Cancellation { id, outbox })
     }
 
-    /// Also returns the id to send the question under.
+    /// Registers a question. Also returns the id to send it under, and the receiver of its answer.
     pub fn expect_answer(
         self: &Arc<Self>,
         session: SessionId,
         caller: &Caller,
     ) -> (Registration, String, oneshot::Receiver<Outcome>) {
         let (asker, answer) = oneshot::channel();
-        let registration = self.register(session, caller, Awaits::Answer(asker));
+        let registration = self.register(session, caller, WaitsFor::Answer(asker));
         let id = format!("question-{:08x}-{}", self.process, registration.key.1);
         (registration, id, answer)
     }
@@ -83,21 +83,21 @@ impl PendingRequests {
         self: &Arc<Self>,
         session: SessionId,
         caller: &Caller,
-        awaits: Awaits,
+        waits_for: WaitsFor,
     ) -> Registration {
         let (key, caller) = ((session, self.serial.fetch_add(1, Relaxed)), caller.clone());
-        lock(&self.waiting).insert(key, Waiting { caller, awaits });
+        lock(&self.waiting).insert(key, PendingRequest { caller, waits_for });
         Registration {
             pending: self.clone(),
             key,
         }
     }
 
-    /// Returns whether there was such a call.
+    /// Cancels the request with this id, and returns whether there was one.
     pub fn cancel(&self, session: SessionId, owner: Option<&str>, wanted: &Value) -> bool {
         let mut found = false;
         for (_, waiting) in lock(&self.waiting).range((session, 0)..=(session, u64::MAX)) {
-            if let Awaits::Cancellation { id, outbox } = &waiting.awaits
+            if let WaitsFor::Cancellation { id, outbox } = &waiting.waits_for
                 && serde_json::from_str::<Value>(id.get()).is_ok_and(|id| id == *wanted)
                 && waiting.caller.owner() == owner
             {
@@ -108,7 +108,7 @@ impl PendingRequests {
         found
     }
 
-    /// Returns whether that question was open.
+    /// Hands an answer to its question, and returns whether that was open.
     pub fn answer(
         &self,
         session: SessionId,
@@ -118,11 +118,11 @@ impl PendingRequests {
     ) -> bool {
         let (mut waiting, key) = (lock(&self.waiting), (session, serial));
         let is_theirs = waiting.get(&key).is_some_and(|waiting| {
-            matches!(waiting.awaits, Awaits::Answer(_)) && waiting.caller.owner() == owner
+            matches!(waiting.waits_for, WaitsFor::Answer(_)) && waiting.caller.owner() == owner
         });
         match is_theirs.then(|| waiting.remove(&key)).flatten() {
-            Some(Waiting {
-                awaits: Awaits::Answer(asker),
+            Some(PendingRequest {
+                waits_for: WaitsFor::Answer(asker),
                 ..
             }) => asker.send(outcome).is_ok(),
             _ => false,
@@ -137,7 +137,7 @@ impl Drop for Registration {
 }
 
 /// The process that asked the question with this id, and the question's number there.
-pub(super) fn asker_of(id: &RawValue) -> Option<(u32, u64)> {
+pub(super) fn parse_question_id(id: &RawValue) -> Option<(u32, u64)> {
     let id: String = serde_json::from_str(id.get()).ok()?;
     let (process, serial) = id.strip_prefix("question-")?.split_once('-')?;
     Some((u32::from_str_radix(process, 16).ok()?, serial.parse().ok()?))

@@ -1,4 +1,4 @@
-//! Takes what a client sent to its method, or to the call that waits for it.
+//! Parses what a client has sent, and routes it to its method or to the call that waits for it.
 
 use std::sync::{Arc, LazyLock};
 
@@ -37,7 +37,8 @@ const MAX_TRACE_FIELD_BYTES: usize = 512;
 const MAX_TRACED_ID_BYTES: usize = 128;
 
 impl Driver {
-    /// `memory` is what the transport has counted for these bytes so far.
+    /// Handles one message or batch. `memory` is what the transport has counted for these bytes so
+    /// far.
     pub fn receive(
         self: &Arc<Self>,
         bytes: &[u8],
@@ -127,7 +128,7 @@ impl Driver {
             RpcMessage::Notification(notification) => {
                 (None, self.notification(notification, peer, endpoint))
             }
-            RpcMessage::Response { id, outcome } => (None, self.take_answer(id, outcome, peer)),
+            RpcMessage::Response { id, outcome } => (None, self.receive_answer(id, outcome, peer)),
         };
         handled.unwrap_or_else(|error| Handled::Ready(self.refuse(&peer.caller, id, error)))
     }
@@ -140,8 +141,9 @@ impl Driver {
     ) -> Result<Handled, RpcError> {
         mirror::revision(peer)?;
         match notification {
-            Notification::Cancelled(id) => self.take_cancellation(id, peer),
-            // On stdio, the connection itself is the standing stream.
+            Notification::Cancelled(id) => self.receive_cancellation(id, peer),
+            // On a lasting connection such as stdio, changes are sent without a `GET` stream being
+            // asked for.
             Notification::Initialized if peer.session.is_kept && peer.streams => {
                 let stream = self.standing_stream(peer, endpoint).transpose()?;
                 Ok(stream.map_or(Handled::Accepted, Handled::Pending))
@@ -365,7 +367,8 @@ async fn reply_of(handled: Handled) -> Option<Reply> {
     }
 }
 
-/// The reply to a batch. The leases of its parts end here, so that it can be counted as a whole.
+/// The reply to a batch. The memory permits of its parts end here, so that it can be counted as a
+/// whole.
 fn join_replies(replies: impl Iterator<Item = Reply>) -> Option<Reply> {
     let mut json = Vec::new();
     for reply in replies {

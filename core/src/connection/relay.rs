@@ -1,4 +1,5 @@
-//! Takes an answer, a cancellation or a change to whoever waits for it, here or on another replica.
+//! Delivers an answer, a cancellation or a change to whoever waits for it, in this process or on
+//! another replica.
 
 use std::sync::{Arc, Weak};
 
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     driver::Driver,
-    pending::asker_of,
+    pending::parse_question_id,
     replicas::{EVERY_REPLICA, Envelope, ReplicaEvent, store_is_down, topic_of},
     reply_stream::{Handled, ReplyStream},
     session::{Peer, issuer_of},
@@ -23,13 +24,14 @@ use crate::{
 const NO_QUESTION: &str = "This caller and session have no such open question.";
 
 impl Driver {
-    /// Starts to pass on changes. Other replicas are listened to only where something can come of it.
+    /// Starts to deliver changes. It subscribes to other replicas only if they could have something
+    /// to say.
     pub async fn start_relay(self: &Arc<Self>, serves_http: bool) {
         let (registry, driver) = (&self.pipeline.registry, Arc::downgrade(self));
         let watcher = driver.clone();
         registry.watch(move |change| {
             if let Some(driver) = watcher.upgrade() {
-                driver.tell_listeners(&change);
+                driver.notify_listeners(&change);
                 driver.replicas.announce(match change {
                     Change::Refreshed(_) => ReplicaEvent::Refreshed,
                     Change::ResourceUpdated(uri) => ReplicaEvent::ResourceUpdated(uri),
@@ -39,17 +41,18 @@ impl Driver {
         if let Some(store) = &self.replicas.shared
             && (serves_http || registry.everything().has_changes())
         {
-            // Before the first request, or a message about that one could go unheard.
+            // This must finish before the first request, or a message about that request could be
+            // missed.
             let (process, topic) = (self.pending.process, topic_of(self.pending.process));
             let (to_us, to_all) =
                 tokio::join!(store.subscribe(&topic), store.subscribe(EVERY_REPLICA));
             self.spawn_background(
-                hear_replicas(driver, select(to_us, to_all).boxed(), process).boxed(),
+                receive_from_replicas(driver, select(to_us, to_all).boxed(), process).boxed(),
             );
         }
     }
 
-    fn tell_listeners(&self, change: &Change) {
+    fn notify_listeners(&self, change: &Change) {
         let everything = self.pipeline.registry.everything();
         match change {
             Change::Refreshed(functions) => self.listeners.lists_changed(functions, &everything),
@@ -57,7 +60,7 @@ impl Driver {
         }
     }
 
-    pub(super) fn take_cancellation(
+    pub(super) fn receive_cancellation(
         self: &Arc<Self>,
         id: Id<'_>,
         peer: &Peer,
@@ -75,22 +78,22 @@ impl Driver {
             return Ok(Handled::Accepted);
         }
         let owner = owner.map(str::to_owned);
-        self.pass_on(None, ReplicaEvent::Cancel { session, owner, id }, peer)
+        self.forward_to_replica(None, ReplicaEvent::Cancel { session, owner, id }, peer)
     }
 
-    pub(super) fn take_answer(
+    pub(super) fn receive_answer(
         self: &Arc<Self>,
         id: Option<Id<'_>>,
         outcome: Result<Value, Value>,
         peer: &Peer,
     ) -> Result<Handled, RpcError> {
         let owner = peer.caller.owner();
-        let is_taken = match (id.and_then(asker_of), peer.session.id) {
+        let is_taken = match (id.and_then(parse_question_id), peer.session.id) {
             (Some((process, serial)), Some(session)) if process == self.pending.process => {
                 self.pending.answer(session, owner, serial, outcome)
             }
             (Some((process, serial)), Some(session)) if !peer.session.is_kept => {
-                return self.pass_on(
+                return self.forward_to_replica(
                     Some(process),
                     ReplicaEvent::Answer {
                         session,
@@ -110,7 +113,7 @@ impl Driver {
         }
     }
 
-    fn pass_on(
+    fn forward_to_replica(
         self: &Arc<Self>,
         to: Option<u32>,
         signal: ReplicaEvent,
@@ -142,7 +145,7 @@ impl Driver {
         )))
     }
 
-    fn hear(self: &Arc<Self>, signal: ReplicaEvent) {
+    fn on_replica_event(self: &Arc<Self>, signal: ReplicaEvent) {
         match signal {
             ReplicaEvent::Answer {
                 session,
@@ -157,39 +160,40 @@ impl Driver {
                 self.pending.cancel(session, owner.as_deref(), &id);
             }
             ReplicaEvent::ResourceUpdated(uri) => {
-                self.tell_listeners(&Change::ResourceUpdated(uri))
+                self.notify_listeners(&Change::ResourceUpdated(uri))
             }
             ReplicaEvent::Subscribed(session) => {
                 self.listeners.subscriptions_changed(Some(session))
             }
-            ReplicaEvent::Refreshed => self.refresh_too(),
+            ReplicaEvent::Refreshed => self.follow_refresh(),
             ReplicaEvent::Missed => {
-                self.refresh_too();
+                self.follow_refresh();
                 self.listeners.subscriptions_changed(None);
                 self.listeners.resource_updated(None);
             }
         }
     }
 
-    /// Listeners hear of it only once this replica would show them the new list. A provider may be
-    /// slow, and answers must not wait behind it.
-    fn refresh_too(self: &Arc<Self>) {
+    /// Refreshes because another replica has, and notifies listeners once this replica shows the
+    /// new list. It runs on a task, since a provider may be slow and answers must not wait behind
+    /// it.
+    fn follow_refresh(self: &Arc<Self>) {
         let driver = self.clone();
         let refresh = async move {
             if let Some(change) = driver.pipeline.registry.follow().await {
-                driver.tell_listeners(&change);
+                driver.notify_listeners(&change);
             }
         };
         spawn(refresh.boxed());
     }
 }
 
-async fn hear_replicas(driver: Weak<Driver>, mut events: Subscription, process: u32) {
+async fn receive_from_replicas(driver: Weak<Driver>, mut events: Subscription, process: u32) {
     while let Some(event) = events.next().await
         && let Some(driver) = driver.upgrade()
     {
         match event {
-            Event::Missed => driver.hear(ReplicaEvent::Missed),
+            Event::Missed => driver.on_replica_event(ReplicaEvent::Missed),
             Event::Message(bytes) => {
                 let envelope = decode::<Envelope>(&bytes)
                     .ok()
@@ -197,7 +201,7 @@ async fn hear_replicas(driver: Weak<Driver>, mut events: Subscription, process: 
                 envelope
                     .into_iter()
                     .flat_map(|envelope| envelope.signals)
-                    .for_each(|signal| driver.hear(signal));
+                    .for_each(|signal| driver.on_replica_event(signal));
             }
         }
     }

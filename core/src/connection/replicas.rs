@@ -20,9 +20,10 @@ use crate::{
 };
 
 pub(super) const EVERY_REPLICA: &str = "replicas";
-/// More changes than this, while the store is down, are told as [`ReplicaEvent::Missed`].
+/// If more changes than this pile up while the store is down, they are sent as one
+/// [`ReplicaEvent::Missed`].
 const MAX_UNSENT: usize = 1024;
-const RETRY: Duration = Duration::from_secs(1);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum ReplicaEvent {
@@ -55,11 +56,12 @@ pub(super) struct Envelope {
 pub(super) struct Replicas {
     /// The store of `MCP_STORE_URL`, if other processes can use it too.
     pub shared: Option<Arc<dyn Store>>,
-    /// `MCP_STATE_KEY` says that there probably are other replicas, and nothing reaches them.
+    /// Whether there are probably other replicas, since `MCP_STATE_KEY` is set, but no store to
+    /// reach them through.
     pub may_lose_messages: bool,
     process: u32,
     own: Arc<dyn Store>,
-    /// `None` while nothing is being sent.
+    /// The events that wait to be sent. It is `None` while no task is sending.
     unsent: Mutex<Option<Vec<ReplicaEvent>>>,
     pub sending: TaskTracker,
     has_warned: Once,
@@ -84,7 +86,8 @@ impl Replicas {
         })
     }
 
-    /// Where this session's other requests will look.
+    /// The store for a session's subscriptions: the shared one if its requests may reach other
+    /// replicas.
     pub fn store_for(&self, session: &Session) -> Arc<dyn Store> {
         let shared = self.shared.as_ref().filter(|_| !session.is_kept);
         shared.unwrap_or(&self.own).clone()
@@ -150,7 +153,7 @@ impl Replicas {
                 if !std::mem::replace(&mut has_failed, true) {
                     tracing::warn!(target: "toolrack", %error, "other replicas will hear of a change when the store is back");
                 }
-                sleep(RETRY).await;
+                sleep(RETRY_DELAY).await;
             }
         }
     }

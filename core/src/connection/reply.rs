@@ -1,4 +1,4 @@
-//! Puts what a function gave into the result of its method.
+//! Builds the reply to a call from its result, for the client's revision.
 
 use serde_json::{Map, Value, json};
 

@@ -10,7 +10,7 @@ use crate::{
     wire::{Id, Reply, Revision, RpcError},
 };
 
-/// What one request holds of the budget, and whose that is.
+/// What one request holds of the memory budget, and whose share that counts against.
 pub(super) struct ReplyMemory {
     caller: Caller,
     quota: QuotaKey,
@@ -20,7 +20,7 @@ pub(super) struct ReplyMemory {
 }
 
 impl ReplyMemory {
-    /// `lease` is what the request holds already.
+    /// Starts from the permit that the request holds already.
     pub fn new(peer: &Peer, lease: Option<Permit>) -> Self {
         Self {
             caller: peer.caller.clone(),
@@ -51,7 +51,7 @@ impl ReplyMemory {
         admitted.map_err(|error| self.refuse(error, driver, id))
     }
 
-    /// The reply with its lease, or an error in its place if it does not fit.
+    /// The reply with its memory permit, or an error in its place if it does not fit.
     pub fn admit(mut self, mut reply: Reply, driver: &Driver, id: Option<Id<'_>>) -> Reply {
         match self.reserve(reply.json.len(), driver, id) {
             Ok(true) => reply.memory = Some(Box::new(self.lease)),

@@ -1,4 +1,5 @@
-//! A request that takes time, as the messages that it sends.
+//! The messages of a request that cannot be answered at once: notifications and questions, and then
+//! the reply.
 
 use std::{
     future::poll_fn,
@@ -19,7 +20,7 @@ use crate::{
     wire::Reply,
 };
 
-/// What a transport is to do about a client's message.
+/// What a transport must send back for a client's message.
 pub enum Handled {
     /// Nothing: it was a notification or a response.
     Accepted,
@@ -39,23 +40,26 @@ pub enum Frame {
     Cancelled,
 }
 
-/// A short call runs on whoever polls it. One that says something before its reply gets a task,
-/// since its reader may then stall, and that must not stall the call or its timeout.
+/// The frames of one request.
+///
+/// The request's work first runs inside `next`, so a short call needs no task. Once it says
+/// something before its reply, it moves to a task of its own, since the reader may then stall, and
+/// that must not stall the call or its timeout.
 pub struct ReplyStream {
-    work: Work,
+    work: ReplyWork,
     outbox: Arc<Outbox>,
     keep_alive: Duration,
     /// Whether it goes on when it is dropped. On 2026-07-28, a hang-up cancels.
     outlives_its_client: bool,
 }
 
-/// It gives `None` if it ends with no reply.
+/// The work of a request. It gives `None` if the request ends without a reply.
 pub(super) type ReplyFuture = BoxFuture<'static, Option<Reply>>;
 
 /// Lets a cancellation find the request, for as long as its work goes on.
 type CancelRegistration = Option<Box<Registration>>;
 
-enum Work {
+enum ReplyWork {
     Inline(ReplyFuture, CancelRegistration),
     Spawned(JoinHandle<Option<Reply>>),
     Ended(Option<Reply>),
@@ -70,7 +74,7 @@ impl ReplyStream {
         outlives_its_client: bool,
     ) -> Self {
         Self {
-            work: Work::Inline(work, registration),
+            work: ReplyWork::Inline(work, registration),
             outbox,
             keep_alive,
             outlives_its_client,
@@ -83,10 +87,10 @@ impl ReplyStream {
         frame
     }
 
-    /// For a client that gives up on silence.
+    /// As `next`, but gives a keep-alive when nothing has been said for a while.
     pub async fn next_or_keep_alive(&mut self) -> Frame {
-        let patience = self.keep_alive;
-        let frame = before(|| Instant::now() + patience, pin!(self.next())).await;
+        let interval = self.keep_alive;
+        let frame = before(|| Instant::now() + interval, pin!(self.next())).await;
         self.spawn();
         frame.unwrap_or_else(|| {
             self.outbox
@@ -95,7 +99,7 @@ impl ReplyStream {
         })
     }
 
-    /// For a client that takes nothing but the reply.
+    /// Waits for the reply, and drops the messages before it.
     pub(super) async fn finish(mut self) -> Option<Reply> {
         loop {
             match self.next().await {
@@ -106,22 +110,22 @@ impl ReplyStream {
         }
     }
 
-    /// Cancels it, whatever its revision says of a hang-up.
+    /// Cancels the request, even in a revision where a hang-up would not.
     pub fn abandon(mut self) {
         self.outlives_its_client = false;
     }
 
     fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<Frame> {
         let polled = match &mut self.work {
-            Work::Inline(..) if self.outbox.is_cancelled() => Poll::Ready(None),
-            Work::Inline(work, _) => work.as_mut().poll(cx),
-            Work::Spawned(task) => Pin::new(task).poll(cx).map(Result::unwrap_or_default),
-            Work::Ended(_) => Poll::Pending,
+            ReplyWork::Inline(..) if self.outbox.is_cancelled() => Poll::Ready(None),
+            ReplyWork::Inline(work, _) => work.as_mut().poll(cx),
+            ReplyWork::Spawned(task) => Pin::new(task).poll(cx).map(Result::unwrap_or_default),
+            ReplyWork::Ended(_) => Poll::Pending,
         };
         if let Poll::Ready(end) = polled {
-            self.work = Work::Ended(end);
+            self.work = ReplyWork::Ended(end);
         }
-        let is_running = !matches!(self.work, Work::Ended(_));
+        let is_running = !matches!(self.work, ReplyWork::Ended(_));
         Poll::Ready(
             match (
                 self.outbox.take(is_running.then(|| cx.waker())),
@@ -129,7 +133,7 @@ impl ReplyStream {
             ) {
                 (OutboxItem::Cancelled, _) => Frame::Cancelled,
                 (OutboxItem::Message(json), _) => Frame::Message(json),
-                (OutboxItem::Nothing, Work::Ended(end)) => {
+                (OutboxItem::Nothing, ReplyWork::Ended(end)) => {
                     end.take().map_or(Frame::Cancelled, Frame::Reply)
                 }
                 (OutboxItem::Nothing, _) => return Poll::Pending,
@@ -138,12 +142,13 @@ impl ReplyStream {
     }
 
     fn spawn(&mut self) {
-        if matches!(self.work, Work::Inline(..))
+        if matches!(self.work, ReplyWork::Inline(..))
             && let Ok(runtime) = Handle::try_current()
-            && let Work::Inline(work, registration) = replace(&mut self.work, Work::Ended(None))
+            && let ReplyWork::Inline(work, registration) =
+                replace(&mut self.work, ReplyWork::Ended(None))
         {
             let outbox = self.outbox.clone();
-            self.work = Work::Spawned(runtime.spawn(async move {
+            self.work = ReplyWork::Spawned(runtime.spawn(async move {
                 let _registration = registration;
                 tokio::select! {
                     biased;
@@ -160,7 +165,7 @@ impl Drop for ReplyStream {
         if self.outlives_its_client {
             self.outbox.lose_reader();
             self.spawn();
-        } else if let Work::Spawned(task) = &self.work {
+        } else if let ReplyWork::Spawned(task) = &self.work {
             task.abort();
         }
     }

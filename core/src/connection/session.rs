@@ -1,4 +1,4 @@
-//! The other end of a request.
+//! Who a request comes from, and the session of a 2025 client.
 
 use std::sync::Arc;
 
@@ -12,11 +12,12 @@ use crate::{
     wire::Revision,
 };
 
+/// A client, as its transport describes it.
 pub struct Peer {
     pub caller: Caller,
     pub quota: QuotaKey,
     pub http: Option<Arc<Parts>>,
-    /// Whether its headers, if it has any, must repeat parts of the body.
+    /// Whether the `Mcp-*` headers, if there are any headers, must repeat parts of the body.
     pub mirrors: bool,
     /// Whether messages can reach it before the reply.
     pub streams: bool,
@@ -31,7 +32,7 @@ pub struct Peer {
     pub session: Session,
 }
 
-/// What a 2025 client says once, and a 2026 client says in every request.
+/// What a 2025 client declares in `initialize`, and the later requests of its session rely on.
 #[derive(Clone)]
 pub struct Session {
     /// Without one, a client can neither cancel a call by message nor be sent a question.
@@ -44,7 +45,7 @@ pub struct Session {
     pub(super) is_kept: bool,
 }
 
-/// Random, with the process that issued it in its top bits. It is no credential.
+/// A random number whose top 32 bits name the process that issued it. It is not a credential.
 pub type SessionId = u128;
 
 pub(super) fn new_id(process: u32) -> SessionId {
@@ -56,7 +57,7 @@ pub(super) fn issuer_of(id: SessionId) -> u32 {
 }
 
 impl Session {
-    /// For a transport with one client at its other end.
+    /// A session that this process keeps, for a transport with one client at its other end.
     pub fn kept() -> Self {
         Self {
             id: Some(new_id(0)),
@@ -68,7 +69,8 @@ impl Session {
         }
     }
 
-    /// From an `Mcp-Session-Id`. One that is missing or unreadable is no session, never an error.
+    /// The session that an `Mcp-Session-Id` holds. A missing or unreadable id gives no session, and
+    /// no error.
     pub fn carried(token: Option<&str>) -> Self {
         let none = Self {
             id: None,

@@ -14,7 +14,7 @@ use super::{
     reply_stream::{Handled, ReplyStream},
     request::RequestContext,
     session::{Peer, SessionId},
-    updates::{subscriber, trial_read},
+    updates::{access_check_read, subscriber},
 };
 use crate::{
     api::Refusal,
@@ -28,8 +28,8 @@ use crate::{
 
 /// How long subscriptions outlast their session's stream.
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
-/// Until a stream tries again to read its record.
-const RETRY: Duration = Duration::from_secs(2);
+/// How long a stream waits before it tries again to read its record.
+const RETRY_DELAY: Duration = Duration::from_secs(2);
 const LIMITS: Limits = Limits {
     owner_bytes: 4 << 20,
     total_bytes: 64 << 20,
@@ -117,12 +117,14 @@ pub(super) fn subscribe(
         let why = "The stream of a 2025 client could be on another";
         return Err(RpcError::internal(format!("{why} {UNREACHABLE_REPLICA}.")));
     }
-    let read = is_wanted.then(|| trial_read(&request, &uri)).transpose()?;
+    let read = is_wanted
+        .then(|| access_check_read(&request, &uri))
+        .transpose()?;
     let (reply_handle, is_carried) = (request.reply_handle(), !request.peer.session.is_kept);
     Ok(request.reply_later(true, async move {
         let (driver, responder) = (&reply_handle.driver, reply_handle.responder());
         if let Some(read) = read {
-            match driver.try_reading(read.clone()).await {
+            match driver.run_read(read.clone()).await {
                 Ok(Ok(_)) => {}
                 Ok(Err(error)) => return reply::failure(responder, &error, &read),
                 Err(error) => return responder.error(error),
@@ -136,7 +138,8 @@ pub(super) fn subscribe(
             Ok(uris) => uris,
             Err(error) => return responder.error(error),
         };
-        // Here at once, so that no update after the reply is missed.
+        // Listeners in this process are updated at once, so that no change after the reply is
+        // missed.
         driver
             .listeners
             .set_subscriptions(subscriptions.session, &subscriptions.key.owner, &uris);
@@ -205,13 +208,14 @@ async fn follow(subscriptions: &Subscriptions, listener: &Listener) {
         let pause = match subscriptions.update(|_| ()).await {
             Ok(uris) => {
                 let mut own = lock(&listener.uris);
-                // Otherwise a subscription in this process has overtaken the read.
+                // If they differ, a subscription in this process has changed them since the read
+                // began, and is newer.
                 if *own == before {
                     *own = uris;
                 }
                 LIFETIME / 2
             }
-            Err(_) => RETRY,
+            Err(_) => RETRY_DELAY,
         };
         tokio::select! {
             () = woken.notified() => {}

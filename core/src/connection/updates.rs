@@ -29,14 +29,15 @@ use crate::{
 };
 
 const MAX_SUBSCRIBED_URI_BYTES: usize = 2048;
-/// Each holds one of the caller's calls in flight.
+/// How many access checks run at once for one listener. Each counts as one of the caller's calls in
+/// flight.
 const MAX_READS_AT_ONCE: usize = 4;
-/// How long a notification waits after a read that has proved nothing.
+/// How long a notification waits after a read that has neither granted nor denied access.
 const MIN_RETRY_DELAY: Duration = Duration::from_secs(1);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(60);
 
 /// What a read has shown of a subscriber's access.
-pub(super) enum Access {
+pub(super) enum AccessCheck {
     Granted,
     Denied,
     /// The server or a service behind it was busy, slow or down.
@@ -46,7 +47,10 @@ pub(super) enum Access {
 }
 
 /// The read that decides whether the caller may subscribe to `uri`.
-pub(super) fn trial_read(request: &RequestContext<'_>, uri: &str) -> Result<Invocation, RpcError> {
+pub(super) fn access_check_read(
+    request: &RequestContext<'_>,
+    uri: &str,
+) -> Result<Invocation, RpcError> {
     let (function, arguments) = find_resource(request, uri)?;
     if uri.len() > MAX_SUBSCRIBED_URI_BYTES || !function.sends_updates() {
         return Err(RpcError::invalid_params("This resource sends no updates."));
@@ -55,27 +59,27 @@ pub(super) fn trial_read(request: &RequestContext<'_>, uri: &str) -> Result<Invo
 }
 
 impl Driver {
-    pub(super) async fn try_reading(&self, read: Invocation) -> Result<CallResult, RpcError> {
+    pub(super) async fn run_read(&self, read: Invocation) -> Result<CallResult, RpcError> {
         // Boxed, so that a listener does not hold a call's memory for as long as it listens.
         Ok(Box::pin(self.pipeline.admit(read, None)?.run()).await.0)
     }
 
-    pub(super) async fn check_access(&self, read: Invocation) -> Access {
-        match self.try_reading(read).await {
-            Ok(Ok(_)) => Access::Granted,
+    pub(super) async fn check_access(&self, read: Invocation) -> AccessCheck {
+        match self.run_read(read).await {
+            Ok(Ok(_)) => AccessCheck::Granted,
             Ok(Err(error)) => match error.outcome() {
-                Outcome::Unavailable | Outcome::Timeout => Access::Unavailable,
-                Outcome::InternalError | Outcome::Panic => Access::Failed,
-                _ => Access::Denied,
+                Outcome::Unavailable | Outcome::Timeout => AccessCheck::Unavailable,
+                Outcome::InternalError | Outcome::Panic => AccessCheck::Failed,
+                _ => AccessCheck::Denied,
             },
 
-            Err(_) => Access::Unavailable,
+            Err(_) => AccessCheck::Unavailable,
         }
     }
 
     /// Tells the listener of each change to a resource that it may still read. It never returns.
     pub(super) async fn send_updates(&self, listener: &Listener, client: ClientContext) {
-        let updates = &Updates {
+        let updates = &UpdateSender {
             driver: self,
             listener,
             client,
@@ -85,7 +89,7 @@ impl Driver {
         };
         let changed =
             stream::unfold((), |()| async { Some((listener.next_update().await, ())) }).boxed();
-        // Side by side, so that a resource which is slow to read holds up no other.
+        // The checks run side by side, so that a resource which is slow to read holds up no other.
         let sending =
             changed.for_each_concurrent(MAX_READS_AT_ONCE, |uri| updates.send(uri).boxed());
         tokio::join!(sending.boxed(), updates.retry());
@@ -93,18 +97,18 @@ impl Driver {
 }
 
 /// The notifications that one listener is owed.
-struct Updates<'a> {
+struct UpdateSender<'a> {
     driver: &'a Driver,
     listener: &'a Listener,
     client: ClientContext,
-    /// For each, whether it has changed again since its read began.
+    /// The URIs that are being read, each with whether it has changed again since its read began.
     being_read: Mutex<BTreeMap<String, bool>>,
-    /// Those whose read has proved nothing.
+    /// The URIs whose read has neither granted nor denied access, and will be tried again.
     undecided: Mutex<BTreeSet<String>>,
     has_undecided: Notify,
 }
 
-impl Updates<'_> {
+impl UpdateSender<'_> {
     async fn send(&self, uri: String) {
         if let Some(has_changed_again) = lock(&self.being_read).get_mut(&uri) {
             *has_changed_again = true;
@@ -118,20 +122,21 @@ impl Updates<'_> {
         let access = self.check_access(&uri).await;
         let has_changed_again = lock(&self.being_read).remove(&uri) == Some(true);
         match access {
-            // It goes out after any further change too, and so stands for that.
-            Access::Granted => self
+            // The notification goes out after any change during the read, so it covers that change
+            // too.
+            AccessCheck::Granted => self
                 .listener
-                .tell("notifications/resources/updated", Some(&uri)),
-            Access::Denied if has_changed_again => self.listener.note_updates([uri].into()),
-            Access::Denied => {}
-            Access::Unavailable | Access::Failed => {
+                .notify("notifications/resources/updated", Some(&uri)),
+            AccessCheck::Denied if has_changed_again => self.listener.note_updates([uri].into()),
+            AccessCheck::Denied => {}
+            AccessCheck::Unavailable | AccessCheck::Failed => {
                 lock(&self.undecided).insert(uri);
                 self.has_undecided.notify_one();
             }
         }
     }
 
-    /// The pauses grow for as long as each round leaves something undecided.
+    /// Queues the undecided URIs again, with a delay that doubles while some stay undecided.
     async fn retry(&self) {
         loop {
             self.has_undecided.notified().await;
@@ -148,22 +153,23 @@ impl Updates<'_> {
         }
     }
 
-    async fn check_access(&self, uri: &str) -> Access {
+    async fn check_access(&self, uri: &str) -> AccessCheck {
         let mut client = self.client.clone();
         if let Some((identify, head)) = self.driver.identify.get().zip(client.http.clone()) {
             let Some(caller) = identify(head).await else {
-                return Access::Unavailable;
+                return AccessCheck::Unavailable;
             };
             if caller.owner() != client.caller.owner() {
-                // Its client then comes back with new credentials, or learns that it has none.
+                // Ending the stream makes its client come back with new credentials, or learn that
+                // it has none.
                 self.listener.outbox.cancel();
-                return Access::Denied;
+                return AccessCheck::Denied;
             }
             client.caller = caller;
         }
         match self.read(uri, client) {
             Some(read) => self.driver.check_access(read).await,
-            None => Access::Denied,
+            None => AccessCheck::Denied,
         }
     }
 

@@ -1,11 +1,11 @@
-//! Short names for what a record must recognise, and need not hold.
+//! Ids and digests, with which a record recognises a call without holding its arguments.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use toolrack_core::{Spec, unstable::Invocation, util::random};
 
-/// With a key, the part before the dash is the same for every repeat, and finds the record. The
-/// rest cannot be guessed.
+/// A new task id. With an idempotency key, the part before the dash is the same for every repeat,
+/// and finds the record. The rest cannot be guessed.
 pub(super) fn new_id(tool: &str, key: Option<&str>) -> String {
     let secret = format!("{:016x}{:016x}", random(), random());
     match key {
@@ -18,7 +18,8 @@ pub(super) fn of_arguments(call: &Invocation) -> String {
     digest(call.identity())
 }
 
-/// Changes with a tool's arguments, and not with their descriptions.
+/// A digest of a tool's input schema that changes with its arguments, but not with their
+/// descriptions.
 pub(super) fn of_signature(tool: &Spec) -> String {
     fn strip(schema: &mut Value) {
         match schema {

@@ -22,10 +22,10 @@ use super::{
     end::StoredEnd,
     error::TaskError,
     leased::LeasedTask,
-    repository::{Entry, KIND, LEASE},
-    run::{RENEWAL, Round},
+    repository::{KIND, LEASE_DURATION, TaskEntry},
+    run::{RENEWAL_INTERVAL, TaskRound},
     service::{Requester, Tasks},
-    task::{Task, Work},
+    task::{PendingWork, Task},
     wire::TASKS_EXTENSION,
 };
 
@@ -57,7 +57,8 @@ impl Tasks {
             .unwrap_or_else(|_| Err(TaskError::Refused(shutting_down())))
     }
 
-    /// Returns false if the record changed meanwhile.
+    /// Stores the answers. Returns false if the record changed meanwhile, and this must be tried
+    /// again.
     async fn try_to_answer(
         self: &Arc<Self>,
         requester: &Requester,
@@ -65,7 +66,7 @@ impl Tasks {
         id: &str,
         responses: &Map<String, Value>,
     ) -> Result<bool, TaskError> {
-        let Entry {
+        let TaskEntry {
             key,
             mut task,
             version,
@@ -84,7 +85,7 @@ impl Tasks {
         }
         let lease = match work.questions.len() {
             left if left == open => return Ok(true),
-            0 => LeaseChange::Take(LEASE),
+            0 => LeaseChange::Take(LEASE_DURATION),
             _ => LeaseChange::End,
         };
         let version = match self
@@ -103,9 +104,9 @@ impl Tasks {
             Put::Conflict(_) => return Ok(false),
             Put::Full(limit) => return Err(TaskError::Full(limit)),
         };
-        let mut leased = LeasedTask::new(self.repository.clone(), Entry { key, task, version });
+        let mut leased = LeasedTask::new(self.repository.clone(), TaskEntry { key, task, version });
         match self.admit(&leased.task, Some(client)) {
-            Ok(round) => self.go_on(leased, round).await?,
+            Ok(round) => self.start_round(leased, round).await?,
             Err(refusal) => {
                 leased.task = before;
                 leased.write(LeaseChange::End, Limits::NONE).await?;
@@ -115,25 +116,25 @@ impl Tasks {
         Ok(true)
     }
 
-    pub(super) fn keep_adopting(self: &Arc<Self>) {
-        self.adopting
-            .call_once(|| drop(spawn(adopt_forever(Arc::downgrade(self)).boxed())));
+    pub(super) fn keep_taking_over(self: &Arc<Self>) {
+        self.taking_over
+            .call_once(|| drop(spawn(take_over_forever(Arc::downgrade(self)).boxed())));
     }
 
-    /// Deals with one record whose lease has lapsed. Returns whether to look for another at once.
-    async fn adopt(self: &Arc<Self>) -> Result<bool, TaskError> {
-        let Some((key, record)) = self.repository.store.claim(KIND, LEASE).await? else {
+    /// Takes over one record whose lease has lapsed. Returns whether to look for another at once.
+    async fn take_over(self: &Arc<Self>) -> Result<bool, TaskError> {
+        let Some((key, record)) = self.repository.store.claim(KIND, LEASE_DURATION).await? else {
             return Ok(false);
         };
-        // What this process cannot deal with lapses again, for another replica.
+        // A record that this process cannot read is left to lapse again, for another replica.
         let Ok(task) = Task::read(&record.value) else {
             return Ok(true);
         };
         let version = record.version;
-        let mut leased = LeasedTask::new(self.repository.clone(), Entry { key, task, version });
+        let mut leased = LeasedTask::new(self.repository.clone(), TaskEntry { key, task, version });
         let round = self.admit(&leased.task, None);
         let task = &mut leased.task;
-        let may_restart = |work: &&mut Work| {
+        let may_restart = |work: &&mut PendingWork| {
             task.is_known && work.resumes && (work.was_handed_over || work.restarts < MAX_RESTARTS)
         };
         let Some(work) = task.work.as_mut().filter(may_restart) else {
@@ -155,18 +156,18 @@ impl Tasks {
         leased.write(LeaseChange::Keep, Limits::NONE).await?;
         if let Ok(round) = round {
             tracing::info!(target: "toolrack", tool = leased.task.tool, "resuming a task");
-            self.go_on(leased, round).await?;
+            self.start_round(leased, round).await?;
         }
         Ok(true)
     }
 
-    async fn go_on(
+    async fn start_round(
         self: &Arc<Self>,
         mut leased: LeasedTask,
         round: AdmittedCall,
     ) -> Result<(), TaskError> {
         let (work, guard) = round.split();
-        let mut run = Round::new(self, work, guard);
+        let mut run = TaskRound::new(self, work, guard);
         let signature = digest::of_signature(&run.state.call.function);
         if (leased.task.work.iter()).all(|work| work.signature == signature) {
             spawn(run.supervise(leased, None, None).boxed());
@@ -210,7 +211,7 @@ impl Tasks {
     }
 }
 
-async fn adopt_forever(tasks: Weak<Tasks>) {
+async fn take_over_forever(tasks: Weak<Tasks>) {
     let mut is_down = false;
     while let Some(tasks) = tasks.upgrade().filter(|tasks| !tasks.server.is_draining()) {
         let pause = if is_down {
@@ -221,9 +222,9 @@ async fn adopt_forever(tasks: Weak<Tasks>) {
                 .get(&Key::new(KIND, "", ""))
                 .await
                 .is_err();
-            2 * RENEWAL
+            2 * RENEWAL_INTERVAL
         } else {
-            match tasks.adopt().await {
+            match tasks.take_over().await {
                 Ok(true) | Err(TaskError::Gone) => continue,
                 Err(TaskError::Store(error)) => {
                     tracing::error!(target: "toolrack", %error, "could not look for interrupted tasks");
@@ -236,9 +237,9 @@ async fn adopt_forever(tasks: Weak<Tasks>) {
         drop(tasks);
         let began = now();
         sleep(pause).await;
-        // To a lease, a machine that has slept is an outage too.
+        // If the machine has been suspended, leases have lapsed as in an outage.
         is_down |= now()
             .duration_since(began)
-            .is_ok_and(|took| took > pause + RENEWAL);
+            .is_ok_and(|took| took > pause + RENEWAL_INTERVAL);
     }
 }

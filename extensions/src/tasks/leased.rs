@@ -7,7 +7,7 @@ use toolrack_core::store::{Key, LeaseChange, Limits, Put, Record, Version};
 use super::{
     end::StoredEnd,
     error::{TaskError, setting_of},
-    repository::{Entry, LEASE, TaskRepository},
+    repository::{LEASE_DURATION, TaskEntry, TaskRepository},
     task::Task,
 };
 
@@ -20,8 +20,8 @@ pub(super) struct LeasedTask {
 }
 
 impl LeasedTask {
-    /// For an entry that was just written with a new lease, or claimed.
-    pub fn new(repository: Arc<TaskRepository>, entry: Entry) -> Self {
+    /// Takes an entry that was just written with a new lease, or claimed.
+    pub fn new(repository: Arc<TaskRepository>, entry: TaskEntry) -> Self {
         Self {
             repository,
             task: entry.task,
@@ -73,7 +73,7 @@ impl LeasedTask {
         let version = self
             .repository
             .store
-            .renew(&self.key, self.holder, LEASE)
+            .renew(&self.key, self.holder, LEASE_DURATION)
             .await?;
         self.version = version.ok_or(TaskError::Gone)?;
         Ok(())
@@ -93,7 +93,8 @@ impl LeasedTask {
         Ok(())
     }
 
-    /// A write of our own may have been made although it failed or was dropped.
+    /// Takes the record's current version if the lease is still ours. A write of our own may have
+    /// been made although it failed or was dropped.
     fn catch_up(&mut self, record: Option<Record>) -> Result<(), TaskError> {
         let is_ours = |record: &Record| {
             record

@@ -28,7 +28,8 @@ use std::sync::Arc;
 use toolrack_core::{Extension, Primitive, extension::ServerHandle, unstable::UnstableExtension};
 
 use self::{
-    options::Settings, service::Tasks, start::Runner, tools::GET_TASK_RESULT, wire::TASKS_EXTENSION,
+    options::TaskSettings, service::Tasks, start::Runner, tools::GET_TASK_RESULT,
+    wire::TASKS_EXTENSION,
 };
 
 /// The options `task`, `resume` and `at_most_once`, and MCP's tasks extension.
@@ -45,7 +46,7 @@ pub fn extension() -> Extension {
     extension.settings(|extension, settings, server| Ok(set_up(extension, &settings, server)))
 }
 
-fn set_up(extension: Extension, settings: &Settings, server: &ServerHandle) -> Extension {
+fn set_up(extension: Extension, settings: &TaskSettings, server: &ServerHandle) -> Extension {
     let tasks = server
         .store()
         .map(|store| Tasks::new(store.clone(), settings, server.clone()));
@@ -58,7 +59,7 @@ fn set_up(extension: Extension, settings: &Settings, server: &ServerHandle) -> E
     let Some(tasks) = tasks else {
         return extension;
     };
-    let adopting = tasks.clone();
+    let taking_over = tasks.clone();
     let stopping = tasks.clone();
     methods::add(tools::add(extension, &tasks), &tasks)
         .background(move |server| {
@@ -69,7 +70,7 @@ fn set_up(extension: Extension, settings: &Settings, server: &ServerHandle) -> E
             });
             // Otherwise the store may be a file in the user's data directory, which is opened only at first use.
             if has_tasks && server.may_have_replicas() {
-                adopting.keep_adopting();
+                taking_over.keep_taking_over();
             }
             async {}
         })

@@ -15,7 +15,7 @@ const DEFAULT_TASK_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
-pub(super) struct Settings {
+pub(super) struct TaskSettings {
     /// How long a client without the tasks extension waits for a task before it gets a task_id to
     /// come back with, in seconds. Keep it below the client's own timeout.
     #[schemars(range(max = 86_400))]
@@ -31,7 +31,7 @@ pub(super) struct Settings {
     pub mcp_max_tasks_per_caller: u32,
 }
 
-impl Default for Settings {
+impl Default for TaskSettings {
     fn default() -> Self {
         Self {
             mcp_task_wait_secs: 45,

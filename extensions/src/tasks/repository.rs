@@ -1,4 +1,4 @@
-//! The records in the store, their limits, and word of their changes within this process.
+//! Reads and writes the records in the store, and tells watchers in this process of each change.
 
 use std::{
     collections::HashMap,
@@ -14,15 +14,15 @@ use toolrack_core::{
     util::lock,
 };
 
-use super::{error::TaskError, options::Settings, task::Task};
+use super::{error::TaskError, options::TaskSettings, task::Task};
 
 pub(super) const KIND: &str = "call";
 /// How long a record stays with a process that has stopped renewing it.
-pub(super) const LEASE: Duration = Duration::from_secs(15);
+pub(super) const LEASE_DURATION: Duration = Duration::from_secs(15);
 const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
-/// New calls write this few at a time, so that a burst of them leaves the store's other connections
-/// to the calls that are running.
-const ADMISSIONS: usize = 3;
+/// Only this many new calls write at a time, so that a burst of them leaves the store's other
+/// connections to the calls that are running.
+const MAX_NEW_CALLS_WRITING: usize = 3;
 const ADMISSION_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct TaskRepository {
@@ -35,27 +35,28 @@ pub(super) struct TaskRepository {
 }
 
 /// A record as it was last read or written.
-pub(super) struct Entry {
+pub(super) struct TaskEntry {
     pub key: Key,
     pub task: Task,
     pub version: Version,
 }
 
-/// Rings when this process changes one record. What other replicas do is found by reading.
+/// Is woken when this process changes one record. What other replicas do is found by reading the
+/// store.
 pub struct TaskWatcher {
     repository: Arc<TaskRepository>,
     id: String,
     changes: watch::Receiver<bool>,
 }
 
-/// Anonymous callers are one owner, so only its id guards such a task.
+/// The key of a task's record. Anonymous callers are one owner, so only the id guards their tasks.
 pub(super) fn key_of(caller: &Caller, id: &str) -> Key {
     let (slot, _) = id.split_once('-').unwrap_or((id, ""));
     Key::new(KIND, caller.owner().unwrap_or_default(), slot)
 }
 
 impl TaskRepository {
-    pub fn new(store: Arc<dyn Store>, settings: &Settings, byte_limits: Limits) -> Self {
+    pub fn new(store: Arc<dyn Store>, settings: &TaskSettings, byte_limits: Limits) -> Self {
         Self {
             store,
             limits: Limits {
@@ -64,7 +65,7 @@ impl TaskRepository {
                 ..byte_limits
             },
             result_lifetime: Duration::from_secs(settings.mcp_task_ttl_secs.into()),
-            admissions: Semaphore::new(ADMISSIONS),
+            admissions: Semaphore::new(MAX_NEW_CALLS_WRITING),
             watchers: Mutex::default(),
         }
     }
@@ -79,7 +80,7 @@ impl TaskRepository {
         }
     }
 
-    /// Waits for a new call's turn to write.
+    /// Waits until a new call may write its record.
     pub async fn admission(&self) -> Result<SemaphorePermit<'_>, TaskError> {
         match timeout(ADMISSION_TIMEOUT, self.admissions.acquire()).await {
             Ok(Ok(permit)) => Ok(permit),
@@ -91,11 +92,11 @@ impl TaskRepository {
         self.result_lifetime.max(KEY_LIFETIME)
     }
 
-    pub async fn get(&self, key: &Key) -> Result<Option<Entry>, TaskError> {
+    pub async fn get(&self, key: &Key) -> Result<Option<TaskEntry>, TaskError> {
         let Some(record) = self.store.get(key).await? else {
             return Ok(None);
         };
-        Ok(Some(Entry {
+        Ok(Some(TaskEntry {
             key: key.clone(),
             task: Task::read(&record.value)?,
             version: record.version,
@@ -115,8 +116,8 @@ impl TaskRepository {
             false => self.result_lifetime,
         };
         // A record must outlast its run, and the lapse of its lease.
-        let ttl =
-            kept + (task.work.as_ref()).map_or(Duration::ZERO, |work| work.timeout + 2 * LEASE);
+        let ttl = kept
+            + (task.work.as_ref()).map_or(Duration::ZERO, |work| work.timeout + 2 * LEASE_DURATION);
         let write = Write::new(task.write(ttl), ttl).lease(lease).limits(limits);
         let put = self.store.put(key, expected, write).await?;
         if matches!(put, Put::Stored(_)) {
@@ -144,7 +145,8 @@ impl TaskRepository {
 }
 
 impl TaskWatcher {
-    // Neither can fail: the ledger keeps the sender for as long as there is a bell.
+    // Neither wait can fail, since the repository keeps the sender for as long as there is a
+    // watcher.
     pub(super) async fn changed(&mut self) {
         let _ = self.changes.changed().await;
     }
@@ -157,7 +159,8 @@ impl TaskWatcher {
 impl Drop for TaskWatcher {
     fn drop(&mut self) {
         let mut watchers = lock(&self.repository.watchers);
-        // Under the lock, or two bells that are dropped together could each count the other.
+        // The receiver is dropped under the lock, or two watchers that are dropped together could
+        // each see the other, and neither remove the sender.
         self.changes = watch::channel(false).1;
         if watchers.get(&self.id).is_some_and(watch::Sender::is_closed) {
             watchers.remove(&self.id);

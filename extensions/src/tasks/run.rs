@@ -28,14 +28,14 @@ use super::{
 };
 
 /// How often progress is stored, and a write that failed is tried again.
-const TICK: Duration = Duration::from_millis(500);
+const TICK_INTERVAL: Duration = Duration::from_millis(500);
 /// How often the lease is renewed, which is also how another replica's cancellation is found.
-pub(super) const RENEWAL: Duration = Duration::from_secs(3);
+pub(super) const RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
 
 /// The request that started the call, for as long as it has had no reply.
-pub(super) type Waiting = Option<oneshot::Sender<CallResult>>;
+pub(super) type WaitingRequest = Option<oneshot::Sender<CallResult>>;
 
-pub(super) struct Round {
+pub(super) struct TaskRound {
     /// The middleware and the function.
     pub work: BoxFuture<'static, CallResult>,
     pub events: mpsc::UnboundedReceiver<ChannelEvent>,
@@ -47,7 +47,7 @@ pub(super) struct Round {
     busy: Box<dyn Send + Sync>,
 }
 
-enum Stop {
+enum StopReason {
     Ended(CallResult),
     /// It was cancelled, or its lease lapsed and was claimed.
     Lost,
@@ -64,7 +64,7 @@ enum Disposal {
     Erase,
 }
 
-impl Round {
+impl TaskRound {
     pub fn new(tasks: &Arc<Tasks>, work: BoxFuture<'static, CallResult>, guard: CallGuard) -> Self {
         let (sender, events) = mpsc::unbounded_channel();
         let state = guard.state.clone();
@@ -79,19 +79,20 @@ impl Round {
         }
     }
 
-    /// Ends a call that holds no record.
+    /// Ends a call that was never put on record, such as a repeat.
     pub fn finish_unrecorded(mut self, result: CallResult, reply: oneshot::Sender<CallResult>) {
         self.guard.set_result(&result);
         drop(self);
         drop(reply.send(result));
     }
 
-    /// `permit` is given if the middleware has been passed already.
+    /// Runs the round to its end, and stores how it ended. `permit` is given if the function is
+    /// already waiting to start.
     pub async fn supervise(
         mut self,
         mut leased: LeasedTask,
         permit: Option<StartPermit>,
-        mut waiting: Waiting,
+        mut waiting: WaitingRequest,
     ) {
         let mut heartbeat = Heartbeat {
             leased: &mut leased,
@@ -105,12 +106,13 @@ impl Round {
         if let Some(permit) = permit {
             heartbeat.permit(permit);
         }
-        // On its own, so that a function that blocks its thread does not lose its lease.
+        // The function gets a task of its own, so that one which blocks its thread does not lose
+        // its lease.
         let mut work = spawn(replace(&mut self.work, Box::pin(pending())));
         let stop = tokio::select! {
             biased;
-            result = &mut work => result.map_or(Stop::Interrupted, Stop::Ended),
-            () = self.tasks.interrupted.cancelled() => Stop::Interrupted,
+            result = &mut work => result.map_or(StopReason::Interrupted, StopReason::Ended),
+            () = self.tasks.interrupted.cancelled() => StopReason::Interrupted,
             stop = heartbeat.keep(&mut self.events, self.tasks.wait) => stop,
         };
         work.abort();
@@ -140,15 +142,16 @@ impl Round {
             drop(reply.send(result));
         }
         while matches!(disposed, Err(TaskError::Store(_))) && !tasks.interrupted.is_cancelled() {
-            sleep(TICK).await;
+            sleep(TICK_INTERVAL).await;
             disposed = dispose(&mut leased, disposal).await;
         }
     }
 
-    /// Changes the task, and gives what observers and a waiting request are told.
+    /// Updates the task for how its round has stopped. Returns the result for observers and a
+    /// waiting request, and what to do with the record.
     fn decide(
         &self,
-        stop: Stop,
+        stop: StopReason,
         leased: &mut LeasedTask,
         is_awaited: bool,
     ) -> (CallResult, Option<Disposal>) {
@@ -164,9 +167,9 @@ impl Round {
             false => Disposal::Release,
         };
         let result = match stop {
-            Stop::Lost => return (Err(cancelled()), None),
-            Stop::Abandoned => return (Err(cancelled()), Some(Disposal::Erase)),
-            Stop::Interrupted => {
+            StopReason::Lost => return (Err(cancelled()), None),
+            StopReason::Abandoned => return (Err(cancelled()), Some(Disposal::Erase)),
+            StopReason::Interrupted => {
                 let result = Err(error_with_outcome(
                     Outcome::Cancelled,
                     "INTERRUPTED",
@@ -179,7 +182,7 @@ impl Round {
                 task.finish(StoredEnd::interrupted(function.name()), true);
                 return (result, Some(disposal));
             }
-            Stop::Ended(result) => result,
+            StopReason::Ended(result) => result,
         };
         // A scope is checked, and a question asked, before a function acts.
         let was_refused =
@@ -225,16 +228,17 @@ async fn dispose(leased: &mut LeasedTask, disposal: Option<Disposal>) -> Result<
     }
 }
 
-/// What goes on beside the function.
+/// Runs beside the function: renews the lease, stores steps and progress, and sends the handle when
+/// it is due.
 struct Heartbeat<'a> {
     leased: &'a mut LeasedTask,
-    waiting: &'a mut Waiting,
+    waiting: &'a mut WaitingRequest,
     state: &'a CallState,
     channel: &'a TaskChannel,
 }
 
 impl Heartbeat<'_> {
-    /// Answers the request with the task.
+    /// Answers the waiting request with the task's id, and returns false if its client has gone.
     fn detach(&mut self) -> bool {
         self.state.call.client.outbox.lose_reader();
         let task = || self.leased.task.summary().reply_to(&self.state.call);
@@ -248,16 +252,19 @@ impl Heartbeat<'_> {
         drop(permit.send(Ok(())));
     }
 
-    /// Returns only to stop the function.
+    /// It returns only if the function must be stopped, and says why.
     async fn keep(
         &mut self,
         events: &mut mpsc::UnboundedReceiver<ChannelEvent>,
         wait: Duration,
-    ) -> Stop {
+    ) -> StopReason {
         let mut watcher = self.leased.repository.watcher(&self.leased.task.id);
         let mut handle_due =
             (delivery(&self.state.call) == TaskDelivery::Handle).then(|| self.state.started + wait);
-        let (mut tick, mut renewal) = (Instant::now() + TICK, Instant::now() + RENEWAL);
+        let (mut tick, mut renewal) = (
+            Instant::now() + TICK_INTERVAL,
+            Instant::now() + RENEWAL_INTERVAL,
+        );
         // The steps that wait to be stored.
         let mut steps = Vec::new();
         loop {
@@ -271,8 +278,8 @@ impl Heartbeat<'_> {
             };
             tokio::select! {
                 biased;
-                () = watcher.ended() => return Stop::Lost,
-                () = abandoned => return Stop::Abandoned,
+                () = watcher.ended() => return StopReason::Lost,
+                () = abandoned => return StopReason::Abandoned,
                 Some(event) = events.recv() => match event {
                     ChannelEvent::Begin(_, permit) => self.permit(permit),
                     ChannelEvent::Step(stored) => steps.push(stored),
@@ -282,7 +289,11 @@ impl Heartbeat<'_> {
             let now = Instant::now();
             let mut kept = Ok(());
             if now >= renewal {
-                kept = self.leased.renew().await.map(|()| renewal = now + RENEWAL);
+                kept = self
+                    .leased
+                    .renew()
+                    .await
+                    .map(|()| renewal = now + RENEWAL_INTERVAL);
             }
             if kept.is_ok() && !steps.is_empty() {
                 kept = self.store_steps().await.map(|()| steps.clear());
@@ -290,20 +301,20 @@ impl Heartbeat<'_> {
             if kept.is_ok() && handle_due.is_some_and(|due| now >= due) {
                 kept = self.store_progress(true).await;
                 if kept.is_ok() && !self.detach() && !has_key {
-                    return Stop::Abandoned;
+                    return StopReason::Abandoned;
                 }
             }
             if now >= tick {
-                tick = now + TICK;
+                tick = now + TICK_INTERVAL;
                 if kept.is_ok() && self.leased.task.is_known && self.state.call.function.is_task() {
                     kept = self.store_progress(false).await;
                 }
             }
             match kept {
                 Ok(()) => {}
-                Err(TaskError::Gone) => return Stop::Lost,
+                Err(TaskError::Gone) => return StopReason::Lost,
                 // The function goes on while the store is down: its lease may well still be there.
-                Err(_) => sleep(TICK).await,
+                Err(_) => sleep(TICK_INTERVAL).await,
             }
         }
     }

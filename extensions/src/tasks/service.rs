@@ -17,13 +17,13 @@ use toolrack_core::{
 use super::{
     end::StoredEnd,
     error::TaskError,
-    options::Settings,
-    repository::{Entry, TaskRepository, TaskWatcher, key_of},
+    options::TaskSettings,
+    repository::{TaskEntry, TaskRepository, TaskWatcher, key_of},
     task::Task,
 };
 
 /// How often a waiting request looks for what another replica has done.
-const POLL: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Tasks {
     pub(super) repository: Arc<TaskRepository>,
@@ -32,7 +32,7 @@ pub struct Tasks {
     pub(super) server: ServerHandle,
     /// Is cancelled when the shutdown's deadline has passed.
     pub(super) interrupted: CancellationToken,
-    pub(super) adopting: Once,
+    pub(super) taking_over: Once,
     /// Counts each round until its end is on record.
     pub(super) rounds: TaskTracker,
 }
@@ -55,13 +55,13 @@ impl Requester {
 
 impl Tasks {
     /// It does not touch the store.
-    pub fn new(store: Arc<dyn Store>, settings: &Settings, server: ServerHandle) -> Arc<Self> {
+    pub fn new(store: Arc<dyn Store>, settings: &TaskSettings, server: ServerHandle) -> Arc<Self> {
         Arc::new(Self {
             repository: Arc::new(TaskRepository::new(store, settings, server.store_limits())),
             wait: Duration::from_secs(settings.mcp_task_wait_secs.into()),
             server,
             interrupted: CancellationToken::new(),
-            adopting: Once::new(),
+            taking_over: Once::new(),
             rounds: TaskTracker::new(),
         })
     }
@@ -74,9 +74,9 @@ impl Tasks {
         self: &Arc<Self>,
         requester: &Requester,
         id: &str,
-    ) -> Result<Entry, TaskError> {
-        self.keep_adopting();
-        let is_in_reach = |Entry { task, .. }: &Entry| {
+    ) -> Result<TaskEntry, TaskError> {
+        self.keep_taking_over();
+        let is_in_reach = |TaskEntry { task, .. }: &TaskEntry| {
             task.id == id
                 && requester
                     .domain
@@ -101,7 +101,7 @@ impl Tasks {
         id: &str,
     ) -> Result<Task, TaskError> {
         loop {
-            let Entry {
+            let TaskEntry {
                 key,
                 mut task,
                 version,
@@ -110,7 +110,7 @@ impl Tasks {
                 return Ok(task);
             }
             task.finish(StoredEnd::Cancelled, true);
-            // Its runner stops when it finds that the lease is gone.
+            // The process that runs it stops when it finds that its lease is gone.
             let put = self.repository.put(
                 &key,
                 Some(version),
@@ -132,11 +132,12 @@ impl Tasks {
     pub async fn pause(&self, watcher: &mut TaskWatcher) {
         tokio::select! {
             () = watcher.changed() => {}
-            () = sleep(POLL), if self.repository.store.is_shared() => {}
+            () = sleep(POLL_INTERVAL), if self.repository.store.is_shared() => {}
         }
     }
 
-    /// Pauses, and returns false if the request should rather be answered now.
+    /// Waits as `pause` does. Returns false if the request should be answered now, because of its
+    /// deadline or a shutdown.
     pub(super) async fn pause_before(&self, deadline: Instant, watcher: &mut TaskWatcher) -> bool {
         // A client can come back for what is in a shared store, so it need not hold up a shutdown.
         let can_come_back = self.repository.store.is_shared();

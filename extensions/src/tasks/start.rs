@@ -18,14 +18,14 @@ use super::{
     error::TaskError,
     leased::LeasedTask,
     options::IDEMPOTENCY_KEY,
-    repository::{Entry, LEASE, key_of},
-    run::{RENEWAL, Round},
+    repository::{LEASE_DURATION, TaskEntry, key_of},
+    run::{RENEWAL_INTERVAL, TaskRound},
     service::Tasks,
     task::Task,
     wire::{TASKS_EXTENSION, TaskDelivery, delivery},
 };
 
-enum Started {
+enum FirstWrite {
     /// The call is this process's to run.
     Held(Box<LeasedTask>),
     /// It is a repeat, and ends like this.
@@ -67,7 +67,7 @@ impl CallRunner for Runner {
         spawn(
             tasks
                 .clone()
-                .start(Round::new(tasks, work, guard), reply)
+                .start(TaskRound::new(tasks, work, guard), reply)
                 .boxed(),
         );
         Box::pin(async { replied.await.unwrap_or_else(|_| Err(cancelled())) })
@@ -75,7 +75,7 @@ impl CallRunner for Runner {
 }
 
 impl Tasks {
-    async fn start(self: Arc<Self>, mut run: Round, mut reply: oneshot::Sender<CallResult>) {
+    async fn start(self: Arc<Self>, mut run: TaskRound, mut reply: oneshot::Sender<CallResult>) {
         let (key, permit) = loop {
             tokio::select! {
                 biased;
@@ -86,11 +86,11 @@ impl Tasks {
                 () = reply.closed() => return,
             }
         };
-        self.keep_adopting();
+        self.keep_taking_over();
         let state = run.state.clone();
         match self.claim(&state, key.as_deref(), &mut reply).await {
-            Ok(Started::Held(leased)) => run.supervise(*leased, Some(permit), Some(reply)).await,
-            Ok(Started::Repeat(result)) => run.finish_unrecorded(result, reply),
+            Ok(FirstWrite::Held(leased)) => run.supervise(*leased, Some(permit), Some(reply)).await,
+            Ok(FirstWrite::Repeat(result)) => run.finish_unrecorded(result, reply),
             Err(error) => {
                 drop(permit.send(Err(error)));
                 run.events.close();
@@ -105,7 +105,7 @@ impl Tasks {
         state: &CallState,
         idempotency_key: Option<&str>,
         reply: &mut oneshot::Sender<CallResult>,
-    ) -> Result<Started, ToolError> {
+    ) -> Result<FirstWrite, ToolError> {
         let (call, delivery) = (&state.call, delivery(&state.call));
         if idempotency_key.is_some() && call.client.caller.is_anonymous() {
             let message = format!(
@@ -120,46 +120,48 @@ impl Tasks {
             TaskDelivery::Handle => state.started + self.wait,
             TaskDelivery::Task | TaskDelivery::Wait => state.started + call.function.timeout(),
         };
-        let (mut found, mut watcher) = (None::<Entry>, None);
+        let (mut found, mut watcher) = (None::<TaskEntry>, None);
         loop {
             let (mut task, expected) = match found {
                 None => (new.clone(), None),
-                Some(Entry { task, .. }) if task.arguments_digest != new.arguments_digest => {
+                Some(TaskEntry { task, .. }) if task.arguments_digest != new.arguments_digest => {
                     return Err(reused_key());
                 }
-                Some(Entry { task, .. }) if task.was_interrupted => {
+                Some(TaskEntry { task, .. }) if task.was_interrupted => {
                     return Err(unknown_outcome(&task));
                 }
-                Some(Entry { task, .. }) if delivery == TaskDelivery::Task => {
-                    return Ok(Started::Repeat(task.summary().reply_to(call)));
+                Some(TaskEntry { task, .. }) if delivery == TaskDelivery::Task => {
+                    return Ok(FirstWrite::Repeat(task.summary().reply_to(call)));
                 }
-                Some(Entry {
+                Some(TaskEntry {
                     task: Task { end: Some(end), .. },
                     ..
                 }) => {
-                    return Ok(Started::Repeat(end.into_call_result()));
+                    return Ok(FirstWrite::Repeat(end.into_call_result()));
                 }
-                // The next round of the same call. The steps on record count, whatever it brings.
-                Some(Entry {
+                // This is the next round of the same call. The steps on record count, whatever
+                // state the client brings.
+                Some(TaskEntry {
                     mut task, version, ..
                 }) if task.questions().is_some() => {
                     task.work.iter_mut().for_each(|work| work.questions.clear());
                     (task, Some(version))
                 }
-                Some(Entry { task, .. }) => {
-                    // The first time round, it is read again, since it had no bell when it was read.
+                Some(TaskEntry { task, .. }) => {
+                    // On the first pass the record is read again at once, since it may have changed
+                    // before there was a watcher.
                     let waits = match &mut watcher {
                         None => watcher.replace(self.watcher(&task.id)).is_none(),
                         Some(watcher) => tokio::select! {
                             waits = self.pause_before(deadline, watcher) => waits,
-                            () = reply.closed() => return Ok(Started::Repeat(Err(cancelled()))),
+                            () = reply.closed() => return Ok(FirstWrite::Repeat(Err(cancelled()))),
                         },
                     };
                     match (waits, delivery) {
                         (true, _) => {}
                         (false, TaskDelivery::Wait) => return Err(still_running(&task)),
                         (false, _) => {
-                            return Ok(Started::Repeat(task.summary().reply_to(call)));
+                            return Ok(FirstWrite::Repeat(task.summary().reply_to(call)));
                         }
                     }
                     found = self
@@ -174,19 +176,23 @@ impl Tasks {
             };
             let _turn = (self.repository.admission().await).map_err(TaskError::into_tool_error)?;
             let limits = self.repository.limits_for_new(call.function.is_task());
-            let put =
-                self.repository
-                    .put(&key, expected, &mut task, LeaseChange::Take(LEASE), limits);
+            let put = self.repository.put(
+                &key,
+                expected,
+                &mut task,
+                LeaseChange::Take(LEASE_DURATION),
+                limits,
+            );
             found = match put.await {
                 Ok(Put::Stored(version)) => {
-                    let entry = Entry { key, task, version };
-                    return Ok(Started::Held(Box::new(LeasedTask::new(
+                    let entry = TaskEntry { key, task, version };
+                    return Ok(FirstWrite::Held(Box::new(LeasedTask::new(
                         self.repository.clone(),
                         entry,
                     ))));
                 }
                 Ok(Put::Conflict(None)) => None,
-                Ok(Put::Conflict(Some(record))) => Some(Entry {
+                Ok(Put::Conflict(Some(record))) => Some(TaskEntry {
                     key: key.clone(),
                     task: Task::read(&record.value)?,
                     version: record.version,
@@ -200,11 +206,12 @@ impl Tasks {
         }
     }
 
-    /// A write that failed may have been made. The call did not run, so it must not use up its key.
+    /// Deletes the record of a call whose first write failed, since that write may still have been
+    /// made. The call did not run, so it must not use up its key.
     async fn withdraw(self: Arc<Self>, key: Key, id: String) {
         for _ in 0..10 {
             match self.repository.get(&key).await {
-                Ok(Some(Entry { task, version, .. })) if task.id == id => {
+                Ok(Some(TaskEntry { task, version, .. })) if task.id == id => {
                     if let Ok(true) = self.repository.store.delete(&key, version).await {
                         return self.repository.notify_watchers(&id, true);
                     }
@@ -212,7 +219,7 @@ impl Tasks {
                 Ok(_) => return,
                 Err(_) => {}
             }
-            sleep(RENEWAL).await;
+            sleep(RENEWAL_INTERVAL).await;
         }
     }
 }

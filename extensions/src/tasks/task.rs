@@ -30,14 +30,14 @@ pub struct Task {
     pub(super) scope: Option<String>,
     /// Only a call with an idempotency key has one.
     pub(super) arguments_digest: Option<String>,
-    /// Whether anybody can come back for it, by its id or its key.
+    /// Whether a client has its id or its key, and so can ask for it later.
     pub(super) is_known: bool,
     created_ms: u64,
     updated_ms: u64,
     expires_ms: u64,
     pub(super) progress: Option<Progress>,
     /// Until it has ended.
-    pub(super) work: Option<Work>,
+    pub(super) work: Option<PendingWork>,
     pub(super) end: Option<StoredEnd>,
     /// Whether its function was stopped, so that nobody knows what it had done.
     #[serde(rename = "was_cut")]
@@ -46,7 +46,7 @@ pub struct Task {
 
 /// What a later round needs. It holds no credential.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Work {
+pub(super) struct PendingWork {
     pub caller: CallerSnapshot,
     pub capabilities: Capabilities,
     pub trace: Option<(String, String)>,
@@ -70,7 +70,7 @@ pub(super) struct Work {
 impl Task {
     pub(super) fn new(call: &Invocation, key: Option<&str>, history: Value) -> Self {
         let (function, client, now) = (&call.function, &call.client, now_ms());
-        let work = Work {
+        let work = PendingWork {
             caller: snapshot(&client.caller),
             capabilities: client.capabilities,
             trace: client.trace.clone(),
@@ -134,7 +134,7 @@ impl Task {
         Some(&self.work.as_ref()?.questions).filter(|questions| !questions.is_empty())
     }
 
-    /// Erases its arguments, caller, answers and steps.
+    /// Records the end, and erases the arguments, the caller, the answers and the steps.
     pub(super) fn finish(&mut self, end: StoredEnd, was_interrupted: bool) {
         (self.work, self.progress, self.end, self.was_interrupted) =
             (None, None, Some(end), was_interrupted);

@@ -84,7 +84,8 @@ impl Index {
     }
 }
 
-/// The built-in tools are listed already, and an app's own are not for the model.
+/// Whether a search can find it. The built-in tools are listed already, and an app's own are not
+/// for the model.
 pub(super) fn is_searched(function: &Function) -> bool {
     function.primitive() == Primitive::Tool
         && function.is_enabled()

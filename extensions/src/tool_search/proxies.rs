@@ -89,7 +89,7 @@ fn target<'a>(
             "Only an app may call `{name}`."
         )));
     }
-    // One that cannot run has a better error coming.
+    // A tool that cannot run is refused later, with a more useful error.
     let could_run = tool.is_enabled() && tool.allows(caller);
     if proxy == READ && !tool.is_read_only() && could_run {
         let message = format!("`{name}` is not read-only, so it was not run.");

@@ -83,7 +83,7 @@ impl Search {
             .filter(is_usable);
         let found = named.into_iter().chain(others).take(self.limit.into());
         let definitions: Vec<_> = found.map(|tool| definition(tool)).collect();
-        // One a line, so that a budget cuts between them.
+        // Each definition has a line of its own, so that truncation cuts between them.
         Ok(match definitions.is_empty() {
             true => NO_MATCH.to_owned(),
             false => format!("[{}]", definitions.join(",\n")),
@@ -93,7 +93,7 @@ impl Search {
 
 fn definition(tool: &Function) -> String {
     let mut item = tool.listing();
-    // They are for people, and may be whole images.
+    // Icons are for people, and may be whole images.
     item.shift_remove("icons");
     Value::from(item).to_string()
 }

@@ -24,8 +24,8 @@ use super::{
 /// Above this, Claude Code puts a result into a file. Gemini CLI has cut it by then.
 const LONG_RESULT_CHARS: usize = 50_000;
 
-/// What can be too long.
-enum Body<'a> {
+/// The kinds of result whose length is limited.
+enum LimitedResult<'a> {
     Blocks(Cow<'a, Map<String, Value>>),
     Page(&'a str),
     Json(&'a str),
@@ -43,7 +43,7 @@ pub(super) fn may_be_too_long(function: &Spec, result: &CallResult) -> bool {
     let bytes = match result.as_ref().map(Output::payload) {
         Ok(Payload::Text(text) | Payload::Json(text) | Payload::Page(text)) => text.len(),
         Ok(Payload::Content(blocks)) => blocks.iter().map(|it| it.text_bytes() + 1).sum(),
-        _ => Body::of(result).map_or(0, |body| body.length()),
+        _ => LimitedResult::of(result).map_or(0, |body| body.length()),
     };
     bytes > function.max_result().unwrap_or(LONG_RESULT_CHARS)
         && function.primitive() == Primitive::Tool
@@ -84,7 +84,7 @@ impl Truncator {
         let characters = match result.as_ref().map(Output::payload) {
             // A `Body` would copy the text, which many large results at once could not afford.
             Ok(Payload::Text(text)) => length(text),
-            _ => Body::of(result)?.length(),
+            _ => LimitedResult::of(result)?.length(),
         };
         if characters <= tool.max_result().unwrap_or(LONG_RESULT_CHARS) {
             return None;
@@ -94,7 +94,7 @@ impl Truncator {
             self.warn_once(tool, characters, advice);
             return None;
         };
-        let body = Body::of(result)?;
+        let body = LimitedResult::of(result)?;
         let handles = self.continuations.as_ref().map(|_| Handles::new(budget));
         let mut parts = body.cut(tool, budget, handles.as_ref());
         if let (Some(continuations), Some(handles), [_, later @ ..]) =
@@ -123,7 +123,7 @@ impl Truncator {
     }
 }
 
-impl<'a> Body<'a> {
+impl<'a> LimitedResult<'a> {
     fn of(result: &'a CallResult) -> Option<Self> {
         let blocks = |blocks: Value| {
             Self::Blocks(Cow::Owned(Map::from_iter([("content".to_owned(), blocks)])))

@@ -126,7 +126,7 @@ impl Handler for Continuations {
     }
 }
 
-/// Anonymous callers are one owner.
+/// The key of a record. All anonymous callers count as one owner.
 fn key_of(caller: &Caller, id: String) -> Key {
     Key::new(KIND, caller.owner().unwrap_or_default(), id)
 }

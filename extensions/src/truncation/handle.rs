@@ -11,7 +11,7 @@ const RECORD_LENGTH: usize = 256 * 1024;
 
 /// Makes the handles of one result.
 pub(super) struct Handles {
-    /// It cannot be guessed, which is all that guards an anonymous caller's result.
+    /// The random start of each handle. Nothing else guards an anonymous caller's result.
     secret: String,
     pub parts_per_record: usize,
 }
@@ -28,7 +28,7 @@ impl Handles {
         format!("{}_{number}", self.secret)
     }
 
-    /// Part 0 is the reply itself, and has none.
+    /// The handle of a part. Part 0 is the reply itself, and has none.
     pub fn of(&self, part: usize) -> String {
         let (stored, each) = (part - 1, self.parts_per_record);
         format!("{}_{}", self.record(stored / each), stored % each)

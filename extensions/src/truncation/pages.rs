@@ -12,7 +12,7 @@ use super::{
 /// How much a page's `limit` can grow in digits.
 const DIGITS: usize = 10;
 
-/// Gives nothing if the page must stay whole.
+/// The parts of a page, or none if it must stay whole.
 pub(super) fn cut(json: &str, tool: &Spec, budget: usize, handles: Option<&Handles>) -> Vec<Part> {
     if let Ok(page) = serde_json::from_str::<Page<&RawValue>>(json) {
         return match tool.has_argument("offset") {
@@ -42,13 +42,13 @@ pub(super) fn cut(json: &str, tool: &Spec, budget: usize, handles: Option<&Handl
 
 type Items<'a> = &'a [&'a RawValue];
 
-/// The page that a smaller `limit` would have given. The tool itself gives the next.
+/// The page that a smaller `limit` would have given. The client gets the next from the tool itself.
 fn shortened(page: &Page<&RawValue>, groups: Vec<Items<'_>>) -> Vec<Part> {
     let first = (groups.first()).map(|items| Part::Json(some_of(page, 0, items)));
     first.into_iter().collect()
 }
 
-/// For a tool that cannot be asked for an offset.
+/// The parts of a page whose tool has no `offset` argument, each with a handle for the next.
 fn numbered(
     page: &Page<&RawValue>,
     groups: Vec<Items<'_>>,

@@ -6,7 +6,7 @@ use toolrack_core::{Output, extension::Payload};
 
 use super::handle::Handles;
 
-/// More than any notice or cursor of ours takes.
+/// The room that is kept in each part for our notice or cursor.
 pub(super) const MAX_NOTICE_CHARS: usize = 160;
 
 #[derive(Serialize, Deserialize)]

@@ -15,7 +15,8 @@ type Piece<'a> = (usize, &'a str);
 /// Where a text block and an embedded resource have their text.
 const PLACES: [&str; 2] = ["/text", "/resource/text"];
 
-/// With one character between blocks, since clients join them with a line break.
+/// The length of a result's text, with one character between blocks, since clients join them with a
+/// line break.
 pub(super) fn length_of(result: &Map<String, Value>) -> usize {
     let blocks = result.get("content").and_then(Value::as_array);
     let texts = (blocks.into_iter().flatten()).filter_map(|block| {
@@ -29,7 +30,8 @@ pub(super) fn length_of(result: &Map<String, Value>) -> usize {
         .saturating_sub(1)
 }
 
-/// All that is not text stays in the first part. Without `handles`, that is the only one.
+/// Cuts a result into parts. Blocks that are not text stay in the first. Without `handles`, that is
+/// the only part.
 pub(super) fn cut(
     result: &Map<String, Value>,
     budget: usize,
@@ -76,7 +78,7 @@ fn text_in(block: &mut Value) -> Option<&mut String> {
     }
 }
 
-/// The pieces of each part.
+/// Divides the texts into the pieces of each part.
 fn split(texts: &[Option<String>], budget: usize) -> Vec<Vec<Piece<'_>>> {
     let room = budget - MAX_NOTICE_CHARS;
     let (mut groups, mut group, mut free) = (Vec::new(), Vec::new(), room);
@@ -119,11 +121,11 @@ fn end_of_piece(text: &str, free: usize, room: usize) -> usize {
 }
 
 /// The longest start of `text` that is no longer than `most`.
-fn start_of(text: &str, most: usize) -> &str {
+fn start_of(text: &str, max: usize) -> &str {
     let mut so_far = 0;
     let too_many = text.char_indices().find(|(_, character)| {
         so_far += character.len_utf16();
-        so_far > most
+        so_far > max
     });
     too_many.map_or(text, |(at, _)| &text[..at])
 }

@@ -1,11 +1,11 @@
 //! What bounds a caller: rate, size, nesting, memory and calls at once.
 
-mod admission;
+mod estimate;
+mod limiter;
 mod pool;
 mod questions;
 mod rate;
-mod weight;
 
-pub use admission::Visit;
-pub use admission::{Limiter, QuotaKey};
+pub use limiter::Visit;
+pub use limiter::{Limiter, QuotaKey};
 pub use pool::Permit;

@@ -6,17 +6,18 @@ use foldhash::HashMap;
 
 use crate::util::lock;
 
-/// It refuses at once, and never queues. Three quarters of it are for anybody; the rest is a
-/// reserve for callers and domains that hold little.
+/// A pool refuses at once, and never queues. Anybody may use three quarters of it. The last quarter
+/// is a reserve for callers and domains that hold no more than `small_share`, so that one greedy
+/// caller or one stuck domain cannot shut the others out.
 pub(super) struct Pool {
     pub limit: usize,
-    little: usize,
-    held: Mutex<Held>,
+    small_share: usize,
+    usage: Mutex<Usage>,
     on_return: fn(usize),
 }
 
 #[derive(Default)]
-struct Held {
+struct Usage {
     total: usize,
     by_holder: HashMap<u64, usize>,
 }
@@ -27,43 +28,47 @@ pub struct Permit {
     /// The hashes of a caller and of a domain.
     holders: [u64; 2],
     amount: usize,
-    /// How much of it is in `by_holder`.
-    attributed: usize,
+    /// The part of `amount` that has been added to the pool's `by_holder`.
+    counted_by_holder: usize,
 }
 
 impl Pool {
-    pub fn new(limit: usize, little: usize, on_return: fn(usize)) -> Arc<Self> {
+    pub fn new(limit: usize, small_share: usize, on_return: fn(usize)) -> Arc<Self> {
         Arc::new(Self {
             limit,
-            little: little.max(1),
-            held: Mutex::default(),
+            small_share: small_share.max(1),
+            usage: Mutex::default(),
             on_return,
         })
     }
 
     pub fn used(&self) -> usize {
-        lock(&self.held).total
+        lock(&self.usage).total
     }
 
-    /// Whether the caller holds any. It misses leases that were taken while the pool held little.
+    /// Whether the caller holds any of the pool. Permits that were taken while the whole pool held
+    /// no more than a small share are not counted.
     pub fn is_used_by(&self, caller: u64) -> bool {
-        lock(&self.held).by_holder.contains_key(&caller)
+        lock(&self.usage).by_holder.contains_key(&caller)
     }
 
-    /// A lease of nothing so far.
+    /// An empty permit, which `grow_to` fills.
     pub fn lease(self: &Arc<Self>, caller: u64, domain: u64) -> Permit {
         Permit {
             pool: self.clone(),
             holders: [caller, domain],
             amount: 0,
-            attributed: 0,
+            counted_by_holder: 0,
         }
     }
 
     /// How full the pool may get. A greedy caller stops short of what other callers need, even
     /// across domains; a stuck domain stops short of what other domains need, however many call it.
     fn ceiling(&self, caller_holds: usize, domain_holds: usize) -> usize {
-        let sixteenths_kept = match (caller_holds <= self.little, domain_holds <= self.little) {
+        let sixteenths_kept = match (
+            caller_holds <= self.small_share,
+            domain_holds <= self.small_share,
+        ) {
             (false, false) => 4,
             (false, true) => 3,
             (true, false) => 1,
@@ -74,33 +79,35 @@ impl Pool {
 }
 
 impl Permit {
-    /// For two leases on the memory of one request.
+    /// Merges two permits that the same request holds.
     pub fn join(mut self, mut other: Self) -> Self {
         debug_assert_eq!(self.holders, other.holders);
         self.amount += std::mem::take(&mut other.amount);
-        self.attributed += std::mem::take(&mut other.attributed);
+        self.counted_by_holder += std::mem::take(&mut other.counted_by_holder);
         self
     }
 
-    /// Grows the lease to `amount`, if the pool has room. One that needs more than the common part
-    /// is charged just that, so a lone request can be as large as the limit, and still leaves the
-    /// reserve.
+    /// Grows the permit to `amount`, and returns false if the pool has no room. No permit is
+    /// charged more than the three quarters that anybody may use, so a lone request can be as large
+    /// as the limit and still leave the reserve free.
     pub(super) fn grow_to(&mut self, amount: usize) -> bool {
         let pool = &self.pool;
         let amount = amount.min(pool.ceiling(usize::MAX, usize::MAX));
         let more = amount.saturating_sub(self.amount);
-        let mut held = lock(&pool.held);
-        // While all together hold little, who holds it makes no difference.
-        if more > 0 && held.total + more > pool.little {
-            let [caller, domain] = (self.holders)
-                .map(|holder| held.by_holder.get(&holder).unwrap_or(&0) + amount - self.attributed);
-            if held.total + more > pool.ceiling(caller, domain) {
+        let mut usage = lock(&pool.usage);
+        // While the whole pool holds no more than a small share, nobody can be over theirs, so the
+        // maps are skipped.
+        if more > 0 && usage.total + more > pool.small_share {
+            let [caller, domain] = (self.holders).map(|holder| {
+                usage.by_holder.get(&holder).unwrap_or(&0) + amount - self.counted_by_holder
+            });
+            if usage.total + more > pool.ceiling(caller, domain) {
                 return false;
             }
-            (held.by_holder).extend(self.holders.into_iter().zip([caller, domain]));
-            self.attributed = amount;
+            (usage.by_holder).extend(self.holders.into_iter().zip([caller, domain]));
+            self.counted_by_holder = amount;
         }
-        held.total += more;
+        usage.total += more;
         self.amount += more;
         true
     }
@@ -112,15 +119,17 @@ impl Drop for Permit {
             return;
         }
         (self.pool.on_return)(self.amount);
-        let mut held = lock(&self.pool.held);
-        held.total -= self.amount;
-        if self.attributed == 0 {
+        let mut usage = lock(&self.pool.usage);
+        usage.total -= self.amount;
+        if self.counted_by_holder == 0 {
             return;
         }
         for holder in self.holders {
-            match held.by_holder.get_mut(&holder) {
-                Some(amount) if *amount > self.attributed => *amount -= self.attributed,
-                _ => drop(held.by_holder.remove(&holder)),
+            match usage.by_holder.get_mut(&holder) {
+                Some(amount) if *amount > self.counted_by_holder => {
+                    *amount -= self.counted_by_holder
+                }
+                _ => drop(usage.by_holder.remove(&holder)),
             }
         }
     }

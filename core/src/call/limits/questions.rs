@@ -1,4 +1,4 @@
-//! The open questions to 2025 clients, and the places that they hold.
+//! The open questions to 2025 clients, each of which counts toward `MCP_MAX_WAITING`.
 //!
 //! In those revisions a hang-up cancels nothing, and the answer comes in a request of its own. So a
 //! question stays open after its client has gone, but only until somebody else needs its place.
@@ -14,23 +14,23 @@ use super::pool::Permit;
 use crate::{call::outbox::Outbox, util::lock};
 
 #[derive(Default)]
-pub(super) struct OpenQuestions(Mutex<Table>);
+pub(super) struct OpenQuestions(Mutex<QuestionTable>);
 
 #[derive(Default)]
-struct Table {
+struct QuestionTable {
     last_serial: u64,
     /// The oldest first.
-    entries: BTreeMap<u64, Entry>,
+    entries: BTreeMap<u64, OpenQuestion>,
 }
 
-struct Entry {
+struct OpenQuestion {
     outbox: Arc<Outbox>,
     _place: Permit,
-    /// Dropping it tells the question that it has lost its place.
+    /// Dropping this tells the question that it has been evicted.
     _evicted: oneshot::Sender<()>,
 }
 
-/// One question's place, given up on drop.
+/// Keeps one question open until it is dropped or evicted.
 pub struct QuestionPermit {
     questions: Arc<OpenQuestions>,
     serial: u64,
@@ -40,7 +40,7 @@ pub struct QuestionPermit {
 impl OpenQuestions {
     pub fn add(self: &Arc<Self>, place: Permit, outbox: Arc<Outbox>) -> QuestionPermit {
         let (sender, evicted) = oneshot::channel();
-        let entry = Entry {
+        let entry = OpenQuestion {
             outbox,
             _place: place,
             _evicted: sender,
@@ -56,7 +56,7 @@ impl OpenQuestions {
         }
     }
 
-    /// Frees the place of the oldest question whose client has hung up, if there is one.
+    /// Evicts the oldest question whose client has hung up. Returns false if there is none.
     pub fn evict_one(&self) -> bool {
         let entries = &mut lock(&self.0).entries;
         let mut abandoned = entries.extract_if(.., |_, entry| entry.outbox.has_lost_its_reader());
@@ -65,7 +65,7 @@ impl OpenQuestions {
 }
 
 impl QuestionPermit {
-    /// Resolves when the place has gone to somebody else.
+    /// Resolves if the question is evicted to make room for another.
     pub async fn evicted(&mut self) {
         let _ = (&mut self.evicted).await;
     }

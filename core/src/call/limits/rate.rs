@@ -9,33 +9,34 @@ use crate::{api::Refusal, platform::Instant, util::lock, wire::RpcError};
 const DEFAULT_RATE: u32 = 100;
 /// A caller may spend this much of its allowance at once.
 const BURST: Duration = Duration::from_secs(1);
-/// About 2 MB. Callers beyond it share one allowance until others have gone quiet.
+/// How many callers have an allowance of their own, which takes about 2 MB. Any further callers
+/// share one until others have gone quiet.
 const MAX_CALLERS: usize = 50_000;
 
-pub struct Rate {
+pub struct RateLimiter {
     per_second: u32,
     /// By default, a server that is not exposed limits only what comes through a proxy.
-    pub(super) spares_direct_requests: bool,
-    table: Mutex<Table>,
+    pub(super) exempts_direct_requests: bool,
+    table: Mutex<Allowances>,
 }
 
-struct Table {
-    /// When each caller's allowance is whole again.
-    rested_at: HashMap<u64, Instant>,
+struct Allowances {
+    /// By caller, the time at which their allowance will be full again.
+    refilled_at: HashMap<u64, Instant>,
     overflow: Instant,
-    swept: Instant,
+    last_cleanup: Instant,
 }
 
-impl Rate {
+impl RateLimiter {
     pub fn new(setting: Option<u32>, exposed: bool) -> Self {
         let now = Instant::now();
         Self {
             per_second: setting.unwrap_or(DEFAULT_RATE),
-            spares_direct_requests: !exposed && setting.is_none(),
-            table: Mutex::new(Table {
-                rested_at: HashMap::default(),
+            exempts_direct_requests: !exposed && setting.is_none(),
+            table: Mutex::new(Allowances {
+                refilled_at: HashMap::default(),
                 overflow: now,
-                swept: now,
+                last_cleanup: now,
             }),
         }
     }
@@ -49,12 +50,12 @@ impl Rate {
         let now = Instant::now();
         let interval = BURST / self.per_second;
         let mut table = lock(&self.table);
-        let rested_at = table.entry(caller, now);
-        let spent_until = (*rested_at).max(now);
+        let refilled_at = table.entry(caller, now);
+        let spent_until = (*refilled_at).max(now);
         if spent_until + interval > now + BURST {
             return Err(self.refusal(spent_until + interval - (now + BURST)));
         }
-        *rested_at = spent_until + interval * cost;
+        *refilled_at = spent_until + interval * cost;
         Ok(())
     }
 
@@ -69,15 +70,15 @@ impl Rate {
     }
 }
 
-impl Table {
+impl Allowances {
     fn entry(&mut self, key: u64, now: Instant) -> &mut Instant {
-        if now > self.swept + BURST {
-            self.rested_at.retain(|_, rested_at| *rested_at > now);
-            self.swept = now;
+        if now > self.last_cleanup + BURST {
+            self.refilled_at.retain(|_, refilled_at| *refilled_at > now);
+            self.last_cleanup = now;
         }
-        if self.rested_at.len() >= MAX_CALLERS && !self.rested_at.contains_key(&key) {
+        if self.refilled_at.len() >= MAX_CALLERS && !self.refilled_at.contains_key(&key) {
             return &mut self.overflow;
         }
-        self.rested_at.entry(key).or_insert(now)
+        self.refilled_at.entry(key).or_insert(now)
     }
 }

@@ -35,7 +35,7 @@ use crate::{
 pub struct Finished {
     caller: Caller,
     method: Cow<'static, str>,
-    subject: Subject,
+    target: Target,
     outcome: Outcome,
     error_code: Option<String>,
     refusal_reason: Option<String>,
@@ -49,7 +49,7 @@ pub struct Finished {
 }
 
 #[derive(Clone)]
-enum Subject {
+enum Target {
     Called(Arc<Function>),
     /// With the name that was asked for.
     Refused(String),
@@ -99,7 +99,7 @@ impl Finished {
         Self {
             caller: call.client.caller.clone(),
             method: call.method().into(),
-            subject: Subject::Called(call.function.clone()),
+            target: Target::Called(call.function.clone()),
             outcome,
             error_code: error.map(|error| error.code().to_owned()),
             refusal_reason: refusal.map(|error| error.message),
@@ -122,7 +122,7 @@ impl Finished {
         Self {
             caller: request.caller.clone(),
             method: excerpt(request.method).to_owned().into(),
-            subject: Subject::Refused(excerpt(request.name).to_owned()),
+            target: Target::Refused(excerpt(request.name).to_owned()),
             outcome: Outcome::Refused(why),
             error_code: None,
             // A parser's message may quote an argument.
@@ -149,17 +149,17 @@ impl Finished {
     /// The function's name. For a refusal it is the start of the name or URI that the client sent,
     /// which can be any text, or empty if the request was refused unread.
     pub fn name(&self) -> &str {
-        match &self.subject {
-            Subject::Called(function) => function.name(),
-            Subject::Refused(name) => name,
+        match &self.target {
+            Target::Called(function) => function.name(),
+            Target::Refused(name) => name,
         }
     }
 
     /// What is known of the function, unless the request was refused before it became a call.
     pub fn spec(&self) -> Option<&Spec> {
-        match &self.subject {
-            Subject::Called(function) => Some(function),
-            Subject::Refused(_) => None,
+        match &self.target {
+            Target::Called(function) => Some(function),
+            Target::Refused(_) => None,
         }
     }
 

@@ -17,12 +17,13 @@ const MAX_LINES_IN_A_WINDOW: u32 = 5;
 #[derive(Default)]
 pub(super) struct Log([Throttle; Refusal::ALL.len()]);
 
-/// Anybody can cause a refusal, so its line must not be able to fill a disk.
+/// Lets a few log lines through in each window. Anybody can cause a refusal, so its line must not
+/// be able to fill a disk.
 #[derive(Default)]
-pub(super) struct Throttle(Mutex<Window>);
+pub(super) struct Throttle(Mutex<ThrottleWindow>);
 
 #[derive(Default)]
-struct Window {
+struct ThrottleWindow {
     ends: Option<Instant>,
     lines: u32,
     skipped: u64,
@@ -47,7 +48,7 @@ impl Log {
     }
 
     fn refusal(&self, request: &Finished, why: Refusal) {
-        let Some(skipped) = self.0[why as usize].pass() else {
+        let Some(skipped) = self.0[why as usize].allow() else {
             return;
         };
         tracing::info!(
@@ -65,7 +66,7 @@ impl Log {
 
 impl Throttle {
     /// If a line may be written now, how many were skipped since the last one.
-    pub fn pass(&self) -> Option<u64> {
+    pub fn allow(&self) -> Option<u64> {
         let (mut window, now) = (lock(&self.0), Instant::now());
         if window.ends.is_none_or(|ends| now >= ends) {
             (window.ends, window.lines) = (Some(now + WINDOW), 0);

@@ -134,7 +134,7 @@ impl AsyncObservers {
     }
 
     fn log_error(&self, what: &str) {
-        if let Some(not_logged_before) = self.errors.pass() {
+        if let Some(not_logged_before) = self.errors.allow() {
             tracing::error!(target: "toolrack", not_logged_before, "{what}");
         }
     }

@@ -34,7 +34,7 @@ pub fn trace_id_in(traceparent: &str) -> Option<String> {
     is_valid.then(|| id.to_owned())
 }
 
-/// At the debug level, so that only a trace exporter or a debug log pays for it.
+/// The span is at the debug level, so that only a trace exporter or a debug log pays for it.
 fn span_of(call: &Invocation) -> Span {
     let (function, method) = (&call.function, call.method());
     let name_if = |primitive| (function.primitive == primitive).then(|| function.name());
@@ -58,8 +58,8 @@ fn span_of(call: &Invocation) -> Span {
     )
 }
 
-/// For a template this is the template, and not the URI that the client sent: its variables are the
-/// function's arguments, which may be personal, and which no trace holds.
+/// The resource's URI as it was declared. The URI that the client sent holds the template's
+/// variables, which are arguments and may be personal, so no trace has it.
 fn declared_uri(call: &Invocation) -> Option<&str> {
     let location = call.function.location.as_ref()?;
     matches!(call.operation, Operation::Run).then_some(location.uri.as_str())

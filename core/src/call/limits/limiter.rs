@@ -4,10 +4,12 @@ use foldhash::quality::RandomState;
 use serde_json::Value;
 
 use super::{
+    estimate::{
+        BYTES_PER_BYTE, MAX_UNCOUNTED_BYTES, estimate_memory, estimate_repair, is_clearly_small,
+    },
     pool::{Permit, Pool},
     questions::{OpenQuestions, QuestionPermit},
-    rate::Rate,
-    weight::{FREE_WEIGHT, WEIGHT_OF_A_BYTE, is_plainly_small, weigh, weigh_quoted},
+    rate::RateLimiter,
 };
 use crate::{
     api::{Caller, Refusal},
@@ -17,29 +19,31 @@ use crate::{
     wire::RpcError,
 };
 
+/// The limits of one server, and what each caller uses of them.
 pub struct Limiter {
     pub body_bytes: usize,
     depth: usize,
-    rate: Rate,
+    rate: RateLimiter,
     calls: Arc<Pool>,
-    /// Questions and listeners, which hold no slot of a call.
+    /// Counts open questions and listeners, which wait for long and so take no call's slot.
     waiting: Arc<Pool>,
     questions: Arc<OpenQuestions>,
-    /// What large requests and large replies share.
+    /// Counts the bytes of large requests and large replies.
     memory: Arc<Pool>,
     /// For the replies of writes, when `memory` is full. Such a call cannot simply be sent again.
     overflow: Arc<Pool>,
     hasher: RandomState,
 }
 
-/// Whom a request is charged to.
+/// Identifies the caller whose rate and shares a request counts against.
 #[derive(Clone, Copy)]
 pub struct QuotaKey {
     key: u64,
     is_rate_limited: bool,
 }
 
-/// Where a request over HTTP comes from.
+/// Where a remote request comes from. It is direct if it comes from this machine and through no
+/// proxy.
 pub struct Visit {
     pub address: Option<std::net::IpAddr>,
     pub is_direct: bool,
@@ -52,18 +56,19 @@ impl Limiter {
         Self {
             body_bytes: settings.mcp_max_body_bytes,
             depth: settings.mcp_max_depth,
-            rate: Rate::new(settings.mcp_rate_limit, is_exposed),
+            rate: RateLimiter::new(settings.mcp_rate_limit, is_exposed),
             calls: slots(settings.mcp_max_in_flight),
             waiting: slots(settings.mcp_max_waiting),
             questions: Arc::default(),
-            // With the default settings, a caller with one body of the largest size holds little.
+            // With the default settings, one body of the largest size is within a caller's small
+            // share.
             memory: Pool::new(memory, memory / 16 * 3, note_freed),
             overflow: Pool::new(memory, 0, note_freed),
             hasher: RandomState::default(),
         }
     }
 
-    /// For a caller in this process or on its stdin, whose rate is their own affair.
+    /// The key of a caller in this process or on its stdin, who has no rate limit.
     pub fn quota(&self, caller: &Caller) -> QuotaKey {
         QuotaKey {
             key: self.hasher.hash_one(caller.owner()),
@@ -71,7 +76,8 @@ impl Limiter {
         }
     }
 
-    /// Anonymous visitors are told apart by address. One IPv6 customer holds a whole /64.
+    /// The key of a remote caller. Anonymous callers are told apart by their address, and for IPv6
+    /// by its first 64 bits, since one customer holds that whole network.
     pub fn remote_quota(&self, caller: &Caller, visit: &Visit) -> QuotaKey {
         use std::net::IpAddr;
         let network = |address: IpAddr| match address.to_canonical() {
@@ -83,7 +89,7 @@ impl Limiter {
                 true => self.hasher.hash_one(visit.address.map(network)),
                 false => self.quota(caller).key,
             },
-            is_rate_limited: !(self.rate.spares_direct_requests && visit.is_direct),
+            is_rate_limited: !(self.rate.exempts_direct_requests && visit.is_direct),
         }
     }
 
@@ -92,7 +98,7 @@ impl Limiter {
         self.admit_requests(quota, 1)
     }
 
-    /// For a request that makes as much work as `count` of them.
+    /// Spends `count` requests of the caller's allowance, for one that makes that much work.
     pub fn admit_requests(&self, quota: QuotaKey, count: u32) -> Result<(), RpcError> {
         if !quota.is_rate_limited {
             return Ok(());
@@ -100,8 +106,8 @@ impl Limiter {
         self.rate.spend(quota.key, count)
     }
 
-    /// For a read that the server makes before it notifies this caller. Those have an allowance of the
-    /// same size to themselves, since somebody else may cause them.
+    /// Admits a read that the server makes before it notifies this caller. Somebody else may cause
+    /// such reads, so they have an allowance of their own, of the same size.
     pub fn admit_access_check(&self, quota: QuotaKey) -> Result<(), RpcError> {
         let key = !quota.key;
         self.admit_request(QuotaKey { key, ..quota })
@@ -138,8 +144,8 @@ impl Limiter {
         Ok(self.questions.add(self.admit_waiting(quota)?, outbox))
     }
 
-    /// Makes `memory`, which starts as its request's lease, cover a reply of `length` bytes. Returns
-    /// whether the reply is large enough to count.
+    /// Grows `memory`, which starts as the request's permit, to cover a reply of `length` bytes.
+    /// Returns whether the reply is large enough to be counted.
     pub fn admit_reply(
         &self,
         quota: QuotaKey,
@@ -147,7 +153,7 @@ impl Limiter {
         memory: &mut Option<Permit>,
         is_write: bool,
     ) -> Result<bool, RpcError> {
-        if length <= FREE_WEIGHT {
+        if length <= MAX_UNCOUNTED_BYTES {
             return Ok(false);
         }
         if memory
@@ -166,7 +172,8 @@ impl Limiter {
         Err(self.no_memory())
     }
 
-    /// Refuses a write before it runs, while its caller has replies to read that passed the budget.
+    /// Refuses a write before it runs if its caller still has unread replies that went over the
+    /// budget.
     pub fn admit_write(&self, quota: QuotaKey) -> Result<(), RpcError> {
         if self.overflow.is_used_by(quota.key) {
             return Err(self.no_memory());
@@ -178,7 +185,7 @@ impl Limiter {
         self.calls.used()
     }
 
-    /// Where a request's memory is counted, as it arrives and is parsed.
+    /// An empty permit, which grows as a request arrives and is parsed.
     pub fn memory(&self, quota: QuotaKey) -> Permit {
         self.memory.lease(quota.key, !quota.key)
     }
@@ -186,7 +193,7 @@ impl Limiter {
     /// Accounts for the `length` bytes of a request that have arrived so far.
     pub fn admit_bytes(&self, length: usize, memory: &mut Permit) -> Result<(), RpcError> {
         self.check_length(length)?;
-        self.reserve(length * WEIGHT_OF_A_BYTE, memory)
+        self.reserve(length * BYTES_PER_BYTE, memory)
     }
 
     pub fn check_length(&self, length: usize) -> Result<(), RpcError> {
@@ -201,16 +208,16 @@ impl Limiter {
     /// Checks the length and the nesting, and accounts for what parsing will take.
     pub fn admit_json(&self, json: &[u8], memory: &mut Permit) -> Result<(), RpcError> {
         self.admit_bytes(json.len(), memory)?;
-        if is_plainly_small(json, self.depth) {
+        if is_clearly_small(json, self.depth) {
             return Ok(());
         }
-        let Some(weight) = weigh(json, self.depth) else {
+        let Some(estimate) = estimate_memory(json, self.depth) else {
             return Err(RpcError::invalid_request(format!(
                 "The request's nesting is deeper than {} levels (MCP_MAX_DEPTH).",
                 self.depth
             )));
         };
-        self.reserve(weight, memory)
+        self.reserve(estimate, memory)
     }
 
     /// Accounts for the lists and objects that repair may take out of strings.
@@ -220,19 +227,19 @@ impl Limiter {
         quota: QuotaKey,
     ) -> Option<Permit> {
         let mut memory = self.memory(quota);
-        self.reserve(weigh_quoted(arguments), &mut memory).ok()?;
+        self.reserve(estimate_repair(arguments), &mut memory).ok()?;
         Some(memory)
     }
 
-    fn reserve(&self, weight: usize, memory: &mut Permit) -> Result<(), RpcError> {
+    fn reserve(&self, estimate: usize, memory: &mut Permit) -> Result<(), RpcError> {
         let limit = self.memory.limit;
-        if weight > limit {
+        if estimate > limit {
             let message = format!(
                 "The request would take more than {limit} bytes of memory to parse (MCP_MAX_BUFFERED_BYTES)."
             );
             return Err(RpcError::refused(Refusal::TooLarge, message));
         }
-        if weight <= FREE_WEIGHT || memory.grow_to(weight) {
+        if estimate <= MAX_UNCOUNTED_BYTES || memory.grow_to(estimate) {
             return Ok(());
         }
         Err(self.no_memory())

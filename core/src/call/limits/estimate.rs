@@ -4,47 +4,51 @@ use serde_json::Value;
 
 use crate::util::decode;
 
-/// Requests up to this weight skip the budget, so large ones can never crowd them out. The limit
-/// on calls in flight bounds them instead.
-pub(super) const FREE_WEIGHT: usize = 64 * 1024;
-/// The body, its parsed strings, the function's copy, and a reply of the same size.
-pub(super) const WEIGHT_OF_A_BYTE: usize = 4;
-/// About what serde_json allocates for each, and again for a function that takes a `Value`.
-const WEIGHT_OF_A_VALUE: usize = 160;
-const WEIGHT_OF_AN_ARRAY: usize = 600;
-/// It starts with room for three keys. Each further one weighs as much as a value.
-const WEIGHT_OF_AN_OBJECT: usize = 760;
+/// Requests that need no more memory than this skip the budget, so large ones can never crowd them
+/// out. The limit on calls in flight bounds them instead.
+pub(super) const MAX_UNCOUNTED_BYTES: usize = 64 * 1024;
+/// Each byte of a body is held up to four times: in the body, in its parsed strings, in the
+/// function's copy, and in a reply of the same size.
+pub(super) const BYTES_PER_BYTE: usize = 4;
+/// About what serde_json allocates for one value, doubled for a function that takes its own
+/// `Value`.
+const BYTES_PER_VALUE: usize = 160;
+const BYTES_PER_ARRAY: usize = 600;
+/// An object starts with room for three keys. Each further key costs as much as a value.
+const BYTES_PER_OBJECT: usize = 760;
 
-/// Whether a quick overestimate already clears the request, as it does most.
-pub(super) fn is_plainly_small(json: &[u8], most_depth: usize) -> bool {
-    // Only a nesting limit below what the weight allows needs a count of its own.
+/// Whether a quick overestimate shows that the request is small and shallow. Most requests are.
+pub(super) fn is_clearly_small(json: &[u8], max_depth: usize) -> bool {
+    // A small request has few brackets, so they need counting only if the depth limit is very low.
     let is_shallow =
-        || most_depth > FREE_WEIGHT / WEIGHT_OF_AN_OBJECT || count(json, b"[{") <= most_depth;
-    json.len() <= 4096 && overestimate(json) <= FREE_WEIGHT && is_shallow()
+        || max_depth > MAX_UNCOUNTED_BYTES / BYTES_PER_OBJECT || count(json, b"[{") <= max_depth;
+    json.len() <= 4096 && overestimate(json) <= MAX_UNCOUNTED_BYTES && is_shallow()
 }
 
 /// The most that repair could add by parsing the lists and objects that strings spell out.
-pub(super) fn weigh_quoted(value: &Value) -> usize {
+pub(super) fn estimate_repair(value: &Value) -> usize {
     match value {
         Value::String(text) if text.trim_ascii_start().starts_with(['[', '{']) => {
             // A string inside it may be parsed in turn, and an escape there can stand for a bracket.
             let escapes = memchr::memmem::find_iter(text.as_bytes(), b"\\u").count();
-            overestimate(text.as_bytes()) + escapes * WEIGHT_OF_AN_OBJECT
+            overestimate(text.as_bytes()) + escapes * BYTES_PER_OBJECT
         }
-        Value::Array(items) => items.iter().map(weigh_quoted).sum(),
-        Value::Object(members) => members.values().map(weigh_quoted).sum(),
+        Value::Array(items) => items.iter().map(estimate_repair).sum(),
+        Value::Object(members) => members.values().map(estimate_repair).sum(),
         _ => 0,
     }
 }
 
-/// Counts punctuation without regard to strings.
+/// Estimates memory from the punctuation alone. It counts what is inside strings too, so it is
+/// never too low.
 fn overestimate(json: &[u8]) -> usize {
-    json.len() * WEIGHT_OF_A_BYTE
-        + count(json, b",:") * WEIGHT_OF_A_VALUE
-        + count(json, b"[{") * WEIGHT_OF_AN_OBJECT
+    json.len() * BYTES_PER_BYTE
+        + count(json, b",:") * BYTES_PER_VALUE
+        + count(json, b"[{") * BYTES_PER_OBJECT
 }
 
-/// Sums in bytes, which compiles to a few vector instructions.
+/// Counts the bytes that equal `a` or `b`. Each chunk is summed in a `u8`, which compiles to a few
+/// vector instructions.
 fn count(json: &[u8], &[a, b]: &[u8; 2]) -> usize {
     let in_chunk = |chunk: &[u8]| {
         chunk
@@ -58,8 +62,8 @@ fn count(json: &[u8], &[a, b]: &[u8; 2]) -> usize {
 }
 
 /// The memory that a request needs, or `None` if it nests too deeply.
-pub(super) fn weigh(json: &[u8], most_depth: usize) -> Option<usize> {
-    let mut weight = json.len() * WEIGHT_OF_A_BYTE;
+pub(super) fn estimate_memory(json: &[u8], max_depth: usize) -> Option<usize> {
+    let mut estimate = json.len() * BYTES_PER_BYTE;
     let mut depth = 0usize;
     let mut spare_keys = 0;
     let mut at = 0;
@@ -74,22 +78,22 @@ pub(super) fn weigh(json: &[u8], most_depth: usize) -> Option<usize> {
                 }
             }
             b':' if spare_keys > 0 => spare_keys -= 1,
-            b',' | b':' => weight += WEIGHT_OF_A_VALUE,
-            b'[' | b'{' if depth == most_depth => return None,
+            b',' | b':' => estimate += BYTES_PER_VALUE,
+            b'[' | b'{' if depth == max_depth => return None,
             b'[' => {
                 depth += 1;
-                weight += WEIGHT_OF_AN_ARRAY;
+                estimate += BYTES_PER_ARRAY;
             }
             b'{' => {
                 depth += 1;
-                weight += WEIGHT_OF_AN_OBJECT;
+                estimate += BYTES_PER_OBJECT;
                 spare_keys = 3;
             }
             b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}
         }
     }
-    Some(weight)
+    Some(estimate)
 }
 
 fn end_of_string(json: &[u8], mut at: usize) -> usize {
@@ -104,7 +108,7 @@ fn end_of_string(json: &[u8], mut at: usize) -> usize {
     json.len()
 }
 
-/// serde_json parses the string under this key as JSON, so what follows it cannot be weighed.
+/// serde_json parses the string under this key as JSON, so its memory cannot be estimated.
 fn is_raw_value_key(quoted: &[u8]) -> bool {
     matches!(quoted.get(1), Some(b'$' | b'\\'))
         && quoted.len() < 256
