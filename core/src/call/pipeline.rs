@@ -1,6 +1,12 @@
 //! Admits a call, and runs one round of it to its end.
 
-use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll};
+use std::{
+    future::poll_fn,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    sync::Arc,
+    task::Poll,
+};
 
 use futures_util::future::BoxFuture;
 
@@ -23,9 +29,11 @@ use crate::{
     catalog::{Registry, Spec},
     lifecycle::Lifecycle,
     platform::Instant,
+    util::catch_panic,
     wire::RpcError,
 };
 
+/// All that a call needs on its way from admission to its end. A server has one.
 pub struct Pipeline {
     pub registry: Arc<Registry>,
     pub limits: Arc<Limiter>,
@@ -65,9 +73,9 @@ pub trait CallRunner: Send + Sync {
 
 /// A call that has its slot. Dropping it, or the future that runs it, cancels it.
 // Boxed, because every future that passes it on would hold two copies.
-pub struct AdmittedCall(Box<Admitted>);
+pub struct AdmittedCall(Box<AdmittedParts>);
 
-struct Admitted {
+struct AdmittedParts {
     first: Next,
     guard: CallGuard,
     runner: Option<Arc<dyn CallRunner>>,
@@ -75,6 +83,7 @@ struct Admitted {
 
 /// When it is dropped, the call is over: observers hear of it, and its permits are released.
 pub struct CallGuard {
+    /// The call.
     pub state: Arc<CallState>,
     pipeline: Arc<Pipeline>,
     span: CallSpan,
@@ -152,7 +161,7 @@ impl Pipeline {
             state,
             finished: None,
         };
-        Ok(AdmittedCall(Box::new(Admitted {
+        Ok(AdmittedCall(Box::new(AdmittedParts {
             first,
             guard,
             runner,
@@ -190,8 +199,23 @@ impl Pipeline {
         };
         let mut result = result.map_err(|error| span.in_scope(|| log_and_redact(error, state)));
         for hook in &self.hooks.on_result {
-            if (hook.applies)(&state.call.function, &result) {
-                result = (hook.change)(Call::new(state.clone()), result).await;
+            let applies = catch_unwind(AssertUnwindSafe(|| {
+                (hook.applies)(&state.call.function, &result)
+            }));
+            let changed = match applies {
+                Ok(false) => continue,
+                Ok(true) => {
+                    Box::pin(catch_panic(async {
+                        (hook.change)(Call::new(state.clone()), result).await
+                    }))
+                    .await
+                }
+                Err(panic) => Err(panic.into()),
+            };
+            result = changed.unwrap_or_else(|panic| Err(panic.into()));
+            // An error that still has its source is the hook's own, and has not been logged.
+            if result.as_ref().is_err_and(|error| error.0.source.is_some()) {
+                result = result.map_err(|error| log_and_redact(error, state));
             }
         }
         result
@@ -205,7 +229,7 @@ impl AdmittedCall {
         if let Some(runner) = self.0.runner.take() {
             return (runner.run(self).await, state);
         }
-        let Admitted {
+        let AdmittedParts {
             first, mut guard, ..
         } = *self.0;
         let result = guard
@@ -218,7 +242,7 @@ impl AdmittedCall {
 
     /// The round, to be polled anywhere, and the guard that ends the call when it is dropped.
     pub fn split(self) -> (BoxFuture<'static, CallResult>, CallGuard) {
-        let Admitted { first, guard, .. } = *self.0;
+        let AdmittedParts { first, guard, .. } = *self.0;
         let pipeline = guard.pipeline.clone();
         let state = guard.state.clone();
         let span = guard.span.span.clone();

@@ -10,11 +10,11 @@ use serde_json::{Value, value::to_raw_value};
 
 use super::{
     driver::Driver,
-    hooks::{ClientRequest, Notifications},
+    hooks::{ClientRequest, Notifications, hook_panicked},
     listeners::{Listener, ListenerGuard, ListenerKind},
     reply_stream::Handled,
     request::{ReplyHandle, RequestContext},
-    updates::{Access, subscriber, trial_read},
+    updates::{AccessCheck, access_check_read, subscriber},
 };
 use crate::{
     api::Caller,
@@ -22,7 +22,7 @@ use crate::{
     catalog::Primitive,
     lifecycle::Phase,
     platform::{now, sleep},
-    util::lock,
+    util::{catch_panic, lock},
     wire::{
         self, Responder, RpcError,
         params::{ListenFilter, ListenParams},
@@ -30,7 +30,7 @@ use crate::{
     },
 };
 
-/// For one listener, or one 2025 session.
+/// The most resources that one listener, or one 2025 session, may subscribe to.
 pub(super) const MAX_SUBSCRIPTIONS: usize = 100;
 
 /// How many requests of the caller's rate it counts as, since each thing that it names is read.
@@ -75,19 +75,10 @@ pub(super) fn listen(
         .admit_waiting(request.client.quota)?;
     let reads = wanted.resource_subscriptions.iter();
     let reads: Vec<_> = reads
-        .filter_map(|uri| Some((uri.clone(), trial_read(&request, uri).ok()?)))
+        .filter_map(|uri| Some((uri.clone(), access_check_read(&request, uri).ok()?)))
         .collect();
     let of_extensions = filters.into_iter().filter_map(|(key, hook)| {
-        let filter = wanted.extensions.shift_remove(*key)?;
-        Some((
-            *key,
-            hook(
-                ClientRequest {
-                    client: request.client.clone(),
-                },
-                filter,
-            ),
-        ))
+        Some((*key, hook.clone(), wanted.extensions.shift_remove(*key)?))
     });
     let of_extensions: Vec<_> = of_extensions.collect();
     let changes = request.endpoint.changes;
@@ -104,11 +95,13 @@ pub(super) fn listen(
         let _place = place;
         let driver = &handle.driver;
         let mut streams = Vec::new();
-        for (key, notifications) in of_extensions {
+        for (key, hook, filter) in of_extensions {
+let request = ClientRequest { client: client.clone() };
+let notifications = catch_panic(async { hook(request, filter).await }).await;
             let Notifications {
                 accepted: own,
                 messages,
-            } = match notifications.await {
+            } = match notifications.unwrap_or_else(|_| Err(hook_panicked())) {
                 Ok(notifications) => notifications,
                 Err(error) => return handle.refuse(Refused::new(&client, METHOD, ""), error),
             };
@@ -119,7 +112,7 @@ pub(super) fn listen(
         }
         for (uri, read) in reads {
             // Access is checked again for each change, so a passing fault need not end the subscription.
-            if let Access::Granted | Access::Unavailable = driver.check_access(read).await {
+            if let AccessCheck::Granted | AccessCheck::Unavailable = driver.check_access(read).await {
                 accepted.resource_subscriptions.insert(uri);
             }
         }
@@ -128,7 +121,7 @@ pub(super) fn listen(
         tokio::select! {
             () = driver.end_of_listening(&listener.caller) => {}
             () = driver.send_updates(&listener, subscriber) => {}
-            () = forward(streams, &outbox) => {}
+            Err(_) = catch_panic(forward(streams, &outbox)) => return handle.responder().error(hook_panicked()),
         }
         let meta = SubscriptionMeta {
             id: &handle.id,
@@ -192,7 +185,7 @@ async fn forward(streams: Vec<BoxStream<'static, Vec<u8>>>, outbox: &Outbox) {
 }
 
 impl Driver {
-    /// When the server drains, or the caller's token expires, or their key is removed.
+    /// Resolves when the server drains, the caller's token expires, or their key is removed.
     pub(super) async fn end_of_listening(&self, caller: &Caller) {
         let left = caller
             .expires_at()
