@@ -13,8 +13,8 @@ pub use crate::{
         Pipeline, QuotaKey, StateCipher, Visit, box_middleware,
     },
     catalog::{
-        Catalog, CatalogHooks, DynProvider, Registry, ServerConfig, StaticProvider, ToolFilter,
-        is_scope, stop_provider,
+        Catalog, CatalogHooks, DynProvider, Registry, ServerConfig, ToolFilter, is_scope,
+        stop_provider,
     },
     connection::{Driver, DriverConfig, Frame, Handled, Peer, ReplyStream, Session},
     entry::LinkEntry,

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{Redactor, ToolError};
-use crate::platform::MaybeSend;
+use crate::{platform::MaybeSend, util::lock};
 
 /// A group of tools on one route. `#[mcp_domain]` implements it.
 #[diagnostic::on_unimplemented(
@@ -148,14 +148,13 @@ impl Startup {
         &self,
         build: impl Future<Output = Result<T, StartError>>,
     ) -> Result<Arc<T>, StartError> {
-        let shared = || self.shared.lock().expect("no code panics under this lock");
         // Domains start one after another, so two cannot build at once.
-        let built = shared().get(&TypeId::of::<T>()).cloned();
+        let built = lock(&self.shared).get(&TypeId::of::<T>()).cloned();
         if let Some(built) = built {
             return Ok(built.downcast().expect("stored under its own type"));
         }
         let built = Arc::new(build.await?);
-        shared().insert(TypeId::of::<T>(), built.clone());
+        lock(&self.shared).insert(TypeId::of::<T>(), built.clone());
         Ok(built)
     }
 }

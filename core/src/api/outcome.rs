@@ -61,21 +61,6 @@ pub enum Refusal {
 }
 
 impl Outcome {
-    /// The outcomes that are counted for each function. Refusals are counted by their reason.
-    #[doc(hidden)]
-    pub const COUNTED: [Self; 10] = [
-        Self::Success,
-        Self::ExpectedError,
-        Self::InvalidArguments,
-        Self::InputRequired,
-        Self::Disabled,
-        Self::Timeout,
-        Self::Cancelled,
-        Self::Unavailable,
-        Self::InternalError,
-        Self::Panic,
-    ];
-
     /// Its name in logs and metrics, such as `ok`.
     pub fn label(self) -> &'static str {
         match self {

@@ -58,6 +58,7 @@ pub(super) fn check(
     quota: QuotaKey,
 ) -> Result<Option<Box<Permit>>, ToolError> {
     if function.input.accepts(arguments) {
+        retype(function, arguments);
         return Ok(None);
     }
     let memory = limits.admit_repair(arguments, quota).ok_or_else(|| {
@@ -66,5 +67,25 @@ pub(super) fn check(
         )
     })?;
     (function.input.repair(arguments)).map_err(ToolError::invalid_arguments)?;
+    retype(function, arguments);
     Ok(Some(Box::new(memory)))
+}
+
+/// Rewrites `3.0` as `3` where the schema wants an integer. JSON Schema takes both, but serde does not.
+fn retype(function: &Function, arguments: &mut Value) {
+    if has_whole_float(arguments) {
+        function.input.retype(arguments);
+    }
+}
+
+/// Whether it holds a number such as `3.0`, which may stand for an integer.
+fn has_whole_float(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => {
+            number.is_f64() && number.as_f64().is_none_or(|n| n.fract() == 0.0)
+        }
+        Value::Array(items) => items.iter().any(has_whole_float),
+        Value::Object(members) => members.values().any(has_whole_float),
+        _ => false,
+    }
 }

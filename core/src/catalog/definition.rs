@@ -1,12 +1,18 @@
 //! A function as its provider hands it over, and the checks that it must pass.
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, ready};
 use serde_json::Value;
+use toolrack_schema::Input;
 
-use super::{caller_resources::CallerResources, options::ToolOptions, spec::Spec};
-use crate::api::{Ctx, Output, ToolError};
+use super::{
+    app::AppOptions,
+    caller_resources::CallerResources,
+    options::ToolOptions,
+    spec::{Embedded, Location, Spec},
+};
+use crate::api::{Ctx, Output, ToolError, output::Payload};
 
 /// Domains share the first segment of a path with these.
 const OWN_ROUTES: [&str; 4] = ["mcp", "health", "metrics", "console"];
@@ -55,7 +61,9 @@ pub struct Definition {
     pub(crate) lister: Option<Arc<dyn Handler>>,
     /// For a resource without a URI of its own.
     pub(crate) per_caller: Option<Arc<dyn CallerResources>>,
-    pub(crate) mistakes: Vec<String>,
+    pub(crate) app: AppOptions,
+    /// What went wrong while it was being built. [`check`](Self::check) reports these.
+    pub(crate) errors: Vec<String>,
 }
 
 impl Definition {
@@ -66,13 +74,41 @@ impl Definition {
             completers: Vec::new(),
             lister: None,
             per_caller: None,
-            mistakes: Vec::new(),
+            app: AppOptions::default(),
+            errors: Vec::new(),
         }
     }
 
-    /// The value, or `None` with the mistake noted.
-    pub(crate) fn take<T>(&mut self, result: Result<T, String>) -> Option<T> {
-        result.map_err(|mistake| self.mistakes.push(mistake)).ok()
+    /// A resource with fixed contents, such as an app's page or a file of a skill.
+    pub(crate) fn file(
+        mut spec: Spec,
+        uri: String,
+        mime_type: &str,
+        bytes: Cow<'static, [u8]>,
+    ) -> Self {
+        spec.embedded.get_or_insert(Embedded::File);
+        let location = Location::new(uri, mime_type);
+        spec.location = Some(location.expect("a file's URI holds only safe characters"));
+        Self {
+            handler: Ok(Arc::new(FileContents(bytes))),
+            ..Self::new(spec)
+        }
+    }
+
+    /// Sets the input schema, or records why there is none.
+    pub(crate) fn set_input(&mut self, input: Result<Input, String>) {
+        match input {
+            Ok(input) => self.spec.input = Arc::new(input),
+            Err(why) => self.errors.push(why),
+        }
+    }
+
+    /// Sets the output schema, or records why there is none.
+    pub(crate) fn set_output(&mut self, output: Result<toolrack_schema::Output, String>) {
+        match output {
+            Ok(output) => self.spec.output = Some(Arc::new(output)),
+            Err(why) => self.errors.push(why),
+        }
     }
 
     /// What is known of it.
@@ -91,31 +127,44 @@ impl Definition {
     /// ```
     pub fn check(&self) -> Result<(), String> {
         let spec = &self.spec;
-        let mistakes = [
-            check_name(&spec.name)
-                .err()
-                .filter(|_| spec.embedded.is_none())
-                .map(|why| format!("its name {why}")),
-            check_domain(&spec.domain).err(),
-            (spec.description.trim().is_empty()).then(|| "it needs a description".to_owned()),
-            spec.scope().filter(|scope| !is_scope(scope)).map(|_| {
-                "its scope must be printable ASCII without spaces, quotes or backslashes".to_owned()
-            }),
-            (spec.meta().filter(|meta| !meta.is_object()))
-                .map(|_| "its _meta must be an object".to_owned()),
-            spec.options.check(spec.input_schema()).err(),
-            super::mirrored::headers_of(spec.input_schema()).err(),
-        ];
-        let mut mistakes: Vec<_> = mistakes.into_iter().flatten().collect();
-        mistakes.extend_from_slice(&self.mistakes);
-        match mistakes.is_empty() {
-            true => Ok(()),
-            false => Err(format!(
-                "{spec:?} ({}): {}",
-                spec.notes.source,
-                mistakes.join("; ")
-            )),
+        let mut errors = Vec::new();
+        if spec.embedded.is_none()
+            && let Err(why) = check_name(&spec.name)
+        {
+            errors.push(format!("its name {why}"));
         }
+        errors.extend(check_domain(&spec.domain).err());
+        if spec.description.trim().is_empty() {
+            errors.push("it needs a description".to_owned());
+        }
+        if spec.scope().is_some_and(|scope| !is_scope(scope)) {
+            errors.push(
+                "its scope must be printable ASCII without spaces, quotes or backslashes"
+                    .to_owned(),
+            );
+        }
+        if spec.meta().is_some_and(|meta| !meta.is_object()) {
+            errors.push("its _meta must be an object".to_owned());
+        }
+        if !spec.notes.requires.iter().all(|name| is_setting_name(name)) {
+            errors.push("each setting that it requires must be letters, digits and `_`".to_owned());
+        }
+        let needs_listing = self.app != AppOptions::default() || !spec.notes.requires.is_empty();
+        if spec.is_built_in && needs_listing {
+            errors.push("an extension's tool cannot have an app or `requires`".to_owned());
+        }
+        errors.extend(self.app.check(spec.meta()).err());
+        errors.extend(spec.options.check(spec.input_schema()).err());
+        errors.extend(super::mirrored::headers_of(spec.input_schema()).err());
+        errors.extend_from_slice(&self.errors);
+        if errors.is_empty() {
+            return Ok(());
+        }
+        Err(format!(
+            "{spec:?} ({}): {}",
+            spec.notes.source,
+            errors.join("; ")
+        ))
     }
 }
 
@@ -154,6 +203,10 @@ pub fn is_scope(text: &str) -> bool {
     !text.is_empty() && text.chars().all(is_allowed)
 }
 
+fn is_setting_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 pub(super) fn check_domain(name: &str) -> Result<(), String> {
     let is_taken = OWN_ROUTES.iter().any(|own| own.eq_ignore_ascii_case(name));
     let checked = match is_taken {
@@ -173,5 +226,18 @@ fn check_name(name: &str) -> Result<(), &'static str> {
     match name.len() {
         ..=64 => Ok(()),
         _ => Err("has more than 64 characters"),
+    }
+}
+
+/// The handler of a resource with fixed contents.
+struct FileContents(Cow<'static, [u8]>);
+
+impl Handler for FileContents {
+    fn call<'a>(&'a self, _: &'a Ctx, _: &'a Value) -> BoxFuture<'a, Result<Output, ToolError>> {
+        let payload = match String::from_utf8(self.0.to_vec()) {
+            Ok(text) => Payload::Text(text),
+            Err(binary) => Payload::Bytes(binary.into_bytes()),
+        };
+        Box::pin(ready(Ok(Output(payload))))
     }
 }

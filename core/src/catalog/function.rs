@@ -5,10 +5,10 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::{
     caller_resources::CallerResources,
     definition::{Definition, Handler},
+    function_state::FunctionState,
     mirrored::{self, MirroredHeader},
     provider::ServerConfig,
     spec::Spec,
-    stats::FunctionState,
 };
 use crate::{api::Caller, wire::Revision};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{definition::Definition, spec::Spec, stats::FunctionState};
+use super::{definition::Definition, function_state::FunctionState, spec::Spec};
 
 /// Adapts a definition before it is served, or says why it cannot be.
 pub type DefinitionHook = Arc<dyn Fn(&mut Definition) -> Result<(), String> + Send + Sync>;
@@ -43,10 +43,4 @@ pub struct BuiltInTool {
     pub is_needed_by: fn(&Spec) -> bool,
     /// Its copies on all endpoints share this.
     pub state: Arc<FunctionState>,
-}
-
-impl BuiltInTool {
-    pub fn name(&self) -> &str {
-        self.definition.spec.name()
-    }
 }

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{
-    definition::Definition, hooks::CatalogHooks, reserved::ReservedNames, spec::Primitive,
+    app::attach_page, definition::Definition, hooks::CatalogHooks, reserved::ReservedNames,
+    spec::Spec,
 };
 use crate::{
     api::{Domain, DomainStates, Notifier, Redactor, SchemaFn, ToolError},
@@ -138,11 +139,11 @@ impl<P: Provider> DynProvider for P {
     }
 }
 
-pub const TIME_TO_STOP: Duration = Duration::from_secs(3);
+pub const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub async fn stop_provider(provider: &dyn DynProvider) {
     let stopped = catch_panic(async { provider.stop().await });
-    if timeout(TIME_TO_STOP, stopped).await.is_err() {
+    if timeout(STOP_TIMEOUT, stopped).await.is_err() {
         let provider = Some(provider.name()).filter(|name| !name.is_empty());
         tracing::warn!(target: "toolrack", provider, "a domain did not stop in time");
     }
@@ -183,34 +184,53 @@ pub struct Listing {
     /// Each with its instructions.
     pub(super) domains: Vec<(String, String)>,
     pub(super) definitions: Vec<Definition>,
-    /// The names of functions that are not served, which must be unique all the same.
-    pub(crate) unserved: Vec<ReservedName>,
     pub(crate) problems: Vec<String>,
     pub(super) taken: ReservedNames,
 }
 
-/// A name, and for a resource a URI, that only one function may have.
-pub struct ReservedName {
-    pub primitive: Primitive,
-    pub name: String,
-    /// As written, and without the names of its variables.
-    pub uri: Option<(String, String)>,
-    pub source: String,
-}
-
 impl Listing {
     /// Adds a tool, a prompt or a resource.
-    pub fn add(&mut self, definition: Definition) {
-        self.definitions.push(definition);
+    pub fn add(&mut self, mut definition: Definition) {
+        let page = self.prepare(&mut definition);
+        self.definitions
+            .extend(page.into_iter().chain([definition]));
     }
 
     /// The same, unless its name or URI is taken: by what this method has added before, or by
     /// another provider if this one [is listed last](Provider::is_listed_last). A URI that fits a
     /// template of another domain counts as taken.
-    pub fn try_add(&mut self, definition: Definition) -> Result<(), String> {
-        self.taken.take(&definition.spec)?;
-        self.add(definition);
+    pub fn try_add(&mut self, mut definition: Definition) -> Result<(), String> {
+        self.taken.check(&definition.spec)?;
+        if let Some(page) = self.prepare(&mut definition) {
+            self.taken.try_insert(&page.spec)?;
+            self.definitions.push(page);
+        }
+        self.taken.try_insert(&definition.spec)?;
+        self.definitions.push(definition);
         Ok(())
+    }
+
+    /// Applies a function's `requires` and app options, and returns its app's page if it has one.
+    fn prepare(&self, definition: &mut Definition) -> Option<Definition> {
+        if definition.is_enabled()
+            && let Err(why) = self.check_requires(&definition.spec)
+        {
+            definition.handler = Err(why);
+        }
+        attach_page(definition)
+    }
+
+    /// Says why the function is disabled, if a setting that it requires is not set.
+    pub(crate) fn check_requires(&self, spec: &Spec) -> Result<(), String> {
+        let mut unset = spec.notes.requires.clone();
+        unset.retain(|name| self.setting(name).is_none());
+        if unset.is_empty() {
+            return Ok(());
+        }
+        Err(format!(
+            "Set {} on the server to enable it.",
+            unset.join(" and ")
+        ))
     }
 
     /// Whether another provider has this domain, served or not. Only a provider that
@@ -272,23 +292,5 @@ impl Listing {
     /// Lets the provider say later that its list, or a resource, has changed.
     pub fn notifier(&self) -> Notifier {
         self.notifier.clone()
-    }
-}
-
-/// What [`Builder::tool`](crate::Builder::tool) was given.
-pub struct StaticProvider(pub Vec<Definition>);
-
-impl Provider for StaticProvider {
-    async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
-        listing.definitions.extend_from_slice(&self.0);
-        Ok(())
-    }
-
-    fn name(&self) -> &str {
-        ""
-    }
-
-    fn changes(&self) -> bool {
-        false
     }
 }

@@ -12,12 +12,11 @@ use futures_util::{
 use tokio::sync::SetOnce;
 
 use super::{
-    change::{CatalogChange, differences},
     endpoint::{Endpoint, ToolFilter},
-    listed::{ListError, ProviderList},
     provider::{DynProvider, ServerConfig, stop_provider},
-    reserved::ReservedNames,
-    snapshot::Catalog,
+    provider_list::{ListError, ProviderList},
+    reserved::{ReservedName, ReservedNames},
+    snapshot::{Catalog, CatalogChange, differences},
 };
 use crate::{
     api::{ChangeSink, Notifier, RefreshError},
@@ -34,14 +33,14 @@ pub struct Registry {
     lists: tokio::sync::Mutex<Vec<ProviderList>>,
     current: Mutex<Arc<Catalog>>,
     /// Is told of each change that begins in this process.
-    watcher: OnceLock<Box<dyn Fn(CatalogChange) + Send + Sync>>,
-    is_about_to_follow: AtomicBool,
+    listener: OnceLock<Box<dyn Fn(CatalogChange) + Send + Sync>>,
+    is_replica_refresh_queued: AtomicBool,
     /// The refresh that is waiting for its turn. Whoever asks for one meanwhile shares it.
-    next_refresh: Mutex<Option<Refresh>>,
+    next_refresh: Mutex<Option<SharedRefresh>>,
     stopped: SetOnce<()>,
 }
 
-type Refresh = Shared<BoxFuture<'static, Result<(), RefreshError>>>;
+type SharedRefresh = Shared<BoxFuture<'static, Result<(), RefreshError>>>;
 
 /// What went wrong when the providers were listed.
 #[derive(Default)]
@@ -68,22 +67,22 @@ impl Registry {
         filters: Vec<ToolFilter>,
         config: ServerConfig,
     ) -> Arc<Self> {
-        let nothing_yet = |provider: &dyn DynProvider| {
+        let empty_list = |provider: &dyn DynProvider| {
             let mut listed = ProviderList::default();
             listed.changes = provider.changes();
             listed
         };
         let lists: Vec<_> = providers
             .iter()
-            .map(|provider| nothing_yet(&**provider))
+            .map(|provider| empty_list(&**provider))
             .collect();
         Arc::new_cyclic(|this: &Weak<Self>| Self {
             current: Mutex::new(Arc::new(Catalog::new(&lists, &config, &filters))),
             config: Arc::new(config),
             notifier: Notifier(Some(this.clone())),
             lists: lists.into(),
-            watcher: OnceLock::new(),
-            is_about_to_follow: AtomicBool::new(false),
+            listener: OnceLock::new(),
+            is_replica_refresh_queued: AtomicBool::new(false),
             next_refresh: Mutex::default(),
             stopped: SetOnce::new(),
             providers,
@@ -108,26 +107,26 @@ impl Registry {
         self.list(&mut self.lists.lock().await, true).await
     }
 
-    pub fn on_change(&self, watcher: impl Fn(CatalogChange) + Send + Sync + 'static) {
-        let _ = self.watcher.set(Box::new(watcher));
+    pub fn on_change(&self, listener: impl Fn(CatalogChange) + Send + Sync + 'static) {
+        let _ = self.listener.set(Box::new(listener));
     }
 
     /// Refreshes because another replica has. One that is waiting for its turn already will do.
     pub async fn refresh_after_replica(&self) -> Option<CatalogChange> {
-        if self.is_about_to_follow.swap(true, SeqCst) {
+        if self.is_replica_refresh_queued.swap(true, SeqCst) {
             return None;
         }
         let mut lists = self.lists.lock().await;
-        self.is_about_to_follow.store(false, SeqCst);
+        self.is_replica_refresh_queued.store(false, SeqCst);
         Some(self.relist(&mut lists).await.0)
     }
 
-    async fn refresh_in_turn(&self) -> Result<(), RefreshError> {
+    async fn run_queued_refresh(&self) -> Result<(), RefreshError> {
         let mut lists = self.lists.lock().await;
         *lock(&self.next_refresh) = None;
         let (change, result) = self.relist(&mut lists).await;
         drop(lists);
-        self.tell(change);
+        self.announce(change);
         result
     }
 
@@ -150,19 +149,19 @@ impl Registry {
         (change, Err(error))
     }
 
-    fn tell(&self, change: CatalogChange) {
-        if let Some(watcher) = self.watcher.get() {
-            watcher(change);
+    fn announce(&self, change: CatalogChange) {
+        if let Some(listener) = self.listener.get() {
+            listener(change);
         }
     }
 
-    async fn list(&self, lists: &mut [ProviderList], is_first: bool) -> ListProblems {
+    async fn list(&self, lists: &mut [ProviderList], is_startup: bool) -> ListProblems {
         let mut list_problems = ListProblems::default();
-        let due = (0..lists.len()).filter(|&index| is_first || lists[index].changes);
+        let due = (0..lists.len()).filter(|&index| is_startup || lists[index].changes);
         let (last, first): (Vec<_>, Vec<_>) =
             due.partition(|&index| self.providers[index].is_listed_last());
         for group in [&*first].into_iter().chain(last.chunks(1)) {
-            self.list_together(group, lists, is_first, &mut list_problems)
+            self.list_together(group, lists, is_startup, &mut list_problems)
                 .await;
         }
         let catalog = Arc::new(Catalog::new(lists, &self.config, &self.filters));
@@ -175,7 +174,7 @@ impl Registry {
         &self,
         indices: &[usize],
         lists: &mut [ProviderList],
-        is_first: bool,
+        is_startup: bool,
         list_problems: &mut ListProblems,
     ) {
         let asked = join_all(indices.iter().map(|&index| {
@@ -195,14 +194,14 @@ impl Registry {
             match listed {
                 Ok(mut listed) => {
                     // One that is about to be listed again gives up whatever this one takes.
-                    let gives_way =
+                    let will_yield =
                         |other| !is_last(index) && is_last(other) && lists[other].changes;
-                    let others = (0..lists.len()).filter(|&it| it != index && !gives_way(it));
-                    let others = others.map(|other| &lists[other]);
-                    let mut problems = listed.clashes(others, &self.config.hooks.built_in);
+                    let others = (0..lists.len()).filter(|&it| it != index && !will_yield(it));
+                    let others: Vec<_> = others.map(|other| &lists[other]).collect();
+                    let mut problems = listed.duplicates(&others, &self.config.hooks.built_in);
                     problems.append(&mut listed.problems);
                     // At startup a mistake stops the server, and the rest shows what else is wrong.
-                    let is_usable = problems.is_empty() || is_first;
+                    let is_usable = problems.is_empty() || is_startup;
                     list_problems.invalid.extend(problems);
                     if is_usable {
                         lists[index] = listed;
@@ -215,14 +214,20 @@ impl Registry {
             // It keeps its last good list, apart from what the others have taken since.
             if is_last(index) {
                 let mut taken = self.taken_by_others(lists, index);
-                lists[index].functions.retain(|it| taken.take(it).is_ok());
+                lists[index]
+                    .functions
+                    .retain(|it| taken.try_insert(it).is_ok());
             }
         }
     }
 
     fn taken_by_others(&self, lists: &[ProviderList], index: usize) -> ReservedNames {
         let others = lists[..index].iter().chain(&lists[index + 1..]);
-        ProviderList::taken_by(others, &self.config.hooks.built_in)
+        let mut taken = ProviderList::reserved_by(others);
+        for tool in &self.config.hooks.built_in {
+            taken.insert(&ReservedName::of(&tool.definition.spec), None);
+        }
+        taken
     }
 
     /// The last provider first, since it may use the domains of the first.
@@ -237,7 +242,7 @@ impl Registry {
 impl ChangeSink for Registry {
     fn refresh(self: Arc<Self>) -> BoxFuture<'static, Result<(), RefreshError>> {
         let registry = self.clone();
-        let refresh = async move { registry.refresh_in_turn().await };
+        let refresh = async move { registry.run_queued_refresh().await };
         // On a task of its own, or the catalog would stay stale when the caller is cancelled.
         let interrupted = |_| Err(RefreshError(vec!["the refresh was interrupted".to_owned()]));
         let start = || spawn(refresh.boxed()).map(move |ended| ended.unwrap_or_else(interrupted));
@@ -248,6 +253,6 @@ impl ChangeSink for Registry {
     }
 
     fn resource_updated(&self, uri: &str) {
-        self.tell(CatalogChange::ResourceUpdated(uri.to_owned()));
+        self.announce(CatalogChange::ResourceUpdated(uri.to_owned()));
     }
 }

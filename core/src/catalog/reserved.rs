@@ -1,21 +1,48 @@
-//! The domains, names and URIs that a provider which is listed last must leave to others.
+//! The domains, names and URIs that are in use, so that no two functions get the same one.
+//!
+//! A provider's list is checked against them in two ways. [`ReservedNames::insert`] reports a
+//! duplicate as an error of the whole list. [`ReservedNames::try_insert`] lets a provider leave out
+//! the one function instead.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::{HashMap, HashSet};
 
-use super::{
-    provider::ReservedName,
-    spec::{Primitive, Spec},
-    uri_template::UriTemplate,
-};
+use super::spec::{Location, Primitive, Spec};
 
+/// The name of one function, and its URI if it is a resource.
+pub(super) struct ReservedName {
+    pub primitive: Primitive,
+    pub name: String,
+    pub location: Option<Location>,
+    /// Where the function is written, for the message about a duplicate.
+    pub source: String,
+}
+
+/// A name or a URI, in the form in which two of them are compared.
+#[derive(PartialEq, Eq, Hash)]
+enum NameKey {
+    Name(Primitive, String),
+    Uri(String),
+}
+
+/// A set of the domains, names and URIs that are in use.
 #[derive(Default)]
 pub(super) struct ReservedNames {
     domains: HashSet<String>,
-    names: HashSet<(Primitive, String)>,
-    /// URIs, without the names of their variables.
-    shapes: HashSet<String>,
-    /// Those with variables, each with its domain if the provider that is being listed added it.
-    templates: Vec<(Arc<UriTemplate>, Option<String>)>,
+    /// Where each name and URI is defined.
+    sources: HashMap<NameKey, String>,
+    /// The URI templates. One that the provider being listed has added comes with its domain.
+    templates: Vec<(Location, Option<String>)>,
+}
+
+impl ReservedName {
+    pub fn of(spec: &Spec) -> Self {
+        Self {
+            primitive: spec.primitive,
+            name: spec.name.clone(),
+            location: spec.location.clone(),
+            source: spec.notes.source.clone(),
+        }
+    }
 }
 
 impl ReservedNames {
@@ -27,51 +54,59 @@ impl ReservedNames {
         self.domains.contains(&normalised(name).to_lowercase())
     }
 
-    pub fn add_name(&mut self, primitive: Primitive, name: &str) {
-        self.names.insert((primitive, normalised(name)));
-    }
-
-    pub fn add(&mut self, reserved: &ReservedName) {
-        self.add_name(reserved.primitive, &reserved.name);
-        if let Some(Ok(template)) = reserved
-            .uri
-            .as_ref()
-            .map(|(uri, _)| UriTemplate::parse(uri))
-        {
-            self.add_template(Arc::new(template), None);
+    /// Reserves the name and the URI, and returns an error for each that was reserved already.
+    pub fn insert(&mut self, reserved: &ReservedName, domain: Option<&str>) -> Vec<String> {
+        let name = NameKey::Name(reserved.primitive, normalised(&reserved.name));
+        let mut keys = vec![(name, reserved.primitive.noun(), &reserved.name)];
+        if let Some(at) = &reserved.location {
+            keys.push((NameKey::Uri(at.template.shape()), "resource URI", &at.uri));
+            if at.template.has_variables() {
+                self.templates.push((at.clone(), domain.map(str::to_owned)));
+            }
         }
+        let second = &reserved.source;
+        let duplicates = keys.into_iter().filter_map(|(key, what, shown)| {
+            let first = self.sources.insert(key, second.clone())?;
+            Some(format!(
+                "the {what} `{shown}` is defined twice: at {first} and at {second}"
+            ))
+        });
+        duplicates.collect()
     }
 
-    /// Takes the function's name and URI, or says which of them is taken already.
-    pub fn take(&mut self, spec: &Spec) -> Result<(), String> {
-        let name = (spec.primitive, normalised(&spec.name));
-        if self.names.contains(&name) {
+    /// Fails if the function's name or URI is taken.
+    pub fn check(&self, spec: &Spec) -> Result<(), String> {
+        let name = NameKey::Name(spec.primitive, normalised(&spec.name));
+        if self.sources.contains_key(&name) {
             return Err(format!("the name of the {spec:?} is taken"));
         }
-        if let Some(at) = &spec.location {
-            // Within a domain, a resource may well be a special case of a template.
-            let covers = |(template, domain): &(Arc<UriTemplate>, Option<String>)| {
-                domain.as_ref() != Some(&spec.domain) && template.variables_of(&at.uri).is_some()
-            };
-            let is_covered = !spec.is_template() && self.templates.iter().any(covers);
-            if is_covered || self.shapes.contains(&at.template.shape()) {
-                return Err(format!("the URI `{}` is taken", at.uri));
-            }
-            self.add_template(at.template.clone(), Some(spec.domain.clone()));
+        let Some(at) = &spec.location else {
+            return Ok(());
+        };
+        // Within one domain, a resource may be a special case of a template.
+        let covers = |(other, domain): &(Location, Option<String>)| {
+            domain.as_ref() != Some(&spec.domain) && other.template.variables_of(&at.uri).is_some()
+        };
+        let is_covered = !spec.is_template() && self.templates.iter().any(covers);
+        if is_covered
+            || self
+                .sources
+                .contains_key(&NameKey::Uri(at.template.shape()))
+        {
+            return Err(format!("the URI `{}` is taken", at.uri));
         }
-        self.names.insert(name);
         Ok(())
     }
 
-    fn add_template(&mut self, template: Arc<UriTemplate>, domain: Option<String>) {
-        self.shapes.insert(template.shape());
-        if template.has_variables() {
-            self.templates.push((template, domain));
-        }
+    /// Reserves the function's name and URI, unless one of them is taken.
+    pub fn try_insert(&mut self, spec: &Spec) -> Result<(), String> {
+        self.check(spec)?;
+        self.insert(&ReservedName::of(spec), Some(&spec.domain));
+        Ok(())
     }
 }
 
-/// Some clients turn `-` into `_`.
+/// Some clients turn `-` into `_`, so names that differ only in that count as one.
 fn normalised(name: &str) -> String {
     name.replace('-', "_")
 }

@@ -1,6 +1,6 @@
 //! Describes tools, prompts and resources while the program runs.
 
-use std::{borrow::Cow, marker::PhantomData, panic::Location as Place, sync::Arc, time::Duration};
+use std::{marker::PhantomData, sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -12,7 +12,6 @@ use super::{
     caller_resources::CallerResources,
     definition::{Definition, Handler},
     spec::{Location, Primitive, Spec},
-    uri_template::UriTemplate,
 };
 use crate::{
     api::{
@@ -87,21 +86,21 @@ macro_rules! shared_options {
 
             /// The JSON Schema of its arguments, which is published and enforced as it is written.
             pub fn input_schema(mut self, schema: Value) -> Self {
-                set_input(&mut self.0, Input::hand_written(schema));
+                self.0.set_input(Input::hand_written(schema));
                 self
             }
 
             /// The same, but made portable as a struct's schema is: references into its `$defs` are
             /// written out, and an object refuses keys that it does not name.
             pub fn portable_input_schema(mut self, schema: Value) -> Self {
-                set_input(&mut self.0, Input::portable(schema));
+                self.0.set_input(Input::portable(schema));
                 self
             }
 
             /// Takes its arguments from the fields of a struct, with a portable schema.
             pub fn arguments<A: JsonSchema>(mut self) -> Self {
                 let input = Input::of_type(SchemaGenerator::subschema_for::<A>);
-                set_input(&mut self.0, input.and_then(expect_object));
+                self.0.set_input(input.and_then(expect_object));
                 self
             }
 
@@ -121,6 +120,12 @@ macro_rules! shared_options {
             /// timeout. Calls that began before a refresh still count.
             pub fn concurrency(mut self, most: usize) -> Self {
                 self.0.spec.options.concurrency = Some(most);
+                self
+            }
+
+            /// Disables it unless this setting is set. Call it once for each setting.
+            pub fn requires(mut self, setting: impl Into<String>) -> Self {
+                self.0.spec.notes.requires.push(setting.into());
                 self
             }
 
@@ -167,12 +172,12 @@ impl Tool {
         name: impl Into<String>,
         description: impl Into<String>,
     ) -> Self {
-        Self(begin(
+        Self(define(Spec::new(
             Primitive::Tool,
-            domain.into(),
-            name.into(),
-            description.into(),
-        ))
+            domain,
+            name,
+            description,
+        )))
     }
 
     /// Says that it changes nothing.
@@ -231,12 +236,58 @@ impl Tool {
         self
     }
 
+    /// Gives it an MCP App: the HTML of a page that clients show with its result.
+    ///
+    /// ```
+    /// let tool = toolrack::Tool::new("maps", "show_map", "Shows a map.")
+    ///     .ui("<img src=\"https://tiles.example.com/world.png\">")
+    ///     .resource_domains(["https://tiles.example.com"]);
+    /// ```
+    pub fn ui(mut self, html: impl Into<String>) -> Self {
+        self.0.app.page = Some(html.into());
+        self
+    }
+
+    /// Adds origins that its [page](Self::ui) may send requests to.
+    pub fn connect_domains(mut self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.0
+            .app
+            .connect_domains
+            .extend(origins.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds origins that its [page](Self::ui) may load scripts, styles, pictures and fonts from.
+    pub fn resource_domains(
+        mut self,
+        origins: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.0
+            .app
+            .resource_domains
+            .extend(origins.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds origins that its [page](Self::ui) may show in a frame.
+    pub fn frame_domains(mut self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.0
+            .app
+            .frame_domains
+            .extend(origins.into_iter().map(Into::into));
+        self
+    }
+
+    /// Has hosts hide it from the model, and leave it to apps.
+    pub fn app_only(mut self) -> Self {
+        self.0.app.app_only = true;
+        self
+    }
+
     /// The JSON Schema of its result, instead of the one that its handler's return type has.
     pub fn output_schema(mut self, schema: Value) -> Self {
-        self.0.spec.output = self
-            .0
-            .take(toolrack_schema::Output::hand_written(schema))
-            .map(Arc::new);
+        self.0
+            .set_output(toolrack_schema::Output::hand_written(schema));
         self
     }
 
@@ -270,13 +321,9 @@ impl Tool {
         F: Future<Output = R> + MaybeSend + 'static,
     {
         if let (None, Some(schema)) = (&self.0.spec.output, R::SCHEMA) {
-            self.0.spec.output = self
-                .0
-                .take(toolrack_schema::Output::of_type(schema))
-                .map(Arc::new);
+            self.0.set_output(toolrack_schema::Output::of_type(schema));
         }
-        let input = Some(self.0.spec.input.clone());
-        self.handled_by(Closure::new(run, R::into_output, input))
+        self.handled_by(Closure::new(run, R::into_output))
     }
 }
 
@@ -288,12 +335,12 @@ impl Prompt {
         name: impl Into<String>,
         description: impl Into<String>,
     ) -> Self {
-        Self(begin(
+        Self(define(Spec::new(
             Primitive::Prompt,
-            domain.into(),
-            name.into(),
-            description.into(),
-        ))
+            domain,
+            name,
+            description,
+        )))
     }
 
     /// Offers values for an argument, given what the user has typed so far.
@@ -324,8 +371,7 @@ impl Prompt {
         R: PromptOutput + 'static,
         F: Future<Output = R> + MaybeSend + 'static,
     {
-        let input = Some(self.0.spec.input.clone());
-        self.handled_by(Closure::new(run, R::into_output, input))
+        self.handled_by(Closure::new(run, R::into_output))
     }
 }
 
@@ -338,25 +384,16 @@ impl ResourceTemplate {
         description: impl Into<String>,
         uri: impl Into<String>,
     ) -> Self {
-        let mut definition = begin(
-            Primitive::Resource,
-            domain.into(),
-            name.into(),
-            description.into(),
-        );
-        let uri = uri.into();
-        if let Some(template) = definition.take(UriTemplate::parse(&uri)) {
-            let text = |name: &str| (name.to_owned(), json!({ "type": "string" }));
-            let variables: Map<_, _> = template.variables().map(text).collect();
-            let schema = json!({ "type": "object", "properties": variables });
-            set_input(&mut definition, Input::hand_written(schema));
-            definition.spec.location = Some(Location {
-                uri,
-                template: Arc::new(template),
-                mime_type: String::new(),
-                annotations: None,
-                changes: false,
-            });
+        let mut definition = define(Spec::new(Primitive::Resource, domain, name, description));
+        match Location::new(uri.into(), "") {
+            Ok(location) => {
+                let text = |name: &str| (name.to_owned(), json!({ "type": "string" }));
+                let variables: Map<_, _> = location.template.variables().map(text).collect();
+                let schema = json!({ "type": "object", "properties": variables });
+                definition.set_input(Input::hand_written(schema));
+                definition.spec.location = Some(location);
+            }
+            Err(why) => definition.errors.push(why),
         }
         Self(definition)
     }
@@ -371,12 +408,7 @@ impl ResourceTemplate {
         description: impl Into<String>,
         resources: impl CallerResources,
     ) -> Self {
-        let mut definition = begin(
-            Primitive::Resource,
-            domain.into(),
-            name.into(),
-            description.into(),
-        );
+        let mut definition = define(Spec::new(Primitive::Resource, domain, name, description));
         definition.per_caller = Some(Arc::new(resources));
         Self(definition)
     }
@@ -456,8 +488,7 @@ impl ResourceTemplate {
         if (self.0.spec.location.as_ref()).is_some_and(|location| location.mime_type.is_empty()) {
             self = self.mime_type(R::MIME_TYPE);
         }
-        let input = Some(self.0.spec.input.clone());
-        self.handled_by(Closure::new(run, R::into_output, input))
+        self.handled_by(Closure::new(run, R::into_output))
     }
 }
 
@@ -472,32 +503,19 @@ where
     T: serde::Serialize + 'static,
     F: Future<Output = Result<T, ToolError>> + MaybeSend + 'static,
 {
-    let mut definition = begin(
-        Primitive::Method,
-        extension.to_owned(),
-        name.to_owned(),
-        String::new(),
-    );
-    set_input(
-        &mut definition,
-        Input::hand_written(json!({ "type": "object" })),
-    );
+    let mut definition = define(Spec::new(Primitive::Method, extension, name, ""));
+    definition.set_input(Input::hand_written(json!({ "type": "object" })));
     definition.handler = Ok(as_json(run));
     definition
 }
 
+/// Starts a definition, and notes the line of the user's code that is making it.
 #[track_caller]
-fn begin(primitive: Primitive, domain: String, name: String, description: String) -> Definition {
-    let mut spec = Spec::new(primitive, domain, name, description);
-    let place = Place::caller();
-    spec.notes.source = format!("{}:{}", place.file(), place.line());
-    Definition::new(spec)
-}
-
-fn set_input(definition: &mut Definition, input: Result<Input, String>) {
-    if let Some(input) = definition.take(input) {
-        definition.spec.input = Arc::new(input);
-    }
+fn define(spec: Spec) -> Definition {
+    let caller = std::panic::Location::caller();
+    let mut definition = Definition::new(spec);
+    definition.spec.notes.source = format!("{}:{}", caller.file(), caller.line());
+    definition
 }
 
 fn expect_object(input: Input) -> Result<Input, String> {
@@ -514,22 +532,20 @@ where
     F: Future<Output = Result<T, ToolError>> + MaybeSend + 'static,
 {
     let finish = |result: Result<T, ToolError>| ResourceOutput::into_output(result.map(Json));
-    Arc::new(Closure::new(run, finish, None))
+    Arc::new(Closure::new(run, finish))
 }
 
 struct Closure<C, A, R> {
     run: C,
     finish: fn(R) -> Result<Output, ToolError>,
-    input: Option<Arc<Input>>,
     arguments: PhantomData<fn(A)>,
 }
 
 impl<C, A, R> Closure<C, A, R> {
-    fn new(run: C, finish: fn(R) -> Result<Output, ToolError>, input: Option<Arc<Input>>) -> Self {
+    fn new(run: C, finish: fn(R) -> Result<Output, ToolError>) -> Self {
         Self {
             run,
             finish,
-            input,
             arguments: PhantomData,
         }
     }
@@ -547,30 +563,14 @@ where
         ctx: &'a Ctx,
         arguments: &'a Value,
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
-        let mut arguments = Cow::Borrowed(arguments);
-        if let Some(input) = self.input.as_ref().filter(|_| has_whole_float(&arguments)) {
-            input.retype(arguments.to_mut());
-        }
         // Following the path costs a copy of each key, so that is left for a second try.
-        let running = (A::deserialize(&*arguments))
-            .or_else(|_| serde_path_to_error::deserialize(&*arguments))
+        let running = (A::deserialize(arguments))
+            .or_else(|_| serde_path_to_error::deserialize(arguments))
             .map(|arguments| (self.run)(ctx.clone(), arguments))
             .map_err(|error| Problems::at(error.path().to_string(), error.inner().to_string()));
         Box::pin(assume_send(async move {
             let running = running.map_err(ToolError::invalid_arguments)?;
             (self.finish)(running.await)
         }))
-    }
-}
-
-/// Whether it holds a number such as `3.0`, which may stand for an integer.
-fn has_whole_float(value: &Value) -> bool {
-    match value {
-        Value::Number(number) => {
-            number.is_f64() && number.as_f64().is_none_or(|n| n.fract() == 0.0)
-        }
-        Value::Array(items) => items.iter().any(has_whole_float),
-        Value::Object(members) => members.values().any(has_whole_float),
-        _ => false,
     }
 }

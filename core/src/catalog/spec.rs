@@ -91,6 +91,19 @@ pub struct Location {
     pub changes: bool,
 }
 
+impl Location {
+    /// Fails if `uri` is not a URI or a template of one.
+    pub(crate) fn new(uri: String, mime_type: &str) -> Result<Self, String> {
+        Ok(Self {
+            template: Arc::new(UriTemplate::parse(&uri)?),
+            uri,
+            mime_type: mime_type.to_owned(),
+            annotations: None,
+            changes: false,
+        })
+    }
+}
+
 /// A resource that is a file in the binary. It is named after that file, not as a function is.
 #[derive(Clone)]
 pub enum Embedded {
@@ -105,7 +118,7 @@ pub struct AuthorNotes {
     /// Where it is written, as `file:line`.
     pub source: String,
     /// The settings without which it is disabled.
-    pub requires: &'static [&'static str],
+    pub requires: Vec<String>,
     /// Whether its domain's state decides if it is enabled.
     pub has_enabled_fn: bool,
 
@@ -120,19 +133,20 @@ impl Spec {
     /// A function with no arguments, and every option at its default.
     pub(crate) fn new(
         primitive: Primitive,
-        domain: String,
-        name: String,
-        description: String,
+        domain: impl Into<String>,
+        name: impl Into<String>,
+        description: impl Into<String>,
     ) -> Self {
         static NO_ARGUMENTS: LazyLock<Arc<Input>> = LazyLock::new(|| {
             Arc::new(Input::of_params(None::<toolrack_schema::Param>).expect("an empty schema"))
         });
+        let name = name.into();
         Self {
             primitive,
-            domain,
+            domain: domain.into(),
             title: title_case(&name),
             name,
-            description,
+            description: description.into(),
             input: NO_ARGUMENTS.clone(),
             output: None,
             location: None,

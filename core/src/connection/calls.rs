@@ -23,7 +23,7 @@ use crate::{
     wire::{
         RpcError,
         params::{CallParams, CompleteParams, CompleteReference, ReadParams},
-        results::CompleteResult,
+        results::complete_result,
     },
 };
 
@@ -164,7 +164,7 @@ pub(super) fn complete(
         let mut values = choices(&function.input_schema()["properties"][&typed.name]);
         let prefix = typed.value.to_lowercase();
         values.retain(|value| value.to_lowercase().starts_with(&prefix));
-        return request.reply(&CompleteResult::new(&values), None);
+        return request.reply(&complete_result(&values), None);
     };
     let operation = Operation::Complete(completer.clone(), Box::new(typed.value.into()));
     let filled_in = params.context["arguments"]

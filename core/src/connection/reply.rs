@@ -10,7 +10,7 @@ use crate::{
     wire::{
         CachePolicy, Reply, Responder, Revision, RpcError,
         results::{
-            CompleteResult, PromptResult, ResourceResult, ToolResult, downgrade, wrap, wrap_text,
+            PromptResult, ResourceResult, ToolResult, complete_result, downgrade, wrap, wrap_text,
         },
     },
 };
@@ -45,7 +45,7 @@ pub(super) fn success(responder: Responder<'_>, output: Output, call: &Invocatio
         }
         (Operation::Complete(..), _, Payload::Json(values), _) => {
             let values: Vec<_> = serde_json::from_str(&values).unwrap_or_default();
-            responder.complete(&CompleteResult::new(&values), 0, None)
+            responder.complete(&complete_result(&values), 0, None)
         }
         (Operation::Run, _, Payload::Verbatim(result), _) => verbatim(responder, *result, function),
         (Operation::Run, Primitive::Tool, Payload::Text(text), _) => responder.text(&text, false),

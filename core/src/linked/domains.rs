@@ -17,7 +17,7 @@ use crate::{
         DomainStates, SchemaFn, StartError, StartFailure, Startup, State, ToolError,
         states::ProvidedStates,
     },
-    catalog::TIME_TO_STOP,
+    catalog::{Definition, STOP_TIMEOUT},
     entry::{Build, DomainEntry},
     platform::{Handle, run_at_exit, timeout},
     settings::{Env, KnownSettings, SettingsSchema, StartupError},
@@ -115,7 +115,7 @@ impl Drop for StartedDomains {
             return;
         }
         let stops = stop_all(self.states.clone());
-        run_at_exit(self.runtime.clone(), stops, TIME_TO_STOP);
+        run_at_exit(self.runtime.clone(), stops, STOP_TIMEOUT);
     }
 }
 
@@ -191,6 +191,7 @@ impl DomainStartOptions<'_> {
     }
 }
 
+/// The settings struct of a domain that implements `FromSettings`.
 pub fn settings_of(entry: &DomainEntry) -> Option<SettingsSchema> {
     match (entry.build)() {
         Build::FromSettings(starter) => Some(SettingsSchema::new(starter.settings)),
@@ -198,12 +199,15 @@ pub fn settings_of(entry: &DomainEntry) -> Option<SettingsSchema> {
     }
 }
 
-/// Every setting that the linked code reads, and the `others`.
-pub fn known_settings(others: impl Iterator<Item = SchemaFn>) -> KnownSettings {
-    let settings = served_domains().filter_map(|domain| match (domain.build)() {
-        Build::FromSettings(starter) => Some(starter.settings),
-        _ => None,
-    });
-    let required = served_functions().flat_map(|function| function.options.requires);
-    KnownSettings::new(settings.chain(others), required.copied())
+/// Every setting that the linked code reads, with the `others` and those that `definitions` require.
+pub fn known_settings(
+    others: impl Iterator<Item = SchemaFn>,
+    definitions: &[Definition],
+) -> KnownSettings {
+    let schemas = served_domains()
+        .filter_map(settings_of)
+        .chain(others.map(SettingsSchema::new));
+    let linked = served_functions().flat_map(|function| function.options.requires);
+    let given = definitions.iter().flat_map(|it| &it.spec.notes.requires);
+    KnownSettings::new(schemas, linked.copied().chain(given.map(String::as_str)))
 }

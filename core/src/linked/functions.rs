@@ -10,18 +10,22 @@ use super::{
     adapters::adapt,
     crates::{check_linked, served_domains, served_functions},
     domains::StartedDomains,
-    embedded,
+    skills,
 };
 use crate::{
     api::{Ctx, Icon, Json, Output, State, ToolError, ToolOutput},
     catalog::{
-        AuthorNotes, Definition, Handler, Listing, Location, Primitive, Provider, ReservedName,
-        Spec, UriTemplate,
+        AppOptions, AuthorNotes, Definition, Handler, Listing, Location, Primitive, Provider, Spec,
     },
-    entry::{Args, CompleteFn, FunctionEntry, Kind},
+    entry::{Args, CompleteFn, FunctionEntry, Kind, Options},
 };
 
-pub struct LinkedProvider(pub Arc<StartedDomains>);
+/// The provider of everything that is compiled in.
+pub struct LinkedProvider {
+    pub domains: Arc<StartedDomains>,
+    /// What `Builder::tool` was given.
+    pub definitions: Vec<Definition>,
+}
 
 impl Provider for LinkedProvider {
     async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
@@ -31,7 +35,7 @@ impl Provider for LinkedProvider {
         for domain in served_domains() {
             let (name, source) = (domain.name, domain.source);
             listing.domain(name, domain.instructions);
-            for file in (domain.skills.iter()).flat_map(|skill| embedded::files_of(skill, domain)) {
+            for file in (domain.skills.iter()).flat_map(|skill| skills::files_of(skill, domain)) {
                 listing.add(file);
             }
             if let Some(first) = sources.insert(name.replace('-', "_"), source) {
@@ -42,15 +46,15 @@ impl Provider for LinkedProvider {
         }
         for entry in served_functions() {
             if listing.serves(entry.domain) {
-                let state = self.0.states.of(entry.domain).cloned();
-                let mut definition = define(entry, state, listing);
-                if let Some(page) = embedded::link_app(&mut definition, entry.options) {
-                    listing.add(page);
-                }
-                listing.add(definition);
+                let state = self.domains.states.of(entry.domain).cloned();
+                listing.add(define(entry, state, listing));
             } else {
-                listing.unserved.push(reserved(entry));
+                // It is not served, but its name and URI must still be unique.
+                listing.add(Definition::new(basic_spec(entry)));
             }
+        }
+        for definition in &self.definitions {
+            listing.add(definition.clone());
         }
         Ok(())
     }
@@ -64,38 +68,24 @@ impl Provider for LinkedProvider {
     }
 
     async fn stop(&self) {
-        self.0.stop().await;
+        self.domains.stop().await;
     }
 }
 
-fn primitive_of(entry: &FunctionEntry) -> Primitive {
-    match entry.kind {
+/// The part of a function's spec that identifies it. Making it runs none of the user's code.
+fn basic_spec(entry: &FunctionEntry) -> Spec {
+    let primitive = match entry.kind {
         Kind::Tool { .. } => Primitive::Tool,
         Kind::Prompt => Primitive::Prompt,
         Kind::Resource { .. } => Primitive::Resource,
-    }
-}
-
-fn location_of(entry: &FunctionEntry) -> Option<Location> {
-    let Kind::Resource { uri, mime_type } = entry.kind else {
-        return None;
     };
-    Some(Location {
-        uri: uri.to_owned(),
-        template: Arc::new(UriTemplate::parse(uri).expect("the macro has checked it")),
-        mime_type: mime_type.to_owned(),
-        annotations: entry.options.annotations.map(|annotations| annotations()),
-        changes: entry.options.changes,
-    })
-}
-
-fn reserved(entry: &FunctionEntry) -> ReservedName {
-    ReservedName {
-        primitive: primitive_of(entry),
-        name: entry.name.to_owned(),
-        uri: location_of(entry).map(|at| (at.uri, at.template.shape())),
-        source: entry.source.to_string(),
+    let mut spec = Spec::new(primitive, entry.domain, entry.name, entry.description);
+    spec.notes.source = entry.source.to_string();
+    if let Kind::Resource { uri, mime_type } = entry.kind {
+        let location = Location::new(uri.to_owned(), mime_type);
+        spec.location = Some(location.expect("the macro has checked the URI"));
     }
+    spec
 }
 
 fn define(
@@ -108,24 +98,27 @@ fn define(
         Some(schema) => Input::hand_written(schema()),
         None => Input::of_params(entry.params),
     };
-    if let Some(input) = definition.take(input) {
+    if let Ok(input) = &input {
         let is_excused = entry.options.allow.contains(&"unchecked");
         let unchecked = input.unchecked().iter().filter(|_| !is_excused);
         for found in input.unreadable().iter().chain(unchecked) {
-            let (name, path) = (&definition.spec.name, &found.path);
-            tracing::warn!(target: "toolrack", "in `{name}`, `{path}` {}", found.message);
+            tracing::warn!(target: "toolrack", "in `{}`, `{}` {}", entry.name, found.path, found.message);
         }
-        definition.spec.input = Arc::new(input);
     }
+    definition.set_input(input);
     if let Kind::Tool {
         output: Some(schema),
     } = entry.kind
     {
-        definition.spec.output = definition
-            .take(toolrack_schema::Output::of_type(schema))
-            .map(Arc::new);
+        definition.set_output(toolrack_schema::Output::of_type(schema));
     }
-    let state = state.and_then(|state| check_enabled(entry, &*state, listing).map(|()| state));
+    definition.app = app_options(entry.options);
+    // The domain's own `enabled` and `timeout` functions may count on the required settings.
+    let state = state.and_then(|state| {
+        listing.check_requires(&definition.spec)?;
+        check_enabled(entry, &*state)?;
+        Ok(state)
+    });
     definition.handler = state.map(|state| {
         if let Some(timeout) = entry.options.timeout_from_state {
             definition.spec.options.timeout = Some(timeout(&*state));
@@ -155,12 +148,7 @@ fn define(
 /// All of its spec that cannot fail and needs no state.
 fn describe(entry: &FunctionEntry) -> Spec {
     let options = entry.options;
-    let (domain, name, description) = (
-        entry.domain.into(),
-        entry.name.into(),
-        entry.description.into(),
-    );
-    let mut spec = Spec::new(primitive_of(entry), domain, name, description);
+    let mut spec = basic_spec(entry);
     if let Some(title) = entry.title {
         spec.title = title.to_owned();
     }
@@ -168,7 +156,10 @@ fn describe(entry: &FunctionEntry) -> Spec {
         spec.deprecate(note);
     }
     spec.options = options.common;
-    spec.location = location_of(entry);
+    if let Some(location) = &mut spec.location {
+        location.annotations = options.annotations.map(|annotations| annotations());
+        location.changes = options.changes;
+    }
     spec.meta = options.meta.map(|meta| meta());
     spec.icons.extend(
         options
@@ -181,27 +172,38 @@ fn describe(entry: &FunctionEntry) -> Spec {
         .iter()
         .filter(|param| param.description.is_empty());
     spec.notes = AuthorNotes {
-        source: entry.source.to_string(),
-        requires: options.requires,
+        source: spec.notes.source,
+        requires: to_strings(options.requires),
         has_enabled_fn: options.enabled.is_some(),
 
         has_timeout_from_state: options.timeout_from_state.is_some(),
-        allow: options.allow.iter().map(|&rule| rule.to_owned()).collect(),
+        allow: to_strings(options.allow),
         undocumented: (options.input_schema.is_none())
             .then(|| undocumented.map(|param| param.name).collect()),
     };
     spec
 }
 
-fn check_enabled(entry: &FunctionEntry, state: &State, listing: &Listing) -> Result<(), String> {
-    let mut unset = entry.options.requires.to_vec();
-    unset.retain(|name| listing.setting(name).is_none());
-    if !unset.is_empty() {
-        return Err(format!(
-            "Set {} on the server to enable it.",
-            unset.join(" and ")
-        ));
+fn app_options(options: &Options) -> AppOptions {
+    let mut app = AppOptions {
+        app_only: options.app_only,
+        ..AppOptions::default()
+    };
+    if let Some(entry) = options.app {
+        app.page = Some(entry.page.to_owned());
+        app.connect_domains = to_strings(entry.connect_domains);
+        app.resource_domains = to_strings(entry.resource_domains);
+        app.frame_domains = to_strings(entry.frame_domains);
     }
+    app
+}
+
+fn to_strings(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(|&text| text.to_owned()).collect()
+}
+
+/// Runs the function's `enabled` option, and says why it is disabled if it is.
+fn check_enabled(entry: &FunctionEntry, state: &State) -> Result<(), String> {
     match entry.options.enabled.map(|enabled| enabled(state)) {
         Some(Err(reason)) if reason.is_empty() => Err(format!(
             "The settings of the `{}` domain turn it off.",
@@ -224,32 +226,22 @@ impl Handler for ShimHandler {
         ctx: &'a Ctx,
         arguments: &'a Value,
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
-        let call_with = |arguments: &Value| {
-            let none = Map::new();
-            let (params, values) = (self.entry.params, arguments.as_object().unwrap_or(&none));
-            let args = Args {
-                params,
-                input: &self.input,
-                values,
-                error: OnceCell::new(),
-            };
-            let running = (self.entry.shim)(&*self.state, ctx, &args);
-            running.ok_or_else(|| args.error.into_inner().expect("`take` has left its reason"))
+        let no_arguments = Map::new();
+        let args = Args {
+            params: self.entry.params,
+            input: &self.input,
+            values: arguments.as_object().unwrap_or(&no_arguments),
+            error: OnceCell::new(),
         };
-        // `3.0` is an integer to the schema but not to serde, so validation lets it through.
-        let retry = |error| {
-            let mut arguments = arguments.clone();
-            match self.input.retype(&mut arguments) {
-                true => call_with(&arguments),
-                false => Err(error),
-            }
-        };
-        let refuse = |error| {
+        (self.entry.shim)(&*self.state, ctx, &args).unwrap_or_else(|| {
+            let error = args
+                .error
+                .into_inner()
+                .expect("`take` has stored its error");
             Box::pin(ready(Err(ToolError::invalid_arguments(Problems::from(
                 error,
-            ))))) as _
-        };
-        call_with(arguments).or_else(retry).unwrap_or_else(refuse)
+            )))))
+        })
     }
 }
 

@@ -3,8 +3,8 @@
 mod adapters;
 mod crates;
 mod domains;
-mod embedded;
 mod functions;
+mod skills;
 
 pub use crates::root_link;
 pub use crates::{linked_identity, served_domains};

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use toolrack_schema::SchemaFn;
-
 use super::{Env, SettingsSchema, StartupError, secrets};
 use crate::api::Redactor;
 
@@ -20,12 +18,12 @@ pub struct KnownSettings {
 impl KnownSettings {
     /// From every settings struct, and the names in each tool's `requires`.
     pub fn new<'a>(
-        schemas: impl Iterator<Item = SchemaFn>,
+        schemas: impl Iterator<Item = SettingsSchema>,
         required: impl Iterator<Item = &'a str>,
     ) -> Self {
         let mut names: BTreeSet<_> = required.map(str::to_owned).collect();
         let mut secrets = BTreeSet::new();
-        for variable in schemas.flat_map(|schema| SettingsSchema::new(schema).variables) {
+        for variable in schemas.flat_map(|schema| schema.variables) {
             if variable.secret {
                 secrets.insert(variable.name.clone());
             }

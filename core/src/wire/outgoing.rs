@@ -57,9 +57,13 @@ impl RpcError {
             id: Option<RequestId<'a>>,
             error: &'a RpcError,
         }
-        let (jsonrpc, error) = ("2.0", &self);
+
         Reply {
-            json: encode(&Response { jsonrpc, id, error }),
+            json: encode(&Response {
+                jsonrpc: "2.0",
+                id,
+                error: &self,
+            }),
             status: self.status,
             scope: self.scope,
             retry_after_secs: self.retry_after_secs,
@@ -214,20 +218,18 @@ struct OutgoingMessage<'a, T> {
 }
 
 pub fn notification(method: &str, params: &impl Serialize) -> Vec<u8> {
-    let (jsonrpc, id) = ("2.0", None);
     encode(&OutgoingMessage {
-        jsonrpc,
-        id,
+        jsonrpc: "2.0",
+        id: None,
         method,
         params,
     })
 }
 
 pub fn request(id: &str, method: &str, params: &impl Serialize) -> Vec<u8> {
-    let (jsonrpc, id) = ("2.0", Some(id));
     encode(&OutgoingMessage {
-        jsonrpc,
-        id,
+        jsonrpc: "2.0",
+        id: Some(id),
         method,
         params,
     })

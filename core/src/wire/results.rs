@@ -1,7 +1,7 @@
 //! Results, and the params of notifications.
 
 use serde::Serialize;
-use serde_json::{Map, Number, Value, value::RawValue};
+use serde_json::{Map, Number, Value, json, value::RawValue};
 
 use super::{params::ListenFilter, revision::Revision};
 use crate::api::{Content, Icon, LogLevel, Message, Resource};
@@ -89,30 +89,11 @@ pub struct ResourceResult<'a> {
     pub contents: &'a [Resource],
 }
 
-#[derive(Serialize)]
-pub struct CompleteResult<'a> {
-    completion: Completion<'a>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Completion<'a> {
-    values: &'a [String],
-    total: usize,
-    has_more: bool,
-}
-
-impl<'a> CompleteResult<'a> {
-    pub fn new(all: &'a [String]) -> Self {
-        // The protocol's own limit.
-        let values = &all[..all.len().min(100)];
-        let completion = Completion {
-            values,
-            total: all.len(),
-            has_more: values.len() < all.len(),
-        };
-        Self { completion }
-    }
+/// The result of `completion/complete`. MCP allows at most 100 values in it.
+pub fn complete_result(all: &[String]) -> Value {
+    let values = &all[..all.len().min(100)];
+    let has_more = values.len() < all.len();
+    json!({ "completion": { "values": values, "total": all.len(), "hasMore": has_more } })
 }
 
 #[derive(Serialize)]

@@ -32,7 +32,7 @@ fn as_json(manifest: &Manifest) -> String {
         let mut item = tool.listing();
         item.shift_insert(0, "domain".to_owned(), tool.domain().into());
         item.insert("deprecated".to_owned(), tool.is_deprecated().into());
-        item.insert("requires".to_owned(), tool.notes.requires.into());
+        item.insert("requires".to_owned(), json!(tool.notes.requires));
         item.insert("scope".to_owned(), tool.scope().into());
         item
     });

@@ -306,7 +306,10 @@ impl Builder {
             .setting_sections()
             .into_iter()
             .flat_map(|(_, schemas)| schemas);
-        known_settings(own.chain(self.providers.iter().filter_map(|it| it.settings())))
+        known_settings(
+            own.chain(self.providers.iter().filter_map(|it| it.settings())),
+            &self.definitions,
+        )
     }
 
     /// All but those that have settings, of which none has a value.

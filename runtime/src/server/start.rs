@@ -12,8 +12,7 @@ use toolrack_core::{
     internal::{
         Catalog, DomainStartOptions, Driver, DriverConfig, DynProvider, Env, Extensions,
         GeneralSettings, IgnoredArguments, Lifecycle, Limiter, LinkedProvider, Observers, Pipeline,
-        Registry, ServerConfig, ServerParts, StartedDomains, StateCipher, StaticProvider,
-        split_list,
+        Registry, ServerConfig, ServerParts, StartedDomains, StateCipher, split_list,
     },
     store::{Limits, Store, StoreError},
 };
@@ -263,14 +262,11 @@ impl Builder {
         domains: Arc<StartedDomains>,
         config: ServerConfig,
     ) -> Arc<Registry> {
-        let compiled_in: [Arc<dyn DynProvider>; 2] = [
-            Arc::new(LinkedProvider(domains)),
-            Arc::new(StaticProvider(self.definitions.clone())),
-        ];
-        let providers = compiled_in
-            .into_iter()
-            .chain(self.providers_in_use(&config.env).cloned());
-        let providers = providers.collect();
+        let mut providers: Vec<Arc<dyn DynProvider>> = vec![Arc::new(LinkedProvider {
+            domains,
+            definitions: self.definitions.clone(),
+        })];
+        providers.extend(self.providers_in_use(&config.env).cloned());
         Registry::new(providers, self.filters.clone(), config)
     }
 

@@ -2,49 +2,40 @@
 
 use std::{
     any::{Any, TypeId},
-    sync::{Arc, Mutex, MutexGuard},
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
 };
 
 use tokio::sync::OnceCell;
 
-use crate::api::error::ToolError;
+use crate::{api::error::ToolError, util::lock};
 
-/// One type's value, or the refusal that it gave.
-pub(super) type Slot = Arc<OnceCell<Result<Arc<dyn Any + Send + Sync>, ToolError>>>;
+/// Holds one type's value once it is built, or the expected error that its `from_call` returned.
+pub(super) type CacheEntry = Arc<OnceCell<Result<Arc<dyn Any + Send + Sync>, ToolError>>>;
 
-#[derive(Default)]
-pub struct FromCallCache(Mutex<Slots>);
+/// Lets each `FromCall` type be built once for a call. It holds `None` after the call has ended.
+pub struct FromCallCache(Mutex<Option<BTreeMap<TypeId, CacheEntry>>>);
 
-#[derive(Default)]
-struct Slots {
-    by_type: Vec<(TypeId, Slot)>,
-    is_released: bool,
+impl Default for FromCallCache {
+    fn default() -> Self {
+        Self(Mutex::new(Some(BTreeMap::new())))
+    }
 }
 
 impl FromCallCache {
-    pub(super) fn slot_of(&self, wanted: TypeId) -> Slot {
-        let mut slots = self.slots();
-        if let Some((_, slot)) = slots.by_type.iter().find(|(id, _)| *id == wanted) {
-            return slot.clone();
+    /// After the call has ended, each entry is a new one that the cache does not keep.
+    pub(super) fn entry(&self, wanted: TypeId) -> CacheEntry {
+        match &mut *lock(&self.0) {
+            Some(entries) => entries.entry(wanted).or_default().clone(),
+            None => CacheEntry::default(),
         }
-        let slot = Slot::default();
-        if !slots.is_released {
-            slots.by_type.push((wanted, slot.clone()));
-        }
-        slot
     }
 
-    /// Lets go of the values when the call ends. One may hold a connection, or the context itself,
-    /// which would otherwise keep both alive for good.
+    /// Drops the values when the call ends. A value that holds the call's context would otherwise
+    /// form a cycle with it, and never be dropped.
     pub fn release(&self) {
-        let mut slots = self.slots();
-        slots.is_released = true;
-        let values = std::mem::take(&mut slots.by_type);
-        drop(slots);
-        drop(values);
-    }
-
-    fn slots(&self) -> MutexGuard<'_, Slots> {
-        self.0.lock().expect("no code panics under this lock")
+        let entries = lock(&self.0).take();
+        // The user's destructors run here, after the lock has been released.
+        drop(entries);
     }
 }

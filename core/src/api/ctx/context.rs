@@ -1,4 +1,4 @@
-use std::{any::Any, fmt, iter, sync::Arc};
+use std::{any::Any, fmt, sync::Arc};
 
 use http::HeaderMap;
 use serde_json::Value;
@@ -23,13 +23,8 @@ use crate::{
 #[derive(Clone)]
 pub struct Ctx {
     pub(crate) call: Arc<dyn CallContext>,
-    attached: Option<Arc<Attached>>,
-}
-
-/// A list that only grows, so that a reference into it stays good.
-struct Attached {
-    value: Box<dyn Any + Send + Sync>,
-    earlier: Option<Arc<Attached>>,
+    /// The values that middleware and injection have attached, oldest first.
+    attached: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Ctx {
@@ -37,14 +32,13 @@ impl Ctx {
     pub fn new(call: Arc<dyn CallContext>) -> Self {
         Self {
             call,
-            attached: None,
+            attached: Vec::new(),
         }
     }
 
     /// Gives this context, and later clones of it, an [`extension`](Self::extension).
     pub(crate) fn attach(&mut self, value: Box<dyn Any + Send + Sync>) {
-        let earlier = self.attached.take();
-        self.attached = Some(Arc::new(Attached { value, earlier }));
+        self.attached.push(value.into());
     }
 
     /// Who is calling.
@@ -89,8 +83,10 @@ impl Ctx {
     /// A value that middleware gave to [`Next::with_extension`](crate::Next::with_extension), or
     /// else one that your own HTTP layer put in the request's extensions.
     pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
-        iter::successors(self.attached.as_deref(), |node| node.earlier.as_deref())
-            .find_map(|node| node.value.downcast_ref())
+        self.attached
+            .iter()
+            .rev()
+            .find_map(|value| value.downcast_ref())
             .or_else(|| self.call.http()?.extensions.get())
     }
 

@@ -39,7 +39,7 @@ pub trait FromCall: Sized + Send + Sync + 'static {
 }
 
 /// Marks the context that a `T` is being built from.
-struct Building<T>(PhantomData<T>);
+struct BeingBuilt<T>(PhantomData<T>);
 
 impl Ctx {
     /// This call's `T`. The first to ask builds it, whether that is middleware, another
@@ -62,14 +62,14 @@ impl Ctx {
     /// # }
     /// ```
     pub async fn get<T: FromCall>(&self) -> Result<Arc<T>, ToolError> {
-        let slot = self.call.cache().slot_of(TypeId::of::<T>());
-        if !slot.initialized() && self.extension::<Building<T>>().is_some() {
+        let entry = self.call.cache().entry(TypeId::of::<T>());
+        if !entry.initialized() && self.extension::<BeingBuilt<T>>().is_some() {
             let name = type_name::<T>();
             return Err(ToolError::internal(format!(
                 "`{name}` cannot be built, because its `from_call` needs a `{name}`"
             )));
         }
-        let built = slot.get_or_try_init(|| async {
+        let built = entry.get_or_try_init(|| async {
             match build::<T>(self.clone()).await {
                 // A fault may pass, so the next to ask tries again.
                 Err(error) if error.outcome().is_fault() => Err(error),
@@ -84,7 +84,7 @@ impl Ctx {
 }
 
 fn build<T: FromCall>(mut ctx: Ctx) -> BoxFuture<'static, Result<Arc<State>, ToolError>> {
-    ctx.attach(Box::new(Building::<T>(PhantomData)));
+    ctx.attach(Box::new(BeingBuilt::<T>(PhantomData)));
     Box::pin(assume_send(async move {
         Ok(Arc::new(T::from_call(&ctx).await?) as Arc<State>)
     }))

@@ -1,7 +1,9 @@
 //! Apps and skills, as a client finds them.
 
 use serde_json::{Value, json};
-use toolrack::{Caller, Server, prelude::*, testing::TestClient};
+use toolrack::{
+    Caller, Definition, Listing, Provider, Server, Tool, prelude::*, testing::TestClient,
+};
 
 #[cfg_attr(feature = "skills", mcp_domain(skills = "skills"))]
 #[cfg_attr(not(feature = "skills"), mcp_domain)]
@@ -83,6 +85,138 @@ async fn a_page_is_as_closed_as_its_tool() {
         let listed = client.request("resources/list", json!({})).await.unwrap();
         assert_eq!(listed.to_string().contains(&uri), is_open, "{tool}");
     }
+}
+
+fn kiosk_tool(name: &str, options: impl FnOnce(Tool) -> Tool) -> Definition {
+    options(Tool::new("kiosk", name, "Shows the menu."))
+        .handler(|_: Ctx, _: Value| async { "Sencha" })
+}
+
+fn kiosk() -> toolrack::Builder {
+    Server::builder().domains(["kiosk"])
+}
+
+#[tokio::test]
+async fn a_run_time_tool_gets_the_same_app_as_a_linked_one() {
+    let tool = kiosk_tool("show_menu", |tool| {
+        tool.ui(include_str!("menu.html"))
+            .app_only()
+            .scope("tea:read")
+            .connect_domains(["https://api.example.com"])
+            .resource_domains(["https://*.example.com"])
+            .frame_domains(["https://maps.example.com"])
+    });
+    let client = kiosk().tool(tool).test_client().await.unwrap();
+    let uri = "ui://kiosk/show_menu.html";
+    let ui = json!({ "visibility": ["app"], "resourceUri": uri });
+    assert_eq!(client.tools().await[0]["_meta"]["ui"], ui);
+
+    let page = read(&client, uri).await.unwrap();
+    let linked = read(&teahouse().await, "ui://teahouse/list_teas.html").await;
+    assert_eq!(page["text"], linked.unwrap()["text"]);
+    let policy = json!({
+        "connectDomains": ["https://api.example.com"],
+        "resourceDomains": ["https://*.example.com"],
+        "frameDomains": ["https://maps.example.com"],
+    });
+    assert_eq!(page["_meta"]["ui"]["csp"], policy);
+    assert!(
+        read(&client.as_caller(Caller::user("guest")), uri)
+            .await
+            .is_err()
+    );
+}
+
+#[tokio::test]
+async fn a_run_time_tool_and_its_page_are_disabled_without_the_settings_that_it_requires() {
+    let tool = kiosk_tool("show_menu", |tool| {
+        tool.ui("<p>").requires("KIOSK_KEY").requires("KIOSK_URL")
+    });
+    let half_set = || kiosk().tool(tool.clone()).setting("KIOSK_KEY", "a");
+    let uri = "ui://kiosk/show_menu.html";
+
+    let client = half_set().test_client().await.unwrap();
+    assert!(client.tools().await.is_empty());
+    let refused = client.call("show_menu", json!({})).await;
+    assert!(
+        refused.text().contains("Set KIOSK_URL on the server"),
+        "{}",
+        refused.text()
+    );
+    assert!(read(&client, uri).await.is_err());
+
+    let client = half_set()
+        .setting("KIOSK_URL", "b")
+        .test_client()
+        .await
+        .unwrap();
+    assert_eq!(client.call("show_menu", json!({})).await.text(), "Sencha");
+    assert!(read(&client, uri).await.is_ok());
+}
+
+#[tokio::test]
+async fn a_wrong_app_or_requirement_of_a_run_time_tool_stops_startup() {
+    let injected = "https://a.example.com; script-src *";
+    for (tool, expected) in [
+        (
+            kiosk_tool("show", |tool| tool.ui("<p>").connect_domains([injected])),
+            "a scheme and a host",
+        ),
+        (
+            kiosk_tool("show", |tool| tool.frame_domains(["https://a.example.com"])),
+            "only a tool with a `ui`",
+        ),
+        (
+            kiosk_tool("show", |tool| tool.app_only().meta(json!({ "ui": 1 }))),
+            "_meta.ui must be an object",
+        ),
+        (
+            kiosk_tool("show", |tool| tool.ui("<p>").meta(json!(1))),
+            "_meta must be an object",
+        ),
+        (
+            kiosk_tool("show {it", |tool| tool.ui("<p>")),
+            "its name must be",
+        ),
+        (
+            kiosk_tool("show", |tool| tool.requires("A, B")),
+            "each setting that it requires",
+        ),
+    ] {
+        let error = kiosk().tool(tool).test_client().await.err().unwrap();
+        assert!(error.to_string().contains(expected), "{error}");
+        assert_eq!(error.problems().count(), 1, "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_tool_whose_name_is_taken_leaves_no_page_behind() {
+    struct Menus;
+
+    impl Provider for Menus {
+        async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
+            assert!(
+                listing
+                    .try_add(kiosk_tool("show_plain", |tool| tool))
+                    .is_ok()
+            );
+            assert!(
+                listing
+                    .try_add(kiosk_tool("show_plain", |tool| tool.ui("<p>")))
+                    .is_err()
+            );
+            assert!(
+                listing
+                    .try_add(kiosk_tool("show_menu", |tool| tool.ui("<p>")))
+                    .is_ok()
+            );
+            Ok(())
+        }
+    }
+
+    let client = kiosk().provider(Menus).test_client().await.unwrap();
+    assert!(read(&client, "ui://kiosk/show_menu.html").await.is_ok());
+    assert!(read(&client, "ui://kiosk/show_plain.html").await.is_err());
 }
 
 #[cfg(feature = "skills")]

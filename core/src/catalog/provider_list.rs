@@ -3,11 +3,11 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use super::{
-    definition::{Definition, check_domain},
+    definition::check_domain,
     function::Function,
     hooks::BuiltInTool,
-    provider::{DynProvider, Listing, ReservedName, ServerConfig},
-    reserved::ReservedNames,
+    provider::{DynProvider, Listing, ServerConfig},
+    reserved::{ReservedName, ReservedNames},
     spec::Primitive,
 };
 use crate::{
@@ -50,7 +50,7 @@ impl ProviderList {
             notifier,
             domains: Vec::new(),
             definitions: Vec::new(),
-            unserved: Vec::new(),
+
             problems: Vec::new(),
             taken,
         };
@@ -78,7 +78,7 @@ impl ProviderList {
             functions: Vec::new(),
             changes: provider.changes(),
             problems: listing.problems,
-            names: listing.unserved,
+            names: Vec::new(),
         };
         listed.problems.extend(
             listed
@@ -91,7 +91,7 @@ impl ProviderList {
             .collect();
         for definition in listing.definitions {
             let spec = &definition.spec;
-            listed.names.push(name_of(&definition));
+            listed.names.push(ReservedName::of(spec));
             if listed.domains.iter().all(|(name, _)| *name != spec.domain) {
                 listed.domains.push((spec.domain.clone(), String::new()));
             }
@@ -119,86 +119,45 @@ impl ProviderList {
         listed
     }
 
-    /// What these have, and the tools that the server may add.
-    pub fn taken_by<'a>(
-        others: impl Iterator<Item = &'a Self>,
-        built_in: &[BuiltInTool],
-    ) -> ReservedNames {
-        let mut taken = ReservedNames::default();
-        for listed in others {
-            for (name, _) in &listed.domains {
-                taken.add_domain(name);
+    /// The domains, names and URIs that these lists use, whether they are served or not.
+    pub fn reserved_by<'a>(lists: impl Iterator<Item = &'a Self>) -> ReservedNames {
+        let mut reserved = ReservedNames::default();
+        for list in lists {
+            for (name, _) in &list.domains {
+                reserved.add_domain(name);
             }
-            for reserved in &listed.names {
-                taken.add(reserved);
+            for name in &list.names {
+                reserved.insert(name, None);
             }
         }
-        for tool in built_in {
-            taken.add_name(Primitive::Tool, tool.name());
-        }
-        taken
+        reserved
     }
 
-    /// The names that it uses twice, or that the others use already.
-    pub fn clashes<'a>(
-        &'a self,
-        others: impl Iterator<Item = &'a Self>,
-        built_in: &[BuiltInTool],
-    ) -> Vec<String> {
-        let mut claimed = HashMap::new();
-        let mut clashes = Vec::new();
-        let others: Vec<_> = others.collect();
-        let functions = || (others.iter().chain([&self])).flat_map(|listed| &listed.functions);
-        let added = built_in.iter().filter_map(|added| {
-            let is_served =
-                |it: &&Arc<Function>| it.primitive == Primitive::Tool && (added.is_needed_by)(it);
-            functions()
-                .find(is_served)
-                .map(|tool| name_for(added, tool))
-        });
-        let added: Vec<_> = added.collect();
-        let theirs =
-            (others.iter().flat_map(|listed| &listed.names)).map(|reserved| (reserved, false));
-        let own = self.names.iter().chain(&added);
-        for (reserved, is_own) in theirs.chain(own.map(|reserved| (reserved, true))) {
-            // Some clients turn `-` into `_`.
-            let name = (
-                reserved.primitive.noun(),
-                &reserved.name,
-                reserved.name.replace('-', "_"),
+    /// An error for each name or URI that this list uses twice, or that one of the `others` uses.
+    /// The name of a built-in tool counts only if some tool needs that one.
+    pub fn duplicates(&self, others: &[&Self], built_in: &[BuiltInTool]) -> Vec<String> {
+        let mut reserved = Self::reserved_by(others.iter().copied());
+        let mut errors = Vec::new();
+        for name in &self.names {
+            errors.extend(reserved.insert(name, None));
+        }
+        for added in built_in {
+            let mut functions = others
+                .iter()
+                .chain([&self])
+                .flat_map(|list| &list.functions);
+            let Some(tool) =
+                functions.find(|it| it.primitive == Primitive::Tool && (added.is_needed_by)(it))
+            else {
+                continue;
+            };
+            let mut name = ReservedName::of(&added.definition.spec);
+            name.source = format!(
+                "{}, where the server adds it for `{}` because of {}",
+                tool.notes.source, tool.name, added.cause
             );
-            let uri =
-                (reserved.uri.as_ref()).map(|(uri, shape)| ("resource URI", uri, shape.clone()));
-            for (what, shown, key) in [name].into_iter().chain(uri) {
-                if let Some(first) = claimed.insert((what, key), &reserved.source)
-                    && is_own
-                {
-                    let second = &reserved.source;
-                    clashes.push(format!(
-                        "the {what} `{shown}` is defined twice: at {first} and at {second}"
-                    ));
-                }
-            }
+            errors.extend(reserved.insert(&name, None));
         }
-        clashes
-    }
-}
-
-fn name_of(Definition { spec, .. }: &Definition) -> ReservedName {
-    ReservedName {
-        primitive: spec.primitive,
-        name: spec.name.clone(),
-        uri: (spec.location.as_ref()).map(|at| (at.uri.clone(), at.template.shape())),
-        source: spec.notes.source.clone(),
-    }
-}
-
-fn name_for(added: &BuiltInTool, tool: &Function) -> ReservedName {
-    let (source, name, cause) = (&tool.notes.source, tool.name(), &added.cause);
-    ReservedName {
-        primitive: Primitive::Tool,
-        name: added.name().to_owned(),
-        uri: None,
-        source: format!("{source}, where the server adds it for `{name}` because of {cause}"),
+        errors
     }
 }
