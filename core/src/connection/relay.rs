@@ -182,7 +182,7 @@ impl Driver {
     fn follow_refresh(self: &Arc<Self>) {
         let driver = self.clone();
         let refresh = async move {
-            if let Some(change) = driver.pipeline.registry.follow().await {
+            if let Some(change) = driver.pipeline.registry.refresh_after_replica().await {
                 driver.notify_listeners(&change);
             }
         };
