@@ -15,12 +15,14 @@ use serde::{Deserialize, de::Error};
 
 use crate::platform::{Instant, sleep_until, unconstrained};
 
-/// A panic is reported where it happens, and must not fail every later call too.
+/// Locks a mutex even if it is poisoned. The panic was reported where it happened, and must not
+/// fail every later call too.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// As `Box::pin`, which would build a large future on the stack and then copy all of it.
+/// Builds a future directly on the heap. `Box::pin` would build a large one on the stack and then
+/// copy it.
 pub fn pin_in_place<F>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
     Box::into_pin(Box::write(Box::new_uninit(), make()))
 }
@@ -30,8 +32,8 @@ pub fn random() -> u64 {
     getrandom::u64().expect("the operating system gives random numbers")
 }
 
-#[derive(Debug)]
 /// The message of a panic that [`catch_panic`] has caught.
+#[derive(Debug)]
 pub struct Panicked(String);
 
 /// Turns a panic in `work` into an error. It goes around all of the user's code.
@@ -69,7 +71,8 @@ pub fn with_deadline<T>(
             return Poll::Ready(Some(output));
         }
         let timer = timer.get_or_insert_with(|| Box::pin(sleep_until(deadline())));
-        // A timer alone never fires while the work uses up the task's budget on every poll.
+        // If the work uses up tokio's cooperative budget on every poll, the timer fires only when
+        // it is unconstrained.
         ready!(pin!(unconstrained(timer.as_mut())).poll(cx));
         Poll::Ready(None)
     })
@@ -80,7 +83,8 @@ pub fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(200)]
 }
 
-/// As `serde_json::from_slice`, which would have each type's reader compiled a second time.
+/// Parses JSON from bytes. Use it instead of `serde_json::from_slice`, which would compile each
+/// type's deserialiser a second time.
 pub fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> serde_json::Result<T> {
     serde_json::from_str(std::str::from_utf8(json).map_err(Error::custom)?)
 }

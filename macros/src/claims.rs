@@ -8,7 +8,7 @@
 //! - From two crates, `link!` imports both, and rustc lets no macro-made import shadow another.
 //!
 //! The last of rustc's messages names neither place, and no program can list another crate's
-//! items. So a claim also holds its place as text, which [`between`] finds in the crates' metadata.
+//! items. So a claim also holds its place as text, which [`report_duplicates`] finds in the crates' metadata.
 //! Where those files cannot be read, as in an editor, rustc's own error still stands.
 
 use std::{
@@ -27,8 +27,10 @@ use crate::{errors::Errors, runtime::TOOLRACK, rustc::INVOCATION};
 /// A record is `~toolrack-claim|NOUN|NAME|PLACE|`.
 const RECORD: &str = "toolrack-claim|";
 
-/// The module keeps the marker out of the rest of the file, where thousands of them would make
-/// resolving macros quadratic. It also hides the crate root from the call, which would otherwise
+/// Emits the marker macro that claims a name, and a call of it.
+///
+/// Both go in a module of their own, because thousands of markers in one scope would make resolving
+/// macros quadratic. The module also hides the crate root from the call, which would otherwise
 /// report a duplicate a second time.
 pub fn claim(noun: &str, name: &LitStr) -> TokenStream {
     let key = name.value().replace('-', "_");
@@ -57,7 +59,7 @@ fn place(name: &LitStr) -> String {
 }
 
 /// Reports each name that two of these crates claim.
-pub fn between(crates: &[Ident], errors: &mut Errors) {
+pub fn report_duplicates(crates: &[Ident], errors: &mut Errors) {
     if crates.len() < 2 {
         return;
     }
@@ -85,14 +87,15 @@ pub fn between(crates: &[Ident], errors: &mut Errors) {
     }
 }
 
-/// An `.rlib` holds the metadata too, but with all the code.
+/// Reads a library's metadata. The `.rmeta` file is tried first, since an `.rlib` also holds all
+/// the code.
 fn metadata_at(library: &Path) -> Option<Vec<u8>> {
     fs::read(library.with_extension("rmeta"))
         .or_else(|_| fs::read(library))
         .ok()
 }
 
-/// The place of each noun and name.
+/// The claims in a crate's metadata: where each noun and name is written.
 fn records(mut metadata: &[u8]) -> BTreeMap<(String, String), String> {
     let mut found = BTreeMap::new();
     while metadata.skip_until(b'~').is_ok_and(|skipped| skipped > 0) {

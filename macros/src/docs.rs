@@ -6,21 +6,23 @@ use syn::{Attribute, Expr, ExprLit, Lit, Meta};
 
 use crate::runtime::TOOLRACK;
 
-pub struct Docs(Vec<Part>);
+/// An item's doc comments.
+pub struct Docs(Vec<DocPart>);
 
-enum Part {
+/// One `#[doc]` attribute.
+enum DocPart {
     Text(String),
-    /// Such as `include_str!(..)`, which only rustc can evaluate.
+    /// A macro call such as `include_str!(..)`, which only rustc can evaluate.
     Macro(TokenStream),
 }
 
 impl Docs {
     pub fn of(attrs: &[Attribute]) -> Self {
-        let mut parts: Vec<_> = attrs.iter().filter_map(Part::of).collect();
-        let lines = || parts.iter().filter_map(Part::line);
+        let mut parts: Vec<_> = attrs.iter().filter_map(DocPart::of).collect();
+        let lines = || parts.iter().filter_map(DocPart::line);
         let indent = common_indent(lines());
         for part in &mut parts {
-            if let Part::Text(text) = part {
+            if let DocPart::Text(text) = part {
                 *text = if text.contains('\n') {
                     block(text)
                 } else {
@@ -37,8 +39,8 @@ impl Docs {
 
     fn text(&self) -> Option<String> {
         let texts = self.0.iter().map(|part| match part {
-            Part::Text(text) => Some(text.as_str()),
-            Part::Macro(_) => None,
+            DocPart::Text(text) => Some(text.as_str()),
+            DocPart::Macro(_) => None,
         });
         Some(
             texts
@@ -57,18 +59,18 @@ impl ToTokens for Docs {
             return text.to_tokens(tokens);
         }
         let parts = self.0.iter().map(|part| match part {
-            Part::Text(text) => text.to_token_stream(),
-            Part::Macro(call) => call.clone(),
+            DocPart::Text(text) => text.to_token_stream(),
+            DocPart::Macro(call) => call.clone(),
         });
         tokens.extend(quote! {{
             const RAW: &::core::primitive::str = ::core::concat!(#(#parts, "\n"),*);
-            const TIDY: &#TOOLRACK::__private::Tidied<{ RAW.len() }> = &#TOOLRACK::__private::Tidied::new(RAW);
+            const TIDY: &#TOOLRACK::__private::CleanedDoc<{ RAW.len() }> = &#TOOLRACK::__private::CleanedDoc::new(RAW);
             TIDY.text()
         }});
     }
 }
 
-impl Part {
+impl DocPart {
     fn of(attr: &Attribute) -> Option<Self> {
         let Meta::NameValue(doc) = &attr.meta else {
             return None;

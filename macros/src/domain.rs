@@ -9,13 +9,13 @@ use crate::{
     docs::Docs,
     errors::{Errors, fail},
     lints, names,
-    options::{Given, Known, Options},
+    options::{GivenOption, KnownOption, Options},
     register,
     runtime::TOOLRACK,
     skills,
 };
 
-const OPTIONS: &[Known] = &[
+const OPTIONS: &[KnownOption] = &[
     ("name", r#"name = "orders""#),
     ("skills", r#"skills = "skills""#),
 ];
@@ -26,15 +26,15 @@ const RESERVED: &[&str] = &["mcp", "health", "metrics", "console"];
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let options = Options::parse(options, OPTIONS, &mut errors);
-    let Some((input, fields)) = errors.keep(parse(&item)) else {
+    let Some((input, fields)) = errors.record(parse(&item)) else {
         return quote!(#item #errors);
     };
     let ident = &input.ident;
-    let name = options.read("name", &mut errors, Given::string);
+    let name = options.read("name", &mut errors, GivenOption::string);
     let name = name.unwrap_or_else(|| {
         LitStr::new(&names::snake_case(&ident.unraw().to_string()), ident.span())
     });
-    errors.keep(check_name(&name));
+    errors.record(check_name(&name));
     let skills = options.read("skills", &mut errors, |given| {
         skills::embed(&given.string()?)
     });
@@ -105,8 +105,8 @@ fn registration(
     let instructions = Docs::of(&input.attrs);
     let source = register::source(ident.span());
     let without_settings = match fields {
-        Fields::Unit => quote!(Unit(|| ::std::sync::Arc::new(#ident))),
-        Fields::Named(_) | Fields::Unnamed(_) => quote!(ReadyMadeOnly),
+        Fields::Unit => quote!(WithoutSettings(|| ::std::sync::Arc::new(#ident))),
+        Fields::Named(_) | Fields::Unnamed(_) => quote!(ProvidedOnly),
     };
     let check = Ident::new("check", Span::call_site().located_at(ident.span()));
     let entry = register::entry(
@@ -119,9 +119,9 @@ fn registration(
                 source: #source,
                 skills: #skills,
                 build: || {
-                    #TOOLRACK::__private::Declared::<#ident>::TYPE.#check();
-                    #TOOLRACK::__private::BuildOf::<#ident>(::core::marker::PhantomData)
-                        .or(#TOOLRACK::__private::Build::#without_settings)
+                    #TOOLRACK::__private::DomainCheck::<#ident>::TYPE.#check();
+                    #TOOLRACK::__private::ConstructorOf::<#ident>(::core::marker::PhantomData)
+                        .or(#TOOLRACK::__private::Constructor::#without_settings)
                 },
             }
         },

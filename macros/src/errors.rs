@@ -6,6 +6,7 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::{Error, Result};
 
+/// The compile errors of one macro call.
 #[derive(Default)]
 pub struct Errors(Vec<Error>);
 
@@ -14,8 +15,8 @@ impl Errors {
         self.0.push(Error::new_spanned(at, message));
     }
 
-    /// The value, or `None` with the error kept.
-    pub fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
+    /// Returns the value, or records the error and returns `None`.
+    pub fn record<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.0.push(error)).ok()
     }
 

@@ -7,12 +7,12 @@ use syn::{Attribute, Data, DeriveInput, Fields, ext::IdentExt, spanned::Spanned}
 use crate::{
     errors::Errors,
     names,
-    options::{Given, Known, Options},
+    options::{GivenOption, KnownOption, Options},
     register,
     runtime::TOOLRACK,
 };
 
-const OPTIONS: &[Known] = &[
+const OPTIONS: &[KnownOption] = &[
     ("code", r#"code = "NOT_FOUND""#),
     ("hint", r#"hint = "Call list_orders.""#),
     ("transparent", "transparent"),
@@ -72,7 +72,7 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
 
     let entry = register::entry(
         "EXPECTED_ERRORS",
-        quote!(#TOOLRACK::__private::Classify),
+        quote!(#TOOLRACK::__private::ClassifyFn),
         quote!(#TOOLRACK::__private::classify::<#ident>),
     );
     quote! {
@@ -101,7 +101,7 @@ fn arm(
     errors: &mut Errors,
 ) -> Option<TokenStream> {
     let options = Options::of_attributes(attrs, "expected", OPTIONS, errors)?;
-    if options.read("transparent", errors, Given::flag) == Some(true) {
+    if options.read("transparent", errors, GivenOption::flag) == Some(true) {
         if let Some(other) = options.get("code").or(options.get("hint")) {
             errors.add(other, "a `transparent` case takes its code and hint from the error inside it; remove this");
         }
@@ -128,7 +128,9 @@ fn arm(
         || names::snake_case(&name.unraw().to_string()).to_uppercase(),
         |code| code.value(),
     );
-    let hint = options.read("hint", errors, Given::string).into_iter();
+    let hint = options
+        .read("hint", errors, GivenOption::string)
+        .into_iter();
     Some(quote! {
         #path { .. } => ::core::option::Option::Some(
             #TOOLRACK::ToolError::new(#code, ::std::string::ToString::to_string(self))

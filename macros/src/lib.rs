@@ -2,7 +2,6 @@
 //! `toolrack` crate, which re-exports them.
 
 mod claims;
-mod constructed;
 mod docs;
 mod domain;
 mod errors;
@@ -17,10 +16,11 @@ mod runtime;
 mod rustc;
 #[cfg_attr(not(feature = "skills"), path = "skills/absent.rs")]
 mod skills;
+mod wasm_slice;
 
 use proc_macro::TokenStream;
 
-use crate::function::Kind;
+use crate::function::Primitive;
 
 /// Makes a function an MCP tool, and leaves it callable as written.
 ///
@@ -91,7 +91,7 @@ use crate::function::Kind;
 /// | `header = "Region"` | Has clients repeat the argument in `Mcp-Param-Region`. |
 #[proc_macro_attribute]
 pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
-    function::expand(Kind::Tool, options.into(), item.into()).into()
+    function::expand(Primitive::Tool, options.into(), item.into()).into()
 }
 
 /// Makes a function an MCP prompt: messages that a user picks from the client's menu.
@@ -125,7 +125,7 @@ pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// The options are its `domain`, `name`, `title`, `deprecated`, `requires`, `enabled`, `scope`, `timeout`, `concurrency`, `icon`, `meta` and `allow`.
 #[proc_macro_attribute]
 pub fn mcp_prompt(options: TokenStream, item: TokenStream) -> TokenStream {
-    function::expand(Kind::Prompt, options.into(), item.into()).into()
+    function::expand(Primitive::Prompt, options.into(), item.into()).into()
 }
 
 /// Makes a function an MCP resource: contents that a client reads by URI.
@@ -155,7 +155,7 @@ pub fn mcp_prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Return `String`, `Vec<u8>`, `Json<T>`, or a `Result` of one of these.
 #[proc_macro_attribute]
 pub fn mcp_resource(options: TokenStream, item: TokenStream) -> TokenStream {
-    function::expand(Kind::Resource, options.into(), item.into()).into()
+    function::expand(Primitive::Resource, options.into(), item.into()).into()
 }
 
 /// Makes a struct a domain: a group of tools with one route and one state.
@@ -244,16 +244,16 @@ pub fn link(crates: TokenStream) -> TokenStream {
     link::expand(crates.into()).into()
 }
 
-/// Emits its input one expansion level deeper; see `register::claim`.
+/// Emits its input unchanged, one expansion level deeper. The module `claims` explains why.
 #[doc(hidden)]
 #[proc_macro]
 pub fn pass_through(items: TokenStream) -> TokenStream {
     items
 }
 
-/// The runtime gives it linkme's name on WebAssembly.
+/// Stands in for linkme's `#[distributed_slice]` on WebAssembly.
 #[doc(hidden)]
 #[proc_macro_attribute]
-pub fn constructed_slice(slice: TokenStream, item: TokenStream) -> TokenStream {
-    constructed::expand(slice.into(), item.into()).into()
+pub fn wasm_slice(slice: TokenStream, item: TokenStream) -> TokenStream {
+    wasm_slice::expand(slice.into(), item.into()).into()
 }

@@ -19,7 +19,7 @@ use crate::{
 
 /// What to do with one crate of the list.
 #[derive(Clone, Copy, PartialEq)]
-enum Treatment {
+enum LinkMode {
     Serve,
     ServeWithoutMacros,
     Exclude,
@@ -43,8 +43,9 @@ pub fn expand(crates: TokenStream) -> TokenStream {
     };
     let (excluded, served): (Vec<_>, Vec<_>) = crates
         .into_iter()
-        .partition(|(_, treatment)| *treatment == Treatment::Exclude);
-    let (served_names, excluded_names) = (original_names(&served), original_names(&excluded));
+        .partition(|(_, mode)| *mode == LinkMode::Exclude);
+    let served_names = original_names(&served);
+    let excluded_names = original_names(&excluded);
     let unchecked = excluded.iter().map(|(name, _)| name.unraw().to_string());
     let unchecked = unchecked.filter(|name| INVOCATION.path_of(name).is_none());
     let is_cdylib = INVOCATION.is_cdylib;
@@ -70,12 +71,13 @@ pub fn expand(crates: TokenStream) -> TokenStream {
     );
     let mut errors = Errors::default();
     let names: Vec<_> = served.iter().map(|(name, _)| name.clone()).collect();
-    claims::between(&names, &mut errors);
+    claims::report_duplicates(&names, &mut errors);
     // An excluded crate may be the dependency of a dependency, which this crate cannot refer to.
-    let externs = served.iter().map(|(name, treatment)| {
+    let externs = served.iter().map(|(name, mode)| {
         let span = Span::call_site().located_at(name.span());
-        // Importing the claims is what makes rustc refuse a duplicate. It need not say so twice.
-        let imports_claims = errors.is_empty() && *treatment == Treatment::Serve;
+        // Importing a crate's macros brings in its claims, which makes rustc refuse a duplicate
+        // name. That is skipped if the duplicate has been reported above.
+        let imports_claims = errors.is_empty() && *mode == LinkMode::Serve;
         let import = imports_claims.then(|| quote_spanned!(span=> #[macro_use]));
         quote_spanned!(span=> #import extern crate #name as _;)
     });
@@ -87,15 +89,16 @@ pub fn expand(crates: TokenStream) -> TokenStream {
     }
 }
 
-/// An entry knows its crate only by the name that the crate gives itself.
-fn original_names(crates: &[(Ident, Treatment)]) -> Vec<String> {
+/// The names that these crates give themselves. Entries carry those, even if `Cargo.toml` renames a
+/// crate.
+fn original_names(crates: &[(Ident, LinkMode)]) -> Vec<String> {
     let names = crates.iter().map(|(name, _)| name.unraw().to_string());
     names
         .map(|name| INVOCATION.original_name(&name).to_owned())
         .collect()
 }
 
-fn parse(tokens: TokenStream) -> Result<Vec<(Ident, Treatment)>> {
+fn parse(tokens: TokenStream) -> Result<Vec<(Ident, LinkMode)>> {
     let item = |input: ParseStream| Ok((input.call(Attribute::parse_outer)?, input.parse()?));
     let list = |input: ParseStream| {
         Punctuated::<(Vec<Attribute>, Ident), Token![,]>::parse_terminated_with(input, item)
@@ -110,17 +113,17 @@ fn parse(tokens: TokenStream) -> Result<Vec<(Ident, Treatment)>> {
         if crates.iter().any(|(other, _)| *other == name) {
             return fail(&name, format!("`{name}` is named twice; remove one"));
         }
-        crates.push((name, treatment(&attrs)?));
+        crates.push((name, mode(&attrs)?));
     }
     Ok(crates)
 }
 
-fn treatment(attrs: &[Attribute]) -> Result<Treatment> {
+fn mode(attrs: &[Attribute]) -> Result<LinkMode> {
     let is = |attr: &Attribute, name| matches!(&attr.meta, Meta::Path(path) if path.is_ident(name));
     match attrs {
-        [] => Ok(Treatment::Serve),
-        [attr] if is(attr, "no_macros") => Ok(Treatment::ServeWithoutMacros),
-        [attr] if is(attr, "exclude") => Ok(Treatment::Exclude),
+        [] => Ok(LinkMode::Serve),
+        [attr] if is(attr, "no_macros") => Ok(LinkMode::ServeWithoutMacros),
+        [attr] if is(attr, "exclude") => Ok(LinkMode::Exclude),
         [.., last] => fail(
             last,
             "a crate takes either `#[exclude]`, to leave its tools out, or `#[no_macros]`, to serve them without importing its macros",

@@ -10,29 +10,30 @@ use syn::{
 use crate::errors::{Errors, fail, nearest};
 
 /// An option's name, and an example of it for error messages.
-pub type Known = (&'static str, &'static str);
+pub type KnownOption = (&'static str, &'static str);
 
+/// The options in one attribute.
 #[derive(Default)]
 pub struct Options {
-    given: Vec<Given>,
+    given: Vec<GivenOption>,
     refused_any: bool,
 }
 
 /// One option as the user wrote it.
-pub struct Given {
+pub struct GivenOption {
     pub name: &'static str,
     example: &'static str,
     pub key: Ident,
-    /// Empty for a flag.
+    /// The tokens after `=`. A flag has none.
     pub value: TokenStream,
 }
 
 impl Options {
     /// Keeps the options that are well formed and known, and reports the others.
-    pub fn parse(tokens: TokenStream, known: &[Known], errors: &mut Errors) -> Self {
+    pub fn parse(tokens: TokenStream, known: &[KnownOption], errors: &mut Errors) -> Self {
         let mut options = Self::default();
         for tokens in split_at_commas(tokens) {
-            let Some(given) = errors.keep(Given::parse(&tokens, known)) else {
+            let Some(given) = errors.record(GivenOption::parse(&tokens, known)) else {
                 options.refused_any = true;
                 continue;
             };
@@ -52,7 +53,7 @@ impl Options {
     pub fn of_attributes(
         attrs: &[Attribute],
         name: &str,
-        known: &[Known],
+        known: &[KnownOption],
         errors: &mut Errors,
     ) -> Option<Self> {
         let mut all = None;
@@ -72,11 +73,13 @@ impl Options {
         all.map(|tokens| Self::parse(tokens, known, errors))
     }
 
+    /// Whether no option was refused. A refused one may be a misspelling of an option that seems to
+    /// be missing.
     pub fn all_understood(&self) -> bool {
         !self.refused_any
     }
 
-    pub fn get(&self, name: &str) -> Option<&Given> {
+    pub fn get(&self, name: &str) -> Option<&GivenOption> {
         self.given.iter().find(|given| given.name == name)
     }
 
@@ -85,14 +88,14 @@ impl Options {
         &self,
         name: &str,
         errors: &mut Errors,
-        read: impl FnOnce(&Given) -> Result<T>,
+        read: impl FnOnce(&GivenOption) -> Result<T>,
     ) -> Option<T> {
-        errors.keep(read(self.get(name)?))
+        errors.record(read(self.get(name)?))
     }
 }
 
-impl Given {
-    fn parse(tokens: &[TokenTree], known: &[Known]) -> Result<Self> {
+impl GivenOption {
+    fn parse(tokens: &[TokenTree], known: &[KnownOption]) -> Result<Self> {
         let whole = || tokens.iter().cloned().collect::<TokenStream>();
         let [TokenTree::Ident(key), rest @ ..] = tokens else {
             return fail(
@@ -136,10 +139,11 @@ impl Given {
     }
 
     /// The value, if it has this syntax.
-    pub fn as_a<T: Parse>(&self) -> Option<T> {
+    pub fn parse_value<T: Parse>(&self) -> Option<T> {
         syn::parse2(self.value.clone()).ok()
     }
 
+    /// The error that this option takes `what` as its value.
     pub fn expected<T>(&self, what: &str) -> Result<T> {
         let Self { name, example, .. } = self;
         let message = format!("`{name}` takes {what}, as in `{example}`");
@@ -151,7 +155,7 @@ impl Given {
     }
 
     pub fn flag(&self) -> Result<bool> {
-        match self.as_a::<LitBool>() {
+        match self.parse_value::<LitBool>() {
             Some(flag) => Ok(flag.value),
             None if self.value.is_empty() => Ok(true),
             None => self.expected("`true`, `false` or no value"),
@@ -160,7 +164,7 @@ impl Given {
 
     /// A string that is not blank.
     pub fn string(&self) -> Result<LitStr> {
-        match self.as_a::<LitStr>() {
+        match self.parse_value::<LitStr>() {
             Some(text) if text.value().trim().is_empty() => {
                 self.expected("a string that is not empty")
             }
@@ -184,7 +188,7 @@ impl Given {
             bracketed!(items in input);
             items.parse_terminated(<LitStr as Parse>::parse, Token![,])
         };
-        match (self.as_a(), list.parse2(self.value.clone())) {
+        match (self.parse_value(), list.parse2(self.value.clone())) {
             (Some(one), _) => Ok(vec![one]),
             (_, Ok(list)) => Ok(list.into_iter().collect()),
             _ => self.expected("a string or a list of strings"),
@@ -192,25 +196,27 @@ impl Given {
     }
 
     pub fn function(&self) -> Result<Path> {
-        self.as_a().map_or_else(
+        self.parse_value().map_or_else(
             || self.expected("the path of a function, without quotes"),
             Ok,
         )
     }
 }
 
-impl ToTokens for Given {
+impl ToTokens for GivenOption {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         self.key.to_tokens(tokens);
         self.value.to_tokens(tokens);
     }
 }
 
-/// Splitting by hand keeps syn's `full` feature off. The commas of a turbofish do not count.
+/// Splits the list at its commas, except those inside a turbofish. Doing this by hand keeps syn's
+/// `full` feature off.
 fn split_at_commas(tokens: TokenStream) -> Vec<Vec<TokenTree>> {
     let mut parts = Vec::new();
     let mut part = Vec::new();
-    let (mut depth, mut previous) = (0_usize, ' ');
+    let mut depth = 0_usize;
+    let mut previous = ' ';
     for token in tokens {
         let punct = match &token {
             TokenTree::Punct(punct) => punct.as_char(),

@@ -7,7 +7,7 @@ use quote::{quote, quote_spanned};
 
 use crate::{
     runtime::TOOLRACK,
-    rustc::{INVOCATION, Target},
+    rustc::{CrateType, INVOCATION},
 };
 
 /// Adds `value`, of type `ty`, to one of the runtime's slices.
@@ -23,19 +23,19 @@ pub fn entry(slice: &str, ty: TokenStream, value: TokenStream) -> TokenStream {
 pub fn source(at: Span) -> TokenStream {
     let line = quote_spanned!(at=> ::core::line!());
     let target = match INVOCATION.target {
-        Target::Library => quote!(Library),
-        Target::Program => {
+        CrateType::Library => quote!(Library),
+        CrateType::Program => {
             let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
             quote!(Program { package: #package })
         }
-        Target::Test => quote!(Test),
+        CrateType::Test => quote!(Test),
     };
     quote! {
-        #TOOLRACK::__private::Source {
+        #TOOLRACK::__private::SourceLocation {
             file: ::core::file!(),
             line: #line,
             module: ::core::module_path!(),
-            target: #TOOLRACK::__private::Target::#target,
+            target: #TOOLRACK::__private::CrateType::#target,
         }
     }
 }

@@ -9,12 +9,13 @@ use crate::rustc::INVOCATION;
 
 static NAME: LazyLock<&str> = LazyLock::new(|| INVOCATION.local_name("toolrack"));
 
-/// The path among a macro's own tokens.
-pub const TOOLRACK: Toolrack = Toolrack;
+/// The path `::toolrack`, with the macro's call site as its span.
+pub const TOOLRACK: CratePath = CratePath;
 
-pub struct Toolrack;
+/// Writes the path of the `toolrack` crate.
+pub struct CratePath;
 
-impl Toolrack {
+impl CratePath {
     /// The path as if it were written at `span`.
     pub fn at(self, span: Span) -> TokenStream {
         let name = Ident::new(&NAME, span);
@@ -22,7 +23,7 @@ impl Toolrack {
     }
 }
 
-impl ToTokens for Toolrack {
+impl ToTokens for CratePath {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         // Each tool has dozens of these, and a stream of their own for each is slower.
         tokens.append(Punct::new(':', Spacing::Joint));

@@ -3,19 +3,21 @@
 
 use std::{env, fs, path::Path, sync::LazyLock};
 
-pub static INVOCATION: LazyLock<Invocation> =
-    LazyLock::new(|| Invocation::new(env::args_os().filter_map(|word| word.into_string().ok())));
+pub static INVOCATION: LazyLock<RustcInvocation> = LazyLock::new(|| {
+    RustcInvocation::new(env::args_os().filter_map(|word| word.into_string().ok()))
+});
 
-pub struct Invocation {
+/// The facts that are read from rustc's command line.
+pub struct RustcInvocation {
     /// The name of each dependency in this crate, and its file.
     externs: Vec<(String, String)>,
-    pub target: Target,
+    pub target: CrateType,
     pub is_cdylib: bool,
 }
 
 /// What the crate is compiled as.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Target {
+pub enum CrateType {
     /// Something that another crate can depend on.
     Library,
     /// A binary, an example, or a `cdylib` such as a Worker.
@@ -23,7 +25,7 @@ pub enum Target {
     Test,
 }
 
-impl Invocation {
+impl RustcInvocation {
     fn new(arguments: impl Iterator<Item = String>) -> Self {
         let arguments = expand_files(arguments);
         // Each is `[OPTIONS:]NAME=PATH`.
@@ -40,11 +42,11 @@ impl Invocation {
         let is_cdylib = types().any(|name| name == "cdylib");
         // Toolrack is always among the dependencies, so without any this process is not rustc.
         let target = if is_library || externs.is_empty() {
-            Target::Library
+            CrateType::Library
         } else if is_test {
-            Target::Test
+            CrateType::Test
         } else {
-            Target::Program
+            CrateType::Program
         };
         Self {
             externs,
@@ -104,8 +106,8 @@ fn values<'a>(arguments: &'a [String], option: &'a str) -> impl Iterator<Item = 
 mod tests {
     use super::*;
 
-    fn invocation(line: &str) -> Invocation {
-        Invocation::new(line.split(' ').map(str::to_owned))
+    fn invocation(line: &str) -> RustcInvocation {
+        RustcInvocation::new(line.split(' ').map(str::to_owned))
     }
 
     #[test]
@@ -120,7 +122,7 @@ mod tests {
             "--extern=orders=o.rlib",
             &listed,
         ];
-        let invocation = Invocation::new(words.into_iter().map(str::to_owned));
+        let invocation = RustcInvocation::new(words.into_iter().map(str::to_owned));
         fs::remove_file(file).unwrap();
 
         let path = |name| invocation.path_of(name).and_then(Path::to_str);
@@ -142,16 +144,16 @@ mod tests {
     #[test]
     fn only_what_no_crate_can_depend_on_is_a_program() {
         for (options, target) in [
-            ("--crate-type bin", Target::Program),
-            ("--crate-type cdylib", Target::Program),
-            ("--crate-type cdylib --crate-type rlib", Target::Library),
-            ("--crate-type=cdylib,lib", Target::Library),
-            ("--test", Target::Test),
-            ("--cfg test", Target::Test),
+            ("--crate-type bin", CrateType::Program),
+            ("--crate-type cdylib", CrateType::Program),
+            ("--crate-type cdylib --crate-type rlib", CrateType::Library),
+            ("--crate-type=cdylib,lib", CrateType::Library),
+            ("--test", CrateType::Test),
+            ("--cfg test", CrateType::Test),
         ] {
             let line = format!("rustc {options} --extern toolrack=libtoolrack.rlib");
             assert_eq!(invocation(&line).target, target, "{options}");
         }
-        assert_eq!(invocation("editor").target, Target::Library);
+        assert_eq!(invocation("editor").target, CrateType::Library);
     }
 }

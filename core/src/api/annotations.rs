@@ -31,7 +31,7 @@ pub enum Role {
 }
 
 impl Annotations {
-    /// Says nothing so far.
+    /// Annotations with no field set.
     pub fn new() -> Self {
         Self::default()
     }

@@ -30,20 +30,23 @@ pub struct Caller(Identity);
 
 #[derive(Clone)]
 enum Identity {
-    /// With every scope and nothing else.
+    /// The local user, who holds every scope and has no claims, tenant or values.
     Local,
     Anonymous,
     Authenticated(Arc<Authenticated>),
 }
 
+/// A caller who has signed in.
 #[derive(Clone)]
 struct Authenticated {
     data: CallerData,
-    /// The id and the tenant together, if there is a tenant. Every request asks for it.
+    /// The id and the tenant as one string, if there is a tenant. It is cached because every
+    /// request needs it.
     owner_in_tenant: Option<String>,
     values: Extensions,
 }
 
+/// The part of a caller that may be stored.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct CallerData {
     id: String,
@@ -59,7 +62,8 @@ enum Scopes {
     Only(Vec<String>),
 }
 
-/// One of a caller's values, if their credential can be withdrawn while a request of theirs is open.
+/// A signal that the credential has been withdrawn. It is attached as a value to the callers whose
+/// credential can be.
 #[derive(Clone, Default)]
 struct Revocation(Arc<SetOnce<()>>);
 
@@ -316,7 +320,8 @@ impl CallerData {
         Self::new(LOCAL.to_owned(), Scopes::Every)
     }
 
-    /// No id starts with a bracket, so this cannot equal an owner who has no tenant.
+    /// The owner, as a JSON list. No id starts with a bracket, so it cannot equal an owner who has
+    /// no tenant.
     fn owner_in_tenant(&self) -> Option<String> {
         Some(json!([self.id, self.tenant.as_ref()?]).to_string())
     }
@@ -342,7 +347,8 @@ impl fmt::Debug for Caller {
     }
 }
 
-/// A bare `email` must not cover `email:send`: providers hand it to everyone.
+/// Whether a held scope grants the needed one. Only `email:*` covers `email:send`. A bare `email`
+/// must not, because identity providers give that scope to everyone.
 fn covers(held: &str, needed: &str) -> bool {
     held == needed
         || held

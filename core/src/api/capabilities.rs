@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// What a client must declare before it can be asked.
+/// A kind of question, which a client must declare before it can be asked one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Capability {
     Form,
@@ -26,13 +26,18 @@ impl Capability {
 /// The questions that a client can answer.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct InputCapabilities {
+    /// Elicitation with a form.
     pub forms: bool,
+    /// Elicitation that opens a URL.
     pub pages: bool,
+    /// Requests to the client's model.
     pub sampling: bool,
+    /// Requests for the client's roots.
     pub roots: bool,
 }
 
 impl InputCapabilities {
+    /// Whether the client can answer this kind of question.
     pub fn has(self, capability: Capability) -> bool {
         match capability {
             Capability::Form => self.forms,

@@ -64,14 +64,14 @@ impl Content {
         }
     }
 
-    /// The bytes of its text, if it is text or a text resource.
+    /// The length of its text in bytes, or 0 unless it is text or a text resource.
     pub fn text_bytes(&self) -> usize {
         match self.without_annotations() {
             Self::Text { text }
             | Self::Resource {
                 resource:
                     Resource {
-                        body: Body::Text(text),
+                        body: ResourceBody::Text(text),
                         ..
                     },
             } => text.len(),
@@ -87,7 +87,8 @@ impl Content {
     }
 }
 
-/// Flattening a block into itself would make its serialiser's type endless.
+/// Serialises the block by way of a `Value`. Flattening `Content` directly into itself would make
+/// the type of the serialiser infinitely recursive.
 fn through_a_value<S: Serializer>(block: &Content, serializer: S) -> Result<S::Ok, S::Error> {
     let value = serde_json::to_value(block).map_err(serde::ser::Error::custom)?;
     value.serialize(serializer)
@@ -164,14 +165,14 @@ pub struct Resource {
     #[serde(skip_serializing_if = "Option::is_none")]
     mime_type: Option<String>,
     #[serde(flatten)]
-    body: Body,
+    body: ResourceBody,
     #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
     pub(crate) meta: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Body {
+enum ResourceBody {
     Text(String),
     Blob(#[serde(serialize_with = "as_base64")] Vec<u8>),
 }
@@ -179,15 +180,15 @@ enum Body {
 impl Resource {
     /// A text resource.
     pub fn text(uri: impl Into<String>, text: impl Into<String>) -> Self {
-        Self::new(uri.into(), Body::Text(text.into()))
+        Self::new(uri.into(), ResourceBody::Text(text.into()))
     }
 
     /// A binary resource, from its raw bytes.
     pub fn bytes(uri: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self::new(uri.into(), Body::Blob(bytes.into()))
+        Self::new(uri.into(), ResourceBody::Blob(bytes.into()))
     }
 
-    fn new(uri: String, body: Body) -> Self {
+    fn new(uri: String, body: ResourceBody) -> Self {
         Self {
             uri,
             mime_type: None,

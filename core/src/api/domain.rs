@@ -174,6 +174,7 @@ impl Startup {
 #[derive(Debug)]
 pub struct StartError(pub(crate) StartFailure);
 
+/// Whether a failed start stops the server or only disables the domain, with the reason.
 #[derive(Debug)]
 pub enum StartFailure {
     Fatal(String),

@@ -32,6 +32,7 @@ use crate::platform::linkme::distributed_slice;
 /// ```
 pub struct ToolError(pub(crate) Box<ErrorData>);
 
+/// The fields of a [`ToolError`], which boxes them to keep a `Result` small.
 pub struct ErrorData {
     pub outcome: Outcome,
     pub code: Cow<'static, str>,
@@ -51,7 +52,8 @@ pub enum VerbatimError {
     Rpc { code: i32, data: Option<Value> },
 }
 
-/// What a call lacked. The framework acts on this, and not on the code, which a tool may choose freely.
+/// What a call failed for lack of. The framework acts on this and not on the error code, since a
+/// tool may use any code.
 #[derive(Clone)]
 pub enum MissingRequirement {
     /// A value to inject.
@@ -149,7 +151,7 @@ impl ToolError {
     /// A fault of the server. `cause` is any error, or text. It goes to the log with its whole
     /// chain, and never to the client, even if it is an expected error.
     pub fn internal(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self::caused_by(Opaque(cause.into()).into())
+        Self::caused_by(OpaqueError(cause.into()).into())
     }
 
     fn caused_by(cause: anyhow::Error) -> Self {
@@ -303,7 +305,7 @@ impl ToolError {
     /// Finds out whether an error that `?` has passed up is expected. Only the outermost error
     /// decides, since whoever wrapped its sources has chosen not to show them.
     fn classify(error: anyhow::Error) -> Self {
-        let known = match head::<WrappedToolError>(&error) {
+        let known = match outermost::<WrappedToolError>(&error) {
             Some(WrappedToolError(inner)) => Some(inner.duplicate()),
             None => EXPECTED_ERRORS.iter().find_map(|classify| classify(&error)),
         };
@@ -317,8 +319,8 @@ impl ToolError {
     }
 }
 
-/// The error under any `context`, if it is an `E`.
-pub fn head<E: Error + Send + Sync + 'static>(error: &anyhow::Error) -> Option<&E> {
+/// The outermost error, ignoring any `context` around it, if it is an `E`.
+pub fn outermost<E: Error + Send + Sync + 'static>(error: &anyhow::Error) -> Option<&E> {
     let boxed = || {
         error
             .downcast_ref::<Box<dyn Error + Send + Sync>>()?
@@ -349,7 +351,8 @@ pub static EXPECTED_ERRORS: [fn(&anyhow::Error) -> Option<ToolError>];
 
 impl<E: Into<Box<dyn Error + Send + Sync>> + 'static> From<E> for ToolError {
     fn from(error: E) -> Self {
-        // Boxing an `anyhow::Error` would hide the type at the head of its chain.
+        // An `anyhow::Error` is used as it is, because boxing it would hide the type of the error
+        // inside.
         let mut error = Some(error);
         if let Some(anyhow) = (&mut error as &mut dyn Any).downcast_mut::<Option<anyhow::Error>>() {
             return Self::classify(anyhow.take().expect("just filled"));
@@ -378,15 +381,15 @@ impl fmt::Display for WrappedToolError {
 
 /// Reads like the error inside but hides its type, so that it stays internal through `anyhow`.
 #[derive(Debug)]
-struct Opaque(Box<dyn Error + Send + Sync>);
+struct OpaqueError(Box<dyn Error + Send + Sync>);
 
-impl Error for Opaque {
+impl Error for OpaqueError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.0.source()
     }
 }
 
-impl fmt::Display for Opaque {
+impl fmt::Display for OpaqueError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // With `{:#}`, some errors would print their sources a second time.
         write!(f, "{}", self.0)

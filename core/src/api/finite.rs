@@ -10,23 +10,29 @@ use serde::{
 
 /// The place of the first such number, as `.items[2].ratio`.
 pub(super) fn first_not_finite(value: &impl Serialize) -> Option<String> {
-    value.serialize(Search(0)).err()?.0
+    value.serialize(NonFiniteFinder(0)).err()?.0
 }
 
-/// Writes nothing. In a list, it counts the items.
-struct Search(usize);
+/// A serialiser that writes nothing, and fails at the first number that is not finite. In a list,
+/// its field is the index of the next item.
+struct NonFiniteFinder(usize);
 
-/// `None` if the value's own `Serialize` failed.
+/// The path to the number, or `None` if the value's own `Serialize` has failed.
 #[derive(Debug)]
-struct Found(Option<String>);
+struct NonFiniteError(Option<String>);
 
-fn under(step: fmt::Arguments<'_>, value: &(impl Serialize + ?Sized)) -> Result<(), Found> {
-    (value.serialize(Search(0))).map_err(|found| Found(found.0.map(|path| format!("{step}{path}"))))
+/// Searches a nested value, and puts `step` before the path of what it finds.
+fn search_in(
+    step: fmt::Arguments<'_>,
+    value: &(impl Serialize + ?Sized),
+) -> Result<(), NonFiniteError> {
+    (value.serialize(NonFiniteFinder(0)))
+        .map_err(|found| NonFiniteError(found.0.map(|path| format!("{step}{path}"))))
 }
 
 macro_rules! pass {
     ($($method:ident($($ty:ty),*) -> $result:ty = $value:expr;)*) => {$(
-        fn $method(self, $(_: $ty),*) -> Result<$result, Found> {
+        fn $method(self, $(_: $ty),*) -> Result<$result, NonFiniteError> {
             Ok($value)
         }
     )*};
@@ -37,9 +43,9 @@ macro_rules! pass {
 
 type Name = &'static str;
 
-impl Serializer for Search {
+impl Serializer for NonFiniteFinder {
     type Ok = ();
-    type Error = Found;
+    type Error = NonFiniteError;
     type SerializeSeq = Self;
     type SerializeTuple = Self;
     type SerializeTupleStruct = Self;
@@ -48,19 +54,19 @@ impl Serializer for Search {
     type SerializeStruct = Self;
     type SerializeStructVariant = Self;
 
-    fn serialize_f32(self, number: f32) -> Result<(), Found> {
+    fn serialize_f32(self, number: f32) -> Result<(), NonFiniteError> {
         self.serialize_f64(number.into())
     }
 
-    fn serialize_f64(self, number: f64) -> Result<(), Found> {
+    fn serialize_f64(self, number: f64) -> Result<(), NonFiniteError> {
         if number.is_finite() {
             Ok(())
         } else {
-            Err(Found(Some(String::new())))
+            Err(NonFiniteError(Some(String::new())))
         }
     }
 
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Found> {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), NonFiniteError> {
         value.serialize(self)
     }
 
@@ -68,7 +74,7 @@ impl Serializer for Search {
         self,
         _: Name,
         value: &T,
-    ) -> Result<(), Found> {
+    ) -> Result<(), NonFiniteError> {
         value.serialize(self)
     }
 
@@ -78,11 +84,11 @@ impl Serializer for Search {
         _: u32,
         variant: Name,
         value: &T,
-    ) -> Result<(), Found> {
-        under(format_args!(".{variant}"), value)
+    ) -> Result<(), NonFiniteError> {
+        search_in(format_args!(".{variant}"), value)
     }
 
-    fn collect_str<T: fmt::Display + ?Sized>(self, _: &T) -> Result<(), Found> {
+    fn collect_str<T: fmt::Display + ?Sized>(self, _: &T) -> Result<(), NonFiniteError> {
         Ok(())
     }
 
@@ -107,13 +113,13 @@ impl Serializer for Search {
 
 macro_rules! containers {
     ($($container:ident { $($method:item)* })*) => {$(
-        impl ser::$container for Search {
+        impl ser::$container for NonFiniteFinder {
             type Ok = ();
-            type Error = Found;
+            type Error = NonFiniteError;
 
             $($method)*
 
-            fn end(self) -> Result<(), Found> {
+            fn end(self) -> Result<(), NonFiniteError> {
                 Ok(())
             }
         }
@@ -122,9 +128,9 @@ macro_rules! containers {
 
 macro_rules! item {
     ($method:ident) => {
-        fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Found> {
+        fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), NonFiniteError> {
             self.0 += 1;
-            under(format_args!("[{}]", self.0 - 1), value)
+            search_in(format_args!("[{}]", self.0 - 1), value)
         }
     };
 }
@@ -135,8 +141,8 @@ macro_rules! field {
             &mut self,
             key: Name,
             value: &T,
-        ) -> Result<(), Found> {
-            under(format_args!(".{key}"), value)
+        ) -> Result<(), NonFiniteError> {
+            search_in(format_args!(".{key}"), value)
         }
     };
 }
@@ -149,26 +155,26 @@ containers! {
     SerializeStruct { field!(); }
     SerializeStructVariant { field!(); }
     SerializeMap {
-        fn serialize_key<T: Serialize + ?Sized>(&mut self, _: &T) -> Result<(), Found> {
+        fn serialize_key<T: Serialize + ?Sized>(&mut self, _: &T) -> Result<(), NonFiniteError> {
             Ok(())
         }
 
         // A map's keys are data, which stays out of the log.
-        fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Found> {
-            under(format_args!(".*"), value)
+        fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), NonFiniteError> {
+            search_in(format_args!(".*"), value)
         }
     }
 }
 
-impl ser::Error for Found {
+impl ser::Error for NonFiniteError {
     fn custom<T: fmt::Display>(_: T) -> Self {
         Self(None)
     }
 }
 
-impl std::error::Error for Found {}
+impl std::error::Error for NonFiniteError {}
 
-impl fmt::Display for Found {
+impl fmt::Display for NonFiniteError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a number is not finite")
     }

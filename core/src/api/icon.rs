@@ -32,7 +32,7 @@ pub enum Theme {
 }
 
 impl Icon {
-    /// An icon that is sent along, from a file's bytes.
+    /// An icon that is embedded as a `data:` URI, from a file's bytes.
     pub fn new(bytes: impl AsRef<[u8]>, mime_type: &str) -> Self {
         Self {
             mime_type: Some(mime_type.to_owned()),

@@ -34,5 +34,5 @@ pub use output::{Json, Output, PromptOutput, ResourceOutput, ToolOutput};
 pub use page::{CursorPage, Page, Paging};
 pub use redactor::Redactor;
 pub use secret::Secret;
-pub(crate) use states::{DomainStates, State};
+pub(crate) use states::{DomainState, DomainStates};
 pub(crate) use toolrack_schema::SchemaFn;

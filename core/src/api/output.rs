@@ -180,6 +180,7 @@ pub trait ToolOutput {
     note = "put `#[derive(serde::Serialize, schemars::JsonSchema)]` on a type of your own",
     note = "for another crate's type, turn on its `serde` feature and the matching one of schemars: `uuid1`, `chrono04`, `jiff02`, `url2`, `rust_decimal1`"
 )]
+/// A type that a typed result can hold. The trait exists only to give a clear compile error.
 pub trait Data: Serialize + JsonSchema {}
 
 #[diagnostic::do_not_recommend]

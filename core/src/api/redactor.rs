@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::util::lock;
 
-/// A shorter secret would blank out ordinary words.
-const MIN_SECRET: usize = 8;
+/// Shorter secrets are not redacted, because they would match ordinary words.
+const MIN_SECRET_BYTES: usize = 8;
 
 /// Takes secrets out of text. The one from [`Startup::redactor`](crate::Startup::redactor) knows
 /// every secret setting of the server. It is cheap to clone.
@@ -22,9 +22,11 @@ const MIN_SECRET: usize = 8;
 /// ```
 #[derive(Clone, Default)]
 pub struct Redactor {
-    /// One for each call of `with`, which therefore costs the same however many secrets are known.
+    /// One searcher for each call of `with`, so that adding secrets does not rebuild the earlier
+    /// ones.
     searchers: Arc<[AhoCorasick]>,
-    /// For the API keys that have been read since startup. Every clone shares it.
+    /// The searcher for the API keys that have been read again since startup. Every clone shares
+    /// it.
     reloaded: Arc<Mutex<Option<AhoCorasick>>>,
 }
 
@@ -42,7 +44,7 @@ impl Redactor {
         let mut redacted = String::with_capacity(text.len());
         let mut copied_until = 0;
         for secret in found {
-            // Otherwise it overlaps the one before, and one mark stands for both.
+            // A secret that overlaps the one before it shares that one's `[secret]`.
             if secret.start() >= copied_until {
                 redacted.extend([&text[copied_until..secret.start()], "[secret]"]);
             }
@@ -79,7 +81,7 @@ impl fmt::Debug for Redactor {
 fn searcher_for(secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Option<AhoCorasick> {
     let secrets = secrets.into_iter();
     let all: BTreeSet<_> = secrets
-        .filter(|secret| secret.as_ref().len() >= MIN_SECRET)
+        .filter(|secret| secret.as_ref().len() >= MIN_SECRET_BYTES)
         .flat_map(|secret| spellings(secret.as_ref()))
         .collect();
     if all.is_empty() {
@@ -93,6 +95,7 @@ fn searcher_for(secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Option<Ah
     Some(builder.build(all).expect("secrets of less than a gigabyte"))
 }
 
+/// A secret as it is, and as JSON and URLs escape it.
 fn spellings(secret: &str) -> [String; 6] {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     let in_url = utf8_percent_encode(secret, ESCAPED).to_string();
@@ -102,7 +105,7 @@ fn spellings(secret: &str) -> [String; 6] {
         secret.to_owned(),
         in_json.to_owned(),
         in_json.replace('/', "\\/"),
-        // RFC 3986, and then a form.
+        // These are the escapes of RFC 3986 and of an HTML form.
         in_url.replace("%7E", "~"),
         in_url.replace("%20", "+").replace("%2A", "*"),
         in_url,

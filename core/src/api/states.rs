@@ -9,12 +9,12 @@ use std::{
 use super::domain::Domain;
 
 /// A domain's struct, with its type erased.
-pub type State = dyn Any + Send + Sync;
+pub type DomainState = dyn Any + Send + Sync;
 
-/// The structs that the builder has been given.
+/// The domains' structs that `Builder::state` has been given.
 #[derive(Default)]
 pub struct ProvidedStates {
-    by_domain: BTreeMap<&'static str, Arc<State>>,
+    by_domain: BTreeMap<&'static str, Arc<DomainState>>,
     repeated: BTreeSet<&'static str>,
 }
 
@@ -25,7 +25,7 @@ impl ProvidedStates {
         }
     }
 
-    pub fn get(&self, domain: &str) -> Option<&Arc<State>> {
+    pub fn get(&self, domain: &str) -> Option<&Arc<DomainState>> {
         self.by_domain.get(domain)
     }
 
@@ -35,12 +35,12 @@ impl ProvidedStates {
     }
 }
 
-/// By domain: its struct, or why it is disabled.
+/// Each started domain's struct, or why it is disabled, by the domain's name.
 #[derive(Clone, Default)]
-pub struct DomainStates(pub BTreeMap<&'static str, Result<Arc<State>, String>>);
+pub struct DomainStates(pub BTreeMap<&'static str, Result<Arc<DomainState>, String>>);
 
 impl DomainStates {
-    pub fn of(&self, domain: &str) -> Result<&Arc<State>, String> {
+    pub fn of(&self, domain: &str) -> Result<&Arc<DomainState>, String> {
         match self.0.get(domain) {
             Some(Ok(state)) => Ok(state),
             Some(Err(why)) => Err(format!("The domain `{domain}` is disabled. {why}")),

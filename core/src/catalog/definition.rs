@@ -10,12 +10,12 @@ use super::{
     app::AppOptions,
     caller_resources::CallerResources,
     options::ToolOptions,
-    spec::{Embedded, Location, Spec},
+    spec::{EmbeddedFile, ResourceLocation, Spec},
 };
 use crate::api::{Ctx, Output, ToolError, output::Payload};
 
-/// Domains share the first segment of a path with these.
-const OWN_ROUTES: [&str; 4] = ["mcp", "health", "metrics", "console"];
+/// The first path segments of the server's own routes. A domain cannot have one as its name.
+const RESERVED_ROUTES: [&str; 4] = ["mcp", "health", "metrics", "console"];
 
 /// The code behind a tool, prompt or resource. A closure will usually do: see
 /// [`Tool::handler`](crate::Tool::handler).
@@ -47,19 +47,20 @@ pub trait Handler: Send + Sync + 'static {
     ) -> BoxFuture<'a, Result<Output, ToolError>>;
 }
 
-/// A [`Spec`] and its [`Handler`], ready for [`Builder::tool`](crate::Builder::tool) or
+/// A [`Spec`] and its [`Handler`], ready for `Builder::tool` or
 /// [`Listing::add`](crate::Listing::add). Those report any mistake in it.
 #[derive(Clone)]
 #[must_use]
 pub struct Definition {
     pub(crate) spec: Spec,
-    /// Or why it is disabled.
+    /// The handler, or why the function is disabled.
     pub(crate) handler: Result<Arc<dyn Handler>, String>,
-    /// By argument. Each is given the text typed so far, and returns a list of strings.
+    /// Each argument's completer, which is given the text typed so far and returns a list of
+    /// strings.
     pub(crate) completers: Vec<(String, Arc<dyn Handler>)>,
-    /// Is given a cursor or null, and returns a page of a template's resources.
+    /// A template's lister, which is given a cursor or null and returns a page of resources.
     pub(crate) lister: Option<Arc<dyn Handler>>,
-    /// For a resource without a URI of its own.
+    /// Says which URIs each caller has, for a resource that has no URI of its own.
     pub(crate) per_caller: Option<Arc<dyn CallerResources>>,
     pub(crate) app: AppOptions,
     /// What went wrong while it was being built. [`check`](Self::check) reports these.
@@ -86,8 +87,8 @@ impl Definition {
         mime_type: &str,
         bytes: Cow<'static, [u8]>,
     ) -> Self {
-        spec.embedded.get_or_insert(Embedded::File);
-        let location = Location::new(uri, mime_type);
+        spec.embedded.get_or_insert(EmbeddedFile::Other);
+        let location = ResourceLocation::new(uri, mime_type);
         spec.location = Some(location.expect("a file's URI holds only safe characters"));
         Self {
             handler: Ok(Arc::new(FileContents(bytes))),
@@ -111,13 +112,13 @@ impl Definition {
         }
     }
 
-    /// What is known of it.
+    /// Its name, schemas and options.
     pub fn spec(&self) -> &Spec {
         &self.spec
     }
 
-    /// Whether it would be served, apart from a name that another function has too. A provider can
-    /// leave out one that fails, instead of failing as a whole.
+    /// Finds everything that would keep it from being served, except that another function may have
+    /// its name. A provider can leave out one that fails, instead of failing as a whole.
     ///
     /// ```
     /// # use toolrack::{Ctx, Tool, serde_json::Value};
@@ -197,7 +198,7 @@ impl Definition {
     }
 }
 
-/// Whether it is a scope as OAuth defines them, and so can stand in a challenge.
+/// Whether `text` is a scope as OAuth defines one, and so is safe in a `WWW-Authenticate` header.
 pub fn is_scope(text: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_graphic() && !matches!(c, '"' | '\\');
     !text.is_empty() && text.chars().all(is_allowed)
@@ -208,16 +209,19 @@ fn is_setting_name(name: &str) -> bool {
 }
 
 pub(super) fn check_domain(name: &str) -> Result<(), String> {
-    let is_taken = OWN_ROUTES.iter().any(|own| own.eq_ignore_ascii_case(name));
-    let checked = match is_taken {
-        true => Err("is one of the server's own routes"),
-        false => check_name(name),
+    let is_taken = RESERVED_ROUTES
+        .iter()
+        .any(|own| own.eq_ignore_ascii_case(name));
+    let checked = if is_taken {
+        Err("is one of the server's own routes")
+    } else {
+        check_name(name)
     };
     checked.map_err(|why| format!("the domain {name:?} {why}"))
 }
 
-/// The macros hold linked functions to the same rule. These names suit every client, and are safe
-/// in a route and in a metric's label.
+/// Allows the names that every client accepts, and that are safe in a route and in a metric's
+/// label. The macros apply the same rule.
 fn check_name(name: &str) -> Result<(), &'static str> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
     if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || !name.chars().all(is_allowed) {

@@ -31,20 +31,23 @@ pub struct Endpoint {
     pub is_public: bool,
     /// Whether a refresh may change its lists.
     pub changes: bool,
+    /// A tool is in `tools/list` only if each of these is true of it.
     pub(super) list_filters: Vec<fn(&Spec) -> bool>,
-    /// In name order, disabled ones too.
+    /// Its functions in name order, including the disabled ones.
     pub functions: Vec<Arc<Function>>,
     /// The resources without a URI of their own, in the order in which they were added.
     pub per_caller: Vec<Arc<Function>>,
-    /// By rank, and then the most specific URI first.
+    /// Its resources in the order in which a URI is matched: by rank, then the most specific first.
     resources: Vec<Arc<Function>>,
     filters: Vec<ToolFilter>,
-    /// For each primitive.
+    /// Its tools, prompts and resources by name, indexed by [`Primitive`].
     by_name: [HashMap<String, Arc<Function>>; 3],
-    /// One for each kind of credentials that some function needs.
-    gates: Vec<Arc<Function>>,
-    /// Each list for a caller who may see all of it, without output schemas and with them.
-    whole_lists: [[OnceLock<String>; 2]; 4],
+    /// One function for each access rule in use. A caller who may use all of these may use
+    /// everything.
+    access_samples: Vec<Arc<Function>>,
+    /// The JSON of each [`ListKind`] for a caller who may see all of it, without and with output
+    /// schemas.
+    cached_lists: [[OnceLock<String>; 2]; 4],
 }
 
 impl Endpoint {
@@ -63,17 +66,17 @@ impl Endpoint {
             (resource.rank, location.map(|at| at.template.generality()))
         });
         let mut by_name: [HashMap<_, _>; 3] = Default::default();
-        let mut gates = HashMap::default();
+        let mut access_samples = HashMap::default();
         for function in &functions {
             by_name[function.primitive as usize]
                 .insert(function.name().to_owned(), function.clone());
-            gates.insert((function.is_public, function.scope()), function);
+            access_samples.insert((function.is_public, function.scope()), function);
         }
-        let gates = gates.into_values().cloned().collect();
+        let access_samples = access_samples.into_values().cloned().collect();
         Self {
             by_name,
-            gates,
-            whole_lists: Default::default(),
+            access_samples,
+            cached_lists: Default::default(),
             domain,
             instructions: String::new(),
             is_public: false,
@@ -86,17 +89,19 @@ impl Endpoint {
         }
     }
 
-    /// Its domain, or nothing if it serves every domain.
+    /// Its domain, or an empty string if it serves every domain.
     pub fn name(&self) -> &str {
         self.domain.as_deref().unwrap_or_default()
     }
 
     /// Its tools, prompts or resources, in name order.
     pub fn all(&self, primitive: Primitive) -> impl Iterator<Item = &Arc<Function>> {
-        (self.functions.iter()).filter(move |function| function.primitive == primitive)
+        self.functions
+            .iter()
+            .filter(move |function| function.primitive == primitive)
     }
 
-    /// The function of this kind and name, whoever may use it.
+    /// The function of this kind and name, without regard to who may use it.
     pub fn find(&self, primitive: Primitive, name: &str) -> Option<&Arc<Function>> {
         self.by_name.get(primitive as usize)?.get(name)
     }
@@ -151,15 +156,15 @@ impl Endpoint {
     pub fn is_filtered_out(&self, function: &Function, caller: &Caller) -> bool {
         function.primitive == Primitive::Tool
             && !function.is_built_in()
-            && !self.filters.iter().all(|shows| shows(function, caller))
+            && !self.filters.iter().all(|filter| filter(function, caller))
     }
 
-    /// The one rule for who may call a function, and so for who may learn that it exists.
+    /// Whether the caller may call the function. Only such a caller may learn that it exists.
     pub fn is_visible_to(&self, function: &Function, caller: &Caller) -> bool {
         function.allows(caller) && !self.is_filtered_out(function, caller)
     }
 
-    /// What a list holds, for a caller who may see all of it.
+    /// The enabled functions that belong in a list, without regard to who may see them.
     #[doc(hidden)]
     pub fn list(&self, list: ListKind) -> impl Iterator<Item = &Arc<Function>> {
         let is_listed =
@@ -190,14 +195,21 @@ impl Endpoint {
                 .collect();
             items.join(",")
         };
-        if !self.filters.is_empty() || !self.gates.iter().all(|gate| gate.allows(caller)) {
+        if !self.filters.is_empty()
+            || !self
+                .access_samples
+                .iter()
+                .all(|sample| sample.allows(caller))
+        {
             return join().into();
         }
-        let whole = &self.whole_lists[list as usize][usize::from(revision.has_structured_output())];
+        let whole =
+            &self.cached_lists[list as usize][usize::from(revision.has_structured_output())];
         whole.get_or_init(join).into()
     }
 
-    /// Whether no extension keeps the function out of its list. It can be called either way.
+    /// Whether the function is in its list. An extension can leave a tool out, and it can still be
+    /// called.
     pub fn is_listed(&self, function: &Function) -> bool {
         function.primitive != Primitive::Tool
             || self

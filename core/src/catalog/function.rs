@@ -20,14 +20,18 @@ pub struct Function {
     pub(crate) completers: Vec<(String, Arc<dyn Handler>)>,
     pub(crate) lister: Option<Arc<dyn Handler>>,
     pub(crate) per_caller: Option<Arc<dyn CallerResources>>,
-    /// Of two resources that fit a URI, the one with the lower rank gets it, however general it is.
+    /// When two resources match a URI, the one with the lower rank serves it, even if it is less
+    /// specific.
     pub(crate) rank: usize,
+    /// The arguments that clients repeat in headers.
     pub(crate) mirrored: Vec<MirroredHeader>,
     /// Its provider's name, which is empty for what is compiled in.
     pub provider: String,
+    /// Whether anonymous callers may use its domain.
     pub(crate) is_public: bool,
-    /// It outlives a refresh.
+    /// The state that it hands on to its next version at a refresh.
     pub(crate) state: Arc<FunctionState>,
+    /// The JSON of its item in a list reply.
     item: Box<RawValue>,
     /// The item without its output schema, if it has one.
     unstructured_item: Option<Box<RawValue>>,

@@ -10,6 +10,7 @@ use std::sync::{
 
 use tokio::sync::{Mutex, Notify};
 
+/// The state of a function that is kept across refreshes.
 #[derive(Default)]
 pub struct FunctionState {
     /// A bit for each [`AuthorWarning`] that has been logged.
@@ -18,30 +19,33 @@ pub struct FunctionState {
     pub semaphore: OnceLock<Arc<Semaphore>>,
 }
 
-/// What a function's author is told once.
+/// A warning for a function's author, which is logged only once.
 pub enum AuthorWarning {
     BlocksItsThread,
     ReturnsUnsafeInteger,
 }
 
 impl FunctionState {
+    /// Returns true the first time that it is asked about this warning.
     pub fn should_warn(&self, warning: AuthorWarning) -> bool {
         let bit = 1 << warning as u8;
         self.warnings.fetch_or(bit, Relaxed) & bit == 0
     }
 }
 
-/// Unlike a semaphore it has no limit of its own, so that a refresh can lower the limit while calls
-/// are running.
+/// Limits the running calls of a function with a `concurrency`. Unlike tokio's semaphore, it is
+/// given the limit on each `acquire`, so that a refresh can lower the limit while calls are
+/// running.
 #[derive(Default)]
 pub struct Semaphore {
     running: AtomicUsize,
-    /// First come, first served. Only its holder waits for `freed`, or adds to `running`.
+    /// Serves the waiters in order of arrival. Only its holder waits for `freed` or adds to
+    /// `running`.
     queue: Mutex<()>,
     freed: Notify,
 }
 
-/// One running call, until it is dropped.
+/// Counts one call as running until it is dropped.
 pub struct ConcurrencyPermit(Arc<Semaphore>);
 
 impl Semaphore {

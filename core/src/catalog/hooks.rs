@@ -7,9 +7,11 @@ use super::{definition::Definition, function_state::FunctionState, spec::Spec};
 /// Adapts a definition before it is served, or says why it cannot be.
 pub type DefinitionHook = Arc<dyn Fn(&mut Definition) -> Result<(), String> + Send + Sync>;
 
+/// What all extensions of a server together add to its catalog.
 #[derive(Clone, Default)]
 pub struct CatalogHooks {
     pub built_in: Vec<BuiltInTool>,
+    /// The tool options, such as `task`, that some extension implements.
     pub claimed_options: Vec<&'static str>,
     pub on_definition: Vec<DefinitionHook>,
     /// A tool is in `tools/list` only if each of these is true of it.
@@ -17,7 +19,8 @@ pub struct CatalogHooks {
 }
 
 impl CatalogHooks {
-    /// Lets the extensions adapt a definition, and checks that each of its options has one.
+    /// Fails if the definition has an option that no extension implements, and then lets the
+    /// extensions adapt it.
     pub fn apply(&self, definition: &mut Definition) -> Result<(), String> {
         for (option, feature) in definition.spec.options.for_extensions() {
             if !self.claimed_options.contains(&option) {
@@ -41,6 +44,6 @@ pub struct BuiltInTool {
     /// The option or setting that brings it in, for the message about a name that is taken.
     pub cause: String,
     pub is_needed_by: fn(&Spec) -> bool,
-    /// Its copies on all endpoints share this.
+    /// The state that the tool's copies on all endpoints share.
     pub state: Arc<FunctionState>,
 }

@@ -3,13 +3,15 @@
 use http::HeaderName;
 use serde_json::Value;
 
+/// An argument that has an `x-mcp-header` annotation, and the header that repeats it.
 pub struct MirroredHeader {
     pub header: HeaderName,
     /// The property names that lead to the argument.
     pub path: Vec<String>,
 }
 
-/// Clients hide a tool whose annotations are invalid, so those fail startup instead.
+/// Finds the annotations in an input schema. Clients hide a tool whose annotations are invalid, so
+/// those are an error here.
 pub(super) fn headers_of(schema: &Value) -> Result<Vec<MirroredHeader>, String> {
     let mut found = Vec::new();
     collect(schema, &mut Vec::new(), &mut found)?;

@@ -1,5 +1,9 @@
-//! What a server offers: each function's [`Spec`] and [`Handler`], the providers that supply them,
-//! and the current [`Catalog`].
+//! What a server offers: its tools, prompts and resources, which are together called functions.
+//!
+//! A [`Provider`] hands over a [`Definition`] for each, which is a [`Spec`] and a [`Handler`]. The
+//! [`Registry`] checks each definition and turns it into a [`Function`]. The functions of one route
+//! make up an [`Endpoint`], and all endpoints make up the [`Catalog`], which a refresh replaces as
+//! a whole.
 
 mod app;
 mod caller_resources;
@@ -33,4 +37,4 @@ pub use provider::{DynProvider, Listing, Provider, STOP_TIMEOUT, ServerConfig, s
 pub use registry::Registry;
 pub use run_time::{Prompt, ResourceTemplate, Tool, define_method};
 pub use snapshot::{Catalog, CatalogChange};
-pub use spec::{AuthorNotes, Embedded, Location, Primitive, Spec};
+pub use spec::{AuthorNotes, EmbeddedFile, Primitive, ResourceLocation, Spec};

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-/// Leaves room for a notice and some text. The macros and the setting have the same bound.
+/// The least `max_result`, which leaves room for the notice of truncation and some text. The macros
+/// and the setting have the same bound.
 const MIN_RESULT_CHARS: usize = 500;
 
 /// A tool's options, as its author gave them or an extension has changed them.
@@ -35,7 +36,7 @@ pub struct ToolOptions {
 }
 
 impl ToolOptions {
-    /// No option is given.
+    /// The options of a tool that was given none.
     pub const DEFAULT: Self = Self {
         read_only: None,
         destructive: None,
@@ -64,7 +65,8 @@ impl ToolOptions {
             .collect()
     }
 
-    /// Adds the hints that follow from others. The directories of hosted clients want each stated.
+    /// Adds the hints that follow from others, because the connector directories of hosted clients
+    /// want each one stated.
     pub(super) fn with_implied_hints(mut self) -> Self {
         if self.read_only == Some(true) {
             self.destructive.get_or_insert(false);

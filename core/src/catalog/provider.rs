@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Supplies tools, prompts and resources. It is listed at startup, and again on each
-/// [`refresh`](crate::Server::refresh).
+/// [`refresh`](crate::Notifier::refresh).
 ///
 /// ```
 /// use toolrack::{Ctx, Listing, Provider, Server, Tool, ToolError, serde_json::Value};
@@ -58,9 +58,10 @@ pub trait Provider: Send + Sync + 'static {
         true
     }
 
-    /// Whether it gives way to the other providers, as one should whose list somebody else writes.
-    /// It is then listed after them, so that [`Listing::try_add`] knows what they have. A URI that
-    /// fits resources of several domains goes to theirs, and then to the one that it declared first.
+    /// Whether it yields to the other providers, as it should if a third party writes its list. It
+    /// is then listed after them, so that [`Listing::try_add`] knows their names. A URI that
+    /// matches resources of several domains goes to the other providers first, and then to the
+    /// domain that this provider declared first.
     fn is_listed_last(&self) -> bool {
         false
     }
@@ -139,6 +140,7 @@ impl<P: Provider> DynProvider for P {
     }
 }
 
+/// How long a provider, or all domains together, may take to stop.
 pub const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub async fn stop_provider(provider: &dyn DynProvider) {
@@ -149,13 +151,14 @@ pub async fn stop_provider(provider: &dyn DynProvider) {
     }
 }
 
-/// What holds for every function of a server, whoever provides it.
+/// The settings that apply to every function of a server, whichever provider it comes from.
 pub struct ServerConfig {
     pub env: Env,
     pub states: Arc<DomainStates>,
     pub redactor: Redactor,
-    /// The domains to serve, or none for all of them.
+    /// The domains to serve. An empty list means all of them.
     pub selected: Vec<String>,
+    /// The domains that anonymous callers may use.
     pub public: Vec<String>,
     /// Whether callers can sign in, so that there may be others than the local user.
     pub has_authentication: bool,
@@ -181,7 +184,7 @@ fn is_among(names: &[String], domain: &str) -> bool {
 pub struct Listing {
     pub(crate) config: Arc<ServerConfig>,
     pub(super) notifier: Notifier,
-    /// Each with its instructions.
+    /// The name and instructions of each declared domain.
     pub(super) domains: Vec<(String, String)>,
     pub(super) definitions: Vec<Definition>,
     pub(crate) problems: Vec<String>,
@@ -196,7 +199,7 @@ impl Listing {
             .extend(page.into_iter().chain([definition]));
     }
 
-    /// The same, unless its name or URI is taken: by what this method has added before, or by
+    /// Adds a function unless its name or URI is taken: by what this method has added before, or by
     /// another provider if this one [is listed last](Provider::is_listed_last). A URI that fits a
     /// template of another domain counts as taken.
     pub fn try_add(&mut self, mut definition: Definition) -> Result<(), String> {
@@ -245,8 +248,8 @@ impl Listing {
         self.domains.push((name.into(), instructions.into()));
     }
 
-    /// Whether `--domains` lets this domain be served. What is added to another is left out, so
-    /// asking only saves work.
+    /// Whether `--domains` lets this domain be served. Functions of other domains are left out
+    /// anyway, so checking this only saves work.
     pub fn serves(&self, domain: &str) -> bool {
         self.config.serves(domain)
     }
@@ -283,9 +286,10 @@ impl Listing {
     /// The struct that [`Provider::settings`] names, read from the settings and checked.
     pub fn settings<T: DeserializeOwned + JsonSchema>(&self) -> Result<T, ToolError> {
         let (fields, problems) = SettingsSchema::of::<T>().read(&self.config.env);
-        match problems.is_empty() {
-            true => Ok(serde_json::from_value(fields)?),
-            false => Err(ToolError::bad_input(problems.join("; "))),
+        if problems.is_empty() {
+            Ok(serde_json::from_value(fields)?)
+        } else {
+            Err(ToolError::bad_input(problems.join("; ")))
         }
     }
 

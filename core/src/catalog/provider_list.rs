@@ -18,26 +18,30 @@ use crate::{
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// What one provider gave.
+/// The checked result of listing one provider.
 #[derive(Default)]
 pub(super) struct ProviderList {
-    /// Those that it declares or uses, served or not, with their instructions.
+    /// The name and instructions of each domain that the provider declares or uses, served or not.
     pub domains: Vec<(String, String)>,
     pub functions: Vec<Arc<Function>>,
+    /// Whether a refresh lists this provider again.
     pub changes: bool,
-    /// The mistakes in it. Those functions are left out.
+    /// The errors in its definitions. The invalid functions are left out.
     pub problems: Vec<String>,
+    /// The names of all its functions, including those that are not served.
     names: Vec<ReservedName>,
 }
 
+/// Why a provider gave no list.
 pub(super) enum ListError {
-    /// It needs a domain that has not been started.
+    /// The provider needs a domain that has not been started.
     Absent(String),
-    /// It could not be asked.
+    /// The provider failed, panicked or timed out.
     Failed(String),
 }
 
 impl ProviderList {
+    /// Lists a provider. Each function takes over the state of its namesake in `before`.
     pub async fn of(
         provider: &dyn DynProvider,
         config: &Arc<ServerConfig>,
@@ -54,8 +58,8 @@ impl ProviderList {
             problems: Vec::new(),
             taken,
         };
-        let asked = catch_panic(async { provider.list(&mut listing).await });
-        let error = match timeout(LIST_TIMEOUT, asked).await {
+        let listing_result = catch_panic(async { provider.list(&mut listing).await });
+        let error = match timeout(LIST_TIMEOUT, listing_result).await {
             Ok(Ok(Ok(()))) => return Ok(Self::check(listing, provider, before)),
             Ok(Ok(Err(error))) => error,
             Ok(Err(panicked)) => panicked.into(),
@@ -65,9 +69,10 @@ impl ProviderList {
             "the provider `{}` could not be listed: {error:?}",
             provider.name()
         ));
-        Err(match error.is_absent() {
-            true => ListError::Absent(why),
-            false => ListError::Failed(why),
+        Err(if error.is_absent() {
+            ListError::Absent(why)
+        } else {
+            ListError::Failed(why)
         })
     }
 
@@ -86,7 +91,9 @@ impl ProviderList {
                 .iter()
                 .filter_map(|(name, _)| check_domain(name).err()),
         );
-        let earlier_states: HashMap<_, _> = (before.functions.iter())
+        let earlier_states: HashMap<_, _> = before
+            .functions
+            .iter()
             .map(|function| ((function.primitive, function.name()), &function.state))
             .collect();
         for definition in listing.definitions {

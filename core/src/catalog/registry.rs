@@ -1,4 +1,15 @@
 //! The providers of a server, and the catalog that they make up now.
+//!
+//! The registry keeps each provider's last good list. To load or refresh the catalog, it:
+//!
+//! 1. Lists the ordinary providers, all at once. A refresh skips those whose lists cannot change.
+//! 2. Lists the providers that are listed last, one by one, and tells each which names are taken.
+//! 3. Checks each new list for invalid functions and for duplicates. On a refresh, a provider whose
+//!    list has an error keeps its previous list.
+//! 4. Builds a new [`Catalog`] from all the lists and swaps it in. Running calls keep the old one.
+//!
+//! Only one refresh runs at a time, and at most one more is queued behind it. Everyone who asks for
+//! a refresh meanwhile shares the queued one, since it has not yet read anything.
 
 use std::sync::{
     Arc, Mutex, OnceLock, Weak,
@@ -24,36 +35,41 @@ use crate::{
     util::lock,
 };
 
+/// Lists a server's providers, and holds the current [`Catalog`].
 pub struct Registry {
     pub config: Arc<ServerConfig>,
     pub notifier: Notifier,
     providers: Vec<Arc<dyn DynProvider>>,
     filters: Vec<ToolFilter>,
-    /// Each provider's last good list. Holding the lock makes refreshes take turns.
+    /// Each provider's last good list. A refresh holds this lock, so that only one runs at a time.
     lists: tokio::sync::Mutex<Vec<ProviderList>>,
     current: Mutex<Arc<Catalog>>,
-    /// Is told of each change that begins in this process.
+    /// The callback that is told of each change that begins in this process.
     listener: OnceLock<Box<dyn Fn(CatalogChange) + Send + Sync>>,
+    /// Whether a refresh that another replica has caused is waiting for `lists`.
     is_replica_refresh_queued: AtomicBool,
-    /// The refresh that is waiting for its turn. Whoever asks for one meanwhile shares it.
+    /// The refresh that is waiting for `lists`. Whoever asks for one meanwhile shares it.
     next_refresh: Mutex<Option<SharedRefresh>>,
+    /// Set at shutdown, which abandons a running refresh.
     stopped: SetOnce<()>,
 }
 
+/// A refresh whose result several callers can await.
 type SharedRefresh = Shared<BoxFuture<'static, Result<(), RefreshError>>>;
 
 /// What went wrong when the providers were listed.
 #[derive(Default)]
 pub struct ListProblems {
-    /// By provider's name: those that need a domain that has not been started.
+    /// The name and error of each provider that needs a domain which has not been started.
     pub absent: Vec<(String, String)>,
-    /// By provider's name: those that could not be asked.
+    /// The name and error of each provider that failed, panicked or timed out.
     pub failed: Vec<(String, String)>,
-    /// The mistakes in what the others gave.
+    /// The errors in the other providers' lists.
     pub invalid: Vec<String>,
 }
 
 impl ListProblems {
+    /// The problems that stop startup. An absent provider is only left out.
     pub fn into_errors(self) -> Vec<String> {
         let failed = self.failed.into_iter().map(|(_, why)| why);
         failed.chain(self.invalid).collect()
@@ -61,7 +77,7 @@ impl ListProblems {
 }
 
 impl Registry {
-    /// It is empty until it is [filled](Self::fill).
+    /// Makes a registry whose catalog is empty until it is [loaded](Self::load).
     pub fn new(
         providers: Vec<Arc<dyn DynProvider>>,
         filters: Vec<ToolFilter>,
@@ -98,6 +114,7 @@ impl Registry {
         lock(&self.current).endpoint(domain).cloned()
     }
 
+    /// The endpoint that serves every domain.
     pub fn everything(&self) -> Arc<Endpoint> {
         lock(&self.current).everything.clone()
     }
@@ -107,11 +124,13 @@ impl Registry {
         self.list(&mut self.lists.lock().await, true).await
     }
 
+    /// Sets the callback that is told of each change that begins in this process.
     pub fn on_change(&self, listener: impl Fn(CatalogChange) + Send + Sync + 'static) {
         let _ = self.listener.set(Box::new(listener));
     }
 
-    /// Refreshes because another replica has. One that is waiting for its turn already will do.
+    /// Refreshes because another replica has done so. Returns `None` if such a refresh is queued
+    /// already, since that one will see the change.
     pub async fn refresh_after_replica(&self) -> Option<CatalogChange> {
         if self.is_replica_refresh_queued.swap(true, SeqCst) {
             return None;
@@ -178,7 +197,8 @@ impl Registry {
         list_problems: &mut ListProblems,
     ) {
         let asked = join_all(indices.iter().map(|&index| {
-            let (provider, before) = (&*self.providers[index], &lists[index]);
+            let provider = &*self.providers[index];
+            let before = &lists[index];
             let taken = if provider.is_listed_last() {
                 self.taken_by_others(lists, index)
             } else {
@@ -193,14 +213,17 @@ impl Registry {
             let is_last = |index: usize| self.providers[index].is_listed_last();
             match listed {
                 Ok(mut listed) => {
-                    // One that is about to be listed again gives up whatever this one takes.
+                    // A provider that is listed last, and is about to be listed again, will give up
+                    // any name that this one takes. Its old list is therefore not checked for
+                    // duplicates.
                     let will_yield =
                         |other| !is_last(index) && is_last(other) && lists[other].changes;
                     let others = (0..lists.len()).filter(|&it| it != index && !will_yield(it));
                     let others: Vec<_> = others.map(|other| &lists[other]).collect();
                     let mut problems = listed.duplicates(&others, &self.config.hooks.built_in);
                     problems.append(&mut listed.problems);
-                    // At startup a mistake stops the server, and the rest shows what else is wrong.
+                    // At startup an error stops the server anyway, and keeping the list lets later
+                    // checks report what else is wrong.
                     let is_usable = problems.is_empty() || is_startup;
                     list_problems.invalid.extend(problems);
                     if is_usable {
@@ -211,7 +234,8 @@ impl Registry {
                 Err(ListError::Absent(why)) => list_problems.absent.push((name, why)),
                 Err(ListError::Failed(why)) => list_problems.failed.push((name, why)),
             }
-            // It keeps its last good list, apart from what the others have taken since.
+            // The provider keeps its last good list, without the names that others have taken
+            // since.
             if is_last(index) {
                 let mut taken = self.taken_by_others(lists, index);
                 lists[index]
@@ -230,7 +254,7 @@ impl Registry {
         taken
     }
 
-    /// The last provider first, since it may use the domains of the first.
+    /// Stops the providers in reverse order, since a later one may use the domains of the first.
     pub async fn stop(&self) {
         let _ = self.stopped.set(());
         for provider in self.providers.iter().rev() {
@@ -243,11 +267,11 @@ impl ChangeSink for Registry {
     fn refresh(self: Arc<Self>) -> BoxFuture<'static, Result<(), RefreshError>> {
         let registry = self.clone();
         let refresh = async move { registry.run_queued_refresh().await };
-        // On a task of its own, or the catalog would stay stale when the caller is cancelled.
+        // The refresh runs on its own task, so that it finishes even if the caller is cancelled.
         let interrupted = |_| Err(RefreshError(vec!["the refresh was interrupted".to_owned()]));
         let start = || spawn(refresh.boxed()).map(move |ended| ended.unwrap_or_else(interrupted));
         let mut next = lock(&self.next_refresh);
-        // A Worker's host can end a task that is still waiting.
+        // In a Worker, the host can end the task of a queued refresh. Such a refresh is replaced.
         next.take_if(|waiting| waiting.clone().now_or_never().is_some());
         (next.get_or_insert_with(|| start().boxed().shared()).clone()).boxed()
     }

@@ -6,13 +6,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::spec::{Location, Primitive, Spec};
+use super::spec::{Primitive, ResourceLocation, Spec};
 
 /// The name of one function, and its URI if it is a resource.
 pub(super) struct ReservedName {
     pub primitive: Primitive,
     pub name: String,
-    pub location: Option<Location>,
+    pub location: Option<ResourceLocation>,
     /// Where the function is written, for the message about a duplicate.
     pub source: String,
 }
@@ -31,7 +31,7 @@ pub(super) struct ReservedNames {
     /// Where each name and URI is defined.
     sources: HashMap<NameKey, String>,
     /// The URI templates. One that the provider being listed has added comes with its domain.
-    templates: Vec<(Location, Option<String>)>,
+    templates: Vec<(ResourceLocation, Option<String>)>,
 }
 
 impl ReservedName {
@@ -84,7 +84,7 @@ impl ReservedNames {
             return Ok(());
         };
         // Within one domain, a resource may be a special case of a template.
-        let covers = |(other, domain): &(Location, Option<String>)| {
+        let covers = |(other, domain): &(ResourceLocation, Option<String>)| {
             domain.as_ref() != Some(&spec.domain) && other.template.variables_of(&at.uri).is_some()
         };
         let is_covered = !spec.is_template() && self.templates.iter().any(covers);

@@ -11,7 +11,7 @@ use toolrack_schema::{Input, Problems};
 use super::{
     caller_resources::CallerResources,
     definition::{Definition, Handler},
-    spec::{Location, Primitive, Spec},
+    spec::{Primitive, ResourceLocation, Spec},
 };
 use crate::{
     api::{
@@ -90,8 +90,9 @@ macro_rules! shared_options {
                 self
             }
 
-            /// The same, but made portable as a struct's schema is: references into its `$defs` are
-            /// written out, and an object refuses keys that it does not name.
+            /// Sets the JSON Schema of its arguments, made portable as a struct's schema is:
+            /// references into its `$defs` are written out, and an object refuses keys that it does
+            /// not name.
             pub fn portable_input_schema(mut self, schema: Value) -> Self {
                 self.0.set_input(Input::portable(schema));
                 self
@@ -147,13 +148,13 @@ macro_rules! shared_options {
                 self
             }
 
-            /// Excuses it from a rule of `lint`.
+            /// Exempts it from a rule of `lint`.
             pub fn allow(mut self, rule: impl Into<String>) -> Self {
                 self.0.spec.notes.allow.push(rule.into());
                 self
             }
 
-            /// Ends the description with a [`Handler`] of your own.
+            /// Finishes the definition with a [`Handler`] of your own.
             pub fn handled_by(mut self, handler: impl Handler) -> Definition {
                 self.0.handler = Ok(Arc::new(handler));
                 self.0
@@ -291,7 +292,7 @@ impl Tool {
         self
     }
 
-    /// Ends the description with the function that runs it. That takes the arguments as a `Value`
+    /// Finishes the definition with the function that runs it. That takes the arguments as a `Value`
     /// or as a struct, and returns anything that an `#[mcp_tool]` may.
     ///
     /// ```
@@ -323,7 +324,7 @@ impl Tool {
         if let (None, Some(schema)) = (&self.0.spec.output, R::SCHEMA) {
             self.0.set_output(toolrack_schema::Output::of_type(schema));
         }
-        self.handled_by(Closure::new(run, R::into_output))
+        self.handled_by(ClosureHandler::new(run, R::into_output))
     }
 }
 
@@ -360,18 +361,20 @@ impl Prompt {
     where
         F: Future<Output = Result<Vec<String>, ToolError>> + MaybeSend + 'static,
     {
-        self.0.completers.push((argument.into(), as_json(offer)));
+        self.0
+            .completers
+            .push((argument.into(), json_handler(offer)));
         self
     }
 
-    /// Ends the description with a function that returns anything that an `#[mcp_prompt]` may.
+    /// Finishes the definition with a function that returns anything that an `#[mcp_prompt]` may.
     pub fn handler<A, R, F>(self, run: impl Fn(Ctx, A) -> F + Send + Sync + 'static) -> Definition
     where
         A: DeserializeOwned + 'static,
         R: PromptOutput + 'static,
         F: Future<Output = R> + MaybeSend + 'static,
     {
-        self.handled_by(Closure::new(run, R::into_output))
+        self.handled_by(ClosureHandler::new(run, R::into_output))
     }
 }
 
@@ -385,7 +388,7 @@ impl ResourceTemplate {
         uri: impl Into<String>,
     ) -> Self {
         let mut definition = define(Spec::new(Primitive::Resource, domain, name, description));
-        match Location::new(uri.into(), "") {
+        match ResourceLocation::new(uri.into(), "") {
             Ok(location) => {
                 let text = |name: &str| (name.to_owned(), json!({ "type": "string" }));
                 let variables: Map<_, _> = location.template.variables().map(text).collect();
@@ -447,7 +450,9 @@ impl ResourceTemplate {
     where
         F: Future<Output = Result<Vec<String>, ToolError>> + MaybeSend + 'static,
     {
-        self.0.completers.push((variable.into(), as_json(offer)));
+        self.0
+            .completers
+            .push((variable.into(), json_handler(offer)));
         self
     }
 
@@ -471,11 +476,11 @@ impl ResourceTemplate {
     where
         F: Future<Output = Result<ResourcePage, ToolError>> + MaybeSend + 'static,
     {
-        self.0.lister = Some(as_json(page));
+        self.0.lister = Some(json_handler(page));
         self
     }
 
-    /// Ends the description with a function that returns anything that an `#[mcp_resource]` may.
+    /// Finishes the definition with a function that returns anything that an `#[mcp_resource]` may.
     pub fn handler<A, R, F>(
         mut self,
         run: impl Fn(Ctx, A) -> F + Send + Sync + 'static,
@@ -485,10 +490,16 @@ impl ResourceTemplate {
         R: ResourceOutput + 'static,
         F: Future<Output = R> + MaybeSend + 'static,
     {
-        if (self.0.spec.location.as_ref()).is_some_and(|location| location.mime_type.is_empty()) {
+        if self
+            .0
+            .spec
+            .location
+            .as_ref()
+            .is_some_and(|location| location.mime_type.is_empty())
+        {
             self = self.mime_type(R::MIME_TYPE);
         }
-        self.handled_by(Closure::new(run, R::into_output))
+        self.handled_by(ClosureHandler::new(run, R::into_output))
     }
 }
 
@@ -505,7 +516,7 @@ where
 {
     let mut definition = define(Spec::new(Primitive::Method, extension, name, ""));
     definition.set_input(Input::hand_written(json!({ "type": "object" })));
-    definition.handler = Ok(as_json(run));
+    definition.handler = Ok(json_handler(run));
     definition
 }
 
@@ -519,39 +530,42 @@ fn define(spec: Spec) -> Definition {
 }
 
 fn expect_object(input: Input) -> Result<Input, String> {
-    match input.published()["type"] == "object" {
-        true => Ok(input),
-        false => Err("its arguments must be a struct with named fields".to_owned()),
+    if input.published()["type"] == "object" {
+        Ok(input)
+    } else {
+        Err("its arguments must be a struct with named fields".to_owned())
     }
 }
 
-fn as_json<A, T, F>(run: impl Fn(Ctx, A) -> F + Send + Sync + 'static) -> Arc<dyn Handler>
+/// A handler whose result is any `T` as JSON, for completers, listers and methods.
+fn json_handler<A, T, F>(run: impl Fn(Ctx, A) -> F + Send + Sync + 'static) -> Arc<dyn Handler>
 where
     A: DeserializeOwned + 'static,
     T: serde::Serialize + 'static,
     F: Future<Output = Result<T, ToolError>> + MaybeSend + 'static,
 {
-    let finish = |result: Result<T, ToolError>| ResourceOutput::into_output(result.map(Json));
-    Arc::new(Closure::new(run, finish))
+    let into_output = |result: Result<T, ToolError>| ResourceOutput::into_output(result.map(Json));
+    Arc::new(ClosureHandler::new(run, into_output))
 }
 
-struct Closure<C, A, R> {
+/// A [`Handler`] that reads the arguments as `A`, calls a closure, and converts its result `R`.
+struct ClosureHandler<C, A, R> {
     run: C,
-    finish: fn(R) -> Result<Output, ToolError>,
+    into_output: fn(R) -> Result<Output, ToolError>,
     arguments: PhantomData<fn(A)>,
 }
 
-impl<C, A, R> Closure<C, A, R> {
-    fn new(run: C, finish: fn(R) -> Result<Output, ToolError>) -> Self {
+impl<C, A, R> ClosureHandler<C, A, R> {
+    fn new(run: C, into_output: fn(R) -> Result<Output, ToolError>) -> Self {
         Self {
             run,
-            finish,
+            into_output,
             arguments: PhantomData,
         }
     }
 }
 
-impl<C, A, R, F> Handler for Closure<C, A, R>
+impl<C, A, R, F> Handler for ClosureHandler<C, A, R>
 where
     C: Fn(Ctx, A) -> F + Send + Sync + 'static,
     A: DeserializeOwned + 'static,
@@ -563,14 +577,15 @@ where
         ctx: &'a Ctx,
         arguments: &'a Value,
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
-        // Following the path costs a copy of each key, so that is left for a second try.
+        // Tracking the path of an error copies each key, so that is done only after a first try has
+        // failed.
         let running = (A::deserialize(arguments))
             .or_else(|_| serde_path_to_error::deserialize(arguments))
             .map(|arguments| (self.run)(ctx.clone(), arguments))
             .map_err(|error| Problems::at(error.path().to_string(), error.inner().to_string()));
         Box::pin(assume_send(async move {
             let running = running.map_err(ToolError::invalid_arguments)?;
-            (self.finish)(running.await)
+            (self.into_output)(running.await)
         }))
     }
 }

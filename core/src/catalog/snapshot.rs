@@ -1,3 +1,5 @@
+//! The catalog at one moment, and what differs between two of them.
+
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
@@ -14,14 +16,15 @@ use crate::wire::Revision;
 
 /// All that is served at one moment. It never changes: a refresh makes a new one.
 pub struct Catalog {
-    /// `/mcp`, and stdio.
+    /// The endpoint of `/mcp` and of stdio, which serves every domain.
     pub everything: Arc<Endpoint>,
-    /// In name order.
+    /// Each served domain's own endpoint, in name order.
     pub domains: Vec<Arc<Endpoint>>,
     /// The names of all domains, served or not.
     pub known_domains: Vec<String>,
 }
 
+/// What all providers together have given to one domain.
 #[derive(Default)]
 struct DomainParts<'a> {
     instructions: &'a str,
@@ -49,7 +52,8 @@ impl Catalog {
         let known_domains = gathered.keys().map(|&name| name.to_owned()).collect();
         gathered.retain(|name, _| config.serves(name));
 
-        // A provider may add to any domain.
+        // A provider may add functions to any domain, so if one list can change, every endpoint
+        // can.
         let changes = lists.iter().any(|listed| listed.changes);
         let domains = gathered.into_iter().map(|(name, domain)| {
             let mut endpoint = endpoint(Some(name), domain.functions, config, filters);
@@ -91,7 +95,8 @@ fn endpoint(
     let is_tool = |it: &&Arc<Function>| it.primitive == Primitive::Tool && it.is_enabled();
     let tools = || functions.iter().filter(is_tool);
     let added = config.hooks.built_in.iter().filter_map(|built_in| {
-        // It joins a public domain if it can, so that whoever may call a tool may use what that needs.
+        // The built-in tool joins a public domain if it can, so that every caller of a tool that
+        // needs it may call it too.
         let needing = tools().filter(|tool| (built_in.is_needed_by)(tool));
         let host = needing.min_by_key(|tool| (!tool.is_public, tool.domain()))?;
         let mut definition = built_in.definition.clone();
@@ -117,13 +122,15 @@ fn joined_instructions(domains: &[Arc<Endpoint>], config: &ServerConfig) -> Stri
     sections.collect::<Vec<_>>().join("\n\n")
 }
 
-/// What listeners, here and on other replicas, are to hear of.
+/// A change that listening clients and other replicas are told of.
 pub enum CatalogChange {
-    /// A refresh, with each function that it added, removed or altered, as it was and as it is.
+    /// A refresh has run. It holds the old and new versions of each function that it changed.
     Refreshed(Vec<Arc<Function>>),
+    /// The contents of the resource at this URI have changed.
     ResourceUpdated(String),
 }
 
+/// The functions that were added, removed or changed between two versions of an endpoint.
 pub(super) fn differences(old: &Endpoint, new: &Endpoint) -> Vec<Arc<Function>> {
     fn listed(endpoint: &Endpoint) -> impl Iterator<Item = &Arc<Function>> {
         endpoint
@@ -146,7 +153,8 @@ pub(super) fn differences(old: &Endpoint, new: &Endpoint) -> Vec<Arc<Function>> 
     changed
 }
 
-/// What a template lists is known only when it is asked, so it always counts as changed.
+/// Whether clients would see no difference. A template with a lister always counts as changed,
+/// since what it lists is known only when it is asked.
 fn looks_the_same(old: &Function, new: &Function) -> bool {
     let item = |function| Function::item(function, Revision::July2026).get();
     new.lister.is_none()

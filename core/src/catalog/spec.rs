@@ -12,7 +12,8 @@ use super::{options::ToolOptions, uri_template::UriTemplate};
 use crate::api::{Annotations, Icon};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-/// A year, as in the macros. It keeps `now + timeout` from overflowing.
+/// The longest timeout, which keeps `now + timeout` from overflowing. The macros have the same
+/// bound.
 const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// What a function is to a client.
@@ -63,10 +64,10 @@ pub struct Spec {
     pub input: Arc<Input>,
     #[doc(hidden)]
     pub output: Option<Arc<Output>>,
-    /// Only a resource has one.
+    /// Its URI, if it is a resource.
     #[doc(hidden)]
-    pub location: Option<Location>,
-    pub(crate) embedded: Option<Embedded>,
+    pub location: Option<ResourceLocation>,
+    pub(crate) embedded: Option<EmbeddedFile>,
     pub(crate) options: ToolOptions,
     pub(crate) deprecated: bool,
     pub(crate) scope: Option<String>,
@@ -81,8 +82,9 @@ pub struct Spec {
     pub notes: AuthorNotes,
 }
 
+/// The URI or URI template of a resource, and the other fields that only a resource has.
 #[derive(Clone)]
-pub struct Location {
+pub struct ResourceLocation {
     pub uri: String,
     pub template: Arc<UriTemplate>,
     pub mime_type: String,
@@ -91,7 +93,7 @@ pub struct Location {
     pub changes: bool,
 }
 
-impl Location {
+impl ResourceLocation {
     /// Fails if `uri` is not a URI or a template of one.
     pub(crate) fn new(uri: String, mime_type: &str) -> Result<Self, String> {
         Ok(Self {
@@ -104,26 +106,30 @@ impl Location {
     }
 }
 
-/// A resource that is a file in the binary. It is named after that file, not as a function is.
+/// Marks a resource with fixed contents. It has the name of its file, so the rule for a function's
+/// name does not apply.
 #[derive(Clone)]
-pub enum Embedded {
-    File,
+pub enum EmbeddedFile {
+    /// An app's page, or any other file of a skill.
+    Other,
     /// A `SKILL.md`, with its item in `skills/list`.
     Skill(Value),
 }
 
-/// What only the function's author is told, by `list`, `lint`, `docs` and startup.
+/// Facts that `list`, `lint`, `docs` and startup errors show to the function's author. Clients
+/// never see them.
 #[derive(Clone, Default)]
 pub struct AuthorNotes {
     /// Where it is written, as `file:line`.
     pub source: String,
     /// The settings without which it is disabled.
     pub requires: Vec<String>,
-    /// Whether its domain's state decides if it is enabled.
+    /// Whether it has an `enabled` option, which asks the domain's state.
     pub has_enabled_fn: bool,
 
+    /// Whether its timeout comes from the domain's state.
     pub has_timeout_from_state: bool,
-    /// The `lint` rules that it is excused from.
+    /// The `lint` rules that it is exempt from.
     pub allow: Vec<String>,
     /// The parameters without a doc comment, if its schema was made from parameters.
     pub undocumented: Option<Vec<&'static str>>,
@@ -205,7 +211,10 @@ impl Spec {
     /// The JSON Schema of a typed result, as published. A task tool publishes none, since its reply
     /// may be a handle.
     pub fn output_schema(&self) -> Option<&Value> {
-        (self.output.as_deref().map(Output::published)).filter(|_| self.publishes_output)
+        self.output
+            .as_deref()
+            .map(Output::published)
+            .filter(|_| self.publishes_output)
     }
 
     /// Whether it is marked `read_only`. Prompts and resources always are.
@@ -297,13 +306,15 @@ impl Spec {
     /// Its item in `skills/list`, if it is a skill's `SKILL.md`.
     pub(crate) fn skill(&self) -> Option<&Value> {
         match &self.embedded {
-            Some(Embedded::Skill(item)) => Some(item),
+            Some(EmbeddedFile::Skill(item)) => Some(item),
             _ => None,
         }
     }
 
     pub(crate) fn is_template(&self) -> bool {
-        (self.location.as_ref()).is_some_and(|location| location.template.has_variables())
+        self.location
+            .as_ref()
+            .is_some_and(|location| location.template.has_variables())
     }
 
     /// Whether its input schema requires an argument of this name.

@@ -6,11 +6,12 @@ use serde_json::{Map, Value};
 /// A URI, with `{variable}` for one segment, `{+variable}` for several, and `{?a,b}` at its end.
 pub struct UriTemplate {
     prefix: String,
-    path: Vec<Variable>,
+    path: Vec<PathVariable>,
     query: Vec<String>,
 }
 
-struct Variable {
+/// A `{name}` or `{+name}` in the path of a template.
+struct PathVariable {
     name: String,
     spans_segments: bool,
     /// The fixed text that follows.
@@ -26,7 +27,9 @@ impl UriTemplate {
     fn read(template: &str) -> Result<Self, &'static str> {
         let is_scheme = |scheme: &str| {
             scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-                && (scheme.chars()).all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+                && scheme
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
         };
         if !(template.split_once(':')).is_some_and(|(scheme, _)| is_scheme(scheme)) {
             return Err("needs a scheme, as in `orders://{id}`");
@@ -53,7 +56,7 @@ impl UriTemplate {
             let (name, suffix) = part
                 .split_once('}')
                 .filter(|(_, rest)| !rest.contains('}'))?;
-            Some(Variable {
+            Some(PathVariable {
                 name: name.strip_prefix('+').unwrap_or(name).to_owned(),
                 spans_segments: name.starts_with('+'),
                 suffix: suffix.to_owned(),
@@ -90,13 +93,16 @@ impl UriTemplate {
 
     /// The template without its variables' names. Two resources of one shape cannot be told apart.
     pub fn shape(&self) -> String {
-        let path = (self.path.iter()).fold(self.prefix.clone(), |shape, variable| {
-            shape + if variable.spans_segments { "{+}" } else { "{}" } + &variable.suffix
-        });
+        let path = self
+            .path
+            .iter()
+            .fold(self.prefix.clone(), |shape, variable| {
+                shape + if variable.spans_segments { "{+}" } else { "{}" } + &variable.suffix
+            });
         path + if self.query.is_empty() { "" } else { "{?}" }
     }
 
-    /// Orders templates so that a URI goes to the one that says most about it.
+    /// A sort key that puts the most specific template first.
     pub fn generality(&self) -> impl Ord + use<> {
         let fixed = self.prefix.len() + self.path.iter().map(|v| v.suffix.len()).sum::<usize>();
         let spanning = self.path.iter().filter(|v| v.spans_segments).count();
@@ -133,8 +139,12 @@ impl UriTemplate {
         Some(values)
     }
 
-    /// Gives each variable the shortest text that lets the rest match. One pass from the end for
-    /// each variable finds where it may stop, so nothing is tried twice.
+    /// Divides `text` among the path's variables, and gives each the shortest part that lets the
+    /// rest match.
+    ///
+    /// It first goes through the variables from last to first, and marks each position at which the
+    /// variable may stop. It then picks the earliest such position for each. This needs no
+    /// backtracking, so the time is linear in the length of the text.
     fn split<'a>(&self, text: &'a str) -> Option<Vec<&'a str>> {
         if self.path.is_empty() {
             return text.is_empty().then(Vec::new);
@@ -171,7 +181,8 @@ impl UriTemplate {
     }
 }
 
-/// `None` for a value that would lead out of a folder that it was joined to.
+/// Percent-decodes a variable's value. Returns `None` for a value that would escape from a folder
+/// if a handler joined it to that folder's path.
 fn decode(text: &str, may_be_absolute: bool) -> Option<Value> {
     let value = percent_decode_str(text).decode_utf8().ok()?;
     let climbs = value.split(['/', '\\']).any(|segment| segment == "..");

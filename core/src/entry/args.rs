@@ -4,33 +4,35 @@ use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::{Map, Value};
 use toolrack_schema::{Input, Unreadable, lookup};
 
-use super::Param;
+use super::ParamEntry;
 
 /// The validated arguments of one call.
-pub struct Args<'a> {
-    pub(crate) params: &'static [Param],
+pub struct ShimArguments<'a> {
+    pub(crate) params: &'static [ParamEntry],
     /// The schema that they were validated by.
     pub(crate) input: &'a Input,
     pub(crate) values: &'a Map<String, Value>,
-    /// It is kept here because a `?` for each argument would make every tool slower to compile.
+    /// The first argument that could not be read. The shim does not return it, because a `?` for
+    /// each argument would make every tool slower to compile.
     pub(crate) error: OnceCell<Unreadable>,
 }
 
-impl Args<'_> {
-    /// The value of the parameter at `index`: as sent, else its default, else absent.
+impl ShimArguments<'_> {
+    /// Reads the parameter at `index` from the value that was sent, or else from its default. On
+    /// failure it stores the error and returns `None`.
     pub fn take<T: DeserializeOwned>(&self, index: usize) -> Option<T> {
         self.read(index).map_err(|error| self.error.set(error)).ok()
     }
 
     fn read<T: DeserializeOwned>(&self, index: usize) -> Result<T, Unreadable> {
-        let Param { name, options, .. } = self.params[index];
+        let ParamEntry { name, options, .. } = self.params[index];
         if options.is_flattened {
             return self.input.read_flattened(name, self.values);
         }
         match (lookup(self.values, name), options.default) {
             (Some(value), _) => self.input.read(name, value),
             (None, Some(default)) => self.input.read(name, &default()),
-            (None, None) => T::deserialize(Absent).map_err(|_| Unreadable {
+            (None, None) => T::deserialize(MissingValue).map_err(|_| Unreadable {
                 path: name.to_owned(),
                 message: "a value is required".to_owned(),
             }),
@@ -38,15 +40,16 @@ impl Args<'_> {
     }
 }
 
-/// Asks the type, not its spelling, so an alias of `Option` is optional too.
+/// Whether `T` accepts a missing value. This asks the type itself, so an alias of `Option` counts
+/// too.
 pub fn is_optional<T: DeserializeOwned>() -> bool {
-    T::deserialize(Absent).is_ok()
+    T::deserialize(MissingValue).is_ok()
 }
 
-/// A missing value, which only `Option` and its wrappers accept.
-struct Absent;
+/// A deserializer for an argument that was not sent. Only `Option` and its wrappers accept it.
+struct MissingValue;
 
-impl<'de> Deserializer<'de> for Absent {
+impl<'de> Deserializer<'de> for MissingValue {
     type Error = de::value::Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {

@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use schemars::SchemaGenerator;
 use serde_json::Value;
 
-use super::{Skill, Source, State};
+use super::{DomainState, SkillEntry, SourceLocation};
 use crate::{
     api::{Domain, FromSettings, SchemaFn, StartError, Startup, ToolError},
     platform::assume_send,
@@ -15,73 +15,76 @@ pub struct DomainEntry {
     pub name: &'static str,
     /// The doc comment; may be empty.
     pub instructions: &'static str,
-    pub source: Source,
-    pub skills: &'static [Skill],
-    pub build: fn() -> Build,
+    pub source: SourceLocation,
+    pub skills: &'static [SkillEntry],
+    pub build: fn() -> Constructor,
 }
 
-/// How a domain's state comes to be, unless the builder is given one.
-pub enum Build {
+/// How a domain's state is built, unless `Builder::state` provides one.
+pub enum Constructor {
     /// A unit struct, or one with `Default`.
-    Unit(fn() -> Arc<State>),
-    FromSettings(Starter),
+    WithoutSettings(fn() -> Arc<DomainState>),
+    FromSettings(FromSettingsFns),
     /// The struct has fields and neither [`FromSettings`] nor `Default`.
-    ReadyMadeOnly,
+    ProvidedOnly,
 }
 
-/// Finds a domain's [`Build`]: a method call lands here if `D` implements [`FromSettings`], and
-/// otherwise goes on, through `Deref`, to [`DefaultOf`] and then to [`WithoutSettings`].
-pub struct BuildOf<D>(pub PhantomData<D>);
+/// Picks a domain's [`Constructor`] by method resolution. A call of `or` resolves here if `D`
+/// implements [`FromSettings`]. Otherwise it goes through `Deref` to [`DefaultConstructorOf`], and
+/// then to [`NoConstructor`].
+pub struct ConstructorOf<D>(pub PhantomData<D>);
 
-impl<D: FromSettings + Domain> BuildOf<D> {
-    pub fn or(&self, _: Build) -> Build {
-        Build::FromSettings(Starter::of::<D>())
+impl<D: FromSettings + Domain> ConstructorOf<D> {
+    pub fn or(&self, _: Constructor) -> Constructor {
+        Constructor::FromSettings(FromSettingsFns::of::<D>())
     }
 }
 
-pub struct DefaultOf<D>(PhantomData<D>);
+/// The second choice of [`ConstructorOf`], for a domain that implements `Default`.
+pub struct DefaultConstructorOf<D>(PhantomData<D>);
 
-impl<D: Default + Send + Sync + 'static> DefaultOf<D> {
-    pub fn or(&self, _: Build) -> Build {
-        Build::Unit(|| Arc::new(D::default()))
+impl<D: Default + Send + Sync + 'static> DefaultConstructorOf<D> {
+    pub fn or(&self, _: Constructor) -> Constructor {
+        Constructor::WithoutSettings(|| Arc::new(D::default()))
     }
 }
 
-pub struct WithoutSettings;
+/// The last choice of [`ConstructorOf`], which returns the macro's fallback.
+pub struct NoConstructor;
 
-impl WithoutSettings {
-    pub fn or(&self, fallback: Build) -> Build {
+impl NoConstructor {
+    pub fn or(&self, fallback: Constructor) -> Constructor {
         fallback
     }
 }
 
-impl<D> Deref for BuildOf<D> {
-    type Target = DefaultOf<D>;
+impl<D> Deref for ConstructorOf<D> {
+    type Target = DefaultConstructorOf<D>;
 
-    fn deref(&self) -> &DefaultOf<D> {
-        &DefaultOf(PhantomData)
+    fn deref(&self) -> &DefaultConstructorOf<D> {
+        &DefaultConstructorOf(PhantomData)
     }
 }
 
-impl<D> Deref for DefaultOf<D> {
-    type Target = WithoutSettings;
+impl<D> Deref for DefaultConstructorOf<D> {
+    type Target = NoConstructor;
 
-    fn deref(&self) -> &WithoutSettings {
-        &WithoutSettings
+    fn deref(&self) -> &NoConstructor {
+        &NoConstructor
     }
 }
 
 /// A [`FromSettings`] implementation, with its types erased.
-pub struct Starter {
+pub struct FromSettingsFns {
     pub(crate) settings: SchemaFn,
     pub(crate) start: StartFn,
-    pub(crate) check: fn(&State) -> BoxFuture<'_, Result<(), ToolError>>,
-    pub(crate) stop: fn(&State) -> BoxFuture<'_, ()>,
+    pub(crate) check: fn(&DomainState) -> BoxFuture<'_, Result<(), ToolError>>,
+    pub(crate) stop: fn(&DomainState) -> BoxFuture<'_, ()>,
 }
 
-type StartFn = fn(Value, &Startup) -> BoxFuture<'_, Result<Arc<State>, StartError>>;
+type StartFn = fn(Value, &Startup) -> BoxFuture<'_, Result<Arc<DomainState>, StartError>>;
 
-impl Starter {
+impl FromSettingsFns {
     pub fn of<D: FromSettings + Send + Sync + 'static>() -> Self {
         Self {
             settings: SchemaGenerator::subschema_for::<D::Settings>,
@@ -89,7 +92,8 @@ impl Starter {
                 Box::pin(async move {
                     let settings =
                         serde_path_to_error::deserialize(settings).map_err(bad_setting)?;
-                    Ok(Arc::new(assume_send(D::start(settings, startup)).await?) as Arc<State>)
+                    Ok(Arc::new(assume_send(D::start(settings, startup)).await?)
+                        as Arc<DomainState>)
                 })
             },
             check: |state| Box::pin(assume_send(downcast::<D>(state).check())),
@@ -103,7 +107,8 @@ fn bad_setting(error: serde_path_to_error::Error<serde_json::Error>) -> StartErr
     StartError::new(format!("{name} is not valid: {}", error.inner()))
 }
 
-/// The registry keeps each state under its domain's name, which is unique.
-pub fn downcast<D: 'static>(state: &State) -> &D {
+/// Gives a domain's state its type back. It cannot fail, since states are stored under their
+/// domain's unique name.
+pub fn downcast<D: 'static>(state: &DomainState) -> &D {
     state.downcast_ref().expect("the state of this domain")
 }

@@ -5,7 +5,7 @@ pub use toolrack_schema::{Bound, Type};
 
 pub use crate::catalog::ToolOptions;
 
-use super::{App, Args, Need, Source, State};
+use super::{AppEntry, DomainState, PrepareFn, ShimArguments, SourceLocation};
 use crate::api::{Annotations, Ctx, Output, SchemaFn, ToolError};
 
 /// One `#[mcp_tool]`, `#[mcp_prompt]` or `#[mcp_resource]`.
@@ -16,24 +16,29 @@ pub struct FunctionEntry {
     pub description: &'static str,
     /// The domain's [`NAME`](crate::Domain::NAME).
     pub domain: &'static str,
-    pub source: Source,
-    pub kind: Kind,
-    pub params: &'static [Param],
-    /// One for each parameter that the server supplies.
-    pub needs: &'static [Option<Need>],
-    pub options: &'static Options,
-    pub shim: Shim,
+    pub source: SourceLocation,
+    pub kind: FunctionKind,
+    pub params: &'static [ParamEntry],
+    /// For each parameter that the server supplies, what must run before the shim.
+    pub prepare_fns: &'static [Option<PrepareFn>],
+    pub options: &'static EntryOptions,
+    pub shim: ShimFn,
 }
 
-/// Takes each argument and calls the function. The body of an `async fn` has not run yet when this
-/// returns, and that of a plain `fn` has. `None` if an argument is unreadable, which [`Args`] then holds.
-pub type Shim = for<'a> fn(&'a State, &'a Ctx, &Args<'_>) -> Started<'a>;
+/// The function that the macro writes to read the arguments and call the user's function. When it
+/// returns, the body of a plain `fn` has run, and that of an `async fn` has not.
+pub type ShimFn = for<'a> fn(&'a DomainState, &'a Ctx, &ShimArguments<'_>) -> ShimResult<'a>;
 
-pub type Started<'a> = Option<Running<'a>>;
+/// The call's future, or `None` if an argument could not be read. [`ShimArguments`] then holds the
+/// error.
+pub type ShimResult<'a> = Option<CallFuture<'a>>;
 
-pub type Running<'a, T = Output> = Pin<Box<dyn Future<Output = Result<T, ToolError>> + Send + 'a>>;
+/// The boxed future of a call.
+pub type CallFuture<'a, T = Output> =
+    Pin<Box<dyn Future<Output = Result<T, ToolError>> + Send + 'a>>;
 
-pub enum Kind {
+/// Whether an entry is a tool, a prompt or a resource, with the fields that only that kind has.
+pub enum FunctionKind {
     Tool {
         output: Option<SchemaFn>,
     },
@@ -45,15 +50,16 @@ pub enum Kind {
     },
 }
 
-/// What most functions leave at its default.
-pub struct Options {
-    /// The note, which may be empty.
+/// The options in a function's attribute. They are kept apart so that all functions without options
+/// can share one copy.
+pub struct EntryOptions {
+    /// The deprecation note, which may be empty.
     pub deprecated: Option<&'static str>,
-    pub common: ToolOptions,
+    pub tool: ToolOptions,
     pub requires: &'static [&'static str],
     pub enabled: Option<EnabledFn>,
     pub scope: Option<&'static str>,
-    pub timeout_from_state: Option<fn(&State) -> Duration>,
+    pub timeout_from_state: Option<fn(&DomainState) -> Duration>,
     /// Whether it is a plain `fn`.
     pub is_blocking: bool,
     pub input_schema: Option<fn() -> Value>,
@@ -63,21 +69,21 @@ pub struct Options {
     pub annotations: Option<fn() -> Annotations>,
     /// Whether clients may subscribe to a resource.
     pub changes: bool,
-    pub app: Option<&'static App>,
+    pub app: Option<&'static AppEntry>,
     pub app_only: bool,
-    /// The `lint` rules that this function is excused from.
+    /// The `lint` rules that this function is exempt from.
     pub allow: &'static [&'static str],
 }
 
-/// `Err` holds the reason, which may be empty.
-pub type EnabledFn = fn(&State) -> Result<(), String>;
+/// A function's `enabled` option. An error holds the reason why it is disabled, which may be empty.
+pub type EnabledFn = fn(&DomainState) -> Result<(), String>;
 
-impl Options {
+impl EntryOptions {
     /// One copy, for all the functions that have no options.
     pub const NONE: &'static Self = &Self::DEFAULT;
     pub const DEFAULT: Self = Self {
         deprecated: None,
-        common: ToolOptions::DEFAULT,
+        tool: ToolOptions::DEFAULT,
         requires: &[],
         enabled: None,
         scope: None,
@@ -95,7 +101,7 @@ impl Options {
 }
 
 /// One argument that the model supplies.
-pub struct Param {
+pub struct ParamEntry {
     /// The name on the wire.
     pub name: &'static str,
     /// May be empty.
@@ -104,13 +110,14 @@ pub struct Param {
     pub options: &'static ParamOptions,
 }
 
+/// What is known of an argument's Rust type.
 pub struct ParamType {
     pub schema: Type,
     /// Whether the type takes a missing value, as `Option` does.
     pub is_optional: fn() -> bool,
 }
 
-impl Param {
+impl ParamEntry {
     pub const fn new(
         name: &'static str,
         description: &'static str,
@@ -125,7 +132,7 @@ impl Param {
     }
 }
 
-/// `#[arg(...)]`.
+/// The options in a parameter's `#[arg(...)]`.
 pub struct ParamOptions {
     pub min: Option<Bound>,
     pub max: Option<Bound>,
@@ -142,7 +149,7 @@ pub struct ParamOptions {
 }
 
 /// Offers values for what the user has typed so far.
-pub type CompleteFn = for<'a> fn(&'a State, &'a Ctx, String) -> Running<'a, Vec<String>>;
+pub type CompleteFn = for<'a> fn(&'a DomainState, &'a Ctx, String) -> CallFuture<'a, Vec<String>>;
 
 impl ParamOptions {
     pub const DEFAULT: Self = Self {
@@ -159,8 +166,8 @@ impl ParamOptions {
     };
 }
 
-impl From<&Param> for toolrack_schema::Param {
-    fn from(param: &Param) -> Self {
+impl From<&ParamEntry> for toolrack_schema::Param {
+    fn from(param: &ParamEntry) -> Self {
         let options = param.options;
         Self {
             name: param.name,

@@ -1,32 +1,31 @@
-//! The data that the macros emit, and the linkme slices that collect it.
+//! The data that the macros emit, and the linkme slices that collect it from every crate.
+//!
+//! `#[mcp_tool]` adds a [`FunctionEntry`] to [`FUNCTIONS`], `#[mcp_domain]` a [`DomainEntry`] to
+//! [`DOMAINS`], and `link!` a [`LinkEntry`] to [`LINKS`]. The module `linked` turns them into
+//! definitions at startup. Users' crates reach these items as `toolrack::__private`.
 
 #![expect(missing_docs, reason = "hidden from users")]
 
 mod args;
 mod bounds;
-mod docs;
 mod domain;
 mod embedded;
 mod function;
 mod inject;
-mod judge;
-mod returned;
-mod shape;
 mod shim;
+mod type_checks;
 
 pub use args::*;
 pub use bounds::*;
-pub use docs::*;
 pub use domain::*;
 pub use embedded::*;
 pub use function::*;
 pub use inject::*;
-pub use returned::*;
-pub use shape::*;
 pub use shim::*;
 pub use toolrack_macros::pass_through;
+pub use type_checks::*;
 
-pub use crate::api::{error::EXPECTED_ERRORS, states::State};
+pub use crate::api::{error::EXPECTED_ERRORS, states::DomainState};
 use crate::platform::linkme::distributed_slice;
 
 #[distributed_slice]
@@ -40,17 +39,17 @@ pub static LINKS: [LinkEntry];
 
 /// Where an item is written.
 #[derive(Clone, Copy, Debug)]
-pub struct Source {
+pub struct SourceLocation {
     pub file: &'static str,
     pub line: u32,
     /// `module_path!()`, whose first segment is the crate.
     pub module: &'static str,
-    pub target: Target,
+    pub target: CrateType,
 }
 
 /// What an item's crate is compiled as.
 #[derive(Clone, Copy, Debug)]
-pub enum Target {
+pub enum CrateType {
     /// Something that another crate can depend on.
     Library,
     /// A binary, an example, or a `cdylib` such as a Worker.
@@ -60,7 +59,7 @@ pub enum Target {
     Test,
 }
 
-impl std::fmt::Display for Source {
+impl std::fmt::Display for SourceLocation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
     }
@@ -78,11 +77,12 @@ pub struct LinkEntry {
     pub license: &'static str,
     /// The crates to serve, by the names that they give themselves.
     pub crates: &'static [&'static str],
-    /// Those marked `#[exclude]`.
+    /// The crates that are marked `#[exclude]`.
     pub excluded: &'static [&'static str],
-    /// Those of them that are no direct dependency, so that the compiler could not check their names.
+    /// The excluded crates that are not direct dependencies, whose names the compiler could not
+    /// check.
     pub unchecked: &'static [&'static str],
     /// Whether its crate is deployed by itself, as a Worker is, even if it is a library too.
     pub is_cdylib: bool,
-    pub source: Source,
+    pub source: SourceLocation,
 }

@@ -1,8 +1,14 @@
-//! What a function's shim calls. Everything here is generic in a type and never in a function, so
-//! it is compiled once however many tools use that type.
+//! The helpers that a function's shim calls.
 //!
-//! The macros name these traits as `<T as Trait>::item`. rustc then words a missing
-//! implementation the same way at each mention, and reports it once.
+//! For each function, the macro writes a small non-generic function, the shim. It reads each
+//! argument with [`Argument::take`], gets the injected parameters, and calls the user's function.
+//! It then boxes the result with [`from_future`], or with [`from_result`] for a plain `fn`.
+//! `macros/src/function/emit.snap` shows one.
+//!
+//! The helpers are generic over argument and return types but never over the user's function, so
+//! each is compiled once however many tools use a type. The macros name the traits here as `<T as
+//! Trait>::item`, because rustc then words a missing implementation the same way at each mention,
+//! and reports it once.
 
 use std::fmt::Display;
 
@@ -10,35 +16,39 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Args, ParamType, Running, Started, Type, is_optional};
+use super::{CallFuture, ParamType, ShimArguments, ShimResult, Type, is_optional};
 use crate::{
-    api::{ExpectedError, Output, ToolError, error::head},
+    api::{ExpectedError, Output, ToolError, error::outermost},
     platform::{AnyFuture, assume_send},
 };
 
-/// `None` and `Some` for a shim, where they would draw advice from clippy.
-pub const UNREADABLE: Started<'static> = None;
+/// `None`, under a name. A shim counts as the user's code, where clippy would object to a literal
+/// `None` or `Some`.
+pub const SHIM_UNREADABLE: ShimResult<'static> = None;
 
+/// `Some`, under a name, for the same reason as [`SHIM_UNREADABLE`].
 #[inline]
-pub fn started(running: Running<'_>) -> Started<'_> {
+pub fn shim_ok(running: CallFuture<'_>) -> ShimResult<'_> {
     Some(running)
 }
 
-/// Erases a function's return type. The shim has already erased the future's own.
-pub fn run<'a, R: 'a, T: 'a>(
+/// Converts an `async fn`'s result when its future is ready. The shim has boxed that future
+/// already.
+pub fn from_future<'a, R: 'a, T: 'a>(
     future: Box<AnyFuture<'a, R>>,
     finish: fn(R) -> Result<T, ToolError>,
-) -> Running<'a, T> {
+) -> CallFuture<'a, T> {
     Box::pin(assume_send(
         async move { finish(Box::into_pin(future).await) },
     ))
 }
 
-/// What a plain `fn` has returned.
-pub fn ran(result: Result<Output, ToolError>) -> Running<'static> {
+/// Wraps the result of a plain `fn` as a future.
+pub fn from_result(result: Result<Output, ToolError>) -> CallFuture<'static> {
     Box::pin(std::future::ready(result))
 }
 
+/// A type that the model can supply as an argument.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an argument",
     label = "needs `Deserialize` and `JsonSchema`",
@@ -48,7 +58,7 @@ pub fn ran(result: Result<Output, ToolError>) -> Running<'static> {
 )]
 pub trait Argument: Sized {
     const TYPE: &'static ParamType;
-    fn take(args: &Args<'_>, index: usize) -> Option<Self>;
+    fn take(args: &ShimArguments<'_>, index: usize) -> Option<Self>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -58,7 +68,7 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
         is_optional: is_optional::<T>,
     };
 
-    fn take(args: &Args<'_>, index: usize) -> Option<T> {
+    fn take(args: &ShimArguments<'_>, index: usize) -> Option<T> {
         args.take(index)
     }
 }
@@ -69,63 +79,65 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
     label = "needs `Deserialize`",
     note = "put `#[derive(serde::Deserialize)]` on your type"
 )]
-pub trait DescribedByHand: Sized {
+pub trait ArgumentWithoutSchema: Sized {
     const TYPE: &'static ParamType;
-    fn take(args: &Args<'_>, index: usize) -> Option<Self>;
+    fn take(args: &ShimArguments<'_>, index: usize) -> Option<Self>;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: DeserializeOwned> DescribedByHand for T {
+impl<T: DeserializeOwned> ArgumentWithoutSchema for T {
     const TYPE: &'static ParamType = &ParamType {
         schema: Type::of::<Value>(),
         is_optional: is_optional::<T>,
     };
 
-    fn take(args: &Args<'_>, index: usize) -> Option<T> {
+    fn take(args: &ShimArguments<'_>, index: usize) -> Option<T> {
         args.take(index)
     }
 }
 
+/// A type that an `enabled` function can return.
 #[diagnostic::on_unimplemented(
     message = "an `enabled` function cannot return `{Self}`",
     label = "must return `bool` or `Result<(), impl Display>`",
     note = "write `fn(&YourDomain) -> bool`, without `async`"
 )]
-pub trait Verdict {
+pub trait EnabledOutput {
     fn into_reason(self) -> Result<(), String>;
 }
 
 #[diagnostic::do_not_recommend]
-impl Verdict for bool {
+impl EnabledOutput for bool {
     fn into_reason(self) -> Result<(), String> {
         if self { Ok(()) } else { Err(String::new()) }
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: Display> Verdict for Result<(), E> {
+impl<E: Display> EnabledOutput for Result<(), E> {
     fn into_reason(self) -> Result<(), String> {
         self.map_err(|reason| reason.to_string())
     }
 }
 
+/// A type that a `complete` function can return.
 #[diagnostic::on_unimplemented(
     message = "a `complete` function cannot return `{Self}`",
     label = "must return `Vec<String>`, or a `Result` of it"
 )]
-pub trait Completions {
+pub trait CompleteOutput {
     fn into_values(self) -> Result<Vec<String>, ToolError>;
 }
 
 #[diagnostic::do_not_recommend]
-impl Completions for Vec<String> {
+impl CompleteOutput for Vec<String> {
     fn into_values(self) -> Result<Vec<String>, ToolError> {
         Ok(self)
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: Into<ToolError>> Completions for Result<Vec<String>, E> {
+impl<E: Into<ToolError>> CompleteOutput for Result<Vec<String>, E> {
     fn into_values(self) -> Result<Vec<String>, ToolError> {
         self.map_err(Into::into)
     }
@@ -161,10 +173,10 @@ defaults! {
 }
 
 /// An element of `EXPECTED_ERRORS`.
-pub type Classify = fn(&anyhow::Error) -> Option<ToolError>;
+pub type ClassifyFn = fn(&anyhow::Error) -> Option<ToolError>;
 
 pub fn classify<E: ExpectedError + Send + Sync>(error: &anyhow::Error) -> Option<ToolError> {
     // A `Box<E>` is an error of its own type.
-    let boxed = || head::<Box<E>>(error).map(|boxed| &**boxed);
-    head::<E>(error).or_else(boxed)?.expected()
+    let boxed = || outermost::<Box<E>>(error).map(|boxed| &**boxed);
+    outermost::<E>(error).or_else(boxed)?.expected()
 }

@@ -1,4 +1,5 @@
-//! What goes around the shim of a function that needs more than to be called.
+//! Handlers that wrap a function's shim: one builds its `FromCall` parameters first, and one moves
+//! a plain `fn` to the blocking pool.
 
 use std::{panic::resume_unwind, sync::Arc};
 
@@ -9,28 +10,31 @@ use tracing::Span;
 use crate::{
     api::{Ctx, Output, ToolError},
     catalog::Handler,
-    entry::{FunctionEntry, Need},
+    entry::{FunctionEntry, PrepareFn},
     platform::spawn_blocking,
 };
 
 pub(super) fn adapt(entry: &FunctionEntry, mut handler: Arc<dyn Handler>) -> Arc<dyn Handler> {
     if entry.options.is_blocking {
-        handler = Arc::new(Blocking(handler));
+        handler = Arc::new(BlockingHandler(handler));
     }
-    let needs: Vec<_> = entry.needs.iter().flatten().copied().collect();
-    if !needs.is_empty() {
-        handler = Arc::new(Injecting { needs, handler });
+    let prepare_fns: Vec<_> = entry.prepare_fns.iter().flatten().copied().collect();
+    if !prepare_fns.is_empty() {
+        handler = Arc::new(InjectingHandler {
+            prepare_fns,
+            handler,
+        });
     }
     handler
 }
 
 /// Builds the function's `FromCall` parameters, in their order.
-struct Injecting {
-    needs: Vec<Need>,
+struct InjectingHandler {
+    prepare_fns: Vec<PrepareFn>,
     handler: Arc<dyn Handler>,
 }
 
-impl Handler for Injecting {
+impl Handler for InjectingHandler {
     fn call<'a>(
         &'a self,
         ctx: &'a Ctx,
@@ -39,8 +43,8 @@ impl Handler for Injecting {
         Box::pin(async move {
             let mut ctx = ctx.clone();
             ctx.call.set_injecting(true);
-            for need in &self.needs {
-                need(&mut ctx).await?;
+            for prepare in &self.prepare_fns {
+                prepare(&mut ctx).await?;
             }
             ctx.call.set_injecting(false);
             self.handler.call(&ctx, arguments).await
@@ -49,33 +53,39 @@ impl Handler for Injecting {
 }
 
 /// Runs a plain `fn` on the blocking pool.
-struct Blocking(Arc<dyn Handler>);
+struct BlockingHandler(Arc<dyn Handler>);
 
-impl Handler for Blocking {
+impl Handler for BlockingHandler {
     fn call<'a>(
         &'a self,
         ctx: &'a Ctx,
         arguments: &'a Value,
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
-        let (handler, ctx, arguments) = (self.0.clone(), ctx.clone(), arguments.clone());
-        let (room, span) = (ctx.call.share_permits(), Span::current());
+        let handler = self.0.clone();
+        let ctx = ctx.clone();
+        let arguments = arguments.clone();
+        let permits = ctx.call.share_permits();
+        let span = Span::current();
         let thread = spawn_blocking(move || {
-            // Declared first, so that it is given back after all else has been dropped.
-            let _room = room;
-            let (ctx, _span) = (ctx, span.enter());
+            // The permits are declared first, so that they are released after everything else has
+            // been dropped.
+            let _permits = permits;
+            let ctx = ctx;
+            let _span = span.enter();
             // The call may have ended while it waited for a thread.
             if ctx.is_cancelled() {
                 return None;
             }
             let ended = handler.call(&ctx, &arguments).now_or_never();
             let result = ended.expect("the shim of a plain `fn` does not wait");
-            // One that saw its deadline pass may have returned half a result, ahead of the timer.
+            // A function that saw its deadline pass may return a partial result before the timer
+            // fires. That result is discarded.
             (!ctx.is_cancelled()).then_some(result)
         });
         Box::pin(async {
             match thread.await.map_err(|error| error.try_into_panic()) {
                 Ok(Some(result)) => result,
-                // The pipeline is about to report why.
+                // The call was cancelled or timed out, and the pipeline is about to report that.
                 Ok(None) => std::future::pending().await,
                 Err(Ok(panic)) => resume_unwind(panic),
                 Err(Err(shut_down)) => Err(shut_down.into()),

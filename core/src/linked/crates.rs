@@ -1,5 +1,17 @@
-//! Which of the linked crates are served: the root, the crates that its `main!` or `link!` names,
-//! and those that they name.
+//! Decides which of the linked crates are served.
+//!
+//! The linker collects the entries of every crate in the program, even of a dependency's
+//! dependency. So that nobody serves a tool by accident, a library is served only if it is named:
+//!
+//! 1. The program's own crate is the root, and is always served. If it has no `main!` or `link!`,
+//!    one library stands in for it: see [`root_library`].
+//! 2. The crates that the root's `main!` or `link!` names are served, and so are those that their
+//!    own `link!` names, and so on.
+//! 3. A crate marked `#[exclude]` is left out, along with the crates that only it names.
+//! 4. Any other linked crate with tools or domains stops startup, with advice on what to write.
+//!
+//! A program that has no `link!` in any crate serves everything, and so does a test without one of
+//! its own.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,10 +19,10 @@ use std::{
 };
 
 use crate::entry::{
-    DOMAINS, DomainEntry, FUNCTIONS, FunctionEntry, LINKS, LinkEntry, Source, Target,
+    CrateType, DOMAINS, DomainEntry, FUNCTIONS, FunctionEntry, LINKS, LinkEntry, SourceLocation,
 };
 
-static SELECTION: LazyLock<Selection> = LazyLock::new(Selection::new);
+static SELECTION: LazyLock<CrateSelection> = LazyLock::new(CrateSelection::new);
 
 /// The domains of the served crates.
 pub fn served_domains() -> impl Iterator<Item = &'static DomainEntry> {
@@ -42,25 +54,26 @@ pub(super) fn check_linked(problems: &mut Vec<String>) {
 }
 
 /// The names of libraries.
-type Libraries = BTreeSet<&'static str>;
+type LibraryNames = BTreeSet<&'static str>;
 
-/// The program's own entries are always served, so only libraries are chosen among.
-struct Selection {
+/// Which libraries are served. The entries of the program's own crate always are.
+struct CrateSelection {
+    /// The root's calls of `main!` or `link!`.
     root_links: Vec<&'static LinkEntry>,
-    served: Libraries,
-    /// Left out on purpose, unless they are also served.
-    excluded: Libraries,
+    served: LibraryNames,
+    /// The libraries that are left out on purpose. If one is in `served` too, it is served.
+    excluded: LibraryNames,
 }
 
-impl Selection {
+impl CrateSelection {
     fn new() -> Self {
         let of_program = LINKS.iter().filter(|it| library_of(&it.source).is_none());
         let mut root_links: Vec<_> = of_program.collect();
-        let mut served = Libraries::new();
+        let mut served = LibraryNames::new();
         if root_links.is_empty() {
             let target = sources().find(|source| library_of(source).is_none());
             let target = target.map(|source| source.target);
-            if LINKS.iter().next().is_none() || matches!(target, Some(Target::Test)) {
+            if LINKS.iter().next().is_none() || matches!(target, Some(CrateType::Test)) {
                 return Self::of_all();
             }
             if let Some(root) = root_library(target) {
@@ -69,12 +82,13 @@ impl Selection {
             }
         }
 
-        // The root has the last word, so what it excludes is not served whoever else names it.
-        let mut excluded: Libraries = excluded_by(root_links.iter().copied()).collect();
+        // What the root excludes is not served, even if another crate names it.
+        let mut excluded: LibraryNames = excluded_by(root_links.iter().copied()).collect();
         let named = root_links.iter().flat_map(|link| link.crates).copied();
         served.extend(reachable(named, &excluded, |link| link.crates.to_vec()));
         excluded.extend(excluded_by(served.iter().copied().flat_map(links_of)));
-        // What an excluded crate names or excludes came into the program with it.
+        // The crates that an excluded crate mentions are linked only because of it, so they are
+        // excluded too.
         let excluded = reachable(excluded, &served, |link| {
             [link.crates, link.excluded].concat()
         });
@@ -85,11 +99,11 @@ impl Selection {
         }
     }
 
-    /// Every linked crate, but for those that a library excludes and none names.
+    /// Selects every linked crate, except those that some library excludes and none names.
     fn of_all() -> Self {
         let is_named = |name: &&str| LINKS.iter().any(|link| link.crates.contains(name));
         let excluded = excluded_by(LINKS.iter()).filter(|name| !is_named(name));
-        let excluded: Libraries = excluded.collect();
+        let excluded: LibraryNames = excluded.collect();
         let linked = sources().filter_map(library_of);
         Self {
             root_links: Vec::new(),
@@ -98,10 +112,11 @@ impl Selection {
         }
     }
 
-    fn serves(&self, source: &Source) -> bool {
+    fn serves(&self, source: &SourceLocation) -> bool {
         library_of(source).is_none_or(|name| self.served.contains(name))
     }
 
+    /// Reports each library that has entries but is neither served nor excluded.
     fn check_unnamed(&self, problems: &mut Vec<String>) {
         let mut unnamed = BTreeMap::new();
         for source in sources() {
@@ -123,22 +138,24 @@ impl Selection {
         }));
     }
 
+    /// Reports each name in a `link!` that matches no crate with entries.
     fn check_named(&self, problems: &mut Vec<String>) {
         let sources = sources().chain(LINKS.iter().map(|link| &link.source));
-        let contributors: Libraries = sources.filter_map(library_of).collect();
+        let contributors: LibraryNames = sources.filter_map(library_of).collect();
         problems.extend(self.served.difference(&contributors).map(|name| {
             format!("the crate `{name}` is named in `main!` or `link!`, but brings no domain and no tool")
         }));
-        // The crate that was meant may be served, because another one names it.
+        // A misspelled `#[exclude]` is an error, because the crate that was meant may be served
+        // through another one.
         let of_served = self.served.iter().copied().flat_map(links_of);
         let links = self.root_links.iter().copied().chain(of_served);
-        let unchecked: Libraries = links.flat_map(|link| link.unchecked).copied().collect();
+        let unchecked: LibraryNames = links.flat_map(|link| link.unchecked).copied().collect();
         problems.extend(unchecked.difference(&contributors).map(|name| {
             format!("`#[exclude] {name}` names neither a dependency nor a linked crate with tools. Write the name that the crate gives itself, or remove it.")
         }));
     }
 
-    /// A function may be in the domain of another crate, and cannot run without it.
+    /// Reports each served function whose domain is in a crate that is not served.
     fn check_domains(&self, problems: &mut Vec<String>) {
         for domain in DOMAINS.iter().filter(|it| !self.serves(&it.source)) {
             let name = domain.name;
@@ -156,33 +173,37 @@ impl Selection {
     }
 }
 
-/// The library that stands in for a program without a `link!`, such as a `main.rs` that only calls
-/// its `lib.rs`. It is the only one whose `link!` no other mentions, or the only such `cdylib`, and
-/// it is in the program's package wherever an entry of the program shows which that is.
-fn root_library(program: Option<Target>) -> Option<&'static str> {
+/// The library that acts as the root of a program without a `link!`, such as a `main.rs` that only
+/// calls its `lib.rs`.
+///
+/// The candidates are the libraries that have a `link!` and that no other `link!` mentions. If the
+/// program's package is known, they must be in it. Of several candidates, only a `cdylib` counts.
+/// There is a root only if exactly one is left.
+fn root_library(program: Option<CrateType>) -> Option<&'static str> {
     let is_mentioned = |name: &&str| {
         let mut links = LINKS.iter();
         links.any(|link| link.crates.contains(name) || link.excluded.contains(name))
     };
     let in_package = LINKS.iter().filter(|link| match program {
-        Some(Target::Program { package }) => link.package == package,
+        Some(CrateType::Program { package }) => link.package == package,
         _ => true,
     });
     let libraries = in_package.filter_map(|link| library_of(&link.source));
-    let mut outermost: Libraries = libraries.filter(|name| !is_mentioned(name)).collect();
+    let mut outermost: LibraryNames = libraries.filter(|name| !is_mentioned(name)).collect();
     if outermost.len() > 1 {
         outermost.retain(|name| links_of(name).any(|link| link.is_cdylib));
     }
     outermost.pop_first().filter(|_| outermost.is_empty())
 }
 
-/// These libraries, the `next` of each one's `link!`, and so on, without passing through `except`.
+/// The libraries in `first`, those that `next` finds in their `link!`s, and so on. The search does
+/// not enter the libraries in `except`.
 fn reachable(
     first: impl IntoIterator<Item = &'static str>,
-    except: &Libraries,
+    except: &LibraryNames,
     next: fn(&LinkEntry) -> Vec<&'static str>,
-) -> Libraries {
-    let mut found = Libraries::new();
+) -> LibraryNames {
+    let mut found = LibraryNames::new();
     let mut pending = Vec::from_iter(first);
     while let Some(name) = pending.pop() {
         if !except.contains(name) && found.insert(name) {
@@ -204,13 +225,14 @@ fn excluded_by(
 }
 
 /// Where each linked function and domain is written.
-fn sources() -> impl Iterator<Item = &'static Source> {
+fn sources() -> impl Iterator<Item = &'static SourceLocation> {
     let functions = FUNCTIONS.iter().map(|function| &function.source);
     functions.chain(DOMAINS.iter().map(|domain| &domain.source))
 }
 
-/// `None` for the program's own crate, whose name its package's library may have too.
-fn library_of(source: &Source) -> Option<&'static str> {
+/// The name of the library that an entry is in, or `None` for the program's own crate. A binary and
+/// the library of its package may have the same name, so the name alone cannot tell.
+fn library_of(source: &SourceLocation) -> Option<&'static str> {
     let name = source.module.split("::").next();
-    name.filter(|_| matches!(source.target, Target::Library))
+    name.filter(|_| matches!(source.target, CrateType::Library))
 }

@@ -14,31 +14,33 @@ use futures_util::{FutureExt, future::join_all};
 use super::crates::{served_domains, served_functions};
 use crate::{
     api::{
-        DomainStates, SchemaFn, StartError, StartFailure, Startup, State, ToolError,
+        DomainState, DomainStates, SchemaFn, StartError, StartFailure, Startup, ToolError,
         states::ProvidedStates,
     },
     catalog::{Definition, STOP_TIMEOUT},
-    entry::{Build, DomainEntry},
+    entry::{Constructor, DomainEntry},
     platform::{Handle, run_at_exit, timeout},
     settings::{Env, KnownSettings, SettingsSchema, StartupError},
     util::catch_panic,
 };
 
 /// How often the log says which domain a slow startup is waiting for.
-const SLOW_START: Duration = Duration::from_secs(3);
+const SLOW_START_INTERVAL: Duration = Duration::from_secs(3);
 
-/// The domains that have been started. Dropping it stops them, if nothing has yet.
+/// The domains that have been started. Dropping this stops them, unless they have been stopped
+/// already.
 pub struct StartedDomains {
     pub states: Arc<DomainStates>,
     is_stopped: AtomicBool,
     runtime: Handle,
 }
 
+/// What is needed to start the linked domains.
 pub struct DomainStartOptions<'a> {
     pub env: &'a Env,
     pub startup: Startup,
     pub provided_states: ProvidedStates,
-    /// The domains to start, or none for all of them.
+    /// The domains to start. An empty list means all of them.
     pub selected: &'a [String],
     /// Whether a domain with none of its settings is disabled, instead of stopping the server.
     pub skip_unconfigured: bool,
@@ -53,24 +55,25 @@ impl StartedDomains {
         }
     }
 
-    /// Starts them one after another, in name order.
-    pub async fn start(plan: DomainStartOptions<'_>, problems: &mut StartupError) -> Self {
-        for type_name in plan.provided_states.repeated() {
+    /// Starts the selected domains one after another, in name order.
+    pub async fn start(options: DomainStartOptions<'_>, problems: &mut StartupError) -> Self {
+        for type_name in options.provided_states.repeated() {
             problems.add(format!(
                 "`.state(...)` is given more than one `{type_name}`, and a domain has one state; remove all but one"
             ));
         }
         let is_selected = |name: &str| {
-            plan.selected
+            options
+                .selected
                 .iter()
                 .any(|wanted| wanted.eq_ignore_ascii_case(name))
         };
         let mut entries: Vec<_> = served_domains().collect();
-        entries.retain(|entry| plan.selected.is_empty() || is_selected(entry.name));
+        entries.retain(|entry| options.selected.is_empty() || is_selected(entry.name));
         entries.sort_by_key(|entry| entry.name);
         let mut domains = Self::none();
         for entry in entries {
-            let state = plan.start_domain(entry, problems).await;
+            let state = options.start_domain(entry, problems).await;
             Arc::make_mut(&mut domains.states)
                 .0
                 .insert(entry.name, state);
@@ -78,12 +81,12 @@ impl StartedDomains {
         domains
     }
 
-    /// Tries a domain's store.
+    /// Runs a domain's `FromSettings::check`.
     pub async fn check(&self, domain: &str) -> Result<(), ToolError> {
         let entry = served_domains().find(|entry| entry.name == domain);
         match (entry.map(|entry| (entry.build)()), self.states.of(domain)) {
-            (Some(Build::FromSettings(starter)), Ok(state)) => {
-                catch_panic((starter.check)(&**state)).await?
+            (Some(Constructor::FromSettings(functions)), Ok(state)) => {
+                catch_panic((functions.check)(&**state)).await?
             }
             _ => Ok(()),
         }
@@ -99,16 +102,17 @@ impl StartedDomains {
 async fn stop_all(states: Arc<DomainStates>) {
     let stops =
         served_domains().filter_map(|entry| match ((entry.build)(), states.of(entry.name)) {
-            (Build::FromSettings(starter), Ok(state)) => {
-                Some(catch_panic((starter.stop)(&**state)).map(drop).boxed())
+            (Constructor::FromSettings(functions), Ok(state)) => {
+                Some(catch_panic((functions.stop)(&**state)).map(drop).boxed())
             }
             _ => None,
         });
     join_all(stops.collect::<Vec<_>>()).await;
 }
 
-/// A router has no `shutdown`, and a startup can be given up. Either may be the last thing that
-/// `main` holds, so where other threads can run the stops, this waits for them.
+/// Stops the domains of a server that was never shut down: a router has no `shutdown`, and a
+/// startup can be abandoned. This may be the last thing that `main` drops, so it waits for the
+/// domains if the runtime has other threads to run them.
 impl Drop for StartedDomains {
     fn drop(&mut self) {
         if *self.is_stopped.get_mut() || self.states.0.is_empty() {
@@ -125,25 +129,25 @@ impl DomainStartOptions<'_> {
         &self,
         entry: &DomainEntry,
         problems: &mut StartupError,
-    ) -> Result<Arc<State>, String> {
-        let form = settings_of(entry);
-        let mut building = pin!(catch_panic(self.build(entry, form.as_ref())));
+    ) -> Result<Arc<DomainState>, String> {
+        let schema = settings_of(entry);
+        let mut building = pin!(catch_panic(self.build(entry, schema.as_ref())));
         let built = loop {
-            match timeout(SLOW_START, building.as_mut()).await {
+            match timeout(SLOW_START_INTERVAL, building.as_mut()).await {
                 Ok(built) => break built,
                 Err(_) => {
                     tracing::warn!(target: "toolrack", domain = entry.name, "waiting for a domain to start")
                 }
             }
         };
-        let is_unconfigured = match (&form, (entry.build)()) {
+        let is_unconfigured = match (&schema, (entry.build)()) {
             (Some(SettingsSchema { variables, .. }), _) => {
                 !variables.is_empty()
                     && variables
                         .iter()
                         .all(|variable| !variable.is_chosen(self.env))
             }
-            (None, build) => matches!(build, Build::ReadyMadeOnly),
+            (None, build) => matches!(build, Constructor::ProvidedOnly),
         };
         let (errors, is_skipped) = match built {
             Ok(Ok(state)) => return Ok(state),
@@ -167,19 +171,19 @@ impl DomainStartOptions<'_> {
     async fn build(
         &self,
         entry: &DomainEntry,
-        form: Option<&SettingsSchema>,
-    ) -> Result<Arc<State>, Vec<StartError>> {
+        schema: Option<&SettingsSchema>,
+    ) -> Result<Arc<DomainState>, Vec<StartError>> {
         if let Some(state) = self.provided_states.get(entry.name) {
             return Ok(state.clone());
         }
-        match ((entry.build)(), form) {
-            (Build::Unit(unit), _) => Ok(unit()),
-            (Build::FromSettings(starter), Some(form)) => {
-                let (settings, problems) = form.read(self.env);
+        match ((entry.build)(), schema) {
+            (Constructor::WithoutSettings(unit), _) => Ok(unit()),
+            (Constructor::FromSettings(functions), Some(schema)) => {
+                let (settings, problems) = schema.read(self.env);
                 if !problems.is_empty() {
                     return Err(problems.into_iter().map(StartError::new).collect());
                 }
-                (starter.start)(settings, &self.startup)
+                (functions.start)(settings, &self.startup)
                     .await
                     .map_err(|error| vec![error])
             }
@@ -194,7 +198,7 @@ impl DomainStartOptions<'_> {
 /// The settings struct of a domain that implements `FromSettings`.
 pub fn settings_of(entry: &DomainEntry) -> Option<SettingsSchema> {
     match (entry.build)() {
-        Build::FromSettings(starter) => Some(SettingsSchema::new(starter.settings)),
+        Constructor::FromSettings(functions) => Some(SettingsSchema::new(functions.settings)),
         _ => None,
     }
 }

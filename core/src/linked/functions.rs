@@ -13,11 +13,12 @@ use super::{
     skills,
 };
 use crate::{
-    api::{Ctx, Icon, Json, Output, State, ToolError, ToolOutput},
+    api::{Ctx, DomainState, Icon, Json, Output, ToolError, ToolOutput},
     catalog::{
-        AppOptions, AuthorNotes, Definition, Handler, Listing, Location, Primitive, Provider, Spec,
+        AppOptions, AuthorNotes, Definition, Handler, Listing, Primitive, Provider,
+        ResourceLocation, Spec,
     },
-    entry::{Args, CompleteFn, FunctionEntry, Kind, Options},
+    entry::{CompleteFn, EntryOptions, FunctionEntry, FunctionKind, ShimArguments},
 };
 
 /// The provider of everything that is compiled in.
@@ -33,9 +34,14 @@ impl Provider for LinkedProvider {
         // The compiler finds most duplicates, but not those of a crate that is linked only indirectly.
         let mut sources = HashMap::new();
         for domain in served_domains() {
-            let (name, source) = (domain.name, domain.source);
+            let name = domain.name;
+            let source = domain.source;
             listing.domain(name, domain.instructions);
-            for file in (domain.skills.iter()).flat_map(|skill| skills::files_of(skill, domain)) {
+            for file in domain
+                .skills
+                .iter()
+                .flat_map(|skill| skills::files_of(skill, domain))
+            {
                 listing.add(file);
             }
             if let Some(first) = sources.insert(name.replace('-', "_"), source) {
@@ -75,14 +81,14 @@ impl Provider for LinkedProvider {
 /// The part of a function's spec that identifies it. Making it runs none of the user's code.
 fn basic_spec(entry: &FunctionEntry) -> Spec {
     let primitive = match entry.kind {
-        Kind::Tool { .. } => Primitive::Tool,
-        Kind::Prompt => Primitive::Prompt,
-        Kind::Resource { .. } => Primitive::Resource,
+        FunctionKind::Tool { .. } => Primitive::Tool,
+        FunctionKind::Prompt => Primitive::Prompt,
+        FunctionKind::Resource { .. } => Primitive::Resource,
     };
     let mut spec = Spec::new(primitive, entry.domain, entry.name, entry.description);
     spec.notes.source = entry.source.to_string();
-    if let Kind::Resource { uri, mime_type } = entry.kind {
-        let location = Location::new(uri.to_owned(), mime_type);
+    if let FunctionKind::Resource { uri, mime_type } = entry.kind {
+        let location = ResourceLocation::new(uri.to_owned(), mime_type);
         spec.location = Some(location.expect("the macro has checked the URI"));
     }
     spec
@@ -90,7 +96,7 @@ fn basic_spec(entry: &FunctionEntry) -> Spec {
 
 fn define(
     entry: &'static FunctionEntry,
-    state: Result<Arc<State>, String>,
+    state: Result<Arc<DomainState>, String>,
     listing: &Listing,
 ) -> Definition {
     let mut definition = Definition::new(describe(entry));
@@ -106,7 +112,7 @@ fn define(
         }
     }
     definition.set_input(input);
-    if let Kind::Tool {
+    if let FunctionKind::Tool {
         output: Some(schema),
     } = entry.kind
     {
@@ -124,9 +130,9 @@ fn define(
             definition.spec.options.timeout = Some(timeout(&*state));
         }
         for param in entry.params {
-            if let Some(offer) = param.options.complete {
-                let completer = Arc::new(Completer {
-                    offer,
+            if let Some(complete) = param.options.complete {
+                let completer = Arc::new(CompleterHandler {
+                    complete,
                     state: state.clone(),
                 });
                 definition
@@ -135,17 +141,17 @@ fn define(
             }
         }
         let input = definition.spec.input.clone();
-        let shimmed = ShimHandler {
+        let handler = ShimHandler {
             entry,
             state,
             input,
         };
-        adapt(entry, Arc::new(shimmed))
+        adapt(entry, Arc::new(handler))
     });
     definition
 }
 
-/// All of its spec that cannot fail and needs no state.
+/// The part of a function's spec that cannot fail and does not need its domain's state.
 fn describe(entry: &FunctionEntry) -> Spec {
     let options = entry.options;
     let mut spec = basic_spec(entry);
@@ -155,7 +161,7 @@ fn describe(entry: &FunctionEntry) -> Spec {
     if let Some(note) = options.deprecated {
         spec.deprecate(note);
     }
-    spec.options = options.common;
+    spec.options = options.tool;
     if let Some(location) = &mut spec.location {
         location.annotations = options.annotations.map(|annotations| annotations());
         location.changes = options.changes;
@@ -178,13 +184,15 @@ fn describe(entry: &FunctionEntry) -> Spec {
 
         has_timeout_from_state: options.timeout_from_state.is_some(),
         allow: to_strings(options.allow),
-        undocumented: (options.input_schema.is_none())
+        undocumented: options
+            .input_schema
+            .is_none()
             .then(|| undocumented.map(|param| param.name).collect()),
     };
     spec
 }
 
-fn app_options(options: &Options) -> AppOptions {
+fn app_options(options: &EntryOptions) -> AppOptions {
     let mut app = AppOptions {
         app_only: options.app_only,
         ..AppOptions::default()
@@ -203,7 +211,7 @@ fn to_strings(texts: &[&str]) -> Vec<String> {
 }
 
 /// Runs the function's `enabled` option, and says why it is disabled if it is.
-fn check_enabled(entry: &FunctionEntry, state: &State) -> Result<(), String> {
+fn check_enabled(entry: &FunctionEntry, state: &DomainState) -> Result<(), String> {
     match entry.options.enabled.map(|enabled| enabled(state)) {
         Some(Err(reason)) if reason.is_empty() => Err(format!(
             "The settings of the `{}` domain turn it off.",
@@ -214,9 +222,10 @@ fn check_enabled(entry: &FunctionEntry, state: &State) -> Result<(), String> {
     }
 }
 
+/// Calls a linked function through its shim.
 struct ShimHandler {
     entry: &'static FunctionEntry,
-    state: Arc<State>,
+    state: Arc<DomainState>,
     input: Arc<Input>,
 }
 
@@ -227,7 +236,7 @@ impl Handler for ShimHandler {
         arguments: &'a Value,
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
         let no_arguments = Map::new();
-        let args = Args {
+        let args = ShimArguments {
             params: self.entry.params,
             input: &self.input,
             values: arguments.as_object().unwrap_or(&no_arguments),
@@ -245,18 +254,19 @@ impl Handler for ShimHandler {
     }
 }
 
-struct Completer {
-    offer: CompleteFn,
-    state: Arc<State>,
+/// Calls the `complete` function of one of a linked function's arguments.
+struct CompleterHandler {
+    complete: CompleteFn,
+    state: Arc<DomainState>,
 }
 
-impl Handler for Completer {
+impl Handler for CompleterHandler {
     fn call<'a>(
         &'a self,
         ctx: &'a Ctx,
         typed: &'a Value,
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
-        let values = (self.offer)(
+        let values = (self.complete)(
             &*self.state,
             ctx,
             typed.as_str().unwrap_or_default().to_owned(),

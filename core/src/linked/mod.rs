@@ -1,4 +1,6 @@
-//! What the macros emit, as the first [`Provider`](crate::Provider) of every server.
+//! Serves what the macros have emitted. The linker collects those [entries](crate::entry) from
+//! every crate of the program, and [`LinkedProvider`] lists them as the first provider of every
+//! server.
 
 mod adapters;
 mod crates;

@@ -1,15 +1,15 @@
-//! Apps' pages and skills' files, as resources.
+//! Serves the files of a domain's skills as resources.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    catalog::{Definition, Embedded, Primitive, Spec},
-    entry::{DomainEntry, Skill},
+    catalog::{Definition, EmbeddedFile, Primitive, Spec},
+    entry::{DomainEntry, SkillEntry},
 };
 
-/// What a path cannot keep as it is in a URI.
+/// The characters of a file's path that are percent-encoded in its URI.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
@@ -17,7 +17,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/');
 
 /// One resource for each of a skill's files.
-pub(super) fn files_of(skill: &Skill, domain: &DomainEntry) -> Vec<Definition> {
+pub(super) fn files_of(skill: &SkillEntry, domain: &DomainEntry) -> Vec<Definition> {
     let frontmatter: Value = serde_json::from_str(skill.frontmatter).expect("the macro wrote it");
     let name_of = |path| format!("{}/{}", skill.name, utf8_percent_encode(path, RESERVED));
     let uri_of = |path| format!("skill://{}", name_of(path));
@@ -37,7 +37,7 @@ pub(super) fn files_of(skill: &Skill, domain: &DomainEntry) -> Vec<Definition> {
         if path == "SKILL.md" {
             let description = frontmatter["description"].as_str().unwrap_or_default();
             spec = Spec::new(Primitive::Resource, domain.name, skill.name, description);
-            spec.embedded = Some(Embedded::Skill(entry.clone()));
+            spec.embedded = Some(EmbeddedFile::Skill(entry.clone()));
         }
         spec.notes.source = domain.source.to_string();
         Definition::file(spec, uri_of(path), mime_type_of(path, bytes), bytes.into())
@@ -45,7 +45,7 @@ pub(super) fn files_of(skill: &Skill, domain: &DomainEntry) -> Vec<Definition> {
     files.collect()
 }
 
-/// Only the types that a client treats in a way of their own.
+/// A file's media type. It tells apart only the types that clients treat specially.
 fn mime_type_of(path: &str, bytes: &[u8]) -> &'static str {
     let extension = path.rsplit('.').next().unwrap_or_default();
     match extension.to_ascii_lowercase().as_str() {

@@ -10,19 +10,21 @@ use crate::platform::environment;
 /// The variables that are set. The process's own environment is never changed.
 #[derive(Clone, Default)]
 pub struct Env {
-    entries: HashMap<String, Entry>,
+    entries: HashMap<String, EnvValue>,
     file: Option<PathBuf>,
     /// For each variable whose value comes from the settings file, that file's folder.
     folders: HashMap<String, PathBuf>,
 }
 
+/// The value of one variable.
 #[derive(Clone)]
-pub(super) enum Entry {
-    Typed(String),
-    /// What `NAME_FILE` holds, which is meant exactly as it is.
-    Mounted(String),
-    /// Why the value cannot be known. It stops only an entry point that reads this setting.
-    Faulty(String),
+pub(super) enum EnvValue {
+    /// A value from the builder, the environment or the settings file.
+    Plain(String),
+    /// The contents of the file that `NAME_FILE` names. They are not checked for `${...}`.
+    FromFile(String),
+    /// Why the value cannot be used. That is an error only for a command that reads this setting.
+    Invalid(String),
 }
 
 impl Env {
@@ -31,7 +33,7 @@ impl Env {
         for (name, value) in environment() {
             match (name.into_string(), value.into_string()) {
                 (Ok(name), Ok(value)) => env.set(name, &value),
-                (Ok(name), Err(_)) => env.spoil(&name, format!("{name} is not UTF-8 text")),
+                (Ok(name), Err(_)) => env.mark_invalid(&name, format!("{name} is not UTF-8 text")),
                 (Err(_), _) => {}
             }
         }
@@ -55,12 +57,13 @@ impl Env {
                 env.folders.insert(name.clone(), folder.to_owned());
             }
             if is_blank(&value) && env.get(&name).is_some() {
-                // Either reading can open a server: MCP_API_KEYS emptied, or MCP_PUBLIC_DOMAINS kept.
+                // Neither line can safely win. Emptying MCP_API_KEYS opens a server, and so does
+                // keeping MCP_PUBLIC_DOMAINS.
                 let path = path.display();
                 let why = format!(
                     "{path} sets {name}, and empties it on line {line}. Remove one of the two."
                 );
-                env.spoil(&name, why);
+                env.mark_invalid(&name, why);
             } else {
                 env.set(name, &value);
             }
@@ -68,23 +71,24 @@ impl Env {
         Ok(env)
     }
 
-    /// An empty value is unset.
+    /// Sets a variable. A blank value is ignored.
     pub fn set(&mut self, name: String, value: &str) {
         if !is_blank(value) {
             let value = value.trim().to_owned();
-            self.entries.insert(name, Entry::Typed(value));
+            self.entries.insert(name, EnvValue::Plain(value));
         }
     }
 
-    /// A faulty variable counts as set, to nothing.
+    /// A variable's value. An invalid variable counts as set, to an empty string.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.entry(name).map(|entry| match entry {
-            Entry::Typed(value) | Entry::Mounted(value) => value.as_str(),
-            Entry::Faulty(_) => "",
+            EnvValue::Plain(value) | EnvValue::FromFile(value) => value.as_str(),
+            EnvValue::Invalid(_) => "",
         })
     }
 
-    /// A relative path from the settings file starts at that file's folder.
+    /// A variable's value as a path. A relative path from the settings file starts at that file's
+    /// folder.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         let folder = self.folders.get(name).cloned().unwrap_or_default();
         Some(folder.join(self.get(name)?))
@@ -97,14 +101,16 @@ impl Env {
 
     /// These variables, and those of `fallback` that are unset here.
     pub fn or(self, mut fallback: Self) -> Self {
-        (fallback.folders).retain(|name, _| !self.entries.contains_key(name));
+        fallback
+            .folders
+            .retain(|name, _| !self.entries.contains_key(name));
         fallback.folders.extend(self.folders);
         fallback.entries.extend(self.entries);
         fallback.file = self.file.or(fallback.file);
         fallback
     }
 
-    pub(super) fn entry(&self, name: &str) -> Option<&Entry> {
+    pub(super) fn entry(&self, name: &str) -> Option<&EnvValue> {
         self.entries.get(name)
     }
 
@@ -112,44 +118,51 @@ impl Env {
         self.entries.keys().map(String::as_str)
     }
 
-    pub(super) fn spoil(&mut self, name: &str, why: String) {
-        self.entries.insert(name.to_owned(), Entry::Faulty(why));
+    /// Makes reading this variable fail with the message `why`.
+    pub(super) fn mark_invalid(&mut self, name: &str, why: String) {
+        self.entries.insert(name.to_owned(), EnvValue::Invalid(why));
     }
 
     /// Takes the secret `name` from the file that `NAME_FILE` names, as container platforms provide.
     pub fn load_secret_file(&mut self, name: &str) {
-        let pointer = format!("{name}_FILE");
-        let secret = match self.entry(&pointer) {
+        let file_variable = format!("{name}_FILE");
+        let secret = match self.entry(&file_variable) {
             None => return,
-            Some(Entry::Faulty(why)) => Err(why.clone()),
+            Some(EnvValue::Invalid(why)) => Err(why.clone()),
             Some(_) if self.get(name).is_some() => {
-                Err(format!("{name} and {pointer} are both set. Remove one."))
+                Err(format!("{name} and {file_variable} are both set. Remove one."))
             }
             // The path is not shown: it may be the secret itself, under the wrong name.
-            Some(Entry::Typed(path) | Entry::Mounted(path)) => match file::text(path.as_ref()) {
-                Ok(text) if text.trim().is_empty() => Err(format!("{pointer} names an empty file")),
-                Ok(text) => Ok(text.trim().replace("\r\n", "\n")),
-                Err(why) => Err(format!("cannot read the file that {pointer} names: {why}")),
-            },
+            Some(EnvValue::Plain(path) | EnvValue::FromFile(path)) => {
+                match file::text(path.as_ref()) {
+                    Ok(text) if text.trim().is_empty() => {
+                        Err(format!("{file_variable} names an empty file"))
+                    }
+                    Ok(text) => Ok(text.trim().replace("\r\n", "\n")),
+                    Err(why) => Err(format!("cannot read the file that {file_variable} names: {why}")),
+                }
+            }
         };
-        let entry = secret.map_or_else(Entry::Faulty, Entry::Mounted);
+        let entry = secret.map_or_else(EnvValue::Invalid, EnvValue::FromFile);
         self.entries.insert(name.to_owned(), entry);
     }
 
-    /// For each service, Kubernetes sets `<SERVICE>_PORT=tcp://10.0.0.1:80` and
-    /// `<SERVICE>_PORT_80_TCP`. The second tells it from a setting that really holds such an address.
+    /// Whether Kubernetes has set this variable. For each service it sets
+    /// `<SERVICE>_PORT=tcp://10.0.0.1:80` and also `<SERVICE>_PORT_80_TCP`. The second variable
+    /// tells such a link from a setting that really holds an address.
     fn is_service_link(&self, name: &str) -> bool {
         let link = || {
             let (protocol, address) = self.get(name)?.split_once("://")?;
             let (_, port) = address.rsplit_once(':')?;
-            let twin = format!("{name}_{port}_{}", protocol.to_uppercase());
-            Some(name == "MCP_PORT" || self.get(&twin).is_some())
+            let port_variable = format!("{name}_{port}_{}", protocol.to_uppercase());
+            Some(name == "MCP_PORT" || self.get(&port_variable).is_some())
         };
         name.ends_with("_PORT") && link() == Some(true)
     }
 }
 
-/// Claude Desktop passes `${user_config.key}` for a field that the user left blank.
+/// Whether a value counts as unset. Claude Desktop passes `${user_config.key}` for a field that the
+/// user left blank.
 fn is_blank(value: &str) -> bool {
     let value = value.trim();
     let field = value.strip_prefix("${user_config.");

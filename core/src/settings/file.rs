@@ -10,7 +10,8 @@ pub fn text(path: &Path) -> Result<String, String> {
     if malformed || text.contains('\0') {
         return Err("it is not UTF-8 text; save it as UTF-8".to_owned());
     }
-    // `cat a b` leaves the byte order mark of `b`, in mid-line if `a` has no last line end.
+    // Joining two files with `cat` leaves the byte order mark of the second in the text. It is in
+    // the middle of a line if the first file does not end with a line break.
     Ok(text.replace("\n\u{feff}", "\n").replace('\u{feff}', "\n"))
 }
 
@@ -19,7 +20,7 @@ pub(super) fn assignments(path: &Path) -> Result<Vec<(usize, String, String)>, S
     let shown = path.display();
     let text = text(path).map_err(|why| format!("cannot read {shown}: {why}"))?;
     parse(&text).map_err(|error| match error {
-        // Its own message quotes the line, which may hold a secret.
+        // The parser's own message quotes the line, which may hold a secret.
         dotenv::Error::Parse(error, _) => {
             format!("{shown}, line {}: {}", error.line(), error.kind())
         }
@@ -27,7 +28,8 @@ pub(super) fn assignments(path: &Path) -> Result<Vec<(usize, String, String)>, S
     })?;
 
     // The parser keeps only a name's last value, so it is given one assignment at a time.
-    let (mut assignments, mut pending) = (Vec::new(), String::new());
+    let mut assignments = Vec::new();
+    let mut pending = String::new();
     for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
         pending.extend([line, "\n"]);
         if let Ok(parsed) = parse(&pending) {

@@ -1,18 +1,20 @@
-//! Settings: where they come from, how they are typed, and those of every transport.
+//! Settings. [`Env`] holds the variables from the builder, the environment and `.env`. A
+//! [`SettingsSchema`] reads a settings struct from them, and [`KnownSettings`] finds misspelled
+//! names and the values that are secret.
 
 mod env;
+mod error;
 mod file;
 mod general;
-mod inventory;
 mod key_list;
-mod problems;
+mod known;
 mod schema;
 mod secrets;
 
 pub use env::Env;
+pub use error::StartupError;
 pub use file::text as read_text;
 pub use general::{GeneralSettings, split_list};
-pub use inventory::KnownSettings;
 pub use key_list::key_entries;
-pub use problems::StartupError;
+pub use known::KnownSettings;
 pub use schema::{SettingsSchema, Variable};

@@ -3,15 +3,17 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toolrack_schema::{Input, SchemaFn};
 
-use super::{Env, StartupError, env::Entry};
+use super::{Env, StartupError, env::EnvValue};
 
 /// A settings struct, as the environment variables that fill it.
 pub struct SettingsSchema {
-    /// `None` for `()`, which has nothing to check.
-    checker: Option<Result<Input, String>>,
+    /// The validator of the struct, or why it has none. It is `None` for `()`, which has no
+    /// settings.
+    validator: Option<Result<Input, String>>,
     pub variables: Vec<Variable>,
 }
 
+/// One field of a settings struct, as an environment variable.
 pub struct Variable {
     pub name: String,
     pub description: String,
@@ -41,18 +43,22 @@ impl SettingsSchema {
                 field: field.clone(),
             });
         let variables = variables.collect();
-        let checker = (published["type"] != "null").then_some(input);
-        Self { checker, variables }
+        let validator = (published["type"] != "null").then_some(input);
+        Self {
+            validator,
+            variables,
+        }
     }
 
     pub fn of<T: JsonSchema>() -> Self {
         Self::new(SchemaGenerator::subschema_for::<T>)
     }
 
-    /// The struct as JSON without its bad values, and what is wrong. No value is ever quoted.
+    /// Reads the struct as JSON, without its invalid values, and says what is wrong. No message
+    /// quotes a value.
     pub fn read(&self, env: &Env) -> (Value, Vec<String>) {
-        let checker = match &self.checker {
-            Some(Ok(checker)) => checker,
+        let validator = match &self.validator {
+            Some(Ok(validator)) => validator,
             Some(Err(problem)) => return (Value::Object(Map::new()), vec![problem.clone()]),
             None => return (Value::Null, Vec::new()),
         };
@@ -62,7 +68,7 @@ impl SettingsSchema {
             Some((variable.field.clone(), Value::from(value.ok()??)))
         });
         let mut fields = Value::Object(set.collect());
-        for problem in checker
+        for problem in validator
             .check(&mut fields)
             .err()
             .iter()
@@ -102,7 +108,8 @@ impl Env {
 }
 
 impl Variable {
-    /// Whether it is set, and not just to its default, which a bundle's form always passes.
+    /// Whether it is set to something other than its default. A desktop bundle's form always passes
+    /// the defaults.
     pub fn is_chosen(&self, env: &Env) -> bool {
         env.get(&self.name).is_some_and(|text| match &self.default {
             Some(Value::String(default)) => text != default,
@@ -114,8 +121,8 @@ impl Variable {
     fn value<'a>(&self, env: &'a Env) -> Result<Option<&'a str>, String> {
         let name = &self.name;
         match env.entry(name) {
-            Some(Entry::Faulty(why)) => Err(why.clone()),
-            Some(Entry::Typed(value)) if self.refers_to_a_variable(value) => {
+            Some(EnvValue::Invalid(why)) => Err(why.clone()),
+            Some(EnvValue::Plain(value)) if self.refers_to_a_variable(value) => {
                 let in_a_file = format!(", or put it in a file and name that in {name}_FILE");
                 Err(format!(
                     "{name} refers to a variable, as in ${{NAME}}, and nothing has filled that in. Write the value itself{}.",
@@ -126,8 +133,9 @@ impl Variable {
         }
     }
 
-    /// `${NAME}`, `$(NAME)`, and `${input:key}` in a secret. Other text may be a template, as
-    /// `Hello ${name}` is, and a bare `$` may be part of a password.
+    /// Whether the value holds a placeholder that nothing has filled in, such as `${NAME}`,
+    /// `$(NAME)` or `${input:key}`. In a secret, any `${...}` counts. Other text is allowed,
+    /// because `Hello ${name}` may be a template and a bare `$` may be part of a password.
     fn refers_to_a_variable(&self, value: &str) -> bool {
         let inside = |open, close| {
             let rests = value.split::<&str>(open).skip(1);

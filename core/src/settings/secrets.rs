@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use super::{Env, key_list::key_entries};
 use crate::api::Redactor;
 
-/// How the name of a secret ends, in a URL's query or a connection string.
+/// The endings of the field names that hold a secret in a URL's query or a connection string.
 const SECRET_FIELDS: [&str; 6] = ["password", "pwd", "secret", "token", "key", "sig"];
 
 pub(super) fn redactor<'a>(env: &Env, secrets: impl Iterator<Item = &'a str>) -> Redactor {
@@ -27,14 +27,15 @@ pub(super) fn redactor<'a>(env: &Env, secrets: impl Iterator<Item = &'a str>) ->
             }));
         }
     }
-    // In any variable, such as a proxy's address. With its user, even a short password is found.
+    // A URL in any variable may hold a password, as a proxy's address does. `user:password` is
+    // added too, so that a password too short to redact alone is still hidden.
     for value in env.names().filter_map(|name| env.get(name)) {
-        for login in value.split("://").skip(1).filter_map(login_of) {
+        for userinfo in value.split("://").skip(1).filter_map(userinfo_of) {
             found.extend(
-                login
+                userinfo
                     .split_once(':')
                     .into_iter()
-                    .flat_map(|(_, password)| [login, password]),
+                    .flat_map(|(_, password)| [userinfo, password]),
             );
         }
     }
@@ -54,8 +55,8 @@ fn fields<'a>(text: &'a str, separators: &'a [char]) -> impl Iterator<Item = (&'
     fields.map(|(name, value)| (name.trim(), value.trim()))
 }
 
-/// The `user:password` of a URL that has lost its scheme.
-fn login_of(url: &str) -> Option<&str> {
+/// The `user:password` part of a URL that is given without its scheme.
+fn userinfo_of(url: &str) -> Option<&str> {
     let authority = url.split(['/', '?', '#', ' ']).next()?;
     Some(authority.rsplit_once('@')?.0)
 }

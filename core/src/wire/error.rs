@@ -58,7 +58,7 @@ impl RpcError {
         Self::new(status.into(), status, Some(why), message)
     }
 
-    /// A request that HTTP has a status of its own for, such as 415.
+    /// Refuses a malformed request for which HTTP has a status of its own, such as 415.
     pub fn with_http_status(status: u16, message: impl Into<String>) -> Self {
         Self::new(status.into(), status, Some(Refusal::Malformed), message)
     }
@@ -144,8 +144,9 @@ impl RpcError {
         Self::new(-32603, 200, None, message)
     }
 
-    /// Takes another server's data. It also takes the code, unless ours says more already, or the
-    /// client would take it for a complaint about its own connection or credentials.
+    /// Takes over the data of another server's error. It takes that error's code too, unless this
+    /// error has a more specific one, or the client would read the code as a problem with its own
+    /// connection or credentials.
     pub(crate) fn with_upstream(mut self, code: i32, data: Option<Value>) -> Self {
         let is_about_the_connection = matches!(code, -32700 | -32600 | -32022..=-32020 | 401 | 403);
         if self.code == -32603 && !is_about_the_connection {

@@ -1,4 +1,15 @@
-//! What a client sends. A message borrows from its bytes.
+//! Parses what a client sends. A parsed message borrows from its bytes.
+//!
+//! Each message is tried in two ways:
+//!
+//! 1. [`SinglePassRequest`] handles a valid request whose `method` comes before its `params`, which
+//!    is how clients write them. Knowing the method, it reads the params straight into their type.
+//!    It gives up on anything else, and its error is never shown.
+//! 2. [`RawMessage`] then splits any message into raw fields, and `classify` works out whether it
+//!    is a request, a notification or a response, or which error to send. That reads the params up
+//!    to three times.
+//!
+//! Both ways read params with the same [`ParamsVisitor`], so they accept the same requests.
 
 use std::{fmt, io::Read};
 
@@ -10,18 +21,20 @@ use serde_json::{Value, error::Category, value::RawValue};
 
 use super::{
     error::RpcError,
-    json::{RequestId, Seed, Text, from_object, from_text, is_id, present},
-    params::{Cancelled, Method, ParamsOf, RequestMeta},
+    json::{JsonStr, ObjectSeed, RequestId, from_object, from_text, is_id, keep_null},
+    params::{CancelledParams, Method, ParamsVisitor, RequestMeta},
 };
 
-const MAX_IN_A_BATCH: usize = 32;
+const MAX_BATCH_LEN: usize = 32;
 
+/// One HTTP body or one line of stdio: a message, or a batch of them.
 #[allow(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub enum IncomingJson<'a> {
     One(RpcMessage<'a>),
     Batch(Vec<RpcMessage<'a>>),
 }
 
+/// One JSON-RPC message from a client.
 #[allow(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub enum RpcMessage<'a> {
     Request(Request<'a>),
@@ -37,25 +50,28 @@ pub enum RpcMessage<'a> {
     },
 }
 
+/// A notification from a client. Those that the server ignores are `Other`.
 pub enum Notification<'a> {
     Cancelled(RequestId<'a>),
     Initialized,
     Other,
 }
 
+/// A request from a client, with its params parsed.
 pub struct Request<'a> {
     pub id: RequestId<'a>,
-    pub method_name: Text<'a>,
+    pub method_name: JsonStr<'a>,
     pub meta: RequestMeta<'a>,
-    /// Or why the params could not be read.
+    /// The method with its params, or why the params could not be read.
     pub method: Result<Method<'a>, String>,
 }
 
+/// The fields of any JSON-RPC message, not yet parsed.
 #[derive(Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 struct RawMessage<'a> {
     jsonrpc: Option<&'a RawValue>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "keep_null")]
     id: Option<&'a RawValue>,
     method: Option<&'a RawValue>,
     params: Option<&'a RawValue>,
@@ -63,8 +79,7 @@ struct RawMessage<'a> {
     error: Option<&'a RawValue>,
 }
 
-/// Reads a sound request whose method comes before its params, as clients write it, in one pass.
-/// The [`RawMessage`] reads any message, but passes over the params three times.
+/// A visitor that reads a valid request in one pass, if its method comes before its params.
 struct SinglePassRequest;
 
 impl<'de> Visitor<'de> for SinglePassRequest {
@@ -75,14 +90,17 @@ impl<'de> Visitor<'de> for SinglePassRequest {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Request<'de>, A::Error> {
-        let (mut version, mut id, mut name, mut params) = (None::<Text>, None, None::<Text>, None);
-        while let Some(key) = map.next_key::<Text>()? {
+        let mut version = None::<JsonStr>;
+        let mut id = None;
+        let mut name = None::<JsonStr>;
+        let mut params = None;
+        while let Some(key) = map.next_key::<JsonStr>()? {
             match (&*key, &name) {
                 ("jsonrpc", _) if version.is_none() => version = Some(map.next_value()?),
                 ("id", _) if id.is_none() => id = Some(map.next_value()?),
                 ("method", None) => name = Some(map.next_value()?),
                 ("params", Some(name)) if params.is_none() => {
-                    params = Some(map.next_value_seed(Seed(ParamsOf(name)))?);
+                    params = Some(map.next_value_seed(ObjectSeed(ParamsVisitor(name)))?);
                 }
                 _ => return Err(Error::custom("unusual")),
             }
@@ -112,14 +130,14 @@ impl<'a> IncomingJson<'a> {
             return Self::One(RpcMessage::parse(text));
         }
         match serde_json::from_str::<Vec<&RawValue>>(text) {
-            Ok(items) if (1..=MAX_IN_A_BATCH).contains(&items.len()) => Self::Batch(
+            Ok(items) if (1..=MAX_BATCH_LEN).contains(&items.len()) => Self::Batch(
                 items
                     .iter()
                     .map(|item| RpcMessage::parse(item.get()))
                     .collect(),
             ),
             Ok(_) => refuse(RpcError::invalid_request(format!(
-                "A batch holds from 1 to {MAX_IN_A_BATCH} messages."
+                "A batch holds from 1 to {MAX_BATCH_LEN} messages."
             ))),
             Err(error) => refuse(RpcError::parse(error)),
         }
@@ -141,7 +159,7 @@ impl<'a> RpcMessage<'a> {
     }
 
     fn classify(raw: RawMessage<'a>) -> Self {
-        let text = |raw: Option<&'a RawValue>| serde_json::from_str::<Text>(raw?.get()).ok();
+        let text = |raw: Option<&'a RawValue>| serde_json::from_str::<JsonStr>(raw?.get()).ok();
         let value = |raw: &RawValue| serde_json::from_str(raw.get()).unwrap_or_default();
         let id = raw.id.filter(|id| is_id(id));
         let invalid = |message| Self::Invalid {
@@ -168,7 +186,7 @@ impl<'a> RpcMessage<'a> {
             (Some(method), None) => Self::Notification(match &*method {
                 "notifications/initialized" => Notification::Initialized,
                 "notifications/cancelled" => match from_object(params) {
-                    Ok(Cancelled {
+                    Ok(CancelledParams {
                         request_id: Some(id),
                     }) if is_id(id) => Notification::Cancelled(id),
                     _ => Notification::Other,

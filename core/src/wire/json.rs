@@ -11,8 +11,8 @@ use serde::{
 };
 use serde_json::{Value, value::RawValue};
 
-/// Ids and progress tokens are echoed, a token with every notification.
-const MAX_ID: usize = 1024;
+/// Limits ids and progress tokens, because the server repeats them: a token in every notification.
+const MAX_ID_BYTES: usize = 1024;
 
 /// A request's id, as the JSON text that it came in.
 pub type RequestId<'a> = &'a RawValue;
@@ -20,9 +20,9 @@ pub type RequestId<'a> = &'a RawValue;
 /// A string that is borrowed unless it has escapes.
 #[derive(Clone, Default, Deserialize)]
 #[serde(transparent)]
-pub struct Text<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
+pub struct JsonStr<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 
-impl Deref for Text<'_> {
+impl Deref for JsonStr<'_> {
     type Target = str;
 
     fn deref(&self) -> &str {
@@ -30,19 +30,22 @@ impl Deref for Text<'_> {
     }
 }
 
-/// A raw value may hold a lone surrogate or 1e999, which a client could not read back.
+/// Whether this is a number or a string that can be sent back. A raw value may hold a lone
+/// surrogate or 1e999, which a client could not parse.
 pub(super) fn is_id(raw: &RawValue) -> bool {
     let text = raw.get();
     let is_a_counter = text.len() < 20 && text.bytes().all(|byte| byte.is_ascii_digit());
-    text.len() <= MAX_ID
+    text.len() <= MAX_ID_BYTES
         && matches!(text.as_bytes()[0], b'"' | b'-' | b'0'..=b'9')
         && (is_a_counter || serde_json::from_str::<Value>(text).is_ok())
 }
 
+/// Parses `text` as `T`, and refuses anything but an object.
 pub(super) fn from_object<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
-    from_text(text, Fields(PhantomData))
+    from_text(text, ObjectVisitor(PhantomData))
 }
 
+/// Parses `text` as an object, with this visitor.
 pub(super) fn from_text<'a, V: Visitor<'a>>(
     text: &'a str,
     object: V,
@@ -54,10 +57,10 @@ pub(super) fn from_text<'a, V: Visitor<'a>>(
     json.end().map(|()| value)
 }
 
-/// The object that this visitor reads, as a value in another.
-pub(super) struct Seed<V>(pub V);
+/// Lets a visitor of objects read a nested value.
+pub(super) struct ObjectSeed<V>(pub V);
 
-impl<'de, V: Visitor<'de>> DeserializeSeed<'de> for Seed<V> {
+impl<'de, V: Visitor<'de>> DeserializeSeed<'de> for ObjectSeed<V> {
     type Value = V::Value;
 
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<V::Value, D::Error> {
@@ -65,24 +68,24 @@ impl<'de, V: Visitor<'de>> DeserializeSeed<'de> for Seed<V> {
     }
 }
 
-/// An object's members, with `_meta` set aside as it passes.
-pub(super) struct WithoutMeta<A, M> {
+/// Passes on an object's members, except `_meta`, which it parses and keeps.
+pub(super) struct MetaExtractor<A, M> {
     pub map: A,
     pub meta: Option<M>,
 }
 
-impl<'de, A: MapAccess<'de>, M: Deserialize<'de> + Default> MapAccess<'de> for WithoutMeta<A, M> {
+impl<'de, A: MapAccess<'de>, M: Deserialize<'de> + Default> MapAccess<'de> for MetaExtractor<A, M> {
     type Error = A::Error;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(
         &mut self,
         seed: K,
     ) -> Result<Option<K::Value>, A::Error> {
-        while let Some(key) = self.map.next_key::<Text>()? {
+        while let Some(key) = self.map.next_key::<JsonStr>()? {
             if &*key != "_meta" {
                 return seed.deserialize(StrDeserializer::new(&key)).map(Some);
             }
-            let meta = self.map.next_value::<Option<Object<M>>>()?;
+            let meta = self.map.next_value::<Option<ObjectOnly<M>>>()?;
             if self
                 .meta
                 .replace(meta.map_or_else(M::default, |meta| meta.0))
@@ -99,32 +102,33 @@ impl<'de, A: MapAccess<'de>, M: Deserialize<'de> + Default> MapAccess<'de> for W
     }
 }
 
-/// Tells a null from a missing key.
-pub(super) fn present<'de, D: Deserializer<'de>>(
+/// Reads a null as `Some`, so that it differs from a missing key.
+pub(super) fn keep_null<'de, D: Deserializer<'de>>(
     json: D,
 ) -> Result<Option<&'de RawValue>, D::Error> {
     Deserialize::deserialize(json).map(Some)
 }
 
-/// An object or null.
+/// Reads an object, or a null as the default value.
 pub(super) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     json: D,
 ) -> Result<T, D::Error> {
-    Ok(Option::deserialize(json)?.map_or_else(T::default, |Object(value)| value))
+    Ok(Option::deserialize(json)?.map_or_else(T::default, |ObjectOnly(value)| value))
 }
 
-/// A derived struct would also take an array, by position.
-struct Object<T>(T);
+/// Reads `T` only from an object. A derived `Deserialize` would also accept an array.
+struct ObjectOnly<T>(T);
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for ObjectOnly<T> {
     fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        json.deserialize_map(Fields(PhantomData)).map(Self)
+        json.deserialize_map(ObjectVisitor(PhantomData)).map(Self)
     }
 }
 
-struct Fields<T>(PhantomData<T>);
+/// The visitor of [`ObjectOnly`].
+struct ObjectVisitor<T>(PhantomData<T>);
 
-impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ObjectVisitor<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -136,10 +140,11 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
     }
 }
 
-/// The same JSON, with nothing that a reader of lines could split it at.
+/// Rewrites JSON so that a client which reads lines cannot split it.
 ///
-/// A raw value keeps its line breaks, which are blank space. The others are legal inside a string,
-/// but Python's `splitlines` and JavaScript's `.` take them for line ends.
+/// A raw value may contain line breaks as white space, and those become spaces. Three more
+/// characters are legal inside a string, but Python's `splitlines` or JavaScript's `.` takes them
+/// for line ends, so they are escaped.
 pub fn to_single_line(json: Vec<u8>) -> Vec<u8> {
     const BREAKS: [(&str, &str); 5] = [
         ("\n", " "),

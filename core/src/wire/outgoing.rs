@@ -1,4 +1,4 @@
-//! The envelopes of what we send.
+//! Writes the responses, notifications and requests that the server sends.
 
 use serde::Serialize;
 use serde_json::{Value, value::RawValue};
@@ -8,10 +8,10 @@ use super::{
     revision::Revision,
 };
 
-/// Room for what surrounds a result.
+/// The capacity to reserve for the JSON-RPC fields around a result.
 const ENVELOPE_BYTES: usize = 320;
 
-/// A JSON-RPC response, with what a transport that has statuses needs to know of it.
+/// A JSON-RPC response, with the facts that HTTP turns into a status and headers.
 pub struct Reply {
     pub json: Vec<u8>,
     pub status: u16,
@@ -34,7 +34,7 @@ impl Reply {
         }
     }
 
-    /// No JSON-RPC message at all, for one that needed none.
+    /// An empty reply (202), for a message that needs no response.
     pub fn accepted() -> Self {
         Self {
             status: 202,
@@ -42,6 +42,7 @@ impl Reply {
         }
     }
 
+    /// Whether the caller was refused for lack of credentials or of a scope.
     pub fn is_denial(&self) -> bool {
         matches!(self.status, 401 | 403)
     }
@@ -119,11 +120,13 @@ impl Responder<'_> {
         self.one_block(text, [rest, ""])
     }
 
-    /// The object goes out twice: as `structuredContent`, and as text for clients that read no other.
+    /// A typed result. It is sent twice: as `structuredContent`, and as text for clients that read
+    /// only that.
     pub fn structured(self, object: &str) -> Reply {
-        match self.revision.has_structured_output() {
-            true => self.one_block(object, [r#","structuredContent":"#, object]),
-            false => self.text(object, false),
+        if self.revision.has_structured_output() {
+            self.one_block(object, [r#","structuredContent":"#, object])
+        } else {
+            self.text(object, false)
         }
     }
 
@@ -162,7 +165,7 @@ impl Responder<'_> {
         })
     }
 
-    /// `result` writes an object.
+    /// Writes the response around the JSON object that `result` writes.
     fn respond(
         self,
         result_type: &'static str,
@@ -177,14 +180,14 @@ impl Responder<'_> {
         );
         result(&mut json);
         if self.revision.is_modern() {
-            self.stamp(&mut json, result_type, cache);
+            self.add_modern_fields(&mut json, result_type, cache);
         }
         json.push(b'}');
         Reply::ok(json)
     }
 
-    /// Adds the fields of 2026-07-28 to the object at the end.
-    fn stamp(self, json: &mut Vec<u8>, result_type: &str, cache: Option<CachePolicy>) {
+    /// Adds the fields that revision 2026-07-28 requires to the object that `json` ends with.
+    fn add_modern_fields(self, json: &mut Vec<u8>, result_type: &str, cache: Option<CachePolicy>) {
         json.pop();
         if !json.ends_with(b"{") {
             json.push(b',');
@@ -208,6 +211,7 @@ impl Responder<'_> {
     }
 }
 
+/// A request to the client, or without an `id` a notification.
 #[derive(Serialize)]
 struct OutgoingMessage<'a, T> {
     jsonrpc: &'static str,
@@ -235,7 +239,8 @@ pub fn request(id: &str, method: &str, params: &impl Serialize) -> Vec<u8> {
     })
 }
 
-/// Inlined, so that the fixed parts are copied without a call.
+/// Appends text that is JSON already. It is inlined so that constant parts are copied without a
+/// call.
 #[inline(always)]
 fn join<const N: usize>(json: &mut Vec<u8>, parts: [&str; N]) {
     for part in parts {

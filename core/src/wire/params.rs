@@ -12,13 +12,14 @@ use serde::{
 };
 use serde_json::{Map, Value, value::RawValue};
 
-use super::json::{Text, WithoutMeta, from_text, is_id, object};
+use super::json::{JsonStr, MetaExtractor, from_text, is_id, object};
 use crate::{
     api::{LogLevel, capabilities::InputCapabilities},
     util::excerpt,
 };
 
-/// What is large and rare is boxed, because a request is moved many times.
+/// A request's method, with its params. Large and rare params are boxed, because a request is moved
+/// many times.
 pub enum Method<'a> {
     CallTool(CallParams<'a>),
     GetPrompt(CallParams<'a>),
@@ -40,6 +41,7 @@ pub enum Method<'a> {
     Other(Box<Map<String, Value>>),
 }
 
+/// Which of the four lists a client asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ListKind {
     Tools,
@@ -61,9 +63,10 @@ impl ListKind {
 }
 
 impl<'a> Method<'a> {
-    /// If the params cannot be read, their `_meta` still says in which revision to refuse them.
+    /// Parses the params of the method `name`. If they are invalid, their `_meta` is still
+    /// returned, since it says in which revision to send the error.
     pub(super) fn parse(name: &str, params: &'a str) -> (RequestMeta<'a>, Result<Self, String>) {
-        let read = |name, params| from_text(params, ParamsOf(name));
+        let read = |name, params| from_text(params, ParamsVisitor(name));
         let error = match read(name, params) {
             Ok((meta, method)) => return (meta, Ok(method)),
             Err(error) => error,
@@ -109,10 +112,10 @@ impl<'a> Method<'a> {
     }
 
     /// Its [`subject`](Self::subject), to keep for a log line.
-    pub fn label(&self) -> Text<'a> {
+    pub fn label(&self) -> JsonStr<'a> {
         match self {
             Self::CallTool(call) | Self::GetPrompt(call) => call.name.clone(),
-            _ => Text(
+            _ => JsonStr(
                 excerpt(self.subject().unwrap_or_default())
                     .to_owned()
                     .into(),
@@ -131,10 +134,10 @@ impl<'a> Method<'a> {
     }
 }
 
-/// Reads the params of the method with this name.
-pub(super) struct ParamsOf<'n>(pub &'n str);
+/// A visitor that reads the params of the method with this name, and their `_meta`.
+pub(super) struct ParamsVisitor<'n>(pub &'n str);
 
-impl<'de> Visitor<'de> for ParamsOf<'_> {
+impl<'de> Visitor<'de> for ParamsVisitor<'_> {
     type Value = (RequestMeta<'de>, Method<'de>);
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -142,17 +145,18 @@ impl<'de> Visitor<'de> for ParamsOf<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        let mut params = WithoutMeta { map, meta: None };
+        let mut params = MetaExtractor { map, meta: None };
         let method = Method::read(self.0, MapAccessDeserializer::new(&mut params))?;
         Ok((params.meta.unwrap_or_default(), method))
     }
 }
 
+/// The keys of a request's `_meta` that the server reads.
 #[derive(Default, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub struct RequestMeta<'a> {
     #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
-    pub revision: Option<Text<'a>>,
+    pub revision: Option<JsonStr<'a>>,
     #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
     pub capabilities: Option<ClientCapabilities>,
     #[serde(rename = "io.modelcontextprotocol/logLevel")]
@@ -161,8 +165,8 @@ pub struct RequestMeta<'a> {
     pub client_info: Option<&'a RawValue>,
     #[serde(rename = "progressToken")]
     progress_token: Option<&'a RawValue>,
-    pub traceparent: Option<Text<'a>>,
-    pub tracestate: Option<Text<'a>>,
+    pub traceparent: Option<JsonStr<'a>>,
+    pub tracestate: Option<JsonStr<'a>>,
 }
 
 impl<'a> RequestMeta<'a> {
@@ -171,22 +175,22 @@ impl<'a> RequestMeta<'a> {
     }
 
     /// The name is only for observers, so a `clientInfo` without one is no error.
-    pub fn client_name(&self) -> Option<Text<'a>> {
+    pub fn client_name(&self) -> Option<JsonStr<'a>> {
         #[derive(Deserialize)]
         struct ClientInfo<'a> {
             #[serde(borrow)]
-            name: Text<'a>,
+            name: JsonStr<'a>,
         }
         let info: ClientInfo = serde_json::from_str(self.client_info?.get()).ok()?;
         Some(info.name)
     }
 }
 
-/// `tools/call` and `prompts/get`.
+/// The params of `tools/call` and `prompts/get`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct CallParams<'a> {
-    pub name: Text<'a>,
+    pub name: JsonStr<'a>,
     #[serde(default)]
     pub arguments: Value,
     pub input_responses: Option<Box<Map<String, Value>>>,
@@ -212,7 +216,7 @@ pub struct ListenParams {
     pub notifications: ListenFilter,
 }
 
-/// What a listener asks to hear of, and then what it will.
+/// The notifications that a listener asks for. The acknowledgement repeats those that it will get.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ListenFilter {
@@ -262,6 +266,7 @@ pub struct CompleteParams {
     pub context: Value,
 }
 
+/// The prompt or resource template whose argument is being completed.
 #[derive(Deserialize)]
 #[serde(tag = "type")]
 pub enum CompleteReference {
@@ -293,7 +298,7 @@ pub struct SetLevelParams {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub(super) struct Cancelled<'a> {
+pub(super) struct CancelledParams<'a> {
     pub request_id: Option<&'a RawValue>,
 }
 
@@ -327,7 +332,7 @@ struct ElicitationModes {
 
 impl From<&ClientCapabilities> for InputCapabilities {
     fn from(declared: &ClientCapabilities) -> Self {
-        // Naming no mode means forms.
+        // A client that declares elicitation without any mode supports forms.
         let forms = |modes: ElicitationModes| modes.form.is_some() || modes.url.is_none();
         Self {
             forms: declared.elicitation.is_some_and(forms),

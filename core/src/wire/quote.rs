@@ -1,6 +1,7 @@
 //! Writes a JSON string, eight bytes at a time. A result's text is most of a large reply, and
 //! serde_json takes it a byte at a time.
 
+/// The value 1 in each of the eight bytes.
 const ONES: u64 = u64::MAX / 255;
 
 pub(super) fn quote(json: &mut Vec<u8>, text: &str) {
@@ -8,12 +9,12 @@ pub(super) fn quote(json: &mut Vec<u8>, text: &str) {
     let mut rest = text.as_bytes();
     while let Some(word) = rest.first_chunk::<8>() {
         json.extend_from_slice(word);
-        let marks = marks(u64::from_le_bytes(*word));
-        if marks == 0 {
+        let escape_mask = escape_mask(u64::from_le_bytes(*word));
+        if escape_mask == 0 {
             rest = &rest[8..];
             continue;
         }
-        let plain = marks.trailing_zeros() as usize / 8;
+        let plain = escape_mask.trailing_zeros() as usize / 8;
         json.truncate(json.len() - 8 + plain);
         push(json, word[plain]);
         rest = &rest[plain + 1..];
@@ -22,8 +23,9 @@ pub(super) fn quote(json: &mut Vec<u8>, text: &str) {
     json.push(b'"');
 }
 
-/// Its lowest bit is in the first byte that needs an escape.
-fn marks(word: u64) -> u64 {
+/// Zero if none of these eight bytes needs an escape. Otherwise its lowest set bit is in the first
+/// byte that does.
+fn escape_mask(word: u64) -> u64 {
     let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
     let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
     (below(word, b' ') | equal(b'"') | equal(b'\\')) & (ONES * 0x80)

@@ -12,6 +12,7 @@ pub const APP_MIME_TYPE: &str = "text/html;profile=mcp-app";
 #[derive(Serialize)]
 pub struct EmptyObject {}
 
+/// The server's name, version and icons: MCP's `serverInfo`.
 #[derive(Clone, Serialize)]
 pub struct Implementation {
     pub name: String,
@@ -100,7 +101,7 @@ pub fn complete_result(all: &[String]) -> Value {
 #[serde(rename_all = "camelCase")]
 pub struct InputRequiredResult {
     pub input_requests: Map<String, Value>,
-    /// Brings the function back to where it was.
+    /// The encrypted answers and steps so far, which the client sends back with its next answers.
     pub request_state: String,
 }
 
@@ -140,7 +141,7 @@ pub struct AcknowledgedParams<'a> {
     pub meta: SubscriptionMeta<'a>,
 }
 
-/// A list's change, or with a `uri` a resource's.
+/// The params of a notification that a list has changed, or with a `uri` that a resource has.
 #[derive(Serialize)]
 pub struct ChangedParams<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -175,7 +176,8 @@ pub fn downgrade_form(params: &mut Value, revision: Revision) {
     }
 }
 
-/// Replaces a block that an older client would refuse the whole result for.
+/// Replaces a block with text if the client's revision lacks its type, since the client would
+/// refuse the whole result.
 pub fn downgrade(block: &mut Content, revision: Revision) {
     match block {
         Content::Annotated { block, .. } => downgrade(block, revision),
@@ -193,7 +195,8 @@ pub fn downgrade(block: &mut Content, revision: Revision) {
     }
 }
 
-/// `structuredContent` must be an object, so a value of a type that is not always one goes inside one.
+/// Puts a value inside `{"result": ...}`. `structuredContent` must be an object, so this is done
+/// for each type that is not always one.
 pub fn wrap(value: &mut Value) {
     *value = Map::from_iter([("result".to_owned(), value.take())]).into();
 }

@@ -9,7 +9,7 @@ pub enum Revision {
 }
 
 impl Revision {
-    /// Newest first, as clients are told.
+    /// Every revision, newest first, which is the order in which clients are told of them.
     pub const ALL: [Self; 5] = [
         Self::July2026,
         Self::November2025,
@@ -34,7 +34,7 @@ impl Revision {
             .find(|revision| revision.name() == name)
     }
 
-    /// What a handshake agrees on, given what the client would like.
+    /// The revision that `initialize` agrees on, given the one that the client asks for.
     pub fn negotiated(wanted: &str) -> Self {
         let known = Self::named(wanted).filter(|revision| !revision.is_modern());
         known.unwrap_or(Self::November2025)
@@ -50,7 +50,8 @@ impl Revision {
         self >= Self::June2025
     }
 
-    /// Whether it has a method that some revision has.
+    /// Whether this revision has the method. It is true of every method that no revision has added
+    /// or removed.
     pub fn has_method(self, method: &str) -> bool {
         match method {
             "initialize"

@@ -6,11 +6,11 @@ use syn::{LitStr, Result};
 
 use crate::{
     errors::{Errors, fail},
-    options::{Given, Known, Options},
+    options::{GivenOption, KnownOption, Options},
     runtime::TOOLRACK,
 };
 
-pub const OPTIONS: &[Known] = &[
+pub const OPTIONS: &[KnownOption] = &[
     ("ui", r#"ui = "table.html""#),
     (
         "connect_domains",
@@ -43,10 +43,10 @@ pub fn fields(options: &Options, errors: &mut Errors) -> Vec<TokenStream> {
             }
             options.read(name, errors, origins).unwrap_or_default()
         });
-    let app = options.read("ui", errors, Given::string).map(|path| {
+    let app = options.read("ui", errors, GivenOption::string).map(|path| {
         let page = quote_spanned!(path.span()=> ::core::include_str!(#path));
         quote! {
-            app: ::core::option::Option::Some(&#TOOLRACK::__private::App {
+            app: ::core::option::Option::Some(&#TOOLRACK::__private::AppEntry {
                 page: #page,
                 connect_domains: &[#(#connect),*],
                 resource_domains: &[#(#resource),*],
@@ -54,14 +54,14 @@ pub fn fields(options: &Options, errors: &mut Errors) -> Vec<TokenStream> {
             })
         }
     });
-    let app_only = options.read("app_only", errors, Given::flag);
+    let app_only = options.read("app_only", errors, GivenOption::flag);
     app.into_iter()
         .chain(app_only.map(|flag| quote!(app_only: #flag)))
         .collect()
 }
 
-/// Hosts paste these into a Content-Security-Policy.
-fn origins(given: &Given) -> Result<Vec<LitStr>> {
+/// Reads and checks a list of origins, which hosts paste into a Content-Security-Policy.
+fn origins(given: &GivenOption) -> Result<Vec<LitStr>> {
     let is_origin = |text: &str| {
         text.split_once("://").is_some_and(|(scheme, host)| {
             let host = host.strip_prefix("*.").unwrap_or(host);

@@ -1,5 +1,5 @@
 //! `#[arg(...)]`. Whether a value fits the parameter's type is checked later, in the runtime's
-//! `entry::Checked`, since only rustc knows what aliases and constants stand for.
+//! `entry::ParamOptionsBuilder`, since only rustc knows what aliases and constants stand for.
 
 use proc_macro2::{Span, TokenStream};
 use syn::{Attribute, Lit, LitStr, Path, Result};
@@ -8,18 +8,18 @@ use super::pattern;
 use crate::{
     errors::Errors,
     names,
-    options::{Given, Known, Options},
+    options::{GivenOption, KnownOption, Options},
 };
 
-/// In the order that `entry::Checked` wants them.
-const BOUNDS: &[Known] = &[
+/// The bounds, in the order in which `ParamOptionsBuilder` must be given them.
+const BOUNDS: &[KnownOption] = &[
     ("min", "min = 1"),
     ("max", "max = 100"),
     ("min_len", "min_len = 1"),
     ("max_len", "max_len = 100"),
 ];
 
-const OTHERS: &[Known] = &[
+const OTHERS: &[KnownOption] = &[
     ("pattern", r#"pattern = "^[a-z]+$""#),
     ("default", "default = 20"),
     ("rename", r#"rename = "orderId""#),
@@ -31,11 +31,11 @@ const OTHERS: &[Known] = &[
 
 #[derive(Default)]
 pub struct ArgOptions {
-    /// For pointing at an option that does not suit its function.
+    /// The options as written, so that an error can point at one that does not suit the function.
     pub given: Options,
     pub bounds: Vec<Bound>,
     pub pattern: Option<LitStr>,
-    pub default: Option<(Value, Span)>,
+    pub default: Option<(OptionValue, Span)>,
     pub rename: Option<LitStr>,
     pub aliases: Vec<LitStr>,
     pub is_flattened: bool,
@@ -45,11 +45,12 @@ pub struct ArgOptions {
 
 pub struct Bound {
     pub name: &'static str,
-    pub value: Value,
+    pub value: OptionValue,
     pub span: Span,
 }
 
-pub enum Value {
+/// The value of a bound or of a default.
+pub enum OptionValue {
     Int(i128),
     Float(f64),
     Text(String),
@@ -64,7 +65,7 @@ impl ArgOptions {
         else {
             return Self::default();
         };
-        let is_flattened = given.read("flatten", errors, Given::flag) == Some(true);
+        let is_flattened = given.read("flatten", errors, GivenOption::flag) == Some(true);
         let others =
             (BOUNDS.iter().chain(OTHERS)).filter(|(name, _)| is_flattened && *name != "flatten");
         for other in others.filter_map(|(name, _)| given.get(name)) {
@@ -76,7 +77,7 @@ impl ArgOptions {
         Self {
             is_flattened,
             aliases: given
-                .read("alias", errors, Given::strings)
+                .read("alias", errors, GivenOption::strings)
                 .unwrap_or_default(),
             bounds: BOUNDS
                 .iter()
@@ -84,22 +85,22 @@ impl ArgOptions {
                 .collect(),
             pattern: given.read("pattern", errors, |given| pattern::check(given.string()?)),
             default: given.read("default", errors, |given| Ok((value(given)?, given.span()))),
-            rename: given.read("rename", errors, Given::string),
+            rename: given.read("rename", errors, GivenOption::string),
             header: given.read("header", errors, |given| {
                 given.string_of(
                     "the end of an HTTP header's name: letters, digits and `-`",
                     names::is_http_token,
                 )
             }),
-            complete: given.read("complete", errors, Given::function),
+            complete: given.read("complete", errors, GivenOption::function),
             given,
         }
     }
 }
 
-fn bound(given: &Given) -> Result<Bound> {
+fn bound(given: &GivenOption) -> Result<Bound> {
     match value(given)? {
-        Value::Text(_) | Value::Bool(_) => given.expected("a number or a constant"),
+        OptionValue::Text(_) | OptionValue::Bool(_) => given.expected("a number or a constant"),
         value => Ok(Bound {
             name: given.name,
             value,
@@ -108,20 +109,20 @@ fn bound(given: &Given) -> Result<Bound> {
     }
 }
 
-fn value(given: &Given) -> Result<Value> {
-    Ok(match given.as_a::<Lit>() {
+fn value(given: &GivenOption) -> Result<OptionValue> {
+    Ok(match given.parse_value::<Lit>() {
         Some(Lit::Int(int)) => match int.base10_parse() {
-            Ok(int) if (i64::MIN.into()..=u64::MAX.into()).contains(&int) => Value::Int(int),
+            Ok(int) if (i64::MIN.into()..=u64::MAX.into()).contains(&int) => OptionValue::Int(int),
             _ => return given.expected("a number that fits in 64 bits"),
         },
         Some(Lit::Float(float)) => match float.base10_parse::<f64>()? {
-            float if float.is_finite() => Value::Float(float),
+            float if float.is_finite() => OptionValue::Float(float),
             _ => return given.expected("a number that fits in 64 bits"),
         },
-        Some(Lit::Str(text)) => Value::Text(text.value()),
-        Some(Lit::Char(letter)) => Value::Text(letter.value().into()),
-        Some(Lit::Bool(flag)) => Value::Bool(flag.value),
+        Some(Lit::Str(text)) => OptionValue::Text(text.value()),
+        Some(Lit::Char(letter)) => OptionValue::Text(letter.value().into()),
+        Some(Lit::Bool(flag)) => OptionValue::Bool(flag.value),
         _ if given.value.is_empty() => return given.expected("a value"),
-        _ => Value::Expression(given.value.clone()),
+        _ => OptionValue::Expression(given.value.clone()),
     })
 }

@@ -2,9 +2,9 @@
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
-/// Is given what is inside an attribute's brackets. It returns what replaces the whole attribute,
-/// or `None` to keep it.
-type Replacer<'a> = dyn FnMut(&[TokenTree]) -> Option<TokenStream> + 'a;
+/// A callback that is given the tokens inside an attribute's brackets. It returns what replaces the
+/// whole attribute, or `None` to keep it.
+type AttributeReplacer<'a> = dyn FnMut(&[TokenTree]) -> Option<TokenStream> + 'a;
 
 /// The item as written, but for the doc comments and `#[arg]`s of its parameters, which rustc
 /// would refuse.
@@ -15,7 +15,7 @@ pub fn without_helpers(item: &[TokenTree]) -> TokenStream {
     })
 }
 
-pub fn replace(item: &[TokenTree], replacer: &mut Replacer<'_>) -> TokenStream {
+pub fn replace(item: &[TokenTree], replacer: &mut AttributeReplacer<'_>) -> TokenStream {
     let mut after_fn = false;
     let tokens = item.iter().map(|token| match token {
         TokenTree::Group(list) if after_fn && list.delimiter() == Delimiter::Parenthesis => {
@@ -36,7 +36,7 @@ pub fn is_fn(token: &TokenTree) -> bool {
     matches!(token, TokenTree::Ident(ident) if ident == "fn")
 }
 
-fn replace_in(parameters: TokenStream, replacer: &mut Replacer<'_>) -> TokenStream {
+fn replace_in(parameters: TokenStream, replacer: &mut AttributeReplacer<'_>) -> TokenStream {
     let mut kept = Vec::new();
     for token in parameters {
         if let (Some(TokenTree::Punct(pound)), TokenTree::Group(attribute)) = (kept.last(), &token)

@@ -6,18 +6,19 @@
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 
-use super::{attributes, kind::Kind};
+use super::{attributes, primitive::Primitive};
 use crate::runtime::TOOLRACK;
 
-/// What is left of a `cfg` that does not hold. rustc then removes its parameter from the function.
+/// The predicate that replaces a `cfg` which is false. rustc then removes that parameter from the
+/// function.
 pub const REMOVED: &str = "false";
 
-/// `None` if every predicate has been decided.
-pub fn branch(kind: Kind, options: &TokenStream, item: &[TokenTree]) -> Option<TokenStream> {
+/// Writes the two copies for the first undecided predicate, or returns `None` if there is none.
+pub fn branch(kind: Primitive, options: &TokenStream, item: &[TokenTree]) -> Option<TokenStream> {
     let mut first = None;
     attributes::replace(item, &mut |attribute| {
         if first.is_none() {
-            first = Condition::parse(attribute).map(|condition| condition.predicate);
+            first = CfgAttribute::parse(attribute).map(|condition| condition.predicate);
         }
         None
     });
@@ -25,7 +26,7 @@ pub fn branch(kind: Kind, options: &TokenStream, item: &[TokenTree]) -> Option<T
     let text = predicate.to_string();
     let [if_true, if_false] = [true, false].map(|holds| {
         attributes::replace(item, &mut |attribute| {
-            let condition = Condition::parse(attribute)?;
+            let condition = CfgAttribute::parse(attribute)?;
             (condition.predicate.to_string() == text).then(|| condition.decided(holds))
         })
     });
@@ -41,13 +42,14 @@ pub fn branch(kind: Kind, options: &TokenStream, item: &[TokenTree]) -> Option<T
     })
 }
 
-struct Condition {
+/// A `#[cfg]` or `#[cfg_attr]` on a parameter.
+struct CfgAttribute {
     predicate: TokenStream,
-    /// Those of a `cfg_attr`, or `None` for a `cfg`.
+    /// The attributes that a `cfg_attr` applies, or `None` for a `cfg`.
     attributes: Option<Vec<TokenStream>>,
 }
 
-impl Condition {
+impl CfgAttribute {
     fn parse(attribute: &[TokenTree]) -> Option<Self> {
         let [TokenTree::Ident(name), TokenTree::Group(list)] = attribute else {
             return None;
@@ -73,7 +75,7 @@ impl Condition {
         })
     }
 
-    /// The attributes that stand in its place.
+    /// The attributes that replace this one, given whether its predicate holds.
     fn decided(self, holds: bool) -> TokenStream {
         match (self.attributes, holds) {
             (Some(attributes), true) => quote!(#(#[#attributes])*),

@@ -3,9 +3,9 @@
 use quote::ToTokens;
 
 use super::{
-    kind::Kind,
-    param::{Argument, Role, mentions_impl},
+    param::{Argument, ParamRole, mentions_impl},
     parsed::Function,
+    primitive::Primitive,
     uri::Uri,
 };
 use crate::{errors::Errors, names};
@@ -18,7 +18,7 @@ pub fn function(function: &Function, errors: &mut Errors) {
         ..
     } = function;
     let noun = function.kind.noun();
-    errors.keep(names::check(noun, &function.name));
+    errors.record(names::check(noun, &function.name));
     if function.docs.is_empty() {
         errors.add(
             &signature.ident,
@@ -34,31 +34,31 @@ pub fn function(function: &Function, errors: &mut Errors) {
         );
     }
     for argument in params.iter().filter_map(|param| param.argument()) {
-        options_suit(function, argument, errors);
+        check_arg_options(function, argument, errors);
     }
-    nothing_twice(function, errors);
+    check_duplicates(function, errors);
     if let Some(uri) = &options.uri {
-        variables_match(function, uri, errors);
+        check_uri_variables(function, uri, errors);
     }
 }
 
-fn options_suit(function: &Function, argument: &Argument, errors: &mut Errors) {
+fn check_arg_options(function: &Function, argument: &Argument, errors: &mut Errors) {
     let mut refuse = |name: &str, why: &str| {
         if let Some(given) = argument.options.given.get(name) {
             errors.add(given, why);
         }
     };
     match function.kind {
-        Kind::Tool => refuse(
+        Primitive::Tool => refuse(
             "complete",
             "MCP completes the arguments of prompts and resources only; remove `complete`",
         ),
-        Kind::Prompt | Kind::Resource => refuse(
+        Primitive::Prompt | Primitive::Resource => refuse(
             "header",
             "MCP mirrors the arguments of tools only; remove `header`",
         ),
     }
-    if function.kind != Kind::Tool {
+    if function.kind != Primitive::Tool {
         refuse(
             "flatten",
             "only a tool's arguments can be flattened; take each as a parameter",
@@ -100,8 +100,9 @@ fn options_suit(function: &Function, argument: &Argument, errors: &mut Errors) {
     }
 }
 
-fn nothing_twice(function: &Function, errors: &mut Errors) {
-    let (mut names, mut headers) = (Vec::new(), Vec::new());
+fn check_duplicates(function: &Function, errors: &mut Errors) {
+    let mut names = Vec::new();
+    let mut headers = Vec::new();
     for argument in function.params.iter().filter_map(|param| param.argument()) {
         for written in [&argument.name]
             .into_iter()
@@ -129,9 +130,9 @@ fn nothing_twice(function: &Function, errors: &mut Errors) {
     }
 }
 
-fn variables_match(function: &Function, uri: &Uri, errors: &mut Errors) {
+fn check_uri_variables(function: &Function, uri: &Uri, errors: &mut Errors) {
     if function.params.iter().any(|param| {
-        matches!(param.role, Role::Refused)
+        matches!(param.role, ParamRole::Invalid)
             || param.argument().is_some_and(|own| own.options.is_flattened)
     }) {
         return;
@@ -150,7 +151,8 @@ fn variables_match(function: &Function, uri: &Uri, errors: &mut Errors) {
         if uri.variables.contains(&text) {
             continue;
         }
-        // One of each is a single mistake: a name that differs.
+        // A parameter without a variable and a variable without a parameter are reported as one
+        // misspelling.
         let advice = match unfilled.next() {
             Some(variable) => format!("it has `{{{variable}}}`, so give the two one name"),
             None => "add it there, or remove this parameter".to_owned(),

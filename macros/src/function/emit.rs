@@ -8,11 +8,11 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Path, Type, spanned::Spanned};
 
 use super::{
-    arg::{ArgOptions, Value},
-    kind::Kind,
+    arg::{ArgOptions, OptionValue},
     options::{FunctionOptions, Timeout},
-    param::{Param, Role},
+    param::{Param, ParamRole},
     parsed::Function,
+    primitive::Primitive,
     shim::{argument_trait, injected, output, shim},
 };
 use crate::{claims, lints, register, runtime::TOOLRACK};
@@ -33,13 +33,13 @@ pub fn registration(function: &Function) -> TokenStream {
         .params
         .iter()
         .filter_map(|param| param_entry(function, param));
-    let needs: Vec<_> = function
+    let prepare_fns: Vec<_> = function
         .params
         .iter()
-        .filter(|param| matches!(param.role, Role::Injected))
+        .filter(|param| matches!(param.role, ParamRole::Injected))
         .map(|param| injected(&param.ty, Span::call_site()))
         .collect();
-    let alias = (!needs.is_empty()).then(|| quote!(type __Domain = #domain;));
+    let alias = (!prepare_fns.is_empty()).then(|| quote!(type __Domain = #domain;));
     let options = function_options(options, signature.is_async);
     let entry = register::entry(
         "FUNCTIONS",
@@ -53,7 +53,7 @@ pub fn registration(function: &Function) -> TokenStream {
                 source: #source,
                 kind: #kind,
                 params: &[#(#params),*],
-                needs: &[#(#needs::NEED),*],
+                prepare_fns: &[#(#prepare_fns::PREPARE),*],
                 options: #options,
                 shim: __shim,
             }
@@ -77,9 +77,9 @@ pub fn registration(function: &Function) -> TokenStream {
 fn kind(function: &Function) -> TokenStream {
     let output = output(function, Span::call_site());
     let variant = match function.kind {
-        Kind::Tool => quote!(Tool { output: #output::SCHEMA }),
-        Kind::Prompt => quote!(Prompt),
-        Kind::Resource => {
+        Primitive::Tool => quote!(Tool { output: #output::SCHEMA }),
+        Primitive::Prompt => quote!(Prompt),
+        Primitive::Resource => {
             let uri = function.options.uri.as_ref().map(|uri| &uri.text);
             let mime_type = match &function.options.mime_type {
                 Some(mime_type) => mime_type.to_token_stream(),
@@ -88,17 +88,17 @@ fn kind(function: &Function) -> TokenStream {
             quote!(Resource { uri: #uri, mime_type: #mime_type })
         }
     };
-    quote!(#TOOLRACK::__private::Kind::#variant)
+    quote!(#TOOLRACK::__private::FunctionKind::#variant)
 }
 
 /// The field that holds the options which a run-time tool has too, if any of them is given.
-fn common_options(options: &FunctionOptions) -> Option<TokenStream> {
+fn tool_options(options: &FunctionOptions) -> Option<TokenStream> {
     let mut fields = Vec::new();
     for (name, value) in &options.hints {
         let name = Ident::new(name, Span::call_site());
         fields.push(quote!(#name: ::core::option::Option::Some(#value)));
     }
-    for name in &options.durability {
+    for name in &options.task_flags {
         let name = Ident::new(name, Span::call_site());
         fields.push(quote!(#name: true));
     }
@@ -113,14 +113,14 @@ fn common_options(options: &FunctionOptions) -> Option<TokenStream> {
     if let Some(limit) = &options.max_result {
         fields.push(quote!(max_result: ::core::option::Option::Some(#limit)));
     }
-    let common = quote!(#TOOLRACK::__private::ToolOptions);
-    (!fields.is_empty()).then(|| quote!(common: #common { #(#fields,)* ..#common::DEFAULT }))
+    let tool = quote!(#TOOLRACK::__private::ToolOptions);
+    (!fields.is_empty()).then(|| quote!(tool: #tool { #(#fields,)* ..#tool::DEFAULT }))
 }
 
 fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
     let domain = &options.domain;
     let mut fields = options.app.clone();
-    fields.extend(common_options(options));
+    fields.extend(tool_options(options));
     if let Some(note) = &options.deprecated {
         fields.push(quote!(deprecated: ::core::option::Option::Some(#note)));
     }
@@ -131,7 +131,7 @@ fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
         let call = call_with_state(path, domain, quote!());
         let toolrack = TOOLRACK.at(path.span());
         let reason =
-            quote_spanned!(path.span()=> #toolrack::__private::Verdict::into_reason(#call));
+            quote_spanned!(path.span()=> #toolrack::__private::EnabledOutput::into_reason(#call));
         fields.push(quote!(enabled: ::core::option::Option::Some(|__state| #reason)));
     }
     if let Some(scope) = &options.scope {
@@ -164,9 +164,9 @@ fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
         fields.push(quote!(allow: &[#(#rules),*]));
     }
     if fields.is_empty() {
-        return quote!(#TOOLRACK::__private::Options::NONE);
+        return quote!(#TOOLRACK::__private::EntryOptions::NONE);
     }
-    quote!(&#TOOLRACK::__private::Options { #(#fields,)* ..#TOOLRACK::__private::Options::DEFAULT })
+    quote!(&#TOOLRACK::__private::EntryOptions { #(#fields,)* ..#TOOLRACK::__private::EntryOptions::DEFAULT })
 }
 
 /// Calls the user's function with the domain, in a closure that has `__state`.
@@ -179,13 +179,14 @@ fn call_with_state(path: &Path, domain: &Option<TokenStream>, rest: TokenStream)
 fn param_entry(function: &Function, param: &Param) -> Option<TokenStream> {
     let ty = &param.ty;
     let argument = param.argument()?;
-    let (name, docs) = (&argument.name, &argument.docs);
+    let name = &argument.name;
+    let docs = &argument.docs;
     let argument_trait = argument_trait(function, Span::call_site());
     let options = param_options(&argument.options, ty, &function.options.domain);
     let mut entry =
-        quote!(#TOOLRACK::__private::Param::new(#name, #docs, <#ty as #argument_trait>::TYPE));
+        quote!(#TOOLRACK::__private::ParamEntry::new(#name, #docs, <#ty as #argument_trait>::TYPE));
     if let Some(options) = options {
-        entry = quote!(#TOOLRACK::__private::Param { options: &#options, ..#entry });
+        entry = quote!(#TOOLRACK::__private::ParamEntry { options: &#options, ..#entry });
     }
     Some(entry)
 }
@@ -200,10 +201,10 @@ fn param_options(
         quote!(#TOOLRACK::__private::ParamOptions::DEFAULT)
     } else {
         quote! {{
-            use #TOOLRACK::__private::UnknownShape as _;
-            let mut __checked = #TOOLRACK::__private::Checked::new(#TOOLRACK::__private::ShapeOf::<#ty>::SHAPE);
+            use #TOOLRACK::__private::UnknownJsonType as _;
+            let mut __builder = #TOOLRACK::__private::ParamOptionsBuilder::new(#TOOLRACK::__private::JsonTypeOf::<#ty>::JSON_TYPE);
             #(#checks)*
-            __checked.options
+            __builder.options
         }}
     };
 
@@ -225,7 +226,7 @@ fn param_options(
         let call = call_with_state(path, domain, quote!(, __ctx, __typed));
         let toolrack = TOOLRACK.at(path.span());
         let running = quote_spanned! {path.span()=>
-            #toolrack::__private::run(::std::boxed::Box::new(#call), #toolrack::__private::Completions::into_values)
+            #toolrack::__private::from_future(::std::boxed::Box::new(#call), #toolrack::__private::CompleteOutput::into_values)
         };
         fields.push(
             quote!(complete: ::core::option::Option::Some(|__state, __ctx, __typed| #running)),
@@ -237,12 +238,12 @@ fn param_options(
     Some(quote!(#TOOLRACK::__private::ParamOptions { #(#fields,)* ..#base }))
 }
 
-/// The calls to `entry::Checked`, each located at the value that it checks.
+/// The calls to `entry::ParamOptionsBuilder`, each located at the value that it checks.
 fn checks(options: &ArgOptions) -> Vec<TokenStream> {
     let check = |method: &str, span: Span, value: TokenStream| {
         let span = Span::call_site().located_at(span);
         let method = Ident::new(method, span);
-        quote_spanned!(span=> __checked.#method(#value);)
+        quote_spanned!(span=> __builder.#method(#value);)
     };
     let bounds = options
         .bounds
@@ -256,38 +257,42 @@ fn checks(options: &ArgOptions) -> Vec<TokenStream> {
         .default
         .iter()
         .filter_map(|(value, span)| match value {
-            Value::Int(_) | Value::Float(_) => Some(check("default_number", *span, number(value))),
-            Value::Text(text) => Some(check(
+            OptionValue::Int(_) | OptionValue::Float(_) => {
+                Some(check("default_number", *span, number(value)))
+            }
+            OptionValue::Text(text) => Some(check(
                 "default_text",
                 *span,
                 (text.chars().count() as u64).to_token_stream(),
             )),
-            Value::Bool(_) => Some(check("default_bool", *span, quote!())),
-            Value::Expression(_) => None,
+            OptionValue::Bool(_) => Some(check("default_bool", *span, quote!())),
+            OptionValue::Expression(_) => None,
         });
     bounds.chain(pattern).chain(default).collect()
 }
 
-fn number(value: &Value) -> TokenStream {
+fn number(value: &OptionValue) -> TokenStream {
     let bound = match value {
-        Value::Int(int) => quote!(Bound::Int(#int)),
-        Value::Float(float) => quote!(Bound::Float(#float)),
-        Value::Expression(constant) => {
+        OptionValue::Int(int) => quote!(Bound::Int(#int)),
+        OptionValue::Float(float) => quote!(Bound::Float(#float)),
+        OptionValue::Expression(constant) => {
             quote!(bound_of((#constant) as ::core::primitive::i128, (#constant) as ::core::primitive::f64))
         }
-        Value::Text(_) | Value::Bool(_) => unreachable!("refused as a bound when it was read"),
+        OptionValue::Text(_) | OptionValue::Bool(_) => {
+            unreachable!("refused as a bound when it was read")
+        }
     };
     quote!(#TOOLRACK::__private::#bound)
 }
 
-fn json(value: &Value, span: Span, ty: &Type) -> TokenStream {
+fn json(value: &OptionValue, span: Span, ty: &Type) -> TokenStream {
     let literal = match value {
-        Value::Int(int) if *int < 0 => (*int as i64).to_token_stream(),
-        Value::Int(int) => (*int as u64).to_token_stream(),
-        Value::Float(float) => float.to_token_stream(),
-        Value::Text(text) => text.to_token_stream(),
-        Value::Bool(flag) => flag.to_token_stream(),
-        Value::Expression(expression) => {
+        OptionValue::Int(int) if *int < 0 => (*int as i64).to_token_stream(),
+        OptionValue::Int(int) => (*int as u64).to_token_stream(),
+        OptionValue::Float(float) => float.to_token_stream(),
+        OptionValue::Text(text) => text.to_token_stream(),
+        OptionValue::Bool(flag) => flag.to_token_stream(),
+        OptionValue::Expression(expression) => {
             let toolrack = TOOLRACK.at(span);
             return quote_spanned!(span=> <#ty as #toolrack::__private::DefaultsTo<_, _>>::json(#expression));
         }
@@ -308,7 +313,7 @@ mod tests {
 
     use quote::quote;
 
-    use crate::function::{Kind, expand};
+    use crate::function::{Primitive, expand};
 
     /// Growth here is paid for by every tool of every user, so it should show in a diff.
     #[test]
@@ -327,7 +332,7 @@ mod tests {
                 screener.search(query, limit).await
             }
         };
-        let expansion = syn::parse2(expand(Kind::Tool, options, function)).unwrap();
+        let expansion = syn::parse2(expand(Primitive::Tool, options, function)).unwrap();
         let expansion = prettyplease::unparse(&expansion);
 
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/src/function/emit.snap");

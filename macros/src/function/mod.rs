@@ -6,25 +6,25 @@ mod arg;
 mod attributes;
 mod cfg;
 mod check;
-mod durability;
 mod emit;
-mod kind;
 mod options;
 mod param;
 mod parsed;
 mod pattern;
+mod primitive;
 mod shim;
 mod signature;
+mod tasks;
 mod uri;
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 
-pub use self::kind::Kind;
+pub use self::primitive::Primitive;
 use self::{parsed::Function, signature::Signature};
 use crate::errors::Errors;
 
-pub fn expand(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
+pub fn expand(kind: Primitive, options: TokenStream, item: TokenStream) -> TokenStream {
     let item: Vec<_> = item.into_iter().collect();
     if let Some(branches) = cfg::branch(kind, &options, &item) {
         return branches;

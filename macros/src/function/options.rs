@@ -6,14 +6,14 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::{Error, LitInt, LitStr, Path, Result};
 
-use super::{app, durability, kind::Kind, uri::Uri};
+use super::{app, primitive::Primitive, tasks, uri::Uri};
 use crate::{
     errors::{Errors, fail},
     names,
-    options::{Given, Known, Options},
+    options::{GivenOption, KnownOption, Options},
 };
 
-const COMMON: &[Known] = &[
+const COMMON: &[KnownOption] = &[
     ("domain", r#"domain = "orders""#),
     ("name", r#"name = "get_order""#),
     ("title", r#"title = "Get an order""#),
@@ -28,19 +28,19 @@ const COMMON: &[Known] = &[
     ("meta", "meta = order_meta"),
 ];
 
-const HINTS: &[Known] = &[
+const HINTS: &[KnownOption] = &[
     ("read_only", "read_only"),
     ("destructive", "destructive = false"),
     ("idempotent", "idempotent"),
     ("open_world", "open_world = false"),
 ];
 
-const TOOL: &[Known] = &[
+const TOOL: &[KnownOption] = &[
     ("input_schema", "input_schema = order_schema"),
     ("max_result", "max_result = 40_000"),
 ];
 
-const RESOURCE: &[Known] = &[
+const RESOURCE: &[KnownOption] = &[
     ("uri", r#"uri = "orders://{id}""#),
     ("mime_type", r#"mime_type = "text/markdown""#),
     ("annotations", "annotations = for_the_user"),
@@ -50,7 +50,8 @@ const RESOURCE: &[Known] = &[
 /// A year, as for a tool that is made at run time.
 const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
-/// A required option is `None` only after an error.
+/// The options in a function's attribute. A required one is `None` only after an error has been
+/// reported.
 pub struct FunctionOptions {
     /// The domain's type.
     pub domain: Option<TokenStream>,
@@ -59,14 +60,14 @@ pub struct FunctionOptions {
     pub deprecated: Option<String>,
     /// MCP's annotations, each under the name of its option.
     pub hints: Vec<(&'static str, bool)>,
-    pub durability: Vec<&'static str>,
+    pub task_flags: Vec<&'static str>,
     pub requires: Option<Vec<LitStr>>,
     pub enabled: Option<Path>,
     pub scope: Option<LitStr>,
     pub timeout: Option<Timeout>,
     /// A number or a constant.
     pub concurrency: Option<TokenStream>,
-    /// The same.
+    /// A number or a constant.
     pub max_result: Option<TokenStream>,
     pub allow: Option<Vec<LitStr>>,
     pub input_schema: Option<Path>,
@@ -86,14 +87,14 @@ pub enum Timeout {
 }
 
 impl FunctionOptions {
-    pub fn parse(kind: Kind, tokens: TokenStream, errors: &mut Errors) -> Self {
+    pub fn parse(kind: Primitive, tokens: TokenStream, errors: &mut Errors) -> Self {
         let (known, required) = match kind {
-            Kind::Tool => (
-                [COMMON, HINTS, TOOL, app::OPTIONS, durability::OPTIONS].concat(),
+            Primitive::Tool => (
+                [COMMON, HINTS, TOOL, app::OPTIONS, tasks::OPTIONS].concat(),
                 &[COMMON[0]][..],
             ),
-            Kind::Prompt => (COMMON.to_vec(), &[COMMON[0]][..]),
-            Kind::Resource => ([COMMON, RESOURCE].concat(), &[COMMON[0], RESOURCE[0]][..]),
+            Primitive::Prompt => (COMMON.to_vec(), &[COMMON[0]][..]),
+            Primitive::Resource => ([COMMON, RESOURCE].concat(), &[COMMON[0], RESOURCE[0]][..]),
         };
         let options = Options::parse(tokens, &known, errors);
         for (name, example) in required {
@@ -103,38 +104,38 @@ impl FunctionOptions {
                     "a {} needs a `{name}`; add one, as in `{example}`",
                     kind.noun()
                 );
-                errors.keep::<()>(Err(Error::new(Span::call_site(), message)));
+                errors.record::<()>(Err(Error::new(Span::call_site(), message)));
             }
         }
         Self {
             domain: options.read("domain", errors, domain),
-            name: options.read("name", errors, Given::string),
-            title: options.read("title", errors, Given::string),
+            name: options.read("name", errors, GivenOption::string),
+            title: options.read("title", errors, GivenOption::string),
             deprecated: options.read("deprecated", errors, deprecated),
             hints: hints(&options, errors),
-            durability: durability::flags(&options, errors),
+            task_flags: tasks::flags(&options, errors),
             requires: options.read("requires", errors, requires),
-            enabled: options.read("enabled", errors, Given::function),
+            enabled: options.read("enabled", errors, GivenOption::function),
             scope: options.read("scope", errors, scope),
             timeout: options.read("timeout", errors, timeout),
             concurrency: options.read("concurrency", errors, concurrency),
             max_result: options.read("max_result", errors, max_result),
-            allow: options.read("allow", errors, Given::strings),
-            input_schema: options.read("input_schema", errors, Given::function),
+            allow: options.read("allow", errors, GivenOption::strings),
+            input_schema: options.read("input_schema", errors, GivenOption::function),
             app: app::fields(&options, errors),
             uri: options.read("uri", errors, |given| Uri::parse(given.string()?)),
             mime_type: options.read("mime_type", errors, mime_type),
             icon: options.read("icon", errors, icon),
-            meta: options.read("meta", errors, Given::function),
-            annotations: options.read("annotations", errors, Given::function),
-            changes: options.read("changes", errors, Given::flag),
+            meta: options.read("meta", errors, GivenOption::function),
+            annotations: options.read("annotations", errors, GivenOption::function),
+            changes: options.read("changes", errors, GivenOption::flag),
         }
     }
 }
 
-fn domain(given: &Given) -> Result<TokenStream> {
-    let Some(name) = given.as_a::<LitStr>() else {
-        return match given.as_a::<Path>() {
+fn domain(given: &GivenOption) -> Result<TokenStream> {
+    let Some(name) = given.parse_value::<LitStr>() else {
+        return match given.parse_value::<Path>() {
             Some(path) => Ok(path.into_token_stream()),
             None => given.expected("the domain's name, or the path of its struct"),
         };
@@ -148,7 +149,7 @@ fn domain(given: &Given) -> Result<TokenStream> {
     Ok(quote_spanned!(root=> crate::#ty))
 }
 
-fn deprecated(given: &Given) -> Result<String> {
+fn deprecated(given: &GivenOption) -> Result<String> {
     if given.value.is_empty() {
         return Ok(String::new());
     }
@@ -156,7 +157,8 @@ fn deprecated(given: &Given) -> Result<String> {
 }
 
 fn hints(options: &Options, errors: &mut Errors) -> Vec<(&'static str, bool)> {
-    let read = |(name, _): &Known| Some((*name, options.read(name, errors, Given::flag)?));
+    let read =
+        |(name, _): &KnownOption| Some((*name, options.read(name, errors, GivenOption::flag)?));
     let hints: Vec<_> = HINTS.iter().filter_map(read).collect();
     if hints.contains(&("read_only", true)) && hints.contains(&("destructive", true)) {
         errors.add(
@@ -167,7 +169,7 @@ fn hints(options: &Options, errors: &mut Errors) -> Vec<(&'static str, bool)> {
     hints
 }
 
-fn requires(given: &Given) -> Result<Vec<LitStr>> {
+fn requires(given: &GivenOption) -> Result<Vec<LitStr>> {
     let settings = given.strings()?;
     for setting in &settings {
         let name = setting.value();
@@ -182,7 +184,7 @@ fn requires(given: &Given) -> Result<Vec<LitStr>> {
 }
 
 /// A `scope-token` of RFC 6749, section 3.3.
-fn scope(given: &Given) -> Result<LitStr> {
+fn scope(given: &GivenOption) -> Result<LitStr> {
     given.string_of(
         "one OAuth scope: printable ASCII without spaces, quotes or backslashes",
         |scope| {
@@ -193,7 +195,7 @@ fn scope(given: &Given) -> Result<LitStr> {
     )
 }
 
-fn icon(given: &Given) -> Result<(LitStr, &'static str)> {
+fn icon(given: &GivenOption) -> Result<(LitStr, &'static str)> {
     let file = given.string()?;
     let mime_type = match file.value().to_lowercase().rsplit('.').next() {
         Some("png") => "image/png",
@@ -205,7 +207,7 @@ fn icon(given: &Given) -> Result<(LitStr, &'static str)> {
     Ok((file, mime_type))
 }
 
-fn mime_type(given: &Given) -> Result<LitStr> {
+fn mime_type(given: &GivenOption) -> Result<LitStr> {
     given.string_of("a media type", |text| {
         let essence = text.split(';').next().unwrap_or_default().trim_end();
         essence.split_once('/').is_some_and(|(kind, subtype)| {
@@ -214,30 +216,30 @@ fn mime_type(given: &Given) -> Result<LitStr> {
     })
 }
 
-fn concurrency(given: &Given) -> Result<TokenStream> {
+fn concurrency(given: &GivenOption) -> Result<TokenStream> {
     count(given, "a number", 1)
 }
 
-fn max_result(given: &Given) -> Result<TokenStream> {
+fn max_result(given: &GivenOption) -> Result<TokenStream> {
     count(given, "a number of characters", 500)
 }
 
-/// Startup checks a constant's value.
-fn count(given: &Given, what: &str, least: u32) -> Result<TokenStream> {
-    let number = given.as_a::<LitInt>();
+/// Reads a number of at least `least`, or a constant. A constant's value is checked at startup.
+fn count(given: &GivenOption, what: &str, least: u32) -> Result<TokenStream> {
+    let number = given.parse_value::<LitInt>();
     let is_enough = number.is_some_and(|n| n.base10_parse::<u32>().is_ok_and(|n| n >= least));
-    if is_enough || given.as_a::<Path>().is_some() {
+    if is_enough || given.parse_value::<Path>().is_some() {
         return Ok(given.value.clone());
     }
     given.expected(&format!("{what} from {least} up, or a constant"))
 }
 
-fn timeout(given: &Given) -> Result<Timeout> {
-    if let Some(path) = given.as_a() {
+fn timeout(given: &GivenOption) -> Result<Timeout> {
+    if let Some(path) = given.parse_value() {
         return Ok(Timeout::FromState(path));
     }
     match given
-        .as_a::<LitStr>()
+        .parse_value::<LitStr>()
         .and_then(|text| duration(&text.value()))
     {
         Some(duration) if duration.is_zero() || duration > MAX_TIMEOUT => {

@@ -1,6 +1,7 @@
 //! Sorts a function's parameters into those that the server supplies and the model's arguments.
 //!
-//! Only the syntax of a borrow decides that. What is borrowed is a question for a trait.
+//! A borrowed parameter is supplied by the server, and an owned one is an argument. The macro looks
+//! only at that syntax, and leaves it to the trait `InjectedParam` to check what is borrowed.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -11,7 +12,7 @@ use syn::{
     spanned::Spanned,
 };
 
-use super::{arg::ArgOptions, signature::Input};
+use super::{arg::ArgOptions, signature::RawParam};
 use crate::{
     docs::Docs,
     errors::{Errors, fail},
@@ -19,14 +20,15 @@ use crate::{
 
 pub struct Param {
     pub ty: Type,
-    pub role: Role,
+    pub role: ParamRole,
 }
 
-pub enum Role {
+/// Who supplies a parameter: the server or the model.
+pub enum ParamRole {
     Injected,
     Argument(Box<Argument>),
-    /// An error has been reported.
-    Refused,
+    /// The parameter has an error, which has been reported.
+    Invalid,
 }
 
 pub struct Argument {
@@ -37,23 +39,23 @@ pub struct Argument {
 }
 
 impl Param {
-    pub fn new(input: &Input, errors: &mut Errors) -> Self {
+    pub fn new(input: &RawParam, errors: &mut Errors) -> Self {
         let role = role(input, errors);
         Self {
             ty: input.ty.clone(),
-            role: errors.keep(role).unwrap_or(Role::Refused),
+            role: errors.record(role).unwrap_or(ParamRole::Invalid),
         }
     }
 
     pub fn argument(&self) -> Option<&Argument> {
         match &self.role {
-            Role::Argument(argument) => Some(argument),
-            Role::Injected | Role::Refused => None,
+            ParamRole::Argument(argument) => Some(argument),
+            ParamRole::Injected | ParamRole::Invalid => None,
         }
     }
 }
 
-fn role(input: &Input, errors: &mut Errors) -> Result<Role> {
+fn role(input: &RawParam, errors: &mut Errors) -> Result<ParamRole> {
     let ty = &input.ty;
     let tokens = ty.to_token_stream();
     if mentions_impl(tokens.clone()) {
@@ -69,7 +71,7 @@ fn role(input: &Input, errors: &mut Errors) -> Result<Role> {
                 "the server supplies a borrowed parameter, so it takes no `#[arg]`; remove this, or take an owned type",
             );
         }
-        return Ok(Role::Injected);
+        return Ok(ParamRole::Injected);
     }
     if any_token(
         tokens,
@@ -83,7 +85,8 @@ fn role(input: &Input, errors: &mut Errors) -> Result<Role> {
 
     let options = ArgOptions::parse(&input.attrs, errors);
     let name = match &options.rename {
-        // No argument can have this name, so it stands for the struct without hiding a field.
+        // A flattened parameter is named after its type, in parentheses. No argument can have such
+        // a name, so it cannot hide a field.
         _ if options.is_flattened => {
             let name = ty.to_token_stream().to_string().replace(' ', "");
             LitStr::new(&format!("({name})"), ty.span())
@@ -92,14 +95,15 @@ fn role(input: &Input, errors: &mut Errors) -> Result<Role> {
         None => check_name(wire_name(&input.pattern)?)?,
     };
     let docs = Docs::of(&input.attrs);
-    Ok(Role::Argument(Box::new(Argument {
+    Ok(ParamRole::Argument(Box::new(Argument {
         name,
         docs,
         options,
     })))
 }
 
-/// Anthropic's API refuses a whole request if one tool has any other key.
+/// Checks an argument's name. Anthropic's API refuses a whole request if one tool has a name
+/// outside this rule.
 fn check_name(name: LitStr) -> Result<LitStr> {
     let text = name.value();
     if text.len() > 64
@@ -135,7 +139,7 @@ fn is_borrow(ty: &Type) -> Result<bool> {
     }
 }
 
-/// Words the common mistakes better than the trait can.
+/// Refuses the common wrong references, with clearer messages than a missing trait would give.
 fn check_reference(reference: &TypeReference) -> Result<()> {
     let problem = match &*reference.elem {
         Type::Path(path) if path.path.is_ident("str") || path.path.is_ident("String") => {

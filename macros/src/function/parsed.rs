@@ -3,11 +3,11 @@
 use proc_macro2::TokenStream;
 use syn::{LitStr, ext::IdentExt};
 
-use super::{kind::Kind, options::FunctionOptions, param::Param, signature::Signature};
+use super::{options::FunctionOptions, param::Param, primitive::Primitive, signature::Signature};
 use crate::{docs::Docs, errors::Errors};
 
 pub struct Function {
-    pub kind: Kind,
+    pub kind: Primitive,
     pub name: LitStr,
     pub docs: Docs,
     pub signature: Signature,
@@ -17,7 +17,7 @@ pub struct Function {
 
 impl Function {
     pub fn new(
-        kind: Kind,
+        kind: Primitive,
         signature: Signature,
         options: TokenStream,
         errors: &mut Errors,

@@ -1,18 +1,22 @@
-//! Writes the function that takes each argument and calls the user's.
+//! Writes a function's shim, which reads each argument and calls the user's function.
+//!
+//! Most of the care here goes into spans. They decide where rustc points its errors, and how much
+//! it compiles again after an edit.
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 use syn::{Type, spanned::Spanned};
 
 use super::{
-    kind::Kind,
-    param::{Param, Role},
+    param::{Param, ParamRole},
     parsed::Function,
+    primitive::Primitive,
 };
 use crate::runtime::TOOLRACK;
 
-/// rustc checks a macro's own tokens again whenever an edit above them moves their call. So the
-/// shim's count as the user's, and must be as free of lints as the user's own code.
+/// Writes the shim. Its tokens get the hygiene of the user's function, because rustc checks a
+/// macro's own tokens again whenever an edit moves the macro's call. They therefore count as the
+/// user's code, and must not trigger any lint.
 pub fn shim(function: &Function) -> TokenStream {
     let ident = &function.signature.ident;
     let at = Span::call_site().resolved_at(ident.span());
@@ -23,23 +27,28 @@ pub fn shim(function: &Function) -> TokenStream {
     let running = if function.signature.is_async {
         // A future that is not `Send` is reported here.
         let future = quote_spanned!(ident.span()=> ::std::boxed::Box::new(#call));
-        quote_spanned!(at=> run(#future, #output::into_output))
+        quote_spanned!(at=> from_future(#future, #output::into_output))
     } else {
-        quote_spanned!(at=> ran(#output::into_output(#call)))
+        quote_spanned!(at=> from_result(#output::into_output(#call)))
     };
-    let check = (function.signature.output.as_ref()).map(|ty| check("Returned", ty, at));
-    // The shim reaches over the user's types, so that rustc notes their places relative to it. Its
-    // generics do too, or rustc would offer to add a misspelled type to them.
+    let check = function
+        .signature
+        .output
+        .as_ref()
+        .map(|ty| check("ReturnTypeCheck", ty, at));
+    // The shim's span covers the user's signature, so that rustc stores the positions of those
+    // types relative to the shim. The span of its generics does too, or rustc would suggest adding
+    // a misspelled type as a type parameter.
     let end = at.located_at(function.signature.end);
     let close = quote_spanned!(end=> >);
-    let body = quote_spanned!(at=> #check #takes #toolrack::__private::started(#toolrack::__private::#running));
+    let body = quote_spanned!(at=> #check #takes #toolrack::__private::shim_ok(#toolrack::__private::#running));
     let body = quote_spanned!(end=> { #body });
     quote_spanned! {at=>
         fn __shim<'call #close(
-            __state: &'call #toolrack::__private::State,
+            __state: &'call #toolrack::__private::DomainState,
             __ctx: &'call #toolrack::Ctx,
-            __args: &#toolrack::__private::Args<'_>,
-        ) -> #toolrack::__private::Started<'call> #body
+            __args: &#toolrack::__private::ShimArguments<'_>,
+        ) -> #toolrack::__private::ShimResult<'call> #body
     }
 }
 
@@ -47,10 +56,11 @@ pub fn shim(function: &Function) -> TokenStream {
 fn arguments(function: &Function, at: Span) -> (TokenStream, Vec<TokenStream>) {
     let toolrack = TOOLRACK.at(at);
     let argument = argument_trait(function, at);
-    let (mut takes, mut values) = (TokenStream::new(), Vec::new());
+    let mut takes = TokenStream::new();
+    let mut values = Vec::new();
     let mut taken = 0;
     for Param { ty, role } in &function.params {
-        if !matches!(role, Role::Argument(_)) {
+        if !matches!(role, ParamRole::Argument(_)) {
             let injected = injected(ty, at);
             values.push(quote_spanned!(at=> #injected::get(__state, __ctx)));
             continue;
@@ -59,11 +69,11 @@ fn arguments(function: &Function, at: Span) -> (TokenStream, Vec<TokenStream>) {
         index.set_span(at);
         taken += 1;
         let value = format_ident!("__argument_{}", values.len(), span = at);
-        let check = check("Owned", ty, at);
+        let check = check("ArgumentCheck", ty, at);
         takes.extend(quote_spanned! {at=>
             #check
             let ::core::option::Option::Some(#value) = <#ty as #argument>::take(__args, #index) else {
-                return #toolrack::__private::UNREADABLE;
+                return #toolrack::__private::SHIM_UNREADABLE;
             };
         });
         values.push(value.into_token_stream());
@@ -71,26 +81,25 @@ fn arguments(function: &Function, at: Span) -> (TokenStream, Vec<TokenStream>) {
     (takes, values)
 }
 
-/// A statement that fails to compile, at `ty`, if the runtime's `judge` refuses that type.
-fn check(judge: &str, ty: &Type, at: Span) -> TokenStream {
-    let (judge, check) = (
-        Ident::new(judge, at),
-        Ident::new("check", at.located_at(ty.span())),
-    );
+/// A statement that fails to compile, with its error at `ty`, if this type check refuses the type.
+fn check(type_check: &str, ty: &Type, at: Span) -> TokenStream {
+    let type_check = Ident::new(type_check, at);
+    let check = Ident::new("check", at.located_at(ty.span()));
     let toolrack = TOOLRACK.at(at);
-    quote_spanned!(at=> #toolrack::__private::#judge::<#ty>::TYPE.#check();)
+    quote_spanned!(at=> #toolrack::__private::#type_check::<#ty>::TYPE.#check();)
 }
 
-/// The entry defines `__Domain`, since the path behind it may hold a token of the macro's own.
+/// The path `<ty as InjectedParam>`. It names the domain by the entry's alias `__Domain`, since the
+/// domain's own path may hold a token with the macro's hygiene.
 pub fn injected(ty: &Type, at: Span) -> TokenStream {
     let toolrack = TOOLRACK.at(at);
-    quote_spanned!(at=> <#ty as #toolrack::__private::Injected<'_, __Domain, _>>)
+    quote_spanned!(at=> <#ty as #toolrack::__private::InjectedParam<'_, __Domain, _>>)
 }
 
 pub fn argument_trait(function: &Function, at: Span) -> TokenStream {
     let toolrack = TOOLRACK.at(at);
     match function.options.input_schema {
-        Some(_) => quote_spanned!(at=> #toolrack::__private::DescribedByHand),
+        Some(_) => quote_spanned!(at=> #toolrack::__private::ArgumentWithoutSchema),
         None => quote_spanned!(at=> #toolrack::__private::Argument),
     }
 }
@@ -103,8 +112,8 @@ pub fn output(function: &Function, at: Span) -> TokenStream {
     };
     let toolrack = TOOLRACK.at(at);
     match function.kind {
-        Kind::Tool => quote_spanned!(at=> <#ty as #toolrack::ToolOutput>),
-        Kind::Prompt => quote_spanned!(at=> <#ty as #toolrack::PromptOutput>),
-        Kind::Resource => quote_spanned!(at=> <#ty as #toolrack::ResourceOutput>),
+        Primitive::Tool => quote_spanned!(at=> <#ty as #toolrack::ToolOutput>),
+        Primitive::Prompt => quote_spanned!(at=> <#ty as #toolrack::PromptOutput>),
+        Primitive::Resource => quote_spanned!(at=> <#ty as #toolrack::ResourceOutput>),
     }
 }

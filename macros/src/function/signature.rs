@@ -8,40 +8,46 @@ use syn::{
     parse::{ParseStream, Parser},
 };
 
-use super::{attributes::is_fn, cfg, kind::Kind};
+use super::{attributes::is_fn, cfg, primitive::Primitive};
 use crate::errors::Errors;
 
 pub struct Signature {
     pub attrs: Vec<Attribute>,
     pub is_async: bool,
     pub ident: Ident,
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<RawParam>,
     pub output: Option<Type>,
     /// Its last token before the body.
     pub end: Span,
 }
 
-pub struct Input {
+/// A parameter as it is written.
+pub struct RawParam {
     pub attrs: Vec<Attribute>,
     pub pattern: TokenStream,
     pub ty: Type,
 }
 
 impl Signature {
-    pub fn parse(kind: Kind, item: &[TokenTree], errors: &mut Errors) -> Option<Self> {
+    pub fn parse(kind: Primitive, item: &[TokenTree], errors: &mut Errors) -> Option<Self> {
         let (body, head) = item.split_last()?;
         if !matches!(body, TokenTree::Group(_)) || !head.iter().any(is_fn) {
             let noun = kind.noun();
             let message = format!("`#[mcp_{noun}]` goes on a function with a body");
-            return errors.keep(Err(Error::new(Span::call_site(), message)));
+            return errors.record(Err(Error::new(Span::call_site(), message)));
         }
         let end = head.last()?.span();
         let parser = |input: ParseStream| Self::parse_head(kind, input, end, errors);
         let parsed = parser.parse2(head.iter().cloned().collect());
-        errors.keep(parsed)
+        errors.record(parsed)
     }
 
-    fn parse_head(kind: Kind, input: ParseStream, end: Span, errors: &mut Errors) -> Result<Self> {
+    fn parse_head(
+        kind: Primitive,
+        input: ParseStream,
+        end: Span,
+        errors: &mut Errors,
+    ) -> Result<Self> {
         let noun = kind.noun();
         let attrs = input.call(Attribute::parse_outer)?;
         input.parse::<Visibility>()?;
@@ -70,7 +76,7 @@ impl Signature {
         parenthesized!(list in input);
         let mut inputs = Vec::new();
         while !list.is_empty() {
-            inputs.extend(Input::parse(noun, &list, errors)?);
+            inputs.extend(RawParam::parse(noun, &list, errors)?);
             list.parse::<Option<Token![,]>>()?;
         }
         let output = match input.parse()? {
@@ -89,7 +95,7 @@ impl Signature {
     }
 }
 
-impl Input {
+impl RawParam {
     /// `None` is a parameter that `cfg` removes, or a receiver, which has been reported.
     fn parse(noun: &str, input: ParseStream, errors: &mut Errors) -> Result<Option<Self>> {
         let attrs = input.call(Attribute::parse_outer)?;

@@ -3,13 +3,13 @@
 use serde_json::{Map, Value};
 use yaml_rust2::{Yaml, YamlLoader};
 
-use super::problem::Checked;
+use super::files::SkillResult;
 
-const LONGEST_NAME: usize = 64;
-const LONGEST_DESCRIPTION: usize = 1024;
+const MAX_NAME_LEN: usize = 64;
+const MAX_DESCRIPTION_LEN: usize = 1024;
 
 /// The file with its header's fences as clients expect them, and the header as JSON.
-pub fn check(text: &str, folder: &str) -> Checked<(String, String)> {
+pub fn check(text: &str, folder: &str) -> SkillResult<(String, String)> {
     let lines: Vec<_> = text.split_inclusive('\n').collect();
     let is_fence = |line: &&str| line.trim_end() == "---";
     let first = lines
@@ -23,10 +23,12 @@ pub fn check(text: &str, folder: &str) -> Checked<(String, String)> {
         _ => None,
     };
     let (yaml, rest) = fenced.ok_or("it must start with a header between two lines of `---`, which gives `name` and `description`")?;
-    let (yaml, body) = (yaml.concat(), rest[1..].concat());
+    let yaml = yaml.concat();
+    let body = rest[1..].concat();
 
     let documents = YamlLoader::load_from_str(&yaml).map_err(|error| {
-        let (line, why) = (first + 1 + error.marker().line(), error.info());
+        let line = first + 1 + error.marker().line();
+        let why = error.info();
         format!(
             "line {line} is not valid YAML: {why}; put quotes around a value that has `: ` in it"
         )
@@ -37,24 +39,24 @@ pub fn check(text: &str, folder: &str) -> Checked<(String, String)> {
         text.ok_or_else(|| format!("its header needs a line `{key}: ...` with some text"))
     };
     check_name(text_of("name")?, folder)?;
-    if text_of("description")?.chars().count() > LONGEST_DESCRIPTION {
+    if text_of("description")?.chars().count() > MAX_DESCRIPTION_LEN {
         return Err(format!(
-            "its `description` has more than {LONGEST_DESCRIPTION} characters"
+            "its `description` has more than {MAX_DESCRIPTION_LEN} characters"
         ));
     }
     Ok((format!("---\n{yaml}---\n{body}"), header.to_string()))
 }
 
-fn check_name(name: &str, folder: &str) -> Checked<()> {
+fn check_name(name: &str, folder: &str) -> SkillResult<()> {
     let is_word = |word: &str| {
         !word.is_empty()
             && word
                 .bytes()
                 .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
     };
-    if name.len() > LONGEST_NAME || !name.split('-').all(is_word) {
+    if name.len() > MAX_NAME_LEN || !name.split('-').all(is_word) {
         return Err(format!(
-            "the name `{name}` must be lowercase letters and digits, with single hyphens between them, and at most {LONGEST_NAME} characters"
+            "the name `{name}` must be lowercase letters and digits, with single hyphens between them, and at most {MAX_NAME_LEN} characters"
         ));
     }
     if name != folder {
@@ -65,14 +67,14 @@ fn check_name(name: &str, folder: &str) -> Checked<()> {
     Ok(())
 }
 
-fn to_json(yaml: &Yaml) -> Checked<Value> {
+fn to_json(yaml: &Yaml) -> SkillResult<Value> {
     Ok(match yaml {
         Yaml::Null => Value::Null,
         Yaml::Boolean(flag) => (*flag).into(),
         Yaml::Integer(number) => (*number).into(),
         Yaml::Real(_) => yaml.as_f64().into(),
         Yaml::String(text) => text.as_str().into(),
-        Yaml::Array(items) => items.iter().map(to_json).collect::<Checked<_>>()?,
+        Yaml::Array(items) => items.iter().map(to_json).collect::<SkillResult<_>>()?,
         Yaml::Hash(members) => {
             let members = members.iter().map(|(key, value)| {
                 let key = match to_json(key)? {
@@ -81,7 +83,7 @@ fn to_json(yaml: &Yaml) -> Checked<Value> {
                 };
                 Ok((key, to_json(value)?))
             });
-            members.collect::<Checked<Map<_, _>>>()?.into()
+            members.collect::<SkillResult<Map<_, _>>>()?.into()
         }
         Yaml::Alias(_) | Yaml::BadValue => {
             return Err("its header has a value that JSON cannot hold".to_owned());

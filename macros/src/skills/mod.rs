@@ -2,7 +2,6 @@
 
 mod files;
 mod header;
-mod problem;
 #[cfg(test)]
 mod tests;
 
@@ -12,12 +11,8 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{LitStr, Result};
 
-use self::{
-    files::File,
-    problem::{Checked, about},
-};
-use crate::errors::fail;
-use crate::runtime::TOOLRACK;
+use self::files::{File, SkillResult, error_at};
+use crate::{errors::fail, runtime::TOOLRACK};
 
 /// A slice of `Skill`s. As with `include_str!`, the path starts at the source file's folder.
 pub fn embed(folder: &LitStr) -> Result<TokenStream> {
@@ -29,7 +24,7 @@ pub fn embed(folder: &LitStr) -> Result<TokenStream> {
     skills_in(&path).or_else(|why| fail(folder, why))
 }
 
-fn skills_in(folder: &Path) -> Checked<TokenStream> {
+fn skills_in(folder: &Path) -> SkillResult<TokenStream> {
     let mut entries = files::entries_of(folder)?;
     entries.retain(|entry| entry.is_dir());
     if entries.is_empty() || folder.join(files::MAIN).exists() {
@@ -38,16 +33,16 @@ fn skills_in(folder: &Path) -> Checked<TokenStream> {
             "give each skill a folder of its own in it, as in {}",
             example.display()
         );
-        return Err(about(folder, why));
+        return Err(error_at(folder, why));
     }
     let skills: Vec<_> = entries
         .iter()
         .map(|entry| skill(entry))
-        .collect::<Checked<_>>()?;
+        .collect::<SkillResult<_>>()?;
     Ok(quote!(&[#(#skills),*]))
 }
 
-fn skill(folder: &Path) -> Checked<TokenStream> {
+fn skill(folder: &Path) -> SkillResult<TokenStream> {
     let mut files = files::read_skill(folder)?;
     let Some(File {
         on_disk,
@@ -55,14 +50,14 @@ fn skill(folder: &Path) -> Checked<TokenStream> {
         ..
     }) = files.iter_mut().find(|file| file.path == files::MAIN)
     else {
-        return Err(about(folder, "a skill needs a SKILL.md"));
+        return Err(error_at(folder, "a skill needs a SKILL.md"));
     };
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let frontmatter;
-    (*text, frontmatter) = header::check(text, &name).map_err(|why| about(on_disk, why))?;
-    let files: Vec<_> = files.iter().map(embedded).collect::<Checked<_>>()?;
+    (*text, frontmatter) = header::check(text, &name).map_err(|why| error_at(on_disk, why))?;
+    let files: Vec<_> = files.iter().map(embedded).collect::<SkillResult<_>>()?;
     Ok(quote! {
-        #TOOLRACK::__private::Skill {
+        #TOOLRACK::__private::SkillEntry {
             name: #name,
             frontmatter: #frontmatter,
             files: &[#(#files),*],
@@ -76,8 +71,8 @@ fn embedded(
         on_disk,
         markdown,
     }: &File,
-) -> Checked<TokenStream> {
-    let absolute = path::absolute(on_disk).map_err(|error| about(on_disk, error))?;
+) -> SkillResult<TokenStream> {
+    let absolute = path::absolute(on_disk).map_err(|error| error_at(on_disk, error))?;
     let absolute = absolute.to_string_lossy();
     let stored = quote!(::core::include_bytes!(#absolute));
     Ok(match markdown {

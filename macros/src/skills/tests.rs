@@ -7,7 +7,7 @@ use super::*;
 const CLEAN: &str = "---\nname: brew-tea\ndescription: Brews thé.\n---\n\nBoil the water.\n";
 
 /// What the macro would emit for a folder with this one file, with its own path left out.
-fn embedding(path: &str, bytes: impl AsRef<[u8]>) -> Checked<String> {
+fn embedding(path: &str, bytes: impl AsRef<[u8]>) -> SkillResult<String> {
     let root = TempDir::new().unwrap();
     let file = root.path().join(path);
     fs::create_dir_all(file.parent().unwrap()).unwrap();

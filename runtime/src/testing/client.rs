@@ -2,7 +2,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolrack_core::{Caller, Primitive, StartupError};
 
-use super::head::Head;
+use super::request::TestRequest;
 use crate::{
     server::{Builder, Mode, Server},
     transport::memory::{LocalClient, Progress},
@@ -92,23 +92,23 @@ impl TestClient {
     #[must_use]
     #[track_caller]
     pub fn with_header(&self, name: &str, value: &str) -> Self {
-        let mut head = Head(self.client.http.clone());
-        head.set_header(name, value);
-        self.sending(head)
+        let mut request = TestRequest(self.client.http.clone());
+        request.set_header(name, value);
+        self.with_request(request)
     }
 
     /// Another client of the same server, whose requests have this
     /// [extension](crate::Ctx::extension), as if an HTTP layer had added it.
     #[must_use]
     pub fn with_extension<T: Clone + Send + Sync + 'static>(&self, value: T) -> Self {
-        let mut head = Head(self.client.http.clone());
-        head.set_extension(value);
-        self.sending(head)
+        let mut request = TestRequest(self.client.http.clone());
+        request.set_extension(value);
+        self.with_request(request)
     }
 
-    fn sending(&self, head: Head) -> Self {
+    fn with_request(&self, request: TestRequest) -> Self {
         let mut other = self.clone();
-        other.client.http = head.0;
+        other.client.http = request.0;
         other
     }
 
@@ -136,7 +136,8 @@ impl TestClient {
 
     /// Calls a tool, and waits for its result even if it is a task.
     pub async fn call(&self, tool: &str, arguments: Value) -> TestResult {
-        let (mut progress, mut logs) = (Vec::new(), Vec::new());
+        let mut progress = Vec::new();
+        let mut logs = Vec::new();
         let record = |mut notification: Value| {
             let params = notification["params"].take();
             match notification["method"].as_str() {
@@ -149,7 +150,8 @@ impl TestClient {
         let reply = self.client.call(params, &self.answers, record).await;
         let endpoint = self.client.driver.pipeline.registry.everything();
         let function = endpoint.find(Primitive::Tool, tool);
-        // A proxy gives the result of the tool that it names.
+        // A built-in tool of tool search returns the result of the tool that its `name` argument
+        // names.
         let proxied = named.filter(|_| function.is_some_and(|tool| tool.is_built_in()));
         let function = proxied.map_or(function, |name| endpoint.find(Primitive::Tool, &name));
         TestResult {

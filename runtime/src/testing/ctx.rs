@@ -19,7 +19,7 @@ use toolrack_core::{
     util::lock,
 };
 
-use super::head::Head;
+use super::request::TestRequest;
 use crate::transport::memory::respond;
 
 /// Builds a [`Ctx`], to call a function or a [`FromCall`](crate::FromCall) type directly.
@@ -40,7 +40,7 @@ use crate::transport::memory::respond;
 #[must_use]
 pub struct TestCtx {
     caller: Caller,
-    head: Head,
+    request: TestRequest,
     states: DomainStates,
     answers: Vec<Value>,
     timeout: Duration,
@@ -57,7 +57,7 @@ impl TestCtx {
     pub fn new() -> Self {
         Self {
             caller: Caller::local(),
-            head: Head::default(),
+            request: TestRequest::default(),
             states: DomainStates::default(),
             answers: Vec::new(),
             timeout: Duration::from_secs(60),
@@ -77,13 +77,13 @@ impl TestCtx {
     /// If HTTP does not allow the name or the value.
     #[track_caller]
     pub fn with_header(mut self, name: &str, value: &str) -> Self {
-        self.head.set_header(name, value);
+        self.request.set_header(name, value);
         self
     }
 
     /// Gives it an [extension](Ctx::extension).
     pub fn with_extension<T: Clone + Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.head.set_extension(value);
+        self.request.set_extension(value);
         self
     }
 
@@ -108,34 +108,35 @@ impl TestCtx {
 
     /// The context of one call.
     pub fn build(self) -> Ctx {
-        Ctx::new(Arc::new(Scripted {
+        Ctx::new(Arc::new(TestCallContext {
             answers: Mutex::new(self.answers.iter().cloned().collect()),
             started: Instant::now(),
             cache: FromCallCache::default(),
-            script: self,
+            options: self,
         }))
     }
 }
 
-struct Scripted {
-    script: TestCtx,
-    /// Those that are left.
+/// The call behind the context that a [`TestCtx`] builds.
+struct TestCallContext {
+    options: TestCtx,
+    /// The answers that have not been used yet.
     answers: Mutex<VecDeque<Value>>,
     started: Instant,
     cache: FromCallCache,
 }
 
-impl CallContext for Scripted {
+impl CallContext for TestCallContext {
     fn caller(&self) -> &Caller {
-        &self.script.caller
+        &self.options.caller
     }
 
     fn http(&self) -> Option<&Parts> {
-        self.script.head.0.as_deref()
+        self.options.request.0.as_deref()
     }
 
     fn states(&self) -> &DomainStates {
-        &self.script.states
+        &self.options.states
     }
 
     fn cache(&self) -> &FromCallCache {
@@ -155,7 +156,7 @@ impl CallContext for Scripted {
     }
 
     fn deadline(&self) -> Instant {
-        self.started + self.script.timeout
+        self.started + self.options.timeout
     }
 
     fn filled_in(&self, _: &str) -> Option<&str> {
@@ -175,7 +176,7 @@ impl CallContext for Scripted {
     }
 
     fn capabilities(&self) -> InputCapabilities {
-        let can_answer = !self.script.answers.is_empty();
+        let can_answer = !self.options.answers.is_empty();
         InputCapabilities {
             forms: can_answer,
             pages: can_answer,
@@ -185,13 +186,13 @@ impl CallContext for Scripted {
     }
 
     fn answer(&self, _: Option<&str>, question: InputRequest, accept: AcceptAnswer<'_>) {
-        let posed = PendingInput::new(&question).unwrap_or_else(|error| panic!("{error:?}"));
-        let asked = &posed.request["params"];
+        let pending = PendingInput::new(&question).unwrap_or_else(|error| panic!("{error:?}"));
+        let asked = &pending.request["params"];
         let Some(answer) = lock(&self.answers).pop_front() else {
             panic!("No answer is left for the question {asked}");
         };
-        let response = respond(&posed.request, &answer);
-        if let Err(why) = posed.read(&response).and_then(accept) {
+        let response = respond(&pending.request, &answer);
+        if let Err(why) = pending.read(&response).and_then(accept) {
             panic!("The answer {answer} does not fit the question {asked}. {why}");
         }
     }

@@ -20,7 +20,7 @@
 
 mod client;
 mod ctx;
-mod head;
+mod request;
 
 pub use client::{TestClient, TestResult};
 pub use ctx::TestCtx;

@@ -1,5 +1,6 @@
-//! Questions to the client. One that has no answer yet never resolves: the pipeline ends the
-//! round, and runs the function again once the client has answered.
+//! Questions to the client. The future of a question that has no answer yet never resolves. Instead
+//! the pipeline ends the round, sends the question, and runs the function again from the top once
+//! the client has answered.
 
 use std::{marker::PhantomData, panic::resume_unwind};
 
@@ -9,8 +10,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
+    call_context::{InputRequest, SamplingRequest},
     context::Ctx,
-    host::{InputRequest, SamplingRequest},
     once,
 };
 use crate::api::{capabilities::Capability, content::Message};
@@ -104,7 +105,8 @@ impl<'a, T: DeserializeOwned + Send + 'a> IntoFuture for Ask<'a, T> {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            // The round would wait for the step, and the step for the next round.
+            // This would deadlock: the round waits for the step to finish, and the step would wait
+            // for the next round.
             assert!(
                 !once::is_inside_a_step(),
                 "a question cannot be asked inside a `once` step: ask before or after it"
@@ -204,7 +206,8 @@ impl Ctx {
         url: impl Into<String>,
         message: impl Into<String>,
     ) -> Ask<'_, Answer<()>> {
-        let (url, message) = (url.into(), message.into());
+        let url = url.into();
+        let message = message.into();
         Ask::new(self, InputRequest::Url { message, url })
     }
 

@@ -3,7 +3,7 @@ use std::{any::Any, fmt, sync::Arc};
 use http::HeaderMap;
 use serde_json::Value;
 
-use super::host::{CallContext, LogLevel};
+use super::call_context::{CallContext, LogLevel};
 use crate::{
     api::{caller::Caller, domain::Domain, error::ToolError, notifier::Notifier},
     platform::Instant,
@@ -63,9 +63,10 @@ impl Ctx {
     /// assert_eq!(refund(&ctx, 50_000).unwrap_err().code(), "INSUFFICIENT_SCOPE");
     /// ```
     pub fn require_scope(&self, scope: &str) -> Result<(), ToolError> {
-        match self.caller().has_scope(scope) {
-            true => Ok(()),
-            false => Err(ToolError::missing_scope(scope)),
+        if self.caller().has_scope(scope) {
+            Ok(())
+        } else {
+            Err(ToolError::missing_scope(scope))
         }
     }
 

@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 
 use super::context::Ctx;
 use crate::{
-    api::{error::ToolError, states::State},
+    api::{error::ToolError, states::DomainState},
     platform::{MaybeSend, assume_send},
 };
 
@@ -38,7 +38,7 @@ pub trait FromCall: Sized + Send + Sync + 'static {
     fn from_call(ctx: &Ctx) -> impl Future<Output = Result<Self, ToolError>> + MaybeSend;
 }
 
-/// Marks the context that a `T` is being built from.
+/// Attached to the context that `T::from_call` gets, to detect a `T` that needs itself.
 struct BeingBuilt<T>(PhantomData<T>);
 
 impl Ctx {
@@ -71,7 +71,7 @@ impl Ctx {
         }
         let built = entry.get_or_try_init(|| async {
             match build::<T>(self.clone()).await {
-                // A fault may pass, so the next to ask tries again.
+                // A fault may be temporary, so it is not cached, and the next `get` tries again.
                 Err(error) if error.outcome().is_fault() => Err(error),
                 result => Ok(result),
             }
@@ -83,9 +83,9 @@ impl Ctx {
     }
 }
 
-fn build<T: FromCall>(mut ctx: Ctx) -> BoxFuture<'static, Result<Arc<State>, ToolError>> {
+fn build<T: FromCall>(mut ctx: Ctx) -> BoxFuture<'static, Result<Arc<DomainState>, ToolError>> {
     ctx.attach(Box::new(BeingBuilt::<T>(PhantomData)));
     Box::pin(assume_send(async move {
-        Ok(Arc::new(T::from_call(&ctx).await?) as Arc<State>)
+        Ok(Arc::new(T::from_call(&ctx).await?) as Arc<DomainState>)
     }))
 }

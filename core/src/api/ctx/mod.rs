@@ -2,16 +2,16 @@
 
 mod ask;
 mod cache;
+mod call_context;
 mod context;
 mod from_call;
-mod host;
 mod once;
-mod work;
+mod steps;
 
 pub use ask::{Answer, Ask, Root, Sample};
 pub use cache::FromCallCache;
+pub use call_context::LogLevel;
+pub use call_context::{AcceptAnswer, CallContext, InputRequest, SamplingRequest};
 pub use context::Ctx;
 pub use from_call::FromCall;
-pub use host::LogLevel;
-pub use host::{AcceptAnswer, CallContext, InputRequest, SamplingRequest};
-pub use work::Steps;
+pub use steps::Steps;

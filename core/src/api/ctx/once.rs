@@ -4,7 +4,7 @@ use std::{cell::Cell, future::poll_fn, pin::pin};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{context::Ctx, host::CallContext};
+use super::{call_context::CallContext, context::Ctx};
 use crate::api::ToolError;
 
 impl Ctx {
@@ -32,10 +32,10 @@ impl Ctx {
         if let Some(earlier) = self.call.recall(key)? {
             return Ok(serde_json::from_value(earlier)?);
         }
-        let _running = RunningStep::start(&*self.call);
+        let _running = RunningStepGuard::start(&*self.call);
         let mut step = pin!(step);
         let value = poll_fn(|cx| {
-            let _inside = InsideAStep(INSIDE_A_STEP.replace(true));
+            let _inside = InsideStepGuard(INSIDE_A_STEP.replace(true));
             step.as_mut().poll(cx)
         });
         let value = value.await?;
@@ -46,7 +46,8 @@ impl Ctx {
 }
 
 thread_local! {
-    /// Set while a step is polled, which tells a question inside it from one joined with it.
+    /// True while a step is being polled. This tells a question inside the step from one that is
+    /// only awaited alongside it.
     static INSIDE_A_STEP: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -54,25 +55,26 @@ pub(super) fn is_inside_a_step() -> bool {
     INSIDE_A_STEP.get()
 }
 
-/// Restores the earlier value, also after a panic.
-struct InsideAStep(bool);
+/// Restores the earlier value of [`INSIDE_A_STEP`] when it is dropped, also after a panic.
+struct InsideStepGuard(bool);
 
-impl Drop for InsideAStep {
+impl Drop for InsideStepGuard {
     fn drop(&mut self) {
         INSIDE_A_STEP.set(self.0);
     }
 }
 
-struct RunningStep<'a>(&'a dyn CallContext);
+/// Keeps the round from ending until it is dropped.
+struct RunningStepGuard<'a>(&'a dyn CallContext);
 
-impl<'a> RunningStep<'a> {
+impl<'a> RunningStepGuard<'a> {
     fn start(call: &'a dyn CallContext) -> Self {
         call.step(true);
         Self(call)
     }
 }
 
-impl Drop for RunningStep<'_> {
+impl Drop for RunningStepGuard<'_> {
     fn drop(&mut self) {
         self.0.step(false);
     }

@@ -38,8 +38,9 @@ pub use tokio::{
 #[doc(hidden)]
 pub use watchdog::Watchdog;
 
-/// `Send`, except on WebAssembly, where there is one thread and it asks nothing.
-// As a re-export, it would replace the word `Send` in every message of the compiler.
+/// `Send`, except on WebAssembly, which has one thread, and where every type implements it.
+// It is not a re-export of `Send`, because that would replace the word `Send` in every message of
+// the compiler.
 pub trait MaybeSend: Send {}
 
 impl<T: Send + ?Sized> MaybeSend for T {}
@@ -61,12 +62,13 @@ pub fn now() -> SystemTime {
     SystemTime::now()
 }
 
-/// Runs `work` from a `Drop`. Where other threads can run it, this waits for it, within `patience`.
+/// Runs `work` from a `Drop`. Where other threads can run it, this waits for it, for at most
+/// `timeout`.
 #[doc(hidden)]
 pub fn run_at_exit(
     runtime: Handle,
     work: impl Future<Output = ()> + Send + 'static,
-    patience: Duration,
+    timeout: Duration,
 ) {
     if runtime.runtime_flavor() == RuntimeFlavor::CurrentThread {
         return drop(runtime.spawn(work.boxed()));
@@ -76,9 +78,10 @@ pub fn run_at_exit(
         runtime.block_on(work);
         let _ = done.send(());
     });
-    let _ = finished.recv_timeout(patience);
+    let _ = finished.recv_timeout(timeout);
 }
 
-/// Ends the message that a 2025 client could reach "another ...", with what to do about that.
+/// The end of the error that says that a 2025 client's message "could reach another ...". It names
+/// what the other process is on this target, and what to do.
 pub(crate) const UNREACHABLE_REPLICA: &str =
     "replica. Set MCP_STORE_URL on the server, or use a client of MCP 2026-07-28";

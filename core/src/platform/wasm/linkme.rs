@@ -3,8 +3,9 @@
 
 use std::sync::{Mutex, Once, PoisonError};
 
-pub use toolrack_macros::constructed_slice as distributed_slice;
+pub use toolrack_macros::wasm_slice as distributed_slice;
 
+/// The entries of one distributed slice.
 pub struct Slice<T: 'static>(Mutex<Vec<&'static T>>);
 
 impl<T> Slice<T> {
@@ -13,7 +14,8 @@ impl<T> Slice<T> {
         Self(Mutex::new(Vec::new()))
     }
 
-    /// A host may run the constructors too, so an entry can come twice.
+    /// Adds an entry. `once` keeps it from being added twice, since the host may run the
+    /// constructors too.
     pub fn add(&self, entry: &'static T, once: &Once) {
         let entries = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         once.call_once(|| entries().push(entry));
@@ -26,7 +28,8 @@ impl<T> Slice<T> {
     }
 }
 
-/// Unless something calls this function, the linker runs it at every call into the module.
+/// Runs the constructors, once. If nothing called `__wasm_call_ctors`, the linker would call it at
+/// the start of every exported function.
 #[expect(unsafe_code)]
 fn construct() {
     unsafe extern "C" {

@@ -23,7 +23,7 @@ pub use {Instant as CoarseInstant, std::convert::identity as unconstrained};
 /// redirect. The header itself is not sent.
 pub const NO_REDIRECTS: &str = "toolrack-no-redirects";
 
-/// `Send`, except on WebAssembly, where there is one thread and it asks nothing.
+/// `Send`, except on WebAssembly, which has one thread, and where every type implements it.
 pub trait MaybeSend {}
 
 impl<T: ?Sized> MaybeSend for T {}
@@ -85,5 +85,6 @@ impl Watchdog {
     pub fn wake(&self) {}
 }
 
-/// Ends the message that a 2025 client could reach "another ...", with what to do about that.
+/// The end of the error that says that a 2025 client's message "could reach another ...". It names
+/// what the other process is on this target, and what to do.
 pub(crate) const UNREACHABLE_REPLICA: &str = "copy of this Worker. Use a client of MCP 2026-07-28";

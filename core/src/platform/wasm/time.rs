@@ -11,8 +11,8 @@ use web_time::Instant;
 
 use super::scope::Timer;
 
-/// Stands for a duration too long to add.
-const FOR_EVER: Duration = Duration::from_secs(30 * 365 * 86_400);
+/// Longer durations are cut to this, so that adding them to an instant cannot overflow.
+const MAX_DURATION: Duration = Duration::from_secs(30 * 365 * 86_400);
 
 /// The date and time.
 pub fn now() -> SystemTime {
@@ -55,7 +55,7 @@ pub fn timeout_at<F: IntoFuture>(
 }
 
 fn after(duration: Duration) -> Instant {
-    Instant::now() + duration.min(FOR_EVER)
+    Instant::now() + duration.min(MAX_DURATION)
 }
 
 /// The future of [`sleep`] and [`sleep_until`].
@@ -69,7 +69,8 @@ impl Future for Sleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        // Set anew each time, since the request that polls it may be another one by now.
+        // The timer is set again on each poll, since another request may be polling this future by
+        // now.
         self.timer =
             (Instant::now() < self.deadline).then(|| Timer::set(self.deadline, cx.waker().clone()));
         match self.timer {

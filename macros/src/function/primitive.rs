@@ -1,13 +1,13 @@
-//! Which of the three attributes it is.
+//! Whether a function is a tool, a prompt or a resource.
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum Primitive {
     Tool,
     Prompt,
     Resource,
 }
 
-impl Kind {
+impl Primitive {
     pub fn noun(self) -> &'static str {
         match self {
             Self::Tool => "tool",

@@ -1,23 +1,23 @@
-//! The options that let a tool's calls outlive their requests.
+//! The options `task`, `resume` and `at_most_once`.
 
 use syn::{LitStr, Result};
 
 use crate::{
     errors::Errors,
-    options::{Given, Known, Options},
+    options::{GivenOption, KnownOption, Options},
 };
 
-pub const OPTIONS: &[Known] = &[
+pub const OPTIONS: &[KnownOption] = &[
     ("task", r#"task = "required""#),
     ("resume", "resume"),
     ("at_most_once", "at_most_once"),
 ];
 
-/// The fields of the entry's `Options` that are true.
+/// The names of the fields of `ToolOptions` that these options set to true.
 pub fn flags(options: &Options, errors: &mut Errors) -> Vec<&'static str> {
     let mut flags = options.read("task", errors, task).unwrap_or_default();
     let [resume, at_most_once] = ["resume", "at_most_once"].map(|name| {
-        let is_on = options.read(name, errors, Given::flag) == Some(true);
+        let is_on = options.read(name, errors, GivenOption::flag) == Some(true);
         flags.extend(is_on.then_some(name));
         is_on
     });
@@ -35,8 +35,8 @@ pub fn flags(options: &Options, errors: &mut Errors) -> Vec<&'static str> {
     flags
 }
 
-fn task(given: &Given) -> Result<Vec<&'static str>> {
-    match given.as_a::<LitStr>() {
+fn task(given: &GivenOption) -> Result<Vec<&'static str>> {
+    match given.parse_value::<LitStr>() {
         None if given.value.is_empty() => Ok(vec!["task"]),
         Some(text) if text.value() == "required" => Ok(vec!["task", "is_task_required"]),
         _ => given.expected(r#"no value or "required""#),

@@ -5,9 +5,9 @@ use http::{HeaderName, HeaderValue, Request, request::Parts};
 /// The headers and extensions of a request that a test makes up. With neither, there is no request,
 /// as on stdio.
 #[derive(Clone, Default)]
-pub(super) struct Head(pub Option<Arc<Parts>>);
+pub(super) struct TestRequest(pub Option<Arc<Parts>>);
 
-impl Head {
+impl TestRequest {
     #[track_caller]
     pub fn set_header(&mut self, name: &str, value: &str) {
         let name = HeaderName::try_from(name).expect("a valid header name");

@@ -10,17 +10,19 @@ use syn::{
 };
 
 pub fn expand(slice: TokenStream, item: TokenStream) -> TokenStream {
-    let expanded = match slice.is_empty() {
-        true => declaration.parse2(item),
-        false => (|input: ParseStream| entry(&slice, input)).parse2(item),
+    let expanded = if slice.is_empty() {
+        declaration.parse2(item)
+    } else {
+        (|input: ParseStream| entry(&slice, input)).parse2(item)
     };
     expanded.unwrap_or_else(syn::Error::into_compile_error)
 }
 
-/// `pub static NAME: [Type];`, in the runtime.
+/// Expands the declaration of a slice: `pub static NAME: [Type];`.
 fn declaration(input: ParseStream) -> Result<TokenStream> {
     let attrs = input.call(Attribute::parse_outer)?;
-    let (visibility, name) = (input.parse::<Visibility>()?, static_name(input)?);
+    let visibility = input.parse::<Visibility>()?;
+    let name = static_name(input)?;
     let element;
     bracketed!(element in input);
     let ty: Type = element.parse()?;
@@ -29,10 +31,11 @@ fn declaration(input: ParseStream) -> Result<TokenStream> {
     Ok(quote!(#(#attrs)* #visibility static #name: #slice<#ty> = #slice::new();))
 }
 
-/// `#[linkme(...)] static NAME: Type = value;`
+/// Expands an element of a slice: `#[linkme(...)] static NAME: Type = value;`.
 fn entry(slice: &TokenStream, input: ParseStream) -> Result<TokenStream> {
     input.call(Attribute::parse_outer)?;
-    let (name, rest) = (static_name(input)?, input.parse::<TokenStream>()?);
+    let name = static_name(input)?;
+    let rest = input.parse::<TokenStream>()?;
     let mut hasher = DefaultHasher::new();
     rest.to_string().hash(&mut hasher);
     let hash = format!("{:x}", hasher.finish());
@@ -49,8 +52,9 @@ fn entry(slice: &TokenStream, input: ParseStream) -> Result<TokenStream> {
             add
         };
 
-        // The linker reads only those parts of a library that something needs, and constructors do
-        // not count. An export does. Two of one name would lose an entry without a word.
+        // The linker includes only those parts of a library that something needs. A constructor
+        // does not count, but an export does. Its name must be unique, or one entry would be lost
+        // silently.
         #[unsafe(export_name = ::core::concat!(
             "toolrack ", ::core::module_path!(), " ", ::core::env!("CARGO_PKG_VERSION"), " ",
             ::core::line!(), " ", ::core::column!(), " ", #hash,

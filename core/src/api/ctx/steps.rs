@@ -74,7 +74,8 @@ impl Ctx {
             .deadline()
             .checked_sub(reserve)
             .filter(|&cutoff| Instant::now() < cutoff)?;
-        // The timer goes first, or queued work would take the slots that timed-out work frees.
+        // The timer is polled first. Otherwise queued work would start in the slots that timed-out
+        // work has freed.
         match select(pin!(sleep_until(cutoff)), pin!(work)).await {
             Either::Left(_) => None,
             Either::Right((value, _)) => Some(value),

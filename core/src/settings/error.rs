@@ -4,6 +4,7 @@ use std::fmt;
 #[derive(Clone, Default)]
 pub struct StartupError {
     problems: Vec<String>,
+    /// Whether serving fewer domains would avoid one of the problems.
     in_a_domain: bool,
 }
 

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use super::{Env, SettingsSchema, StartupError, secrets};
 use crate::api::Redactor;
 
-/// A slip in one of these names would leave a server more open than was meant.
-const AUTHENTICATION: [&str; 2] = ["MCP_API_KEYS", "MCP_OAUTH_ISSUER"];
-const OTHER_GUARDS: [&str; 2] = ["MCP_PUBLIC_URL", "MCP_READ_ONLY"];
+/// Misspelling one of these names, or of the next, would leave a server more open than was meant.
+const AUTHENTICATION_SETTINGS: [&str; 2] = ["MCP_API_KEYS", "MCP_OAUTH_ISSUER"];
+const OTHER_SECURITY_SETTINGS: [&str; 2] = ["MCP_PUBLIC_URL", "MCP_READ_ONLY"];
 
+/// The names of all settings that the program reads.
 pub struct KnownSettings {
     names: BTreeSet<String>,
-    /// Those of them whose values are secret.
+    /// The settings whose values are secret.
     secrets: BTreeSet<String>,
 }
 
@@ -67,8 +68,9 @@ impl KnownSettings {
         }
     }
 
-    /// Reads the secrets that are in files, notes slips, and returns the redactor of every secret.
-    /// `has_login` says whether the app authenticates callers itself.
+    /// Reads the secrets that are in files, marks misspelled security settings as invalid, and
+    /// returns a redactor for every secret. `has_login` says whether the app authenticates callers
+    /// itself.
     pub fn load_secrets(&self, env: &mut Env, has_login: bool) -> Redactor {
         for name in &self.secrets {
             // A domain may have a `NAME_FILE` of its own.
@@ -76,22 +78,26 @@ impl KnownSettings {
                 env.load_secret_file(name);
             }
         }
-        // Where callers are authenticated, a name such as MCP_API_KEY is more likely a client's.
-        let is_open = !has_login && AUTHENTICATION.iter().all(|name| env.get(name).is_none());
-        let guards = AUTHENTICATION.into_iter().filter(|_| is_open);
+        // If callers are authenticated already, a name such as MCP_API_KEY is more likely meant for
+        // a client than misspelled.
+        let is_open = !has_login
+            && AUTHENTICATION_SETTINGS
+                .iter()
+                .all(|name| env.get(name).is_none());
+        let guards = AUTHENTICATION_SETTINGS.into_iter().filter(|_| is_open);
         let unknown = self.unknown(
             env.names()
                 .filter(|name| letters(name).take(3).eq("MCP".chars())),
         );
         let unknown: Vec<_> = unknown.into_iter().map(str::to_owned).collect();
-        for guard in guards.chain(OTHER_GUARDS) {
-            let slip = unknown.iter().find(|name| is_slip(name, guard));
-            if let (Some(slip), None) = (slip, env.get(guard)) {
-                let slip = slip.escape_default();
+        for guard in guards.chain(OTHER_SECURITY_SETTINGS) {
+            let misspelling = unknown.iter().find(|name| is_misspelling(name, guard));
+            if let (Some(misspelling), None) = (misspelling, env.get(guard)) {
+                let misspelling = misspelling.escape_default();
                 let why = format!(
-                    "{slip} is set, but the setting is named {guard}. Rename it, or unset it for this server."
+                    "{misspelling} is set, but the setting is named {guard}. Rename it, or unset it for this server."
                 );
-                env.spoil(guard, why);
+                env.mark_invalid(guard, why);
             }
         }
         secrets::redactor(env, self.secrets.iter().map(String::as_str))
@@ -110,7 +116,7 @@ impl KnownSettings {
     }
 }
 
-fn is_slip(name: &str, meant: &str) -> bool {
+fn is_misspelling(name: &str, meant: &str) -> bool {
     let stems = ["", "_FILE", "_URL", "_URI"].map(|end| name.strip_suffix(end));
     stems
         .into_iter()

@@ -1,4 +1,5 @@
-//! What a [`Ctx`](super::Ctx) needs from whoever runs its call.
+//! What a [`Ctx`](super::Ctx) needs from the code that runs its call, and the questions that it can
+//! ask.
 
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -18,15 +19,17 @@ use crate::{
     platform::Instant,
 };
 
-/// Takes an answer, or says why it does not fit its type.
+/// A callback that reads the client's answer, or says why it does not fit its type.
 pub type AcceptAnswer<'a> = &'a mut dyn FnMut(Value) -> Result<(), String>;
 
+/// The running call behind a `Ctx`. The pipeline implements it, and so does `TestCtx`.
 pub trait CallContext: std::any::Any + Send + Sync {
     fn caller(&self) -> &Caller;
     fn http(&self) -> Option<&http::request::Parts>;
     fn states(&self) -> &DomainStates;
     fn cache(&self) -> &FromCallCache;
-    /// The call counts as running until this is dropped, even after it has ended.
+    /// Returns a guard that keeps the call's permits. The call counts against the limits until the
+    /// guard is dropped, even after it has ended.
     fn share_permits(&self) -> Box<dyn Send>;
     fn notifier(&self) -> Notifier;
     fn started(&self) -> Instant;
@@ -43,21 +46,26 @@ pub trait CallContext: std::any::Any + Send + Sync {
     fn is_over(&self) -> bool;
     fn ended(&self) -> BoxFuture<'_, ()>;
     fn capabilities(&self) -> InputCapabilities;
-    /// The client's answer, if it has given one that `accept` takes. Otherwise the question ends
-    /// this round.
+    /// Passes the client's answer to `accept`, if there is one. Otherwise, or if `accept` refuses
+    /// it, the question ends this round.
     fn answer(&self, key: Option<&str>, question: InputRequest, accept: AcceptAnswer<'_>);
+    /// The value of the `once` step with this key, if an earlier round has finished it.
     fn recall(&self, key: &str) -> Result<Option<Value>, ToolError>;
+    /// Records the value of a finished `once` step.
     fn remember(&self, key: &str, value: Value);
-    /// Says whether parameters are being built. The function has not started until they are.
+    /// Marks the time in which `FromCall` parameters are being built, before the function itself
+    /// has started.
     fn set_injecting(&self, _is_injecting: bool) {}
-    /// Waits until what it remembers would outlive this process, if the call is a task that resumes.
+    /// Waits until the finished steps are in the store, if the call is a task that resumes.
     fn persist(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
     }
-    /// Counts a running `once` step in or out: a round does not end in the middle of one.
+    /// Reports that a `once` step has started or stopped. A round does not end while one is
+    /// running.
     fn step(&self, running: bool);
 }
 
+/// A question to the client.
 pub enum InputRequest {
     Form {
         message: String,
@@ -90,6 +98,7 @@ impl InputRequest {
     }
 }
 
+/// A request to the client's model.
 pub struct SamplingRequest {
     pub messages: Vec<Message>,
     pub system: Option<String>,
