@@ -17,7 +17,7 @@ use serde_json::{Number, value::RawValue};
 
 use crate::{
     util::lock,
-    wire::{self, results::Progress},
+    wire::{self, results::ProgressParams},
 };
 
 /// When a tool sends faster than its client reads, its oldest messages beyond this many are
@@ -186,7 +186,7 @@ impl OutboxState {
         let behind = self.last_progress.filter(|&last| last >= done as f64);
         let raised = behind.map(|last| (last + KEEP_ALIVE_STEP).max(last.next_up()));
         self.last_progress = Some(raised.unwrap_or(done as f64));
-        let progress = Progress {
+        let progress = ProgressParams {
             progress_token,
             progress: raised.and_then(Number::from_f64).unwrap_or(done.into()),
             total,

@@ -16,7 +16,7 @@ use super::pending::Registration;
 use crate::{
     call::{Outbox, OutboxItem},
     platform::{Handle, Instant, JoinHandle},
-    util::before,
+    util::with_deadline,
     wire::Reply,
 };
 
@@ -90,7 +90,7 @@ impl ReplyStream {
     /// As `next`, but gives a keep-alive when nothing has been said for a while.
     pub async fn next_or_keep_alive(&mut self) -> Frame {
         let interval = self.keep_alive;
-        let frame = before(|| Instant::now() + interval, pin!(self.next())).await;
+        let frame = with_deadline(|| Instant::now() + interval, pin!(self.next())).await;
         self.spawn();
         frame.unwrap_or_else(|| {
             self.outbox
