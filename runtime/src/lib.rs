@@ -25,6 +25,9 @@
 //! |---|---|
 //! | `cli` (default) | The command line: [`main!`] and [`Builder::run_cli`] |
 //! | `http` (default) | Serving HTTP, on its own or as a router |
+//! | `tasks` (default) | The options `task`, `resume` and `at_most_once` |
+//! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
+//! | `console`, `metrics` (default) | The routes `/console` and `/metrics` |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
 //! | `oauth` | Access tokens from an OAuth provider |
 //! | `otel` | Traces over OTLP |

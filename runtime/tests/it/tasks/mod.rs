@@ -2,6 +2,7 @@
 //! needs a store.
 
 mod extension;
+mod format;
 mod handles;
 mod keys;
 #[cfg(feature = "sqlite")]
