@@ -173,8 +173,12 @@ impl Endpoint {
     }
 
     /// The items of a list as this caller gets them, with commas between them.
-    #[doc(hidden)]
-    pub fn items(&self, list: ListKind, revision: Revision, caller: &Caller) -> Cow<'_, str> {
+    pub(crate) fn items(
+        &self,
+        list: ListKind,
+        revision: Revision,
+        caller: &Caller,
+    ) -> Cow<'_, str> {
         let mut items = self.fixed_items(list, revision, caller);
         if list == ListKind::Resources {
             for link in self.callers_resources(caller) {

@@ -88,8 +88,7 @@ impl Function {
     }
 
     /// Its item in a list reply.
-    #[doc(hidden)]
-    pub fn item(&self, revision: Revision) -> &RawValue {
+    pub(crate) fn item(&self, revision: Revision) -> &RawValue {
         match &self.unstructured_item {
             Some(item) if !revision.has_structured_output() => item,
             _ => &self.item,

@@ -188,6 +188,7 @@ pub struct Listing {
     pub(super) domains: Vec<(String, String)>,
     pub(super) definitions: Vec<Definition>,
     pub(crate) problems: Vec<String>,
+    /// The names that [`try_add`](Self::try_add) refuses.
     pub(super) taken: ReservedNames,
 }
 

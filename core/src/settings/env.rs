@@ -129,9 +129,9 @@ impl Env {
         let secret = match self.entry(&file_variable) {
             None => return,
             Some(EnvValue::Invalid(why)) => Err(why.clone()),
-            Some(_) if self.get(name).is_some() => {
-                Err(format!("{name} and {file_variable} are both set. Remove one."))
-            }
+            Some(_) if self.get(name).is_some() => Err(format!(
+                "{name} and {file_variable} are both set. Remove one."
+            )),
             // The path is not shown: it may be the secret itself, under the wrong name.
             Some(EnvValue::Plain(path) | EnvValue::FromFile(path)) => {
                 match file::text(path.as_ref()) {
@@ -139,7 +139,9 @@ impl Env {
                         Err(format!("{file_variable} names an empty file"))
                     }
                     Ok(text) => Ok(text.trim().replace("\r\n", "\n")),
-                    Err(why) => Err(format!("cannot read the file that {file_variable} names: {why}")),
+                    Err(why) => Err(format!(
+                        "cannot read the file that {file_variable} names: {why}"
+                    )),
                 }
             }
         };

@@ -70,3 +70,22 @@ fn as_table(manifest: &Manifest) -> Result<String, std::fmt::Error> {
     }
     Ok(table)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use crate::{Ctx, Server, Tool};
+
+    #[tokio::test]
+    async fn the_list_names_what_a_run_time_tool_requires() {
+        let tool = Tool::new("kiosk", "show_menu", "Shows the menu.")
+            .requires("KIOSK_KEY")
+            .handler(|_: Ctx, _: Value| async {});
+        let builder = Server::builder().without_environment().domains(["kiosk"]);
+        let manifest = builder.tool(tool).manifest().await.unwrap();
+
+        let table = super::as_table(&manifest).unwrap();
+        assert!(table.contains("(needs KIOSK_KEY)"), "{table}");
+    }
+}
