@@ -25,7 +25,7 @@ pub use shim::*;
 pub use toolrack_macros::pass_through;
 pub use type_checks::*;
 
-pub use crate::api::{error::EXPECTED_ERRORS, states::DomainState};
+pub use crate::api::{error::EXPECTED_ERRORS, output::Data, states::DomainState};
 use crate::platform::linkme::distributed_slice;
 
 #[distributed_slice]
