@@ -1,11 +1,18 @@
-//! Makes a call's arguments what its function's schema promises, or says why not.
+//! A call's arguments before it runs: what extensions may change in them, the keys that are
+//! dropped, and their repair and validation.
+
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::limits::{Limiter, Permit, QuotaKey};
+use super::{
+    access,
+    invocation::ClientContext,
+    limits::{Limiter, Permit, QuotaKey},
+};
 use crate::{
-    api::ToolError,
-    catalog::{Function, Primitive},
+    api::{Caller, ToolError},
+    catalog::{Endpoint, Function, Primitive},
 };
 
 /// n8n adds this key to every call, and the others beside it.
@@ -67,4 +74,71 @@ pub(super) fn check(
     })?;
     (function.input.repair(arguments)).map_err(ToolError::invalid_arguments)?;
     Ok(Some(Box::new(memory)))
+}
+
+/// A call of a tool that the caller may use. See [`Extension::on_call`](crate::Extension::on_call).
+pub struct ToolCall<'a> {
+    pub(crate) endpoint: &'a Endpoint,
+    pub(crate) client: &'a ClientContext,
+    pub(crate) limits: &'a Limiter,
+    pub(crate) ignored: &'a IgnoredArguments,
+    pub(crate) tool: &'a Arc<Function>,
+    pub(crate) arguments: Value,
+    /// What the request holds of the memory budget.
+    pub(crate) memory: Option<Permit>,
+}
+
+impl<'a> ToolCall<'a> {
+    /// The endpoint that was called.
+    pub fn endpoint(&self) -> &'a Endpoint {
+        self.endpoint
+    }
+
+    /// Who is calling.
+    pub fn caller(&self) -> &'a Caller {
+        &self.client.caller
+    }
+
+    /// The tool that is going to run.
+    pub fn tool(&self) -> &'a Function {
+        self.tool
+    }
+
+    /// Its arguments, as the client sent them. They are validated after the last hook.
+    pub fn arguments(&mut self) -> &mut Value {
+        &mut self.arguments
+    }
+
+    /// Repairs and validates the arguments now, and returns whether they fit the tool's schema.
+    pub fn validate(&mut self) -> bool {
+        self.ignored.remove(self.tool, &mut self.arguments);
+        let Ok(repaired) = check(
+            self.tool,
+            &mut self.arguments,
+            self.limits,
+            self.client.quota,
+        ) else {
+            return false;
+        };
+        let permits = self
+            .memory
+            .take()
+            .into_iter()
+            .chain(repaired.map(|permit| *permit));
+        self.memory = permits.reduce(Permit::join);
+        true
+    }
+
+    /// Runs another of the endpoint's tools instead. The caller needs the right to that one too.
+    pub fn redirect(&mut self, tool: &'a Arc<Function>, arguments: Value) {
+        self.tool = tool;
+        self.arguments = arguments;
+    }
+}
+
+impl Endpoint {
+    /// Says that there is no such tool, and suggests the nearest one that the caller may use.
+    pub fn unknown_tool(&self, name: &str, caller: &Caller) -> String {
+        access::unknown(self, Primitive::Tool, name, caller)
+    }
 }

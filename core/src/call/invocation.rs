@@ -84,7 +84,7 @@ pub enum InputChannel {
 }
 
 impl ClientContext {
-    /// For a call that the server makes in the caller's name. Nothing is sent to anybody during it.
+    /// A caller who has no request open.
     pub fn without_request(caller: Caller, quota: QuotaKey, http: Option<Arc<Parts>>) -> Self {
         Self {
             caller,
@@ -101,6 +101,15 @@ impl ClientContext {
             log_level: None,
             trace: None,
             request_id: None,
+        }
+    }
+
+    /// The same client, for a call that the server makes in its name. It is sent and asked nothing.
+    pub fn without_messages(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            revision: self.revision,
+            ..Self::without_request(self.caller.clone(), self.quota, self.http.clone())
         }
     }
 

@@ -11,7 +11,7 @@ use std::{
 use futures_util::future::BoxFuture;
 
 use super::{
-    arguments::{self, IgnoredArguments},
+    arguments::{self, IgnoredArguments, ToolCall},
     context::CallState,
     invocation::{Invocation, Operation},
     limits::Limiter,
@@ -22,7 +22,6 @@ use super::{
     round::{Resumption, Round},
     run,
     state_cipher::StateCipher,
-    tool_call::ToolCall,
 };
 use crate::{
     api::{Refusal, output::CallResult},

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     api::Caller,
-    call::{Pipeline, Refused},
+    call::{ClientContext, Permit, Pipeline, QuotaKey},
     catalog::{Endpoint, Function},
     lifecycle::{Lifecycle, Phase},
     platform::{Instant, spawn, timeout, timeout_at},
@@ -126,15 +126,16 @@ impl Driver {
 
     /// Refuses a request before its method has been read, and tells the observers.
     pub fn refuse(&self, caller: &Caller, id: Option<RequestId<'_>>, error: RpcError) -> Reply {
-        let request = Refused {
-            caller,
-            method: "",
-            name: "",
-            client_name: None,
-            traceparent: None,
-        };
-        self.pipeline.observers.refuse(request, &error);
+        let client = ClientContext::without_request(caller.clone(), QuotaKey::default(), None);
+        self.pipeline.observers.refuse(&client, "", "", &error);
         error.reply(id)
+    }
+
+    /// The permit of a question or a listener.
+    pub(super) fn admit_waiting(&self, quota: QuotaKey) -> Result<Permit, RpcError> {
+        self.pipeline
+            .limits
+            .admit_waiting(quota, || self.pending.evict_question())
     }
 
     pub(super) fn extensions_on<'a>(

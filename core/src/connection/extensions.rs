@@ -9,7 +9,7 @@ use super::{
     request::RequestContext,
 };
 use crate::{
-    call::{Invocation, Operation, Refused},
+    call::{Invocation, Operation},
     wire::RpcError,
 };
 
@@ -39,7 +39,7 @@ pub(super) fn call_method(
             ..Invocation::new(function, params.into(), client)
         });
     };
-    let place = driver.pipeline.limits.admit_waiting(request.client.quota)?;
+    let place = driver.admit_waiting(request.client.quota)?;
     let client = request.client.clone();
     let result = handle(
         ClientRequest {
@@ -52,7 +52,7 @@ pub(super) fn call_method(
         let _place = place;
         match result.await {
             Ok(result) => reply.responder().complete(&result, 0, None),
-            Err(error) => reply.refuse(Refused::new(&client, name, ""), error),
+            Err(error) => reply.refuse(&client, name, "", error),
         }
     }))
 }

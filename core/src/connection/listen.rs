@@ -14,11 +14,11 @@ use super::{
     listeners::{Listener, ListenerGuard, ListenerKind},
     reply_stream::Handled,
     request::{ReplyHandle, RequestContext},
-    updates::{AccessCheck, access_check_read, subscriber},
+    updates::{AccessCheck, access_check_read},
 };
 use crate::{
     api::Caller,
-    call::{ClientContext, Outbox, Refused},
+    call::{ClientContext, Outbox},
     catalog::Primitive,
     lifecycle::Phase,
     platform::{now, sleep},
@@ -68,11 +68,7 @@ pub(super) fn listen(
     if wanted.resource_subscriptions.len() > MAX_SUBSCRIPTIONS {
         return Err(too_many_subscriptions());
     }
-    let place = request
-        .driver
-        .pipeline
-        .limits
-        .admit_waiting(request.client.quota)?;
+    let place = request.driver.admit_waiting(request.client.quota)?;
     let reads = wanted.resource_subscriptions.iter();
     let reads: Vec<_> = reads
         .filter_map(|uri| Some((uri.clone(), access_check_read(&request, uri).ok()?)))
@@ -90,7 +86,7 @@ pub(super) fn listen(
     };
     let handle = request.reply_handle();
     let client = request.client.clone();
-    let subscriber = subscriber(request.peer);
+
     Ok(request.reply_later(false, async move {
         let _place = place;
         let driver = &handle.driver;
@@ -103,7 +99,7 @@ let notifications = catch_panic(async { hook(request, filter).await }).await;
                 messages,
             } = match notifications.unwrap_or_else(|_| Err(hook_panicked())) {
                 Ok(notifications) => notifications,
-                Err(error) => return handle.refuse(Refused::new(&client, METHOD, ""), error),
+                Err(error) => return handle.refuse(&client, METHOD, "", error),
             };
             accepted
                 .extensions
@@ -119,8 +115,8 @@ let notifications = catch_panic(async { hook(request, filter).await }).await;
         let outbox = client.outbox.clone();
         let (listener, _guard) = acknowledge(&handle, client, accepted);
         tokio::select! {
-            () = driver.end_of_listening(&listener.caller) => {}
-            () = driver.send_updates(&listener, subscriber) => {}
+            () = driver.end_of_listening(&listener.client.caller) => {}
+            () = driver.send_updates(&listener) => {}
             Err(_) = catch_panic(forward(streams, &outbox)) => return handle.responder().error(hook_panicked()),
         }
         let meta = SubscriptionMeta {
@@ -159,13 +155,7 @@ fn acknowledge(
         .into_iter()
         .filter_map(|(is_wanted, list)| is_wanted.then_some(list));
     let kind = ListenerKind::Request(handle.id.clone());
-    let listener = Listener::new(
-        client.caller,
-        client.endpoint_domain,
-        client.outbox,
-        kind,
-        lists.collect(),
-    );
+    let listener = Listener::new(client, kind, lists.collect());
     *lock(&listener.uris) = accepted.resource_subscriptions;
     let guard = handle
         .driver

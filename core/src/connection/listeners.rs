@@ -1,26 +1,12 @@
 //! The clients of this process that listen for changes, and the notifications that each is sent.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::{BTreeMap, BTreeSet, VecDeque}, sync::{Arc, Mutex}, time::Duration};
 
 use serde_json::value::RawValue;
 use tokio::sync::Notify;
 
+use crate::{call::ClientContext, catalog::{Endpoint, Function, Primitive}, platform::Instant, util::lock, wire::{results::{ChangedParams, SubscriptionMeta}, self}};
 use super::session::SessionId;
-use crate::{
-    api::Caller,
-    call::Outbox,
-    catalog::{Endpoint, Function, Primitive},
-    platform::Instant,
-    util::lock,
-    wire::{
-        self,
-        results::{ChangedParams, SubscriptionMeta},
-    },
-};
 
 /// A listener that leaves a notification unread for this long is dropped.
 const UNREAD_TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,10 +16,7 @@ pub(super) struct Listeners(Mutex<(u64, BTreeMap<u64, Arc<Listener>>)>);
 
 /// One client that waits for notifications of changes.
 pub(super) struct Listener {
-    pub caller: Caller,
-    /// The domain of its endpoint, or `None` for all.
-    pub domain: Option<String>,
-    pub outbox: Arc<Outbox>,
+    pub client: ClientContext,
     pub kind: ListenerKind,
     pub lists: Vec<Primitive>,
     pub uris: Mutex<BTreeSet<String>>,
@@ -69,13 +52,13 @@ impl Listeners {
         if let ListenerKind::Session(session, _) = listener.kind {
             let earlier = self
                 .of_session(session)
-                .filter(|other| other.caller.owner() == listener.caller.owner());
-            earlier.for_each(|earlier| earlier.outbox.cancel());
+                .filter(|other| other.client.caller.owner() == listener.client.caller.owner());
+            earlier.for_each(|earlier| earlier.client.outbox.cancel());
         }
         let (serial, all) = &mut *lock(&self.0);
         first
             .into_iter()
-            .for_each(|message| listener.outbox.send(message));
+            .for_each(|message| listener.client.outbox.send(message));
         *serial += 1;
         all.insert(*serial, listener);
         ListenerGuard(self.clone(), *serial)
@@ -93,7 +76,7 @@ impl Listeners {
 
     pub fn set_subscriptions(&self, session: SessionId, owner: &str, uris: &BTreeSet<String>) {
         for listener in self.of_session(session) {
-            if listener.caller.owner().unwrap_or_default() == owner {
+            if listener.client.caller.owner().unwrap_or_default() == owner {
                 lock(&listener.uris).clone_from(uris);
             }
         }
@@ -138,17 +121,9 @@ impl Listeners {
 }
 
 impl Listener {
-    pub fn new(
-        caller: Caller,
-        domain: Option<String>,
-        outbox: Arc<Outbox>,
-        kind: ListenerKind,
-        lists: Vec<Primitive>,
-    ) -> Arc<Self> {
+    pub fn new(client: ClientContext, kind: ListenerKind, lists: Vec<Primitive>) -> Arc<Self> {
         Arc::new(Self {
-            caller,
-            domain,
-            outbox,
+            client,
             kind,
             lists,
             uris: Mutex::default(),
@@ -180,10 +155,11 @@ impl Listener {
     }
 
     fn may_see(&self, function: &Function, everything: &Endpoint) -> bool {
-        self.domain
+        self.client
+            .endpoint_domain
             .as_deref()
             .is_none_or(|domain| domain == function.domain())
-            && everything.is_visible_to(function, &self.caller)
+            && everything.is_visible_to(function, &self.client.caller)
     }
 
     /// Sends a notification, unless an equal one is still unread. The queue thus never grows longer
@@ -195,6 +171,7 @@ impl Listener {
             ListenerKind::Session(..) => None,
         };
         let was_empty = self
+            .client
             .outbox
             .send_unless_queued(wire::notification(method, &ChangedParams { uri, meta }));
         if was_empty {
@@ -203,8 +180,8 @@ impl Listener {
     }
 
     fn end_if_stalled(&self) {
-        if !self.outbox.is_empty() && lock(&self.unread_since).elapsed() > UNREAD_TIMEOUT {
-            self.outbox.cancel();
+        if !self.client.outbox.is_empty() && lock(&self.unread_since).elapsed() > UNREAD_TIMEOUT {
+            self.client.outbox.cancel();
         }
     }
 }

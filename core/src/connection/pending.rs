@@ -1,5 +1,8 @@
 //! The requests that can be cancelled, and the questions that wait for an answer. A cancellation or
 //! an answer counts only from the caller and the session that the call came from.
+//!
+//! A 2025 client sends its answer in a request of its own, and its hang-up cancels nothing. So a
+//! question stays open after its client has gone, but only until somebody else needs its permit.
 
 use std::{
     collections::BTreeMap,
@@ -15,11 +18,12 @@ use tokio::sync::oneshot;
 use super::session::SessionId;
 use crate::{
     api::Caller,
-    call::Outbox,
+    call::{ClientContext, Outbox, Permit},
     util::{lock, random},
 };
 
-type Outcome = Result<Value, Value>;
+/// The `result` or the `error` with which a client answers a question.
+type ClientResponse = Result<Value, Value>;
 
 pub(super) struct PendingRequests {
     /// A random id that tells this process from other replicas, and from itself before a restart.
@@ -30,15 +34,18 @@ pub(super) struct PendingRequests {
 
 struct PendingRequest {
     caller: Caller,
+    outbox: Arc<Outbox>,
     waits_for: WaitsFor,
 }
 
 enum WaitsFor {
-    Cancellation {
-        id: Box<RawValue>,
-        outbox: Arc<Outbox>,
-    },
-    Answer(oneshot::Sender<Outcome>),
+    /// With the request's id.
+    Cancellation(Box<RawValue>),
+    /// With the question's permit. Dropping the sender tells the question that it has been evicted.
+    Answer(
+        oneshot::Sender<ClientResponse>,
+        #[expect(dead_code, reason = "it is only held")] Permit,
+    ),
 }
 
 /// Keeps a request or a question among the pending ones until it is dropped.
@@ -59,22 +66,21 @@ impl PendingRequests {
     pub fn expect_cancellation(
         self: &Arc<Self>,
         session: SessionId,
-        caller: &Caller,
+        client: &ClientContext,
         id: &RawValue,
-        outbox: &Arc<Outbox>,
     ) -> Registration {
-        let (id, outbox) = (id.to_owned(), outbox.clone());
-        self.register(session, caller, WaitsFor::Cancellation { id, outbox })
+        self.register(session, client, WaitsFor::Cancellation(id.to_owned()))
     }
 
     /// Registers a question. Also returns the id to send it under, and the receiver of its answer.
     pub fn expect_answer(
         self: &Arc<Self>,
         session: SessionId,
-        caller: &Caller,
-    ) -> (Registration, String, oneshot::Receiver<Outcome>) {
-        let (asker, answer) = oneshot::channel();
-        let registration = self.register(session, caller, WaitsFor::Answer(asker));
+        client: &ClientContext,
+        permit: Permit,
+    ) -> (Registration, String, oneshot::Receiver<ClientResponse>) {
+        let (sender, answer) = oneshot::channel();
+        let registration = self.register(session, client, WaitsFor::Answer(sender, permit));
         let id = format!("question-{:08x}-{}", self.process, registration.key.1);
         (registration, id, answer)
     }
@@ -82,26 +88,43 @@ impl PendingRequests {
     fn register(
         self: &Arc<Self>,
         session: SessionId,
-        caller: &Caller,
+        client: &ClientContext,
         waits_for: WaitsFor,
     ) -> Registration {
-        let (key, caller) = ((session, self.serial.fetch_add(1, Relaxed)), caller.clone());
-        lock(&self.waiting).insert(key, PendingRequest { caller, waits_for });
+        let key = (session, self.serial.fetch_add(1, Relaxed));
+        let request = PendingRequest {
+            caller: client.caller.clone(),
+            outbox: client.outbox.clone(),
+            waits_for,
+        };
+        lock(&self.waiting).insert(key, request);
         Registration {
             pending: self.clone(),
             key,
         }
     }
 
+    /// Evicts the oldest question whose client has hung up. Returns false if there is none.
+    pub fn evict_question(&self) -> bool {
+        let mut waiting = lock(&self.waiting);
+        let abandoned = waiting.iter().filter(|(_, it)| {
+            matches!(it.waits_for, WaitsFor::Answer(..)) && it.outbox.has_lost_its_reader()
+        });
+        let oldest = abandoned
+            .map(|(&key, _)| key)
+            .min_by_key(|&(_, serial)| serial);
+        oldest.and_then(|key| waiting.remove(&key)).is_some()
+    }
+
     /// Cancels the request with this id, and returns whether there was one.
     pub fn cancel(&self, session: SessionId, owner: Option<&str>, wanted: &Value) -> bool {
         let mut found = false;
         for (_, waiting) in lock(&self.waiting).range((session, 0)..=(session, u64::MAX)) {
-            if let WaitsFor::Cancellation { id, outbox } = &waiting.waits_for
+            if let WaitsFor::Cancellation(id) = &waiting.waits_for
                 && serde_json::from_str::<Value>(id.get()).is_ok_and(|id| id == *wanted)
                 && waiting.caller.owner() == owner
             {
-                outbox.cancel();
+                waiting.outbox.cancel();
                 found = true;
             }
         }
@@ -114,15 +137,15 @@ impl PendingRequests {
         session: SessionId,
         owner: Option<&str>,
         serial: u64,
-        outcome: Outcome,
+        outcome: ClientResponse,
     ) -> bool {
         let (mut waiting, key) = (lock(&self.waiting), (session, serial));
         let is_theirs = waiting.get(&key).is_some_and(|waiting| {
-            matches!(waiting.waits_for, WaitsFor::Answer(_)) && waiting.caller.owner() == owner
+            matches!(waiting.waits_for, WaitsFor::Answer(..)) && waiting.caller.owner() == owner
         });
         match is_theirs.then(|| waiting.remove(&key)).flatten() {
             Some(PendingRequest {
-                waits_for: WaitsFor::Answer(asker),
+                waits_for: WaitsFor::Answer(asker, _),
                 ..
             }) => asker.send(outcome).is_ok(),
             _ => false,

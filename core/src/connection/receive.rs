@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     api::{Refusal, capabilities::InputCapabilities},
-    call::{ClientContext, InputChannel, Outbox, Permit, Refused, trace_id_in},
+    call::{ClientContext, InputChannel, Outbox, Permit, trace_id_in},
     catalog::{Endpoint, Function, Primitive},
     lifecycle::Phase,
     platform::UNREACHABLE_REPLICA,
@@ -165,9 +165,8 @@ impl Driver {
             .as_ref()
             .map(Method::label)
             .unwrap_or_default();
-        let mut client = describe_client(&request, peer, endpoint);
-        let client_name = client.name.clone();
-        let trace = client.trace.clone();
+        let mut client = describe_client(request.id, &request.meta, peer, endpoint);
+
         let mut redirected_to = None;
         let handled = self
             .negotiate(&request, peer, endpoint, &mut client)
@@ -190,14 +189,11 @@ impl Driver {
             }
             Ok(handled) => handled,
             Err(error) => {
-                let refused = Refused {
-                    caller: &peer.caller,
-                    method: &request.method_name,
-                    name: redirected_to.as_ref().map_or(&label, |tool| tool.name()),
-                    client_name: client_name.as_ref(),
-                    traceparent: trace.as_ref().map(|(parent, _)| parent.as_str()),
-                };
-                self.pipeline.observers.refuse(refused, &error);
+                let client = describe_client(request.id, &request.meta, peer, endpoint);
+                let name = redirected_to.as_ref().map_or(&*label, |tool| tool.name());
+                self.pipeline
+                    .observers
+                    .refuse(&client, &request.method_name, name, &error);
                 Handled::Ready(error.reply(Some(request.id)))
             }
         }
@@ -290,8 +286,12 @@ impl Driver {
 }
 
 /// What is known of a request's client before its revision is.
-fn describe_client(request: &Request<'_>, peer: &Peer, endpoint: &Endpoint) -> ClientContext {
-    let meta = &request.meta;
+fn describe_client(
+    id: RequestId<'_>,
+    meta: &RequestMeta<'_>,
+    peer: &Peer,
+    endpoint: &Endpoint,
+) -> ClientContext {
     let name = meta.client_name().map(|name| client_name(&name));
     ClientContext {
         caller: peer.caller.clone(),
@@ -307,7 +307,7 @@ fn describe_client(request: &Request<'_>, peer: &Peer, endpoint: &Endpoint) -> C
         outbox: Arc::new(Outbox::new(meta.progress_token().filter(|_| peer.streams))),
         log_level: None,
         trace: trace_of(meta, peer),
-        request_id: traced_id(request.id),
+        request_id: traced_id(id),
     }
 }
 

@@ -16,7 +16,7 @@ use super::{
     session::{Peer, SessionId},
 };
 use crate::{
-    call::{ClientContext, Permit, Refused},
+    call::{ClientContext, Permit},
     catalog::{Endpoint, Function},
     lifecycle::Phase,
     wire::{CachePolicy, Reply, RequestId, Responder, Revision, RpcError},
@@ -83,13 +83,11 @@ impl RequestContext<'_> {
 
     /// Lets a cancellation from the same session find this request.
     pub fn register(&self) -> Option<Box<Registration>> {
-        let client = &self.client;
         let pending = &self.driver.pending;
         Some(Box::new(pending.expect_cancellation(
             self.session_id?,
-            &client.caller,
+            &self.client,
             self.id,
-            &client.outbox,
         )))
     }
 
@@ -120,8 +118,17 @@ impl ReplyHandle {
     }
 
     /// Replies with the error, and tells the observers if it is a refusal.
-    pub fn refuse(&self, request: Refused<'_>, error: RpcError) -> Reply {
-        self.driver.pipeline.observers.refuse(request, &error);
+    pub fn refuse(
+        &self,
+        client: &ClientContext,
+        method: &str,
+        name: &str,
+        error: RpcError,
+    ) -> Reply {
+        self.driver
+            .pipeline
+            .observers
+            .refuse(client, method, name, &error);
         self.responder().error(error)
     }
 

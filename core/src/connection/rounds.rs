@@ -14,9 +14,7 @@ use super::{
 };
 use crate::{
     api::{Output, ToolError, output::Payload},
-    call::{
-        AdmittedCall, ClientContext, InputChannel, Refused, ResumeFrom, Resumption, seal_history,
-    },
+    call::{AdmittedCall, ClientContext, InputChannel, ResumeFrom, Resumption, seal_history},
     lifecycle::Phase,
     platform::sleep,
     util::pin_in_place,
@@ -78,10 +76,7 @@ async fn run_rounds(
         round = match pipeline.admit(call.clone(), Some(Resumption { from, responses })) {
             Ok(round) => round,
             Err(error) => {
-                return handle.refuse(
-                    Refused::new(&call.client, call.method(), call.function.name()),
-                    error,
-                );
+                return handle.refuse(&call.client, call.method(), call.function.name(), error);
             }
         };
     }
@@ -95,14 +90,14 @@ async fn ask(
     handle: &ReplyHandle,
 ) -> Result<Map<String, Value>, String> {
     let driver = &handle.driver;
-    let mut permit = (driver.pipeline.limits)
-        .admit_question(client.quota, client.outbox.clone())
-        .map_err(|error| error.message)?;
     // All the answers must come within MCP_STATE_TTL_SECS.
     let mut expired = pin!(sleep(driver.pipeline.cipher.lifetime));
     let mut responses = Map::new();
     for (key, mut request) in requests {
-        let (_registration, id, answer) = driver.pending.expect_answer(session, &client.caller);
+        let permit = driver
+            .admit_waiting(client.quota)
+            .map_err(|error| error.message)?;
+        let (_registration, id, answer) = driver.pending.expect_answer(session, client, permit);
         let mut params = request["params"].take();
         downgrade_form(&mut params, handle.revision);
         if params["mode"] == "url" {
@@ -112,16 +107,16 @@ async fn ask(
         client.outbox.send(wire::request(&id, method, &params));
         let unanswered = tokio::select! {
             biased;
-            Ok(outcome) = answer => {
-                let refused = |error: Value| format!("The client refused the question: {}", error["message"]);
-                responses.insert(key, outcome.map_err(refused)?);
-                continue;
-            }
+            answer = answer => match answer {
+                Ok(Ok(response)) => {
+                    responses.insert(key, response);
+                    continue;
+                }
+                Ok(Err(error)) => return Err(format!("The client refused the question: {}", error["message"])),
+                Err(_) => "The client hung up, and the server needed the question's place.",
+            },
             () = &mut expired => "The client did not answer the question.",
-            () = permit.evicted() => "The client hung up, and the server needed the question's place.",
-            () = driver.lifecycle.reached(Phase::Draining) => {
-                "The client did not answer the question before the server shut down."
-            }
+            () = driver.lifecycle.reached(Phase::Draining) => "The client did not answer the question before the server shut down.",
         };
         // Or the user would go on looking at a dialog that leads nowhere.
         let withdrawal = json!({ "requestId": id, "reason": unanswered });

@@ -5,26 +5,8 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::sync::Notify;
 
-use super::{
-    driver::Driver,
-    listen::{MAX_SUBSCRIPTIONS, too_many_subscriptions},
-    listeners::{Listener, ListenerKind},
-    replicas::{ReplicaEvent, store_is_down},
-    reply,
-    reply_stream::{Handled, ReplyStream},
-    request::RequestContext,
-    session::{Peer, SessionId},
-    updates::{access_check_read, subscriber},
-};
-use crate::{
-    api::Refusal,
-    call::Outbox,
-    catalog::{Endpoint, Primitive},
-    platform::{UNREACHABLE_REPLICA, sleep},
-    store::{Key, Limits, Put, Store, Write},
-    util::{decode, lock},
-    wire::{RpcError, results::EmptyObject},
-};
+use crate::{api::Refusal, call::ClientContext, catalog::{Endpoint, Primitive}, platform::{UNREACHABLE_REPLICA, sleep}, store::{Key, Limits, Put, Store, Write}, util::{decode, lock}, wire::{RpcError, results::EmptyObject}};
+use super::{driver::Driver, listen::{MAX_SUBSCRIPTIONS, too_many_subscriptions}, listeners::{Listener, ListenerKind}, replicas::{ReplicaEvent, store_is_down}, reply, reply_stream::{Handled, ReplyStream}, request::RequestContext, session::{Peer, SessionId}, updates::access_check_read};
 
 /// How long subscriptions outlast their session's stream.
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
@@ -161,30 +143,31 @@ impl Driver {
     ) -> Option<Result<ReplyStream, RpcError>> {
         let subscriptions =
             Subscriptions::of(peer, self).filter(|_| peer.listens && endpoint.has_changes())?;
-        let limits = &self.pipeline.limits;
-        let place = match limits
-            .admit_request(peer.quota)
-            .and_then(|()| limits.admit_waiting(peer.quota))
-        {
+        let admitted = self.pipeline.limits.admit_request(peer.quota);
+        let place = match admitted.and_then(|()| self.admit_waiting(peer.quota)) {
             Ok(place) => place,
             Err(error) => return Some(Err(error)),
         };
-        let outbox = Arc::<Outbox>::default();
+        let mut client =
+            ClientContext::without_request(peer.caller.clone(), peer.quota, peer.http.clone());
+        client.name = peer.session.client_name.clone();
+        client.revision = peer.session.revision;
+        client.endpoint_domain = endpoint.domain.clone();
+        let outbox = client.outbox.clone();
+        let kind = ListenerKind::Session(subscriptions.session, Notify::new());
         let listener = Listener::new(
-            peer.caller.clone(),
-            endpoint.domain.clone(),
-            outbox.clone(),
-            ListenerKind::Session(subscriptions.session, Notify::new()),
+            client,
+            kind,
             vec![Primitive::Tool, Primitive::Prompt, Primitive::Resource],
         );
-        let client = subscriber(peer);
-        let (listening, driver) = (self.listeners.add(listener.clone(), None), self.clone());
+        let listening = self.listeners.add(listener.clone(), None);
+        let driver = self.clone();
         let work = Box::pin(async move {
             let _held = (place, listening);
             tokio::select! {
                 () = follow(&subscriptions, &listener) => {}
-                () = driver.end_of_listening(&listener.caller) => {}
-                () = driver.send_updates(&listener, client) => {}
+                () = driver.end_of_listening(&listener.client.caller) => {}
+                () = driver.send_updates(&listener) => {}
             }
             None
         });

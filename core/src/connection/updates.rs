@@ -5,28 +5,14 @@
 //! each notification, after their credentials have been checked anew. One change can thus cause many
 //! reads, so they keep to the subscriber's rate.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::{BTreeMap, BTreeSet}, sync::{Arc, Mutex}, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::{
-    calls::find_resource, driver::Driver, listeners::Listener, request::RequestContext,
-    session::Peer,
-};
-use crate::{
-    api::{Outcome, output::CallResult},
-    call::{self, ClientContext, Invocation},
-    catalog::Function,
-    platform::sleep,
-    util::lock,
-    wire::RpcError,
-};
+use crate::{api::{Outcome, output::CallResult}, call::{ClientContext, Invocation, self}, catalog::Function, platform::sleep, util::lock, wire::RpcError};
+use super::{calls::find_resource, driver::Driver, listeners::Listener, request::RequestContext};
 
 const MAX_SUBSCRIBED_URI_BYTES: usize = 2048;
 /// How many access checks run at once for one listener. Each counts as one of the caller's calls in
@@ -55,7 +41,12 @@ pub(super) fn access_check_read(
     if uri.len() > MAX_SUBSCRIBED_URI_BYTES || !function.sends_updates() {
         return Err(RpcError::invalid_params("This resource sends no updates."));
     }
-    Ok(read_of(&function, uri, arguments, subscriber(request.peer)))
+    Ok(read_of(
+        &function,
+        uri,
+        arguments,
+        request.client.without_messages(),
+    ))
 }
 
 impl Driver {
@@ -78,11 +69,10 @@ impl Driver {
     }
 
     /// Tells the listener of each change to a resource that it may still read. It never returns.
-    pub(super) async fn send_updates(&self, listener: &Listener, client: ClientContext) {
+    pub(super) async fn send_updates(&self, listener: &Listener) {
         let updates = &UpdateSender {
             driver: self,
             listener,
-            client,
             being_read: Mutex::default(),
             undecided: Mutex::default(),
             has_undecided: Notify::new(),
@@ -100,7 +90,6 @@ impl Driver {
 struct UpdateSender<'a> {
     driver: &'a Driver,
     listener: &'a Listener,
-    client: ClientContext,
     /// The URIs that are being read, each with whether it has changed again since its read began.
     being_read: Mutex<BTreeMap<String, bool>>,
     /// The URIs whose read has neither granted nor denied access, and will be tried again.
@@ -116,7 +105,7 @@ impl UpdateSender<'_> {
         }
         lock(&self.being_read).insert(uri.clone(), false);
         let limits = &self.driver.pipeline.limits;
-        while let Err(refusal) = limits.admit_access_check(self.client.quota) {
+        while let Err(refusal) = limits.admit_access_check(self.listener.client.quota) {
             sleep(Duration::from_secs(refusal.retry_after_secs.into())).await;
         }
         let access = self.check_access(&uri).await;
@@ -154,7 +143,7 @@ impl UpdateSender<'_> {
     }
 
     async fn check_access(&self, uri: &str) -> AccessCheck {
-        let mut client = self.client.clone();
+        let mut client = self.listener.client.without_messages();
         if let Some((identify, head)) = self.driver.identify.get().zip(client.http.clone()) {
             let Some(caller) = identify(head).await else {
                 return AccessCheck::Unavailable;
@@ -162,7 +151,7 @@ impl UpdateSender<'_> {
             if caller.owner() != client.caller.owner() {
                 // Ending the stream makes its client come back with new credentials, or learn that
                 // it has none.
-                self.listener.outbox.cancel();
+                self.listener.client.outbox.cancel();
                 return AccessCheck::Denied;
             }
             client.caller = caller;
@@ -176,20 +165,11 @@ impl UpdateSender<'_> {
     /// `None` if the subscription has ended, or the catalog no longer offers this client the resource.
     fn read(&self, uri: &str, client: ClientContext) -> Option<Invocation> {
         let registry = &self.driver.pipeline.registry;
-        let endpoint = registry.endpoint(self.listener.domain.as_deref())?;
+        let endpoint = registry.endpoint(self.listener.client.endpoint_domain.as_deref())?;
         let (function, variables) = endpoint.find_uri(uri)?;
         call::authorise(function, &client.caller).ok()?;
         let is_subscribed = lock(&self.listener.uris).contains(uri);
         is_subscribed.then(|| read_of(function, uri, variables.into(), client))
-    }
-}
-
-/// The peer, for the reads that the server makes in its name.
-pub(super) fn subscriber(peer: &Peer) -> ClientContext {
-    ClientContext {
-        revision: peer.session.revision,
-        name: peer.session.client_name.clone(),
-        ..ClientContext::without_request(peer.caller.clone(), peer.quota, peer.http.clone())
     }
 }
 

@@ -21,10 +21,9 @@ use super::{
     digest,
     end::StoredEnd,
     error::TaskError,
-    leased::LeasedTask,
-    repository::{KIND, LEASE_DURATION, TaskEntry},
+    repository::{KIND, LEASE_DURATION, LeasedTask, TaskEntry},
     run::{RENEWAL_INTERVAL, TaskRound},
-    service::{Requester, Tasks},
+    service::Tasks,
     task::{PendingWork, Task},
     wire::TASKS_EXTENSION,
 };
@@ -43,13 +42,10 @@ impl Tasks {
         responses: Map<String, Value>,
     ) -> Result<(), TaskError> {
         let tasks = self.clone();
-        let requester = Requester::of(&client);
+
         // A hang-up between the write and the start of the round would strand the task.
         let answered = spawn(async move {
-            while !tasks
-                .try_to_answer(&requester, &client, &id, &responses)
-                .await?
-            {}
+            while !tasks.try_to_answer(&client, &id, &responses).await? {}
             Ok(())
         });
         answered
@@ -61,7 +57,7 @@ impl Tasks {
     /// again.
     async fn try_to_answer(
         self: &Arc<Self>,
-        requester: &Requester,
+
         client: &ClientContext,
         id: &str,
         responses: &Map<String, Value>,
@@ -70,7 +66,7 @@ impl Tasks {
             key,
             mut task,
             version,
-        } = self.find(requester, id).await?;
+        } = self.find(client, id).await?;
         let before = task.clone();
         let Some(work) = &mut task.work else {
             return Ok(true);
@@ -187,11 +183,7 @@ impl Tasks {
     fn admit(&self, task: &Task, client: Option<&ClientContext>) -> Result<AdmittedCall, RpcError> {
         let work = task.work.as_ref().ok_or_else(shutting_down)?;
         let mut client = match client {
-            Some(client) => ClientContext::without_request(
-                client.caller.clone(),
-                client.quota,
-                client.http.clone(),
-            ),
+            Some(client) => client.without_messages(),
             None => stored_client(&self.server, work.caller.clone())?,
         };
         client.capabilities = work.capabilities;

@@ -13,14 +13,14 @@ use tokio::sync::Mutex;
 use toolrack_core::{
     Extension,
     extension::{ClientRequest, Notifications, RpcError},
-    unstable::{UnstableExtension, client_of_request},
+    unstable::{ClientContext, UnstableExtension, client_of_request},
     util::excerpt,
 };
 
 use super::{
     error::TaskError,
     repository::TaskWatcher,
-    service::{Requester, Tasks},
+    service::Tasks,
     wire::{Status, TASKS_EXTENSION, TaskFields},
 };
 
@@ -56,17 +56,14 @@ async fn serve(
     let params: TaskParams = parse(params.into())?;
     request.require_extension(TASKS_EXTENSION, method)?;
     let client = client_of_request(&request);
-    let requester = Requester::of(client);
+
     let empty = || to_raw_value(&json!({}));
     let result = match method {
         "tasks/get" => tasks
-            .get(&requester, &params.task_id)
+            .get(client, &params.task_id)
             .await
             .map(|task| to_raw_value(&task.details())),
-        "tasks/cancel" => tasks
-            .cancel(&requester, &params.task_id)
-            .await
-            .map(|_| empty()),
+        "tasks/cancel" => tasks.cancel(client, &params.task_id).await.map(|_| empty()),
         _ => tasks
             .answer(
                 client.clone(),
@@ -95,9 +92,9 @@ async fn listen(
             "A client may listen to {MAX_FOLLOWED_TASKS} tasks at most."
         )));
     }
-    let requester = Requester::of(client_of_request(&request));
+    let client = client_of_request(&request);
     for id in ids.clone() {
-        match tasks.get(&requester, &id).await {
+        match tasks.get(client, &id).await {
             Ok(_) => {}
             // An outage says nothing of this id or the others. Each is checked again when it is followed.
             Err(TaskError::Store(_)) => break,
@@ -114,7 +111,7 @@ async fn listen(
         let follower = Follower {
             watcher: tasks.watcher(&id),
             tasks: tasks.clone(),
-            requester: requester.clone(),
+            client: client.clone(),
             reading: Arc::clone(&reading),
             id,
             last_sent: None,
@@ -131,7 +128,7 @@ async fn listen(
 /// Follows one task for one listener.
 struct Follower {
     tasks: Arc<Tasks>,
-    requester: Requester,
+    client: ClientContext,
     id: String,
     watcher: TaskWatcher,
     /// A result may be large, so a listener's followers take this lock and read one at a time.
@@ -157,7 +154,7 @@ impl Follower {
                 self.tasks.pause(&mut self.watcher).await;
             }
             let _reading = self.reading.lock().await;
-            let task = match self.tasks.get(&self.requester, &self.id).await {
+            let task = match self.tasks.get(&self.client, &self.id).await {
                 Ok(task) => task.details(),
                 Err(TaskError::Store(_)) => continue,
                 Err(_) => return None,

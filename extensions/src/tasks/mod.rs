@@ -12,7 +12,6 @@ mod digest;
 mod end;
 mod error;
 mod later_rounds;
-mod leased;
 mod methods;
 mod options;
 mod repository;

@@ -22,7 +22,7 @@ use super::{
     channel::{ChannelEvent, StartPermit, TaskChannel},
     end::{StoredEnd, cancelled, interruption},
     error::{TaskError, setting_of},
-    leased::LeasedTask,
+    repository::LeasedTask,
     service::Tasks,
     wire::{TaskDelivery, delivery},
 };

@@ -1,26 +1,11 @@
 //! A server's tasks, as requests read, await and cancel them.
 
-use std::{
-    sync::{Arc, Once},
-    time::Duration,
-};
+use std::{sync::{Arc, Once}, time::Duration};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use toolrack_core::{
-    Caller,
-    extension::ServerHandle,
-    platform::{Instant, sleep, sleep_until},
-    store::{LeaseChange, Limits, Put, Store},
-    unstable::ClientContext,
-};
+use toolrack_core::{extension::ServerHandle, platform::{Instant, sleep, sleep_until}, store::{LeaseChange, Limits, Put, Store}, unstable::ClientContext};
 
-use super::{
-    end::StoredEnd,
-    error::TaskError,
-    options::TaskSettings,
-    repository::{TaskEntry, TaskRepository, TaskWatcher, key_of},
-    task::Task,
-};
+use super::{end::StoredEnd, error::TaskError, options::TaskSettings, repository::{TaskEntry, TaskRepository, TaskWatcher, key_of}, task::Task};
 
 /// How often a waiting request looks for what another replica has done.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -37,22 +22,6 @@ pub struct Tasks {
     pub(super) rounds: TaskTracker,
 }
 
-/// Who asks about a task, and on which domain's endpoint.
-#[derive(Clone)]
-pub struct Requester {
-    pub caller: Caller,
-    pub domain: Option<String>,
-}
-
-impl Requester {
-    pub fn of(client: &ClientContext) -> Self {
-        Self {
-            caller: client.caller.clone(),
-            domain: client.endpoint_domain.clone(),
-        }
-    }
-}
-
 impl Tasks {
     /// It does not touch the store.
     pub fn new(store: Arc<dyn Store>, settings: &TaskSettings, server: ServerHandle) -> Arc<Self> {
@@ -66,27 +35,31 @@ impl Tasks {
         })
     }
 
-    pub async fn get(self: &Arc<Self>, requester: &Requester, id: &str) -> Result<Task, TaskError> {
-        Ok(self.find(requester, id).await?.task)
+    pub async fn get(
+        self: &Arc<Self>,
+        client: &ClientContext,
+        id: &str,
+    ) -> Result<Task, TaskError> {
+        Ok(self.find(client, id).await?.task)
     }
 
     pub(super) async fn find(
         self: &Arc<Self>,
-        requester: &Requester,
+        client: &ClientContext,
         id: &str,
     ) -> Result<TaskEntry, TaskError> {
         self.keep_taking_over();
         let is_in_reach = |TaskEntry { task, .. }: &TaskEntry| {
             task.id == id
-                && requester
-                    .domain
+                && client
+                    .endpoint_domain
                     .as_ref()
                     .is_none_or(|domain| *domain == task.domain)
         };
-        let entry = self.repository.get(&key_of(&requester.caller, id)).await?;
+        let entry = self.repository.get(&key_of(&client.caller, id)).await?;
         let entry = entry.filter(is_in_reach).ok_or(TaskError::Gone)?;
         match &entry.task.scope {
-            Some(scope) if !requester.caller.has_scope(scope) => Err(TaskError::Denied {
+            Some(scope) if !client.caller.has_scope(scope) => Err(TaskError::Denied {
                 tool: entry.task.tool.clone(),
                 scope: scope.clone(),
             }),
@@ -97,7 +70,7 @@ impl Tasks {
     /// Returns the task as it is afterwards. One that has ended stays as it is.
     pub async fn cancel(
         self: &Arc<Self>,
-        requester: &Requester,
+        client: &ClientContext,
         id: &str,
     ) -> Result<Task, TaskError> {
         loop {
@@ -105,7 +78,7 @@ impl Tasks {
                 key,
                 mut task,
                 version,
-            } = self.find(requester, id).await?;
+            } = self.find(client, id).await?;
             if task.end.is_some() {
                 return Ok(task);
             }

@@ -11,11 +11,7 @@ use toolrack_core::{
     unstable::{ClientContext, client_of_call},
 };
 
-use super::{
-    error::TaskError,
-    service::{Requester, Tasks},
-    wire::Status,
-};
+use super::{error::TaskError, service::Tasks, wire::Status};
 
 pub(super) const GET_TASK_RESULT: &str = "get_task_result";
 /// What these tools have for the store, on top of `MCP_TASK_WAIT_SECS`.
@@ -60,12 +56,12 @@ pub(super) fn add(extension: Extension, tasks: &Arc<Tasks>) -> Extension {
 async fn get_result(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> CallResult {
     let deadline = Instant::now() + tasks.wait.saturating_sub(ctx.elapsed());
     let client = client_of(&ctx)?;
-    let requester = Requester::of(client);
+
     let id = task_id(&arguments);
     let mut watcher = tasks.watcher(id);
     loop {
         let task = tasks
-            .get(&requester, id)
+            .get(client, id)
             .await
             .map_err(TaskError::into_tool_error)?;
         if let Some(end) = task.end {
@@ -100,9 +96,9 @@ async fn get_result(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> CallResult
 }
 
 async fn cancel(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> Result<&'static str, ToolError> {
-    let requester = Requester::of(client_of(&ctx)?);
+    let client = client_of(&ctx)?;
     let task = tasks
-        .cancel(&requester, task_id(&arguments))
+        .cancel(client, task_id(&arguments))
         .await
         .map_err(TaskError::into_tool_error)?;
     Ok(match task.status() {

@@ -1,14 +1,15 @@
 //! Ranks tools for a query, with BM25 at its usual parameters.
 
 use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::{Arc, LazyLock},
 };
 
 use bm25::{EmbedderBuilder, TokenEmbedder, Tokenizer};
+use heck::ToSnakeCase;
+use rust_stemmers::{Algorithm, Stemmer};
 use toolrack_core::{Primitive, Spec, extension::Function};
-
-use super::words::terms;
+use unicode_segmentation::UnicodeSegmentation;
 
 /// A stop word counts only in a name, and just enough to tell `turn_on` from `turn_off`.
 const STOP_WORD_WEIGHT: f32 = 0.1;
@@ -109,4 +110,31 @@ fn document(tool: &Spec) -> String {
     let others = (texts.into_iter().flat_map(terms)).filter(|term| !term.is_stop_word);
     let all = terms(tool.name()).into_iter().chain(others);
     all.map(|term| term.stem).collect::<Vec<_>>().join(" ")
+}
+
+static STOP_WORDS: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| stop_words::get("en").iter().copied().collect());
+
+pub(super) struct Term {
+    pub stem: String,
+    pub is_stop_word: bool,
+}
+
+/// `listGitHubRepos` gives `list`, `git`, `hub` and `repo`. Neighbours in such a word also count
+/// together, so that `GitHub` and `github` meet.
+pub(super) fn terms(text: &str) -> Vec<Term> {
+    let stemmer = Stemmer::create(Algorithm::English);
+    let term = |word: &str| Term {
+        stem: stemmer.stem(word).into_owned(),
+        is_stop_word: STOP_WORDS.contains(word),
+    };
+    let mut terms = Vec::new();
+    let words = text.unicode_words();
+    for word in words.flat_map(|word| word.split(['_', '.', ':', '\'', '’'])) {
+        let snake = word.to_snake_case();
+        let parts: Vec<_> = snake.split_terminator('_').collect();
+        terms.extend(parts.iter().map(|part| term(part)));
+        terms.extend(parts.windows(2).map(|pair| term(&pair.concat())));
+    }
+    terms
 }

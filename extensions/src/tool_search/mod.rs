@@ -3,7 +3,6 @@
 mod index;
 mod proxies;
 mod search_tools;
-mod words;
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -15,9 +15,8 @@ use toolrack_core::{
 
 use super::{
     continuations::Continuations,
-    handle::Handles,
     pages,
-    part::{Part, length},
+    part::{Handles, Part, length},
     text,
 };
 

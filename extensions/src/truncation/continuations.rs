@@ -11,10 +11,7 @@ use toolrack_core::{
     util::decode,
 };
 
-use super::{
-    handle::{Handles, locate},
-    part::Part,
-};
+use super::part::{Handles, Part, locate};
 
 pub const READ_RESULT: &str = "read_result";
 

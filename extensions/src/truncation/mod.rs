@@ -5,7 +5,6 @@
 
 mod budget;
 mod continuations;
-mod handle;
 mod pages;
 mod part;
 mod text;
@@ -70,7 +69,7 @@ fn redirect_cursor(call: &mut ToolCall<'_>) {
     if tool.max_result().is_some()
         && let Some(reader) = call.endpoint().find(Primitive::Tool, READ_RESULT)
         && reader.is_built_in()
-        && let Some(cursor) = handle::cursor_among(call.arguments(), tool.name())
+        && let Some(cursor) = part::cursor_among(call.arguments(), tool.name())
     {
         let arguments = json!({ "handle": cursor });
         call.redirect(reader, arguments);

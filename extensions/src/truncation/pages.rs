@@ -4,10 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
 use toolrack_core::{CursorPage, Page, Spec};
 
-use super::{
-    handle::Handles,
-    part::{MAX_NOTICE_CHARS, Part, length, notice},
-};
+use super::part::{Handles, MAX_NOTICE_CHARS, Part, length, notice};
 
 /// How much a page's `limit` can grow in digits.
 const DIGITS: usize = 10;

@@ -4,10 +4,7 @@ use std::mem::take;
 
 use serde_json::{Map, Value};
 
-use super::{
-    handle::Handles,
-    part::{MAX_NOTICE_CHARS, Part, length, notice},
-};
+use super::part::{Handles, MAX_NOTICE_CHARS, Part, length, notice};
 
 /// Some of the text of the block with this index.
 type Piece<'a> = (usize, &'a str);

@@ -1,11 +1,252 @@
 //! What bounds a caller: rate, size, nesting, memory and calls at once.
 
+use std::{hash::BuildHasher, sync::Arc};
+
+use foldhash::quality::RandomState;
+use serde_json::Value;
+
+use crate::{api::{Caller, Refusal}, platform::note_freed, settings::GeneralSettings, wire::RpcError};
+use self::{estimate::{BYTES_PER_BYTE, MAX_UNCOUNTED_BYTES, estimate_memory, estimate_repair, is_clearly_small}, pool::Pool, rate::RateLimiter};
+
 mod estimate;
-mod limiter;
 mod pool;
-mod questions;
+
 mod rate;
 
-pub use limiter::Visit;
-pub use limiter::{Limiter, QuotaKey};
 pub use pool::Permit;
+
+/// The limits of one server, and what each caller uses of them.
+pub struct Limiter {
+    pub body_bytes: usize,
+    depth: usize,
+    rate: RateLimiter,
+    calls: Arc<Pool>,
+    /// Counts open questions and listeners, which wait for long and so take no call's slot.
+    waiting: Arc<Pool>,
+
+    /// Counts the bytes of large requests and large replies.
+    memory: Arc<Pool>,
+    /// For the replies of writes, when `memory` is full. Such a call cannot simply be sent again.
+    overflow: Arc<Pool>,
+    hasher: RandomState,
+}
+
+/// Identifies the caller whose rate and shares a request counts against.
+#[derive(Clone, Copy, Default)]
+pub struct QuotaKey {
+    key: u64,
+    is_rate_limited: bool,
+}
+
+/// Where a remote request comes from. It is direct if it comes from this machine and through no
+/// proxy.
+pub struct Visit {
+    pub address: Option<std::net::IpAddr>,
+    pub is_direct: bool,
+}
+
+impl Limiter {
+    pub fn new(settings: &GeneralSettings, is_exposed: bool) -> Self {
+        let slots = |limit| Pool::new(limit, limit / 32, drop);
+        let memory = settings.mcp_max_buffered_bytes;
+        Self {
+            body_bytes: settings.mcp_max_body_bytes,
+            depth: settings.mcp_max_depth,
+            rate: RateLimiter::new(settings.mcp_rate_limit, is_exposed),
+            calls: slots(settings.mcp_max_in_flight),
+            waiting: slots(settings.mcp_max_waiting),
+
+            // With the default settings, one body of the largest size is within a caller's small
+            // share.
+            memory: Pool::new(memory, memory / 16 * 3, note_freed),
+            overflow: Pool::new(memory, 0, note_freed),
+            hasher: RandomState::default(),
+        }
+    }
+
+    /// The key of a caller in this process or on its stdin, who has no rate limit.
+    pub fn quota(&self, caller: &Caller) -> QuotaKey {
+        QuotaKey {
+            key: self.hasher.hash_one(caller.owner()),
+            is_rate_limited: false,
+        }
+    }
+
+    /// The key of a remote caller. Anonymous callers are told apart by their address, and for IPv6
+    /// by its first 64 bits, since one customer holds that whole network.
+    pub fn remote_quota(&self, caller: &Caller, visit: &Visit) -> QuotaKey {
+        use std::net::IpAddr;
+        let network = |address: IpAddr| match address.to_canonical() {
+            IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+            address => address,
+        };
+        QuotaKey {
+            key: match caller.is_anonymous() {
+                true => self.hasher.hash_one(visit.address.map(network)),
+                false => self.quota(caller).key,
+            },
+            is_rate_limited: !(self.rate.exempts_direct_requests && visit.is_direct),
+        }
+    }
+
+    /// Spends one request of the caller's allowance.
+    pub fn admit_request(&self, quota: QuotaKey) -> Result<(), RpcError> {
+        self.admit_requests(quota, 1)
+    }
+
+    /// Spends `count` requests of the caller's allowance, for one that makes that much work.
+    pub fn admit_requests(&self, quota: QuotaKey, count: u32) -> Result<(), RpcError> {
+        if !quota.is_rate_limited {
+            return Ok(());
+        }
+        self.rate.spend(quota.key, count)
+    }
+
+    /// Admits a read that the server makes before it notifies this caller. Somebody else may cause
+    /// such reads, so they have an allowance of their own, of the same size.
+    pub fn admit_access_check(&self, quota: QuotaKey) -> Result<(), RpcError> {
+        let key = !quota.key;
+        self.admit_request(QuotaKey { key, ..quota })
+    }
+
+    pub(in crate::call) fn admit_call(
+        &self,
+        quota: QuotaKey,
+        domain: &str,
+    ) -> Result<Permit, RpcError> {
+        let mut slot = self.calls.lease(quota.key, self.hasher.hash_one(domain));
+        if !slot.grow_to(1) {
+            return Err(no_room("calls in flight (MCP_MAX_IN_FLIGHT)"));
+        }
+        Ok(slot)
+    }
+
+    /// While the pool is full, `evict_one` is asked to free a permit, and says whether it could.
+    pub fn admit_waiting(
+        &self,
+        quota: QuotaKey,
+        evict_one: impl Fn() -> bool,
+    ) -> Result<Permit, RpcError> {
+        let mut place = self.waiting.lease(quota.key, !quota.key);
+        while !place.grow_to(1) {
+            if !evict_one() {
+                return Err(no_room("open questions and listeners (MCP_MAX_WAITING)"));
+            }
+        }
+        Ok(place)
+    }
+
+    /// Grows `memory`, which starts as the request's permit, to cover a reply of `length` bytes.
+    /// Returns whether the reply is large enough to be counted.
+    pub fn admit_reply(
+        &self,
+        quota: QuotaKey,
+        length: usize,
+        memory: &mut Option<Permit>,
+        is_write: bool,
+    ) -> Result<bool, RpcError> {
+        if length <= MAX_UNCOUNTED_BYTES {
+            return Ok(false);
+        }
+        if memory
+            .get_or_insert_with(|| self.memory(quota))
+            .grow_to(length)
+        {
+            return Ok(true);
+        }
+        let mut overflow = self.overflow.lease(quota.key, !quota.key);
+        if is_write && overflow.grow_to(length) {
+            *memory = Some(overflow);
+            return Ok(true);
+        }
+        // Its memory is let go without ever having had a lease.
+        note_freed(length);
+        Err(self.no_memory())
+    }
+
+    /// Refuses a write before it runs if its caller still has unread replies that went over the
+    /// budget.
+    pub fn admit_write(&self, quota: QuotaKey) -> Result<(), RpcError> {
+        if self.overflow.is_used_by(quota.key) {
+            return Err(self.no_memory());
+        }
+        Ok(())
+    }
+
+    pub fn calls_in_flight(&self) -> usize {
+        self.calls.used()
+    }
+
+    /// An empty permit, which grows as a request arrives and is parsed.
+    pub fn memory(&self, quota: QuotaKey) -> Permit {
+        self.memory.lease(quota.key, !quota.key)
+    }
+
+    /// Accounts for the `length` bytes of a request that have arrived so far.
+    pub fn admit_bytes(&self, length: usize, memory: &mut Permit) -> Result<(), RpcError> {
+        self.check_length(length)?;
+        self.reserve(length * BYTES_PER_BYTE, memory)
+    }
+
+    pub fn check_length(&self, length: usize) -> Result<(), RpcError> {
+        if length <= self.body_bytes {
+            return Ok(());
+        }
+        let limit = self.body_bytes;
+        let message = format!("The request is larger than {limit} bytes (MCP_MAX_BODY_BYTES).");
+        Err(RpcError::refused(Refusal::TooLarge, message))
+    }
+
+    /// Checks the length and the nesting, and accounts for what parsing will take.
+    pub fn admit_json(&self, json: &[u8], memory: &mut Permit) -> Result<(), RpcError> {
+        self.admit_bytes(json.len(), memory)?;
+        if is_clearly_small(json, self.depth) {
+            return Ok(());
+        }
+        let Some(estimate) = estimate_memory(json, self.depth) else {
+            return Err(RpcError::invalid_request(format!(
+                "The request's nesting is deeper than {} levels (MCP_MAX_DEPTH).",
+                self.depth
+            )));
+        };
+        self.reserve(estimate, memory)
+    }
+
+    /// Accounts for the lists and objects that repair may take out of strings.
+    pub(in crate::call) fn admit_repair(
+        &self,
+        arguments: &Value,
+        quota: QuotaKey,
+    ) -> Option<Permit> {
+        let mut memory = self.memory(quota);
+        self.reserve(estimate_repair(arguments), &mut memory).ok()?;
+        Some(memory)
+    }
+
+    fn reserve(&self, estimate: usize, memory: &mut Permit) -> Result<(), RpcError> {
+        let limit = self.memory.limit;
+        if estimate > limit {
+            let message = format!(
+                "The request would take more than {limit} bytes of memory to parse (MCP_MAX_BUFFERED_BYTES)."
+            );
+            return Err(RpcError::refused(Refusal::TooLarge, message));
+        }
+        if estimate <= MAX_UNCOUNTED_BYTES || memory.grow_to(estimate) {
+            return Ok(());
+        }
+        Err(self.no_memory())
+    }
+
+    fn no_memory(&self) -> RpcError {
+        let limit = self.memory.limit;
+        let message = format!(
+            "Large requests and unread replies already hold your share of the server's {limit} bytes for them (MCP_MAX_BUFFERED_BYTES). Try again shortly."
+        );
+        RpcError::refused(Refusal::Busy, message)
+    }
+}
+
+fn no_room(what: &str) -> RpcError {
+    let message = format!("The server has no room for more of your {what}. Try again shortly.");
+    RpcError::refused(Refusal::Busy, message)
+}

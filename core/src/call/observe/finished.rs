@@ -55,28 +55,6 @@ enum Target {
     Refused(String),
 }
 
-/// What is known of a request that is turned away. The method and the name are empty if it is unread.
-#[derive(Clone, Copy)]
-pub struct Refused<'a> {
-    pub caller: &'a Caller,
-    pub method: &'a str,
-    pub name: &'a str,
-    pub client_name: Option<&'a Arc<str>>,
-    pub traceparent: Option<&'a str>,
-}
-
-impl<'a> Refused<'a> {
-    pub fn new(client: &'a ClientContext, method: &'a str, name: &'a str) -> Self {
-        Self {
-            caller: &client.caller,
-            method,
-            name,
-            client_name: client.name.as_ref(),
-            traceparent: client.trace.as_ref().map(|(parent, _)| parent.as_str()),
-        }
-    }
-}
-
 impl Finished {
     /// Without a result, the call was cancelled.
     pub(in crate::call) fn of_call(
@@ -114,21 +92,26 @@ impl Finished {
     }
 
     pub(super) fn of_refusal(
-        request: Refused<'_>,
+        client: &ClientContext,
+        method: &str,
+        name: &str,
         why: Refusal,
         message: &str,
         states: Arc<DomainStates>,
     ) -> Self {
         Self {
-            caller: request.caller.clone(),
-            method: excerpt(request.method).to_owned().into(),
-            target: Target::Refused(excerpt(request.name).to_owned()),
+            caller: client.caller.clone(),
+            method: excerpt(method).to_owned().into(),
+            target: Target::Refused(excerpt(name).to_owned()),
             outcome: Outcome::Refused(why),
             error_code: None,
             // A parser's message may quote an argument.
             refusal_reason: (why != Refusal::Malformed).then(|| message.to_owned()),
-            client_name: request.client_name.cloned(),
-            trace_id: request.traceparent.and_then(trace_id_in),
+            client_name: client.name.clone(),
+            trace_id: client
+                .trace
+                .as_ref()
+                .and_then(|(parent, _)| trace_id_in(parent)),
             elapsed: Duration::ZERO,
             ended_at: now(),
             states,
