@@ -1,9 +1,11 @@
-//! Small helpers that the crates of the framework share. `toolrack` does not re-export them.
+//! Small helpers that the crates of the framework share. `toolrack` re-exports only
+//! [`is_loopback_host`].
 
 use std::{
     any::Any,
     fmt,
     future::poll_fn,
+    net::IpAddr,
     panic::AssertUnwindSafe,
     pin::{Pin, pin},
     sync::{Mutex, MutexGuard, PoisonError},
@@ -23,6 +25,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// As `Box::pin`, which would build a large future on the stack and then copy all of it.
 pub fn pin_in_place<F>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
     Box::into_pin(Box::write(Box::new_uninit(), make()))
+}
+
+/// Whether a host is `localhost` or a loopback address. An IPv6 address may be in brackets, as in a
+/// URL. No name is resolved.
+pub fn is_loopback_host(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost")
+        || address.is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
 /// A number that cannot be guessed.

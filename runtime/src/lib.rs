@@ -26,6 +26,7 @@
 //! | `cli` (default) | The command line: [`main!`] and [`Builder::run_cli`] |
 //! | `http` (default) | Serving HTTP, on its own or as a router |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
+//! | `logging` | [`logging`], the command line's log format for other hosts. `cli` turns it on |
 //! | `oauth` | Access tokens from an OAuth provider |
 //! | `otel` | Traces over OTLP |
 //! | `postgres` | A [`store`] on Postgres, which replicas share |
@@ -40,6 +41,8 @@ extern crate self as toolrack;
 
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "logging")]
+pub mod logging;
 mod server;
 pub mod testing;
 mod transport;
@@ -56,6 +59,7 @@ pub use toolrack_core::{
     Prompt, PromptOutput, Provider, Redactor, RefreshError, Refusal, Resource, ResourceLink,
     ResourceOutput, ResourcePage, ResourceTemplate, Role, Root, Sample, Secret, Spec, StartError,
     Startup, StartupError, Steps, Theme, Tool, ToolError, ToolOutput, platform, store,
+    util::is_loopback_host,
 };
 pub use toolrack_macros::{
     ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,

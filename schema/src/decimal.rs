@@ -1,36 +1,77 @@
-//! Numbers as they are written, compared without passing through a float.
+//! Numbers as they are written in decimal, for arithmetic that a float would round.
 
 use std::cmp::Ordering;
 
-/// `None` if either text is not a decimal number, such as `-12.50` or `1e3`.
-pub(crate) fn order(left: &str, right: &str) -> Option<Ordering> {
-    let ((sign, size), (other_sign, other_size)) = (parse(left)?, parse(right)?);
-    Some(sign.cmp(&other_sign).then_with(|| match sign {
-        Ordering::Less => other_size.cmp(&size),
-        Ordering::Equal => Ordering::Equal,
-        Ordering::Greater => size.cmp(&other_size),
-    }))
+/// The number `digits` × 10^`exponent`, with a sign.
+pub(crate) struct Decimal {
+    /// How the number compares with zero.
+    sign: Ordering,
+    /// Without leading or trailing zeros, and so empty for zero.
+    digits: String,
+    pub exponent: i64,
 }
 
-/// The side of zero, the place of the first significant digit, and the significant digits.
-fn parse(text: &str) -> Option<(Ordering, (i64, String))> {
-    let (sign, unsigned) = match text.strip_prefix('-') {
-        Some(unsigned) => (Ordering::Less, unsigned),
-        None => (Ordering::Greater, text),
-    };
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let digits = [whole, fraction].concat();
-    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        return None;
+impl Decimal {
+    /// Reads a number such as `-12.50` or `1e3`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (sign, unsigned) = match text.strip_prefix('-') {
+            Some(unsigned) => (Ordering::Less, unsigned),
+            None => (Ordering::Greater, text),
+        };
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let all = [whole, fraction].concat();
+        if all.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let trailing_zeros = all.len() - all.trim_end_matches('0').len();
+        let exponent = i64::checked_add(
+            exponent.parse().ok()?,
+            trailing_zeros as i64 - fraction.len() as i64,
+        )?;
+        let digits = all.trim_matches('0').to_owned();
+        let sign = if digits.is_empty() {
+            Ordering::Equal
+        } else {
+            sign
+        };
+        Some(Self {
+            sign,
+            digits,
+            exponent,
+        })
     }
-    let significant = digits.trim_start_matches('0');
-    let place = significant.len() as i64 - fraction.len() as i64;
-    let place = place.checked_add(exponent.parse().ok()?)?;
-    let sign = if significant.is_empty() {
-        Ordering::Equal
-    } else {
-        sign
-    };
-    Some((sign, (place, significant.trim_end_matches('0').to_owned())))
+
+    /// The digits as an integer, if they fit.
+    pub fn significand(&self) -> Option<u128> {
+        format!("0{}", self.digits).parse().ok()
+    }
+
+    /// The number as an integer, if it is whole and fits.
+    pub fn as_integer(&self) -> Option<i128> {
+        if self.sign.is_eq() {
+            return Some(0);
+        }
+        let scale = 10_i128.checked_pow(self.exponent.try_into().ok()?)?;
+        scale.checked_mul(self.digits.parse::<i128>().ok()? * self.sign as i128)
+    }
+
+    /// Orders numbers of one sign: by the place of the first digit, and then by the digits.
+    fn magnitude(&self) -> (i128, &str) {
+        (
+            i128::from(self.exponent) + self.digits.len() as i128,
+            &self.digits,
+        )
+    }
+}
+
+/// Compares two numbers exactly. `None` if either text is not a decimal number.
+pub(crate) fn order(left: &str, right: &str) -> Option<Ordering> {
+    let left = Decimal::parse(left)?;
+    let right = Decimal::parse(right)?;
+    Some(left.sign.cmp(&right.sign).then_with(|| match left.sign {
+        Ordering::Less => right.magnitude().cmp(&left.magnitude()),
+        Ordering::Equal => Ordering::Equal,
+        Ordering::Greater => left.magnitude().cmp(&right.magnitude()),
+    }))
 }

@@ -15,7 +15,7 @@ pub enum Direction {
     Output,
 }
 
-/// What validators in clients know, with a value to show a model that got one wrong.
+/// The formats that clients' validators know, each with an example for error messages.
 const STANDARD: &[(&str, &str)] = &[
     ("date", "2025-01-31"),
     ("date-time", "2025-01-31T09:30:00Z"),
@@ -34,17 +34,17 @@ const STANDARD: &[(&str, &str)] = &[
     ("uuid", "123e4567-e89b-12d3-a456-426614174000"),
 ];
 
-/// What schemars makes up for chrono, jiff and `IpAddr`.
-pub(crate) const MADE_UP: &[(&str, &str)] = &[
+/// The non-standard formats that schemars uses for chrono, jiff and `IpAddr`.
+pub(crate) const SCHEMARS_FORMATS: &[(&str, &str)] = &[
     ("ip", "192.0.2.1"),
     ("partial-date-time", "2025-01-31T09:30:00"),
     ("partial-time", "09:30:00"),
     ("zoned-date-time", "2025-01-31T09:30:00+01:00[Europe/Paris]"),
 ];
 
-/// jiff writes `PT1.5S` and `Url` writes `|`, which these formats refuse. A client that checks
-/// them would reject a sound result.
-const STRICTER_THAN_WRITERS: [&str; 2] = ["duration", "uri"];
+/// Formats that are not published for results. jiff writes `PT1.5S` and `Url` writes `|`, which
+/// these formats forbid, so a client that checks them would reject a correct result.
+const INPUT_ONLY_FORMATS: [&str; 2] = ["duration", "uri"];
 
 /// Formats that are enforced but never published: an integer that serde can read. `3.0` or 2^64
 /// would otherwise fail inside a flattened `Option`, which serde turns into `None` without a word.
@@ -61,7 +61,7 @@ pub(crate) fn is_rust_integer(schema: &Object) -> bool {
 }
 
 pub(crate) fn example_of(format: &str) -> Option<&'static str> {
-    let mut all = STANDARD.iter().chain(MADE_UP);
+    let mut all = STANDARD.iter().chain(SCHEMARS_FORMATS);
     all.find(|(name, _)| *name == format).map(|known| known.1)
 }
 
@@ -124,8 +124,8 @@ pub(crate) fn keep_only_standard(schema: &mut Object, direction: Direction) {
     let Some(format) = keywords::text(schema, "format") else {
         return;
     };
-    let misfits = direction == Direction::Output && STRICTER_THAN_WRITERS.contains(&format);
-    if !misfits && STANDARD.iter().any(|(name, _)| *name == format) {
+    let is_input_only = direction == Direction::Output && INPUT_ONLY_FORMATS.contains(&format);
+    if !is_input_only && STANDARD.iter().any(|(name, _)| *name == format) {
         return;
     }
     let hint = match example_of(format) {

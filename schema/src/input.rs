@@ -1,3 +1,6 @@
+//! The schema of a tool's arguments: what is published, and how a value is validated, repaired and
+//! read.
+
 use std::borrow::Cow;
 
 use serde::de::DeserializeOwned;
@@ -6,11 +9,11 @@ use serde_json::Value;
 use crate::{
     check::{self, Problems},
     formats::Direction,
+    graph::{NodeId, ROOT, SchemaGraph},
     keywords::Object,
-    params::{self, Param},
+    params::{self, Param, Signature},
     portable::{self, SchemaFn},
-    read::{self, KeysThatCount, TryFn, Unreadable},
-    shape::{Id, ROOT, Shape},
+    read::{self, CheckedKeys, Unreadable},
 };
 
 /// The schema of what a caller sends, ready to check values.
@@ -18,34 +21,26 @@ pub struct Input {
     published: Value,
     /// The published schema, with null wherever the Rust type takes it, and with the formats that
     /// clients do not know.
-    enforced: Shape,
+    enforced: SchemaGraph,
     /// The published schema with its aliases, if it has any.
     contract: Option<Value>,
-    /// The name and the type of each parameter.
-    params: Vec<(&'static str, TryFn)>,
-    flattened: Vec<(&'static str, Vec<String>)>,
-    /// Whether an alias could pass for a key of a flattened map, and so escape its field's bounds.
+    signature: Signature,
+    /// Whether an alias could be mistaken for a key of a flattened map, and so escape its field's
+    /// bounds.
     may_hide_aliases: bool,
-    unreadable: Vec<Unreadable>,
-    unchecked: Vec<Unreadable>,
-    keys_that_count: KeysThatCount,
+
+    checked_keys: CheckedKeys,
 }
 
 impl Input {
     /// An object with a key for each parameter. `Err` names each option that does not fit its type.
     pub fn of_params(params: impl IntoIterator<Item: Into<Param>>) -> Result<Self, String> {
         let params: Vec<_> = params.into_iter().map(Into::into).collect();
-        let signature = params::of_params(&params)?;
-        let input = Self::from_normal_form(signature.schema)?;
+        let (schema, signature) = params::of_params(&params)?;
+        let input = Self::from_normal_form(schema)?;
         Ok(Self {
-            params: params
-                .iter()
-                .map(|param| (param.name, param.ty.try_on))
-                .collect(),
-            flattened: signature.flattened,
+            signature,
             may_hide_aliases: input.enforced.has_open_struct(),
-            unreadable: signature.unreadable,
-            unchecked: signature.unchecked,
             ..input
         })
     }
@@ -79,18 +74,15 @@ impl Input {
     fn new(published: Value, contract: Option<Value>, enforced: Value) -> Result<Self, String> {
         Ok(Self {
             published,
-            enforced: Shape::new(enforced)?,
+            enforced: SchemaGraph::new(enforced)?,
             contract,
-            params: Vec::new(),
-            flattened: Vec::new(),
+            signature: Signature::default(),
             may_hide_aliases: false,
-            unreadable: Vec::new(),
-            unchecked: Vec::new(),
-            keys_that_count: KeysThatCount::default(),
+            checked_keys: CheckedKeys::default(),
         })
     }
 
-    /// The same object with one more key, which is required. `schema` must be a sound one.
+    /// A copy with one more required key. `schema` must be a valid schema.
     #[must_use]
     pub fn with_required(&self, key: &str, schema: &Value) -> Self {
         let extended = |root: &Value| {
@@ -105,14 +97,11 @@ impl Input {
         };
         Self {
             published: extended(&self.published),
-            enforced: Shape::of_excerpt(extended(self.enforced.whole())),
+            enforced: SchemaGraph::new_unchecked(extended(self.enforced.whole())),
             contract: self.contract.as_ref().map(extended),
-            params: self.params.clone(),
-            flattened: self.flattened.clone(),
+            signature: self.signature.clone(),
             may_hide_aliases: self.may_hide_aliases,
-            unreadable: self.unreadable.clone(),
-            unchecked: self.unchecked.clone(),
-            keys_that_count: KeysThatCount::default(),
+            checked_keys: CheckedKeys::default(),
         }
     }
 
@@ -132,14 +121,15 @@ impl Input {
         root.properties.contains_key(key) || root.aliased_by(key).is_some()
     }
 
-    /// The places where a parameter's type promises what serde cannot read.
+    /// The places where the schema allows a value that serde cannot read into the parameter's type.
     pub fn unreadable(&self) -> &[Unreadable] {
-        &self.unreadable
+        &self.signature.unreadable
     }
 
-    /// The places where samples could not show that serde keeps every key and bound.
+    /// The places where sample values could not prove that serde keeps every key and respects every
+    /// bound.
     pub fn unchecked(&self) -> &[Unreadable] {
-        &self.unchecked
+        &self.signature.unchecked
     }
 
     /// Whether the value is valid as it is.
@@ -148,7 +138,7 @@ impl Input {
             && !(self.may_hide_aliases && self.alias_in(&self.enforced, value).is_some())
     }
 
-    /// A valid value costs one validation. Any other is repaired in place, if it can be.
+    /// Validates a value, and repairs it in place if it is invalid and can be repaired.
     pub fn check(&self, value: &mut Value) -> Result<(), Problems> {
         if self.accepts(value) {
             return Ok(());
@@ -156,32 +146,32 @@ impl Input {
         self.repair(value)
     }
 
-    /// Mends a value that [`accepts`](Self::accepts) refused, or says what is still wrong.
+    /// Repairs a value that [`accepts`](Self::accepts) refused, or says what is still wrong.
     pub fn repair(&self, value: &mut Value) -> Result<(), Problems> {
-        let mut shape = Cow::Borrowed(&self.enforced);
+        let mut graph = Cow::Borrowed(&self.enforced);
         loop {
-            check::repair(&shape, value);
-            let is_valid = shape.accepts(ROOT, value);
+            check::repair(&graph, value);
+            let is_valid = graph.accepts(ROOT, value);
             if (!is_valid || self.may_hide_aliases)
-                && let Some((id, alias, name)) = self.alias_in(&shape, value)
+                && let Some((id, alias, name)) = self.alias_in(&graph, value)
             {
-                shape.to_mut().add_alias(id, alias, name);
+                graph.to_mut().add_alias(id, alias, name);
             } else if is_valid {
                 return Ok(());
             } else {
-                return Err(check::report(&shape, value));
+                return Err(check::report(&graph, value));
             }
         }
     }
 
-    /// An alias that was sent, and that serde did not list at startup.
-    fn alias_in(&self, shape: &Shape, value: &Value) -> Option<(Id, String, String)> {
+    /// Finds a key in the value that is an alias which serde did not reveal at startup.
+    fn alias_in(&self, graph: &SchemaGraph, value: &Value) -> Option<(NodeId, String, String)> {
         let all = value.as_object()?;
-        self.params.iter().find_map(|&(name, try_on)| {
-            if self.flattened.iter().any(|(own, _)| *own == name) {
-                return read::alias_in(shape, ROOT, &self.keys_of(name, all), try_on);
+        self.signature.params.iter().find_map(|&(name, try_read)| {
+            if self.signature.flattened.iter().any(|(own, _)| *own == name) {
+                return read::alias_in(graph, ROOT, &self.keys_of(name, all), try_read);
             }
-            read::alias_in(shape, shape[ROOT].member(name)?, all.get(name)?, try_on)
+            read::alias_in(graph, graph[ROOT].member(name)?, all.get(name)?, try_read)
         })
     }
 
@@ -194,7 +184,7 @@ impl Input {
     /// Reads the valid value of one key into its type. Unlike serde alone, it fails where a
     /// flattened `Option` would lose what was sent.
     pub fn read<T: DeserializeOwned>(&self, key: &str, value: &Value) -> Result<T, Unreadable> {
-        read::read(&self.enforced, &self.keys_that_count, Some(key), value)
+        read::read(&self.enforced, &self.checked_keys, Some(key), value)
             .map_err(|error| error.under(key))
     }
 
@@ -206,14 +196,18 @@ impl Input {
     ) -> Result<T, Unreadable> {
         read::read(
             &self.enforced,
-            &self.keys_that_count,
+            &self.checked_keys,
             None,
             &self.keys_of(name, all),
         )
     }
 
     fn keys_of(&self, flattened: &str, all: &Object) -> Value {
-        let keys = self.flattened.iter().filter(|(own, _)| *own == flattened);
+        let keys = self
+            .signature
+            .flattened
+            .iter()
+            .filter(|(own, _)| *own == flattened);
         let keys = keys.flat_map(|(_, keys)| keys);
         keys.filter_map(|key| Some((key.clone(), all.get(key)?.clone())))
             .collect()
@@ -221,8 +215,9 @@ impl Input {
 }
 
 fn expect_object(schema: &Value) -> Result<(), String> {
-    match schema["type"] == "object" {
-        true => Ok(()),
-        false => Err(r#"its input schema needs "type": "object" at the root"#.to_owned()),
+    if schema["type"] == "object" {
+        Ok(())
+    } else {
+        Err(r#"its input schema needs "type": "object" at the root"#.to_owned())
     }
 }

@@ -1,5 +1,7 @@
-//! What JSON Schema's keywords hold. Property names, defaults and enum values are data, so code
-//! that walks a schema goes through here.
+//! Accessors for JSON Schema's keywords, and walks over subschemas.
+//!
+//! A property's name, a default or an enum value may look like a keyword. So code that walks a
+//! schema uses these functions, which know where subschemas are.
 
 use std::{borrow::Cow, cmp::Ordering};
 
@@ -10,6 +12,9 @@ use crate::decimal;
 /// A schema that is not `true` or `false`.
 pub(crate) type Object = Map<String, Value>;
 
+/// A walk that follows more references and branches than this for one value is taken to be in a loop.
+pub(crate) const MAX_HOPS: usize = 16;
+
 pub(crate) const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
 
 /// Further names for an object's keys or an enum's choices, each with the name that it stands for.
@@ -17,7 +22,7 @@ pub(crate) const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
 pub(crate) const ALIASES: &str = "x-toolrack-aliases";
 
 /// Enforced but never published: the bounds hold for a number in a string too.
-pub(crate) const SPELLED: &str = "toolrack:spelled";
+pub(crate) const QUOTED_NUMBER: &str = "toolrack:spelled";
 
 /// Enforced but never published: keys that only the variant which names them may have.
 pub(crate) const VARIANT_KEYS: &str = "toolrack:variantKeys";
@@ -67,8 +72,8 @@ fn holds_schemas(keyword: &str) -> bool {
 
 /// Visits each schema directly inside this one, with the keyword that holds it.
 pub(crate) fn each_child<'a>(schema: &'a Object, visit: &mut dyn FnMut(&'a str, &'a Value)) {
-    for (keyword, held) in schema {
-        match held {
+    for (keyword, content) in schema {
+        match content {
             Value::Object(named) if holds_named_schemas(keyword) => {
                 named.values().for_each(|child| visit(keyword, child));
             }
@@ -81,8 +86,8 @@ pub(crate) fn each_child<'a>(schema: &'a Object, visit: &mut dyn FnMut(&'a str, 
 
 /// Visits each schema directly inside this one, with the JSON pointer from here to there.
 pub(crate) fn each_child_at<'a>(schema: &'a Object, visit: &mut dyn FnMut(&str, &'a Value)) {
-    for (keyword, held) in schema {
-        match held {
+    for (keyword, content) in schema {
+        match content {
             Value::Object(named) if holds_named_schemas(keyword) || keyword == "dependencies" => {
                 for (name, child) in named {
                     visit(&format!("/{keyword}/{}", pointer_step(name)), child);
@@ -100,12 +105,12 @@ pub(crate) fn each_child_at<'a>(schema: &'a Object, visit: &mut dyn FnMut(&str, 
 }
 
 pub(crate) fn each_child_mut(schema: &mut Object, visit: &mut dyn FnMut(&str, &mut Value)) {
-    for (keyword, held) in schema {
+    for (keyword, content) in schema {
         if holds_named_schemas(keyword) {
-            let named = held.as_object_mut().into_iter().flatten();
+            let named = content.as_object_mut().into_iter().flatten();
             named.for_each(|(_, child)| visit(keyword, child));
         } else if holds_schemas(keyword) {
-            match held {
+            match content {
                 Value::Array(listed) => listed.iter_mut().for_each(|child| visit(keyword, child)),
                 child => visit(keyword, child),
             }
@@ -130,6 +135,17 @@ pub(crate) fn types(schema: &Object) -> impl Iterator<Item = &str> {
         other => other.map(std::slice::from_ref).unwrap_or_default(),
     };
     names.iter().filter_map(Value::as_str)
+}
+
+/// Whether `type`, or that of a branch of `anyOf`, names null.
+pub(crate) fn allows_null(schema: &Value) -> bool {
+    let names_null = |schema: &Value| {
+        schema
+            .as_object()
+            .is_some_and(|schema| types(schema).any(|name| name == "null"))
+    };
+    let mut branches = schema["anyOf"].as_array().into_iter().flatten();
+    names_null(schema) || branches.any(names_null)
 }
 
 pub(crate) fn sole_type(schema: &Object) -> Option<&str> {
@@ -211,7 +227,7 @@ pub(crate) fn compare(left: &Number, right: &Number) -> Ordering {
     }
 }
 
-/// `true` and `false` in their long forms.
+/// Converts a schema to an object: `true` becomes `{}`, and `false` becomes `{"not": {}}`.
 pub(crate) fn into_object(schema: Value) -> Object {
     match schema {
         Value::Object(schema) => schema,
@@ -220,7 +236,8 @@ pub(crate) fn into_object(schema: Value) -> Object {
     }
 }
 
-/// Makes `schema` demand what `other` does too. Its own annotations win.
+/// Adds the constraints of `other` to `schema`. Where both have an annotation, that of `schema`
+/// stays.
 pub(crate) fn merge(schema: &mut Object, other: Object) {
     for (keyword, theirs) in other {
         let Some(ours) = schema.get_mut(&keyword) else {
@@ -248,6 +265,15 @@ pub(crate) fn merge(schema: &mut Object, other: Object) {
             }
         }
     }
+}
+
+/// Removes and returns every keyword that is not an annotation.
+pub(crate) fn take_rules(schema: &mut Object) -> Object {
+    let (annotations, rules) = std::mem::take(schema)
+        .into_iter()
+        .partition(|(keyword, _)| is_annotation(keyword));
+    *schema = annotations;
+    rules
 }
 
 /// Adds a paragraph to the description.

@@ -4,7 +4,7 @@
 //!   thing, and says in [`Problems`] what is still wrong. It then reads the value into Rust types.
 //! - [`Output`] describes and checks a result.
 //! - [`compare`] lists what changed between two schemas, and whether each change breaks a caller.
-//! - [`fields`], [`in_words`] and [`Hazard`] describe a schema to people.
+//! - [`fields`], [`in_words`] and [`PortabilityIssue`] describe a schema to people.
 //!
 //! ```
 //! use serde_json::json;
@@ -22,28 +22,28 @@ mod check;
 mod compare;
 mod decimal;
 mod formats;
-mod hazards;
 mod input;
 mod keywords;
-mod lookup;
-mod outline;
+mod portability;
+
+mod fields;
+mod graph;
 mod output;
 mod params;
 mod portable;
 #[cfg(test)]
 mod random;
 mod read;
-mod shape;
 
-pub use check::{Problem, Problems, count, in_words, nearest};
+pub use check::{Problem, Problems, count, edit_distance, in_words, nearest};
 pub use compare::{Change, changed, compare};
 pub use formats::Direction;
-pub use hazards::Hazard;
 pub use input::Input;
-pub use lookup::lookup;
-pub use outline::{Field, fields};
+pub use portability::PortabilityIssue;
+
+pub use fields::{Field, fields};
+pub use graph::verify;
 pub use output::{Checked, Output};
 pub use params::{Param, Type};
 pub use portable::{Bound, SchemaFn};
 pub use read::Unreadable;
-pub use shape::verify;

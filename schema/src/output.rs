@@ -1,12 +1,14 @@
+//! The schema of a tool's result, and the check of a result against it.
+
 use serde_json::{Value, json};
 
 use crate::{
     check::{self, Problem},
     formats::Direction,
-    hazards,
+    graph::{ROOT, SchemaGraph},
     keywords::{self, Object},
+    portability,
     portable::{self, SchemaFn},
-    shape::{ROOT, Shape},
 };
 
 /// The schema of a typed result, ready to check values. What is published is always an object.
@@ -14,7 +16,7 @@ pub struct Output {
     published: Value,
     is_wrapped: bool,
     /// The schema of the value itself, without the wrapper.
-    enforced: Shape,
+    enforced: SchemaGraph,
     of: Option<SchemaFn>,
 }
 
@@ -38,7 +40,7 @@ impl Output {
 
     /// A schema that is enforced as its author wrote it.
     pub fn hand_written(schema: Value) -> Result<Self, String> {
-        let enforced = Shape::new(schema.clone())?;
+        let enforced = SchemaGraph::new(schema.clone())?;
         let mut schema = keywords::into_object(schema);
         let is_wrapped = !is_always_object(&schema);
         let published = if is_wrapped {
@@ -68,14 +70,14 @@ impl Output {
     /// The fields, such as `Order.id`, that are named like ids and whose type allows integers that
     /// JavaScript would round. A hand-written schema names no types, and so has none.
     pub fn wide_ids(&self) -> Vec<String> {
-        self.of.map_or_else(Vec::new, hazards::wide_ids)
+        self.of.map_or_else(Vec::new, portability::wide_ids)
     }
 
     /// Takes the value without its `result` wrapper. `Err` is for the log, so it quotes no value.
     pub fn check(&self, json: &str) -> Result<Checked, String> {
         let mut is_unsafe = false;
-        let see = &mut |part: &Value| is_unsafe |= has_unsafe_integer(part);
-        if self.enforced.plainly_accepts(json, see) {
+        let inspect = &mut |part: &Value| is_unsafe |= has_unsafe_integer(part);
+        if self.enforced.accepts_text(json, inspect) {
             return Ok(Checked {
                 has_unsafe_integer: is_unsafe,
             });
@@ -87,10 +89,10 @@ impl Output {
             return Ok(Checked { has_unsafe_integer });
         }
         let problems = check::report(&self.enforced, &value);
-        let places: Vec<_> = problems.iter().map(Problem::without_value).collect();
+        let locations: Vec<_> = problems.iter().map(Problem::without_value).collect();
         Err(format!(
             "the result breaks its schema: {}",
-            places.join("; ")
+            locations.join("; ")
         ))
     }
 }
@@ -104,15 +106,15 @@ fn is_always_object(schema: &Object) -> bool {
     }
 }
 
-/// What speaks of the whole document, and so stays at its root.
-const OF_THE_DOCUMENT: [&str; 4] = ["$schema", "$id", "$defs", "definitions"];
+/// The keywords that apply to the whole document, and so stay at its root.
+const DOCUMENT_KEYWORDS: [&str; 4] = ["$schema", "$id", "$defs", "definitions"];
 
 fn wrap(mut schema: Object) -> Value {
     let mut wrapper = json!({"type": "object", "properties": {}, "required": ["result"]});
     point_into_wrapper(&mut schema);
-    for keyword in OF_THE_DOCUMENT {
-        if let Some(held) = schema.shift_remove(keyword) {
-            wrapper[keyword] = held;
+    for keyword in DOCUMENT_KEYWORDS {
+        if let Some(content) = schema.shift_remove(keyword) {
+            wrapper[keyword] = content;
         }
     }
     wrapper["properties"]["result"] = schema.into();
@@ -122,7 +124,7 @@ fn wrap(mut schema: Object) -> Value {
 fn point_into_wrapper(schema: &mut Object) {
     if let Some(Value::String(reference)) = schema.get_mut("$ref")
         && let Some(pointer) = keywords::local_pointer(reference)
-        && !OF_THE_DOCUMENT.contains(&pointer.split('/').nth(1).unwrap_or_default())
+        && !DOCUMENT_KEYWORDS.contains(&pointer.split('/').nth(1).unwrap_or_default())
     {
         reference.insert_str(1, "/properties/result");
     }

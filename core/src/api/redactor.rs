@@ -62,6 +62,34 @@ impl Redactor {
         }
     }
 
+    /// Whether a name such as `api_key`, `X-Auth` or `dbPassword` suggests that its value is a
+    /// secret. It is a guess, for values that nothing declares as a [`Secret`](crate::Secret).
+    pub fn is_secret_name(name: &str) -> bool {
+        const ENDINGS: [&str; 7] = [
+            "authorization",
+            "key",
+            "password",
+            "pwd",
+            "secret",
+            "sig",
+            "token",
+        ];
+        // These also end ordinary words, as in `bypass`, so they count only as a whole last word.
+        const WORDS: [&str; 8] = [
+            "auth",
+            "cookie",
+            "credentials",
+            "pass",
+            "passwd",
+            "pat",
+            "pin",
+            "pw",
+        ];
+        let name = name.to_lowercase();
+        let last_word = name.rsplit(['_', '-']).next().unwrap_or_default();
+        WORDS.contains(&last_word) || ENDINGS.iter().any(|end| name.ends_with(end))
+    }
+
     /// Makes every clone hide these secrets too, in place of those from the last call.
     #[doc(hidden)]
     pub fn set_reloaded<'a>(&self, secrets: impl Iterator<Item = &'a str>) {

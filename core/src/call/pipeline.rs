@@ -26,7 +26,7 @@ use super::{
 use crate::{
     api::{Outcome, Refusal},
     catalog::Registry,
-    platform::{Instant, Watchdog},
+    platform::Instant,
     wire::RpcError,
 };
 
@@ -40,7 +40,6 @@ pub struct Pipeline {
     chain: Arc<MiddlewareChain>,
     pub(super) ignored: IgnoredArguments,
     remainders: Option<Remainders>,
-    pub watchdog: Watchdog,
 }
 
 /// Runs the calls that go on record, and may outlive their requests.
@@ -72,7 +71,6 @@ impl Pipeline {
         remainders: Option<Remainders>,
     ) -> Arc<Self> {
         let limits = Arc::new(limits);
-        let watched = limits.clone();
         Arc::new(Self {
             registry,
             supervisor: OnceLock::new(),
@@ -80,7 +78,6 @@ impl Pipeline {
                 middleware,
                 limits: limits.clone(),
             }),
-            watchdog: Watchdog::new(move || watched.calls_in_flight() > 0),
             limits,
             observers,
             cipher,
@@ -166,7 +163,6 @@ impl AdmittedCall {
 }
 
 async fn run_round(first: Next, pipeline: &Pipeline, state: &CallState, span: &Span) -> Ending {
-    pipeline.watchdog.wake();
     let result = {
         let mut work = pin!(first.run());
         let round = poll_fn(|cx| match span.in_scope(|| work.as_mut().poll(cx)) {

@@ -2,7 +2,7 @@ use std::cell::OnceCell;
 
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::{Map, Value};
-use toolrack_schema::{Input, Unreadable, lookup};
+use toolrack_schema::{Input, Unreadable};
 
 use super::Param;
 
@@ -27,7 +27,7 @@ impl Args<'_> {
         if options.is_flattened {
             return self.input.read_flattened(name, self.values);
         }
-        match (lookup(self.values, name), options.default) {
+        match (self.values.get(name), options.default) {
             (Some(value), _) => self.input.read(name, value),
             (None, Some(default)) => self.input.read(name, &default()),
             (None, None) => T::deserialize(Absent).map_err(|_| Unreadable {

@@ -6,12 +6,24 @@ use dotenv::{EnvLoader, EnvMap, EnvSequence};
 
 pub fn text(path: &Path) -> Result<String, String> {
     let bytes = fs::read(path).map_err(|error| error.to_string())?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed || text.contains('\0') {
-        return Err("it is not UTF-8 text; save it as UTF-8".to_owned());
-    }
+    let text = decode(bytes).filter(|text| !text.contains('\0'));
+    let text = text.ok_or("it is not UTF-8 text; save it as UTF-8")?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
     // `cat a b` leaves the byte order mark of `b`, in mid-line if `a` has no last line end.
     Ok(text.replace("\n\u{feff}", "\n").replace('\u{feff}', "\n"))
+}
+
+/// UTF-8, or UTF-16 with a byte order mark, which Windows PowerShell writes.
+fn decode(bytes: Vec<u8>) -> Option<String> {
+    let to_unit = match bytes[..] {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return String::from_utf8(bytes).ok(),
+    };
+    let (pairs, []) = bytes.as_chunks() else {
+        return None;
+    };
+    String::from_utf16(&Vec::from_iter(pairs.iter().copied().map(to_unit))).ok()
 }
 
 /// Each assignment's line, name and value, in order.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use toolrack_schema::SchemaFn;
+use toolrack_schema::{SchemaFn, edit_distance, nearest};
 
 use super::{Env, SettingsSchema, StartupError, own::Own, secrets, server::own_forms};
 use crate::api::Redactor;
@@ -50,10 +50,9 @@ impl Inventory {
     pub fn check_names(&self, given: &Env, problems: &mut StartupError) {
         for name in self.unknown(given.names()) {
             let own = self.own.iter().flat_map(|own| own.names());
-            let known = own.chain(self.names.iter().cloned());
-            let known = known.map(|known| (distance(name, &known), known));
-            let guess = known.min().filter(|(edits, _)| *edits <= name.len() / 3);
-            let guess = guess.map(|(_, guess)| format!(" Did you mean {guess}?"));
+            let known: Vec<_> = own.chain(self.names.iter().cloned()).collect();
+            let guess = nearest(name, known.iter().map(String::as_str));
+            let guess = guess.map(|guess| format!(" Did you mean {guess}?"));
             problems.add(format!(
                 "`.setting(..)` names {name}, which is not a setting of this server.{}",
                 guess.unwrap_or_default()
@@ -109,14 +108,7 @@ fn is_slip(name: &str, meant: &str) -> bool {
     stems
         .into_iter()
         .flatten()
-        .any(|stem| distance(stem, meant) <= 2)
-}
-
-fn distance(one: &str, other: &str) -> usize {
-    strsim::osa_distance(
-        &String::from_iter(letters(one)),
-        &String::from_iter(letters(other)),
-    )
+        .any(|stem| edit_distance(stem, meant) <= 2)
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {

@@ -5,9 +5,6 @@ use percent_encoding::percent_decode_str;
 use super::{Env, key_list::key_entries};
 use crate::api::Redactor;
 
-/// How the name of a secret ends, in a URL's query or a connection string.
-const SECRET_FIELDS: [&str; 6] = ["password", "pwd", "secret", "token", "key", "sig"];
-
 pub(super) fn redactor<'a>(env: &Env, secrets: impl Iterator<Item = &'a str>) -> Redactor {
     let mut found = Vec::new();
     for (name, value) in secrets.filter_map(|name| Some((name, env.get(name)?))) {
@@ -20,11 +17,8 @@ pub(super) fn redactor<'a>(env: &Env, secrets: impl Iterator<Item = &'a str>) ->
             found.extend(fields(value, &[',']).map(|(_, value)| value));
         } else {
             let fields = fields(value, &['?', '&', ';', ' ']);
-            found.extend(fields.filter_map(|(name, value)| {
-                let name = name.to_lowercase();
-                let is_secret = SECRET_FIELDS.iter().any(|end| name.ends_with(end));
-                is_secret.then_some(value)
-            }));
+            let secret_fields = fields.filter(|(name, _)| Redactor::is_secret_name(name));
+            found.extend(secret_fields.map(|(_, value)| value));
         }
     }
     // In any variable, such as a proxy's address. With its user, even a short password is found.

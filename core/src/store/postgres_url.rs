@@ -1,6 +1,6 @@
 //! What a Postgres URL means, for the store and for any domain with a database.
 
-use std::{env, io, net::IpAddr};
+use std::{env, io};
 
 use sqlx::{
     ConnectOptions,
@@ -122,8 +122,5 @@ fn parse(url: &str) -> Option<PgConnectOptions> {
 }
 
 fn is_local(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.starts_with('/')
-        || host.eq_ignore_ascii_case("localhost")
-        || address.is_ok_and(|address| address.is_loopback())
+    host.starts_with('/') || crate::util::is_loopback_host(host)
 }

@@ -1,4 +1,4 @@
-//! A log that nobody reads.
+//! A log that nobody reads, and a log that quotes a user.
 
 use std::process::Stdio;
 
@@ -8,6 +8,8 @@ use tokio::{
     process::{Child, Command},
 };
 use toolrack_e2e_tests::{Post, patiently, request};
+
+use crate::fixture;
 
 /// Each call logs its caller, so that these overfill the pipe and the queue.
 const CALLS: usize = 700;
@@ -78,4 +80,19 @@ async fn each_line_is_written_or_counted_as_dropped() {
     let written = log.matches(r#""outcome":"ok""#).count() as u64;
     assert_eq!(written + count["dropped"].as_u64().unwrap(), CALLS as u64);
     assert!(log.contains("shutting down"));
+}
+
+#[tokio::test]
+async fn text_that_a_tool_logs_forges_no_line_and_drives_no_terminal() {
+    let mut server = fixture("lab").env("FIXTURE_MAIN", "logging tool").stdio();
+    let text = "a\nERROR forged\r\u{1b}[2J\u{9b}";
+    server.call("log_text", json!({ "text": text })).await;
+    let log = server.finish().await.1.stderr;
+    let lines: Vec<_> = log.lines().filter(|line| line.contains("forged")).collect();
+    assert_eq!(lines.len(), 1, "{log}");
+    assert!(!lines[0].contains(char::is_control), "{log}");
+    assert!(
+        lines[0].ends_with(r"field=a\nERROR forged\r\u{1b}[2J\u{9b}"),
+        "{log}"
+    );
 }

@@ -70,3 +70,44 @@ async fn they_still_stop_that_server_from_serving_http() {
         assert!(error.to_string().contains("anyone could call"), "{error}");
     }
 }
+
+/// After a call: whether the process has a watchdog thread, and whether it handles SIGTERM.
+#[cfg(target_os = "linux")]
+async fn process_changes(main: &str) -> (bool, bool) {
+    let mut server = fixture("lab")
+        .env("FIXTURE_MAIN", main)
+        .env("TOKIO_WORKER_THREADS", "2")
+        .stdio();
+    server.call("sleep_for", json!({ "ms": 50 })).await;
+    let folder = format!("/proc/{}", server.process.child.id().unwrap());
+    let has_watchdog = std::fs::read_dir(format!("{folder}/task"))
+        .unwrap()
+        .filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("comm")).ok())
+        .any(|name| name.contains("watch"));
+    let status = std::fs::read_to_string(format!("{folder}/status")).unwrap();
+    let caught = status.lines().find_map(|line| line.strip_prefix("SigCgt:"));
+    let caught = u64::from_str_radix(caught.unwrap().trim(), 16).unwrap();
+    const SIGTERM: u64 = 1 << 14;
+    (has_watchdog, caught & SIGTERM != 0)
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn only_the_command_line_starts_a_watchdog_and_handles_signals() {
+    assert_eq!(process_changes("run_main").await, (true, true));
+    assert_eq!(process_changes("builder on stdio").await, (false, false));
+    assert_eq!(process_changes("server on stdio").await, (false, false));
+}
+
+#[tokio::test]
+async fn an_embedded_server_installs_no_panic_hook_and_no_logger() {
+    let mut server = fixture("lab")
+        .env("FIXTURE_MAIN", "server on stdio")
+        .stdio();
+    server.call("panic_now", json!({})).await;
+    let log = server.finish().await.1.stderr;
+    assert!(
+        log.contains("thread '") && !log.contains("toolrack:"),
+        "{log}"
+    );
+}

@@ -32,7 +32,7 @@ async fn the_redactor_knows_every_secret_and_each_part_of_one() {
         )
         .env(
             "SAFE_DATABASE_URL",
-            "postgres://safe:p%40ssphrase@127.0.0.1/db?sslmode=verify-full&sslpassword=for-the-key",
+            "postgres://safe:p%40ssphrase@127.0.0.1/db?sslmode=verify-full&sslpassword=for-the-key&passwd=by-another-name",
         )
         .env("SOME_PROXY", "http://someone:pw@127.0.0.1:1");
     let secrets = [
@@ -48,6 +48,7 @@ async fn the_redactor_knows_every_secret_and_each_part_of_one() {
         "p@ssphrase",
         "p%40ssphrase",
         "for-the-key",
+        "by-another-name",
         "someone:pw",
     ];
     let harmless = "lobby:write verify-full pw";

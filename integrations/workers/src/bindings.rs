@@ -1,3 +1,5 @@
+//! The Worker's bindings, as a value that tools can take.
+
 use std::{cell::RefCell, ops::Deref};
 
 use toolrack::{Ctx, FromCall, ToolError};
@@ -16,7 +18,7 @@ thread_local! {
 pub struct Bindings(Env);
 
 impl Bindings {
-    /// For code that is no tool, such as a domain's `start`.
+    /// The bindings for code outside a tool, such as a domain's `start`.
     pub fn current() -> Option<Self> {
         ENV.with_borrow(Clone::clone).map(Self)
     }

@@ -1,9 +1,6 @@
 //! `call`: one tool call through the real pipeline.
 
-use std::{
-    io::{IsTerminal, stderr, stdin},
-    process::ExitCode,
-};
+use std::io::{IsTerminal, stderr, stdin};
 
 use anyhow::{Context, anyhow, bail};
 use clap::{Arg, ArgAction, ArgMatches, Command};
@@ -11,7 +8,8 @@ use serde_json::{Map, Value, json};
 use toolrack_schema::nearest;
 
 use super::{
-    output::{Outcome, print},
+    args::{flag, option},
+    output::{CommandResult, exit_code, print},
     panics::log_panics,
 };
 use crate::{
@@ -26,16 +24,13 @@ pub(super) fn command() -> Command {
             .value_name("KEY=VALUE")
             .num_args(0..)
             .help("The arguments: key=value pairs, a JSON object, or - to read that object from stdin"),
-        Arg::new("answer")
-            .long("answer")
-            .value_name("JSON")
-            .action(ArgAction::Append)
-            .help("The answer to the tool's next question; null declines"),
-        Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print the whole result as JSON"),
+        option("answer", "JSON", "The answer to the tool's next question; null declines")
+            .action(ArgAction::Append),
+        flag("json", "Print the whole result as JSON"),
     ])
 }
 
-pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
+pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> CommandResult {
     let values = |name| matches.get_many::<String>(name).into_iter().flatten();
     let name: &String = matches.get_one("tool").expect("required");
     let arguments = parse_arguments(values("arguments"))?;
@@ -43,13 +38,13 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
         .map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()))
         .collect();
 
-    let mut builder = narrow_to(name, builder, matches).await?;
+    let mut builder = select_domain_of(name, builder, matches).await?;
     builder.gives_whole_results = true;
     let server = builder.start_as(Mode::Local).await?;
     log_panics(server.redactor());
     let client = LocalClient::new(server.driver().clone());
     let params = json!({ "name": name, "arguments": arguments });
-    let reply = client.call(params, &answers, show).await;
+    let reply = client.call(params, &answers, print_notification).await;
     server.shutdown().await;
 
     let mut text = LocalClient::text_of(&reply);
@@ -67,15 +62,15 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
         text.push('\n');
     }
     print(&text)?;
-    Ok(if failed {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
-    })
+    Ok(exit_code(!failed))
 }
 
-/// Leaves out the domains that the tool has no need of, and so their settings.
-async fn narrow_to(name: &str, builder: Builder, matches: &ArgMatches) -> anyhow::Result<Builder> {
+/// Selects only the tool's own domain, so that the other domains' settings are not required.
+async fn select_domain_of(
+    name: &str,
+    builder: Builder,
+    matches: &ArgMatches,
+) -> anyhow::Result<Builder> {
     // A provider or an observer may need any domain.
     if builder.has_providers_or_observers() || matches.contains_id("domains") {
         return Ok(builder);
@@ -90,24 +85,24 @@ async fn narrow_to(name: &str, builder: Builder, matches: &ArgMatches) -> anyhow
     }
 }
 
-/// A pair's value stays a string, and repair gives it the type that the schema asks for. So
-/// `slug=007` is text and `limit=007` is not guessed at.
+/// The value of a `key=value` pair stays a string, and repair converts it to the type in the
+/// schema. So `slug=007` stays text, and no type is guessed here.
 fn parse_arguments<'a>(
-    words: impl Iterator<Item = &'a String>,
+    inputs: impl Iterator<Item = &'a String>,
 ) -> anyhow::Result<Map<String, Value>> {
     let object = |json: &str| {
         serde_json::from_str::<Map<_, _>>(json.trim_start_matches('\u{feff}'))
             .context("The arguments are not a JSON object")
     };
     let mut arguments = Map::new();
-    for word in words {
-        let given = match word.split_once('=') {
-            _ if word == "-" => {
+    for input in inputs {
+        let given = match input.split_once('=') {
+            _ if input == "-" => {
                 object(&std::io::read_to_string(stdin()).context("Cannot read the arguments")?)?
             }
-            _ if word.trim_start().starts_with('{') => object(word)?,
+            _ if input.trim_start().starts_with('{') => object(input)?,
             Some((key, value)) => Map::from_iter([(key.to_owned(), value.into())]),
-            None => bail!("`{word}` is neither key=value nor a JSON object."),
+            None => bail!("`{input}` is neither key=value nor a JSON object."),
         };
         for (key, value) in given {
             if arguments.insert(key.clone(), value).is_some() {
@@ -118,7 +113,7 @@ fn parse_arguments<'a>(
     Ok(arguments)
 }
 
-fn show(mut notification: Value) {
+fn print_notification(mut notification: Value) {
     if !stderr().is_terminal() {
         return;
     }
@@ -126,14 +121,12 @@ fn show(mut notification: Value) {
     match serde_json::from_value(params.clone()) {
         Ok(Progress {
             done,
-            total: Some(total),
+            total,
             message,
-        }) => eprintln!("[{done}/{total}] {}", message.escape_debug()),
-        Ok(Progress {
-            done,
-            total: None,
-            message,
-        }) => eprintln!("[{done}] {}", message.escape_debug()),
+        }) => {
+            let total = total.map(|total| format!("/{total}")).unwrap_or_default();
+            eprintln!("[{done}{total}] {}", message.escape_debug());
+        }
         Err(_) => eprintln!(
             "[{}] {}",
             params["level"].as_str().unwrap_or_default(),

@@ -9,17 +9,17 @@ use toolrack_core::{
 };
 use toolrack_schema::count;
 
-use super::output::{Outcome, print};
+use super::output::{CommandResult, print};
 use crate::server::{Builder, Mode, Server};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) fn command() -> Command {
     Command::new("check")
         .about("Check the settings, the names, each domain's store and the identity provider")
 }
 
-pub(super) async fn run(mut builder: Builder) -> Outcome {
+pub(super) async fn run(mut builder: Builder) -> CommandResult {
     builder.check = true;
     let mode = match Transport::load(&builder.env())? {
         #[cfg(feature = "http")]
@@ -39,9 +39,9 @@ pub(super) async fn run(mut builder: Builder) -> Outcome {
     outcome
 }
 
-/// A finding is no failure, since some clients sign in regardless.
+/// Advice about the provider does not fail the check, since some clients can sign in anyway.
 #[cfg(feature = "http")]
-async fn check_provider(server: &Server, code_so_far: ExitCode) -> Outcome {
+async fn check_provider(server: &Server, code_so_far: ExitCode) -> CommandResult {
     match server.app().check_provider().await {
         None => {}
         Some(Ok(findings)) if findings.is_empty() => print("identity provider: ok\n")?,
@@ -59,7 +59,7 @@ async fn check_provider(server: &Server, code_so_far: ExitCode) -> Outcome {
     Ok(code_so_far)
 }
 
-async fn check_domains(server: &Server) -> Outcome {
+async fn check_domains(server: &Server) -> CommandResult {
     let registry = &server.driver().pipeline.registry;
     print("settings and names: ok\n")?;
     let mut code = ExitCode::SUCCESS;
@@ -82,9 +82,9 @@ async fn report(server: &Server, domain: &Endpoint) -> Result<String, String> {
     if let Some(reason) = server.domains().states.why_disabled(domain.name()) {
         return Ok(format!("disabled. {reason}"));
     }
-    let checked = tokio::time::timeout(PATIENCE, server.domains().check(domain.name())).await;
+    let checked = tokio::time::timeout(CHECK_TIMEOUT, server.domains().check(domain.name())).await;
     checked
-        .map_err(|_| format!("No answer within {PATIENCE:?}."))?
+        .map_err(|_| format!("No answer within {CHECK_TIMEOUT:?}."))?
         .map_err(|error| format!("{error:?}"))?;
     let mut report = format!(
         "ok, {}",

@@ -5,7 +5,7 @@ use std::{io, process::ExitCode};
 use anyhow::ensure;
 use clap::{Arg, ArgMatches};
 
-use super::output::{Outcome, print};
+use super::output::{CommandResult, print};
 use crate::server::{Builder, Mode};
 
 pub(super) fn arg() -> Arg {
@@ -15,7 +15,7 @@ pub(super) fn arg() -> Arg {
         .help("Instead, read a token or an API key from stdin, and say what the server makes of it")
 }
 
-pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
+pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> CommandResult {
     ensure!(
         matches
             .get_one::<String>("token")

@@ -2,23 +2,23 @@
 
 use std::{fmt::Write, process::ExitCode};
 
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::{ArgMatches, Command};
 use serde_json::json;
 
-use super::output::{Outcome, print};
+use super::{
+    args::flag,
+    output::{CommandResult, first_sentence, print},
+};
 use crate::server::Manifest;
 
 pub(super) fn command() -> Command {
-    let json = Arg::new("json")
-        .long("json")
-        .action(ArgAction::SetTrue)
-        .help("Print JSON, with the schemas");
+    let json = flag("json", "Print JSON, with the schemas");
     Command::new("list")
         .about("List the tools, disabled ones too")
         .arg(json)
 }
 
-pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> Outcome {
+pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
     print(&if matches.get_flag("json") {
         as_json(manifest)
     } else {
@@ -42,18 +42,7 @@ fn as_json(manifest: &Manifest) -> String {
 fn as_table(manifest: &Manifest) -> Result<String, std::fmt::Error> {
     let mut rows = vec![("DOMAIN", "TOOL", "DESCRIPTION".to_owned())];
     for tool in manifest.tools() {
-        let paragraph = tool
-            .description()
-            .split("\n\n")
-            .next()
-            .unwrap_or_default()
-            .replace('\n', " ");
-        let mut summary = paragraph
-            .split_inclusive(". ")
-            .next()
-            .unwrap_or_default()
-            .trim_end()
-            .to_owned();
+        let mut summary = first_sentence(tool.description());
         if !tool.notes.requires.is_empty() {
             write!(summary, " (needs {})", tool.notes.requires.join(", "))?;
         }

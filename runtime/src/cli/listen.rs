@@ -12,7 +12,7 @@ use toolrack_core::{internal::ListKind, platform::spawn_thread};
 use toolrack_schema::count;
 
 use super::{
-    output::{Outcome, print},
+    output::{CommandResult, print},
     serve::start,
     signals::{self, Hangups},
 };
@@ -21,7 +21,7 @@ use crate::{
     transport::http::bind,
 };
 
-pub(super) async fn run(builder: Builder) -> Outcome {
+pub(super) async fn run(builder: Builder) -> CommandResult {
     let mut stop = signals::stop()?;
     let hangups = Hangups::new()?;
     let Some(server) = start(builder, Mode::Listening, &mut stop).await? else {
@@ -29,7 +29,7 @@ pub(super) async fn run(builder: Builder) -> Outcome {
     };
     let served = async {
         let listener = listen(&server)?;
-        notice_a_stdio_client();
+        warn_of_stdio_client();
         let stopping = async {
             tokio::select! {
                 () = stop => {}
@@ -66,7 +66,8 @@ async fn reload_until_the_terminal_closes(server: &Server, mut hangups: Hangups)
     }
 }
 
-/// False under `nohup`, which takes stdin from the terminal too only on Linux.
+/// Whether the process is attached to a terminal. `nohup` detaches stdout and stderr everywhere but
+/// stdin only on Linux, so stdin counts only there.
 fn has_terminal() -> bool {
     let reads_one = cfg!(target_os = "linux") && stdin().is_terminal();
     reads_one || stdout().is_terminal() || stderr().is_terminal()
@@ -92,8 +93,9 @@ fn listen(server: &Server) -> anyhow::Result<TcpListener> {
     Ok(listener)
 }
 
-/// A client that starts us without the `stdio` command would otherwise wait in silence.
-fn notice_a_stdio_client() {
+/// Logs an error if JSON-RPC arrives on stdin. A client that starts the server without the `stdio`
+/// command would otherwise wait without any message.
+fn warn_of_stdio_client() {
     if stdin().is_terminal() {
         return;
     }

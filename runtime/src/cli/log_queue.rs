@@ -1,122 +1,101 @@
-//! Carries log lines to stderr on a thread of its own, so that a pipe which nobody reads stops no call.
+//! Writes the log to stderr from a thread of its own, so that a pipe which nobody reads stalls no call.
+//!
+//! Lines are appended to a buffer, which the thread takes and writes in one piece. When the buffer is
+//! full, further lines are dropped and counted. Before [`start`] and after [`finish`], lines go
+//! straight to stderr.
+//!
+//! tracing-appender is not used: it limits the number of lines and not their size, it prints to stdout
+//! if its queue is full at exit, and it makes a server's clean build about 7% longer.
 
 use std::{
-    io::{self, Write},
+    io::{Write, stderr},
     mem,
-    sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Condvar, Mutex, PoisonError},
     thread,
     time::Duration,
 };
 
-use toolrack_core::platform::try_spawn_thread;
+use toolrack_core::{platform::try_spawn_thread, util::lock};
 
-/// About 30,000 lines. Further ones are dropped.
-const MOST_BYTES: usize = 4 * 1024 * 1024;
-/// What the buffers keep once a backlog is gone.
-const USUAL_BYTES: usize = 256 * 1024;
-/// The lines of this long go out together, so that a busy server's calls wake nobody.
-const GATHERING: Duration = Duration::from_millis(20);
-const TIME_TO_FLUSH: Duration = Duration::from_secs(2);
+/// About 30,000 lines.
+const MAX_QUEUED_BYTES: usize = 4 * 1024 * 1024;
+/// The pause after each write. Without it, every call of a busy server would wake the thread.
+const WRITE_INTERVAL: Duration = Duration::from_millis(20);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
-#[derive(Default)]
-pub(super) struct LogQueue {
-    /// The first line starts it, unless the system refuses.
-    has_thread: OnceLock<bool>,
-    state: Mutex<State>,
-    filled: Condvar,
-    emptied: Condvar,
-}
+/// `None` while lines go straight to stderr.
+static QUEUE: Mutex<Option<Queue>> = Mutex::new(None);
+/// Notified when the queue gets its first line, and when a write has ended.
+static CHANGED: Condvar = Condvar::new();
 
 #[derive(Default)]
-struct State {
-    lines: Vec<u8>,
+struct Queue {
+    lines: String,
     dropped: u64,
-    /// Whether some line is queued or being written.
-    busy: bool,
-    /// Whether the writer is waiting for a line.
-    asleep: bool,
-    /// The process is about to exit, so each line waits until it is written.
-    closing: bool,
+    is_writing: bool,
 }
 
-impl LogQueue {
-    /// It lasts as long as the process, as the logger does.
-    pub fn leak() -> &'static Self {
-        Box::leak(Box::default())
+/// Starts to queue lines, unless the system refuses the thread.
+pub(super) fn start() {
+    if try_spawn_thread("toolrack-log", write_queued_lines).is_some() {
+        *lock(&QUEUE) = Some(Queue::default());
     }
+}
 
-    pub fn has_thread(&'static self) -> bool {
-        let start = || try_spawn_thread("toolrack-log", move || self.drain()).is_some();
-        *self.has_thread.get_or_init(start)
-    }
-
-    /// Waits for the queued lines, but not for a reader that has gone quiet.
-    pub fn close(&self) {
-        let state = self.state();
-        let waited = self
-            .emptied
-            .wait_timeout_while(state, TIME_TO_FLUSH, |state| state.busy);
-        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        state.closing = !state.busy;
-    }
-
-    fn drain(&self) {
-        let mut batch = Vec::new();
-        loop {
-            let mut state = self.state();
-            while state.lines.is_empty() {
-                state.asleep = true;
-                state = self
-                    .filled
-                    .wait(state)
-                    .unwrap_or_else(PoisonError::into_inner);
-            }
-            mem::swap(&mut batch, &mut state.lines);
-            let dropped = mem::take(&mut state.dropped);
-            drop(state);
-            if dropped > 0 {
-                tracing::error!(target: "toolrack", dropped, "log lines were dropped, because stderr was not read fast enough");
-            }
-            // There is nowhere to report a failure.
-            let _ = io::stderr().write_all(&batch);
-            batch.clear();
-            batch.shrink_to(USUAL_BYTES);
-
-            let mut state = self.state();
-            state.busy = !state.lines.is_empty();
-            drop(state);
-            self.emptied.notify_all();
-            thread::sleep(GATHERING);
+pub(super) fn write(line: &str) {
+    if let Some(queue) = &mut *lock(&QUEUE) {
+        if queue.lines.is_empty() {
+            CHANGED.notify_all();
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// The logger writes each line in one piece.
-impl Write for &LogQueue {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let mut state = self.state();
-        if state.lines.len() < MOST_BYTES {
-            state.lines.extend_from_slice(line);
+        if queue.lines.len() < MAX_QUEUED_BYTES {
+            queue.lines.push_str(line);
         } else {
-            state.dropped += 1;
+            queue.dropped += 1;
         }
-        state.busy = true;
-        let (asleep, closing) = (mem::take(&mut state.asleep), state.closing);
-        drop(state);
-        if asleep {
-            self.filled.notify_one();
-        }
-        if closing {
-            self.close();
-        }
-        Ok(line.len())
+        return;
     }
+    write_to_stderr(line);
+}
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+/// Waits for the queued lines to be written. If stderr is stalled, it gives up and goes on queueing.
+pub(super) fn finish() {
+    let is_busy = |queue: &mut Option<Queue>| {
+        queue
+            .as_ref()
+            .is_some_and(|queue| queue.is_writing || !queue.lines.is_empty())
+    };
+    let waited = CHANGED.wait_timeout_while(lock(&QUEUE), FLUSH_TIMEOUT, is_busy);
+    let (mut queue, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+    if !wait.timed_out() {
+        *queue = None;
     }
+}
+
+fn write_queued_lines() {
+    loop {
+        let is_empty =
+            |queue: &mut Option<Queue>| queue.as_ref().is_none_or(|it| it.lines.is_empty());
+        let waited = CHANGED.wait_while(lock(&QUEUE), is_empty);
+        let mut guard = waited.unwrap_or_else(PoisonError::into_inner);
+        let queue = guard.as_mut().expect("it has lines");
+        let lines = mem::take(&mut queue.lines);
+        let dropped = mem::take(&mut queue.dropped);
+        queue.is_writing = true;
+        drop(guard);
+
+        if dropped > 0 {
+            tracing::error!(target: "toolrack", dropped, "log lines were dropped, because stderr was not read fast enough");
+        }
+        write_to_stderr(&lines);
+        if let Some(queue) = &mut *lock(&QUEUE) {
+            queue.is_writing = false;
+        }
+        CHANGED.notify_all();
+        thread::sleep(WRITE_INTERVAL);
+    }
+}
+
+fn write_to_stderr(text: &str) {
+    // There is nowhere to report a failure.
+    let _ = stderr().write_all(text.as_bytes());
 }

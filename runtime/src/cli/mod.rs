@@ -1,10 +1,16 @@
 //! The command line of every Toolrack binary.
+//!
+//! Each subcommand has a module that declares its arguments in `command` and runs it in `run`. All
+//! changes to the process are made from here, so that a program which embeds the server gets none:
+//! the logger, the panic hook, the signal handlers and the watchdog thread.
 
+mod args;
 mod call;
 mod check;
 #[cfg(feature = "http")]
 mod check_token;
 mod contract;
+mod custom;
 mod docs;
 #[cfg(feature = "install")]
 mod install;
@@ -12,45 +18,50 @@ mod lint;
 mod list;
 #[cfg(feature = "http")]
 mod listen;
-mod log_line;
+
 mod log_queue;
 mod logging;
 mod output;
-mod own;
+
 mod panics;
 mod serve;
 mod settings;
 mod signals;
 mod traces;
+mod watchdog;
 
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{ArgMatches, Command, value_parser};
 use toolrack_core::{
     StartupError,
     internal::{Env, Implementation, Transport, split_list},
     platform::manage_heap,
-    util::pin_in_place,
 };
 
-use self::output::Outcome;
+use self::{
+    args::{flag, option},
+    output::CommandResult,
+};
 use crate::server::{Builder, Manifest};
 
 impl Builder {
-    /// A whole `main`: [`run_cli`](Self::run_cli) on a runtime of its own, as `toolrack::main!` does.
+    /// A whole `main`, as `toolrack::main!` has: [`run_cli`](Self::run_cli) on a Tokio runtime that
+    /// it builds. That runtime keeps serving even while a tool blocks one of its workers.
     pub fn run_main(self) -> ExitCode {
-        let runtime = tokio::runtime::Builder::new_multi_thread()
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        runtime
             .enable_all()
             // tokio's 61 turns between looks at the sockets, for requests that take three turns each.
             .event_interval(3 * 61)
-            // MCP_MAX_IN_FLIGHT bounds plain functions. At tokio's 512, a stuck one would take every
-            // thread, also those for files and DNS.
-            .max_blocking_threads(16_384)
-            .build();
-        let runtime = runtime.expect("the operating system gives threads and timers");
+            // MCP_MAX_IN_FLIGHT already limits the calls of plain functions. With Tokio's default
+            // of 512, calls that hang would also take the threads that files and DNS need.
+            .max_blocking_threads(16_384);
+        let runtime = watchdog::build_runtime(&mut runtime)
+            .expect("the operating system gives threads and timers");
         let code = runtime.block_on(self.run_cli());
         // Waiting would let a tool's blocking work outlast the shutdown deadline.
         runtime.shutdown_background();
@@ -61,62 +72,33 @@ impl Builder {
     /// runs a subcommand. Return its code from `main`.
     pub async fn run_cli(self) -> ExitCode {
         manage_heap();
-        let words = Words::of_process(&self);
-        pin_in_place(|| run(self, words))
-            .await
-            .unwrap_or_else(|error| {
-                eprintln!("{error:#}");
-                ExitCode::FAILURE
-            })
+        let matches = command(&self).get_matches();
+        Box::pin(run(self, matches)).await.unwrap_or_else(|error| {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        })
     }
 }
 
-/// What the command line says.
-#[derive(Default)]
-struct Words {
-    env_file: Option<PathBuf>,
-    domains: Option<String>,
-    demo: bool,
-    subcommand: Option<(String, ArgMatches)>,
-}
-
-impl Words {
-    fn of_process(builder: &Builder) -> Self {
-        // A client waits for this one, and describing every command is a tenth of that wait.
-        if std::env::args_os().skip(1).eq(["stdio"]) {
-            return Self {
-                subcommand: Some(("stdio".to_owned(), ArgMatches::default())),
-                ..Self::default()
-            };
-        }
-        let mut matches = command(builder).get_matches();
-        Self {
-            env_file: matches.remove_one("env-file"),
-            domains: matches.remove_one("domains"),
-            demo: matches.get_flag("demo"),
-            subcommand: matches.remove_subcommand(),
-        }
-    }
-}
-
-/// Apart, so that a start which skips it does not touch its large stack frame.
-#[inline(never)]
 fn command(builder: &Builder) -> Command {
     let Implementation { name, version, .. } = builder.identity();
-    let global =
-        |name: &'static str, help: &'static str| Arg::new(name).long(name).global(true).help(help);
     let command = Command::new(name)
         .version(version)
-        .about(match cfg!(feature = "http") {
-            true => "An MCP server. With no command, it serves HTTP.",
-            false => "An MCP server. With no command, it serves stdio.",
+        .about(if cfg!(feature = "http") {
+            "An MCP server. With no command, it serves HTTP."
+        } else {
+            "An MCP server. With no command, it serves stdio."
         })
         .args([
-            global("domains", "Only these domains, separated by commas").value_name("A,B"),
-            global("demo", "Let domains use their bundled sample data").action(ArgAction::SetTrue),
-            global("env-file", "Read settings from this file instead of ./.env")
-                .value_name("FILE")
-                .value_parser(value_parser!(PathBuf)),
+            option("domains", "A,B", "Only these domains, separated by commas").global(true),
+            flag("demo", "Let domains use their bundled sample data").global(true),
+            option(
+                "env-file",
+                "FILE",
+                "Read settings from this file instead of ./.env",
+            )
+            .global(true)
+            .value_parser(value_parser!(PathBuf)),
         ])
         .subcommands([
             Command::new("stdio").about("Serve one client on stdin and stdout"),
@@ -133,11 +115,11 @@ fn command(builder: &Builder) -> Command {
         ]);
     #[cfg(feature = "install")]
     let command = command.subcommands(install::commands());
-    command.subcommands(own::commands(builder))
+    command.subcommands(custom::commands(builder))
 }
 
-async fn run(mut builder: Builder, words: Words) -> Outcome {
-    let command = (words.subcommand.as_ref()).map(|(name, matches)| (name.as_str(), matches));
+async fn run(mut builder: Builder, matches: ArgMatches) -> CommandResult {
+    let command = matches.subcommand();
     let subcommand = command.map(|(name, _)| name);
     let serves_stdio = |builder: &Builder| match subcommand {
         None if cfg!(not(feature = "http")) => Ok(true),
@@ -146,18 +128,22 @@ async fn run(mut builder: Builder, words: Words) -> Outcome {
     };
     // A stdio client chooses the folder, so a `.env` there may be anybody's.
     let on_stdio = serves_stdio(&builder)?;
-    let usual_file = Some(Path::new(".env")).filter(|file| file.is_file() && !on_stdio);
-    if let Some(file) = words.env_file.as_deref().or(usual_file) {
+    let default_file = Some(Path::new(".env")).filter(|file| file.is_file() && !on_stdio);
+    if let Some(file) = matches
+        .get_one("env-file")
+        .map(PathBuf::as_path)
+        .or(default_file)
+    {
         builder.env_file = Env::of_file(file).map_err(StartupError::from)?;
     }
-    if let Some(domains) = &words.domains {
+    if let Some(domains) = matches.get_one::<String>("domains") {
         anyhow::ensure!(
             split_list(Some(domains)).next().is_some(),
             "--domains needs at least one name"
         );
         builder = builder.domains(split_list(Some(domains)));
     }
-    if words.demo {
+    if matches.get_flag("demo") {
         builder = builder.demo();
     }
 
@@ -179,14 +165,14 @@ async fn run(mut builder: Builder, words: Words) -> Outcome {
         Some((name @ ("install" | "uninstall" | "bundle" | "server-json"), matches)) => {
             install::run(&describe(&builder).await?, builder.env(), name, matches)
         }
-        Some((name, matches)) if !serves => own::run(builder, name, matches).await,
+        Some((name, matches)) if !serves => custom::run(builder, name, matches).await,
         #[cfg(feature = "http")]
         _ if !serves_stdio(&builder)? => listen::run(builder).await,
         _ => serve::stdio(builder).await,
     }
 }
 
-/// What would be served, for the commands that need no settings.
+/// Lists what the server would serve without starting it, for the commands that need no settings.
 async fn describe(builder: &Builder) -> Result<Manifest, StartupError> {
     let manifest = builder.manifest().await;
     builder.stop_providers().await;

@@ -10,30 +10,31 @@ use toolrack_core::Redactor;
 
 type Hook = Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>;
 
-/// The thread that repeats a panic without its secrets.
-const REPEATER: &str = "toolrack-redacted-panic";
+/// The name of the thread that raises a panic again, with its secrets redacted.
+const REDACTED_PANIC_THREAD: &str = "toolrack-redacted-panic";
 
 /// Puts panics in the log, in its format and without the secrets that their messages may quote. A hook
 /// that the program has set, such as an error reporter's, is called after that.
 pub(super) fn log_panics(redactor: Redactor) {
-    let own_hook = take_own_hook();
+    let user_hook = take_user_hook();
     panic::set_hook(Box::new(move |panic| {
         let cause = panic.payload_as_str();
         let redacted = cause.map(|cause| redactor.redact(cause.to_owned()));
-        if thread::current().name() != Some(REPEATER) {
+        if thread::current().name() != Some(REDACTED_PANIC_THREAD) {
             log(panic, redacted.as_deref());
         }
-        match (&own_hook, redacted) {
+        match (&user_hook, redacted) {
             (None, _) => {}
-            (Some(_), Some(redacted)) if Some(&*redacted) != cause => repeat(redacted),
-            (Some(own_hook), _) => own_hook(panic),
+            (Some(_), Some(redacted)) if Some(&*redacted) != cause => panic_again(redacted),
+            (Some(user_hook), _) => user_hook(panic),
         }
     }));
 }
 
-/// `None` for the standard library's, which would print each panic a second time and in its own
-/// format. Taking a hook leaves that one in its place, so a second call gives it to compare with.
-fn take_own_hook() -> Option<Hook> {
+/// Returns the hook that the program has set, or `None` for the standard library's, which would
+/// print each panic a second time. Taking a hook installs the standard one, so a second call
+/// returns that one for comparison.
+fn take_user_hook() -> Option<Hook> {
     let hook = panic::take_hook();
     let default = panic::take_hook();
     (!ptr::eq(&raw const *hook, &raw const *default)).then_some(hook)
@@ -50,10 +51,11 @@ fn log(panic: &PanicHookInfo<'_>, cause: Option<&str>) {
     );
 }
 
-/// Only a panic can make what a hook takes, so another one brings it the message without its secrets.
-fn repeat(message: String) {
-    let repeater = thread::Builder::new().name(REPEATER.to_owned());
-    if let Ok(repeater) = repeater.spawn(move || panic!("{message}")) {
-        let _ = repeater.join();
+/// Calls the program's hook with a redacted message. A `PanicHookInfo` cannot be constructed, so
+/// this panics with that message on another thread.
+fn panic_again(message: String) {
+    let thread = thread::Builder::new().name(REDACTED_PANIC_THREAD.to_owned());
+    if let Ok(thread) = thread.spawn(move || panic!("{message}")) {
+        let _ = thread.join();
     }
 }

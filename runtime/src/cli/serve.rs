@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use toolrack_core::StartupError;
 
-use super::{output::Outcome, panics::log_panics, signals};
+use super::{output::CommandResult, panics::log_panics, signals};
 use crate::{
     server::{Builder, Mode, Server},
     transport::stdio::Pipes,
 };
 
-pub(super) async fn stdio(builder: Builder) -> Outcome {
+pub(super) async fn stdio(builder: Builder) -> CommandResult {
     // Before the domains start, since they too may print.
     let pipes = Pipes::take()?;
     let mut stop = signals::stop()?;
@@ -28,7 +28,8 @@ pub(super) async fn stdio(builder: Builder) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-/// `None` if a signal came first. The domains that had started by then are stopped.
+/// Starts the server, or returns `None` if `stop` resolves first. The domains that had started by
+/// then are stopped.
 pub(super) async fn start(
     builder: Builder,
     mode: Mode,

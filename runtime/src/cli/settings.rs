@@ -6,7 +6,7 @@ use clap::Command;
 use serde_json::Value;
 use toolrack_core::internal::{Variable, documented_forms};
 
-use super::output::{Outcome, print};
+use super::output::{CommandResult, print};
 use crate::server::{DomainManifest, Manifest};
 
 const WIDTH: usize = 100;
@@ -15,7 +15,7 @@ pub(super) fn command() -> Command {
     Command::new("settings").about("Print every setting as a .env file to fill in")
 }
 
-pub(super) fn run(manifest: &Manifest) -> Outcome {
+pub(super) fn run(manifest: &Manifest) -> CommandResult {
     let mut file = format!(
         "# Written by `{} settings`. Copy it to .env, and remove the # before what you set.\n\
          # The environment wins over the file. An empty value is unset.\n",
@@ -89,9 +89,11 @@ fn default_of(variable: &Variable) -> String {
         Some(other) => other.to_string(),
         None => String::new(),
     };
-    match text.contains([' ', '#', '$', '"', '\\']) {
-        true if !text.contains(['\'', '\n']) => format!("'{text}'"),
-        _ if text.contains(['\'', '\n']) => Value::from(text).to_string(),
-        _ => text,
+    if text.contains(['\'', '\n']) {
+        Value::from(text).to_string()
+    } else if text.contains([' ', '#', '$', '"', '\\']) {
+        format!("'{text}'")
+    } else {
+        text
     }
 }

@@ -33,7 +33,8 @@ pub(super) fn stop() -> io::Result<impl Future<Output = ()> + Send + Unpin + use
     }))
 }
 
-/// Each SIGHUP, from this call on. By default one would end the process without a drain.
+/// Receives each SIGHUP from its creation on. Without a handler, that signal would end the process
+/// before its calls had finished.
 pub(super) struct Hangups {
     #[cfg(unix)]
     signal: tokio::signal::unix::Signal,

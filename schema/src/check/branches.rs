@@ -1,33 +1,39 @@
-//! Tells from a look at a value which branch of a union it was meant for.
+//! Picks the branch of a union that a value was meant for, from its type, keys and tags.
 
 use serde_json::Value;
 
-use super::fuel::{Fuel, MOST_HOPS};
+use super::budget::WorkBudget;
 use crate::{
-    keywords::Object,
-    shape::{Id, Kinds, Node, Shape},
+    graph::{Node, NodeId, SchemaGraph, TypeSet},
+    keywords::{MAX_HOPS, Object},
 };
 
-impl Shape {
-    /// The branches that a look at the value's type and keys does not rule out. For a tagged enum
-    /// or an `Option` that is at most one, so nothing has to be tried.
-    pub fn candidates(&self, branches: &[Id], value: &Value) -> Vec<Id> {
-        let fits = |id: &Id| {
-            self[*id].kinds.has(Kinds::of(value))
+impl SchemaGraph {
+    /// The branches that the value's type and keys do not rule out. For a tagged enum or an
+    /// `Option` there is at most one, so no branch has to be validated.
+    pub fn candidates(&self, branches: &[NodeId], value: &Value) -> Vec<NodeId> {
+        let fits = |id: &NodeId| {
+            self[*id].types.has(TypeSet::of(value))
                 && (value.as_object()).is_none_or(|members| self.could_fit(*id, members))
         };
         branches.iter().copied().filter(fits).collect()
     }
 
     /// The first branch that a valid value fits.
-    pub fn taken(&self, branches: &[Id], value: &Value, fuel: &mut Fuel) -> Option<Id> {
+    pub fn first_matching(
+        &self,
+        branches: &[NodeId],
+        value: &Value,
+        budget: &mut WorkBudget,
+    ) -> Option<NodeId> {
         let candidates = self.candidates(branches, value);
-        let is_taken =
-            |id: &Id| candidates.len() == 1 || (fuel.spend_on(value) && self.accepts(*id, value));
+        let is_taken = |id: &NodeId| {
+            candidates.len() == 1 || (budget.spend_on(value) && self.accepts(*id, value))
+        };
         candidates.iter().copied().find(is_taken)
     }
 
-    fn could_fit(&self, id: Id, members: &Object) -> bool {
+    fn could_fit(&self, id: NodeId, members: &Object) -> bool {
         let node = &self[self.resolved(id)];
         let has = |name: &String| {
             members.contains_key(name)
@@ -42,23 +48,23 @@ impl Shape {
             && (members.keys()).all(is_known)
     }
 
-    pub fn allows_tags(&self, id: Id, members: &Object) -> bool {
+    pub fn allows_tags(&self, id: NodeId, members: &Object) -> bool {
         self.tags(id)
             .all(|(key, tag)| is_among(members.get(key), tag))
     }
 
     /// The required keys of an object that take only listed strings, with their schemas.
-    pub fn tags(&self, id: Id) -> impl Iterator<Item = (&str, &Node)> {
+    pub fn tags(&self, id: NodeId) -> impl Iterator<Item = (&str, &Node)> {
         let node = &self[self.resolved(id)];
         node.required.iter().filter_map(|key| {
             let tag = &self[*node.properties.get(key)?];
-            (tag.kinds == Kinds::STRING && tag.names().next().is_some()).then_some((&**key, tag))
+            (tag.types == TypeSet::STRING && tag.names().next().is_some()).then_some((&**key, tag))
         })
     }
 
     /// The target of a node that is only a reference.
-    pub fn resolved(&self, mut id: Id) -> Id {
-        for _ in 0..MOST_HOPS {
+    pub fn resolved(&self, mut id: NodeId) -> NodeId {
+        for _ in 0..MAX_HOPS {
             match self[id].parts[..] {
                 [target] if self[id].is_reference => id = target,
                 _ => break,
@@ -67,8 +73,8 @@ impl Shape {
         id
     }
 
-    pub fn is_never(&self, id: Id) -> bool {
-        self[id].kinds == Kinds::NONE
+    pub fn is_never(&self, id: NodeId) -> bool {
+        self[id].types == TypeSet::NONE
     }
 }
 

@@ -4,12 +4,12 @@ use std::io;
 
 use serde_json::Value;
 
-const VALUE_BYTES: usize = 60;
-const KEY_BYTES: usize = 48;
+const MAX_VALUE_BYTES: usize = 60;
+const MAX_KEY_BYTES: usize = 48;
 
 /// The start of a value's JSON, and its size if that is not all of it.
 pub(super) fn of_value(value: &Value) -> String {
-    let (start, is_all) = start_of(value, VALUE_BYTES);
+    let (start, is_all) = start_of(value, MAX_VALUE_BYTES);
     match value {
         _ if is_all => start,
         Value::String(text) => format!("{start}... ({} characters)", text.chars().count()),
@@ -20,7 +20,7 @@ pub(super) fn of_value(value: &Value) -> String {
 }
 
 /// At most about `bytes` of a value's JSON.
-pub(super) fn of_json(value: &Value, bytes: usize) -> String {
+pub(crate) fn of_json(value: &Value, bytes: usize) -> String {
     match start_of(value, bytes) {
         (all, true) => all,
         (start, false) => start + "...",
@@ -42,13 +42,13 @@ fn start_of(value: &Value, bytes: usize) -> (String, bool) {
 /// Adds `.key` to a path, or `["key"]` if the key is not a plain word.
 pub(super) fn push_key(path: &mut String, key: &str) {
     let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '$');
-    if (1..=KEY_BYTES).contains(&key.len()) && key.chars().all(is_word) {
+    if (1..=MAX_KEY_BYTES).contains(&key.len()) && key.chars().all(is_word) {
         if !path.is_empty() {
             path.push('.');
         }
         path.push_str(key);
     } else {
-        let start = &key[..key.floor_char_boundary(KEY_BYTES)];
+        let start = &key[..key.floor_char_boundary(MAX_KEY_BYTES)];
         let rest = if start.len() < key.len() { "..." } else { "" };
         path.push_str(&format!("[{}{rest}]", Value::from(start)));
     }

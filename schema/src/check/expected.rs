@@ -5,15 +5,15 @@ use serde_json::Value;
 use super::excerpt;
 use crate::{
     formats::example_of,
+    graph::{NodeId, ROOT, SchemaGraph, TypeSet},
     keywords::{self, Object},
-    shape::{Id, Kinds, ROOT, Shape},
 };
 
-/// Where a list of choices or branches is cut.
-const LIST_BYTES: usize = 600;
-const RULE_BYTES: usize = 200;
+/// A list of choices or branches is truncated at this length.
+const MAX_LIST_BYTES: usize = 600;
+const MAX_RULE_BYTES: usize = 200;
 
-/// Keywords that have no words. An error quotes them.
+/// Keywords that cannot be put into words. An error quotes them as JSON.
 const QUOTED: &[&str] = &[
     "not",
     "if",
@@ -30,18 +30,18 @@ const QUOTED: &[&str] = &[
 
 /// What a schema takes, such as "an integer from 1 to 10".
 pub fn in_words(schema: &Value) -> String {
-    expected(&Shape::of_excerpt(schema.clone()), ROOT)
+    expected(&SchemaGraph::new_unchecked(schema.clone()), ROOT)
 }
 
-pub(super) fn expected(shape: &Shape, id: Id) -> String {
-    words(shape, id, 3)
+pub(super) fn expected(graph: &SchemaGraph, id: NodeId) -> String {
+    words(graph, id, 3)
 }
 
-fn words(shape: &Shape, id: Id, levels: usize) -> String {
-    let id = shape.resolved(id);
-    let node = &shape[id];
-    let Some(schema) = shape.keywords(id) else {
-        return if shape.is_never(id) {
+fn words(graph: &SchemaGraph, id: NodeId, levels: usize) -> String {
+    let id = graph.resolved(id);
+    let node = &graph[id];
+    let Some(schema) = graph.keywords(id) else {
+        return if graph.is_never(id) {
             "nothing"
         } else {
             "any value"
@@ -56,31 +56,31 @@ fn words(shape: &Shape, id: Id, levels: usize) -> String {
                 .filter(|choice| !(optional && choice.is_null())),
         );
     }
-    if schema.contains_key(keywords::SPELLED) {
+    if schema.contains_key(keywords::QUOTED_NUMBER) {
         return format!("a number{}, with or without quotes", range(schema));
     }
-    let mut kinds: Vec<_> = keywords::types(schema)
+    let mut type_names: Vec<_> = keywords::types(schema)
         .filter(|name| *name != "null")
         .collect();
-    if kinds.is_empty()
+    if type_names.is_empty()
         && ["properties", "required"]
             .iter()
             .any(|k| schema.contains_key(*k))
     {
-        kinds.push("object");
+        type_names.push("object");
     }
     let mut text = list(
-        kinds
+        type_names
             .iter()
-            .map(|kind| of_type(shape, id, schema, kind, levels)),
+            .map(|kind| of_type(graph, id, schema, kind, levels)),
         " or ",
     );
     if let Some(union) = node.unions.first().filter(|_| levels > 0) {
         let branches = union
             .branches
             .iter()
-            .filter(|id| shape[**id].kinds != Kinds::NULL);
-        let any = list(branches.map(|id| words(shape, *id, levels - 1)), ", or ");
+            .filter(|id| graph[**id].types != TypeSet::NULL);
+        let any = list(branches.map(|id| words(graph, *id, levels - 1)), ", or ");
         text = match (text.is_empty(), union.is_exclusive) {
             (true, false) => any,
             (_, true) => format!("exactly one of: {any}"),
@@ -91,7 +91,7 @@ fn words(shape: &Shape, id: Id, levels: usize) -> String {
         text = format!("a `{}`", reference.rsplit('/').next().unwrap_or(reference));
     }
     if text.is_empty() {
-        text = if node.kinds == Kinds::NULL {
+        text = if node.types == TypeSet::NULL {
             "null"
         } else {
             "a value"
@@ -120,11 +120,11 @@ fn quoted_rules(schema: &Object) -> String {
     }
     format!(
         " that meets {}",
-        excerpt::of_json(&rules.into(), RULE_BYTES)
+        excerpt::of_json(&rules.into(), MAX_RULE_BYTES)
     )
 }
 
-fn of_type(shape: &Shape, id: Id, schema: &Object, kind: &str, levels: usize) -> String {
+fn of_type(graph: &SchemaGraph, id: NodeId, schema: &Object, kind: &str, levels: usize) -> String {
     match kind {
         "boolean" => "true or false".to_owned(),
         "integer" => format!("an integer{}", range(schema)),
@@ -135,25 +135,25 @@ fn of_type(shape: &Shape, id: Id, schema: &Object, kind: &str, levels: usize) ->
             if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
                 text += " with no duplicates";
             }
-            let item = shape[id]
+            let item = graph[id]
                 .item(0)
-                .filter(|item| shape[*item].kinds != Kinds::ALL);
-            if let Some(item) = item.filter(|_| levels > 0 && shape[id].item(usize::MAX) == item) {
-                text += &format!(" (each {})", words(shape, item, levels - 1));
+                .filter(|item| graph[*item].types != TypeSet::ALL);
+            if let Some(item) = item.filter(|_| levels > 0 && graph[id].item(usize::MAX) == item) {
+                text += &format!(" (each {})", words(graph, item, levels - 1));
             }
             text
         }
         _ => {
             let text = format!("an object{}", size(schema, "Properties", "key"));
             let key = |name: &String| {
-                let tag = shape.tags(id).find(|(key, _)| key == name);
+                let tag = graph.tags(id).find(|(key, _)| key == name);
                 let mut names = tag.into_iter().flat_map(|(_, tag)| tag.names());
                 match (names.next(), names.next()) {
                     (Some(only), None) => format!("`{name}`: {}", Value::from(only)),
                     _ => format!("`{name}`"),
                 }
             };
-            match &shape[id].required[..] {
+            match &graph[id].required[..] {
                 [] => text,
                 required => format!("{text} with {}", list(required.iter().map(key), ", ")),
             }
@@ -164,7 +164,10 @@ fn of_type(shape: &Shape, id: Id, schema: &Object, kind: &str, levels: usize) ->
 fn string(schema: &Object) -> String {
     let mut text = format!("a string{}", size(schema, "Length", "character"));
     if let Some(pattern) = keywords::text(schema, "pattern") {
-        text += &format!(" that matches `{}`", excerpt::of_text(pattern, RULE_BYTES));
+        text += &format!(
+            " that matches `{}`",
+            excerpt::of_text(pattern, MAX_RULE_BYTES)
+        );
     }
     if let Some(format) = keywords::text(schema, "format") {
         text += &format!(" in {format} format");
@@ -224,7 +227,7 @@ pub(super) fn one_of<'a>(choices: impl Iterator<Item = &'a Value>) -> String {
 pub(super) fn list(mut entries: impl Iterator<Item = String>, separator: &str) -> String {
     let mut text = entries.next().unwrap_or_default();
     while let Some(entry) = entries.next() {
-        if text.len() + entry.len() > LIST_BYTES {
+        if text.len() + entry.len() > MAX_LIST_BYTES {
             return format!("{text} (and {} more)", 1 + entries.count());
         }
         text = text + separator + &entry;

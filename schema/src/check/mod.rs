@@ -1,9 +1,13 @@
-//! What happens to a value that its schema refuses: repair without loss, or a report in words.
+//! Handles a value that its schema refuses.
+//!
+//! `repair` first converts the parts that can mean only one thing, such as `"20"` for an integer.
+//! If the value is still invalid, `report` lists each problem in words that a model can act on.
+//! Both walk the schema's graph beside the value, within a [`WorkBudget`].
 
 mod branches;
-mod excerpt;
+mod budget;
+pub(crate) mod excerpt;
 mod expected;
-mod fuel;
 mod nearest;
 mod problems;
 mod repair;
@@ -11,10 +15,10 @@ mod report;
 mod retype;
 mod unquote;
 
+pub(crate) use self::{budget::WorkBudget, repair::repair, report::report, retype::retype};
 pub use self::{
     excerpt::count,
     expected::in_words,
-    nearest::nearest,
+    nearest::{edit_distance, nearest},
     problems::{Problem, Problems},
 };
-pub(crate) use self::{fuel::Fuel, repair::repair, report::report, retype::retype};

@@ -1,28 +1,35 @@
-//! "Did you mean".
+//! Finds the name that was probably meant, for "Did you mean" in an error.
 
 /// No name is this long, and comparing costs the product of the lengths.
-const LONGEST_NAME: usize = 128;
+const MAX_NAME_BYTES: usize = 128;
 
-/// The candidate that `name` is most likely a slip for, if any is close.
+/// The candidate that `name` is most likely a misspelling of, if any is close.
 pub fn nearest<'a>(name: &str, among: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    if name.len() > LONGEST_NAME {
+    if name.len() > MAX_NAME_BYTES {
         return None;
     }
     let name = fold(name);
-    let close = |candidate| Some((distance(&name, &fold(candidate))?, candidate));
+    let close = |candidate| Some((distance_if_close(&name, &fold(candidate))?, candidate));
     let best = among
         .into_iter()
         .filter_map(close)
-        .min_by_key(|(distance, _)| *distance);
+        .min_by_key(|(distance_if_close, _)| *distance_if_close);
     best.map(|(_, candidate)| candidate)
 }
 
-/// Makes `maxResults` and `max_results` the same.
-fn fold(name: &str) -> String {
-    name.replace(['_', '-'], "").to_lowercase()
+/// The number of insertions, deletions, substitutions and swaps between two names. Only their letters
+/// and digits count, in either case, so `maxResults` and `max_results` are the same.
+pub fn edit_distance(one: &str, other: &str) -> usize {
+    strsim::osa_distance(&fold(one), &fold(other))
 }
 
-fn distance(one: &str, other: &str) -> Option<usize> {
+fn fold(name: &str) -> String {
+    name.replace(|c: char| !c.is_alphanumeric(), "")
+        .to_lowercase()
+}
+
+/// The distance between two folded names, if one could be a misspelling or a part of the other.
+fn distance_if_close(one: &str, other: &str) -> Option<usize> {
     let length = |name: &str| name.chars().count();
     let (shorter, longer) = if length(one) <= length(other) {
         (one, other)

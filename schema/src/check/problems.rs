@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::excerpt;
 
-pub(super) const PATH_BYTES: usize = 200;
-const REASON_BYTES: usize = 300;
+pub(super) const MAX_PATH_BYTES: usize = 200;
+const MAX_REASON_BYTES: usize = 300;
 
 /// One thing that is wrong.
 #[derive(Debug)]
@@ -16,13 +16,13 @@ pub struct Problem {
     pub expected: String,
     /// An excerpt; `None` when the value is missing.
     pub got: Option<String>,
-    pub(super) kind: Kind,
+    pub(super) kind: ProblemKind,
     /// The name or choice that was probably meant.
-    pub(super) meant: Option<String>,
+    pub(super) suggestion: Option<String>,
 }
 
 #[derive(Debug)]
-pub(super) enum Kind {
+pub(super) enum ProblemKind {
     /// Invalid or missing.
     Value,
     /// A key that nothing takes, and what to call such a key.
@@ -34,16 +34,27 @@ pub(super) enum Kind {
 }
 
 impl Problem {
+    /// A problem with the value as a whole, with nothing quoted and no suggestion.
+    pub(super) fn new(kind: ProblemKind, expected: String) -> Self {
+        Self {
+            path: String::new(),
+            expected,
+            got: None,
+            kind,
+            suggestion: None,
+        }
+    }
+
     pub(crate) fn without_value(&self) -> String {
         let got = match self.got.as_deref() {
             Some("null") => ", got null (JSON has no NaN or infinity)",
             Some(_) => "",
             None => ", but it is missing",
         };
-        format!("{}: expected {}{got}", self.place(), self.expected)
+        format!("{}: expected {}{got}", self.location(), self.expected)
     }
 
-    fn place(&self) -> String {
+    fn location(&self) -> String {
         match self.path.as_str() {
             "" => "the whole value".to_owned(),
             path => format!("`{path}`"),
@@ -53,17 +64,22 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (place, expected) = (self.place(), &self.expected);
+        let location = self.location();
+        let expected = &self.expected;
         match (&self.kind, &self.got) {
-            (Kind::Unknown(key), _) if self.meant.is_some() => write!(f, "unknown {key} {place}")?,
-            (Kind::Unknown(key), _) => write!(f, "unknown {key} {place}; expected {expected}")?,
-            (Kind::Conflict, _) => write!(f, "{place}: {expected}")?,
-            (Kind::Unreadable, Some(reason)) => write!(f, "{place}: {reason}")?,
-            (_, Some(got)) => write!(f, "{place}: expected {expected}, got {got}")?,
-            (_, None) => write!(f, "{place}: required but missing; expected {expected}")?,
+            (ProblemKind::Unknown(key), _) if self.suggestion.is_some() => {
+                write!(f, "unknown {key} {location}")?
+            }
+            (ProblemKind::Unknown(key), _) => {
+                write!(f, "unknown {key} {location}; expected {expected}")?
+            }
+            (ProblemKind::Conflict, _) => write!(f, "{location}: {expected}")?,
+            (ProblemKind::Unreadable, Some(reason)) => write!(f, "{location}: {reason}")?,
+            (_, Some(got)) => write!(f, "{location}: expected {expected}, got {got}")?,
+            (_, None) => write!(f, "{location}: required but missing; expected {expected}")?,
         }
-        match &self.meant {
-            Some(meant) => write!(f, "; did you mean `{meant}`?"),
+        match &self.suggestion {
+            Some(suggestion) => write!(f, "; did you mean `{suggestion}`?"),
             None => Ok(()),
         }
     }
@@ -82,11 +98,11 @@ impl Problems {
     pub fn at(path: impl AsRef<str>, message: impl AsRef<str>) -> Self {
         let mut problems = Self::default();
         problems.add(true, || Problem {
-            path: excerpt::of_text(path.as_ref(), PATH_BYTES),
+            path: excerpt::of_text(path.as_ref(), MAX_PATH_BYTES),
             expected: "a value that its type can read".to_owned(),
-            got: Some(excerpt::of_text(message.as_ref(), REASON_BYTES)),
-            kind: Kind::Unreadable,
-            meant: None,
+            got: Some(excerpt::of_text(message.as_ref(), MAX_REASON_BYTES)),
+            kind: ProblemKind::Unreadable,
+            suggestion: None,
         });
         problems
     }
@@ -100,8 +116,9 @@ impl Problems {
         self.listed.len() + self.unlisted
     }
 
-    /// The first problem of each argument has room kept for it, so that one long list of bad
-    /// items does not hide the others.
+    /// Lists a problem, or only counts it if the message is full. Space is reserved for the first
+    /// problem of each argument, so that one long list of bad items does not hide the other
+    /// arguments.
     pub(super) fn add(&mut self, is_first_of_argument: bool, problem: impl FnOnce() -> Problem) {
         let has_room = if is_first_of_argument {
             self.bytes < 3500

@@ -1,39 +1,42 @@
-//! Mends the parts of a value that are invalid as sent and can mean only one thing.
+//! Repairs the parts of a value that are invalid as sent and can mean only one thing.
 
 use serde_json::Value;
 
 use super::{
-    fuel::{self, Fuel, MOST_HOPS, MOST_NESTING},
+    budget::{self, MAX_NESTING, WorkBudget},
     retype,
     unquote::unquote,
 };
-use crate::shape::{Id, Kinds, ROOT, Shape, Union};
+use crate::{
+    graph::{NodeId, ROOT, SchemaGraph, TypeSet, Union},
+    keywords::MAX_HOPS,
+};
 
-pub(crate) fn repair(shape: &Shape, value: &mut Value) {
-    let fuel = Fuel::for_value(value);
-    Repair { shape, fuel }.value(ROOT, value, 0);
+pub(crate) fn repair(graph: &SchemaGraph, value: &mut Value) {
+    let budget = WorkBudget::for_value(value);
+    Repair { graph, budget }.value(ROOT, value, 0);
 }
 
 struct Repair<'a> {
-    shape: &'a Shape,
-    fuel: Fuel,
+    graph: &'a SchemaGraph,
+    budget: WorkBudget,
 }
 
 impl<'a> Repair<'a> {
     /// `depth` counts the lists and objects around the value.
-    fn value(&mut self, id: Id, value: &mut Value, depth: usize) {
+    fn value(&mut self, id: NodeId, value: &mut Value, depth: usize) {
         if value.is_string()
-            && self.fuel.spend_on(value)
-            && !self.shape.accepts(id, value)
-            && let Some(meant) = value.as_str().and_then(|text| self.meaning(id, text))
-            && fuel::nesting(&meant) <= MOST_NESTING.saturating_sub(depth)
+            && self.budget.spend_on(value)
+            && !self.graph.accepts(id, value)
+            && let Some(repaired) = value.as_str().and_then(|text| self.meaning(id, text))
+            && budget::nesting(&repaired) <= MAX_NESTING.saturating_sub(depth)
         {
-            *value = meant;
+            *value = repaired;
         }
         if let Some(whole) = retype::as_integer(value)
-            && self.shape[id].kinds.has(Kinds::INTEGER)
-            && !self.shape[id].kinds.has(Kinds::FRACTION)
-            && !self.shape.accepts(id, value)
+            && self.graph[id].types.has(TypeSet::INTEGER)
+            && !self.graph[id].types.has(TypeSet::FRACTION)
+            && !self.graph.accepts(id, value)
         {
             *value = whole;
         }
@@ -42,25 +45,25 @@ impl<'a> Repair<'a> {
         }
     }
 
-    /// What a string that the schema refuses stands for.
-    fn meaning(&mut self, id: Id, text: &str) -> Option<Value> {
-        let kinds = self.shape[id].kinds;
+    /// The value that an invalid string stands for: null, an enum's choice, or JSON in quotes.
+    fn meaning(&mut self, id: NodeId, text: &str) -> Option<Value> {
+        let types = self.graph[id].types;
         if is_blank(text) {
-            return (kinds.has(Kinds::NULL) && !kinds.has(Kinds::TEXT)).then_some(Value::Null);
+            return (types.has(TypeSet::NULL) && !types.has(TypeSet::TEXT)).then_some(Value::Null);
         }
         let mut matches = Vec::new();
         self.choices_like(id, text, &mut matches, 0);
         match matches[..] {
             [only] => Some(only.into()),
-            _ => unquote(text, kinds),
+            _ => unquote(text, types),
         }
     }
 
     /// Collects the enum values that differ from `text` only in letter case, or have it as an alias.
-    fn choices_like(&mut self, id: Id, text: &str, found: &mut Vec<&'a str>, hops: usize) {
-        let shape = self.shape;
-        let node = &shape[id];
-        if hops > MOST_HOPS || !node.kinds.has(Kinds::STRING) || !self.fuel.spend(1) {
+    fn choices_like(&mut self, id: NodeId, text: &str, found: &mut Vec<&'a str>, hops: usize) {
+        let graph = self.graph;
+        let node = &graph[id];
+        if hops > MAX_HOPS || !node.types.has(TypeSet::STRING) || !self.budget.spend(1) {
             return;
         }
         let like = node.names().filter(|name| name.eq_ignore_ascii_case(text));
@@ -75,21 +78,21 @@ impl<'a> Repair<'a> {
         }
     }
 
-    fn container(&mut self, id: Id, value: &mut Value, depth: usize, hops: usize) {
-        let shape = self.shape;
-        let node = &shape[id];
-        if hops > MOST_HOPS || !node.kinds.has(Kinds::of(value)) {
+    fn container(&mut self, id: NodeId, value: &mut Value, depth: usize, hops: usize) {
+        let graph = self.graph;
+        let node = &graph[id];
+        if hops > MAX_HOPS || !node.types.has(TypeSet::of(value)) {
             return;
         }
         match value {
-            Value::Array(items) if self.fuel.spend(1 + items.len()) => {
+            Value::Array(items) if self.budget.spend(1 + items.len()) => {
                 for (index, item) in items.iter_mut().enumerate() {
                     if let Some(id) = node.item(index) {
                         self.value(id, item, depth + 1);
                     }
                 }
             }
-            Value::Object(members) if self.fuel.spend(1 + members.len()) => {
+            Value::Object(members) if self.budget.spend(1 + members.len()) => {
                 for (alias, name) in &node.aliases {
                     if !members.contains_key(name)
                         && let Some(member) = members.shift_remove(alias)
@@ -114,7 +117,7 @@ impl<'a> Repair<'a> {
             self.container(*part, value, depth, hops + 1);
         }
         for Union { branches, .. } in &node.unions {
-            match &shape.candidates(branches, value)[..] {
+            match &graph.candidates(branches, value)[..] {
                 [] => {}
                 [only] => self.container(*only, value, depth, hops + 1),
                 several => self.try_each(several, value, depth, hops + 1),
@@ -122,36 +125,36 @@ impl<'a> Repair<'a> {
         }
     }
 
-    fn means_absent(&self, id: Id, member: &Value) -> bool {
-        let kinds = self.shape[id].kinds;
+    fn means_absent(&self, id: NodeId, member: &Value) -> bool {
+        let types = self.graph[id].types;
         let blank = match member {
             Value::Null => true,
-            // Where null itself is taken, it may mean more than absent: `Option<Option<T>>`.
-            Value::String(text) if text == "null" && kinds.has(Kinds::NULL) => false,
-            Value::String(text) => is_blank(text) && !kinds.has(Kinds::TEXT),
+            // Where null is valid, it may differ from an absent key, as in `Option<Option<T>>`.
+            Value::String(text) if text == "null" && types.has(TypeSet::NULL) => false,
+            Value::String(text) => is_blank(text) && !types.has(TypeSet::TEXT),
             _ => false,
         };
-        blank && !self.shape.accepts(id, member)
+        blank && !self.graph.accepts(id, member)
     }
 
     /// Repairs a copy for each branch, and takes the result only if those that succeed agree.
-    fn try_each(&mut self, branches: &[Id], value: &mut Value, depth: usize, hops: usize) {
+    fn try_each(&mut self, branches: &[NodeId], value: &mut Value, depth: usize, hops: usize) {
         for branch in branches {
-            if !self.fuel.spend_on(value) || self.shape.accepts(*branch, value) {
+            if !self.budget.spend_on(value) || self.graph.accepts(*branch, value) {
                 return;
             }
         }
         let mut agreed = None;
         for branch in branches {
-            if !self.fuel.spend_on(value) {
+            if !self.budget.spend_on(value) {
                 return;
             }
             let mut copy = value.clone();
             self.container(*branch, &mut copy, depth, hops);
-            if !self.fuel.spend_on(&copy) {
+            if !self.budget.spend_on(&copy) {
                 return;
             }
-            if self.shape.accepts(*branch, &copy) {
+            if self.graph.accepts(*branch, &copy) {
                 if agreed.as_ref().is_some_and(|earlier| *earlier != copy) {
                     return;
                 }

@@ -7,24 +7,24 @@ use serde_json::Value;
 
 use super::{
     branches::is_among,
+    budget::WorkBudget,
     excerpt,
     expected::{self, expected},
-    fuel::{Fuel, MOST_HOPS},
     nearest::nearest,
-    problems::{Kind, PATH_BYTES, Problem, Problems},
+    problems::{MAX_PATH_BYTES, Problem, ProblemKind, Problems},
     retype,
 };
 use crate::{
     formats::is_rust_integer,
-    keywords::{self, Object},
-    shape::{Id, Kinds, ROOT, Shape, Union},
+    graph::{NodeId, ROOT, SchemaGraph, TypeSet, Union},
+    keywords::{self, MAX_HOPS, Object},
 };
 
 /// Expects an invalid value.
-pub(crate) fn report(shape: &Shape, value: &Value) -> Problems {
+pub(crate) fn report(graph: &SchemaGraph, value: &Value) -> Problems {
     let mut report = Report {
-        shape,
-        fuel: Fuel::for_value(value),
+        graph,
+        budget: WorkBudget::for_value(value),
         path: Vec::new(),
         problems: Problems::default(),
         before_argument: Some(0),
@@ -36,32 +36,32 @@ pub(crate) fn report(shape: &Shape, value: &Value) -> Problems {
     report.problems
 }
 
-enum Step<'a> {
+enum PathSegment<'a> {
     Key(&'a str),
     Index(usize),
 }
 
 struct Report<'a> {
-    shape: &'a Shape,
-    fuel: Fuel,
-    path: Vec<Step<'a>>,
+    graph: &'a SchemaGraph,
+    budget: WorkBudget,
+    path: Vec<PathSegment<'a>>,
     problems: Problems,
     /// How many problems there were when the walk entered the current declared argument.
     before_argument: Option<usize>,
 }
 
 impl<'a> Report<'a> {
-    fn value(&mut self, id: Id, value: &'a Value, hops: usize) {
-        let shape = self.shape;
-        let node = &shape[id];
-        if hops > MOST_HOPS || !self.fuel.spend(1) {
+    fn value(&mut self, id: NodeId, value: &'a Value, hops: usize) {
+        let graph = self.graph;
+        let node = &graph[id];
+        if hops > MAX_HOPS || !self.budget.spend(1) {
             return;
         }
         let before = self.problems.count();
         match value {
-            Value::Array(items) if node.kinds.has(Kinds::ARRAY) => self.items(id, items),
-            Value::Object(members) if node.kinds.has(Kinds::OBJECT) => self.members(id, members),
-            _ if shape.accepts(id, value) => return,
+            Value::Array(items) if node.types.has(TypeSet::ARRAY) => self.items(id, items),
+            Value::Object(members) if node.types.has(TypeSet::OBJECT) => self.members(id, members),
+            _ if graph.accepts(id, value) => return,
             _ => return self.invalid(id, Some(value)),
         }
         for part in &node.parts {
@@ -71,42 +71,46 @@ impl<'a> Report<'a> {
             self.union(id, branches, value, hops + 1);
         }
         if self.problems.count() == before {
-            for key in shape.stray_keys(id, value) {
+            for key in graph.keys_of_other_variants(id, value) {
                 let why = "the variant that has this key was not chosen, or is not complete";
-                self.inside(Step::Key(key), |report| report.conflict(why.to_owned()));
+                self.inside(PathSegment::Key(key), |report| {
+                    report.conflict(why.to_owned())
+                });
             }
         }
-        let is_sound = self.problems.count() == before;
+        let has_no_problem = self.problems.count() == before;
         if !node.takes_size_of(value)
-            || (is_sound && node.has_hidden_rule() && self.is_invalid(id, value))
+            || (has_no_problem && node.has_hidden_rule() && self.is_invalid(id, value))
         {
             self.invalid(id, Some(value));
         }
     }
 
-    fn is_invalid(&mut self, id: Id, value: &Value) -> bool {
-        self.fuel.spend_on(value) && !self.shape.accepts(id, value)
+    fn is_invalid(&mut self, id: NodeId, value: &Value) -> bool {
+        self.budget.spend_on(value) && !self.graph.accepts(id, value)
     }
 
-    fn inside(&mut self, step: Step<'a>, look: impl FnOnce(&mut Self)) {
+    fn inside(&mut self, step: PathSegment<'a>, visit: impl FnOnce(&mut Self)) {
         self.path.push(step);
-        look(self);
+        visit(self);
         self.path.pop();
     }
 
-    fn items(&mut self, id: Id, items: &'a [Value]) {
+    fn items(&mut self, id: NodeId, items: &'a [Value]) {
         for (index, item) in items.iter().enumerate() {
-            let Some(id) = self.shape[id].item(index).filter(|_| self.fuel.spend(1)) else {
+            let Some(id) = self.graph[id].item(index).filter(|_| self.budget.spend(1)) else {
                 break;
             };
-            self.inside(Step::Index(index), |report| report.value(id, item, 0));
+            self.inside(PathSegment::Index(index), |report| {
+                report.value(id, item, 0)
+            });
         }
     }
 
-    fn members(&mut self, id: Id, members: &'a Object) {
-        let shape = self.shape;
-        let node = &shape[id];
-        if !self.fuel.spend(members.len()) {
+    fn members(&mut self, id: NodeId, members: &'a Object) {
+        let graph = self.graph;
+        let node = &graph[id];
+        if !self.budget.spend(members.len()) {
             return;
         }
         for (key, member) in members {
@@ -114,10 +118,10 @@ impl<'a> Report<'a> {
                 continue;
             };
             self.enter(node.properties.contains_key(key));
-            self.inside(Step::Key(key), |report| {
+            self.inside(PathSegment::Key(key), |report| {
                 if let Some(name) = node.aliased_by(key) {
                     report.conflict(format!("another name of `{name}`; send only one of them"));
-                } else if shape.is_never(member_id) {
+                } else if graph.is_never(member_id) {
                     report.unknown(id, key, member);
                 } else {
                     report.value(member_id, member, 0);
@@ -130,9 +134,9 @@ impl<'a> Report<'a> {
             .filter(|key| !members.contains_key(*key))
         {
             self.enter(true);
-            self.inside(Step::Key(key), |report| match node.member(key) {
+            self.inside(PathSegment::Key(key), |report| match node.member(key) {
                 Some(id) => report.invalid(id, None),
-                None => report.add(|| (Kind::Value, "a value".to_owned(), None, None)),
+                None => report.add(|| Problem::new(ProblemKind::Value, "a value".to_owned())),
             });
         }
     }
@@ -143,8 +147,8 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn union(&mut self, id: Id, branches: &[Id], value: &'a Value, hops: usize) {
-        let candidates = self.shape.candidates(branches, value);
+    fn union(&mut self, id: NodeId, branches: &[NodeId], value: &'a Value, hops: usize) {
+        let candidates = self.graph.candidates(branches, value);
         if let [only] = candidates[..] {
             return self.value(only, value, hops);
         }
@@ -155,7 +159,7 @@ impl<'a> Report<'a> {
             return;
         }
         let mut of_its_type = branches.to_vec();
-        of_its_type.retain(|branch| self.shape[*branch].kinds.has(Kinds::of(value)));
+        of_its_type.retain(|branch| self.graph[*branch].types.has(TypeSet::of(value)));
         if let [only] = of_its_type[..] {
             return self.value(only, value, hops);
         }
@@ -171,13 +175,13 @@ impl<'a> Report<'a> {
     }
 
     /// Reports the key that tells the branches apart, if it names none of them.
-    fn wrong_tag(&mut self, branches: &[Id], members: &Object) -> bool {
-        let shape = self.shape;
+    fn wrong_tag(&mut self, branches: &[NodeId], members: &Object) -> bool {
+        let graph = self.graph;
         let Some(first) = branches.first() else {
             return false;
         };
-        for (key, _) in shape.tags(*first) {
-            let tag_of = |id: &Id| shape.tags(*id).find(|tag| tag.0 == key).map(|tag| tag.1);
+        for (key, _) in graph.tags(*first) {
+            let tag_of = |id: &NodeId| graph.tags(*id).find(|tag| tag.0 == key).map(|tag| tag.1);
             let Some(tags) = branches.iter().map(tag_of).collect::<Option<Vec<_>>>() else {
                 continue;
             };
@@ -185,17 +189,16 @@ impl<'a> Report<'a> {
             if tags.iter().any(|tag| is_among(sent, tag)) {
                 continue;
             }
-            self.inside(Step::Key(key), |report| {
+            self.inside(PathSegment::Key(key), |report| {
                 report.add(|| {
                     let all: BTreeSet<_> = tags.iter().flat_map(|tag| tag.names()).collect();
-                    let meant = meant(sent, all.iter().copied());
+                    let suggestion = suggestion(sent, all.iter().copied());
                     let all: Vec<_> = all.into_iter().map(Value::from).collect();
-                    (
-                        Kind::Value,
-                        expected::one_of(all.iter()),
-                        sent.map(excerpt::of_value),
-                        meant,
-                    )
+                    Problem {
+                        got: sent.map(excerpt::of_value),
+                        suggestion,
+                        ..Problem::new(ProblemKind::Value, expected::one_of(all.iter()))
+                    }
                 });
             });
             return true;
@@ -204,13 +207,13 @@ impl<'a> Report<'a> {
     }
 
     /// The one branch whose tags, and then whose keys, are most like the object's.
-    fn likeliest(&self, branches: &[Id], members: &Object) -> Option<Id> {
-        let shape = self.shape;
-        let likeness = |id: &Id| {
-            let tags = shape
+    fn likeliest(&self, branches: &[NodeId], members: &Object) -> Option<NodeId> {
+        let graph = self.graph;
+        let likeness = |id: &NodeId| {
+            let tags = graph
                 .tags(*id)
                 .filter(|(key, tag)| is_among(members.get(*key), tag));
-            let keys = shape[shape.resolved(*id)].properties.keys();
+            let keys = graph[graph.resolved(*id)].properties.keys();
             (
                 tags.count(),
                 keys.filter(|key| members.contains_key(*key)).count(),
@@ -225,10 +228,10 @@ impl<'a> Report<'a> {
             .filter(|_| best.0 > 0 || likeliest.next().is_none())
     }
 
-    fn invalid(&mut self, id: Id, value: Option<&Value>) {
-        let shape = self.shape;
+    fn invalid(&mut self, id: NodeId, value: Option<&Value>) {
+        let graph = self.graph;
         self.add(|| {
-            let is_secret = (shape.keywords(id)).is_some_and(|own| own.contains_key("writeOnly"));
+            let is_secret = (graph.keywords(id)).is_some_and(|own| own.contains_key("writeOnly"));
             let quote = |value| {
                 if is_secret {
                     "[secret]".to_owned()
@@ -236,30 +239,34 @@ impl<'a> Report<'a> {
                     excerpt::of_value(value)
                 }
             };
-            let meant = meant(value, shape[id].names());
-            let mut expected = expected(shape, id);
+            let suggestion = suggestion(value, graph[id].names());
+            let mut expected = expected(graph, id);
             let is_unbounded = |own: &Object| is_rust_integer(own) && !own.contains_key("maximum");
-            if value.is_some_and(retype::is_inexact) && shape.keywords(id).is_some_and(is_unbounded)
+            if value.is_some_and(retype::is_inexact) && graph.keywords(id).is_some_and(is_unbounded)
             {
                 expected += ", in plain digits and within 64 bits";
             }
-            (Kind::Value, expected, value.map(quote), meant)
+            Problem {
+                got: value.map(quote),
+                suggestion,
+                ..Problem::new(ProblemKind::Value, expected)
+            }
         });
     }
 
     fn conflict(&mut self, why: String) {
-        self.add(|| (Kind::Conflict, why, None, None));
+        self.add(|| Problem::new(ProblemKind::Conflict, why));
     }
 
-    fn unknown(&mut self, object: Id, key: &str, member: &Value) {
-        let shape = self.shape;
+    fn unknown(&mut self, object: NodeId, key: &str, member: &Value) {
+        let graph = self.graph;
         let noun = if self.path.len() == 1 {
             "argument"
         } else {
             "key"
         };
         self.add(|| {
-            let schema = shape.keywords(object).into_iter();
+            let schema = graph.keywords(object).into_iter();
             let names = || {
                 schema
                     .clone()
@@ -282,39 +289,35 @@ impl<'a> Report<'a> {
             } else {
                 format!("only {known}")
             };
-            let meant = nearest(key, names()).map(str::to_owned);
-            (
-                Kind::Unknown(noun),
-                expected,
-                Some(excerpt::of_value(member)),
-                meant,
-            )
+            let suggestion = nearest(key, names()).map(str::to_owned);
+            Problem {
+                got: Some(excerpt::of_value(member)),
+                suggestion,
+                ..Problem::new(ProblemKind::Unknown(noun), expected)
+            }
         });
     }
 
-    /// Words are found only for a problem that will be listed.
-    fn add(&mut self, words: impl FnOnce() -> (Kind, String, Option<String>, Option<String>)) {
+    /// Adds a problem at the current path. `describe` runs only if there is room to list it.
+    fn add(&mut self, describe: impl FnOnce() -> Problem) {
         let is_first = self.before_argument == Some(self.problems.count());
         self.problems.add(is_first, || {
             let mut path = String::new();
             for step in &self.path {
                 match step {
-                    Step::Key(key) => excerpt::push_key(&mut path, key),
-                    Step::Index(index) => path += &format!("[{index}]"),
+                    PathSegment::Key(key) => excerpt::push_key(&mut path, key),
+                    PathSegment::Index(index) => path += &format!("[{index}]"),
                 }
             }
-            let (kind, expected, got, meant) = words();
+
             Problem {
-                path: excerpt::of_text(&path, PATH_BYTES),
-                expected,
-                got,
-                kind,
-                meant,
+                path: excerpt::of_text(&path, MAX_PATH_BYTES),
+                ..describe()
             }
         });
     }
 }
 
-fn meant<'a>(sent: Option<&Value>, names: impl Iterator<Item = &'a str>) -> Option<String> {
+fn suggestion<'a>(sent: Option<&Value>, names: impl Iterator<Item = &'a str>) -> Option<String> {
     nearest(sent?.as_str()?, names).map(str::to_owned)
 }

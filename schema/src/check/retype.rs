@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 
-use super::fuel::{Fuel, MOST_HOPS};
-use crate::shape::{Id, Kinds, ROOT, Shape, Union};
+use super::budget::WorkBudget;
+use crate::{
+    graph::{NodeId, ROOT, SchemaGraph, TypeSet, Union},
+    keywords::MAX_HOPS,
+};
 
-/// From here on a float stands for several integers, so the one that was sent is not known.
+/// From 2^53 on, several integers round to one float, so the one that was sent is not known.
 const FIRST_INEXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// The integer that a float such as `3.0` is.
@@ -21,38 +24,44 @@ pub(super) fn is_inexact(value: &Value) -> bool {
 }
 
 /// Expects a valid value. Returns whether it changed.
-pub(crate) fn retype(shape: &Shape, value: &mut Value) -> bool {
-    walk(shape, ROOT, &mut Fuel::for_value(value), value, 0)
+pub(crate) fn retype(graph: &SchemaGraph, value: &mut Value) -> bool {
+    walk(graph, ROOT, &mut WorkBudget::for_value(value), value, 0)
 }
 
-fn walk(shape: &Shape, id: Id, fuel: &mut Fuel, value: &mut Value, hops: usize) -> bool {
-    let node = &shape[id];
-    if hops > MOST_HOPS || !fuel.spend(1) {
+fn walk(
+    graph: &SchemaGraph,
+    id: NodeId,
+    budget: &mut WorkBudget,
+    value: &mut Value,
+    hops: usize,
+) -> bool {
+    let node = &graph[id];
+    if hops > MAX_HOPS || !budget.spend(1) {
         return false;
     }
     let mut changed = false;
     match value {
-        Value::Array(items) if fuel.spend(items.len()) => {
+        Value::Array(items) if budget.spend(items.len()) => {
             for (index, item) in items.iter_mut().enumerate() {
-                changed |= (node.item(index)).is_some_and(|id| walk(shape, id, fuel, item, 0));
+                changed |= (node.item(index)).is_some_and(|id| walk(graph, id, budget, item, 0));
             }
         }
-        Value::Object(members) if fuel.spend(members.len()) => {
+        Value::Object(members) if budget.spend(members.len()) => {
             for (key, member) in members {
-                changed |= (node.member(key)).is_some_and(|id| walk(shape, id, fuel, member, 0));
+                changed |= (node.member(key)).is_some_and(|id| walk(graph, id, budget, member, 0));
             }
         }
-        Value::Number(_) if !node.kinds.has(Kinds::FRACTION) => {
+        Value::Number(_) if !node.types.has(TypeSet::FRACTION) => {
             return as_integer(value).map(|whole| *value = whole).is_some();
         }
         _ => return false,
     }
     for part in &node.parts {
-        changed |= walk(shape, *part, fuel, value, hops + 1);
+        changed |= walk(graph, *part, budget, value, hops + 1);
     }
     for Union { branches, .. } in &node.unions {
-        if let Some(taken) = shape.taken(branches, value, fuel) {
-            changed |= walk(shape, taken, fuel, value, hops + 1);
+        if let Some(first_matching) = graph.first_matching(branches, value, budget) {
+            changed |= walk(graph, first_matching, budget, value, hops + 1);
         }
     }
     changed

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{ANYTHING, Comparison, Direction, Effect, Pair, TRUE, keys, scalars::both_take};
+use super::{Comparison, Direction, EMPTY_SCHEMA, Effect, Pair, TRUE, keys, scalars::both_take};
 use crate::keywords::{self, Object};
 
-pub(super) fn models(keyword: &str, pair: Pair<'_>) -> bool {
+pub(super) fn is_compared(keyword: &str, pair: Pair<'_>) -> bool {
     match keyword {
         "properties" | "required" | "additionalProperties" | "patternProperties" => true,
         "items" | "prefixItems" => !has_old_tuple(pair),
@@ -23,7 +23,7 @@ fn named<'a>(schema: &'a Object, keyword: &str) -> &'a Object {
     schema
         .get(keyword)
         .and_then(Value::as_object)
-        .unwrap_or(&ANYTHING)
+        .unwrap_or(&EMPTY_SCHEMA)
 }
 
 impl<'a> Comparison<'a> {
@@ -150,7 +150,7 @@ impl<'a> Comparison<'a> {
                 comparison.schemas(old, new)
             });
         }
-        // Past the end of either side's tuple, the change of `maxItems` says it all.
+        // If either side is a tuple, the change of `maxItems` already covers the items after it.
         let ends = |schema: &&Object| {
             schema
                 .get("maxItems")

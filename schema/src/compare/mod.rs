@@ -1,5 +1,8 @@
-//! Compares two schemas, keyword by keyword. A schema accepts what all its keywords accept, so if
-//! no keyword became narrower, neither did the schema.
+//! Compares two schemas, to tell whether a change breaks callers.
+//!
+//! A schema accepts the values that all its keywords accept. So each keyword is compared by itself,
+//! and its change is classed as narrower, wider or unknown. A narrower input breaks callers, and so
+//! does a wider output. An unknown effect always counts as breaking.
 
 mod containers;
 mod others;
@@ -13,15 +16,13 @@ use std::{collections::HashSet, sync::LazyLock};
 use serde_json::Value;
 
 use crate::{
+    check::excerpt,
     formats::Direction,
-    keywords::{self, Object},
+    keywords::{self, MAX_HOPS, Object},
 };
 
-/// A chain of references longer than this is taken for a loop.
-const MOST_HOPS: usize = 16;
-
-/// References can lead deeper than any file nests.
-const MOST_DEPTH: usize = 256;
+/// Through references, a schema can be nested more deeply than its JSON is.
+const MAX_DEPTH: usize = 256;
 
 /// One difference between two schemas.
 #[derive(Clone, Debug)]
@@ -41,13 +42,15 @@ enum Effect {
     None,
     Narrower,
     Wider,
-    /// Both, or not known, or a loss to callers whatever fits.
+    /// Both narrower and wider, or unknown, or a change of meaning such as a new default.
     Breaking,
 }
 
-/// What differs between two schemas. What cannot be shown to be compatible counts as breaking.
+/// Lists the differences between two schemas. What cannot be shown to be compatible counts as
+/// breaking.
 ///
-/// `binding` lists the `x-` keywords that oblige callers, so that an input breaks by gaining one.
+/// `binding` lists the `x-` keywords that callers must obey, so that adding one to an input is
+/// breaking.
 pub fn compare(side: Direction, old: &Value, new: &Value, binding: &[&str]) -> Vec<Change> {
     let root = match side {
         Direction::Input => "input",
@@ -67,13 +70,7 @@ pub fn compare(side: Direction, old: &Value, new: &Value, binding: &[&str]) -> V
 
 /// Says that a value was added, removed or changed, in the words of a [`Change`].
 pub fn changed(what: &str, old: Option<&Value>, new: Option<&Value>) -> String {
-    let short = |value: &Value| {
-        let text = value.to_string();
-        match text.floor_char_boundary(80) {
-            all if all == text.len() => text,
-            end => format!("{}...", &text[..end]),
-        }
-    };
+    let short = |value| excerpt::of_json(value, 80);
     match (old.map(short), new.map(short)) {
         (Some(old), Some(new)) => format!("{what} changed from {old} to {new}"),
         (Some(old), None) => format!("{what} {old} removed"),
@@ -116,9 +113,9 @@ impl<'a> Comparison<'a> {
         );
     }
 
-    fn inside(&mut self, step: String, look: impl FnOnce(&mut Self)) {
+    fn inside(&mut self, step: String, visit: impl FnOnce(&mut Self)) {
         self.path.push(step);
-        look(self);
+        visit(self);
         self.path.pop();
     }
 
@@ -140,7 +137,7 @@ impl<'a> Comparison<'a> {
         if !self.seen.insert((old, new)) {
             return;
         }
-        if self.path.len() > MOST_DEPTH {
+        if self.path.len() > MAX_DEPTH {
             return self.report(Effect::Breaking, "nested too deeply to compare");
         }
         if self.lone_union(pair) {
@@ -159,7 +156,7 @@ impl<'a> Comparison<'a> {
             match keyword {
                 _ if old.get(keyword) == new.get(keyword) => {}
                 // Calls that leave the argument out would do something else. Whether a new default
-                // does that depends on `required`, so `containers` judges it.
+                // does that depends on `required`, so `containers` decides.
                 "default" if is_input && old.contains_key(keyword) => {
                     self.report_keyword(Effect::Breaking, keyword, pair);
                 }
@@ -171,7 +168,7 @@ impl<'a> Comparison<'a> {
                 _ => self.report_keyword(Effect::None, keyword, pair),
             }
         }
-        self.remarks(pair);
+        self.described_rules(pair);
     }
 
     fn aliases(&mut self, [old, new]: Pair<'a>) {
@@ -197,13 +194,13 @@ impl<'a> Comparison<'a> {
     }
 }
 
-static ANYTHING: LazyLock<Object> = LazyLock::new(Object::new);
+static EMPTY_SCHEMA: LazyLock<Object> = LazyLock::new(Object::new);
 static TRUE: Value = Value::Bool(true);
 
 /// `None` for `false`, and for what is no schema at all.
 fn object(schema: &Value) -> Option<&Object> {
     match schema {
-        Value::Bool(true) => Some(&ANYTHING),
+        Value::Bool(true) => Some(&EMPTY_SCHEMA),
         _ => schema.as_object(),
     }
 }
@@ -220,9 +217,9 @@ fn is_only(keyword: &str, schema: &Object) -> bool {
             .all(|other| other == keyword || other == "$defs" || keywords::is_annotation(other))
 }
 
-/// What a bare reference points to. Any other schema is itself.
+/// Follows a schema that is only a `$ref` to its target. Any other schema is returned as it is.
 fn resolve<'a>(root: &'a Value, mut schema: &'a Object) -> &'a Object {
-    for _ in 0..MOST_HOPS {
+    for _ in 0..MAX_HOPS {
         let reference = keywords::text(schema, "$ref").filter(|_| is_only("$ref", schema));
         match reference.and_then(|to| object(root.pointer(&keywords::local_pointer(to)?)?)) {
             Some(target) => schema = target,

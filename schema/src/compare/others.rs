@@ -7,13 +7,13 @@ use crate::keywords;
 
 impl<'a> Comparison<'a> {
     pub(super) fn other_keywords(&mut self, pair @ [old, new]: Pair<'a>) {
-        let is_modelled = |keyword: &str| {
+        let is_compared = |keyword: &str| {
             keywords::is_annotation(keyword)
                 || matches!(keyword, "anyOf" | "$defs" | "definitions")
-                || scalars::models(keyword)
-                || containers::models(keyword, pair)
+                || scalars::is_compared(keyword)
+                || containers::is_compared(keyword, pair)
         };
-        for keyword in keys(pair).filter(|keyword| !is_modelled(keyword)) {
+        for keyword in keys(pair).filter(|keyword| !is_compared(keyword)) {
             let is_independent = matches!(
                 keyword,
                 "not" | "allOf" | "oneOf" | "propertyNames" | "dependentRequired"
@@ -39,11 +39,11 @@ impl<'a> Comparison<'a> {
     }
 }
 
-fn refers(keyword: &str, held: &Value) -> bool {
+fn refers(keyword: &str, content: &Value) -> bool {
     matches!(keyword, "$ref" | "$dynamicRef" | "$recursiveRef")
-        || match held {
+        || match content {
             Value::Array(items) => items.iter().any(|item| refers("", item)),
-            Value::Object(members) => members.iter().any(|(key, held)| refers(key, held)),
+            Value::Object(members) => members.iter().any(|(key, content)| refers(key, content)),
             _ => false,
         }
 }

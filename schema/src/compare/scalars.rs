@@ -26,7 +26,7 @@ const BOUNDS: [(&str, &str, Ordering); 10] = [
 ];
 
 /// Rules that narrow when added and widen when removed. Nothing is known about a changed one.
-const SWITCHES: [(&str, &str); 4] = [
+const OPAQUE_RULES: [(&str, &str); 4] = [
     ("pattern", "string"),
     ("format", "string"),
     ("multipleOf", "integer"),
@@ -37,10 +37,10 @@ const TYPES: [&str; 7] = [
     "null", "boolean", "integer", "number", "string", "array", "object",
 ];
 
-pub(super) fn models(keyword: &str) -> bool {
+pub(super) fn is_compared(keyword: &str) -> bool {
     matches!(keyword, "type" | "enum" | "const")
         || BOUNDS.iter().any(|bound| bound.0 == keyword)
-        || SWITCHES.iter().any(|switch| switch.0 == keyword)
+        || OPAQUE_RULES.iter().any(|switch| switch.0 == keyword)
 }
 
 /// Whether `type` lets values of this type through.
@@ -63,7 +63,7 @@ fn effect(loses: bool, gains: bool) -> Option<Effect> {
     }
 }
 
-/// For a rule that differs.
+/// The effect of a rule that was added, removed or changed.
 fn switched(was_on: bool, is_on: bool) -> Effect {
     effect(is_on, was_on).unwrap_or(Effect::None)
 }
@@ -93,7 +93,7 @@ impl Comparison<'_> {
             };
             self.report_keyword(effect, keyword, pair);
         }
-        for (keyword, kind) in SWITCHES {
+        for (keyword, kind) in OPAQUE_RULES {
             let [before, after] = pair.map(|schema| schema.get(keyword).filter(|on| **on != false));
             if before != after && both_take(pair, kind) {
                 self.report_keyword(switched(before.is_some(), after.is_some()), keyword, pair);
@@ -120,8 +120,9 @@ impl Comparison<'_> {
         }
     }
 
-    /// The rules that are published in words, because clients trip on their keywords.
-    pub(super) fn remarks(&mut self, pair: Pair<'_>) {
+    /// Compares the rules that are published in the description, because some clients refuse their
+    /// keywords.
+    pub(super) fn described_rules(&mut self, pair: Pair<'_>) {
         match pair.map(portable::mentions_null) {
             [true, false] => self.report(Effect::Narrower, "null is no longer accepted"),
             [false, true] => self.report(Effect::Wider, "null is now accepted"),

@@ -31,8 +31,8 @@ fn mutate(rng: &mut Rng, schema: &mut Map<String, Value>) {
             chosen -= 1;
         });
     } else if rng.bool() {
-        let (keyword, held) = keyword(rng, 1);
-        schema.insert(keyword.to_owned(), held);
+        let (keyword, content) = keyword(rng, 1);
+        schema.insert(keyword.to_owned(), content);
     } else if let Some(keyword) = rng.choice(
         schema
             .keys()
@@ -48,7 +48,8 @@ fn mutate(rng: &mut Rng, schema: &mut Map<String, Value>) {
 fn when_nothing_breaks_old_arguments_stay_valid_and_new_results_fit_the_old_schema() {
     let mut rng = Rng::with_seed(8);
     let values: Vec<_> = (0..300).map(|_| value(&mut rng, 3)).collect();
-    let (mut passed, mut broke) = (0, 0);
+    let mut passed = 0;
+    let mut broke = 0;
     for _ in 0..1500 {
         let one = root(&mut rng);
         let mut other = one.clone();

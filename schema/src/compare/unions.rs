@@ -9,8 +9,8 @@ use crate::{
 };
 
 impl<'a> Comparison<'a> {
-    /// Compares a union with a schema that is none, as if that were a union of one. Returns
-    /// whether the pair was of that kind.
+    /// Compares a union with a schema that is not one, as if that were a union of one branch.
+    /// Returns false if the pair is not of that kind.
     pub(super) fn lone_union(&mut self, pair @ [old, new]: Pair<'a>) -> bool {
         let is_lone = |one, other: &Object| is_only("anyOf", one) && !other.contains_key("anyOf");
         if !is_lone(old, new) && !is_lone(new, old) {
@@ -93,7 +93,7 @@ fn tags(schema: &Object) -> impl Iterator<Item = (&String, &Value)> {
     })
 }
 
-/// `None` if the two are different variants.
+/// Scores how alike two branches are. `None` if they are different variants.
 fn likeness(old: &Object, new: &Object) -> Option<usize> {
     if old == new {
         return Some(usize::MAX);

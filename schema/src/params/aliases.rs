@@ -2,33 +2,41 @@
 
 use serde_json::Value;
 
-use super::{places::Place, survey, trial::Type};
-use crate::keywords::{self, Object};
+use super::{locations::Location, probe, trial::Type};
+use crate::{
+    keywords::{self, Object},
+    read::messages,
+};
 
 #[derive(Default)]
 pub(super) struct Aliases {
-    /// Each with the key or choice that it stands for.
+    /// Each alias, with the key or choice that it stands for.
     pub known: Object,
-    /// Those of an enum that serde buffers. It lists them, but hides which variant each means.
+    /// The aliases of an enum that serde buffers. It lists them, but not which variant each stands
+    /// for.
     pub unclear: Vec<String>,
 }
 
-pub(super) fn at(place: &Place<'_>, ty: Type) -> Aliases {
+pub(super) fn at(location: &Location<'_>, ty: Type) -> Aliases {
     let mut aliases = Aliases::default();
-    let own: Vec<_> = names_in(place.schema).collect();
-    let is_enum = place.schema.contains_key("enum") || keywords::union_of(place.schema).is_some();
+    let own: Vec<_> = names_in(location.schema).collect();
+    let is_enum =
+        location.schema.contains_key("enum") || keywords::union_of(location.schema).is_some();
     if own.is_empty() && !is_enum {
         return aliases;
     }
-    let ask = |name: &str| survey::ask(ty.survey, place, name);
-    let (mut others, mut errors) = (ask("").names.to_vec(), Vec::new());
+    let ask = |name: &str| probe::ask(ty.probe, location, name);
+    let mut others = ask("").names.to_vec();
+    let mut errors = Vec::new();
     if others.is_empty() && is_enum {
-        errors = ty.trial(place, "?".into(), None).errors;
+        errors = ty.trial(location, "?".into(), None).errors;
     }
-    let lists = errors
-        .iter()
-        .filter_map(|error| error.strip_prefix("unknown variant `?`"));
-    others.extend(lists.flat_map(|list| list.split('`').skip(1).step_by(2)));
+    others.extend(
+        errors
+            .iter()
+            .filter_map(|error| messages::expected_variants(error))
+            .flatten(),
+    );
     others.retain(|name| !own.contains(name));
     if others.is_empty() {
         return aliases;
@@ -36,7 +44,7 @@ pub(super) fn at(place: &Place<'_>, ty: Type) -> Aliases {
     let meanings: Vec<_> = own.iter().map(|name| (*name, ask(name).meaning)).collect();
     for other in others {
         let Some(wanted) = ask(other).meaning else {
-            if !is_named_in(place.root, other) {
+            if !is_named_in(location.root, other) {
                 aliases.unclear.push(other.to_owned());
             }
             continue;
@@ -58,7 +66,7 @@ fn names_in(schema: &Object) -> impl Iterator<Item = &str> {
     )
 }
 
-/// The other variants of an enum are in other schemas.
+/// Whether any subschema has this key or choice. The variants of one enum may be in several.
 fn is_named_in(root: &Value, name: &str) -> bool {
     let mut found = false;
     if let Value::Object(root) = root {

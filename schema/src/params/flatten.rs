@@ -13,9 +13,9 @@ pub(super) fn hoist(root: &mut Object, name: &str) -> Result<Vec<String>, String
     if let Some(target) = portable::target(&own) {
         own = keywords::into_object(root["$defs"][target].clone());
     }
-    let is_plain = |(keyword, held): (&String, &Value)| match keyword.as_str() {
-        "type" => held == "object",
-        "additionalProperties" => held == false,
+    let is_plain = |(keyword, content): (&String, &Value)| match keyword.as_str() {
+        "type" => content == "object",
+        "additionalProperties" => content == false,
         "properties" | "required" => true,
         other => keywords::is_annotation(other),
     };
@@ -32,13 +32,13 @@ pub(super) fn hoist(root: &mut Object, name: &str) -> Result<Vec<String>, String
     if let Some(twice) = names.iter().find(|key| properties.contains_key(*key)) {
         return Err(format!("two arguments are named `{twice}`; rename one"));
     }
-    let place = properties
+    let location = properties
         .keys()
         .position(|key| key == name)
         .unwrap_or_default();
     properties.shift_remove(name);
     for (index, (key, schema)) in keywords::properties(&own).enumerate() {
-        properties.shift_insert(place + index, key.clone(), schema.clone());
+        properties.shift_insert(location + index, key.clone(), schema.clone());
     }
 
     let mut required = keywords::list(root, "required").to_vec();

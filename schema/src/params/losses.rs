@@ -3,65 +3,72 @@
 use serde_json::Value;
 
 use super::{
-    places::Place,
-    samples, survey,
-    trial::{Type, Verdict},
+    locations::Location,
+    probe, samples,
+    trial::{LossCheck, Type},
 };
 use crate::{
     formats,
     keywords::{self, Object},
-    read::{self, Harm},
+    read::{self, Mutation, messages},
 };
 
 /// Whether serde buffers a 128-bit integer here, which it then cannot read.
-pub(super) fn is_too_wide(place: &Place<'_>, ty: Type) -> bool {
-    keywords::text(place.schema, "format") == Some(formats::WIDE)
-        && (ty.trial(place, 1.into(), None).errors.iter())
-            .any(|error| error.ends_with("128 is not supported"))
+pub(super) fn is_too_wide(location: &Location<'_>, ty: Type) -> bool {
+    keywords::text(location.schema, "format") == Some(formats::WIDE)
+        && (ty.trial(location, 1.into(), None).errors.iter())
+            .any(|error| messages::is_unsupported_integer(error))
 }
 
-/// serde treats `Option<A>` alike whether `A` flattens a `B` or an `Option<B>`, and so does
-/// schemars. One would lose `A` without `B`'s keys, and the other does not need them.
-pub(super) fn check_flattening(place: &Place<'_>, ty: Type) -> Verdict {
-    let schema = place.schema;
+/// Looks for a flattened field inside a flattened `Option<A>`. Neither serde nor schemars shows
+/// whether that field is a `B` or an `Option<B>`. In the first case, a value without `B`'s keys
+/// would silently lose all of `A`.
+pub(super) fn check_flattening(location: &Location<'_>, ty: Type) -> LossCheck {
+    let schema = location.schema;
     let keys = keywords::properties(schema).map(|(key, _)| key.as_str());
     let optional: Vec<_> = keys
         .filter(|key| !keywords::requires(schema, key))
         .collect();
-    let errors = |part: &Object, harm| ty.trial(place, part.clone().into(), harm).swallowed().ok();
-    let least = || keywords::into_object(samples::of(schema, place.root));
+    let errors = |part: &Object, mutation| {
+        ty.trial(location, part.clone().into(), mutation)
+            .discarded()
+            .ok()
+    };
+    let least = || keywords::into_object(samples::of(schema, location.root));
     if optional.len() < 2 {
         return Ok(None);
     }
-    let doubt = || {
-        let whole = || samples::with_every_key(schema, place.root);
-        let refusal = |part: Object| ty.trial(place, part.into(), None).refusal();
+    let inconclusive = || {
+        let whole = || samples::with_every_key(schema, location.root);
+        let failure = |part: Object| ty.trial(location, part.into(), None).failure();
         // serde lists a struct's fields only if it flattens none.
         let may_flatten = optional
             .iter()
             .any(|key| may_be_needed(&schema["properties"][key]))
-            && survey::ask(ty.survey, place, "").names.is_empty();
-        may_flatten.then(|| refusal(least()).or_else(|| refusal(whole())))?
+            && probe::ask(ty.probe, location, "").names.is_empty();
+        may_flatten.then(|| failure(least()).or_else(|| failure(whole())))?
     };
     match errors(&least(), None) {
         Some(errors) if errors.is_empty() => return Ok(None),
         Some(_) => {}
-        None => return Ok(doubt()),
+        None => return Ok(inconclusive()),
     }
-    let whole = samples::with_every_key(schema, place.root);
+    let whole = samples::with_every_key(schema, location.root);
     for &inner in &optional {
         let mut part = whole.clone();
         part.shift_remove(inner);
-        let missing = format!("missing field `{inner}`");
-        if !errors(&part, None).is_some_and(|errors| errors.contains(&missing)) {
+        let is_missing = |error: &String| messages::missing_field(error) == Some(inner);
+        if !errors(&part, None).is_some_and(|errors| errors.iter().any(is_missing)) {
             continue;
         }
         // A struct reads its own keys in order, and those of a flattened field afterwards.
         part.shift_insert(0, inner.to_owned(), Value::Null);
         let before = errors(&part, None).unwrap_or_default();
         for &outer in optional.iter().filter(|outer| **outer != inner) {
-            let after = errors(&part, Some((Harm::Repeat, outer))).unwrap_or_default();
-            if after.contains(&format!("duplicate field `{outer}`"))
+            let after = errors(&part, Some((Mutation::Duplicate, outer))).unwrap_or_default();
+            if after
+                .iter()
+                .any(|error| messages::duplicate_field(error) == Some(outer))
                 && read::removed(&before, &after).next().is_some()
             {
                 return Err(format!(
@@ -70,14 +77,11 @@ pub(super) fn check_flattening(place: &Place<'_>, ty: Type) -> Verdict {
             }
         }
     }
-    Ok(doubt())
+    Ok(inconclusive())
 }
 
-/// Whether nothing but a flattened `Option` explains why its key is not required.
+/// Whether a property has no default and is not nullable. If it is still not required, it must be
+/// inside a flattened `Option`.
 fn may_be_needed(property: &Value) -> bool {
-    let takes_null = |schema: &Value| {
-        (schema.as_object()).is_some_and(|it| keywords::types(it).any(|kind| kind == "null"))
-    };
-    let mut branches = property["anyOf"].as_array().into_iter().flatten();
-    property.get("default").is_none() && !takes_null(property) && !branches.any(takes_null)
+    property.get("default").is_none() && !keywords::allows_null(property)
 }

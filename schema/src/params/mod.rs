@@ -1,16 +1,24 @@
-//! The input schema of a function, from its parameters. schemars describes their types, and serde
-//! is asked about what schemars leaves out.
+//! Builds the input schema of a function from its parameters.
+//!
+//! schemars describes each parameter's type, and `schema` adds the `#[arg]` options. But schemars
+//! does not see everything that serde does: it omits aliases, and serde may silently drop keys in
+//! flattened `Option`s and untagged enums. So at startup each type is also run against serde:
+//!
+//! - `locations` lists every subschema of a parameter, with the path to it.
+//! - `probe` asks the type at such a path which field or variant names it takes.
+//! - `trial` has the type read a value from `samples`, and returns serde's errors.
+//! - `aliases`, `losses` and `untagged` draw conclusions from those answers.
 
 mod aliases;
 mod flatten;
+mod locations;
 mod losses;
-mod places;
-mod rivals;
+
+mod probe;
 mod samples;
 mod schema;
-mod survey;
 mod trial;
 mod untagged;
 
-pub(crate) use self::schema::of_params;
+pub(crate) use self::schema::{Signature, of_params};
 pub use self::{schema::Param, trial::Type};

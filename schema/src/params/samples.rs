@@ -1,4 +1,5 @@
-//! Small values that a type is likely to read. Bounds are left aside, since serde knows none.
+//! Makes small sample values that a type is likely to read. They ignore bounds, which serde does
+//! not check.
 
 use serde_json::Value;
 
@@ -8,14 +9,14 @@ use crate::{
     portable,
 };
 
-const MOST_PARTS: usize = 1000;
-const MOST_REFERENCES: usize = 2;
+const MAX_PARTS: usize = 1000;
+const MAX_REFERENCES: usize = 2;
 
 /// Has only the required keys. It is null if no small value was found.
 pub(super) fn of(schema: &Object, root: &Value) -> Value {
     let mut sampler = Sampler {
         root,
-        parts_left: MOST_PARTS,
+        parts_left: MAX_PARTS,
     };
     sampler.value(schema, 0).unwrap_or_default()
 }
@@ -37,7 +38,7 @@ impl Sampler<'_> {
         if let Some(name) = portable::target(schema) {
             let body = self.root["$defs"][name].as_object();
             return self.value(
-                body.filter(|_| references < MOST_REFERENCES)?,
+                body.filter(|_| references < MAX_REFERENCES)?,
                 references + 1,
             );
         }

@@ -5,17 +5,17 @@ use std::mem::take;
 use schemars::SchemaGenerator;
 use serde_json::Value;
 
-use super::{aliases, flatten, losses, places, trial::Type, untagged};
+use super::{aliases, flatten, locations, losses, trial::Type, untagged};
 use crate::{
     formats::Direction,
+    graph::{ROOT, SchemaGraph},
     keywords::{self, Object},
     portable::{
         self,
         bounds::{self, Bound, MAX, MAX_LEN, MIN, MIN_LEN, PATTERN, number},
         publish,
     },
-    read::Unreadable,
-    shape::{ROOT, Shape},
+    read::{TryReadFn, Unreadable},
 };
 
 /// One parameter of a function, which becomes one key of its input.
@@ -33,7 +33,7 @@ pub struct Param {
     pub aliases: &'static [&'static str],
     /// Whether its type takes a missing value.
     pub is_optional: bool,
-    /// What stands in for a missing value.
+    /// The value that is used when none is sent.
     pub default: Option<Value>,
     /// The least number.
     pub min: Option<Bound>,
@@ -49,28 +49,32 @@ pub struct Param {
     pub annotation: Option<(&'static str, Value)>,
 }
 
-/// What a function takes.
+/// What was learned about a function's parameters while its schema was built.
+#[derive(Clone, Default)]
 pub(crate) struct Signature {
-    pub schema: Object,
+    /// The name of each parameter, with the function that has its type read a value.
+    pub params: Vec<(&'static str, TryReadFn)>,
     /// The name of each flattened parameter, with the keys that it takes.
     pub flattened: Vec<(&'static str, Vec<String>)>,
     pub unreadable: Vec<Unreadable>,
     pub unchecked: Vec<Unreadable>,
 }
 
-/// `Err` names each option that does not fit its parameter.
-pub(crate) fn of_params(params: &[Param]) -> Result<Signature, String> {
+/// The input schema of a function. `Err` names each option that does not fit its parameter.
+pub(crate) fn of_params(params: &[Param]) -> Result<(Object, Signature), String> {
     let mut root = portable::normal_form(Direction::Input, &|generator| object(params, generator))?;
-    let (mut flattened, mut unreadable, mut problems) = (Vec::new(), Vec::new(), Vec::new());
-    let mut unchecked = Vec::new();
+    let mut signature = Signature::default();
+    let mut problems = Vec::new();
     for param in params {
+        signature.params.push((param.name, param.ty.try_read));
         let mut whole = Value::from(take(&mut root));
-        let outcome = ask_serde(&mut whole, param, &mut unreadable, &mut unchecked);
+        let outcome = ask_serde(&mut whole, param, &mut signature);
         root = keywords::into_object(whole);
         let outcome = outcome.and_then(|()| {
             refine(&mut root, param)?;
             if param.is_flattened {
-                flattened.push((param.name, flatten::hoist(&mut root, param.name)?));
+                let keys = flatten::hoist(&mut root, param.name)?;
+                signature.flattened.push((param.name, keys));
             }
             Ok(())
         });
@@ -90,56 +94,46 @@ pub(crate) fn of_params(params: &[Param]) -> Result<Signature, String> {
         root.shift_remove("additionalProperties");
     }
     if problems.is_empty() {
-        Ok(Signature {
-            schema: root,
-            flattened,
-            unreadable,
-            unchecked,
-        })
+        Ok((root, signature))
     } else {
         Err(problems.join("; "))
     }
 }
 
 /// Notes the type's aliases in the schema, and finds what it cannot read and what it may lose.
-fn ask_serde(
-    root: &mut Value,
-    param: &Param,
-    unreadable: &mut Vec<Unreadable>,
-    unchecked: &mut Vec<Unreadable>,
-) -> Result<(), String> {
+fn ask_serde(root: &mut Value, param: &Param, signature: &mut Signature) -> Result<(), String> {
     let mut known = Vec::new();
-    for place in places::of_param(root, param.name) {
-        let doubt = losses::check_flattening(&place, param.ty)?
-            .or(untagged::check_keys(&place, param.ty)?)
-            .or(untagged::check_bounds(&place, param.ty)?);
-        if let Some(why) = doubt {
-            let path = place.under(param.name);
-            if unchecked.iter().all(|found| found.path != path) {
+    for location in locations::of_param(root, param.name) {
+        let inconclusive = losses::check_flattening(&location, param.ty)?
+            .or(untagged::check_keys(&location, param.ty)?)
+            .or(untagged::check_bounds(&location, param.ty)?);
+        if let Some(why) = inconclusive {
+            let path = location.under(param.name);
+            if signature.unchecked.iter().all(|found| found.path != path) {
                 let message = format!(
                     "may lose a key or a bound, and samples could not rule that out: {why}"
                 );
-                unchecked.push(Unreadable { path, message });
+                signature.unchecked.push(Unreadable { path, message });
             }
         }
-        let aliases = aliases::at(&place, param.ty);
+        let aliases = aliases::at(&location, param.ty);
         let unclear = aliases.unclear.iter().map(|alias| {
             format!("cannot take the alias `{alias}`, since serde hides its variant inside a tagged or untagged enum or a flattened field")
         });
-        let too_wide = losses::is_too_wide(&place, param.ty).then(|| {
+        let too_wide = losses::is_too_wide(&location, param.ty).then(|| {
             "is a 128-bit integer, which serde cannot read inside a tagged or untagged enum or a flattened field".to_owned()
         });
         for message in unclear.chain(too_wide) {
             let found = Unreadable {
-                path: place.under(param.name),
+                path: location.under(param.name),
                 message,
             };
-            if !unreadable.contains(&found) {
-                unreadable.push(found);
+            if !signature.unreadable.contains(&found) {
+                signature.unreadable.push(found);
             }
         }
         if !aliases.known.is_empty() {
-            known.push((place.pointer, aliases.known));
+            known.push((location.pointer, aliases.known));
         }
     }
     for (pointer, aliases) in known {
@@ -155,8 +149,8 @@ fn refine(root: &mut Object, param: &Param) -> Result<(), String> {
     let mut schema = keywords::into_object(root["properties"][param.name].take());
     let outcome = apply_bounds(&mut schema, param, root.get("$defs"))
         .and_then(|()| check_default(&schema, root.get("$defs")));
-    if let Some((keyword, held)) = &param.annotation {
-        schema.insert((*keyword).to_owned(), held.clone());
+    if let Some((keyword, content)) = &param.annotation {
+        schema.insert((*keyword).to_owned(), content.clone());
     }
     root["properties"][param.name] = schema.into();
     outcome?;
@@ -215,7 +209,7 @@ fn check_default(schema: &Object, definitions: Option<&Value>) -> Result<(), Str
     if let Some(definitions) = definitions {
         alone["$defs"] = definitions.clone();
     }
-    if Shape::new(alone)?.accepts(ROOT, default) {
+    if SchemaGraph::new(alone)?.accepts(ROOT, default) {
         return Ok(());
     }
     let mut rules = schema.clone();

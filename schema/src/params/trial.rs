@@ -1,4 +1,4 @@
-//! Has a type read a made-up value, to learn from its errors.
+//! Has a parameter's type read a sample value, so that its errors show how serde treats that type.
 
 use std::{iter, ptr};
 
@@ -7,79 +7,78 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    places::{Place, Step},
+    locations::{Location, PathStep},
+    probe::{self, ProbeFn},
     samples,
-    survey::{self, SurveyFn},
 };
 use crate::{
     keywords,
     portable::SchemaFn,
-    read::{self, Harm, Plan, Reading, Tamper, TryFn},
+    read::{self, Mutation, ReadAttempt, ReadOptions, TryReadFn},
 };
 
-/// `Err` is a loss that a check has proved. `Ok(Some(_))` is why it could not tell.
-pub(super) type Verdict = Result<Option<String>, String>;
+/// The result of a check for lost data: `Err` if a loss is proved, `Ok(None)` if it is ruled out,
+/// and otherwise the reason why the check could not tell.
+pub(super) type LossCheck = Result<Option<String>, String>;
 
 /// The Rust type of a parameter.
 #[derive(Clone, Copy, Debug)]
 pub struct Type {
     pub(super) schema: SchemaFn,
-    pub(super) survey: SurveyFn,
-    pub(crate) try_on: TryFn,
+    pub(super) probe: ProbeFn,
+    pub(crate) try_read: TryReadFn,
 }
 
 impl Type {
-    /// What `T` says about itself, to schemars and to serde.
+    /// Captures `T`'s implementations of `JsonSchema` and `Deserialize`.
     pub const fn of<T: JsonSchema + DeserializeOwned>() -> Self {
         Self {
             schema: SchemaGenerator::subschema_for::<T>,
-            survey: survey::survey::<T>,
-            try_on: read::try_on::<T>,
+            probe: probe::probe::<T>,
+            try_read: read::try_read::<T>,
         }
     }
 
-    /// Reads a value that has `part` at this place, with any harm done to one key of `part`.
+    /// Has the type read a sample value that holds `part` at this location, with one key of `part`
+    /// mutated if that is given.
     pub(super) fn trial(
         self,
-        place: &Place<'_>,
+        location: &Location<'_>,
         part: Value,
-        harm: Option<(Harm, &str)>,
-    ) -> Reading {
-        let value = place
+        mutation: Option<(Mutation, &str)>,
+    ) -> ReadAttempt {
+        let value = location
             .path
             .iter()
             .rev()
-            .fold(part, |part, step| around(part, *step, place.root));
-        let part = place.path.iter().fold(&value, |value, step| match *step {
-            Step::Key(_, key) => &value[key],
-            Step::Item(_, index) => &value[index],
-        });
+            .fold(part, |part, step| around(part, *step, location.root));
+        let part = location
+            .path
+            .iter()
+            .fold(&value, |value, step| match *step {
+                PathStep::Key(_, key) => &value[key],
+                PathStep::Item(_, index) => &value[index],
+            });
         let objects = &part.as_object().map(ptr::from_ref).into_iter().collect();
-        let keys = &|key: &str| harm.is_some_and(|(_, harmed)| key == harmed);
-        let tamper = harm.map(|(harm, _)| Tamper {
-            objects,
-            keys,
-            harm,
-        });
-        (self.try_on)(
-            &value,
-            &Plan {
-                tamper,
-                ..Plan::AS_SENT
-            },
-        )
+        let keys = &|key: &str| mutation.is_some_and(|(_, mutated)| key == mutated);
+        let options = match mutation {
+            Some((mutation, _)) => ReadOptions::AS_SENT.mutating(mutation, objects, keys),
+            None => ReadOptions::AS_SENT,
+        };
+        (self.try_read)(&value, &options)
     }
 }
 
-/// A key goes first, so that it is read even if the samples beside it are refused.
-fn around(part: Value, step: Step<'_>, root: &Value) -> Value {
+/// Wraps `part` in a sample of its parent. Its key goes first, so that it is read even if the type
+/// refuses the samples beside it.
+fn around(part: Value, step: PathStep<'_>, root: &Value) -> Value {
     match step {
-        Step::Key(parent, key) => {
+        PathStep::Key(parent, key) => {
             let others = keywords::into_object(samples::of(parent, root));
             let others = others.into_iter().filter(|(other, _)| other != key);
             iter::once((key.to_owned(), part)).chain(others).collect()
         }
-        Step::Item(parent, index) => {
+        PathStep::Item(parent, index) => {
             let mut items = samples::of(parent, root)
                 .as_array()
                 .cloned()

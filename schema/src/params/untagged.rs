@@ -1,30 +1,34 @@
-//! serde reads an untagged enum as its first variant that fits, whatever keys are left over and
-//! whatever bounds it has. This finds the enums where that is not the variant that was validated.
+//! Finds untagged enums that serde would read as another variant than the one that was validated.
+//!
+//! serde takes the first variant that fits. It ignores keys that are left over and knows no bounds,
+//! so an earlier variant can capture a value that was meant for a later one.
 
 use std::cell::LazyCell;
 
 use serde_json::{Value, json};
 
 use super::{
-    places::Place,
-    rivals, samples,
-    trial::{Type, Verdict},
+    locations::Location,
+    samples,
+    trial::{LossCheck, Type},
 };
 use crate::{
+    graph::{ROOT, SchemaGraph},
     keywords::{self, Object},
-    read::Harm,
-    shape::{ROOT, Shape},
+    portable,
+    read::{Mutation, messages},
 };
 
-const LONGEST_SAMPLE: u64 = 10_000;
+const MAX_SAMPLE_LENGTH: u64 = 10_000;
 
-pub(super) fn check_keys(place: &Place<'_>, ty: Type) -> Verdict {
-    let variants = keywords::union_of(place.schema).into_iter().flatten();
+/// Checks that no earlier variant would read a later one's value and drop one of its keys.
+pub(super) fn check_keys(location: &Location<'_>, ty: Type) -> LossCheck {
+    let variants = keywords::union_of(location.schema).into_iter().flatten();
     let variants: Vec<_> = variants.filter_map(Value::as_object).collect();
-    let mut doubt = None;
+    let mut inconclusive = None;
     for (index, variant) in variants.iter().enumerate().skip(1) {
-        let least = keywords::into_object(samples::of(variant, place.root));
-        for (key, sample) in samples::with_every_key(variant, place.root) {
+        let least = keywords::into_object(samples::of(variant, location.root));
+        for (key, sample) in samples::with_every_key(variant, location.root) {
             let mut part = least.clone();
             part.insert(key.clone(), sample);
             let could_take_it = |earlier: &&Object| {
@@ -38,73 +42,83 @@ pub(super) fn check_keys(place: &Place<'_>, ty: Type) -> Verdict {
             if !variants[..index].iter().any(could_take_it) {
                 continue;
             }
-            let errors = |harm| ty.trial(place, part.clone().into(), harm).swallowed().ok();
-            let unharmed = errors(None);
-            let is_unnoticed = |harm| errors(Some((harm, &key))) == unharmed;
-            if unharmed.is_some() && is_unnoticed(Harm::Spoil) && is_unnoticed(Harm::Repeat) {
+            let errors = |mutation| {
+                ty.trial(location, part.clone().into(), mutation)
+                    .discarded()
+                    .ok()
+            };
+            let unchanged = errors(None);
+            let is_unnoticed = |mutation| errors(Some((mutation, &key))) == unchanged;
+            if unchanged.is_some()
+                && is_unnoticed(Mutation::Corrupt)
+                && is_unnoticed(Mutation::Duplicate)
+            {
                 return Err(format!(
                     "`{key}` would be lost, because an earlier variant of its untagged enum fits without it; put its variant first, or add `#[serde(deny_unknown_fields)]`"
                 ));
             }
             let sample = Value::from(part.clone());
             let mut earlier = variants[..index].iter().copied().filter(could_take_it);
-            if doubt.is_none() && earlier.any(|other| rivals::may_read(other, variant, &sample)) {
-                let reading = ty.trial(place, sample, None);
+            if inconclusive.is_none() && earlier.any(|other| may_read(other, variant, &sample)) {
+                let attempt = ty.trial(location, sample, None);
                 // The earlier variant shares a choice with this one, but not the sample's.
-                let is_choice = |error: &&String| error.starts_with("unknown variant");
-                doubt = (reading.refusal()).or(reading.errors.iter().find(is_choice).cloned());
+                let is_choice = |error: &&String| messages::expected_variants(error).is_some();
+                inconclusive =
+                    (attempt.failure()).or(attempt.errors.iter().find(is_choice).cloned());
             }
         }
     }
-    Ok(doubt)
+    Ok(inconclusive)
 }
 
-pub(super) fn check_bounds(place: &Place<'_>, ty: Type) -> Verdict {
-    let Some(variants) = place.schema.get("anyOf").and_then(Value::as_array) else {
+/// Checks that no earlier variant would read a later one's value that is outside its own bounds.
+pub(super) fn check_bounds(location: &Location<'_>, ty: Type) -> LossCheck {
+    let Some(variants) = location.schema.get("anyOf").and_then(Value::as_array) else {
         return Ok(None);
     };
-    let shape = LazyCell::new(|| {
-        Shape::of_excerpt(
-            json!({"anyOf": variants, "$defs": place.root.get("$defs").unwrap_or(&json!({}))}),
+    let graph = LazyCell::new(|| {
+        SchemaGraph::new_unchecked(
+            json!({"anyOf": variants, "$defs": location.root.get("$defs").unwrap_or(&json!({}))}),
         )
     });
-    let mut doubt = None;
+    let mut inconclusive = None;
     for (index, variant) in variants.iter().enumerate().rev().skip(1) {
         let Value::Object(variant) = variant else {
             continue;
         };
-        let sample = samples::of(variant, place.root);
-        let of_sample = LazyCell::new(|| ty.trial(place, sample.clone(), None));
-        for part in past_bounds(variant, &sample, place.root) {
+        let sample = samples::of(variant, location.root);
+        let of_sample = LazyCell::new(|| ty.trial(location, sample.clone(), None));
+        for part in past_bounds(variant, &sample, location.root) {
             let mut later = variants[index + 1..].iter().filter_map(Value::as_object);
-            if !later.any(|other| rivals::may_accept(other, variant, &part, place.root)) {
+            if !later.any(|other| may_accept(other, variant, &part, location.root)) {
                 continue;
             }
-            let of_part = ty.trial(place, part.clone(), None);
-            let refusal = of_sample.refusal().or(of_part.objection());
-            // One variant reads two values if the variants before it make the same errors.
-            if (refusal.is_none() && of_part.errors.len() != of_sample.errors.len())
-                || shape.accepts(shape[ROOT].unions[0].branches[index], &part)
+            let of_part = ty.trial(location, part.clone(), None);
+            let failure = of_sample.failure().or(of_part.validation_error());
+            // Two values were read by the same variant if the variants before it made the same
+            // errors.
+            if (failure.is_none() && of_part.errors.len() != of_sample.errors.len())
+                || graph.accepts(graph[ROOT].unions[0].branches[index], &part)
             {
                 continue;
             }
-            if refusal.is_none() && of_part.errors == of_sample.errors && shape.accepts(ROOT, &part)
+            if failure.is_none() && of_part.errors == of_sample.errors && graph.accepts(ROOT, &part)
             {
                 return Err("a value for a later variant of its untagged enum would be read as an earlier one, past that one's bounds; give the enum a `tag`".to_owned());
             }
             let likely =
                 "an earlier variant seems to read a later one's value, past its own bounds";
-            doubt = doubt.or(refusal).or(Some(likely.to_owned()));
+            inconclusive = inconclusive.or(failure).or(Some(likely.to_owned()));
         }
     }
-    Ok(doubt)
+    Ok(inconclusive)
 }
 
 /// The sample, changed so that it or one of its keys is just past one bound.
 fn past_bounds(schema: &Object, sample: &Value, root: &Value) -> Vec<Value> {
     let mut all = Vec::new();
     for (keyword, bound) in schema {
-        let longer = || Some(bound.as_u64().filter(|most| *most < LONGEST_SAMPLE)? as usize + 1);
+        let longer = || Some(bound.as_u64().filter(|most| *most < MAX_SAMPLE_LENGTH)? as usize + 1);
         let moved = |by: i64| match bound.as_i64() {
             Some(whole) => whole.checked_add(by).map(Value::from),
             None => bound.as_f64().map(|number| (number + by as f64).into()),
@@ -132,4 +146,40 @@ fn past_bounds(schema: &Object, sample: &Value, root: &Value) -> Vec<Value> {
         }
     }
     all
+}
+
+/// Whether serde might read `part`, a sample of the variant `own`, as the variant `other`. Like
+/// serde, this ignores keys that `other` does not know.
+pub(super) fn may_read(other: &Object, own: &Object, part: &Value) -> bool {
+    let has = |key: &str| part.get(key).is_some();
+    let mut needed = keywords::list(other, "required").iter();
+    let mut sent = keywords::properties(own).filter(|(key, _)| has(key));
+    overlap(other, own)
+        && needed.all(|key| key.as_str().is_some_and(has))
+        && sent.all(|(key, own)| {
+            let other = other.get("properties").and_then(|all| all[key].as_object());
+            (other.zip(own.as_object())).is_none_or(|(other, own)| overlap(other, own))
+        })
+}
+
+/// Whether the schema of `other` might accept `part`. Unlike serde, a schema may refuse unknown
+/// keys.
+pub(super) fn may_accept(other: &Object, own: &Object, part: &Value, root: &Value) -> bool {
+    let body = portable::target(other).and_then(|name| root["$defs"][name].as_object());
+    let other = body.unwrap_or(other);
+    let is_open = other.get("additionalProperties") != Some(&Value::Bool(false))
+        || other.contains_key("patternProperties");
+    let mut keys = part.as_object().into_iter().flat_map(Object::keys);
+    may_read(other, own, part) && (is_open || keys.all(|key| keywords::has_property(other, key)))
+}
+
+/// Whether some value could fit both schemas, going by their choices and types.
+fn overlap(one: &Object, other: &Object) -> bool {
+    if let (Some(one), Some(other)) = (keywords::choices(one), keywords::choices(other)) {
+        return one.iter().any(|choice| other.contains(choice));
+    }
+    let is_number = |kind| matches!(kind, "integer" | "number");
+    !(one.contains_key("type") && other.contains_key("type"))
+        || keywords::types(one)
+            .any(|a| keywords::types(other).any(|b| a == b || (is_number(a) && is_number(b))))
 }

@@ -1,4 +1,4 @@
-//! Puts a parameter's bounds into the schema of its type, so that no form of it escapes them.
+//! Adds a parameter's bounds to the schema of its type, in every branch that they apply to.
 
 use std::cmp::Ordering;
 
@@ -17,23 +17,23 @@ pub enum Bound {
 }
 
 /// One option of `#[arg]` or of schemars, and the keyword that it becomes for each type that it fits.
-pub(crate) struct Limit {
+pub(crate) struct BoundOption {
     option: &'static str,
     fits: &'static str,
     keywords: &'static [(&'static str, &'static str)],
 }
 
-pub(crate) const MIN: Limit = Limit {
+pub(crate) const MIN: BoundOption = BoundOption {
     option: "min",
     fits: "a number",
     keywords: &[("integer", "minimum"), ("number", "minimum")],
 };
-pub(crate) const MAX: Limit = Limit {
+pub(crate) const MAX: BoundOption = BoundOption {
     option: "max",
     fits: "a number",
     keywords: &[("integer", "maximum"), ("number", "maximum")],
 };
-pub(crate) const MIN_LEN: Limit = Limit {
+pub(crate) const MIN_LEN: BoundOption = BoundOption {
     option: "min_len",
     fits: "a string, a list or a map",
     keywords: &[
@@ -42,7 +42,7 @@ pub(crate) const MIN_LEN: Limit = Limit {
         ("object", "minProperties"),
     ],
 };
-pub(crate) const MAX_LEN: Limit = Limit {
+pub(crate) const MAX_LEN: BoundOption = BoundOption {
     option: "max_len",
     fits: "a string, a list or a map",
     keywords: &[
@@ -51,15 +51,15 @@ pub(crate) const MAX_LEN: Limit = Limit {
         ("object", "maxProperties"),
     ],
 };
-pub(crate) const PATTERN: Limit = Limit {
+pub(crate) const PATTERN: BoundOption = BoundOption {
     option: "pattern",
     fits: "a string",
     keywords: &[("string", "pattern")],
 };
 
 /// An attribute of schemars that sets a string's `format`.
-pub(super) const fn format_limit(attribute: &'static str) -> Limit {
-    Limit {
+pub(super) const fn format_option(attribute: &'static str) -> BoundOption {
+    BoundOption {
         option: attribute,
         fits: "a string",
         keywords: &[("string", "format")],
@@ -68,11 +68,11 @@ pub(super) const fn format_limit(attribute: &'static str) -> Limit {
 
 pub(crate) fn impose(
     schema: &mut Object,
-    limit: &Limit,
+    limit: &BoundOption,
     value: &Value,
     definitions: Option<&Value>,
 ) -> Result<(), String> {
-    let Limit { option, fits, .. } = limit;
+    let BoundOption { option, fits, .. } = limit;
     let mut escapes = None;
     if !apply(schema, limit, value, definitions, &mut escapes)? {
         return Err(format!("`{option}` needs {fits}, which its type is not"));
@@ -85,8 +85,8 @@ pub(crate) fn impose(
     }
 }
 
-/// A type such as a decimal takes a number with or without quotes, and JSON Schema's bounds say
-/// nothing about strings.
+/// Marks a schema whose numeric bounds must also hold for a number in a string. A type such as a
+/// decimal takes both, and JSON Schema's bounds do not apply to strings.
 pub(super) fn extend_to_text(schema: &mut Object) {
     let takes = |kind| keywords::types(schema).any(|name| name == kind);
     let bounds = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"];
@@ -95,7 +95,7 @@ pub(super) fn extend_to_text(schema: &mut Object) {
         && keywords::choices(schema).is_none()
         && bounds.iter().any(|bound| schema.contains_key(*bound))
     {
-        schema.insert(keywords::SPELLED.to_owned(), true.into());
+        schema.insert(keywords::QUOTED_NUMBER.to_owned(), true.into());
     }
 }
 
@@ -111,11 +111,11 @@ pub(crate) fn number(bound: Bound) -> Result<Value, String> {
     .map(Value::Number)
 }
 
-/// Returns whether the limit fits the schema, or one of its branches. `escapes` gets a form of
-/// the value that the limit says nothing about.
+/// Returns whether the option applies to the schema or to one of its branches. `escapes` is set to
+/// a JSON type that the schema allows and the option does not constrain.
 fn apply(
     schema: &mut Object,
-    limit: &Limit,
+    limit: &BoundOption,
     value: &Value,
     definitions: Option<&Value>,
     escapes: &mut Option<String>,
@@ -140,7 +140,7 @@ fn apply(
     let is_bound = |kind: &str| {
         limit.keywords.iter().any(|(own, _)| *own == kind)
             || matches!(kind, "null" | "boolean")
-            || (kind == "string" && applied && schema.contains_key(keywords::SPELLED))
+            || (kind == "string" && applied && schema.contains_key(keywords::QUOTED_NUMBER))
     };
     // A few listed values, such as "unlimited", are the type's own exceptions.
     if keywords::choices(schema).is_none() && keywords::union_of(schema).is_none() {

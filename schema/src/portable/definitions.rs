@@ -9,7 +9,7 @@ use crate::keywords::{self, Object};
 
 /// A type that is used twice and inlines to more schemas than this keeps its `$ref`. Otherwise
 /// types that each use the next one twice would double the schema at every level.
-const MOST_INLINED: usize = 500;
+const MAX_INLINED: usize = 500;
 
 pub(super) struct Definitions {
     bodies: Object,
@@ -18,19 +18,21 @@ pub(super) struct Definitions {
 
 impl Definitions {
     pub fn new(root: &Value, bodies: Object) -> Self {
-        let graph = graph_of(&bodies);
+        let dependencies = dependencies_of(&bodies);
         let mut kept = HashSet::new();
-        if !graph.is_empty() {
-            let recursive = graph.keys().filter(|name| is_recursive(name, &graph));
+        if !dependencies.is_empty() {
+            let recursive = dependencies
+                .keys()
+                .filter(|name| is_recursive(name, &dependencies));
             kept.extend(recursive.map(|name| (*name).to_owned()));
             let root = Contents::of(root);
             let mut sizes = Sizes {
-                uses: graph
+                uses: dependencies
                     .values()
                     .chain([&root])
                     .flat_map(|c| &c.uses)
                     .collect(),
-                graph: &graph,
+                dependencies: &dependencies,
                 known: HashMap::new(),
                 kept: &mut kept,
             };
@@ -50,7 +52,8 @@ impl Definitions {
         !self.bodies.is_empty() && self.kept.is_empty()
     }
 
-    /// Those that take no bound, and those that could multiply if they were inlined.
+    /// The definitions that stay references: those that take no bound, and those whose inlining
+    /// could multiply the schema.
     pub fn to_refer_to(&self) -> Vec<&str> {
         let stays = |name: &&str| {
             !self.takes_bounds(name) || Contents::of(&self.bodies[*name]).uses.len() > 1
@@ -62,7 +65,8 @@ impl Definitions {
             .collect()
     }
 
-    /// One that takes bounds, and so should have been inlined. A list of itself cannot be.
+    /// A definition that takes bounds but was not inlined, so that schemars may have dropped them.
+    /// A list of itself cannot be inlined, and does not count.
     pub fn hiding_bounds(&self) -> Option<&str> {
         self.bodies.keys().map(String::as_str).find(|name| {
             self.takes_bounds(name)
@@ -108,7 +112,7 @@ pub(crate) fn target(schema: &Object) -> Option<String> {
     Some(name.replace("~1", "/").replace("~0", "~"))
 }
 
-fn graph_of(bodies: &Object) -> HashMap<&str, Contents> {
+fn dependencies_of(bodies: &Object) -> HashMap<&str, Contents> {
     let contents = bodies
         .iter()
         .map(|(name, body)| (name.as_str(), Contents::of(body)));
@@ -134,18 +138,18 @@ impl Contents {
     }
 }
 
-fn is_recursive(name: &str, graph: &HashMap<&str, Contents>) -> bool {
+fn is_recursive(name: &str, dependencies: &HashMap<&str, Contents>) -> bool {
     let mut seen = HashSet::new();
     let mut next = vec![name];
     while let Some(from) = next.pop() {
-        let uses = graph.get(from).into_iter().flat_map(|c| &c.uses);
+        let uses = dependencies.get(from).into_iter().flat_map(|c| &c.uses);
         next.extend(uses.map(String::as_str).filter(|to| seen.insert(*to)));
     }
     seen.contains(name)
 }
 
 struct Sizes<'a> {
-    graph: &'a HashMap<&'a str, Contents>,
+    dependencies: &'a HashMap<&'a str, Contents>,
     uses: Vec<&'a String>,
     known: HashMap<&'a str, usize>,
     kept: &'a mut HashSet<String>,
@@ -154,7 +158,11 @@ struct Sizes<'a> {
 impl<'a> Sizes<'a> {
     /// How many schemas a use of this definition turns into.
     fn inlined(&mut self, name: &'a str) -> usize {
-        let Some(contents) = self.graph.get(name).filter(|_| !self.kept.contains(name)) else {
+        let Some(contents) = self
+            .dependencies
+            .get(name)
+            .filter(|_| !self.kept.contains(name))
+        else {
             return 0;
         };
         if let Some(size) = self.known.get(name) {
@@ -162,7 +170,7 @@ impl<'a> Sizes<'a> {
         }
         let inside: usize = contents.uses.iter().map(|used| self.inlined(used)).sum();
         let size = contents.schemas + inside;
-        if size > MOST_INLINED && self.uses.iter().filter(|used| **used == name).count() > 1 {
+        if size > MAX_INLINED && self.uses.iter().filter(|used| **used == name).count() > 1 {
             self.kept.insert(name.to_owned());
             return 0;
         }

@@ -39,7 +39,7 @@ fn check(schema: &Value, name: &str, definitions: &Object) -> Result<(), String>
     if let Some((format, attribute)) = FORMATS.into_iter().find(|(own, _)| Some(*own) == format)
         && has_forms()
     {
-        let limit = bounds::format_limit(attribute);
+        let limit = bounds::format_option(attribute);
         let definitions = Value::from(definitions.clone());
         bounds::impose(
             &mut schema.clone(),

@@ -1,7 +1,9 @@
-//! Schemas that every client accepts, made from what schemars says about a Rust type.
+//! Turns schemars' output into schemas that every client accepts.
 //!
-//! Each type is first brought to one normal form, which is what gets enforced. What gets published
-//! is that form, less what clients trip on.
+//! `normalise` first brings a schema to a normal form, in which definitions are inlined, structs
+//! refuse unknown keys, and unions are as simple as they can be. That form is what the server
+//! enforces. `publish` then removes what some clients refuse, such as null types and unknown
+//! formats, and says it in the description instead.
 
 pub(crate) mod bounds;
 mod definitions;

@@ -1,5 +1,9 @@
-//! schemars drops a field's `range`, `length` or `pattern` when the field's type is a reference,
-//! and it can only inline every type or none. This has it inline just those that take bounds.
+//! Has schemars inline only the types that take bounds.
+//!
+//! schemars drops a field's `range`, `length` or `pattern` if the field's type is a reference, and
+//! its settings inline either every type or none. But even an inlining generator refers to a type
+//! that it is still generating, since that is how it handles recursion. So each type that should
+//! stay a reference is marked as being generated, by means of [`Unfinished`].
 
 use std::{borrow::Cow, cell::RefCell, mem};
 
@@ -12,7 +16,8 @@ pub(super) fn keep_references(
     earlier: &SchemaGenerator,
     names: &[&str],
 ) -> Option<SchemaGenerator> {
-    // Only here does schemars show the id behind a name: `SchemaUid("id", Deserialize): "Name"`.
+    // schemars exposes the id behind a name only in its `Debug` output, as `SchemaUid("id",
+    // Deserialize): "Name"`.
     let shown = format!("{earlier:?}");
     for name in names {
         let (before, _) = shown.split_once(&format!("\", {:?}): {name:?}", earlier.contract()))?;
@@ -29,8 +34,8 @@ thread_local! {
     static TAKEN: RefCell<Option<SchemaGenerator>> = const { RefCell::new(None) };
 }
 
-/// A generator refers to any type that it is in the middle of. This one poses as [`ID`], and takes
-/// the generator away at that moment.
+/// A type that has the id in [`ID`]. While it is being generated, it moves the generator into
+/// [`TAKEN`], which then treats that id as in progress for ever.
 struct Unfinished;
 
 impl JsonSchema for Unfinished {

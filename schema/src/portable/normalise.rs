@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// How many schemas may be copied to spell out flattened enums, variant by variant.
-const MOST_COPIED: usize = 4000;
+const MAX_COPIED: usize = 4000;
 
 /// Describes a type to schemars, as `SchemaGenerator::subschema_for::<T>` does.
 pub type SchemaFn = fn(&mut SchemaGenerator) -> Schema;
@@ -73,7 +73,7 @@ fn normalise_all(root: Value, definitions: Definitions, direction: Direction) ->
         definitions,
         inlining: Vec::new(),
         referenced: Vec::new(),
-        copies_left: MOST_COPIED,
+        copies_left: MAX_COPIED,
     };
     let mut root = keywords::into_object(root);
     normaliser.normalise(&mut root, Role::Root);
@@ -102,10 +102,12 @@ fn generator(direction: Direction, inline: bool) -> SchemaGenerator {
 /// How much of a value a schema describes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
-    /// All of it, where readers look for `type` and `properties` and follow no reference.
+    /// The whole value, at the root. Clients look for `type` and `properties` there, and follow no
+    /// reference.
     Root,
+    /// The whole value, anywhere else.
     Whole,
-    /// One rule among several, so a key that it does not name may be another rule's.
+    /// One of several schemas for a value, so it must allow the keys that the others name.
     Part,
 }
 
@@ -141,7 +143,7 @@ impl Normaliser {
         if role == Role::Whole {
             objects::tie_to_variants(schema, gathered);
         }
-        give_items(schema);
+        ensure_items(schema);
         formats::replace_numeric(schema, self.direction);
         if self.direction == Direction::Input {
             bounds::extend_to_text(schema);
@@ -216,9 +218,9 @@ fn simplify_keywords(schema: &mut Object) {
     }
 }
 
-/// Gives every array one schema as `items`. Beside `prefixItems` it is idle in 2020-12, and is
-/// all that a draft-07 reader sees.
-fn give_items(schema: &mut Object) {
+/// Gives every array a single schema as `items`. Beside `prefixItems` it has no effect in 2020-12,
+/// but it is all that a draft-07 client sees.
+fn ensure_items(schema: &mut Object) {
     if schema.contains_key("items") || !keywords::types(schema).any(|name| name == "array") {
         return;
     }
@@ -226,11 +228,11 @@ fn give_items(schema: &mut Object) {
     let most = schema.get("maxItems").and_then(Value::as_u64);
     let mut items = Object::new();
     if !positions.is_empty() && most == Some(positions.len() as u64) {
-        let kinds = unions::distinct(positions.to_vec());
-        if kinds.len() == 1 {
+        let schemas = unions::distinct(positions.to_vec());
+        if schemas.len() == 1 {
             schema.shift_remove("prefixItems");
         }
-        items.insert("anyOf".to_owned(), kinds.into());
+        items.insert("anyOf".to_owned(), schemas.into());
         unions::simplify(&mut items);
     }
     schema.insert("items".to_owned(), items.into());

@@ -1,7 +1,5 @@
 //! Takes null out of a schema, and puts it back.
 
-use std::mem::take;
-
 use serde_json::{Value, json};
 
 use crate::keywords::{self, Object};
@@ -45,10 +43,7 @@ pub(super) fn allow(schema: &mut Object) {
     let applies_to_null =
         |keyword: &str| matches!(keyword, "$ref" | "anyOf" | "oneOf" | "allOf" | "not" | "if");
     if schema.keys().any(|keyword| applies_to_null(keyword)) {
-        let rules;
-        (*schema, rules) = take(schema)
-            .into_iter()
-            .partition::<Object, _>(|(keyword, _)| keywords::is_annotation(keyword));
+        let rules = keywords::take_rules(schema);
         let mut branches = match rules.get("anyOf") {
             Some(Value::Array(branches)) if rules.len() == 1 => branches.clone(),
             _ => vec![rules.into()],

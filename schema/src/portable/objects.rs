@@ -1,22 +1,21 @@
 //! Makes structs refuse unknown keys, also when `#[serde(flatten)]` spreads their keys over
 //! several schemas. `unevaluatedProperties` would say it directly, but draft-07 lacks it.
 
-use std::mem::take;
-
 use serde_json::Value;
 
 use super::unions;
 use crate::keywords::{self, Object, UNIONS};
 
-/// Turns "these keys, and one of those sets of keys" into a union of whole objects, each of which
-/// can be closed by itself. Further unions move into the branches, which get their own turn.
+/// Rewrites an object that has both its own keys and a union of further keys as a union of whole
+/// objects, so that each can refuse unknown keys. Any other union moves into the branches, and is
+/// distributed when they are normalised.
 pub(super) fn distribute(schema: &mut Object, copies_left: &mut usize) {
     if !is_object(schema) {
         return;
     }
     let mut size = 0;
     keywords::each_schema(schema, &mut |_| size += 1);
-    if ways(schema).saturating_mul(size) > *copies_left {
+    if combinations(schema).saturating_mul(size) > *copies_left {
         return;
     }
     let Some((keyword, branches)) = take_union(schema) else {
@@ -24,10 +23,7 @@ pub(super) fn distribute(schema: &mut Object, copies_left: &mut usize) {
     };
     *copies_left = copies_left.saturating_sub(branches.len() * size);
 
-    let shared;
-    (*schema, shared) = take(schema)
-        .into_iter()
-        .partition::<Object, _>(|(keyword, _)| keywords::is_annotation(keyword));
+    let shared = keywords::take_rules(schema);
     let whole = branches.into_iter().map(|branch| {
         let mut whole = shared.clone();
         keywords::merge(&mut whole, keywords::into_object(branch));
@@ -41,10 +37,10 @@ fn is_object(schema: &Object) -> bool {
 }
 
 /// How many combinations of branches there are.
-fn ways(schema: &Object) -> usize {
+fn combinations(schema: &Object) -> usize {
     let of_each = |keyword| {
         let children = keywords::list(schema, keyword).iter();
-        children.map(|child| child.as_object().map_or(1, ways))
+        children.map(|child| child.as_object().map_or(1, combinations))
     };
     let unions = UNIONS.map(|keyword| of_each(keyword).fold(0, usize::saturating_add).max(1));
     of_each("allOf")
@@ -102,12 +98,12 @@ pub(super) fn close(schema: &mut Object) -> Vec<String> {
     }
     let mut gathered = Vec::new();
     if let Value::Object(own) = schema.entry("properties").or_insert(Object::new().into()) {
-        for (name, kinds) in named {
+        for (name, schemas) in named {
             let name_kept = name.clone();
             own.entry(name).or_insert_with(|| {
                 gathered.push(name_kept);
-                let kinds = unions::distinct(kinds.as_array().cloned().unwrap_or_default());
-                Object::from_iter([("anyOf".to_owned(), kinds.into())]).into()
+                let schemas = unions::distinct(schemas.as_array().cloned().unwrap_or_default());
+                Object::from_iter([("anyOf".to_owned(), schemas.into())]).into()
             });
         }
     }
@@ -122,7 +118,8 @@ pub(super) fn tie_to_variants(schema: &mut Object, mut gathered: Vec<String>) {
     if gathered.is_empty() {
         return;
     }
-    // A union of one branch has become part of the struct since.
+    // A union with one branch has been merged into the struct by now, so the keys are gathered
+    // again.
     let mut named = Object::new();
     parts(schema).for_each(|part| _ = gather(part, &mut named));
     gathered.retain(|key| named.contains_key(key));
@@ -137,11 +134,11 @@ fn gather(part: &Value, named: &mut Object) -> bool {
         return true;
     };
     for (name, property) in keywords::properties(part) {
-        if let Value::Array(kinds) = named.entry(name).or_insert(Value::Array(Vec::new())) {
-            kinds.push(property.clone());
+        if let Value::Array(schemas) = named.entry(name).or_insert(Value::Array(Vec::new())) {
+            schemas.push(property.clone());
         }
     }
     let mut open = ["$ref", "additionalProperties", "patternProperties"].iter();
-    !open.any(|keyword| part.get(*keyword).is_some_and(|held| *held != false))
+    !open.any(|keyword| part.get(*keyword).is_some_and(|content| *content != false))
         && parts(part).all(|part| gather(part, named))
 }

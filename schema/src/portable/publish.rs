@@ -1,4 +1,4 @@
-//! Takes out of the normal form what clients trip on.
+//! Turns the normal form into the published schema, by removing what some clients refuse.
 
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ const MAY_BE_NULL: &str = "May be null.";
 /// The rules that JSON Schema cannot state.
 const IN_WORDS: [(&str, &str); 2] = [
     (
-        keywords::SPELLED,
+        keywords::QUOTED_NUMBER,
         "The bounds hold for a number in quotes too.",
     ),
     (
@@ -52,7 +52,7 @@ pub(crate) fn publish(schema: &mut Object, direction: Direction) {
     });
 }
 
-/// Returns whether there were any.
+/// Removes the aliases from a schema, and returns whether it had any.
 pub(crate) fn hide_aliases(schema: &mut Object) -> bool {
     let mut had_any = schema.shift_remove(keywords::ALIASES).is_some();
     keywords::each_child_mut(schema, &mut |_, child| {

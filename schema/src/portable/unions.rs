@@ -1,4 +1,4 @@
-//! Makes unions as plain as their meaning allows.
+//! Simplifies unions without changing what they accept.
 
 use serde_json::{Value, json};
 
@@ -49,7 +49,7 @@ fn absorb(schema: &mut Object, mut only: Object) {
     keywords::merge(schema, only);
 }
 
-/// The branches of a branch that is only a union. Those without a description take its.
+/// Flattens a branch that is only a union into its own branches, which inherit its description.
 fn own_branches(mut branch: Value) -> Vec<Value> {
     let description = branch.get("description").cloned();
     let others = branch.as_object().map_or(0, Object::len) - usize::from(description.is_some());
@@ -69,7 +69,8 @@ fn join_unit_variants(branches: &mut Vec<Value>) {
     let Some(first) = branches.iter().position(|b| unit_names(b).is_some()) else {
         return;
     };
-    let (mut all, mut docs) = (Vec::new(), Vec::new());
+    let mut all = Vec::new();
+    let mut docs = Vec::new();
     branches.retain(|branch| {
         let Some(names) = unit_names(branch) else {
             return true;
@@ -133,11 +134,11 @@ fn exclude_each_other(one: &Value, other: &Value) -> bool {
     }
 }
 
-fn needs_what_is_refused(needy: &Object, other: &Object) -> bool {
+fn needs_what_is_refused(schema: &Object, other: &Object) -> bool {
     let is_closed = other.get("additionalProperties") == Some(&Value::Bool(false))
         && !other.contains_key("patternProperties");
     let mut required =
-        keywords::properties(needy).filter(|(name, _)| keywords::requires(needy, name));
+        keywords::properties(schema).filter(|(name, _)| keywords::requires(schema, name));
     required.any(
         |(name, ours)| match other.get("properties").and_then(|theirs| theirs.get(name)) {
             Some(theirs) => exclude_each_other(ours, theirs),

@@ -1,7 +1,8 @@
 //! Finds aliases among the keys that were sent.
 //!
-//! serde lists no names for a struct that it buffers, or that has a flattened field. But given any
-//! name of a field twice, it complains with that field's own name.
+//! serde does not list the field names of a struct that it buffers, or that has a flattened field.
+//! But if such a struct gets any name of a field twice, its error gives the field's own name. So
+//! unknown keys are duplicated, to see whether that error appears.
 
 use std::ptr;
 
@@ -9,26 +10,27 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::{
-    error::{TryFn, removed},
+    error::{TryReadFn, removed},
+    messages,
     objects::{self, Objects},
-    plan::{Harm, Plan, Tamper},
+    options::{Mutation, ReadOptions},
 };
-use crate::shape::{Id, Shape};
+use crate::graph::{NodeId, SchemaGraph};
 
 /// The object's schema, an alias that it does not know yet, and the key that it stands for.
 pub(crate) fn alias_in(
-    shape: &Shape,
-    id: Id,
+    graph: &SchemaGraph,
+    id: NodeId,
     value: &Value,
-    try_on: TryFn,
-) -> Option<(Id, String, String)> {
-    let objects = objects::possible(shape, id, value);
-    let mut unnamed: HashMap<Id, (Objects, HashSet<&str>)> = HashMap::default();
+    try_read: TryReadFn,
+) -> Option<(NodeId, String, String)> {
+    let objects = objects::possible(graph, id, value);
+    let mut unnamed: HashMap<NodeId, (Objects, HashSet<&str>)> = HashMap::default();
     for &(id, object) in objects
         .iter()
-        .filter(|(id, _)| !shape[*id].properties.is_empty())
+        .filter(|(id, _)| !graph[*id].properties.is_empty())
     {
-        let node = &shape[id];
+        let node = &graph[id];
         let is_unnamed =
             |key: &&String| !node.properties.contains_key(*key) && node.aliased_by(key).is_none();
         for key in object.keys().filter(is_unnamed) {
@@ -40,27 +42,23 @@ pub(crate) fn alias_in(
     if unnamed.is_empty() {
         return None;
     }
-    let integer_keyed = objects::integer_keyed(shape, &objects);
-    let plan = Plan {
+    let integer_keyed = objects::integer_keyed(graph, &objects);
+    let options = ReadOptions {
         integer_keyed: Some(&integer_keyed),
         as_floats: true,
-        tamper: None,
+        key_mutation: None,
     };
-    let as_sent = try_on(value, &plan).errors;
+    let as_sent = try_read(value, &options).errors;
     unnamed.iter().find_map(|(&id, (objects, keys))| {
         let keys: Vec<_> = keys.iter().copied().collect();
         let field_among = |keys: &[&str]| {
             let keys: HashSet<_> = keys.iter().copied().collect();
             let keys = &|key: &str| keys.contains(key);
-            let tamper = Some(Tamper {
-                objects,
-                keys,
-                harm: Harm::Repeat,
-            });
-            let errors = try_on(value, &Plan { tamper, ..plan }).errors;
+            let mutated = options.mutating(Mutation::Duplicate, objects, keys);
+            let errors = try_read(value, &mutated).errors;
             removed(&errors, &as_sent).find_map(|error| {
-                let name = error.strip_prefix("duplicate field `")?.strip_suffix('`')?;
-                shape[id]
+                let name = messages::duplicate_field(error)?;
+                graph[id]
                     .properties
                     .contains_key(name)
                     .then(|| name.to_owned())

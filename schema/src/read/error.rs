@@ -1,11 +1,12 @@
-//! An error type that notes each error as it is made, so that those which serde discards are seen.
+//! An error type that records each error as it is made, so that those which serde discards can be
+//! seen.
 
 use std::{cell::RefCell, fmt};
 
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::plan::Plan;
+use super::{messages, options::ReadOptions};
 use crate::check::Problems;
 
 /// A value that its schema accepts and its Rust type does not.
@@ -18,7 +19,7 @@ pub struct Unreadable {
 }
 
 impl Unreadable {
-    /// The same, seen from the list or object around it. `step` is `[2]` or a key.
+    /// Prefixes the path with `step`, which is a key or an index such as `[2]`.
     pub(crate) fn under(mut self, step: &str) -> Self {
         let is_joined = self.path.is_empty() || self.path.starts_with('[');
         self.path = [step, if is_joined { "" } else { "." }, &self.path].concat();
@@ -33,52 +34,45 @@ impl From<Unreadable> for Problems {
 }
 
 thread_local! {
-    static MADE: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+    static RECORDED: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Has one type read a value, and keeps only how that went.
-pub(crate) type TryFn = fn(&Value, &Plan<'_>) -> Reading;
+pub(crate) type TryReadFn = fn(&Value, &ReadOptions<'_>) -> ReadAttempt;
 
-pub(crate) struct Reading {
+pub(crate) struct ReadAttempt {
     outcome: Result<(), Error>,
     /// The message of every error that was made on the way.
     pub errors: Vec<String>,
 }
 
-impl Reading {
+impl ReadAttempt {
     pub fn of(read: impl FnOnce() -> Result<(), Error>) -> Self {
-        // A type that panicked may have left some.
-        MADE.take();
+        // Clears the errors that a type which panicked may have left.
+        RECORDED.take();
         Self {
             outcome: read(),
-            errors: MADE.take(),
+            errors: RECORDED.take(),
         }
     }
 
     /// The first error that came from a type's own rules, even if serde then discarded it.
-    pub fn objection(&self) -> Option<String> {
-        self.errors.iter().find(|it| !is_about_form(it)).cloned()
+    pub fn validation_error(&self) -> Option<String> {
+        self.errors
+            .iter()
+            .find(|it| !messages::is_type_mismatch(it))
+            .cloned()
     }
 
-    /// That, or whatever else ended the reading.
-    pub fn refusal(&self) -> Option<String> {
-        (self.objection()).or_else(|| Some(self.outcome.as_ref().err()?.to_string()))
+    /// The first error from a type's own rules, or else the error that ended the attempt.
+    pub fn failure(&self) -> Option<String> {
+        (self.validation_error()).or_else(|| Some(self.outcome.as_ref().err()?.to_string()))
     }
 
-    /// The errors that a successful reading discarded.
-    pub fn swallowed(self) -> Result<Vec<String>, Unreadable> {
+    /// The errors that serde discarded, if the attempt succeeded.
+    pub fn discarded(self) -> Result<Vec<String>, Unreadable> {
         self.outcome.map(|()| self.errors).map_err(|error| *error.0)
     }
-}
-
-/// Whether serde says this of any value of the wrong form, as it does while it looks for a variant.
-fn is_about_form(message: &str) -> bool {
-    const STARTS: &str = "invalid type|missing field|unknown field|unknown variant|data did not match|no variant of enum";
-    const EXPECTED: &str = "u8|u16|u32|u64|usize|i8|i16|i32|i64|isize|a nonzero|a character|an array of|a tuple of|tuple |struct |map with a single key";
-    let expected = message.rsplit_once(", expected ").unwrap_or_default().1;
-    STARTS.split('|').any(|start| message.starts_with(start))
-        || EXPECTED.split('|').any(|start| expected.starts_with(start))
-        || expected.ends_with(" in sequence")
 }
 
 /// The messages of `before` that `after` has fewer of.
@@ -101,7 +95,7 @@ pub(crate) struct Error(Box<Unreadable>);
 
 impl Error {
     fn new(message: String) -> Self {
-        MADE.with_borrow_mut(|made| made.push(message.clone()));
+        RECORDED.with_borrow_mut(|made| made.push(message.clone()));
         let path = String::new();
         Self(Box::new(Unreadable { path, message }))
     }

@@ -1,15 +1,24 @@
-//! Reads a valid value into its Rust type, where serde alone would refuse it or lose part of it.
+//! Reads a valid value into its Rust type, also where serde alone would refuse it or lose part of
+//! it.
 //!
 //! serde buffers what is inside a tagged enum or a flattened struct, and then no longer knows that
-//! a key is an integer. It also turns a flattened `Option` into `None` on any error, without a
-//! word. A value that reads with no error at all, as nearly all do, pays for none of this.
+//! a map's keys are integers. It also turns a flattened `Option` into `None` on any error,
+//! silently.
+//!
+//! So values are read with [`Reader`], whose error type records every error that is made, even one
+//! that serde discards. Nearly every value reads with no error at all, and that is the end of it.
+//! Otherwise it is read again with integer keys marked, and `dropped` checks whether a discarded
+//! error has cost a key that was sent.
 
 mod aliases;
 mod dropped;
 mod error;
+pub(crate) mod messages;
 mod objects;
-mod plan;
+mod options;
 mod reader;
+#[cfg(test)]
+mod tests;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Number, Value};
@@ -17,25 +26,25 @@ use serde_json::{Number, Value};
 pub use self::error::Unreadable;
 pub(crate) use self::{
     aliases::alias_in,
-    dropped::KeysThatCount,
-    error::{Reading, TryFn, removed},
-    plan::{Harm, Plan, Tamper},
-    reader::{Reader, try_on},
+    dropped::CheckedKeys,
+    error::{ReadAttempt, TryReadFn, removed},
+    options::{Mutation, ReadOptions},
+    reader::{Reader, try_read},
 };
-use self::{dropped::Search, error::Error};
-use crate::shape::{ROOT, Shape};
+use self::{dropped::DroppedKeySearch, error::Error};
+use crate::graph::{ROOT, SchemaGraph};
 
 /// `key` is where the value lies in the root. Without one, it is the root.
 pub(crate) fn read<T: DeserializeOwned>(
-    shape: &Shape,
-    known: &KeysThatCount,
+    graph: &SchemaGraph,
+    known: &CheckedKeys,
     key: Option<&str>,
     value: &Value,
 ) -> Result<T, Unreadable> {
     let mut kept = None;
-    read_erased(shape, known, key, value, &mut |reader| {
+    read_erased(graph, known, key, value, &mut |reader| {
         let read = T::deserialize(reader)?;
-        if !reader.is_tampered() {
+        if !reader.is_mutated() {
             kept = Some(read);
         }
         Ok(())
@@ -44,32 +53,33 @@ pub(crate) fn read<T: DeserializeOwned>(
 }
 
 fn read_erased(
-    shape: &Shape,
-    known: &KeysThatCount,
+    graph: &SchemaGraph,
+    known: &CheckedKeys,
     key: Option<&str>,
     value: &Value,
     deserialize: &mut dyn FnMut(Reader<'_>) -> Result<(), Error>,
 ) -> Result<(), Unreadable> {
-    let mut attempt =
-        |plan: &Plan<'_>| Reading::of(|| deserialize(Reader::new(value, plan))).swallowed();
-    if attempt(&Plan::AS_SENT).is_ok_and(|swallowed| swallowed.is_empty()) {
+    let mut attempt = |options: &ReadOptions<'_>| {
+        ReadAttempt::of(|| deserialize(Reader::new(value, options))).discarded()
+    };
+    if attempt(&ReadOptions::AS_SENT).is_ok_and(|discarded| discarded.is_empty()) {
         return Ok(());
     }
-    let id = key.map_or(Some(ROOT), |key| shape[ROOT].member(key));
-    let objects = id.map_or_else(Vec::new, |id| objects::all(shape, id, value));
-    let integer_keyed = objects::integer_keyed(shape, &objects);
+    let id = key.map_or(Some(ROOT), |key| graph[ROOT].member(key));
+    let objects = id.map_or_else(Vec::new, |id| objects::all(graph, id, value));
+    let integer_keyed = objects::integer_keyed(graph, &objects);
     let mut carefully = |as_floats| {
-        let plan = Plan {
+        let options = ReadOptions {
             integer_keyed: Some(&integer_keyed),
             as_floats,
-            tamper: None,
+            key_mutation: None,
         };
-        let swallowed = attempt(&plan)?;
-        let search = Search {
-            shape,
+        let discarded = attempt(&options)?;
+        let search = DroppedKeySearch {
+            graph,
             known,
-            plan,
-            swallowed,
+            options,
+            discarded,
             attempt: &mut attempt,
         };
         search.in_all(value, &objects)

@@ -6,56 +6,71 @@ use foldhash::HashSet;
 use serde_json::Value;
 
 use crate::{
-    check::Fuel,
+    check::WorkBudget,
+    graph::{NodeId, SchemaGraph, TypeSet},
     keywords::Object,
-    shape::{Id, Kinds, Shape},
 };
 
 /// Objects, by their addresses.
 pub(crate) type Objects = HashSet<*const Object>;
 
-pub(super) fn all<'a>(shape: &Shape, id: Id, value: &'a Value) -> Vec<(Id, &'a Object)> {
-    walk(shape, id, value, &|branches, value, fuel| {
-        Vec::from_iter(shape.taken(branches, value, fuel))
+pub(super) fn all<'a>(
+    graph: &SchemaGraph,
+    id: NodeId,
+    value: &'a Value,
+) -> Vec<(NodeId, &'a Object)> {
+    walk(graph, id, value, &|branches, value, budget| {
+        Vec::from_iter(graph.first_matching(branches, value, budget))
     })
 }
 
 /// For a value that may be invalid: follows each branch that no tag rules out.
-pub(super) fn possible<'a>(shape: &Shape, id: Id, value: &'a Value) -> Vec<(Id, &'a Object)> {
-    walk(shape, id, value, &|branches, value, _| {
-        let fits = |id: &Id| {
-            shape[*id].kinds.has(Kinds::of(value))
+pub(super) fn possible<'a>(
+    graph: &SchemaGraph,
+    id: NodeId,
+    value: &'a Value,
+) -> Vec<(NodeId, &'a Object)> {
+    walk(graph, id, value, &|branches, value, _| {
+        let fits = |id: &NodeId| {
+            graph[*id].types.has(TypeSet::of(value))
                 && value
                     .as_object()
-                    .is_none_or(|members| shape.allows_tags(*id, members))
+                    .is_none_or(|members| graph.allows_tags(*id, members))
         };
         branches.iter().copied().filter(fits).collect()
     })
 }
 
-type Choose<'a> = &'a dyn Fn(&[Id], &Value, &mut Fuel) -> Vec<Id>;
+type Choose<'a> = &'a dyn Fn(&[NodeId], &Value, &mut WorkBudget) -> Vec<NodeId>;
 
-fn walk<'a>(shape: &Shape, id: Id, value: &'a Value, choose: Choose<'_>) -> Vec<(Id, &'a Object)> {
-    let (mut found, mut fuel) = (Vec::new(), Fuel::for_value(value));
+fn walk<'a>(
+    graph: &SchemaGraph,
+    id: NodeId,
+    value: &'a Value,
+    choose: Choose<'_>,
+) -> Vec<(NodeId, &'a Object)> {
+    let mut found = Vec::new();
+    let mut budget = WorkBudget::for_value(value);
     let mut next = vec![(id, value)];
     while let Some((id, value)) = next.pop() {
-        let node = &shape[id];
+        let node = &graph[id];
         match value {
-            Value::Array(items) if fuel.spend(items.len()) => {
+            Value::Array(items) if budget.spend(items.len()) => {
                 let items = items.iter().enumerate().rev();
                 next.extend(items.filter_map(|(index, item)| Some((node.item(index)?, item))));
             }
-            Value::Object(members) if fuel.spend(members.len()) => {
+            Value::Object(members) if budget.spend(members.len()) => {
                 found.push((id, members));
                 next.extend(
-                    (members.iter()).filter_map(|(key, held)| Some((node.member(key)?, held))),
+                    (members.iter())
+                        .filter_map(|(key, content)| Some((node.member(key)?, content))),
                 );
             }
             _ => continue,
         }
         next.extend(node.parts.iter().map(|part| (*part, value)));
         for union in &node.unions {
-            let chosen = choose(&union.branches, value, &mut fuel);
+            let chosen = choose(&union.branches, value, &mut budget);
             next.extend(chosen.into_iter().map(|branch| (branch, value)));
         }
     }
@@ -63,11 +78,11 @@ fn walk<'a>(shape: &Shape, id: Id, value: &'a Value, choose: Choose<'_>) -> Vec<
 }
 
 /// The maps whose keys schemars describes as integers.
-pub(super) fn integer_keyed(shape: &Shape, objects: &[(Id, &Object)]) -> Objects {
-    let is_integer_keyed = |id: Id| {
-        shape[id].kinds.has(Kinds::OBJECT)
-            && shape[id].has_patterns()
-            && (shape.keywords(id))
+pub(super) fn integer_keyed(graph: &SchemaGraph, objects: &[(NodeId, &Object)]) -> Objects {
+    let is_integer_keyed = |id: NodeId| {
+        graph[id].types.has(TypeSet::OBJECT)
+            && graph[id].has_patterns()
+            && (graph.keywords(id))
                 .and_then(|schema| schema.get("patternProperties")?.as_object())
                 .is_some_and(|all| all.keys().all(|key| key == r"^\d+$" || key == r"^-?\d+$"))
     };
@@ -75,7 +90,8 @@ pub(super) fn integer_keyed(shape: &Shape, objects: &[(Id, &Object)]) -> Objects
     maps.map(|(_, object)| ptr::from_ref(*object)).collect()
 }
 
-/// One of `all` for which `find` finds something alone, if it does so for all together.
+/// Finds by bisection one element for which `find` succeeds alone, if it succeeds for all of them
+/// together.
 pub(super) fn bisect<T, U>(
     mut all: &[T],
     mut find: impl FnMut(&[T]) -> Option<U>,

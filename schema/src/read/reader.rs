@@ -1,4 +1,4 @@
-//! A deserializer of JSON values that follows a [`Plan`].
+//! A deserializer of JSON values that follows a [`ReadOptions`].
 
 use std::{iter::Enumerate, ptr, slice};
 
@@ -12,31 +12,34 @@ use serde::{
 use serde_json::{Number, Value, map};
 
 use super::{
-    error::{Error, Reading},
+    error::{Error, ReadAttempt},
     objects::Objects,
-    plan::{Harm, Plan, Tamper},
+    options::{KeyMutation, Mutation, ReadOptions},
 };
 use crate::keywords::Object;
 
-pub(crate) fn try_on<T: DeserializeOwned>(value: &Value, plan: &Plan<'_>) -> Reading {
-    Reading::of(|| T::deserialize(Reader::new(value, plan)).map(drop))
+pub(crate) fn try_read<T: DeserializeOwned>(
+    value: &Value,
+    options: &ReadOptions<'_>,
+) -> ReadAttempt {
+    ReadAttempt::of(|| T::deserialize(Reader::new(value, options)).map(drop))
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
-    /// `None` once spoiled.
+    /// `None` for a corrupted value.
     value: Option<&'a Value>,
-    plan: &'a Plan<'a>,
+    options: &'a ReadOptions<'a>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(value: &'a Value, plan: &'a Plan<'a>) -> Self {
+    pub fn new(value: &'a Value, options: &'a ReadOptions<'a>) -> Self {
         let value = Some(value);
-        Self { value, plan }
+        Self { value, options }
     }
 
-    pub fn is_tampered(self) -> bool {
-        self.plan.tamper.is_some()
+    pub fn is_mutated(self) -> bool {
+        self.options.key_mutation.is_some()
     }
 
     fn members(self, object: &'a Object) -> Members<'a> {
@@ -45,9 +48,12 @@ impl<'a> Reader<'a> {
             rest: object.iter(),
             again: object.iter(),
             current: ("", None),
-            has_integer_keys: self.plan.integer_keyed.is_some_and(is_among),
-            tamper: self.plan.tamper.filter(|tamper| is_among(tamper.objects)),
-            plan: self.plan,
+            has_integer_keys: self.options.integer_keyed.is_some_and(is_among),
+            key_mutation: self
+                .options
+                .key_mutation
+                .filter(|key_mutation| is_among(key_mutation.objects)),
+            options: self.options,
         }
     }
 }
@@ -69,11 +75,11 @@ impl<'a> Deserializer<'a> for Reader<'a> {
             None => visitor.visit_bytes(&[0xff]),
             Some(Value::Null) => visitor.visit_unit(),
             Some(Value::Bool(flag)) => visitor.visit_bool(*flag),
-            Some(Value::Number(number)) if self.plan.as_floats => visit_number(number, visitor),
+            Some(Value::Number(number)) if self.options.as_floats => visit_number(number, visitor),
             Some(Value::Number(number)) => number.deserialize_any(visitor).map_err(Error::custom),
             Some(Value::String(text)) => visitor.visit_borrowed_str(text),
             Some(Value::Array(all)) => {
-                let mut items = Items(all.iter().enumerate(), self.plan);
+                let mut items = Items(all.iter().enumerate(), self.options);
                 let read = visitor.visit_seq(&mut items)?;
                 match items.0.len() {
                     0 => Ok(read),
@@ -108,7 +114,7 @@ impl<'a> Deserializer<'a> for Reader<'a> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         match self.value {
-            // `RawValue` asks this way for the text.
+            // `RawValue` calls this to get the JSON text.
             Some(value) if name.starts_with("$serde_json") => {
                 (value.deserialize_newtype_struct(name, visitor)).map_err(Error::custom)
             }
@@ -140,7 +146,7 @@ impl<'a> Deserializer<'a> for Reader<'a> {
     }
 }
 
-struct Items<'a>(Enumerate<slice::Iter<'a, Value>>, &'a Plan<'a>);
+struct Items<'a>(Enumerate<slice::Iter<'a, Value>>, &'a ReadOptions<'a>);
 
 impl<'a> SeqAccess<'a> for Items<'a> {
     type Error = Error;
@@ -168,20 +174,24 @@ struct Members<'a> {
     again: map::Iter<'a>,
     current: (&'a str, Option<&'a Value>),
     has_integer_keys: bool,
-    tamper: Option<Tamper<'a>>,
-    plan: &'a Plan<'a>,
+    key_mutation: Option<KeyMutation<'a>>,
+    options: &'a ReadOptions<'a>,
 }
 
 impl<'a> Members<'a> {
     fn advance(&mut self) -> Option<Key<'a>> {
-        self.current = match (self.rest.next(), self.tamper) {
-            (Some((key, _)), Some(tamper)) if tamper.harm == Harm::Spoil && (tamper.keys)(key) => {
+        self.current = match (self.rest.next(), self.key_mutation) {
+            (Some((key, _)), Some(key_mutation))
+                if key_mutation.mutation == Mutation::Corrupt && (key_mutation.keys)(key) =>
+            {
                 (key, None)
             }
             (Some((key, value)), _) => (key, Some(value)),
             (None, _) => {
-                let tamper = self.tamper.filter(|own| own.harm == Harm::Repeat)?;
-                let (key, value) = self.again.find(|(key, _)| (tamper.keys)(key))?;
+                let key_mutation = self
+                    .key_mutation
+                    .filter(|own| own.mutation == Mutation::Duplicate)?;
+                let (key, value) = self.again.find(|(key, _)| (key_mutation.keys)(key))?;
                 (key, Some(value))
             }
         };
@@ -205,18 +215,19 @@ impl<'a> MapAccess<'a> for Members<'a> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value, Error> {
-        let ((key, value), plan) = (self.current, self.plan);
-        (seed.deserialize(Reader { value, plan })).map_err(|error| error.under(key))
+        let ((key, value), options) = (self.current, self.options);
+        (seed.deserialize(Reader { value, options })).map_err(|error| error.under(key))
     }
 }
 
-/// JSON has only strings as keys, so a number or a boolean is spelled out in one.
+/// Deserializes an object's key. JSON's keys are strings, so a number or a boolean is parsed from
+/// one.
 struct Key<'a> {
     text: &'a str,
     is_integer: bool,
 }
 
-macro_rules! spelled_out {
+macro_rules! parse_key {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
             let mut json = serde_json::Deserializer::from_str(self.text);
@@ -265,7 +276,7 @@ impl<'a> Deserializer<'a> for Key<'a> {
         visitor.visit_enum(StrDeserializer::new(self.text))
     }
 
-    spelled_out! {
+    parse_key! {
         deserialize_bool deserialize_f32 deserialize_f64
         deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128

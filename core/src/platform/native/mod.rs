@@ -6,7 +6,6 @@ mod coarse;
 pub mod fetch;
 mod heap;
 mod threads;
-mod watchdog;
 
 #[doc(hidden)]
 pub use std::env::vars_os as environment;
@@ -35,8 +34,6 @@ pub use tokio::{
     task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking},
     time::{Instant, Sleep, error::Elapsed, sleep, sleep_until, timeout, timeout_at},
 };
-#[doc(hidden)]
-pub use watchdog::Watchdog;
 
 /// Whether this is one of many short-lived copies of the server that can share no store.
 #[doc(hidden)]

@@ -75,15 +75,3 @@ impl Handle {
         spawn(future)
     }
 }
-
-/// There is no other thread to wake.
-#[doc(hidden)]
-pub struct Watchdog;
-
-impl Watchdog {
-    pub fn new(_: impl Fn() -> bool) -> Self {
-        Self
-    }
-
-    pub fn wake(&self) {}
-}

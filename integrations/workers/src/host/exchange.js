@@ -1,10 +1,10 @@
 // One request and its reply. This much is JavaScript so that it outlives a panic, which ends the
 // WebAssembly instance: the requests that were open can then still be answered.
 
-import { Watch } from "./instance.js";
+import { RequestMonitor } from "./instance.js";
 
 /** A body up to this size is read in one step. */
-const SMALL_BODY = 64 * 1024;
+const MAX_SMALL_BODY_BYTES = 64 * 1024;
 const CRASHED =
   "The server crashed during this request, perhaps over another one, and has restarted. The call may have taken effect.";
 
@@ -31,9 +31,9 @@ export class Exchange {
     this.#request = request;
     request.signal.addEventListener("abort", () => this.#closed.resolve());
     // Another request may not touch this one's streams, but it may resolve its promises.
-    this.watch = new Watch(this.#ended.resolve, context);
+    this.monitor = new RequestMonitor(this.#ended.resolve, context);
     const finished = this.#ended.promise.then(() => {
-      if (!this.watch.stop()) this.#cut(500, CRASHED);
+      if (!this.monitor.stop()) this.#abort(500, CRASHED);
     });
     context.waitUntil(finished);
   }
@@ -42,7 +42,7 @@ export class Exchange {
    * Gives the response, and keeps the request alive for the work that follows it.
    * @param {Promise<void>} work
    */
-  lastsUntil(work) {
+  keepAliveUntil(work) {
     void work.then(this.#ended.resolve);
     return this.#response.promise;
   }
@@ -63,7 +63,7 @@ export class Exchange {
   read() {
     const request = this.#request;
     if (this.#isRead) return undefined;
-    if (Number(request.headers.get("content-length") ?? Infinity) <= SMALL_BODY) {
+    if (Number(request.headers.get("content-length") ?? Infinity) <= MAX_SMALL_BODY_BYTES) {
       this.#isRead = true;
       return request.bytes();
     }
@@ -113,9 +113,9 @@ export class Exchange {
     this.#answer(JSON.stringify({ jsonrpc: "2.0", id: null, error }), status, "content-type\napplication/json\n");
   }
 
-  /** Nothing more will be written. A reply that has not ended is cut. */
+  /** Nothing more will be written. A reply that has not ended is aborted. */
   close() {
-    this.#cut(499, "The client has left.");
+    this.#abort(499, "The client has left.");
     this.#closed.resolve();
   }
 
@@ -123,7 +123,7 @@ export class Exchange {
    * @param {number} status
    * @param {string} why
    */
-  #cut(status, why) {
+  #abort(status, why) {
     if (!this.#isAnswered) this.fail(status, why);
     this.#writer?.abort(why).catch(() => {});
     this.#writer = undefined;
@@ -135,7 +135,8 @@ export class Exchange {
    * @param {string} lines Each header's name and value, one a line.
    */
   #answer(body, status, lines) {
-    const [headers, parts] = [new Headers(), lines.split("\n")];
+    const headers = new Headers();
+    const parts = lines.split("\n");
     for (let at = 0; at + 1 < parts.length; at += 2) headers.append(parts[at], parts[at + 1]);
     // A body that a layer has compressed must not be compressed again.
     const init = { status, headers, encodeBody: "manual" };

@@ -24,8 +24,8 @@ extern "C" {
     #[wasm_bindgen(constructor)]
     pub(super) fn new(request: &web_sys::Request, context: &Context) -> Exchange;
 
-    #[wasm_bindgen(method, js_name = lastsUntil)]
-    pub(super) fn lasts_until(this: &Exchange, ended: &Promise) -> Promise;
+    #[wasm_bindgen(method, js_name = keepAliveUntil)]
+    pub(super) fn keep_alive_until(this: &Exchange, ended: &Promise) -> Promise;
 
     #[wasm_bindgen(method)]
     pub(super) fn fail(this: &Exchange, status: u16, why: &str);
@@ -54,19 +54,19 @@ extern "C" {
     #[wasm_bindgen(method)]
     fn end(this: &Exchange);
 
-    pub(super) type Watch;
+    pub(super) type RequestMonitor;
 
     #[wasm_bindgen(method, getter)]
-    pub(super) fn watch(this: &Exchange) -> Watch;
+    pub(super) fn monitor(this: &Exchange) -> RequestMonitor;
 
     #[wasm_bindgen(method, js_name = beforePoll)]
-    fn before_poll(this: &Watch) -> bool;
+    fn before_poll(this: &RequestMonitor) -> bool;
 
     #[wasm_bindgen(method, js_name = afterPoll)]
-    fn after_poll(this: &Watch);
+    fn after_poll(this: &RequestMonitor);
 }
 
-impl PollHooks for Watch {
+impl PollHooks for RequestMonitor {
     fn before(&self) -> bool {
         self.before_poll()
     }
@@ -102,7 +102,8 @@ impl Exchange {
     }
 
     pub async fn respond(&self, response: Response<Body>) {
-        let (status, headers) = (response.status().as_u16(), lines_of(response.headers()));
+        let status = response.status().as_u16();
+        let headers = headers_as_lines(response.headers());
         let body = response.into_body();
         if body.size_hint().exact().is_some() {
             return match toolrack::axum::body::to_bytes(body, usize::MAX).await {
@@ -121,13 +122,13 @@ impl Exchange {
         self.end();
     }
 
-    pub async fn client_leaves(&self) {
+    pub async fn client_disconnected(&self) {
         let _ = JsFuture::from(self.closed()).await;
     }
 }
 
 /// One string crosses into JavaScript much faster than many, and no header holds a line break.
-fn lines_of(headers: &HeaderMap) -> String {
+fn headers_as_lines(headers: &HeaderMap) -> String {
     let mut lines = String::new();
     for (name, value) in headers {
         let value = String::from_utf8_lossy(value.as_bytes());

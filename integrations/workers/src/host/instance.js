@@ -6,17 +6,17 @@
 /** A request that is alive is polled at least every three seconds. */
 const OVERDUE_MS = 6000;
 /** How long an overdue request gets to show that it was only held up. */
-const LAST_CHANCE_MS = 2000;
+const GRACE_PERIOD_MS = 2000;
 
 /**
  * The open requests, each with the time of its last poll. The oldest comes first.
- * @type {Map<Watch, number>}
+ * @type {Map<RequestMonitor, number>}
  */
 const lastPolls = new Map();
 let isPolling = false;
 let isBroken = false;
 
-/** What Rust calls. Were each exported alone, wasm-bindgen would write code that esbuild warns of. */
+/** The functions that Rust calls. With separate exports, wasm-bindgen writes code that esbuild warns of. */
 export const instance = { connectToShim, abandon };
 
 /** worker-build's shim reads this flag before each request, and starts a new instance if it is set. */
@@ -34,7 +34,7 @@ function connectToShim() {
 /** Ends every open request. The next one gets a new instance. */
 function abandon() {
   isBroken = true;
-  for (const watch of lastPolls.keys()) watch.endRequest();
+  for (const monitor of lastPolls.keys()) monitor.endRequest();
   lastPolls.clear();
 }
 
@@ -43,14 +43,14 @@ function abandonAfterStop() {
   abandon();
 }
 
-/** Polls are never nested, so one that is still going on was stopped. */
+/** Polls are never nested. So if one is still marked as running, Cloudflare has stopped it midway. */
 function isUsable() {
   if (isPolling && !isBroken) abandonAfterStop();
   return !isBroken;
 }
 
 /** Watches one request, which may be stopped during a poll or between two. */
-export class Watch {
+export class RequestMonitor {
   #context;
 
   /**
@@ -72,7 +72,7 @@ export class Watch {
     lastPolls.delete(this);
     lastPolls.set(this, now);
     const [[oldest, time]] = lastPolls;
-    if (now - time > OVERDUE_MS) this.#context.waitUntil(giveLastChance(oldest, time));
+    if (now - time > OVERDUE_MS) this.#context.waitUntil(abandonUnlessPolled(oldest, time));
     return true;
   }
 
@@ -80,18 +80,19 @@ export class Watch {
     isPolling = false;
   }
 
-  /** @returns {boolean} Whether the instance has lasted. */
+  /** @returns {boolean} False if the instance was abandoned during this request. */
   stop() {
     return lastPolls.delete(this);
   }
 }
 
 /**
- * A long computation makes every timer late, but that of a live request is due before this one.
- * @param {Watch} watch
+ * Abandons the instance if an overdue request is still not polled after the grace period. A long
+ * computation makes every timer late, but the timer of a live request is due before this one.
+ * @param {RequestMonitor} monitor
  * @param {number} lastPoll
  */
-async function giveLastChance(watch, lastPoll) {
-  await scheduler.wait(LAST_CHANCE_MS);
-  if (lastPolls.get(watch) === lastPoll) abandonAfterStop();
+async function abandonUnlessPolled(monitor, lastPoll) {
+  await scheduler.wait(GRACE_PERIOD_MS);
+  if (lastPolls.get(monitor) === lastPoll) abandonAfterStop();
 }

@@ -17,7 +17,7 @@ use worker::{Env, js_sys::Promise, web_sys::Request, worker_sys::Context};
 use exchange::Exchange;
 
 /// Cloudflare stops a request 30 seconds after its reply has ended or its client has left.
-const AFTER_THE_REPLY: Duration = Duration::from_secs(25);
+const AFTER_REPLY_TIMEOUT: Duration = Duration::from_secs(25);
 
 #[wasm_bindgen(module = "/src/host/redirects.js")]
 extern "C" {
@@ -37,15 +37,19 @@ pub fn fetch(request: Request, env: Env, context: Context, builder: fn() -> Buil
     ONCE.call_once(|| guard_redirects(toolrack::platform::NO_REDIRECTS));
 
     let exchange = Exchange::new(&request, &context);
-    let own = exchange.clone();
-    let ended = Scope::open_with_hooks(exchange.watch(), |scope| {
+    let in_scope = exchange.clone();
+    let ended = Scope::open_with_hooks(exchange.monitor(), |scope| {
         Box::pin(async move {
-            select(pin!(serve(&own, env, builder)), pin!(own.client_leaves())).await;
-            own.close();
-            scope.cut_off_after(AFTER_THE_REPLY);
+            select(
+                pin!(serve(&in_scope, env, builder)),
+                pin!(in_scope.client_disconnected()),
+            )
+            .await;
+            in_scope.close();
+            scope.cut_off_after(AFTER_REPLY_TIMEOUT);
         })
     });
-    exchange.lasts_until(&ended)
+    exchange.keep_alive_until(&ended)
 }
 
 async fn serve(exchange: &Exchange, env: Env, builder: fn() -> Builder) {

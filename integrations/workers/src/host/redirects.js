@@ -1,10 +1,10 @@
 // A Worker's `fetch` follows a redirect with the request's own headers and body, wherever it leads,
 // and reqwest cannot tell it not to. That would hand an API key to another host.
 
-const MOST_HOPS = 10;
+const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
-/** Any other header may be a key. */
-const HARMLESS = new Set(["accept", "accept-encoding", "accept-language", "range", "user-agent"]);
+/** The headers that follow a redirect to another origin. Any other may hold a credential. */
+const CROSS_ORIGIN_HEADERS = new Set(["accept", "accept-encoding", "accept-language", "range", "user-agent"]);
 
 const plainFetch = globalThis.fetch.bind(globalThis);
 
@@ -25,7 +25,7 @@ export function guardRedirects(noRedirects) {
 
 /** @param {Request} request */
 async function follow(request) {
-  for (let hop = 0; hop <= MOST_HOPS; hop++) {
+  for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
     const response = await plainFetch(request.body ? request.clone() : request, { redirect: "manual" });
     const next = await redirected(request, response);
     if (!next) return response;
@@ -49,7 +49,7 @@ async function redirected(request, { status, headers: answered }) {
   const hasBody = request.body !== null && !becomesGet;
   if (hasBody && !isSameOrigin) return undefined;
   const headers = [...request.headers].filter(([name]) =>
-    isSameOrigin ? hasBody || !name.startsWith("content-") : HARMLESS.has(name),
+    isSameOrigin ? hasBody || !name.startsWith("content-") : CROSS_ORIGIN_HEADERS.has(name),
   );
   const body = hasBody ? await request.arrayBuffer() : null;
   return new Request(url, { method: becomesGet ? "GET" : request.method, headers, body, signal: request.signal });

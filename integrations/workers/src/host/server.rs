@@ -12,7 +12,8 @@ use worker::{
 use super::logging;
 use crate::bindings::ENV;
 
-/// An isolate has 128 MB for everything. The Worker's own variables take their place.
+/// Lower limits than a native server's, because an isolate has only 128 MB. The Worker's own
+/// variables override them.
 const DEFAULTS: [(&str, &str); 4] = [
     ("MCP_MAX_BUFFERED_BYTES", "41943040"),
     ("MCP_MAX_IN_FLIGHT", "256"),
@@ -46,8 +47,8 @@ pub(super) async fn router(env: Env, builder: fn() -> Builder) -> Option<Router>
     started.map_err(report).ok().cloned()
 }
 
-/// Cloudflare may keep an isolate when only its bindings change, and a key that was revoked must
-/// stop working at once.
+/// Returns the current deployment, or a new one if the variables have changed. Cloudflare may keep
+/// an isolate when only its bindings change, and a revoked key must stop working at once.
 fn deployment(env: Env) -> Rc<Deployment> {
     let is_same = (ENV.replace(Some(env.clone()))).is_some_and(|last| Object::is(&last, &env));
     CURRENT.with_borrow_mut(|current| {
@@ -71,8 +72,8 @@ fn variables(env: &Env) -> Vec<(String, String)> {
     variables.collect()
 }
 
-/// `wrangler.toml` lets a variable be any JSON. A list stands for its items, separated by commas.
-/// Bindings are instances of classes, and no settings.
+/// A variable's value as the text of a setting. `wrangler.toml` allows any JSON, and a list becomes
+/// its items, separated by commas. A binding, which is an instance of a class, gives `None`.
 fn text_of(value: &JsValue) -> Option<String> {
     if let Some(items) = value.dyn_ref::<Array>() {
         let items: Option<Vec<_>> = items.iter().map(|item| text_of(&item)).collect();
@@ -80,8 +81,9 @@ fn text_of(value: &JsValue) -> Option<String> {
     }
     let is_plain = || Object::get_prototype_of(value) == Object::get_prototype_of(&Object::new());
     let is_json = value.as_f64().is_some() || value.as_bool().is_some();
-    match is_json || (value.is_object() && is_plain()) {
-        true => JSON::stringify(value).ok()?.as_string(),
-        false => value.as_string(),
+    if is_json || (value.is_object() && is_plain()) {
+        JSON::stringify(value).ok()?.as_string()
+    } else {
+        value.as_string()
     }
 }

@@ -16,7 +16,7 @@ function fillWithoutEntropy(bytes) {
  * Global scope forbids the first three, and the warm-up's log would repeat that of the real startup.
  * @type {[object, string, Function][]}
  */
-const STAND_INS = [
+const STUBS = [
   [crypto, "getRandomValues", fillWithoutEntropy],
   [globalThis, "setTimeout", doNothing],
   [globalThis, "fetch", () => new Promise(doNothing)],
@@ -33,14 +33,14 @@ export function scheduleWarmUp(warmUp) {
   hasWarmedUp = true;
   // The instance is still starting, and cannot be replaced from within.
   void Promise.resolve().then(() => {
-    const originals = STAND_INS.map(([owner, name]) => Reflect.get(owner, name));
-    for (const [owner, name, standIn] of STAND_INS) Reflect.set(owner, name, standIn);
+    const originals = STUBS.map(([owner, name]) => Reflect.get(owner, name));
+    for (const [owner, name, stub] of STUBS) Reflect.set(owner, name, stub);
     try {
       warmUp(env);
     } catch {
       // If the cause is not global scope itself, the real startup will meet it too, and report it.
     }
-    STAND_INS.forEach(([owner, name], at) => Reflect.set(owner, name, originals[at]));
+    STUBS.forEach(([owner, name], at) => Reflect.set(owner, name, originals[at]));
     replaceInstance();
     // A panic has asked the shim for the same.
     __worker_init_state.criticalError = false;

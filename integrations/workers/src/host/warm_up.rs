@@ -20,7 +20,7 @@ use super::server;
 
 /// The name of the domain, and of its one tool.
 const NAME: &str = "warm_up";
-/// It opens only the server that is thrown away.
+/// This key opens only the sample server, which is thrown away.
 const KEY: &str = "a-key-that-never-serves-a-request";
 
 #[wasm_bindgen(module = "/src/host/warm_up.js")]
@@ -41,7 +41,8 @@ pub(super) fn schedule(builder: fn() -> Builder) {
     }));
 }
 
-/// It has a server of its own, so that no tool, middleware or observer sees a call that nobody made.
+/// Calls a tool on a sample server, so that the user's tools, middleware and observers see no
+/// made-up call.
 async fn call_sample_tool() {
     let tool = Tool::new(NAME, NAME, "Repeats its arguments.")
         .input_schema(json!({ "type": "object", "properties": { "number": { "type": "number" } } }))

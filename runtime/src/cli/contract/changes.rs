@@ -31,7 +31,8 @@ impl fmt::Display for Change {
     }
 }
 
-/// Each annotation, with the value that promises more than MCP's default does.
+/// Each annotation, with the value that guarantees more than MCP's default. Losing that value is a
+/// breaking change.
 const PROMISES: [(&str, bool); 4] = [
     ("readOnlyHint", true),
     ("destructiveHint", false),
@@ -45,7 +46,7 @@ pub(super) fn between(old: &Contract, new: &Contract) -> Vec<Change> {
     for ((primitive, old), (_, new)) in old.sections().into_iter().zip(new.sections()) {
         let added = new.keys().filter(|name| !old.contains_key(*name));
         for name in old.keys().chain(added) {
-            let mut note = |is_breaking, path: &str, what: &str| {
+            let mut report = |is_breaking, path: &str, what: &str| {
                 changes.push(Change {
                     is_breaking,
                     subject: format!("{} `{}`", primitive.noun(), name.escape_debug()),
@@ -54,12 +55,12 @@ pub(super) fn between(old: &Contract, new: &Contract) -> Vec<Change> {
                 });
             };
             match (old.get(name), new.get(name)) {
-                (Some(old), Some(new)) => compare(old, new, &mut note),
+                (Some(old), Some(new)) => compare(old, new, &mut report),
                 (Some(old), None) if old.deprecated => {
-                    note(false, "", "removed after its deprecation")
+                    report(false, "", "removed after its deprecation")
                 }
-                (Some(_), None) => note(true, "", "removed without being deprecated first"),
-                (None, _) => note(false, "", "added"),
+                (Some(_), None) => report(true, "", "removed without being deprecated first"),
+                (None, _) => report(false, "", "added"),
             }
         }
     }
@@ -67,7 +68,7 @@ pub(super) fn between(old: &Contract, new: &Contract) -> Vec<Change> {
     changes
 }
 
-fn compare(old: &Entry, new: &Entry, note: &mut dyn FnMut(bool, &str, &str)) {
+fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
     for (what, before, after, is_breaking) in [
         ("route", Some(&old.route), Some(&new.route), true),
         (
@@ -86,7 +87,7 @@ fn compare(old: &Entry, new: &Entry, note: &mut dyn FnMut(bool, &str, &str)) {
     ] {
         if before != after {
             let [before, after] = [before, after].map(|text| text.cloned().map(Value::from));
-            note(
+            report(
                 is_breaking,
                 "",
                 &changed(what, before.as_ref(), after.as_ref()),
@@ -101,7 +102,7 @@ fn compare(old: &Entry, new: &Entry, note: &mut dyn FnMut(bool, &str, &str)) {
                 && new.annotations.get("readOnlyHint") == Some(&true);
             let is_breaking = before == Some(promise) && !is_implied;
             let [before, after] = [before, after].map(|hint| hint.map(Value::from));
-            note(
+            report(
                 is_breaking,
                 "",
                 &changed(hint, before.as_ref(), after.as_ref()),
@@ -117,7 +118,7 @@ fn compare(old: &Entry, new: &Entry, note: &mut dyn FnMut(bool, &str, &str)) {
             Some(TaskSupport::Optional) => "it no longer needs the tasks extension",
             None => "it is no longer a task",
         };
-        note(new.task > old.task, "", what);
+        report(new.task > old.task, "", what);
     }
     for (promise, before, after) in [
         ("resumes after a restart", old.resume, new.resume),
@@ -129,20 +130,20 @@ fn compare(old: &Entry, new: &Entry, note: &mut dyn FnMut(bool, &str, &str)) {
     ] {
         if before != after {
             let when = if after { "now" } else { "no longer" };
-            note(before, "", &format!("it {when} {promise}"));
+            report(before, "", &format!("it {when} {promise}"));
         }
     }
     match (old.deprecated, new.deprecated) {
-        (false, true) => note(false, "", "deprecated"),
-        (true, false) => note(false, "", "no longer deprecated"),
-        _ if old.description != new.description => note(false, "", "description changed"),
+        (false, true) => report(false, "", "deprecated"),
+        (true, false) => report(false, "", "no longer deprecated"),
+        _ if old.description != new.description => report(false, "", "description changed"),
         _ => {}
     }
-    compare_schemas(Direction::Input, &old.input, &new.input, note);
+    compare_schemas(Direction::Input, &old.input, &new.input, report);
     match (&old.output, &new.output) {
-        (Some(old), Some(new)) => compare_schemas(Direction::Output, old, new, note),
-        (Some(_), None) => note(true, "output", "the result is no longer typed"),
-        (None, Some(_)) => note(false, "output", "the result is now typed"),
+        (Some(old), Some(new)) => compare_schemas(Direction::Output, old, new, report),
+        (Some(_), None) => report(true, "output", "the result is no longer typed"),
+        (None, Some(_)) => report(false, "output", "the result is now typed"),
         (None, None) => {}
     }
 }
@@ -151,9 +152,9 @@ fn compare_schemas(
     direction: Direction,
     old: &Value,
     new: &Value,
-    note: &mut dyn FnMut(bool, &str, &str),
+    report: &mut dyn FnMut(bool, &str, &str),
 ) {
     for change in toolrack_schema::compare(direction, old, new, &["x-mcp-header"]) {
-        note(change.is_breaking, &change.path, &change.what);
+        report(change.is_breaking, &change.path, &change.what);
     }
 }

@@ -1,10 +1,14 @@
 //! The contract file. Users commit it, so every version of its format must keep opening.
 
-use std::{collections::BTreeMap, fs, io::ErrorKind, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use toolrack_core::{Primitive, internal::Function};
+use toolrack_core::{
+    Primitive,
+    internal::{Function, read_text},
+};
 
 use crate::server::Manifest;
 
@@ -53,7 +57,7 @@ pub(super) struct Entry {
     pub output: Option<Value>,
 }
 
-/// Each asks more of a client than the one before.
+/// Ordered by how much each demands of a client.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum TaskSupport {
@@ -84,8 +88,8 @@ impl Contract {
         }
     }
 
-    /// Takes over the entries that this run could not see: those of other domains, and of providers
-    /// that could not be listed.
+    /// Copies the recorded entries that this run could not see: those of domains that were not
+    /// selected, and of providers that could not be listed.
     pub fn keep_unseen(&mut self, earlier: &Self, manifest: &Manifest) {
         let is_unseen = |entry: &Entry| {
             let is_selected = |name| entry.route.eq_ignore_ascii_case(&format!("/{name}/mcp"));
@@ -111,33 +115,40 @@ impl Contract {
         ]
     }
 
-    pub fn read(path: &Path) -> Result<Self, String> {
+    pub fn read(path: &Path) -> Result<Self> {
         let shown = path.display();
-        let text = read_text(path)?
-            .ok_or_else(|| format!("{shown} does not exist; make it with `contract write`"))?;
-        let unreadable = |error| format!("{shown} is not a contract file: {error}");
-        let header: Header = serde_json::from_str(&text).map_err(unreadable)?;
+        ensure!(
+            path.exists(),
+            "{shown} does not exist; make it with `contract write`"
+        );
+        let text = read(path)?;
+        let unreadable = || format!("{shown} is not a contract file");
+        let header: Header = serde_json::from_str(&text).with_context(unreadable)?;
         header.check(path)?;
-        let contract: Self = serde_json::from_str(&text).map_err(unreadable)?;
+        let contract: Self = serde_json::from_str(&text).with_context(unreadable)?;
         // A mistyped schema accepts nothing, which would make any change look like a widening.
         for (name, entry) in contract.sections().into_iter().flat_map(|(_, all)| all) {
             for schema in entry.output.iter().chain([&entry.input]) {
                 toolrack_schema::verify(schema)
-                    .map_err(|why| format!("{shown}, `{name}`: {why}"))?;
+                    .map_err(|why| anyhow!("{shown}, `{name}`: {why}"))?;
             }
         }
         Ok(contract)
     }
 
-    /// Replaces only a contract, even one that a merge has broken.
-    pub fn write(mut self, path: &Path, manifest: &Manifest) -> Result<(), String> {
+    /// Refuses to overwrite a file that is not a contract. A contract with merge conflicts is
+    /// overwritten.
+    pub fn write(mut self, path: &Path, manifest: &Manifest) -> Result<()> {
         let shown = path.display();
-        let before = read_text(path)?.unwrap_or_default();
-        if !before.trim().is_empty() && !before.contains("\"contract_version\"") {
-            return Err(format!(
-                "{shown} is not a contract file, so it was left as it is"
-            ));
-        }
+        let before = if path.exists() {
+            read(path)?
+        } else {
+            String::new()
+        };
+        ensure!(
+            before.trim().is_empty() || before.contains("\"contract_version\""),
+            "{shown} is not a contract file, so it was left as it is"
+        );
         if let Ok(header) = serde_json::from_str::<Header>(&before) {
             header.check(path)?;
         }
@@ -145,39 +156,30 @@ impl Contract {
         if is_partial && !before.trim().is_empty() {
             self.keep_unseen(&Self::read(path)?, manifest);
         }
-        let is_new = |entry: &Entry| {
+        let needs_version_2 = |entry: &Entry| {
             !entry.provider.is_empty() || entry.task.is_some() || entry.at_most_once
         };
-        if (self.sections().iter()).any(|(_, section)| section.values().any(is_new)) {
+        if (self.sections().iter()).any(|(_, section)| section.values().any(needs_version_2)) {
             self.contract_version = VERSION;
         }
-        let text = serde_json::to_string_pretty(&self).map_err(|error| error.to_string())?;
-        fs::write(path, text + "\n").map_err(|error| format!("cannot write {shown}: {error}"))
+        let text = serde_json::to_string_pretty(&self)?;
+        fs::write(path, text + "\n").with_context(|| format!("cannot write {shown}"))
     }
 }
 
-fn read_text(path: &Path) -> Result<Option<String>, String> {
-    let shown = path.display();
-    match fs::read(path)
-        .as_deref()
-        .map(|bytes| encoding_rs::UTF_8.decode(bytes))
-    {
-        Ok((text, _, false)) => Ok(Some(text.into_owned())),
-        Ok((_, _, true)) => Err(format!("{shown} is not UTF-8 text")),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(format!("cannot read {shown}: {error}")),
-    }
+fn read(path: &Path) -> Result<String> {
+    read_text(path).map_err(|why| anyhow!("cannot read {}: {why}", path.display()))
 }
 
 impl Header {
-    fn check(&self, path: &Path) -> Result<(), String> {
-        match self.contract_version {
-            0..=VERSION => Ok(()),
-            newer => Err(format!(
-                "{} has contract version {newer}, and this build reads up to {VERSION}; update Toolrack",
-                path.display()
-            )),
-        }
+    fn check(&self, path: &Path) -> Result<()> {
+        ensure!(
+            self.contract_version <= VERSION,
+            "{} has contract version {}, and this build reads up to {VERSION}; update Toolrack",
+            path.display(),
+            self.contract_version
+        );
+        Ok(())
     }
 }
 
@@ -195,11 +197,12 @@ impl Entry {
             scope: function.scope().map(str::to_owned),
             uri,
             mime_type,
-            // What the author wrote. The hints that follow from it would add nothing to compare.
+            // Only the annotations that the author wrote. The others are derived from these.
             annotations: serde_json::from_value(json!(function.hints)).expect("named booleans"),
-            task: match function.durability.is_task_required {
-                true => Some(TaskSupport::Required),
-                false => function.is_task().then_some(TaskSupport::Optional),
+            task: if function.durability.is_task_required {
+                Some(TaskSupport::Required)
+            } else {
+                function.is_task().then_some(TaskSupport::Optional)
             },
             resume: function.durability.resume,
             at_most_once: function.is_at_most_once(),
@@ -212,7 +215,8 @@ impl Entry {
     }
 }
 
-/// Keeps the file still when fields, or schemars' keywords, change places.
+/// Sorts the keys, so that the file does not change when fields or schemars' keywords are
+/// reordered.
 fn sorted(schema: &Value) -> Value {
     let mut schema = schema.clone();
     schema.sort_all_objects();

@@ -8,12 +8,11 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::Error;
 use clap::{Arg, ArgMatches, Command, value_parser};
 use toolrack_schema::count;
 
 use self::file::Contract;
-use super::output::{Outcome, print};
+use super::output::{CommandResult, exit_code, print};
 use crate::server::Manifest;
 
 pub(super) fn command() -> Command {
@@ -36,34 +35,31 @@ pub(super) fn command() -> Command {
         ])
 }
 
-pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> Outcome {
+pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
     let (action, matches) = matches.subcommand().expect("required");
     let path: &PathBuf = matches.get_one("file").expect("required");
     let current = Contract::of(manifest);
     if action == "check" {
         return check(path, current, manifest);
     }
-    current.write(path, manifest).map_err(Error::msg)?;
+    current.write(path, manifest)?;
     print(&format!("Wrote {}.\n", path.display()))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn check(path: &Path, mut current: Contract, manifest: &Manifest) -> Outcome {
-    let recorded = Contract::read(path).map_err(Error::msg)?;
+fn check(path: &Path, mut current: Contract, manifest: &Manifest) -> CommandResult {
+    let recorded = Contract::read(path)?;
     current.keep_unseen(&recorded, manifest);
     let changes = changes::between(&recorded, &current);
     let breaking = changes.iter().filter(|change| change.is_breaking).count();
     let mut report: String = changes.iter().map(|change| format!("{change}\n")).collect();
-    let (all, path) = (count(changes.len() as u64, "change"), path.display());
+    let all = count(changes.len() as u64, "change");
+    let path = path.display();
     report += &match (changes.len(), breaking) {
         (0, _) => "No changes.\n".to_owned(),
         (_, 0) => format!("{all}, none breaking. To record, run `contract write {path}`.\n"),
         _ => format!("{all}, {breaking} breaking. To accept, run `contract write {path}`.\n"),
     };
     print(&report)?;
-    Ok(if breaking == 0 {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(exit_code(breaking == 0))
 }

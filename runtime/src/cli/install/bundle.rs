@@ -9,9 +9,10 @@ use rawzip::{CompressionMethod, ZipArchiveWriter};
 use serde_json::{Map, Value, json};
 
 use super::{
-    file::{self, Readers},
+    file::{self, Permissions},
     package::{Package, Setting, as_text},
 };
+use crate::cli::args::option;
 
 pub(super) fn command() -> Command {
     Command::new("bundle")
@@ -21,18 +22,19 @@ pub(super) fn command() -> Command {
                 .value_name("FILE.mcpb")
                 .required(true)
                 .value_parser(value_parser!(PathBuf)),
-            Arg::new("binary")
-                .long("binary")
-                .value_name("FILE")
-                .action(ArgAction::Append)
-                .value_parser(value_parser!(PathBuf))
-                .help("This server, built for one system; repeat it. The default is this binary"),
+            option(
+                "binary",
+                "FILE",
+                "This server, built for one system; repeat it. The default is this binary",
+            )
+            .action(ArgAction::Append)
+            .value_parser(value_parser!(PathBuf)),
         ])
 }
 
 pub(super) fn write(package: &Package, matches: &ArgMatches) -> Result<String> {
     let path: &PathBuf = matches.get_one("file").expect("required");
-    // So that a slip in the order of the arguments overwrites no binary.
+    // This keeps a mistake in the order of the arguments from overwriting a binary.
     ensure!(
         path.extension().is_some_and(|end| end == "mcpb"),
         "A bundle's name ends in .mcpb, such as {}.mcpb.",
@@ -59,9 +61,14 @@ pub(super) fn write(package: &Package, matches: &ArgMatches) -> Result<String> {
     let manifest = format!("{manifest:#}\n");
     add(&mut zip, "manifest.json", manifest.as_bytes(), 0o100_644)?;
     for (platform, bytes) in &binaries {
-        add(&mut zip, &place_of(package, platform), bytes, 0o100_755)?;
+        add(
+            &mut zip,
+            &path_in_bundle(package, platform),
+            bytes,
+            0o100_755,
+        )?;
     }
-    file::replace(path, &zip.finish()?, Readers::Usual)
+    file::replace(path, &zip.finish()?, Permissions::Default)
         .with_context(|| format!("Cannot write {}", path.display()))?;
     Ok(format!(
         "Wrote {}, for {}.\n",
@@ -70,18 +77,18 @@ pub(super) fn write(package: &Package, matches: &ArgMatches) -> Result<String> {
     ))
 }
 
-/// In Node's words, which the manifest uses.
+/// The binary's operating system, named as in Node's `process.platform`, which the manifest uses.
 fn platform_of(binary: &[u8]) -> Option<&'static str> {
     match binary {
         [0x7f, b'E', b'L', b'F', ..] => Some("linux"),
-        // For one processor, or universal.
+        // Mach-O, for one processor or universal.
         [0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, ..] => Some("darwin"),
         [b'M', b'Z', ..] => Some("win32"),
         _ => None,
     }
 }
 
-fn place_of(package: &Package, platform: &str) -> String {
+fn path_in_bundle(package: &Package, platform: &str) -> String {
     let suffix = if platform == "win32" { ".exe" } else { "" };
     format!("server/{platform}/{}{suffix}", package.name)
 }
@@ -101,11 +108,12 @@ fn add(zip: &mut ZipArchiveWriter<Vec<u8>>, name: &str, bytes: &[u8], mode: u32)
 }
 
 fn manifest(package: &Package, platforms: &[&str], args: &[String]) -> Value {
-    let command = |platform: &str| format!("${{__dirname}}/{}", place_of(package, platform));
+    let command = |platform: &str| format!("${{__dirname}}/{}", path_in_bundle(package, platform));
     let overrides: Map<_, _> = (platforms[1..].iter())
         .map(|&platform| (platform.to_owned(), json!({ "command": command(platform) })))
         .collect();
-    let (mut env, mut form) = (Map::new(), Map::new());
+    let mut env = Map::new();
+    let mut form = Map::new();
     for setting in &package.settings {
         let key = setting.name.to_lowercase();
         let reference = format!("${{user_config.{key}}}");
@@ -126,7 +134,7 @@ fn manifest(package: &Package, platforms: &[&str], args: &[String]) -> Value {
         "author": { "name": if author.is_empty() { &package.name } else { author } },
         "server": {
             "type": "binary",
-            "entry_point": place_of(package, platforms[0]),
+            "entry_point": path_in_bundle(package, platforms[0]),
             "mcp_config": {
                 "command": command(platforms[0]),
                 "args": args,

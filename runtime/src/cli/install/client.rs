@@ -1,4 +1,4 @@
-//! Where each client keeps its servers, and how it spells one.
+//! Where each client keeps its list of servers, and the format of an entry there.
 
 use std::{env, path::PathBuf};
 

@@ -119,7 +119,8 @@ pub(super) fn is_ours(entry: &Value, url: Option<&str>) -> bool {
     command == ours || (command.file_stem() == ours.file_stem() && args.any(|arg| arg == "stdio"))
 }
 
-/// What a message may say of an entry. Its arguments and the rest of its URL may hold secrets.
+/// Describes an entry for a message, without its arguments or its URL's path, which may hold
+/// secrets.
 pub(super) fn describe(entry: &Value) -> String {
     let url = url_of(entry).and_then(|url| Uri::parse(url).ok());
     match (entry["command"].as_str(), url.and_then(|u| u.authority())) {
@@ -132,8 +133,9 @@ pub(super) fn describe(entry: &Value) -> String {
     }
 }
 
-/// `wanted`, with what a person added to our `old` entry: variables, headers, timeouts. `None` if
-/// there are such things and the transport changes, since they would not fit the other one.
+/// Merges `wanted` into the `old` entry, which keeps what a person has added, such as variables,
+/// headers and timeouts. Returns `None` if there are such additions and the transport changes,
+/// since they would not fit the other transport.
 pub(super) fn update(old: &Value, wanted: &Value) -> Option<Value> {
     let old = old.as_object()?;
     if old.contains_key("command") != wanted.get("command").is_some() {

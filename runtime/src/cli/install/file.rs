@@ -1,4 +1,4 @@
-//! Replaces a file whole, so that neither a reader nor a full disk ever leaves half of it.
+//! Replaces a file atomically, so that no reader sees half of it and a full disk loses nothing.
 
 use std::{
     fs,
@@ -6,14 +6,14 @@ use std::{
     path::Path,
 };
 
-/// Who may read a file that did not exist. One that did keeps its permissions.
+/// The permissions of a new file. An existing file keeps its own.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Readers {
-    Owner,
-    Usual,
+pub(super) enum Permissions {
+    OwnerOnly,
+    Default,
 }
 
-pub(super) fn replace(path: &Path, contents: &[u8], readers: Readers) -> io::Result<()> {
+pub(super) fn replace(path: &Path, contents: &[u8], permissions: Permissions) -> io::Result<()> {
     let old = match fs::metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         found => Some(found?),
@@ -21,7 +21,8 @@ pub(super) fn replace(path: &Path, contents: &[u8], readers: Readers) -> io::Res
     if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
         return Err(io::Error::other("it is read-only"));
     }
-    // Not `canonicalize`: a link may point at a file that is yet to be made. A loop failed above.
+    // `canonicalize` would fail on a link to a file that does not exist yet. A loop of links has
+    // already failed in `metadata`.
     let mut path = std::path::absolute(path)?;
     while let Ok(target) = fs::read_link(&path) {
         path = path.with_file_name(target);
@@ -29,22 +30,22 @@ pub(super) fn replace(path: &Path, contents: &[u8], readers: Readers) -> io::Res
     let folder = path.with_file_name("");
     fs::create_dir_all(&folder)?;
 
-    let mut draft = tempfile::Builder::new();
-    if old.is_none() && readers == Readers::Usual {
+    let mut temporary = tempfile::Builder::new();
+    if old.is_none() && permissions == Permissions::Default {
         #[cfg(unix)]
-        draft.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        temporary.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     }
-    let mut draft = draft.prefix(".draft").tempfile_in(folder)?;
-    draft.write_all(contents)?;
+    let mut temporary = temporary.prefix(".draft").tempfile_in(folder)?;
+    temporary.write_all(contents)?;
     if let Some(old) = old {
         #[cfg(unix)]
         {
             use std::os::unix::fs::{MetadataExt, fchown};
-            fchown(&draft, Some(old.uid()), Some(old.gid()))?;
+            fchown(&temporary, Some(old.uid()), Some(old.gid()))?;
         }
-        draft.as_file().set_permissions(old.permissions())?;
+        temporary.as_file().set_permissions(old.permissions())?;
     }
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
+    temporary.as_file().sync_all()?;
+    temporary.persist(path)?;
     Ok(())
 }

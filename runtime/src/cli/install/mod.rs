@@ -9,7 +9,7 @@ mod file;
 mod package;
 mod server_json;
 mod setup;
-mod trial;
+mod test_run;
 
 use std::process::ExitCode;
 

@@ -6,7 +6,7 @@ use toolrack_core::internal::{
     Env, GeneralSettings, LinkEntry, SettingsSchema, Variable, root_link,
 };
 
-use crate::server::Manifest;
+use crate::{cli::output::first_sentence, server::Manifest};
 
 pub(super) struct Package {
     /// The server's name, in the characters that every client and file system accepts.
@@ -62,7 +62,7 @@ impl Package {
         };
         let general = SettingsSchema::of::<GeneralSettings>();
         Self {
-            name: manifest.name.replace(|c| !is_plain(c), "-"),
+            name: manifest.name.replace(|c| !is_name_char(c), "-"),
             version: manifest.version.clone(),
             cargo,
             description,
@@ -79,7 +79,8 @@ impl Package {
         url.filter(|url| !url.is_empty())
     }
 
-    /// The arguments for another machine, which serve the domains whose settings are listed.
+    /// The arguments for a bundle or a registry entry. They select the same domains as this
+    /// command, since only those domains' settings are listed.
     pub fn shipped_arguments(&self, matches: &ArgMatches) -> Vec<String> {
         stdio_arguments(matches, self.env.get("MCP_DOMAINS"))
     }
@@ -97,7 +98,8 @@ impl Setting {
         }
     }
 
-    /// A tool's `requires` says nothing of the value, which is usually a key.
+    /// A setting that a tool `requires`. Its type is unknown and it is usually a key, so it counts
+    /// as secret.
     fn required_by(tool: &str, name: &str) -> Self {
         Self {
             name: name.to_owned(),
@@ -113,7 +115,7 @@ impl Setting {
     pub fn kind(&self) -> &'static str {
         match self.schema["type"].as_str() {
             Some("integer" | "number") => "number",
-            // A switch cannot be left unset.
+            // A checkbox cannot be left unset, so a boolean without a default is offered as text.
             Some("boolean") if self.default.is_some() => "boolean",
             _ => "string",
         }
@@ -131,10 +133,10 @@ impl Setting {
 }
 
 /// The arguments that serve stdio, with this command's `--domains` and `--demo`.
-pub(super) fn stdio_arguments(matches: &ArgMatches, usual_domains: Option<&str>) -> Vec<String> {
+pub(super) fn stdio_arguments(matches: &ArgMatches, default_domains: Option<&str>) -> Vec<String> {
     let mut arguments = vec!["stdio"];
     let domains = matches.get_one::<String>("domains").map(String::as_str);
-    if let Some(domains) = domains.or(usual_domains) {
+    if let Some(domains) = domains.or(default_domains) {
         arguments.extend(["--domains", domains]);
     }
     if matches.get_flag("demo") {
@@ -150,13 +152,6 @@ pub(super) fn as_text(value: &Value) -> String {
         .map_or_else(|| value.to_string(), str::to_owned)
 }
 
-pub(super) fn is_plain(c: char) -> bool {
+pub(super) fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '-' | '_')
-}
-
-pub(super) fn first_sentence(text: &str) -> String {
-    let paragraph = text.split("\n\n").next().unwrap_or_default();
-    let paragraph = paragraph.replace('\n', " ");
-    let sentence = paragraph.split_inclusive(". ").next().unwrap_or_default();
-    sentence.trim().to_owned()
 }

@@ -6,21 +6,24 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{ArgMatches, Command, value_parser};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
     entry::parse_url,
-    package::{Package, Setting, as_text, first_sentence, is_plain},
+    package::{Package, Setting, as_text, is_name_char},
+};
+use crate::cli::{
+    args::{flag, option},
+    output::first_sentence,
 };
 
 const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json";
-const LONGEST_NAME: usize = 200;
-const LONGEST_DESCRIPTION: usize = 100;
+const MAX_NAME_LENGTH: usize = 200;
+const MAX_DESCRIPTION_LENGTH: usize = 100;
 
 pub(super) fn command() -> Command {
-    let option = |name, value, help| Arg::new(name).long(name).value_name(value).help(help);
     Command::new("server-json")
         .about("Print this server's entry for the MCP registry")
         .args([
@@ -42,10 +45,10 @@ pub(super) fn command() -> Command {
                 "List this bundle, as a file of the GitHub release",
             )
             .value_parser(value_parser!(PathBuf)),
-            Arg::new("crate")
-                .long("crate")
-                .action(ArgAction::SetTrue)
-                .help("List the crate, which is the default without --url and --bundle"),
+            flag(
+                "crate",
+                "List the crate, which is the default without --url and --bundle",
+            ),
         ])
 }
 
@@ -57,15 +60,15 @@ pub(super) fn describe(package: &Package, matches: &ArgMatches) -> Result<String
         let mut path = url.strip_prefix("https://github.com/")?.split('/');
         Some((path.next()?, path.next()?))
     });
-    let usual_name = github.map(|(owner, _)| format!("io.github.{owner}/{}", package.name));
-    let name = option("name").or(usual_name.as_deref()).context(
+    let default_name = github.map(|(owner, _)| format!("io.github.{owner}/{}", package.name));
+    let name = option("name").or(default_name.as_deref()).context(
         "The registry needs a name such as io.github.you/shop. Pass --name, or set `repository` in Cargo.toml to the server's on GitHub.",
     )?;
     ensure!(
         is_registry_name(name),
         "The registry takes a name such as io.github.you/shop or com.example/shop, not {name:?}."
     );
-    let fits = |text: &str| (1..=LONGEST_DESCRIPTION).contains(&text.chars().count());
+    let fits = |text: &str| (1..=MAX_DESCRIPTION_LENGTH).contains(&text.chars().count());
     let description = match option("description") {
         Some(given) => given.to_owned(),
         None if fits(&package.description) => package.description.clone(),
@@ -73,7 +76,7 @@ pub(super) fn describe(package: &Package, matches: &ArgMatches) -> Result<String
     };
     ensure!(
         fits(&description),
-        "The registry takes a description of 1 to {LONGEST_DESCRIPTION} characters. Pass --description."
+        "The registry takes a description of 1 to {MAX_DESCRIPTION_LENGTH} characters. Pass --description."
     );
 
     let mut entry = json!({
@@ -113,8 +116,9 @@ pub(super) fn describe(package: &Package, matches: &ArgMatches) -> Result<String
 }
 
 fn is_registry_name(name: &str) -> bool {
-    let is_part = |part: &str| !part.is_empty() && part.chars().all(|c| is_plain(c) || c == '.');
-    name.len() <= LONGEST_NAME
+    let is_part =
+        |part: &str| !part.is_empty() && part.chars().all(|c| is_name_char(c) || c == '.');
+    name.len() <= MAX_NAME_LENGTH
         && name.split_once('/').is_some_and(|(namespace, name)| {
             is_part(namespace) && !namespace.contains('_') && is_part(name)
         })
@@ -127,7 +131,7 @@ fn bundle(file: &Path, repository: &str, version: &str) -> Result<Value> {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     // GitHub renames a file with other characters.
     ensure!(
-        name.ends_with(".mcpb") && name.chars().all(|c| is_plain(c) || c == '.'),
+        name.ends_with(".mcpb") && name.chars().all(|c| is_name_char(c) || c == '.'),
         "Give the bundle a name of ASCII letters, digits, `-` and `_` that ends in .mcpb."
     );
     Ok(json!({

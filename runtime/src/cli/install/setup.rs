@@ -9,21 +9,13 @@ use toolrack_core::internal::Env;
 
 use super::{
     client::Client,
-    config::Slot,
+    config::ConfigEntry,
     entry,
-    file::Readers,
-    package::{Package, is_plain},
-    trial,
+    file::Permissions,
+    package::{Package, is_name_char},
+    test_run,
 };
-
-fn flag(name: &'static str, help: &'static str) -> Arg {
-    let flag = Arg::new(name).long(name);
-    flag.action(ArgAction::SetTrue).help(help)
-}
-
-fn option(name: &'static str, value: &'static str, help: &'static str) -> Arg {
-    Arg::new(name).long(name).value_name(value).help(help)
-}
+use crate::cli::args::{flag, option};
 
 fn command(name: &'static str, about: &'static str) -> Command {
     Command::new(name).about(about).args([
@@ -56,37 +48,39 @@ pub(super) fn uninstall_command() -> Command {
     command("uninstall", "Remove this server from a client")
 }
 
-fn slot(package: &Package, matches: &ArgMatches) -> Result<(Client, Slot)> {
+fn locate_entry(package: &Package, matches: &ArgMatches) -> Result<(Client, ConfigEntry)> {
     let client: Client = *matches.get_one("client").expect("required");
     let name = matches.get_one("name").unwrap_or(&package.name).clone();
     ensure!(
-        !name.is_empty() && name.chars().all(is_plain),
+        !name.is_empty() && name.chars().all(is_name_char),
         "Clients take only ASCII letters, digits, `-` and `_` in a server's name."
     );
-    let (file, readers) = match matches.get_flag("project") {
-        true => (client.project_file()?, Readers::Usual),
-        false => (client.user_file()?, Readers::Owner),
+    let (file, permissions) = if matches.get_flag("project") {
+        (client.project_file()?, Permissions::Default)
+    } else {
+        (client.user_file()?, Permissions::OwnerOnly)
     };
-    let slot = Slot {
+    let config = ConfigEntry {
         file,
         section: client.section(),
         name,
-        readers,
+        permissions,
     };
-    Ok((client, slot))
+    Ok((client, config))
 }
 
 pub(super) fn install(package: &Package, matches: &ArgMatches) -> Result<String> {
-    let (client, slot) = slot(package, matches)?;
-    let (name, file) = (&slot.name, slot.file.display());
+    let (client, config) = locate_entry(package, matches)?;
+    let name = &config.name;
+    let file = config.file.display();
     let wanted = entry::wanted(client, package, matches)?;
     if matches.get_flag("print") {
         eprintln!("For {file}:");
-        return slot.show(&wanted);
+        return config.show(&wanted);
     }
 
     let url = matches.get_one::<String>("url").map(String::as_str);
-    let old = slot.read()?;
+    let old = config.read()?;
     let mut entry = wanted.clone();
     if let Some(old) = &old {
         let updated = entry::is_ours(old, url).then(|| entry::update(old, &entry));
@@ -115,7 +109,7 @@ pub(super) fn install(package: &Package, matches: &ArgMatches) -> Result<String>
     if old.as_ref() == Some(&entry) {
         writeln!(report, "`{name}` is already in {file}.")?;
     } else {
-        slot.write(Some(&entry))?;
+        config.write(Some(&entry))?;
         let verb = if old.is_some() { "Updated" } else { "Added" };
         writeln!(report, "{verb} `{name}` in {file}.")?;
     }
@@ -123,19 +117,20 @@ pub(super) fn install(package: &Package, matches: &ArgMatches) -> Result<String>
     Ok(report)
 }
 
-/// Says what the client will get, and fails if that is nothing.
+/// Starts the server as the client would, and reports its tools. Fails if it does not start, or if
+/// all its tools are disabled.
 fn check(client: Client, package: &Package, entry: &Value, matches: &ArgMatches) -> Result<String> {
     let title = client.title();
-    let unseen = unseen_settings(package, entry, matches);
+    let not_passed = settings_not_passed(package, entry, matches);
     let refuse = |why: &str| {
         anyhow::anyhow!(
-            "Started as {title} would start it, the server is of no use, so nothing was written.\n{why}{unseen}\
+            "Started as {title} would start it, the server is of no use, so nothing was written.\n{why}{not_passed}\
              Give it settings with --env-file FILE or --env NAME=VALUE, or pass --no-check."
         )
     };
-    let trial = trial::run(client, entry).map_err(|error| refuse(&format!("{error:#}\n")))?;
+    let test_run = test_run::run(client, entry).map_err(|error| refuse(&format!("{error:#}\n")))?;
     let mut disabled = String::new();
-    for (reason, what) in &trial.disabled {
+    for (reason, what) in &test_run.disabled {
         writeln!(
             disabled,
             "  Disabled: {}. {}",
@@ -143,28 +138,27 @@ fn check(client: Client, package: &Package, entry: &Value, matches: &ArgMatches)
             reason.trim()
         )?;
     }
-    if trial.tools == 0 && !disabled.is_empty() {
+    if test_run.tools == 0 && !disabled.is_empty() {
         return Err(refuse(&disabled));
     }
-    let tools = if trial.tools == 1 { "tool" } else { "tools" };
+    let tools = toolrack_schema::count(test_run.tools as u64, "tool");
     Ok(format!(
-        "Started as {title} will start it, the server lists {} {tools}.\n{disabled}{unseen}",
-        trial.tools
+        "Started as {title} will start it, the server lists {tools}.\n{disabled}{not_passed}"
     ))
 }
 
 /// Names the settings that this shell or its `.env` has, and the entry has not.
-fn unseen_settings(package: &Package, entry: &Value, matches: &ArgMatches) -> String {
+fn settings_not_passed(package: &Package, entry: &Value, matches: &ArgMatches) -> String {
     let file = matches.get_one::<PathBuf>("env-file");
     let file = file.and_then(|file| Env::of_file(file).ok());
     let file = file.unwrap_or_default();
     let is_given = |name: &str| file.get(name).is_some() || entry["env"].get(name).is_some();
     let names = package.settings.iter().map(|setting| setting.name.as_str());
-    let unseen: Vec<_> = names
+    let not_passed: Vec<_> = names
         .filter(|name| package.env.get(name).is_some())
         .filter(|name| !is_given(name) && !is_given(&format!("{name}_FILE")))
         .collect();
-    match unseen.join(", ") {
+    match not_passed.join(", ") {
         none if none.is_empty() => none,
         names => format!(
             "  Set here, but not for the client: {names}. Pass --env-file .env, or --env NAME.\n"
@@ -173,9 +167,10 @@ fn unseen_settings(package: &Package, entry: &Value, matches: &ArgMatches) -> St
 }
 
 pub(super) fn uninstall(package: &Package, matches: &ArgMatches) -> Result<String> {
-    let (_, slot) = slot(package, matches)?;
-    let (name, file) = (&slot.name, slot.file.display());
-    let Some(old) = slot.read()? else {
+    let (_, config) = locate_entry(package, matches)?;
+    let name = &config.name;
+    let file = config.file.display();
+    let Some(old) = config.read()? else {
         return Ok(format!("There is no `{name}` in {file}.\n"));
     };
     let url = matches.get_one::<String>("url").map(String::as_str);
@@ -184,6 +179,6 @@ pub(super) fn uninstall(package: &Package, matches: &ArgMatches) -> Result<Strin
         "`{name}` in {file} {}, so it may be another program's. Pass --force to remove it.",
         entry::describe(&old)
     );
-    slot.write(None)?;
+    config.write(None)?;
     Ok(format!("Removed `{name}` from {file}.\n"))
 }

@@ -1,37 +1,39 @@
-//! `lint`: what makes a tool hard for a model to use, or for a client to take.
+//! `lint`: finds what makes a tool hard for a model to use, or makes a client refuse it.
 
 mod rules;
 #[cfg(test)]
 mod tests;
 mod verbs;
 
-use std::process::ExitCode;
-
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::{ArgAction, ArgMatches, Command};
 use serde_json::Value;
 use toolrack_core::Primitive;
 use toolrack_schema::count;
 
 use self::rules::{Context, Finding};
-use super::output::{Outcome, print};
+use super::{
+    args::option,
+    output::{CommandResult, exit_code, print},
+};
 use crate::server::{DomainManifest, Manifest};
 
-/// A rule of thumb. Each model has a tokeniser of its own.
+/// An estimate, since each model has its own tokeniser.
 const BYTES_PER_TOKEN: usize = 4;
 
 pub(super) fn command() -> Command {
-    let verb = Arg::new("verb")
-        .long("verb")
-        .value_name("WORD")
-        .action(ArgAction::Append)
-        .value_delimiter(',')
-        .help("A further word that a tool's name may start with");
+    let verb = option(
+        "verb",
+        "WORD",
+        "A further word that a tool's name may start with",
+    )
+    .action(ArgAction::Append)
+    .value_delimiter(',');
     Command::new("lint")
         .about("Find what models and clients would trip on")
         .arg(verb)
 }
 
-pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> Outcome {
+pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
     let verbs: Vec<String> = matches
         .get_many("verb")
         .into_iter()
@@ -50,25 +52,19 @@ pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> Outcome {
         ),
     };
     print(&report)?;
-    Ok(if problems.is_empty() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(exit_code(problems.is_empty()))
 }
 
-fn problems(manifest: &Manifest, further_verbs: &[String]) -> Vec<String> {
+fn problems(manifest: &Manifest, extra_verbs: &[String]) -> Vec<String> {
     let context = Context {
         server: &manifest.name,
-        further_verbs,
+        extra_verbs,
     };
     let functions = manifest.functions();
     let of_each = functions.flat_map(|function| {
-        let (source, name, noun) = (
-            &function.notes.source,
-            function.name(),
-            function.primitive().noun(),
-        );
+        let source = &function.notes.source;
+        let name = function.name();
+        let noun = function.primitive().noun();
         rules::check(function, &context)
             .into_iter()
             .map(move |Finding { rule, problem, fix }| {
@@ -87,6 +83,7 @@ fn cost(domain: &DomainManifest) -> String {
         .map(|tool| Value::from(tool.listing()).to_string().len())
         .collect();
     let tokens = sizes.iter().sum::<usize>().div_ceil(BYTES_PER_TOKEN);
-    let (name, tools) = (domain.name(), count(sizes.len() as u64, "tool"));
+    let name = domain.name();
+    let tools = count(sizes.len() as u64, "tool");
     format!("  {name}: {tools}, about {tokens} tokens\n")
 }

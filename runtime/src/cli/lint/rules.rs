@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use serde_json::Value;
 use toolrack_core::{Primitive, internal::Function};
-use toolrack_schema::{Hazard, Unreadable, nearest};
+use toolrack_schema::{PortabilityIssue, Unreadable, nearest};
 
 use super::verbs;
 
-/// Cursor is reported to drop a tool when its name and its server's pass this together.
-const LONGEST_PREFIXED_NAME: usize = 60;
+/// Cursor is reported to drop a tool whose name and server name together are longer than this.
+const MAX_PREFIXED_NAME_LENGTH: usize = 60;
 
-/// When the TypeScript SDK, and so most clients, give up on a call.
-const CLIENTS_TIMEOUT: Duration = Duration::from_secs(60);
+/// The TypeScript SDK, and so most clients, give up on a call after this long.
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Finding {
     pub rule: &'static str,
@@ -22,11 +22,13 @@ pub(super) struct Finding {
 
 pub(super) struct Context<'a> {
     pub server: &'a str,
-    pub further_verbs: &'a [String],
+    pub extra_verbs: &'a [String],
 }
 
-/// Each problem, with its fix.
-type Rule = fn(&Function, &Context<'_>) -> Vec<(String, String)>;
+/// Each problem that a rule has found, with its fix.
+type Problems = Vec<(String, String)>;
+
+type Rule = fn(&Function, &Context<'_>) -> Problems;
 
 const RULES: [(&str, Rule); 12] = [
     ("verb", verb),
@@ -48,14 +50,14 @@ pub(super) fn check(function: &Function, context: &Context<'_>) -> Vec<Finding> 
     let applies = |rule: &str| match function.primitive() {
         Primitive::Tool => true,
         Primitive::Prompt => matches!(rule, "undocumented-argument" | "unreadable" | "unchecked"),
-        Primitive::Resource => false,
+        _ => false,
     };
     let mut findings: Vec<_> = allowed.iter().copied().filter_map(unknown_rule).collect();
-    for (rule, look) in RULES
+    for (rule, check) in RULES
         .into_iter()
         .filter(|(rule, _)| applies(rule) && !allowed.contains(rule))
     {
-        let found = look(function, context).into_iter();
+        let found = check(function, context).into_iter();
         findings.extend(found.map(|(problem, fix)| Finding { rule, problem, fix }));
     }
     findings
@@ -73,10 +75,10 @@ fn unknown_rule(name: &str) -> Option<Finding> {
     })
 }
 
-fn verb(tool: &Function, context: &Context<'_>) -> Vec<(String, String)> {
+fn verb(tool: &Function, context: &Context<'_>) -> Problems {
     let word = verbs::first_word(tool.name());
     let is_listed = context
-        .further_verbs
+        .extra_verbs
         .iter()
         .any(|verb| verb.eq_ignore_ascii_case(&word));
     if verbs::is_verb(&word) || is_listed {
@@ -88,24 +90,25 @@ fn verb(tool: &Function, context: &Context<'_>) -> Vec<(String, String)> {
     )]
 }
 
-fn name_length(tool: &Function, context: &Context<'_>) -> Vec<(String, String)> {
+fn name_length(tool: &Function, context: &Context<'_>) -> Problems {
     // Users name a server in their client after its package, or after the domain of its route.
     let prefix = std::cmp::max_by_key(context.server, tool.domain(), |name| name.len());
-    let room = LONGEST_PREFIXED_NAME.saturating_sub(prefix.len());
-    if tool.name().len() <= room {
+    let max_length = MAX_PREFIXED_NAME_LENGTH.saturating_sub(prefix.len());
+    if tool.name().len() <= max_length {
         return Vec::new();
     }
     vec![(
         format!(
-            "with the prefix `{prefix}`, its name passes {LONGEST_PREFIXED_NAME} characters, and some clients drop it"
+            "with the prefix `{prefix}`, its name passes {MAX_PREFIXED_NAME_LENGTH} characters, and some clients drop it"
         ),
-        format!("shorten it to {room} characters"),
+        format!("shorten it to {max_length} characters"),
     )]
 }
 
-fn undocumented_argument(function: &Function, _: &Context<'_>) -> Vec<(String, String)> {
+fn undocumented_argument(function: &Function, _: &Context<'_>) -> Problems {
     let is_documented = |name: &str, schema: &Value| {
-        // Not the published description, which may be only the type's or a note on its format.
+        // The published description is no evidence, because it may come from the type or its
+        // format.
         match &function.notes.undocumented {
             Some(parameters) => !parameters.contains(&name),
             None => (schema["description"].as_str()).is_some_and(|text| !text.trim().is_empty()),
@@ -128,44 +131,44 @@ fn undocumented_argument(function: &Function, _: &Context<'_>) -> Vec<(String, S
         .collect()
 }
 
-fn recursive(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
-    let found = Hazard::Reference.places_in(tool.input.published());
-    explain(
+fn recursive(tool: &Function, _: &Context<'_>) -> Problems {
+    let found = PortabilityIssue::Reference.places_in(tool.input.published());
+    at_each_path(
         found,
         "is recursive or too large to inline, and some clients refuse `$ref`",
         "take a flat list whose items name their parents",
     )
 }
 
-fn untyped(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
-    let found = Hazard::Untyped.places_in(tool.input.published());
-    explain(
+fn untyped(tool: &Function, _: &Context<'_>) -> Problems {
+    let found = PortabilityIssue::Untyped.places_in(tool.input.published());
+    at_each_path(
         found,
         "has no type, which some clients refuse",
         "take a struct or a map instead of a free-form value",
     )
 }
 
-fn union(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
-    let found = Hazard::Union.places_in(tool.input.published());
-    explain(
+fn union(tool: &Function, _: &Context<'_>) -> Problems {
+    let found = PortabilityIssue::Union.places_in(tool.input.published());
+    at_each_path(
         found,
         "is a union, which some clients refuse",
         "take a struct with a unit enum and optional fields, or split the tool",
     )
 }
 
-fn unreadable(function: &Function, _: &Context<'_>) -> Vec<(String, String)> {
+fn unreadable(function: &Function, _: &Context<'_>) -> Problems {
     let fix = "move it out of there, or take a narrower integer or a `String`";
     with_fix(function.input.unreadable(), fix)
 }
 
-fn unchecked(function: &Function, _: &Context<'_>) -> Vec<(String, String)> {
+fn unchecked(function: &Function, _: &Context<'_>) -> Problems {
     let fix = "give each string with rules of its own a `#[schemars(example)]`, give the enum a `tag`, or take `flatten` off";
     with_fix(function.input.unchecked(), fix)
 }
 
-fn with_fix(found: &[Unreadable], fix: &str) -> Vec<(String, String)> {
+fn with_fix(found: &[Unreadable], fix: &str) -> Problems {
     found
         .iter()
         .map(|found| {
@@ -177,8 +180,8 @@ fn with_fix(found: &[Unreadable], fix: &str) -> Vec<(String, String)> {
         .collect()
 }
 
-fn wide_id(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
-    explain(
+fn wide_id(tool: &Function, _: &Context<'_>) -> Problems {
+    at_each_path(
         tool.output
             .iter()
             .flat_map(|output| output.wide_ids())
@@ -188,7 +191,7 @@ fn wide_id(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
     )
 }
 
-fn explain(paths: Vec<String>, problem: &str, fix: &str) -> Vec<(String, String)> {
+fn at_each_path(paths: Vec<String>, problem: &str, fix: &str) -> Problems {
     let explained = |path: String| match path.as_str() {
         "" => (format!("its input {problem}"), fix.to_owned()),
         _ => (format!("`{path}` {problem}"), fix.to_owned()),
@@ -196,12 +199,12 @@ fn explain(paths: Vec<String>, problem: &str, fix: &str) -> Vec<(String, String)
     paths.into_iter().map(explained).collect()
 }
 
-fn destructive(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
-    marked(tool, &["delete"], "destructive", tool.hints.destructive)
+fn destructive(tool: &Function, _: &Context<'_>) -> Problems {
+    missing_annotation(tool, &["delete"], "destructive", tool.hints.destructive)
 }
 
-fn read_only(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
-    marked(
+fn read_only(tool: &Function, _: &Context<'_>) -> Problems {
+    missing_annotation(
         tool,
         &["get", "list", "search"],
         "read_only",
@@ -209,25 +212,25 @@ fn read_only(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
     )
 }
 
-fn task(tool: &Function, _: &Context<'_>) -> Vec<(String, String)> {
-    if tool.is_task() || tool.timeout() <= CLIENTS_TIMEOUT {
+fn task(tool: &Function, _: &Context<'_>) -> Problems {
+    if tool.is_task() || tool.timeout() <= CLIENT_TIMEOUT {
         return Vec::new();
     }
     vec![(
         format!(
-            "its timeout is {:?}, and most clients give up after {CLIENTS_TIMEOUT:?}",
+            "its timeout is {:?}, and most clients give up after {CLIENT_TIMEOUT:?}",
             tool.timeout()
         ),
         "add `task` to #[mcp_tool], or shorten the timeout".to_owned(),
     )]
 }
 
-fn marked(
+fn missing_annotation(
     tool: &Function,
     verbs: &[&str],
     option: &str,
     value: Option<bool>,
-) -> Vec<(String, String)> {
+) -> Problems {
     let word = verbs::first_word(tool.name());
     if !verbs.contains(&word.as_str()) || value == Some(true) {
         return Vec::new();

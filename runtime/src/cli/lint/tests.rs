@@ -1,10 +1,5 @@
 //! Tools that break each rule. They are linked into no binary, so they are linted from inside.
 
-#![expect(
-    unsafe_code,
-    reason = "linkme's sections, which only other crates are excused from"
-)]
-
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;

@@ -9,17 +9,18 @@ pub(super) use otlp::Exporter;
 use otlp::export;
 use toolrack_core::{
     StartupError,
-    internal::{Env, TraceSettings, split_list},
+    internal::{Env, Implementation, TraceSettings, split_list},
 };
-use tracing_subscriber::{Layer, Registry};
 
-type Traces = (Box<dyn Layer<Registry> + Send + Sync>, Exporter);
+use crate::logging::BoxedLayer;
+
+type Traces = (BoxedLayer, Exporter);
 
 #[cfg(not(feature = "otel"))]
 pub(super) enum Exporter {}
 
 /// The layer and its exporter if the settings ask for traces, or why there can be none.
-pub(super) fn start(env: &Env, identity: (String, String)) -> Result<Option<Traces>, String> {
+pub(super) fn start(env: &Env, identity: &Implementation) -> Result<Option<Traces>, String> {
     let switches = [
         "OTEL_EXPORTER_OTLP_ENDPOINT",
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
@@ -45,6 +46,6 @@ pub(super) fn start(env: &Env, identity: (String, String)) -> Result<Option<Trac
 }
 
 #[cfg(not(feature = "otel"))]
-fn export(_: &TraceSettings, _: (String, String)) -> Result<Traces, String> {
+fn export(_: &TraceSettings, _: &Implementation) -> Result<Traces, String> {
     Err("the OTEL_* settings need the `otel` feature of toolrack, which this server was built without".to_owned())
 }

@@ -11,11 +11,13 @@ use opentelemetry_sdk::{
 use percent_encoding::percent_decode_str;
 use toolrack_core::{
     Secret,
-    internal::{TraceSettings, split_list},
+    internal::{Implementation, TraceSettings, split_list},
 };
-use tracing_subscriber::{Layer, Registry};
+use tracing_subscriber::Layer;
 
-/// With the 25 seconds that calls get, this fits in the 30 that hosts allow.
+use crate::logging::BoxedLayer;
+
+/// Calls get 25 seconds to finish at shutdown, and hosts usually kill a process after 30.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Dropping it sends the spans that are still queued.
@@ -31,8 +33,8 @@ impl Drop for Exporter {
 
 pub(super) fn export(
     settings: &TraceSettings,
-    identity: (String, String),
-) -> Result<(Box<dyn Layer<Registry> + Send + Sync>, Exporter), String> {
+    identity: &Implementation,
+) -> Result<(BoxedLayer, Exporter), String> {
     let mut batches = BatchConfigBuilder::default();
     if let Some(delay) = settings.otel_bsp_schedule_delay {
         batches = batches.with_scheduled_delay(Duration::from_millis(delay.into()));
@@ -110,19 +112,16 @@ fn sampler(settings: &TraceSettings) -> Result<Sampler, String> {
     })
 }
 
-/// A later value replaces an earlier one.
-fn resource(
-    settings: &TraceSettings,
-    (name, version): (String, String),
-) -> Result<Resource, String> {
+/// Describes the service. An attribute that is set later replaces an earlier one.
+fn resource(settings: &TraceSettings, identity: &Implementation) -> Result<Resource, String> {
     let given = pairs(
         "OTEL_RESOURCE_ATTRIBUTES",
         settings.otel_resource_attributes.as_deref(),
     )?;
     let named = settings.otel_service_name.clone();
     let resource = Resource::builder()
-        .with_service_name(name)
-        .with_attribute(KeyValue::new("service.version", version))
+        .with_service_name(identity.name.clone())
+        .with_attribute(KeyValue::new("service.version", identity.version.clone()))
         .with_attributes(
             given
                 .into_iter()

@@ -1,6 +1,7 @@
 //! The Host and Origin checks, which keep other sites' pages away from the server.
 
 use http::{HeaderMap, Uri, header, request::Parts, uri::Authority};
+use toolrack_core::util::is_loopback_host;
 use toolrack_core::{
     StartupError,
     internal::{HttpSettings, split_list},
@@ -99,7 +100,7 @@ impl Site {
     fn lists_host(&self, authority: &str) -> bool {
         let before_port = authority.trim_end_matches(|c: char| c.is_ascii_digit());
         let name = before_port.strip_suffix(':').unwrap_or(authority);
-        is_loopback(name)
+        is_loopback_host(name)
             || self
                 .hosts
                 .iter()
@@ -117,7 +118,7 @@ impl Site {
                 .is_some_and(|((_, authority), host)| authority.eq_ignore_ascii_case(host));
             is_ours
                 || Origin::parse(text).is_some_and(|origin| {
-                    is_loopback(&origin.host) || self.origins.contains(&origin)
+                    is_loopback_host(&origin.host) || self.origins.contains(&origin)
                 })
         })
     }
@@ -154,13 +155,4 @@ fn public_origin(url: &str) -> Result<Origin, &'static str> {
         }
         _ => Err("MCP_PUBLIC_URL must be an address such as https://mcp.example.com"),
     }
-}
-
-pub(super) fn is_loopback(host: &str) -> bool {
-    host == "127.0.0.1"
-        || host.eq_ignore_ascii_case("localhost")
-        || host
-            .trim_matches(['[', ']'])
-            .parse()
-            .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
 }

@@ -35,8 +35,6 @@ pub(crate) async fn serve(driver: Arc<Driver>, pipes: Pipes) {
         reader.read(input);
         drop(is_reading);
     }));
-    // This thread has nothing else to do, and the first call then need not wait for another to start.
-    driver.pipeline.watchdog.wake();
     tokio::select! {
         _ = has_ended => {}
         () = output.broken() => {}

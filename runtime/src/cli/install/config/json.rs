@@ -7,12 +7,13 @@ use jsonc_parser::{
 };
 use serde_json::{Map, Value};
 
-/// The library drops blank lines at either end of an object that it edits, but keeps comments.
-/// So this comment stands in for each blank line meanwhile.
+/// jsonc-parser drops blank lines at either end of an object that it edits, but keeps comments. So
+/// each blank line is replaced by this comment during an edit.
 const BLANK_LINE: &str = "//\u{fdd0}";
 
-/// JavaScript writes half a surrogate pair where it has cut a text inside an emoji, and the library
-/// refuses that. So this character stands in for the `\ud` that begins one.
+/// JavaScript writes half a surrogate pair where it has cut a text inside an emoji, and
+/// jsonc-parser refuses that. So the `\ud` that begins one is replaced by this character during an
+/// edit.
 const SURROGATE: &str = "\u{fdd1}";
 
 pub(super) fn read(text: &str, section: &str, name: &str) -> Result<Option<Value>> {

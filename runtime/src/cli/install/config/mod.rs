@@ -8,19 +8,19 @@ use std::{fs, io, path::PathBuf};
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
-use super::file::{self, Readers};
+use super::file::{self, Permissions};
 
 const BOM: &str = "\u{feff}";
 
-/// Where a server's entry is, or would be.
-pub(super) struct Slot {
+/// The place of a server's entry in a client's file. The entry need not exist yet.
+pub(super) struct ConfigEntry {
     pub file: PathBuf,
     pub section: &'static str,
     pub name: String,
-    pub readers: Readers,
+    pub permissions: Permissions,
 }
 
-impl Slot {
+impl ConfigEntry {
     pub fn read(&self) -> Result<Option<Value>> {
         let read = if self.is_toml() {
             toml::read
@@ -30,7 +30,7 @@ impl Slot {
         let entry = self
             .text()
             .and_then(|(_, text)| read(&text, self.section, &self.name));
-        entry.with_context(|| self.left_alone())
+        entry.with_context(|| self.unchanged_message())
     }
 
     /// Makes the entry equal to `entry`, or removes it.
@@ -39,12 +39,12 @@ impl Slot {
             let (bom, text) = self.text()?;
             let text = self.edit(&text, entry)?;
             let bytes = [bom, &text].concat().into_bytes();
-            anyhow::Ok(file::replace(&self.file, &bytes, self.readers)?)
+            anyhow::Ok(file::replace(&self.file, &bytes, self.permissions)?)
         };
-        write().with_context(|| self.left_alone())
+        write().with_context(|| self.unchanged_message())
     }
 
-    /// A file that holds this entry alone.
+    /// Returns the text of a file that holds only this entry.
     pub fn show(&self, entry: &Value) -> Result<String> {
         self.edit("", Some(entry))
     }
@@ -58,7 +58,7 @@ impl Slot {
         edit(text, self.section, &self.name, entry)
     }
 
-    /// The byte order mark, if there is one, and the rest.
+    /// Reads the file, and returns its byte order mark, if any, apart from the rest.
     fn text(&self) -> Result<(&'static str, String)> {
         let bytes = match fs::read(&self.file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -79,7 +79,7 @@ impl Slot {
         self.file.extension().is_some_and(|end| end == "toml")
     }
 
-    fn left_alone(&self) -> String {
+    fn unchanged_message(&self) -> String {
         format!("{} was left as it is", self.file.display())
     }
 }

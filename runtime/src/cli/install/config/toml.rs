@@ -1,5 +1,9 @@
-//! TOML. The library prints LF line ends and regroups dotted keys, so only the lines that an edit
-//! changes are taken from it.
+//! Edits one entry of a TOML file, and leaves every other byte as it was.
+//!
+//! toml_edit rewrites line ends and regroups dotted keys when it prints a document. So a new entry
+//! is appended as text, a removed one is cut out by its spans, and for a changed one only the
+//! differing lines are taken from toml_edit's output. The result is parsed again, to check that
+//! nothing else has changed.
 
 use std::ops::Range;
 
@@ -70,7 +74,8 @@ fn line_end(text: &str) -> &'static str {
     if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
-/// At the very end, where the new table captures no line that someone has commented out.
+/// Appends the entry at the end of the file. Anywhere else, a line that someone has commented out
+/// could end up inside the new table.
 fn append(text: &str, section: &str, name: &str, entry: &Value) -> String {
     let mut servers = Table::new();
     servers.set_implicit(true);
@@ -109,7 +114,8 @@ fn collect_spans(key: Option<Range<usize>>, item: &Item, spans: &mut Vec<Range<u
 /// The library would also remove the comments above a table, which may be about anything.
 fn remove_lines(text: &str, spans: &[Range<usize>]) -> String {
     let mut kept: Vec<&str> = Vec::new();
-    let (mut start, mut follows_kept) = (0, false);
+    let mut start = 0;
+    let mut follows_kept = false;
     for line in text.split_inclusive('\n') {
         let end = start + line.len();
         let is_ours = spans.iter().any(|s| s.start < end && start < s.end);
@@ -123,7 +129,8 @@ fn remove_lines(text: &str, spans: &[Range<usize>]) -> String {
     kept.concat()
 }
 
-/// `text`, with the lines replaced in which `after` differs from `before`, its reprint.
+/// Applies the difference between `before` and `after` to `text`. `before` is `text` as toml_edit
+/// prints it.
 fn apply_change(text: &str, before: &str, after: &str) -> String {
     let own: Vec<_> = text.split_inclusive('\n').collect();
     let [before, after] = [before, after].map(|text| text.lines().collect::<Vec<_>>());
@@ -170,7 +177,7 @@ fn set(parent: &mut dyn TableLike, key: &str, value: &Value) {
     *old = Item::Value(new);
 }
 
-/// What we write holds only text, lists and tables.
+/// An entry holds only strings, arrays and tables, so no other type is converted.
 fn toml_of(value: &Value) -> toml_edit::Value {
     match value {
         Value::Array(items) => items.iter().map(toml_of).collect(),

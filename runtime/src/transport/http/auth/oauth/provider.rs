@@ -13,7 +13,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use toolrack_core::platform::{fetch, timeout};
 
-use crate::transport::http::site::is_loopback;
+use crate::is_loopback_host;
 
 /// For discovery and the key set together. Requests wait for it.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -186,5 +186,6 @@ impl SigningKey {
 }
 
 pub(super) fn is_secure(url: &Url) -> bool {
-    url.scheme() == "https" || (url.scheme() == "http" && url.host_str().is_some_and(is_loopback))
+    url.scheme() == "https"
+        || (url.scheme() == "http" && url.host_str().is_some_and(is_loopback_host))
 }

@@ -1,5 +1,8 @@
-//! A deserializer that reads nothing. It follows one path into a type, to see which names the
-//! struct or enum there takes, and which of its fields or variants one of those names means.
+//! A deserializer that asks a type for its field or variant names.
+//!
+//! serde passes a struct's field names, or an enum's variant names, to the deserializer. This one
+//! leads a type down one path, records the names that it finds at the end, and offers one name to
+//! see which field or variant that selects. It then stops with an error, so no value is ever built.
 
 use std::{
     cell::Cell,
@@ -18,32 +21,34 @@ use serde::{
 use serde_json::Value;
 
 use super::{
-    places::{Place, Step},
+    locations::{Location, PathStep},
     samples,
 };
-use crate::read::{Plan, Reader};
+use crate::read::{ReadOptions, Reader};
 
-pub(super) type SurveyFn = fn(Survey<'_>);
+pub(super) type ProbeFn = fn(NameProbe<'_>);
 
-pub(super) fn survey<T: DeserializeOwned>(survey: Survey<'_>) {
-    drop(T::deserialize(survey));
+pub(super) fn probe<T: DeserializeOwned>(probe: NameProbe<'_>) {
+    drop(T::deserialize(probe));
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Found {
+pub(super) struct ProbeResult {
     pub names: &'static [&'static str],
-    /// The same for two names of one field or variant.
+    /// Identifies the field or variant that the offered name selects. It is equal for a name and
+    /// its alias.
     pub meaning: Option<u64>,
 }
 
-pub(super) fn ask(of: SurveyFn, place: &Place<'_>, name: &str) -> Found {
-    let sample = |step: &Step<'_>| match step {
-        Step::Item(tuple, 1..) => samples::of(tuple, place.root),
+pub(super) fn ask(of: ProbeFn, location: &Location<'_>, name: &str) -> ProbeResult {
+    let sample = |step: &PathStep<'_>| match step {
+        PathStep::Item(tuple, 1..) => samples::of(tuple, location.root),
         _ => Value::Null,
     };
-    let samples: &Vec<_> = &place.path.iter().map(sample).collect();
-    let (path, found) = (&place.path[..], &Cell::default());
-    of(Survey {
+    let samples: &Vec<_> = &location.path.iter().map(sample).collect();
+    let path = &location.path[..];
+    let found = &Cell::default();
+    of(NameProbe {
         path,
         samples,
         name,
@@ -53,22 +58,22 @@ pub(super) fn ask(of: SurveyFn, place: &Place<'_>, name: &str) -> Found {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Survey<'a> {
-    path: &'a [Step<'a>],
+pub(super) struct NameProbe<'a> {
+    path: &'a [PathStep<'a>],
     /// For each step into a tuple, the items that must be read first.
     samples: &'a [Value],
     name: &'a str,
-    found: &'a Cell<Found>,
+    found: &'a Cell<ProbeResult>,
 }
 
-impl Survey<'_> {
+impl NameProbe<'_> {
     fn stop<T>() -> Result<T, Error> {
         Err(Error::custom(""))
     }
 
-    fn meet(self, names: &'static [&'static str]) -> Self {
+    fn record_names(self, names: &'static [&'static str]) -> Self {
         if self.path.is_empty() {
-            self.found.set(Found {
+            self.found.set(ProbeResult {
                 names,
                 meaning: None,
             });
@@ -77,18 +82,19 @@ impl Survey<'_> {
     }
 
     /// serde's derive reads a name into an enum with one variant for each field or variant.
-    fn note<T, U>(self, identifier: &T) -> Result<U, Error> {
+    fn record_selected<T, U>(self, identifier: &T) -> Result<U, Error> {
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
         let meaning = Some(hasher.hash_one(mem::discriminant(identifier)));
-        self.found.set(Found {
+        self.found.set(ProbeResult {
             meaning,
             ..self.found.get()
         });
         Self::stop()
     }
 
-    fn further(self) -> Self {
-        let (path, samples) = (&self.path[1..], &self.samples[1..]);
+    fn next_step(self) -> Self {
+        let path = &self.path[1..];
+        let samples = &self.samples[1..];
         Self {
             path,
             samples,
@@ -97,19 +103,19 @@ impl Survey<'_> {
     }
 }
 
-impl<'de> Deserializer<'de> for Survey<'de> {
+impl<'de> Deserializer<'de> for NameProbe<'de> {
     type Error = Error;
 
-    /// An enum asks this way for the object that holds its tag.
+    /// An internally tagged enum calls this to get the object that holds its tag.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.path {
-            [Step::Key(..)] => self.deserialize_map(visitor),
+            [PathStep::Key(..)] => self.deserialize_map(visitor),
             _ => Self::stop(),
         }
     }
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.note(&visitor.visit_str::<Error>(self.name)?)
+        self.record_selected(&visitor.visit_str::<Error>(self.name)?)
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -125,7 +131,7 @@ impl<'de> Deserializer<'de> for Survey<'de> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_seq(Items(self, 0))
+        visitor.visit_seq(SampleItems(self, 0))
     }
 
     fn deserialize_tuple_struct<V: Visitor<'de>>(
@@ -151,7 +157,7 @@ impl<'de> Deserializer<'de> for Survey<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        self.meet(fields).deserialize_map(visitor)
+        self.record_names(fields).deserialize_map(visitor)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -161,7 +167,7 @@ impl<'de> Deserializer<'de> for Survey<'de> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         visitor.visit_enum(MapAccessDeserializer::new(OneKey(
-            self.meet(variants),
+            self.record_names(variants),
             false,
         )))
     }
@@ -172,10 +178,10 @@ impl<'de> Deserializer<'de> for Survey<'de> {
     }
 }
 
-/// Samples up to the next item of the path, and how many items have been given.
-struct Items<'a>(Survey<'a>, usize);
+/// Yields sample items up to the index in the path. The number counts the items yielded so far.
+struct SampleItems<'a>(NameProbe<'a>, usize);
 
-impl<'de> SeqAccess<'de> for Items<'de> {
+impl<'de> SeqAccess<'de> for SampleItems<'de> {
     type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
@@ -185,20 +191,23 @@ impl<'de> SeqAccess<'de> for Items<'de> {
         let given = self.1;
         self.1 += 1;
         match self.0.path {
-            [Step::Item(_, index), ..] if given < *index => {
-                let read = seed.deserialize(Reader::new(&self.0.samples[0][given], &Plan::AS_SENT));
+            [PathStep::Item(_, index), ..] if given < *index => {
+                let read = seed.deserialize(Reader::new(
+                    &self.0.samples[0][given],
+                    &ReadOptions::AS_SENT,
+                ));
                 read.map(Some).map_err(Error::custom)
             }
-            [Step::Item(_, index), ..] if given == *index => {
-                seed.deserialize(self.0.further()).map(Some)
+            [PathStep::Item(_, index), ..] if given == *index => {
+                seed.deserialize(self.0.next_step()).map(Some)
             }
-            _ => Survey::stop(),
+            _ => NameProbe::stop(),
         }
     }
 }
 
-/// The next key of the path, and whether it has been given.
-struct OneKey<'a>(Survey<'a>, bool);
+/// Yields only the next key of the path. The flag says whether it has been yielded.
+struct OneKey<'a>(NameProbe<'a>, bool);
 
 impl<'de> MapAccess<'de> for OneKey<'de> {
     type Error = Error;
@@ -208,16 +217,16 @@ impl<'de> MapAccess<'de> for OneKey<'de> {
         seed: S,
     ) -> Result<Option<S::Value>, Error> {
         match self.0.path {
-            _ if mem::replace(&mut self.1, true) => Survey::stop(),
-            [Step::Key(_, key), ..] => seed.deserialize(StrDeserializer::new(key)).map(Some),
-            [Step::Item(..), ..] => Survey::stop(),
+            _ if mem::replace(&mut self.1, true) => NameProbe::stop(),
+            [PathStep::Key(_, key), ..] => seed.deserialize(StrDeserializer::new(key)).map(Some),
+            [PathStep::Item(..), ..] => NameProbe::stop(),
             [] => self
                 .0
-                .note(&seed.deserialize(StrDeserializer::<Error>::new(self.0.name))?),
+                .record_selected(&seed.deserialize(StrDeserializer::<Error>::new(self.0.name))?),
         }
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
-        seed.deserialize(self.0.further())
+        seed.deserialize(self.0.next_step())
     }
 }

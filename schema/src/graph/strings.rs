@@ -9,7 +9,7 @@ use email_address::{EmailAddress, Options};
 use fluent_uri::{Iri, IriRef, Uri, UriRef};
 use regex::Regex;
 
-use crate::formats::MADE_UP;
+use crate::formats::SCHEMARS_FORMATS;
 
 /// Compiles a pattern in JSON Schema's dialect, to match in linear time.
 pub(super) fn pattern(pattern: &str) -> Result<Regex, String> {
@@ -32,7 +32,7 @@ macro_rules! matches_whole {
     }};
 }
 
-/// The check for a format. Any other format is only a note.
+/// The check for a format, or `None` for one that is not enforced.
 pub(super) fn format(name: &str) -> Option<fn(&str) -> bool> {
     Some(match name {
         "date" => is_date,
@@ -60,7 +60,9 @@ pub(super) fn format(name: &str) -> Option<fn(&str) -> bool> {
         }
         "regex" => jsonschema_regex::is_valid_ecma_regex,
         // The Rust type parses these. Refusing blanks here lets repair read them as absent.
-        _ if MADE_UP.iter().any(|(own, _)| *own == name) => |text| !matches!(text, "" | "null"),
+        _ if SCHEMARS_FORMATS.iter().any(|(own, _)| *own == name) => {
+            |text| !matches!(text, "" | "null")
+        }
         _ => return None,
     })
 }

@@ -6,17 +6,17 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::{
-    Kinds,
+    TypeSet,
     assertions::{self, count, key_names, text},
-    cycles::{circle, narrow_kinds},
+    cycles::{find_cycle, narrow_types},
     draft::Draft,
-    graph::{Id, Node, Rule, Union},
-    references::Names,
+    node::{Node, NodeId, Rule, Union},
+    references::ReferenceIndex,
     strings,
 };
 use crate::keywords::{self, Object};
 
-/// The nodes, root first, and the first fault. A keyword at fault is left out.
+/// Returns the nodes, root first, and the first error. An invalid keyword is left out.
 pub(super) fn compile(root: &Value) -> (Vec<Node>, Option<String>) {
     let draft = Draft::of(root);
     let mut compiler = Compiler {
@@ -25,41 +25,41 @@ pub(super) fn compile(root: &Value) -> (Vec<Node>, Option<String>) {
         names: OnceCell::new(),
         ids: HashMap::default(),
         nodes: Vec::new(),
-        fault: None,
+        error: None,
     };
     if draft.is_none() {
         compiler.fail("/$schema", "it must name a draft from 04 to 2020-12");
     }
     compiler.add(String::new(), root);
     if compiler.names.get().is_some()
-        && let Some(id) = circle(&compiler.nodes)
+        && let Some(id) = find_cycle(&compiler.nodes)
     {
         let at = compiler.nodes[id.index()].pointer.clone();
         compiler.fail(&at, "it refers to itself for the same value, without end");
     }
-    narrow_kinds(&mut compiler.nodes);
+    narrow_types(&mut compiler.nodes);
     compiler.nodes.shrink_to_fit();
-    (compiler.nodes, compiler.fault)
+    (compiler.nodes, compiler.error)
 }
 
 struct Compiler<'a> {
     root: &'a Value,
     draft: Draft,
     /// Collected at the first reference.
-    names: OnceCell<Names<'a>>,
+    names: OnceCell<ReferenceIndex<'a>>,
     /// By the schema's address in memory.
-    ids: HashMap<*const Value, Id>,
+    ids: HashMap<*const Value, NodeId>,
     nodes: Vec<Node>,
-    fault: Option<String>,
+    error: Option<String>,
 }
 
 impl<'a> Compiler<'a> {
     fn fail(&mut self, at: &str, why: &str) {
-        self.fault.get_or_insert(format!("at `#{at}`: {why}"));
+        self.error.get_or_insert(format!("at `#{at}`: {why}"));
     }
 
-    fn add(&mut self, pointer: String, schema: &'a Value) -> Id {
-        let next = Id(self.nodes.len() as u32);
+    fn add(&mut self, pointer: String, schema: &'a Value) -> NodeId {
+        let next = NodeId(self.nodes.len() as u32);
         let id = *self.ids.entry(schema).or_insert(next);
         if id != next {
             return id;
@@ -71,11 +71,11 @@ impl<'a> Compiler<'a> {
         };
         match schema {
             Value::Bool(true) => {}
-            Value::Bool(false) => node.kinds = Kinds::NONE,
+            Value::Bool(false) => node.types = TypeSet::NONE,
             Value::Object(schema) => {
                 node.is_reference = true;
-                for (keyword, held) in self.draft.keywords(schema) {
-                    if let Err(why) = self.keyword(&mut node, keyword, held, schema) {
+                for (keyword, content) in self.draft.keywords(schema) {
+                    if let Err(why) = self.keyword(&mut node, keyword, content, schema) {
                         self.fail(&format!("{}/{keyword}", node.pointer), &why);
                     }
                     node.is_reference &= keyword == "$ref" || keywords::is_annotation(keyword);
@@ -93,103 +93,106 @@ impl<'a> Compiler<'a> {
         &mut self,
         node: &mut Node,
         keyword: &str,
-        held: &'a Value,
+        content: &'a Value,
         schema: &'a Object,
     ) -> Result<(), String> {
         let draft = self.draft;
         let sibling = |name: &str| schema.get(name).filter(|_| draft.knows(name));
         let at = || format!("{}/{keyword}", node.pointer);
         match keyword {
-            "type" => node.kinds = node.kinds & Kinds::named_by(held).ok_or(TYPES)?,
+            "type" => node.types = node.types & TypeSet::named_by(content).ok_or(TYPES)?,
             "properties" => {
-                let named = self.named(&at(), held)?.into_iter();
+                let named = self.named(&at(), content)?.into_iter();
                 node.properties = named.map(|(name, id)| (name.to_owned(), id)).collect();
             }
             "patternProperties" => {
-                for (pattern, id) in self.named(&at(), held)? {
+                for (pattern, id) in self.named(&at(), content)? {
                     node.patterns.push((strings::pattern(pattern)?, id));
                 }
             }
-            "additionalProperties" => node.other_keys = Some(self.add(at(), held)),
+            "additionalProperties" => node.other_keys = Some(self.add(at(), content)),
             keywords::ALIASES => {
                 let aliases = keywords::aliases(schema);
                 node.aliases = aliases
                     .map(|(alias, name)| (alias.into(), name.into()))
                     .collect();
             }
-            "required" => node.required = key_names(held)?,
-            "prefixItems" => node.positions = self.listed(&at(), held)?,
-            "items" if held.is_array() && draft == Draft::V2020 => return Err(TUPLE.into()),
-            "items" if held.is_array() => node.positions = self.listed(&at(), held)?,
-            "items" => node.other_items = Some(self.add(at(), held)),
+            "required" => node.required = key_names(content)?,
+            "prefixItems" => node.positions = self.listed(&at(), content)?,
+            "items" if content.is_array() && draft == Draft::V2020 => return Err(TUPLE.into()),
+            "items" if content.is_array() => node.positions = self.listed(&at(), content)?,
+            "items" => node.other_items = Some(self.add(at(), content)),
             "additionalItems" if sibling("items").is_some_and(Value::is_array) => {
-                node.other_items = Some(self.add(at(), held));
+                node.other_items = Some(self.add(at(), content));
             }
-            "allOf" => node.parts.extend(self.listed(&at(), held)?),
+            "allOf" => node.parts.extend(self.listed(&at(), content)?),
             "anyOf" | "oneOf" => node.unions.push(Union {
-                branches: self.listed(&at(), held)?,
+                branches: self.listed(&at(), content)?,
                 is_exclusive: keyword == "oneOf",
             }),
             "$ref" | "$dynamicRef" | "$recursiveRef" => {
-                let target = self.target(text(held)?, keyword != "$ref", &node.pointer)?;
+                let target = self.target(text(content)?, keyword != "$ref", &node.pointer)?;
                 node.parts.push(target);
             }
-            "$defs" | "definitions" => drop(self.named(&at(), held)?),
+            "$defs" | "definitions" => drop(self.named(&at(), content)?),
             "dependencies" | "dependentRequired" | "dependentSchemas" => {
-                for (key, held) in held.as_object().ok_or("it must be an object")? {
+                for (key, content) in content.as_object().ok_or("it must be an object")? {
                     let lists_keys = keyword == "dependentRequired"
-                        || (keyword == "dependencies" && held.is_array());
+                        || (keyword == "dependencies" && content.is_array());
                     node.rules.push(if lists_keys {
-                        Rule::Companions(key.clone(), key_names(held)?)
+                        Rule::DependentRequired(key.clone(), key_names(content)?)
                     } else {
                         let at = format!("{}/{}", at(), keywords::pointer_step(key));
-                        Rule::Dependent(key.clone(), self.add(at, held))
+                        Rule::Dependent(key.clone(), self.add(at, content))
                     });
                 }
             }
             "if" => {
                 let mut branch =
                     |name| Some(self.add(format!("{}/{name}", node.pointer), sibling(name)?));
-                let (then, otherwise) = (branch("then"), branch("else"));
+                let then = branch("then");
+                let otherwise = branch("else");
                 node.rules.push(Rule::Condition {
-                    test: self.add(at(), held),
+                    test: self.add(at(), content),
                     then,
                     otherwise,
                 });
             }
-            "not" => node.rules.push(Rule::Not(self.add(at(), held))),
-            "propertyNames" => node.rules.push(Rule::KeyNames(self.add(at(), held))),
+            "not" => node.rules.push(Rule::Not(self.add(at(), content))),
+            "propertyNames" => node.rules.push(Rule::KeyNames(self.add(at(), content))),
             "contains" => {
                 let least = sibling("minContains").map_or(Ok(1), count)?;
                 let most = sibling("maxContains").map_or(Ok(usize::MAX), count)?;
-                let rule = Rule::Contains(self.add(at(), held), least..=most);
+                let rule = Rule::Contains(self.add(at(), content), least..=most);
                 node.rules.push(rule);
             }
             "unevaluatedItems" => {
-                let rule = Rule::Unevaluated(Kinds::ARRAY, self.add(at(), held));
+                let rule = Rule::Unevaluated(TypeSet::ARRAY, self.add(at(), content));
                 node.rules.push(rule);
             }
             "unevaluatedProperties" => {
-                let rule = Rule::Unevaluated(Kinds::OBJECT, self.add(at(), held));
+                let rule = Rule::Unevaluated(TypeSet::OBJECT, self.add(at(), content));
                 node.rules.push(rule);
             }
             _ => {
-                let rule = assertions::rule(keyword, held, schema, draft)?;
-                node.kinds = node.kinds & Kinds::left_by(keyword, held);
+                let rule = assertions::rule(keyword, content, schema, draft)?;
+                node.types = node.types & TypeSet::left_by(keyword, content);
                 node.rules.extend(rule);
             }
         }
         Ok(())
     }
 
-    fn target(&mut self, reference: &str, is_dynamic: bool, from: &str) -> Result<Id, String> {
-        let names = self.names.get_or_init(|| Names::of(self.root, self.draft));
+    fn target(&mut self, reference: &str, is_dynamic: bool, from: &str) -> Result<NodeId, String> {
+        let names = self
+            .names
+            .get_or_init(|| ReferenceIndex::of(self.root, self.draft));
         let found = (names.target(reference, from))
             .and_then(|pointer| Some((self.root.pointer(&pointer)?, pointer)));
         let (schema, pointer) = found.ok_or_else(|| {
             format!("`{reference}` is nowhere in the schema, and no other document is read")
         })?;
-        if is_dynamic && names.has_rival(reference, &pointer) {
+        if is_dynamic && names.is_ambiguous(reference, &pointer) {
             return Err(format!(
                 "`{reference}` has several dynamic anchors; use `$ref`"
             ));
@@ -199,15 +202,21 @@ impl<'a> Compiler<'a> {
         Ok(id)
     }
 
-    fn listed(&mut self, at: &str, held: &'a Value) -> Result<Vec<Id>, &'static str> {
-        let children = held.as_array().filter(|children| !children.is_empty());
+    fn listed(&mut self, at: &str, content: &'a Value) -> Result<Vec<NodeId>, &'static str> {
+        let children = content.as_array().filter(|children| !children.is_empty());
         let children = children.ok_or("it must be a list of one schema or more")?;
         let add = |(index, child)| self.add(format!("{at}/{index}"), child);
         Ok(children.iter().enumerate().map(add).collect())
     }
 
-    fn named(&mut self, at: &str, held: &'a Value) -> Result<Vec<(&'a str, Id)>, &'static str> {
-        let children = held.as_object().ok_or("it must be an object of schemas")?;
+    fn named(
+        &mut self,
+        at: &str,
+        content: &'a Value,
+    ) -> Result<Vec<(&'a str, NodeId)>, &'static str> {
+        let children = content
+            .as_object()
+            .ok_or("it must be an object of schemas")?;
         let add = |(name, child): (&'a String, _)| {
             let at = [at, "/", &keywords::pointer_step(name)].concat();
             (name.as_str(), self.add(at, child))

@@ -4,7 +4,10 @@ use std::cmp::Ordering;
 
 use serde_json::{Number, Value};
 
-use crate::keywords::{self, Object};
+use crate::{
+    decimal::Decimal,
+    keywords::{self, Object},
+};
 
 /// A total order in which only equal values tie, so that lists can be sorted and searched.
 pub(super) fn order(left: &Value, right: &Value) -> Ordering {
@@ -59,7 +62,8 @@ pub(super) fn are_unique(values: &[Value]) -> bool {
 
 /// Works on the decimals that the numbers are written as: in binary, 0.3 is no multiple of 0.1.
 pub(super) fn is_multiple(number: &Number, of: &Number) -> bool {
-    let ((digits, exponent), (divisor, its_exponent)) = (decimal(number), decimal(of));
+    let (digits, exponent) = decimal(number);
+    let (divisor, its_exponent) = decimal(of);
     match u32::try_from(exponent - its_exponent) {
         // A divisor of 64 bits has no more twos or fives than that to cancel.
         Ok(zeros) => (0..zeros.min(64)).fold(digits % divisor, |rest, _| rest * 10 % divisor) == 0,
@@ -71,16 +75,11 @@ pub(super) fn is_multiple(number: &Number, of: &Number) -> bool {
 
 /// The magnitude, as digits times a power of ten.
 fn decimal(number: &Number) -> (u128, i32) {
-    if let Some(integer) = number.as_i128() {
-        return (integer.unsigned_abs(), 0);
-    }
-    let text = format!("{:e}", number.as_f64().unwrap_or_default().abs());
-    let (mantissa, exponent) = text.split_once('e').expect("written with an exponent");
-    let digits = mantissa.replace('.', "");
-    let exponent: i32 = exponent.parse().expect("an integer");
-    let places = digits.len() as i32 - 1;
-    (
-        digits.parse().expect("at most 17 digits"),
-        exponent - places,
-    )
+    let text = match number.as_i128() {
+        Some(integer) => integer.to_string(),
+        None => format!("{:e}", number.as_f64().unwrap_or_default()),
+    };
+    let decimal = Decimal::parse(&text).expect("a finite number");
+    let significand = decimal.significand().expect("at most 128 bits");
+    (significand, decimal.exponent as i32)
 }

@@ -14,21 +14,21 @@ use serde_json::{Value, json};
 
 use super::{client::Client, package::as_text};
 
-const TIME_TO_START: Duration = Duration::from_secs(30);
-const TIME_TO_STOP: Duration = Duration::from_secs(5);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What MCP's SDKs pass on to a server, on Unix and on Windows.
-const INHERITED: &str = "HOME LOGNAME PATH SHELL TERM USER APPDATA HOMEDRIVE HOMEPATH LOCALAPPDATA \
+const INHERITED_VARIABLES: &str = "HOME LOGNAME PATH SHELL TERM USER APPDATA HOMEDRIVE HOMEPATH LOCALAPPDATA \
     PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
 
-pub(super) struct Trial {
+pub(super) struct TestRun {
     pub tools: usize,
     /// Each reason for which something is disabled, with the tools and domains that it holds for.
     pub disabled: Vec<(String, Vec<String>)>,
 }
 
-pub(super) fn run(client: Client, entry: &Value) -> Result<Trial> {
-    let inherited = INHERITED
+pub(super) fn run(client: Client, entry: &Value) -> Result<TestRun> {
+    let inherited = INHERITED_VARIABLES
         .split(' ')
         .filter_map(|name| Some((name, env::var_os(name)?)));
     let given = entry["env"].as_object().into_iter().flatten();
@@ -61,19 +61,19 @@ pub(super) fn run(client: Client, entry: &Value) -> Result<Trial> {
     });
     let (answer, answered) = mpsc::channel();
     thread::spawn(move || answer.send(count_tools(stdin, stdout)).ok());
-    let tools = answered.recv_timeout(TIME_TO_START);
+    let tools = answered.recv_timeout(START_TIMEOUT);
 
     // Its stdin is closed by now, so it stops by itself, and its log ends.
-    let deadline = Instant::now() + TIME_TO_STOP;
+    let deadline = Instant::now() + STOP_TIMEOUT;
     let next = || log.recv_timeout(deadline.saturating_duration_since(Instant::now()));
     let (disabled, printed) = read_log(std::iter::from_fn(|| next().ok()));
     server.kill()?;
     server.wait()?;
     match tools {
-        Ok(Ok(tools)) => Ok(Trial { tools, disabled }),
+        Ok(Ok(tools)) => Ok(TestRun { tools, disabled }),
         Ok(Err(_)) if !printed.is_empty() => bail!("{printed}"),
         Ok(Err(error)) => bail!("The server did not answer: {error}"),
-        Err(_) => bail!("The server did not answer within {TIME_TO_START:?}.\n{printed}"),
+        Err(_) => bail!("The server did not answer within {START_TIMEOUT:?}.\n{printed}"),
     }
 }
 
@@ -100,7 +100,7 @@ fn count_tools(mut stdin: ChildStdin, stdout: ChildStdout) -> Result<usize> {
     Ok(reply(2)?["result"]["tools"].as_array().map_or(0, Vec::len))
 }
 
-/// What the log says is disabled, and all that was printed beside the log.
+/// Returns what the log reports as disabled, and the lines of stderr that are not part of the log.
 fn read_log(lines: impl Iterator<Item = String>) -> (Vec<(String, Vec<String>)>, String) {
     let mut disabled: Vec<(String, Vec<String>)> = Vec::new();
     let mut printed = Vec::new();

@@ -1,17 +1,15 @@
-//! Keeps a walk over an invalid value linear, whatever the schema's unions and references do.
+//! Limits the work of a walk over a value to a multiple of the value's size. Unions and references
+//! could otherwise make it exponential.
 
 use serde_json::Value;
 
 /// The deepest that repair may nest a value, which is as deep as a request may be.
-pub(super) const MOST_NESTING: usize = 128;
-
-/// Steps on one value, through references and branches, after which a schema is going in circles.
-pub(super) const MOST_HOPS: usize = 16;
+pub(super) const MAX_NESTING: usize = 128;
 
 /// The work that a walk may still do. A walk that runs out leaves the rest of the value alone.
-pub(crate) struct Fuel(usize);
+pub(crate) struct WorkBudget(usize);
 
-impl Fuel {
+impl WorkBudget {
     pub fn for_value(value: &Value) -> Self {
         Self(100_000 + 8 * weight(value))
     }
@@ -27,7 +25,7 @@ impl Fuel {
     }
 }
 
-/// A string weighs as much as the list that it could parse into.
+/// The size of a value. A string counts as much as the list that it could be parsed into.
 fn weight(value: &Value) -> usize {
     1 + match value {
         Value::String(text) => text.len() / 2,

@@ -6,11 +6,11 @@ use serde_json::Value;
 use super::draft::Draft;
 use crate::keywords;
 
-/// The address of a document that gives itself none.
-const NAMELESS: &str = "toolrack:///schema";
+/// The base address of a document that has no `$id`.
+const DEFAULT_BASE: &str = "toolrack:///schema";
 
 /// The places in a document that have names.
-pub(super) struct Names<'a> {
+pub(super) struct ReferenceIndex<'a> {
     /// Each `$id` with its JSON pointer, outer before inner.
     documents: Vec<(Iri<String>, String)>,
     anchors: Vec<Anchor<'a>>,
@@ -24,11 +24,13 @@ struct Anchor<'a> {
     dynamic: Option<&'a str>,
 }
 
-impl<'a> Names<'a> {
+impl<'a> ReferenceIndex<'a> {
     pub fn of(root: &'a Value, draft: Draft) -> Self {
-        let nameless = Iri::parse(NAMELESS).expect("a valid address").to_owned();
+        let base = Iri::parse(DEFAULT_BASE)
+            .expect("a valid address")
+            .to_owned();
         let mut names = Self {
-            documents: vec![(nameless, String::new())],
+            documents: vec![(base, String::new())],
             anchors: Vec::new(),
         };
         names.collect(root, String::new(), 0, draft);
@@ -40,8 +42,8 @@ impl<'a> Names<'a> {
             return;
         };
         let mut anchors = Vec::new();
-        for (keyword, held) in draft.keywords(schema) {
-            match (keyword, held) {
+        for (keyword, content) in draft.keywords(schema) {
+            match (keyword, content) {
                 ("$id" | "id", Value::String(id)) => {
                     let (address, anchor) = id.split_once('#').unwrap_or((id, ""));
                     if !address.is_empty()
@@ -101,8 +103,9 @@ impl<'a> Names<'a> {
         Some(anchor.pointer.clone())
     }
 
-    /// Whether a dynamic reference to `target` could end up elsewhere, by the way that led to it.
-    pub fn has_rival(&self, reference: &str, target: &str) -> bool {
+    /// Whether a dynamic reference to `target` could resolve to another anchor, depending on the
+    /// path that led to it.
+    pub fn is_ambiguous(&self, reference: &str, target: &str) -> bool {
         let name = reference.split_once('#').map_or("", |(_, name)| name);
         let mut named = self.anchors.iter().filter(|own| own.dynamic == Some(name));
         named.clone().count() > 1 && named.any(|anchor| anchor.pointer == target)

@@ -6,25 +6,28 @@ use anyhow::anyhow;
 use clap::{Arg, ArgMatches, Command};
 use toolrack_core::util::catch_panic;
 
-use super::{output::Outcome, panics::log_panics};
+use super::{output::CommandResult, panics::log_panics};
 use crate::server::{Builder, Mode};
 
 pub(super) fn commands(builder: &Builder) -> impl Iterator<Item = Command> {
-    builder.commands.iter().map(|own| {
-        let words = Arg::new("words").value_name("ARGUMENT").num_args(0..);
-        Command::new(own.name.clone())
-            .about(own.about.clone())
-            .arg(words)
+    builder.commands.iter().map(|command| {
+        let arguments = Arg::new("arguments").value_name("ARGUMENT").num_args(0..);
+        Command::new(command.name.clone())
+            .about(command.about.clone())
+            .arg(arguments)
     })
 }
 
-pub(super) async fn run(mut builder: Builder, name: &str, matches: &ArgMatches) -> Outcome {
-    let index = builder.commands.iter().position(|own| own.name == name);
-    let own = builder
+pub(super) async fn run(mut builder: Builder, name: &str, matches: &ArgMatches) -> CommandResult {
+    let index = builder
+        .commands
+        .iter()
+        .position(|command| command.name == name);
+    let command = builder
         .commands
         .swap_remove(index.expect("clap knows no other"));
     builder.arguments = matches
-        .get_many("words")
+        .get_many("arguments")
         .into_iter()
         .flatten()
         .cloned()
@@ -32,9 +35,9 @@ pub(super) async fn run(mut builder: Builder, name: &str, matches: &ArgMatches) 
     let server = builder.start_as(Mode::Local).await?;
     let redactor = server.redactor();
     log_panics(redactor.clone());
-    let ran = catch_panic((own.run)(server.clone())).await;
+    let result = catch_panic((command.run)(server.clone())).await;
     server.shutdown().await;
-    let error = match ran {
+    let error = match result {
         Ok(Ok(())) => return Ok(ExitCode::SUCCESS),
         // The operator may read what the model may not.
         Ok(Err(error)) => format!("{error:?}"),

@@ -6,66 +6,69 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::{
-    Kinds,
-    graph::{Id, Node, Rule, Shape, Union, size_as},
+    TypeSet,
+    node::{Node, NodeId, Rule, SchemaGraph, Union, size_as},
     values,
 };
 use crate::{
     decimal,
     keywords::{self, Object},
-    lookup,
 };
 
-impl Shape {
-    pub fn accepts(&self, id: Id, value: &Value) -> bool {
-        let (shape, verdicts) = (self, None);
-        Judge { shape, verdicts }.accepts(id, value)
+impl SchemaGraph {
+    pub fn accepts(&self, id: NodeId, value: &Value) -> bool {
+        Validator::new(self).accepts(id, value)
     }
 
-    /// The keys of an object that belong to a variant which it is not.
-    pub fn stray_keys<'a>(&self, id: Id, value: &'a Value) -> Vec<&'a str> {
-        let (shape, node, verdicts) = (self, &self[id], None);
+    /// The keys of an object that belong to other variants than the one that it matches.
+    pub fn keys_of_other_variants<'a>(&self, id: NodeId, value: &'a Value) -> Vec<&'a str> {
+        let node = &self[id];
         let keys = node.rules.iter().find_map(|rule| match rule {
             Rule::VariantKeys(keys) => Some(keys),
             _ => None,
         });
         keys.map_or_else(Vec::new, |keys| {
-            Judge { shape, verdicts }.stray(node, keys, value)
+            Validator::new(self).foreign_keys(node, keys, value)
         })
     }
 }
 
-struct Judge<'a> {
-    shape: &'a Shape,
-    /// By the value's address. Without them, each level of a recursive union doubles the work.
-    verdicts: Option<HashMap<(Id, *const Value), bool>>,
+struct Validator<'a> {
+    graph: &'a SchemaGraph,
+    /// The results for shared nodes, by the value's address. Without this cache, each level of a
+    /// recursive union would double the work.
+    cache: Option<HashMap<(NodeId, *const Value), bool>>,
 }
 
-impl Judge<'_> {
+impl<'a> Validator<'a> {
+    fn new(graph: &'a SchemaGraph) -> Self {
+        Self { graph, cache: None }
+    }
+
     #[inline]
-    fn accepts(&mut self, id: Id, value: &Value) -> bool {
-        let node = &self.shape[id];
-        if !node.kinds.has(Kinds::of(value)) {
+    fn accepts(&mut self, id: NodeId, value: &Value) -> bool {
+        let node = &self.graph[id];
+        if !node.types.has(TypeSet::of(value)) {
             return false;
         }
         if node.is_shared && (value.is_array() || value.is_object()) {
-            self.recall(id, value)
+            self.validate_cached(id, value)
         } else {
-            self.judge(node, value)
+            self.validate(node, value)
         }
     }
 
-    fn recall(&mut self, id: Id, value: &Value) -> bool {
+    fn validate_cached(&mut self, id: NodeId, value: &Value) -> bool {
         let key = (id, ptr::from_ref(value));
-        if let Some(verdict) = self.verdicts.get_or_insert_default().get(&key) {
-            return *verdict;
+        if let Some(is_valid) = self.cache.get_or_insert_default().get(&key) {
+            return *is_valid;
         }
-        let verdict = self.judge(&self.shape[id], value);
-        self.verdicts.get_or_insert_default().insert(key, verdict);
-        verdict
+        let is_valid = self.validate(&self.graph[id], value);
+        self.cache.get_or_insert_default().insert(key, is_valid);
+        is_valid
     }
 
-    fn judge(&mut self, node: &Node, value: &Value) -> bool {
+    fn validate(&mut self, node: &Node, value: &Value) -> bool {
         node.rules.iter().all(|rule| self.meets(rule, node, value))
             && match value {
                 Value::Array(items) => self.items(node, items),
@@ -90,10 +93,9 @@ impl Judge<'_> {
     }
 
     /// A key may be named and match several patterns too, and then all of their schemas hold.
-    #[cold]
     fn patterns(&mut self, node: &Node, key: &str, member: &Value) -> bool {
-        let already_judged = usize::from(!node.properties.contains_key(key));
-        let mut others = node.matching(key).skip(already_judged);
+        let already_checked = usize::from(!node.properties.contains_key(key));
+        let mut others = node.matching(key).skip(already_checked);
         others.all(|id| self.accepts(id, member))
     }
 
@@ -125,14 +127,14 @@ impl Judge<'_> {
                 };
                 order.is_some_and(|order| order == *side || (*is_inclusive && order.is_eq()))
             }
-            (Rule::VariantKeys(keys), _) => self.stray(node, keys, value).is_empty(),
+            (Rule::VariantKeys(keys), _) => self.foreign_keys(node, keys, value).is_empty(),
             (Rule::MultipleOf(of), Value::Number(number)) => values::is_multiple(number, of),
             (Rule::NumberFormat(fits), Value::Number(number)) => fits(number),
             (Rule::Length(lengths), Value::String(text)) => lengths.contains(&text.chars().count()),
             (Rule::Pattern(pattern), Value::String(text)) => pattern.is_match(text),
             (Rule::Format(fits), Value::String(text)) => fits(text),
-            (Rule::Size(kinds, sizes), _) => {
-                size_as(*kinds, value).is_none_or(|size| sizes.contains(&size))
+            (Rule::Size(types, sizes), _) => {
+                size_as(*types, value).is_none_or(|size| sizes.contains(&size))
             }
             (Rule::Unique, Value::Array(items)) => values::are_unique(items),
             (Rule::Contains(id, counts), Value::Array(items)) => {
@@ -141,7 +143,7 @@ impl Judge<'_> {
             (Rule::KeyNames(id), Value::Object(members)) => {
                 (members.keys()).all(|key| self.accepts(*id, &key.as_str().into()))
             }
-            (Rule::Companions(key, others), Value::Object(members)) => {
+            (Rule::DependentRequired(key, others), Value::Object(members)) => {
                 !members.contains_key(key) || has_all(members, others)
             }
             (Rule::Dependent(key, id), Value::Object(members)) => {
@@ -163,7 +165,7 @@ impl Judge<'_> {
                 };
                 chosen.is_none_or(|id| self.accepts(id, value))
             }
-            (Rule::Unevaluated(kinds, id), _) => size_as(*kinds, value).is_none_or(|size| {
+            (Rule::Unevaluated(types, id), _) => size_as(*types, value).is_none_or(|size| {
                 let mut seen = vec![false; size];
                 self.mark(node, value, &mut seen);
                 (children(value).zip(seen)).all(|(child, seen)| seen || self.accepts(*id, child))
@@ -172,7 +174,7 @@ impl Judge<'_> {
         }
     }
 
-    fn stray<'v>(&mut self, node: &Node, keys: &[String], value: &'v Value) -> Vec<&'v str> {
+    fn foreign_keys<'v>(&mut self, node: &Node, keys: &[String], value: &'v Value) -> Vec<&'v str> {
         let Value::Object(members) = value else {
             return Vec::new();
         };
@@ -182,7 +184,7 @@ impl Judge<'_> {
         unseen.map(|(key, _)| key.as_str()).collect()
     }
 
-    /// Marks the items or keys that the node speaks of, itself or through the schemas that it
+    /// Marks the items or keys that the node evaluates, itself or through the schemas that it
     /// applies to the same value.
     fn mark(&mut self, node: &Node, value: &Value, seen: &mut [bool]) {
         if let Value::Object(members) = value {
@@ -217,9 +219,8 @@ impl Judge<'_> {
             }
         }
         for id in applied {
-            let inner = &self.shape[id];
-            let takes_the_rest =
-                |rule: &Rule| matches!(rule, Rule::Unevaluated(of, _) if of.has(Kinds::of(value)));
+            let inner = &self.graph[id];
+            let takes_the_rest = |rule: &Rule| matches!(rule, Rule::Unevaluated(of, _) if of.has(TypeSet::of(value)));
             if inner.rules.iter().any(takes_the_rest) {
                 return seen.fill(true);
             }
@@ -229,7 +230,7 @@ impl Judge<'_> {
 }
 
 fn has_all(members: &Object, keys: &[String]) -> bool {
-    keys.iter().all(|key| lookup(members, key).is_some())
+    keys.iter().all(|key| members.contains_key(key))
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {

@@ -9,15 +9,15 @@ use foldhash::HashMap;
 use regex::Regex;
 use serde_json::{Number, Value};
 
-use super::kinds::Kinds;
+use super::types::TypeSet;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Id(pub(super) u32);
+pub(crate) struct NodeId(pub(super) u32);
 
-pub(crate) const ROOT: Id = Id(0);
+pub(crate) const ROOT: NodeId = NodeId(0);
 
 #[derive(Clone)]
-pub(crate) struct Shape {
+pub(crate) struct SchemaGraph {
     pub(super) schema: Value,
     pub(super) nodes: Vec<Node>,
 }
@@ -27,17 +27,17 @@ pub(crate) struct Shape {
 pub(crate) struct Node {
     pub(super) pointer: String,
     /// The types that can be valid here, with parts and branches taken into account.
-    pub kinds: Kinds,
-    pub properties: HashMap<String, Id>,
+    pub types: TypeSet,
+    pub properties: HashMap<String, NodeId>,
     pub required: Vec<String>,
     /// Further names of keys or choices, each with the name that it stands for.
     pub aliases: Vec<(String, String)>,
-    pub(super) patterns: Vec<(Regex, Id)>,
-    pub(super) other_keys: Option<Id>,
-    pub(super) positions: Vec<Id>,
-    pub(super) other_items: Option<Id>,
+    pub(super) patterns: Vec<(Regex, NodeId)>,
+    pub(super) other_keys: Option<NodeId>,
+    pub(super) positions: Vec<NodeId>,
+    pub(super) other_items: Option<NodeId>,
     /// `$ref` and `allOf`.
-    pub parts: Vec<Id>,
+    pub parts: Vec<NodeId>,
     pub unions: Vec<Union>,
     pub(super) rules: Vec<Rule>,
     /// Whether it has no keyword of its own but `$ref`.
@@ -49,12 +49,12 @@ pub(crate) struct Node {
 /// `anyOf` or `oneOf`.
 #[derive(Clone)]
 pub(crate) struct Union {
-    pub branches: Vec<Id>,
+    pub branches: Vec<NodeId>,
     pub is_exclusive: bool,
 }
 
-/// A keyword that says nothing about where a value's keys and items lead. Each ignores values of
-/// the types that it is not about.
+/// A constraint other than the schemas of a value's keys and items. Each ignores values of the
+/// types that it is not about.
 #[derive(Clone)]
 pub(super) enum Rule {
     /// Sorted by [`values::order`].
@@ -72,28 +72,28 @@ pub(super) enum Rule {
     Pattern(Regex),
     Format(fn(&str) -> bool),
     /// The number of items or of keys.
-    Size(Kinds, RangeInclusive<usize>),
+    Size(TypeSet, RangeInclusive<usize>),
     Unique,
-    Contains(Id, RangeInclusive<usize>),
-    KeyNames(Id),
-    /// Keys that one key brings with it.
-    Companions(String, Vec<String>),
+    Contains(NodeId, RangeInclusive<usize>),
+    KeyNames(NodeId),
+    /// `dependentRequired`: the keys that are required when one key is present.
+    DependentRequired(String, Vec<String>),
     /// A schema that holds when a key is present.
-    Dependent(String, Id),
-    Not(Id),
+    Dependent(String, NodeId),
+    Not(NodeId),
     Condition {
-        test: Id,
-        then: Option<Id>,
-        otherwise: Option<Id>,
+        test: NodeId,
+        then: Option<NodeId>,
+        otherwise: Option<NodeId>,
     },
-    /// The schema of the items or keys that nothing else speaks of.
-    Unevaluated(Kinds, Id),
+    /// `unevaluatedItems` or `unevaluatedProperties`.
+    Unevaluated(TypeSet, NodeId),
     /// Keys that are allowed only if a part or a fitting branch names them.
     VariantKeys(Vec<String>),
 }
 
-impl Shape {
-    pub fn add_alias(&mut self, id: Id, alias: String, name: String) {
+impl SchemaGraph {
+    pub fn add_alias(&mut self, id: NodeId, alias: String, name: String) {
         self.nodes[id.index()].aliases.push((alias, name));
     }
 
@@ -103,7 +103,7 @@ impl Shape {
             node.has_patterns()
                 || node
                     .other_keys
-                    .is_some_and(|id| self[id].kinds != Kinds::NONE)
+                    .is_some_and(|id| self[id].types != TypeSet::NONE)
         };
         self.nodes
             .iter()
@@ -111,15 +111,15 @@ impl Shape {
     }
 }
 
-impl Index<Id> for Shape {
+impl Index<NodeId> for SchemaGraph {
     type Output = Node;
 
-    fn index(&self, id: Id) -> &Node {
+    fn index(&self, id: NodeId) -> &Node {
         &self.nodes[id.index()]
     }
 }
 
-impl Id {
+impl NodeId {
     pub(super) fn index(self) -> usize {
         self.0 as usize
     }
@@ -127,13 +127,13 @@ impl Id {
 
 impl Node {
     /// The schema of the value under this key; `None` if anything goes. Of several, the first.
-    pub fn member(&self, key: &str) -> Option<Id> {
+    pub fn member(&self, key: &str) -> Option<NodeId> {
         (self.properties.get(key).copied())
             .or_else(|| self.matching(key).next())
             .or(self.other_keys)
     }
 
-    pub(super) fn matching(&self, key: &str) -> impl Iterator<Item = Id> {
+    pub(super) fn matching(&self, key: &str) -> impl Iterator<Item = NodeId> {
         let patterns = self.patterns.iter();
         patterns.filter_map(move |(pattern, id)| pattern.is_match(key).then_some(*id))
     }
@@ -148,7 +148,7 @@ impl Node {
         found.map(|(_, name)| name.as_str())
     }
 
-    pub fn item(&self, index: usize) -> Option<Id> {
+    pub fn item(&self, index: usize) -> Option<NodeId> {
         self.positions.get(index).copied().or(self.other_items)
     }
 
@@ -168,7 +168,7 @@ impl Node {
     /// Whether the value has a number of items or keys that is allowed.
     pub fn takes_size_of(&self, value: &Value) -> bool {
         self.rules.iter().all(|rule| match rule {
-            Rule::Size(kinds, sizes) => size_as(*kinds, value).is_none_or(|n| sizes.contains(&n)),
+            Rule::Size(types, sizes) => size_as(*types, value).is_none_or(|n| sizes.contains(&n)),
             _ => true,
         })
     }
@@ -181,10 +181,10 @@ impl Node {
 }
 
 /// The number of items or keys, if the value is of this kind.
-pub(super) fn size_as(kinds: Kinds, value: &Value) -> Option<usize> {
+pub(super) fn size_as(types: TypeSet, value: &Value) -> Option<usize> {
     match value {
-        Value::Array(items) if kinds.has(Kinds::ARRAY) => Some(items.len()),
-        Value::Object(members) if kinds.has(Kinds::OBJECT) => Some(members.len()),
+        Value::Array(items) if types.has(TypeSet::ARRAY) => Some(items.len()),
+        Value::Object(members) if types.has(TypeSet::OBJECT) => Some(members.len()),
         _ => None,
     }
 }

@@ -1,3 +1,5 @@
+//! Lists the keys of a schema, for a generated reference.
+
 use serde_json::Value;
 
 use crate::{check::in_words, keywords};
@@ -12,7 +14,7 @@ pub struct Field<'a> {
     pub takes: String,
     /// Whether its object must have it.
     pub is_required: bool,
-    /// What stands in when it is absent.
+    /// The value that is used when it is absent.
     pub default: Option<&'a Value>,
     /// May be empty.
     pub description: &'a str,
@@ -59,12 +61,6 @@ fn add<'a>(schema: &'a Value, prefix: &str, fields: &mut Vec<Field<'a>>) {
 }
 
 fn words(schema: &Value) -> String {
-    let is_null = |schema: &Value| {
-        schema
-            .as_object()
-            .is_some_and(|schema| keywords::types(schema).any(|name| name == "null"))
-    };
-    let mut branches = schema["anyOf"].as_array().into_iter().flatten();
-    let or_null = schema["type"] != "null" && (is_null(schema) || branches.any(is_null));
+    let or_null = schema["type"] != "null" && keywords::allows_null(schema);
     in_words(schema) + if or_null { ", or null" } else { "" }
 }

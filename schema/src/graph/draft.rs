@@ -30,7 +30,7 @@ impl Draft {
         }
     }
 
-    /// A keyword of another draft is only a note.
+    /// Whether this draft has the keyword. A keyword of another draft is ignored.
     pub fn knows(self, keyword: &str) -> bool {
         match keyword {
             "id" => self == Self::V4,
@@ -55,7 +55,7 @@ impl Draft {
         let only_reference = self < Self::V2019 && schema.contains_key("$ref");
         let all = schema
             .iter()
-            .map(|(keyword, held)| (keyword.as_str(), held));
+            .map(|(keyword, content)| (keyword.as_str(), content));
         all.filter(move |(keyword, _)| {
             self.knows(keyword) && (!only_reference || *keyword == "$ref")
         })

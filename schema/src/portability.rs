@@ -1,3 +1,5 @@
+//! Finds the parts of a valid schema that some clients refuse or mishandle.
+
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
@@ -9,7 +11,7 @@ use crate::{
 /// Something in a valid schema that some clients refuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Hazard {
+pub enum PortabilityIssue {
     /// A `$ref`.
     Reference,
     /// A value that may be anything.
@@ -18,7 +20,7 @@ pub enum Hazard {
     Union,
 }
 
-impl Hazard {
+impl PortabilityIssue {
     /// The outermost places that have it, such as `filter.ids[]`. The root's path is empty.
     pub fn places_in(self, root: &Value) -> Vec<String> {
         let mut found = Vec::new();
@@ -29,7 +31,7 @@ impl Hazard {
             &mut found,
         );
         for (name, definition) in root["$defs"].as_object().into_iter().flatten() {
-            // Inside a definition, a `$ref` only repeats what its use has shown.
+            // A `$ref` inside a definition has already been reported where the definition is used.
             let is_new = |schema: &Object| self.is_in(schema) && !schema.contains_key("$ref");
             find(definition, name.clone(), &is_new, &mut found);
         }
@@ -49,7 +51,8 @@ impl Hazard {
     }
 }
 
-/// Looks at what schemars itself says, which still has the integers' formats.
+/// The fields of a result that are named like ids and may exceed 2^53. This reads schemars' own
+/// output, because the published schema has lost the integers' formats.
 pub(crate) fn wide_ids(of: SchemaFn) -> Vec<String> {
     let mut generator = SchemaSettings::draft2020_12()
         .for_serialize()

@@ -1,4 +1,4 @@
-//! The schemas inside a parameter's, each with the way that a value takes to get there.
+//! Lists the subschemas of a parameter, each with its path in the parameter's value.
 
 use serde_json::Value;
 
@@ -7,28 +7,29 @@ use crate::{
     portable,
 };
 
-/// One level, with the schema of the object or list that it enters.
+/// One step of a path, with the schema of the object or list that it enters.
 #[derive(Clone, Copy)]
-pub(super) enum Step<'a> {
+pub(super) enum PathStep<'a> {
     Key(&'a Object, &'a str),
     Item(&'a Object, usize),
 }
 
 #[derive(Clone)]
-pub(super) struct Place<'a> {
+pub(super) struct Location<'a> {
     pub root: &'a Value,
     pub schema: &'a Object,
     /// From `root` to `schema`.
     pub pointer: String,
     /// From the parameter's value.
-    pub path: Vec<Step<'a>>,
+    pub path: Vec<PathStep<'a>>,
 }
 
-/// A definition comes once, by the shortest way.
-pub(super) fn of_param<'a>(root: &'a Value, name: &str) -> Vec<Place<'a>> {
+/// Lists a parameter's subschemas breadth first. A definition is listed once, with its shortest
+/// path.
+pub(super) fn of_param<'a>(root: &'a Value, name: &str) -> Vec<Location<'a>> {
     let at = |pointer: String, path| {
         let schema = root.pointer(&pointer)?.as_object()?;
-        Some(Place {
+        Some(Location {
             root,
             schema,
             pointer,
@@ -38,7 +39,7 @@ pub(super) fn of_param<'a>(root: &'a Value, name: &str) -> Vec<Place<'a>> {
     let pointer = format!("/properties/{}", keywords::pointer_step(name));
     let mut all = Vec::from_iter(at(pointer, Vec::new()));
     let mut done = 0;
-    while let Some(Place {
+    while let Some(Location {
         schema,
         pointer,
         path,
@@ -55,10 +56,10 @@ pub(super) fn of_param<'a>(root: &'a Value, name: &str) -> Vec<Place<'a>> {
         let mut positions = 0..;
         keywords::each_child_at(schema, &mut |inner, _| {
             let step = match inner.split('/').nth(1).unwrap_or_default() {
-                "properties" => keys.next().map(|(key, _)| Step::Key(schema, key)),
-                "additionalProperties" | "patternProperties" => Some(Step::Key(schema, "1")),
-                "prefixItems" => positions.next().map(|index| Step::Item(schema, index)),
-                "items" if !schema.contains_key("prefixItems") => Some(Step::Item(schema, 0)),
+                "properties" => keys.next().map(|(key, _)| PathStep::Key(schema, key)),
+                "additionalProperties" | "patternProperties" => Some(PathStep::Key(schema, "1")),
+                "prefixItems" => positions.next().map(|index| PathStep::Item(schema, index)),
+                "items" if !schema.contains_key("prefixItems") => Some(PathStep::Item(schema, 0)),
                 "anyOf" | "oneOf" => None,
                 _ => return,
             };
@@ -70,17 +71,17 @@ pub(super) fn of_param<'a>(root: &'a Value, name: &str) -> Vec<Place<'a>> {
     all
 }
 
-impl Place<'_> {
+impl Location<'_> {
     /// Such as `filter.ids[]`, for the parameter `filter`.
     pub fn under(&self, param: &str) -> String {
         self.path
             .iter()
             .fold(param.to_owned(), |path, step| match step {
-                Step::Key(parent, key) if keywords::has_property(parent, key) => {
+                PathStep::Key(parent, key) if keywords::has_property(parent, key) => {
                     format!("{path}.{key}")
                 }
-                Step::Key(..) => path + ".*",
-                Step::Item(..) => path + "[]",
+                PathStep::Key(..) => path + ".*",
+                PathStep::Item(..) => path + "[]",
             })
     }
 }

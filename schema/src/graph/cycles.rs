@@ -1,42 +1,44 @@
-//! What can be known only once every reference has its target.
+//! The passes over the graph that must wait until every reference is resolved.
 
 use std::ops::{BitAnd, BitOr};
 
 use super::{
-    Kinds,
-    graph::{Id, Node, Rule, Union},
+    TypeSet,
+    node::{Node, NodeId, Rule, Union},
 };
 
-/// References make cycles, so this repeats until nothing changes.
-pub(super) fn narrow_kinds(nodes: &mut [Node]) {
+/// Narrows each node's types to those that its parts and unions allow. References make cycles, so
+/// this repeats until nothing changes.
+pub(super) fn narrow_types(nodes: &mut [Node]) {
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for index in (0..nodes.len()).rev() {
-            let (node, of) = (&nodes[index], |id: &Id| nodes[id.index()].kinds);
+            let node = &nodes[index];
+            let of = |id: &NodeId| nodes[id.index()].types;
             let any = |union: &Union| {
                 union
                     .branches
                     .iter()
                     .map(of)
-                    .fold(Kinds::NONE, Kinds::bitor)
+                    .fold(TypeSet::NONE, TypeSet::bitor)
             };
             let limits = node.parts.iter().map(of).chain(node.unions.iter().map(any));
-            let kinds = limits.fold(node.kinds, Kinds::bitand);
-            changed |= kinds != node.kinds;
-            nodes[index].kinds = kinds;
+            let types = limits.fold(node.types, TypeSet::bitand);
+            changed |= types != node.types;
+            nodes[index].types = types;
         }
     }
 }
 
 /// A node that leads back to itself without stepping into an item or a key.
-pub(super) fn circle(nodes: &[Node]) -> Option<Id> {
+pub(super) fn find_cycle(nodes: &[Node]) -> Option<NodeId> {
     #[derive(Clone, Copy)]
     enum Visit {
         Never,
         Open,
         Done,
     }
-    fn search(nodes: &[Node], id: Id, visits: &mut [Visit]) -> Option<Id> {
+    fn search(nodes: &[Node], id: NodeId, visits: &mut [Visit]) -> Option<NodeId> {
         match visits[id.index()] {
             Visit::Open => return Some(id),
             Visit::Done => return None,
@@ -61,5 +63,5 @@ pub(super) fn circle(nodes: &[Node]) -> Option<Id> {
         found
     }
     let mut visits = vec![Visit::Never; nodes.len()];
-    (0..nodes.len() as u32).find_map(|index| search(nodes, Id(index), &mut visits))
+    (0..nodes.len() as u32).find_map(|index| search(nodes, NodeId(index), &mut visits))
 }

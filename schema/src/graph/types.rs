@@ -5,9 +5,9 @@ use std::ops::{BitAnd, BitOr};
 use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Kinds(u8);
+pub(crate) struct TypeSet(u8);
 
-impl Kinds {
+impl TypeSet {
     pub const NONE: Self = Self(0);
     pub const ALL: Self = Self(u8::MAX);
     pub const NULL: Self = Self(1);
@@ -34,14 +34,14 @@ impl Kinds {
         }
     }
 
-    /// What `type` holds, if it is sound.
-    pub(super) fn named_by(held: &Value) -> Option<Self> {
-        Some(match held {
+    /// The types that the keyword `type` names, or `None` if it is not valid.
+    pub(super) fn named_by(content: &Value) -> Option<Self> {
+        Some(match content {
             Value::Array(names) if !names.is_empty() && names.iter().all(Value::is_string) => {
-                let mut kinds = names.iter().map(Self::named_by);
-                kinds.try_fold(Self::NONE, |all, one| Some(all | one?))?
+                let mut types = names.iter().map(Self::named_by);
+                types.try_fold(Self::NONE, |all, one| Some(all | one?))?
             }
-            _ => match held.as_str()? {
+            _ => match content.as_str()? {
                 "null" => Self::NULL,
                 "boolean" => Self::BOOLEAN,
                 "integer" => Self::INTEGER,
@@ -54,10 +54,10 @@ impl Kinds {
         })
     }
 
-    /// What any other keyword lets through.
-    pub(super) fn left_by(keyword: &str, held: &Value) -> Self {
-        match (keyword, held) {
-            ("const", _) => Self::of(held),
+    /// The types that a keyword other than `type` allows.
+    pub(super) fn left_by(keyword: &str, content: &Value) -> Self {
+        match (keyword, content) {
+            ("const", _) => Self::of(content),
             ("enum", Value::Array(choices)) => {
                 choices.iter().map(Self::of).fold(Self::NONE, Self::bitor)
             }
@@ -72,13 +72,13 @@ impl Kinds {
     }
 }
 
-impl Default for Kinds {
+impl Default for TypeSet {
     fn default() -> Self {
         Self::ALL
     }
 }
 
-impl BitOr for Kinds {
+impl BitOr for TypeSet {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
@@ -86,7 +86,7 @@ impl BitOr for Kinds {
     }
 }
 
-impl BitAnd for Kinds {
+impl BitAnd for TypeSet {
     type Output = Self;
 
     fn bitand(self, other: Self) -> Self {

@@ -7,11 +7,11 @@ use fastrand::Rng;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ROOT, Shape};
+use super::{ROOT, SchemaGraph};
 use crate::random;
 
-fn shape(schema: &Value) -> Result<Shape, String> {
-    Shape::new(schema.clone())
+fn graph(schema: &Value) -> Result<SchemaGraph, String> {
+    SchemaGraph::new(schema.clone())
 }
 
 #[test]
@@ -22,13 +22,13 @@ fn random_schemas_give_the_verdicts_of_the_jsonschema_crate() {
     let mut verdicts = [0, 0];
     for _ in 0..2000 {
         let schema = random::root(&mut rng);
-        let ours = shape(&schema).unwrap();
+        let ours = graph(&schema).unwrap();
         let options = jsonschema::options().should_validate_formats(true);
         let theirs = options.build(&schema).unwrap();
         for (value, text) in values.iter().zip(&texts) {
             let verdict = theirs.is_valid(value);
             assert_eq!(
-                ours.plainly_accepts(text, &mut |_| {}),
+                ours.accepts_text(text, &mut |_| {}),
                 verdict,
                 "{text} for {schema}"
             );
@@ -58,7 +58,7 @@ fn damaged_texts_give_the_verdicts_of_the_jsonschema_crate() {
         ("uuid", "123e4567-e89b-12d3-a456-426614174000"),
     ] {
         let schema = json!({ "format": format });
-        let ours = shape(&schema).unwrap();
+        let ours = graph(&schema).unwrap();
         let options = jsonschema::options().should_validate_formats(true);
         let theirs = options.build(&schema).unwrap();
         assert!(ours.accepts(ROOT, &sound.into()), "{sound}");
@@ -94,7 +94,7 @@ fn numbers_are_compared_exactly() {
         (json!({"multipleOf": 1e-300}), json!(1e300), true),
         (json!({"multipleOf": 1e300}), json!(1e-300), false),
     ] {
-        let accepted = shape(&schema).unwrap().accepts(ROOT, &value);
+        let accepted = graph(&schema).unwrap().accepts(ROOT, &value);
         assert_eq!(accepted, verdict, "{value} for {schema}");
     }
 }
@@ -133,7 +133,9 @@ const LEFT_OUT: [&str; 4] = [
 #[ignore = "needs the suite's files, which .ci/checks/json-schema fetches"]
 fn json_schemas_own_suite_passes() {
     let suite = env::var("JSON_SCHEMA_SUITE").unwrap();
-    let (mut passed, mut refused, mut wrong) = (0, 0, Vec::new());
+    let mut passed = 0;
+    let mut refused = 0;
+    let mut wrong = Vec::new();
     for (folder, draft) in [
         ("draft4", "draft-04"),
         ("draft6", "draft-06"),
@@ -146,12 +148,12 @@ fn json_schemas_own_suite_passes() {
                 let uri = format!("https://json-schema.org/{draft}/schema");
                 schema.entry("$schema").or_insert(uri.into());
             }
-            let compiled = shape(&group.schema);
+            let compiled = graph(&group.schema);
             for case in &group.tests {
                 let name = format!("{name}: {}: {}", group.description, case.description);
                 match &compiled {
                     _ if LEFT_OUT.iter().any(|words| name.contains(words)) => {}
-                    Ok(shape) if shape.accepts(ROOT, &case.data) == case.valid => passed += 1,
+                    Ok(graph) if graph.accepts(ROOT, &case.data) == case.valid => passed += 1,
                     Ok(_) => wrong.push(format!("{name}: {}", case.data)),
                     Err(why) if REFUSALS.iter().any(|words| why.contains(words)) => refused += 1,
                     Err(why) => wrong.push(format!("{name}: {why}")),

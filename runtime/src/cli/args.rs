@@ -1,0 +1,16 @@
+//! Declares the two kinds of named argument that the commands take.
+
+use clap::{Arg, ArgAction};
+
+/// `--name`
+pub(super) fn flag(name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name)
+        .long(name)
+        .action(ArgAction::SetTrue)
+        .help(help)
+}
+
+/// `--name VALUE`
+pub(super) fn option(name: &'static str, value: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).value_name(value).help(help)
+}
