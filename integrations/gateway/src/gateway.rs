@@ -14,13 +14,12 @@ use toolrack::{Listing, Provider, ToolError};
 
 use crate::{
     config::{self, Document, Entry, Source},
-    mcp,
-    offer::{Offer, Publisher},
-    openapi,
+    mcp, openapi,
+    served::{Publisher, Served},
 };
 
 /// How long startup waits for upstreams. A slower one joins the lists when it is ready.
-const STARTUP_WAIT: Duration = Duration::from_secs(5);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A [`Provider`] that serves each entry of a gateway file as a domain.
 pub struct Gateway {
@@ -36,8 +35,8 @@ struct Settings {
 
 #[derive(Default)]
 struct Running {
-    /// By domain. An offer is `None` until its upstream has been tried.
-    offers: Vec<(String, watch::Receiver<Option<Offer>>)>,
+    /// What each domain serves. It is `None` until the upstream has been tried once.
+    served_by_domain: Vec<(String, watch::Receiver<Option<Served>>)>,
     changes: bool,
     stop: watch::Sender<()>,
     /// Dropping them ends their children too.
@@ -78,13 +77,14 @@ impl Gateway {
         }
         for (domain, entry) in entries {
             let (sender, receiver) = watch::channel(None);
-            running.offers.push((domain.clone(), receiver));
+            running.served_by_domain.push((domain.clone(), receiver));
             let Some(entry) = entry.map(Arc::new) else {
-                sender.send_replace(Some(Offer::default()));
+                sender.send_replace(Some(Served::default()));
                 continue;
             };
             let publisher = Publisher::new(sender.clone(), listing.notifier());
-            let (tasks, stop) = (running.tasks.get_mut(), running.stop.subscribe());
+            let tasks = running.tasks.get_mut();
+            let stop = running.stop.subscribe();
             match entry.source.clone() {
                 Source::Mcp(server) => {
                     let has_authentication = listing.has_authentication();
@@ -100,21 +100,22 @@ impl Gateway {
                     tasks.spawn(openapi::fetch(entry, url, api, publisher, stop));
                 }
                 Source::OpenApi(Document::File(path), api) => {
-                    let offer = spawn_blocking(move || openapi::read(&entry, &path, &api)).await?;
-                    let offer = offer.map_err(|why| format!("`{domain}`: {why}"));
-                    sender.send_replace(Some(offer.map_err(ToolError::bad_input)?));
+                    let served = spawn_blocking(move || openapi::read(&entry, &path, &api)).await?;
+                    let served = served.map_err(|why| format!("`{domain}`: {why}"));
+                    sender.send_replace(Some(served.map_err(ToolError::bad_input)?));
                 }
             }
         }
         running.changes = !running.tasks.get_mut().is_empty();
-        let tried = (running.offers.iter_mut())
-            .map(|(_, offer)| async { offer.wait_for(Option::is_some).await.is_ok() });
-        let _ = timeout(STARTUP_WAIT, join_all(tried)).await;
+        let tried = (running.served_by_domain.iter_mut())
+            .map(|(_, served)| async { served.wait_for(Option::is_some).await.is_ok() });
+        let _ = timeout(STARTUP_TIMEOUT, join_all(tried)).await;
         Ok(running)
     }
 }
 
-/// An entry would otherwise share the route, the scopes and the public access of that other domain.
+/// Whether the server already has a domain of this name. The entry would share that domain's route,
+/// scopes and public access, so it is skipped.
 fn is_skipped(domain: &str, listing: &Listing) -> bool {
     let is_taken = listing.is_domain_taken(domain);
     if is_taken && listing.serves(domain) {
@@ -138,13 +139,13 @@ impl Provider for Gateway {
     async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
         let running = self.running.get_or_try_init(|| self.start(listing)).await?;
         let mut items = Vec::new();
-        for (domain, offer) in &running.offers {
+        for (domain, served) in &running.served_by_domain {
             if is_skipped(domain, listing) {
                 continue;
             }
-            let offer = offer.borrow().clone().unwrap_or_default();
-            listing.domain(domain, offer.instructions);
-            items.extend(offer.items.into_iter().map(|item| (domain, item)));
+            let served = served.borrow().clone().unwrap_or_default();
+            listing.domain(domain, served.instructions);
+            items.extend(served.items.into_iter().map(|item| (domain, item)));
         }
         items.sort_by_key(|(_, item)| item.is_fallback);
         for (domain, item) in items {

@@ -1,6 +1,6 @@
 //! The HTTP client of one upstream.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use reqwest::{
     Client, Method, Request, Response, StatusCode, Url,
@@ -10,7 +10,7 @@ use reqwest::{
 
 use crate::text;
 
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 
 /// A client for the origin of `url`. It follows no redirect to another, where our credentials
 /// would go too. By itself it follows only 307 and 308, because the others turn a POST into a GET.
@@ -19,7 +19,7 @@ pub(crate) fn client(url: &Url) -> Result<Client, String> {
     let redirects = Policy::custom(move |attempt| {
         if matches!(attempt.status().as_u16(), 307 | 308)
             && attempt.url().origin() == origin
-            && attempt.previous().len() <= MOST_REDIRECTS
+            && attempt.previous().len() <= MAX_REDIRECTS
         {
             attempt.follow()
         } else {
@@ -31,8 +31,7 @@ pub(crate) fn client(url: &Url) -> Result<Client, String> {
         .referer(false)
         .connect_timeout(Duration::from_secs(10))
         .user_agent(concat!("toolrack-gateway/", env!("CARGO_PKG_VERSION")));
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+    if url.host_str().is_some_and(toolrack::is_loopback_host) {
         builder = builder.no_proxy();
         if url.scheme() == "http" {
             // Loading the system's certificates takes longer than the rest of startup.
@@ -42,24 +41,25 @@ pub(crate) fn client(url: &Url) -> Result<Client, String> {
     builder.build().map_err(describe)
 }
 
-/// The last answer to a request.
-pub(crate) struct Answer {
+/// The response to a request, after any redirects.
+pub(crate) struct FinalResponse {
     pub response: Result<Response, reqwest::Error>,
     /// Whether a 303 came first, so that `response` is about another resource.
     pub is_after_see_other: bool,
 }
 
-/// Also follows a 303, and a 301 or 302 to a read. A write is not sent again after those two: some
-/// APIs mean that it was done, and others that it was not.
-pub(crate) async fn send(client: &Client, mut request: Request) -> Answer {
+/// Sends a request. Besides the client's own redirects, it follows a 303, and a 301 or 302 for a
+/// safe method. A write is not sent again after those two, because some APIs mean that it was done
+/// and others that it was not.
+pub(crate) async fn send(client: &Client, mut request: Request) -> FinalResponse {
     let mut is_after_see_other = false;
     let mut redirects = 0;
     loop {
-        let copy = request.try_clone().filter(|_| redirects < MOST_REDIRECTS);
+        let copy = request.try_clone().filter(|_| redirects < MAX_REDIRECTS);
         let response = client.execute(request).await;
         let next = copy.and_then(|copy| redirected(copy, response.as_ref().ok()?));
         let Some(next) = next else {
-            return Answer {
+            return FinalResponse {
                 response,
                 is_after_see_other,
             };
@@ -91,19 +91,19 @@ fn redirected(mut request: Request, response: &Response) -> Option<Request> {
     Some(request)
 }
 
-/// Without the URL, which may hold a secret.
+/// Describes an error without its URL, which may hold a secret.
 pub(crate) fn describe(error: reqwest::Error) -> String {
     text::with_causes(&error.without_url())
 }
 
-/// The body, or `None` as soon as it is larger than `most` bytes.
+/// The body, or `None` as soon as it is larger than `max_bytes` bytes.
 pub(crate) async fn body(
     response: &mut Response,
-    most: usize,
+    max_bytes: usize,
 ) -> Result<Option<Vec<u8>>, reqwest::Error> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > most {
+        if body.len() + chunk.len() > max_bytes {
             return Ok(None);
         }
         body.extend_from_slice(&chunk);

@@ -15,8 +15,8 @@ mod gateway;
 mod http;
 mod mcp;
 mod names;
-mod offer;
 mod openapi;
+mod served;
 mod text;
 
 pub use gateway::Gateway;

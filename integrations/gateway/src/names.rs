@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
+use wildmatch::WildMatchPattern;
 
-const LONGEST: usize = 64;
+const MAX_NAME_LENGTH: usize = 64;
 
 /// Joins the runs of letters, digits, `_` and `-` with `_`.
 pub(crate) fn words(text: &str) -> String {
@@ -13,17 +14,19 @@ pub(crate) fn words(text: &str) -> String {
     words.join("_")
 }
 
-/// The same, starting with a letter.
+/// As [`words`], but the name starts with a letter.
 pub(crate) fn legal(text: &str) -> String {
     let name = words(text);
-    match name.starts_with(|c: char| c.is_ascii_alphabetic()) {
-        true => name,
-        false => format!("x{name}"),
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        name
+    } else {
+        format!("x{name}")
     }
 }
 
-/// A name for each pair of a wanted name and what identifies the thing. Names that are too long or
-/// would be alike all end in a digest, so none depends on the order or passes to another thing.
+/// Makes a valid, unique name from each pair of a wanted name and a stable identity. Names that are
+/// too long or would collide all get a digest of the identity, so that no name depends on the order
+/// of the list or moves to another item.
 pub(crate) fn distinct(wanted: &[(String, String)]) -> Vec<String> {
     // Some clients turn `-` into `_`.
     let key = |name: &str| legal(name).replace('-', "_");
@@ -32,28 +35,25 @@ pub(crate) fn distinct(wanted: &[(String, String)]) -> Vec<String> {
         *uses.entry(key(name)).or_default() += 1;
     }
     let names = wanted.iter().map(|(name, identity)| match legal(name) {
-        short if short.len() <= LONGEST && uses[&key(name)] == 1 => short,
+        short if short.len() <= MAX_NAME_LENGTH && uses[&key(name)] == 1 => short,
         long => with_digest(&long, identity),
     });
     names.collect()
 }
 
-/// Expects ASCII.
+/// Appends a digest of `identity` to an ASCII name, within the limit on its length.
 pub(crate) fn with_digest(name: &str, identity: &str) -> String {
     let digest = Sha256::digest(identity);
     let digest = u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]);
-    format!("{}_{digest:08x}", &name[..name.len().min(LONGEST - 9)])
+    format!(
+        "{}_{digest:08x}",
+        &name[..name.len().min(MAX_NAME_LENGTH - 9)]
+    )
 }
 
 /// `*` stands for any text, and letter case does not count.
 pub(crate) fn matches(pattern: &str, name: &str) -> bool {
-    let (pattern, name) = (pattern.trim().to_lowercase(), name.to_lowercase());
-    let mut pieces = pattern.split('*');
-    let rest = pieces.next().and_then(|first| name.strip_prefix(first));
-    match pieces.next_back() {
-        None => rest == Some(""),
-        Some(last) => (rest.and_then(|rest| rest.strip_suffix(last)))
-            .and_then(|rest| pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)))
-            .is_some(),
-    }
+    // A `?` stands for itself, as in a URI's query. The wildcard for one character cannot be turned
+    // off, so it is one that no pattern holds.
+    WildMatchPattern::<'*', '\0'>::new_case_insensitive(pattern.trim()).matches(name)
 }

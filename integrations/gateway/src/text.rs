@@ -2,14 +2,14 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 
 pub(crate) fn read(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|error| format!("it cannot be read: {error}"))?;
-    if bytes.len() as u64 > LARGEST_FILE {
+    if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err("it is larger than 64 MiB".to_owned());
     }
     decode(&bytes)
@@ -23,8 +23,8 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, String> {
     }
 }
 
-pub(crate) fn shortened(text: &str, most_chars: usize) -> String {
-    match text.char_indices().nth(most_chars) {
+pub(crate) fn shortened(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
@@ -32,7 +32,8 @@ pub(crate) fn shortened(text: &str, most_chars: usize) -> String {
 
 /// An error and each of its sources that says something more.
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
-    let (mut text, mut source) = (error.to_string(), error.source());
+    let mut text = error.to_string();
+    let mut source = error.source();
     while let Some(cause) = source {
         if !text.contains(&cause.to_string()) {
             text = format!("{text}: {cause}");

@@ -5,8 +5,18 @@ use std::{path::PathBuf, time::Duration};
 use reqwest::{Url, header::HeaderMap};
 use toolrack::Redactor;
 
-use super::sessions::SessionLimits;
 use crate::names;
+
+/// Stands for `${caller.key}` until a session starts. It has only letters, so neither a URL nor a
+/// header escapes it.
+pub(crate) const CALLER_KEY_PLACEHOLDER: &str = "toolrackcallerkeyplaceholder";
+
+/// The limits of an MCP server whose callers each get a session.
+#[derive(Clone, Copy)]
+pub(crate) struct SessionLimits {
+    pub max: u32,
+    pub idle_timeout: Duration,
+}
 
 pub(crate) struct Entry {
     pub domain: String,
@@ -15,16 +25,16 @@ pub(crate) struct Entry {
     /// `None` is everything.
     pub include: Option<Vec<String>>,
     pub exclude: Vec<String>,
-    /// What reading and what writing need.
+    /// The scopes that are required to read and to write.
     pub scopes: Option<(String, String)>,
     pub trusts_annotations: bool,
     pub timeout: Duration,
     /// `None` for an API, and for a server whose callers share one connection.
     pub sessions: Option<SessionLimits>,
-    /// Knows the credentials. All that the upstream says passes through it.
+    /// Redacts the entry's credentials from everything that the upstream sends.
     pub secrets: Redactor,
-    /// Also knows whatever else `${NAME}` brought in. It is for the log.
-    pub private: Redactor,
+    /// Redacts text for the log. It also hides every other value that `${NAME}` has filled in.
+    pub log_redactor: Redactor,
 }
 
 #[derive(Clone)]
@@ -62,23 +72,28 @@ pub(crate) struct Api {
 }
 
 impl Entry {
-    /// The name to serve for each pair of an upstream's name and what identifies the thing.
-    pub fn served_names(&self, things: impl Iterator<Item = (String, String)>) -> Vec<String> {
-        let wanted = things.map(|(name, identity)| match self.has_prefix {
-            true => (format!("{}_{}", self.domain, names::words(&name)), identity),
-            false => (name, identity),
+    /// The names under which to serve the upstream's items. Each item is given as its own name and
+    /// a stable identity, such as its URI or its route.
+    pub fn served_names(&self, items: impl Iterator<Item = (String, String)>) -> Vec<String> {
+        let wanted = items.map(|(name, identity)| {
+            if self.has_prefix {
+                (format!("{}_{}", self.domain, names::words(&name)), identity)
+            } else {
+                (name, identity)
+            }
         });
         names::distinct(&wanted.collect::<Vec<_>>())
     }
 
-    /// Whether to serve a thing that goes by these names.
+    /// Whether `include` and `exclude` select an item that has these names.
     pub fn selects(&self, labels: &[String]) -> bool {
         let fits = |patterns: &[String]| patterns.iter().any(|it| fits_any(it, labels));
         self.include.as_deref().is_none_or(fits) && !fits(&self.exclude)
     }
 
-    /// A slip in `exclude` serves what was meant to be hidden.
-    pub fn warn_of_idle_patterns(&self, all_labels: &[String]) {
+    /// Warns of patterns that match nothing, since a typo in `exclude` serves what was meant to be
+    /// hidden.
+    pub fn warn_of_unmatched_patterns(&self, all_labels: &[String]) {
         for pattern in self.include.iter().flatten().chain(&self.exclude) {
             if !fits_any(pattern, all_labels) {
                 let message = "a pattern of `include` or `exclude` matches nothing";

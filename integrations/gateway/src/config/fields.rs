@@ -10,21 +10,23 @@ use serde_json::{Map, Value};
 use toolrack::Redactor;
 
 use super::{
-    entry::{Api, Document, Entry, McpServer, Program, Source},
+    entry::{
+        Api, CALLER_KEY_PLACEHOLDER, Document, Entry, McpServer, Program, SessionLimits, Source,
+    },
     environment,
     keys::{self, ENABLED, EXCLUDE, INCLUDE, URL, get},
     secrets::Secrets,
-    sessions::{
-        CALLER_KEY_PLACEHOLDER, DEFAULT_IDLE_TIMEOUT_SECS, DEFAULT_MAX_HTTP_SESSIONS,
-        DEFAULT_MAX_PROCESSES, SessionLimits,
-    },
     variables::{Variables, with_home},
 };
+
+const DEFAULT_MAX_PROCESSES: u32 = 64;
+const DEFAULT_MAX_HTTP_SESSIONS: u32 = 1000;
+const DEFAULT_IDLE_TIMEOUT_SECS: u32 = 30 * 60;
 
 /// The keys, besides those of [`URL`], whose values reach the upstream.
 const SENT: [&str; 4] = ["args", "env", "headers", "openapi"];
 
-pub(super) struct Fields<'a> {
+pub(super) struct EntryReader<'a> {
     keys: &'a Map<String, Value>,
     variables: Variables<'a>,
     /// Where the upstream's relative paths start.
@@ -34,7 +36,7 @@ pub(super) struct Fields<'a> {
     problems: Vec<String>,
 }
 
-impl<'a> Fields<'a> {
+impl<'a> EntryReader<'a> {
     pub fn new(keys: &'a Map<String, Value>, variables: Variables<'a>) -> Self {
         Self {
             keys,
@@ -61,16 +63,19 @@ impl<'a> Fields<'a> {
         }
         self.check_keys(domain);
         let source = self.source();
-        let (include, exclude) = (self.patterns(&INCLUDE), self.patterns(&EXCLUDE));
+        let include = self.patterns(&INCLUDE);
+        let exclude = self.patterns(&EXCLUDE);
         let has_prefix = self.flag("prefix").unwrap_or(true);
         let trusts_annotations = self.flag("trust_annotations").unwrap_or(false);
-        let (scopes, timeout) = (self.scopes(domain), self.timeout());
+        let scopes = self.scopes(domain);
+        let timeout = self.timeout();
         self.refuse_short_credentials();
         let sessions = source.as_ref().and_then(|source| self.sessions(source));
         let Some(source) = source.filter(|_| self.problems.is_empty()) else {
             return Err(self.problems);
         };
-        // An upstream quotes a value with its caller's key filled in, so the parts around that count.
+        // An upstream would quote a value with the caller's key filled in, so the parts around the
+        // placeholder are redacted separately.
         let parts = (self.secrets.values.iter()).flat_map(|it| it.split(CALLER_KEY_PLACEHOLDER));
         let secrets = Redactor::default().with(parts);
         Ok(Some(Entry {
@@ -83,7 +88,7 @@ impl<'a> Fields<'a> {
             trusts_annotations,
             timeout,
             sessions,
-            private: secrets.with(self.variables.brought_in.iter().map(|(_, value)| value)),
+            log_redactor: secrets.with(self.variables.used.iter().map(|(_, value)| value)),
             secrets,
         }))
     }
@@ -128,9 +133,10 @@ impl<'a> Fields<'a> {
                     allows_slashes: self.flag("allow_slashes").unwrap_or(false),
                 };
                 let place = self.text("openapi")?;
-                let document = match place.contains("://") {
-                    true => Document::Url(self.url("openapi")?),
-                    false => Document::File(self.folder.join(with_home(place))),
+                let document = if place.contains("://") {
+                    Document::Url(self.url("openapi")?)
+                } else {
+                    Document::File(self.folder.join(with_home(place)))
                 };
                 Some(Source::OpenApi(document, api))
             }
@@ -151,24 +157,25 @@ impl<'a> Fields<'a> {
         self.folder = self.folder.join(with_home(cwd));
         let mut args = self.list("args").unwrap_or_default();
         // Other clients pass `~` on, as a command for `ssh` or `docker` needs.
-        if self.variables.is_an_editors {
+        if self.variables.is_editor_config {
             args = args.into_iter().map(with_home).collect();
         }
         let env = self.environment();
         for (flag, value) in args.iter().zip(args.iter().skip(1)) {
             // After a switch such as `--no-auth` comes an argument of its own.
             if flag.starts_with("--") && !flag.starts_with("--no-") && !is_flag(value) {
-                self.secrets.note(flag, value);
+                self.secrets.record(flag, value);
             }
         }
         for (flag, value) in args.iter().filter_map(|arg| arg.split_once('=')) {
-            self.secrets.note(flag, value);
+            self.secrets.record(flag, value);
         }
         let command = with_home(self.text("command")?);
         Some(Program {
-            command: match command.contains(['/', '\\']) {
-                true => self.folder.join(command),
-                false => command.into(),
+            command: if command.contains(['/', '\\']) {
+                self.folder.join(command)
+            } else {
+                command.into()
             },
             args,
             env,
@@ -176,7 +183,8 @@ impl<'a> Fields<'a> {
         })
     }
 
-    /// `env` outweighs `envFile`, and both outweigh the server's network settings.
+    /// The child's variables. `env` overrides `envFile`, and both override the server's network
+    /// settings.
     fn environment(&mut self) -> Vec<(String, String)> {
         // With a null, `env` names a variable that is to stay unset.
         let named = get(self.keys, "env").and_then(Value::as_object);
@@ -184,10 +192,10 @@ impl<'a> Fields<'a> {
         let mut env = self.env_file().unwrap_or_default();
         env.retain(|(name, _)| !named.contains(&name));
         for (name, value) in &env {
-            self.secrets.note(name, value);
-            self.secrets.note_sent(name, value, value, &self.folder);
+            self.secrets.record(name, value);
+            self.secrets.record_sent(name, value, value, &self.folder);
         }
-        self.variables.brought_in.extend_from_slice(&env);
+        self.variables.used.extend_from_slice(&env);
 
         let mut network = environment::network(self.variables.listing);
         // Programs differ in which letter case they prefer, so the entry's choice replaces both.
@@ -199,7 +207,7 @@ impl<'a> Fields<'a> {
             !chosen.any(|chosen| chosen.eq_ignore_ascii_case(name))
         });
         for (_, value) in &network {
-            self.secrets.note_proxy(value);
+            self.secrets.record_proxy(value);
         }
         [network, env, self.pairs("env")].concat()
     }
@@ -217,7 +225,7 @@ impl<'a> Fields<'a> {
         let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
             return self.refuse(key, "must be a URL that starts with http:// or https://");
         };
-        self.secrets.note_url(&url);
+        self.secrets.record_url(&url);
         Some(url)
     }
 
@@ -327,7 +335,7 @@ impl<'a> Fields<'a> {
         let set = pairs.into_iter().flatten().filter(|(_, it)| !it.is_null());
         let filled = set.filter_map(|(name, value)| {
             let value = self.scalar(key, value)?;
-            self.secrets.note(name, &value);
+            self.secrets.record(name, &value);
             Some((name.clone(), value))
         });
         filled.collect()
@@ -342,14 +350,14 @@ impl<'a> Fields<'a> {
     }
 
     fn filled_in(&mut self, key: &str, text: &str) -> Option<String> {
-        let known = self.variables.brought_in.len();
+        let known = self.variables.used.len();
         let text = match self.variables.fill_in(text) {
             Ok(text) => text,
             Err(why) => return self.refuse(key, &why),
         };
         let is_sent = SENT.contains(&key) || URL.contains(&key);
         if is_sent {
-            self.secrets.note_url_password(&text);
+            self.secrets.record_url_password(&text);
         }
         if text.contains(CALLER_KEY_PLACEHOLDER) {
             self.uses_caller_key = true;
@@ -357,10 +365,10 @@ impl<'a> Fields<'a> {
                 return self.refuse(key, "cannot hold `${caller.key}`");
             }
         }
-        for (name, value) in &self.variables.brought_in[known..] {
-            self.secrets.note(name, value);
+        for (name, value) in &self.variables.used[known..] {
+            self.secrets.record(name, value);
             if is_sent {
-                self.secrets.note_sent(name, value, &text, &self.folder);
+                self.secrets.record_sent(name, value, &text, &self.folder);
             }
         }
         Some(text)
@@ -373,7 +381,8 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// As `-v` and `--verbose` are. A random token may start with one `-` too.
+/// Whether an argument looks like `-v` or `--verbose`. A longer one with a single `-` may be a
+/// random token.
 fn is_flag(argument: &str) -> bool {
     argument.starts_with("--") || (argument.starts_with('-') && argument.len() == 2)
 }

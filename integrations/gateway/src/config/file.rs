@@ -8,7 +8,7 @@ use toolrack::Listing;
 
 use super::{
     entry::{Entry, McpServer, Source},
-    fields::Fields,
+    fields::EntryReader,
     keys,
     variables::Variables,
 };
@@ -42,7 +42,9 @@ fn entries(path: &Path, listing: &Listing) -> Result<Vec<(String, Option<Entry>)
         return Err("it needs an object under the key `mcpServers` or `servers`".to_owned());
     }
     warn_of_unknown_keys(&root);
-    let (mut entries, mut problems, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut entries = Vec::new();
+    let mut problems = Vec::new();
+    let mut taken = HashSet::new();
     for (name, keys) in tables.into_iter().flatten() {
         let domain = names::legal(name);
         let variables = Variables::new(listing, path.parent().unwrap_or(&path), &root["inputs"]);
@@ -51,7 +53,7 @@ fn entries(path: &Path, listing: &Listing) -> Result<Vec<(String, Option<Entry>)
                 Err(vec![format!("another entry is the domain `{domain}` too")])
             }
             _ if !listing.serves(&domain) => Ok(None),
-            Some(keys) => Fields::new(keys, variables).entry(&domain),
+            Some(keys) => EntryReader::new(keys, variables).entry(&domain),
             None => Err(vec!["it must be an object".to_owned()]),
         };
         match entry {
@@ -61,7 +63,8 @@ fn entries(path: &Path, listing: &Listing) -> Result<Vec<(String, Option<Entry>)
                     let marks = format!("{ancestors} {mark}");
                     program.env.push((ANCESTORS.to_owned(), marks));
                 }
-                // A domain that `--domains` leaves out is still known; a disabled one is not.
+                // An entry that `--domains` leaves out is still listed, so that its name is known.
+                // A disabled one is not.
                 if entry.is_some() || !listing.serves(&domain) {
                     entries.push((domain, entry));
                 }
@@ -69,9 +72,10 @@ fn entries(path: &Path, listing: &Listing) -> Result<Vec<(String, Option<Entry>)
             Err(found) => problems.extend(found.iter().map(|why| format!("in {name:?}, {why}"))),
         }
     }
-    match problems.is_empty() {
-        true => Ok(entries),
-        false => Err(problems.join("; ")),
+    if problems.is_empty() {
+        Ok(entries)
+    } else {
+        Err(problems.join("; "))
     }
 }
 

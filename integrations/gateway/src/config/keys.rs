@@ -1,10 +1,15 @@
-//! The keys of an entry, and what becomes of one that the gateway does not know.
+//! The keys of an entry.
+//!
+//! The file may have been written for another MCP client, so most unknown keys are only logged. But
+//! one that seems meant to restrict what is served stops startup, because ignoring it would expose
+//! more than was intended.
 
 use std::collections::HashSet;
 
 use serde_json::{Map, Value};
+use toolrack_schema::edit_distance;
 
-/// Each with the names that clients have for it.
+/// This and the next three list the names that different clients have for one key.
 pub(super) const URL: [&str; 3] = ["url", "httpUrl", "serverUrl"];
 pub(super) const ENABLED: [&str; 2] = ["enabled", "isActive"];
 pub(super) const INCLUDE: [&str; 5] = [
@@ -23,46 +28,47 @@ pub(super) const EXCLUDE: [&str; 5] = [
 ];
 
 /// With the three lists above, the keys that narrow what is served.
-const NARROWING: [&str; 3] = ["scope", "read_only", "disabled"];
+const RESTRICTING: [&str; 3] = ["scope", "read_only", "disabled"];
 
 const OTHERS: &str = "allow_short_credentials allow_slashes args command cwd env envFile headers \
     idle_timeout_secs max_sessions openapi prefix shared timeout_secs trust_annotations type";
 
 /// An unknown key with one of these in its name is taken to narrow what is served.
-const NARROWING_STEMS: &str = "allow blacklist block denied deny disabl enabl exclu filter hidden \
+const RESTRICTING_STEMS: &str = "allow blacklist block denied deny disabl enabl exclu filter hidden \
     hide inclu only permi prompt resource restrict role scope tool whitelist";
 
-/// These outweigh the stems. They are about a client's own dialogs, timers and logins.
+/// Exceptions to those stems. Such keys are about a client's own dialogs, timers and logins.
 const CLIENT_STEMS: [&str; 4] = ["alwaysallow", "approv", "oauth", "timeout"];
 
-/// Letter case, `_` and `-` do not count.
+/// The value of a key, unless it is null. Letter case, `_` and `-` are ignored in its name.
 pub(super) fn get<'a>(keys: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
     let found = keys.iter().find(|(key, _)| is_same(key, name));
     found.map(|(_, value)| value).filter(|it| !it.is_null())
 }
 
 pub(super) fn is_same(key: &str, other: &str) -> bool {
-    plain(key) == plain(other)
+    normalise(key) == normalise(other)
 }
 
-fn plain(key: &str) -> String {
+fn normalise(key: &str) -> String {
     key.trim().to_lowercase().replace(['_', '-'], "")
 }
 
 /// Returns each key that must stop startup, with the reason, and logs the other unknown ones.
 pub(super) fn check<'a>(keys: &'a Map<String, Value>, domain: &str) -> Vec<(&'a str, String)> {
-    let (mut refused, mut ignored) = (Vec::new(), Vec::new());
+    let mut refused = Vec::new();
+    let mut ignored = Vec::new();
     let mut seen = HashSet::new();
     for (key, value) in keys {
         let key = key.as_str();
-        let mut known = narrowing().chain(URL).chain(OTHERS.split(' '));
-        if !seen.insert(plain(key)) {
+        let mut known = restricting_keys().chain(URL).chain(OTHERS.split(' '));
+        if !seen.insert(normalise(key)) {
             refused.push((
                 key,
                 "repeats another key in a different spelling".to_owned(),
             ));
         } else if !value.is_null() && !known.any(|known| is_same(key, known)) {
-            match why_refused(&plain(key)) {
+            match why_refused(&normalise(key)) {
                 Some(why) => refused.push((key, why)),
                 None => ignored.push(key),
             }
@@ -78,24 +84,24 @@ pub(super) fn check<'a>(keys: &'a Map<String, Value>, domain: &str) -> Vec<(&'a 
     refused
 }
 
-fn narrowing() -> impl Iterator<Item = &'static str> {
+fn restricting_keys() -> impl Iterator<Item = &'static str> {
     INCLUDE
         .into_iter()
         .chain(EXCLUDE)
         .chain(ENABLED)
-        .chain(NARROWING)
+        .chain(RESTRICTING)
 }
 
-/// Ignoring such a key would serve more than was meant.
+/// The reason to refuse an unknown key, if it seems meant to restrict what is served.
 fn why_refused(key: &str) -> Option<String> {
-    let distances = narrowing().map(|meant| (strsim::osa_distance(key, &plain(meant)), meant));
+    let distances = restricting_keys().map(|meant| (edit_distance(key, meant), meant));
     let near = distances.filter(|(distance, meant)| *distance <= (meant.len() / 3).min(2));
     if let Some((_, meant)) = near.min() {
         return Some(format!("is not a key. Did you mean `{meant}`?"));
     }
-    let narrows = NARROWING_STEMS.split(' ').any(|stem| key.contains(stem))
+    let restricts = RESTRICTING_STEMS.split(' ').any(|stem| key.contains(stem))
         && !CLIENT_STEMS.iter().any(|stem| key.contains(stem));
     let why = "is not a key, and seems to limit what is served. Use `include`, `exclude` or \
         `scope`, or remove it";
-    narrows.then(|| why.to_owned())
+    restricts.then(|| why.to_owned())
 }

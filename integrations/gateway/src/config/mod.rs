@@ -6,9 +6,10 @@ mod fields;
 mod file;
 mod keys;
 mod secrets;
-mod sessions;
+
 mod variables;
 
-pub(crate) use entry::{Api, Document, Entry, McpServer, Program, Source};
+pub(crate) use entry::{
+    Api, CALLER_KEY_PLACEHOLDER, Document, Entry, McpServer, Program, SessionLimits, Source,
+};
 pub(crate) use file::read;
-pub(crate) use sessions::{CALLER_KEY_PLACEHOLDER, SessionLimits};

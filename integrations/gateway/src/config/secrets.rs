@@ -1,25 +1,16 @@
-//! Decides which values are credentials. One that `${NAME}` sends upstream is, unless it is plainly
-//! something else: no list of names could tell every credential.
+//! Decides which values in an entry are credentials, so that they are redacted if the upstream
+//! quotes them.
+//!
+//! A value is a credential if its name says so. But no list of names could cover every credential.
+//! So any value that `${NAME}` sends upstream counts as one too, unless it is plainly something
+//! else, such as a path, a host or a region.
 
 use std::{collections::BTreeSet, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
-
-/// How the last word of a credential's name ends.
-const SECRET_ENDINGS: [&str; 5] = ["key", "token", "secret", "password", "authorization"];
-const SECRET_WORDS: [&str; 9] = [
-    "auth",
-    "cookie",
-    "credentials",
-    "pass",
-    "passwd",
-    "pat",
-    "pin",
-    "pw",
-    "sig",
-];
+use toolrack::Redactor;
 
 /// A [`toolrack::Redactor`] hides nothing shorter, since that would blank out ordinary words.
 const MIN_SECRET_BYTES: usize = 8;
@@ -35,7 +26,7 @@ const PLAIN_WORDS: &str = "branch bucket database db dir directory email env env
     folder host hostname level locale mode model name namespace org profile project region repo \
     server tenant timezone tz user username version workspace zone";
 
-/// What parts a URL, a connection string, a list or a piece of JSON.
+/// The characters that separate the fields of a URL, a connection string, a list or JSON.
 const SEPARATORS: [char; 9] = ['?', '#', '&', ';', ',', ' ', '\n', '"', '\''];
 
 #[derive(Default)]
@@ -46,8 +37,8 @@ pub(super) struct Secrets {
 }
 
 impl Secrets {
-    /// Takes `value` for a secret if its name says so.
-    pub fn note(&mut self, name: &str, value: &str) {
+    /// Records `value` as a secret if its name suggests one.
+    pub fn record(&mut self, name: &str, value: &str) {
         if has_secret_name(name) {
             self.add(value);
             if !is_mode(value) && !names_an_identifier(name) {
@@ -56,24 +47,25 @@ impl Secrets {
         }
     }
 
-    /// Of a URL in an argument, a variable or a header.
-    pub fn note_url_password(&mut self, text: &str) {
+    /// Records the password of a URL in an argument, a variable or a header.
+    pub fn record_url_password(&mut self, text: &str) {
         if let Some((_, password)) = login_and_host(text).0.split_once(':') {
             self.add(password);
             self.check_length("a URL's password", password);
         }
     }
 
-    pub fn note_url(&mut self, url: &Url) {
+    pub fn record_url(&mut self, url: &Url) {
         for (name, value) in url.query_pairs() {
-            self.note(&name, &value);
+            self.record(&name, &value);
         }
-        self.note_url_password(url.as_str());
+        self.record_url_password(url.as_str());
         self.add_basic(url.username(), url.password().unwrap_or_default());
     }
 
-    /// No entry chose the proxy, so a short password stops nothing. It is hidden with its user.
-    pub fn note_proxy(&mut self, address: &str) {
+    /// Records the login in a proxy's address. The entry did not choose the proxy, so a short
+    /// password does not stop startup, and is redacted together with its user name.
+    pub fn record_proxy(&mut self, address: &str) {
         let address = address.split_once("://").map_or(address, |(_, rest)| rest);
         if let Some((login, _)) = address.rsplit_once('@') {
             let (user, password) = login.split_once(':').unwrap_or((login, ""));
@@ -83,8 +75,9 @@ impl Secrets {
         }
     }
 
-    /// The setting `name` has put `value` into `text`, for an upstream that runs in `folder`.
-    pub fn note_sent(&mut self, name: &str, value: &str, text: &str, folder: &Path) {
+    /// Records the secrets in `value`, which the setting `name` has put into `text` for an upstream
+    /// that runs in `folder`.
+    pub fn record_sent(&mut self, name: &str, value: &str, text: &str, folder: &Path) {
         let is_path = [value, text].iter().any(|it| folder.join(it).exists());
         if is_path || login_and_host(text).1.contains(value) {
             return;
@@ -98,8 +91,7 @@ impl Secrets {
         let fields = value.split(SEPARATORS).filter_map(|it| it.split_once('='));
         for (key, field) in fields.filter(|(key, _)| !is_plain(key)) {
             self.add(field);
-            let is_credential = has_secret_name(key) || key.eq_ignore_ascii_case("pwd");
-            if is_credential && !is_mode(field) && !names_an_identifier(key) {
+            if Redactor::is_secret_name(key) && !is_mode(field) && !names_an_identifier(key) {
                 self.check_length(&quoted(name), field);
             }
         }
@@ -122,13 +114,13 @@ impl Secrets {
         }
     }
 
-    /// A login as it is sent, after `Basic`.
+    /// Records a login as it is encoded after `Basic`.
     fn add_basic(&mut self, user: &str, password: &str) {
         let login = Vec::from_iter(percent_decode_str(&format!("{user}:{password}")));
         self.values.push(BASE64_STANDARD.encode(login));
     }
 
-    /// Also without its scheme, such as `Bearer`, and as the upstream reads it from a URL.
+    /// Records a value, also without a scheme such as `Bearer`, and percent-decoded.
     fn add(&mut self, value: &str) {
         let value = value.trim();
         let bare = value.split_once(' ').map_or(value, |(_, bare)| bare);
@@ -147,8 +139,8 @@ fn quoted(name: &str) -> String {
 }
 
 fn has_secret_name(name: &str) -> bool {
-    // `PWD` alone is the working folder.
-    name.to_lowercase().ends_with("_pwd") || words(name).last().is_some_and(|word| is_secret(word))
+    // These two variables hold the shell's working folder.
+    !matches!(&*name.to_lowercase(), "pwd" | "oldpwd") && Redactor::is_secret_name(name)
 }
 
 fn names_an_identifier(name: &str) -> bool {
@@ -182,14 +174,10 @@ fn looks_like_password(value: &str) -> bool {
         && value.contains(|c: char| c.is_ascii_digit())
 }
 
-fn is_secret(word: &str) -> bool {
-    SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
-}
-
 fn is_plain(name: &str) -> bool {
     let words = words(name);
     let is_listed = |word: &String| PLAIN_WORDS.split(' ').any(|plain| plain == word);
-    words.last().is_some_and(is_listed) && !words.iter().any(|word| is_secret(word))
+    words.last().is_some_and(is_listed) && !words.iter().any(|word| has_secret_name(word))
 }
 
 /// Whether it is long, and not made of words and numbers as `acme-assets-2024` is.
@@ -202,7 +190,8 @@ fn looks_random(text: &str) -> bool {
     text.len() >= 16 && text.is_ascii() && runs.any(is_mixed)
 }
 
-/// Of the first URL in `text`, which may be a flag or a URL that only a database's driver takes.
+/// The login and the host of the first URL in `text`. It is parsed loosely, since it may be part of
+/// a flag or in a database driver's own syntax.
 fn login_and_host(text: &str) -> (&str, &str) {
     let rest = text.split_once("://").unwrap_or_default().1;
     let authority = rest.split(['/', '?', '#', ' ']).next().unwrap_or_default();

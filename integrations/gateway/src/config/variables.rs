@@ -1,4 +1,4 @@
-//! Fills in `${NAME}`, and notes what it has brought in.
+//! Fills in `${NAME}`, and records which values it has used.
 
 use std::{
     mem::take,
@@ -8,28 +8,31 @@ use std::{
 use serde_json::Value;
 use toolrack::Listing;
 
-use super::sessions::CALLER_KEY_PLACEHOLDER;
+use super::entry::CALLER_KEY_PLACEHOLDER;
 
 pub(super) struct Variables<'a> {
     pub listing: &'a Listing,
     /// Where relative paths start: the file's folder, or the workspace of an editor's file.
     pub folder: &'a Path,
-    pub is_an_editors: bool,
+    pub is_editor_config: bool,
     /// VS Code's `inputs`.
     inputs: &'a [Value],
     /// Each setting that was used, with its value.
-    pub brought_in: Vec<(String, String)>,
+    pub used: Vec<(String, String)>,
 }
 
 impl<'a> Variables<'a> {
     pub fn new(listing: &'a Listing, folder: &'a Path, inputs: &'a Value) -> Self {
-        let is_an_editors = folder.ends_with(".vscode") || folder.ends_with(".cursor");
+        let is_editor_config = folder.ends_with(".vscode") || folder.ends_with(".cursor");
         Self {
             listing,
-            folder: folder.parent().filter(|_| is_an_editors).unwrap_or(folder),
-            is_an_editors,
+            folder: folder
+                .parent()
+                .filter(|_| is_editor_config)
+                .unwrap_or(folder),
+            is_editor_config,
             inputs: inputs.as_array().map_or(&[], Vec::as_slice),
-            brought_in: Vec::new(),
+            used: Vec::new(),
         }
     }
 
@@ -93,7 +96,7 @@ impl<'a> Variables<'a> {
                 )),
             };
         };
-        self.brought_in.push((name, value.to_owned()));
+        self.used.push((name, value.to_owned()));
         Ok(value.to_owned())
     }
 
@@ -107,13 +110,13 @@ impl<'a> Variables<'a> {
         self.inputs = inputs;
         let value = value?;
         if input["password"] == true {
-            self.brought_in.push((name, value.clone()));
+            self.used.push((name, value.clone()));
         }
         Ok(value)
     }
 }
 
-/// Writes out the `~` of `~` and `~/notes`.
+/// Expands the `~` of `~` and `~/notes` to the home folder.
 pub(super) fn with_home(path: String) -> String {
     let rest = path
         .strip_prefix('~')

@@ -6,11 +6,12 @@ use toolrack::Caller;
 
 use crate::config::{CALLER_KEY_PLACEHOLDER, McpServer};
 
-/// For the connection that only reads the lists.
+/// The key of the connection that only reads the lists.
 pub(super) const CATALOG: &str = "catalog";
 pub(super) const LOCAL: &str = "local";
 
-/// An owner's own text may be long, hold `../`, or differ from another's only in letter case.
+/// The key of an owner. It is a digest, because an owner's id may be long, hold `../`, or differ
+/// from another only in letter case.
 pub(super) fn of(owner: &str) -> String {
     if Caller::local().owner() == Some(owner) {
         return LOCAL.to_owned();

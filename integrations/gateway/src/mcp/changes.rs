@@ -36,7 +36,8 @@ pub(super) fn log(entry: &Entry, before: &Lists, after: &Lists) {
         }
         let removed = removed.into_keys().map(str::to_owned).collect();
         let [added, removed, changed] = [added, removed, changed].map(|names: Vec<String>| {
-            (!names.is_empty()).then(|| shortened(&entry.private.redact(names.join(", ")), 4000))
+            (!names.is_empty())
+                .then(|| shortened(&entry.log_redactor.redact(names.join(", ")), 4000))
         });
         if added.is_some() || removed.is_some() || changed.is_some() {
             tracing::warn!(

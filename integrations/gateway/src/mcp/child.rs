@@ -20,22 +20,24 @@ use crate::{
 };
 
 /// What programs need in order to run at all, on Unix and on Windows.
-const BASICS: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER \
+const INHERITED_VARIABLES: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER \
     APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES \
     SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
 
-/// It is given twice, within the three seconds that a provider has to stop.
-const TIME_TO_EXIT: Duration = Duration::from_secs(1);
-const LONGEST_LINE: u64 = 64 << 10;
+/// A child gets this long after its input closes, and again after SIGTERM. Both fit in the three
+/// seconds that a provider has to stop.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+const MAX_LINE_BYTES: u64 = 64 << 10;
 const MAX_LAST_LINES: usize = 10;
-/// What the program has started may hold its stderr open.
+/// How long to wait for the end of stderr, which a process that the child has started may hold
+/// open.
 const STDERR_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// Dropping it kills the program, and on Unix all that the program has started.
 pub(super) struct Child {
     process: process::Child,
     domain: String,
-    /// Of its stderr. The channel closes when that does.
+    /// The last lines of its stderr. The channel closes when stderr does.
     last_lines: watch::Receiver<VecDeque<String>>,
     #[cfg(unix)]
     group: Option<rustix::process::Pid>,
@@ -46,7 +48,8 @@ impl Child {
         entry: &Entry,
         program: &Program,
     ) -> Result<(Self, ChildStdout, ChildStdin), String> {
-        let basics = (BASICS.split(' ')).filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let basics = (INHERITED_VARIABLES.split(' '))
+            .filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut command = Command::new(&program.command);
         command
             .args(&program.args)
@@ -62,7 +65,8 @@ impl Child {
         #[cfg(unix)]
         command.process_group(0);
         let mut process = command.spawn().map_err(|error| {
-            let (command, folder) = (program.command.display(), program.folder.display());
+            let command = program.command.display();
+            let folder = program.folder.display();
             format!("`{command}` cannot be started in {folder}: {error}")
         })?;
         let pipes = (
@@ -77,7 +81,7 @@ impl Child {
         tokio::spawn(log(
             stderr,
             entry.domain.clone(),
-            entry.private.clone(),
+            entry.log_redactor.clone(),
             sender,
         ));
         let child = Self {
@@ -90,18 +94,19 @@ impl Child {
         Ok((child, stdout, stdin))
     }
 
-    /// Gives it a moment to exit, now that its input is closed, and on Unix another after SIGTERM.
-    /// `has_failed` says that its connection broke or never came about. Some servers exit with an error
-    /// whenever their input closes, and that is no death.
+    /// Waits for the child to exit now that its input is closed, and on Unix then sends SIGTERM.
+    ///
+    /// A failing exit status is logged only if `has_failed` says that the connection broke, because
+    /// some servers exit with an error whenever their input closes.
     pub async fn end(mut self, has_failed: bool) {
-        if let Ok(Ok(status)) = timeout(TIME_TO_EXIT, self.process.wait()).await
+        if let Ok(Ok(status)) = timeout(EXIT_TIMEOUT, self.process.wait()).await
             && !status.success()
             && has_failed
         {
-            self.log_death(status).await;
+            self.log_exit(status).await;
         }
         #[cfg(unix)]
-        let _ = timeout(TIME_TO_EXIT, self.terminate()).await;
+        let _ = timeout(EXIT_TIMEOUT, self.terminate()).await;
     }
 
     /// Waits for the whole group, since a launcher may exit before the server that it has started.
@@ -119,7 +124,7 @@ impl Child {
         self.group = None;
     }
 
-    async fn log_death(&mut self, status: ExitStatus) {
+    async fn log_exit(&mut self, status: ExitStatus) {
         let all_is_read = async { while self.last_lines.changed().await.is_ok() {} };
         let _ = timeout(STDERR_TIMEOUT, all_is_read).await;
         let stderr = Vec::from(self.last_lines.borrow().clone()).join("\n");
@@ -143,10 +148,11 @@ async fn log(
     redactor: Redactor,
     last_lines: watch::Sender<VecDeque<String>>,
 ) {
-    let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
+    let mut stderr = BufReader::new(stderr);
+    let mut line = Vec::new();
     let mut is_line_start = true;
     while let Ok(1..) = (&mut stderr)
-        .take(LONGEST_LINE)
+        .take(MAX_LINE_BYTES)
         .read_until(b'\n', &mut line)
         .await
     {

@@ -24,10 +24,10 @@ use tokio::time::{sleep, timeout};
 use super::{
     caller_key,
     child::Child,
-    discreet::Discreet,
-    link::Link,
+    client::UpstreamClient,
+    http_client::RedactingHttpClient,
     lists::POLL_INTERVAL,
-    tap::{Signals, Tap},
+    transport::{Notifications, ObservedTransport},
 };
 use crate::{
     config::{Entry, McpServer},
@@ -36,8 +36,8 @@ use crate::{
 };
 
 /// `npx` and `uvx` may have to download the server first.
-const TIME_TO_START: Duration = Duration::from_secs(120);
-const MOST_REQUESTS_AT_ONCE: usize = 256;
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_CONCURRENT_REQUESTS: usize = 256;
 
 type Service = RunningService<RoleClient, ClientConfig>;
 
@@ -45,7 +45,8 @@ type Service = RunningService<RoleClient, ClientConfig>;
 pub(super) struct Connector {
     pub entry: Arc<Entry>,
     server: McpServer,
-    /// Each client would load the system's certificates again. It keeps no cookies.
+    /// One HTTP client serves all sessions, since each new one would load the system's certificates
+    /// again. It keeps no cookies.
     client: OnceLock<Result<reqwest::Client, String>>,
 }
 
@@ -88,31 +89,31 @@ impl Connection {
     }
 
     /// `is_legacy` says that the server is known to speak only a 2025 revision.
-    pub async fn open(&mut self, is_legacy: bool) -> Result<Link, String> {
+    pub async fn open(&mut self, is_legacy: bool) -> Result<UpstreamClient, String> {
         if is_legacy {
             return self.open_as(ClientLifecycleMode::Initialize).await;
         }
-        let either_era = ClientLifecycleMode::Auto {
+        let any_revision = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: Some(ProtocolVersion::V_2025_11_25),
         };
-        match self.open_as(either_era).await {
-            Ok(link) => Ok(link),
+        match self.open_as(any_revision).await {
+            Ok(client) => Ok(client),
             // Some 2025 servers exit when their first request is not `initialize`.
             Err(why) => (self.open_as(ClientLifecycleMode::Initialize).await).map_err(|_| why),
         }
     }
 
-    async fn open_as(&mut self, mode: ClientLifecycleMode) -> Result<Link, String> {
+    async fn open_as(&mut self, mode: ClientLifecycleMode) -> Result<UpstreamClient, String> {
         self.close().await;
         let entry = &self.connector.entry;
-        let signals = Arc::<Signals>::default();
+        let notifications = Arc::<Notifications>::default();
         let service = match caller_key::fill_in(&self.connector.server, &self.key)? {
             McpServer::Stdio(program) => {
                 let (child, stdout, stdin) = Child::start(entry, &program)?;
                 self.child = Some(child);
                 let transport = AsyncRwTransport::new_client(stdout, stdin);
-                greet(transport, mode, entry, &signals).await?
+                initialize(transport, mode, entry, &notifications).await?
             }
             McpServer::Http(url, headers) => {
                 let headers = headers
@@ -120,19 +121,22 @@ impl Connection {
                     .map(|(name, value)| (name.clone(), value.clone()));
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .custom_headers(headers.collect())
-                    .max_concurrent_requests(MOST_REQUESTS_AT_ONCE);
-                let client = Discreet(self.connector.client_for(&url)?, entry.private.clone());
+                    .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
+                let client = RedactingHttpClient(
+                    self.connector.client_for(&url)?,
+                    entry.log_redactor.clone(),
+                );
                 let transport = StreamableHttpClientTransport::with_client(client, config);
-                greet(transport, mode, entry, &signals).await?
+                initialize(transport, mode, entry, &notifications).await?
             }
         };
         let peer = self.service.insert(service).peer().clone();
-        Ok(Link {
+        Ok(UpstreamClient {
             is_modern: (peer.peer_info()).is_some_and(|it| !it.protocol_version.has_initialize()),
             is_child: self.child.is_some(),
             secrets: entry.secrets.clone(),
             peer,
-            signals,
+            notifications,
         })
     }
 
@@ -147,24 +151,27 @@ impl Connection {
     }
 }
 
-async fn greet(
+async fn initialize(
     transport: impl Transport<RoleClient> + 'static,
     mode: ClientLifecycleMode,
     entry: &Entry,
-    signals: &Arc<Signals>,
+    notifications: &Arc<Notifications>,
 ) -> Result<Service, String> {
     let identity = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
     let mut client = ClientConfig::new(Default::default(), identity);
     client.protocol_version = ProtocolVersion::V_2025_11_25;
-    let tap = Tap {
+    let transport = ObservedTransport {
         transport,
-        signals: signals.clone(),
+        notifications: notifications.clone(),
         secrets: entry.secrets.clone(),
     };
-    match timeout(TIME_TO_START, client.serve_with_lifecycle(tap, mode)).await {
+    match timeout(START_TIMEOUT, client.serve_with_lifecycle(transport, mode)).await {
         Ok(Ok(service)) => Ok(service),
-        Ok(Err(error)) => Err(shortened(&entry.private.redact(cause_of(&error)), 1000)),
-        Err(_) => Err(format!("it did not answer within {TIME_TO_START:?}")),
+        Ok(Err(error)) => Err(shortened(
+            &entry.log_redactor.redact(cause_of(&error)),
+            1000,
+        )),
+        Err(_) => Err(format!("it did not answer within {START_TIMEOUT:?}")),
     }
 }
 
@@ -185,25 +192,31 @@ fn cause_of(error: &ClientInitializeError) -> String {
     }
 }
 
-/// A 2026 server announces changes only while it is listened to. The tap hears them.
-pub(super) async fn listen(link: &Link) -> Infallible {
-    let has = json!(link.peer.peer_info().map(|info| info.capabilities.clone()));
+/// Keeps a subscription open, without which a 2026 server announces no changes. `ObservedTransport`
+/// handles the notifications.
+pub(super) async fn listen(client: &UpstreamClient) -> Infallible {
+    let has = json!(
+        client
+            .peer
+            .peer_info()
+            .map(|info| info.capabilities.clone())
+    );
     let mut wanted = json!({});
     for list in ["tools", "prompts", "resources"] {
         if has[list]["listChanged"] == true {
             wanted[format!("{list}ListChanged")] = true.into();
         }
     }
-    while link.is_modern && wanted != json!({}) {
+    while client.is_modern && wanted != json!({}) {
         let filter = serde_json::from_value(wanted.clone()).unwrap_or_default();
-        let Ok(mut subscription) = link.peer.listen(filter).await else {
+        let Ok(mut subscription) = client.peer.listen(filter).await else {
             sleep(POLL_INTERVAL).await;
             continue;
         };
         // Something may have changed while nobody listened.
-        link.signals.recheck.notify_one();
+        client.notifications.recheck.notify_one();
         while let Ok(Some(_)) = subscription.next().await {}
-        link.signals.recheck.notify_one();
+        client.notifications.recheck.notify_one();
         sleep(Duration::from_secs(5)).await;
     }
     pending().await

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     names,
-    offer::{Offer, with_usable_schema},
+    served::{Served, with_usable_schema},
 };
 
 /// Gives a tool, prompt or resource the options that all three have.
@@ -34,16 +34,16 @@ macro_rules! with_options {
     }};
 }
 
-type Make = fn(&Arc<Upstream>, &Lists, &Value, &str) -> Definition;
+type BuildDefinition = fn(&Arc<Upstream>, &Lists, &Value, &str) -> Definition;
 
-pub(super) fn offer(upstream: &Arc<Upstream>, lists: &Lists) -> Offer {
+pub(super) fn served(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
     let entry = &upstream.entry;
-    let mut offer = Offer {
+    let mut served = Served {
         instructions: lists.instructions.clone(),
         items: Vec::new(),
     };
     let resources = [&*lists.resources, &*lists.templates].concat();
-    let kinds: [(&[Value], Make); 3] = [
+    let kinds: [(&[Value], BuildDefinition); 3] = [
         (&lists.tools, tool),
         (&lists.prompts, prompt),
         (&resources, resource),
@@ -56,7 +56,8 @@ pub(super) fn offer(upstream: &Arc<Upstream>, lists: &Lists) -> Offer {
             .iter()
             .zip(entry.served_names(items.iter().map(identify)))
         {
-            let (own_name, uri) = (name_of(item), uri_of(item));
+            let own_name = name_of(item);
+            let uri = uri_of(item);
             let mut labels = vec![name.clone(), own_name.clone()];
             labels.extend(uri.clone());
             let is_selected = entry.selects(&labels);
@@ -65,24 +66,24 @@ pub(super) fn offer(upstream: &Arc<Upstream>, lists: &Lists) -> Offer {
             }
             if is_selected {
                 let definition = make(upstream, lists, item, &name);
-                offer.add(entry, &own_name, uri.as_deref(), Ok(definition));
+                served.add(entry, &own_name, uri.as_deref(), Ok(definition));
             }
             all_labels.extend(labels);
         }
     }
-    entry.warn_of_idle_patterns(&all_labels);
+    entry.warn_of_unmatched_patterns(&all_labels);
     if lists.has_resources {
         let own = SessionResources(upstream.clone());
         let own = per_caller(upstream, "session_resource", own);
-        offer.add(entry, "session_resource", None, Ok(own));
+        served.add(entry, "session_resource", None, Ok(own));
         // Another spelling of a URI would get past a pattern.
         if entry.include.is_none() && entry.exclude.is_empty() {
             let unlisted = UnlistedResources::beside(resources.iter().filter_map(uri_of));
-            offer.add_fallback(per_caller(upstream, "unlisted_resource", unlisted));
+            served.add_fallback(per_caller(upstream, "unlisted_resource", unlisted));
         }
     }
     upstream.catalog_uris.send_replace(uris);
-    offer
+    served
 }
 
 fn per_caller(upstream: &Arc<Upstream>, name: &str, resources: impl CallerResources) -> Definition {
@@ -126,16 +127,18 @@ fn tool(upstream: &Arc<Upstream>, _: &Lists, item: &Value, name: &str) -> Defini
         if is_read_only {
             tool = tool.read_only();
         }
-        tool = hint("destructiveHint")
-            .into_iter()
-            .fold(tool, Tool::destructive);
-        tool = hint("idempotentHint")
-            .into_iter()
-            .fold(tool, Tool::idempotent);
-        tool = hint("openWorldHint")
-            .into_iter()
-            .fold(tool, Tool::open_world);
-        tool = output.cloned().into_iter().fold(tool, Tool::output_schema);
+        if let Some(hint) = hint("destructiveHint") {
+            tool = tool.destructive(hint);
+        }
+        if let Some(hint) = hint("idempotentHint") {
+            tool = tool.idempotent(hint);
+        }
+        if let Some(hint) = hint("openWorldHint") {
+            tool = tool.open_world(hint);
+        }
+        if let Some(output) = output {
+            tool = tool.output_schema(output.clone());
+        }
         let target = Target::Tool {
             name: name_of(item),
             is_typed: output.is_some(),
@@ -156,11 +159,13 @@ fn tool(upstream: &Arc<Upstream>, _: &Lists, item: &Value, name: &str) -> Defini
 fn prompt(upstream: &Arc<Upstream>, lists: &Lists, item: &Value, name: &str) -> Definition {
     let entry = &upstream.entry;
     let mut prompt = Prompt::new(&entry.domain, name, description_of(item));
-    let (mut properties, mut required) = (Map::new(), Vec::new());
+    let mut properties = Map::new();
+    let mut required = Vec::new();
     let arguments = item["arguments"].as_array().map_or(&[][..], Vec::as_slice);
     let all: Arc<[String]> = arguments.iter().map(name_of).collect();
     for argument in arguments {
-        let (name, mut schema) = (name_of(argument), json!({ "type": "string" }));
+        let name = name_of(argument);
+        let mut schema = json!({ "type": "string" });
         if argument["description"].is_string() {
             schema["description"] = argument["description"].clone();
         }
@@ -180,7 +185,8 @@ fn prompt(upstream: &Arc<Upstream>, lists: &Lists, item: &Value, name: &str) -> 
 }
 
 fn resource(upstream: &Arc<Upstream>, lists: &Lists, item: &Value, name: &str) -> Definition {
-    let (entry, uri) = (&upstream.entry, uri_of(item).unwrap_or_default());
+    let entry = &upstream.entry;
+    let uri = uri_of(item).unwrap_or_default();
     let mut resource = ResourceTemplate::new(&entry.domain, name, description_of(item), &uri)
         .title(name_of(item))
         .mime_type(item["mimeType"].as_str().unwrap_or_default());
@@ -203,7 +209,8 @@ fn completer(
     argument: &str,
     all_arguments: &Arc<[String]>,
 ) -> impl Fn(Ctx, String) -> Completions + Send + Sync + use<> {
-    let (upstream, argument) = (upstream.clone(), argument.to_owned());
+    let upstream = upstream.clone();
+    let argument = argument.to_owned();
     let all_arguments = all_arguments.clone();
     move |ctx, typed| {
         let mut params =

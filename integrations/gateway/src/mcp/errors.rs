@@ -4,7 +4,7 @@ use rmcp::ServiceError;
 use serde_json::{Value, json};
 use toolrack::ToolError;
 
-use super::link::{Link, redact};
+use super::client::{UpstreamClient, redact};
 use crate::{
     config::Entry,
     text::{shortened, with_causes},
@@ -28,7 +28,7 @@ pub(super) fn of_tool(blocks: &[Value], structured: Option<&Value>) -> ToolError
 pub(super) fn of_request(
     error: ServiceError,
     method: &str,
-    link: &Link,
+    client: &UpstreamClient,
     entry: &Entry,
 ) -> ToolError {
     match error {
@@ -40,7 +40,7 @@ pub(super) fn of_request(
                 (-32603, _) => "UPSTREAM_ERROR",
                 _ => {
                     // A server that has been restarted may no longer know our session.
-                    link.signals.recheck.notify_one();
+                    client.notifications.recheck.notify_one();
                     "UPSTREAM_ERROR"
                 }
             };
@@ -63,11 +63,11 @@ pub(super) fn of_request(
             ToolError::new("RESULT_TOO_LARGE", message).with_hint("Ask for less.")
         }
         lost => {
-            link.signals.recheck.notify_one();
+            client.notifications.recheck.notify_one();
             let domain = &entry.domain;
             ToolError::unavailable(format!("The server behind `{domain}` did not answer."))
                 .with_hint("The call may have taken effect, so check before you repeat it.")
-                .with_source(entry.private.redact(with_causes(&lost)))
+                .with_source(entry.log_redactor.redact(with_causes(&lost)))
         }
     }
 }

@@ -11,16 +11,17 @@ use rmcp::{ServiceError, model::ErrorCode};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::link::Link;
+use super::client::UpstreamClient;
 use crate::text::{shortened, with_causes};
 
-/// Finds the changes that a server does not announce, and a server that has gone without a word.
+/// Polling finds the changes that a server does not announce, and a server that has silently gone
+/// away.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_secs(60);
 pub(super) const MIN_LIST_INTERVAL: Duration = Duration::from_millis(500);
 pub(super) const LIST_RESOURCES: &str = "resources/list";
 
-const MOST_ITEMS: usize = 10_000;
-const MOST_PAGES: usize = 1_000;
+const MAX_ITEMS: usize = 10_000;
+const MAX_PAGES: usize = 1_000;
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Lists {
@@ -38,12 +39,15 @@ impl Lists {
     /// reason. An error means that the connection is of no more use.
     pub async fn update(
         &mut self,
-        link: &Link,
+        client: &UpstreamClient,
         call_timeout: Duration,
     ) -> Result<Vec<(&'static str, String)>, String> {
-        let info = link.peer.peer_info().ok_or("it did not introduce itself")?;
+        let info = client
+            .peer
+            .peer_info()
+            .ok_or("it did not introduce itself")?;
         let has = &info.capabilities;
-        self.instructions = (link.secrets).redact(info.instructions.clone().unwrap_or_default());
+        self.instructions = (client.secrets).redact(info.instructions.clone().unwrap_or_default());
         self.completes = has.completions.is_some();
         self.has_resources = has.resources.is_some();
         let lists = [
@@ -76,7 +80,7 @@ impl Lists {
                 continue;
             }
             reads.push(async move {
-                let read = timeout(limit, all(link, method, key)).await;
+                let read = timeout(limit, all(client, method, key)).await;
                 let read = read.unwrap_or(Err(ServiceError::Timeout { timeout: limit }));
                 read.map(|read| *items = read)
                     .map_err(|error| (method, error))
@@ -87,33 +91,37 @@ impl Lists {
             Ok(()) => true,
             // Over HTTP, another code may mean that the server no longer knows our session.
             Err((_, ServiceError::McpError(error))) => {
-                link.is_child || error.code == ErrorCode::INTERNAL_ERROR
+                client.is_child || error.code == ErrorCode::INTERNAL_ERROR
             }
             Err(_) => false,
         });
         let failed: Vec<_> = (results.into_iter().filter_map(Result::err))
             .map(|(method, error)| (method, with_causes(&error)))
-            .map(|(method, why)| (method, shortened(&link.secrets.redact(why), 1000)))
+            .map(|(method, why)| (method, shortened(&client.secrets.redact(why), 1000)))
             .collect();
         match failed.first() {
             Some((method, why)) if !works => Err(format!("{method} failed: {why}")),
-            _ if link.peer.is_transport_closed() => Err("the connection was closed".to_owned()),
+            _ if client.peer.is_transport_closed() => Err("the connection was closed".to_owned()),
             _ => Ok(failed),
         }
     }
 }
 
 /// The items under `key`, from every page.
-pub(super) async fn all(link: &Link, method: &str, key: &str) -> Result<Vec<Value>, ServiceError> {
+pub(super) async fn all(
+    client: &UpstreamClient,
+    method: &str,
+    key: &str,
+) -> Result<Vec<Value>, ServiceError> {
     let mut items = Vec::new();
     let mut params = json!({});
     let hasher = RandomState::new();
     let mut seen = HashSet::new();
-    for _ in 0..MOST_PAGES {
-        // The empty text is a cursor like any other. A server that means the end by it refuses it,
-        // or starts again.
+    for _ in 0..MAX_PAGES {
+        // An empty string is a valid cursor, but some servers use it to mean the end. Such a server
+        // then refuses it or starts again, and both are handled below.
         let may_be_the_end = params["cursor"] == "";
-        let mut page = match link.request(method, params, None).await {
+        let mut page = match client.request(method, params, None).await {
             Ok(page) => page,
             Err(ServiceError::McpError(error))
                 if error.code == ErrorCode::METHOD_NOT_FOUND
@@ -131,7 +139,7 @@ pub(super) async fn all(link: &Link, method: &str, key: &str) -> Result<Vec<Valu
             items.extend(more);
         }
         match cursor {
-            _ if items.len() > MOST_ITEMS => break,
+            _ if items.len() > MAX_ITEMS => break,
             Some(cursor) => params = json!({ "cursor": cursor }),
             None => return Ok(items),
         }
@@ -140,6 +148,6 @@ pub(super) async fn all(link: &Link, method: &str, key: &str) -> Result<Vec<Valu
         method,
         "an upstream's list is cut at 10,000 items or 1,000 pages"
     );
-    items.truncate(MOST_ITEMS);
+    items.truncate(MAX_ITEMS);
     Ok(items)
 }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use toolrack::{Ctx, Handler, Output, ToolError, ToolOutput};
 
-use super::{errors, link::relays_roots, upstream::Upstream};
+use super::{client::relays_roots, errors, upstream::Upstream};
 
-const MOST_ROUNDS: usize = 32;
+const MAX_ROUNDS: usize = 32;
 
 pub(super) enum Target {
     Tool { name: String, is_typed: bool },
@@ -21,7 +21,7 @@ pub(super) struct Relay(pub Arc<Upstream>, pub Target);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Questions {
+struct InputRequired {
     #[serde(default)]
     input_requests: Map<String, Value>,
     request_state: Option<String>,
@@ -41,7 +41,7 @@ impl Handler for Relay {
                 Target::Prompt { name } => ("prompts/get", named(name)),
                 Target::Resource => ("resources/read", json!({ "uri": ctx.resource_uri() })),
             };
-            let result = upstream.converse(ctx, method, params).await?;
+            let result = upstream.request_with_input(ctx, method, params).await?;
             match target {
                 Target::Tool { is_typed, .. } => tool_output(result, *is_typed),
                 _ => Ok(Output::verbatim(result)),
@@ -51,15 +51,18 @@ impl Handler for Relay {
 }
 
 impl Upstream {
-    /// The handler runs again for each answer, so each round is a step that is not repeated.
-    async fn converse(
+    /// Sends a request, and passes the upstream's questions to the caller until there is a result.
+    ///
+    /// This is the client's side of elicitation. The pipeline runs the whole handler again after
+    /// each answer, so `ctx.once` keeps the earlier rounds from being sent a second time.
+    async fn request_with_input(
         &self,
         ctx: &Ctx,
         method: &str,
         first: Value,
     ) -> Result<Map<String, Value>, ToolError> {
         let mut params = first.clone();
-        for round in 0..MOST_ROUNDS {
+        for round in 0..MAX_ROUNDS {
             let mut finished = Map::new();
             let step = async {
                 let result = self.request(ctx, method, params).await?;
@@ -67,7 +70,9 @@ impl Upstream {
                     .get("resultType")
                     .is_some_and(|kind| kind == "input_required")
                 {
-                    return Ok(Some(serde_json::from_value::<Questions>(result.into())?));
+                    return Ok(Some(serde_json::from_value::<InputRequired>(
+                        result.into(),
+                    )?));
                 }
                 finished = result;
                 Ok(None)
@@ -95,7 +100,7 @@ impl Upstream {
                 params["requestState"] = state.into();
             }
         }
-        let message = format!("The call was still asking questions after {MOST_ROUNDS} rounds.");
+        let message = format!("The call was still asking questions after {MAX_ROUNDS} rounds.");
         Err(ToolError::new("TOO_MANY_ROUNDS", message))
     }
 }

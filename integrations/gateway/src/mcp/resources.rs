@@ -80,7 +80,7 @@ impl ExtraResources {
         self.listed_uris.contains(uri) || self.links.iter().any(|link| link == uri)
     }
 
-    /// Takes a list, unless one that was asked for later has come already.
+    /// Stores a list, unless the answer to a later request has already arrived.
     pub fn set_listed(
         &mut self,
         items: &[Value],

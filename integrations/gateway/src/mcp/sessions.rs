@@ -1,4 +1,11 @@
-//! Each caller's own connection to an upstream, from their first use until it is idle.
+//! Gives each caller a connection of their own to an upstream, so that no state is shared between
+//! callers.
+//!
+//! A caller's first request creates a `Session` and spawns `Sessions::run`, which opens the
+//! connection and owns it to the end. The session ends when it has been idle too long, when its
+//! connection is lost, when it is evicted to make room, or when the server stops. It leaves
+//! `by_owner` first, so that the next request starts a new one, and closes its connection once its
+//! calls have ended.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -17,9 +24,9 @@ use toolrack::{Caller, ToolError};
 
 use super::{
     caller_key,
+    client::UpstreamClient,
     connection::{Connection, Connector, listen},
     errors,
-    link::Link,
     lists::{self, LIST_RESOURCES, Lists, MIN_LIST_INTERVAL, POLL_INTERVAL},
     resources::{CatalogUris, ExtraResources},
 };
@@ -41,8 +48,8 @@ pub(super) struct Sessions {
 }
 
 pub(super) struct Session {
-    /// Or why it could not be opened.
-    link: SetOnce<Result<Arc<Link>, String>>,
+    /// The open connection, or why it could not be opened.
+    client: SetOnce<Result<Arc<UpstreamClient>, String>>,
     usage: watch::Sender<Usage>,
     end: Notify,
     pub resources: Mutex<ExtraResources>,
@@ -54,9 +61,9 @@ struct Usage {
 }
 
 /// Keeps a session from counting as idle.
-pub(super) struct InUse(pub Arc<Session>);
+pub(super) struct SessionGuard(pub Arc<Session>);
 
-impl Drop for InUse {
+impl Drop for SessionGuard {
     fn drop(&mut self) {
         self.0.usage.send_modify(|usage| {
             usage.requests -= 1;
@@ -72,7 +79,7 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Session {
     fn new() -> Self {
         Self {
-            link: SetOnce::new(),
+            client: SetOnce::new(),
             usage: watch::Sender::new(Usage {
                 requests: 0,
                 last: Instant::now(),
@@ -92,9 +99,10 @@ impl Session {
     }
 
     fn is_lost(&self) -> bool {
-        let link = self.link.get();
-        link.is_some_and(|link| {
-            link.as_ref()
+        let client = self.client.get();
+        client.is_some_and(|client| {
+            client
+                .as_ref()
                 .map_or(true, |it| it.peer.is_transport_closed())
         })
     }
@@ -127,21 +135,25 @@ impl Sessions {
         self: &Arc<Self>,
         caller: &Caller,
         is_legacy: bool,
-    ) -> Result<(InUse, Arc<Link>), ToolError> {
-        let in_use = self.find_or_start(caller, is_legacy)?;
-        match in_use.0.link.wait().await.clone() {
-            Ok(link) => Ok((in_use, link)),
+    ) -> Result<(SessionGuard, Arc<UpstreamClient>), ToolError> {
+        let guard = self.find_or_start(caller, is_legacy)?;
+        match guard.0.client.wait().await.clone() {
+            Ok(client) => Ok((guard, client)),
             Err(why) => Err(errors::down(&self.connector.entry).with_source(why)),
         }
     }
 
     /// Lets a caller list a resource as soon as the call that made it has returned.
-    pub async fn relist_if_changed(&self, session: &Session, link: &Link) {
-        if link.signals.resources_changed.swap(false, Ordering::SeqCst) {
+    pub async fn relist_if_changed(&self, session: &Session, client: &UpstreamClient) {
+        if client
+            .notifications
+            .resources_changed
+            .swap(false, Ordering::SeqCst)
+        {
             let asked_at = Instant::now();
             let read = timeout(
                 RELIST_TIMEOUT,
-                lists::all(link, LIST_RESOURCES, "resources"),
+                lists::all(client, LIST_RESOURCES, "resources"),
             );
             if let Ok(Ok(items)) = read.await {
                 self.set_listed(session, &items, asked_at);
@@ -158,7 +170,7 @@ impl Sessions {
         self: &Arc<Self>,
         caller: &Caller,
         is_legacy: bool,
-    ) -> Result<InUse, ToolError> {
+    ) -> Result<SessionGuard, ToolError> {
         let Some(owner) = caller.owner() else {
             let message = "An anonymous caller cannot have a session with this server.";
             return Err(ToolError::forbidden(message).with_hint("Sign in."));
@@ -170,7 +182,7 @@ impl Sessions {
                 if let Some(lost) = by_owner.remove(owner) {
                     lost.end.notify_one();
                 }
-                self.make_room(&mut by_owner)?;
+                self.evict_if_full(&mut by_owner)?;
                 let session = Arc::new(Session::new());
                 by_owner.insert(owner.to_owned(), session.clone());
                 tokio::spawn(
@@ -181,11 +193,11 @@ impl Sessions {
             }
         };
         session.usage.send_modify(|usage| usage.requests += 1);
-        Ok(InUse(session))
+        Ok(SessionGuard(session))
     }
 
     /// At the limit, ends the session that has been idle longest.
-    fn make_room(&self, by_owner: &mut HashMap<String, Arc<Session>>) -> Result<(), ToolError> {
+    fn evict_if_full(&self, by_owner: &mut HashMap<String, Arc<Session>>) -> Result<(), ToolError> {
         let domain = &self.connector.entry.domain;
         let max_sessions = self.limits.max;
         if by_owner.len() < max_sessions as usize {
@@ -220,22 +232,22 @@ impl Sessions {
             self.mark_connected(&owner).await;
             is_connected = true;
             permit = self.permits.acquire().await.ok();
-            let link = Arc::new(connection.open(is_legacy).await?);
-            let _ = session.link.set(Ok(link.clone()));
+            let client = Arc::new(connection.open(is_legacy).await?);
+            let _ = session.client.set(Ok(client.clone()));
             tracing::info!(
                 domain = entry.domain,
                 caller = owner,
                 key,
                 "session started"
             );
-            self.watch(&session, &link).await
+            self.watch(&session, &client).await
         };
         let reason = tokio::select! {
             biased;
             _ = stop.changed() => "the server is stopping".to_owned(),
             () = session.end.notified() => "it was replaced".to_owned(),
             () = self.remove_when_idle(&session, &owner) => "it was idle".to_owned(),
-            Err(why) = serve => entry.private.redact(why),
+            Err(why) = serve => entry.log_redactor.redact(why),
         };
         tracing::info!(
             domain = entry.domain,
@@ -244,7 +256,7 @@ impl Sessions {
             "session ended"
         );
         remove(&mut lock(&self.by_owner), &owner, &session);
-        let _ = session.link.set(Err(reason));
+        let _ = session.client.set(Err(reason));
         // A server that refuses its lists may still answer the calls that it has.
         let mut stop = self.stop.clone();
         tokio::select! {
@@ -271,7 +283,7 @@ impl Sessions {
         let idle_timeout = self.limits.idle_timeout;
         loop {
             sleep_until(session.idle_since().unwrap_or_else(Instant::now) + idle_timeout).await;
-            // Under this lock, no call can take the session up.
+            // While this lock is held, no call can start to use the session.
             let mut by_owner = lock(&self.by_owner);
             if session
                 .idle_since()
@@ -283,34 +295,38 @@ impl Sessions {
     }
 
     /// Keeps the session's resources current, and says why its connection is of no more use.
-    async fn watch(&self, session: &Session, link: &Link) -> Result<Infallible, String> {
+    async fn watch(
+        &self,
+        session: &Session,
+        client: &UpstreamClient,
+    ) -> Result<Infallible, String> {
         let keep_listing = async {
             let mut is_recheck = false;
             loop {
                 let asked_at = Instant::now();
                 let mut lists = Lists::default();
-                match lists.update(link, self.connector.entry.timeout).await {
+                match lists.update(client, self.connector.entry.timeout).await {
                     Ok(failed) if failed.iter().all(|(method, _)| *method != LIST_RESOURCES) => {
                         self.set_listed(session, &lists.resources, asked_at);
                     }
-                    Err(why) if link.is_child || is_recheck => return Err(why),
+                    Err(why) if client.is_child || is_recheck => return Err(why),
                     // A brief outage between two calls must not cost the caller their session.
                     _ => {}
                 }
                 // Nothing else finds a process that has stopped answering.
-                let is_polled = lists.has_resources || link.is_child;
+                let is_polled = lists.has_resources || client.is_child;
                 drop(lists);
                 sleep(MIN_LIST_INTERVAL).await;
                 is_recheck = tokio::select! {
-                    () = link.signals.recheck.notified() => true,
+                    () = client.notifications.recheck.notified() => true,
                     () = sleep(POLL_INTERVAL), if is_polled => false,
                 };
             }
         };
         // Over HTTP, each caller would hold a stream open to a 2026 server, which has no sessions.
         let listening = async {
-            if link.is_child {
-                listen(link).await
+            if client.is_child {
+                listen(client).await
             } else {
                 pending().await
             }

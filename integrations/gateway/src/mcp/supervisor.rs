@@ -9,15 +9,15 @@ use tokio::{
 
 use super::{
     changes,
+    client::UpstreamClient,
     connection::{Connection, Connector, listen},
     definitions,
-    link::Link,
     lists::{Lists, MIN_LIST_INTERVAL, POLL_INTERVAL},
     upstream::Upstream,
 };
 use crate::{
     config::{Entry, McpServer},
-    offer::Publisher,
+    served::Publisher,
 };
 
 struct Supervisor {
@@ -67,24 +67,24 @@ pub(crate) async fn keep_connected(
 impl Supervisor {
     /// Serves one connection, and says why it ended.
     async fn serve(&mut self) -> Result<Infallible, String> {
-        let link = Arc::new(self.connection.open(false).await?);
+        let client = Arc::new(self.connection.open(false).await?);
         tokio::select! {
-            ended = self.keep_listing(&link) => ended,
-            never = listen(&link) => match never {},
+            ended = self.keep_listing(&client) => ended,
+            never = listen(&client) => match never {},
         }
     }
 
-    async fn keep_listing(&mut self, link: &Arc<Link>) -> Result<Infallible, String> {
+    async fn keep_listing(&mut self, client: &Arc<UpstreamClient>) -> Result<Infallible, String> {
         let entry = self.upstream.entry.clone();
         let domain = &entry.domain;
         let mut pause = POLL_INTERVAL;
         let mut failed_before = Vec::new();
         loop {
             let mut lists = self.lists.clone().unwrap_or_default();
-            let failed = lists.update(link, entry.timeout).await?;
+            let failed = lists.update(client, entry.timeout).await?;
             let is_new = |method| failed_before.iter().all(|(other, _)| *other != method);
             for (method, why) in failed.iter().filter(|(method, _)| is_new(*method)) {
-                let reason = entry.private.redact(why.clone());
+                let reason = entry.log_redactor.redact(why.clone());
                 tracing::warn!(domain, method, reason, "an upstream's list cannot be read");
             }
             pause = match (failed.is_empty(), failed_before.is_empty()) {
@@ -93,25 +93,25 @@ impl Supervisor {
                 (false, false) => POLL_INTERVAL.min(pause * 2),
             };
             failed_before = failed;
-            let earlier_link = self.upstream.link.send_replace(Some(link.clone()));
-            if earlier_link.is_none() {
+            let earlier_client = self.upstream.client.send_replace(Some(client.clone()));
+            if earlier_client.is_none() {
                 tracing::info!(domain, tools = lists.tools.len(), "upstream connected");
             }
             if self.lists.as_ref() != Some(&lists) {
                 if let Some(before) = &self.lists {
                     changes::log(&entry, before, &lists);
                 }
-                let offer = definitions::offer(&self.upstream, &lists);
-                self.publisher.publish(offer).await;
+                let served = definitions::served(&self.upstream, &lists);
+                self.publisher.publish(served).await;
                 self.lists = Some(lists);
             }
             sleep(MIN_LIST_INTERVAL).await;
-            let _ = timeout(pause, link.signals.recheck.notified()).await;
+            let _ = timeout(pause, client.notifications.recheck.notified()).await;
         }
     }
 
     async fn close(&mut self) {
-        self.upstream.link.send_replace(None);
+        self.upstream.client.send_replace(None);
         self.connection.close().await;
     }
 }

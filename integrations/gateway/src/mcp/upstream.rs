@@ -1,4 +1,4 @@
-//! A server across its connections: decides which of them a caller uses.
+//! One upstream server. It decides which of its connections a caller uses.
 
 use std::sync::{Arc, Mutex};
 
@@ -8,9 +8,9 @@ use toolrack::{Caller, CallerResources, Ctx, ResourceLink, ToolError};
 
 use super::{
     caller_key,
+    client::UpstreamClient,
     connection::Connector,
     errors,
-    link::Link,
     resources::{CatalogUris, ExtraResources, links_in},
     sessions::{Sessions, lock},
 };
@@ -19,9 +19,9 @@ use crate::config::Entry;
 pub(super) struct Upstream {
     pub entry: Arc<Entry>,
     /// The common connection, which the catalog comes from. `None` while it is down.
-    pub link: watch::Sender<Option<Arc<Link>>>,
+    pub client: watch::Sender<Option<Arc<UpstreamClient>>>,
     pub catalog_uris: watch::Sender<CatalogUris>,
-    /// Those of the common connection.
+    /// The common connection's resources beyond the catalog.
     resources: Mutex<ExtraResources>,
     /// `None` if the entry is shared.
     sessions: Option<Arc<Sessions>>,
@@ -40,7 +40,7 @@ impl Upstream {
             (entry.sessions).map(|limits| Sessions::new(connector.clone(), limits, uris, stop));
         Self {
             entry,
-            link: watch::Sender::new(None),
+            client: watch::Sender::new(None),
             catalog_uris,
             resources: Mutex::default(),
             sessions: sessions.map(Arc::new),
@@ -57,8 +57,8 @@ impl Upstream {
         }
     }
 
-    /// `None` for a caller who uses the common connection. The local user does so where nobody else
-    /// can sign in and see what their calls add to the catalog.
+    /// The sessions, or `None` if this caller uses the common connection. The local user does so if
+    /// nobody else can sign in, since their calls may add to the catalog that others would see.
     fn sessions_for(&self, caller: &Caller) -> Option<&Arc<Sessions>> {
         let is_only_user = caller.is_local() && !self.has_authentication;
         self.sessions.as_ref().filter(|_| !is_only_user)
@@ -70,37 +70,39 @@ impl Upstream {
         method: &str,
         params: Value,
     ) -> Result<Map<String, Value>, ToolError> {
-        let common = self.link.borrow().clone();
+        let common = self.client.borrow().clone();
         let Some(sessions) = self.sessions_for(ctx.caller()) else {
-            let link = common.ok_or_else(|| errors::down(&self.entry))?;
-            return self.send(&link, &self.resources, ctx, method, params).await;
+            let client = common.ok_or_else(|| errors::down(&self.entry))?;
+            return self
+                .send(&client, &self.resources, ctx, method, params)
+                .await;
         };
-        let is_legacy = common.is_some_and(|link| !link.is_modern);
-        let (in_use, link) = sessions.open(ctx.caller(), is_legacy).await?;
+        let is_legacy = common.is_some_and(|client| !client.is_modern);
+        let (guard, client) = sessions.open(ctx.caller(), is_legacy).await?;
         let result = self
-            .send(&link, &in_use.0.resources, ctx, method, params)
+            .send(&client, &guard.0.resources, ctx, method, params)
             .await;
-        sessions.relist_if_changed(&in_use.0, &link).await;
+        sessions.relist_if_changed(&guard.0, &client).await;
         result
     }
 
     async fn send(
         &self,
-        link: &Link,
+        client: &UpstreamClient,
         resources: &Mutex<ExtraResources>,
         ctx: &Ctx,
         method: &str,
         params: Value,
     ) -> Result<Map<String, Value>, ToolError> {
-        if link.peer.is_transport_closed() {
+        if client.peer.is_transport_closed() {
             return Err(errors::down(&self.entry));
         }
-        let result = link.request(method, params, Some(ctx)).await;
+        let result = client.request(method, params, Some(ctx)).await;
         let result =
-            result.map_err(|error| errors::of_request(error, method, link, &self.entry))?;
-        for link in links_in(&result) {
+            result.map_err(|error| errors::of_request(error, method, client, &self.entry))?;
+        for resource_link in links_in(&result) {
             let catalog = self.catalog_uris.borrow();
-            lock(resources).add_link(link, &catalog, &self.entry);
+            lock(resources).add_link(resource_link, &catalog, &self.entry);
         }
         Ok(result)
     }

@@ -8,15 +8,15 @@ use serde_json::{Map, Value, json};
 use super::{
     body::{Body, Format, file_schema},
     document::{is_json, items, members, resolve},
-    parts::{Parts, is_file},
-    request::{Base, Parameter, Place},
+    parts::{MultipartFields, is_file},
+    request::{ApiClient, Location, Parameter},
     schema::{Schemas, describe},
     style::Style,
 };
 use crate::names;
 
-/// These belong to HTTP or to the operator, whatever the document says.
-const OWN_HEADERS: &str = "accept accept-encoding authorization connection content-length \
+/// Only HTTP or the operator sets these headers, so they never become arguments.
+const RESERVED_HEADERS: &str = "accept accept-encoding authorization connection content-length \
     content-type cookie expect forwarded host proxy-authorization te trailer transfer-encoding \
     upgrade x-forwarded-host x-http-method x-http-method-override x-method-override \
     x-original-url x-rewrite-url";
@@ -39,19 +39,19 @@ impl<'a, 'd> Arguments<'a, 'd> {
         }
     }
 
-    /// Of two declarations of one parameter, the later counts.
+    /// Adds an argument for each parameter. If one is declared twice, the later declaration counts.
     pub fn parameters(
         &mut self,
         declared: impl Iterator<Item = &'d Value>,
         path: &str,
-        base: &Base,
+        base: &ApiClient,
     ) -> Result<Vec<Parameter>, String> {
         let undeclared = json!({ "schema": { "type": "string" } });
         let in_path = path.split('{').skip(1).filter_map(|it| it.split_once('}'));
-        let mut found: Vec<(Place, String, &Value)> = Vec::new();
+        let mut found: Vec<(Location, String, &Value)> = Vec::new();
         for (name, _) in in_path {
             if found.iter().all(|(_, other, _)| other != name) {
-                found.push((Place::Path, name.to_owned(), &undeclared));
+                found.push((Location::Path, name.to_owned(), &undeclared));
             }
         }
         for parameter in declared {
@@ -59,43 +59,45 @@ impl<'a, 'd> Arguments<'a, 'd> {
             let name = parameter["name"]
                 .as_str()
                 .ok_or("a parameter has no name")?;
-            let place = place_of(parameter, name)?;
-            let is_own = match &place {
-                Place::Header(name) => OWN_HEADERS.split(' ').any(|own| name == own),
+            let location = location_of(parameter, name)?;
+            let is_reserved = match &location {
+                Location::Header(name) => RESERVED_HEADERS.split(' ').any(|own| name == own),
                 _ => false,
             };
-            let is_same = |(other_place, other, _): &(Place, String, &Value)| {
-                *other_place == place && (other == name || matches!(place, Place::Header(_)))
+            let is_same = |(other_location, other, _): &(Location, String, &Value)| {
+                *other_location == location
+                    && (other == name || matches!(location, Location::Header(_)))
             };
             match found.iter().position(is_same) {
                 Some(earlier) => found[earlier].2 = parameter,
-                None if is_own || place == Place::Path || base.fixes(&place, name) => {}
-                None => found.push((place, name.to_owned(), parameter)),
+                None if is_reserved || location == Location::Path || base.sets(&location, name) => {
+                }
+                None => found.push((location, name.to_owned(), parameter)),
             }
         }
         (found.into_iter())
-            .map(|(place, name, parameter)| self.parameter(place, name, parameter))
+            .map(|(location, name, parameter)| self.parameter(location, name, parameter))
             .collect()
     }
 
     fn parameter(
         &mut self,
-        place: Place,
+        location: Location,
         name: String,
         parameter: &Value,
     ) -> Result<Parameter, String> {
-        let (usual_style, suffix) = match place {
-            Place::Path => ("simple", "path"),
-            Place::Header(_) => ("simple", "header"),
-            Place::Query => ("form", "query"),
-            Place::Cookie => ("form", "cookie"),
+        let (default_style, suffix) = match location {
+            Location::Path => ("simple", "path"),
+            Location::Header(_) => ("simple", "header"),
+            Location::Query => ("form", "query"),
+            Location::Cookie => ("form", "cookie"),
         };
         let (style, schema) = match self.content(parameter)?.first() {
             Some((media_type, media)) if is_json(media_type) => (Style::JSON, &media["schema"]),
-            Some((_, media)) => (Style::of(&Value::Null, usual_style)?, &media["schema"]),
-            None => (Style::of(parameter, usual_style)?, &parameter["schema"]),
+            Some((_, media)) => (Style::of(&Value::Null, default_style)?, &media["schema"]),
+            None => (Style::of(parameter, default_style)?, &parameter["schema"]),
         };
-        let is_required = place == Place::Path || parameter["required"] == true;
+        let is_required = location == Location::Path || parameter["required"] == true;
         let default = if is_required {
             self.schemas.whole(schema)?["default"].take()
         } else {
@@ -116,7 +118,7 @@ impl<'a, 'd> Arguments<'a, 'd> {
             argument: self.add(&name, suffix, schema, is_required && default.is_none()),
             default,
             name,
-            place,
+            location,
             style,
         })
     }
@@ -204,13 +206,13 @@ impl<'a, 'd> Arguments<'a, 'd> {
     }
 
     fn has_files(&mut self, media: &Value) -> bool {
-        let mut parts = Parts::default();
+        let mut parts = MultipartFields::default();
         let gathered = parts.gather(self.document, self.schemas, &media["schema"]);
         gathered.is_ok() && !parts.file_fields.is_empty()
     }
 
     fn fields(&mut self, schema: &Value, body: &mut Body) -> Result<Value, String> {
-        let mut parts = Parts::default();
+        let mut parts = MultipartFields::default();
         let whole = match body.format {
             Format::Multipart => parts.gather(self.document, self.schemas, schema)?,
             _ => self.schemas.whole(schema)?,
@@ -249,12 +251,12 @@ impl<'a, 'd> Arguments<'a, 'd> {
     }
 }
 
-fn place_of(parameter: &Value, name: &str) -> Result<Place, String> {
+fn location_of(parameter: &Value, name: &str) -> Result<Location, String> {
     match parameter["in"].as_str().map(str::to_lowercase).as_deref() {
-        Some("path") => Ok(Place::Path),
-        Some("query") => Ok(Place::Query),
-        Some("cookie") => Ok(Place::Cookie),
-        Some("header") => (HeaderName::try_from(name).map(Place::Header))
+        Some("path") => Ok(Location::Path),
+        Some("query") => Ok(Location::Query),
+        Some("cookie") => Ok(Location::Cookie),
+        Some("header") => (HeaderName::try_from(name).map(Location::Header))
             .map_err(|_| format!("{name:?} cannot be the name of a header")),
         _ => Err(format!(
             "the parameter {name:?} is not in the path, the query, a header or a cookie"
@@ -262,9 +264,9 @@ fn place_of(parameter: &Value, name: &str) -> Result<Place, String> {
     }
 }
 
-/// Whether the body's fields can stand beside the parameters without losing a rule.
+/// Whether the body's fields can become separate arguments without losing a rule of its schema.
 fn is_spread(schema: &Value, body: &Body) -> bool {
-    let has = |keyword: &str| schema.get(keyword).is_some_and(|held| *held != false);
+    let has = |keyword: &str| schema.get(keyword).is_some_and(|content| *content != false);
     body.format != Format::File
         && has("properties")
         && !["anyOf", "additionalProperties", "patternProperties"]

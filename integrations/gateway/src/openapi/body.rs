@@ -1,8 +1,10 @@
 //! Writes a request's body in its media type.
 
-use std::{collections::HashMap, iter::repeat_with};
+use std::collections::HashMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use futures_util::{FutureExt, TryStreamExt};
+use reqwest::multipart::{Form, Part};
 use serde_json::{Map, Value, json};
 use toolrack::ToolError;
 
@@ -11,7 +13,9 @@ use super::{
     style::{self, Style},
 };
 
-const ANY_BYTES: &str = "application/octet-stream";
+const DEFAULT_MEDIA_TYPE: &str = "application/octet-stream";
+/// reqwest nests one stream in another for each part, so many more would overflow the stack.
+const MAX_PARTS: usize = 1000;
 
 /// In the order in which they are preferred.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,15 +45,15 @@ pub(super) struct Body {
     pub is_required: bool,
     /// Each argument and its field. With `None`, one argument is the whole body.
     pub arguments: Vec<(String, Option<String>)>,
-    /// By field, where the document says.
+    /// The styles and media types that the document gives for single fields.
     pub styles: HashMap<String, Style>,
     pub part_types: HashMap<String, String>,
-    /// Those of a multipart body, in the document's order.
+    /// The fields of a multipart body, in the document's order.
     pub fields: Vec<String>,
     pub file_fields: Vec<String>,
 }
 
-/// What a model gives for a file.
+/// The schema of an argument that holds a file.
 pub(super) fn file_schema() -> Value {
     let text = |description: &str| json!({ "type": "string", "description": description });
     json!({ "type": "object", "properties": {
@@ -91,12 +95,12 @@ impl Body {
     }
 
     fn form(&self, fields: &Map<String, Value>) -> Result<String, ToolError> {
-        let usual = Style::of(&Value::Null, "form").map_err(ToolError::internal)?;
+        let default_style = Style::of(&Value::Null, "form").map_err(ToolError::internal)?;
         let pairs = fields.iter().flat_map(|(name, value)| {
             let style = match self.styles.get(name) {
                 Some(style) => *style,
                 None if value.is_object() => Style::JSON,
-                None => usual,
+                None => default_style,
             };
             style.query_pairs(name, value)
         });
@@ -104,11 +108,7 @@ impl Body {
     }
 
     fn multipart(&self, fields: &Map<String, Value>) -> Result<(String, Vec<u8>), ToolError> {
-        let boundary: String = repeat_with(fastrand::alphanumeric).take(40).collect();
-        // As browsers do.
-        let quoted =
-            |name: &str| (name.replace('"', "%22").replace('\r', "%0D")).replace('\n', "%0A");
-        let mut body = Vec::new();
+        let mut parts = Vec::new();
         // A server that streams a file may read nothing after it, so undeclared fields go first.
         let mut fields: Vec<_> = fields.iter().collect();
         fields.sort_by_key(|(name, _)| self.fields.iter().position(|it| it == *name));
@@ -122,35 +122,52 @@ impl Body {
                 one => std::slice::from_ref(one),
             };
             for value in values {
-                let mut head = format!("Content-Disposition: form-data; name=\"{}\"", quoted(name));
-                let (media_type, bytes) = if self.file_fields.contains(name) && is_file(value) {
-                    let file_name = quoted(value["name"].as_str().unwrap_or(name));
-                    head += &format!("; filename=\"{file_name}\"");
-                    file(name, value, declared)?
+                let part = if self.file_fields.contains(name) && is_file(value) {
+                    let (media_type, bytes) = file(name, value, declared)?;
+                    let file_name = value["name"].as_str().unwrap_or(name).to_owned();
+                    Part::bytes(bytes)
+                        .file_name(file_name)
+                        .mime_str(&media_type)?
                 } else if is_one_json_part || value.is_object() || value.is_array() {
-                    ("application/json".to_owned(), value.to_string().into())
+                    Part::text(value.to_string()).mime_str("application/json")?
                 } else {
-                    (String::new(), style::scalar(value).into())
+                    Part::text(style::scalar(value))
                 };
-                if !media_type.is_empty() {
-                    head += &format!("\r\nContent-Type: {media_type}");
-                }
-                body.extend(format!("--{boundary}\r\n{head}\r\n\r\n").into_bytes());
-                body.extend(bytes);
-                body.extend(b"\r\n");
+                parts.push((name.clone(), part));
             }
         }
-        body.extend(format!("--{boundary}--\r\n").into_bytes());
-        Ok((format!("multipart/form-data; boundary={boundary}"), body))
+        write_parts(parts)
     }
 }
 
-/// A field may take either a file or something else.
+/// Returns the content type and the whole body. A streamed body could not be sent again after a redirect.
+fn write_parts(parts: Vec<(String, Part)>) -> Result<(String, Vec<u8>), ToolError> {
+    if parts.len() > MAX_PARTS {
+        return Err(ToolError::bad_input(format!(
+            "The body may have at most {MAX_PARTS} parts."
+        )));
+    }
+    // Few servers read the percent-encoded `name*=`, which reqwest would write by default.
+    let mut form = Form::new().percent_encode_noop();
+    let boundary = form.boundary().to_owned();
+    for (name, part) in parts {
+        form = form.part(name, part);
+    }
+    let chunks = form.into_stream().try_collect::<Vec<_>>().now_or_never();
+    let mut body = chunks.expect("every part is in memory")?.concat();
+    // reqwest writes nothing for an empty form, and parsers need the closing boundary.
+    if body.is_empty() {
+        body = format!("--{boundary}--\r\n").into_bytes();
+    }
+    Ok((format!("multipart/form-data; boundary={boundary}"), body))
+}
+
+/// Whether a value is a file. A field with a union may also take something else.
 fn is_file(value: &Value) -> bool {
-    let is_a_files = |key: &String| matches!(&**key, "text" | "base64" | "name" | "media_type");
+    let is_file_key = |key: &String| matches!(&**key, "text" | "base64" | "name" | "media_type");
     value
         .as_object()
-        .is_some_and(|it| it.keys().all(is_a_files))
+        .is_some_and(|it| it.keys().all(is_file_key))
 }
 
 fn file(name: &str, file: &Value, declared: Option<&str>) -> Result<(String, Vec<u8>), ToolError> {
@@ -164,9 +181,10 @@ fn file(name: &str, file: &Value, declared: Option<&str>) -> Result<(String, Vec
         _ => return Err(refuse("needs either `text` or `base64`")),
     };
     let declared = declared.filter(|declared| !declared.contains(['*', ',']));
-    let media_type = (file["media_type"].as_str().or(declared)).unwrap_or(ANY_BYTES);
-    match media_type.contains(char::is_control) || media_type.parse::<mime::Mime>().is_err() {
-        true => Err(refuse("has an invalid `media_type`")),
-        false => Ok((media_type.to_owned(), bytes)),
+    let media_type = (file["media_type"].as_str().or(declared)).unwrap_or(DEFAULT_MEDIA_TYPE);
+    if media_type.contains(char::is_control) || media_type.parse::<mime::Mime>().is_err() {
+        Err(refuse("has an invalid `media_type`"))
+    } else {
+        Ok((media_type.to_owned(), bytes))
     }
 }

@@ -1,4 +1,5 @@
-//! Finds the children of a schema with a `discriminator`. They name it, and it need not name them.
+//! Finds the schemas that extend a schema with a `discriminator`. They refer to their parent, which
+//! need not list them.
 
 use std::collections::HashMap;
 
@@ -8,7 +9,7 @@ use super::document::{items, members, resolve, target};
 
 const SCHEMAS: &str = "#/components/schemas/";
 
-pub(super) struct Child<'a> {
+pub(super) struct ChildSchema<'a> {
     /// What the discriminating field holds for this child.
     pub tag: String,
     pub schema: &'a Value,
@@ -37,12 +38,12 @@ impl<'a> Hierarchy<'a> {
         }
     }
 
-    /// All that may stand where these references do, at any depth.
+    /// The schemas that extend these references, directly or indirectly.
     pub fn children<'r>(
         &self,
         references: impl Iterator<Item = &'r str>,
         discriminator: &Value,
-    ) -> Vec<Child<'a>> {
+    ) -> Vec<ChildSchema<'a>> {
         let mut found: Vec<String> = references.map(str::to_owned).collect();
         let given = found.len();
         let mut next = 0;
@@ -64,7 +65,7 @@ impl<'a> Hierarchy<'a> {
         let children = found[given..].iter().filter_map(|reference| {
             let mapped = mapping(discriminator).find(|(_, mapped)| mapped == reference);
             let name = reference.rsplit('/').next().unwrap_or_default();
-            Some(Child {
+            Some(ChildSchema {
                 tag: mapped.map_or(name, |(tag, _)| tag).to_owned(),
                 schema: resolve(self.document, target(self.document, reference).ok()?).ok()?,
             })

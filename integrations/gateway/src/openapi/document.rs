@@ -5,21 +5,22 @@ use serde_json::Value;
 
 use super::yaml;
 
-const MOST_HOPS: usize = 32;
+const MAX_HOPS: usize = 32;
 
 pub(super) fn parse(text: &str) -> Result<Value, String> {
-    let document: Value = match text.trim_start().starts_with(['{', '[']) {
-        true => serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?,
-        false => yaml::parse(text)?,
+    let document: Value = if text.trim_start().starts_with(['{', '[']) {
+        serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?
+    } else {
+        yaml::parse(text)?
     };
     // Unquoted in YAML, the version is a number.
     let version = document["openapi"].to_string();
-    match version.trim_start_matches(['"', ' ']).starts_with('3') {
-        true => Ok(document),
-        false if document.get("swagger").is_some() => {
-            Err("it is Swagger 2.0; convert it to OpenAPI 3".to_owned())
-        }
-        false => Err("it is not OpenAPI 3: it needs a key such as `openapi: 3.1.0`".to_owned()),
+    if version.trim_start_matches(['"', ' ']).starts_with('3') {
+        Ok(document)
+    } else if document.get("swagger").is_some() {
+        Err("it is Swagger 2.0; convert it to OpenAPI 3".to_owned())
+    } else {
+        Err("it is not OpenAPI 3: it needs a key such as `openapi: 3.1.0`".to_owned())
     }
 }
 
@@ -35,7 +36,7 @@ pub(super) fn target<'a>(document: &'a Value, reference: &str) -> Result<&'a Val
 
 /// The value itself, or what its `$ref` leads to.
 pub(super) fn resolve<'a>(document: &'a Value, mut value: &'a Value) -> Result<&'a Value, String> {
-    for _ in 0..MOST_HOPS {
+    for _ in 0..MAX_HOPS {
         match value["$ref"].as_str() {
             Some(reference) => value = target(document, reference)?,
             None => return Ok(value),

@@ -1,4 +1,9 @@
-//! An OpenAPI document as tools, one for each operation.
+//! Serves an OpenAPI document as tools, one for each operation.
+//!
+//! At startup, `source` loads the document and `tools` walks its operations. For each, `arguments`
+//! collects the parameters and the body into one input schema, which `schema` converts to JSON
+//! Schema. For a call, `request` builds the HTTP request with `style` and `body`, and `response`
+//! turns the answer into a result.
 
 mod arguments;
 mod body;

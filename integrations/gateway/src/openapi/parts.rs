@@ -13,13 +13,13 @@ const MAX_DEPTH: usize = 4;
 const UNIONS: [&str; 2] = ["oneOf", "anyOf"];
 
 #[derive(Default)]
-pub(super) struct Parts {
+pub(super) struct MultipartFields {
     /// In the document's order.
     pub fields: Vec<String>,
     pub file_fields: Vec<String>,
 }
 
-impl Parts {
+impl MultipartFields {
     /// Returns the body's schema, not yet converted, with what a model gives in place of each file.
     pub fn gather(
         &mut self,
@@ -82,7 +82,8 @@ fn with_files(document: &Value, schema: &Value, depth: usize) -> Option<Value> {
     if let Some(files) = items(&schema["allOf"]).find_map(inner) {
         return Some(files);
     }
-    let (mut forms, mut has_file) = (Vec::new(), false);
+    let mut forms = Vec::new();
+    let mut has_file = false;
     for branch in UNIONS.iter().flat_map(|union| items(&schema[union])) {
         let files = inner(branch);
         has_file |= files.is_some();

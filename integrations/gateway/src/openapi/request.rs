@@ -16,7 +16,7 @@ use super::{
 };
 
 /// Where requests go, and what the operator adds to each.
-pub(super) struct Base {
+pub(super) struct ApiClient {
     pub client: Client,
     pub url: Url,
     pub headers: HeaderMap,
@@ -24,7 +24,7 @@ pub(super) struct Base {
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Place {
+pub(super) enum Location {
     Path,
     Query,
     Header(HeaderName),
@@ -34,32 +34,34 @@ pub(super) enum Place {
 pub(super) struct Parameter {
     pub argument: String,
     pub name: String,
-    pub place: Place,
+    pub location: Location,
     pub style: Style,
-    /// Of a required parameter. The API applies the default of any other.
+    /// The default of a required parameter. The API itself applies that of an optional one.
     pub default: Option<Value>,
 }
 
 pub(super) struct Operation {
-    pub base: Arc<Base>,
+    pub base: Arc<ApiClient>,
     pub method: Method,
     /// It starts with `/`, and may end in a fixed query.
     pub path: String,
     pub parameters: Vec<Parameter>,
     pub body: Option<Body>,
     pub accept: HeaderValue,
-    /// Those of the answer that a result shows.
+    /// The response headers that the result shows.
     pub shown_headers: Vec<HeaderName>,
 }
 
-impl Base {
+impl ApiClient {
     /// Whether the operator has given this parameter its value.
-    pub fn fixes(&self, place: &Place, name: &str) -> bool {
-        match place {
-            Place::Path => false,
-            Place::Query => (self.url.query_pairs()).any(|(own, _)| own.eq_ignore_ascii_case(name)),
-            Place::Header(name) => self.headers.contains_key(name),
-            Place::Cookie => (self.cookies().unwrap_or_default().split(';'))
+    pub fn sets(&self, location: &Location, name: &str) -> bool {
+        match location {
+            Location::Path => false,
+            Location::Query => {
+                (self.url.query_pairs()).any(|(own, _)| own.eq_ignore_ascii_case(name))
+            }
+            Location::Header(name) => self.headers.contains_key(name),
+            Location::Cookie => (self.cookies().unwrap_or_default().split(';'))
                 .any(|cookie| cookie.split('=').next().map(str::trim) == Some(name)),
         }
     }
@@ -85,12 +87,12 @@ impl Operation {
                 (Value::Null, Some(default)) => default,
                 (given, _) => given,
             };
-            match &parameter.place {
-                Place::Path => self.fill_in(&mut segments, parameter, value)?,
+            match &parameter.location {
+                Location::Path => self.fill_in(&mut segments, parameter, value)?,
                 _ if value.is_null() => {}
-                Place::Query => query.push(style::join(&self.pairs(parameter, value)?, "&")),
-                Place::Cookie => cookies.push(style::join(&self.pairs(parameter, value)?, "; ")),
-                Place::Header(name) => {
+                Location::Query => query.push(style::join(&self.pairs(parameter, value)?, "&")),
+                Location::Cookie => cookies.push(style::join(&self.pairs(parameter, value)?, "; ")),
+                Location::Header(name) => {
                     let text = parameter.style.text(&parameter.name, value, None);
                     let text = HeaderValue::try_from(text)
                         .map_err(|_| refuse(parameter, "cannot hold control characters"))?;
@@ -145,19 +147,20 @@ impl Operation {
         Ok(())
     }
 
-    /// An object that is exploded brings names of its own.
+    /// The names and values of a parameter. An exploded object supplies its own names, which must
+    /// not replace one that the operator sets.
     fn pairs(
         &self,
         parameter: &Parameter,
         value: &Value,
     ) -> Result<Vec<(String, String)>, ToolError> {
-        let pairs = match parameter.place {
-            Place::Cookie => parameter.style.pairs(&parameter.name, value, IN_COOKIE),
+        let pairs = match parameter.location {
+            Location::Cookie => parameter.style.pairs(&parameter.name, value, IN_COOKIE),
             _ => parameter.style.query_pairs(&parameter.name, value),
         };
         for (name, _) in &pairs {
             let name = percent_decode_str(name).decode_utf8_lossy();
-            if self.base.fixes(&parameter.place, &name) {
+            if self.base.sets(&parameter.location, &name) {
                 let why = format!("cannot hold `{name}`, which the server sets");
                 return Err(refuse(parameter, &why));
             }

@@ -12,8 +12,8 @@ use toolrack::{Audio, Content, Image, Output, Resource, ToolError, ToolOutput};
 use super::document::{members, resolve};
 use crate::{config::Entry, http, text};
 
-const LARGEST_BODY: usize = 16 << 20;
-const LONGEST_ERROR: usize = 2000;
+const MAX_BODY_BYTES: usize = 16 << 20;
+const MAX_ERROR_CHARS: usize = 2000;
 
 const MAY_HAVE_RUN: &str = "It may have taken effect, so check before you repeat it.";
 
@@ -21,8 +21,9 @@ const MAY_HAVE_RUN: &str = "It may have taken effect, so check before you repeat
 const HIDDEN_HEADERS: &str = "authorization connection content-encoding content-length \
     content-type cookie proxy-authorization set-cookie set-cookie2 transfer-encoding";
 
-/// The headers that say how to go on, and those that any of the operation's responses declares.
-/// One that the operator has `sent` is left out, since some APIs return the next token in it.
+/// The response headers to show in a result: those that a caller needs for its next request, and
+/// those that the operation declares. One that the operator has `sent` is left out, since some APIs
+/// return the next token in it.
 pub(super) fn shown_headers(
     document: &Value,
     operation: &Value,
@@ -55,26 +56,28 @@ pub(super) async fn send(
     let (client, request) = request.build_split();
     let request = request.map_err(|error| ToolError::internal(http::describe(error)))?;
     let is_head = request.method() == Method::HEAD;
-    let http::Answer {
+    let http::FinalResponse {
         response,
         is_after_see_other,
     } = http::send(&client, request).await;
     // Whatever becomes of the GET that follows a 303, the API has had the write.
     let was_received = is_after_see_other && !is_read_only;
     let lost = |error: reqwest::Error| {
-        let (what, hint) = match error.is_connect() && !was_received {
-            true => ("cannot be reached", "Nothing was sent. Try again later."),
-            false => ("did not answer in full", next_step),
+        let (what, hint) = if error.is_connect() && !was_received {
+            ("cannot be reached", "Nothing was sent. Try again later.")
+        } else {
+            ("did not answer in full", next_step)
         };
         ToolError::unavailable(format!("The API behind `{}` {what}.", entry.domain))
             .with_hint(hint)
-            .with_source(entry.private.redact(http::describe(error)))
+            .with_source(entry.log_redactor.redact(http::describe(error)))
     };
     let mut response = response.map_err(lost)?;
-    let bytes = http::body(&mut response, LARGEST_BODY)
+    let bytes = http::body(&mut response, MAX_BODY_BYTES)
         .await
         .map_err(lost)?;
-    let (status, headers) = (response.status(), response.headers());
+    let status = response.status();
+    let headers = response.headers();
     let Some(bytes) = bytes else {
         let message = format!("The API answered {status}, with more than 16 MiB.");
         let hint = if was_received {
@@ -93,8 +96,8 @@ pub(super) async fn send(
     }
     let notes = entry.secrets.redact(notes.join("\n"));
     if !status.is_success() && status != StatusCode::NOT_MODIFIED {
-        let said = text::shortened(text.unwrap_or_default().trim(), LONGEST_ERROR);
-        let error = failure(status, format!("{said}\n{notes}").trim(), next_step);
+        let body_text = text::shortened(text.unwrap_or_default().trim(), MAX_ERROR_CHARS);
+        let error = failure(status, format!("{body_text}\n{notes}").trim(), next_step);
         return Err(match status.as_u16() {
             _ if was_received => error.with_hint(MAY_HAVE_RUN),
             301..=303 if !is_read_only => {
@@ -154,7 +157,7 @@ fn notes(headers: &HeaderMap, names: &[HeaderName]) -> Vec<String> {
     lines.collect()
 }
 
-fn failure(status: StatusCode, said: &str, next_step: &str) -> ToolError {
+fn failure(status: StatusCode, body_text: &str, next_step: &str) -> ToolError {
     let (code, hint) = match status.as_u16() {
         300..=399 => ("REDIRECTED", "Redirects to another host are not followed."),
         400 | 422 => ("BAD_INPUT", "Correct the arguments, and call again."),
@@ -170,14 +173,14 @@ fn failure(status: StatusCode, said: &str, next_step: &str) -> ToolError {
         500.. => {
             let error = ToolError::unavailable(format!("The API answered {status}."));
             let error = error.with_hint(next_step);
-            return if said.is_empty() {
+            return if body_text.is_empty() {
                 error
             } else {
-                error.with_details(said)
+                error.with_details(body_text)
             };
         }
         _ => ("UPSTREAM_ERROR", "The same call will be refused again."),
     };
-    let message = format!("The API answered {status}. {said}");
+    let message = format!("The API answered {status}. {body_text}");
     ToolError::new(code, message.trim_end()).with_hint(hint)
 }

@@ -1,7 +1,11 @@
-//! Turns OpenAPI's schemas into JSON Schema 2020-12 for a request.
+//! Converts OpenAPI's schemas to JSON Schema 2020-12, for a tool's input.
 //!
-//! The API has the last word on what is valid. So a rule that cannot be carried over is dropped,
-//! and where parts of an `allOf` disagree, the first one counts.
+//! `merged` inlines a schema's own `$ref` and `allOf`, and `nested` then converts it keyword by
+//! keyword. A plain reference stays one, and `definitions` converts its target once for all
+//! operations.
+//!
+//! The API has the last word on what is valid. So a rule that cannot be converted is dropped, and
+//! where parts of an `allOf` disagree, the first one counts.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -11,16 +15,16 @@ use std::{
 use serde_json::{Map, Value, json};
 
 use super::{
-    discriminator::{Child, Hierarchy, parents},
+    discriminator::{ChildSchema, Hierarchy, parents},
     document::{items, members, resolve, target},
 };
 use crate::names;
 
 type Object = Map<String, Value>;
 
-const MOST_SCHEMAS: usize = 50_000;
-const MOST_DEFINITIONS: usize = 300;
-const DEEPEST: usize = 48;
+const MAX_SCHEMAS: usize = 50_000;
+const MAX_DEFINITIONS: usize = 300;
+const MAX_DEPTH: usize = 48;
 /// A parent with more children takes any field, instead of listing all of theirs.
 const MAX_CHILDREN: usize = 50;
 
@@ -51,11 +55,12 @@ impl<'a> Schemas<'a> {
             converted: HashMap::new(),
             used: Vec::new(),
             inlining: Vec::new(),
-            schemas_left: MOST_SCHEMAS,
+            schemas_left: MAX_SCHEMAS,
         }
     }
 
-    /// Every parent with a `discriminator` takes any field.
+    /// A converter in which every parent with a `discriminator` takes any field, instead of listing
+    /// its children's.
     pub fn without_children(document: &'a Value) -> Self {
         Self {
             max_children: 0,
@@ -65,7 +70,7 @@ impl<'a> Schemas<'a> {
 
     pub fn begin_operation(&mut self) {
         self.used.clear();
-        self.schemas_left = MOST_SCHEMAS;
+        self.schemas_left = MAX_SCHEMAS;
     }
 
     pub fn convert(&mut self, schema: &Value) -> Result<Value, String> {
@@ -87,8 +92,8 @@ impl<'a> Schemas<'a> {
         Ok(whole)
     }
 
-    /// Those of a parent that does not list them in a union.
-    fn children(&self, schema: &Value, merged: &Value) -> Vec<Child<'a>> {
+    /// The children of a parent that does not list them in a union.
+    fn children(&self, schema: &Value, merged: &Value) -> Vec<ChildSchema<'a>> {
         let discriminator = &merged["discriminator"];
         if discriminator.is_null() || merged.get("oneOf").or(merged.get("anyOf")).is_some() {
             return Vec::new();
@@ -96,8 +101,13 @@ impl<'a> Schemas<'a> {
         self.hierarchy.children(parents(schema), discriminator)
     }
 
-    /// They are optional, since the API knows which child needs which.
-    fn add_fields(&mut self, parent: &mut Value, children: &[Child<'_>]) -> Result<(), String> {
+    /// Adds the children's fields to their parent. They are optional, since the API checks which
+    /// child needs which.
+    fn add_fields(
+        &mut self,
+        parent: &mut Value,
+        children: &[ChildSchema<'_>],
+    ) -> Result<(), String> {
         // Each field, with its different schemas and the tags of the children that have it.
         let mut fields = BTreeMap::<String, (Vec<Value>, Vec<String>)>::new();
         for child in children {
@@ -142,16 +152,15 @@ impl<'a> Schemas<'a> {
 
     /// The `$defs` that the current operation's schemas need.
     pub fn definitions(&mut self) -> Result<Object, String> {
-        let (mut definitions, mut wanted) = (Object::new(), take(&mut self.used));
+        let mut definitions = Object::new();
+        let mut wanted = take(&mut self.used);
         while let Some(reference) = wanted.pop() {
             let name = definition_name(&reference);
             if definitions.contains_key(&name) {
                 continue;
             }
-            if definitions.len() == MOST_DEFINITIONS {
-                return Err(format!(
-                    "it uses more than {MOST_DEFINITIONS} named schemas"
-                ));
+            if definitions.len() == MAX_DEFINITIONS {
+                return Err(format!("it uses more than {MAX_DEFINITIONS} named schemas"));
             }
             if !self.converted.contains_key(&reference) {
                 let schema = self.definition(&reference)?;
@@ -197,9 +206,9 @@ impl<'a> Schemas<'a> {
         if !self.children(schema, &source).is_empty() {
             source["additionalProperties"] = true.into();
         }
-        for (keyword, held) in members(&source) {
-            if let Some((keyword, held)) = self.keyword(keyword, held, &source, depth + 1)? {
-                converted.entry(keyword).or_insert(held);
+        for (keyword, content) in members(&source) {
+            if let Some((keyword, content)) = self.keyword(keyword, content, &source, depth + 1)? {
+                converted.entry(keyword).or_insert(content);
             }
         }
         self.inlining.truncate(around);
@@ -212,17 +221,17 @@ impl<'a> Schemas<'a> {
     fn keyword<'k>(
         &mut self,
         keyword: &'k str,
-        held: &Value,
+        content: &Value,
         source: &Value,
         depth: usize,
     ) -> Result<Option<(&'k str, Value)>, String> {
         let is_bound = keyword.starts_with("min") || keyword.starts_with("max");
-        let quoted = held.as_str().filter(|_| is_bound);
+        let quoted = content.as_str().filter(|_| is_bound);
         let unquoted = quoted.and_then(|text| text.parse::<Value>().ok());
-        let held = unquoted.as_ref().unwrap_or(held);
+        let content = unquoted.as_ref().unwrap_or(content);
         let is_type = |name: &Value| TYPES.iter().any(|known| name == known);
         let is_numeric = |format: &str| ["int32", "int64", "float", "double"].contains(&format);
-        Ok(Some(match (keyword, held) {
+        Ok(Some(match (keyword, content) {
             ("properties" | "patternProperties", Value::Object(named)) => {
                 let mut properties = Object::new();
                 for (name, property) in named {
@@ -239,11 +248,12 @@ impl<'a> Schemas<'a> {
                 (keyword, properties.into())
             }
             ("items" | "additionalProperties", Value::Object(_) | Value::Bool(_)) => {
-                (keyword, self.nested(held, depth)?)
+                (keyword, self.nested(content, depth)?)
             }
-            ("anyOf" | "oneOf", Value::Array(_)) if are_constants(held) => {
-                ("enum", items(held).map(|it| it["const"].clone()).collect())
-            }
+            ("anyOf" | "oneOf", Value::Array(_)) if are_constants(content) => (
+                "enum",
+                items(content).map(|it| it["const"].clone()).collect(),
+            ),
             ("anyOf" | "oneOf" | "prefixItems", Value::Array(listed)) if !listed.is_empty() => {
                 let listed = listed.iter().map(|schema| self.nested(schema, depth));
                 let listed = listed.collect::<Result<_, _>>()?;
@@ -251,10 +261,10 @@ impl<'a> Schemas<'a> {
                 (if keyword == "oneOf" { "anyOf" } else { keyword }, listed)
             }
             ("minimum", Value::Number(_)) if source["exclusiveMinimum"] == true => {
-                ("exclusiveMinimum", held.clone())
+                ("exclusiveMinimum", content.clone())
             }
             ("maximum", Value::Number(_)) if source["exclusiveMaximum"] == true => {
-                ("exclusiveMaximum", held.clone())
+                ("exclusiveMaximum", content.clone())
             }
             ("enum", Value::Array(choices)) if !choices.is_empty() => {
                 // In YAML, `[1, 2]` and `[true]` are easily left unquoted.
@@ -267,21 +277,21 @@ impl<'a> Schemas<'a> {
                 (keyword, choices.iter().map(as_typed).collect())
             }
             ("type", Value::Array(names)) if !names.is_empty() && names.iter().all(is_type) => {
-                (keyword, held.clone())
+                (keyword, content.clone())
             }
-            ("type", _) if is_type(held) => (keyword, held.clone()),
+            ("type", _) if is_type(content) => (keyword, content.clone()),
             ("format", Value::String(format)) if format == "byte" => (keyword, "base64".into()),
-            ("format", Value::String(format)) if !is_numeric(format) => (keyword, held.clone()),
-            ("multipleOf", _) if held.as_f64() > Some(0.0) => (keyword, held.clone()),
+            ("format", Value::String(format)) if !is_numeric(format) => (keyword, content.clone()),
+            ("multipleOf", _) if content.as_f64() > Some(0.0) => (keyword, content.clone()),
             ("minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum", Value::Number(_))
             | ("description" | "pattern", Value::String(_))
             | ("nullable" | "deprecated" | "uniqueItems", Value::Bool(true))
-            | ("const" | "default", _) => (keyword, held.clone()),
+            | ("const" | "default", _) => (keyword, content.clone()),
             (
                 "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties"
                 | "maxProperties",
                 _,
-            ) if held.is_u64() => (keyword, held.clone()),
+            ) if content.is_u64() => (keyword, content.clone()),
             _ => return Ok(None),
         }))
     }
@@ -289,7 +299,7 @@ impl<'a> Schemas<'a> {
     /// The schema's keywords, with those of its `$ref` and its `allOf`.
     fn merged(&mut self, schema: &Value, depth: usize) -> Result<Object, String> {
         self.schemas_left = (self.schemas_left.checked_sub(1))
-            .filter(|_| depth < DEEPEST)
+            .filter(|_| depth < MAX_DEPTH)
             .ok_or("its schemas are too large or too deeply nested")?;
         let mut all = schema.as_object().cloned().unwrap_or_default();
         if let Some(Value::String(reference)) = all.shift_remove("$ref") {
@@ -301,11 +311,12 @@ impl<'a> Schemas<'a> {
                 merge(&mut all, self.merged(referred, depth + 1)?);
             }
         }
-        let (parts, around) = (all.shift_remove("allOf"), self.inlining.len());
+        let parts = all.shift_remove("allOf");
+        let around = self.inlining.len();
         let mut inlined = Vec::new();
         for part in parts.iter().flat_map(items) {
             let mut part = self.merged(part, depth + 1)?;
-            // Two parts may share a parent without being a circle.
+            // Two parts may share a parent without forming a cycle.
             inlined.extend(self.inlining.drain(around..));
             // A parent that lists its children, of which this is one.
             if part.contains_key("discriminator") && part.contains_key("properties") {

@@ -9,16 +9,16 @@ use super::{document, tools};
 use crate::{
     config::{Api, Entry},
     http,
-    offer::{Offer, Publisher},
+    served::{Publisher, Served},
     text,
 };
 
-const LARGEST_DOCUMENT: usize = 64 << 20;
+const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 
-pub(crate) fn read(entry: &Arc<Entry>, path: &Path, api: &Api) -> Result<Offer, String> {
+pub(crate) fn read(entry: &Arc<Entry>, path: &Path, api: &Api) -> Result<Served, String> {
     let document = text::read(path).and_then(|text| document::parse(&text));
-    let offer = document.and_then(|document| tools::offer(entry, api, &document, None));
-    offer.map_err(|why| format!("the document {}: {why}", path.display()))
+    let served = document.and_then(|document| tools::served(entry, api, &document, None));
+    served.map_err(|why| format!("the document {}: {why}", path.display()))
 }
 
 /// Tries until it has the document.
@@ -32,7 +32,7 @@ pub(crate) async fn fetch(
     let tries = async {
         for failures in 0.. {
             match download(entry.clone(), url.clone(), api.clone()).await {
-                Ok(offer) => return publisher.publish(offer).await,
+                Ok(served) => return publisher.publish(served).await,
                 Err(why) => {
                     let why = format!("its document: {why}");
                     publisher.back_off(&entry, why, failures).await;
@@ -46,7 +46,7 @@ pub(crate) async fn fetch(
     }
 }
 
-async fn download(entry: Arc<Entry>, url: Url, api: Api) -> Result<Offer, String> {
+async fn download(entry: Arc<Entry>, url: Url, api: Api) -> Result<Served, String> {
     let mut request = http::client(&url)?.get(url.clone());
     // The credentials are the API's, and the document may be kept elsewhere.
     if api.url.iter().all(|base| base.origin() == url.origin()) {
@@ -58,11 +58,11 @@ async fn download(entry: Arc<Entry>, url: Url, api: Api) -> Result<Offer, String
     if !response.status().is_success() {
         return Err(format!("the server answered {}", response.status()));
     }
-    let bytes = http::body(&mut response, LARGEST_DOCUMENT).await;
+    let bytes = http::body(&mut response, MAX_DOCUMENT_BYTES).await;
     let bytes = (bytes.map_err(http::describe)?).ok_or("it is larger than 64 MiB")?;
-    let offer = spawn_blocking(move || {
+    let served = spawn_blocking(move || {
         let document = document::parse(&text::decode(&bytes)?)?;
-        tools::offer(&entry, &api, &document, Some(&url))
+        tools::served(&entry, &api, &document, Some(&url))
     });
-    offer.await.map_err(|error| error.to_string())?
+    served.await.map_err(|error| error.to_string())?
 }

@@ -10,7 +10,7 @@ const IN_URL: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
-/// With `allowReserved`. What would end a segment stays encoded, and so does `;`, since some
+/// What is encoded in a path with `allowReserved`: what would end a segment, and `;`, since some
 /// servers read `..;` as `..`.
 const RESERVED_IN_PATH: &AsciiSet = &IN_URL
     .remove(b':')
@@ -23,8 +23,8 @@ const RESERVED_IN_PATH: &AsciiSet = &IN_URL
     .remove(b'*')
     .remove(b',');
 
-/// With `allowReserved`. OpenAPI still has `[`, `]`, `#`, `&`, `=` and `+` encoded, and some
-/// servers start another parameter at `;`.
+/// What is encoded in a query with `allowReserved`. OpenAPI still requires that of `[`, `]`, `#`,
+/// `&`, `=` and `+`, and some servers start another parameter at `;`.
 const RESERVED_IN_QUERY: &AsciiSet = &RESERVED_IN_PATH.remove(b'/').remove(b'?');
 
 /// Few servers decode a cookie, so only what it cannot hold is encoded.
@@ -32,7 +32,7 @@ pub(super) const IN_COOKIE: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').add(b'\\');
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum StyleKind {
     Simple,
     Label,
     Matrix,
@@ -45,14 +45,14 @@ enum Kind {
 
 #[derive(Clone, Copy)]
 pub(super) struct Style {
-    kind: Kind,
+    kind: StyleKind,
     explodes: bool,
     allows_reserved: bool,
 }
 
 impl Style {
     pub const JSON: Self = Self {
-        kind: Kind::Json,
+        kind: StyleKind::Json,
         explodes: false,
         allows_reserved: false,
     };
@@ -61,13 +61,13 @@ impl Style {
     pub fn of(parameter: &Value, default: &str) -> Result<Self, String> {
         let name = parameter["style"].as_str().unwrap_or(default);
         let kind = match name {
-            "simple" => Kind::Simple,
-            "label" => Kind::Label,
-            "matrix" => Kind::Matrix,
-            "form" => Kind::Form(","),
-            "spaceDelimited" => Kind::Form("%20"),
-            "pipeDelimited" => Kind::Form("%7C"),
-            "deepObject" => Kind::DeepObject,
+            "simple" => StyleKind::Simple,
+            "label" => StyleKind::Label,
+            "matrix" => StyleKind::Matrix,
+            "form" => StyleKind::Form(","),
+            "spaceDelimited" => StyleKind::Form("%20"),
+            "pipeDelimited" => StyleKind::Form("%7C"),
+            "deepObject" => StyleKind::DeepObject,
             _ => return Err(format!("the style {name:?} is not known")),
         };
         let explodes = parameter["explode"].as_bool().unwrap_or(name == "form");
@@ -102,16 +102,19 @@ impl Style {
     pub fn text(self, name: &str, value: &Value, escaped: Option<&'static AsciiSet>) -> String {
         let escape = |text: String| escaped.map_or(text.clone(), |set| encode(&text, set));
         match self.kind {
-            Kind::Json => escape(value.to_string()),
-            Kind::Matrix => {
+            StyleKind::Json => escape(value.to_string()),
+            StyleKind::Matrix => {
                 let pairs = self.pairs(name, value, IN_URL).into_iter();
-                let pairs = pairs.map(|(name, value)| match value.is_empty() {
-                    true => format!(";{name}"),
-                    false => format!(";{name}={value}"),
+                let pairs = pairs.map(|(name, value)| {
+                    if value.is_empty() {
+                        format!(";{name}")
+                    } else {
+                        format!(";{name}={value}")
+                    }
                 });
                 pairs.collect()
             }
-            Kind::Label => {
+            StyleKind::Label => {
                 let between = if self.explodes { "." } else { "," };
                 format!(".{}", self.joined(value, between, &escape))
             }
@@ -129,11 +132,11 @@ impl Style {
         let escape = |text: String| encode(&text, escaped);
         let pair = |name: &str, value: &Value| (encode(name, IN_URL), escape(scalar(value)));
         match (self.kind, value) {
-            (Kind::Json, _) => vec![pair(name, &value.to_string().into())],
-            (Kind::DeepObject, Value::Object(members)) => (members.iter())
+            (StyleKind::Json, _) => vec![pair(name, &value.to_string().into())],
+            (StyleKind::DeepObject, Value::Object(members)) => (members.iter())
                 .flat_map(|(key, value)| self.pairs(&format!("{name}[{key}]"), value, escaped))
                 .collect(),
-            (Kind::DeepObject, Value::Array(items)) => (items.iter().enumerate())
+            (StyleKind::DeepObject, Value::Array(items)) => (items.iter().enumerate())
                 .flat_map(|(at, value)| self.pairs(&format!("{name}[{at}]"), value, escaped))
                 .collect(),
             (_, Value::Object(members)) if self.explodes => members
@@ -143,7 +146,7 @@ impl Style {
             (_, Value::Array(items)) if self.explodes => {
                 items.iter().map(|item| pair(name, item)).collect()
             }
-            (Kind::Form(between), _) => {
+            (StyleKind::Form(between), _) => {
                 vec![(encode(name, IN_URL), self.joined(value, between, &escape))]
             }
             _ => vec![(encode(name, IN_URL), self.joined(value, ",", &escape))],

@@ -9,7 +9,7 @@ use toolrack::{Ctx, Definition, Tool};
 use super::{
     arguments::Arguments,
     document::{is_json, items, members, resolve},
-    request::{Base, Operation},
+    request::{ApiClient, Operation},
     response,
     schema::Schemas,
     style::scalar,
@@ -17,25 +17,25 @@ use super::{
 use crate::{
     config::{Api, Entry},
     http, names,
-    offer::{Offer, with_usable_schema},
+    served::{Served, with_usable_schema},
     text::shortened,
 };
 
 const METHODS: [&str; 9] = [
     "get", "head", "options", "post", "put", "patch", "delete", "trace", "query",
 ];
-const LONGEST_DESCRIPTION: usize = 4000;
+const MAX_DESCRIPTION_CHARS: usize = 4000;
 /// A larger tool takes more than ten thousand tokens of the model's context.
 const LARGE_TOOL_BYTES: usize = 50_000;
 
-struct Declared<'a> {
+struct DeclaredOperation<'a> {
     method: String,
     path: &'a str,
     item: &'a Value,
     operation: &'a Value,
 }
 
-impl Declared<'_> {
+impl DeclaredOperation<'_> {
     fn route(&self) -> String {
         format!("{} {}", self.method, self.path)
     }
@@ -59,35 +59,35 @@ impl Declared<'_> {
             [summary, more] if more.starts_with(summary) => more.to_owned(),
             [summary, more] => format!("{summary}\n\n{more}"),
         };
-        shortened(text.trim(), LONGEST_DESCRIPTION)
+        shortened(text.trim(), MAX_DESCRIPTION_CHARS)
     }
 }
 
-struct Maker<'a> {
+struct ToolBuilder<'a> {
     entry: &'a Arc<Entry>,
     api: &'a Api,
     document: &'a Value,
     fetched_from: Option<&'a Url>,
     schemas: Schemas<'a>,
     schemas_without_children: Schemas<'a>,
-    bases: HashMap<Url, Arc<Base>>,
+    bases: HashMap<Url, Arc<ApiClient>>,
 }
 
-pub(super) fn offer(
+pub(super) fn served(
     entry: &Arc<Entry>,
     api: &Api,
     document: &Value,
     fetched_from: Option<&Url>,
-) -> Result<Offer, String> {
+) -> Result<Served, String> {
     let about = ["title", "description"].map(|key| scalar(&document["info"][key]));
-    let mut offer = Offer {
+    let mut served = Served {
         instructions: shortened(about.join("\n\n").trim(), 1000),
         items: Vec::new(),
     };
     let mut declared = Vec::new();
     for (path, item) in members(&document["paths"]).filter(|(key, _)| !key.starts_with("x-")) {
         let item = resolve(document, item).unwrap_or_else(|why| {
-            offer.add(entry, path, None, Err(why));
+            served.add(entry, path, None, Err(why));
             &Value::Null
         });
         let operations = members(item).filter(|(key, _)| METHODS.contains(&&*key.to_lowercase()));
@@ -95,18 +95,16 @@ pub(super) fn offer(
         // These are sent in the letter case in which they are written.
         let additional =
             members(&item["additionalOperations"]).map(|(method, it)| (method.clone(), it));
-        declared.extend(
-            operations
-                .chain(additional)
-                .map(|(method, operation)| Declared {
-                    method,
-                    path,
-                    item,
-                    operation,
-                }),
-        );
+        declared.extend(operations.chain(additional).map(|(method, operation)| {
+            DeclaredOperation {
+                method,
+                path,
+                item,
+                operation,
+            }
+        }));
     }
-    let mut maker = Maker {
+    let mut builder = ToolBuilder {
         entry,
         api,
         document,
@@ -116,33 +114,35 @@ pub(super) fn offer(
         bases: HashMap::new(),
     };
     let names = entry.served_names(declared.iter().map(|it| (it.id(), it.route())));
-    let (mut all_labels, mut selected, mut first_reason) = (Vec::new(), 0, None);
+    let mut all_labels = Vec::new();
+    let mut selected = 0;
+    let mut first_reason = None;
     for (declared, name) in declared.iter().zip(names) {
         let mut labels = vec![name.clone(), declared.id(), declared.route()];
         labels.extend(items(&declared.operation["tags"]).map(|tag| format!("tag:{}", scalar(tag))));
         if entry.selects(&labels) {
-            let tool = maker.tool(declared, &name);
+            let tool = builder.tool(declared, &name);
             first_reason = first_reason.or(tool.as_ref().err().cloned());
-            offer.add(entry, &declared.route(), None, tool);
+            served.add(entry, &declared.route(), None, tool);
             selected += 1;
         }
         all_labels.extend(labels);
     }
-    entry.warn_of_idle_patterns(&all_labels);
-    for item in &offer.items {
+    entry.warn_of_unmatched_patterns(&all_labels);
+    for item in &served.items {
         warn_if_large(&item.definition);
     }
-    let served = offer.items.len();
-    if let (0, Some(reason)) = (served, first_reason) {
+    let count = served.items.len();
+    if let (0, Some(reason)) = (count, first_reason) {
         return Err(format!("no operation can be served: {reason}"));
     }
     tracing::info!(
         domain = entry.domain,
-        served,
-        skipped = selected - served,
+        served = count,
+        skipped = selected - count,
         "OpenAPI loaded"
     );
-    Ok(offer)
+    Ok(served)
 }
 
 fn warn_if_large(tool: &Definition) {
@@ -158,8 +158,8 @@ fn warn_if_large(tool: &Definition) {
     }
 }
 
-impl<'a> Maker<'a> {
-    fn tool(&mut self, declared: &Declared<'a>, name: &str) -> Result<Definition, String> {
+impl<'a> ToolBuilder<'a> {
+    fn tool(&mut self, declared: &DeclaredOperation<'a>, name: &str) -> Result<Definition, String> {
         let method: Method = declared
             .method
             .parse()
@@ -188,7 +188,8 @@ impl<'a> Maker<'a> {
         let (parameters, body, schema) =
             convert(&mut self.schemas).or_else(|_| convert(&mut self.schemas_without_children))?;
 
-        let (entry, is_read_only) = (self.entry, method.is_safe());
+        let entry = self.entry;
+        let is_read_only = method.is_safe();
         let operation = Arc::new(Operation {
             accept: self.accept(declared.operation),
             shown_headers: response::shown_headers(
@@ -207,10 +208,11 @@ impl<'a> Maker<'a> {
                 .portable_input_schema(schema)
                 .timeout(entry.timeout)
                 .open_world(true);
-            tool = match is_read_only {
-                true => tool.read_only(),
+            tool = if is_read_only {
+                tool.read_only()
+            } else {
                 // A POST may overwrite or delete as well.
-                false => (tool.destructive(true)).idempotent(operation.method.is_idempotent()),
+                (tool.destructive(true)).idempotent(operation.method.is_idempotent())
             };
             if let Some(scope) = entry.scope(is_read_only) {
                 tool = tool.scope(scope);
@@ -222,10 +224,12 @@ impl<'a> Maker<'a> {
             if declared.operation["deprecated"] == true {
                 tool = tool.deprecated("");
             }
-            let (entry, operation) = (entry.clone(), operation.clone());
+            let entry = entry.clone();
+            let operation = operation.clone();
             tool.handler(move |_: Ctx, arguments: Value| {
                 let request = operation.request(&arguments);
-                let (entry, operation) = (entry.clone(), operation.clone());
+                let entry = entry.clone();
+                let operation = operation.clone();
                 async move {
                     response::send(&entry, request?, &operation.shown_headers, is_read_only).await
                 }
@@ -233,7 +237,7 @@ impl<'a> Maker<'a> {
         }))
     }
 
-    fn base(&mut self, declared: &Declared<'_>) -> Result<Arc<Base>, String> {
+    fn base(&mut self, declared: &DeclaredOperation<'_>) -> Result<Arc<ApiClient>, String> {
         let url = match &self.api.url {
             Some(url) => url.clone(),
             None => self.server(declared)?,
@@ -241,7 +245,7 @@ impl<'a> Maker<'a> {
         if let Some(base) = self.bases.get(&url) {
             return Ok(base.clone());
         }
-        let base = Arc::new(Base {
+        let base = Arc::new(ApiClient {
             client: http::client(&url)?,
             url: url.clone(),
             headers: self.api.headers.clone(),
@@ -251,7 +255,7 @@ impl<'a> Maker<'a> {
         Ok(base)
     }
 
-    fn server(&self, declared: &Declared<'_>) -> Result<Url, String> {
+    fn server(&self, declared: &DeclaredOperation<'_>) -> Result<Url, String> {
         let levels = [declared.operation, declared.item, self.document];
         let server = levels.into_iter().find_map(|level| level["servers"].get(0));
         let server = server.unwrap_or(&Value::Null);
@@ -263,15 +267,16 @@ impl<'a> Maker<'a> {
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https") && !text.contains('{'));
         let url = url.ok_or("the document names no server, so give the entry a `url`")?;
         // Whoever serves the document must not choose where our requests and credentials go.
-        match self
+        if self
             .fetched_from
             .is_none_or(|from| from.origin() == url.origin())
         {
-            true => Ok(url),
-            false => Err(
+            Ok(url)
+        } else {
+            Err(
                 "the document names another host than its own, so give the entry a `url`"
                     .to_owned(),
-            ),
+            )
         }
     }
 

@@ -226,7 +226,7 @@ async fn files_are_sent_as_parts_or_as_the_body() {
         format!(
             "{part}\"note\"\r\n\r\nn\r\n\
          {part}\"meta\"\r\nContent-Type: application/json\r\n\r\n{{\"a\":1}}\r\n\
-         {part}\"files\"; filename=\"a%22%0D%0A.txt\"\r\nContent-Type: text/plain\r\n\r\nhi\r\n\
+         {part}\"files\"; filename=\"a\\\"%0D%0A.txt\"\r\nContent-Type: text/plain\r\n\r\nhi\r\n\
          {part}\"files\"; filename=\"files\"\r\nContent-Type: application/octet-stream\r\n\r\n\0\u{1}\r\n--B--\r\n"
         )
     );
@@ -254,6 +254,23 @@ fn parts(request: &wiremock::Request) -> Vec<String> {
         .lines()
         .filter_map(|it| it.strip_prefix("Content-Disposition: form-data; name="));
     heads.map(|it| it.replace('"', "")).collect()
+}
+
+#[tokio::test]
+async fn a_multipart_body_has_at_most_a_thousand_parts() {
+    let fields = json!({ "tags": { "type": "array", "items": { "type": "string" } } });
+    let api = Api::new(posting(
+        "multipart/form-data",
+        json!({ "schema": { "properties": fields } }),
+    ))
+    .await;
+    let arguments = |count| json!({ "id": "p", "tags": vec!["a"; count] });
+    let empty = api.sent("api_post", arguments(0)).await;
+    assert!(empty.body.starts_with(b"--") && empty.body.ends_with(b"--\r\n"));
+    let full = api.sent("api_post", arguments(1000)).await;
+    assert_eq!(parts(&full).len(), 1000);
+    let refused = api.client.call("api_post", arguments(1001)).await;
+    assert_eq!(refused.error_code(), Some("BAD_INPUT"));
 }
 
 #[tokio::test]

@@ -1,5 +1,5 @@
-//! rmcp logs the errors of its HTTP client. Those name the URL or quote the server, and either may
-//! hold a secret.
+//! An HTTP client for rmcp that redacts its own errors. rmcp logs them, and they name the URL or
+//! quote the server, either of which may hold a secret.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -19,24 +19,24 @@ use crate::text::shortened;
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Error = StreamableHttpError<reqwest::Error>;
 
-/// These three methods of reqwest's client apply rmcp's usual limits of 16 MiB.
+/// Delegates to rmcp's implementation for reqwest, which limits a response to 16 MiB.
 #[derive(Clone)]
-pub(super) struct Discreet(pub reqwest::Client, pub Redactor);
+pub(super) struct RedactingHttpClient(pub reqwest::Client, pub Redactor);
 
-impl Discreet {
-    fn hush(&self, error: Error) -> Error {
+impl RedactingHttpClient {
+    fn redact(&self, error: Error) -> Error {
         match error {
             Error::Client(error) => Error::Client(error.without_url()),
-            Error::UnexpectedServerResponse(said) => {
-                let said = self.1.redact(said.into_owned());
-                Error::UnexpectedServerResponse(shortened(&said, 500).into())
+            Error::UnexpectedServerResponse(text) => {
+                let text = self.1.redact(text.into_owned());
+                Error::UnexpectedServerResponse(shortened(&text, 500).into())
             }
             other => other,
         }
     }
 }
 
-impl StreamableHttpClient for Discreet {
+impl StreamableHttpClient for RedactingHttpClient {
     type Error = reqwest::Error;
 
     async fn post_message(
@@ -48,7 +48,7 @@ impl StreamableHttpClient for Discreet {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Error> {
         let response = self.0.post_message(uri, message, session, token, headers);
-        response.await.map_err(|error| self.hush(error))
+        response.await.map_err(|error| self.redact(error))
     }
 
     async fn delete_session(
@@ -59,7 +59,7 @@ impl StreamableHttpClient for Discreet {
         headers: Headers,
     ) -> Result<(), Error> {
         let response = self.0.delete_session(uri, session, token, headers);
-        response.await.map_err(|error| self.hush(error))
+        response.await.map_err(|error| self.redact(error))
     }
 
     async fn get_stream(
@@ -71,6 +71,6 @@ impl StreamableHttpClient for Discreet {
         headers: Headers,
     ) -> Result<BoxStream<'static, Result<Sse, SseError>>, Error> {
         let response = self.0.get_stream(uri, session, last_event, token, headers);
-        response.await.map_err(|error| self.hush(error))
+        response.await.map_err(|error| self.redact(error))
     }
 }

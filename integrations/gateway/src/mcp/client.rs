@@ -1,4 +1,4 @@
-//! One connection to an upstream, and one request on it.
+//! Sends requests on an open connection to an upstream, and redacts their results.
 
 use std::{mem::take, sync::Arc};
 
@@ -11,18 +11,18 @@ use serde_json::{Map, Value, json};
 use tokio::runtime::Handle;
 use toolrack::{Ctx, Redactor};
 
-use super::tap::Signals;
+use super::transport::Notifications;
 
-pub(super) struct Link {
+pub(super) struct UpstreamClient {
     pub peer: Peer<RoleClient>,
-    pub signals: Arc<Signals>,
+    pub notifications: Arc<Notifications>,
     /// Whether it speaks 2026-07-28 or later.
     pub is_modern: bool,
     pub is_child: bool,
     pub secrets: Redactor,
 }
 
-impl Link {
+impl UpstreamClient {
     /// Sends the request once, for the call `ctx` if there is one. Dropping the future cancels it.
     pub async fn request(
         &self,
@@ -31,7 +31,7 @@ impl Link {
         ctx: Option<&Ctx>,
     ) -> Result<Map<String, Value>, ServiceError> {
         let mut request = CustomRequest::new(method, Some(params));
-        let route = ctx.map(|ctx| self.signals.route(ctx));
+        let route = ctx.map(|ctx| self.notifications.route(ctx));
         if let Some(route) = &route {
             request.extensions.insert(route.token.clone());
         }
@@ -43,7 +43,7 @@ impl Link {
         }
         let request = ClientRequest::CustomRequest(request);
         let sent = self.peer.send_request_with_option(request, options).await?;
-        let mut pending = Pending(&self.peer, Some(sent.id.clone()));
+        let mut pending = CancelOnDrop(&self.peer, Some(sent.id.clone()));
         let result = sent.await_response().await;
         pending.1 = None;
         let Ok(Value::Object(mut result)) = serde_json::to_value(result?) else {
@@ -65,7 +65,7 @@ pub(super) fn relays_roots(ctx: &Ctx) -> bool {
     ctx.caller().is_local()
 }
 
-/// What this caller can be asked.
+/// The client capabilities to declare upstream, which are those of the caller's own client.
 fn capabilities(ctx: &Ctx) -> Value {
     let declared = |all: &[(&str, bool)]| -> Map<String, Value> {
         let able = all.iter().filter(|(_, is_able)| *is_able);
@@ -97,15 +97,14 @@ pub(super) fn redact(value: &mut Value, secrets: &Redactor) {
     }
 }
 
-struct Pending<'a>(&'a Peer<RoleClient>, Option<RequestId>);
+/// Cancels a request upstream if it is dropped while it still holds the request's id.
+struct CancelOnDrop<'a>(&'a Peer<RoleClient>, Option<RequestId>);
 
-impl Drop for Pending<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
         if let (Some(id), Ok(runtime)) = (self.1.take(), Handle::try_current()) {
-            let (peer, cancelled) = (
-                self.0.clone(),
-                CancelledNotificationParam::new(Some(id), None),
-            );
+            let peer = self.0.clone();
+            let cancelled = CancelledNotificationParam::new(Some(id), None);
             runtime.spawn(async move { peer.notify_cancelled(cancelled).await });
         }
     }

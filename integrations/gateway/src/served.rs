@@ -1,4 +1,4 @@
-//! What one entry serves now, and how it tells the server.
+//! The definitions that one entry serves, and how it publishes a change to the server.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use toolrack::{Definition, Notifier};
 use crate::config::Entry;
 
 #[derive(Clone, Default)]
-pub(crate) struct Offer {
+pub(crate) struct Served {
     pub instructions: String,
     pub items: Vec<Item>,
 }
@@ -21,7 +21,7 @@ pub(crate) struct Item {
     pub is_fallback: bool,
 }
 
-impl Offer {
+impl Served {
     /// Adds what can be served, and logs why the rest cannot.
     pub fn add(
         &mut self,
@@ -36,7 +36,7 @@ impl Offer {
                 is_fallback: false,
             }),
             Err(reason) => {
-                let reason = entry.private.redact(reason);
+                let reason = entry.log_redactor.redact(reason);
                 tracing::warn!(domain = entry.domain, name, uri, reason, "skipped");
             }
         }
@@ -81,30 +81,30 @@ fn describe_patterns(schema: &mut Value) {
     }
 }
 
-/// The side of an entry that runs in the background.
+/// Lets an entry's background task replace what the entry serves.
 pub(crate) struct Publisher {
-    offer: watch::Sender<Option<Offer>>,
+    served: watch::Sender<Option<Served>>,
     notifier: Notifier,
 }
 
 impl Publisher {
-    pub fn new(offer: watch::Sender<Option<Offer>>, notifier: Notifier) -> Self {
-        Self { offer, notifier }
+    pub fn new(served: watch::Sender<Option<Served>>, notifier: Notifier) -> Self {
+        Self { served, notifier }
     }
 
-    pub async fn publish(&self, offer: Offer) {
-        self.offer.send_replace(Some(offer));
+    pub async fn publish(&self, served: Served) {
+        self.served.send_replace(Some(served));
         // The server logs a refresh that fails.
         let _ = self.notifier.refresh().await;
     }
 
-    /// Logs why the upstream is out of reach, lets startup go on without it, and waits the longer
-    /// the more `failures` there have been in a row.
+    /// Logs why the upstream is unreachable, and lets startup go on without it. It then waits,
+    /// twice as long for each of the `failures` in a row.
     pub async fn back_off(&self, entry: &Entry, why: String, failures: u32) {
         let pause = Duration::from_millis(250 << failures.min(7)).min(Duration::from_secs(30));
-        let reason = entry.private.redact(why);
+        let reason = entry.log_redactor.redact(why);
         tracing::warn!(domain = entry.domain, reason, retry_in = ?pause, "upstream unavailable");
-        (self.offer).send_modify(|offer| _ = offer.get_or_insert_default());
+        (self.served).send_modify(|served| _ = served.get_or_insert_default());
         tokio::time::sleep(pause).await;
     }
 }

@@ -1,5 +1,6 @@
-//! Watches a transport for progress and for changes. rmcp hands each notification to a task of its
-//! own, where progress would arrive out of order, or after its call's result.
+//! Wraps a transport, to handle progress and change notifications as they arrive. rmcp hands each
+//! notification to a task of its own, where progress would arrive out of order, or after its call's
+//! result.
 
 use std::{
     collections::HashMap,
@@ -20,9 +21,9 @@ use rmcp::{
 use tokio::sync::Notify;
 use toolrack::{Ctx, Redactor};
 
-/// What the tap shares with those who use the connection.
+/// What the transport shares with the users of its connection.
 #[derive(Default)]
-pub(super) struct Signals {
+pub(super) struct Notifications {
     /// The lists may have changed, or the connection may be lost.
     pub recheck: Notify,
     /// Set when the server announces that its list of resources has changed.
@@ -37,21 +38,21 @@ struct Calls {
 }
 
 /// Sends the progress of one token to one call, until it is dropped.
-pub(super) struct Route<'a> {
+pub(super) struct ProgressRoute<'a> {
     /// In a request's extensions, it replaces the token that rmcp chooses while sending.
     pub token: ProgressToken,
-    signals: &'a Signals,
+    notifications: &'a Notifications,
 }
 
-impl Signals {
-    pub fn route(&self, ctx: &Ctx) -> Route<'_> {
+impl Notifications {
+    pub fn route(&self, ctx: &Ctx) -> ProgressRoute<'_> {
         let mut calls = self.calls();
         calls.count += 1;
         let token = ProgressToken(NumberOrString::String(format!("p{}", calls.count).into()));
         calls.by_token.insert(token.clone(), ctx.clone());
-        Route {
+        ProgressRoute {
             token,
-            signals: self,
+            notifications: self,
         }
     }
 
@@ -60,28 +61,28 @@ impl Signals {
     }
 }
 
-impl Drop for Route<'_> {
+impl Drop for ProgressRoute<'_> {
     fn drop(&mut self) {
-        self.signals.calls().by_token.remove(&self.token);
+        self.notifications.calls().by_token.remove(&self.token);
     }
 }
 
-pub(super) struct Tap<T> {
+pub(super) struct ObservedTransport<T> {
     pub transport: T,
-    pub signals: Arc<Signals>,
+    pub notifications: Arc<Notifications>,
     pub secrets: Redactor,
 }
 
-impl<T> Tap<T> {
+impl<T> ObservedTransport<T> {
     fn report(&self, progress: &ProgressNotificationParam) {
         let ctx = self
-            .signals
+            .notifications
             .calls()
             .by_token
             .get(&progress.progress_token)
             .cloned();
         let total = progress.total.unwrap_or_default();
-        // Our steps are whole, so a share of one becomes a percentage.
+        // `Ctx::progress` takes whole numbers, so a fraction of one becomes a percentage.
         let scale = if total > 0.0 && total <= 1.0 {
             100.0
         } else {
@@ -95,7 +96,7 @@ impl<T> Tap<T> {
     }
 }
 
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Tap<T> {
+impl<T: Transport<RoleClient>> Transport<RoleClient> for ObservedTransport<T> {
     type Error = T::Error;
 
     fn send(
@@ -117,16 +118,16 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tap<T> {
                 ServerNotification::ProgressNotification(progress) => self.report(&progress.params),
                 ServerNotification::ToolListChangedNotification(_)
                 | ServerNotification::PromptListChangedNotification(_) => {
-                    self.signals.recheck.notify_one();
+                    self.notifications.recheck.notify_one();
                 }
                 ServerNotification::ResourceListChangedNotification(_) => {
-                    (self.signals.resources_changed).store(true, Ordering::SeqCst);
-                    self.signals.recheck.notify_one();
+                    (self.notifications.resources_changed).store(true, Ordering::SeqCst);
+                    self.notifications.recheck.notify_one();
                 }
                 _ => {}
             },
             Some(_) => {}
-            None => self.signals.recheck.notify_one(),
+            None => self.notifications.recheck.notify_one(),
         }
         message
     }
