@@ -1,8 +1,6 @@
 //! Finds each place where a value breaks its schema. In a union, it blames the branch that was
 //! most likely meant.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 use super::{
@@ -191,7 +189,9 @@ impl<'a> Report<'a> {
             }
             self.inside(PathSegment::Key(key), |report| {
                 report.add(|| {
-                    let all: BTreeSet<_> = tags.iter().flat_map(|tag| tag.names()).collect();
+                    let mut all: Vec<_> = tags.iter().flat_map(|tag| tag.names()).collect();
+                    all.sort_unstable();
+                    all.dedup();
                     let suggestion = suggestion(sent, all.iter().copied());
                     let all: Vec<_> = all.into_iter().map(Value::from).collect();
                     Problem {

@@ -100,7 +100,7 @@ impl<'a> Compiler<'a> {
         let sibling = |name: &str| schema.get(name).filter(|_| draft.knows(name));
         let at = || format!("{}/{keyword}", node.pointer);
         match keyword {
-            "type" => node.types = node.types & TypeSet::named_by(content).ok_or(TYPES)?,
+            "type" => node.types = node.types & TypeSet::named_by(content).ok_or(INVALID_TYPE)?,
             "properties" => {
                 let named = self.named(&at(), content)?.into_iter();
                 node.properties = named.map(|(name, id)| (name.to_owned(), id)).collect();
@@ -119,7 +119,9 @@ impl<'a> Compiler<'a> {
             }
             "required" => node.required = key_names(content)?,
             "prefixItems" => node.positions = self.listed(&at(), content)?,
-            "items" if content.is_array() && draft == Draft::V2020 => return Err(TUPLE.into()),
+            "items" if content.is_array() && draft == Draft::V2020 => {
+                return Err(TUPLE_UNDER_ITEMS.into());
+            }
             "items" if content.is_array() => node.positions = self.listed(&at(), content)?,
             "items" => node.other_items = Some(self.add(at(), content)),
             "additionalItems" if sibling("items").is_some_and(Value::is_array) => {
@@ -225,6 +227,7 @@ impl<'a> Compiler<'a> {
     }
 }
 
-const TYPES: &str =
+const INVALID_TYPE: &str =
     "it must be string, integer, number, boolean, null, array or object, or a list of them";
-const TUPLE: &str = "in 2020-12, the default draft, a tuple's positions go under `prefixItems`";
+const TUPLE_UNDER_ITEMS: &str =
+    "in 2020-12, the default draft, a tuple's positions go under `prefixItems`";

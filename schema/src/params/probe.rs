@@ -194,7 +194,7 @@ impl<'de> SeqAccess<'de> for SampleItems<'de> {
             [PathStep::Item(_, index), ..] if given < *index => {
                 let read = seed.deserialize(Reader::new(
                     &self.0.samples[0][given],
-                    &ReadOptions::AS_SENT,
+                    &ReadOptions::UNCHANGED,
                 ));
                 read.map(Some).map_err(Error::custom)
             }

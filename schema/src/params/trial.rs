@@ -62,8 +62,8 @@ impl Type {
         let objects = &part.as_object().map(ptr::from_ref).into_iter().collect();
         let keys = &|key: &str| mutation.is_some_and(|(_, mutated)| key == mutated);
         let options = match mutation {
-            Some((mutation, _)) => ReadOptions::AS_SENT.mutating(mutation, objects, keys),
-            None => ReadOptions::AS_SENT,
+            Some((mutation, _)) => ReadOptions::UNCHANGED.mutating(mutation, objects, keys),
+            None => ReadOptions::UNCHANGED,
         };
         (self.try_read)(&value, &options)
     }

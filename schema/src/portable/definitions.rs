@@ -26,7 +26,7 @@ impl Definitions {
                 .filter(|name| is_recursive(name, &dependencies));
             kept.extend(recursive.map(|name| (*name).to_owned()));
             let root = Contents::of(root);
-            let mut sizes = Sizes {
+            let mut sizes = InlinedSizes {
                 uses: dependencies
                     .values()
                     .chain([&root])
@@ -148,14 +148,14 @@ fn is_recursive(name: &str, dependencies: &HashMap<&str, Contents>) -> bool {
     seen.contains(name)
 }
 
-struct Sizes<'a> {
+struct InlinedSizes<'a> {
     dependencies: &'a HashMap<&'a str, Contents>,
     uses: Vec<&'a String>,
     known: HashMap<&'a str, usize>,
     kept: &'a mut HashSet<String>,
 }
 
-impl<'a> Sizes<'a> {
+impl<'a> InlinedSizes<'a> {
     /// How many schemas a use of this definition turns into.
     fn inlined(&mut self, name: &'a str) -> usize {
         let Some(contents) = self

@@ -22,29 +22,29 @@ pub(super) fn keep_references(
     for name in names {
         let (before, _) = shown.split_once(&format!("\", {:?}): {name:?}", earlier.contract()))?;
         let (_, id) = before.rsplit_once("SchemaUid(")?;
-        ID.set(serde_json::from_str(&format!("{id}\"")).ok()?);
+        TYPE_ID.set(serde_json::from_str(&format!("{id}\"")).ok()?);
         generator.subschema_for::<Unfinished>();
-        generator = TAKEN.take()?;
+        generator = CAPTURED_GENERATOR.take()?;
     }
     Some(generator)
 }
 
 thread_local! {
-    static ID: RefCell<String> = const { RefCell::new(String::new()) };
-    static TAKEN: RefCell<Option<SchemaGenerator>> = const { RefCell::new(None) };
+    static TYPE_ID: RefCell<String> = const { RefCell::new(String::new()) };
+    static CAPTURED_GENERATOR: RefCell<Option<SchemaGenerator>> = const { RefCell::new(None) };
 }
 
-/// A type that has the id in [`ID`]. While it is being generated, it moves the generator into
-/// [`TAKEN`], which then treats that id as in progress for ever.
+/// A type that has the id in [`TYPE_ID`]. While it is being generated, it moves the generator into
+/// [`CAPTURED_GENERATOR`], which then treats that id as in progress for ever.
 struct Unfinished;
 
 impl JsonSchema for Unfinished {
     fn schema_name() -> Cow<'static, str> {
-        ID.with_borrow(|id| id.clone().into())
+        TYPE_ID.with_borrow(|id| id.clone().into())
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        TAKEN.set(Some(mem::take(generator)));
+        CAPTURED_GENERATOR.set(Some(mem::take(generator)));
         true.into()
     }
 }

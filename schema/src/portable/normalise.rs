@@ -76,12 +76,12 @@ fn normalise_all(root: Value, definitions: Definitions, direction: Direction) ->
         copies_left: MAX_COPIED,
     };
     let mut root = keywords::into_object(root);
-    normaliser.normalise(&mut root, Role::Root);
+    normaliser.normalise(&mut root, Position::Root);
 
     let mut kept = Object::new();
     while let Some(name) = normaliser.referenced.get(kept.len()).cloned() {
         let mut body = normaliser.definitions.body(&name).unwrap_or_default();
-        normaliser.normalise(&mut body, Role::Whole);
+        normaliser.normalise(&mut body, Position::Whole);
         kept.insert(name, body.into());
     }
     if !kept.is_empty() {
@@ -101,7 +101,7 @@ fn generator(direction: Direction, inline: bool) -> SchemaGenerator {
 
 /// How much of a value a schema describes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum Position {
     /// The whole value, at the root. Clients look for `type` and `properties` there, and follow no
     /// reference.
     Root,
@@ -121,26 +121,26 @@ struct Normaliser {
 }
 
 impl Normaliser {
-    fn normalise(&mut self, schema: &mut Object, role: Role) {
+    fn normalise(&mut self, schema: &mut Object, position: Position) {
         let depth = self.inlining.len();
         let mut nullable = null::remove(schema);
-        while self.inline(schema, role) {
+        while self.inline(schema, position) {
             nullable |= null::remove(schema);
         }
         simplify_keywords(schema);
 
-        let closes = self.direction == Direction::Input && role != Role::Part;
+        let closes = self.direction == Direction::Input && position != Position::Part;
         let mut gathered = Vec::new();
         if closes {
-            if role == Role::Whole {
+            if position == Position::Whole {
                 objects::distribute(schema, &mut self.copies_left);
             }
             gathered = objects::close(schema);
         }
-        self.normalise_children(schema, role);
+        self.normalise_children(schema, position);
 
         unions::simplify(schema);
-        if role == Role::Whole {
+        if position == Position::Whole {
             objects::tie_to_variants(schema, gathered);
         }
         ensure_items(schema);
@@ -156,7 +156,7 @@ impl Normaliser {
     }
 
     /// Replaces the schema's `$ref` by its target, unless it has to stay.
-    fn inline(&mut self, schema: &mut Object, role: Role) -> bool {
+    fn inline(&mut self, schema: &mut Object, position: Position) -> bool {
         let Some(name) = definitions::target(schema) else {
             return false;
         };
@@ -164,7 +164,7 @@ impl Normaliser {
             return false;
         };
         // Draft-07 ignores what stands beside a `$ref`, such as an enum's tag.
-        let stands_alone = role != Role::Root
+        let stands_alone = position != Position::Root
             && (schema.keys()).all(|keyword| keyword == "$ref" || keywords::is_annotation(keyword));
         if self.definitions.is_kept(&name) && (stands_alone || self.inlining.contains(&name)) {
             if !self.referenced.contains(&name) {
@@ -178,20 +178,20 @@ impl Normaliser {
         true
     }
 
-    fn normalise_children(&mut self, schema: &mut Object, role: Role) {
+    fn normalise_children(&mut self, schema: &mut Object, position: Position) {
         let shares_keys = schema.contains_key("properties");
         keywords::each_child_mut(schema, &mut |keyword, child| {
-            let role = match keyword {
+            let position = match keyword {
                 "additionalProperties" | "unevaluatedProperties" if *child == false => return,
-                "anyOf" | "oneOf" if shares_keys || role == Role::Part => Role::Part,
+                "anyOf" | "oneOf" if shares_keys || position == Position::Part => Position::Part,
                 "allOf" | "not" | "if" | "then" | "else" | "dependentSchemas" | "contains" => {
-                    Role::Part
+                    Position::Part
                 }
-                "properties" if role == Role::Part && is_condition(child) => Role::Part,
-                _ => Role::Whole,
+                "properties" if position == Position::Part && is_condition(child) => Position::Part,
+                _ => Position::Whole,
             };
             let mut object = keywords::into_object(child.take());
-            self.normalise(&mut object, role);
+            self.normalise(&mut object, position);
             *child = object.into();
         });
     }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{
     error::{TryReadFn, removed},
     messages,
-    objects::{self, Objects},
+    objects::{self, ObjectSet},
     options::{Mutation, ReadOptions},
 };
 use crate::graph::{NodeId, SchemaGraph};
@@ -25,7 +25,7 @@ pub(crate) fn alias_in(
     try_read: TryReadFn,
 ) -> Option<(NodeId, String, String)> {
     let objects = objects::possible(graph, id, value);
-    let mut unnamed: HashMap<NodeId, (Objects, HashSet<&str>)> = HashMap::default();
+    let mut unnamed: HashMap<NodeId, (ObjectSet, HashSet<&str>)> = HashMap::default();
     for &(id, object) in objects
         .iter()
         .filter(|(id, _)| !graph[*id].properties.is_empty())

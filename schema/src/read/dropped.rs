@@ -42,7 +42,11 @@ pub(super) struct DroppedKeySearch<'a> {
 }
 
 impl DroppedKeySearch<'_> {
-    pub fn in_all(mut self, root: &Value, objects: &[(NodeId, &Object)]) -> Result<(), Unreadable> {
+    pub fn check_objects(
+        mut self,
+        root: &Value,
+        objects: &[(NodeId, &Object)],
+    ) -> Result<(), Unreadable> {
         if self.discarded.is_empty() {
             return Ok(());
         }
@@ -64,7 +68,7 @@ impl DroppedKeySearch<'_> {
             // The search narrows down to one object, because with several in one `Option`, serde
             // stops at the first.
             let Some((holder, found)) =
-                objects::bisect(&holders[&(id, key)], |some| self.in_some(id, key, some))
+                objects::bisect(&holders[&(id, key)], |some| self.loss_in(id, key, some))
             else {
                 continue;
             };
@@ -75,7 +79,7 @@ impl DroppedKeySearch<'_> {
     }
 
     /// Why one of these objects loses this key, if one does.
-    fn in_some(&mut self, id: NodeId, key: &str, holders: &[&Object]) -> Option<Unreadable> {
+    fn loss_in(&mut self, id: NodeId, key: &str, holders: &[&Object]) -> Option<Unreadable> {
         let known = || (self.known.0.lock()).unwrap_or_else(PoisonError::into_inner);
         if known().contains(&(id, key.to_owned())) {
             return None;

@@ -62,7 +62,7 @@ fn read_erased(
     let mut attempt = |options: &ReadOptions<'_>| {
         ReadAttempt::of(|| deserialize(Reader::new(value, options))).discarded()
     };
-    if attempt(&ReadOptions::AS_SENT).is_ok_and(|discarded| discarded.is_empty()) {
+    if attempt(&ReadOptions::UNCHANGED).is_ok_and(|discarded| discarded.is_empty()) {
         return Ok(());
     }
     let id = key.map_or(Some(ROOT), |key| graph[ROOT].member(key));
@@ -82,7 +82,7 @@ fn read_erased(
             discarded,
             attempt: &mut attempt,
         };
-        search.in_all(value, &objects)
+        search.check_objects(value, &objects)
     };
     match carefully(false) {
         Err(_) if has_arbitrary_precision() => carefully(true),

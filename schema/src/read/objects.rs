@@ -11,8 +11,8 @@ use crate::{
     keywords::Object,
 };
 
-/// Objects, by their addresses.
-pub(crate) type Objects = HashSet<*const Object>;
+/// ObjectSet, by their addresses.
+pub(crate) type ObjectSet = HashSet<*const Object>;
 
 pub(super) fn all<'a>(
     graph: &SchemaGraph,
@@ -41,13 +41,13 @@ pub(super) fn possible<'a>(
     })
 }
 
-type Choose<'a> = &'a dyn Fn(&[NodeId], &Value, &mut WorkBudget) -> Vec<NodeId>;
+type BranchFilter<'a> = &'a dyn Fn(&[NodeId], &Value, &mut WorkBudget) -> Vec<NodeId>;
 
 fn walk<'a>(
     graph: &SchemaGraph,
     id: NodeId,
     value: &'a Value,
-    choose: Choose<'_>,
+    choose: BranchFilter<'_>,
 ) -> Vec<(NodeId, &'a Object)> {
     let mut found = Vec::new();
     let mut budget = WorkBudget::for_value(value);
@@ -78,7 +78,7 @@ fn walk<'a>(
 }
 
 /// The maps whose keys schemars describes as integers.
-pub(super) fn integer_keyed(graph: &SchemaGraph, objects: &[(NodeId, &Object)]) -> Objects {
+pub(super) fn integer_keyed(graph: &SchemaGraph, objects: &[(NodeId, &Object)]) -> ObjectSet {
     let is_integer_keyed = |id: NodeId| {
         graph[id].types.has(TypeSet::OBJECT)
             && graph[id].has_patterns()

@@ -1,18 +1,18 @@
 //! Options that change how a value is presented to the type that reads it.
 
-use super::objects::Objects;
+use super::objects::ObjectSet;
 
 #[derive(Clone, Copy)]
 pub(crate) struct ReadOptions<'a> {
     /// The maps whose keys are presented as integers when serde buffers them.
-    pub integer_keyed: Option<&'a Objects>,
+    pub integer_keyed: Option<&'a ObjectSet>,
     /// Whether to show fractions as floats, which `arbitrary_precision` would show as maps.
     pub as_floats: bool,
     pub key_mutation: Option<KeyMutation<'a>>,
 }
 
 impl<'a> ReadOptions<'a> {
-    pub const AS_SENT: Self = Self {
+    pub const UNCHANGED: Self = Self {
         integer_keyed: None,
         as_floats: false,
         key_mutation: None,
@@ -22,7 +22,7 @@ impl<'a> ReadOptions<'a> {
     pub fn mutating(
         self,
         mutation: Mutation,
-        objects: &'a Objects,
+        objects: &'a ObjectSet,
         keys: &'a dyn Fn(&str) -> bool,
     ) -> Self {
         let key_mutation = Some(KeyMutation {
@@ -40,7 +40,7 @@ impl<'a> ReadOptions<'a> {
 /// A change to some keys of some objects, made to see how the type reacts.
 #[derive(Clone, Copy)]
 pub(crate) struct KeyMutation<'a> {
-    pub objects: &'a Objects,
+    pub objects: &'a ObjectSet,
     pub keys: &'a dyn Fn(&str) -> bool,
     pub mutation: Mutation,
 }

@@ -13,7 +13,7 @@ use serde_json::{Number, Value, map};
 
 use super::{
     error::{Error, ReadAttempt},
-    objects::Objects,
+    objects::ObjectSet,
     options::{KeyMutation, Mutation, ReadOptions},
 };
 use crate::keywords::Object;
@@ -43,7 +43,7 @@ impl<'a> Reader<'a> {
     }
 
     fn members(self, object: &'a Object) -> Members<'a> {
-        let is_among = |objects: &Objects| objects.contains(&ptr::from_ref(object));
+        let is_among = |objects: &ObjectSet| objects.contains(&ptr::from_ref(object));
         Members {
             rest: object.iter(),
             again: object.iter(),

@@ -40,7 +40,7 @@ enum Buffered<T> {
 }
 
 fn errors<T: DeserializeOwned>(value: Value) -> Vec<String> {
-    try_read::<T>(&value, &ReadOptions::AS_SENT).errors
+    try_read::<T>(&value, &ReadOptions::UNCHANGED).errors
 }
 
 fn error<T: DeserializeOwned>(value: Value) -> String {

@@ -8,12 +8,12 @@ use toolrack::Listing;
 use crate::text;
 
 /// How programs find the proxy and the certificates to trust. Each also counts in small letters.
-const NETWORK: &str = "ALL_PROXY HTTP_PROXY HTTPS_PROXY NO_PROXY NODE_USE_ENV_PROXY \
+const NETWORK_VARIABLES: &str = "ALL_PROXY HTTP_PROXY HTTPS_PROXY NO_PROXY NODE_USE_ENV_PROXY \
     AWS_CA_BUNDLE CURL_CA_BUNDLE DENO_CERT GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS NODE_USE_SYSTEM_CA \
     NPM_CONFIG_CAFILE PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_DIR SSL_CERT_FILE UV_NATIVE_TLS";
 
 pub(super) fn network(listing: &Listing) -> Vec<(String, String)> {
-    let names = NETWORK
+    let names = NETWORK_VARIABLES
         .split(' ')
         .flat_map(|it| [it.to_owned(), it.to_lowercase()]);
     names

@@ -24,7 +24,7 @@ const DEFAULT_MAX_HTTP_SESSIONS: u32 = 1000;
 const DEFAULT_IDLE_TIMEOUT_SECS: u32 = 30 * 60;
 
 /// The keys, besides those of [`URL`], whose values reach the upstream.
-const SENT: [&str; 4] = ["args", "env", "headers", "openapi"];
+const KEYS_SENT_UPSTREAM: [&str; 4] = ["args", "env", "headers", "openapi"];
 
 pub(super) struct EntryReader<'a> {
     keys: &'a Map<String, Value>,
@@ -355,7 +355,7 @@ impl<'a> EntryReader<'a> {
             Ok(text) => text,
             Err(why) => return self.refuse(key, &why),
         };
-        let is_sent = SENT.contains(&key) || URL.contains(&key);
+        let is_sent = KEYS_SENT_UPSTREAM.contains(&key) || URL.contains(&key);
         if is_sent {
             self.secrets.record_url_password(&text);
         }

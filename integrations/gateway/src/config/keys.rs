@@ -30,7 +30,7 @@ pub(super) const EXCLUDE: [&str; 5] = [
 /// With the three lists above, the keys that narrow what is served.
 const RESTRICTING: [&str; 3] = ["scope", "read_only", "disabled"];
 
-const OTHERS: &str = "allow_short_credentials allow_slashes args command cwd env envFile headers \
+const OTHER_KEYS: &str = "allow_short_credentials allow_slashes args command cwd env envFile headers \
     idle_timeout_secs max_sessions openapi prefix shared timeout_secs trust_annotations type";
 
 /// An unknown key with one of these in its name is taken to narrow what is served.
@@ -61,7 +61,7 @@ pub(super) fn check<'a>(keys: &'a Map<String, Value>, domain: &str) -> Vec<(&'a 
     let mut seen = HashSet::new();
     for (key, value) in keys {
         let key = key.as_str();
-        let mut known = restricting_keys().chain(URL).chain(OTHERS.split(' '));
+        let mut known = restricting_keys().chain(URL).chain(OTHER_KEYS.split(' '));
         if !seen.insert(normalise(key)) {
             refused.push((
                 key,

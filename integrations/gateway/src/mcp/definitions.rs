@@ -36,7 +36,7 @@ macro_rules! with_options {
 
 type BuildDefinition = fn(&Arc<Upstream>, &Lists, &Value, &str) -> Definition;
 
-pub(super) fn served(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
+pub(super) fn build(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
     let entry = &upstream.entry;
     let mut served = Served {
         instructions: lists.instructions.clone(),

@@ -101,7 +101,7 @@ impl Supervisor {
                 if let Some(before) = &self.lists {
                     changes::log(&entry, before, &lists);
                 }
-                let served = definitions::served(&self.upstream, &lists);
+                let served = definitions::build(&self.upstream, &lists);
                 self.publisher.publish(served).await;
                 self.lists = Some(lists);
             }

@@ -17,7 +17,7 @@ const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 
 pub(crate) fn read(entry: &Arc<Entry>, path: &Path, api: &Api) -> Result<Served, String> {
     let document = text::read(path).and_then(|text| document::parse(&text));
-    let served = document.and_then(|document| tools::served(entry, api, &document, None));
+    let served = document.and_then(|document| tools::build(entry, api, &document, None));
     served.map_err(|why| format!("the document {}: {why}", path.display()))
 }
 
@@ -62,7 +62,7 @@ async fn download(entry: Arc<Entry>, url: Url, api: Api) -> Result<Served, Strin
     let bytes = (bytes.map_err(http::describe)?).ok_or("it is larger than 64 MiB")?;
     let served = spawn_blocking(move || {
         let document = document::parse(&text::decode(&bytes)?)?;
-        tools::served(&entry, &api, &document, Some(&url))
+        tools::build(&entry, &api, &document, Some(&url))
     });
     served.await.map_err(|error| error.to_string())?
 }

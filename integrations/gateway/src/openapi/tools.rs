@@ -73,7 +73,7 @@ struct ToolBuilder<'a> {
     bases: HashMap<Url, Arc<ApiClient>>,
 }
 
-pub(super) fn served(
+pub(super) fn build(
     entry: &Arc<Entry>,
     api: &Api,
     document: &Value,

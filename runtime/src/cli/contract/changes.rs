@@ -33,7 +33,7 @@ impl fmt::Display for Change {
 
 /// Each annotation, with the value that guarantees more than MCP's default. Losing that value is a
 /// breaking change.
-const PROMISES: [(&str, bool); 4] = [
+const GUARANTEES: [(&str, bool); 4] = [
     ("readOnlyHint", true),
     ("destructiveHint", false),
     ("idempotentHint", true),
@@ -94,13 +94,13 @@ fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
             );
         }
     }
-    for (hint, promise) in PROMISES {
+    for (hint, guarantee) in GUARANTEES {
         let [before, after] = [old, new].map(|entry| entry.annotations.get(hint).copied());
         if before != after {
             // A read-only tool is neither destructive nor harmed by a repeat, whatever it says.
             let is_implied = matches!(hint, "destructiveHint" | "idempotentHint")
                 && new.annotations.get("readOnlyHint") == Some(&true);
-            let is_breaking = before == Some(promise) && !is_implied;
+            let is_breaking = before == Some(guarantee) && !is_implied;
             let [before, after] = [before, after].map(|hint| hint.map(Value::from));
             report(
                 is_breaking,
@@ -120,7 +120,7 @@ fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
         };
         report(new.task > old.task, "", what);
     }
-    for (promise, before, after) in [
+    for (guarantee, before, after) in [
         ("resumes after a restart", old.resume, new.resume),
         (
             "runs at most once for a key",
@@ -130,7 +130,7 @@ fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
     ] {
         if before != after {
             let when = if after { "now" } else { "no longer" };
-            report(before, "", &format!("it {when} {promise}"));
+            report(before, "", &format!("it {when} {guarantee}"));
         }
     }
     match (old.deprecated, new.deprecated) {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use toolrack_core::Primitive;
 use toolrack_schema::count;
 
-use self::rules::{Context, Finding};
+use self::rules::{Finding, LintOptions};
 use super::{
     args::option,
     output::{CommandResult, exit_code, print},
@@ -56,7 +56,7 @@ pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
 }
 
 fn problems(manifest: &Manifest, extra_verbs: &[String]) -> Vec<String> {
-    let context = Context {
+    let options = LintOptions {
         server: &manifest.name,
         extra_verbs,
     };
@@ -65,7 +65,7 @@ fn problems(manifest: &Manifest, extra_verbs: &[String]) -> Vec<String> {
         let source = &function.notes.source;
         let name = function.name();
         let noun = function.primitive().noun();
-        rules::check(function, &context)
+        rules::check(function, &options)
             .into_iter()
             .map(move |Finding { rule, problem, fix }| {
                 format!("{source}: [{rule}] {noun} `{name}`: {problem}\n  fix: {fix}\n\n")

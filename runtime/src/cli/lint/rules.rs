@@ -20,7 +20,7 @@ pub(super) struct Finding {
     pub fix: String,
 }
 
-pub(super) struct Context<'a> {
+pub(super) struct LintOptions<'a> {
     pub server: &'a str,
     pub extra_verbs: &'a [String],
 }
@@ -28,7 +28,7 @@ pub(super) struct Context<'a> {
 /// Each problem that a rule has found, with its fix.
 type Problems = Vec<(String, String)>;
 
-type Rule = fn(&Function, &Context<'_>) -> Problems;
+type Rule = fn(&Function, &LintOptions<'_>) -> Problems;
 
 const RULES: [(&str, Rule); 12] = [
     ("verb", verb),
@@ -45,7 +45,7 @@ const RULES: [(&str, Rule); 12] = [
     ("task", task),
 ];
 
-pub(super) fn check(function: &Function, context: &Context<'_>) -> Vec<Finding> {
+pub(super) fn check(function: &Function, options: &LintOptions<'_>) -> Vec<Finding> {
     let allowed: Vec<_> = function.notes.allow.iter().map(String::as_str).collect();
     let applies = |rule: &str| match function.primitive() {
         Primitive::Tool => true,
@@ -57,7 +57,7 @@ pub(super) fn check(function: &Function, context: &Context<'_>) -> Vec<Finding> 
         .into_iter()
         .filter(|(rule, _)| applies(rule) && !allowed.contains(rule))
     {
-        let found = check(function, context).into_iter();
+        let found = check(function, options).into_iter();
         findings.extend(found.map(|(problem, fix)| Finding { rule, problem, fix }));
     }
     findings
@@ -75,9 +75,9 @@ fn unknown_rule(name: &str) -> Option<Finding> {
     })
 }
 
-fn verb(tool: &Function, context: &Context<'_>) -> Problems {
+fn verb(tool: &Function, options: &LintOptions<'_>) -> Problems {
     let word = verbs::first_word(tool.name());
-    let is_listed = context
+    let is_listed = options
         .extra_verbs
         .iter()
         .any(|verb| verb.eq_ignore_ascii_case(&word));
@@ -90,9 +90,9 @@ fn verb(tool: &Function, context: &Context<'_>) -> Problems {
     )]
 }
 
-fn name_length(tool: &Function, context: &Context<'_>) -> Problems {
+fn name_length(tool: &Function, options: &LintOptions<'_>) -> Problems {
     // Users name a server in their client after its package, or after the domain of its route.
-    let prefix = std::cmp::max_by_key(context.server, tool.domain(), |name| name.len());
+    let prefix = std::cmp::max_by_key(options.server, tool.domain(), |name| name.len());
     let max_length = MAX_PREFIXED_NAME_LENGTH.saturating_sub(prefix.len());
     if tool.name().len() <= max_length {
         return Vec::new();
@@ -105,7 +105,7 @@ fn name_length(tool: &Function, context: &Context<'_>) -> Problems {
     )]
 }
 
-fn undocumented_argument(function: &Function, _: &Context<'_>) -> Problems {
+fn undocumented_argument(function: &Function, _: &LintOptions<'_>) -> Problems {
     let is_documented = |name: &str, schema: &Value| {
         // The published description is no evidence, because it may come from the type or its
         // format.
@@ -131,7 +131,7 @@ fn undocumented_argument(function: &Function, _: &Context<'_>) -> Problems {
         .collect()
 }
 
-fn recursive(tool: &Function, _: &Context<'_>) -> Problems {
+fn recursive(tool: &Function, _: &LintOptions<'_>) -> Problems {
     let found = PortabilityIssue::Reference.places_in(tool.input.published());
     at_each_path(
         found,
@@ -140,7 +140,7 @@ fn recursive(tool: &Function, _: &Context<'_>) -> Problems {
     )
 }
 
-fn untyped(tool: &Function, _: &Context<'_>) -> Problems {
+fn untyped(tool: &Function, _: &LintOptions<'_>) -> Problems {
     let found = PortabilityIssue::Untyped.places_in(tool.input.published());
     at_each_path(
         found,
@@ -149,7 +149,7 @@ fn untyped(tool: &Function, _: &Context<'_>) -> Problems {
     )
 }
 
-fn union(tool: &Function, _: &Context<'_>) -> Problems {
+fn union(tool: &Function, _: &LintOptions<'_>) -> Problems {
     let found = PortabilityIssue::Union.places_in(tool.input.published());
     at_each_path(
         found,
@@ -158,12 +158,12 @@ fn union(tool: &Function, _: &Context<'_>) -> Problems {
     )
 }
 
-fn unreadable(function: &Function, _: &Context<'_>) -> Problems {
+fn unreadable(function: &Function, _: &LintOptions<'_>) -> Problems {
     let fix = "move it out of there, or take a narrower integer or a `String`";
     with_fix(function.input.unreadable(), fix)
 }
 
-fn unchecked(function: &Function, _: &Context<'_>) -> Problems {
+fn unchecked(function: &Function, _: &LintOptions<'_>) -> Problems {
     let fix = "give each string with rules of its own a `#[schemars(example)]`, give the enum a `tag`, or take `flatten` off";
     with_fix(function.input.unchecked(), fix)
 }
@@ -180,7 +180,7 @@ fn with_fix(found: &[Unreadable], fix: &str) -> Problems {
         .collect()
 }
 
-fn wide_id(tool: &Function, _: &Context<'_>) -> Problems {
+fn wide_id(tool: &Function, _: &LintOptions<'_>) -> Problems {
     at_each_path(
         tool.output
             .iter()
@@ -199,11 +199,11 @@ fn at_each_path(paths: Vec<String>, problem: &str, fix: &str) -> Problems {
     paths.into_iter().map(explained).collect()
 }
 
-fn destructive(tool: &Function, _: &Context<'_>) -> Problems {
+fn destructive(tool: &Function, _: &LintOptions<'_>) -> Problems {
     missing_annotation(tool, &["delete"], "destructive", tool.hints.destructive)
 }
 
-fn read_only(tool: &Function, _: &Context<'_>) -> Problems {
+fn read_only(tool: &Function, _: &LintOptions<'_>) -> Problems {
     missing_annotation(
         tool,
         &["get", "list", "search"],
@@ -212,7 +212,7 @@ fn read_only(tool: &Function, _: &Context<'_>) -> Problems {
     )
 }
 
-fn task(tool: &Function, _: &Context<'_>) -> Problems {
+fn task(tool: &Function, _: &LintOptions<'_>) -> Problems {
     if tool.is_task() || tool.timeout() <= CLIENT_TIMEOUT {
         return Vec::new();
     }
