@@ -1,15 +1,16 @@
 //! Installs the logger, which writes to stderr, and the exporter of traces.
 
-use toolrack_core::{
-    StartupError,
-    internal::{LogFormat, LogSettings},
-};
+use toolrack_core::StartupError;
 
 use super::{
     log_queue,
     traces::{self, Exporter},
 };
-use crate::{logging::subscriber_with_traces, server::Builder};
+use crate::{
+    logging::subscriber_with_traces,
+    server::Builder,
+    settings::{LogFormat, LogSettings},
+};
 
 /// Dropping it flushes the traces and then the log.
 pub(super) struct LogGuard {
@@ -30,7 +31,7 @@ impl Drop for LogGuard {
 pub(super) fn install(builder: &Builder, is_serving: bool) -> Option<LogGuard> {
     let env = builder.env();
     let mut problems = StartupError::default();
-    let settings = LogSettings::load(&env, &mut problems);
+    let settings = env.load::<LogSettings>(&mut problems);
     // The other commands print a result, which lines at `info` would bury.
     let rust_log = if is_serving || env.get("RUST_LOG").is_some() {
         &settings.rust_log

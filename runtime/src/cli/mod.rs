@@ -38,7 +38,7 @@ use std::{
 use clap::{ArgMatches, Command, value_parser};
 use toolrack_core::{
     StartupError,
-    internal::{Env, Implementation, Transport, split_list},
+    internal::{Env, Implementation, split_list},
     platform::manage_heap,
 };
 
@@ -46,7 +46,10 @@ use self::{
     args::{flag, option},
     output::CommandResult,
 };
-use crate::server::{Builder, Manifest};
+use crate::{
+    server::{Builder, Manifest},
+    settings::Transport,
+};
 
 impl Builder {
     /// A whole `main`, as `toolrack::main!` has: [`run_cli`](Self::run_cli) on a Tokio runtime that

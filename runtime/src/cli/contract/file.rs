@@ -4,11 +4,8 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use toolrack_core::{
-    Primitive,
-    internal::{Function, read_text},
-};
+use serde_json::Value;
+use toolrack_core::{Primitive, extension::Function, internal::read_text};
 
 use crate::server::Manifest;
 
@@ -198,13 +195,14 @@ impl Entry {
             uri,
             mime_type,
             // Only the annotations that the author wrote. The others are derived from these.
-            annotations: serde_json::from_value(json!(function.hints)).expect("named booleans"),
-            task: if function.durability.is_task_required {
+            annotations: serde_json::from_value(function.options().annotations().into())
+                .expect("named booleans"),
+            task: if function.options().is_task_required {
                 Some(TaskSupport::Required)
             } else {
                 function.is_task().then_some(TaskSupport::Optional)
             },
-            resume: function.durability.resume,
+            resume: function.options().resume,
             at_most_once: function.is_at_most_once(),
             input: sorted(function.input.contract()),
             output: function

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use toolrack_core::{Primitive, internal::Function};
+use toolrack_core::{Primitive, extension::Function};
 use toolrack_schema::{PortabilityIssue, Unreadable, nearest};
 
 use super::verbs;
@@ -200,7 +200,7 @@ fn at_each_path(paths: Vec<String>, problem: &str, fix: &str) -> Problems {
 }
 
 fn destructive(tool: &Function, _: &LintOptions<'_>) -> Problems {
-    missing_annotation(tool, &["delete"], "destructive", tool.hints.destructive)
+    missing_annotation(tool, &["delete"], "destructive", tool.options().destructive)
 }
 
 fn read_only(tool: &Function, _: &LintOptions<'_>) -> Problems {
@@ -208,7 +208,7 @@ fn read_only(tool: &Function, _: &LintOptions<'_>) -> Problems {
         tool,
         &["get", "list", "search"],
         "read_only",
-        tool.hints.read_only,
+        tool.options().read_only,
     )
 }
 

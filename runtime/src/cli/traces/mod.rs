@@ -9,10 +9,10 @@ pub(super) use otlp::Exporter;
 use otlp::export;
 use toolrack_core::{
     StartupError,
-    internal::{Env, Implementation, TraceSettings, split_list},
+    internal::{Env, Implementation, split_list},
 };
 
-use crate::logging::BoxedLayer;
+use crate::{logging::BoxedLayer, settings::TraceSettings};
 
 type Traces = (BoxedLayer, Exporter);
 

@@ -11,11 +11,11 @@ use opentelemetry_sdk::{
 use percent_encoding::percent_decode_str;
 use toolrack_core::{
     Secret,
-    internal::{Implementation, TraceSettings, split_list},
+    internal::{Implementation, split_list},
 };
 use tracing_subscriber::Layer;
 
-use crate::logging::BoxedLayer;
+use crate::{logging::BoxedLayer, settings::TraceSettings};
 
 /// Calls get 25 seconds to finish at shutdown, and hosts usually kill a process after 30.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
