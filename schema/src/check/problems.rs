@@ -99,10 +99,12 @@ impl Problems {
         let mut problems = Self::default();
         problems.add(true, || Problem {
             path: excerpt::of_text(path.as_ref(), MAX_PATH_BYTES),
-            expected: "a value that its type can read".to_owned(),
+
             got: Some(excerpt::of_text(message.as_ref(), MAX_REASON_BYTES)),
-            kind: ProblemKind::Unreadable,
-            suggestion: None,
+            ..Problem::new(
+                ProblemKind::Unreadable,
+                "a value that its type can read".to_owned(),
+            )
         });
         problems
     }

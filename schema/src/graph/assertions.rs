@@ -4,7 +4,12 @@ use std::{cmp::Ordering, ops::RangeInclusive};
 
 use serde_json::{Number, Value};
 
-use super::{TypeSet, draft::Draft, node::Rule, strings, values};
+use super::{
+    TypeSet,
+    draft::Draft,
+    node::{NumberBound, Rule},
+    strings, values,
+};
 use crate::{
     formats,
     keywords::{Object, QUOTED_NUMBER, VARIANT_KEYS},
@@ -19,12 +24,12 @@ pub(super) fn rule(
 ) -> Result<Option<Rule>, String> {
     let bound = |side, is_inclusive| {
         let limit = content.as_number().ok_or("it must be a number")?.clone();
-        Ok::<_, &str>(Rule::Bound {
+        Ok::<_, &str>(Rule::Bound(NumberBound {
             side,
             limit,
             is_inclusive,
             holds_for_text: schema.contains_key(QUOTED_NUMBER),
-        })
+        }))
     };
     // In draft 4, an exclusive bound is a flag beside the inclusive one.
     let is_off = |flag| schema.get(flag) != Some(&Value::Bool(true));

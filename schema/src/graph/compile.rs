@@ -10,7 +10,7 @@ use super::{
     assertions::{self, count, key_names, text},
     cycles::{find_cycle, narrow_types},
     draft::Draft,
-    node::{Node, NodeId, Rule, Union},
+    node::{Condition, Node, NodeId, Rule, Union},
     references::ReferenceIndex,
     strings,
 };
@@ -154,11 +154,11 @@ impl<'a> Compiler<'a> {
                     |name| Some(self.add(format!("{}/{name}", node.pointer), sibling(name)?));
                 let then = branch("then");
                 let otherwise = branch("else");
-                node.rules.push(Rule::Condition {
+                node.rules.push(Rule::Condition(Condition {
                     test: self.add(at(), content),
                     then,
                     otherwise,
-                });
+                }));
             }
             "not" => node.rules.push(Rule::Not(self.add(at(), content))),
             "propertyNames" => node.rules.push(Rule::KeyNames(self.add(at(), content))),

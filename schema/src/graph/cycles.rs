@@ -50,11 +50,11 @@ pub(super) fn find_cycle(nodes: &[Node]) -> Option<NodeId> {
         for rule in &node.rules {
             match *rule {
                 Rule::Not(id) | Rule::Dependent(_, id) => next.push(id),
-                Rule::Condition {
-                    test,
-                    then,
-                    otherwise,
-                } => next.extend([Some(test), then, otherwise].into_iter().flatten()),
+                Rule::Condition(rule) => next.extend(
+                    [Some(rule.test), rule.then, rule.otherwise]
+                        .into_iter()
+                        .flatten(),
+                ),
                 _ => {}
             }
         }

@@ -59,13 +59,7 @@ pub(crate) struct Union {
 pub(super) enum Rule {
     /// Sorted by [`values::order`].
     Choices(Vec<Value>),
-    /// A number must be on this side of the limit.
-    Bound {
-        side: Ordering,
-        limit: Number,
-        is_inclusive: bool,
-        holds_for_text: bool,
-    },
+    Bound(NumberBound),
     MultipleOf(Number),
     NumberFormat(fn(&Number) -> bool),
     Length(RangeInclusive<usize>),
@@ -81,15 +75,36 @@ pub(super) enum Rule {
     /// A schema that holds when a key is present.
     Dependent(String, NodeId),
     Not(NodeId),
-    Condition {
-        test: NodeId,
-        then: Option<NodeId>,
-        otherwise: Option<NodeId>,
-    },
+    Condition(Condition),
     /// `unevaluatedItems` or `unevaluatedProperties`.
     Unevaluated(TypeSet, NodeId),
     /// Keys that are allowed only if a part or a fitting branch names them.
     VariantKeys(Vec<String>),
+}
+
+/// `minimum`, `maximum` or an exclusive one.
+#[derive(Clone)]
+pub(super) struct NumberBound {
+    /// A number must be on this side of the limit.
+    pub side: Ordering,
+    pub limit: Number,
+    pub is_inclusive: bool,
+    pub holds_for_text: bool,
+}
+
+impl NumberBound {
+    /// `order` is how a number compares with the limit.
+    pub fn allows(&self, order: Ordering) -> bool {
+        order == self.side || (self.is_inclusive && order.is_eq())
+    }
+}
+
+/// `if`, `then` and `else`.
+#[derive(Clone, Copy)]
+pub(super) struct Condition {
+    pub test: NodeId,
+    pub then: Option<NodeId>,
+    pub otherwise: Option<NodeId>,
 }
 
 impl SchemaGraph {

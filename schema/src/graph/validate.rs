@@ -1,6 +1,6 @@
 //! Decides whether a value fits a schema, in time that grows with the value alone.
 
-use std::{ptr, slice};
+use std::ptr;
 
 use foldhash::HashMap;
 use serde_json::Value;
@@ -109,23 +109,12 @@ impl<'a> Validator<'a> {
             (Rule::Choices(choices), _) => choices
                 .binary_search_by(|choice| values::order(choice, value))
                 .is_ok(),
-            (
-                Rule::Bound {
-                    side,
-                    limit,
-                    is_inclusive,
-                    holds_for_text,
-                },
-                _,
-            ) => {
-                let order = match value {
-                    Value::Number(number) => Some(keywords::compare(number, limit)),
-                    Value::String(text) if *holds_for_text => {
-                        decimal::order(text, &limit.to_string())
-                    }
-                    _ => return true,
-                };
-                order.is_some_and(|order| order == *side || (*is_inclusive && order.is_eq()))
+            (Rule::Bound(bound), Value::Number(number)) => {
+                bound.allows(keywords::compare(number, &bound.limit))
+            }
+            (Rule::Bound(bound), Value::String(text)) if bound.holds_for_text => {
+                decimal::order(text, &bound.limit.to_string())
+                    .is_some_and(|order| bound.allows(order))
             }
             (Rule::VariantKeys(keys), _) => self.foreign_keys(node, keys, value).is_empty(),
             (Rule::MultipleOf(of), Value::Number(number)) => values::is_multiple(number, of),
@@ -150,21 +139,10 @@ impl<'a> Validator<'a> {
                 !members.contains_key(key) || self.accepts(*id, value)
             }
             (Rule::Not(id), _) => !self.accepts(*id, value),
-            (
-                &Rule::Condition {
-                    test,
-                    then,
-                    otherwise,
-                },
-                _,
-            ) => {
-                let chosen = if self.accepts(test, value) {
-                    then
-                } else {
-                    otherwise
-                };
-                chosen.is_none_or(|id| self.accepts(id, value))
+            (Rule::Condition(rule), _) if self.accepts(rule.test, value) => {
+                rule.then.is_none_or(|id| self.accepts(id, value))
             }
+            (Rule::Condition(rule), _) => rule.otherwise.is_none_or(|id| self.accepts(id, value)),
             (Rule::Unevaluated(types, id), _) => size_as(*types, value).is_none_or(|size| {
                 let mut seen = vec![false; size];
                 self.mark(node, value, &mut seen);
@@ -211,10 +189,10 @@ impl<'a> Validator<'a> {
                     }
                 }
                 (Rule::Dependent(key, id), _) if value.get(key).is_some() => applied.push(*id),
-                (Rule::Condition { test, then, .. }, _) if self.accepts(*test, value) => {
-                    applied.extend(slice::from_ref(test).iter().chain(then));
+                (Rule::Condition(rule), _) if self.accepts(rule.test, value) => {
+                    applied.extend([rule.test].into_iter().chain(rule.then));
                 }
-                (Rule::Condition { otherwise, .. }, _) => applied.extend(otherwise),
+                (Rule::Condition(rule), _) => applied.extend(rule.otherwise),
                 _ => {}
             }
         }

@@ -39,17 +39,12 @@ pub(super) fn of_param<'a>(root: &'a Value, name: &str) -> Vec<Location<'a>> {
     let pointer = format!("/properties/{}", keywords::pointer_step(name));
     let mut all = Vec::from_iter(at(pointer, Vec::new()));
     let mut done = 0;
-    while let Some(Location {
-        schema,
-        pointer,
-        path,
-        ..
-    }) = all.get(done).cloned()
-    {
+    while let Some(parent) = all.get(done).cloned() {
+        let schema = parent.schema;
         if let Some(name) = portable::target(schema) {
             let pointer = format!("/$defs/{}", keywords::pointer_step(&name));
             if all.iter().all(|seen| seen.pointer != pointer) {
-                all.extend(at(pointer, path.clone()));
+                all.extend(at(pointer, parent.path.clone()));
             }
         }
         let mut keys = keywords::properties(schema);
@@ -63,8 +58,8 @@ pub(super) fn of_param<'a>(root: &'a Value, name: &str) -> Vec<Location<'a>> {
                 "anyOf" | "oneOf" => None,
                 _ => return,
             };
-            let path = path.iter().copied().chain(step).collect();
-            all.extend(at(format!("{pointer}{inner}"), path));
+            let path = parent.path.iter().copied().chain(step).collect();
+            all.extend(at(format!("{}{inner}", parent.pointer), path));
         });
         done += 1;
     }

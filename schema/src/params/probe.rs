@@ -46,10 +46,10 @@ pub(super) fn ask(of: ProbeFn, location: &Location<'_>, name: &str) -> ProbeResu
         _ => Value::Null,
     };
     let samples: &Vec<_> = &location.path.iter().map(sample).collect();
-    let path = &location.path[..];
+
     let found = &Cell::default();
     of(NameProbe {
-        path,
+        path: &location.path,
         samples,
         name,
         found,
@@ -93,11 +93,9 @@ impl NameProbe<'_> {
     }
 
     fn next_step(self) -> Self {
-        let path = &self.path[1..];
-        let samples = &self.samples[1..];
         Self {
-            path,
-            samples,
+            path: &self.path[1..],
+            samples: &self.samples[1..],
             ..self
         }
     }
@@ -106,10 +104,12 @@ impl NameProbe<'_> {
 impl<'de> Deserializer<'de> for NameProbe<'de> {
     type Error = Error;
 
-    /// An internally tagged enum calls this to get the object that holds its tag.
+    /// Lists and tuples come here too, and so does an internally tagged enum, to get the object
+    /// that holds its tag.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.path {
             [PathStep::Key(..)] => self.deserialize_map(visitor),
+            [PathStep::Item(..), ..] => visitor.visit_seq(SampleItems(self, 0)),
             _ => Self::stop(),
         }
     }
@@ -128,23 +128,6 @@ impl<'de> Deserializer<'de> for NameProbe<'de> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_seq(SampleItems(self, 0))
-    }
-
-    fn deserialize_tuple_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        _: usize,
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        self.deserialize_seq(visitor)
-    }
-
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
-        self.deserialize_seq(visitor)
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -174,7 +157,7 @@ impl<'de> Deserializer<'de> for NameProbe<'de> {
 
     forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct ignored_any
+        unit_struct seq tuple tuple_struct ignored_any
     }
 }
 
