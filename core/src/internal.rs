@@ -3,17 +3,17 @@
 
 pub use crate::{
     api::{
-        capabilities::Capabilities,
+        capabilities::InputCapabilities,
         claims::Claims,
         ctx::{AcceptAnswer, CallContext, FromCallCache, InputRequest},
-        states::{ProvidedStates, States},
+        states::{DomainStates, ProvidedStates},
     },
     call::{
         AsyncObserver, IgnoredArguments, Limiter, Middleware, Observers, PendingInput, Permit,
         Pipeline, QuotaKey, StateCipher, Visit, box_middleware,
     },
     catalog::{
-        AnyProvider, Catalog, CatalogHooks, Registry, ServerConfig, StaticProvider, ToolFilter,
+        Catalog, CatalogHooks, DynProvider, Registry, ServerConfig, StaticProvider, ToolFilter,
         is_scope, stop_provider,
     },
     connection::{Driver, DriverConfig, Frame, Handled, Peer, ReplyStream, Session},
@@ -21,16 +21,18 @@ pub use crate::{
     extension::start::{Extensions, ServerParts, schemas_of},
     lifecycle::{Lifecycle, Phase},
     linked::{
-        Domains, LinkedProvider, StartPlan, linked_identity, linked_inventory, root_link,
-        served_domains, settings_of,
+        DomainStartOptions, LinkedProvider, StartedDomains, known_settings, linked_identity,
+        root_link, served_domains, settings_of,
     },
     settings::{
-        Env, GeneralSettings, Inventory, SettingsSchema, Variable, key_entries, read_text,
+        Env, GeneralSettings, KnownSettings, SettingsSchema, Variable, key_entries, read_text,
         split_list,
     },
     wire::{
-        Reply, Revision, id_in, on_one_line,
+        Reply, Revision,
         params::{ClientCapabilities, ListKind},
+        read_id,
         results::Implementation,
+        to_single_line,
     },
 };
