@@ -29,6 +29,7 @@
 //! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
 //! | `console`, `metrics` (default) | The routes `/console` and `/metrics` |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
+//! | `logging` | [`logging`], the command line's log format for other hosts. `cli` turns it on |
 //! | `oauth` | Access tokens from an OAuth provider |
 //! | `otel` | Traces over OTLP |
 //! | `postgres` | A [`store`] on Postgres, which replicas share |
@@ -43,6 +44,8 @@ extern crate self as toolrack;
 
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "logging")]
+pub mod logging;
 mod server;
 mod settings;
 pub mod testing;
@@ -60,7 +63,7 @@ pub use toolrack_core::{
     Paging, Primitive, Prompt, PromptOutput, Provider, Redactor, RefreshError, Refusal, Resource,
     ResourceLink, ResourceOutput, ResourcePage, ResourceTemplate, Role, Root, Sample, Secret, Spec,
     StartError, Startup, StartupError, Steps, Theme, Tool, ToolError, ToolOutput, extension,
-    platform, store,
+    platform, store, util::is_loopback_host,
 };
 pub use toolrack_macros::{
     ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,

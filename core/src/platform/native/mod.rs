@@ -6,7 +6,6 @@ mod coarse;
 pub mod fetch;
 mod heap;
 mod threads;
-mod watchdog;
 
 #[doc(hidden)]
 pub use std::env::vars_os as environment;
@@ -35,8 +34,6 @@ pub use tokio::{
     task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking},
     time::{Instant, Sleep, error::Elapsed, sleep, sleep_until, timeout, timeout_at},
 };
-#[doc(hidden)]
-pub use watchdog::Watchdog;
 
 /// `Send`, except on WebAssembly, which has one thread, and where every type implements it.
 // It is not a re-export of `Send`, because that would replace the word `Send` in every message of

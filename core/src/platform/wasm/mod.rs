@@ -73,18 +73,5 @@ impl Handle {
     }
 }
 
-/// There is no other thread to wake.
-#[doc(hidden)]
-pub struct Watchdog;
-
-impl Watchdog {
-    pub fn new(_: impl Fn() -> bool) -> Self {
-        Self
-    }
-
-    pub fn wake(&self) {}
-}
-
-/// The end of the error that says that a 2025 client's message "could reach another ...". It names
-/// what the other process is on this target, and what to do.
+/// Ends the message that a 2025 client could reach "another ...", with what to do about that.
 pub(crate) const UNREACHABLE_REPLICA: &str = "copy of this Worker. Use a client of MCP 2026-07-28";
