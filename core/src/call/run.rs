@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::{Caller, Ctx, Output, Payload, ToolError, ctx::CallContext, error::ErrorKind},
     catalog::{Function, IDEMPOTENCY_KEY, Warning},
-    platform::CoarseInstant,
+    platform::Instant,
     util::{before, catch_panic},
 };
 
@@ -119,7 +119,7 @@ fn may_take_effect(function: &Function) -> ToolError {
 }
 
 fn notice_blocking<T>(function: &Function, poll: impl FnOnce() -> T) -> T {
-    let began = CoarseInstant::now();
+    let began = Instant::now();
     let polled = poll();
     let took = began.elapsed();
     if took > BLOCKING && function.stats.is_first(Warning::BlocksItsThread) {

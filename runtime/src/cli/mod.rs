@@ -32,7 +32,6 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use toolrack_core::{
     StartupError,
     internal::{Env, Implementation, Transport, split_list},
-    platform::manage_heap,
     util::pin_in_place,
 };
 
@@ -44,8 +43,6 @@ impl Builder {
     pub fn run_main(self) -> ExitCode {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
-            // tokio's 61 turns between looks at the sockets, for requests that take three turns each.
-            .event_interval(3 * 61)
             // MCP_MAX_IN_FLIGHT bounds plain functions. At tokio's 512, a stuck one would take every
             // thread, also those for files and DNS.
             .max_blocking_threads(16_384)
@@ -60,7 +57,6 @@ impl Builder {
     /// Runs the command line: reads the arguments and `.env`, installs the logger, and serves or
     /// runs a subcommand. Return its code from `main`.
     pub async fn run_cli(self) -> ExitCode {
-        manage_heap();
         let words = Words::of_process(&self);
         pin_in_place(|| run(self, words))
             .await

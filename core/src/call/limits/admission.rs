@@ -12,7 +12,6 @@ use super::{
 use crate::{
     api::{Caller, Refusal},
     call::outbox::Outbox,
-    platform::note_freed,
     settings::GeneralSettings,
     wire::RpcError,
 };
@@ -47,7 +46,7 @@ pub struct Visit {
 
 impl Limiter {
     pub fn new(settings: &GeneralSettings, rate: Rate) -> Self {
-        let slots = |limit| Pool::new(limit, limit / 32, drop);
+        let slots = |limit| Pool::new(limit, limit / 32);
         let memory = settings.mcp_max_buffered_bytes;
         Self {
             body_bytes: settings.mcp_max_body_bytes,
@@ -57,8 +56,8 @@ impl Limiter {
             waiting: slots(settings.mcp_max_waiting),
             questions: Arc::default(),
             // With the default settings, a caller with one body of the largest size holds little.
-            memory: Pool::new(memory, memory / 16 * 3, note_freed),
-            overflow: Pool::new(memory, 0, note_freed),
+            memory: Pool::new(memory, memory / 16 * 3),
+            overflow: Pool::new(memory, 0),
             hasher: RandomState::default(),
         }
     }
@@ -161,8 +160,6 @@ impl Limiter {
             *memory = Some(overflow);
             return Ok(true);
         }
-        // Its memory is let go without ever having had a lease.
-        note_freed(length);
         Err(self.no_memory())
     }
 

@@ -12,7 +12,6 @@ pub(super) struct Pool {
     pub limit: usize,
     little: usize,
     held: Mutex<Held>,
-    on_return: fn(usize),
 }
 
 #[derive(Default)]
@@ -32,12 +31,11 @@ pub struct Permit {
 }
 
 impl Pool {
-    pub fn new(limit: usize, little: usize, on_return: fn(usize)) -> Arc<Self> {
+    pub fn new(limit: usize, little: usize) -> Arc<Self> {
         Arc::new(Self {
             limit,
             little: little.max(1),
             held: Mutex::default(),
-            on_return,
         })
     }
 
@@ -111,7 +109,6 @@ impl Drop for Permit {
         if self.amount == 0 {
             return;
         }
-        (self.pool.on_return)(self.amount);
         let mut held = lock(&self.pool.held);
         held.total -= self.amount;
         if self.attributed == 0 {

@@ -1,10 +1,8 @@
 //! An operating system, with Tokio. `wasm` has the same names.
 
-mod coarse;
 #[cfg(feature = "oauth")]
 #[doc(hidden)]
 pub mod fetch;
-mod heap;
 mod threads;
 mod watchdog;
 
@@ -15,11 +13,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-#[doc(hidden)]
-pub use coarse::CoarseInstant;
 use futures_util::FutureExt;
-#[doc(hidden)]
-pub use heap::{manage_heap, note_freed};
 #[doc(hidden)]
 pub use linkme;
 #[doc(hidden)]

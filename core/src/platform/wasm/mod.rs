@@ -13,11 +13,11 @@ use std::{convert::Infallible, ffi::OsString, time::Duration};
 
 pub use scope::{PollHooks, Scope, fetch_permit};
 use send_wrapper::SendWrapper;
+#[doc(hidden)]
+pub use std::convert::identity as unconstrained;
 pub use task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking};
 pub use time::{Elapsed, Sleep, now, sleep, sleep_until, timeout, timeout_at};
 pub use web_time::Instant;
-#[doc(hidden)]
-pub use {Instant as CoarseInstant, std::convert::identity as unconstrained};
 
 #[doc(hidden)]
 pub const IS_ISOLATE: bool = true;
@@ -47,10 +47,6 @@ pub fn environment() -> [(OsString, OsString); 0] {
 
 #[doc(hidden)]
 pub async fn consume_budget() {}
-
-/// There is one heap, and it never shrinks.
-#[doc(hidden)]
-pub fn note_freed(_: usize) {}
 
 #[doc(hidden)]
 pub fn run_at_exit(_: Handle, work: impl Future<Output = ()> + 'static, _: Duration) {

@@ -1,16 +1,13 @@
 //! Reads a request's body within the limits of size, time and memory.
 
-use std::{
-    future::poll_fn,
-    pin::{Pin, pin},
-    time::Duration,
-};
+use std::{pin::pin, time::Duration};
 
 use axum::{BoxError, body::Body};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, header};
 use http_body::Body as _;
+use http_body_util::BodyExt;
 use toolrack_core::{
     Refusal,
     internal::{Limiter, Permit, RpcError},
@@ -69,7 +66,7 @@ async fn collect(
     memory: &mut Permit,
 ) -> Result<Bytes, RpcError> {
     let mut whole = Vec::new();
-    while let Some(frame) = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await {
+    while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|_| RpcError::invalid_request("The body was cut off."))?;
         let Ok(chunk) = frame.into_data() else {
             continue;
@@ -84,15 +81,15 @@ async fn collect(
     Ok(whole.into())
 }
 
-/// For the user's own routes, which may take long uploads: fails a body that stalls.
-pub(super) fn timed(body: Body, patience: Duration) -> Body {
+/// Fails a body that stalls. The user's own routes may take long uploads, so the whole has no deadline.
+pub(super) fn timed(body: Body, stall_timeout: Duration) -> Body {
     if body.is_end_stream() {
         return body;
     }
     Body::from_stream(stream::unfold(
         body.into_data_stream(),
         move |mut chunks| async move {
-            let chunk = match timeout(patience, chunks.next()).await {
+            let chunk = match timeout(stall_timeout, chunks.next()).await {
                 Ok(chunk) => chunk?.map_err(BoxError::from),
                 Err(_) => Err("the body stalled (MCP_BODY_TIMEOUT_SECS)".into()),
             };

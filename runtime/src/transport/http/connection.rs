@@ -1,61 +1,58 @@
-//! One connection: its limits on slow headers, idleness and stalled writes, and its orderly end.
+//! Serves one connection with hyper, within the limits on slow headers and idleness.
+//!
+//! hyper has one timeout for both, which runs from the end of a response until the next request's
+//! head is complete. The server has two: a long one until the first byte of a request, and a short one
+//! from then on. So hyper gets a very short timeout, [`HYPER_TIMEOUT`]. When that expires, hyper hands
+//! back the stream and the bytes that it could not parse yet, which show whether a request has begun.
+//! [`serve`] then waits under the right limit, and starts hyper again when the client sends more. A
+//! connection in steady use stays with hyper, and an idle one holds none of hyper's buffers.
+//!
+//! After an upgrade, as to a WebSocket, the stream belongs to the user's handler, and `serve` returns.
 
 use std::{
-    convert::Infallible,
-    future::{pending, poll_fn},
-    mem::replace,
-    net::SocketAddr,
-    pin::{Pin, pin},
-    sync::Arc,
-    task::Poll,
-    time::Duration,
+    convert::Infallible, future::pending, net::SocketAddr, pin::Pin, sync::Arc, time::Duration,
 };
 
 use axum::{Router, extract::ConnectInfo, response::Response};
-use futures_util::FutureExt;
-use http::{HeaderValue, Request, header};
-use hyper::{
-    body::Incoming,
-    server::conn::http1,
-    service::{HttpService, service_fn},
-};
+use bytes::Bytes;
+use http::{HeaderValue, Request, StatusCode, header, request::Parts};
+use http_body::Body;
+use http_body_util::BodyExt;
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     net::TcpStream,
-    sync::watch,
-    time::timeout,
+    sync::{OwnedSemaphorePermit, Semaphore, watch},
+    time::{Instant, timeout, timeout_at},
 };
-use tokio_io_timeout::TimeoutStream;
 use toolrack_core::{
     Caller, Refusal,
     internal::{Phase, RpcError},
-    platform::CoarseInstant,
-    util::pin_in_place,
 };
 use tower::ServiceExt;
 
 use super::{
+    activity::{Activity, TrackedBody},
     app::App,
-    idle::IdleState,
+    body::IncomingBody,
+    client_io::{ClientStream, FlushedTimer},
     paths::Route,
-    patience::Patience,
     remote::Remote,
-    reply_order::let_others_run,
-    requests::{ReplyBody, Requests},
     response,
-    socket::{Activity, Socket, Turn},
-    unread_body::Unread,
+    unread_body::UnreadBodyPolicy,
 };
 
-/// Thousands of stalled connections can each hold a head and a buffer.
-const LARGEST_HEAD: usize = 16 * 1024;
-const READ_BUFFER: usize = 32 * 1024;
-/// How long to read on after our last reply.
-const LINGER: Duration = Duration::from_secs(2);
-
+/// How long hyper waits for a request's head before it hands the stream back. The limit on slow
+/// headers can start this much later than their first byte.
+const HYPER_TIMEOUT: Duration = Duration::from_millis(250);
+/// These two are small because thousands of stalled connections can each hold a head and a buffer.
+const MAX_HEAD_BYTES: usize = 16 * 1024;
+const MAX_BUFFER_BYTES: usize = 32 * 1024;
+/// How long the server goes on reading after its last reply.
+const LINGER_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a connection over the limit has to show that it is a health probe.
-const PROBE_PATIENCE: Duration = Duration::from_millis(500);
+const PROBE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// What a listener's connections share.
 pub(super) struct Service {
@@ -65,237 +62,244 @@ pub(super) struct Service {
     pub is_layered: bool,
     pub header_timeout: Duration,
     pub idle_timeout: Duration,
+    /// Upgraded connections cannot be evicted, so they may take only a part of the limit.
+    pub upgrades: Arc<Semaphore>,
 }
 
-/// What is known of one connection.
-struct ConnectionInfo {
+/// What the requests of one connection share.
+struct Connection {
+    service: Arc<Service>,
     address: SocketAddr,
     remote: Remote,
-    idle: Arc<IdleState>,
-}
-
-impl Service {
-    fn info_of(
-        &self,
-        stream: &TcpStream,
-        address: SocketAddr,
-        idle: Arc<IdleState>,
-    ) -> ConnectionInfo {
-        ConnectionInfo {
-            address,
-            remote: self.app.remote(address, stream.local_addr().ok()),
-            idle,
-        }
-    }
-
-    fn connect<'a, 'b>(
-        &'a self,
-        socket: &'a Socket<'b>,
-        info: &'a ConnectionInfo,
-        keep_alive: bool,
-    ) -> http1::Connection<
-        TokioIo<&'a Socket<'b>>,
-        impl HttpService<Incoming, ResBody = ReplyBody, Error = Infallible, Future: Send>
-        + Send
-        + use<'a, 'b>,
-    > {
-        let respond = service_fn(move |request| self.respond(request, &socket.requests, info));
-        http1::Builder::new()
-            .keep_alive(keep_alive)
-            // It has one limit for slow headers and for idleness, where `Patience` has two.
-            .header_read_timeout(None)
-            .max_header_size(LARGEST_HEAD)
-            .max_buf_size(READ_BUFFER)
-            // The socket watches for a hang-up.
-            .half_close(true)
-            .serve_connection(TokioIo::new(socket), respond)
-    }
-
-    /// axum's router adds about a tenth to a small call's time, so MCP skips it unless it has layers.
-    fn respond<'a>(
-        &'a self,
-        request: Request<Incoming>,
-        requests: &Requests,
-        info: &'a ConnectionInfo,
-    ) -> impl Future<Output = Result<Response<ReplyBody>, Infallible>> + use<'a> {
-        let open = requests.open();
-        let is_evicted = !info.idle.set_busy();
-        let (mut head, body) = request.into_parts();
-        let unread = Unread::of(&head, &body, &self.app);
-        let body = unread.wrap(body, requests.open_body());
-        let is_mcp = |path| {
-            matches!(
-                Route::of(path, &self.app.config.base_path),
-                Some(Route::Mcp(_))
-            )
-        };
-        let router = (self.router.as_ref()).filter(|_| self.is_layered || !is_mcp(head.uri.path()));
-        if router.is_some() {
-            head.extensions.insert(ConnectInfo(info.address));
-            head.extensions.insert(info.remote);
-        }
-        let head = Arc::new(head);
-        // Boxed, or hyper would copy all of it into place.
-        pin_in_place(move || async move {
-            if is_evicted {
-                // This task is about to be aborted.
-                return pending().await;
-            }
-            let mut response = match router {
-                Some(router) => {
-                    let request = Request::from_parts(Arc::unwrap_or_clone(head), body);
-                    let Ok(response) = Box::pin(router.clone().oneshot(request)).await;
-                    response
-                }
-                None => self.app.handle(head, body, info.remote).await,
-            };
-            unread.announce(&mut response);
-            // A proxy then retires the connection itself, and sends no request into its closing.
-            if self.app.driver.lifecycle.has_reached(Phase::Draining) {
-                (response.headers_mut())
-                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
-            }
-            Ok(response.map(|body| open.until_the_end_of(body)))
-        })
-    }
+    activity: Arc<Activity>,
 }
 
 /// Why a connection takes no more requests.
-enum End {
-    Closed,
-    Idle,
-    SlowHeaders,
+enum Stop {
+    /// Its last reply may still be on its way to the client.
+    Finished(ClientStream),
+    SlowHeaders(ClientStream),
+    /// It was idle or has been upgraded, so there is nothing left to do.
+    Released,
 }
 
-/// `closing` changes when idle connections must go.
+/// `closing` becomes true when a shutdown takes no further requests.
 pub(super) async fn serve(
     service: Arc<Service>,
-    stream: TcpStream,
-    peer: SocketAddr,
-    idle: Arc<IdleState>,
-    mut closing: watch::Receiver<()>,
+    tcp: TcpStream,
+    address: SocketAddr,
+    activity: Arc<Activity>,
+    permit: OwnedSemaphorePermit,
+    closing: watch::Receiver<bool>,
 ) {
-    let info = service.info_of(&stream, peer, idle);
-    // If this fails, so does the first read.
-    let _ = stream.set_nodelay(true);
-    let mut stream = TimeoutStream::new(stream);
-    stream.set_write_timeout(Some(service.app.config.body_timeout));
-    let stream = pin!(stream);
-    let socket = Socket::new(stream);
-
-    let must_go = closing.changed().map(drop);
-    let end = serve_requests(&service, &socket, &info, true, pin!(must_go)).await;
-    drop(closing);
-    // From here on, what the client sends is only read to be dropped.
-    let _rest = socket.requests.open();
-    match end {
-        End::Idle => {}
-        End::Closed => close(&socket, b"").await,
-        End::SlowHeaders => {
-            let limit = service.header_timeout;
+    let connection = Connection::new(service, &tcp, address, activity);
+    let stream = connection.stream(tcp, Some(permit));
+    match connection.serve_requests(stream, closing).await {
+        Stop::Finished(stream) => close(stream, b"").await,
+        Stop::SlowHeaders(stream) => {
+            let limit = connection.service.header_timeout;
             let why =
                 format!("The headers did not arrive within {limit:?} (MCP_HEADER_TIMEOUT_SECS).");
-            refuse(&service, &socket, RpcError::refused(Refusal::TooSlow, why)).await;
+            let error = RpcError::refused(Refusal::TooSlow, why);
+            refuse(&connection.service, stream, error).await;
         }
+        Stop::Released => {}
     }
 }
 
-async fn serve_requests(
-    service: &Service,
-    socket: &Socket<'_>,
-    info: &ConnectionInfo,
-    keep_alive: bool,
-    closing: Pin<&mut (dyn Future<Output = ()> + Send)>,
-) -> End {
-    let mut connection = service.connect(socket, info, keep_alive);
-    let mut patience = Patience::new(service.header_timeout, service.idle_timeout);
-    let (mut closing, mut has_asked) = (closing.fuse(), false);
-    let mut stalled_since = None;
-    poll_fn(|cx| {
-        socket.requests.set_waker(cx.waker());
-        // The rest of a body may have come, and a handler would then start in this turn.
-        if stalled_since.is_some() && !info.idle.set_busy() {
-            return Poll::Ready(End::Idle);
-        }
-        match socket.begin_turn(cx) {
-            Err(_) => return Poll::Ready(End::Closed),
-            Ok(Turn::Read { is_blank }) => {
-                if !is_blank {
-                    patience.note_headers();
-                }
-                return let_others_run(cx);
-            }
-            Ok(Turn::Hypers) => {
-                if connection.poll_unpin(cx).is_ready() {
-                    return Poll::Ready(End::Closed);
-                }
-                if socket.requests.has_one_begun() {
-                    patience.note_request();
-                }
-                if socket.needs_turn() {
-                    return let_others_run(cx);
-                }
-            }
-            Ok(Turn::Silent) if patience.poll_run_out(cx).is_ready() => {
-                return Poll::Ready(match patience.has_headers_begun() {
-                    true => End::SlowHeaders,
-                    false => End::Idle,
-                });
-            }
-            Ok(Turn::Silent | Turn::Stalled) => {}
-        }
-        let before = stalled_since.take();
-        match socket.activity() {
-            Activity::Idle => info.idle.set_idle(),
-            Activity::Stalled => {
-                let since = stalled_since.insert(before.unwrap_or_else(CoarseInstant::now));
-                info.idle.set_stalled(*since);
-            }
-            Activity::Busy => {}
-        }
-        // Each poll of it takes a lock, and the first has left this task's waker there.
-        let may_close = !replace(&mut has_asked, true)
-            || service.app.driver.lifecycle.has_reached(Phase::Draining);
-        if may_close && closing.poll_unpin(cx).is_ready() {
-            Pin::new(&mut connection).graceful_shutdown();
-            socket.give_hyper_the_next_turn();
-            return let_others_run(cx);
-        }
-        Poll::Pending
-    })
-    .await
-}
-
 /// Answers a connection that is over the limit. A full server is still a healthy one, and must not
-/// be restarted for it, so a probe gets its answer.
-pub(super) async fn turn_away(
+/// be restarted for it, so a probe gets its usual answer.
+pub(super) async fn serve_over_limit(
     service: Arc<Service>,
-    stream: TcpStream,
-    peer: SocketAddr,
+    tcp: TcpStream,
+    address: SocketAddr,
     limit: usize,
 ) {
     let mut start = [0; 256];
-    let length = timeout(PROBE_PATIENCE, stream.peek(&mut start)).await;
+    let length = timeout(PROBE_TIMEOUT, tcp.peek(&mut start)).await;
     let start = String::from_utf8_lossy(&start[..length.unwrap_or(Ok(0)).unwrap_or(0)]);
     let path = start.split([' ', '?']).nth(1).unwrap_or_default();
     if let Some(Route::Health | Route::Ready) = Route::of(path, &service.app.config.base_path) {
-        let info = service.info_of(&stream, peer, IdleState::new());
-        let stream = pin!(TimeoutStream::new(stream));
-        let (socket, never) = (Socket::new(stream), pin!(pending()));
-        let _ = timeout(
-            LINGER,
-            serve_requests(&service, &socket, &info, false, never),
-        )
-        .await;
+        let connection = Connection::new(service, &tcp, address, Activity::new());
+        let stream = connection.stream(tcp, None);
+        let (_sender, mut never) = watch::channel(false);
+        let one_request = connection.run_hyper(stream, false, &mut never);
+        let _ = timeout(LINGER_TIMEOUT, one_request).await;
         return;
     }
     let why = format!(
         "The server already has {limit} connections (MCP_MAX_CONNECTIONS). Try again shortly."
     );
-    refuse(&service, stream, RpcError::refused(Refusal::Busy, why)).await;
+    refuse(&service, tcp, RpcError::refused(Refusal::Busy, why)).await;
 }
 
-/// Answers a connection on which no request has been read.
+impl Connection {
+    fn new(
+        service: Arc<Service>,
+        tcp: &TcpStream,
+        address: SocketAddr,
+        activity: Arc<Activity>,
+    ) -> Self {
+        Self {
+            remote: service.app.remote(address, tcp.local_addr().ok()),
+            service,
+            address,
+            activity,
+        }
+    }
+
+    fn stream(&self, tcp: TcpStream, permit: Option<OwnedSemaphorePermit>) -> ClientStream {
+        let write_timeout = self.service.app.config.body_timeout;
+        ClientStream::new(tcp, write_timeout, self.activity.clone(), permit)
+    }
+
+    async fn serve_requests(
+        &self,
+        mut stream: ClientStream,
+        mut closing: watch::Receiver<bool>,
+    ) -> Stop {
+        // A new connection may be silent only for as long as headers may take.
+        let mut deadline = Instant::now() + self.service.header_timeout;
+        while Instant::now() < deadline {
+            tokio::select! {
+                biased;
+                readable = timeout_at(deadline, stream.readable()) => if readable.is_err() {
+                    break;
+                },
+                _ = closing.wait_for(|&is_closing| is_closing) => return Stop::Released,
+            }
+            let had_partial_head = stream.has_partial_head();
+            stream = match self.run_hyper(stream, true, &mut closing).await {
+                Ok(stream) => stream,
+                Err(stop) => return stop,
+            };
+            let has_served = self.activity.take_new_request();
+            if stream.has_partial_head() && (has_served || !had_partial_head) {
+                deadline = Instant::now() + self.service.header_timeout;
+            } else if has_served {
+                deadline = Instant::now() + self.service.idle_timeout.saturating_sub(HYPER_TIMEOUT);
+            }
+        }
+        if stream.has_partial_head() {
+            Stop::SlowHeaders(stream)
+        } else {
+            Stop::Released
+        }
+    }
+
+    /// Serves requests until none has come for [`HYPER_TIMEOUT`], and then returns the stream.
+    async fn run_hyper(
+        &self,
+        stream: ClientStream,
+        keep_alive: bool,
+        closing: &mut watch::Receiver<bool>,
+    ) -> Result<ClientStream, Stop> {
+        let mut http = http1::Builder::new()
+            .keep_alive(keep_alive)
+            .timer(FlushedTimer(self.activity.clone()))
+            .header_read_timeout(keep_alive.then_some(HYPER_TIMEOUT))
+            .max_header_size(MAX_HEAD_BYTES)
+            .max_buf_size(MAX_BUFFER_BYTES)
+            .serve_connection(TokioIo::new(stream), service_fn(|it| self.respond(it)))
+            .with_upgrades();
+        let result = tokio::select! {
+            biased;
+            result = &mut http => Some(result),
+            _ = closing.wait_for(|&is_closing| is_closing) => None,
+        };
+        let has_timed_out = match result {
+            Some(result) => result.is_err_and(|error| error.is_timeout()),
+            None => {
+                Pin::new(&mut http).graceful_shutdown();
+                let _ = (&mut http).await;
+                false
+            }
+        };
+        let parts = http.into_parts().ok_or(Stop::Released)?;
+        let mut stream = parts.io.into_inner();
+        if !has_timed_out {
+            return Err(Stop::Finished(stream));
+        }
+        stream.put_back(&parts.read_buf);
+        Ok(stream)
+    }
+
+    async fn respond(
+        &self,
+        request: Request<Incoming>,
+    ) -> Result<Response<impl Body<Data = Bytes, Error = axum::Error> + use<>>, Infallible> {
+        let Some(guard) = self.activity.begin_request() else {
+            // The connection has been evicted, and its task is about to be aborted.
+            return pending().await;
+        };
+        let app = &self.service.app;
+        let (head, body) = request.into_parts();
+        let policy = UnreadBodyPolicy::of(&head, &body, app);
+        let body = TrackedBody::new(policy.wrap(body), self.activity.clone());
+        let mut response = match self.router_for(&head) {
+            Some(router) => Box::pin(self.respond_through(router, head, body)).await,
+            None => {
+                let response = app.handle(Arc::new(head), body, self.remote).await;
+                response::yield_before_sending(&response).await;
+                response
+            }
+        };
+        policy.announce_close(&mut response);
+        // A proxy then retires the connection itself, and sends no request while it is closing.
+        let is_upgrade = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+        if app.driver.lifecycle.has_reached(Phase::Draining) && !is_upgrade {
+            let close = HeaderValue::from_static("close");
+            response.headers_mut().insert(header::CONNECTION, close);
+        }
+        // The closure only carries the guard, which is thus dropped with the body.
+        Ok(response.map(|body| {
+            body.map_err(move |error| {
+                let _guard = &guard;
+                error
+            })
+        }))
+    }
+
+    /// axum's router adds about a tenth to a small call's time, so MCP skips it unless it has layers.
+    fn router_for(&self, head: &Parts) -> Option<&Router> {
+        let router = self.service.router.as_ref()?;
+        let is_mcp = matches!(self.route_of(head), Some(Route::Mcp(_)));
+        (self.service.is_layered || !is_mcp).then_some(router)
+    }
+
+    async fn respond_through(
+        &self,
+        router: &Router,
+        mut head: Parts,
+        body: impl IncomingBody,
+    ) -> Response {
+        // Some clients offer `h2c` with every request, and expect a usual answer.
+        let upgrade = head.headers.get(header::UPGRADE);
+        let mut permit = None;
+        if upgrade.is_some_and(|protocol| protocol != "h2c") && self.route_of(&head).is_none() {
+            permit = self.service.upgrades.clone().try_acquire_owned().ok();
+            if permit.is_none() {
+                let why = "Upgraded connections already take their half of MCP_MAX_CONNECTIONS. Try again shortly.";
+                let error = RpcError::refused(Refusal::Busy, why);
+                return self.service.app.refuse(&Caller::anonymous(), error);
+            }
+        }
+        head.extensions.insert(ConnectInfo(self.address));
+        head.extensions.insert(self.remote);
+        let request = Request::from_parts(head, body);
+        let Ok(response) = router.clone().oneshot(request).await;
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            self.activity.hold_upgrade_permit(permit);
+        }
+        response
+    }
+
+    fn route_of<'a>(&self, head: &'a Parts) -> Option<Route<'a>> {
+        Route::of(head.uri.path(), &self.service.app.config.base_path)
+    }
+}
+
+/// Answers a connection on which hyper has read no request.
 async fn refuse(service: &Service, stream: impl AsyncRead + AsyncWrite + Unpin, error: RpcError) {
     let reply = service.app.driver.refuse(&Caller::anonymous(), None, error);
     let head = format!(
@@ -306,12 +310,13 @@ async fn refuse(service: &Service, stream: impl AsyncRead + AsyncWrite + Unpin, 
     close(stream, &[head.as_bytes(), &reply.json].concat()).await;
 }
 
-/// Closing with a refused request unread would reset the connection, and lose the refusal.
-async fn close(mut stream: impl AsyncRead + AsyncWrite + Unpin, last_words: &[u8]) {
+/// Sends `reply`, and discards what the client still sends. Closing a socket with unread bytes would
+/// reset the connection, and the client could lose the last reply.
+async fn close(mut stream: impl AsyncRead + AsyncWrite + Unpin, reply: &[u8]) {
     let linger = async {
-        stream.write_all(last_words).await?;
+        stream.write_all(reply).await?;
         stream.shutdown().await?;
         tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
     };
-    let _ = timeout(LINGER, linger).await;
+    let _ = timeout(LINGER_TIMEOUT, linger).await;
 }

@@ -1,5 +1,9 @@
 //! Our own accept loop, for what `axum::serve` lacks: a limit on connections, and a shutdown that
 //! loses no request and has a deadline.
+//!
+//! Each connection gets a permit and a task. With no permit left, an idle or stalled connection is
+//! evicted, or else the new one is refused. At shutdown the listener closes, open connections get
+//! [`LAST_REQUEST_GRACE`] to send one more request, and then each closes after its current reply.
 
 use std::{collections::VecDeque, iter, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -17,14 +21,14 @@ use toolrack_core::{
 };
 
 use super::{
+    activity::{Activity, Connections},
     app::App,
     config::is_loopback,
     connection::{self, Service},
-    idle::{Connections, IdleState},
 };
 
-/// Connections over the limit that are being told so. A further one takes the place of the oldest.
-const MOST_REFUSALS: usize = 128;
+/// How many connections over the limit can be getting their 503 at once. A further one closes the oldest.
+const MAX_REFUSALS: usize = 128;
 /// File descriptors for everything else: databases, outside services and files.
 const SPARE_DESCRIPTORS: usize = 256;
 /// How long after the signal an open connection may bring one more request.
@@ -34,7 +38,7 @@ pub(crate) struct Listener {
     service: Arc<Service>,
     socket: TcpListener,
     limit: usize,
-    most_refusals: usize,
+    max_refusals: usize,
     _busy: Busy,
 }
 
@@ -56,10 +60,11 @@ impl Listener {
             problems.add("a server that is built with .local_only() listens only on loopback");
         }
         problems.into_result()?;
-        let (limit, most_refusals) = fit_to_descriptors(settings.mcp_max_connections);
+        let (limit, max_refusals) = fit_to_descriptors(settings.mcp_max_connections);
         Ok(Self {
             _busy: app.driver.lifecycle.busy(),
             service: Arc::new(Service {
+                upgrades: Arc::new(Semaphore::new(limit.div_ceil(2))),
                 app,
                 router,
                 is_layered,
@@ -68,31 +73,41 @@ impl Listener {
             }),
             socket,
             limit,
-            most_refusals,
+            max_refusals,
         })
     }
 
-    /// Serves until the server drains, and then until the open connections have closed or are cut.
+    /// Serves until the server drains, and then until the open connections have closed, or the
+    /// shutdown's deadline has passed.
     pub async fn serve(self) {
-        let (service, limit, driver) = (&self.service, self.limit, &self.service.app.driver);
-        let (served, closing) = (Arc::new(Semaphore::new(limit)), watch::Sender::new(()));
+        let service = &self.service;
+        let limit = self.limit;
+        let driver = &service.app.driver;
+        let permits = Arc::new(Semaphore::new(limit));
+        let closing = watch::Sender::new(false);
         let mut refusals = VecDeque::<JoinHandle<()>>::new();
         let mut connections = Connections::default();
-        let mut take = async |stream: TcpStream, peer: SocketAddr| {
-            if served.available_permits() == 0 {
+        let mut admit = async |stream: TcpStream, peer: SocketAddr| {
+            if permits.available_permits() == 0 {
                 connections.evict_one().await;
             }
-            if let Ok(permit) = served.clone().try_acquire_owned() {
-                let idle = IdleState::new();
-                let closing = closing.subscribe();
-                let serve = connection::serve(service.clone(), stream, peer, idle.clone(), closing);
-                connections.add(idle, tokio::spawn(serve.map(|()| drop(permit)).boxed()));
+            if let Ok(permit) = permits.clone().try_acquire_owned() {
+                let activity = Activity::new();
+                let serve = connection::serve(
+                    service.clone(),
+                    stream,
+                    peer,
+                    activity.clone(),
+                    permit,
+                    closing.subscribe(),
+                );
+                connections.add(&activity, tokio::spawn(serve.boxed()));
                 return;
             }
             refusals.push_back(tokio::spawn(
-                connection::turn_away(service.clone(), stream, peer, limit).boxed(),
+                connection::serve_over_limit(service.clone(), stream, peer, limit).boxed(),
             ));
-            if refusals.len() > self.most_refusals
+            if refusals.len() > self.max_refusals
                 && let Some(oldest) = refusals.pop_front()
             {
                 oldest.abort();
@@ -103,7 +118,7 @@ impl Listener {
         let accept = async {
             loop {
                 match self.socket.accept().await {
-                    Ok((stream, peer)) => take(stream, peer).await,
+                    Ok((stream, peer)) => admit(stream, peer).await,
                     Err(error) => {
                         // Usually out of file descriptors, which trying again at once cannot fix.
                         tracing::warn!(target: "toolrack", %error, "cannot accept a connection");
@@ -118,19 +133,19 @@ impl Listener {
             () = accept => {}
         }
         for (stream, peer) in close(self.socket, limit) {
-            take(stream, peer).await;
+            admit(stream, peer).await;
         }
 
         let in_flight = driver.pipeline.limits.calls_in_flight();
         tracing::info!(target: "toolrack", in_flight, "shutting down");
         let cut = async {
             driver.lifecycle.reached(Phase::Cut).await;
-            closing.send_replace(());
+            closing.send_replace(true);
             sleep(LAST_REQUEST_GRACE).await;
         };
         let drained = async {
             let _ = timeout(LAST_REQUEST_GRACE, closing.closed()).await;
-            closing.send_replace(());
+            closing.send_replace(true);
             closing.closed().await;
         };
         tokio::select! {
@@ -140,16 +155,26 @@ impl Listener {
     }
 }
 
-/// Raises the process's limit on open files to what the connections need, or else lowers theirs.
-/// Returns how many to serve, and how many to be refusing.
-fn fit_to_descriptors(wanted: usize) -> (usize, usize) {
-    let needed = wanted + MOST_REFUSALS + SPARE_DESCRIPTORS;
-    let allowed = rlimit::increase_nofile_limit(needed as u64)
-        .map_or(needed, |allowed| usize::try_from(allowed).unwrap_or(needed));
-    if allowed >= needed {
-        return (wanted, MOST_REFUSALS);
+fn descriptors_for(connections: usize) -> usize {
+    connections.saturating_add(MAX_REFUSALS + SPARE_DESCRIPTORS)
+}
+
+/// The process's `ulimit -n`, on systems that have one.
+fn open_file_limit() -> Option<usize> {
+    cfg_select! {
+        unix => { rlimit::Resource::NOFILE.get_soft().ok()?.try_into().ok() }
+        _ => { None }
     }
-    let refusals = MOST_REFUSALS.min(allowed / 8);
+}
+
+/// Lowers the limit on connections to what the process may open. Returns how many connections to serve,
+/// and how many to be refusing at once.
+fn fit_to_descriptors(wanted: usize) -> (usize, usize) {
+    let allowed = open_file_limit().unwrap_or(usize::MAX);
+    if allowed >= descriptors_for(wanted) {
+        return (wanted, MAX_REFUSALS);
+    }
+    let refusals = MAX_REFUSALS.min(allowed / 8);
     let limit = wanted.min(allowed - refusals - SPARE_DESCRIPTORS.min(allowed / 4));
     if limit < wanted {
         tracing::warn!(target: "toolrack", limit, "`ulimit -n` allows fewer connections than MCP_MAX_CONNECTIONS");
@@ -157,9 +182,15 @@ fn fit_to_descriptors(wanted: usize) -> (usize, usize) {
     (limit, refusals)
 }
 
-/// Listens where the settings say.
+/// Listens where the settings say, and raises `ulimit -n` to what the connections need. Only the
+/// command line calls this, since the process is then the server's own.
 #[cfg(feature = "cli")]
 pub(crate) fn bind(app: &App) -> Result<TcpListener, StartupError> {
+    // `Listener::new` reports a wrong setting, and a limit that could not be raised.
+    let env = &app.driver.pipeline.registry.config.env;
+    let settings = ConnectionSettings::load(env, &mut StartupError::default());
+    let _ = rlimit::increase_nofile_limit(descriptors_for(settings.mcp_max_connections) as u64);
+
     let mut failure = String::new();
     for &address in &app.config.addresses {
         match listen_on(address) {

@@ -86,9 +86,8 @@ pub(super) async fn post(
         return response::accepted();
     }
     let is_denial = reply.is_denial();
-    let head = peer.http.take().and_then(Arc::into_inner);
     let scope = reply.scope.take();
-    let mut response = response::reusing(head.map(|head| head.headers).unwrap_or_default(), reply);
+    let mut response = response::of(reply);
     if peer.session.id != session.id
         && let Some(Ok(token)) = peer.session.token().map(TryInto::try_into)
     {

@@ -1,9 +1,13 @@
 //! HTTP. The server keeps nothing between requests, so any replica answers any of them.
 
+#[cfg(not(target_family = "wasm"))]
+mod activity;
 mod app;
 mod auth;
 mod body;
 mod catalog;
+#[cfg(not(target_family = "wasm"))]
+mod client_io;
 mod config;
 #[cfg(not(target_family = "wasm"))]
 mod connection;
@@ -11,26 +15,17 @@ mod console;
 #[cfg(feature = "rmcp")]
 mod foreign;
 #[cfg(not(target_family = "wasm"))]
-mod idle;
-#[cfg(not(target_family = "wasm"))]
 mod listen;
 mod mcp;
 mod metrics;
 mod os_user;
 mod paths;
-#[cfg(not(target_family = "wasm"))]
-mod patience;
 mod proxy;
 mod remote;
-mod reply_order;
-#[cfg(not(target_family = "wasm"))]
-mod requests;
 mod response;
 mod router;
 mod routes;
 mod site;
-#[cfg(not(target_family = "wasm"))]
-mod socket;
 mod stream;
 mod unread_body;
 

@@ -1,26 +1,41 @@
+//! Builds HTTP responses.
+
+use std::{future::poll_fn, mem::take, task::Poll};
+
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, StatusCode, header};
+use http::{HeaderValue, StatusCode, header};
+use http_body::Body as _;
 use toolrack_core::internal::{Reply, RpcError};
 
 const JSON: &str = "application/json";
+/// A larger response is sent without yielding, or every connection could hold one at the same time.
+const MAX_YIELDING_BYTES: u64 = 32 * 1024;
 
 pub(super) fn with_type(
     status: StatusCode,
     content_type: &'static str,
     body: impl Into<Body>,
 ) -> Response {
-    build(HeaderMap::new(), status, content_type, body.into())
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    if let StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE = status {
+        headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+    }
+    response
 }
 
-/// The response for a reply, in the memory of its request's headers. hyper then parses the next
-/// request into that, so a connection allocates its map once.
-pub(super) fn reusing(mut headers: HeaderMap, reply: Reply) -> Response {
-    headers.clear();
-    let status = status_of(&reply);
-    let mut response = build(headers, status, JSON, hold(reply.json, reply.memory).into());
+pub(super) fn json(status: StatusCode, body: impl Into<Body>) -> Response {
+    with_type(status, JSON, body)
+}
+
+pub(super) fn of(reply: Reply) -> Response {
+    let mut response = json(status_of(&reply), hold(reply.json, reply.memory));
     if reply.retry_after_secs > 1 {
-        (response.headers_mut()).insert(header::RETRY_AFTER, reply.retry_after_secs.into());
+        let seconds = reply.retry_after_secs.into();
+        response.headers_mut().insert(header::RETRY_AFTER, seconds);
     }
     response
 }
@@ -44,41 +59,16 @@ pub(super) fn hold(json: Vec<u8>, memory: Option<Box<dyn Send + Sync>>) -> Bytes
     }
 }
 
-fn build(
-    headers: HeaderMap,
-    status: StatusCode,
-    content_type: &'static str,
-    body: Body,
-) -> Response {
-    let mut response = Response::new(body);
-    *response.status_mut() = status;
-    *response.headers_mut() = headers;
-    let headers = response.headers_mut();
-    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-    if matches!(
-        status,
-        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
-    ) {
-        headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
-    }
-    response
-}
-
-pub(super) fn json(status: StatusCode, body: impl Into<Body>) -> Response {
-    with_type(status, JSON, body)
-}
-
-pub(super) fn of(reply: Reply) -> Response {
-    reusing(HeaderMap::new(), reply)
-}
-
 pub(super) fn status_of(reply: &Reply) -> StatusCode {
-    StatusCode::from_u16(reply.status).expect("one of our own")
+    StatusCode::from_u16(reply.status).expect("a reply has a valid status")
 }
 
-/// For a page that differs by caller.
+/// Keeps caches from storing a response that differs by caller.
 pub(super) fn uncached(mut response: Response) -> Response {
-    (response.headers_mut()).insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    let no_store = HeaderValue::from_static("no-store");
+    response
+        .headers_mut()
+        .insert(header::CACHE_CONTROL, no_store);
     response
 }
 
@@ -94,4 +84,21 @@ pub(super) fn accepted() -> Response {
     let mut response = Response::new(Body::empty());
     *response.status_mut() = StatusCode::ACCEPTED;
     response
+}
+
+/// Lets the other tasks of this thread run before a small response is sent. A busy thread then handles
+/// all the requests that are waiting, and sends their responses afterwards, so that its code and the
+/// kernel's do not keep pushing each other out of the processor's cache.
+///
+/// tokio's `yield_now` would hide the task from idle threads, and a tool might block this one.
+pub(super) fn yield_before_sending(response: &Response) -> impl Future<Output = ()> + use<> {
+    let size = response.body().size_hint().exact();
+    let mut must_yield = size.is_some_and(|size| size <= MAX_YIELDING_BYTES);
+    poll_fn(move |cx| {
+        if take(&mut must_yield) {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        Poll::Ready(())
+    })
 }

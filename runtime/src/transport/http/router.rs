@@ -12,7 +12,8 @@ use axum::{
 use tower::service_fn;
 
 use super::{
-    app::App, auth::Rejection, body, paths::FIXED, reply_order::hold_back, unread_body::Unread,
+    app::App, auth::Rejection, body, paths::FIXED, response::yield_before_sending,
+    unread_body::UnreadBodyPolicy,
 };
 
 impl App {
@@ -34,12 +35,12 @@ impl App {
         let service = service_fn(move |request: Request| {
             let (app, (head, body)) = (self.clone(), request.into_parts());
             let remote = app.remote_in(&head.extensions);
-            let unread = Unread::of(&head, &body, &app);
+            let unread = UnreadBodyPolicy::of(&head, &body, &app);
             let head = Arc::new(head);
             async move {
-                let mut response = app.handle(head, unread.wrap(body, ()), remote).await;
-                unread.announce(&mut response);
-                hold_back(&response).await;
+                let mut response = app.handle(head, unread.wrap(body), remote).await;
+                unread.announce_close(&mut response);
+                yield_before_sending(&response).await;
                 Ok::<_, Infallible>(response)
             }
         });
@@ -73,8 +74,8 @@ impl App {
 /// What holds for every route of the user's.
 async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let (head, body) = request.into_parts();
-    let unread = Unread::of(&head, &body, &app);
-    let body = Body::new(unread.wrap(body, ()));
+    let unread = UnreadBodyPolicy::of(&head, &body, &app);
+    let body = Body::new(unread.wrap(body));
     let mut response = match app.check_site(&head, true) {
         Some(refusal) => refusal,
         None => {
@@ -82,7 +83,7 @@ async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Res
             next.run(Request::from_parts(head, body)).await
         }
     };
-    unread.announce(&mut response);
+    unread.announce_close(&mut response);
     response
 }
 

@@ -1,4 +1,4 @@
-//! The body of a reply that does not come at once.
+//! Streams a response whose reply is not ready at once.
 
 use std::convert::Infallible;
 
@@ -10,11 +10,15 @@ use toolrack_core::internal::{Frame, ReplyStream, on_one_line};
 
 use super::response;
 
-/// Without `events`, the body is the JSON reply after some blank space.
+/// With `events`, the body is server-sent events. Otherwise it is the JSON reply, after a blank line
+/// for each keep-alive.
 pub(super) fn respond(first: Frame, rest: ReplyStream, events: bool) -> Response {
-    let event = move |json| match events {
-        true => [b"event: message\ndata: ", &*on_one_line(json), b"\n\n"].concat(),
-        false => json,
+    let event = move |json| {
+        if events {
+            [b"event: message\ndata: ", &*on_one_line(json), b"\n\n"].concat()
+        } else {
+            json
+        }
     };
     let chunks = stream::unfold(Some((Some(first), rest)), move |state| async move {
         let (first, mut rest) = state?;
@@ -40,6 +44,8 @@ pub(super) fn respond(first: Frame, rest: ReplyStream, events: bool) -> Response
     };
     let response = response::with_type(StatusCode::OK, content_type, Body::from_stream(chunks));
     let mut response = response::uncached(response);
-    (response.headers_mut()).insert("x-accel-buffering", HeaderValue::from_static("no"));
+    // nginx would otherwise hold the events back.
+    let no = HeaderValue::from_static("no");
+    response.headers_mut().insert("x-accel-buffering", no);
     response
 }

@@ -17,7 +17,7 @@ use toolrack_core::util::lock;
 use super::sock_diag::{self, canonical};
 
 const ROOT: u32 = 0;
-const MAX_REMEMBERED: usize = 4096;
+const MAX_CACHED_ADDRESSES: usize = 4096;
 
 /// `None` if this system does not say who owns a socket, as some sandboxes do not.
 static OWN_UID: LazyLock<Option<u32>> = LazyLock::new(|| {
@@ -64,8 +64,8 @@ fn owner_of_any(client: SocketAddr, own: u32) -> io::Result<Option<u32>> {
     /// A search walks the kernel's whole table, which is too slow to do for each request.
     static SERVER_OF: Mutex<BTreeMap<SocketAddr, SocketAddr>> = Mutex::new(BTreeMap::new());
 
-    let remembered = lock(&SERVER_OF).get(&client).copied();
-    if let Some(server) = remembered
+    let cached = lock(&SERVER_OF).get(&client).copied();
+    if let Some(server) = cached
         && let Some(owner) = sock_diag::owner_of(client, server)?
     {
         return Ok(Some(owner));
@@ -82,7 +82,7 @@ fn owner_of_any(client: SocketAddr, own: u32) -> io::Result<Option<u32>> {
         found = Some(socket);
     }
     let mut servers = lock(&SERVER_OF);
-    if servers.len() >= MAX_REMEMBERED {
+    if servers.len() >= MAX_CACHED_ADDRESSES {
         servers.clear();
     }
     servers.extend(found.as_ref().map(|socket| (client, socket.remote)));

@@ -8,7 +8,7 @@ mod sock_diag;
 #[cfg(target_os = "linux")]
 pub(super) use linux::is_another_users;
 
-/// Other systems are not asked.
+/// Only Linux is asked, so on other systems every account counts as the local user.
 #[cfg(not(target_os = "linux"))]
 pub(super) fn is_another_users(_: std::net::SocketAddr, _: Option<std::net::SocketAddr>) -> bool {
     false

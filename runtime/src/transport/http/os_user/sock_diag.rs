@@ -25,8 +25,8 @@ pub(super) struct OpenSocket {
 
 /// The user who owns the open socket with these two ends.
 pub(super) fn owner_of(local: SocketAddr, remote: SocketAddr) -> io::Result<Option<u32>> {
-    let found = ask(family_of(local), 0, local, remote)?;
-    // For want of a connection, the kernel answers with a listener on that port.
+    let found = query(family_of(local), 0, local, remote)?;
+    // If there is no such connection, the kernel answers with a listener on that port.
     let exact = found.into_iter().find(|socket| socket.remote == remote);
     Ok(exact.map(|socket| socket.owner))
 }
@@ -34,16 +34,16 @@ pub(super) fn owner_of(local: SocketAddr, remote: SocketAddr) -> io::Result<Opti
 /// Every open socket that has this address as its own.
 pub(super) fn sockets_at(local: SocketAddr) -> io::Result<Vec<OpenSocket>> {
     let anywhere = SocketAddr::new(local.ip(), 0);
-    let mut found = ask(family_of(local), libc::NLM_F_DUMP, local, anywhere)?;
+    let mut found = query(family_of(local), libc::NLM_F_DUMP, local, anywhere)?;
     // An IPv6 socket can connect to an IPv4 address, as Java's do.
     if found.is_empty() && local.is_ipv4() {
-        found = ask(libc::AF_INET6, libc::NLM_F_DUMP, local, anywhere)?;
+        found = query(libc::AF_INET6, libc::NLM_F_DUMP, local, anywhere)?;
     }
     found.retain(|socket| socket.local == local);
     Ok(found)
 }
 
-/// With an IPv4 address in place of the IPv6 form of one.
+/// Turns an IPv4-mapped IPv6 address into the plain IPv4 address.
 pub(super) fn canonical(address: SocketAddr) -> SocketAddr {
     SocketAddr::new(address.ip().to_canonical(), address.port())
 }
@@ -56,7 +56,7 @@ fn family_of(address: SocketAddr) -> i32 {
     }
 }
 
-fn ask(
+fn query(
     family: i32,
     flags: i32,
     local: SocketAddr,
