@@ -15,6 +15,7 @@ from . import (
     workbench,
     workers,
 )
+from .before import Before
 from .rounds import Plan
 
 EVERYTHING = [
@@ -40,6 +41,7 @@ EVERYTHING = [
     tasks.tasks,
     workers.workers,
 ]
+WITH_TARGETS = [deployed.add, hostile.hostile, builds.clean, builds.release, builds.macros]
 PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke]}
 
 parser = argparse.ArgumentParser(
@@ -48,13 +50,15 @@ parser = argparse.ArgumentParser(
     epilog="parts:\n" + "\n".join(f"  {name:9} {part.__doc__}" for name, part in PARTS.items()),
     formatter_class=argparse.RawDescriptionHelpFormatter,
 )
-parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all but smoke")
+parser.add_argument("parts", nargs="*", metavar="PART", help="by default all but smoke, or with --before those with a target")
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--seconds", type=int, default=2, help="of load, for each server in each round")
+parser.add_argument("--before", metavar="REV", help="also measure this commit, in the parts that have a target")
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - PARTS.keys():
     parser.error(f"unknown part: {', '.join(unknown)}")
 
-for part in [PARTS[name] for name in arguments.parts] or EVERYTHING:
-    part(Plan(arguments.rounds, arguments.seconds))
+before = Before.check_out(arguments.before) if arguments.before else None
+for part in [PARTS[name] for name in arguments.parts] or (WITH_TARGETS if before else EVERYTHING):
+    part(Plan(arguments.rounds, arguments.seconds, before))
 targets.conclude()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from statistics import median
 
-from . import servers, targets
+from . import servers
 from .deployed import SECRET, WITH_A_KEY, Subject, bearing, measure
 from .load import Sample, over_http, over_stdio, rates, wrk
 from .process import Server, allow_many_connections, serving
@@ -42,8 +42,6 @@ def shapes(plan: Plan) -> None:
         ours, *peers = results = plan.interleave(subjects, rate_of)
         medians = [f"{float(f'{median(result):.3g}'):,.0f}" for result in results]
         rows.append([name, *medians, *(f"{ratio(ours, peer):.2f}×" for peer in peers)])
-        if rate_of is large_rate:
-            targets.at_least(f"{name}, to rmcp", ratio(ours, peers[-1]), 1, 1.5)
     table("Other requests, a second", ["Request", *(s.name for s in subjects), "To flymcprust", "To rmcp"], rows)
 
 
@@ -51,7 +49,8 @@ def run_time(plan: Plan) -> None:
     """A tool made at run time, beside a linked one."""
     server = servers.variant("run-time")
     made, linked = plan.interleave([AT_RUN_TIME, ADD], lambda workload: over_http(server, workload, plan.seconds))
-    targets.at_least("A tool made at run time, to a linked one", ratio(rates(made), rates(linked)), 0.95, 1)
+    rows = [["Calls a second, to a linked tool's", f"{ratio(rates(made), rates(linked)):.2f}×"]]
+    table("A tool made at run time", ["Measure", "Result"], rows)
 
 
 def waiting(plan: Plan) -> None:
@@ -69,7 +68,6 @@ def waiting(plan: Plan) -> None:
     for name, field, unit in [("CPU a call", "cpu_us", "µs"), ("p99", "p99_ms", "ms"), ("Memory", "peak_mb", "MB")]:
         ours, theirs = ([getattr(sample, field) for sample in own] for own in results)
         rows.append([name, f"{median(ours):.1f} {unit}", f"{median(theirs):.1f} {unit}"])
-        targets.at_most(f"{name} with {WAITING:,} waiting calls, to rmcp's", ratio(ours, theirs), 1, 0.5)
     table(f"{WAITING:,} calls that each wait 20 ms", ["Measure", "Toolrack", "rmcp"], rows)
 
 
@@ -84,7 +82,7 @@ def full(plan: Plan) -> None:
     env = WITH_A_KEY | {"WORKBENCH_DATABASE_URL": "sqlite://workbench.db"}
     with serving(servers.product("every domain", "--demo", env=env)) as running:
         peak = [wrk(running, bearing(SECRET, workload), plan.seconds).peak_mb for workload in mix][-1]
-    targets.at_most("The full server under load", peak, 40, 30, " MB")
+    table("The full server under load", ["Measure", "Result"], [["Peak memory", f"{peak:.0f} MB"]])
 
 
 def smoke(plan: Plan) -> None:

@@ -64,10 +64,11 @@ def add(plan: Plan) -> None:
             Subject(servers.typescript(), warm_up=2),
             Subject(servers.fastmcp(), warm_up=2),
         ]
+        if plan.before:
+            subjects.insert(1, Subject(plan.before.version_of(subjects[0].server), keyed))
         results = plan.interleave(subjects, lambda subject: measure(subject, plan.seconds))
-    ours, rmcp, flymcprust, floor, in_a_session, with_a_token, through_router, *_, typescript, fastmcp = (
-        rates(samples) for samples in results
-    )
+    by_name = {subject.server.name: rates(samples) for subject, samples in zip(subjects, results, strict=True)}
+    ours, rmcp, flymcprust, floor = (by_name[name] for name in ("Toolrack", "rmcp", "flymcprust", "floor"))
     table(
         "add_numbers over HTTP",
         ["Server", "Calls a second", "To rmcp", "CPU a call", "p99", "Peak memory"],
@@ -83,15 +84,11 @@ def add(plan: Plan) -> None:
             for subject, samples in zip(subjects, results, strict=True)
         ],
     )
-    targets.at_least("`add_numbers` as deployed, to rmcp", ratio(ours, rmcp), 3, 4)
-    targets.at_least("The same, to flymcprust", ratio(ours, flymcprust), 1.3, 1.3)
-    targets.at_least("The same, to the floor", ratio(ours, floor), 0, 0.7)
-    targets.at_least("In a 2025 session, to rmcp", ratio(in_a_session, rmcp), 2.5, 3)
-    targets.at_least("With an OAuth token, to rmcp", ratio(with_a_token, rmcp), 2.5, 3)
-    targets.at_least("Through `router()`, to rmcp", ratio(through_router, rmcp), 1.7, 2.5)
+    for target, peer in [(targets.ADD_TO_FLOOR, floor), (targets.ADD_TO_FLYMCPRUST, flymcprust)]:
+        target.report(ratio(ours, peer), ratio(rates(results[1]), peer) if plan.before else None)
 
     bars = {"Toolrack": ours, "bare axum": floor, "flymcprust": flymcprust, "rmcp": rmcp}
-    bars |= {"TypeScript SDK": typescript, "FastMCP": fastmcp}
+    bars |= {name: by_name[name] for name in ("TypeScript SDK", "FastMCP")}
     title = "add_numbers over HTTP: calls a second on one core"
     path = servers.BENCH.parent / "docs/images/calls.svg"
     chart.write(path, title, {name: median(own) for name, own in bars.items()}, "Toolrack")

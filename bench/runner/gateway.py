@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from . import servers, targets
+from . import servers
 from .load import wrk
 from .process import LOAD_CORE, Server, pinned, serving
 from .rounds import Plan, ratio, table
@@ -121,8 +121,5 @@ def gateway(plan: Plan) -> None:
                         f"{median(it.idle_mb for it in own):.1f} MB",
                     ]
                 )
-            targets.at_least(
-                f"The gateway ({way}), to FastMCP's", ratio(ours, [it.per_second for it in results[1]]), 20, 20
-            )
     header = ["Gateway", "Calls a second", "Toolrack is", "Added latency", "To first answer", "Memory then"]
     table(f"In front of an MCP server, and of an API with {OPERATIONS} operations", header, rows)

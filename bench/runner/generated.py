@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from .before import Before
 from .process import Server
 from .servers import BENCH, TARGET
 from .workloads import call
@@ -23,8 +24,8 @@ incremental = false
 [dependencies]
 """
 DEPENDENCIES = {
-    "Toolrack": f'toolrack = {{ path = "{BENCH.parent / "runtime"}" }}',
-    "stdio": f'toolrack = {{ path = "{BENCH.parent / "runtime"}", default-features = false, features = ["cli"] }}',
+    "Toolrack": 'toolrack = { path = "ROOT/runtime" }',
+    "stdio": 'toolrack = { path = "ROOT/runtime", default-features = false, features = ["cli"] }',
     "rmcp": """axum = { version = "0.8", default-features = false, features = ["http1", "tokio"] }
 rmcp = { version = "=3.17.1", features = ["transport-io", "transport-streamable-http-server"] }
 schemars = "1"
@@ -78,15 +79,18 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {{
 @dataclass(frozen=True)
 class Project:
     framework: str
+    before: Before | None = None
 
     @property
     def folder(self) -> Path:
-        return TARGET / "generated" / self.framework.lower()
+        suffix = f"-{self.before.commit}" if self.before else ""
+        return TARGET / "generated" / (self.framework.lower() + suffix)
 
     def write(self, tools: int) -> None:
         (self.folder / "src").mkdir(parents=True, exist_ok=True)
-        (self.folder / "Cargo.toml").write_text(MANIFEST + DEPENDENCIES[self.framework])
-        shutil.copy(BENCH / "Cargo.lock", self.folder)
+        root = self.before.root if self.before else BENCH.parent
+        (self.folder / "Cargo.toml").write_text(MANIFEST + DEPENDENCIES[self.framework].replace("ROOT", str(root)))
+        shutil.copy(root / "bench/Cargo.lock", self.folder)
         if self.framework == "rmcp":
             shutil.copy(BENCH / "servers/rmcp/src/serve.rs", self.folder / "src")
         source = rmcp_source if self.framework == "rmcp" else toolrack_source

@@ -6,7 +6,7 @@ import random
 from collections import Counter
 
 from . import servers, targets
-from .process import allow_many_connections, serving
+from .process import Server, allow_many_connections, serving
 from .rounds import Plan, table
 
 MIB = 1024 * 1024
@@ -55,15 +55,15 @@ async def apply(port: int, loads: list[Load]) -> Counter[str]:
     return statuses
 
 
-def peak_mb(env: dict[str, str], loads: list[Load]) -> float:
-    with serving(servers.variant("lobby", env), on_one_core=False) as running:
+def peak_mb(server: Server, loads: list[Load]) -> float:
+    with serving(server, on_one_core=False) as running:
         statuses = asyncio.run(apply(running.port, loads))
         if not statuses.keys() & {"200", "408", "413"}:
             raise RuntimeError(f"the load did not reach the server: {statuses}")
         return running.memory_mb()
 
 
-def hostile(_: Plan) -> None:
+def hostile(plan: Plan) -> None:
     """Memory under hostile load, in one run."""
     allow_many_connections()
     text = call(b'"' + b"x" * (4 * MIB - 200) + b'"')
@@ -82,9 +82,19 @@ def hostile(_: Plan) -> None:
         results: [(50, post(b"claim_luggage", b'{"ms":500,"bytes":10000000}'), 6)],
         "1,980 stalled requests, and 53 clients with large ones": [(1980, stalled, 1), (50, text, 6), (3, objects, 30)],
     }
-    peaks = {name: [peak_mb(env, loads) for env in ({}, MANY_CORES)] for name, loads in cases.items()}
-    rows = [[name, *(f"{peak:.0f} MB" for peak in own)] for name, own in peaks.items()]
-    table("Hostile load", ["Load", "This machine", "As on 64 cores"], rows)
-    # With a thread each, those calls themselves allocate 500 MB at once, which no limit of the server's covers.
-    peaks[results].pop()
-    targets.at_most("Hostile load", max(max(own) for own in peaks.values()), 512, 512, " MB")
+
+    def highest_peak(title: str, subjects: list[Server]) -> float:
+        peaks = {name: [peak_mb(server, loads) for server in subjects] for name, loads in cases.items()}
+        rows = [[name, *(f"{peak:.0f} MB" for peak in own)] for name, own in peaks.items()]
+        table(title, ["Load", "This machine", "As on 64 cores"], rows)
+        # With a thread each, those calls themselves allocate 500 MB at once, which no limit of the server's covers.
+        peaks[results].pop()
+        return max(max(own) for own in peaks.values())
+
+    current = [servers.variant("lobby", env) for env in ({}, MANY_CORES)]
+    peak = highest_peak("Hostile load", current)
+    before = None
+    if plan.before:
+        earlier = [plan.before.version_of(server) for server in current]
+        before = highest_peak(f"Hostile load before, at {plan.before.commit}", earlier)
+    targets.HOSTILE_LOAD.report(peak, before)

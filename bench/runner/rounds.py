@@ -1,9 +1,11 @@
 """Interleaved rounds, and the tables that report them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import TypeVar
+
+from .before import Before
 
 Subject = TypeVar("Subject")
 Result = TypeVar("Result")
@@ -13,10 +15,11 @@ Result = TypeVar("Result")
 class Plan:
     rounds: int
     seconds: int
+    before: Before | None = None
 
     def shortened(self) -> "Plan":
         """For measures that take minutes."""
-        return Plan(min(self.rounds, 3), self.seconds)
+        return replace(self, rounds=min(self.rounds, 3))
 
     def interleave(self, subjects: Sequence[Subject], measure: Callable[[Subject], Result]) -> list[list[Result]]:
         """Each subject's results. Every round measures all of them, so drift hits them alike."""

@@ -8,33 +8,42 @@ from .rounds import table
 @dataclass(frozen=True)
 class Target:
     name: str
-    value: float
-    must: float
-    goal: float
-    unit: str
-    is_ceiling: bool
+    least: float
+    goal: float | None
+    unit: str = "×"
+    is_ceiling: bool = True
 
-    def meets(self, limit: float) -> bool:
-        return self.value <= limit if self.is_ceiling else self.value >= limit
+    def report(self, value: float, before: float | None = None) -> None:
+        RESULTS.append((self, value, before))
 
-
-REPORTED: list[Target] = []
-
-
-def at_least(name: str, value: float, must: float, goal: float, unit: str = "×") -> None:
-    REPORTED.append(Target(name, value, must, goal, unit, is_ceiling=False))
+    def is_met(self, value: float, limit: float) -> bool:
+        return value <= limit if self.is_ceiling else value >= limit
 
 
-def at_most(name: str, value: float, must: float, goal: float, unit: str = "×") -> None:
-    REPORTED.append(Target(name, value, must, goal, unit, is_ceiling=True))
+ADD_TO_FLOOR = Target("`add_numbers` as deployed, to the floor", 0.75, 0.9, is_ceiling=False)
+ADD_TO_FLYMCPRUST = Target("`add_numbers` as deployed, to flymcprust", 1.35, 1.7, is_ceiling=False)
+CLEAN_DEBUG = Target("One tool: a clean debug build, to rmcp's", 1.0, 0.8)
+CLEAN_RELEASE = Target("One tool: a clean release build, to rmcp's", 1.1, 0.9)
+CLEAN_ONLY_CLI = Target("One tool: a clean debug build with only `cli`, to rmcp's", 0.8, 0.6)
+MANY_TOOLS_CHECK = Target("300 tools: `cargo check`, to rmcp's", 0.24, 0.2)
+MANY_TOOLS_EDIT = Target("300 tools: `cargo build` after one edit, to rmcp's", 0.29, 0.2)
+HOSTILE_LOAD = Target("Hostile load", 512, None, " MB")
+
+RESULTS: list[tuple[Target, float, float | None]] = []
 
 
 def conclude() -> None:
-    def cell(target: Target, limit: float) -> str:
-        return f"{limit:g}{target.unit}{'' if target.meets(limit) else ', **missed**'}" if limit else ""
+    def figure(target: Target, value: float | None) -> str:
+        return "" if value is None else f"{float(f'{value:.3g}'):g}{target.unit}"
 
-    if REPORTED:
-        rows = [[it.name, f"{it.value:.3g}{it.unit}", cell(it, it.must), cell(it, it.goal)] for it in REPORTED]
-        table("Targets", ["Measure", "Result", "Must", "Goal"], rows)
-    if missed := [it.name for it in REPORTED if not it.meets(it.must)]:
+    def verdict(target: Target, value: float, limit: float | None) -> str:
+        return figure(target, limit) + ("" if limit is None or target.is_met(value, limit) else ", **missed**")
+
+    rows = [
+        [it.name, figure(it, before), figure(it, value), verdict(it, value, it.least), verdict(it, value, it.goal)]
+        for it, value, before in RESULTS
+    ]
+    if rows:
+        table("Targets", ["Measure", "Before", "Result", "Least", "Goal"], rows)
+    if missed := [it.name for it, value, _ in RESULTS if not it.is_met(value, it.least)]:
         raise SystemExit(f"missed: {'; '.join(missed)}")

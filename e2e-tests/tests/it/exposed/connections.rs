@@ -2,11 +2,20 @@
 
 use std::time::Duration;
 
+use axum::Router;
 use serde_json::{Value, json};
-use tokio::time::sleep;
-use toolrack_e2e_tests::legacy_request;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::TcpStream,
+    time::sleep,
+};
+use toolrack::Server;
+use toolrack_e2e_tests::{legacy_request, patiently};
 
-use super::wire::{HEALTH, Wire, head, post};
+use super::{
+    listen,
+    wire::{HEALTH, Wire, head, post},
+};
 use crate::fixture;
 
 fn echo(text: &str) -> Value {
@@ -14,8 +23,8 @@ fn echo(text: &str) -> Value {
     legacy_request(1, "tools/call", params)
 }
 
-/// Around the sizes at which a request is no longer read ahead, and a reply no longer held back.
-const LENGTHS: [usize; 9] = [0, 1800, 1900, 2100, 9, 32_500, 33_000, 300_000, 5];
+/// Around the sizes of hyper's buffers, and the size above which a reply is sent without yielding.
+const LENGTHS: [usize; 9] = [0, 7900, 8100, 8300, 9, 32_500, 33_000, 300_000, 5];
 
 #[tokio::test]
 async fn replies_of_any_size_keep_their_order() {
@@ -53,7 +62,7 @@ async fn a_client_that_reads_late_gets_every_reply() {
     let mut wire = Wire::to(&server).await;
     let list = post(&legacy_request(1, "tools/list", json!({})));
     let first = wire.exchange(&list).await.body;
-    // Each is small enough to be held back, and together they overfill the system's buffers.
+    // Each is small, and together they overfill the system's buffers.
     assert!(first.len() < 30_000);
     let pages = 6_000_000 / first.len();
     wire.write(list.repeat(pages)).await;
@@ -112,4 +121,93 @@ async fn each_request_must_finish_its_headers_but_a_blank_line_begins_none() {
     }
     assert_eq!(slow.reply().await.unwrap().status, 408);
     assert_eq!(blank.exchange(HEALTH).await.status, 200);
+}
+
+#[tokio::test]
+async fn the_header_limit_holds_for_a_request_that_comes_with_the_end_of_another() {
+    let program = fixture("lab").env("MCP_HEADER_TIMEOUT_SECS", "1");
+    let server = program.env("MCP_IDLE_TIMEOUT_SECS", "3600").http().await;
+    let mut behind_a_request = Wire::to(&server).await;
+    let both = post(&echo("whole")) + "GET /he";
+    assert_eq!(behind_a_request.exchange(both).await.text(), "whole");
+
+    let mut behind_a_discarded_body = Wire::to(&server).await;
+    let refused = "POST /nowhere HTTP/1.1\r\ncontent-length: 2\r\n\r\n";
+    assert_eq!(behind_a_discarded_body.exchange(refused).await.status, 404);
+    behind_a_discarded_body.write("{}GET /he").await;
+
+    for mut wire in [behind_a_request, behind_a_discarded_body] {
+        assert_eq!(wire.reply().await.unwrap().status, 408);
+    }
+}
+
+#[tokio::test]
+async fn headers_that_trickle_in_get_no_more_time() {
+    let program = fixture("lab").env("MCP_HEADER_TIMEOUT_SECS", "1");
+    let server = program.http().await;
+    let stream = TcpStream::connect(("127.0.0.1", server.port)).await;
+    let (reader, mut writer) = stream.unwrap().into_split();
+    writer.write_all(b"GET /").await.unwrap();
+    tokio::spawn(async move {
+        while writer.write_all(b"x").await.is_ok() {
+            sleep(Duration::from_millis(50)).await;
+        }
+    });
+    let mut lines = BufReader::new(reader).lines();
+    let status = patiently("the refusal", lines.next_line()).await;
+    assert_eq!(status.unwrap().unwrap(), "HTTP/1.1 408 Request Timeout");
+}
+
+#[tokio::test]
+async fn a_request_may_pause_in_the_middle_of_its_headers() {
+    let server = fixture("lab").http().await;
+    let mut wire = Wire::to(&server).await;
+    let request = post(&echo("in pieces"));
+    for piece in request.as_bytes().chunks(50) {
+        // Long enough for hyper to hand the connection back.
+        sleep(Duration::from_millis(400)).await;
+        wire.write(piece).await;
+    }
+    assert_eq!(wire.reply().await.unwrap().text(), "in pieces");
+}
+
+#[tokio::test]
+async fn a_large_reply_waits_for_a_client_that_has_only_just_sent_its_body_or_closed_its_side() {
+    const LENGTH: usize = 20_000_000;
+    let route = axum::routing::post(async || "x".repeat(LENGTH));
+    let builder = Server::builder().without_environment().domains(["shop"]);
+    let builder = builder.public_routes(move |_| Router::new().route("/large", route.clone()));
+    let (_server, port) = listen(builder).await;
+    for closes_its_side in [false, true] {
+        let mut wire = Wire::to_port(port).await;
+        wire.write("POST /large HTTP/1.1\r\ncontent-length: 2\r\n\r\n")
+            .await;
+        wire.readable().await;
+        wire.write("{}").await;
+        if closes_its_side {
+            wire.finish().await;
+        }
+        sleep(Duration::from_millis(800)).await;
+        assert_eq!(wire.reply().await.unwrap().body.len(), LENGTH);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_embedded_listener_fits_the_limit_on_open_files_and_leaves_it_alone() {
+    let script = r#"ulimit -Sn 256 && exec "$0""#;
+    let program = toolrack_e2e_tests::Program::new("/bin/sh");
+    let program = program.args(["-c", script, env!("CARGO_BIN_EXE_fixture")]);
+    let program = program.env("MCP_DOMAINS", "lobby");
+    let server = program.env("FIXTURE_MAIN", "own listener").http().await;
+    let mut silent = Vec::new();
+    for _ in 0..300 {
+        silent.push(Wire::to(&server).await);
+    }
+    assert_eq!(Wire::to(&server).await.exchange(HEALTH).await.status, 200);
+
+    let id = server.process.child.id().unwrap();
+    let limits = std::fs::read_to_string(format!("/proc/{id}/limits")).unwrap();
+    let (_, open_files) = limits.split_once("Max open files").unwrap();
+    assert_eq!(open_files.split_whitespace().next(), Some("256"));
 }

@@ -166,7 +166,7 @@ async fn health_answers_under_more_connections_than_the_process_may_open() {
 #[tokio::test]
 async fn the_connection_that_has_been_idle_longest_gives_way() {
     let server = guarded_club().env("MCP_MAX_CONNECTIONS", "4").http().await;
-    // The server's clock for this is coarse.
+    // A connection counts as idle a moment after its reply has arrived.
     let pause = || tokio::time::sleep(std::time::Duration::from_millis(50));
     let (mut calling, mut recent, mut stalled, mut oldest) = tokio::join!(
         Wire::to(&server),

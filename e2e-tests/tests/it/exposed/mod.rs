@@ -22,12 +22,14 @@ mod startup;
 mod tenants;
 #[cfg(unix)]
 mod traces;
+mod websockets;
 mod wire;
 
 use std::net::SocketAddr;
 
 use axum::Router;
 use tokio::net::TcpListener;
+use toolrack::{Builder, Server};
 use toolrack_e2e_tests::Program;
 
 use crate::fixture;
@@ -56,4 +58,14 @@ async fn host(app: Router) -> String {
     let app = app.into_make_service_with_connect_info::<SocketAddr>();
     tokio::spawn(axum::serve(listener, app).into_future());
     url
+}
+
+/// Serves with the server's own listener in this process, and returns its port.
+async fn listen(builder: Builder) -> (Server, u16) {
+    let server = builder.start().await.unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let serving = server.clone();
+    tokio::spawn(async move { serving.serve_http(listener).await.unwrap() });
+    (server, port)
 }

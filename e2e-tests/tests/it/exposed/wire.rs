@@ -43,6 +43,11 @@ impl Wire {
         self.0.shutdown().await.unwrap();
     }
 
+    /// Waits until a reply has begun, and leaves it unread.
+    pub async fn readable(&mut self) {
+        patiently("a reply", self.0.fill_buf()).await.unwrap();
+    }
+
     pub async fn exchange(&mut self, bytes: impl AsRef<[u8]>) -> Reply {
         self.write(bytes).await;
         self.reply().await.expect("a reply")

@@ -1,0 +1,58 @@
+"""An earlier commit, to measure beside the working tree. Its files and its servers are kept between runs."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .process import Server
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Before:
+    commit: str
+
+    @staticmethod
+    def check_out(revision: str) -> "Before":
+        resolve = ["git", "rev-parse", "--short=12", "--verify", f"{revision}^{{commit}}"]
+        before = Before(subprocess.check_output(resolve, cwd=REPOSITORY, text=True).strip())
+        if not before.root.exists():
+            partial = before.root.with_suffix(".partial")
+            partial.mkdir(parents=True, exist_ok=True)
+            archive = subprocess.check_output(["git", "archive", before.commit], cwd=REPOSITORY)
+            subprocess.run(["tar", "-x"], input=archive, cwd=partial, check=True)
+            # The timed builds are offline.
+            subprocess.run(["cargo", "fetch", "--quiet", "--locked"], cwd=partial / "bench", check=True)
+            partial.rename(before.root)
+        return before
+
+    @property
+    def root(self) -> Path:
+        return REPOSITORY / "bench/target/before" / self.commit
+
+    def version_of(self, server: Server) -> Server:
+        """The same release build with the same arguments and settings, from this commit."""
+        current, *arguments = server.command
+        return replace(server, name=f"Before, at {self.commit}", command=[str(self.build(Path(current))), *arguments])
+
+    def build(self, current: Path) -> Path:
+        binary = self.root / current.name
+        if binary.exists():
+            return binary
+        workspace = self.root / current.parents[2].relative_to(REPOSITORY)
+        target = workspace / "target"
+        # Starting from the working tree's build spares compiling the dependencies again. Cargo goes by
+        # the times of files, so it would take that build's crates for this commit's unless these are newer.
+        shutil.rmtree(target, ignore_errors=True)
+        sources = list(self.root.rglob("*.rs"))
+        shutil.copytree(current.parent, target / "release")
+        for source in sources:
+            os.utime(source)
+        command = ["cargo", "build", "--quiet", "--locked", "--release", "-p", current.name]
+        subprocess.run([*command, "--target-dir", str(target)], cwd=workspace, check=True)
+        (target / "release" / current.name).rename(binary)
+        shutil.rmtree(target)
+        return binary
