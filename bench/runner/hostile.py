@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import random
 from collections import Counter
+from dataclasses import replace
 
 from . import servers, targets
 from .process import Server, allow_many_connections, serving
@@ -83,18 +84,19 @@ def hostile(plan: Plan) -> None:
         "1,980 stalled requests, and 53 clients with large ones": [(1980, stalled, 1), (50, text, 6), (3, objects, 30)],
     }
 
-    def highest_peak(title: str, subjects: list[Server]) -> float:
-        peaks = {name: [peak_mb(server, loads) for server in subjects] for name, loads in cases.items()}
+    def highest_peak(title: str, server: Server) -> float:
+        subjects = [replace(server, env={"VARIANT": "lobby"} | env) for env in ({}, MANY_CORES)]
+        peaks = {name: [peak_mb(subject, loads) for subject in subjects] for name, loads in cases.items()}
         rows = [[name, *(f"{peak:.0f} MB" for peak in own)] for name, own in peaks.items()]
-        table(title, ["Load", "This machine", "As on 64 cores"], rows)
+        table(f"Hostile load, {title}", ["Load", "This machine", "As on 64 cores"], rows)
         # With a thread each, those calls themselves allocate 500 MB at once, which no limit of the server's covers.
         peaks[results].pop()
         return max(max(own) for own in peaks.values())
 
-    current = [servers.variant("lobby", env) for env in ({}, MANY_CORES)]
-    peak = highest_peak("Hostile load", current)
+    peak = highest_peak("with mimalloc, as `toolrack-server` has", servers.rust("Toolrack-mimalloc"))
+    plain = servers.rust("Toolrack")
+    highest_peak("with the system's allocator", plain)
     before = None
     if plan.before:
-        earlier = [plan.before.version_of(server) for server in current]
-        before = highest_peak(f"Hostile load before, at {plan.before.commit}", earlier)
+        before = highest_peak(f"before, at {plan.before.commit}", plan.before.version_of(plain))
     targets.HOSTILE_LOAD.report(peak, before)

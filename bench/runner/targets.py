@@ -27,7 +27,7 @@ CLEAN_RELEASE = Target("One tool: a clean release build, to rmcp's", 1.1, 0.9)
 CLEAN_ONLY_CLI = Target("One tool: a clean debug build with only `cli`, to rmcp's", 0.8, 0.6)
 MANY_TOOLS_CHECK = Target("300 tools: `cargo check`, to rmcp's", 0.24, 0.2)
 MANY_TOOLS_EDIT = Target("300 tools: `cargo build` after one edit, to rmcp's", 0.29, 0.2)
-HOSTILE_LOAD = Target("Hostile load", 512, None, " MB")
+HOSTILE_LOAD = Target("Hostile load, with `toolrack-server`'s allocator", 512, None, " MB")
 
 RESULTS: list[tuple[Target, float, float | None]] = []
 

@@ -17,6 +17,11 @@ toolrack::link!(
     toolrack_workbench
 );
 
+/// glibc keeps freed memory for each thread, so the peak under large requests would grow with the
+/// number of cores. mimalloc shares it between threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let server = Server::builder().provider(Gateway::from_settings());
     let server = server.command(

@@ -64,7 +64,8 @@ impl Server {
 #[cfg(feature = "http")]
 impl Server {
     /// Serves HTTP with the server's own limits on connections, until [`shutdown`](Self::shutdown).
-    /// It listens for no signal. By the time it returns, the server has shut down.
+    /// It listens for no signal, and takes fewer connections if `ulimit -n` is too low for them all.
+    /// By the time it returns, the server has shut down.
     ///
     /// ```no_run
     /// # #[tokio::main] async fn main() {

@@ -92,7 +92,7 @@ async fn find_luggage() -> Result<(), ToolError> {
     Err(ToolError::not_found("No luggage has that label.").with_hint("Ask at the desk."))
 }
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let server = Server::builder().domains(["bench"]);
     match env::var("VARIANT").as_deref() {
         Ok("lobby") => Server::builder().domains(["lobby"]).run_main(),

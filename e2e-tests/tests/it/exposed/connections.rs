@@ -176,7 +176,9 @@ async fn a_large_reply_waits_for_a_client_that_has_only_just_sent_its_body_or_cl
     const LENGTH: usize = 20_000_000;
     let route = axum::routing::post(async || "x".repeat(LENGTH));
     let builder = Server::builder().without_environment().domains(["shop"]);
-    let builder = builder.public_routes(move |_| Router::new().route("/large", route.clone()));
+    let builder = builder
+        .local_only()
+        .public_routes(move |_| Router::new().route("/large", route.clone()));
     let (_server, port) = listen(builder).await;
     for closes_its_side in [false, true] {
         let mut wire = Wire::to_port(port).await;
