@@ -50,7 +50,9 @@ parser = argparse.ArgumentParser(
     epilog="parts:\n" + "\n".join(f"  {name:9} {part.__doc__}" for name, part in PARTS.items()),
     formatter_class=argparse.RawDescriptionHelpFormatter,
 )
-parser.add_argument("parts", nargs="*", metavar="PART", help="by default all but smoke, or with --before those with a target")
+parser.add_argument(
+    "parts", nargs="*", metavar="PART", help="by default all but smoke, or with --before those with a target"
+)
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--seconds", type=int, default=2, help="of load, for each server in each round")
 parser.add_argument("--before", metavar="REV", help="also measure this commit, in the parts that have a target")

@@ -6,6 +6,10 @@ use axum::{Router, serve::ListenerExt};
 use bench_shapes::{Addends, Customer, Line, Quote, Stock};
 use toolrack::{Builder, Server, Tool, prelude::*, serde_json::Value};
 
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The benchmark's tools.
 #[mcp_domain]
 struct Bench;
@@ -92,7 +96,7 @@ async fn find_luggage() -> Result<(), ToolError> {
     Err(ToolError::not_found("No luggage has that label.").with_hint("Ask at the desk."))
 }
 
-pub fn main() -> ExitCode {
+fn main() -> ExitCode {
     let server = Server::builder().domains(["bench"]);
     match env::var("VARIANT").as_deref() {
         Ok("lobby") => Server::builder().domains(["lobby"]).run_main(),

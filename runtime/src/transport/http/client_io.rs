@@ -9,12 +9,16 @@ use std::{
 };
 
 use bytes::Bytes;
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, MaybeDone, maybe_done},
+};
 use hyper::rt::{Sleep, Timer};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
     sync::OwnedSemaphorePermit,
-    time,
+    task, time,
 };
 use tokio_io_timeout::TimeoutStream;
 
@@ -32,7 +36,7 @@ pub(super) struct ClientStream {
     activity: Arc<Activity>,
     /// The start of a request's head that has already been read from `tcp`. It is read again first.
     partial_head: Bytes,
-    half_close_grace: Option<FlushedSleep>,
+    half_close_grace: Option<MaybeDone<BoxFuture<'static, ()>>>,
     /// The stream outlives the connection's task after an upgrade, so it holds the permit.
     _permit: Option<OwnedSemaphorePermit>,
 }
@@ -58,7 +62,7 @@ impl ClientStream {
     }
 
     /// Waits until the client has sent more, or has gone.
-    pub async fn readable(&self) {
+    pub async fn readable(&mut self) {
         // The next read reports any error.
         let _ = self.tcp.get_ref().readable().await;
     }
@@ -91,12 +95,19 @@ impl AsyncRead for ClientStream {
         let has_ended = room > 0 && buffer.remaining() == room;
         if has_ended && !this.activity.is_idle() {
             let grace = this.half_close_grace.get_or_insert_with(|| {
-                FlushedSleep::new(time::sleep(HALF_CLOSE_GRACE), &this.activity)
+                maybe_done(wait_for_quick_reply(this.activity.clone()).boxed())
             });
             ready!(Pin::new(grace).poll(cx));
         }
         Poll::Ready(Ok(()))
     }
+}
+
+async fn wait_for_quick_reply(activity: Arc<Activity>) {
+    time::sleep(HALF_CLOSE_GRACE).await;
+    // On a busy machine the time can pass before the handler is polled again, so it gets one more poll.
+    task::yield_now().await;
+    FlushedSleep::new(time::sleep(Duration::ZERO), &activity).await;
 }
 
 impl AsyncWrite for ClientStream {

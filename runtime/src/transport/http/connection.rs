@@ -33,7 +33,7 @@ use toolrack_core::{
 use tower::ServiceExt;
 
 use super::{
-    activity::{Activity, TrackedBody},
+    activity::{Activity, RequestGuard, TrackedBody},
     app::App,
     body::IncomingBody,
     client_io::{ClientStream, FlushedTimer},
@@ -194,13 +194,15 @@ impl Connection {
         keep_alive: bool,
         closing: &mut watch::Receiver<bool>,
     ) -> Result<ClientStream, Stop> {
+        // The connection is busy as soon as hyper has a request, even before it polls the response.
+        let service = service_fn(|request| self.respond(request, self.activity.begin_request()));
         let mut http = http1::Builder::new()
             .keep_alive(keep_alive)
             .timer(FlushedTimer(self.activity.clone()))
             .header_read_timeout(keep_alive.then_some(HYPER_TIMEOUT))
             .max_header_size(MAX_HEAD_BYTES)
             .max_buf_size(MAX_BUFFER_BYTES)
-            .serve_connection(TokioIo::new(stream), service_fn(|it| self.respond(it)))
+            .serve_connection(TokioIo::new(stream), service)
             .with_upgrades();
         let result = tokio::select! {
             biased;
@@ -227,8 +229,9 @@ impl Connection {
     async fn respond(
         &self,
         request: Request<Incoming>,
+        guard: Option<RequestGuard>,
     ) -> Result<Response<impl Body<Data = Bytes, Error = axum::Error> + use<>>, Infallible> {
-        let Some(guard) = self.activity.begin_request() else {
+        let Some(guard) = guard else {
             // The connection has been evicted, and its task is about to be aborted.
             return pending().await;
         };
