@@ -3,31 +3,33 @@
 
 pub use crate::{
     api::{
+        capabilities::Capabilities,
         claims::Claims,
-        ctx::{AcceptAnswer, CallContext, Capabilities, FromCallCache, InputRequest},
+        ctx::{AcceptAnswer, CallContext, FromCallCache, InputRequest},
         states::{ProvidedStates, States},
     },
     call::{
-        IgnoredArguments, Limiter, Middleware, Observer, Observers, PendingInput, Permit, Pipeline,
-        QuotaKey, Rate, Remainders, StateCipher, TaskDelivery, Tasks, Visit, proxies, search_tools,
+        AsyncObserver, IgnoredArguments, Limiter, Middleware, Observers, PendingInput, Permit,
+        Pipeline, QuotaKey, StateCipher, Visit, box_middleware,
     },
     catalog::{
-        AnyProvider, Catalog, Endpoint, Function, LATENCY_BOUNDS, Registry, ServerConfig,
-        StaticProvider, ToolFilter, is_scope, stop_provider,
+        AnyProvider, Catalog, CatalogHooks, Registry, ServerConfig, StaticProvider, ToolFilter,
+        is_scope, stop_provider,
     },
-    connection::{Busy, Driver, Frame, Handled, Peer, Phase, ReplyStream, Session},
+    connection::{Driver, DriverConfig, Frame, Handled, Peer, ReplyStream, Session},
     entry::LinkEntry,
+    extension::start::{Extensions, ServerParts, schemas_of},
+    lifecycle::{Lifecycle, Phase},
     linked::{
         Domains, LinkedProvider, StartPlan, linked_identity, linked_inventory, root_link,
         served_domains, settings_of,
     },
     settings::{
-        AddressSettings, ConnectionSettings, Env, GeneralSettings, HttpSettings, Inventory,
-        LogFormat, LogSettings, OAuthSettings, SettingsSchema, TraceSettings, Transport, Variable,
-        documented_forms, key_entries, read_text, split_list,
+        Env, GeneralSettings, Inventory, SettingsSchema, Variable, key_entries, read_text,
+        split_list,
     },
     wire::{
-        Reply, Revision, RpcError, decode, id_in, on_one_line,
+        Reply, Revision, id_in, on_one_line,
         params::{ClientCapabilities, ListKind},
         results::Implementation,
     },

@@ -10,7 +10,8 @@ use http_body::Body as _;
 use http_body_util::BodyExt;
 use toolrack_core::{
     Refusal,
-    internal::{Limiter, Permit, RpcError},
+    extension::RpcError,
+    internal::{Limiter, Permit},
     platform::{Instant, timeout},
     util::before,
 };

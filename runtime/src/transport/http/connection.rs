@@ -26,10 +26,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, watch},
     time::{Instant, timeout, timeout_at},
 };
-use toolrack_core::{
-    Caller, Refusal,
-    internal::{Phase, RpcError},
-};
+use toolrack_core::{Caller, Refusal, extension::RpcError, internal::Phase};
 use tower::ServiceExt;
 
 use super::{

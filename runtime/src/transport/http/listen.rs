@@ -15,10 +15,8 @@ use tokio::{
     task::JoinHandle,
     time::{sleep, timeout},
 };
-use toolrack_core::{
-    StartupError,
-    internal::{Busy, ConnectionSettings, Phase},
-};
+use tokio_util::task::task_tracker::TaskTrackerToken;
+use toolrack_core::{StartupError, internal::Phase};
 
 use super::{
     activity::{Activity, Connections},
@@ -26,6 +24,7 @@ use super::{
     config::is_loopback,
     connection::{self, Service},
 };
+use crate::settings::ConnectionSettings;
 
 /// How many connections over the limit can be getting their 503 at once. A further one closes the oldest.
 const MAX_REFUSALS: usize = 128;
@@ -39,7 +38,7 @@ pub(crate) struct Listener {
     socket: TcpListener,
     limit: usize,
     max_refusals: usize,
-    _busy: Busy,
+    _busy: TaskTrackerToken,
 }
 
 impl Listener {
@@ -50,8 +49,13 @@ impl Listener {
         socket: TcpListener,
     ) -> Result<Self, StartupError> {
         let mut problems = StartupError::default();
-        let settings =
-            ConnectionSettings::load(&app.driver.pipeline.registry.config.env, &mut problems);
+        let settings = app
+            .driver
+            .pipeline
+            .registry
+            .config
+            .env
+            .load::<ConnectionSettings>(&mut problems);
         if app.config.local_only
             && !socket
                 .local_addr()
@@ -138,8 +142,8 @@ impl Listener {
 
         let in_flight = driver.pipeline.limits.calls_in_flight();
         tracing::info!(target: "toolrack", in_flight, "shutting down");
-        let cut = async {
-            driver.lifecycle.reached(Phase::Cut).await;
+        let aborted = async {
+            driver.lifecycle.reached(Phase::Aborting).await;
             closing.send_replace(true);
             sleep(LAST_REQUEST_GRACE).await;
         };
@@ -150,7 +154,7 @@ impl Listener {
         };
         tokio::select! {
             () = drained => {}
-            () = cut => {}
+            () = aborted => {}
         }
     }
 }

@@ -6,7 +6,7 @@ use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use http::{HeaderValue, StatusCode, header};
 use http_body::Body as _;
-use toolrack_core::internal::{Reply, RpcError};
+use toolrack_core::{extension::RpcError, internal::Reply};
 
 const JSON: &str = "application/json";
 /// A larger response is sent without yielding, or every connection could hold one at the same time.

@@ -16,7 +16,7 @@ use futures_util::FutureExt;
 use http::{HeaderValue, StatusCode, Version, header, request::Parts};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
-use toolrack_core::platform::{Handle, IS_ISOLATE, timeout};
+use toolrack_core::platform::{Handle, timeout};
 
 use super::{
     app::App,
@@ -54,7 +54,7 @@ impl UnreadBodyPolicy {
         // HTTP/2 ends only the one stream, and a Worker's host keeps its connections to itself. A
         // request with a `Remote` comes from our own listener, which has wrapped its body already.
         let manages_connection = head.version < Version::HTTP_2
-            && !IS_ISOLATE
+            && !cfg!(target_family = "wasm")
             && head.extensions.get::<Remote>().is_none();
         Self {
             manages_connection,
