@@ -192,7 +192,7 @@ fn fit_to_descriptors(wanted: usize) -> (usize, usize) {
 pub(crate) fn bind(app: &App) -> Result<TcpListener, StartupError> {
     // `Listener::new` reports a wrong setting, and a limit that could not be raised.
     let env = &app.driver.pipeline.registry.config.env;
-    let settings = ConnectionSettings::load(env, &mut StartupError::default());
+    let settings = env.load::<ConnectionSettings>(&mut StartupError::default());
     let _ = rlimit::increase_nofile_limit(descriptors_for(settings.mcp_max_connections) as u64);
 
     let mut failure = String::new();
