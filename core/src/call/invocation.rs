@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{limits::QuotaKey, outbox::Outbox};
 use crate::{
-    api::{Caller, LogLevel, Refusal, capabilities::Capabilities},
+    api::{Caller, LogLevel, Refusal, capabilities::InputCapabilities},
     catalog::{Function, Handler, Primitive},
     wire::{Revision, RpcError},
 };
@@ -55,7 +55,7 @@ pub struct ClientContext {
     /// The revision of MCP that it speaks.
     pub revision: Revision,
     /// The kinds of question that it can be asked.
-    pub capabilities: Capabilities,
+    pub capabilities: InputCapabilities,
     /// The ids of the extensions that it has declared.
     pub extensions: Vec<String>,
     /// How a question reaches it.
@@ -93,7 +93,7 @@ impl ClientContext {
             name: None,
             endpoint_domain: None,
             revision: Revision::July2026,
-            capabilities: Capabilities::default(),
+            capabilities: InputCapabilities::default(),
             extensions: Vec::new(),
             input_channel: InputChannel::Result,
             has_timeout: true,

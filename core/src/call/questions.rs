@@ -8,7 +8,7 @@ use toolrack_schema::Input;
 use super::forms::ElicitationForm;
 use crate::api::{
     Content, ToolError,
-    ctx::{InputRequest, Sampling},
+    ctx::{InputRequest, SamplingRequest},
 };
 
 pub struct PendingInput {
@@ -37,7 +37,7 @@ impl PendingInput {
                     ExpectedAnswer::Form(Box::new(form)),
                 )
             }
-            InputRequest::Page { message, url } => {
+            InputRequest::Url { message, url } => {
                 check_url(url)?;
                 let params = json!({ "mode": "url", "message": message, "url": url });
                 ("elicitation/create", params, ExpectedAnswer::Consent)
@@ -117,10 +117,10 @@ fn check_url(url: &str) -> Result<(), ToolError> {
     }
 }
 
-fn sampling_params(sampling: &Sampling) -> Result<Value, ToolError> {
+fn sampling_params(sampling: &SamplingRequest) -> Result<Value, ToolError> {
     let can_be_sampled = |content: &Content| {
         matches!(
-            content.bare(),
+            content.without_annotations(),
             Content::Text { .. } | Content::Image(_) | Content::Audio(_)
         )
     };

@@ -183,7 +183,7 @@ impl Listener {
         self.domain
             .as_deref()
             .is_none_or(|domain| domain == function.domain())
-            && everything.shows(function, &self.caller)
+            && everything.is_visible_to(function, &self.caller)
     }
 
     /// Sends a notification, unless an equal one is still unread. The queue thus never grows longer

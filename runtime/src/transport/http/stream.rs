@@ -6,7 +6,7 @@ use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use futures_util::stream;
 use http::{HeaderValue, StatusCode};
-use toolrack_core::internal::{Frame, ReplyStream, on_one_line};
+use toolrack_core::internal::{Frame, ReplyStream, to_single_line};
 
 use super::response;
 
@@ -15,7 +15,7 @@ use super::response;
 pub(super) fn respond(first: Frame, rest: ReplyStream, events: bool) -> Response {
     let event = move |json| {
         if events {
-            [b"event: message\ndata: ", &*on_one_line(json), b"\n\n"].concat()
+            [b"event: message\ndata: ", &*to_single_line(json), b"\n\n"].concat()
         } else {
             json
         }
