@@ -1,0 +1,68 @@
+//! What the server remembers about a function from one refresh to the next.
+
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{
+        AtomicU8, AtomicUsize,
+        Ordering::{Relaxed, SeqCst},
+    },
+};
+
+use tokio::sync::{Mutex, Notify};
+
+/// The state of a function that is kept across refreshes.
+#[derive(Default)]
+pub struct FunctionState {
+    /// A bit for each [`AuthorWarning`] that has been logged.
+    warnings: AtomicU8,
+    /// Counts the calls that are running, if it has a `concurrency`.
+    pub semaphore: OnceLock<Arc<Semaphore>>,
+}
+
+/// A warning for a function's author, which is logged only once.
+pub enum AuthorWarning {
+    BlocksItsThread,
+    ReturnsUnsafeInteger,
+}
+
+impl FunctionState {
+    /// Returns true the first time that it is asked about this warning.
+    pub fn should_warn(&self, warning: AuthorWarning) -> bool {
+        let bit = 1 << warning as u8;
+        self.warnings.fetch_or(bit, Relaxed) & bit == 0
+    }
+}
+
+/// Limits the running calls of a function with a `concurrency`. Unlike tokio's semaphore, it is
+/// given the limit on each `acquire`, so that a refresh can lower the limit while calls are
+/// running.
+#[derive(Default)]
+pub struct Semaphore {
+    running: AtomicUsize,
+    /// Serves the waiters in order of arrival. Only its holder waits for `freed` or adds to
+    /// `running`.
+    queue: Mutex<()>,
+    freed: Notify,
+}
+
+/// Counts one call as running until it is dropped.
+pub struct ConcurrencyPermit(Arc<Semaphore>);
+
+impl Semaphore {
+    /// Waits until fewer than `limit` calls are running.
+    pub async fn acquire(self: &Arc<Self>, limit: usize) -> ConcurrencyPermit {
+        let _first = self.queue.lock().await;
+        while self.running.load(SeqCst) >= limit {
+            self.freed.notified().await;
+        }
+        self.running.fetch_add(1, SeqCst);
+        ConcurrencyPermit(self.clone())
+    }
+}
+
+impl Drop for ConcurrencyPermit {
+    fn drop(&mut self) {
+        self.0.running.fetch_sub(1, SeqCst);
+        self.0.freed.notify_one();
+    }
+}

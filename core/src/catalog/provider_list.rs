@@ -1,0 +1,170 @@
+//! Lists one provider, and checks what it gives.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use super::{
+    definition::check_domain,
+    function::Function,
+    hooks::BuiltInTool,
+    provider::{DynProvider, Listing, ServerConfig},
+    reserved::{ReservedName, ReservedNames},
+    spec::Primitive,
+};
+use crate::{
+    api::{Notifier, ToolError},
+    platform::timeout,
+    util::catch_panic,
+};
+
+const LIST_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The checked result of listing one provider.
+#[derive(Default)]
+pub(super) struct ProviderList {
+    /// The name and instructions of each domain that the provider declares or uses, served or not.
+    pub domains: Vec<(String, String)>,
+    pub functions: Vec<Arc<Function>>,
+    /// Whether a refresh lists this provider again.
+    pub changes: bool,
+    /// The errors in its definitions. The invalid functions are left out.
+    pub problems: Vec<String>,
+    /// The names of all its functions, including those that are not served.
+    names: Vec<ReservedName>,
+}
+
+/// Why a provider gave no list.
+pub(super) enum ListError {
+    /// The provider needs a domain that has not been started.
+    Absent(String),
+    /// The provider failed, panicked or timed out.
+    Failed(String),
+}
+
+impl ProviderList {
+    /// Lists a provider. Each function takes over the state of its namesake in `before`.
+    pub async fn of(
+        provider: &dyn DynProvider,
+        config: &Arc<ServerConfig>,
+        notifier: Notifier,
+        before: &Self,
+        taken: ReservedNames,
+    ) -> Result<Self, ListError> {
+        let mut listing = Listing {
+            config: config.clone(),
+            notifier,
+            domains: Vec::new(),
+            definitions: Vec::new(),
+
+            problems: Vec::new(),
+            taken,
+        };
+        let listing_result = catch_panic(async { provider.list(&mut listing).await });
+        let error = match timeout(LIST_TIMEOUT, listing_result).await {
+            Ok(Ok(Ok(()))) => return Ok(Self::check(listing, provider, before)),
+            Ok(Ok(Err(error))) => error,
+            Ok(Err(panicked)) => panicked.into(),
+            Err(_) => ToolError::unavailable(format!("It took longer than {LIST_TIMEOUT:?}.")),
+        };
+        let why = config.redactor.redact(format!(
+            "the provider `{}` could not be listed: {error:?}",
+            provider.name()
+        ));
+        Err(if error.is_absent() {
+            ListError::Absent(why)
+        } else {
+            ListError::Failed(why)
+        })
+    }
+
+    fn check(listing: Listing, provider: &dyn DynProvider, before: &Self) -> Self {
+        let config = listing.config;
+        let mut listed = Self {
+            domains: listing.domains,
+            functions: Vec::new(),
+            changes: provider.changes(),
+            problems: listing.problems,
+            names: Vec::new(),
+        };
+        listed.problems.extend(
+            listed
+                .domains
+                .iter()
+                .filter_map(|(name, _)| check_domain(name).err()),
+        );
+        let earlier_states: HashMap<_, _> = before
+            .functions
+            .iter()
+            .map(|function| ((function.primitive, function.name()), &function.state))
+            .collect();
+        for definition in listing.definitions {
+            let spec = &definition.spec;
+            listed.names.push(ReservedName::of(spec));
+            if listed.domains.iter().all(|(name, _)| *name != spec.domain) {
+                listed.domains.push((spec.domain.clone(), String::new()));
+            }
+            if let Err(problem) = definition.check() {
+                listed.problems.push(problem);
+            } else if config.serves(&spec.domain) {
+                let state = earlier_states.get(&(spec.primitive, spec.name()));
+                let state = state.map(|&state| state.clone()).unwrap_or_default();
+                let mut function = match Function::new(definition, provider.name(), &config, state)
+                {
+                    Ok(function) => function,
+                    Err(problem) => {
+                        listed.problems.push(problem);
+                        continue;
+                    }
+                };
+                if provider.is_listed_last() {
+                    let mut domains = listed.domains.iter();
+                    let place = domains.position(|(name, _)| *name == function.domain);
+                    function.rank = 1 + place.unwrap_or_default();
+                }
+                listed.functions.push(Arc::new(function));
+            }
+        }
+        listed
+    }
+
+    /// The domains, names and URIs that these lists use, whether they are served or not.
+    pub fn reserved_by<'a>(lists: impl Iterator<Item = &'a Self>) -> ReservedNames {
+        let mut reserved = ReservedNames::default();
+        for list in lists {
+            for (name, _) in &list.domains {
+                reserved.add_domain(name);
+            }
+            for name in &list.names {
+                reserved.insert(name, None);
+            }
+        }
+        reserved
+    }
+
+    /// An error for each name or URI that this list uses twice, or that one of the `others` uses.
+    /// The name of a built-in tool counts only if some tool needs that one.
+    pub fn duplicates(&self, others: &[&Self], built_in: &[BuiltInTool]) -> Vec<String> {
+        let mut reserved = Self::reserved_by(others.iter().copied());
+        let mut errors = Vec::new();
+        for name in &self.names {
+            errors.extend(reserved.insert(name, None));
+        }
+        for added in built_in {
+            let mut functions = others
+                .iter()
+                .chain([&self])
+                .flat_map(|list| &list.functions);
+            let Some(tool) =
+                functions.find(|it| it.primitive == Primitive::Tool && (added.is_needed_by)(it))
+            else {
+                continue;
+            };
+            let mut name = ReservedName::of(&added.definition.spec);
+            name.source = format!(
+                "{}, where the server adds it for `{}` because of {}",
+                tool.notes.source, tool.name, added.cause
+            );
+            errors.extend(reserved.insert(&name, None));
+        }
+        errors
+    }
+}
