@@ -39,7 +39,6 @@ use clap::{ArgMatches, Command, value_parser};
 use toolrack_core::{
     StartupError,
     internal::{Env, Implementation, split_list},
-    platform::manage_heap,
 };
 
 use self::{
@@ -58,8 +57,6 @@ impl Builder {
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         runtime
             .enable_all()
-            // tokio's 61 turns between looks at the sockets, for requests that take three turns each.
-            .event_interval(3 * 61)
             // MCP_MAX_IN_FLIGHT already limits the calls of plain functions. With Tokio's default
             // of 512, calls that hang would also take the threads that files and DNS need.
             .max_blocking_threads(16_384);
@@ -74,7 +71,6 @@ impl Builder {
     /// Runs the command line: reads the arguments and `.env`, installs the logger, and serves or
     /// runs a subcommand. Return its code from `main`.
     pub async fn run_cli(self) -> ExitCode {
-        manage_heap();
         let matches = command(&self).get_matches();
         Box::pin(run(self, matches)).await.unwrap_or_else(|error| {
             eprintln!("{error:#}");

@@ -6,6 +6,10 @@ use axum::{Router, serve::ListenerExt};
 use bench_shapes::{Addends, Customer, Line, Quote, Stock};
 use toolrack::{Builder, Server, Tool, prelude::*, serde_json::Value};
 
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The benchmark's tools.
 #[mcp_domain]
 struct Bench;

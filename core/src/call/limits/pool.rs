@@ -13,7 +13,6 @@ pub(super) struct Pool {
     pub limit: usize,
     small_share: usize,
     usage: Mutex<Usage>,
-    on_return: fn(usize),
 }
 
 #[derive(Default)]
@@ -33,12 +32,11 @@ pub struct Permit {
 }
 
 impl Pool {
-    pub fn new(limit: usize, small_share: usize, on_return: fn(usize)) -> Arc<Self> {
+    pub fn new(limit: usize, small_share: usize) -> Arc<Self> {
         Arc::new(Self {
             limit,
             small_share: small_share.max(1),
             usage: Mutex::default(),
-            on_return,
         })
     }
 
@@ -118,7 +116,6 @@ impl Drop for Permit {
         if self.amount == 0 {
             return;
         }
-        (self.pool.on_return)(self.amount);
         let mut usage = lock(&self.pool.usage);
         usage.total -= self.amount;
         if self.counted_by_holder == 0 {
