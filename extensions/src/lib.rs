@@ -3,6 +3,8 @@
 //!
 //! Each is a module and a feature, and uses only the public seams of `toolrack-core`.
 
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub mod sql_store;
 #[cfg(feature = "tasks")]
 pub mod tasks;
 #[cfg(feature = "tool-search")]

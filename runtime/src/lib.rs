@@ -32,7 +32,10 @@
 //! | `rmcp` | The tools as a `ServerHandler`, for any transport of rmcp |
 //! | `skills` | `#[mcp_domain(skills = "...")]` |
 //! | `sqlite` | A [`store`] in a file, which the processes of one machine share |
+//! | `store-suite` | `store::suite`, the tests for a [`store`] of your own |
+//! | `tasks` (default) | The options `task`, `resume` and `at_most_once` |
 //! | `tool-search` | `MCP_TOOL_SEARCH`, a search in place of a long list of tools |
+//! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
 
 // The macros name this crate `toolrack`, and unit tests use them.
 #[cfg(test)]
@@ -42,6 +45,7 @@ extern crate self as toolrack;
 mod cli;
 mod server;
 mod settings;
+pub mod store;
 pub mod testing;
 mod transport;
 
@@ -57,7 +61,7 @@ pub use toolrack_core::{
     Paging, Primitive, Prompt, PromptOutput, Provider, Redactor, RefreshError, Refusal, Resource,
     ResourceLink, ResourceOutput, ResourcePage, ResourceTemplate, Role, Root, Sample, Secret, Spec,
     StartError, Startup, StartupError, Steps, Theme, Tool, ToolError, ToolOutput, extension,
-    platform, store,
+    platform,
 };
 pub use toolrack_macros::{
     ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,

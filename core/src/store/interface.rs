@@ -1,19 +1,19 @@
 //! What every store promises.
 
-use std::{sync::Arc, time::Duration};
+use std::{error::Error, fmt, sync::Arc, time::Duration};
 
 use futures_util::{future::BoxFuture, stream::BoxStream};
 
-use super::{
-    error::StoreError,
-    record::{Key, Put, Record, Version, Write},
-};
+use super::record::{Key, Put, Record, Version, Write};
 
-/// What a method of [`Store`] returns.
-pub(super) type Pending<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
+/// What a method of [`Store`] returns. Make one with `Box::pin(async move { ... })`.
+pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
 
 /// The records and messages of one server name. Stores of other names see none of them, even in
 /// the same database.
+///
+/// **This trait is unstable:** a minor release may add or change methods. The test suite in
+/// `toolrack::store::suite` checks an implementation against what is promised here.
 ///
 /// - Each operation on a record is atomic, and once it has returned, every process sees its effect.
 ///   In a database, it is also on disk.
@@ -28,18 +28,22 @@ pub trait Store: Send + Sync {
     fn is_shared(&self) -> bool;
 
     /// The record at `key`.
-    fn get<'a>(&'a self, key: &'a Key) -> Pending<'a, Option<Record>>;
+    fn get<'a>(&'a self, key: &'a Key) -> StoreFuture<'a, Option<Record>>;
 
     /// Writes the record at `key` if its version is `expected`, where `None` means that there must
     /// be no record. So of several writers who expect the same, at most one is [`Put::Stored`].
     ///
     /// Only the version guards a record: a lease keeps nobody from writing. A holder that meets a
     /// [`Put::Conflict`] must check that the lease is still its own before it tries again.
-    fn put<'a>(&'a self, key: &'a Key, expected: Option<Version>, write: Write)
-    -> Pending<'a, Put>;
+    fn put<'a>(
+        &'a self,
+        key: &'a Key,
+        expected: Option<Version>,
+        write: Write,
+    ) -> StoreFuture<'a, Put>;
 
     /// Erases the record at `key` if its version is `expected`, and says whether it did.
-    fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> Pending<'a, bool>;
+    fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> StoreFuture<'a, bool>;
 
     /// Makes the lease of `holder` last for `lease` from now, even if it had lapsed.
     ///
@@ -51,7 +55,7 @@ pub trait Store: Send + Sync {
         key: &'a Key,
         holder: Version,
         lease: Duration,
-    ) -> Pending<'a, Option<Version>>;
+    ) -> StoreFuture<'a, Option<Version>>;
 
     /// Takes over, for `lease`, one record of this kind whose lease has lapsed, of any owner and
     /// the longest lapsed first. Call it until it returns `None`.
@@ -59,7 +63,7 @@ pub trait Store: Send + Sync {
     /// Each lapse goes to one claimant. The record gets a new version, which is also its new
     /// holder, so the former holder can neither renew it nor write over it unawares. Its value and
     /// expiry stay, and no limit applies. Records without a lease add nothing to the cost.
-    fn claim(&self, kind: &'static str, lease: Duration) -> Pending<'_, Option<(Key, Record)>>;
+    fn claim(&self, kind: &'static str, lease: Duration) -> StoreFuture<'_, Option<(Key, Record)>>;
 
     /// Sends `message` to every subscription to `topic`, in this process and in others, and says
     /// whether there was any. Nothing is kept for later subscribers.
@@ -67,7 +71,7 @@ pub trait Store: Send + Sync {
     /// `false` is certain. `true` can also come from another process's subscription that was
     /// dropped a moment ago, or whose process ended within the last 30 seconds. Subscriptions in
     /// this process get the message at once, even if the result is an error.
-    fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> Pending<'a, bool>;
+    fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> StoreFuture<'a, bool>;
 
     /// Subscribes to `topic`, which can be any text, until the subscription is dropped.
     ///
@@ -75,17 +79,17 @@ pub trait Store: Send + Sync {
     /// [`Event::Missed`] does. Messages from just before may arrive too. Messages that one process
     /// publishes one after another keep their order.
     ///
-    /// This cannot fail. If the store is down, it returns within about three seconds, hears this
-    /// process alone, and gets [`Event::Missed`] when it starts to hear the others.
+    /// This cannot fail. If the store is down, it returns within about three seconds, receives only
+    /// this process's messages, and gets [`Event::Missed`] once it receives those of the others.
     ///
     /// A process polls its database while it has any subscription, and only then.
     ///
     /// ```
     /// # #[tokio::main] async fn main() {
     /// use futures_util::StreamExt;
-    /// use toolrack::store::{self, Event};
+    /// use toolrack::store::{Event, MemoryStore, Store};
     ///
-    /// let store = store::open(Some("memory:"), "my-server", true).unwrap().unwrap();
+    /// let store = MemoryStore::default();
     /// let mut news = store.subscribe("prices").await;
     /// assert!(store.publish("prices", b"changed").await.unwrap());
     /// assert_eq!(news.next().await, Some(Event::Message(b"changed"[..].into())));
@@ -94,10 +98,34 @@ pub trait Store: Send + Sync {
     fn subscribe<'a>(&'a self, topic: &'a str) -> BoxFuture<'a, Subscription>;
 }
 
+/// What `Builder::store` accepts: a [`Store`], or one in an `Arc`.
+pub trait IntoStore {
+    /// The store, with its type erased.
+    fn into_store(self) -> Arc<dyn Store>;
+}
+
+impl<S: Store + 'static> IntoStore for S {
+    fn into_store(self) -> Arc<dyn Store> {
+        Arc::new(self)
+    }
+}
+
+impl<S: Store + 'static> IntoStore for Arc<S> {
+    fn into_store(self) -> Arc<dyn Store> {
+        self
+    }
+}
+
+impl IntoStore for Arc<dyn Store> {
+    fn into_store(self) -> Arc<dyn Store> {
+        self
+    }
+}
+
 /// The events of one topic. The stream ends only when its store is dropped.
 pub type Subscription = BoxStream<'static, Event>;
 
-/// What a [`Subscription`] hears.
+/// What a [`Subscription`] receives.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     /// What was published.
@@ -106,3 +134,23 @@ pub enum Event {
     /// reach. Read again whatever they would have told of. The subscription goes on.
     Missed,
 }
+
+/// Why a store cannot be used. The message is for the server's operator, and never holds a
+/// password.
+#[derive(Clone, Debug)]
+pub struct StoreError(String);
+
+impl StoreError {
+    /// An error with this message.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+impl fmt::Display for StoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Error for StoreError {}

@@ -2,24 +2,24 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Mutex,
     time::Duration,
 };
 
 use futures_util::future::BoxFuture;
 
 use super::{
-    hub::Hub,
-    interface::{Event, Pending, Store, Subscription},
-    record::{Key, Lease, LeaseChange, Put, Record, Usage, Version, Write, capped},
+    interface::{Event, Store, StoreFuture, Subscription},
+    record::{Key, Lease, LeaseChange, MAX_DURATION, Put, Record, Usage, Version, Write},
+    subscriptions::Subscriptions,
 };
-use crate::platform::Instant;
+use crate::{platform::Instant, util::lock};
 
 /// A store in this process's memory.
 #[derive(Default)]
 pub struct MemoryStore {
     kinds: Mutex<HashMap<&'static str, Records>>,
-    hub: Arc<Hub>,
+    subscriptions: Subscriptions,
 }
 
 impl MemoryStore {
@@ -28,9 +28,9 @@ impl MemoryStore {
         &'a self,
         kind: &'static str,
         work: impl FnOnce(&mut Records, Instant) -> T + Send + 'a,
-    ) -> Pending<'a, T> {
+    ) -> StoreFuture<'a, T> {
         Box::pin(async move {
-            let mut kinds = self.kinds.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut kinds = lock(&self.kinds);
             let now = Instant::now();
             kinds.values_mut().for_each(|records| records.sweep(now));
             Ok(work(kinds.entry(kind).or_default(), now))
@@ -43,7 +43,7 @@ impl Store for MemoryStore {
         false
     }
 
-    fn get<'a>(&'a self, key: &'a Key) -> Pending<'a, Option<Record>> {
+    fn get<'a>(&'a self, key: &'a Key) -> StoreFuture<'a, Option<Record>> {
         self.with(key.kind, |records, now| records.get(key, now))
     }
 
@@ -52,13 +52,13 @@ impl Store for MemoryStore {
         key: &'a Key,
         expected: Option<Version>,
         write: Write,
-    ) -> Pending<'a, Put> {
+    ) -> StoreFuture<'a, Put> {
         self.with(key.kind, move |records, now| {
             records.put(key, expected, write, now)
         })
     }
 
-    fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> Pending<'a, bool> {
+    fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> StoreFuture<'a, bool> {
         self.with(key.kind, move |records, _| {
             let found = records.entries.get(key).map(|entry| entry.version);
             found == Some(expected) && records.remove(key).is_some()
@@ -70,33 +70,33 @@ impl Store for MemoryStore {
         key: &'a Key,
         holder: Version,
         lease: Duration,
-    ) -> Pending<'a, Option<Version>> {
+    ) -> StoreFuture<'a, Option<Version>> {
         self.with(key.kind, move |records, now| {
             let entry = records.entries.get(key)?;
             let version = entry.version;
             entry.lease.filter(|(current, _)| *current == holder)?;
-            records.lease(key, version, holder, now + capped(lease));
+            records.set_lease(key, version, holder, now + lease.min(MAX_DURATION));
             Some(version)
         })
     }
 
-    fn claim(&self, kind: &'static str, lease: Duration) -> Pending<'_, Option<(Key, Record)>> {
+    fn claim(&self, kind: &'static str, lease: Duration) -> StoreFuture<'_, Option<(Key, Record)>> {
         self.with(kind, move |records, now| {
             let oldest = records.by_lease_end.first();
             let (_, key) = oldest.filter(|(end, _)| *end <= now)?.clone();
             let version = records.next_version();
-            records.lease(&key, version, version, now + capped(lease));
+            records.set_lease(&key, version, version, now + lease.min(MAX_DURATION));
             records.get(&key, now).map(|record| (key, record))
         })
     }
 
-    fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> Pending<'a, bool> {
+    fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> StoreFuture<'a, bool> {
         let event = Event::Message(message.into());
-        Box::pin(async move { Ok(self.hub.send(topic.as_bytes(), event).await) })
+        Box::pin(async move { Ok(self.subscriptions.send(topic.as_bytes(), event).await) })
     }
 
     fn subscribe<'a>(&'a self, topic: &'a str) -> BoxFuture<'a, Subscription> {
-        Box::pin(async move { self.hub.subscribe(topic.into()) })
+        Box::pin(async move { self.subscriptions.subscribe(topic.as_bytes()) })
     }
 }
 
@@ -104,7 +104,7 @@ struct Entry {
     value: Vec<u8>,
     version: Version,
     expires: Instant,
-    /// The holder, and the end.
+    /// Who holds the lease, and when it lapses.
     lease: Option<(Version, Instant)>,
 }
 
@@ -117,7 +117,8 @@ impl Entry {
     }
 }
 
-/// The records of one kind. Only `insert` and `remove` change them, and keep the rest in step.
+/// The records of one kind. Only `insert` and `remove` change `entries`, and they keep the
+/// indexes and the sums up to date.
 #[derive(Default)]
 struct Records {
     entries: BTreeMap<Key, Entry>,
@@ -142,17 +143,17 @@ impl Records {
         if old.map(|old| old.version) != expected {
             return Put::Conflict(self.get(key, now));
         }
-        let old_size = old.map_or(0, |old| key.size_with(&old.value));
+        let old_size = old.map_or(0, |old| key.record_size(&old.value));
         let old_lease = old.and_then(|old| old.lease);
-        let limits = write.limits_over(key, old_size, old.and_then(|old| old.lease_at(now)));
+        let limits = write.applicable_limits(key, old_size, old.and_then(|old| old.lease_at(now)));
 
-        let size = key.size_with(&write.value);
+        let size = key.record_size(&write.value);
         let bytes = Usage {
             owner: self.owner_bytes.get(&key.owner).unwrap_or(&0) + size - old_size,
             total: self.total_bytes + size - old_size,
         };
         let mut leases = Usage { owner: 1, total: 1 };
-        if limits.bounds_leases() {
+        if limits.has_lease_limit() {
             let latest_first = self.by_lease_end.iter().rev();
             for (_, other) in latest_first.take_while(|(end, _)| *end > now) {
                 leases.owner += u64::from(other.owner == key.owner);
@@ -167,11 +168,11 @@ impl Records {
         let entry = Entry {
             value: write.value,
             version,
-            expires: now + capped(write.ttl),
+            expires: now + write.ttl.min(MAX_DURATION),
             lease: match write.lease {
                 LeaseChange::End => None,
                 LeaseChange::Keep => old_lease,
-                LeaseChange::Take(lease) => Some((version, now + capped(lease))),
+                LeaseChange::Take(lease) => Some((version, now + lease.min(MAX_DURATION))),
             },
         };
         self.remove(key);
@@ -179,9 +180,10 @@ impl Records {
         Put::Stored(version)
     }
 
-    fn lease(&mut self, key: &Key, version: Version, holder: Version, end: Instant) {
+    fn set_lease(&mut self, key: &Key, version: Version, holder: Version, end: Instant) {
         if let Some(mut entry) = self.remove(key) {
-            (entry.version, entry.lease) = (version, Some((holder, end)));
+            entry.version = version;
+            entry.lease = Some((holder, end));
             self.insert(key, entry);
         }
     }
@@ -202,7 +204,7 @@ impl Records {
         if let Some((_, end)) = entry.lease {
             self.by_lease_end.insert((end, key.clone()));
         }
-        let size = key.size_with(&entry.value);
+        let size = key.record_size(&entry.value);
         *self.owner_bytes.entry(key.owner.clone()).or_default() += size;
         self.total_bytes += size;
         self.entries.insert(key.clone(), entry);
@@ -214,7 +216,7 @@ impl Records {
         if let Some((_, end)) = entry.lease {
             self.by_lease_end.remove(&(end, key.clone()));
         }
-        let size = key.size_with(&entry.value);
+        let size = key.record_size(&entry.value);
         self.total_bytes -= size;
         match self.owner_bytes.get_mut(&key.owner) {
             Some(bytes) if *bytes > size => *bytes -= size,

@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+/// A century. A store shortens any longer `ttl` or lease to this, so that adding it to a clock
+/// cannot overflow.
+pub const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
 /// Names a record. All three parts must match, so one owner never reaches another's record.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
@@ -23,8 +27,8 @@ impl Key {
         }
     }
 
-    /// What a record with this value counts toward the limits on bytes.
-    pub(super) fn size_with(&self, value: &[u8]) -> u64 {
+    /// How many bytes a record with this key and `value` counts toward the [`Limits`].
+    pub fn record_size(&self, value: &[u8]) -> u64 {
         (self.owner.len() + self.id.len() + value.len()) as u64 + 256
     }
 }
@@ -96,14 +100,18 @@ impl Write {
         Self { limits, ..self }
     }
 
-    /// The limits that apply over a record of `old_size` bytes: those on what this write adds.
-    pub(super) fn limits_over(&self, key: &Key, old_size: u64, old: Option<Lease>) -> Limits {
+    /// The limits that a store must check for this write, which are those on what it adds.
+    /// `old_size` and `old` are the size and the lease of the record that it replaces, or 0 and
+    /// `None` if there is no record.
+    pub fn applicable_limits(&self, key: &Key, old_size: u64, old: Option<Lease>) -> Limits {
         let mut limits = self.limits;
-        if key.size_with(&self.value) <= old_size {
-            (limits.owner_bytes, limits.total_bytes) = (u64::MAX, u64::MAX);
+        if key.record_size(&self.value) <= old_size {
+            limits.owner_bytes = u64::MAX;
+            limits.total_bytes = u64::MAX;
         }
         if !matches!(self.lease, LeaseChange::Take(_)) || old.is_some_and(|lease| !lease.lapsed) {
-            (limits.owner_leases, limits.total_leases) = (u64::MAX, u64::MAX);
+            limits.owner_leases = u64::MAX;
+            limits.total_leases = u64::MAX;
         }
         limits
     }
@@ -147,12 +155,14 @@ impl Limits {
         total_bytes: u64::MAX,
     };
 
-    pub(super) fn bounds_leases(&self) -> bool {
+    /// Whether leases are limited. If not, a store need not count them.
+    pub fn has_lease_limit(&self) -> bool {
         self.owner_leases.min(self.total_leases) < u64::MAX
     }
 
-    /// The first limit that these amounts exceed.
-    pub(super) fn exceeded_by(&self, leases: Usage, bytes: Usage) -> Option<Limit> {
+    /// The first limit that is exceeded, given the running leases and the bytes that there would
+    /// be after a write.
+    pub fn exceeded_by(&self, leases: Usage, bytes: Usage) -> Option<Limit> {
         [
             (leases.owner > self.owner_leases, Limit::OwnerLeases),
             (leases.total > self.total_leases, Limit::TotalLeases),
@@ -164,10 +174,12 @@ impl Limits {
     }
 }
 
-/// An amount in use by one owner, and by all.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Usage {
+/// How many leases or bytes the records of one kind use.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    /// Used by the owner of the record that is being written.
     pub owner: u64,
+    /// Used by all owners together.
     pub total: u64,
 }
 
@@ -195,9 +207,4 @@ pub enum Put {
     Conflict(Option<Record>),
     /// Nothing changed, because this limit would be exceeded.
     Full(Limit),
-}
-
-/// Caps a duration at a century, so that adding it to a clock cannot overflow.
-pub(super) fn capped(duration: Duration) -> Duration {
-    duration.min(Duration::from_secs(100 * 365 * 24 * 60 * 60))
 }

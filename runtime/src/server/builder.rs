@@ -10,7 +10,7 @@ use toolrack_core::{
         SettingsSchema, ToolFilter, box_middleware, linked_identity, linked_inventory, schemas_of,
     },
     platform::{MaybeSend, assume_send},
-    store::Store,
+    store::{IntoStore, Store},
 };
 use toolrack_schema::SchemaFn;
 
@@ -177,8 +177,8 @@ impl Builder {
 
     /// Keeps tasks, idempotency keys and messages between replicas in a [`Store`] of your own.
     /// `MCP_STORE_URL` must then be unset.
-    pub fn store(mut self, store: impl Store + 'static) -> Self {
-        self.store = Some(Arc::new(store));
+    pub fn store(mut self, store: impl IntoStore) -> Self {
+        self.store = Some(store.into_store());
         self
     }
 

@@ -4,17 +4,16 @@ mod arguments;
 mod concurrency;
 mod direct;
 mod effects;
+#[cfg(feature = "http")]
 mod embedded;
 mod extensions;
-mod fitting;
 mod injection;
 mod observers;
 mod pipeline;
 mod properties;
 mod providers;
 mod schemas;
+#[cfg(feature = "http")]
 mod server;
-mod store;
-mod tasks;
-#[cfg(feature = "tool-search")]
-mod tool_search;
+
+include!("features.rs");

@@ -92,6 +92,10 @@ async fn the_list_holds_only_the_servers_own_tools() {
 
     let tools = listed(house().setting("MCP_READ_ONLY", "true")).await;
     assert_eq!(names(&tools), ["call_read_tool", "search_tools"]);
+}
+
+#[tokio::test]
+async fn the_tools_of_other_extensions_stay_listed() {
     let tools = listed(house().tool(idle(tool("heat", "Heats.").task().max_result(500)))).await;
     assert_eq!(
         names(&tools).join(" "),

@@ -100,6 +100,7 @@ async fn a_repeat_gets_the_same_parts_without_a_second_run() {
     assert_eq!(runs.load(SeqCst), 1);
 }
 
+#[cfg(feature = "tasks")]
 #[tokio::test]
 async fn a_tasks_result_fits_however_it_is_collected() {
     let server = builder().tool(echoing(tool("export").task()));
@@ -124,6 +125,7 @@ async fn a_tasks_result_fits_however_it_is_collected() {
     }
 }
 
+#[cfg(feature = "http")]
 #[tokio::test]
 async fn read_result_exists_only_where_it_can_be_needed() {
     let names = async |client: TestClient| -> Vec<Value> {

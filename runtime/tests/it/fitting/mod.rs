@@ -30,6 +30,7 @@ fn with_echo() -> Builder {
 }
 
 /// An exposed server, which has none unless it is told of one.
+#[cfg(feature = "http")]
 async fn without_a_store(builder: Builder) -> TestClient {
     let builder = builder.setting("MCP_PUBLIC_DOMAINS", "reports");
     builder.start().await.unwrap().client()

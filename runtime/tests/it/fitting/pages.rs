@@ -67,6 +67,7 @@ async fn by_cursor(client: &TestClient) -> Vec<CursorPage<String>> {
     }
 }
 
+#[cfg(feature = "http")]
 #[tokio::test]
 async fn offset_plus_limit_leads_to_every_item_once_without_a_store() {
     let pages = by_offset(&without_a_store(paged(rows)).await).await;
@@ -80,6 +81,7 @@ async fn offset_plus_limit_leads_to_every_item_once_without_a_store() {
     );
 }
 
+#[cfg(feature = "http")]
 #[tokio::test]
 async fn the_cursors_lead_to_every_item_once() {
     let client = paged(rows).test_client().await.unwrap();
@@ -111,6 +113,7 @@ async fn the_cursors_lead_to_every_item_once() {
     );
 }
 
+#[cfg(feature = "http")]
 #[tokio::test]
 async fn a_tool_without_an_offset_goes_on_through_a_handle() {
     let client = paged(rows).test_client().await.unwrap();

@@ -160,6 +160,7 @@ async fn the_smaller_of_the_setting_and_the_option_applies() {
     }
 }
 
+#[cfg(feature = "http")]
 #[tokio::test]
 async fn without_room_in_a_store_it_says_how_much_was_left_out() {
     let full = with_echo().setting("MCP_MAX_STORED_BYTES_PER_CALLER", "400000");

@@ -1,4 +1,4 @@
-//! Postgres when the network or the certificate is at fault.
+//! The store on Postgres, also when the network or the certificate is at fault.
 
 use std::{
     env,
@@ -16,7 +16,7 @@ use tokio::{
 };
 use toolrack::store::{Event, postgres_options};
 
-use super::place::*;
+use super::database::*;
 
 /// A link to Postgres that can go silent. The connections that it had then never answer again.
 #[derive(Default)]
@@ -27,12 +27,12 @@ struct Link {
 }
 
 impl Link {
-    async fn to(place: &Place) -> (Arc<Self>, String) {
-        let port = postgres_options(&place.url).unwrap().get_port();
+    async fn to(database: &Database) -> (Arc<Self>, String) {
+        let port = postgres_options(&database.url).unwrap().get_port();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!(
             "{}?port={}",
-            place.url,
+            database.url,
             listener.local_addr().unwrap().port()
         );
         let link = Arc::new(Self::default());
@@ -67,10 +67,20 @@ impl Link {
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
+async fn passes_the_suite() {
+    toolrack::store::suite::run(async || {
+        let database = Database::postgres().await;
+        move || database.replica()
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
 async fn a_silent_database_fails_and_comes_back_with_its_messages() {
-    let place = Place::postgres().await;
-    let (link, url) = Link::to(&place).await;
-    let (cut_off, other, key) = (open(&url, "test"), place.replica(), key("ann", 1));
+    let database = Database::postgres().await;
+    let (link, url) = Link::to(&database).await;
+    let (cut_off, other, key) = (open(&url, "test"), database.replica(), key("ann", 1));
     stored(cut_off.put(&key, None, write("")).await);
     let mut before = cut_off.subscribe("before").await;
 
@@ -93,8 +103,8 @@ async fn a_silent_database_fails_and_comes_back_with_its_messages() {
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn a_store_without_subscriptions_falls_silent() {
-    let place = Place::postgres().await;
-    let (link, url) = Link::to(&place).await;
+    let database = Database::postgres().await;
+    let (link, url) = Link::to(&database).await;
     let store = open(&url, "test");
     let quiet = async || {
         let before = link.bytes.load(SeqCst);
@@ -110,7 +120,7 @@ async fn a_store_without_subscriptions_falls_silent() {
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn a_failed_connection_names_its_cause_and_no_password() {
-    let place = Place::postgres().await;
+    let database = Database::postgres().await;
     let closed = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr();
     for (query, cause) in [
         (format!("port={}", closed.unwrap().port()), "refused"),
@@ -118,7 +128,10 @@ async fn a_failed_connection_names_its_cause_and_no_password() {
         // With a name that is not local, the certificate must be good.
         ("host=db.test&hostaddr=127.0.0.1".into(), "sslrootcert=FILE"),
     ] {
-        let store = open(&format!("{}?password=hunter2&{query}", place.url), "test");
+        let store = open(
+            &format!("{}?password=hunter2&{query}", database.url),
+            "test",
+        );
         let error = store.get(&key("ann", 1)).await.unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
         assert!(!error.contains("hunter2"), "{error}");
@@ -128,9 +141,12 @@ async fn a_failed_connection_names_its_cause_and_no_password() {
 #[tokio::test]
 #[ignore = "needs Postgres with a certificate for db.test"]
 async fn a_certificate_must_be_for_the_host() {
-    let place = Place::postgres().await;
+    let database = Database::postgres().await;
     let authority = env::var("STORE_TEST_POSTGRES_AUTHORITY").unwrap();
-    let url = format!("{}?hostaddr=127.0.0.1&sslrootcert={authority}", place.url);
+    let url = format!(
+        "{}?hostaddr=127.0.0.1&sslrootcert={authority}",
+        database.url
+    );
     let [right, wrong] =
         ["db", "other"].map(|name| open(&format!("{url}&host={name}.test"), "test"));
     assert_eq!(right.get(&key("ann", 1)).await.unwrap(), None);

@@ -6,14 +6,25 @@ use futures_util::future::join_all;
 use sqlx::{Connection, Executor, SqliteConnection};
 use tempfile::TempDir;
 
-use super::place::*;
+use super::database::*;
+
+#[tokio::test]
+async fn passes_the_suite() {
+    toolrack::store::suite::run(async || {
+        let database = Database::sqlite();
+        move || database.replica()
+    })
+    .await;
+}
 
 #[tokio::test]
 async fn the_file_is_made_at_first_use_for_its_user_alone() {
-    let place = Place::sqlite();
-    let folder = Path::new(&place.url["sqlite://".len()..]).parent().unwrap();
-    let store = place.replica();
-    outlast().await;
+    let database = Database::sqlite();
+    let folder = Path::new(&database.url["sqlite://".len()..])
+        .parent()
+        .unwrap();
+    let store = database.replica();
+    wait_past_short().await;
     assert!(!folder.exists());
     stored(store.put(&key("ann", 1), None, write("")).await);
     #[cfg(unix)]
@@ -51,10 +62,10 @@ async fn another_programs_file_is_refused_and_left_alone() {
 
 #[tokio::test]
 async fn a_locked_file_fails_writes_until_it_is_free() {
-    let place = Place::sqlite();
-    let (store, key) = (place.replica(), key("ann", 1));
+    let database = Database::sqlite();
+    let (store, key) = (database.replica(), key("ann", 1));
     let version = stored(store.put(&key, None, write("")).await);
-    let mut other = SqliteConnection::connect(&place.url).await.unwrap();
+    let mut other = SqliteConnection::connect(&database.url).await.unwrap();
     other.execute("BEGIN IMMEDIATE").await.unwrap();
     store.delete(&key, version).await.unwrap_err();
     assert!(store.get(&key).await.unwrap().is_some());
@@ -64,8 +75,8 @@ async fn a_locked_file_fails_writes_until_it_is_free() {
 
 #[tokio::test]
 async fn a_process_that_never_stops_writing_starves_no_other() {
-    let place = Place::sqlite();
-    let (busy, other) = (place.replica(), place.replica());
+    let database = Database::sqlite();
+    let (busy, other) = (database.replica(), database.replica());
     let written = Cell::new(0);
     let flood = async |writer: u8| {
         for n in 0.. {

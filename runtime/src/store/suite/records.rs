@@ -1,27 +1,14 @@
-//! Records, leases and limits, on every backend.
+//! Records, leases and limits.
 
 use std::{collections::BTreeSet, time::Duration};
 
+use crate::store::{Key, Lease, LeaseChange::*, Limit, Limits, Put, Record, Write};
 use futures_util::future::join_all;
-use toolrack::store::{Key, Lease, LeaseChange::*, Limit, Limits, Put, Record, Write};
 
-use super::place::*;
+use super::helpers::*;
 
-on_every_backend!(
-    a_write_needs_the_current_version,
-    keys_and_values_can_be_anything,
-    an_expired_record_does_not_exist,
-    one_of_many_racing_writers_wins,
-    a_lease_survives_others_writes_and_ends_on_request,
-    a_claim_shuts_out_the_former_holder,
-    each_lapse_goes_to_one_claimant,
-    leases_are_bounded_and_never_leak,
-    bytes_are_bounded_and_never_leak,
-    racing_writers_fill_a_limit_exactly,
-);
-
-async fn a_write_needs_the_current_version(place: Place) {
-    let (a, b, key) = (place.replica(), place.replica(), key("ann", 1));
+pub(super) async fn a_write_needs_the_current_version(replica: Replica<'_>) {
+    let (a, b, key) = (replica(), replica(), key("ann", 1));
     let first = stored(a.put(&key, None, write("one")).await);
     let second = stored(b.put(&key, Some(first), write("two")).await);
     let current = Some(Record {
@@ -43,10 +30,11 @@ async fn a_write_needs_the_current_version(place: Place) {
     assert!(again != first && again != second);
 }
 
-async fn keys_and_values_can_be_anything(place: Place) {
-    let store = place.replica();
-    let mut random = fastrand::Rng::with_seed(1);
-    let long: String = (0..20_000).map(|_| random.char(..)).collect();
+pub(super) async fn keys_and_values_can_be_anything(replica: Replica<'_>) {
+    let store = replica();
+    // The characters are scattered, so that a database cannot compress the text to fit an index.
+    let scattered = (0..20_000u32).map(|n| n.wrapping_mul(2_654_435_761) % 0x11_0000);
+    let long: String = scattered.filter_map(char::from_u32).collect();
     let records = [
         (key("", ""), vec![]),
         (key("ab", "c"), b"007".to_vec()),
@@ -68,11 +56,11 @@ async fn keys_and_values_can_be_anything(place: Place) {
     assert_eq!(store.get(&Key::new("other", "", "")).await.unwrap(), None);
 }
 
-async fn an_expired_record_does_not_exist(place: Place) {
-    let (store, key) = (place.replica(), key("ann", 1));
+pub(super) async fn an_expired_record_does_not_exist(replica: Replica<'_>) {
+    let (store, key) = (replica(), key("ann", 1));
     let brief = Write::new("old", SHORT).lease(Take(SHORT));
     let version = stored(store.put(&key, None, brief).await);
-    outlast().await;
+    wait_past_short().await;
     assert_eq!(store.get(&key).await.unwrap(), None);
     assert_eq!(store.renew(&key, version, LONG).await.unwrap(), None);
     assert_eq!(store.claim("task", LONG).await.unwrap(), None);
@@ -83,8 +71,8 @@ async fn an_expired_record_does_not_exist(place: Place) {
     assert_eq!(store.get(&key).await.unwrap().unwrap().lease, None);
 }
 
-async fn one_of_many_racing_writers_wins(place: Place) {
-    let (stores, key) = ([place.replica(), place.replica()], key("ann", 1));
+pub(super) async fn one_of_many_racing_writers_wins(replica: Replica<'_>) {
+    let (stores, key) = ([replica(), replica()], key("ann", 1));
     let mut expected = None;
     for _ in 0..5 {
         let racers = (0..8).map(|n| stores[n % 2].put(&key, expected, write([n as u8])));
@@ -97,10 +85,10 @@ async fn one_of_many_racing_writers_wins(place: Place) {
     }
 }
 
-async fn a_lease_survives_others_writes_and_ends_on_request(place: Place) {
-    let (a, b, key) = (place.replica(), place.replica(), key("ann", 1));
+pub(super) async fn a_lease_survives_others_writes_and_ends_on_request(replica: Replica<'_>) {
+    let (a, b, key) = (replica(), replica(), key("ann", 1));
     let holder = stored(a.put(&key, None, write("working").lease(Take(SHORT))).await);
-    outlast().await;
+    wait_past_short().await;
     let lease = async || b.get(&key).await.unwrap().unwrap().lease;
     let held = |lapsed| Some(Lease { holder, lapsed });
     assert_eq!(lease().await, held(true));
@@ -112,16 +100,16 @@ async fn a_lease_survives_others_writes_and_ends_on_request(place: Place) {
     assert_eq!(a.renew(&key, holder, SHORT).await.unwrap(), Some(changed));
 
     stored(a.put(&key, Some(changed), write("stopped")).await);
-    outlast().await;
+    wait_past_short().await;
     assert_eq!(lease().await, None);
     assert_eq!(a.renew(&key, holder, LONG).await.unwrap(), None);
     assert_eq!(b.claim("task", LONG).await.unwrap(), None);
 }
 
-async fn a_claim_shuts_out_the_former_holder(place: Place) {
-    let (a, b, key) = (place.replica(), place.replica(), key("ann", 1));
+pub(super) async fn a_claim_shuts_out_the_former_holder(replica: Replica<'_>) {
+    let (a, b, key) = (replica(), replica(), key("ann", 1));
     let former = stored(a.put(&key, None, write("working").lease(Take(SHORT))).await);
-    outlast().await;
+    wait_past_short().await;
     assert_eq!(b.claim("other", LONG).await.unwrap(), None);
     let (claimed, record) = b.claim("task", LONG).await.unwrap().unwrap();
     let (holder, lapsed) = (record.version, false);
@@ -134,13 +122,13 @@ async fn a_claim_shuts_out_the_former_holder(place: Place) {
     stored(b.put(&key, Some(holder), write("result")).await);
 }
 
-async fn each_lapse_goes_to_one_claimant(place: Place) {
-    let stores = [place.replica(), place.replica()];
+pub(super) async fn each_lapse_goes_to_one_claimant(replica: Replica<'_>) {
+    let stores = [replica(), replica()];
     let keys: Vec<_> = (10..40).map(|n| key("ann", n)).collect();
     for key in &keys {
         stored(stores[0].put(key, None, write("").lease(Take(SHORT))).await);
     }
-    outlast().await;
+    wait_past_short().await;
     let claim_all = async |n: usize| {
         let mut claimed = Vec::new();
         while let Some((key, _)) = stores[n % 2].claim("task", LONG).await.unwrap() {
@@ -153,8 +141,8 @@ async fn each_lapse_goes_to_one_claimant(place: Place) {
     assert_eq!(claimed, keys);
 }
 
-async fn leases_are_bounded_and_never_leak(place: Place) {
-    let store = place.replica();
+pub(super) async fn leases_are_bounded_and_never_leak(replica: Replica<'_>) {
+    let store = replica();
     let limits = Limits {
         owner_leases: 1,
         total_leases: 2,
@@ -183,15 +171,15 @@ async fn leases_are_bounded_and_never_leak(place: Place) {
     store.renew(&key("ann", 1), ann, SHORT).await.unwrap();
     let brief = Write::new("", SHORT).lease(Keep);
     stored(store.put(&key("bob", 1), Some(bob), brief).await);
-    outlast().await;
+    wait_past_short().await;
     stored(start("ann", 2).await);
     let cy = stored(start("cy", 1).await);
     stored(store.put(&key("cy", 1), Some(cy), write("done")).await);
     stored(start("cy", 2).await);
 }
 
-async fn bytes_are_bounded_and_never_leak(place: Place) {
-    let store = place.replica();
+pub(super) async fn bytes_are_bounded_and_never_leak(replica: Replica<'_>) {
+    let store = replica();
     let limits = Limits {
         owner_bytes: 1000,
         total_bytes: 1500,
@@ -218,14 +206,14 @@ async fn bytes_are_bounded_and_never_leak(place: Place) {
     assert!(store.delete(&key("ann", 1), ann).await.unwrap());
     let brief = Write::new([0; 700], SHORT);
     stored(store.put(&key("bob", 1), Some(bob), brief).await);
-    outlast().await;
+    wait_past_short().await;
     stored(put("bob", 2, None, 1000).await);
     stored(put("ann", 2, None, 500).await);
     assert_eq!(put("cyd", 1, None, 260).await.unwrap(), total);
 }
 
-async fn racing_writers_fill_a_limit_exactly(place: Place) {
-    let stores = [place.replica(), place.replica()];
+pub(super) async fn racing_writers_fill_a_limit_exactly(replica: Replica<'_>) {
+    let stores = [replica(), replica()];
     let (mut leases, mut bytes) = (Limits::NONE, Limits::NONE);
     (leases.total_leases, bytes.total_bytes) = (5, 5 * 258);
     for (kind, limits) in [("leases", leases), ("bytes", bytes)] {

@@ -14,15 +14,13 @@ use sqlx::{
     postgres::{PgConnectOptions, PgListener, PgPoolOptions},
 };
 use tokio::{sync::watch, time::timeout};
+use toolrack_core::store::{Store, StoreError, StoreFuture};
 
 use super::{
-    database::PATIENCE,
-    driver::{self, Dialect, Driver, connection},
-};
-use crate::store::{
-    error::StoreError,
-    interface::Pending,
+    backend::{self, Backend, Dialect, connection},
+    database::STORE_TIMEOUT,
     postgres_url::{postgres_failure, postgres_options},
+    store::SqlStore,
 };
 
 const DIALECT: Dialect = Dialect {
@@ -30,8 +28,8 @@ const DIALECT: Dialect = Dialect {
     // A process that freezes, or is cut off, must not keep its locks.
     begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '3s';
                   SET LOCAL idle_in_transaction_session_timeout = '3s'",
-    writers: 4,
-    poll: Duration::from_millis(100),
+    max_writers: 4,
+    poll_interval: Duration::from_millis(100),
     placeholders: &[
         (
             "{now}",
@@ -39,7 +37,7 @@ const DIALECT: Dialect = Dialect {
         ),
         ("{lock}", "FOR UPDATE"),
         ("{lock or skip}", "FOR UPDATE SKIP LOCKED"),
-        ("{ring process}", "pg_notify('toolrack_' || process, '')"),
+        ("{notify process}", "pg_notify('toolrack_' || process, '')"),
         (
             "{serial key}",
             "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
@@ -62,65 +60,71 @@ const DIALECT: Dialect = Dialect {
 
 connection!(PgConnection);
 
+/// The store of the server called `server`, in the database at `url`. It connects at its first use.
+pub fn open_postgres(url: &str, server: &str) -> Result<Arc<dyn Store>, StoreError> {
+    let postgres = Postgres {
+        options: postgres_options(url)?.disable_statement_logging(),
+        behind_pooler: Arc::default(),
+    };
+    Ok(SqlStore::open(postgres, server))
+}
+
 #[derive(Clone)]
-pub(in crate::store) struct Postgres {
+struct Postgres {
     options: PgConnectOptions,
     /// `LISTEN` was tried, and no notification came through.
-    pooled: Arc<AtomicBool>,
+    behind_pooler: Arc<AtomicBool>,
 }
 
 impl Postgres {
-    pub fn parse(url: &str) -> Result<Self, StoreError> {
-        Ok(Self {
-            options: postgres_options(url)?.disable_statement_logging(),
-            pooled: Arc::default(),
-        })
-    }
-
-    async fn ring(&self, process: i64, bell: &watch::Sender<bool>) -> sqlx::Result<()> {
-        if self.pooled.load(Relaxed) {
+    async fn forward_notifications(
+        &self,
+        process: i64,
+        listening: &watch::Sender<bool>,
+    ) -> sqlx::Result<()> {
+        if self.behind_pooler.load(Relaxed) {
             return Ok(());
         }
         let pool = PgPoolOptions::new()
             .max_connections(1)
             .max_lifetime(None)
             .idle_timeout(None)
-            .acquire_timeout(PATIENCE)
+            .acquire_timeout(STORE_TIMEOUT)
             .connect_lazy_with(self.options.clone());
         let mut listener = PgListener::connect_with(&pool).await?;
         listener.eager_reconnect(false);
 
         // A pooler accepts LISTEN, and then hands the notifications to its other clients. So try
         // a channel that nobody will use again.
-        let trial = format!("toolrack_trial_{process}");
-        listener.listen(&trial).await?;
+        let probe = format!("toolrack_trial_{process}");
+        listener.listen(&probe).await?;
         let mut other = self.options.connect().await?;
         other
-            .execute(AssertSqlSafe(format!("NOTIFY {trial}")))
+            .execute(AssertSqlSafe(format!("NOTIFY {probe}")))
             .await?;
         other.close().await?;
-        let Ok(mut heard) = timeout(PATIENCE, listener.try_recv()).await else {
-            self.pooled.store(true, Relaxed);
+        let Ok(mut received) = timeout(STORE_TIMEOUT, listener.try_recv()).await else {
+            self.behind_pooler.store(true, Relaxed);
             return Ok(());
         };
 
-        if matches!(heard, Ok(Some(_))) {
+        if matches!(received, Ok(Some(_))) {
             listener.listen(&format!("toolrack_{process}")).await?;
         }
-        while heard?.is_some() {
-            bell.send_replace(true);
-            heard = listener.try_recv().await;
+        while received?.is_some() {
+            listening.send_replace(true);
+            received = listener.try_recv().await;
         }
         Ok(())
     }
 }
 
-impl Driver for Postgres {
+impl Backend for Postgres {
     fn dialect(&self) -> &'static Dialect {
         &DIALECT
     }
 
-    fn connect(&self) -> Pending<'_, Box<dyn driver::Connection>> {
+    fn connect(&self) -> StoreFuture<'_, Box<dyn backend::Connection>> {
         Box::pin(async move {
             match self.options.connect().await {
                 Ok(connection) => Ok(Box::new(connection) as _),
@@ -132,10 +136,10 @@ impl Driver for Postgres {
         })
     }
 
-    fn listen(&self, process: i64, bell: Arc<watch::Sender<bool>>) -> BoxFuture<'static, ()> {
+    fn listen(&self, process: i64, listening: Arc<watch::Sender<bool>>) -> BoxFuture<'static, ()> {
         let postgres = self.clone();
         Box::pin(async move {
-            if let Err(error) = postgres.ring(process, &bell).await {
+            if let Err(error) = postgres.forward_notifications(process, &listening).await {
                 tracing::debug!(%error, "the store polls, since LISTEN failed");
             }
         })

@@ -1,8 +1,14 @@
 //! Messages between processes.
 //!
-//! Each process keeps a row for each topic that it hears. A publisher leaves a copy of its message
-//! for each such row, and so knows whether anyone listens. The recipient deletes the copies that it
-//! has read; a cursor would skip rows, since Postgres commits them out of order.
+//! Each process keeps a row in `toolrack_subscriptions` for each topic that it subscribes to. A
+//! publisher inserts a copy of its message for each such row, and so knows whether anyone listens.
+//! The recipient deletes the copies that it has read. A cursor would skip rows, since Postgres
+//! commits them out of order.
+//!
+//! One task in each process runs a [`Mailbox`]. It wakes when the subscriptions change, when the
+//! database sends a notification, or when it is time to poll. It then brings the process's rows up
+//! to date and reads its messages. If a row has expired or could not be written, messages may have
+//! been lost, so that topic's subscribers get [`Event::Missed`].
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
@@ -11,26 +17,25 @@ use tokio::{
     task::JoinSet,
     time::{Instant, sleep},
 };
+use toolrack_core::store::{Event, StoreError, Subscriptions};
 
-use super::{database::Database, driver::Argument::Bytes};
-use crate::store::{
-    error::StoreError,
-    hub::{Hub, Topic},
-    interface::Event,
-};
+use super::{backend::Argument::Bytes, database::Database};
 
 /// How long a subscription's row outlives its process.
-const LIFETIME: Duration = Duration::from_secs(30);
-const RENEWAL: Duration = Duration::from_secs(10);
-/// How often to look for messages while the database tells of them, or fails.
-const SLOW_POLL: Duration = Duration::from_secs(1);
-const BATCH: usize = 64;
+const SUBSCRIPTION_TTL: Duration = Duration::from_secs(30);
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(10);
+/// How often to look for messages while notifications work, or while the database is down.
+const SLOW_POLL_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_BATCH: usize = 64;
 
-/// A new subscription's topic, and whom to tell once other processes can see it.
-pub(super) type Request = (Topic, oneshot::Sender<()>);
+/// The digest of the server's name and a topic.
+type Topic = Vec<u8>;
 
-/// Leaves `message` for the other processes that hear `topic`, and says whether there are any.
-pub(super) async fn post(
+/// A new subscription's topic, and a channel that is signalled once other processes can see it.
+pub(super) type NewSubscription = (Topic, oneshot::Sender<()>);
+
+/// Inserts `message` for the other processes that subscribe to `topic`, and says if there are any.
+pub(super) async fn publish(
     database: &Database,
     sender: i64,
     topic: &[u8],
@@ -39,33 +44,34 @@ pub(super) async fn post(
     let sql = "INSERT INTO toolrack_messages (process, topic, expires_at, body)
                SELECT process, topic, {now} + $3, $4 FROM toolrack_subscriptions
                WHERE topic = $1 AND process <> $2 AND expires_at > {now}
-               RETURNING {ring process}";
-    // A copy outlives the row that it was made for, whose lapse tells the recipient of the loss.
-    let lifetime = LIFETIME * 2;
+               RETURNING {notify process}";
+    // A message outlives the subscription's row. So if it expires unread, the row has expired too,
+    // and the recipient learns from that of the loss.
+    let lifetime = SUBSCRIPTION_TTL * 2;
     let arguments = [Bytes(topic), sender.into(), lifetime.into(), Bytes(message)];
     let transaction = database.write().await?;
     Ok(!transaction.finish_with(sql, &arguments).await?.is_empty())
 }
 
-/// Keeps this process's rows in step with its hub, and brings the hub its messages.
+/// Registers this process's subscriptions in the database, and delivers their messages.
 pub(super) struct Mailbox {
     database: Arc<Database>,
-    hub: Arc<Hub>,
+    subscriptions: Subscriptions,
     process: i64,
     registered: HashSet<Topic>,
     /// When the rows were last renewed, unless a failure has left them in doubt.
     renewed: Option<Instant>,
     /// Topics with a subscription that other processes could not see for a while.
     interrupted: HashSet<Topic>,
-    /// The ids of messages that the hub has had, and that are not deleted yet.
+    /// The ids of messages that have been delivered, and are not deleted yet.
     delivered: Vec<String>,
 }
 
 impl Mailbox {
-    pub fn new(database: Arc<Database>, hub: Arc<Hub>, process: i64) -> Self {
+    pub fn new(database: Arc<Database>, subscriptions: Subscriptions, process: i64) -> Self {
         Self {
             database,
-            hub,
+            subscriptions,
             process,
             registered: HashSet::new(),
             renewed: None,
@@ -74,9 +80,9 @@ impl Mailbox {
         }
     }
 
-    pub async fn run(mut self, mut requests: mpsc::UnboundedReceiver<Request>) {
-        let (bell, mut rung) = watch::channel(false);
-        let bell = Arc::new(bell);
+    pub async fn run(mut self, mut requests: mpsc::UnboundedReceiver<NewSubscription>) {
+        let (listening, mut notifications) = watch::channel(false);
+        let listening = Arc::new(listening);
         let mut listener = JoinSet::new();
         let mut next_listen = Instant::now();
         let mut waiting = Vec::new();
@@ -85,37 +91,41 @@ impl Mailbox {
         loop {
             tokio::select! {
                 1.. = requests.recv_many(&mut waiting, 1024) => {}
-                () = self.hub.abandoned.notified() => {}
+                () = self.subscriptions.topic_removed() => {}
                 () = sleep(pause.unwrap_or_default()), if pause.is_some() => {}
-                _ = rung.changed(), if pause.is_some() => {}
-                Some(_) = listener.join_next() => drop(bell.send_replace(false)),
+                _ = notifications.changed(), if pause.is_some() => {}
+                Some(_) = listener.join_next() => drop(listening.send_replace(false)),
             }
-            let wanted = self.hub.topics();
-            let result = self.turn(&wanted, &mut waiting).await;
-            if let (Err(error), false) = (&result, failing) {
-                tracing::warn!(%error, "cannot hear other processes until the store is back");
+            let wanted = self.subscriptions.topics();
+            let result = self.sync_and_poll(&wanted, &mut waiting).await;
+            if !failing && let Err(error) = &result {
+                tracing::warn!(%error, "cannot receive messages from other processes until the store is back");
             }
             failing = result.is_err();
             pause = if wanted.is_empty() {
                 None
             } else if !failing && !self.delivered.is_empty() {
                 Some(Duration::ZERO)
-            } else if failing || *rung.borrow() {
-                Some(SLOW_POLL)
+            } else if failing || *notifications.borrow() {
+                Some(SLOW_POLL_INTERVAL)
             } else {
-                Some(self.database.driver.dialect().poll)
+                Some(self.database.backend.dialect().poll_interval)
             };
             if pause.is_some() && !failing && listener.is_empty() && next_listen <= Instant::now() {
-                listener.spawn(self.database.driver.listen(self.process, bell.clone()));
-                next_listen = Instant::now() + RENEWAL;
+                listener.spawn(
+                    self.database
+                        .backend
+                        .listen(self.process, listening.clone()),
+                );
+                next_listen = Instant::now() + RENEWAL_INTERVAL;
             }
         }
     }
 
-    async fn turn(
+    async fn sync_and_poll(
         &mut self,
         wanted: &HashSet<Topic>,
-        waiting: &mut Vec<Request>,
+        waiting: &mut Vec<NewSubscription>,
     ) -> Result<(), StoreError> {
         let registered = self.register(wanted).await;
         for (topic, subscriber) in waiting.drain(..) {
@@ -126,17 +136,20 @@ impl Mailbox {
         self.interrupted.retain(|topic| wanted.contains(topic));
         registered?;
         for topic in std::mem::take(&mut self.interrupted) {
-            self.hub.send(&topic, Event::Missed).await;
+            self.subscriptions.send(&topic, Event::Missed).await;
         }
         if wanted.is_empty() {
             return Ok(());
         }
-        self.collect().await
+        self.receive().await
     }
 
-    /// Makes every write that is due, in one transaction.
+    /// Renews, adds and removes this process's rows, and deletes the messages that it has
+    /// delivered, all in one transaction.
     async fn register(&mut self, wanted: &HashSet<Topic>) -> Result<(), StoreError> {
-        let fresh = self.renewed.filter(|then| then.elapsed() < RENEWAL);
+        let fresh = self
+            .renewed
+            .filter(|then| then.elapsed() < RENEWAL_INTERVAL);
         if fresh.is_some() && self.delivered.is_empty() && *wanted == self.registered {
             return Ok(());
         }
@@ -148,7 +161,10 @@ impl Mailbox {
             let sql = "UPDATE toolrack_subscriptions SET expires_at = {now} + $2
                        WHERE process = $1 AND expires_at > {now} RETURNING topic";
             let mut alive = HashSet::new();
-            for row in transaction.run(sql, &[process, LIFETIME.into()]).await? {
+            for row in transaction
+                .run(sql, &[process, SUBSCRIPTION_TTL.into()])
+                .await?
+            {
                 alive.insert(row.bytes(0)?);
             }
             self.interrupted.extend(&self.registered - &alive);
@@ -157,7 +173,7 @@ impl Mailbox {
         for topic in wanted - &self.registered {
             let sql = "INSERT INTO toolrack_subscriptions VALUES ($1, $2, {now} + $3)
                        ON CONFLICT (topic, process) DO UPDATE SET expires_at = excluded.expires_at";
-            let arguments = [Bytes(&topic), process, LIFETIME.into()];
+            let arguments = [Bytes(&topic), process, SUBSCRIPTION_TTL.into()];
             transaction.run(sql, &arguments).await?;
         }
         for topic in &self.registered - wanted {
@@ -176,16 +192,20 @@ impl Mailbox {
         Ok(())
     }
 
-    async fn collect(&mut self) -> Result<(), StoreError> {
+    async fn receive(&mut self) -> Result<(), StoreError> {
         let sql = format!(
             "SELECT id, topic, body FROM toolrack_messages WHERE process = $1
-             ORDER BY id LIMIT {BATCH}"
+             ORDER BY id LIMIT {MAX_BATCH}"
         );
         let rows = self.database.read(&sql, &[self.process.into()]).await;
         for row in rows.inspect_err(|_| self.renewed = None)? {
-            let (id, topic, body) = (row.integer(0)?, row.bytes(1)?, row.bytes(2)?);
+            let id = row.integer(0)?;
+            let topic = row.bytes(1)?;
+            let body = row.bytes(2)?;
             self.delivered.push(id.to_string());
-            self.hub.send(&topic, Event::Message(body.into())).await;
+            self.subscriptions
+                .send(&topic, Event::Message(body.into()))
+                .await;
         }
         Ok(())
     }

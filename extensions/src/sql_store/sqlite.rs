@@ -5,7 +5,7 @@ use std::{
     fs::{self, File, TryLockError},
     io,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -16,24 +16,28 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqliteSynchronous},
 };
 use tokio::time::sleep;
+use toolrack_core::{
+    store::{Store, StoreError, StoreFuture},
+    util::lock,
+};
 
 use super::{
-    database::PATIENCE,
-    driver::{self, Dialect, Driver, connection},
+    backend::{self, Backend, Dialect, connection},
+    database::STORE_TIMEOUT,
+    store::SqlStore,
 };
-use crate::store::{error::StoreError, interface::Pending};
 
 const DIALECT: Dialect = Dialect {
     begin_read: "BEGIN",
     begin_write: "BEGIN IMMEDIATE",
     // SQLite admits one, and queueing for it is fairer than polling its lock.
-    writers: 1,
-    poll: Duration::from_millis(50),
+    max_writers: 1,
+    poll_interval: Duration::from_millis(50),
     placeholders: &[
         ("{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)"),
         ("{lock}", ""),
         ("{lock or skip}", ""),
-        ("{ring process}", "process"),
+        ("{notify process}", "process"),
         ("{serial key}", "INTEGER PRIMARY KEY AUTOINCREMENT"),
     ],
     find_format: "SELECT 1 FROM sqlite_schema WHERE name = 'toolrack_format'",
@@ -42,52 +46,55 @@ const DIALECT: Dialect = Dialect {
 
 connection!(SqliteConnection);
 
-pub(in crate::store) struct Sqlite(PathBuf);
+/// The store of the server called `server`, in a file that is created at its first use.
+/// `location` is what follows `sqlite:` in a URL.
+pub fn open_sqlite(location: &str, server: &str) -> Result<Arc<dyn Store>, StoreError> {
+    // People add this for sqlx, which otherwise creates no file.
+    let location = location.trim_end_matches("?mode=rwc");
+    let name = location.strip_prefix("//").unwrap_or(location);
+    let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
+    let problem = if location.contains('?') {
+        "a SQLite URL takes no parameters"
+    } else if name.is_empty() || name == ":memory:" || name.starts_with("file:") {
+        "must name a file, as in sqlite://store.db; for a store in memory, write memory:"
+    } else if name.starts_with('~') {
+        "`~` is not expanded; write the whole path"
+    } else {
+        // The working directory may change before the first use.
+        let path = std::path::absolute(&*name).unwrap_or_else(|_| PathBuf::from(&*name));
+        return Ok(SqlStore::open(Sqlite(path), server));
+    };
+    Err(StoreError::new(problem))
+}
+
+/// The store of the server called `server`, in the user's data directory. It is `None` for a user
+/// without a home. Each server has its own file, so that one which is upgraded to a newer format
+/// does not lock the others out.
+pub fn open_default_sqlite(server: &str) -> Option<Arc<dyn Store>> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    let user = choose_native_strategy().ok()?;
+    let folder = user.data_dir().join("toolrack");
+    let home_is_missing = folder.starts_with(user.home_dir()) && !user.home_dir().is_dir();
+    let name = format!("store-{}.db", utf8_percent_encode(server, ESCAPED));
+    (folder.is_absolute() && !home_is_missing)
+        .then(|| SqlStore::open(Sqlite(folder.join(name)), server))
+}
+
+struct Sqlite(PathBuf);
 
 impl Sqlite {
-    /// Reads what follows `sqlite:` in a URL.
-    pub fn parse(rest: &str) -> Result<Self, StoreError> {
-        // People add this for sqlx, which otherwise creates no file.
-        let rest = rest.trim_end_matches("?mode=rwc");
-        let name = rest.strip_prefix("//").unwrap_or(rest);
-        let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
-        let problem = if rest.contains('?') {
-            "a SQLite URL takes no parameters"
-        } else if name.is_empty() || name == ":memory:" || name.starts_with("file:") {
-            "must name a file, as in sqlite://store.db; for a store in memory, write memory:"
-        } else if name.starts_with('~') {
-            "`~` is not expanded; write the whole path"
-        } else {
-            // The working directory may change before the first use.
-            let path = std::path::absolute(&*name).unwrap_or_else(|_| PathBuf::from(&*name));
-            return Ok(Self(path));
-        };
-        Err(StoreError::new(problem))
-    }
-
-    /// `None` for a user without a home. Each server has its own file, so that one which is
-    /// upgraded to a newer format does not lock the others out.
-    pub fn in_data_directory(server: &str) -> Option<Self> {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-        let user = choose_native_strategy().ok()?;
-        let folder = user.data_dir().join("toolrack");
-        let homeless = folder.starts_with(user.home_dir()) && !user.home_dir().is_dir();
-        let name = format!("store-{}.db", utf8_percent_encode(server, ESCAPED));
-        (folder.is_absolute() && !homeless).then(|| Self(folder.join(name)))
-    }
-
     async fn open(&self) -> sqlx::Result<SqliteConnection> {
         create_privately(&self.0)?;
         let options = SqliteConnectOptions::new()
             .filename(&self.0)
-            .busy_timeout(PATIENCE)
+            .busy_timeout(STORE_TIMEOUT)
             .synchronous(SqliteSynchronous::Full)
             .pragma("secure_delete", "ON")
             .disable_statement_logging();
         let mut connection = options.connect().await?;
-        let census = "SELECT COUNT(*), COUNT(CASE name WHEN 'toolrack_format' THEN 1 END)
+        let count_tables = "SELECT COUNT(*), COUNT(CASE name WHEN 'toolrack_format' THEN 1 END)
                       FROM sqlite_schema";
-        let tables = connection.fetch_one(census).await?;
+        let tables = connection.fetch_one(count_tables).await?;
         match (tables.try_get::<i64, _>(0)?, tables.try_get::<i64, _>(1)?) {
             (0, _) => {
                 connection.execute("PRAGMA journal_mode = WAL").await?;
@@ -109,18 +116,18 @@ impl Sqlite {
     }
 }
 
-impl Driver for Sqlite {
+impl Backend for Sqlite {
     fn dialect(&self) -> &'static Dialect {
         &DIALECT
     }
 
-    fn connect(&self) -> Pending<'_, Box<dyn driver::Connection>> {
+    fn connect(&self) -> StoreFuture<'_, Box<dyn backend::Connection>> {
         const BUSY: &str = "5";
         Box::pin(async move {
             loop {
                 match self.open().await {
                     Ok(connection) => return Ok(Box::new(connection) as _),
-                    // Of two that turn on the log at once, SQLite fails one without waiting.
+                    // When two connections switch to WAL at once, one fails without waiting.
                     Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(BUSY) => {
                         sleep(Duration::from_millis(10)).await;
                     }
@@ -132,7 +139,7 @@ impl Driver for Sqlite {
     }
 
     /// SQLite's waiters sleep and retry, so a process that writes without a pause would starve them.
-    fn be_next(&self) -> Pending<'_, Option<File>> {
+    fn queue_for_write(&self) -> StoreFuture<'_, Option<File>> {
         Box::pin(async move {
             let path = self.0.with_added_extension("turn");
             let file = create_privately(&path).and_then(|()| File::open(&path));
@@ -150,11 +157,12 @@ impl Driver for Sqlite {
 fn create_privately(path: &Path) -> io::Result<()> {
     // Closing a file releases this process's locks on it, so SQLite must not have it open yet.
     static CREATING: Mutex<()> = Mutex::new(());
-    let _turn = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _lock = lock(&CREATING);
     if path.exists() {
         return Ok(());
     }
-    let (mut folders, mut file) = (fs::DirBuilder::new(), File::options());
+    let mut folders = fs::DirBuilder::new();
+    let mut file = File::options();
     #[cfg(unix)]
     {
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);

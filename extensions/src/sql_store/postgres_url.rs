@@ -6,16 +6,15 @@ use sqlx::{
     ConnectOptions,
     postgres::{PgConnectOptions, PgSslMode},
 };
+use toolrack_core::store::StoreError;
 use url::Url;
 
-use super::error::StoreError;
-
-const MODE: &[&str] = &["sslmode", "ssl-mode"];
-const ROOT: &[&str] = &["sslrootcert", "ssl-root-cert", "ssl-ca"];
-const CACHE: &[&str] = &["statement-cache-capacity"];
+const SSL_MODE: &[&str] = &["sslmode", "ssl-mode"];
+const SSL_ROOT: &[&str] = &["sslrootcert", "ssl-root-cert", "ssl-ca"];
+const STATEMENT_CACHE: &[&str] = &["statement-cache-capacity"];
 /// The other parameters that sqlx reads. It logs any further one with its value, which may be a
 /// password.
-const OTHERS: &str = "application_name dbname host hostaddr options password port \
+const OTHER_PARAMETERS: &str = "application_name dbname host hostaddr options password port \
     ssl-cert ssl-key sslcert sslkey user";
 
 /// Reads a `postgres://` URL as sqlx 0.9's options, with safe defaults.
@@ -43,11 +42,11 @@ pub fn postgres_options(url: &str) -> Result<PgConnectOptions, StoreError> {
 /// Says why connecting with `options` failed, and after a failure of TLS, what can be done.
 /// The text names the host, and never the password.
 pub fn postgres_failure(options: &PgConnectOptions, error: &sqlx::Error) -> String {
-    let place = match options.get_socket() {
+    let server = match options.get_socket() {
         Some(folder) => folder.display().to_string(),
         None => format!("{}:{}", options.get_host(), options.get_port()),
     };
-    let (cause, of_tls) = match error {
+    let (cause, is_tls) = match error {
         sqlx::Error::Tls(cause) => (cause.to_string(), true),
         // rustls reports a refused certificate as invalid data.
         sqlx::Error::Io(cause) => (
@@ -58,14 +57,14 @@ pub fn postgres_failure(options: &PgConnectOptions, error: &sqlx::Error) -> Stri
         sqlx::Error::PoolTimedOut => ("it did not answer in time".to_owned(), false),
         other => (other.to_string(), false),
     };
-    let advice = if of_tls {
+    let advice = if is_tls {
         ". If its certificate comes from a private authority, add `sslrootcert=FILE` to the URL. \
          On a network that you trust, `sslmode=require` encrypts without checking the \
          certificate, and `sslmode=disable` does not encrypt"
     } else {
         ""
     };
-    format!("cannot connect to Postgres at {place}: {cause}{advice}")
+    format!("cannot connect to Postgres at {server}: {cause}{advice}")
 }
 
 fn parse(url: &str) -> Option<PgConnectOptions> {
@@ -89,10 +88,12 @@ fn parse(url: &str) -> Option<PgConnectOptions> {
     let mut known = given.clone();
     known.set_query(None);
     for (name, value) in given.query_pairs() {
-        if ROOT.contains(&&*name) && value == "system" {
+        if SSL_ROOT.contains(&&*name) && value == "system" {
             // sqlx would look for a file of that name, and trusts the system's authorities anyway.
-        } else if [MODE, ROOT, CACHE].concat().contains(&&*name)
-            || OTHERS.split(' ').any(|other| other == name)
+        } else if [SSL_MODE, SSL_ROOT, STATEMENT_CACHE]
+            .concat()
+            .contains(&&*name)
+            || OTHER_PARAMETERS.split(' ').any(|other| other == name)
             || name.starts_with("options[")
         {
             known.query_pairs_mut().append_pair(&name, &value);
@@ -103,16 +104,16 @@ fn parse(url: &str) -> Option<PgConnectOptions> {
     let mut options = PgConnectOptions::from_url(&known)
         .ok()?
         .extra_float_digits(None);
-    if parameter(CACHE).is_none() {
+    if parameter(STATEMENT_CACHE).is_none() {
         options = options.statement_cache_capacity(0);
     }
 
     let address = parameter(&["hostaddr"]).or_else(|| env::var("PGHOSTADDR").ok());
     let local = options.get_socket().is_some()
         || is_local(options.get_host()) && address.as_deref().is_none_or(is_local);
-    let has_root = parameter(ROOT).is_some();
+    let has_root = parameter(SSL_ROOT).is_some();
     let mode = match options.get_ssl_mode() {
-        PgSslMode::Prefer if parameter(MODE).is_none() && (has_root || !local) => {
+        PgSslMode::Prefer if parameter(SSL_MODE).is_none() && (has_root || !local) => {
             PgSslMode::VerifyFull
         }
         PgSslMode::Require if has_root => PgSslMode::VerifyCa,

@@ -5,14 +5,15 @@
 
 use std::collections::BTreeMap;
 
+use toolrack_core::store::StoreError;
+
 use super::{
+    backend::Argument::{self, Bytes},
     database::Transaction,
-    driver::Argument::{self, Bytes},
 };
-use crate::store::error::StoreError;
 
 /// Adds to each account in turn, and returns what they hold now. They stay locked.
-pub(super) async fn charge(
+pub(super) async fn add_bytes(
     transaction: &mut Transaction<'_>,
     changes: &[(&[u8], i64)],
 ) -> Result<BTreeMap<Vec<u8>, i64>, StoreError> {
@@ -35,7 +36,7 @@ pub(super) async fn charge(
     Ok(balances)
 }
 
-/// Deletes the records that meet `condition`, gives back their bytes, and says how many they were.
+/// Deletes the records that meet `condition`, subtracts their bytes, and returns their number.
 pub(super) async fn erase(
     transaction: &mut Transaction<'_>,
     condition: &str,
@@ -49,28 +50,29 @@ pub(super) async fn erase(
     if erased.is_empty() {
         return Ok(0);
     }
-    let mut refunds = BTreeMap::<_, i64>::new();
+    let mut freed = BTreeMap::<_, i64>::new();
     for row in &erased {
         for column in [0, 1] {
-            *refunds.entry((column, row.bytes(column)?)).or_default() -= row.integer(2)?;
+            *freed.entry((column, row.bytes(column)?)).or_default() -= row.integer(2)?;
         }
     }
     let mut changes = Vec::new();
-    for ((_, account), bytes) in &refunds {
+    for ((_, account), bytes) in &freed {
         changes.push((&account[..], *bytes));
     }
-    let balances = charge(transaction, &changes).await?;
+    let balances = add_bytes(transaction, &changes).await?;
 
-    let (mut places, mut emptied) = (Vec::new(), Vec::new());
+    let mut parameters = Vec::new();
+    let mut emptied = Vec::new();
     for (account, bytes) in &balances {
         if *bytes == 0 {
             emptied.push(Bytes(account));
-            places.push(format!("${}", emptied.len()));
+            parameters.push(format!("${}", emptied.len()));
         }
     }
     if !emptied.is_empty() {
-        let places = places.join(", ");
-        let sql = format!("DELETE FROM toolrack_usage WHERE account IN ({places})");
+        let parameters = parameters.join(", ");
+        let sql = format!("DELETE FROM toolrack_usage WHERE account IN ({parameters})");
         transaction.run(&sql, &emptied).await?;
     }
     Ok(erased.len())

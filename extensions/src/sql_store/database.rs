@@ -1,133 +1,126 @@
-//! Transactions, each with a deadline.
+//! A small connection pool, and transactions that each have a deadline.
 //!
 //! sqlx's pool does not fit. It reports a refused connection only as a timeout, and it waits for
-//! an interrupted connection to answer before it gives up that connection's place.
+//! an interrupted connection to answer before it lets another connection replace it.
 
-use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::Mutex, time::Duration};
 
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::{Instant, timeout_at},
 };
+use toolrack_core::{store::StoreError, util::lock};
 
 use super::{
-    driver::{Argument, Connection, Driver, Rows},
+    backend::{Argument, Backend, Connection, Rows},
     format,
 };
-use crate::store::error::StoreError;
 
 /// The longest that a transaction may take, with waiting and connecting.
-pub(super) const PATIENCE: Duration = Duration::from_secs(3);
+pub(super) const STORE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Networks silently drop connections that are idle for long.
-const MAX_IDLE: Duration = Duration::from_secs(120);
-const READERS: usize = 4;
-
-type Idle = Vec<(Box<dyn Connection>, Instant)>;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_READERS: usize = 4;
 
 pub(super) struct Database {
-    pub driver: Box<dyn Driver>,
-    idle: Mutex<Idle>,
+    pub backend: Box<dyn Backend>,
+    /// Unused connections, each with the time of its last use.
+    idle: Mutex<Vec<(Box<dyn Connection>, Instant)>>,
     readers: Semaphore,
     writers: Semaphore,
 }
 
 impl Database {
-    pub fn new(driver: impl Driver) -> Self {
+    pub fn new(backend: impl Backend) -> Self {
         Self {
             idle: Mutex::default(),
-            readers: Semaphore::new(READERS),
-            writers: Semaphore::new(driver.dialect().writers),
-            driver: Box::new(driver),
+            readers: Semaphore::new(MAX_READERS),
+            writers: Semaphore::new(backend.dialect().max_writers),
+            backend: Box::new(backend),
         }
     }
 
     /// Runs one statement that changes nothing.
     pub async fn read(&self, sql: &str, arguments: &[Argument<'_>]) -> Result<Rows, StoreError> {
-        let begin = self.driver.dialect().begin_read;
+        let begin = self.backend.dialect().begin_read;
         let transaction = self.begin(&self.readers, self.connection(begin)).await?;
         transaction.finish_with(sql, arguments).await
     }
 
     pub async fn write(&self) -> Result<Transaction<'_>, StoreError> {
         let connection = async {
-            let _turn = self.driver.be_next().await?;
-            self.connection(self.driver.dialect().begin_write).await
+            let _lock = self.backend.queue_for_write().await?;
+            self.connection(self.backend.dialect().begin_write).await
         };
         self.begin(&self.writers, connection).await
     }
 
     async fn begin<'a>(
         &'a self,
-        places: &'a Semaphore,
+        permits: &'a Semaphore,
         connection: impl Future<Output = Result<Box<dyn Connection>, StoreError>>,
     ) -> Result<Transaction<'a>, StoreError> {
-        let deadline = Instant::now() + PATIENCE;
-        let place = timeout_at(deadline, places.acquire()).await;
-        let place = place.ok().and_then(Result::ok).ok_or_else(too_slow)?;
-        let connection = self.until(deadline, connection).await?;
+        let deadline = Instant::now() + STORE_TIMEOUT;
+        let permit = timeout_at(deadline, permits.acquire()).await;
+        let permit = permit.ok().and_then(Result::ok).ok_or_else(timeout_error)?;
+        let connection = self.with_deadline(deadline, connection).await?;
         Ok(Transaction {
             database: self,
             connection,
             deadline,
-            _place: place,
+            _permit: permit,
         })
     }
 
     /// A connection on which `begin` has run.
     async fn connection(&self, begin: &str) -> Result<Box<dyn Connection>, StoreError> {
-        while let Some(mut connection) = self.reuse() {
+        while let Some(mut connection) = self.take_idle() {
             if connection.script(begin.to_owned()).await.is_ok() {
                 return Ok(connection);
             }
         }
-        let mut connection = self.driver.connect().await?;
-        // Each time, since the database may have been replaced or upgraded meanwhile.
-        format::migrate(&mut *connection, self.driver.dialect()).await?;
+        let mut connection = self.backend.connect().await?;
+        // Every new connection checks the format, since the database may have been replaced or
+        // upgraded meanwhile.
+        format::migrate(&mut *connection, self.backend.dialect()).await?;
         connection.script(begin.to_owned()).await?;
         Ok(connection)
     }
 
-    fn reuse(&self) -> Option<Box<dyn Connection>> {
-        let mut idle = self.idle();
-        idle.retain(|(_, since)| since.elapsed() < MAX_IDLE);
+    fn take_idle(&self) -> Option<Box<dyn Connection>> {
+        let mut idle = lock(&self.idle);
+        idle.retain(|(_, since)| since.elapsed() < IDLE_TIMEOUT);
         idle.pop().map(|(connection, _)| connection)
     }
 
-    async fn until<T>(
+    async fn with_deadline<T>(
         &self,
         deadline: Instant,
         work: impl Future<Output = Result<T, StoreError>>,
     ) -> Result<T, StoreError> {
         let result = timeout_at(deadline, work).await;
-        let result = result.unwrap_or_else(|_| Err(too_slow()));
+        let result = result.unwrap_or_else(|_| Err(timeout_error()));
         if result.is_err() {
             // What broke one connection has probably broken the others.
-            self.idle().clear();
+            lock(&self.idle).clear();
         }
         result
     }
-
-    fn idle(&self) -> MutexGuard<'_, Idle> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-/// Dropping one closes its connection, which rolls it back.
+/// An open transaction. Dropping it closes its connection, which rolls it back.
 pub(super) struct Transaction<'a> {
     database: &'a Database,
     connection: Box<dyn Connection>,
     deadline: Instant,
-    _place: SemaphorePermit<'a>,
+    _permit: SemaphorePermit<'a>,
 }
 
 impl Transaction<'_> {
     pub async fn run(&mut self, sql: &str, arguments: &[Argument<'_>]) -> Result<Rows, StoreError> {
-        let sql = self.database.driver.dialect().render(sql);
+        let sql = self.database.backend.dialect().render(sql);
         let rows = self.connection.rows(sql, arguments);
-        self.database.until(self.deadline, rows).await
+        self.database.with_deadline(self.deadline, rows).await
     }
 
     /// Runs a last statement, and commits.
@@ -149,14 +142,14 @@ impl Transaction<'_> {
         self.end("ROLLBACK").await
     }
 
-    async fn end(mut self, how: &str) -> Result<(), StoreError> {
-        let ended = self.connection.script(how.to_owned());
-        self.database.until(self.deadline, ended).await?;
-        self.database.idle().push((self.connection, Instant::now()));
+    async fn end(mut self, statement: &str) -> Result<(), StoreError> {
+        let ended = self.connection.script(statement.to_owned());
+        self.database.with_deadline(self.deadline, ended).await?;
+        lock(&self.database.idle).push((self.connection, Instant::now()));
         Ok(())
     }
 }
 
-fn too_slow() -> StoreError {
-    StoreError::new(format!("the store did not answer within {PATIENCE:?}"))
+fn timeout_error() -> StoreError {
+    StoreError::new(format!("the store did not answer within {STORE_TIMEOUT:?}"))
 }

@@ -11,44 +11,42 @@ use tokio::{
     task::JoinSet,
     time::timeout,
 };
+use toolrack_core::store::{
+    Event, Key, Put, Record, Store, StoreFuture, Subscription, Subscriptions, Version, Write,
+};
 
 use super::{
-    database::{Database, PATIENCE},
-    driver::Driver,
-    mailbox::{self, Mailbox, Request},
-    names::{digest, unique},
-    records::Records,
+    backend::Backend,
+    database::{Database, STORE_TIMEOUT},
+    mailbox::{self, Mailbox, NewSubscription},
+    records::{Records, digest, random_id},
     sweep,
 };
-use crate::store::{
-    hub::Hub,
-    interface::{Event, Pending, Store, Subscription},
-    record::{Key, Put, Record, Version, Write},
-};
 
-pub(in crate::store) struct SqlStore {
+pub(super) struct SqlStore {
     records: Records,
-    hub: Arc<Hub>,
+    subscriptions: Subscriptions,
+    /// Identifies this store among those that share the database.
     process: i64,
     background: OnceLock<Background>,
 }
 
-/// What starts at the first use, and ends with the store.
+/// The mailbox and the sweep, which start at the first use and end with the store.
 struct Background {
-    subscribed: mpsc::UnboundedSender<Request>,
+    subscribed: mpsc::UnboundedSender<NewSubscription>,
     written: Arc<Notify>,
     _tasks: JoinSet<()>,
 }
 
 impl SqlStore {
-    pub fn shared(driver: impl Driver, server: &str) -> Arc<dyn Store> {
+    pub fn open(backend: impl Backend, server: &str) -> Arc<dyn Store> {
         Arc::new(Self {
             records: Records {
-                database: Arc::new(Database::new(driver)),
+                database: Arc::new(Database::new(backend)),
                 server: server.to_owned(),
             },
-            hub: Arc::default(),
-            process: unique(),
+            subscriptions: Subscriptions::default(),
+            process: random_id(),
             background: OnceLock::new(),
         })
     }
@@ -58,10 +56,10 @@ impl SqlStore {
             let database = &self.records.database;
             let (subscribed, requests) = mpsc::unbounded_channel();
             let written = Arc::new(Notify::new());
-            let mailbox = Mailbox::new(database.clone(), self.hub.clone(), self.process);
+            let mailbox = Mailbox::new(database.clone(), self.subscriptions.clone(), self.process);
             let mut tasks = JoinSet::new();
             tasks.spawn(mailbox.run(requests));
-            tasks.spawn(sweep::keep_sweeping(database.clone(), written.clone()));
+            tasks.spawn(sweep::sweep_periodically(database.clone(), written.clone()));
             Background {
                 subscribed,
                 written,
@@ -70,6 +68,7 @@ impl SqlStore {
         })
     }
 
+    /// The records, after starting the background tasks if this is the first use.
     fn records(&self) -> &Records {
         self.background();
         &self.records
@@ -81,7 +80,7 @@ impl Store for SqlStore {
         true
     }
 
-    fn get<'a>(&'a self, key: &'a Key) -> Pending<'a, Option<Record>> {
+    fn get<'a>(&'a self, key: &'a Key) -> StoreFuture<'a, Option<Record>> {
         Box::pin(self.records().get(key))
     }
 
@@ -90,12 +89,12 @@ impl Store for SqlStore {
         key: &'a Key,
         expected: Option<Version>,
         write: Write,
-    ) -> Pending<'a, Put> {
+    ) -> StoreFuture<'a, Put> {
         self.background().written.notify_one();
         Box::pin(self.records.put(key, expected, write))
     }
 
-    fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> Pending<'a, bool> {
+    fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> StoreFuture<'a, bool> {
         Box::pin(self.records().delete(key, expected))
     }
 
@@ -104,32 +103,43 @@ impl Store for SqlStore {
         key: &'a Key,
         holder: Version,
         lease: Duration,
-    ) -> Pending<'a, Option<Version>> {
+    ) -> StoreFuture<'a, Option<Version>> {
         Box::pin(self.records().renew(key, holder, lease))
     }
 
-    fn claim(&self, kind: &'static str, lease: Duration) -> Pending<'_, Option<(Key, Record)>> {
+    fn claim(&self, kind: &'static str, lease: Duration) -> StoreFuture<'_, Option<(Key, Record)>> {
         Box::pin(self.records().claim(kind, lease))
     }
 
-    fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> Pending<'a, bool> {
+    fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> StoreFuture<'a, bool> {
         Box::pin(async move {
             let Records { database, server } = &self.records;
             let topic = digest(&[server, topic]);
-            let here = self.hub.send(&topic, Event::Message(message.into())).await;
+            let has_local_subscriber = self
+                .subscriptions
+                .send(&topic, Event::Message(message.into()))
+                .await;
             self.background().written.notify_one();
-            Ok(mailbox::post(database, self.process, &topic, message).await? || here)
+            Ok(
+                mailbox::publish(database, self.process, &topic, message).await?
+                    || has_local_subscriber,
+            )
         })
     }
 
     fn subscribe<'a>(&'a self, topic: &'a str) -> BoxFuture<'a, Subscription> {
         Box::pin(async move {
             let topic = digest(&[&self.records.server, topic]);
-            let subscription = self.hub.subscribe(topic.clone());
-            let (tell, registered) = oneshot::channel();
+            let subscription = self.subscriptions.subscribe(&topic);
+            let (on_registered, registered) = oneshot::channel();
             // If it is not registered in time, the mailbox sends `Missed` once it is.
-            if self.background().subscribed.send((topic, tell)).is_ok() {
-                let _ = timeout(PATIENCE, registered).await;
+            if self
+                .background()
+                .subscribed
+                .send((topic, on_registered))
+                .is_ok()
+            {
+                let _ = timeout(STORE_TIMEOUT, registered).await;
             }
             subscription
         })

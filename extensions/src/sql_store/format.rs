@@ -1,7 +1,8 @@
 //! The format version, and migrations to the current one.
 
-use super::driver::{Connection, Dialect};
-use crate::store::error::StoreError;
+use toolrack_core::store::StoreError;
+
+use super::backend::{Connection, Dialect};
 
 /// Entry `n` turns format `n` into format `n + 1`, and records that in `toolrack_format`.
 const MIGRATIONS: &[&str] = &[include_str!("0001.sql")];
@@ -12,12 +13,12 @@ pub(super) async fn migrate(
     dialect: &Dialect,
 ) -> Result<(), StoreError> {
     connection.script(dialect.begin_read.to_owned()).await?;
-    if !missing(connection, dialect).await?.is_empty() {
-        // Processes that start together take turns, and the later ones find nothing left to do.
+    if !missing_migrations(connection, dialect).await?.is_empty() {
+        // Processes that start together wait for a lock, and the later ones find nothing to do.
         let [before, after] = dialect.around_migrations;
         let restart = format!("COMMIT; {}; {before}", dialect.begin_write);
         connection.script(restart).await?;
-        let migrations = missing(connection, dialect).await?;
+        let migrations = missing_migrations(connection, dialect).await?;
         if !migrations.is_empty() {
             let script = dialect.render(&migrations.concat()) + after;
             connection.script(script).await?;
@@ -27,7 +28,7 @@ pub(super) async fn migrate(
 }
 
 /// The migrations that the database has not had.
-async fn missing(
+async fn missing_migrations(
     connection: &mut dyn Connection,
     dialect: &Dialect,
 ) -> Result<&'static [&'static str], StoreError> {

@@ -7,10 +7,31 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use sqlx::{ConnectOptions, Connection, Executor, Row, SqliteConnection};
-use toolrack::store::{Event, LeaseChange::Take, Write, postgres_options};
+use sqlx::{Connection, Executor, Row, SqliteConnection};
+use toolrack::store::{Event, LeaseChange::Take, Write};
 
-use super::place::*;
+use super::database::*;
+
+/// Makes a test for each database from each `async fn(Database)`.
+macro_rules! on_databases {
+    ($($test:ident),* $(,)?) => {
+        #[cfg(feature = "sqlite")]
+        mod sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(super::Database::sqlite()).await;
+            })*
+        }
+        #[cfg(feature = "postgres")]
+        mod postgres {
+            $(#[tokio::test]
+            #[ignore = "needs Postgres"]
+            async fn $test() {
+                super::$test(super::Database::postgres().await).await;
+            })*
+        }
+    };
+}
 
 on_databases!(
     first_starts_can_race,
@@ -21,29 +42,35 @@ on_databases!(
     a_killed_process_leaves_its_work_to_another,
 );
 
-/// Runs a statement behind the store's back, and returns the first number that it selects.
-async fn sql(place: &Place, statement: &'static str) -> Option<i64> {
-    if place.url.starts_with("sqlite") {
-        let mut connection = SqliteConnection::connect(&place.url).await.unwrap();
+/// Runs a statement directly on the database, and returns the first number that it selects.
+async fn sql(database: &Database, statement: &'static str) -> Option<i64> {
+    #[cfg(feature = "postgres")]
+    if let Ok(options) = toolrack::store::postgres_options(&database.url) {
+        let mut connection = sqlx::PgConnection::connect_with(&options).await.unwrap();
         let rows = connection.fetch_all(statement).await.unwrap();
-        rows.first().map(|row| row.get(0))
-    } else {
-        let options = postgres_options(&place.url).unwrap();
-        let mut connection = options.connect().await.unwrap();
-        let rows = connection.fetch_all(statement).await.unwrap();
-        rows.first().map(|row| row.get(0))
+        return rows.first().map(|row| row.get(0));
     }
+    let mut connection = SqliteConnection::connect(&database.url).await.unwrap();
+    let rows = connection.fetch_all(statement).await.unwrap();
+    rows.first().map(|row| row.get(0))
 }
 
-async fn first_starts_can_race(place: Place) {
-    let start = async |n| stored(place.replica().put(&key("ann", n), None, write("")).await);
+async fn first_starts_can_race(database: Database) {
+    let start = async |n| {
+        stored(
+            database
+                .replica()
+                .put(&key("ann", n), None, write(""))
+                .await,
+        )
+    };
     join_all((0..6).map(start)).await;
-    let formats = sql(&place, "SELECT COUNT(*) FROM toolrack_format").await;
+    let formats = sql(&database, "SELECT COUNT(*) FROM toolrack_format").await;
     assert_eq!(formats, Some(1));
 }
 
-async fn servers_of_other_names_see_nothing(place: Place) {
-    let (ours, theirs) = (place.replica(), open(&place.url, "another"));
+async fn servers_of_other_names_see_nothing(database: Database) {
+    let (ours, theirs) = (database.replica(), open(&database.url, "another"));
     let lapsed = write("").lease(Take(Duration::ZERO));
     stored(ours.put(&key("ann", 1), None, lapsed).await);
     let _subscription = ours.subscribe("news").await;
@@ -52,18 +79,23 @@ async fn servers_of_other_names_see_nothing(place: Place) {
     assert!(!theirs.publish("news", b"").await.unwrap());
 }
 
-async fn a_newer_format_is_refused(place: Place) {
-    stored(place.replica().put(&key("ann", 1), None, write("")).await);
-    sql(&place, "UPDATE toolrack_format SET version = 99").await;
-    let store = place.replica();
+async fn a_newer_format_is_refused(database: Database) {
+    stored(
+        database
+            .replica()
+            .put(&key("ann", 1), None, write(""))
+            .await,
+    );
+    sql(&database, "UPDATE toolrack_format SET version = 99").await;
+    let store = database.replica();
     let error = store.get(&key("ann", 1)).await.unwrap_err().to_string();
     assert!(error.contains("has format 99"), "{error}");
-    sql(&place, "UPDATE toolrack_format SET version = 1").await;
+    sql(&database, "UPDATE toolrack_format SET version = 1").await;
     assert!(store.get(&key("ann", 1)).await.unwrap().is_some());
 }
 
-async fn what_has_expired_is_erased(place: Place) {
-    let store = place.replica();
+async fn what_has_expired_is_erased(database: Database) {
+    let store = database.replica();
     for n in 0..210 {
         stored(
             store
@@ -75,36 +107,40 @@ async fn what_has_expired_is_erased(place: Place) {
     let litter = "INSERT INTO toolrack_subscriptions VALUES ('topic', 1, 0);
                   INSERT INTO toolrack_messages (process, topic, expires_at, body)
                   VALUES (1, 'topic', 0, 'body')";
-    sql(&place, litter).await;
-    outlast().await;
+    sql(&database, litter).await;
+    wait_past_short().await;
 
-    let restarted = place.replica();
+    let restarted = database.replica();
     assert!(restarted.get(&key("ann", 1)).await.unwrap().is_some());
     let rows = "SELECT (SELECT COUNT(*) FROM toolrack_records)
                      + (SELECT COUNT(*) FROM toolrack_usage WHERE bytes = 260) * 10
                      + (SELECT COUNT(*) FROM toolrack_usage WHERE bytes <> 260) * 100
                      + (SELECT COUNT(*) FROM toolrack_subscriptions) * 100
                      + (SELECT COUNT(*) FROM toolrack_messages) * 100";
-    let swept = async || sql(&place, rows).await == Some(21);
+    let swept = async || sql(&database, rows).await == Some(21);
     eventually("one record and its two accounts are left", swept).await;
 }
 
-async fn a_subscription_that_lapsed_is_told_and_goes_on(place: Place) {
-    let (a, b) = (place.replica(), place.replica());
+async fn a_subscription_that_lapsed_is_told_and_goes_on(database: Database) {
+    let (a, b) = (database.replica(), database.replica());
     let mut subscription = b.subscribe("news").await;
-    sql(&place, "UPDATE toolrack_subscriptions SET expires_at = 0").await;
+    sql(
+        &database,
+        "UPDATE toolrack_subscriptions SET expires_at = 0",
+    )
+    .await;
     assert!(!a.publish("news", b"lost").await.unwrap());
     assert_eq!(next(&mut subscription).await, Event::Missed);
     assert!(a.publish("news", b"heard").await.unwrap());
     assert_eq!(next(&mut subscription).await, message("heard"));
 }
 
-async fn a_killed_process_leaves_its_work_to_another(place: Place) {
-    let store = place.replica();
+async fn a_killed_process_leaves_its_work_to_another(database: Database) {
+    let store = database.replica();
     let mut started = store.subscribe("started").await;
     let mut worker = Command::new(env::current_exe().unwrap())
-        .args(["--ignored", "--exact", "store::databases::worker"])
-        .env("STORE_TEST_WORKER_URL", &place.url)
+        .args(["--ignored", "--exact", "store::sql::worker"])
+        .env("STORE_TEST_WORKER_URL", &database.url)
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
@@ -128,6 +164,6 @@ async fn worker() {
     for _ in 0..1000 {
         let renewed = store.renew(&key("ann", 1), holder, SHORT * 10).await;
         assert_eq!(renewed.unwrap(), Some(holder));
-        outlast().await;
+        wait_past_short().await;
     }
 }

@@ -1,10 +1,38 @@
-//! Which store a URL names.
+//! State that outlives a call, and that replicas share: records that expire, and messages.
+//!
+//! [`open`] gives the [`Store`] that a URL names.
+//!
+//! ```
+//! use std::time::Duration;
+//! use toolrack::store::{self, Key, Put, Write};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), store::StoreError> {
+//! let store = store::open(Some("memory:"), "my-server", true)?.expect("a URL names a store");
+//! let key = Key::new("greeting", "alice", "today");
+//! let write = Write::new("hello", Duration::from_secs(60));
+//!
+//! assert!(matches!(store.put(&key, None, write.clone()).await?, Put::Stored(_)));
+//! assert!(matches!(store.put(&key, None, write).await?, Put::Conflict(Some(_))));
+//! # Ok(()) }
+//! ```
+//!
+//! # A store of your own
+//!
+//! Implement [`Store`], which is unstable, and pass it to [`Builder::store`](crate::Builder::store).
+//! [`Subscriptions`] delivers messages within the process. [`Key::record_size`],
+//! [`Write::applicable_limits`] and [`Limits::exceeded_by`] do the arithmetic of limits. With the
+//! feature `store-suite`, `suite::run` tests the result.
+
+#[cfg(feature = "store-suite")]
+pub mod suite;
 
 use std::sync::Arc;
 
+pub use toolrack_core::store::*;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
-use super::sql;
-use super::{error::StoreError, interface::Store, memory::MemoryStore};
+use toolrack_extensions::sql_store;
+#[cfg(feature = "postgres")]
+pub use toolrack_extensions::sql_store::{postgres_failure, postgres_options};
 
 /// The store that `url`, the value of `MCP_STORE_URL`, names for the server called `server`.
 ///
@@ -24,14 +52,14 @@ pub fn open(
     exposed: bool,
 ) -> Result<Option<Arc<dyn Store>>, StoreError> {
     match url.map(str::trim).filter(|url| !url.is_empty()) {
-        Some(url) => named(url, server)
+        Some(url) => open_url(url, server)
             .map(Some)
             .map_err(|error| StoreError::new(format!("MCP_STORE_URL: {error}"))),
         None if exposed => Ok(None),
         None => {
             #[cfg(feature = "sqlite")]
-            if let Some(file) = sql::Sqlite::in_data_directory(server) {
-                return Ok(Some(sql::SqlStore::shared(file, server)));
+            if let Some(store) = sql_store::open_default_sqlite(server) {
+                return Ok(Some(store));
             }
             Ok(Some(Arc::new(MemoryStore::default())))
         }
@@ -42,7 +70,7 @@ pub fn open(
     not(any(feature = "postgres", feature = "sqlite")),
     expect(unused_variables)
 )]
-fn named(url: &str, server: &str) -> Result<Arc<dyn Store>, StoreError> {
+fn open_url(url: &str, server: &str) -> Result<Arc<dyn Store>, StoreError> {
     let (scheme, rest) = url.split_once(':').unwrap_or((url, ""));
     let missing = |feature| {
         StoreError::new(format!(
@@ -52,9 +80,9 @@ fn named(url: &str, server: &str) -> Result<Arc<dyn Store>, StoreError> {
     match scheme.to_ascii_lowercase().as_str() {
         "memory" if matches!(rest, "" | "//") => Ok(Arc::new(MemoryStore::default())),
         #[cfg(feature = "sqlite")]
-        "sqlite" => Ok(sql::SqlStore::shared(sql::Sqlite::parse(rest)?, server)),
+        "sqlite" => sql_store::open_sqlite(rest, server),
         #[cfg(feature = "postgres")]
-        "postgres" | "postgresql" => Ok(sql::SqlStore::shared(sql::Postgres::parse(url)?, server)),
+        "postgres" | "postgresql" => sql_store::open_postgres(url, server),
         other => Err(match other {
             "sqlite" => missing("sqlite"),
             "postgres" | "postgresql" => missing("postgres"),

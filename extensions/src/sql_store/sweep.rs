@@ -6,23 +6,25 @@ use tokio::{
     sync::Notify,
     time::{sleep, timeout},
 };
+use toolrack_core::store::StoreError;
 
 use super::{database::Database, usage};
-use crate::store::error::StoreError;
 
 /// The shortest time between two sweeps.
-const PAUSE: Duration = Duration::from_secs(60);
+const MIN_SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Sweeps now, and again after this process has `written` or when something is due to expire.
-pub(super) async fn keep_sweeping(database: Arc<Database>, written: Arc<Notify>) {
+pub(super) async fn sweep_periodically(database: Arc<Database>, written: Arc<Notify>) {
     loop {
         let next = sweep(&database).await.unwrap_or_else(|error| {
             tracing::debug!(%error, "could not erase the store's expired records");
-            Some(PAUSE)
+            Some(MIN_SWEEP_INTERVAL)
         });
-        sleep(PAUSE).await;
+        sleep(MIN_SWEEP_INTERVAL).await;
         match next {
-            Some(next) => drop(timeout(next.saturating_sub(PAUSE), written.notified()).await),
+            Some(next) => {
+                drop(timeout(next.saturating_sub(MIN_SWEEP_INTERVAL), written.notified()).await)
+            }
             None => written.notified().await,
         }
     }
@@ -38,7 +40,7 @@ pub(super) async fn erase_batch(database: &Database) -> Result<bool, StoreError>
     Ok(erased > 0)
 }
 
-/// Returns how long it is until something else expires.
+/// Erases all expired rows, and returns how long it is until the next one expires.
 async fn sweep(database: &Database) -> Result<Option<Duration>, StoreError> {
     while erase_batch(database).await? {}
     let mut transaction = database.write().await?;

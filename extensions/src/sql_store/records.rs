@@ -1,19 +1,26 @@
 //! The statements on records.
+//!
+//! A write is one transaction. It locks the row and compares its version, writes it, adds the
+//! growth to the sums in `usage`, and only then checks the limits. If one is exceeded, it rolls
+//! back. Expired rows stay until `sweep` erases them, so every statement must leave them out.
 
 use std::{sync::Arc, time::Duration};
 
+use sha2::{Digest, Sha256};
+use toolrack_core::{
+    store::{
+        Key, Lease, LeaseChange, Limit, Limits, Put, Record, StoreError, Usage, Version, Write,
+    },
+    util::random,
+};
+
 use super::{
-    database::{Database, Transaction},
-    driver::{
+    backend::{
         Argument::{Bytes, Integer, Text},
         Row,
     },
-    names::{digest, unique},
+    database::{Database, Transaction},
     sweep, usage,
-};
-use crate::store::{
-    error::StoreError,
-    record::{Key, Lease, LeaseChange, Limit, Limits, Put, Record, Usage, Version, Write},
 };
 
 pub(super) struct Records {
@@ -22,7 +29,7 @@ pub(super) struct Records {
 }
 
 /// A row that a write is about to replace. It may have expired.
-struct Old {
+struct LockedRow {
     record: Record,
     expired: bool,
     size: i64,
@@ -54,8 +61,8 @@ impl Records {
             }
             let Some(put) = put else { continue };
             // Expired records count until they are erased.
-            let lacks_room = matches!(put, Put::Full(Limit::OwnerBytes | Limit::TotalBytes));
-            if !(lacks_room && sweep::erase_batch(&self.database).await?) {
+            let exceeds_bytes = matches!(put, Put::Full(Limit::OwnerBytes | Limit::TotalBytes));
+            if !(exceeds_bytes && sweep::erase_batch(&self.database).await?) {
                 return Ok(put);
             }
         }
@@ -97,18 +104,15 @@ impl Records {
                        ORDER BY lease_until LIMIT 1 {lock or skip})
                    RETURNING value, version, holder, lease_until - {now}, owner, id";
         let total = digest(&[&self.server, kind]);
-        let arguments = [Bytes(&total), unique().into(), lease.into()];
+        let arguments = [Bytes(&total), random_id().into(), lease.into()];
         let transaction = self.database.write().await?;
         let rows = transaction.finish_with(sql, &arguments).await?;
         let Some(row) = rows.first() else {
             return Ok(None);
         };
-        let (owner, id) = (row.bytes(4)?, row.bytes(5)?);
         let text = String::from_utf8_lossy;
-        Ok(Some((
-            Key::new(kind, text(&owner), text(&id)),
-            record(&**row)?,
-        )))
+        let key = Key::new(kind, text(&row.bytes(4)?), text(&row.bytes(5)?));
+        Ok(Some((key, record(&**row)?)))
     }
 
     /// `None` means that someone else has just made the record, so that it must be read again.
@@ -120,14 +124,14 @@ impl Records {
         write: &Write,
     ) -> Result<Option<Put>, StoreError> {
         let row = self.digest(key);
-        let old = lock(transaction, &row, expected).await?;
+        let old = lock_row(transaction, &row, expected).await?;
         let current = old.as_ref().filter(|old| !old.expired);
         if current.map(|old| old.record.version) != expected {
             let current = old.filter(|old| !old.expired);
             return Ok(Some(Put::Conflict(current.map(|old| old.record))));
         }
 
-        let version = unique();
+        let version = random_id();
         let old_lease = current.and_then(|old| old.record.lease);
         let (holder, lease_for, lease_until) = match write.lease {
             LeaseChange::End => (None, Integer(None), None),
@@ -138,7 +142,7 @@ impl Records {
             ),
             LeaseChange::Take(lease) => (Some(version), lease.into(), None),
         };
-        let size = key.size_with(&write.value).cast_signed();
+        let size = key.record_size(&write.value).cast_signed();
         let total = digest(&[&self.server, key.kind]);
         let owner = digest(&[&self.server, key.kind, &key.owner]);
         let sql =
@@ -173,9 +177,9 @@ impl Records {
         }
 
         let current_size = current.map_or(0, |old| old.size.cast_unsigned());
-        let limits = write.limits_over(key, current_size, old_lease);
+        let limits = write.applicable_limits(key, current_size, old_lease);
         let growth = size - old.map_or(0, |old| old.size);
-        let exceeded = account(transaction, &total, &owner, growth, limits).await?;
+        let exceeded = add_usage(transaction, &total, &owner, growth, limits).await?;
         Ok(Some(
             exceeded.map_or(Put::Stored(Version(version)), Put::Full),
         ))
@@ -187,11 +191,11 @@ impl Records {
 }
 
 /// Locks a row and reads it. The value is left out if the version is the expected one.
-async fn lock(
+async fn lock_row(
     transaction: &mut Transaction<'_>,
     digest: &[u8],
     expected: Option<Version>,
-) -> Result<Option<Old>, StoreError> {
+) -> Result<Option<LockedRow>, StoreError> {
     let sql = "SELECT CASE WHEN version = $2 THEN NULL ELSE value END, version, holder,
                    lease_until - {now}, expires_at - {now}, size, lease_until
                FROM toolrack_records WHERE digest = $1 {lock}";
@@ -200,7 +204,7 @@ async fn lock(
     let Some(row) = rows.first() else {
         return Ok(None);
     };
-    Ok(Some(Old {
+    Ok(Some(LockedRow {
         record: record(&**row)?,
         expired: row.integer(4)? <= 0,
         size: row.integer(5)?,
@@ -208,10 +212,10 @@ async fn lock(
     }))
 }
 
-/// Counts a record that was just written, and returns the limit that it exceeds.
+/// Adds a record that was just written to the sums, and returns the limit that it exceeds.
 ///
-/// Writers of one kind take turns from here to their commit, so this comes last.
-async fn account(
+/// This locks the kind's total until the commit, which blocks other writers, so it comes last.
+async fn add_usage(
     transaction: &mut Transaction<'_>,
     total: &[u8],
     owner: &[u8],
@@ -221,13 +225,13 @@ async fn account(
     if growth == 0 && limits == Limits::NONE {
         return Ok(None);
     }
-    let balances = usage::charge(transaction, &[(total, growth), (owner, growth)]).await?;
+    let balances = usage::add_bytes(transaction, &[(total, growth), (owner, growth)]).await?;
     let bytes = Usage {
         owner: balances[owner].max(0).cast_unsigned(),
         total: balances[total].max(0).cast_unsigned(),
     };
     let mut leases = Usage::default();
-    if limits.bounds_leases() {
+    if limits.has_lease_limit() {
         let sql = "SELECT COUNT(CASE WHEN owner_account = $2 THEN 1 END), COUNT(*)
                    FROM toolrack_records
                    WHERE total_account = $1 AND lease_until > {now} AND expires_at > {now}";
@@ -250,4 +254,19 @@ fn record(row: &dyn Row) -> Result<Record, StoreError> {
             lapsed,
         }),
     })
+}
+
+/// The key of a row. An index could not hold the texts themselves if they were long or had a NUL.
+pub(super) fn digest(parts: &[&str]) -> Vec<u8> {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update((part.len() as u64).to_be_bytes());
+        hash.update(part);
+    }
+    hash.finalize().to_vec()
+}
+
+/// A positive number that no other process will pick.
+pub(super) fn random_id() -> i64 {
+    (random() >> 1).cast_signed()
 }

@@ -1,20 +1,14 @@
-//! Publishing and subscribing, on every backend.
+//! Publishing and subscribing.
 
 use std::collections::BTreeSet;
 
-use futures_util::{StreamExt, future::join_all};
-use toolrack::store::Event;
+use crate::store::Event;
+use futures_util::future::join_all;
 
-use super::place::*;
+use super::helpers::*;
 
-on_every_backend!(
-    every_subscription_hears_its_topic_in_order,
-    a_publisher_learns_whether_anyone_listens,
-    racing_messages_each_arrive_once,
-);
-
-async fn every_subscription_hears_its_topic_in_order(place: Place) {
-    let (a, b) = (place.replica(), place.replica());
+pub(super) async fn every_subscription_hears_its_topic_in_order(replica: Replica<'_>) {
+    let (a, b) = (replica(), replica());
     let topic = "any\0text";
     let mut other = b.subscribe("any").await;
     let subscriptions = join_all([&a, &b, &b].map(|store| store.subscribe(topic))).await;
@@ -31,8 +25,8 @@ async fn every_subscription_hears_its_topic_in_order(place: Place) {
     assert_eq!(next(&mut other).await, message("first"));
 }
 
-async fn a_publisher_learns_whether_anyone_listens(place: Place) {
-    let (a, b) = (place.replica(), place.replica());
+pub(super) async fn a_publisher_learns_whether_anyone_listens(replica: Replica<'_>) {
+    let (a, b) = (replica(), replica());
     assert!(!a.publish("answer", b"early").await.unwrap());
     let (dropped, mut kept) = (b.subscribe("answer").await, b.subscribe("answer").await);
     drop(dropped);
@@ -43,8 +37,8 @@ async fn a_publisher_learns_whether_anyone_listens(place: Place) {
     eventually("nobody listens", unheard).await;
 }
 
-async fn racing_messages_each_arrive_once(place: Place) {
-    let (stores, reader) = ([place.replica(), place.replica()], place.replica());
+pub(super) async fn racing_messages_each_arrive_once(replica: Replica<'_>) {
+    let (stores, reader) = ([replica(), replica()], replica());
     let mut subscription = reader.subscribe("news").await;
     let publish = async |writer: u8| {
         for n in 0..25 {
@@ -62,17 +56,4 @@ async fn racing_messages_each_arrive_once(place: Place) {
         assert!(heard.insert(body));
     }
     assert_eq!(next(&mut subscription).await, message("end"));
-}
-
-#[tokio::test]
-async fn a_reader_that_falls_behind_is_told_and_ends_with_the_store() {
-    let store = open("memory:", "test");
-    let subscription = store.subscribe("news").await;
-    for _ in 0..300 {
-        store.publish("news", b"more").await.unwrap();
-    }
-    drop(store);
-    let events: Vec<_> = subscription.collect().await;
-    assert_eq!(events[0], Event::Missed);
-    assert_eq!(events[1..], vec![message("more"); 256]);
 }

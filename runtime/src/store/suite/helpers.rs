@@ -1,0 +1,64 @@
+//! What the suite is written with, for further tests of your own.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::StreamExt;
+
+use crate::{
+    platform::{sleep, timeout},
+    store::{Event, Key, Put, Store, StoreError, Subscription, Version, Write},
+};
+
+/// Longer than any test runs.
+pub const LONG: Duration = Duration::from_secs(600);
+/// Short enough for a test to wait until it is over.
+pub const SHORT: Duration = Duration::from_millis(20);
+
+/// Opens the store as another replica has it. A store that is not shared is the same one each time.
+pub(super) type Replica<'a> = &'a dyn Fn() -> Arc<dyn Store>;
+
+/// A key of the kind `task`.
+pub fn key(owner: &str, id: impl ToString) -> Key {
+    Key::new("task", owner, id.to_string())
+}
+
+/// A write that lasts for [`LONG`].
+pub fn write(value: impl Into<Vec<u8>>) -> Write {
+    Write::new(value, LONG)
+}
+
+/// The version of a write. Panics unless it was stored.
+#[track_caller]
+pub fn stored(put: Result<Put, StoreError>) -> Version {
+    match put {
+        Ok(Put::Stored(version)) => version,
+        other => panic!("not stored: {other:?}"),
+    }
+}
+
+/// Waits until any record or lease that was given [`SHORT`] is over.
+pub async fn wait_past_short() {
+    sleep(SHORT * 2).await;
+}
+
+/// The event for a message with this body.
+pub fn message(body: impl AsRef<[u8]>) -> Event {
+    Event::Message(body.as_ref().into())
+}
+
+/// The next event. Panics if none comes within 30 seconds.
+pub async fn next(subscription: &mut Subscription) -> Event {
+    let next = timeout(Duration::from_secs(30), subscription.next());
+    next.await.expect("an event").expect("an open subscription")
+}
+
+/// Waits until `holds` is true. Panics, naming `what`, if that takes over 30 seconds.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    for _ in 0..1500 {
+        if holds().await {
+            return;
+        }
+        sleep(SHORT).await;
+    }
+    panic!("it never came true that {what}");
+}

@@ -1,0 +1,103 @@
+//! A program that uses an option or a setting without its feature is told which to turn on.
+//! `cargo test --workspace` has every feature, so only `.ci/checks/features` sees the refusals.
+
+use serde_json::Value;
+use toolrack::{Builder, Ctx, Server, Tool};
+
+/// Checks that the server starts with `feature`, and that without it `used` and `feature` are named.
+async fn assert_needs(server: Builder, used: &str, feature: &str, is_on: bool) {
+    match server.test_client().await {
+        Ok(_) => assert!(is_on, "`{used}` was accepted without `{feature}`"),
+        Err(error) => {
+            let error = error.to_string();
+            let advice = format!("toolrack's feature `{feature}`; turn it on in Cargo.toml");
+            assert!(
+                !is_on && error.contains(used) && error.contains(&advice),
+                "{error}"
+            );
+        }
+    }
+}
+
+fn tool() -> Tool {
+    Tool::new("plain", "work", "Works.")
+}
+
+fn serving(tool: Tool) -> Builder {
+    let tool = tool.handler(|_: Ctx, _: Value| async { "Done." });
+    Server::builder().domains(["plain"]).tool(tool)
+}
+
+#[tokio::test]
+async fn an_option_names_its_feature() {
+    let tasks = cfg!(feature = "tasks");
+    let truncation = cfg!(feature = "truncation");
+    for (tool, option, feature, is_on) in [
+        (tool().task(), "`task`", "tasks", tasks),
+        (tool().at_most_once(), "`at_most_once`", "tasks", tasks),
+        (
+            tool().max_result(500),
+            "`max_result`",
+            "truncation",
+            truncation,
+        ),
+    ] {
+        assert_needs(serving(tool), option, feature, is_on).await;
+    }
+}
+
+#[tokio::test]
+async fn a_setting_names_its_feature() {
+    macro_rules! check {
+        ($feature:literal, $name:literal, $value:literal) => {
+            let server = serving(tool()).setting($name, $value);
+            assert_needs(server, $name, $feature, cfg!(feature = $feature)).await;
+        };
+    }
+    check!("tasks", "MCP_TASK_WAIT_SECS", "5");
+    check!("tasks", "MCP_TASK_TTL_SECS", "500");
+    check!("tasks", "MCP_MAX_TASKS", "500");
+    check!("tasks", "MCP_MAX_TASKS_PER_CALLER", "5");
+    check!("tool-search", "MCP_TOOL_SEARCH", "true");
+    check!("truncation", "MCP_MAX_RESULT_CHARS", "500");
+    #[cfg(not(feature = "sqlite"))]
+    check!("sqlite", "MCP_STORE_URL", "sqlite://store.db");
+    #[cfg(not(feature = "postgres"))]
+    check!("postgres", "MCP_STORE_URL", "postgres://127.0.0.1/app");
+}
+
+/// The macro's options, in a domain that exists only where they are refused.
+#[cfg(not(any(feature = "tasks", feature = "truncation")))]
+mod linked {
+    use toolrack::prelude::*;
+
+    /// Needs features that are off.
+    #[mcp_domain]
+    struct Unsupported;
+
+    /// Exports.
+    #[mcp_tool(domain = "unsupported", task)]
+    async fn export_unsupported() {}
+
+    /// Pays.
+    #[mcp_tool(domain = "unsupported", at_most_once)]
+    async fn pay_unsupported() {}
+
+    /// Reports.
+    #[mcp_tool(domain = "unsupported", max_result = 500)]
+    async fn report_unsupported() -> String {
+        String::new()
+    }
+
+    #[tokio::test]
+    async fn an_option_names_its_feature() {
+        for (option, feature) in [
+            ("`task`", "tasks"),
+            ("`at_most_once`", "tasks"),
+            ("`max_result`", "truncation"),
+        ] {
+            let server = toolrack::Server::builder().domains(["unsupported"]);
+            super::assert_needs(server, option, feature, false).await;
+        }
+    }
+}
