@@ -94,6 +94,7 @@ async fn the_list_holds_only_the_servers_own_tools() {
     assert_eq!(names(&tools), ["call_read_tool", "search_tools"]);
 }
 
+#[cfg(all(feature = "tasks", feature = "truncation"))]
 #[tokio::test]
 async fn the_tools_of_other_extensions_stay_listed() {
     let tools = listed(house().tool(idle(tool("heat", "Heats.").task().max_result(500)))).await;
@@ -327,6 +328,7 @@ async fn a_wrong_name_is_a_tool_error_that_reveals_nothing() {
     }
 }
 
+#[cfg(all(feature = "tasks", feature = "truncation"))]
 #[tokio::test]
 async fn questions_tasks_and_budgets_work_through_a_proxy() {
     let diary = tool("get_diary", "Reads the diary.")
