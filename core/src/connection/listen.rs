@@ -14,7 +14,7 @@ use super::{
     listeners::{Listener, ListenerGuard, ListenerKind},
     reply_stream::Handled,
     request::{ReplyHandle, RequestContext},
-    updates::{Access, subscriber, trial_read},
+    updates::{AccessCheck, access_check_read, subscriber},
 };
 use crate::{
     api::Caller,
@@ -25,16 +25,16 @@ use crate::{
     util::{catch_panic, lock},
     wire::{
         self, Responder, RpcError,
-        params::{Listen, ListenFilter},
-        results::{AcknowledgedParams, Empty, SubscriptionMeta},
+        params::{ListenFilter, ListenParams},
+        results::{AcknowledgedParams, EmptyObject, SubscriptionMeta},
     },
 };
 
-/// For one listener, or one 2025 session.
+/// The most resources that one listener, or one 2025 session, may subscribe to.
 pub(super) const MAX_SUBSCRIPTIONS: usize = 100;
 
 /// How many requests of the caller's rate it counts as, since each thing that it names is read.
-pub(super) fn cost_of(params: &Listen) -> u32 {
+pub(super) fn cost_of(params: &ListenParams) -> u32 {
     let wanted = &params.notifications;
     let of_extensions = wanted
         .extensions
@@ -47,7 +47,10 @@ pub(super) fn cost_of(params: &Listen) -> u32 {
     1 + named as u32
 }
 
-pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Handled, RpcError> {
+pub(super) fn listen(
+    request: RequestContext<'_>,
+    params: ListenParams,
+) -> Result<Handled, RpcError> {
     const METHOD: &str = "subscriptions/listen";
     let extensions = request.driver.extensions_on(request.endpoint);
     let filters: Vec<_> = extensions
@@ -72,7 +75,7 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
         .admit_waiting(request.client.quota)?;
     let reads = wanted.resource_subscriptions.iter();
     let reads: Vec<_> = reads
-        .filter_map(|uri| Some((uri.clone(), trial_read(&request, uri).ok()?)))
+        .filter_map(|uri| Some((uri.clone(), access_check_read(&request, uri).ok()?)))
         .collect();
     let of_extensions = filters.into_iter().filter_map(|(key, hook)| {
         Some((*key, hook.clone(), wanted.extensions.shift_remove(*key)?))
@@ -109,7 +112,7 @@ let notifications = catch_panic(async { hook(request, filter).await }).await;
         }
         for (uri, read) in reads {
             // Access is checked again for each change, so a passing fault need not end the subscription.
-            if let Access::Granted | Access::Unavailable = driver.check_access(read).await {
+            if let AccessCheck::Granted | AccessCheck::Unavailable = driver.check_access(read).await {
                 accepted.resource_subscriptions.insert(uri);
             }
         }
@@ -129,7 +132,7 @@ let notifications = catch_panic(async { hook(request, filter).await }).await;
             meta,
             ..handle.responder()
         }
-        .complete(&Empty {}, 0, None)
+        .complete(&EmptyObject {}, 0, None)
     }))
 }
 
@@ -182,7 +185,7 @@ async fn forward(streams: Vec<BoxStream<'static, Vec<u8>>>, outbox: &Outbox) {
 }
 
 impl Driver {
-    /// When the server drains, or the caller's token expires, or their key is removed.
+    /// Resolves when the server drains, the caller's token expires, or their key is removed.
     pub(super) async fn end_of_listening(&self, caller: &Caller) {
         let left = caller
             .expires_at()

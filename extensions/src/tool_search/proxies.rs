@@ -77,7 +77,7 @@ fn target<'a>(
     caller: &Caller,
 ) -> Result<&'a Arc<Function>, ToolError> {
     let found = endpoint.find(Primitive::Tool, name);
-    let Some(tool) = found.filter(|tool| !endpoint.hides(tool, caller)) else {
+    let Some(tool) = found.filter(|tool| !endpoint.is_filtered_out(tool, caller)) else {
         let unknown = endpoint.unknown_tool(name, caller);
         return Err(ToolError::not_found(unknown).with_hint("Find its name with `search_tools`."));
     };
@@ -89,7 +89,7 @@ fn target<'a>(
             "Only an app may call `{name}`."
         )));
     }
-    // One that cannot run has a better error coming.
+    // A tool that cannot run is refused later, with a more useful error.
     let could_run = tool.is_enabled() && tool.allows(caller);
     if proxy == READ && !tool.is_read_only() && could_run {
         let message = format!("`{name}` is not read-only, so it was not run.");
