@@ -1,5 +1,4 @@
-// The tests whose outcome depends on a feature. `main.rs` includes this file. It is also the root of
-// a much smaller test program, which `.ci/checks/features` builds once for each feature.
+// The tests whose outcome depends on a feature. Both `main.rs` and `../features.rs` include this list.
 
 #[cfg(feature = "truncation")]
 mod fitting;

@@ -76,15 +76,15 @@ mod linked {
     struct Unsupported;
 
     /// Exports.
-    #[mcp_tool(domain = "unsupported", task)]
+    #[mcp_tool(domain = Unsupported, task)]
     async fn export_unsupported() {}
 
     /// Pays.
-    #[mcp_tool(domain = "unsupported", at_most_once)]
+    #[mcp_tool(domain = Unsupported, at_most_once)]
     async fn pay_unsupported() {}
 
     /// Reports.
-    #[mcp_tool(domain = "unsupported", max_result = 500)]
+    #[mcp_tool(domain = Unsupported, max_result = 500)]
     async fn report_unsupported() -> String {
         String::new()
     }

@@ -81,7 +81,6 @@ async fn offset_plus_limit_leads_to_every_item_once_without_a_store() {
     );
 }
 
-#[cfg(feature = "http")]
 #[tokio::test]
 async fn the_cursors_lead_to_every_item_once() {
     let client = paged(rows).test_client().await.unwrap();
@@ -102,7 +101,11 @@ async fn the_cursors_lead_to_every_item_once() {
             .collect::<Vec<_>>(),
         rows()
     );
+}
 
+#[cfg(feature = "http")]
+#[tokio::test]
+async fn without_a_store_a_cursors_page_stays_whole() {
     let whole = by_cursor(&without_a_store(paged(rows)).await).await;
     assert_eq!(
         whole
@@ -113,7 +116,6 @@ async fn the_cursors_lead_to_every_item_once() {
     );
 }
 
-#[cfg(feature = "http")]
 #[tokio::test]
 async fn a_tool_without_an_offset_goes_on_through_a_handle() {
     let client = paged(rows).test_client().await.unwrap();
@@ -128,7 +130,11 @@ async fn a_tool_without_an_offset_goes_on_through_a_handle() {
         items.extend(page.items);
     }
     assert_eq!(items, rows()[10..60]);
+}
 
+#[cfg(feature = "http")]
+#[tokio::test]
+async fn without_a_store_a_tool_without_an_offset_has_no_handle() {
     let alone = without_a_store(paged(rows))
         .await
         .call("top", json!({}))
