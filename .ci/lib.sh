@@ -143,7 +143,7 @@ start_pgbouncer() {
 # run_tests FOLDER [ARGUMENT...]: runs that crate's tests/it as `cargo test --workspace` built it.
 run_tests() {
   local program
-  : "${test_programs:=$(cargo test --workspace --test it --no-run --message-format json)}"
+  test_programs=${test_programs:-$(cargo test --workspace --test it --no-run --message-format json-render-diagnostics)}
   program=$(python3 -c '
 import json, os, sys
 for message in map(json.loads, sys.stdin):

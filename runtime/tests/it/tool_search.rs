@@ -97,7 +97,8 @@ async fn the_list_holds_only_the_servers_own_tools() {
 #[cfg(all(feature = "tasks", feature = "truncation"))]
 #[tokio::test]
 async fn the_tools_of_other_extensions_stay_listed() {
-    let tools = listed(house().tool(idle(tool("heat", "Heats.").task().max_result(500)))).await;
+    let server = house().tool(idle(tool("heat", "Heats.").task().max_result(500)));
+    let tools = server.test_client().await.unwrap().tools().await;
     assert_eq!(
         names(&tools).join(" "),
         "call_read_tool call_write_tool cancel_task get_task_result read_result search_tools"
