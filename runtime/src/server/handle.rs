@@ -1,9 +1,11 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use tokio::sync::OnceCell;
+#[cfg(feature = "cli")]
+use toolrack_core::internal::StartedDomains;
 use toolrack_core::{
     Caller, Connection, Domain, Notifier, Redactor, RefreshError,
-    internal::{Driver, StartedDomains, Visit},
+    internal::{Driver, Visit},
 };
 
 /// Hosts send SIGKILL 30 seconds after SIGTERM.
@@ -27,6 +29,7 @@ pub struct Server(pub(super) Arc<Running>);
 
 pub(super) struct Running {
     pub driver: Arc<Driver>,
+    #[cfg(feature = "cli")]
     pub domains: Arc<StartedDomains>,
     pub shutdown_timeout: Option<Duration>,
     pub has_shut_down: OnceCell<()>,

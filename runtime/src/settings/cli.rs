@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+#[cfg(feature = "cli")]
 use toolrack_core::{StartupError, internal::Env};
 
 /// Read by the command line, when it must choose what to serve.
@@ -12,6 +13,7 @@ pub(super) struct CommandSettings {
     mcp_transport: Transport,
 }
 
+#[cfg(feature = "cli")]
 impl Transport {
     pub fn load(env: &Env) -> Result<Self, StartupError> {
         let mut problems = StartupError::default();

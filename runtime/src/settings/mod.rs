@@ -10,8 +10,10 @@ use schemars::SchemaGenerator;
 use toolrack_core::internal::GeneralSettings;
 use toolrack_schema::SchemaFn;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::cli::{LogFormat, Transport};
 pub(crate) use self::{
-    cli::{LogFormat, LogSettings, Transport},
+    cli::LogSettings,
     http::{AddressSettings, ConnectionSettings, HttpSettings},
     oauth::OAuthSettings,
     traces::TraceSettings,

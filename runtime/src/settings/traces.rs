@@ -2,8 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolrack_core::Secret;
+#[cfg(feature = "cli")]
 use toolrack_core::{
-    Secret, StartupError,
+    StartupError,
     internal::{Env, SettingsSchema},
 };
 
@@ -44,6 +46,7 @@ pub(crate) struct TraceSettings {
     pub otel_sdk_disabled: Option<bool>,
 }
 
+#[cfg(feature = "cli")]
 impl TraceSettings {
     /// Traces start before the server does, so they read their own `NAME_FILE`s.
     pub fn load(env: &Env, problems: &mut StartupError) -> Self {

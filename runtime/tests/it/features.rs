@@ -1,4 +1,5 @@
-// The tests whose outcome depends on a feature. Both `main.rs` and `../features.rs` include this list.
+//! The modules of `main.rs` that depend on a feature, as a program that is quick to compile.
+//! `.ci/checks/features` builds it once for each feature.
 
 #[cfg(feature = "truncation")]
 mod fitting;

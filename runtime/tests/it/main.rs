@@ -1,4 +1,5 @@
 //! The runtime's tests. Each module has domains of its own, and names are unique across all.
+//! List a feature's module in `features.rs` too, so that it also runs with that feature alone.
 
 mod arguments;
 mod concurrency;
@@ -7,7 +8,10 @@ mod effects;
 #[cfg(feature = "http")]
 mod embedded;
 mod extensions;
+#[cfg(feature = "truncation")]
+mod fitting;
 mod injection;
+mod missing_features;
 mod observers;
 mod pipeline;
 mod properties;
@@ -16,5 +20,8 @@ mod schemas;
 mod seams;
 #[cfg(feature = "http")]
 mod server;
-
-include!("features.rs");
+mod store;
+#[cfg(feature = "tasks")]
+mod tasks;
+#[cfg(feature = "tool-search")]
+mod tool_search;

@@ -75,7 +75,10 @@ async fn a_part_can_be_read_again_for_an_hour() {
 #[cfg(feature = "tasks")]
 #[tokio::test(start_paused = true)]
 async fn a_repeat_gets_the_same_parts_without_a_second_run() {
-    use std::sync::{Arc, atomic::{AtomicUsize, Ordering::SeqCst}};
+    use std::sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    };
 
     let runs = Arc::new(AtomicUsize::new(0));
     let counted = runs.clone();
