@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{
-    definition::Definition, hooks::CatalogHooks, reserved::ReservedNames, spec::Primitive,
+    app::attach_page, definition::Definition, hooks::CatalogHooks, reserved::ReservedNames,
+    spec::Spec,
 };
 use crate::{
     api::{Domain, DomainStates, Notifier, Redactor, SchemaFn, ToolError},
@@ -17,7 +18,7 @@ use crate::{
 };
 
 /// Supplies tools, prompts and resources. It is listed at startup, and again on each
-/// [`refresh`](crate::Server::refresh).
+/// [`refresh`](crate::Notifier::refresh).
 ///
 /// ```
 /// use toolrack::{Ctx, Listing, Provider, Server, Tool, ToolError, serde_json::Value};
@@ -57,9 +58,10 @@ pub trait Provider: Send + Sync + 'static {
         true
     }
 
-    /// Whether it gives way to the other providers, as one should whose list somebody else writes.
-    /// It is then listed after them, so that [`Listing::try_add`] knows what they have. A URI that
-    /// fits resources of several domains goes to theirs, and then to the one that it declared first.
+    /// Whether it yields to the other providers, as it should if a third party writes its list. It
+    /// is then listed after them, so that [`Listing::try_add`] knows their names. A URI that
+    /// matches resources of several domains goes to the other providers first, and then to the
+    /// domain that this provider declared first.
     fn is_listed_last(&self) -> bool {
         false
     }
@@ -138,23 +140,25 @@ impl<P: Provider> DynProvider for P {
     }
 }
 
-pub const TIME_TO_STOP: Duration = Duration::from_secs(3);
+/// How long a provider, or all domains together, may take to stop.
+pub const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub async fn stop_provider(provider: &dyn DynProvider) {
     let stopped = catch_panic(async { provider.stop().await });
-    if timeout(TIME_TO_STOP, stopped).await.is_err() {
+    if timeout(STOP_TIMEOUT, stopped).await.is_err() {
         let provider = Some(provider.name()).filter(|name| !name.is_empty());
         tracing::warn!(target: "toolrack", provider, "a domain did not stop in time");
     }
 }
 
-/// What holds for every function of a server, whoever provides it.
+/// The settings that apply to every function of a server, whichever provider it comes from.
 pub struct ServerConfig {
     pub env: Env,
     pub states: Arc<DomainStates>,
     pub redactor: Redactor,
-    /// The domains to serve, or none for all of them.
+    /// The domains to serve. An empty list means all of them.
     pub selected: Vec<String>,
+    /// The domains that anonymous callers may use.
     pub public: Vec<String>,
     /// Whether callers can sign in, so that there may be others than the local user.
     pub has_authentication: bool,
@@ -180,37 +184,57 @@ fn is_among(names: &[String], domain: &str) -> bool {
 pub struct Listing {
     pub(crate) config: Arc<ServerConfig>,
     pub(super) notifier: Notifier,
-    /// Each with its instructions.
+    /// The name and instructions of each declared domain.
     pub(super) domains: Vec<(String, String)>,
     pub(super) definitions: Vec<Definition>,
-    /// The names of functions that are not served, which must be unique all the same.
-    pub(crate) unserved: Vec<ReservedName>,
     pub(crate) problems: Vec<String>,
+    /// The names that [`try_add`](Self::try_add) refuses.
     pub(super) taken: ReservedNames,
-}
-
-/// A name, and for a resource a URI, that only one function may have.
-pub struct ReservedName {
-    pub primitive: Primitive,
-    pub name: String,
-    /// As written, and without the names of its variables.
-    pub uri: Option<(String, String)>,
-    pub source: String,
 }
 
 impl Listing {
     /// Adds a tool, a prompt or a resource.
-    pub fn add(&mut self, definition: Definition) {
-        self.definitions.push(definition);
+    pub fn add(&mut self, mut definition: Definition) {
+        let page = self.prepare(&mut definition);
+        self.definitions
+            .extend(page.into_iter().chain([definition]));
     }
 
-    /// The same, unless its name or URI is taken: by what this method has added before, or by
+    /// Adds a function unless its name or URI is taken: by what this method has added before, or by
     /// another provider if this one [is listed last](Provider::is_listed_last). A URI that fits a
     /// template of another domain counts as taken.
-    pub fn try_add(&mut self, definition: Definition) -> Result<(), String> {
-        self.taken.take(&definition.spec)?;
-        self.add(definition);
+    pub fn try_add(&mut self, mut definition: Definition) -> Result<(), String> {
+        self.taken.check(&definition.spec)?;
+        if let Some(page) = self.prepare(&mut definition) {
+            self.taken.try_insert(&page.spec)?;
+            self.definitions.push(page);
+        }
+        self.taken.try_insert(&definition.spec)?;
+        self.definitions.push(definition);
         Ok(())
+    }
+
+    /// Applies a function's `requires` and app options, and returns its app's page if it has one.
+    fn prepare(&self, definition: &mut Definition) -> Option<Definition> {
+        if definition.is_enabled()
+            && let Err(why) = self.check_requires(&definition.spec)
+        {
+            definition.handler = Err(why);
+        }
+        attach_page(definition)
+    }
+
+    /// Says why the function is disabled, if a setting that it requires is not set.
+    pub(crate) fn check_requires(&self, spec: &Spec) -> Result<(), String> {
+        let mut unset = spec.notes.requires.clone();
+        unset.retain(|name| self.setting(name).is_none());
+        if unset.is_empty() {
+            return Ok(());
+        }
+        Err(format!(
+            "Set {} on the server to enable it.",
+            unset.join(" and ")
+        ))
     }
 
     /// Whether another provider has this domain, served or not. Only a provider that
@@ -225,8 +249,8 @@ impl Listing {
         self.domains.push((name.into(), instructions.into()));
     }
 
-    /// Whether `--domains` lets this domain be served. What is added to another is left out, so
-    /// asking only saves work.
+    /// Whether `--domains` lets this domain be served. Functions of other domains are left out
+    /// anyway, so checking this only saves work.
     pub fn serves(&self, domain: &str) -> bool {
         self.config.serves(domain)
     }
@@ -263,32 +287,15 @@ impl Listing {
     /// The struct that [`Provider::settings`] names, read from the settings and checked.
     pub fn settings<T: DeserializeOwned + JsonSchema>(&self) -> Result<T, ToolError> {
         let (fields, problems) = SettingsSchema::of::<T>().read(&self.config.env);
-        match problems.is_empty() {
-            true => Ok(serde_json::from_value(fields)?),
-            false => Err(ToolError::bad_input(problems.join("; "))),
+        if problems.is_empty() {
+            Ok(serde_json::from_value(fields)?)
+        } else {
+            Err(ToolError::bad_input(problems.join("; ")))
         }
     }
 
     /// Lets the provider say later that its list, or a resource, has changed.
     pub fn notifier(&self) -> Notifier {
         self.notifier.clone()
-    }
-}
-
-/// What [`Builder::tool`](crate::Builder::tool) was given.
-pub struct StaticProvider(pub Vec<Definition>);
-
-impl Provider for StaticProvider {
-    async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
-        listing.definitions.extend_from_slice(&self.0);
-        Ok(())
-    }
-
-    fn name(&self) -> &str {
-        ""
-    }
-
-    fn changes(&self) -> bool {
-        false
     }
 }

@@ -32,7 +32,7 @@ fn as_json(manifest: &Manifest) -> String {
         let mut item = tool.listing();
         item.shift_insert(0, "domain".to_owned(), tool.domain().into());
         item.insert("deprecated".to_owned(), tool.is_deprecated().into());
-        item.insert("requires".to_owned(), tool.notes.requires.into());
+        item.insert("requires".to_owned(), json!(tool.notes.requires));
         item.insert("scope".to_owned(), tool.scope().into());
         item
     });
@@ -69,4 +69,23 @@ fn as_table(manifest: &Manifest) -> Result<String, std::fmt::Error> {
         )?;
     }
     Ok(table)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use crate::{Ctx, Server, Tool};
+
+    #[tokio::test]
+    async fn the_list_names_what_a_run_time_tool_requires() {
+        let tool = Tool::new("kiosk", "show_menu", "Shows the menu.")
+            .requires("KIOSK_KEY")
+            .handler(|_: Ctx, _: Value| async {});
+        let builder = Server::builder().without_environment().domains(["kiosk"]);
+        let manifest = builder.tool(tool).manifest().await.unwrap();
+
+        let table = super::as_table(&manifest).unwrap();
+        assert!(table.contains("(needs KIOSK_KEY)"), "{table}");
+    }
 }
