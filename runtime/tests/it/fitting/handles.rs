@@ -1,10 +1,4 @@
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::SeqCst},
-    },
-    time::Duration,
-};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -78,8 +72,14 @@ async fn a_part_can_be_read_again_for_an_hour() {
     );
 }
 
+#[cfg(feature = "tasks")]
 #[tokio::test(start_paused = true)]
 async fn a_repeat_gets_the_same_parts_without_a_second_run() {
+    use std::sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    };
+
     let runs = Arc::new(AtomicUsize::new(0));
     let counted = runs.clone();
     let export =
@@ -100,6 +100,7 @@ async fn a_repeat_gets_the_same_parts_without_a_second_run() {
     assert_eq!(runs.load(SeqCst), 1);
 }
 
+#[cfg(feature = "tasks")]
 #[tokio::test]
 async fn a_tasks_result_fits_however_it_is_collected() {
     let server = builder().tool(echoing(tool("export").task()));
@@ -124,6 +125,7 @@ async fn a_tasks_result_fits_however_it_is_collected() {
     }
 }
 
+#[cfg(feature = "http")]
 #[tokio::test]
 async fn read_result_exists_only_where_it_can_be_needed() {
     let names = async |client: TestClient| -> Vec<Value> {

@@ -1,0 +1,11 @@
+//! The modules of `main.rs` that depend on a feature, as a program that is quick to compile.
+//! `.ci/checks/features` builds it once for each feature.
+
+#[cfg(feature = "truncation")]
+mod fitting;
+mod missing_features;
+mod store;
+#[cfg(feature = "tasks")]
+mod tasks;
+#[cfg(feature = "tool-search")]
+mod tool_search;
