@@ -123,5 +123,5 @@ fn parse(url: &str) -> Option<PgConnectOptions> {
 }
 
 fn is_local(host: &str) -> bool {
-    host.starts_with('/') || crate::util::is_loopback_host(host)
+    host.starts_with('/') || toolrack_core::util::is_loopback_host(host)
 }
