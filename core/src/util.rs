@@ -4,6 +4,7 @@ use std::{
     any::Any,
     fmt,
     future::poll_fn,
+    net::IpAddr,
     panic::AssertUnwindSafe,
     pin::{Pin, pin},
     sync::{Mutex, MutexGuard, PoisonError},
@@ -83,4 +84,18 @@ pub fn excerpt(text: &str) -> &str {
 /// As `serde_json::from_slice`, which would have each type's reader compiled a second time.
 pub fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> serde_json::Result<T> {
     serde_json::from_str(std::str::from_utf8(json).map_err(Error::custom)?)
+}
+
+/// Whether the host of a URL or of a `Host` header names this machine.
+pub fn is_loopback_host(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+/// The path of one domain's endpoint, or with `None` of the one for all domains.
+pub fn endpoint_path(base_path: &str, domain: Option<&str>) -> String {
+    match domain {
+        Some(domain) => format!("{base_path}/{domain}/mcp"),
+        None => format!("{base_path}/mcp"),
+    }
 }

@@ -3,9 +3,21 @@
 //!
 //! Each is a module and a feature, and uses only the public seams of `toolrack-core`.
 
+#[cfg(feature = "console")]
+pub mod console;
+#[cfg(feature = "metrics")]
+pub mod metrics;
+#[cfg(feature = "oauth")]
+pub mod oauth;
 #[cfg(feature = "tasks")]
 pub mod tasks;
 #[cfg(feature = "tool-search")]
 pub mod tool_search;
 #[cfg(feature = "truncation")]
 pub mod truncation;
+
+/// The default of a setting that turns an extension off.
+#[cfg(any(feature = "console", feature = "metrics"))]
+fn enabled() -> bool {
+    true
+}

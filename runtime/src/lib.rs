@@ -24,8 +24,10 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `cli` (default) | The command line: [`main!`] and [`Builder::run_cli`] |
+//! | `console` (default) | The page at `/console` |
 //! | `http` (default) | Serving HTTP, on its own or as a router |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
+//! | `metrics` (default) | Prometheus metrics at `/metrics` |
 //! | `oauth` | Access tokens from an OAuth provider |
 //! | `otel` | Traces over OTLP |
 //! | `postgres` | A [`store`] on Postgres, which replicas share |

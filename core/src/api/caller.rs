@@ -85,9 +85,16 @@ impl Caller {
         Self::authenticated("user", id.as_ref())
     }
 
-    /// `source` keeps a key's name, a token's subject and an app's user apart.
-    #[doc(hidden)]
-    pub fn authenticated(source: &str, name: &str) -> Self {
+    /// Someone whom an authenticator has identified, with the [id](Self::id) `source:name` and no
+    /// scope. `source` keeps your names apart from those of other authenticators: API keys use `key`,
+    /// OAuth `oauth`, and [`user`](Self::user) `user`. No name makes this the local user.
+    ///
+    /// ```
+    /// let caller = toolrack::Caller::authenticated("badge", "local");
+    /// assert_eq!(caller.id(), Some("badge:local"));
+    /// assert!(!caller.is_local());
+    /// ```
+    pub fn authenticated(source: &'static str, name: &str) -> Self {
         let data = CallerData::new(format!("{source}:{name}"), Scopes::Only(Vec::new()));
         Self::known(data)
     }
@@ -216,18 +223,19 @@ impl Caller {
         }
     }
 
-    #[doc(hidden)]
+    /// All of the caller's claims, if they have signed in.
     pub fn claims(&self) -> Option<&Claims> {
         Some(&self.data()?.claims)
     }
 
-    #[doc(hidden)]
+    /// Replaces all of the caller's claims, as [`with_claim`](Self::with_claim) sets one.
+    #[must_use]
     pub fn with_claims(self, claims: Claims) -> Self {
         self.change(|known| known.data.claims = claims)
     }
 
-    /// `None` holds every scope.
-    #[doc(hidden)]
+    /// The scopes that the caller was given, or `None` if they hold every scope. To check one, use
+    /// [`has_scope`](Self::has_scope).
     pub fn listed_scopes(&self) -> Option<&[String]> {
         match self.data().map(|data| &data.scopes) {
             Some(Scopes::Only(held)) => Some(held),
@@ -235,7 +243,7 @@ impl Caller {
         }
     }
 
-    #[doc(hidden)]
+    /// When the credentials expire, from the claim `exp`. The caller's subscriptions end then.
     pub fn expires_at(&self) -> Option<SystemTime> {
         let seconds = self.claim_json("exp")?.as_f64()?;
         SystemTime::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
@@ -249,7 +257,8 @@ impl Caller {
         }
     }
 
-    #[doc(hidden)]
+    /// Ends the subscriptions of this [revocable](Self::revocable) caller and of its clones. It is still
+    /// up to the authenticator to refuse their next request.
     pub fn revoke(&self) {
         if let Some(revocation) = self.value::<Revocation>() {
             let _ = revocation.0.set(());
@@ -257,7 +266,7 @@ impl Caller {
     }
 
     /// Lets [`revoke`](Self::revoke) reach every clone that is made from here on.
-    #[doc(hidden)]
+    #[must_use]
     pub fn revocable(self) -> Self {
         self.with_value(Revocation::default())
     }

@@ -1,3 +1,5 @@
+//! The claims of a token, and how a name finds one.
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -7,11 +9,12 @@ use serde_json::{Map, Value};
 pub struct Claims(pub Map<String, Value>);
 
 impl Claims {
-    /// `a.b` reaches into an object. Null is as good as missing.
+    /// The claim of this name. `a.b` reaches into an object, and a null counts as missing.
     pub fn get(&self, name: &str) -> Option<&Value> {
         find(&self.0, name).filter(|claim| !claim.is_null())
     }
 
+    /// A claim that is a number, a boolean or a string that is not empty, as text.
     pub fn text(&self, name: &str) -> Option<String> {
         match self.get(name)? {
             Value::String(text) if !text.is_empty() => Some(text.clone()),
@@ -20,7 +23,7 @@ impl Claims {
         }
     }
 
-    /// A claim that is one string or a list of them.
+    /// The strings in a claim that is one string or a list of them.
     pub fn strings(&self, name: &str) -> impl Iterator<Item = &str> + use<'_> {
         let items = match self.get(name) {
             Some(Value::Array(items)) => items,

@@ -61,9 +61,8 @@ pub enum Refusal {
 }
 
 impl Outcome {
-    /// The outcomes that are counted for each function. Refusals are counted by their reason.
-    #[doc(hidden)]
-    pub const COUNTED: [Self; 10] = [
+    /// Every outcome but a refusal.
+    pub const OF_CALLS: [Self; 10] = [
         Self::Success,
         Self::ExpectedError,
         Self::InvalidArguments,
@@ -103,7 +102,8 @@ impl Outcome {
 }
 
 impl Refusal {
-    pub(crate) const ALL: [Self; 9] = [
+    /// Every reason, in the order in which they are declared.
+    pub const ALL: [Self; 9] = [
         Self::Unauthenticated,
         Self::MissingScope,
         Self::ForeignSite,

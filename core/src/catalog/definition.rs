@@ -148,7 +148,7 @@ impl Definition {
     }
 }
 
-/// Whether it is a scope as OAuth defines them, and so can stand in a challenge.
+/// Whether `text` is one scope as OAuth defines them, and so can stand in a challenge.
 pub fn is_scope(text: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_graphic() && !matches!(c, '"' | '\\');
     !text.is_empty() && text.chars().all(is_allowed)

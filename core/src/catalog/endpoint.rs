@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     sync::{Arc, OnceLock},
 };
 
@@ -94,6 +95,11 @@ impl Endpoint {
     /// Its tools, prompts or resources, in name order.
     pub fn all(&self, primitive: Primitive) -> impl Iterator<Item = &Arc<Function>> {
         (self.functions.iter()).filter(move |function| function.primitive == primitive)
+    }
+
+    /// The scopes that its functions are marked with.
+    pub fn scopes(&self) -> BTreeSet<&str> {
+        self.functions.iter().filter_map(|it| it.scope()).collect()
     }
 
     /// The function of this kind and name, whoever may use it.

@@ -83,6 +83,12 @@ impl Function {
             && self.scope().is_none_or(|scope| caller.has_scope(scope))
     }
 
+    /// A value that an extension keeps for this function, such as a counter. There is one of each type,
+    /// which starts as the default, outlives a refresh, and is dropped when the function is removed.
+    pub fn data<T: Default + Send + Sync + 'static>(&self) -> &T {
+        self.stats.data.get_or_default()
+    }
+
     /// Its item in a list reply.
     #[doc(hidden)]
     pub fn item(&self, revision: Revision) -> &RawValue {

@@ -1,9 +1,9 @@
 //! What the server remembers about a function from one refresh to the next.
 
-use std::sync::{
+use std::{any::Any, sync::{
     Arc, OnceLock,
     atomic::{AtomicU8, Ordering::Relaxed},
-};
+}};
 
 use super::semaphore::Semaphore;
 
@@ -13,6 +13,18 @@ pub struct FunctionState {
     warnings: AtomicU8,
     /// Counts the calls that are running, if it has a `concurrency`.
     pub semaphore: OnceLock<Arc<Semaphore>>,
+    pub data: TypeMap,
+}
+
+/// One value of each type, in a linked list that only grows, so that reading it takes no lock.
+#[derive(Default)]
+pub struct TypeMap(OnceLock<(Box<dyn Any + Send + Sync>, Box<TypeMap>)>);
+
+impl TypeMap {
+    pub fn get_or_default<T: Default + Send + Sync + 'static>(&self) -> &T {
+        let (first, rest) = (self.0).get_or_init(|| (Box::new(T::default()), Box::default()));
+        first.downcast_ref().unwrap_or_else(|| rest.get_or_default())
+    }
 }
 
 /// What a function's author is told once.

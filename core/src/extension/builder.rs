@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use futures_util::{FutureExt, future::BoxFuture};
+use http::request::Parts;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::server::ServerHandle;
+use super::{authenticator::{AnyAuthenticator, Authenticator}, route::Route, server::ServerHandle};
 use crate::{
     api::{Ctx, SchemaFn, StartError, ToolError, output::CallResult},
     call::{Call, CallHooks, Finished, Next, ResultHook, ToolCall, box_middleware},
@@ -19,7 +20,7 @@ use crate::{
 
 /// A capability that is added to a server with `Builder::extension`.
 ///
-/// An id, a method, a tool or a listener's filter whose name is taken stops startup. The hooks of
+/// An id, a method, a tool, a path or a listener's filter whose name is taken stops startup. The hooks of
 /// several extensions run in the order in which those were added, after Toolrack's own.
 ///
 /// ```
@@ -53,10 +54,21 @@ pub struct Extension {
 pub struct Hooks {
     pub catalog: CatalogHooks,
     pub call: CallHooks,
+    pub http: HttpHooks,
     pub background: Vec<BackgroundWork>,
     pub on_shutdown: Vec<ShutdownHook>,
 }
 
+/// What extensions add to the HTTP transport.
+#[derive(Clone, Default)]
+pub struct HttpHooks {
+    /// Each with the id of its extension.
+    pub routes: Vec<(&'static str, Route)>,
+    pub authenticators: Vec<Arc<dyn AnyAuthenticator>>,
+    pub checks: Vec<RequestCheck>,
+}
+
+pub type RequestCheck = Arc<dyn Fn(&Parts) -> Result<(), RpcError> + Send + Sync>;
 type BackgroundWork = Arc<dyn Fn(ServerHandle) -> BoxFuture<'static, ()> + Send + Sync>;
 type Configure =
     dyn Fn(Extension, Value, &ServerHandle) -> Result<Extension, StartError> + Send + Sync;
@@ -216,6 +228,29 @@ impl Extension {
     /// observers it runs before the reply, so it must not wait for anything.
     pub fn observe(mut self, observer: impl Fn(&Finished) + Send + Sync + 'static) -> Self {
         self.hooks.call.observers.push(Arc::new(observer));
+        self
+    }
+
+    /// Adds an HTTP route. A server that does not serve HTTP ignores it.
+    pub fn route(mut self, route: Route) -> Self {
+        self.hooks.http.routes.push((self.id(), route));
+        self
+    }
+
+    /// Adds a way to authenticate HTTP requests, as `Builder::authenticator` does. Here it can be built
+    /// from [settings](Self::settings).
+    pub fn authenticator(mut self, authenticator: impl Authenticator) -> Self {
+        self.hooks.http.authenticators.push(Arc::new(authenticator));
+        self
+    }
+
+    /// Sees the head of each `POST` to an MCP endpoint, after authentication and before the body is
+    /// read. An error refuses the request. It must neither wait nor panic.
+    pub fn check_request(
+        mut self,
+        check: impl Fn(&Parts) -> Result<(), RpcError> + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.http.checks.push(Arc::new(check));
         self
     }
 

@@ -1,19 +1,24 @@
-//! Adding a capability to a server: methods, built-in tools, settings, background work and hooks.
+//! Adding a capability to a server: methods, built-in tools, routes, authenticators, settings,
+//! background work and hooks.
 //!
 //! Start at [`Extension`]. Tasks, truncation, tool search, the console, metrics and OAuth are all
 //! written with what is here.
 
+pub(crate) mod authenticator;
 mod builder;
+pub(crate) mod route;
 mod server;
 pub(crate) mod start;
 
+pub use authenticator::{Audience, AuthError, Authenticator, Challenge, Denial, TokenReport, bearer_token};
 pub use builder::Extension;
+pub use route::{Route, RouteRequest, RouteResult};
 pub use server::ServerHandle;
 
 pub use crate::{
-    api::output::{CallResult, Payload},
+    api::{claims::Claims, output::{CallResult, Payload}},
     call::ToolCall,
-    catalog::{Endpoint, Function, ToolOptions},
+    catalog::{Endpoint, Function, ToolOptions, is_scope},
     connection::{ClientRequest, Notifications},
     wire::RpcError,
 };

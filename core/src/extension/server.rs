@@ -20,6 +20,8 @@ pub struct ServerParts {
     pub may_have_replicas: bool,
     pub is_read_only: bool,
     pub is_exposed: bool,
+    pub public_url: Option<String>,
+    pub base_path: String,
     pub redactor: Redactor,
     pub lifecycle: Lifecycle,
     /// It is set when the server has started.
@@ -58,6 +60,16 @@ impl ServerHandle {
     /// Whether other machines can reach it.
     pub fn is_exposed(&self) -> bool {
         self.0.is_exposed
+    }
+
+    /// `MCP_PUBLIC_URL`, without a trailing slash. It may or may not end in the base path.
+    pub fn public_url(&self) -> Option<&str> {
+        self.0.public_url.as_deref()
+    }
+
+    /// The path that the server's routes are under, such as `/ai`. By default it is empty.
+    pub fn base_path(&self) -> &str {
+        &self.0.base_path
     }
 
     /// Takes the server's secrets out of text.

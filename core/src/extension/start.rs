@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-pub use super::server::ServerParts;
+pub use super::{builder::{HttpHooks, RequestCheck}, server::ServerParts};
 use super::{
     builder::{Extension, Hooks},
     server::ServerHandle,
@@ -53,6 +53,7 @@ impl Extensions {
         let Hooks {
             catalog,
             call,
+            http,
             background,
             on_shutdown,
         } = extension.hooks;
@@ -66,6 +67,9 @@ impl Extensions {
         all.call.on_call.extend(call.on_call);
         all.call.on_result.extend(call.on_result);
         all.call.runners.extend(call.runners);
+        all.http.routes.extend(http.routes);
+        all.http.authenticators.extend(http.authenticators);
+        all.http.checks.extend(http.checks);
         all.background.extend(background);
         all.on_shutdown.extend(on_shutdown);
         self.protocol.push(extension.protocol);
@@ -146,7 +150,7 @@ impl Extensions {
 }
 
 /// Runs an extension's steps that wait for settings. `None` means that it has disabled itself.
-fn configure(
+pub fn configure(
     mut extension: Extension,
     env: &Env,
     server: &ServerHandle,

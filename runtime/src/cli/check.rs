@@ -41,22 +41,20 @@ pub(super) async fn run(mut builder: Builder) -> Outcome {
 
 /// A finding is no failure, since some clients sign in regardless.
 #[cfg(feature = "http")]
-async fn check_provider(server: &Server, code_so_far: ExitCode) -> Outcome {
-    match server.app().check_provider().await {
-        None => {}
-        Some(Ok(findings)) if findings.is_empty() => print("identity provider: ok\n")?,
-        Some(Ok(findings)) => {
-            let findings = findings.join("\n  ");
-            print(&format!("identity provider: ok, but\n  {findings}\n"))?;
-        }
-        Some(Err(error)) => {
-            print(&format!(
-                "identity provider: FAILED. MCP_OAUTH_ISSUER: {error:#}\n"
-            ))?;
-            return Ok(ExitCode::FAILURE);
-        }
+async fn check_provider(server: &Server, mut code: ExitCode) -> Outcome {
+    for authenticator in &server.app().config.auth.authenticators {
+        let report = match authenticator.check().await {
+            None => continue,
+            Some(Ok(findings)) if findings.is_empty() => "ok".to_owned(),
+            Some(Ok(findings)) => format!("ok, but\n  {}", findings.join("\n  ")),
+            Some(Err(why)) => {
+                code = ExitCode::FAILURE;
+                format!("FAILED. {why}")
+            }
+        };
+        print(&server.redactor().redact(format!("identity provider: {report}\n")))?;
     }
-    Ok(code_so_far)
+    Ok(code)
 }
 
 async fn check_domains(server: &Server) -> Outcome {

@@ -4,6 +4,7 @@ use std::{io, process::ExitCode};
 
 use anyhow::ensure;
 use clap::{Arg, ArgMatches};
+use toolrack_core::{Caller, extension::TokenReport};
 
 use super::output::{Outcome, print};
 use crate::server::{Builder, Mode};
@@ -29,16 +30,45 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
     ensure!(!token.is_empty(), "There is no token on stdin.");
 
     let server = builder.start_as(Mode::Listening).await?;
-    let (verdict, code, lines) = match server.app().explain_token(token).await {
-        Ok(lines) => ("accepted", ExitCode::SUCCESS, lines),
-        Err(lines) => ("refused", ExitCode::FAILURE, lines),
+    let mut report = TokenReport {
+        caller: None,
+        notes: vec!["It is not in MCP_API_KEYS, and MCP_OAUTH_ISSUER is not set.".to_owned()],
     };
-    server.shutdown().await;
-    let mut report = format!("The token is {verdict}.\n");
-    for line in lines {
-        // The claims are someone else's text.
-        report.extend(["  - ", &line.replace(char::is_control, "\u{fffd}"), "\n"]);
+    for authenticator in &server.app().config.auth.authenticators {
+        if report.caller.is_none() && let Some(found) = authenticator.explain(token).await {
+            report = found;
+        }
     }
-    print(&report)?;
+    server.shutdown().await;
+    let (verdict, code, lines) = match &report.caller {
+        Some(caller) => ("accepted", ExitCode::SUCCESS, describe(caller)),
+        None => ("refused", ExitCode::FAILURE, Vec::new()),
+    };
+    let mut text = format!("The token is {verdict}.\n");
+    for line in lines.iter().chain(&report.notes) {
+        // The claims are someone else's text, and must not control the terminal.
+        text.extend(["  - ", &line.replace(char::is_control, "\u{fffd}"), "\n"]);
+    }
+    print(&text)?;
     Ok(code)
+}
+
+fn describe(caller: &Caller) -> Vec<String> {
+    // A group's name may hold spaces, and is still one scope.
+    let quoted = |scope: &String| {
+        if scope.contains(char::is_whitespace) {
+            format!("{scope:?}")
+        } else {
+            scope.clone()
+        }
+    };
+    let scopes = match caller.listed_scopes() {
+        None => "all".to_owned(),
+        Some([]) => "none".to_owned(),
+        Some(held) => held.iter().map(quoted).collect::<Vec<_>>().join(" "),
+    };
+    let mut lines = Vec::from_iter(caller.id().map(|id| format!("Caller: {id}")));
+    lines.extend(caller.tenant().map(|tenant| format!("Tenant: {tenant}")));
+    lines.push(format!("Scopes: {scopes}"));
+    lines
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use tokio::net::TcpListener;
-use toolrack_core::{internal::ListKind, platform::spawn_thread};
+use toolrack_core::{internal::ListKind, platform::spawn_thread, util::endpoint_path};
 use toolrack_schema::count;
 
 use super::{
@@ -60,7 +60,9 @@ async fn reload_until_the_terminal_closes(server: &Server, mut hangups: Hangups)
         if had_terminal && !has_terminal() {
             return;
         }
-        if !app.reload_keys() {
+        if let Some(reload) = &app.config.reload_keys {
+            reload.notify_one();
+        } else {
             tracing::info!(target: "toolrack", "SIGHUP reloads only MCP_API_KEYS_FILE, and there is none");
         }
     }
@@ -82,11 +84,12 @@ fn listen(server: &Server) -> anyhow::Result<TcpListener> {
         writeln!(
             banner,
             "  {} ({tools} registered)",
-            app.route_of(Some(domain.name()))
+            endpoint_path(&app.config.base_path, Some(domain.name()))
         )?;
     }
     print(&banner)?;
-    if let Some(path) = app.console_path() {
+    let path = format!("{}/console", app.config.base_path);
+    if app.config.routes.paths().any(|served| served == path) {
         tracing::info!(target: "toolrack", "the console is at http://{address}{path}");
     }
     Ok(listener)

@@ -51,8 +51,9 @@ pub struct Builder {
     pub(super) observers: Vec<AsyncObserver>,
     pub(super) extensions: Vec<Extension>,
     pub(crate) store: Option<Arc<dyn Store>>,
-    #[cfg(feature = "http")]
-    pub(super) placement: crate::transport::http::Placement,
+    pub(super) custom_metrics: Vec<extensions::RenderMetrics>,
+    pub(super) base_path: String,
+    pub(super) authenticators: Vec<Arc<dyn toolrack_core::internal::AnyAuthenticator>>,
     #[cfg(feature = "http")]
     pub(super) additions: super::handle::Additions,
     #[cfg(feature = "cli")]
@@ -295,7 +296,7 @@ impl Builder {
     /// The settings of the server itself and of its extensions, by title.
     pub(super) fn setting_sections(&self) -> Vec<(&'static str, Vec<SchemaFn>)> {
         let mut sections = settings::sections();
-        let extensions = self.all_extensions().into_iter();
+        let extensions = extensions::for_http(&[]).into_iter().chain(self.all_extensions());
         sections
             .extend(extensions.map(|(title, extension)| (title, schemas_of(&extension).collect())));
         sections

@@ -1,9 +1,18 @@
 //! The extensions that come with Toolrack, each turned on by its feature.
 
+use std::sync::Arc;
+
+use http::request::Parts;
 use toolrack_core::Extension;
+
+/// A function from `Builder::metrics`. It finds the `Server` in the request.
+pub(super) type RenderMetrics = Arc<dyn Fn(&Parts) -> String + Send + Sync>;
 
 /// The settings of each feature, so that a build without it can say which one is missing.
 pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
+    ("console", &["MCP_CONSOLE"]),
+    ("metrics", &["MCP_METRICS"]),
+    ("oauth", &["MCP_OAUTH_ISSUER", "MCP_OAUTH_AUDIENCE", "MCP_OAUTH_CLIENT_IDS", "MCP_OAUTH_SCOPES", "MCP_OAUTH_SCOPE_PREFIX", "MCP_OAUTH_SCOPE_CLAIMS", "MCP_OAUTH_GRANTED_SCOPES", "MCP_OAUTH_SUBJECT_CLAIM", "MCP_OAUTH_TENANT_CLAIM", "MCP_OAUTH_KEYS_TTL_SECS"]),
     (
         "tasks",
         &[
@@ -16,6 +25,9 @@ pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
     ("tool-search", &["MCP_TOOL_SEARCH"]),
     ("truncation", &["MCP_MAX_RESULT_CHARS"]),
 ];
+
+/// The features whose settings are checked only where HTTP is served.
+pub(super) const HTTP_FEATURES: [&str; 3] = ["console", "metrics", "oauth"];
 
 /// Each with the title of its settings in the manual.
 #[cfg_attr(not(feature = "truncation"), expect(unused_variables))]
@@ -32,4 +44,39 @@ pub(super) fn built_in(cuts_results: bool) -> Vec<(&'static str, Extension)> {
             toolrack_extensions::truncation::extension(cuts_results),
         ),
     ]
+}
+
+/// Those of [`HTTP_FEATURES`], which are set up only where HTTP is served.
+#[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
+pub(super) fn for_http(custom_metrics: &[RenderMetrics]) -> Vec<(&'static str, Extension)> {
+    vec![
+        #[cfg(feature = "oauth")]
+        ("OAuth", toolrack_extensions::oauth::extension()),
+        #[cfg(feature = "console")]
+        ("The console", toolrack_extensions::console::extension()),
+        #[cfg(feature = "metrics")]
+        ("Metrics", toolrack_extensions::metrics::extension(custom_metrics.to_vec())),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use toolrack_core::internal::{SettingsSchema, schemas_of};
+
+    use super::*;
+
+    #[test]
+    fn the_table_names_exactly_the_settings_of_each_extension() {
+        let all = built_in(true).into_iter().chain(for_http(&[]));
+        for (title, extension) in all {
+            let feature = title.to_lowercase().replace("the ", "").replace(' ', "-");
+            let variables = schemas_of(&extension).flat_map(|it| SettingsSchema::new(it).variables);
+            let names: Vec<_> = variables.map(|variable| variable.name).collect();
+            let row = SETTINGS_BY_FEATURE.iter().find(|(name, _)| *name == feature);
+            assert_eq!(row.expect(&feature).1, names);
+        }
+        for (_, extension) in for_http(&[]) {
+            assert!(HTTP_FEATURES.contains(&extension.id()));
+        }
+    }
 }

@@ -47,7 +47,6 @@ pub(super) struct Additions {
     pub layers: Vec<Box<dyn Fn(axum::Router) -> axum::Router + Send + Sync>>,
     /// Set along with any of those, so that a server which has none compiles no axum router.
     pub router: Option<fn(&Server) -> axum::Router>,
-    pub metrics: Vec<FromServer<String>>,
 }
 
 #[cfg(feature = "http")]

@@ -88,6 +88,8 @@ impl Builder {
             may_have_replicas: false,
             is_read_only: false,
             is_exposed: false,
+            public_url: None,
+            base_path: String::new(),
             redactor: Redactor::default(),
             lifecycle: Lifecycle::default(),
             driver: OnceLock::new(),

@@ -12,7 +12,7 @@ use toolrack_core::{
     internal::{
         AnyProvider, Catalog, Domains, Driver, DriverConfig, Env, Extensions, GeneralSettings,
         IgnoredArguments, Lifecycle, Limiter, LinkedProvider, Observers, Pipeline, Registry,
-        ServerConfig, ServerParts, StartPlan, StateCipher, StaticProvider, split_list,
+        ServerConfig, ServerParts, StartPlan, StateCipher, StaticProvider, configure, split_list,
     },
     store::{Limits, Store, StoreError},
 };
@@ -20,12 +20,12 @@ use toolrack_schema::nearest;
 
 use super::{
     builder::Builder,
-    extensions::SETTINGS_BY_FEATURE,
+    extensions::{HTTP_FEATURES, SETTINGS_BY_FEATURE, for_http},
     handle::{Running, Server},
 };
 use crate::store;
 #[cfg(feature = "http")]
-use crate::transport::http::Plan;
+use crate::transport::http::PendingConfig;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
@@ -58,45 +58,39 @@ impl Builder {
     pub(crate) async fn start_as(mut self, mode: Mode) -> Result<Server, StartupError> {
         let (mut env, mut problems) = (self.env(), StartupError::default());
         let mut inventory = self.inventory();
+        // These stop the server only if it serves HTTP.
+        let mut http_problems = StartupError::default();
         for (feature, names) in SETTINGS_BY_FEATURE {
-            inventory.check_claimed(feature, names, &env, &mut problems);
+            let is_http = HTTP_FEATURES.contains(feature);
+            let problems = if is_http { &mut http_problems } else { &mut problems };
+            inventory.check_claimed(feature, names, &env, problems);
+        }
+        if !cfg!(feature = "metrics") && !self.custom_metrics.is_empty() {
+            http_problems.add(".metrics(..) needs toolrack's feature `metrics`; turn it on in Cargo.toml");
         }
         // A provider may read any name.
         if self.providers_in_use(&env).next().is_none() {
             inventory.check_names(&self.settings, &mut problems);
         }
-        #[cfg(feature = "http")]
-        let has_login = self.placement.login.is_some();
-        #[cfg(not(feature = "http"))]
-        let has_login = false;
-        let redactor = inventory.complete(&mut env, has_login);
+        let redactor = inventory.complete(&mut env, !self.authenticators.is_empty());
         let settings: GeneralSettings = env.load(&mut problems);
         let cipher = problems.take(StateCipher::new(&settings));
         if cfg!(target_family = "wasm") && mode != Mode::Local {
             self.check_isolate(&env, &mut problems);
         }
 
+        let serves_http = cfg!(feature = "http") && mode != Mode::Local;
+        let base_path = self.base_path.split('/').filter(|it| !it.is_empty());
+        let base_path: String = base_path.flat_map(|segment| ["/", segment]).collect();
         #[cfg(feature = "http")]
-        let mut http_problems = StartupError::default();
-        #[cfg(feature = "http")]
-        let plan = (mode != Mode::Local).then(|| {
-            let placement = take(&mut self.placement);
-            Plan::new(
-                &env,
-                placement,
-                !matches!(mode, Mode::Embedded | Mode::Undecided),
-                self.local_only,
-                &mut http_problems,
-            )
+        let http = serves_http.then(|| {
+            let listens = !matches!(mode, Mode::Embedded | Mode::Undecided);
+            PendingConfig::new(&env, listens, self.local_only, &mut http_problems)
         });
         #[cfg(feature = "http")]
-        let is_exposed = plan.as_ref().is_some_and(Plan::is_exposed);
+        let is_exposed = http.as_ref().is_some_and(PendingConfig::is_exposed);
         #[cfg(not(feature = "http"))]
         let is_exposed = false;
-        #[cfg(feature = "http")]
-        let has_authentication = plan.as_ref().is_some_and(Plan::has_authentication);
-        #[cfg(not(feature = "http"))]
-        let has_authentication = false;
 
         let selected = self.selection(&env);
         let start = StartPlan {
@@ -132,15 +126,25 @@ impl Builder {
             may_have_replicas: is_lasting && named_store.is_some(),
             is_read_only: settings.mcp_read_only,
             is_exposed,
+            public_url: (env.get("MCP_PUBLIC_URL")).map(|url| url.trim_end_matches('/').to_owned()),
+            base_path,
             redactor: redactor.clone(),
             lifecycle: lifecycle.clone(),
             driver: OnceLock::new(),
         });
-        let all = self
-            .all_extensions()
-            .into_iter()
-            .map(|(_, extension)| extension);
-        let extensions = Extensions::set_up(all.collect(), &env, &handle, &mut problems);
+        let mut all = Vec::new();
+        for (_, extension) in for_http(&self.custom_metrics).into_iter().filter(|_| serves_http) {
+            match configure(extension, &env, &handle) {
+                Ok(extension) => all.extend(extension),
+                Err(found) => http_problems.extend(found),
+            }
+        }
+        all.extend(self.all_extensions().into_iter().map(|(_, it)| it));
+        let mut extensions = Extensions::set_up(all, &env, &handle, &mut problems);
+        let mut http_hooks = take(&mut extensions.hooks.http);
+        http_hooks.authenticators.append(&mut self.authenticators);
+        let has_authentication = serves_http
+            && (env.get("MCP_API_KEYS").is_some() || !http_hooks.authenticators.is_empty());
         let config = ServerConfig {
             public: names_in(env.get("MCP_PUBLIC_DOMAINS")),
             states: domains.states.clone(),
@@ -161,14 +165,14 @@ impl Builder {
         let catalog = registry.catalog();
         self.check_selection(&registry, &mut problems);
         #[cfg(feature = "http")]
-        let http = plan.map(|plan| {
+        let http = http.map(|http| {
             check_domains(
                 &registry.config.public,
                 "MCP_PUBLIC_DOMAINS",
                 &catalog,
                 &mut http_problems,
             );
-            let config = Arc::new(plan.finish(&registry, &mut http_problems));
+            let config = Arc::new(http.finish(&registry, &handle, http_hooks, &mut http_problems));
             if mode != Mode::Undecided {
                 problems.extend(http_problems.problems().map(str::to_owned));
             }

@@ -6,7 +6,8 @@ use axum::{Router, extract::Request, response::IntoResponse, routing::Route};
 use http::request::Parts;
 use toolrack_core::{
     StartupError,
-    platform::{MaybeSend, assume_send},
+    extension::Authenticator,
+    platform::MaybeSend,
     util::catch_panic,
 };
 use tower::{Layer, Service};
@@ -16,7 +17,7 @@ use super::{
     handle::{FromServer, Server},
     start::Mode,
 };
-use crate::transport::http::{App, Login};
+use crate::transport::http::{App, Login, LoginFn};
 
 impl Builder {
     /// Plugs in your app's own login: an async function from an HTTP request's head to its
@@ -36,40 +37,25 @@ impl Builder {
     ///     Some(Caller::user(&session.user_id).with_scopes(["shop:read"]))
     /// });
     /// ```
-    pub fn authenticate<F, Fut>(mut self, login: F) -> Self
+    pub fn authenticate<F, Fut>(self, login: F) -> Self
     where
         F: Fn(Parts) -> Fut + Send + Sync + 'static,
         Fut: Future<Output: Login> + MaybeSend + 'static,
     {
-        self.placement.has_two_logins = self.placement.login.is_some();
-        self.placement.login = Some(Box::new(move |head| {
-            let login = login(head);
-            Box::pin(assume_send(async move { login.await.into_caller() }))
-        }));
-        self
+        self.authenticator(LoginFn(login))
     }
 
-    /// Names your login's RFC 9728 document in each 401 and 403, so that a client can find out where to
-    /// sign in. `url_of` is given the endpoint's route, such as `/orders/mcp`. You serve the document.
-    ///
-    /// ```
-    /// # use toolrack::{Caller, Server, http::request::Parts};
-    /// # async fn check_token(_: Parts) -> Option<Caller> { None }
-    /// let builder = Server::builder().authenticate(check_token).resource_metadata(|route| {
-    ///     format!("https://mcp.example.com/.well-known/oauth-protected-resource{route}")
-    /// });
-    /// ```
-    pub fn resource_metadata(
-        mut self,
-        url_of: impl Fn(&str) -> String + Send + Sync + 'static,
-    ) -> Self {
-        self.placement.metadata_url = Some(Box::new(url_of));
+    /// Adds an [`Authenticator`], which can also have a challenge and routes of its own. This and
+    /// [`authenticate`](Self::authenticate) can be called several times, and each request then goes
+    /// to the first that knows its caller.
+    pub fn authenticator(mut self, authenticator: impl Authenticator) -> Self {
+        self.authenticators.push(Arc::new(authenticator));
         self
     }
 
     /// Puts every route under this path, such as `/ai`.
     pub fn base_path(mut self, path: impl Into<String>) -> Self {
-        self.placement.base_path = path.into();
+        self.base_path = path.into();
         self
     }
 
@@ -136,14 +122,16 @@ impl Builder {
     }
 
     /// Adds metrics of your own to `/metrics`. `render` gives them in Prometheus's text format, as
-    /// every metrics library can.
+    /// every metrics library can. It needs the feature `metrics`.
     ///
     /// ```
     /// # fn count_open_tickets() -> u32 { 3 }
     /// let builder = toolrack::Server::builder().metrics(|_| format!("open_tickets {}", count_open_tickets()));
     /// ```
     pub fn metrics(mut self, render: impl Fn(&Server) -> String + Send + Sync + 'static) -> Self {
-        self.additions.metrics.push(Box::new(render));
+        self.custom_metrics.push(Arc::new(move |request| {
+            render(request.extensions.get().expect("a route has its server"))
+        }));
         self
     }
 
@@ -207,20 +195,13 @@ impl Server {
             Some(Err(problems)) => panic!("{problems}"),
             None => panic!("a server under a command serves no HTTP"),
         };
-        let server = self.clone();
-        let own_metrics = move || {
-            let rendered = server
-                .0
-                .additions
-                .metrics
-                .iter()
-                .map(|render| render(&server));
-            rendered.collect()
-        };
-        App::new(self.driver().clone(), config, Box::new(own_metrics))
+        let mut route_extensions = http::Extensions::new();
+        route_extensions.insert(self.clone());
+        App::new(self.driver().clone(), config, route_extensions)
     }
 
-    /// The user's closures may panic, and axum does for a path that is taken twice.
+    /// Runs a step that builds the routes, and shuts the server down if it fails. A panic counts as a
+    /// failure: the user's closures may panic, and axum does for a path that is taken twice.
     pub(super) async fn or_shut_down<T>(
         &self,
         step: impl Future<Output = Result<T, StartupError>>,

@@ -2,9 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolrack_core::{Secret, StartupError, internal::Env};
-
-use super::oauth::OAuthSettings;
+use toolrack_core::Secret;
 
 /// Read only when the command line listens.
 #[derive(Deserialize, JsonSchema)]
@@ -28,7 +26,7 @@ impl Default for AddressSettings {
     }
 }
 
-/// Read only when the connections are our own.
+/// Read only when the server accepts connections itself, and not as a router.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct ConnectionSettings {
@@ -68,29 +66,14 @@ pub(crate) struct HttpSettings {
     /// API keys, separated by commas: name:secret, or name:secret:scope scope to narrow one. A
     /// secret has at least 16 characters.
     pub mcp_api_keys: Option<Secret>,
-    #[serde(skip)]
-    pub oauth: OAuthSettings,
     /// The domains that need no credentials, separated by commas.
     pub mcp_public_domains: Option<String>,
     /// The header in which your proxy puts the client's address, such as X-Forwarded-For. It tells
     /// anonymous callers apart for the rate limit.
     pub mcp_client_ip_header: Option<String>,
-    /// Whether to serve /console.
-    pub mcp_console: bool,
-    /// Whether to serve /metrics.
-    pub mcp_metrics: bool,
     /// How long a client may take to send its body, or stall in reading the reply, in seconds.
     #[schemars(range(min = 1))]
     pub mcp_body_timeout_secs: u32,
-}
-
-impl HttpSettings {
-    pub fn load(env: &Env, problems: &mut StartupError) -> Self {
-        Self {
-            oauth: env.load(problems),
-            ..env.load(problems)
-        }
-    }
 }
 
 impl Default for HttpSettings {
@@ -100,12 +83,8 @@ impl Default for HttpSettings {
             mcp_allowed_hosts: None,
             mcp_allowed_origins: None,
             mcp_api_keys: None,
-            oauth: OAuthSettings::default(),
             mcp_public_domains: None,
-
             mcp_client_ip_header: None,
-            mcp_console: true,
-            mcp_metrics: true,
             mcp_body_timeout_secs: 30,
         }
     }

@@ -3,7 +3,6 @@
 
 mod cli;
 mod http;
-mod oauth;
 mod traces;
 
 use schemars::SchemaGenerator;
@@ -13,7 +12,6 @@ use toolrack_schema::SchemaFn;
 pub(crate) use self::{
     cli::{LogFormat, LogSettings, Transport},
     http::{AddressSettings, ConnectionSettings, HttpSettings},
-    oauth::OAuthSettings,
     traces::TraceSettings,
 };
 
@@ -38,10 +36,6 @@ pub(crate) fn sections() -> Vec<(&'static str, Vec<SchemaFn>)> {
                 SchemaGenerator::subschema_for::<ConnectionSettings>,
                 SchemaGenerator::subschema_for::<HttpSettings>,
             ],
-        ),
-        (
-            "OAuth",
-            vec![SchemaGenerator::subschema_for::<OAuthSettings>],
         ),
         (
             "Traces",

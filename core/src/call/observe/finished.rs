@@ -157,6 +157,11 @@ impl Finished {
 
     /// What is known of the function, unless the request was refused before it became a call.
     pub fn spec(&self) -> Option<&Spec> {
+        self.function().map(|function| &**function)
+    }
+
+    /// The function itself, which holds an extension's [data](Function::data) about it.
+    pub fn function(&self) -> Option<&Function> {
         match &self.subject {
             Subject::Called(function) => Some(function),
             Subject::Refused(_) => None,

@@ -1,9 +1,6 @@
 //! An operating system, with Tokio. `wasm` has the same names.
 
 mod coarse;
-#[cfg(feature = "oauth")]
-#[doc(hidden)]
-pub mod fetch;
 mod heap;
 mod threads;
 mod watchdog;

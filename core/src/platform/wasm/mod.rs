@@ -1,8 +1,5 @@
 //! WebAssembly, on JavaScript's event loop. `native` has the same names.
 
-#[cfg(feature = "oauth")]
-#[doc(hidden)]
-pub mod fetch;
 #[doc(hidden)]
 pub mod linkme;
 mod scope;

@@ -6,45 +6,36 @@ use axum::response::Response;
 use http::{Extensions, request::Parts};
 use toolrack_core::{
     Caller,
-    extension::{Endpoint, RpcError},
-    internal::{Driver, QuotaKey, Visit},
+    extension::{AuthError, Denial, Endpoint, RpcError},
+    internal::{Driver, QuotaKey, Reply, Visit},
 };
 
 use super::{
-    auth::Rejection,
     config::{Config, is_loopback},
     os_user::is_another_users,
-    paths::route_of,
-    proxy::{came_through_proxy, forwarded_address},
-    remote::{Remote, connected_address},
+    remote::{Remote, connected_address, forwarded_address},
     response,
 };
 
+/// The HTTP side of a running server.
 pub(crate) struct App {
     pub driver: Arc<Driver>,
-    pub(super) config: Arc<Config>,
-    /// The user's own, each in Prometheus's text format.
-    pub(super) own_metrics: Box<dyn Fn() -> Vec<String> + Send + Sync>,
+    pub config: Arc<Config>,
+    /// What is added to the head of each request for an extension's route.
+    pub(super) route_extensions: Extensions,
 }
 
 impl App {
-    pub fn new(
-        driver: Arc<Driver>,
-        config: Arc<Config>,
-        own_metrics: Box<dyn Fn() -> Vec<String> + Send + Sync>,
-    ) -> Arc<Self> {
-        config.auth.warm_up();
-        if config.auth.is_set_up() {
+    pub fn new(driver: Arc<Driver>, config: Arc<Config>, route_extensions: Extensions) -> Arc<Self> {
+        if !config.auth.authenticators.is_empty() {
+            // The driver checks a subscriber's credentials again before it sends each update.
             let config = config.clone();
             let _ = driver.identify.set(Box::new(move |head| {
                 let config = config.clone();
                 Box::pin(async move {
                     match config.auth.identify(&head, Remote::default()).await {
-                        Ok(visitor) => Some(visitor.caller),
-                        Err(Rejection::Missing | Rejection::Invalid(_)) => {
-                            Some(Caller::anonymous())
-                        }
-                        Err(Rejection::Unavailable) => None,
+                        Err(AuthError::Unavailable) => None,
+                        caller => Some(caller.unwrap_or(Caller::anonymous())),
                     }
                 })
             }));
@@ -52,32 +43,16 @@ impl App {
         Arc::new(Self {
             driver,
             config,
-            own_metrics,
+            route_extensions,
         })
-    }
-
-    pub fn route_of(&self, domain: Option<&str>) -> String {
-        route_of(&self.config.base_path, domain)
-    }
-
-    #[cfg(feature = "cli")]
-    pub fn console_path(&self) -> Option<String> {
-        (self.config.has_console).then(|| format!("{}/console", self.config.base_path))
-    }
-
-    /// Reads `MCP_API_KEYS_FILE` again. Returns whether there is one.
-    #[cfg(feature = "cli")]
-    pub fn reload_keys(&self) -> bool {
-        self.config.auth.reload_keys()
     }
 
     /// `server` is our own end of the connection, if it is known.
     pub(super) fn remote(&self, client: SocketAddr, server: Option<SocketAddr>) -> Remote {
-        let has_local_user = self.config.auth.has_local_user();
         Remote {
             address: Some(client.ip()),
-            is_foreign: !is_loopback(&client)
-                || (has_local_user && is_another_users(client, server)),
+            is_other_user: !is_loopback(&client)
+                || (self.config.auth.has_local_user && is_another_users(client, server)),
         }
     }
 
@@ -88,46 +63,48 @@ impl App {
         of_our_listener.or_else(of_their_app).unwrap_or_default()
     }
 
-    pub async fn check_provider(&self) -> Option<anyhow::Result<Vec<&'static str>>> {
-        self.config.auth.check_provider().await
-    }
-
-    pub async fn explain_token(&self, token: &str) -> Result<Vec<String>, Vec<String>> {
-        self.config.auth.explain(token).await
-    }
-
     pub(super) fn quota(&self, caller: &Caller, head: &Parts, remote: Remote) -> QuotaKey {
         let header = self.config.address_header.as_ref();
         let address = header
             .and_then(|name| forwarded_address(&head.headers, name))
             .or(remote.address);
-        let is_direct = || caller.is_local() || !(remote.is_foreign || came_through_proxy(head));
-        let is_direct = !self.config.exposed && is_direct();
+        let is_direct = !self.config.is_exposed && (caller.is_local() || remote.is_local(head));
         (self.driver.pipeline.limits).remote_quota(caller, &Visit { address, is_direct })
     }
 
-    /// For a route that is not MCP: the refusal, if the caller has used up their rate.
-    pub(super) fn limit_rate(
-        &self,
-        caller: &Caller,
-        head: &Parts,
-        remote: Remote,
-    ) -> Option<Response> {
-        let admitted = self
-            .driver
-            .pipeline
-            .limits
-            .admit_request(self.quota(caller, head, remote));
-        admitted.err().map(|error| self.refuse(caller, error))
+    /// Counts a request that is not MCP toward its caller's rate.
+    pub(super) fn limit_rate(&self, caller: &Caller, head: &Parts, remote: Remote) -> Result<(), RpcError> {
+        let quota = self.quota(caller, head, remote);
+        self.driver.pipeline.limits.admit_request(quota)
     }
 
+    /// Tells the observers, and builds the response.
     pub(super) fn refuse(&self, caller: &Caller, error: RpcError) -> Response {
         response::of(self.driver.refuse(caller, None, error))
     }
 
-    pub(super) fn reject(&self, rejection: &Rejection, endpoint: &Endpoint) -> Response {
+    pub(super) fn refuse_credentials(&self, error: AuthError, endpoint: &Endpoint) -> Response {
         let auth = &self.config.auth;
-        let refusal = self.refuse(&Caller::anonymous(), auth.error_of(rejection));
-        auth.challenge_after(rejection, refusal, endpoint)
+        let caller = &Caller::anonymous();
+        let mut response = self.refuse(caller, auth.rpc_error(error));
+        let reason = match error {
+            AuthError::Missing => None,
+            AuthError::Invalid(why) => Some(why),
+            AuthError::Unavailable => return response,
+        };
+        auth.challenge(&mut response, Denial { endpoint, caller, reason, scope: None });
+        response
+    }
+
+    /// The response for a reply, with a challenge if the reply denies the caller something.
+    pub(super) fn respond(&self, mut reply: Reply, caller: &Caller, endpoint: &Endpoint) -> Response {
+        if !reply.is_denial() {
+            return response::of(reply);
+        }
+        let scope = reply.scope.take();
+        let mut response = response::of(reply);
+        let denial = Denial { endpoint, caller, reason: None, scope: scope.as_deref() };
+        self.config.auth.challenge(&mut response, denial);
+        response
     }
 }

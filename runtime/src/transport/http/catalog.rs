@@ -3,27 +3,32 @@
 use axum::response::Response;
 use http::{StatusCode, request::Parts};
 use serde_json::json;
-use toolrack_core::{Caller, Primitive};
+use toolrack_core::{Caller, Primitive, extension::Audience, util::endpoint_path};
 
 use super::{app::App, remote::Remote, response};
 
 pub(super) async fn get(app: &App, head: &Parts, remote: Remote) -> Response {
-    let visitor = app.config.auth.identify(head, remote).await;
-    let visitor = visitor.unwrap_or(Caller::anonymous().into());
-    if let Some(refusal) = app.limit_rate(&visitor.caller, head, remote) {
-        return refusal;
+    let anonymous = Caller::anonymous();
+    let identified = app.config.auth.identify(head, remote).await;
+    let identified = identified.as_ref().unwrap_or(&anonymous);
+    if let Err(error) = app.limit_rate(identified, head, remote) {
+        return app.refuse(identified, error);
     }
+    let audience = identified.value::<Audience>();
     let [mut servers, mut tools, mut prompts, mut resources] = [const { Vec::new() }; 4];
     for domain in &app.driver.pipeline.registry.catalog().domains {
-        let (name, caller) = (domain.name(), visitor.in_domain(domain.name()));
+        let name = domain.name();
+        // Credentials count for a domain only if they are accepted on an endpoint that serves it.
+        let counts = audience.is_none_or(|it| it.includes(Some(name)) || it.includes(None));
+        let caller = if counts { identified } else { &anonymous };
         if caller.is_anonymous() && !domain.is_public {
             continue;
         }
-        let route = app.route_of(Some(name));
+        let route = endpoint_path(&app.config.base_path, Some(name));
         let visible = || {
             domain
                 .all(Primitive::Tool)
-                .filter(|tool| domain.shows(tool, &caller))
+                .filter(|tool| domain.shows(tool, caller))
         };
         let enabled = visible().filter(|tool| tool.is_enabled()).count();
         servers.push(json!({ "domain": name, "route": route, "tools": enabled }));
@@ -39,7 +44,7 @@ pub(super) async fn get(app: &App, head: &Parts, remote: Remote) -> Response {
             })
         }));
         let others = domain.functions.iter();
-        for other in others.filter(|other| other.is_enabled() && domain.shows(other, &caller)) {
+        for other in others.filter(|other| other.is_enabled() && domain.shows(other, caller)) {
             if let Some(at) = &other.location {
                 resources.push(json!({ "domain": name, "uri": at.uri }));
             } else if other.primitive() == Primitive::Prompt {

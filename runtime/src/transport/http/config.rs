@@ -7,31 +7,25 @@ use std::{
 };
 
 use http::HeaderName;
+use tokio::sync::Notify;
 use toolrack_core::{
     StartupError,
-    internal::{Env, Registry},
+    extension::ServerHandle,
+    internal::{Env, HttpHooks, Registry, RequestCheck},
 };
 
 use super::{
-    auth::{Authenticator, Layout, LoginFn, MetadataUrlFn},
-    paths::{Route, normalise_base_path},
-    site::Site,
+    auth::{ApiKeys, AuthChain},
+    extension_routes::ExtensionRoutes,
+    hosts::HostPolicy,
+    paths::is_plain_path,
 };
 use crate::settings::{AddressSettings, ConnectionSettings, HttpSettings};
 
-/// What the builder has said about HTTP.
-#[derive(Default)]
-pub(crate) struct Placement {
-    pub base_path: String,
-    pub login: Option<LoginFn>,
-    pub has_two_logins: bool,
-    pub metadata_url: Option<MetadataUrlFn>,
-}
-
-/// What can be settled before the domains start, which they are told of.
-pub(crate) struct Plan {
+/// The part of a [`Config`] that is settled before the domains start, because they are told whether
+/// the server is exposed.
+pub(crate) struct PendingConfig {
     settings: HttpSettings,
-    placement: Placement,
     addresses: Vec<SocketAddr>,
     on_loopback: bool,
     local_only: bool,
@@ -40,40 +34,26 @@ pub(crate) struct Plan {
 }
 
 pub(crate) struct Config {
-    pub(super) exposed: bool,
+    pub(super) is_exposed: bool,
     pub(super) local_only: bool,
-    pub(super) base_path: String,
-    /// Where the settings say to listen, if we are to.
+    pub base_path: String,
+    /// The addresses to listen on. There are none if the user's program does the listening.
     pub(super) addresses: Vec<SocketAddr>,
-    pub(super) site: Site,
-    pub(super) auth: Authenticator,
+    pub(super) hosts: HostPolicy,
+    pub auth: AuthChain,
+    pub routes: ExtensionRoutes,
+    pub(super) checks: Vec<RequestCheck>,
+    /// Has `MCP_API_KEYS_FILE` read again, if there is one.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub reload_keys: Option<Arc<Notify>>,
     pub(super) address_header: Option<HeaderName>,
     pub(super) body_timeout: Duration,
-    pub(super) has_console: bool,
-    has_metrics: bool,
 }
 
-impl Config {
-    /// Whether the settings leave this route on.
-    pub(super) fn serves(&self, route: Route<'_>) -> bool {
-        match route {
-            Route::Console => self.has_console,
-            Route::Metrics => self.has_metrics,
-            _ => true,
-        }
-    }
-}
-
-impl Plan {
+impl PendingConfig {
     /// `listens` says whether the settings name the address, and not the user's own program.
-    pub fn new(
-        env: &Env,
-        placement: Placement,
-        listens: bool,
-        local_only: bool,
-        problems: &mut StartupError,
-    ) -> Self {
-        let settings = HttpSettings::load(env, problems);
+    pub fn new(env: &Env, listens: bool, local_only: bool, problems: &mut StartupError) -> Self {
+        let settings: HttpSettings = env.load(problems);
         let mut addresses = Vec::new();
         if listens {
             env.load::<ConnectionSettings>(problems);
@@ -90,21 +70,19 @@ impl Plan {
                 "HOST must be a loopback address, since the server is built with .local_only()",
             );
         }
-        if placement.has_two_logins {
-            problems.add(
-                ".authenticate(..) is called twice. Give it one function that tries both logins.",
-            );
-        }
-        let exposure = match () {
-            () if settings.mcp_public_url.is_some() => Some("MCP_PUBLIC_URL is set"),
-            () if settings.mcp_allowed_hosts.is_some() => Some("MCP_ALLOWED_HOSTS is set"),
-            () if on_loopback => None,
-            () if listens => Some("HOST is not a loopback address"),
-            () => Some("it cannot know where it is served, unless it is built with .local_only()"),
+        let exposure = if settings.mcp_public_url.is_some() {
+            Some("MCP_PUBLIC_URL is set")
+        } else if settings.mcp_allowed_hosts.is_some() {
+            Some("MCP_ALLOWED_HOSTS is set")
+        } else if on_loopback {
+            None
+        } else if listens {
+            Some("HOST is not a loopback address")
+        } else {
+            Some("it cannot know where it is served, unless it is built with .local_only()")
         };
         Self {
             settings,
-            placement,
             addresses,
             on_loopback,
             local_only,
@@ -116,33 +94,31 @@ impl Plan {
         self.exposure.is_some()
     }
 
-    pub fn has_authentication(&self) -> bool {
-        Authenticator::is_wanted(&self.settings, self.placement.login.as_ref())
-    }
-
-    pub fn finish(self, registry: &Arc<Registry>, problems: &mut StartupError) -> Config {
-        let (settings, exposed, catalog) = (&self.settings, self.is_exposed(), registry.catalog());
-        let base_path = problems
-            .take(normalise_base_path(&self.placement.base_path))
-            .unwrap_or_default();
-        let site = Site::new(settings, self.on_loopback, exposed, problems);
-        let layout = Layout {
-            public_url: site.public_url.as_deref(),
-            base_path: &base_path,
-            registry,
-        };
-        let auth = Authenticator::new(
-            settings,
-            &layout,
-            self.placement.login,
-            self.placement.metadata_url,
-            exposed,
-            problems,
-        );
+    pub fn finish(
+        self,
+        registry: &Arc<Registry>,
+        server: &ServerHandle,
+        mut hooks: HttpHooks,
+        problems: &mut StartupError,
+    ) -> Config {
+        let settings = &self.settings;
+        let is_exposed = self.is_exposed();
+        let base_path = server.base_path();
+        if !is_plain_path(base_path) {
+            problems.add(format!("the base path {base_path:?} may hold only letters, digits and / - _ . ~"));
+        }
+        let routes = ExtensionRoutes::new(&hooks, base_path, problems);
+        let mut reload_keys = None;
+        if let Some(list) = &settings.mcp_api_keys {
+            let keys = ApiKeys::new(list, registry, routes.scopes(), problems);
+            reload_keys = keys.reload.clone();
+            hooks.authenticators.insert(0, keys);
+        }
+        let catalog = registry.catalog();
         let private = catalog.domains.iter().filter(|domain| !domain.is_public);
         let private: Vec<_> = private.map(|domain| domain.name()).collect();
         if let Some(exposure) = self.exposure
-            && !auth.is_set_up()
+            && hooks.authenticators.is_empty()
             && !private.is_empty()
         {
             problems.add(format!(
@@ -157,15 +133,19 @@ impl Plan {
             problems.take(name.map_err(|_| "MCP_CLIENT_IP_HEADER must be the name of a header"))
         });
         Config {
-            exposed,
+            is_exposed,
             local_only: self.local_only,
-            base_path,
+            base_path: base_path.to_owned(),
             addresses: self.addresses,
-            site,
-            auth,
+            hosts: HostPolicy::new(settings, self.on_loopback, is_exposed, problems),
+            auth: AuthChain {
+                has_local_user: !is_exposed && hooks.authenticators.is_empty(),
+                authenticators: hooks.authenticators,
+            },
+            routes,
+            checks: hooks.checks,
+            reload_keys,
             address_header,
-            has_console: settings.mcp_console,
-            has_metrics: settings.mcp_metrics,
             body_timeout: Duration::from_secs(settings.mcp_body_timeout_secs.into()),
         }
     }

@@ -13,7 +13,6 @@ use toolrack_core::{
 use super::{
     app::App,
     body::{self, IncomingBody},
-    console,
     remote::Remote,
     response, stream,
 };
@@ -31,12 +30,12 @@ pub(super) async fn post(
     body: impl IncomingBody,
     remote: Remote,
 ) -> Response {
-    let (auth, limits) = (&app.config.auth, &app.driver.pipeline.limits);
-    let caller = match auth.admit(&head, remote, &endpoint).await {
+    let limits = &app.driver.pipeline.limits;
+    let caller = match app.config.auth.admit(&head, remote, &endpoint).await {
         Ok(caller) => caller,
-        Err(rejection) => return app.reject(&rejection, &endpoint),
+        Err(error) => return app.refuse_credentials(error, &endpoint),
     };
-    // Browsers send other types across sites without a preflight.
+    // A page of another site could send any other type without a CORS preflight.
     if !is_json(&head.headers) {
         return app.refuse(
             &caller,
@@ -52,8 +51,8 @@ pub(super) async fn post(
         );
         return refusal;
     }
-    // Before the refusals that say that nothing ran.
-    if let Some(error) = console::refuse_repeat(&head.headers) {
+    // These come before the limits, whose refusals tell the client that it may safely try again.
+    if let Err(error) = app.config.checks.iter().try_for_each(|check| check(&head)) {
         return app.refuse(&caller, error);
     }
     let quota = app.quota(&caller, &head, remote);
@@ -70,8 +69,8 @@ pub(super) async fn post(
     let mut peer = peer_of(caller, quota, head);
     peer.has_spent_rate = is_large;
     let session_id = peer.session.id;
-    // In two steps, so that the future holds neither the bytes nor the answer while it waits.
-    let mut reply = 'reply: {
+    // The block drops the bytes and the `Handled` before the wait, so that the future holds neither.
+    let reply = 'reply: {
         let mut exchange = match app.driver.receive(&{ bytes }, &mut peer, &endpoint, memory) {
             Handled::Accepted => return response::accepted(),
             Handled::Ready(reply) => break 'reply reply,
@@ -86,22 +85,16 @@ pub(super) async fn post(
     if reply.json.is_empty() {
         return response::accepted();
     }
-    let is_denial = reply.is_denial();
-    let head = peer.http.take().and_then(Arc::into_inner);
-    let scope = reply.scope.take();
-    let mut response = response::reusing(head.map(|head| head.headers).unwrap_or_default(), reply);
+    let mut response = app.respond(reply, &peer.caller, &endpoint);
     if peer.session.id != session_id
         && let Some(Ok(token)) = peer.session.token().map(TryInto::try_into)
     {
         response.headers_mut().insert(&SESSION, token);
     }
-    match is_denial {
-        true => auth.deny(response, &peer.caller, scope.as_deref(), &endpoint),
-        false => response,
-    }
+    response
 }
 
-/// The standing stream of a 2025 session.
+/// Opens the stream on which a 2025 session hears of changes.
 pub(super) async fn get(
     app: &App,
     endpoint: Arc<Endpoint>,
@@ -116,7 +109,7 @@ pub(super) async fn get(
     }
     let caller = match app.config.auth.admit(&head, remote, &endpoint).await {
         Ok(caller) => caller,
-        Err(rejection) => return app.reject(&rejection, &endpoint),
+        Err(error) => return app.refuse_credentials(error, &endpoint),
     };
     let quota = app.quota(&caller, &head, remote);
     let peer = peer_of(caller, quota, head);
@@ -166,7 +159,7 @@ fn accepts_events(headers: &HeaderMap) -> bool {
     let events = b"text/event-stream";
     headers.get_all(header::ACCEPT).iter().any(|value| {
         let mut parts = value.as_bytes().windows(events.len());
-        // From the end, where clients put it.
+        // Clients put it last, so the search starts at the end.
         parts
             .rfind(|part| part == events || part.eq_ignore_ascii_case(events))
             .is_some()

@@ -7,28 +7,26 @@ mod catalog;
 mod config;
 #[cfg(not(target_family = "wasm"))]
 mod connection;
-mod console;
-#[cfg(feature = "rmcp")]
-mod foreign;
+mod extension_routes;
+mod hosts;
 #[cfg(not(target_family = "wasm"))]
 mod idle;
 #[cfg(not(target_family = "wasm"))]
 mod listen;
 mod mcp;
-mod metrics;
 mod os_user;
 mod paths;
 #[cfg(not(target_family = "wasm"))]
 mod patience;
-mod proxy;
 mod remote;
 mod reply_order;
 #[cfg(not(target_family = "wasm"))]
 mod requests;
 mod response;
+#[cfg(feature = "rmcp")]
+mod rmcp;
 mod router;
 mod routes;
-mod site;
 #[cfg(not(target_family = "wasm"))]
 mod socket;
 mod stream;
@@ -36,7 +34,8 @@ mod unread_body;
 
 pub(crate) use app::App;
 pub use auth::Login;
-pub(crate) use config::{Config, Placement, Plan};
+pub(crate) use auth::LoginFn;
+pub(crate) use config::{Config, PendingConfig};
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use listen::Listener;
 #[cfg(feature = "cli")]

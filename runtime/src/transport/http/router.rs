@@ -1,6 +1,6 @@
 //! Our routes and the user's own, as one axum router.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{collections::BTreeSet, convert::Infallible, sync::Arc};
 
 use axum::{
     Router,
@@ -9,10 +9,11 @@ use axum::{
     middleware::{Next, from_fn_with_state},
     response::Response,
 };
+use toolrack_core::extension::AuthError;
 use tower::service_fn;
 
 use super::{
-    app::App, auth::Rejection, body, paths::FIXED, reply_order::hold_back, unread_body::Unread,
+    app::App, body, extension_routes::ANY_DOMAIN, paths::FIXED, reply_order::hold_back, unread_body::Unread,
 };
 
 impl App {
@@ -32,7 +33,8 @@ impl App {
         };
         let paths = self.paths();
         let service = service_fn(move |request: Request| {
-            let (app, (head, body)) = (self.clone(), request.into_parts());
+            let app = self.clone();
+            let (head, body) = request.into_parts();
             let remote = app.remote_in(&head.extensions);
             let unread = Unread::of(&head, &body, &app);
             let head = Arc::new(head);
@@ -49,33 +51,35 @@ impl App {
         let ours = (paths.filter(|path| !path.is_empty())).fold(Router::new(), |ours, path| {
             ours.route_service(&path, service.clone())
         });
-        // In this order, a path that nobody claims meets none of the layers above.
+        // Merged in this order, the fallback is ours, so an unknown path meets none of the layers above.
         router.merge(ours)
     }
 
-    fn paths(&self) -> Vec<String> {
-        let (base, catalog) = (
-            &self.config.base_path,
-            self.driver.pipeline.registry.catalog(),
-        );
+    /// If a refresh can add domains, `{domain}` stays in the paths, where axum takes it as a wildcard.
+    fn paths(&self) -> BTreeSet<String> {
+        let catalog = self.driver.pipeline.registry.catalog();
         let mut domains: Vec<_> = catalog.domains.iter().map(|domain| domain.name()).collect();
-        domains.extend(catalog.everything.changes.then_some("{domain}"));
-        let fixed = FIXED.iter().filter(|(_, route)| self.config.serves(*route));
-        let fixed = fixed.map(|(path, _)| format!("{base}{path}"));
-        let domains = || domains.iter().copied().map(Some);
-        let routes = domains().map(|domain| self.route_of(domain));
-        let documents =
-            (domains().chain([None])).filter_map(|domain| self.config.auth.document_path(domain));
-        fixed.chain(routes).chain(documents).collect()
+        domains.extend(catalog.everything.changes.then_some(ANY_DOMAIN));
+        let own = FIXED.iter().map(|&(path, _)| path).chain(["/{domain}/mcp"]);
+        let own = own.map(|path| format!("{}{path}", self.config.base_path));
+        let mut paths = BTreeSet::new();
+        for path in own.chain(self.config.routes.paths().map(str::to_owned)) {
+            if path.contains(ANY_DOMAIN) {
+                paths.extend(domains.iter().map(|it| path.replace(ANY_DOMAIN, it)));
+            } else {
+                paths.insert(path);
+            }
+        }
+        paths
     }
 }
 
-/// What holds for every route of the user's.
+/// Gives each of the user's routes the `Host` and `Origin` checks, and the timeout for its body.
 async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let (head, body) = request.into_parts();
     let unread = Unread::of(&head, &body, &app);
     let body = Body::new(unread.wrap(body, ()));
-    let mut response = match app.check_site(&head, true) {
+    let mut response = match app.check_host_and_origin(&head, true) {
         Some(refusal) => refusal,
         None => {
             let body = body::timed(body, app.config.body_timeout);
@@ -95,12 +99,12 @@ async fn require_credentials(
     let remote = app.remote_in(&head.extensions);
     let everything = app.driver.pipeline.registry.everything();
     let caller = match app.config.auth.admit(&head, remote, &everything).await {
-        Ok(caller) if caller.is_anonymous() => return app.reject(&Rejection::Missing, &everything),
+        Ok(caller) if caller.is_anonymous() => return app.refuse_credentials(AuthError::Missing, &everything),
         Ok(caller) => caller,
-        Err(rejection) => return app.reject(&rejection, &everything),
+        Err(error) => return app.refuse_credentials(error, &everything),
     };
-    if let Some(refusal) = app.limit_rate(&caller, &head, remote) {
-        return refusal;
+    if let Err(error) = app.limit_rate(&caller, &head, remote) {
+        return app.refuse(&caller, error);
     }
     head.extensions.insert(caller);
     next.run(Request::from_parts(head, body)).await

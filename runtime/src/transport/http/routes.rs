@@ -2,20 +2,32 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use axum::response::Response;
+use axum::{body::Body, response::Response};
+use bytes::Bytes;
 use futures_util::FutureExt;
 use http::{Method, Request, StatusCode, header, request::Parts};
-use toolrack_core::{Caller, Refusal, extension::RpcError, internal::Phase};
+use toolrack_core::{
+    Caller, Refusal,
+    extension::{Endpoint, RouteRequest, RpcError},
+    internal::{Phase, RouteAccess, RouteParts},
+    util::catch_panic,
+};
 use tower::{Layer, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::{
-    app::App, body::IncomingBody, catalog, console, mcp, metrics, paths::Route, remote::Remote,
+    app::App,
+    body::{self, IncomingBody},
+    catalog,
+    extension_routes::ANY_DOMAIN,
+    mcp,
+    paths::Route,
+    remote::Remote,
     response,
 };
 
 impl App {
-    /// The head is shared from the start, or each future on its way would hold two copies of it.
+    /// The head is in an `Arc` from the start. By value, each nested future would hold a copy of it.
     pub(super) async fn handle(
         &self,
         head: Arc<Parts>,
@@ -23,9 +35,9 @@ impl App {
         remote: Remote,
     ) -> Response {
         let route = Route::of(head.uri.path(), &self.config.base_path);
-        // A load balancer probes by IP address.
+        // A load balancer probes the health routes by IP address, so they accept any `Host`.
         let check_host = !matches!(route, Some(Route::Health | Route::Ready));
-        if let Some(refusal) = self.check_site(&head, check_host) {
+        if let Some(refusal) = self.check_host_and_origin(&head, check_host) {
             return refusal;
         }
         if !head.headers.contains_key(header::ORIGIN) {
@@ -35,8 +47,8 @@ impl App {
         Box::pin(self.serve_browser(request, remote)).await
     }
 
-    pub(super) fn check_site(&self, head: &Parts, check_host: bool) -> Option<Response> {
-        let why = self.config.site.admit(head, check_host).err()?;
+    pub(super) fn check_host_and_origin(&self, head: &Parts, check_host: bool) -> Option<Response> {
+        let why = self.config.hosts.check(head, check_host).err()?;
         Some(self.refuse(
             &Caller::anonymous(),
             RpcError::refused(Refusal::ForeignSite, why),
@@ -64,43 +76,102 @@ impl App {
             return match head.method {
                 Method::POST => mcp::post(self, endpoint, head, body, remote).await,
                 Method::GET => Box::pin(mcp::get(self, endpoint, head, remote)).await,
-                _ => response::method_not_allowed("POST", "This route takes POST."),
+                _ => only_methods("POST"),
             };
         }
-        Box::pin(self.serve_page(route, &head, remote)).await
-    }
-
-    async fn serve_page(&self, route: Option<Route<'_>>, head: &Parts, remote: Remote) -> Response {
-        let page = match route.filter(|&route| self.config.serves(route)) {
-            None | Some(Route::Mcp(_)) => None,
-            _ if !matches!(head.method, Method::GET | Method::HEAD) => Some(read_only()),
-            Some(Route::Ready) if self.driver.lifecycle.has_reached(Phase::Draining) => Some(
-                response::json(StatusCode::SERVICE_UNAVAILABLE, r#"{"status":"draining"}"#),
-            ),
-            Some(Route::Health | Route::Ready) => {
-                Some(response::json(StatusCode::OK, r#"{"status":"ok"}"#))
-            }
-            Some(Route::Catalog) => Some(catalog::get(self, head, remote).await),
-            Some(Route::Console) => Some(console::get(&head.uri)),
-            Some(Route::Metrics) => Some(metrics::get(self, head, remote).await),
-        };
-        page.or_else(|| self.well_known(head)).unwrap_or_else(|| {
+        // It is boxed so that the future of an MCP request stays small.
+        let response = Box::pin(self.serve_other(route, &head, body, remote)).await;
+        response.unwrap_or_else(|| {
             let base = &self.config.base_path;
             let why = format!("No such route. MCP is at {base}/mcp and {base}/<domain>/mcp, over Streamable HTTP and not HTTP+SSE; GET {base}/ lists them.");
             response::of(RpcError::refused(Refusal::Unknown, why).reply(None))
         })
     }
 
-    fn well_known(&self, head: &Parts) -> Option<Response> {
-        let document = self.config.auth.document_at(head.uri.path())?;
-        Some(match head.method {
-            Method::GET | Method::HEAD => response::json(StatusCode::OK, document),
-            _ => read_only(),
+    /// Serves all that is not MCP. `None` means that there is no such route.
+    async fn serve_other(&self, route: Option<Route<'_>>, head: &Parts, body: impl IncomingBody, remote: Remote) -> Option<Response> {
+        Some(match route {
+            None => self.serve_extension(head, body, remote).await?,
+            Some(Route::Mcp(_)) => return None,
+            _ if !matches!(head.method, Method::GET | Method::HEAD) => only_methods("GET, HEAD"),
+            Some(Route::Ready) if self.driver.lifecycle.has_reached(Phase::Draining) => {
+                response::json(StatusCode::SERVICE_UNAVAILABLE, r#"{"status":"draining"}"#)
+            }
+            Some(Route::Health | Route::Ready) => response::json(StatusCode::OK, r#"{"status":"ok"}"#),
+            Some(Route::Catalog) => catalog::get(self, head, remote).await,
         })
+    }
+
+    async fn serve_extension(&self, head: &Parts, body: impl IncomingBody, remote: Remote) -> Option<Response> {
+        let path = head.uri.path().trim_end_matches('/');
+        let routes: Vec<_> = self.config.routes.at(path).collect();
+        let mut segments = routes.first()?.path.split('/').zip(path.split('/'));
+        let domain = segments.find_map(|(own, sent)| (own == ANY_DOMAIN).then_some(sent));
+        let endpoint = self.driver.pipeline.registry.endpoint(domain)?;
+        let method = match &head.method {
+            &Method::HEAD => &Method::GET,
+            method => method,
+        };
+        let Some(route) = routes.iter().find(|route| route.method == method) else {
+            return Some(only_methods(match routes[..] {
+                [route] if route.method == Method::GET => "GET, HEAD",
+                [_] => "POST",
+                _ => "GET, HEAD, POST",
+            }));
+        };
+        let caller = match route.access {
+            RouteAccess::Public => Caller::anonymous(),
+            _ => match self.config.auth.admit(head, remote, &endpoint).await {
+                Ok(caller) => caller,
+                Err(error) => return Some(self.refuse_credentials(error, &endpoint)),
+            },
+        };
+        let result = self.run_route(route, &caller, &endpoint, head, body, remote).await;
+        Some(result.unwrap_or_else(|error| {
+            self.respond(self.driver.refuse(&caller, None, error), &caller, &endpoint)
+        }))
+    }
+
+    async fn run_route(
+        &self,
+        route: &RouteParts,
+        caller: &Caller,
+        endpoint: &Arc<Endpoint>,
+        head: &Parts,
+        body: impl IncomingBody,
+        remote: Remote,
+    ) -> Result<Response, RpcError> {
+        let is_post = route.method == Method::POST;
+        if is_post || route.access != RouteAccess::Public {
+            self.limit_rate(caller, head, remote)?;
+        }
+        if let RouteAccess::Operator(scope) = route.access
+            && (self.config.is_exposed || !remote.is_local(head))
+            && !caller.has_scope(scope)
+        {
+            return Err(RpcError::denied(&route.path, Some(scope), caller.is_anonymous()));
+        }
+        let limits = &self.driver.pipeline.limits;
+        // The body counts against the memory budget until the handler has finished.
+        let mut memory = limits.memory(self.quota(caller, head, remote));
+        let mut request = RouteRequest {
+            head: head.clone(),
+            body: Bytes::new(),
+            caller: caller.clone(),
+            endpoint: endpoint.clone(),
+        };
+        request.head.extensions.extend(self.route_extensions.clone());
+        if is_post {
+            let length = body::declared_length(&body, &head.headers);
+            request.body = body::read(body, length, limits, self.config.body_timeout, &mut memory).await?;
+        }
+        let response = catch_panic(async { (route.handler)(request).await }).await;
+        let response = response.map_err(|_| RpcError::internal("The route failed."))??;
+        Ok(response.map(Body::from))
     }
 }
 
-/// Only for a request whose origin has been checked, which is why it can mirror that.
+/// It allows whichever origin the request names, so it is only for one that has passed the origin check.
 fn cors() -> CorsLayer {
     CorsLayer::new()
         .allow_origin(AllowOrigin::mirror_request())
@@ -114,6 +185,6 @@ fn cors() -> CorsLayer {
         .max_age(Duration::from_secs(600))
 }
 
-fn read_only() -> Response {
-    response::method_not_allowed("GET, HEAD", "This route takes GET, HEAD.")
+fn only_methods(allowed: &'static str) -> Response {
+    response::method_not_allowed(allowed, &format!("This route takes {allowed}."))
 }

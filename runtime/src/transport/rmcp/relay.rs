@@ -46,7 +46,7 @@ impl Relay {
         let request =
             json!({ "jsonrpc": "2.0", "id": context.id, "method": method, "params": params });
         let head = context.extensions.get::<Parts>().cloned().map(Arc::new);
-        let mut reply = match self.app.admit_foreign(head).await {
+        let mut reply = match self.app.admit_rmcp(head).await {
             // rmcp leaves a cancelled handler running. Dropping our connection cancels the call.
             Ok(peer) => context
                 .ct

@@ -6,13 +6,14 @@ use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 use toolrack_core::{Caller, StartupError, internal::key_entries};
 
-const SHORTEST_SECRET: usize = 16;
-const STRAY_SCOPE: &str = "reads like a scope. Spaces separate scopes, and commas separate keys: ada:SECRET:orders:read orders:write,bob:SECRET. If it is a key, give it a random secret (try `openssl rand -hex 32`)";
+const MIN_SECRET_BYTES: usize = 16;
+const SCOPE_AS_ENTRY: &str = "reads like a scope. Spaces separate scopes, and commas separate keys: ada:SECRET:orders:read orders:write,bob:SECRET. If it is a key, give it a random secret (try `openssl rand -hex 32`)";
 /// How many unused scopes a warning names.
 const MAX_NAMED_SCOPES: usize = 10;
 
 /// Callers by the SHA-256 of their secret. The time that a lookup takes can only reveal something of
 /// a digest, which says nothing of the secret.
+#[derive(Default)]
 pub(super) struct Keys(HashMap<[u8; 32], Caller>);
 
 struct Key {
@@ -28,8 +29,8 @@ impl Keys {
         let mut follows_scopes = false;
         for (entry, number) in key_entries(list).zip(1..) {
             let text = entry.text;
-            let key = if needed.contains(text) || (follows_scopes && reads_as_a_scope(text)) {
-                Err(STRAY_SCOPE)
+            let key = if needed.contains(text) || (follows_scopes && looks_like_a_scope(text)) {
+                Err(SCOPE_AS_ENTRY)
             } else {
                 Key::parse(text, needed)
             };
@@ -70,12 +71,12 @@ impl Keys {
         }
     }
 
-    /// A scope that opens nothing is usually a misspelling, or a remark that was meant as a comment.
+    /// A scope that nothing asks for is usually a misspelling, or a comment that lacks its `#`.
     pub fn warn_of_unused_scopes(&self, needed: &BTreeSet<&str>) {
         let held = self.0.values().filter_map(Caller::listed_scopes).flatten();
         let held: BTreeSet<_> = held.map(String::as_str).collect();
         let is_unused = |scope: &&str| {
-            let holder = Caller::local().with_scopes([*scope]);
+            let holder = Caller::user("").with_scopes([*scope]);
             !needed.iter().any(|needed| holder.has_scope(needed))
         };
         let unused: Vec<_> = held.into_iter().filter(is_unused).collect();
@@ -120,7 +121,7 @@ impl Key {
                 "has the name of a variable for its secret, and nothing has filled that in. Write the secret itself",
             );
         }
-        if secret.len() < SHORTEST_SECRET {
+        if secret.len() < MIN_SECRET_BYTES {
             return Err(
                 "has a secret that is too short: it needs at least 16 characters (try `openssl rand -hex 32`)",
             );
@@ -129,7 +130,7 @@ impl Key {
             return Err("has a secret with a space or a character that a header cannot carry");
         }
         let mut listed = scopes.into_iter().flat_map(str::split_whitespace);
-        if listed.any(|scope| reads_as_a_remark(scope) && !needed.contains(scope)) {
+        if listed.any(|scope| looks_like_a_comment(scope) && !needed.contains(scope)) {
             return Err("has a remark among its scopes. A comment starts with a space and a #");
         }
         let caller = Caller::authenticated("key", name).revocable();
@@ -148,7 +149,7 @@ impl Key {
 fn without_secrets(scope: &str) -> String {
     let parts = scope.split(':');
     let shown = parts.map(|part| {
-        if part.len() < SHORTEST_SECRET {
+        if part.len() < MIN_SECRET_BYTES {
             part
         } else {
             "..."
@@ -161,23 +162,26 @@ fn digest_of(secret: &[u8]) -> [u8; 32] {
     Sha256::digest(secret).into()
 }
 
-/// As in `read# was write`, `// was write` or `(was write)`, whose words would all become scopes.
-fn reads_as_a_remark(scope: &str) -> bool {
+/// Whether a scope is part of a malformed comment, as in `read# was write`,
+/// `// was write` or `(was write)`, whose words would all become scopes.
+fn looks_like_a_comment(scope: &str) -> bool {
     let starts_a_name = |first: char| first.is_alphanumeric() || "_*".contains(first);
     scope.contains('#') || !scope.starts_with(starts_a_name)
 }
 
-/// `orders:manage_subscriptions` would otherwise be a key with every scope and a secret that anyone
-/// can guess. A random secret has digits, or as many capitals as small letters.
-fn reads_as_a_scope(entry: &str) -> bool {
+/// Whether an entry is really a scope that follows a comma instead of a space. Otherwise
+/// `orders:manage_subscriptions` would be a key with every scope and a secret that anyone can guess.
+/// A random secret has digits, or as many capitals as small letters.
+fn looks_like_a_scope(entry: &str) -> bool {
     let secret = entry.split([':', ' ']).nth(1).unwrap_or_default();
     let count = |kind: fn(&u8) -> bool| secret.bytes().filter(kind).count();
-    let (capitals, small) = (count(u8::is_ascii_uppercase), count(u8::is_ascii_lowercase));
+    let capitals = count(u8::is_ascii_uppercase);
+    let small = count(u8::is_ascii_lowercase);
     let is_words = small == 0 || capitals * 3 <= small;
     is_words && count(u8::is_ascii_digit) == 0
 }
 
-/// `$NAME` or `%NAME%`, as a shell would have expanded.
+/// Whether it is `$NAME` or `%NAME%`, which a shell was meant to expand.
 fn is_a_variable(secret: &str) -> bool {
     let name = secret.strip_prefix('$');
     let name = name.or_else(|| secret.strip_prefix('%')?.strip_suffix('%'));

@@ -1,50 +1,27 @@
-use std::{panic::AssertUnwindSafe, time::Duration};
+//! The function that `Builder::authenticate` is given, as an authenticator.
 
-use futures_util::{FutureExt, future::BoxFuture};
-use http::{Uri, request::Parts};
-use toolrack_core::{Caller, ToolError, platform::timeout};
+use http::request::Parts;
+use toolrack_core::{
+    Caller, ToolError,
+    extension::{AuthError, Authenticator},
+    platform::MaybeSend,
+};
 
-use super::visitor::Rejection;
+pub(crate) struct LoginFn<F>(pub F);
 
-pub(crate) type LoginFn =
-    Box<dyn Fn(Parts) -> BoxFuture<'static, Result<Option<Caller>, ToolError>> + Send + Sync>;
-
-/// From an endpoint's route to the URL of its RFC 9728 document.
-pub(crate) type MetadataUrlFn = Box<dyn Fn(&str) -> String + Send + Sync>;
-
-const PATIENCE: Duration = Duration::from_secs(10);
-
-/// Runs the app's login. One that fails, hangs or panics lets nobody in.
-pub(super) async fn run(login: &LoginFn, head: &Parts) -> Result<Option<Caller>, Rejection> {
-    let guarded = AssertUnwindSafe(async { login(head.clone()).await }).catch_unwind();
-    let error = match timeout(PATIENCE, guarded).await {
-        Ok(Ok(Ok(caller))) => return Ok(caller),
-        Ok(Ok(Err(error))) => format!("{error:?}"),
-        Ok(Err(_)) => "it panicked".to_owned(),
-        Err(_) => format!("it took longer than {PATIENCE:?}"),
-    };
-    tracing::error!(target: "toolrack", error, "the login failed");
-    Err(Rejection::Unavailable)
-}
-
-pub(super) fn check_metadata_url(
-    url: &str,
-    has_login: bool,
-    has_oauth: bool,
-) -> Result<(), &'static str> {
-    let is_web = |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https"));
-    if !has_login {
-        Err(".resource_metadata(..) describes a login of your own, so it needs .authenticate(..)")
-    } else if has_oauth {
-        Err(
-            ".resource_metadata(..) and MCP_OAUTH_ISSUER each name a document for the 401. Remove one.",
-        )
-    } else if !url.parse().is_ok_and(is_web) || url.contains(['"', '\\']) {
-        Err(
-            ".resource_metadata(..) must give a whole URL, such as https://mcp.example.com/.well-known/oauth-protected-resource/mcp",
-        )
-    } else {
-        Ok(())
+impl<F, Fut> Authenticator for LoginFn<F>
+where
+    F: Fn(Parts) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output: Login> + MaybeSend + 'static,
+{
+    async fn authenticate(&self, request: &Parts) -> Result<Caller, AuthError> {
+        match (self.0)(request.clone()).await.into_caller() {
+            Ok(caller) => caller.ok_or(AuthError::Missing),
+            Err(error) => {
+                tracing::error!(target: "toolrack", error = format!("{error:?}"), "the login failed");
+                Err(AuthError::Unavailable)
+            }
+        }
     }
 }
 

@@ -1,192 +1,146 @@
-//! Who is calling, and the challenge for those who may not.
+//! Asks a server's authenticators who is calling, and challenges those who may not call.
+//!
+//! [`Authenticator`](toolrack_core::extension::Authenticator) documents the order and the rules.
 
-mod challenge;
 mod key_source;
 mod keys;
-mod layout;
 mod login;
-#[cfg_attr(not(feature = "oauth"), path = "oauth/absent.rs")]
-mod oauth;
-mod visitor;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use http::{HeaderMap, header, request::Parts};
-use toolrack_core::{Caller, StartupError, extension::Endpoint};
-
-use self::{
-    key_source::KeySource,
-    oauth::OAuth,
-    visitor::{OTHER_AUDIENCE, Visitor, describe},
+use axum::response::Response;
+use http::{HeaderValue, StatusCode, header, request::Parts};
+use toolrack_core::{
+    Caller, Refusal,
+    extension::{
+        Audience, AuthError, Challenge, Denial, Endpoint, RpcError, bearer_token, is_scope,
+    },
+    internal::AnyAuthenticator,
+    platform::timeout,
+    util::catch_panic,
 };
-use super::{paths::route_of, proxy::came_through_proxy, remote::Remote};
-use crate::settings::HttpSettings;
 
-pub(super) use key_source::METRICS_SCOPE;
-pub(super) use layout::Layout;
-pub use login::Login;
-pub(crate) use login::{LoginFn, MetadataUrlFn};
-pub(super) use visitor::Rejection;
+pub(super) use self::key_source::ApiKeys;
+pub use self::login::Login;
+pub(crate) use self::login::LoginFn;
+use super::remote::Remote;
 
-pub(super) struct Authenticator {
-    keys: Option<Arc<KeySource>>,
-    oauth: Option<OAuth>,
-    login: Option<LoginFn>,
-    metadata_url: Option<MetadataUrlFn>,
-    base_path: String,
-    set_up: bool,
-    exposed: bool,
+const AUTHENTICATION_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct AuthChain {
+    /// In the order in which they are asked.
+    pub authenticators: Vec<Arc<dyn AnyAuthenticator>>,
+    /// Whether requests from this machine's user get every scope without credentials. That is so on a
+    /// server that is not exposed and has no authenticator.
+    pub(super) has_local_user: bool,
 }
 
-impl Authenticator {
-    pub fn new(
-        settings: &HttpSettings,
-        layout: &Layout<'_>,
-        login: Option<LoginFn>,
-        metadata_url: Option<MetadataUrlFn>,
-        exposed: bool,
-        problems: &mut StartupError,
-    ) -> Self {
-        let wants_oauth = settings.oauth.is_wanted();
-        let keys = settings.mcp_api_keys.as_ref();
-        if let Some(metadata_url) = &metadata_url {
-            let url = metadata_url(&route_of(layout.base_path, None));
-            problems.take(login::check_metadata_url(
-                &url,
-                login.is_some(),
-                wants_oauth,
-            ));
-        }
-        Self {
-            keys: keys.map(|keys| KeySource::new(keys, layout.registry, problems)),
-            oauth: wants_oauth
-                .then(|| OAuth::new(settings, layout, problems))
-                .flatten(),
-            set_up: Self::is_wanted(settings, login.as_ref()),
-            login,
-            metadata_url,
-            base_path: layout.base_path.to_owned(),
-            exposed,
-        }
-    }
-
-    pub fn is_wanted(settings: &HttpSettings, login: Option<&LoginFn>) -> bool {
-        settings.oauth.is_wanted() || settings.mcp_api_keys.is_some() || login.is_some()
-    }
-
-    pub fn is_set_up(&self) -> bool {
-        self.set_up
-    }
-
-    /// Whether some requests need no credentials to hold every scope.
-    pub fn has_local_user(&self) -> bool {
-        !self.set_up && !self.exposed
-    }
-
-    pub fn reload_keys(&self) -> bool {
-        self.keys.as_ref().is_some_and(|keys| keys.reload())
-    }
-
-    /// Where an endpoint describes itself to OAuth clients.
-    pub fn document_path(&self, domain: Option<&str>) -> Option<String> {
-        Some(self.oauth.as_ref()?.document_path(domain))
-    }
-
-    pub fn document_at(&self, path: &str) -> Option<String> {
-        self.oauth.as_ref()?.document_at(path)
-    }
-
-    /// Fetches the provider's keys in the background, so that a wrong issuer is in the log at once.
-    pub fn warm_up(&self) {
-        if let Some(oauth) = &self.oauth {
-            oauth.warm_up();
-        }
-    }
-
-    /// For the operator: what is amiss at the identity provider, if there is one.
-    pub async fn check_provider(&self) -> Option<anyhow::Result<Vec<&'static str>>> {
-        Some(self.oauth.as_ref()?.check_provider().await)
-    }
-
-    /// For the operator: who a token is and what it may do, or all that is wrong with it.
-    pub async fn explain(&self, token: &str) -> Result<Vec<String>, Vec<String>> {
-        let key = self
-            .keys
-            .as_ref()
-            .and_then(|keys| keys.find(token.as_bytes()));
-        match (key, &self.oauth) {
-            (Some(caller), _) => Ok(describe(&caller)),
-            (None, Some(oauth)) => oauth.explain(token).await,
-            (None, None) => Err(vec![
-                "It is not in MCP_API_KEYS, and MCP_OAUTH_ISSUER is not set.".to_owned(),
-            ]),
-        }
-    }
-
-    /// The caller, who is anonymous only if the endpoint is public.
-    pub async fn admit(
+impl AuthChain {
+    /// The caller, if they may use this endpoint. They are anonymous only if it is public.
+    pub(super) async fn admit(
         &self,
         head: &Parts,
         remote: Remote,
         endpoint: &Endpoint,
-    ) -> Result<Caller, Rejection> {
-        match self.identify(head, remote).await? {
-            visitor if visitor.caller.is_anonymous() && !endpoint.is_public => {
-                Err(Rejection::Missing)
+    ) -> Result<Caller, AuthError> {
+        let caller = self.identify(head, remote).await?;
+        if caller.is_anonymous() && !endpoint.is_public {
+            return Err(AuthError::Missing);
+        }
+        match caller.value::<Audience>() {
+            Some(audience) if !audience.includes(endpoint.domain.as_deref()) => {
+                Err(AuthError::Invalid(audience.reason))
             }
-            visitor if !visitor.opens(endpoint.domain.as_deref()) => {
-                Err(Rejection::Invalid(OTHER_AUDIENCE))
-            }
-            visitor => Ok(visitor.caller),
+            _ => Ok(caller),
         }
     }
 
-    pub async fn identify(&self, head: &Parts, remote: Remote) -> Result<Visitor, Rejection> {
-        if !self.set_up {
-            let is_local = !self.exposed && !remote.is_foreign && !came_through_proxy(head);
-            return Ok(if is_local {
-                Caller::local()
-            } else {
-                Caller::anonymous()
+    /// A request without credentials is no error here: its caller is anonymous, or the local user.
+    pub(super) async fn identify(&self, head: &Parts, remote: Remote) -> Result<Caller, AuthError> {
+        if self.has_local_user && remote.is_local(head) {
+            return Ok(Caller::local());
+        }
+        let mut result = Ok(Caller::anonymous());
+        for authenticator in &self.authenticators {
+            let verdict = match authenticator.authenticate_now(head) {
+                Some(verdict) => verdict,
+                // It is boxed so that the futures of all other requests stay small.
+                None => Box::pin(authenticate_guarded(&**authenticator, head)).await,
+            };
+            match verdict.and_then(refuse_local_user) {
+                Ok(caller) => return Ok(caller),
+                Err(_) if result == Err(AuthError::Unavailable) => {}
+                Err(AuthError::Missing) if result.is_err() || bearer_token(head).is_none() => {}
+                Err(AuthError::Missing) => {
+                    result = Err(AuthError::Invalid("The credentials are not valid."));
+                }
+                Err(error) => result = Err(error),
             }
-            .into());
         }
-        let token = bearer_token(&head.headers);
-        if let Some(caller) = token.and_then(|token| self.keys.as_ref()?.find(token)) {
-            return Ok(caller.into());
-        }
-        if let Some(visitor) = token.and_then(|token| self.oauth.as_ref()?.recall(token)) {
-            return Ok(visitor);
-        }
-        // Boxed, so that the futures of other requests stay small.
-        Box::pin(self.ask_others(head, token)).await
+        result
     }
 
-    /// The app's login comes last, and may know a token that the provider does not.
-    async fn ask_others(&self, head: &Parts, token: Option<&[u8]>) -> Result<Visitor, Rejection> {
-        let otherwise = match (token, &self.oauth) {
-            (Some(token), Some(oauth)) => match oauth.verify(token).await {
-                Ok(visitor) => return Ok(visitor),
-                rejected => rejected,
-            },
-            (Some(_), None) => Err(Rejection::Invalid("The credentials are not valid.")),
-            (None, _) => Ok(Caller::anonymous().into()),
+    pub(super) fn rpc_error(&self, error: AuthError) -> RpcError {
+        let why = match error {
+            AuthError::Missing if self.authenticators.is_empty() => {
+                "This request came through a proxy, or from another machine or account, and the server has no way to authenticate it. Set MCP_API_KEYS or MCP_OAUTH_ISSUER, or name the domain in MCP_PUBLIC_DOMAINS and leave out the rest with MCP_DOMAINS."
+            }
+            AuthError::Missing => {
+                "This endpoint needs credentials: send Authorization: Bearer <token>, or what the WWW-Authenticate header asks for."
+            }
+            AuthError::Invalid(why) => why,
+            AuthError::Unavailable => {
+                let why = "Credentials cannot be checked at the moment. Try again shortly.";
+                return RpcError::refused(Refusal::Busy, why);
+            }
         };
-        match &self.login {
-            Some(login) => login::run(login, head)
-                .await?
-                .map_or(otherwise, |caller| Ok(caller.into())),
-            None => otherwise,
-        }
+        RpcError::refused(Refusal::Unauthenticated, why)
+    }
+
+    /// Makes `response` a 401 or a 403, with the `WWW-Authenticate` header that says what to do next.
+    pub(super) fn challenge(&self, response: &mut Response, mut denial: Denial<'_>) {
+        // `require_scope` takes any text, which may hold an argument of the call.
+        denial.scope = denial.scope.filter(|scope| is_scope(scope));
+        let mut authenticators = self.authenticators.iter();
+        let challenge = authenticators.find_map(|it| it.challenge(&denial));
+        let challenge = challenge.unwrap_or_else(|| {
+            let challenge = Challenge::new("Bearer").with("realm", "mcp");
+            challenge.with_error(&denial).with("scope", denial.scope)
+        });
+        let value = HeaderValue::try_from(challenge.to_string());
+        let value = value.unwrap_or(HeaderValue::from_static("Bearer"));
+        (response.headers_mut()).insert(header::WWW_AUTHENTICATE, value);
+        *response.status_mut() = if denial.caller.is_anonymous() {
+            StatusCode::UNAUTHORIZED
+        } else {
+            StatusCode::FORBIDDEN
+        };
     }
 }
 
-fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
-    let (scheme, token) = headers
-        .get(header::AUTHORIZATION)?
-        .as_bytes()
-        .split_at_checked(7)?;
-    scheme
-        .eq_ignore_ascii_case(b"Bearer ")
-        .then_some(token.trim_ascii())
+/// An authenticator that hangs or panics lets nobody in.
+async fn authenticate_guarded(
+    authenticator: &dyn AnyAuthenticator,
+    head: &Parts,
+) -> Result<Caller, AuthError> {
+    let verdict = catch_panic(async { authenticator.authenticate(head).await });
+    match timeout(AUTHENTICATION_TIMEOUT, verdict).await {
+        Ok(Ok(verdict)) => verdict,
+        Ok(Err(_)) => Err(log_failure("it panicked")),
+        Err(_) => Err(log_failure("it took longer than ten seconds")),
+    }
+}
+
+/// The local user owns this machine's data, so no remote caller may become them, even with fewer scopes.
+fn refuse_local_user(caller: Caller) -> Result<Caller, AuthError> {
+    if caller.is_local() {
+        let why = "it returned Caller::local(); return Caller::user(..).with_every_scope()";
+        return Err(log_failure(why));
+    }
+    Ok(caller)
+}
+
+fn log_failure(error: &str) -> AuthError {
+    tracing::error!(target: "toolrack", error, "the login failed");
+    AuthError::Unavailable
 }

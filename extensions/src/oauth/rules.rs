@@ -1,20 +1,22 @@
 //! Whether a signed token is meant for this server, and who it names.
 
-use toolrack_core::{Caller, internal::Claims};
+use toolrack_core::{
+    Caller,
+    extension::{Audience, Claims},
+};
 
 use super::{
     resources::Resources,
     scopes::{Scopes, has_scopes, words},
-};
-use crate::{
     settings::OAuthSettings,
-    transport::http::auth::visitor::{OTHER_AUDIENCE, Visitor},
 };
 
-/// RFC 9068's name comes first.
+const OTHER_AUDIENCE: &str = "The token's audience is not this endpoint. If the provider cannot issue a token for each URL, set MCP_OAUTH_AUDIENCE.";
+/// The claims in which providers name the client. The first is the standard one, from RFC 9068.
 const CLIENT_CLAIMS: [&str; 4] = ["client_id", "azp", "appid", "cid"];
 
 pub(super) struct Rules {
+    pub issuer: String,
     fixed_audience: Option<String>,
     client_ids: Vec<String>,
     subject_claim: String,
@@ -23,12 +25,13 @@ pub(super) struct Rules {
     pub resources: Resources,
 }
 
-/// Why the token is refused.
+/// The error says why the token is refused.
 type Verdict<T> = Result<T, &'static str>;
 
 impl Rules {
-    pub fn new(settings: &OAuthSettings, scopes: Scopes, resources: Resources) -> Self {
+    pub fn new(issuer: &str, settings: &OAuthSettings, scopes: Scopes, resources: Resources) -> Self {
         Self {
+            issuer: issuer.to_owned(),
             fixed_audience: settings.mcp_oauth_audience.clone(),
             client_ids: words(&settings.mcp_oauth_client_ids),
             subject_claim: settings.mcp_oauth_subject_claim.clone(),
@@ -38,26 +41,26 @@ impl Rules {
         }
     }
 
-    pub fn admit(&self, claims: Claims) -> Verdict<Visitor> {
+    pub fn caller_of(&self, claims: Claims) -> Verdict<Caller> {
         self.check_kind(&claims)?;
         self.check_client(&claims)?;
-        let only = self.endpoints(&claims)?;
+        let audience = self.audience(&claims)?;
         let mut caller = Caller::authenticated("oauth", &self.subject(&claims)?)
             .with_scopes(self.scopes.held(&claims));
         if let Some(tenant) = self.tenant(&claims)? {
             caller = caller.with_tenant(tenant);
         }
-        Ok(Visitor {
-            caller: caller.with_claims(claims),
-            only,
-        })
+        if let Some(audience) = audience {
+            caller = caller.with_value(audience);
+        }
+        Ok(caller.with_claims(claims))
     }
 
-    /// An ID token tells a client who signed in, and grants nothing. Its audience is that client's
-    /// id, which may also be ours. No one claim marks it at every provider.
+    /// Refuses an ID token, which tells a client who signed in and grants nothing. Its audience is that
+    /// client's id, which may also be ours. No one claim marks it at every provider.
     pub fn check_kind(&self, claims: &Claims) -> Verdict<()> {
         let has_any = |names: &[&str]| names.iter().any(|name| claims.get(name).is_some());
-        let says_so = ["token_use", "typ"].iter().any(|name| {
+        let is_marked_as_id = ["token_use", "typ"].iter().any(|name| {
             claims
                 .strings(name)
                 .any(|kind| kind.eq_ignore_ascii_case("id"))
@@ -65,36 +68,38 @@ impl Rules {
         // An access token with these claims names the client that it was issued to.
         let lacks_a_client =
             self.fixed_audience.is_some() && has_any(&["roles", "tid"]) && !has_any(&CLIENT_CLAIMS);
-        let looks_so =
+        let looks_like_id =
             !has_scopes(claims) && (has_any(&["nonce", "at_hash", "c_hash"]) || lacks_a_client);
-        match says_so || looks_so {
-            true => Err("This is an ID token. Send the access token."),
-            false => Ok(()),
+        if is_marked_as_id || looks_like_id {
+            return Err("This is an ID token. Send the access token.");
         }
+        Ok(())
     }
 
     pub fn check_client(&self, claims: &Claims) -> Verdict<()> {
-        let is_listed = || client_of(claims).is_some_and(|id| self.client_ids.contains(&id));
-        match self.client_ids.is_empty() || is_listed() {
-            true => Ok(()),
-            false => Err("The token's client is not in MCP_OAUTH_CLIENT_IDS."),
+        let is_listed = client_of(claims).is_some_and(|id| self.client_ids.contains(&id));
+        if !self.client_ids.is_empty() && !is_listed {
+            return Err("The token's client is not in MCP_OAUTH_CLIENT_IDS.");
         }
+        Ok(())
     }
 
-    /// The endpoints that the token opens, by domain. `None` is all of them.
-    pub fn endpoints(&self, claims: &Claims) -> Verdict<Option<Vec<Option<String>>>> {
+    /// The endpoints that the token is for, or `None` if it is for all of them.
+    pub fn audience(&self, claims: &Claims) -> Verdict<Option<Audience>> {
         let mut audiences = claims.strings("aud");
         match &self.fixed_audience {
             Some(fixed) if audiences.any(|audience| audience == fixed) => Ok(None),
             Some(_) => Err("The token's audience is not MCP_OAUTH_AUDIENCE."),
-            // A listed client's token for some other API is still not for us.
+            // Even a listed client's token is refused if it was issued for some other API.
             None if claims.get("aud").is_some() => {
-                let named = audiences.filter_map(|url| self.resources.at(url));
-                let named: Vec<_> = named.map(|endpoint| endpoint.domain.clone()).collect();
-                match named.is_empty() {
-                    true => Err(OTHER_AUDIENCE),
-                    false => Ok(Some(named)),
+                let domains = audiences.filter_map(|url| self.resources.domain_at(url));
+                let domains: Vec<_> = domains.collect();
+                let server = &self.resources.server;
+                if !(domains.iter()).any(|domain| server.endpoint(domain.as_deref()).is_some()) {
+                    return Err(OTHER_AUDIENCE);
                 }
+                let reason = OTHER_AUDIENCE;
+                Ok(Some(Audience { domains, reason }))
             }
             None if self.client_ids.is_empty() => Err(
                 "The token has no audience. If the provider writes none, set MCP_OAUTH_CLIENT_IDS.",

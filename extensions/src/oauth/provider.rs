@@ -11,13 +11,11 @@ use jsonwebtoken::{
 use reqwest::{Client, Url};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-use toolrack_core::platform::{fetch, timeout};
+use toolrack_core::{platform::timeout, util::is_loopback_host};
 
-use crate::transport::http::site::is_loopback;
-
-/// For discovery and the key set together. Requests wait for it.
-const TIMEOUT: Duration = Duration::from_secs(5);
-const LARGEST_DOCUMENT: usize = 512 * 1024;
+/// For discovery and the key set together. It is short because requests may be waiting for the keys.
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_DOCUMENT_BYTES: usize = 512 * 1024;
 
 pub(super) struct Provider {
     issuer: String,
@@ -56,7 +54,18 @@ impl Provider {
             return Err("MCP_OAUTH_ISSUER must be the issuer itself: leave out /.well-known/ and what follows".to_owned());
         }
         let client = Client::builder().user_agent(concat!("toolrack/", env!("CARGO_PKG_VERSION")));
-        let client = fetch::direct(client, url.scheme() == "https");
+        // No redirect is followed. Plain HTTP is allowed only on loopback, so it takes no proxy.
+        #[cfg(not(target_family = "wasm"))]
+        let client = match url.scheme() {
+            "https" => client.https_only(true),
+            _ => client.no_proxy(),
+        }
+        .redirect(reqwest::redirect::Policy::none());
+        #[cfg(target_family = "wasm")]
+        let client = client.default_headers(http::HeaderMap::from_iter([(
+            http::HeaderName::from_static(toolrack_core::platform::NO_REDIRECTS),
+            http::HeaderValue::from_static("1"),
+        )]));
         let client = client.build().map_err(|error| {
             format!(
                 "cannot set up TLS for MCP_OAUTH_ISSUER: {:#}",
@@ -72,8 +81,8 @@ impl Provider {
 
     pub async fn keys(&self) -> anyhow::Result<Vec<SigningKey>> {
         let download = async { self.get::<KeySet>(self.discover().await?).await };
-        let set = timeout(TIMEOUT, download).await;
-        let set = set.map_err(|_| anyhow!("no answer within {TIMEOUT:?}"))??;
+        let set = timeout(FETCH_TIMEOUT, download).await;
+        let set = set.map_err(|_| anyhow!("no answer within {FETCH_TIMEOUT:?}"))??;
         // One key of a kind that we cannot use must not spoil the others.
         let keys: Vec<_> = set.keys.into_iter().filter_map(SigningKey::new).collect();
         ensure!(
@@ -84,12 +93,12 @@ impl Provider {
     }
 
     /// The metadata that an MCP client finds. A provider's documents can differ, and clients try
-    /// RFC 8414's place first.
+    /// RFC 8414's URL first.
     pub async fn metadata_for_clients(&self) -> anyhow::Result<Value> {
-        let mut places = self.metadata_urls();
-        places.rotate_left(1);
+        let mut urls = self.metadata_urls();
+        urls.rotate_left(1);
         let search = async {
-            for url in places {
+            for url in urls {
                 if let Ok(metadata) = self.get::<Value>(url).await
                     && metadata["issuer"].is_string()
                 {
@@ -98,23 +107,23 @@ impl Provider {
             }
             Err(anyhow!("it publishes no metadata"))
         };
-        let found = timeout(TIMEOUT, search).await;
-        found.map_err(|_| anyhow!("no answer within {TIMEOUT:?}"))?
+        let found = timeout(FETCH_TIMEOUT, search).await;
+        found.map_err(|_| anyhow!("no answer within {FETCH_TIMEOUT:?}"))?
     }
 
-    /// OpenID Connect's place for the metadata, then those of RFC 8414.
+    /// Where the metadata may be: OpenID Connect's URL first, and then those of RFC 8414.
     fn metadata_urls(&self) -> Vec<Url> {
         let path = self.url.path().trim_end_matches('/');
-        let mut places = vec![
+        let mut paths = vec![
             format!("{path}/.well-known/openid-configuration"),
             format!("/.well-known/oauth-authorization-server{path}"),
         ];
         if !path.is_empty() {
-            places.push(format!("/.well-known/openid-configuration{path}"));
+            paths.push(format!("/.well-known/openid-configuration{path}"));
         }
-        let urls = places.iter().map(|place| {
+        let urls = paths.iter().map(|path| {
             let mut url = self.url.clone();
-            url.set_path(place);
+            url.set_path(path);
             url
         });
         urls.collect()
@@ -152,12 +161,13 @@ impl Provider {
             "{url} answered {}",
             response.status()
         );
-        let (mut body, mut chunks) = (Vec::new(), pin!(fetch::chunks(response)));
+        let mut body = Vec::new();
+let mut chunks = pin!(response.bytes_stream());
         while let Some(chunk) = chunks.try_next().await? {
             body.extend_from_slice(&chunk);
             ensure!(
-                body.len() <= LARGEST_DOCUMENT,
-                "{url} is larger than {LARGEST_DOCUMENT} bytes"
+                body.len() <= MAX_DOCUMENT_BYTES,
+                "{url} is larger than {MAX_DOCUMENT_BYTES} bytes"
             );
         }
         serde_json::from_slice(&body).with_context(|| format!("cannot read {url}"))
@@ -186,5 +196,5 @@ impl SigningKey {
 }
 
 pub(super) fn is_secure(url: &Url) -> bool {
-    url.scheme() == "https" || (url.scheme() == "http" && url.host_str().is_some_and(is_loopback))
+    url.scheme() == "https" || (url.scheme() == "http" && url.host_str().is_some_and(is_loopback_host))
 }

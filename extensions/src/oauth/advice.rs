@@ -1,24 +1,20 @@
-//! What `check` says. Unlike a refusal, it is for the operator, and so quotes the claims.
+//! What `check` says. Unlike a refusal it is for the operator, so it may quote a token's claims.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 use toolrack_core::{
     Caller,
-    internal::{Claims, is_scope},
+    extension::{Audience, AuthError, Claims, is_scope},
 };
 
 use super::{
     rules::{Rules, client_of},
     scopes::scopes_in,
 };
-use crate::transport::http::auth::{
-    layout::needed_scopes,
-    visitor::{Visitor, describe},
-};
 
 /// What a provider's metadata lacks that MCP clients look for.
-pub(super) fn on_metadata(metadata: &Value) -> Vec<&'static str> {
+pub(super) fn on_metadata(metadata: &Value) -> Vec<String> {
     let mut findings = Vec::new();
     let methods = metadata["code_challenge_methods_supported"].as_array();
     if !methods.is_some_and(|methods| methods.contains(&"S256".into())) {
@@ -28,11 +24,31 @@ pub(super) fn on_metadata(metadata: &Value) -> Vec<&'static str> {
     if !takes_documents && !metadata["registration_endpoint"].is_string() {
         findings.push("Clients cannot register themselves there. Register each with its redirect URI, and give it the client id.");
     }
+    findings.into_iter().map(str::to_owned).collect()
+}
+
+/// All that is wrong with a token. Its claims are read without verifying them, but only for advice.
+pub(super) fn on_refusal(rules: &Rules, token: &str, error: AuthError) -> Vec<String> {
+    let why = match error {
+        AuthError::Invalid(why) => why,
+        _ => "The provider's keys cannot be fetched; the log says why.",
+    };
+    let Ok(token) = jsonwebtoken::dangerous::insecure_decode::<Claims>(token) else {
+        return vec![format!(
+            "{why} The provider must issue access tokens as JWTs, and not opaque or encrypted ones."
+        )];
+    };
+    let mut findings = broken_rules(rules, &token.claims);
+    if let Some(issuer) = token.claims.text("iss").filter(|iss| *iss != rules.issuer) {
+        findings.insert(0, format!("The token's issuer is not MCP_OAUTH_ISSUER. If it is your provider, set MCP_OAUTH_ISSUER={issuer}"));
+    } else if !findings.iter().any(|finding| finding.starts_with(why)) {
+        findings.insert(0, why.to_owned());
+    }
     findings
 }
 
 /// Each rule that the claims break, with the setting that would accept them.
-pub(super) fn on_refusal(rules: &Rules, claims: &Claims) -> Vec<String> {
+fn broken_rules(rules: &Rules, claims: &Claims) -> Vec<String> {
     if let Err(why) = rules.check_kind(claims) {
         return vec![why.to_owned()];
     }
@@ -54,7 +70,7 @@ pub(super) fn on_refusal(rules: &Rules, claims: &Claims) -> Vec<String> {
     let names = format!("Its claims are: {}.", names_of(claims).join(", "));
     let findings = [
         (rules.check_client(claims).err(), &client),
-        (rules.endpoints(claims).err(), &audience),
+        (rules.audience(claims).err(), &audience),
         (rules.subject(claims).err(), &names),
         (rules.tenant(claims).err(), &names),
     ];
@@ -64,27 +80,27 @@ pub(super) fn on_refusal(rules: &Rules, claims: &Claims) -> Vec<String> {
         .collect()
 }
 
-/// Who the token is, where it holds, and each scope that it lacks there.
-pub(super) fn on_acceptance(rules: &Rules, visitor: &Visitor) -> Vec<String> {
-    let (caller, resources) = (&visitor.caller, &rules.resources);
-    let mut lines = describe(caller);
-    let urls = visitor.only.as_ref().map(|only| {
-        let urls = only
-            .iter()
-            .map(|domain| resources.url_of(domain.as_deref()));
-        urls.collect::<Vec<_>>().join(" ")
-    });
-    lines.push(format!("Endpoints: {}", urls.as_deref().unwrap_or("all")));
-    let catalog = resources.registry.catalog();
-    let endpoints = catalog.domains.iter().chain([&catalog.everything]);
-    let open = endpoints.filter(|endpoint| visitor.opens(endpoint.domain.as_deref()));
-    let needed: BTreeSet<_> = open.flat_map(|endpoint| needed_scopes(endpoint)).collect();
-    let lacking = needed.into_iter().filter(|scope| !caller.has_scope(scope));
-    lines.extend(lacking.map(|scope| format!("It lacks {scope}. {}", way_to(scope, caller))));
+/// The endpoints that an accepted token is for, and each scope that it lacks there.
+pub(super) fn on_acceptance(rules: &Rules, caller: &Caller) -> Vec<String> {
+    let audience = caller.value::<Audience>();
+    let mut urls = Vec::new();
+    let mut endpoints = Vec::new();
+    for domain in audience.map_or(&[None][..], |audience| &audience.domains) {
+        if let Some(endpoint) = rules.resources.server.endpoint(domain.as_deref()) {
+            urls.push(rules.resources.url_of(domain.as_deref()));
+            endpoints.push(endpoint);
+        }
+    }
+    let urls = audience.map_or("all".to_owned(), |_| urls.join(" "));
+    let mut lines = vec![format!("Endpoints: {urls}")];
+    let needed: BTreeSet<_> = endpoints.iter().flat_map(|it| it.scopes()).collect();
+    for scope in needed.into_iter().filter(|scope| !caller.has_scope(scope)) {
+        lines.push(format!("It lacks {scope}. {}", how_to_grant(scope, caller)));
+    }
     lines
 }
 
-fn way_to(scope: &str, caller: &Caller) -> String {
+fn how_to_grant(scope: &str, caller: &Caller) -> String {
     let held = caller.listed_scopes().unwrap_or_default().iter();
     let mut held = held.filter(|held| is_scope(held));
     if let Some(prefix) = held.find_map(|held| held.strip_suffix(scope)) {
@@ -103,7 +119,7 @@ fn way_to(scope: &str, caller: &Caller) -> String {
     }
 }
 
-/// With those inside an object, one level down.
+/// The names of the claims, with `a.b` for each field of a claim that is an object.
 fn names_of(claims: &Claims) -> Vec<String> {
     let names = claims.0.iter().flat_map(|(name, claim)| match claim {
         Value::Object(inner) => inner.keys().map(|key| format!("{name}.{key}")).collect(),

@@ -1,21 +1,21 @@
-//! Between the scopes that tools name and those that the provider knows.
+//! Translates between the scopes that tools name and those that the provider knows.
 
 use serde_json::Value;
 use toolrack_core::{
     Caller,
-    internal::{Claims, is_scope},
+    extension::{Claims, Endpoint, is_scope},
 };
 
-use crate::settings::OAuthSettings;
+use super::settings::OAuthSettings;
 
 /// The claims that hold what a client asked for.
-const ASKED_FOR: [&str; 2] = ["scope", "scp"];
+const SCOPE_CLAIMS: [&str; 2] = ["scope", "scp"];
 /// These belong to no API, so they never take a prefix.
-const OF_OPENID: [&str; 5] = ["openid", "profile", "email", "address", "phone"];
+const OPENID_SCOPES: [&str; 5] = ["openid", "profile", "email", "address", "phone"];
 /// It asks for a refresh token, which is between the client and the provider. MCP says that a
 /// server should not name it.
 const OFFLINE_ACCESS: &str = "offline_access";
-/// How the names of claims end that hold names which people chose, such as `cognito:groups`.
+/// A claim whose name ends like this, such as `cognito:groups`, holds names that may contain spaces.
 const NAME_CLAIM_ENDINGS: [&str; 4] = ["group", "groups", "role", "roles"];
 
 pub(super) struct Scopes {
@@ -51,13 +51,13 @@ impl Scopes {
         Ok(scopes)
     }
 
-    /// Scopes are what the user let this client do. Claims such as `roles` and `permissions` are all
-    /// that the user may do, so beside them they count only if a setting says so. A token for an
-    /// application may have `roles` instead.
+    /// The scopes that a token holds. `scope` and `scp` are what the user let this client do. `roles`
+    /// is all that the user may do, so by default it counts only in a token that has neither of those,
+    /// such as an application's.
     pub fn held(&self, claims: &Claims) -> Vec<String> {
-        let mut usual = ASKED_FOR.into_iter().chain(["roles"]);
-        let usual = usual.find(|name| self.claims.is_empty() && claims.get(name).is_some());
-        let names = self.claims.iter().map(String::as_str).chain(usual);
+        let mut default = SCOPE_CLAIMS.into_iter().chain(["roles"]);
+        let default = default.find(|name| self.claims.is_empty() && claims.get(name).is_some());
+        let names = self.claims.iter().map(String::as_str).chain(default);
         // Some providers want the prefix in a request, and leave it out of the token.
         let held = scopes_in(claims, names).map(|s| s.strip_prefix(&self.prefix).unwrap_or(s));
         held.map(str::to_owned)
@@ -65,32 +65,31 @@ impl Scopes {
             .collect()
     }
 
-    /// What to ask for at first, on an endpoint whose tools have these scopes.
-    pub fn to_advertise<'a>(&self, needed: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    /// The scopes that a client should ask for when it signs in. By default these are all that the
+    /// endpoint uses: lists hide a tool from a caller without its scope, who would never ask for it.
+    pub fn to_advertise(&self, endpoint: &Endpoint) -> Vec<String> {
         if self.advertised.is_empty() {
-            return needed.into_iter().filter_map(|s| self.askable(s)).collect();
+            let needed = endpoint.scopes().into_iter();
+            return needed.filter_map(|scope| self.requestable(scope)).collect();
         }
         let advertised = self.advertised.iter().filter(|scope| may_be_named(scope));
         advertised.cloned().collect()
     }
 
-    /// The missing scope, with those of the caller's token: a new token has only what is asked for.
+    /// The missing scope together with those that the caller's token has, because a new token gets only
+    /// the scopes that the client asks for.
     pub fn to_ask_for(&self, caller: &Caller, missing: &str) -> Option<String> {
-        let missing = self.askable(missing)?;
+        let missing = self.requestable(missing)?;
         let held = caller
             .claims()
             .into_iter()
-            .flat_map(|claims| scopes_in(claims, ASKED_FOR));
+            .flat_map(|claims| scopes_in(claims, SCOPE_CLAIMS));
         let mut all: Vec<_> = held
             .filter(|scope| may_be_named(scope))
             .map(|scope| {
-                match OF_OPENID.contains(&scope)
-                    || scope.contains('/')
-                    || scope.starts_with(&self.prefix)
-                {
-                    true => scope.to_owned(),
-                    false => format!("{}{scope}", self.prefix),
-                }
+                let is_complete = OPENID_SCOPES.contains(&scope) || scope.contains('/') || scope.starts_with(&self.prefix);
+                let prefix = if is_complete { "" } else { &self.prefix };
+                format!("{prefix}{scope}")
             })
             .collect();
         all.push(missing);
@@ -99,20 +98,20 @@ impl Scopes {
 
     /// A tool's scope as the provider knows it, unless asking would not get it. Providers refuse a
     /// sign-in that asks for a scope which they do not know.
-    fn askable(&self, scope: &str) -> Option<String> {
-        let comes_by_asking = self.claims.is_empty()
+    fn requestable(&self, scope: &str) -> Option<String> {
+        let comes_from_a_request = self.claims.is_empty()
             || self
                 .claims
                 .iter()
-                .any(|name| ASKED_FOR.contains(&name.as_str()));
-        let anyone = Caller::local().with_scopes(&self.granted);
-        let is_askable = comes_by_asking && may_be_named(scope) && !anyone.has_scope(scope);
-        is_askable.then(|| format!("{}{scope}", self.prefix))
+                .any(|name| SCOPE_CLAIMS.contains(&name.as_str()));
+        let granted_to_all = Caller::user("").with_scopes(&self.granted);
+        let is_requestable = comes_from_a_request && may_be_named(scope) && !granted_to_all.has_scope(scope);
+        is_requestable.then(|| format!("{}{scope}", self.prefix))
     }
 }
 
 pub(super) fn has_scopes(claims: &Claims) -> bool {
-    ASKED_FOR.iter().any(|name| claims.get(name).is_some())
+    SCOPE_CLAIMS.iter().any(|name| claims.get(name).is_some())
 }
 
 pub(super) fn scopes_in<'a>(
@@ -137,7 +136,7 @@ fn is_space_separated(claims: &Claims, name: &str) -> bool {
     !holds_names && claims.get(name).is_some_and(Value::is_string)
 }
 
-/// A list whose items hold neither spaces nor commas, so that either may separate them.
+/// Splits a list whose items hold neither spaces nor commas, so that either may separate them.
 pub(super) fn words(list: &Option<String>) -> Vec<String> {
     let list = list.as_deref().unwrap_or_default().replace(',', " ");
     list.split_whitespace().map(str::to_owned).collect()

@@ -1,13 +1,12 @@
 //! Checks a JWT's signature, issuer and lifetime.
 
 use jsonwebtoken::{AlgorithmFamily, Header, Validation, errors::ErrorKind};
-use toolrack_core::internal::Claims;
+use toolrack_core::extension::{AuthError, Claims};
 
 use super::provider::SigningKey;
-use crate::transport::http::auth::visitor::Rejection;
 
 /// How far the provider's clock may be from ours, in seconds.
-const CLOCK_SKEW: u64 = 30;
+const MAX_CLOCK_SKEW_SECS: u64 = 30;
 
 pub(super) struct Token<'a> {
     text: &'a [u8],
@@ -15,31 +14,32 @@ pub(super) struct Token<'a> {
 }
 
 impl<'a> Token<'a> {
-    /// `none` does not parse, and HMAC would make a secret of the provider's public key.
-    pub fn parse(text: &'a [u8]) -> Result<Self, Rejection> {
+    /// Refuses HMAC, with which anybody could sign a token by using the provider's public key as the
+    /// secret. The library already refuses the algorithm `none`.
+    pub fn parse(text: &'a [u8]) -> Result<Self, AuthError> {
         match jsonwebtoken::decode_header(text) {
             Ok(header) if header.alg.family() != AlgorithmFamily::Hmac => Ok(Self { text, header }),
-            _ => Err(Rejection::Invalid(
+            _ => Err(AuthError::Invalid(
                 "The credentials are neither an API key nor a JWT with an RSA, ECDSA or EdDSA signature.",
             )),
         }
     }
 
-    /// `None` if the token's key is not among these.
-    pub fn verify(&self, keys: &[SigningKey], issuer: &str) -> Option<Result<Claims, Rejection>> {
+    /// Returns `None` if the token's key is not among these.
+    pub fn verify(&self, keys: &[SigningKey], issuer: &str) -> Result<Option<Claims>, AuthError> {
         let Header { alg, kid, .. } = &self.header;
         let mut validation = Validation::new(*alg);
         validation.set_required_spec_claims(&["exp", "iss"]);
         validation.set_issuer(&[issuer]);
         validation.validate_nbf = true;
-        validation.leeway = CLOCK_SKEW;
-        // The caller needs to know which audiences it names.
+        validation.leeway = MAX_CLOCK_SKEW_SECS;
+        // `Rules` checks the audience, since that also decides which endpoints the token is for.
         validation.validate_aud = false;
 
         let named = keys.iter().filter(|key| kid.is_none() || key.id == *kid);
         for key in named.clone().filter(|key| key.signs_with(*alg)) {
             let why = match jsonwebtoken::decode(self.text, &key.key, &validation) {
-                Ok(token) => return Some(Ok(token.claims)),
+                Ok(token) => return Ok(Some(token.claims)),
                 Err(error) => match error.kind() {
                     ErrorKind::InvalidSignature => continue,
                     ErrorKind::ExpiredSignature => "The token has expired.",
@@ -49,11 +49,11 @@ impl<'a> Token<'a> {
                     _ => "The token is malformed.",
                 },
             };
-            return Some(Err(Rejection::Invalid(why)));
+            return Err(AuthError::Invalid(why));
         }
-        let is_known = kid.is_some() && named.count() > 0;
-        is_known.then_some(Err(Rejection::Invalid(
-            "The token's signature is not valid.",
-        )))
+        if kid.is_some() && named.count() > 0 {
+            return Err(AuthError::Invalid("The token's signature is not valid."));
+        }
+        Ok(None)
     }
 }

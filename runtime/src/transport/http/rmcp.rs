@@ -1,4 +1,4 @@
-//! The same rules of admission, for requests that arrive on a transport that is not ours.
+//! Admits the requests that arrive on a transport of rmcp, by the same rules as our own.
 
 use std::sync::Arc;
 
@@ -12,16 +12,17 @@ use toolrack_core::{
 use super::app::App;
 
 impl App {
-    pub async fn admit_foreign(&self, head: Option<Arc<Parts>>) -> Result<Peer, Reply> {
-        let peer = self.identify_foreign(head).await;
+    pub async fn admit_rmcp(&self, head: Option<Arc<Parts>>) -> Result<Peer, Reply> {
+        let peer = self.identify_rmcp(head).await;
         peer.map_err(|error| self.driver.refuse(&Caller::anonymous(), None, error))
     }
 
     /// Without HTTP there are no credentials, and no telling how far the transport reaches.
-    async fn identify_foreign(&self, head: Option<Arc<Parts>>) -> Result<Peer, RpcError> {
-        let (config, endpoint) = (&self.config, self.driver.pipeline.registry.everything());
+    async fn identify_rmcp(&self, head: Option<Arc<Parts>>) -> Result<Peer, RpcError> {
+        let config = &self.config;
+        let endpoint = self.driver.pipeline.registry.everything();
         let Some(head) = head else {
-            return match (config.exposed, endpoint.is_public) {
+            return match (config.is_exposed, endpoint.is_public) {
                 (false, _) => Ok(self.driver.direct_peer(Caller::local())),
                 (true, true) => Ok(self.driver.direct_peer(Caller::anonymous())),
                 (true, false) => Err(RpcError::refused(
@@ -30,12 +31,12 @@ impl App {
                 )),
             };
         };
-        let from_our_site = config.site.admit(&head, true);
-        from_our_site.map_err(|why| RpcError::refused(Refusal::ForeignSite, why))?;
+        let checked = config.hosts.check(&head, true);
+        checked.map_err(|why| RpcError::refused(Refusal::ForeignSite, why))?;
 
         let remote = self.remote_in(&head.extensions);
         let caller = config.auth.admit(&head, remote, &endpoint).await;
-        let caller = caller.map_err(|rejection| config.auth.error_of(&rejection))?;
+        let caller = caller.map_err(|error| config.auth.rpc_error(error))?;
         Ok(Peer {
             quota: self.quota(&caller, &head, remote),
             http: Some(head),

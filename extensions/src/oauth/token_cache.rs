@@ -11,37 +11,39 @@ use toolrack_core::{Caller, platform::now, util::lock};
 
 use super::key_cache::Keys;
 
-/// Together they bound the claims that are kept. A full cache starts again.
-const MOST_TOKENS: usize = 4096;
-const MOST_BYTES: usize = 2 * 1024 * 1024;
+/// These two bound the memory that the claims take. A full cache is emptied.
+const MAX_TOKENS: usize = 4096;
+const MAX_BYTES: usize = 2 * 1024 * 1024;
 
 #[derive(Default)]
-pub(super) struct Verified(Mutex<Tokens>);
+pub(super) struct TokenCache(Mutex<Tokens>);
 
 #[derive(Default)]
 struct Tokens {
-    /// What they were verified with. Keys that are fetched afresh may lack a revoked one.
+    /// The key set that verified them. A newer set may lack a revoked key, so it empties the cache.
     keys: Option<Keys>,
-    /// By digest, so that no token is kept and a comparison's time reveals none.
+    /// By the token's digest, so that no token is kept, and the time of a lookup reveals none.
     callers: HashMap<[u8; 32], (Caller, SystemTime)>,
     bytes: usize,
 }
 
-impl Verified {
+impl TokenCache {
     /// Who the token named when these keys verified it, unless it has expired since.
-    pub fn find(&self, token: &[u8], keys: &Keys) -> Option<Caller> {
-        let (digest, time): ([u8; 32], _) = (Sha256::digest(token).into(), now());
+    pub fn get(&self, token: &[u8], keys: &Keys) -> Option<Caller> {
+        let digest: [u8; 32] = Sha256::digest(token).into();
+        let time = now();
         let tokens = lock(&self.0);
         let (caller, expires) = tokens.callers.get(&digest)?;
         (tokens.are_from(keys) && time < *expires).then(|| caller.clone())
     }
 
-    pub fn keep(&self, token: &[u8], keys: Keys, caller: &Caller) {
+    pub fn insert(&self, token: &[u8], keys: Keys, caller: &Caller) {
         let Some(expires) = caller.expires_at() else {
             return;
         };
-        let (digest, mut tokens) = (Sha256::digest(token).into(), lock(&self.0));
-        let is_full = tokens.callers.len() == MOST_TOKENS || tokens.bytes > MOST_BYTES;
+        let digest = Sha256::digest(token).into();
+        let mut tokens = lock(&self.0);
+        let is_full = tokens.callers.len() == MAX_TOKENS || tokens.bytes > MAX_BYTES;
         if is_full || !tokens.are_from(&keys) {
             *tokens = Tokens {
                 keys: Some(keys),

@@ -3,10 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// Read only when serving HTTP.
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct OAuthSettings {
+pub(super) struct OAuthSettings {
     /// The OAuth provider whose tokens to accept, exactly as in their iss claim.
     pub mcp_oauth_issuer: Option<String>,
     /// One audience for every domain. Unset, a token must be for its endpoint's public URL.
@@ -33,13 +32,13 @@ pub(crate) struct OAuthSettings {
 }
 
 impl OAuthSettings {
-    /// Whether any of them shows that the operator means tokens to be checked.
-    pub fn is_wanted(&self) -> bool {
-        let unwanted = Self {
+    /// Whether any setting shows that the operator wants tokens to be checked.
+    pub fn is_enabled(&self) -> bool {
+        let unset = Self {
             mcp_oauth_keys_ttl_secs: self.mcp_oauth_keys_ttl_secs,
             ..Self::default()
         };
-        *self != unwanted
+        *self != unset
     }
 }
 

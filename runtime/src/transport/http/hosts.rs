@@ -1,13 +1,14 @@
 //! The Host and Origin checks, which keep other sites' pages away from the server.
 
 use http::{HeaderMap, Uri, header, request::Parts, uri::Authority};
-use toolrack_core::{StartupError, internal::split_list};
+use toolrack_core::{StartupError, internal::split_list, util::is_loopback_host};
 
 use super::paths::is_plain_path;
 use crate::settings::HttpSettings;
 
-/// Their servers call with these as the `Origin`, and would be refused before the 401 that starts a
-/// sign-in. A server with a local user never allows them, since their pages could then act as that user.
+/// The servers of hosted clients send these as their `Origin`. Unless they are allowed, such a client
+/// gets a 403 and never the 401 that starts its sign-in. Only an exposed server allows them, since on
+/// any other their pages could act as the local user.
 const HOSTED_CLIENTS: [&str; 4] = [
     "https://claude.ai",
     "https://claude.com",
@@ -15,10 +16,8 @@ const HOSTED_CLIENTS: [&str; 4] = [
     "https://chat.openai.com",
 ];
 
-pub(super) struct Site {
-    /// `MCP_PUBLIC_URL` if it is sound, without a trailing slash.
-    pub public_url: Option<String>,
-    /// Names besides loopback's, or `None` if any is accepted.
+pub(super) struct HostPolicy {
+    /// The allowed hosts besides loopback, or `None` if any host is allowed.
     hosts: Option<Vec<String>>,
     origins: Vec<Origin>,
 }
@@ -30,21 +29,18 @@ struct Origin {
     port: Option<u16>,
 }
 
-impl Site {
+impl HostPolicy {
     pub fn new(
         settings: &HttpSettings,
         on_loopback: bool,
         is_exposed: bool,
         problems: &mut StartupError,
     ) -> Self {
-        let (mut hosts, mut origins) = (Vec::new(), Vec::new());
-        let public_url = settings
-            .mcp_public_url
-            .as_deref()
-            .map(|url| url.trim_end_matches('/'));
-        let origin = public_url.and_then(|url| problems.take(public_origin(url)));
-        let public_url = public_url.filter(|_| origin.is_some());
-        if let Some(origin) = origin {
+        let mut hosts = Vec::new();
+        let mut origins = Vec::new();
+        if let Some(url) = &settings.mcp_public_url
+            && let Some(origin) = problems.take(public_origin(url.trim_end_matches('/')))
+        {
             hosts.push(origin.host.clone());
             origins.push(origin);
         }
@@ -68,18 +64,17 @@ impl Site {
             origins.extend(HOSTED_CLIENTS.into_iter().filter_map(Origin::parse));
         }
         Self {
-            public_url: public_url.map(str::to_owned),
             hosts: (on_loopback || !hosts.is_empty()).then_some(hosts),
             origins,
         }
     }
 
-    pub fn admit(&self, head: &Parts, check_host: bool) -> Result<(), &'static str> {
+    pub fn check(&self, head: &Parts, check_host: bool) -> Result<(), &'static str> {
         let host = match head.headers.get(header::HOST) {
             Some(host) => Some(host.to_str().unwrap_or_default()),
             None => head.uri.authority().map(Authority::as_str),
         };
-        // Browsers always name a host, and they are what the check is for.
+        // The check guards against browsers, which always name a host. So a request without one passes.
         let host_is_listed = host.is_none_or(|host| self.lists_host(host));
         if check_host && self.hosts.is_some() && !host_is_listed {
             return Err(
@@ -97,7 +92,7 @@ impl Site {
     fn lists_host(&self, authority: &str) -> bool {
         let before_port = authority.trim_end_matches(|c: char| c.is_ascii_digit());
         let name = before_port.strip_suffix(':').unwrap_or(authority);
-        is_loopback(name)
+        is_loopback_host(name)
             || self
                 .hosts
                 .iter()
@@ -115,7 +110,7 @@ impl Site {
                 .is_some_and(|((_, authority), host)| authority.eq_ignore_ascii_case(host));
             is_ours
                 || Origin::parse(text).is_some_and(|origin| {
-                    is_loopback(&origin.host) || self.origins.contains(&origin)
+                    is_loopback_host(&origin.host) || self.origins.contains(&origin)
                 })
         })
     }
@@ -125,14 +120,14 @@ impl Origin {
     fn parse(text: &str) -> Option<Self> {
         let uri: Uri = text.parse().ok().filter(|_| !text.contains(['*', '@']))?;
         let scheme = uri.scheme_str()?.to_ascii_lowercase();
-        let usual_port = match scheme.as_str() {
+        let default_port = match scheme.as_str() {
             "http" => Some(80),
             "https" => Some(443),
             _ => None,
         };
         Some(Self {
             host: uri.host()?.to_ascii_lowercase(),
-            port: uri.port_u16().or(usual_port),
+            port: uri.port_u16().or(default_port),
             scheme,
         })
     }
@@ -152,13 +147,4 @@ fn public_origin(url: &str) -> Result<Origin, &'static str> {
         }
         _ => Err("MCP_PUBLIC_URL must be an address such as https://mcp.example.com"),
     }
-}
-
-pub(super) fn is_loopback(host: &str) -> bool {
-    host == "127.0.0.1"
-        || host.eq_ignore_ascii_case("localhost")
-        || host
-            .trim_matches(['[', ']'])
-            .parse()
-            .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
 }
