@@ -54,10 +54,7 @@ pub fn extension(custom: Vec<Render>) -> Extension {
         let observer = metrics.clone();
         let scrape = Route::get("/metrics", move |request| {
             let response = Response::builder()
-                .header(
-                    header::CONTENT_TYPE,
-                    prometheus_text::CONTENT_TYPE,
-                )
+                .header(header::CONTENT_TYPE, prometheus_text::CONTENT_TYPE)
                 .header(header::CACHE_CONTROL, "no-store")
                 .body(metrics.render(&request).into());
             async { Ok(response.expect("the headers are valid")) }
@@ -117,7 +114,8 @@ impl Metrics {
         };
         let endpoint = &request.endpoint;
         for function in endpoint.functions.iter().chain(&endpoint.per_caller) {
-            if request.caller.has_scope(SCOPE) || endpoint.shows(function, &request.caller) {
+            if request.caller.has_scope(SCOPE) || endpoint.is_visible_to(function, &request.caller)
+            {
                 scrape.add(function);
             }
         }

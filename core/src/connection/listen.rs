@@ -10,11 +10,11 @@ use serde_json::{Value, value::to_raw_value};
 
 use super::{
     driver::Driver,
-    hooks::{ClientRequest, Notifications},
+    hooks::{ClientRequest, Notifications, hook_panicked},
     listeners::{Listener, ListenerGuard, ListenerKind},
     reply_stream::Handled,
     request::{ReplyHandle, RequestContext},
-    updates::{Access, subscriber, trial_read},
+    updates::{AccessCheck, access_check_read, subscriber},
 };
 use crate::{
     api::Caller,
@@ -22,19 +22,19 @@ use crate::{
     catalog::Primitive,
     lifecycle::Phase,
     platform::{now, sleep},
-    util::lock,
+    util::{catch_panic, lock},
     wire::{
         self, Responder, RpcError,
-        params::{Listen, ListenFilter},
-        results::{AcknowledgedParams, Empty, SubscriptionMeta},
+        params::{ListenFilter, ListenParams},
+        results::{AcknowledgedParams, EmptyObject, SubscriptionMeta},
     },
 };
 
-/// For one listener, or one 2025 session.
+/// The most resources that one listener, or one 2025 session, may subscribe to.
 pub(super) const MAX_SUBSCRIPTIONS: usize = 100;
 
 /// How many requests of the caller's rate it counts as, since each thing that it names is read.
-pub(super) fn cost_of(params: &Listen) -> u32 {
+pub(super) fn cost_of(params: &ListenParams) -> u32 {
     let wanted = &params.notifications;
     let of_extensions = wanted
         .extensions
@@ -47,7 +47,10 @@ pub(super) fn cost_of(params: &Listen) -> u32 {
     1 + named as u32
 }
 
-pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Handled, RpcError> {
+pub(super) fn listen(
+    request: RequestContext<'_>,
+    params: ListenParams,
+) -> Result<Handled, RpcError> {
     const METHOD: &str = "subscriptions/listen";
     let extensions = request.driver.extensions_on(request.endpoint);
     let filters: Vec<_> = extensions
@@ -72,19 +75,10 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
         .admit_waiting(request.client.quota)?;
     let reads = wanted.resource_subscriptions.iter();
     let reads: Vec<_> = reads
-        .filter_map(|uri| Some((uri.clone(), trial_read(&request, uri).ok()?)))
+        .filter_map(|uri| Some((uri.clone(), access_check_read(&request, uri).ok()?)))
         .collect();
     let of_extensions = filters.into_iter().filter_map(|(key, hook)| {
-        let filter = wanted.extensions.shift_remove(*key)?;
-        Some((
-            *key,
-            hook(
-                ClientRequest {
-                    client: request.client.clone(),
-                },
-                filter,
-            ),
-        ))
+        Some((*key, hook.clone(), wanted.extensions.shift_remove(*key)?))
     });
     let of_extensions: Vec<_> = of_extensions.collect();
     let changes = request.endpoint.changes;
@@ -101,11 +95,13 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
         let _place = place;
         let driver = &handle.driver;
         let mut streams = Vec::new();
-        for (key, notifications) in of_extensions {
+        for (key, hook, filter) in of_extensions {
+let request = ClientRequest { client: client.clone() };
+let notifications = catch_panic(async { hook(request, filter).await }).await;
             let Notifications {
                 accepted: own,
                 messages,
-            } = match notifications.await {
+            } = match notifications.unwrap_or_else(|_| Err(hook_panicked())) {
                 Ok(notifications) => notifications,
                 Err(error) => return handle.refuse(Refused::new(&client, METHOD, ""), error),
             };
@@ -116,7 +112,7 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
         }
         for (uri, read) in reads {
             // Access is checked again for each change, so a passing fault need not end the subscription.
-            if let Access::Granted | Access::Unavailable = driver.check_access(read).await {
+            if let AccessCheck::Granted | AccessCheck::Unavailable = driver.check_access(read).await {
                 accepted.resource_subscriptions.insert(uri);
             }
         }
@@ -125,7 +121,7 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
         tokio::select! {
             () = driver.end_of_listening(&listener.caller) => {}
             () = driver.send_updates(&listener, subscriber) => {}
-            () = forward(streams, &outbox) => {}
+            Err(_) = catch_panic(forward(streams, &outbox)) => return handle.responder().error(hook_panicked()),
         }
         let meta = SubscriptionMeta {
             id: &handle.id,
@@ -136,7 +132,7 @@ pub(super) fn listen(request: RequestContext<'_>, params: Listen) -> Result<Hand
             meta,
             ..handle.responder()
         }
-        .complete(&Empty {}, 0, None)
+        .complete(&EmptyObject {}, 0, None)
     }))
 }
 
@@ -189,7 +185,7 @@ async fn forward(streams: Vec<BoxStream<'static, Vec<u8>>>, outbox: &Outbox) {
 }
 
 impl Driver {
-    /// When the server drains, or the caller's token expires, or their key is removed.
+    /// Resolves when the server drains, the caller's token expires, or their key is removed.
     pub(super) async fn end_of_listening(&self, caller: &Caller) {
         let left = caller
             .expires_at()

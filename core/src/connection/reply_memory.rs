@@ -7,10 +7,10 @@ use crate::{
     api::Caller,
     call::{CHECK_BEFORE_RETRY, Permit, QuotaKey},
     catalog::{Function, Primitive},
-    wire::{Id, Reply, Revision, RpcError},
+    wire::{Reply, RequestId, Revision, RpcError},
 };
 
-/// What one request holds of the budget, and whose that is.
+/// What one request holds of the memory budget, and whose share that counts against.
 pub(super) struct ReplyMemory {
     caller: Caller,
     quota: QuotaKey,
@@ -20,7 +20,7 @@ pub(super) struct ReplyMemory {
 }
 
 impl ReplyMemory {
-    /// `lease` is what the request holds already.
+    /// Starts from the permit that the request holds already.
     pub fn new(peer: &Peer, lease: Option<Permit>) -> Self {
         Self {
             caller: peer.caller.clone(),
@@ -43,7 +43,7 @@ impl ReplyMemory {
         &mut self,
         length: usize,
         driver: &Driver,
-        id: Option<Id<'_>>,
+        id: Option<RequestId<'_>>,
     ) -> Result<bool, Reply> {
         let limits = &driver.pipeline.limits;
         let is_write = self.write.is_some();
@@ -51,8 +51,8 @@ impl ReplyMemory {
         admitted.map_err(|error| self.refuse(error, driver, id))
     }
 
-    /// The reply with its lease, or an error in its place if it does not fit.
-    pub fn admit(mut self, mut reply: Reply, driver: &Driver, id: Option<Id<'_>>) -> Reply {
+    /// The reply with its memory permit, or an error in its place if it does not fit.
+    pub fn admit(mut self, mut reply: Reply, driver: &Driver, id: Option<RequestId<'_>>) -> Reply {
         match self.reserve(reply.json.len(), driver, id) {
             Ok(true) => reply.memory = Some(Box::new(self.lease)),
             Ok(false) => {}
@@ -61,7 +61,7 @@ impl ReplyMemory {
         reply
     }
 
-    fn refuse(&self, error: RpcError, driver: &Driver, id: Option<Id<'_>>) -> Reply {
+    fn refuse(&self, error: RpcError, driver: &Driver, id: Option<RequestId<'_>>) -> Reply {
         let Some((function, revision)) = &self.write else {
             return driver.refuse(&self.caller, id, error);
         };

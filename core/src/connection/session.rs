@@ -1,4 +1,4 @@
-//! The other end of a request.
+//! Who a request comes from, and the session of a 2025 client.
 
 use std::sync::Arc;
 
@@ -6,17 +6,18 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use http::request::Parts;
 
 use crate::{
-    api::{Caller, LogLevel, capabilities::Capabilities},
+    api::{Caller, LogLevel, capabilities::InputCapabilities},
     call::QuotaKey,
     util::random,
     wire::Revision,
 };
 
+/// A client, as its transport describes it.
 pub struct Peer {
     pub caller: Caller,
     pub quota: QuotaKey,
     pub http: Option<Arc<Parts>>,
-    /// Whether its headers, if it has any, must repeat parts of the body.
+    /// Whether the `Mcp-*` headers, if there are any headers, must repeat parts of the body.
     pub mirrors: bool,
     /// Whether messages can reach it before the reply.
     pub streams: bool,
@@ -31,20 +32,20 @@ pub struct Peer {
     pub session: Session,
 }
 
-/// What a 2025 client says once, and a 2026 client says in every request.
+/// What a 2025 client declares in `initialize`, and the later requests of its session rely on.
 #[derive(Clone)]
 pub struct Session {
     /// Without one, a client can neither cancel a call by message nor be sent a question.
     pub id: Option<SessionId>,
     pub revision: Revision,
-    pub capabilities: Capabilities,
+    pub capabilities: InputCapabilities,
     pub(super) client_name: Option<Arc<str>>,
     pub(super) log_level: Option<LogLevel>,
     /// Whether its transport keeps it in this process. Over HTTP the client carries it instead.
     pub(super) is_kept: bool,
 }
 
-/// Random, with the process that issued it in its top bits. It is no credential.
+/// A random number whose top 32 bits name the process that issued it. It is not a credential.
 pub type SessionId = u128;
 
 pub(super) fn new_id(process: u32) -> SessionId {
@@ -56,24 +57,25 @@ pub(super) fn issuer_of(id: SessionId) -> u32 {
 }
 
 impl Session {
-    /// For a transport with one client at its other end.
+    /// A session that this process keeps, for a transport with one client at its other end.
     pub fn kept() -> Self {
         Self {
             id: Some(new_id(0)),
             revision: Revision::November2025,
-            capabilities: Capabilities::default(),
+            capabilities: InputCapabilities::default(),
             client_name: None,
             log_level: Some(LogLevel::Info),
             is_kept: true,
         }
     }
 
-    /// From an `Mcp-Session-Id`. One that is missing or unreadable is no session, never an error.
+    /// The session that an `Mcp-Session-Id` holds. A missing or unreadable id gives no session, and
+    /// no error.
     pub fn carried(token: Option<&str>) -> Self {
         let none = Self {
             id: None,
             revision: Revision::March2025,
-            capabilities: Capabilities::default(),
+            capabilities: InputCapabilities::default(),
             client_name: None,
             log_level: Some(LogLevel::Info),
             is_kept: false,
@@ -84,7 +86,7 @@ impl Session {
             Some(Self {
                 id: Some(SessionId::from_str_radix(id, 16).ok()?),
                 revision: Revision::named(revision).filter(|revision| !revision.is_modern())?,
-                capabilities: Capabilities {
+                capabilities: InputCapabilities {
                     forms: declared.contains('f'),
                     pages: declared.contains('u'),
                     sampling: declared.contains('s'),
@@ -103,7 +105,7 @@ impl Session {
 
     /// The `Mcp-Session-Id` that holds all of it, so that the server need keep nothing.
     pub fn token(&self) -> Option<String> {
-        let Capabilities {
+        let InputCapabilities {
             forms,
             pages,
             sampling,

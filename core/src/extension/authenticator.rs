@@ -179,7 +179,7 @@ pub fn bearer_token(request: &Parts) -> Option<&[u8]> {
 }
 
 /// [`Authenticator`] with boxed futures, so that it can be a trait object.
-pub trait AnyAuthenticator: Send + Sync {
+pub trait DynAuthenticator: Send + Sync {
     fn authenticate<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Caller, AuthError>>;
     fn authenticate_now(&self, request: &Parts) -> Option<Result<Caller, AuthError>>;
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge>;
@@ -188,7 +188,7 @@ pub trait AnyAuthenticator: Send + Sync {
     fn explain<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Option<TokenReport>>;
 }
 
-impl<A: Authenticator> AnyAuthenticator for A {
+impl<A: Authenticator> DynAuthenticator for A {
     fn authenticate<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Caller, AuthError>> {
         assume_send(Authenticator::authenticate(self, request)).boxed()
     }

@@ -8,11 +8,15 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{authenticator::{AnyAuthenticator, Authenticator}, route::Route, server::ServerHandle};
+use super::{
+    authenticator::{Authenticator, DynAuthenticator},
+    route::Route,
+    server::ServerHandle,
+};
 use crate::{
     api::{Ctx, SchemaFn, StartError, ToolError, output::CallResult},
     call::{Call, CallHooks, Finished, Next, ResultHook, ToolCall, box_middleware},
-    catalog::{BuiltIn, CatalogHooks, Definition, Endpoint, Spec, define_method},
+    catalog::{BuiltInTool, CatalogHooks, Definition, Endpoint, Spec, define_method},
     connection::{ClientRequest, MethodHandler, Notifications, ProtocolHooks, ShutdownHook},
     platform::{MaybeSend, assume_send},
     wire::RpcError,
@@ -64,7 +68,7 @@ pub struct Hooks {
 pub struct HttpHooks {
     /// Each with the id of its extension.
     pub routes: Vec<(&'static str, Route)>,
-    pub authenticators: Vec<Arc<dyn AnyAuthenticator>>,
+    pub authenticators: Vec<Arc<dyn DynAuthenticator>>,
     pub checks: Vec<RequestCheck>,
 }
 
@@ -202,7 +206,7 @@ impl Extension {
         is_needed_by: fn(&Spec) -> bool,
     ) -> Self {
         definition.spec.is_built_in = true;
-        let tool = BuiltIn {
+        let tool = BuiltInTool {
             definition,
             cause: cause.to_owned(),
             is_needed_by,
@@ -300,7 +304,7 @@ impl Extension {
     }
 
     /// Sees each `tools/call` before its arguments are validated, and may change those or send the
-    /// call to another tool. It must neither wait nor panic.
+    /// call to another tool. It must not wait for anything.
     pub fn on_call(mut self, hook: impl Fn(&mut ToolCall<'_>) + Send + Sync + 'static) -> Self {
         self.hooks.call.on_call.push(Arc::new(hook));
         self

@@ -10,13 +10,18 @@ pub(crate) mod route;
 mod server;
 pub(crate) mod start;
 
-pub use authenticator::{Audience, AuthError, Authenticator, Challenge, Denial, TokenReport, bearer_token};
+pub use authenticator::{
+    Audience, AuthError, Authenticator, Challenge, Denial, TokenReport, bearer_token,
+};
 pub use builder::Extension;
 pub use route::{Route, RouteRequest, RouteResult};
 pub use server::ServerHandle;
 
 pub use crate::{
-    api::{claims::Claims, output::{CallResult, Payload}},
+    api::{
+        claims::Claims,
+        output::{CallResult, Payload},
+    },
     call::ToolCall,
     catalog::{Endpoint, Function, ToolOptions, is_scope},
     connection::{ClientRequest, Notifications},

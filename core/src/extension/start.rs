@@ -5,10 +5,13 @@ use std::{
     sync::Arc,
 };
 
-pub use super::{builder::{HttpHooks, RequestCheck}, server::ServerParts};
 use super::{
     builder::{Extension, Hooks},
     server::ServerHandle,
+};
+pub use super::{
+    builder::{HttpHooks, RequestCheck},
+    server::ServerParts,
 };
 use crate::{
     api::{SchemaFn, StartError, StartFailure},

@@ -10,7 +10,11 @@ use std::{
 };
 
 use tokio::sync::OwnedMutexGuard;
-use toolrack_core::{extension::AuthError, platform::{Instant, spawn}, util::lock};
+use toolrack_core::{
+    extension::AuthError,
+    platform::{Instant, spawn},
+    util::lock,
+};
 
 use super::provider::{Provider, SigningKey};
 
@@ -104,7 +108,7 @@ impl KeyCache {
 
     fn is_due(&self, for_unknown_key: bool) -> bool {
         let state = lock(&self.state);
-let now = Instant::now();
+        let now = Instant::now();
         now >= state.paused_until && (for_unknown_key || now >= state.fresh_until)
     }
 
@@ -114,7 +118,7 @@ let now = Instant::now();
             tracing::error!(target: "toolrack", error = format!("{error:#}"), "cannot get the keys of MCP_OAUTH_ISSUER");
         }
         let mut state = lock(&self.state);
-let now = Instant::now();
+        let now = Instant::now();
         state.is_failing = fetched.is_err();
         match fetched {
             Ok(keys) => {

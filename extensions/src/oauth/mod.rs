@@ -117,7 +117,10 @@ impl Authenticator for OAuth {
         let scope = needed.unwrap_or_else(|| scopes.to_advertise(denial.endpoint).join(" "));
         let challenge = Challenge::new("Bearer")
             .with_error(denial)
-            .with("resource_metadata", &*resources.document_url(denial.endpoint))
+            .with(
+                "resource_metadata",
+                &*resources.document_url(denial.endpoint),
+            )
             .with("scope", (!scope.is_empty()).then_some(&*scope));
         Some(challenge)
     }

@@ -162,7 +162,7 @@ impl Provider {
             response.status()
         );
         let mut body = Vec::new();
-let mut chunks = pin!(response.bytes_stream());
+        let mut chunks = pin!(response.bytes_stream());
         while let Some(chunk) = chunks.try_next().await? {
             body.extend_from_slice(&chunk);
             ensure!(
@@ -196,5 +196,6 @@ impl SigningKey {
 }
 
 pub(super) fn is_secure(url: &Url) -> bool {
-    url.scheme() == "https" || (url.scheme() == "http" && url.host_str().is_some_and(is_loopback_host))
+    url.scheme() == "https"
+        || (url.scheme() == "http" && url.host_str().is_some_and(is_loopback_host))
 }

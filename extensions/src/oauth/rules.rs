@@ -29,7 +29,12 @@ pub(super) struct Rules {
 type Verdict<T> = Result<T, &'static str>;
 
 impl Rules {
-    pub fn new(issuer: &str, settings: &OAuthSettings, scopes: Scopes, resources: Resources) -> Self {
+    pub fn new(
+        issuer: &str,
+        settings: &OAuthSettings,
+        scopes: Scopes,
+        resources: Resources,
+    ) -> Self {
         Self {
             issuer: issuer.to_owned(),
             fixed_audience: settings.mcp_oauth_audience.clone(),

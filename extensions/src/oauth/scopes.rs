@@ -87,7 +87,9 @@ impl Scopes {
         let mut all: Vec<_> = held
             .filter(|scope| may_be_named(scope))
             .map(|scope| {
-                let is_complete = OPENID_SCOPES.contains(&scope) || scope.contains('/') || scope.starts_with(&self.prefix);
+                let is_complete = OPENID_SCOPES.contains(&scope)
+                    || scope.contains('/')
+                    || scope.starts_with(&self.prefix);
                 let prefix = if is_complete { "" } else { &self.prefix };
                 format!("{prefix}{scope}")
             })
@@ -105,7 +107,8 @@ impl Scopes {
                 .iter()
                 .any(|name| SCOPE_CLAIMS.contains(&name.as_str()));
         let granted_to_all = Caller::user("").with_scopes(&self.granted);
-        let is_requestable = comes_from_a_request && may_be_named(scope) && !granted_to_all.has_scope(scope);
+        let is_requestable =
+            comes_from_a_request && may_be_named(scope) && !granted_to_all.has_scope(scope);
         is_requestable.then(|| format!("{}{scope}", self.prefix))
     }
 }

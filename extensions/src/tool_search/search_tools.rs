@@ -72,7 +72,7 @@ impl Search {
         let ranked = index.wait().rank(&self.query);
 
         let is_usable =
-            |tool: &&Arc<Function>| is_searched(tool) && endpoint.shows(tool, ctx.caller());
+            |tool: &&Arc<Function>| is_searched(tool) && endpoint.is_visible_to(tool, ctx.caller());
         let name = self.query.trim().trim_matches(['`', '"', '\'']);
         let in_any_case =
             (endpoint.functions.iter()).filter(|tool| tool.name().eq_ignore_ascii_case(name));
@@ -83,7 +83,7 @@ impl Search {
             .filter(is_usable);
         let found = named.into_iter().chain(others).take(self.limit.into());
         let definitions: Vec<_> = found.map(|tool| definition(tool)).collect();
-        // One a line, so that a budget cuts between them.
+        // Each definition has a line of its own, so that truncation cuts between them.
         Ok(match definitions.is_empty() {
             true => NO_MATCH.to_owned(),
             false => format!("[{}]", definitions.join(",\n")),
@@ -93,7 +93,7 @@ impl Search {
 
 fn definition(tool: &Function) -> String {
     let mut item = tool.listing();
-    // They are for people, and may be whole images.
+    // Icons are for people, and may be whole images.
     item.shift_remove("icons");
     Value::from(item).to_string()
 }

@@ -52,7 +52,11 @@ async fn check_provider(server: &Server, mut code: ExitCode) -> Outcome {
                 format!("FAILED. {why}")
             }
         };
-        print(&server.redactor().redact(format!("identity provider: {report}\n")))?;
+        print(
+            &server
+                .redactor()
+                .redact(format!("identity provider: {report}\n")),
+        )?;
     }
     Ok(code)
 }

@@ -35,7 +35,9 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> Outcome {
         notes: vec!["It is not in MCP_API_KEYS, and MCP_OAUTH_ISSUER is not set.".to_owned()],
     };
     for authenticator in &server.app().config.auth.authenticators {
-        if report.caller.is_none() && let Some(found) = authenticator.explain(token).await {
+        if report.caller.is_none()
+            && let Some(found) = authenticator.explain(token).await
+        {
             report = found;
         }
     }

@@ -12,7 +12,21 @@ pub(super) type RenderMetrics = Arc<dyn Fn(&Parts) -> String + Send + Sync>;
 pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
     ("console", &["MCP_CONSOLE"]),
     ("metrics", &["MCP_METRICS"]),
-    ("oauth", &["MCP_OAUTH_ISSUER", "MCP_OAUTH_AUDIENCE", "MCP_OAUTH_CLIENT_IDS", "MCP_OAUTH_SCOPES", "MCP_OAUTH_SCOPE_PREFIX", "MCP_OAUTH_SCOPE_CLAIMS", "MCP_OAUTH_GRANTED_SCOPES", "MCP_OAUTH_SUBJECT_CLAIM", "MCP_OAUTH_TENANT_CLAIM", "MCP_OAUTH_KEYS_TTL_SECS"]),
+    (
+        "oauth",
+        &[
+            "MCP_OAUTH_ISSUER",
+            "MCP_OAUTH_AUDIENCE",
+            "MCP_OAUTH_CLIENT_IDS",
+            "MCP_OAUTH_SCOPES",
+            "MCP_OAUTH_SCOPE_PREFIX",
+            "MCP_OAUTH_SCOPE_CLAIMS",
+            "MCP_OAUTH_GRANTED_SCOPES",
+            "MCP_OAUTH_SUBJECT_CLAIM",
+            "MCP_OAUTH_TENANT_CLAIM",
+            "MCP_OAUTH_KEYS_TTL_SECS",
+        ],
+    ),
     (
         "tasks",
         &[
@@ -55,7 +69,10 @@ pub(super) fn for_http(custom_metrics: &[RenderMetrics]) -> Vec<(&'static str, E
         #[cfg(feature = "console")]
         ("The console", toolrack_extensions::console::extension()),
         #[cfg(feature = "metrics")]
-        ("Metrics", toolrack_extensions::metrics::extension(custom_metrics.to_vec())),
+        (
+            "Metrics",
+            toolrack_extensions::metrics::extension(custom_metrics.to_vec()),
+        ),
     ]
 }
 
@@ -72,7 +89,9 @@ mod tests {
             let feature = title.to_lowercase().replace("the ", "").replace(' ', "-");
             let variables = schemas_of(&extension).flat_map(|it| SettingsSchema::new(it).variables);
             let names: Vec<_> = variables.map(|variable| variable.name).collect();
-            let row = SETTINGS_BY_FEATURE.iter().find(|(name, _)| *name == feature);
+            let row = SETTINGS_BY_FEATURE
+                .iter()
+                .find(|(name, _)| *name == feature);
             assert_eq!(row.expect(&feature).1, names);
         }
         for (_, extension) in for_http(&[]) {

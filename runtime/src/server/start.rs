@@ -10,9 +10,10 @@ use toolrack_core::{
     Secret, Startup, StartupError,
     extension::ServerHandle,
     internal::{
-        AnyProvider, Catalog, Domains, Driver, DriverConfig, Env, Extensions, GeneralSettings,
-        IgnoredArguments, Lifecycle, Limiter, LinkedProvider, Observers, Pipeline, Registry,
-        ServerConfig, ServerParts, StartPlan, StateCipher, StaticProvider, configure, split_list,
+        Catalog, DomainStartOptions, Driver, DriverConfig, DynProvider, Env, Extensions,
+        GeneralSettings, IgnoredArguments, Lifecycle, Limiter, LinkedProvider, Observers, Pipeline,
+        Registry, ServerConfig, ServerParts, StartedDomains, StateCipher, StaticProvider,
+        configure, split_list,
     },
     store::{Limits, Store, StoreError},
 };
@@ -62,17 +63,22 @@ impl Builder {
         let mut http_problems = StartupError::default();
         for (feature, names) in SETTINGS_BY_FEATURE {
             let is_http = HTTP_FEATURES.contains(feature);
-            let problems = if is_http { &mut http_problems } else { &mut problems };
-            inventory.check_claimed(feature, names, &env, problems);
+            let problems = if is_http {
+                &mut http_problems
+            } else {
+                &mut problems
+            };
+            inventory.check_feature_settings(feature, names, &env, problems);
         }
         if !cfg!(feature = "metrics") && !self.custom_metrics.is_empty() {
-            http_problems.add(".metrics(..) needs toolrack's feature `metrics`; turn it on in Cargo.toml");
+            http_problems
+                .add(".metrics(..) needs toolrack's feature `metrics`; turn it on in Cargo.toml");
         }
         // A provider may read any name.
         if self.providers_in_use(&env).next().is_none() {
             inventory.check_names(&self.settings, &mut problems);
         }
-        let redactor = inventory.complete(&mut env, !self.authenticators.is_empty());
+        let redactor = inventory.load_secrets(&mut env, !self.authenticators.is_empty());
         let settings: GeneralSettings = env.load(&mut problems);
         let cipher = problems.take(StateCipher::new(&settings));
         if cfg!(target_family = "wasm") && mode != Mode::Local {
@@ -93,7 +99,7 @@ impl Builder {
         let is_exposed = false;
 
         let selected = self.selection(&env);
-        let start = StartPlan {
+        let start = DomainStartOptions {
             env: &env,
             startup: Startup::new(
                 self.demo,
@@ -102,11 +108,11 @@ impl Builder {
                 redactor.clone(),
                 env.file(),
             ),
-            ready_made: take(&mut self.ready_made),
+            provided_states: take(&mut self.provided_states),
             selected: &selected,
             skip_unconfigured: mode == Mode::Local && selected.is_empty(),
         };
-        let domains = Arc::new(Domains::start(start, &mut problems).await);
+        let domains = Arc::new(StartedDomains::start(start, &mut problems).await);
         let identity = self.identity();
         let store = problems
             .take(self.open_store(&settings, is_exposed))
@@ -133,7 +139,10 @@ impl Builder {
             driver: OnceLock::new(),
         });
         let mut all = Vec::new();
-        for (_, extension) in for_http(&self.custom_metrics).into_iter().filter(|_| serves_http) {
+        for (_, extension) in for_http(&self.custom_metrics)
+            .into_iter()
+            .filter(|_| serves_http)
+        {
             match configure(extension, &env, &handle) {
                 Ok(extension) => all.extend(extension),
                 Err(found) => http_problems.extend(found),
@@ -157,11 +166,11 @@ impl Builder {
         };
         let method_functions = extensions.method_functions(&config, &mut problems);
         let registry = self.registry(domains.clone(), config);
-        let shortfall = registry.fill().await;
-        for (_, why) in &shortfall.absent {
+        let list_problems = registry.load().await;
+        for (_, why) in &list_problems.absent {
             tracing::info!(target: "toolrack", "{why}");
         }
-        problems.extend(shortfall.problems());
+        problems.extend(list_problems.into_errors());
         let catalog = registry.catalog();
         self.check_selection(&registry, &mut problems);
         #[cfg(feature = "http")]
@@ -261,8 +270,12 @@ impl Builder {
         }
     }
 
-    pub(super) fn registry(&self, domains: Arc<Domains>, config: ServerConfig) -> Arc<Registry> {
-        let compiled_in: [Arc<dyn AnyProvider>; 2] = [
+    pub(super) fn registry(
+        &self,
+        domains: Arc<StartedDomains>,
+        config: ServerConfig,
+    ) -> Arc<Registry> {
+        let compiled_in: [Arc<dyn DynProvider>; 2] = [
             Arc::new(LinkedProvider(domains)),
             Arc::new(StaticProvider(self.definitions.clone())),
         ];

@@ -5,10 +5,7 @@ use std::{convert::Infallible, sync::Arc};
 use axum::{Router, extract::Request, response::IntoResponse, routing::Route};
 use http::request::Parts;
 use toolrack_core::{
-    StartupError,
-    extension::Authenticator,
-    platform::MaybeSend,
-    util::catch_panic,
+    StartupError, extension::Authenticator, platform::MaybeSend, util::catch_panic,
 };
 use tower::{Layer, Service};
 

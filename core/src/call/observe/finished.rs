@@ -10,7 +10,7 @@ use tracing::Span;
 use super::span::{CallSpan, trace_id_in};
 use crate::{
     api::{
-        Caller, Domain, Outcome, Output, Refusal, States,
+        Caller, Domain, DomainStates, Outcome, Output, Refusal,
         output::{CallResult, Payload},
     },
     call::{context::CallState, invocation::ClientContext, report::rpc_error},
@@ -35,7 +35,7 @@ use crate::{
 pub struct Finished {
     caller: Caller,
     method: Cow<'static, str>,
-    subject: Subject,
+    target: Target,
     outcome: Outcome,
     error_code: Option<String>,
     refusal_reason: Option<String>,
@@ -43,13 +43,13 @@ pub struct Finished {
     trace_id: Option<String>,
     elapsed: Duration,
     ended_at: SystemTime,
-    states: Arc<States>,
+    states: Arc<DomainStates>,
     /// The call's span, with the JSON-RPC error that its client gets, while spans are recorded.
     pub(super) span: Option<(Span, Option<i32>)>,
 }
 
 #[derive(Clone)]
-enum Subject {
+enum Target {
     Called(Arc<Function>),
     /// With the name that was asked for.
     Refused(String),
@@ -99,7 +99,7 @@ impl Finished {
         Self {
             caller: call.client.caller.clone(),
             method: call.method().into(),
-            subject: Subject::Called(call.function.clone()),
+            target: Target::Called(call.function.clone()),
             outcome,
             error_code: error.map(|error| error.code().to_owned()),
             refusal_reason: refusal.map(|error| error.message),
@@ -117,12 +117,12 @@ impl Finished {
         request: Refused<'_>,
         why: Refusal,
         message: &str,
-        states: Arc<States>,
+        states: Arc<DomainStates>,
     ) -> Self {
         Self {
             caller: request.caller.clone(),
             method: excerpt(request.method).to_owned().into(),
-            subject: Subject::Refused(excerpt(request.name).to_owned()),
+            target: Target::Refused(excerpt(request.name).to_owned()),
             outcome: Outcome::Refused(why),
             error_code: None,
             // A parser's message may quote an argument.
@@ -149,9 +149,9 @@ impl Finished {
     /// The function's name. For a refusal it is the start of the name or URI that the client sent,
     /// which can be any text, or empty if the request was refused unread.
     pub fn name(&self) -> &str {
-        match &self.subject {
-            Subject::Called(function) => function.name(),
-            Subject::Refused(name) => name,
+        match &self.target {
+            Target::Called(function) => function.name(),
+            Target::Refused(name) => name,
         }
     }
 
@@ -162,9 +162,9 @@ impl Finished {
 
     /// The function itself, which holds an extension's [data](Function::data) about it.
     pub fn function(&self) -> Option<&Function> {
-        match &self.subject {
-            Subject::Called(function) => Some(function),
-            Subject::Refused(_) => None,
+        match &self.target {
+            Target::Called(function) => Some(function),
+            Target::Refused(_) => None,
         }
     }
 

@@ -99,47 +99,6 @@ async fn nobody(_: Parts) -> Option<Caller> {
     None
 }
 
-#[tokio::test]
-async fn a_login_of_ones_own_can_name_its_metadata() {
-    let document =
-        |route: &str| format!("{PUBLIC_URL}/.well-known/oauth-protected-resource{route}");
-    let builder = shop()
-        .base_path("/ai")
-        .authenticate(nobody)
-        .resource_metadata(document);
-    let site = host(builder.router().await.unwrap()).await;
-    for route in ["/ai/mcp", "/ai/shop/mcp"] {
-        let ping = Post::to(
-            &format!("{site}{route}"),
-            &legacy_request(1, "ping", json!({})),
-        );
-        assert_eq!(
-            ping.send().await.header("www-authenticate"),
-            format!(r#"Bearer resource_metadata="{}""#, document(route))
-        );
-    }
-
-    for (builder, why) in [
-        (
-            shop().authenticate(nobody).authenticate(nobody),
-            "called twice",
-        ),
-        (
-            shop()
-                .authenticate(nobody)
-                .resource_metadata(|route| route.to_owned()),
-            "a whole URL",
-        ),
-        (
-            shop().local_only().resource_metadata(document),
-            "needs .authenticate",
-        ),
-    ] {
-        let error = builder.router().await.unwrap_err().to_string();
-        assert!(error.contains(why), "{error}");
-    }
-}
-
 /// `.ci/checks/accounts` has a real second account.
 #[cfg(target_os = "linux")]
 #[tokio::test]

@@ -26,7 +26,11 @@ pub(crate) struct App {
 }
 
 impl App {
-    pub fn new(driver: Arc<Driver>, config: Arc<Config>, route_extensions: Extensions) -> Arc<Self> {
+    pub fn new(
+        driver: Arc<Driver>,
+        config: Arc<Config>,
+        route_extensions: Extensions,
+    ) -> Arc<Self> {
         if !config.auth.authenticators.is_empty() {
             // The driver checks a subscriber's credentials again before it sends each update.
             let config = config.clone();
@@ -73,7 +77,12 @@ impl App {
     }
 
     /// Counts a request that is not MCP toward its caller's rate.
-    pub(super) fn limit_rate(&self, caller: &Caller, head: &Parts, remote: Remote) -> Result<(), RpcError> {
+    pub(super) fn limit_rate(
+        &self,
+        caller: &Caller,
+        head: &Parts,
+        remote: Remote,
+    ) -> Result<(), RpcError> {
         let quota = self.quota(caller, head, remote);
         self.driver.pipeline.limits.admit_request(quota)
     }
@@ -92,18 +101,36 @@ impl App {
             AuthError::Invalid(why) => Some(why),
             AuthError::Unavailable => return response,
         };
-        auth.challenge(&mut response, Denial { endpoint, caller, reason, scope: None });
+        auth.challenge(
+            &mut response,
+            Denial {
+                endpoint,
+                caller,
+                reason,
+                scope: None,
+            },
+        );
         response
     }
 
     /// The response for a reply, with a challenge if the reply denies the caller something.
-    pub(super) fn respond(&self, mut reply: Reply, caller: &Caller, endpoint: &Endpoint) -> Response {
+    pub(super) fn respond(
+        &self,
+        mut reply: Reply,
+        caller: &Caller,
+        endpoint: &Endpoint,
+    ) -> Response {
         if !reply.is_denial() {
             return response::of(reply);
         }
         let scope = reply.scope.take();
         let mut response = response::of(reply);
-        let denial = Denial { endpoint, caller, reason: None, scope: scope.as_deref() };
+        let denial = Denial {
+            endpoint,
+            caller,
+            reason: None,
+            scope: scope.as_deref(),
+        };
         self.config.auth.challenge(&mut response, denial);
         response
     }

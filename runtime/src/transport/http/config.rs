@@ -105,7 +105,9 @@ impl PendingConfig {
         let is_exposed = self.is_exposed();
         let base_path = server.base_path();
         if !is_plain_path(base_path) {
-            problems.add(format!("the base path {base_path:?} may hold only letters, digits and / - _ . ~"));
+            problems.add(format!(
+                "the base path {base_path:?} may hold only letters, digits and / - _ . ~"
+            ));
         }
         let routes = ExtensionRoutes::new(&hooks, base_path, problems);
         let mut reload_keys = None;

@@ -37,12 +37,17 @@ impl ExtensionRoutes {
                 route.path
             ));
         }
-        let base = if route.is_under_base_path { base_path } else { "" };
+        let base = if route.is_under_base_path {
+            base_path
+        } else {
+            ""
+        };
         route.path = format!("{base}{}", route.path.trim_end_matches('/'));
         let path = &route.path;
         // One owner may have both methods on one path.
         let clash = self.0.iter().find(|(other_owner, other)| {
-            let is_other_method = *other_owner == owner && other.path == *path && other.method != route.method;
+            let is_other_method =
+                *other_owner == owner && other.path == *path && other.method != route.method;
             overlap(path, &other.path) && !is_other_method
         });
         let taken_by = match (Route::of(path, base_path), clash) {
@@ -54,7 +59,9 @@ impl ExtensionRoutes {
                 return Ok(());
             }
         };
-        Err(format!("{owner} cannot have the path `{path}`, which belongs to {taken_by}"))
+        Err(format!(
+            "{owner} cannot have the path `{path}`, which belongs to {taken_by}"
+        ))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &str> {

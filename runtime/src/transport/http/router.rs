@@ -13,7 +13,8 @@ use toolrack_core::extension::AuthError;
 use tower::service_fn;
 
 use super::{
-    app::App, body, extension_routes::ANY_DOMAIN, paths::FIXED, reply_order::hold_back, unread_body::Unread,
+    app::App, body, extension_routes::ANY_DOMAIN, paths::FIXED, reply_order::hold_back,
+    unread_body::Unread,
 };
 
 impl App {
@@ -99,7 +100,9 @@ async fn require_credentials(
     let remote = app.remote_in(&head.extensions);
     let everything = app.driver.pipeline.registry.everything();
     let caller = match app.config.auth.admit(&head, remote, &everything).await {
-        Ok(caller) if caller.is_anonymous() => return app.refuse_credentials(AuthError::Missing, &everything),
+        Ok(caller) if caller.is_anonymous() => {
+            return app.refuse_credentials(AuthError::Missing, &everything);
+        }
         Ok(caller) => caller,
         Err(error) => return app.refuse_credentials(error, &everything),
     };

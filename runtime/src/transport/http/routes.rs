@@ -89,7 +89,13 @@ impl App {
     }
 
     /// Serves all that is not MCP. `None` means that there is no such route.
-    async fn serve_other(&self, route: Option<Route<'_>>, head: &Parts, body: impl IncomingBody, remote: Remote) -> Option<Response> {
+    async fn serve_other(
+        &self,
+        route: Option<Route<'_>>,
+        head: &Parts,
+        body: impl IncomingBody,
+        remote: Remote,
+    ) -> Option<Response> {
         Some(match route {
             None => self.serve_extension(head, body, remote).await?,
             Some(Route::Mcp(_)) => return None,
@@ -97,12 +103,19 @@ impl App {
             Some(Route::Ready) if self.driver.lifecycle.has_reached(Phase::Draining) => {
                 response::json(StatusCode::SERVICE_UNAVAILABLE, r#"{"status":"draining"}"#)
             }
-            Some(Route::Health | Route::Ready) => response::json(StatusCode::OK, r#"{"status":"ok"}"#),
+            Some(Route::Health | Route::Ready) => {
+                response::json(StatusCode::OK, r#"{"status":"ok"}"#)
+            }
             Some(Route::Catalog) => catalog::get(self, head, remote).await,
         })
     }
 
-    async fn serve_extension(&self, head: &Parts, body: impl IncomingBody, remote: Remote) -> Option<Response> {
+    async fn serve_extension(
+        &self,
+        head: &Parts,
+        body: impl IncomingBody,
+        remote: Remote,
+    ) -> Option<Response> {
         let path = head.uri.path().trim_end_matches('/');
         let routes: Vec<_> = self.config.routes.at(path).collect();
         let mut segments = routes.first()?.path.split('/').zip(path.split('/'));
@@ -126,9 +139,20 @@ impl App {
                 Err(error) => return Some(self.refuse_credentials(error, &endpoint)),
             },
         };
-        let result = self.run_route(route, &caller, &endpoint, head, body, remote).await;
+        let result = self
+            .run_route(route, &caller, &endpoint, head, body, remote)
+            .await;
         Some(result.unwrap_or_else(|error| {
-            self.respond(self.driver.refuse(&caller, None, error), &caller, &endpoint)
+            let refusal = error.refusal;
+            let mut reply = self.driver.refuse(&caller, None, error);
+            // MCP sends some errors with 200, which on any other route would mean success.
+            reply.status = match (reply.status, refusal) {
+                (200, None) => 500,
+                (200, Some(Refusal::Unknown)) => 404,
+                (200, Some(_)) => 400,
+                (status, _) => status,
+            };
+            self.respond(reply, &caller, &endpoint)
         }))
     }
 
@@ -149,7 +173,11 @@ impl App {
             && (self.config.is_exposed || !remote.is_local(head))
             && !caller.has_scope(scope)
         {
-            return Err(RpcError::denied(&route.path, Some(scope), caller.is_anonymous()));
+            return Err(RpcError::denied(
+                &route.path,
+                Some(scope),
+                caller.is_anonymous(),
+            ));
         }
         let limits = &self.driver.pipeline.limits;
         // The body counts against the memory budget until the handler has finished.
@@ -160,10 +188,14 @@ impl App {
             caller: caller.clone(),
             endpoint: endpoint.clone(),
         };
-        request.head.extensions.extend(self.route_extensions.clone());
+        request
+            .head
+            .extensions
+            .extend(self.route_extensions.clone());
         if is_post {
             let length = body::declared_length(&body, &head.headers);
-            request.body = body::read(body, length, limits, self.config.body_timeout, &mut memory).await?;
+            request.body =
+                body::read(body, length, limits, self.config.body_timeout, &mut memory).await?;
         }
         let response = catch_panic(async { (route.handler)(request).await }).await;
         let response = response.map_err(|_| RpcError::internal("The route failed."))??;

@@ -35,7 +35,12 @@ pub(in crate::transport::http) struct ApiKeys {
 type Contents = Result<String, String>;
 
 impl ApiKeys {
-    pub fn new(list: &Secret, registry: &Arc<Registry>, route_scopes: Vec<&'static str>, problems: &mut StartupError) -> Arc<Self> {
+    pub fn new(
+        list: &Secret,
+        registry: &Arc<Registry>,
+        route_scopes: Vec<&'static str>,
+        problems: &mut StartupError,
+    ) -> Arc<Self> {
         let file = registry.config.env.get("MCP_API_KEYS_FILE");
         // A pipe, as the shell's `<(command)` gives, can be read only once.
         let file = file.map(PathBuf::from).filter(|file| file.is_file());
@@ -109,7 +114,8 @@ impl ApiKeys {
 
 impl Authenticator for ApiKeys {
     async fn authenticate(&self, request: &Parts) -> Result<Caller, AuthError> {
-        self.authenticate_now(request).expect("a lookup never waits")
+        self.authenticate_now(request)
+            .expect("a lookup never waits")
     }
 
     fn authenticate_now(&self, request: &Parts) -> Option<Result<Caller, AuthError>> {

@@ -15,7 +15,7 @@ use toolrack_core::{
     extension::{
         Audience, AuthError, Challenge, Denial, Endpoint, RpcError, bearer_token, is_scope,
     },
-    internal::AnyAuthenticator,
+    internal::DynAuthenticator,
     platform::timeout,
     util::catch_panic,
 };
@@ -29,7 +29,7 @@ const AUTHENTICATION_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct AuthChain {
     /// In the order in which they are asked.
-    pub authenticators: Vec<Arc<dyn AnyAuthenticator>>,
+    pub authenticators: Vec<Arc<dyn DynAuthenticator>>,
     /// Whether requests from this machine's user get every scope without credentials. That is so on a
     /// server that is not exposed and has no authenticator.
     pub(super) has_local_user: bool,
@@ -120,7 +120,7 @@ impl AuthChain {
 
 /// An authenticator that hangs or panics lets nobody in.
 async fn authenticate_guarded(
-    authenticator: &dyn AnyAuthenticator,
+    authenticator: &dyn DynAuthenticator,
     head: &Parts,
 ) -> Result<Caller, AuthError> {
     let verdict = catch_panic(async { authenticator.authenticate(head).await });
