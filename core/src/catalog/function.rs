@@ -86,7 +86,7 @@ impl Function {
     /// A value that an extension keeps for this function, such as a counter. There is one of each type,
     /// which starts as the default, outlives a refresh, and is dropped when the function is removed.
     pub fn data<T: Default + Send + Sync + 'static>(&self) -> &T {
-        self.stats.data.get_or_default()
+        self.state.data.get_or_default()
     }
 
     /// Its item in a list reply.

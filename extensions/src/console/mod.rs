@@ -133,7 +133,7 @@ fn refuse_repeat(request: &Parts, recent_ids: &Mutex<VecDeque<u128>>) -> Result<
     let mut recent_ids = lock(recent_ids);
     if recent_ids.contains(&id) {
         let why = "This request came before and may have run, so it was not run again.";
-        return Err(RpcError::unfit(409, why));
+        return Err(RpcError::with_http_status(409, why));
     }
     recent_ids.truncate(MAX_WRITE_IDS - 1);
     recent_ids.push_front(id);

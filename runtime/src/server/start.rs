@@ -139,21 +139,26 @@ impl Builder {
             driver: OnceLock::new(),
         });
         let mut all = Vec::new();
+        let mut has_failed_extension = false;
         for (_, extension) in for_http(&self.custom_metrics)
             .into_iter()
             .filter(|_| serves_http)
         {
             match configure(extension, &env, &handle) {
                 Ok(extension) => all.extend(extension),
-                Err(found) => http_problems.extend(found),
+                Err(found) => {
+ http_problems.extend(found);
+ has_failed_extension = true;
+}
             }
         }
         all.extend(self.all_extensions().into_iter().map(|(_, it)| it));
         let mut extensions = Extensions::set_up(all, &env, &handle, &mut problems);
         let mut http_hooks = take(&mut extensions.hooks.http);
         http_hooks.authenticators.append(&mut self.authenticators);
-        let has_authentication = serves_http
-            && (env.get("MCP_API_KEYS").is_some() || !http_hooks.authenticators.is_empty());
+        // An extension that failed may be the authenticator, so its error is the only one to report.
+        let has_authenticator = has_failed_extension || !http_hooks.authenticators.is_empty();
+        let has_authentication = serves_http && (has_authenticator || env.get("MCP_API_KEYS").is_some());
         let config = ServerConfig {
             public: names_in(env.get("MCP_PUBLIC_DOMAINS")),
             states: domains.states.clone(),

@@ -95,10 +95,6 @@ fn shop() -> Builder {
     Server::builder().without_environment().domains(["shop"])
 }
 
-async fn nobody(_: Parts) -> Option<Caller> {
-    None
-}
-
 /// `.ci/checks/accounts` has a real second account.
 #[cfg(target_os = "linux")]
 #[tokio::test]

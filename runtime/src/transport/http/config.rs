@@ -120,7 +120,7 @@ impl PendingConfig {
         let private = catalog.domains.iter().filter(|domain| !domain.is_public);
         let private: Vec<_> = private.map(|domain| domain.name()).collect();
         if let Some(exposure) = self.exposure
-            && hooks.authenticators.is_empty()
+            && !registry.config.has_authentication
             && !private.is_empty()
         {
             problems.add(format!(
