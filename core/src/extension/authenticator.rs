@@ -50,7 +50,7 @@ pub trait Authenticator: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Caller, AuthError>> + MaybeSend;
 
     /// What [`authenticate`](Self::authenticate) would return, if that is known without waiting, as for
-    /// a token in a cache. It is asked first, and saves the request an allocation.
+    /// a token in a cache. It is asked first, and saves the request an allocation. It must not panic.
     fn authenticate_now(&self, _request: &Parts) -> Option<Result<Caller, AuthError>> {
         None
     }

@@ -147,9 +147,9 @@ impl Builder {
             match configure(extension, &env, &handle) {
                 Ok(extension) => all.extend(extension),
                 Err(found) => {
- http_problems.extend(found);
- has_failed_extension = true;
-}
+                    http_problems.extend(found);
+                    has_failed_extension = true;
+                }
             }
         }
         all.extend(self.all_extensions().into_iter().map(|(_, it)| it));
@@ -158,7 +158,8 @@ impl Builder {
         http_hooks.authenticators.append(&mut self.authenticators);
         // An extension that failed may be the authenticator, so its error is the only one to report.
         let has_authenticator = has_failed_extension || !http_hooks.authenticators.is_empty();
-        let has_authentication = serves_http && (has_authenticator || env.get("MCP_API_KEYS").is_some());
+        let has_authentication =
+            serves_http && (has_authenticator || env.get("MCP_API_KEYS").is_some());
         let config = ServerConfig {
             public: names_in(env.get("MCP_PUBLIC_DOMAINS")),
             states: domains.states.clone(),
