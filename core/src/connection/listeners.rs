@@ -1,12 +1,25 @@
 //! The clients of this process that listen for changes, and the notifications that each is sent.
 
-use std::{collections::{BTreeMap, BTreeSet, VecDeque}, sync::{Arc, Mutex}, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use serde_json::value::RawValue;
 use tokio::sync::Notify;
 
-use crate::{call::ClientContext, catalog::{Endpoint, Function, Primitive}, platform::Instant, util::lock, wire::{results::{ChangedParams, SubscriptionMeta}, self}};
 use super::session::SessionId;
+use crate::{
+    call::ClientContext,
+    catalog::{Endpoint, Function, Primitive},
+    platform::Instant,
+    util::lock,
+    wire::{
+        self,
+        results::{ChangedParams, SubscriptionMeta},
+    },
+};
 
 /// A listener that leaves a notification unread for this long is dropped.
 const UNREAD_TIMEOUT: Duration = Duration::from_secs(30);

@@ -5,8 +5,26 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::sync::Notify;
 
-use crate::{api::Refusal, call::ClientContext, catalog::{Endpoint, Primitive}, platform::{UNREACHABLE_REPLICA, sleep}, store::{Key, Limits, Put, Store, Write}, util::{decode, lock}, wire::{RpcError, results::EmptyObject}};
-use super::{driver::Driver, listen::{MAX_SUBSCRIPTIONS, too_many_subscriptions}, listeners::{Listener, ListenerKind}, replicas::{ReplicaEvent, store_is_down}, reply, reply_stream::{Handled, ReplyStream}, request::RequestContext, session::{Peer, SessionId}, updates::access_check_read};
+use super::{
+    driver::Driver,
+    listen::{MAX_SUBSCRIPTIONS, too_many_subscriptions},
+    listeners::{Listener, ListenerKind},
+    replicas::{ReplicaEvent, store_is_down},
+    reply,
+    reply_stream::{Handled, ReplyStream},
+    request::RequestContext,
+    session::{Peer, SessionId},
+    updates::access_check_read,
+};
+use crate::{
+    api::Refusal,
+    call::ClientContext,
+    catalog::{Endpoint, Primitive},
+    platform::{UNREACHABLE_REPLICA, sleep},
+    store::{Key, Limits, Put, Store, Write},
+    util::{decode, lock},
+    wire::{RpcError, results::EmptyObject},
+};
 
 /// How long subscriptions outlast their session's stream.
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);

@@ -5,14 +5,25 @@
 //! each notification, after their credentials have been checked anew. One change can thus cause many
 //! reads, so they keep to the subscriber's rate.
 
-use std::{collections::{BTreeMap, BTreeSet}, sync::{Arc, Mutex}, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use crate::{api::{Outcome, output::CallResult}, call::{ClientContext, Invocation, self}, catalog::Function, platform::sleep, util::lock, wire::RpcError};
 use super::{calls::find_resource, driver::Driver, listeners::Listener, request::RequestContext};
+use crate::{
+    api::{Outcome, output::CallResult},
+    call::{self, ClientContext, Invocation},
+    catalog::Function,
+    platform::sleep,
+    util::lock,
+    wire::RpcError,
+};
 
 const MAX_SUBSCRIBED_URI_BYTES: usize = 2048;
 /// How many access checks run at once for one listener. Each counts as one of the caller's calls in

@@ -1,11 +1,25 @@
 //! A server's tasks, as requests read, await and cancel them.
 
-use std::{sync::{Arc, Once}, time::Duration};
+use std::{
+    sync::{Arc, Once},
+    time::Duration,
+};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use toolrack_core::{extension::ServerHandle, platform::{Instant, sleep, sleep_until}, store::{LeaseChange, Limits, Put, Store}, unstable::ClientContext};
+use toolrack_core::{
+    extension::ServerHandle,
+    platform::{Instant, sleep, sleep_until},
+    store::{LeaseChange, Limits, Put, Store},
+    unstable::ClientContext,
+};
 
-use super::{end::StoredEnd, error::TaskError, options::TaskSettings, repository::{TaskEntry, TaskRepository, TaskWatcher, key_of}, task::Task};
+use super::{
+    end::StoredEnd,
+    error::TaskError,
+    options::TaskSettings,
+    repository::{TaskEntry, TaskRepository, TaskWatcher, key_of},
+    task::Task,
+};
 
 /// How often a waiting request looks for what another replica has done.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);

@@ -5,8 +5,19 @@ use std::{hash::BuildHasher, sync::Arc};
 use foldhash::quality::RandomState;
 use serde_json::Value;
 
-use crate::{api::{Caller, Refusal}, platform::note_freed, settings::GeneralSettings, wire::RpcError};
-use self::{estimate::{BYTES_PER_BYTE, MAX_UNCOUNTED_BYTES, estimate_memory, estimate_repair, is_clearly_small}, pool::Pool, rate::RateLimiter};
+use self::{
+    estimate::{
+        BYTES_PER_BYTE, MAX_UNCOUNTED_BYTES, estimate_memory, estimate_repair, is_clearly_small,
+    },
+    pool::Pool,
+    rate::RateLimiter,
+};
+use crate::{
+    api::{Caller, Refusal},
+    platform::note_freed,
+    settings::GeneralSettings,
+    wire::RpcError,
+};
 
 mod estimate;
 mod pool;
