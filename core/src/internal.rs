@@ -12,8 +12,7 @@ pub use crate::{
         Pipeline, QuotaKey, StateCipher, Visit, box_middleware,
     },
     catalog::{
-        Catalog, CatalogHooks, DynProvider, Registry, ServerConfig, StaticProvider, ToolFilter,
-        stop_provider,
+        Catalog, CatalogHooks, DynProvider, Registry, ServerConfig, ToolFilter, stop_provider,
     },
     connection::{Driver, DriverConfig, Frame, Handled, Peer, ReplyStream, Session},
     entry::LinkEntry,

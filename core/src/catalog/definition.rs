@@ -1,15 +1,21 @@
 //! A function as its provider hands it over, and the checks that it must pass.
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, ready};
 use serde_json::Value;
+use toolrack_schema::Input;
 
-use super::{caller_resources::CallerResources, options::ToolOptions, spec::Spec};
-use crate::api::{Ctx, Output, ToolError};
+use super::{
+    app::AppOptions,
+    caller_resources::CallerResources,
+    options::ToolOptions,
+    spec::{EmbeddedFile, ResourceLocation, Spec},
+};
+use crate::api::{Ctx, Output, ToolError, output::Payload};
 
-/// Domains share the first segment of a path with these.
-const OWN_ROUTES: [&str; 4] = ["mcp", "health", "metrics", "console"];
+/// The first path segments of the server's own routes. A domain cannot have one as its name.
+const RESERVED_ROUTES: [&str; 4] = ["mcp", "health", "metrics", "console"];
 
 /// The code behind a tool, prompt or resource. A closure will usually do: see
 /// [`Tool::handler`](crate::Tool::handler).
@@ -41,21 +47,24 @@ pub trait Handler: Send + Sync + 'static {
     ) -> BoxFuture<'a, Result<Output, ToolError>>;
 }
 
-/// A [`Spec`] and its [`Handler`], ready for [`Builder::tool`](crate::Builder::tool) or
+/// A [`Spec`] and its [`Handler`], ready for `Builder::tool` or
 /// [`Listing::add`](crate::Listing::add). Those report any mistake in it.
 #[derive(Clone)]
 #[must_use]
 pub struct Definition {
     pub(crate) spec: Spec,
-    /// Or why it is disabled.
+    /// The handler, or why the function is disabled.
     pub(crate) handler: Result<Arc<dyn Handler>, String>,
-    /// By argument. Each is given the text typed so far, and returns a list of strings.
+    /// Each argument's completer, which is given the text typed so far and returns a list of
+    /// strings.
     pub(crate) completers: Vec<(String, Arc<dyn Handler>)>,
-    /// Is given a cursor or null, and returns a page of a template's resources.
+    /// A template's lister, which is given a cursor or null and returns a page of resources.
     pub(crate) lister: Option<Arc<dyn Handler>>,
-    /// For a resource without a URI of its own.
+    /// Says which URIs each caller has, for a resource that has no URI of its own.
     pub(crate) per_caller: Option<Arc<dyn CallerResources>>,
-    pub(crate) mistakes: Vec<String>,
+    pub(crate) app: AppOptions,
+    /// What went wrong while it was being built. [`check`](Self::check) reports these.
+    pub(crate) errors: Vec<String>,
 }
 
 impl Definition {
@@ -66,22 +75,50 @@ impl Definition {
             completers: Vec::new(),
             lister: None,
             per_caller: None,
-            mistakes: Vec::new(),
+            app: AppOptions::default(),
+            errors: Vec::new(),
         }
     }
 
-    /// The value, or `None` with the mistake noted.
-    pub(crate) fn take<T>(&mut self, result: Result<T, String>) -> Option<T> {
-        result.map_err(|mistake| self.mistakes.push(mistake)).ok()
+    /// A resource with fixed contents, such as an app's page or a file of a skill.
+    pub(crate) fn file(
+        mut spec: Spec,
+        uri: String,
+        mime_type: &str,
+        bytes: Cow<'static, [u8]>,
+    ) -> Self {
+        spec.embedded.get_or_insert(EmbeddedFile::Other);
+        let location = ResourceLocation::new(uri, mime_type);
+        spec.location = Some(location.expect("a file's URI holds only safe characters"));
+        Self {
+            handler: Ok(Arc::new(FileContents(bytes))),
+            ..Self::new(spec)
+        }
     }
 
-    /// What is known of it.
+    /// Sets the input schema, or records why there is none.
+    pub(crate) fn set_input(&mut self, input: Result<Input, String>) {
+        match input {
+            Ok(input) => self.spec.input = Arc::new(input),
+            Err(why) => self.errors.push(why),
+        }
+    }
+
+    /// Sets the output schema, or records why there is none.
+    pub(crate) fn set_output(&mut self, output: Result<toolrack_schema::Output, String>) {
+        match output {
+            Ok(output) => self.spec.output = Some(Arc::new(output)),
+            Err(why) => self.errors.push(why),
+        }
+    }
+
+    /// Its name, schemas and options.
     pub fn spec(&self) -> &Spec {
         &self.spec
     }
 
-    /// Whether it would be served, apart from a name that another function has too. A provider can
-    /// leave out one that fails, instead of failing as a whole.
+    /// Finds everything that would keep it from being served, except that another function may have
+    /// its name. A provider can leave out one that fails, instead of failing as a whole.
     ///
     /// ```
     /// # use toolrack::{Ctx, Tool, serde_json::Value};
@@ -91,31 +128,44 @@ impl Definition {
     /// ```
     pub fn check(&self) -> Result<(), String> {
         let spec = &self.spec;
-        let mistakes = [
-            check_name(&spec.name)
-                .err()
-                .filter(|_| spec.embedded.is_none())
-                .map(|why| format!("its name {why}")),
-            check_domain(&spec.domain).err(),
-            (spec.description.trim().is_empty()).then(|| "it needs a description".to_owned()),
-            spec.scope().filter(|scope| !is_scope(scope)).map(|_| {
-                "its scope must be printable ASCII without spaces, quotes or backslashes".to_owned()
-            }),
-            (spec.meta().filter(|meta| !meta.is_object()))
-                .map(|_| "its _meta must be an object".to_owned()),
-            spec.options.check(spec.input_schema()).err(),
-            super::mirrored::headers_of(spec.input_schema()).err(),
-        ];
-        let mut mistakes: Vec<_> = mistakes.into_iter().flatten().collect();
-        mistakes.extend_from_slice(&self.mistakes);
-        match mistakes.is_empty() {
-            true => Ok(()),
-            false => Err(format!(
-                "{spec:?} ({}): {}",
-                spec.notes.source,
-                mistakes.join("; ")
-            )),
+        let mut errors = Vec::new();
+        if spec.embedded.is_none()
+            && let Err(why) = check_name(&spec.name)
+        {
+            errors.push(format!("its name {why}"));
         }
+        errors.extend(check_domain(&spec.domain).err());
+        if spec.description.trim().is_empty() {
+            errors.push("it needs a description".to_owned());
+        }
+        if spec.scope().is_some_and(|scope| !is_scope(scope)) {
+            errors.push(
+                "its scope must be printable ASCII without spaces, quotes or backslashes"
+                    .to_owned(),
+            );
+        }
+        if spec.meta().is_some_and(|meta| !meta.is_object()) {
+            errors.push("its _meta must be an object".to_owned());
+        }
+        if !spec.notes.requires.iter().all(|name| is_setting_name(name)) {
+            errors.push("each setting that it requires must be letters, digits and `_`".to_owned());
+        }
+        let needs_listing = self.app != AppOptions::default() || !spec.notes.requires.is_empty();
+        if spec.is_built_in && needs_listing {
+            errors.push("an extension's tool cannot have an app or `requires`".to_owned());
+        }
+        errors.extend(self.app.check(spec.meta()).err());
+        errors.extend(spec.options.check(spec.input_schema()).err());
+        errors.extend(super::mirrored::headers_of(spec.input_schema()).err());
+        errors.extend_from_slice(&self.errors);
+        if errors.is_empty() {
+            return Ok(());
+        }
+        Err(format!(
+            "{spec:?} ({}): {}",
+            spec.notes.source,
+            errors.join("; ")
+        ))
     }
 }
 
@@ -148,23 +198,30 @@ impl Definition {
     }
 }
 
-/// Whether `text` is one scope as OAuth defines them, and so can stand in a challenge.
+/// Whether `text` is a scope as OAuth defines one, and so is safe in a `WWW-Authenticate` header.
 pub fn is_scope(text: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_graphic() && !matches!(c, '"' | '\\');
     !text.is_empty() && text.chars().all(is_allowed)
 }
 
+fn is_setting_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 pub(super) fn check_domain(name: &str) -> Result<(), String> {
-    let is_taken = OWN_ROUTES.iter().any(|own| own.eq_ignore_ascii_case(name));
-    let checked = match is_taken {
-        true => Err("is one of the server's own routes"),
-        false => check_name(name),
+    let is_taken = RESERVED_ROUTES
+        .iter()
+        .any(|own| own.eq_ignore_ascii_case(name));
+    let checked = if is_taken {
+        Err("is one of the server's own routes")
+    } else {
+        check_name(name)
     };
     checked.map_err(|why| format!("the domain {name:?} {why}"))
 }
 
-/// The macros hold linked functions to the same rule. These names suit every client, and are safe
-/// in a route and in a metric's label.
+/// Allows the names that every client accepts, and that are safe in a route and in a metric's
+/// label. The macros apply the same rule.
 fn check_name(name: &str) -> Result<(), &'static str> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
     if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || !name.chars().all(is_allowed) {
@@ -173,5 +230,18 @@ fn check_name(name: &str) -> Result<(), &'static str> {
     match name.len() {
         ..=64 => Ok(()),
         _ => Err("has more than 64 characters"),
+    }
+}
+
+/// The handler of a resource with fixed contents.
+struct FileContents(Cow<'static, [u8]>);
+
+impl Handler for FileContents {
+    fn call<'a>(&'a self, _: &'a Ctx, _: &'a Value) -> BoxFuture<'a, Result<Output, ToolError>> {
+        let payload = match String::from_utf8(self.0.to_vec()) {
+            Ok(text) => Payload::Text(text),
+            Err(binary) => Payload::Bytes(binary.into_bytes()),
+        };
+        Box::pin(ready(Ok(Output(payload))))
     }
 }

@@ -1,23 +1,30 @@
-use std::{collections::BTreeMap, sync::Arc};
+//! The catalog at one moment, and what differs between two of them.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use super::{
     endpoint::{Endpoint, ToolFilter},
     function::Function,
-    listed::ProviderList,
     provider::ServerConfig,
+    provider_list::ProviderList,
     spec::Primitive,
 };
+use crate::wire::Revision;
 
 /// All that is served at one moment. It never changes: a refresh makes a new one.
 pub struct Catalog {
-    /// `/mcp`, and stdio.
+    /// The endpoint of `/mcp` and of stdio, which serves every domain.
     pub everything: Arc<Endpoint>,
-    /// In name order.
+    /// Each served domain's own endpoint, in name order.
     pub domains: Vec<Arc<Endpoint>>,
     /// The names of all domains, served or not.
     pub known_domains: Vec<String>,
 }
 
+/// What all providers together have given to one domain.
 #[derive(Default)]
 struct DomainParts<'a> {
     instructions: &'a str,
@@ -45,7 +52,8 @@ impl Catalog {
         let known_domains = gathered.keys().map(|&name| name.to_owned()).collect();
         gathered.retain(|name, _| config.serves(name));
 
-        // A provider may add to any domain.
+        // A provider may add functions to any domain, so if one list can change, every endpoint
+        // can.
         let changes = lists.iter().any(|listed| listed.changes);
         let domains = gathered.into_iter().map(|(name, domain)| {
             let mut endpoint = endpoint(Some(name), domain.functions, config, filters);
@@ -87,7 +95,8 @@ fn endpoint(
     let is_tool = |it: &&Arc<Function>| it.primitive == Primitive::Tool && it.is_enabled();
     let tools = || functions.iter().filter(is_tool);
     let added = config.hooks.built_in.iter().filter_map(|built_in| {
-        // It joins a public domain if it can, so that whoever may call a tool may use what that needs.
+        // The built-in tool joins a public domain if it can, so that every caller of a tool that
+        // needs it may call it too.
         let needing = tools().filter(|tool| (built_in.is_needed_by)(tool));
         let host = needing.min_by_key(|tool| (!tool.is_public, tool.domain()))?;
         let mut definition = built_in.definition.clone();
@@ -111,4 +120,43 @@ fn joined_instructions(domains: &[Arc<Endpoint>], config: &ServerConfig) -> Stri
     });
     let sections = described.map(|domain| format!("## {}\n{}", domain.name(), domain.instructions));
     sections.collect::<Vec<_>>().join("\n\n")
+}
+
+/// A change that listening clients and other replicas are told of.
+pub enum CatalogChange {
+    /// A refresh has run. It holds the old and new versions of each function that it changed.
+    Refreshed(Vec<Arc<Function>>),
+    /// The contents of the resource at this URI have changed.
+    ResourceUpdated(String),
+}
+
+/// The functions that were added, removed or changed between two versions of an endpoint.
+pub(super) fn differences(old: &Endpoint, new: &Endpoint) -> Vec<Arc<Function>> {
+    fn listed(endpoint: &Endpoint) -> impl Iterator<Item = &Arc<Function>> {
+        endpoint
+            .functions
+            .iter()
+            .filter(|function| function.is_enabled())
+    }
+    let key = |function: &'_ Arc<Function>| (function.primitive, function.name.clone());
+    let mut gone: HashMap<_, _> = listed(old)
+        .map(|function| (key(function), function))
+        .collect();
+    let mut changed = Vec::new();
+    for function in listed(new) {
+        match gone.remove(&key(function)) {
+            Some(before) if looks_the_same(before, function) => {}
+            before => changed.extend(before.into_iter().chain([function]).cloned()),
+        }
+    }
+    changed.extend(gone.into_values().cloned());
+    changed
+}
+
+/// Whether clients would see no difference. A template with a lister always counts as changed,
+/// since what it lists is known only when it is asked.
+fn looks_the_same(old: &Function, new: &Function) -> bool {
+    let item = |function| Function::item(function, Revision::July2026).get();
+    new.lister.is_none()
+        && (item(old), &old.scope, &old.domain) == (item(new), &new.scope, &new.domain)
 }

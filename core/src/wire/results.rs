@@ -1,7 +1,7 @@
 //! Results, and the params of notifications.
 
 use serde::Serialize;
-use serde_json::{Map, Number, Value, value::RawValue};
+use serde_json::{Map, Number, Value, json, value::RawValue};
 
 use super::{params::ListenFilter, revision::Revision};
 use crate::api::{Content, Icon, LogLevel, Message, Resource};
@@ -12,6 +12,7 @@ pub const APP_MIME_TYPE: &str = "text/html;profile=mcp-app";
 #[derive(Serialize)]
 pub struct EmptyObject {}
 
+/// The server's name, version and icons: MCP's `serverInfo`.
 #[derive(Clone, Serialize)]
 pub struct Implementation {
     pub name: String,
@@ -89,37 +90,18 @@ pub struct ResourceResult<'a> {
     pub contents: &'a [Resource],
 }
 
-#[derive(Serialize)]
-pub struct CompleteResult<'a> {
-    completion: Completion<'a>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Completion<'a> {
-    values: &'a [String],
-    total: usize,
-    has_more: bool,
-}
-
-impl<'a> CompleteResult<'a> {
-    pub fn new(all: &'a [String]) -> Self {
-        // The protocol's own limit.
-        let values = &all[..all.len().min(100)];
-        let completion = Completion {
-            values,
-            total: all.len(),
-            has_more: values.len() < all.len(),
-        };
-        Self { completion }
-    }
+/// The result of `completion/complete`. MCP allows at most 100 values in it.
+pub fn complete_result(all: &[String]) -> Value {
+    let values = &all[..all.len().min(100)];
+    let has_more = values.len() < all.len();
+    json!({ "completion": { "values": values, "total": all.len(), "hasMore": has_more } })
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct InputRequiredResult {
     pub input_requests: Map<String, Value>,
-    /// Brings the function back to where it was.
+    /// The encrypted answers and steps so far, which the client sends back with its next answers.
     pub request_state: String,
 }
 
@@ -159,7 +141,7 @@ pub struct AcknowledgedParams<'a> {
     pub meta: SubscriptionMeta<'a>,
 }
 
-/// A list's change, or with a `uri` a resource's.
+/// The params of a notification that a list has changed, or with a `uri` that a resource has.
 #[derive(Serialize)]
 pub struct ChangedParams<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -194,7 +176,8 @@ pub fn downgrade_form(params: &mut Value, revision: Revision) {
     }
 }
 
-/// Replaces a block that an older client would refuse the whole result for.
+/// Replaces a block with text if the client's revision lacks its type, since the client would
+/// refuse the whole result.
 pub fn downgrade(block: &mut Content, revision: Revision) {
     match block {
         Content::Annotated { block, .. } => downgrade(block, revision),
@@ -212,7 +195,8 @@ pub fn downgrade(block: &mut Content, revision: Revision) {
     }
 }
 
-/// `structuredContent` must be an object, so a value of a type that is not always one goes inside one.
+/// Puts a value inside `{"result": ...}`. `structuredContent` must be an object, so this is done
+/// for each type that is not always one.
 pub fn wrap(value: &mut Value) {
     *value = Map::from_iter([("result".to_owned(), value.take())]).into();
 }

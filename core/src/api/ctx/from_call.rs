@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 
 use super::context::Ctx;
 use crate::{
-    api::{error::ToolError, states::State},
+    api::{error::ToolError, states::DomainState},
     platform::{MaybeSend, assume_send},
 };
 
@@ -38,8 +38,8 @@ pub trait FromCall: Sized + Send + Sync + 'static {
     fn from_call(ctx: &Ctx) -> impl Future<Output = Result<Self, ToolError>> + MaybeSend;
 }
 
-/// Marks the context that a `T` is being built from.
-struct Building<T>(PhantomData<T>);
+/// Attached to the context that `T::from_call` gets, to detect a `T` that needs itself.
+struct BeingBuilt<T>(PhantomData<T>);
 
 impl Ctx {
     /// This call's `T`. The first to ask builds it, whether that is middleware, another
@@ -62,16 +62,16 @@ impl Ctx {
     /// # }
     /// ```
     pub async fn get<T: FromCall>(&self) -> Result<Arc<T>, ToolError> {
-        let slot = self.call.cache().slot_of(TypeId::of::<T>());
-        if !slot.initialized() && self.extension::<Building<T>>().is_some() {
+        let entry = self.call.cache().entry(TypeId::of::<T>());
+        if !entry.initialized() && self.extension::<BeingBuilt<T>>().is_some() {
             let name = type_name::<T>();
             return Err(ToolError::internal(format!(
                 "`{name}` cannot be built, because its `from_call` needs a `{name}`"
             )));
         }
-        let built = slot.get_or_try_init(|| async {
+        let built = entry.get_or_try_init(|| async {
             match build::<T>(self.clone()).await {
-                // A fault may pass, so the next to ask tries again.
+                // A fault may be temporary, so it is not cached, and the next `get` tries again.
                 Err(error) if error.outcome().is_fault() => Err(error),
                 result => Ok(result),
             }
@@ -83,9 +83,9 @@ impl Ctx {
     }
 }
 
-fn build<T: FromCall>(mut ctx: Ctx) -> BoxFuture<'static, Result<Arc<State>, ToolError>> {
-    ctx.attach(Box::new(Building::<T>(PhantomData)));
+fn build<T: FromCall>(mut ctx: Ctx) -> BoxFuture<'static, Result<Arc<DomainState>, ToolError>> {
+    ctx.attach(Box::new(BeingBuilt::<T>(PhantomData)));
     Box::pin(assume_send(async move {
-        Ok(Arc::new(T::from_call(&ctx).await?) as Arc<State>)
+        Ok(Arc::new(T::from_call(&ctx).await?) as Arc<DomainState>)
     }))
 }
