@@ -17,15 +17,15 @@ pub struct FunctionState {
     warnings: AtomicU8,
     /// Counts the calls that are running, if it has a `concurrency`.
     pub semaphore: OnceLock<Arc<Semaphore>>,
-    data: TypeMap,
+    pub data: TypeMap,
 }
 
 /// One value of each type, in a linked list that only grows, so that reading it takes no lock.
 #[derive(Default)]
-struct TypeMap(OnceLock<(Box<dyn Any + Send + Sync>, Box<TypeMap>)>);
+pub struct TypeMap(OnceLock<(Box<dyn Any + Send + Sync>, Box<TypeMap>)>);
 
 impl TypeMap {
-    fn get_or_default<T: Default + Send + Sync + 'static>(&self) -> &T {
+    pub fn get_or_default<T: Default + Send + Sync + 'static>(&self) -> &T {
         let (first, rest) = (self.0).get_or_init(|| (Box::new(T::default()), Box::default()));
         first
             .downcast_ref()
