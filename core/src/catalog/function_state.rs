@@ -1,10 +1,13 @@
 //! What the server remembers about a function from one refresh to the next.
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{
-        AtomicU8, AtomicUsize,
-        Ordering::{Relaxed, SeqCst},
+use std::{
+    any::Any,
+    sync::{
+        Arc, OnceLock,
+        atomic::{
+            AtomicU8, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
 };
 
