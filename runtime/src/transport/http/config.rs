@@ -33,6 +33,10 @@ pub(crate) struct PendingConfig {
     exposure: Option<&'static str>,
 }
 
+#[cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, reason = "only the command line reads every field")
+)]
 pub(crate) struct Config {
     pub(super) is_exposed: bool,
     pub(super) local_only: bool,
@@ -44,7 +48,6 @@ pub(crate) struct Config {
     pub routes: ExtensionRoutes,
     pub(super) checks: Vec<RequestCheck>,
     /// Has `MCP_API_KEYS_FILE` read again, if there is one.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub reload_keys: Option<Arc<Notify>>,
     pub(super) address_header: Option<HeaderName>,
     pub(super) body_timeout: Duration,
