@@ -1,4 +1,5 @@
-//! Small helpers that the crates of the framework share. `toolrack` does not re-export them.
+//! Small helpers that the crates of the framework share. `toolrack` re-exports only
+//! [`is_loopback_host`].
 
 use std::{
     any::Any,
@@ -26,6 +27,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// copy it.
 pub fn pin_in_place<F>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
     Box::into_pin(Box::write(Box::new_uninit(), make()))
+}
+
+/// Whether a host is `localhost` or a loopback address. An IPv6 address may be in brackets, as in a
+/// URL. No name is resolved.
+pub fn is_loopback_host(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost")
+        || address.is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
 /// A number that cannot be guessed.
@@ -88,12 +97,6 @@ pub fn excerpt(text: &str) -> &str {
 /// type's deserialiser a second time.
 pub fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> serde_json::Result<T> {
     serde_json::from_str(std::str::from_utf8(json).map_err(Error::custom)?)
-}
-
-/// Whether the host of a URL or of a `Host` header names this machine.
-pub fn is_loopback_host(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 /// The path of one domain's endpoint, or with `None` of the one for all domains.

@@ -9,6 +9,8 @@ pub mod console;
 pub mod metrics;
 #[cfg(feature = "oauth")]
 pub mod oauth;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub mod sql_store;
 #[cfg(feature = "tasks")]
 pub mod tasks;
 #[cfg(feature = "tool-search")]

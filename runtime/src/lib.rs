@@ -24,20 +24,22 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `cli` (default) | The command line: [`main!`] and [`Builder::run_cli`] |
-//! | `console` (default) | The page at `/console` |
 //! | `http` (default) | Serving HTTP, on its own or as a router |
 //! | `tasks` (default) | The options `task`, `resume` and `at_most_once` |
 //! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
 //! | `console`, `metrics` (default) | The routes `/console` and `/metrics` |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
-//! | `metrics` (default) | Prometheus metrics at `/metrics` |
+//! | `logging` | [`logging`], the command line's log format for other hosts. `cli` turns it on |
 //! | `oauth` | Access tokens from an OAuth provider |
 //! | `otel` | Traces over OTLP |
 //! | `postgres` | A [`store`] on Postgres, which replicas share |
 //! | `rmcp` | The tools as a `ServerHandler`, for any transport of rmcp |
 //! | `skills` | `#[mcp_domain(skills = "...")]` |
 //! | `sqlite` | A [`store`] in a file, which the processes of one machine share |
+//! | `store-suite` | `store::suite`, the tests for a [`store`] of your own |
+//! | `tasks` (default) | The options `task`, `resume` and `at_most_once` |
 //! | `tool-search` | `MCP_TOOL_SEARCH`, a search in place of a long list of tools |
+//! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
 
 // The macros name this crate `toolrack`, and unit tests use them.
 #[cfg(test)]
@@ -45,8 +47,11 @@ extern crate self as toolrack;
 
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "logging")]
+pub mod logging;
 mod server;
 mod settings;
+pub mod store;
 pub mod testing;
 mod transport;
 
@@ -62,7 +67,7 @@ pub use toolrack_core::{
     Paging, Primitive, Prompt, PromptOutput, Provider, Redactor, RefreshError, Refusal, Resource,
     ResourceLink, ResourceOutput, ResourcePage, ResourceTemplate, Role, Root, Sample, Secret, Spec,
     StartError, Startup, StartupError, Steps, Theme, Tool, ToolError, ToolOutput, extension,
-    platform, store,
+    platform, util::is_loopback_host,
 };
 pub use toolrack_macros::{
     ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use toolrack_schema::{edit_distance, nearest};
+
 use super::{Env, SettingsSchema, StartupError, secrets};
 use crate::api::Redactor;
 
@@ -55,12 +57,8 @@ impl KnownSettings {
     /// Reports the names given to `Builder::setting` that nothing reads.
     pub fn check_names(&self, given: &Env, problems: &mut StartupError) {
         for name in self.unknown(given.names()) {
-            let known = self
-                .names
-                .iter()
-                .map(|known| (distance(name, known), known));
-            let guess = known.min().filter(|(edits, _)| *edits <= name.len() / 3);
-            let guess = guess.map(|(_, guess)| format!(" Did you mean {guess}?"));
+            let guess = nearest(name, self.names.iter().map(String::as_str));
+            let guess = guess.map(|guess| format!(" Did you mean {guess}?"));
             problems.add(format!(
                 "`.setting(..)` names {name}, which is not a setting of this server.{}",
                 guess.unwrap_or_default()
@@ -121,14 +119,7 @@ fn is_misspelling(name: &str, meant: &str) -> bool {
     stems
         .into_iter()
         .flatten()
-        .any(|stem| distance(stem, meant) <= 2)
-}
-
-fn distance(one: &str, other: &str) -> usize {
-    strsim::osa_distance(
-        &String::from_iter(letters(one)),
-        &String::from_iter(letters(other)),
-    )
+        .any(|stem| edit_distance(stem, meant) <= 2)
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {

@@ -10,7 +10,7 @@ use toolrack_core::{
         SettingsSchema, ToolFilter, box_middleware, known_settings, linked_identity, schemas_of,
     },
     platform::{MaybeSend, assume_send},
-    store::Store,
+    store::{IntoStore, Store},
 };
 use toolrack_schema::SchemaFn;
 
@@ -178,8 +178,8 @@ impl Builder {
 
     /// Keeps tasks, idempotency keys and messages between replicas in a [`Store`] of your own.
     /// `MCP_STORE_URL` must then be unset.
-    pub fn store(mut self, store: impl Store + 'static) -> Self {
-        self.store = Some(Arc::new(store));
+    pub fn store(mut self, store: impl IntoStore) -> Self {
+        self.store = Some(store.into_store());
         self
     }
 

@@ -1,14 +1,18 @@
 //! The runtime's tests. Each module has domains of its own, and names are unique across all.
+//! List a feature's module in `features.rs` too, so that it also runs with that feature alone.
 
 mod arguments;
 mod authenticators;
 mod concurrency;
 mod direct;
 mod effects;
+#[cfg(feature = "http")]
 mod embedded;
 mod extensions;
+#[cfg(feature = "truncation")]
 mod fitting;
 mod injection;
+mod missing_features;
 mod observers;
 mod pipeline;
 mod properties;
@@ -17,8 +21,10 @@ mod providers;
 mod routes;
 mod schemas;
 mod seams;
+#[cfg(feature = "http")]
 mod server;
 mod store;
+#[cfg(feature = "tasks")]
 mod tasks;
 #[cfg(feature = "tool-search")]
 mod tool_search;

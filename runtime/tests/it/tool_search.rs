@@ -92,7 +92,13 @@ async fn the_list_holds_only_the_servers_own_tools() {
 
     let tools = listed(house().setting("MCP_READ_ONLY", "true")).await;
     assert_eq!(names(&tools), ["call_read_tool", "search_tools"]);
-    let tools = listed(house().tool(idle(tool("heat", "Heats.").task().max_result(500)))).await;
+}
+
+#[cfg(all(feature = "tasks", feature = "truncation"))]
+#[tokio::test]
+async fn the_tools_of_other_extensions_stay_listed() {
+    let server = house().tool(idle(tool("heat", "Heats.").task().max_result(500)));
+    let tools = server.test_client().await.unwrap().tools().await;
     assert_eq!(
         names(&tools).join(" "),
         "call_read_tool call_write_tool cancel_task get_task_result read_result search_tools"
@@ -323,6 +329,7 @@ async fn a_wrong_name_is_a_tool_error_that_reveals_nothing() {
     }
 }
 
+#[cfg(all(feature = "tasks", feature = "truncation"))]
 #[tokio::test]
 async fn questions_tasks_and_budgets_work_through_a_proxy() {
     let diary = tool("get_diary", "Reads the diary.")

@@ -14,7 +14,6 @@ use self::{
 };
 use crate::{
     api::{Caller, Refusal},
-    platform::note_freed,
     settings::GeneralSettings,
     wire::RpcError,
 };
@@ -58,7 +57,7 @@ pub struct Visit {
 
 impl Limiter {
     pub fn new(settings: &GeneralSettings, is_exposed: bool) -> Self {
-        let slots = |limit| Pool::new(limit, limit / 32, drop);
+        let slots = |limit| Pool::new(limit, limit / 32);
         let memory = settings.mcp_max_buffered_bytes;
         Self {
             body_bytes: settings.mcp_max_body_bytes,
@@ -69,8 +68,8 @@ impl Limiter {
 
             // With the default settings, one body of the largest size is within a caller's small
             // share.
-            memory: Pool::new(memory, memory / 16 * 3, note_freed),
-            overflow: Pool::new(memory, 0, note_freed),
+            memory: Pool::new(memory, memory / 16 * 3),
+            overflow: Pool::new(memory, 0),
             hasher: RandomState::default(),
         }
     }
@@ -170,8 +169,6 @@ impl Limiter {
             *memory = Some(overflow);
             return Ok(true);
         }
-        // Its memory is let go without ever having had a lease.
-        note_freed(length);
         Err(self.no_memory())
     }
 

@@ -1,9 +1,6 @@
 //! An operating system, with Tokio. `wasm` has the same names.
 
-mod coarse;
-mod heap;
 mod threads;
-mod watchdog;
 
 #[doc(hidden)]
 pub use std::env::vars_os as environment;
@@ -12,11 +9,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-#[doc(hidden)]
-pub use coarse::CoarseInstant;
 use futures_util::FutureExt;
-#[doc(hidden)]
-pub use heap::{manage_heap, note_freed};
 #[doc(hidden)]
 pub use linkme;
 #[doc(hidden)]
@@ -32,8 +25,6 @@ pub use tokio::{
     task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking},
     time::{Instant, Sleep, error::Elapsed, sleep, sleep_until, timeout, timeout_at},
 };
-#[doc(hidden)]
-pub use watchdog::Watchdog;
 
 /// `Send`, except on WebAssembly, which has one thread, and where every type implements it.
 // It is not a re-export of `Send`, because that would replace the word `Send` in every message of

@@ -12,8 +12,8 @@ use toolrack_core::{
 
 use super::{
     config::{Config, is_loopback},
+    connection_info::{ConnectionInfo, connected_address, forwarded_address},
     os_user::is_another_users,
-    remote::{Remote, connected_address, forwarded_address},
     response,
 };
 
@@ -37,7 +37,7 @@ impl App {
             let _ = driver.identify.set(Box::new(move |head| {
                 let config = config.clone();
                 Box::pin(async move {
-                    match config.auth.identify(&head, Remote::default()).await {
+                    match config.auth.identify(&head, ConnectionInfo::default()).await {
                         Err(AuthError::Unavailable) => None,
                         caller => Some(caller.unwrap_or(Caller::anonymous())),
                     }
@@ -52,8 +52,8 @@ impl App {
     }
 
     /// `server` is our own end of the connection, if it is known.
-    pub(super) fn remote(&self, client: SocketAddr, server: Option<SocketAddr>) -> Remote {
-        Remote {
+    pub(super) fn remote(&self, client: SocketAddr, server: Option<SocketAddr>) -> ConnectionInfo {
+        ConnectionInfo {
             address: Some(client.ip()),
             is_other_user: !is_loopback(&client)
                 || (self.config.auth.has_local_user && is_another_users(client, server)),
@@ -61,13 +61,13 @@ impl App {
     }
 
     /// For a request that has come through an axum router.
-    pub(super) fn remote_in(&self, extensions: &Extensions) -> Remote {
-        let of_our_listener = extensions.get::<Remote>().copied();
+    pub(super) fn remote_in(&self, extensions: &Extensions) -> ConnectionInfo {
+        let of_our_listener = extensions.get::<ConnectionInfo>().copied();
         let of_their_app = || Some(self.remote(connected_address(extensions)?, None));
         of_our_listener.or_else(of_their_app).unwrap_or_default()
     }
 
-    pub(super) fn quota(&self, caller: &Caller, head: &Parts, remote: Remote) -> QuotaKey {
+    pub(super) fn quota(&self, caller: &Caller, head: &Parts, remote: ConnectionInfo) -> QuotaKey {
         let header = self.config.address_header.as_ref();
         let address = header
             .and_then(|name| forwarded_address(&head.headers, name))
@@ -81,7 +81,7 @@ impl App {
         &self,
         caller: &Caller,
         head: &Parts,
-        remote: Remote,
+        remote: ConnectionInfo,
     ) -> Result<(), RpcError> {
         let quota = self.quota(caller, head, remote);
         self.driver.pipeline.limits.admit_request(quota)

@@ -5,9 +5,9 @@ use http::{StatusCode, request::Parts};
 use serde_json::json;
 use toolrack_core::{Caller, Primitive, extension::Audience, util::endpoint_path};
 
-use super::{app::App, remote::Remote, response};
+use super::{app::App, connection_info::ConnectionInfo, response};
 
-pub(super) async fn get(app: &App, head: &Parts, remote: Remote) -> Response {
+pub(super) async fn get(app: &App, head: &Parts, remote: ConnectionInfo) -> Response {
     let anonymous = Caller::anonymous();
     let identified = app.config.auth.identify(head, remote).await;
     let identified = identified.as_ref().unwrap_or(&anonymous);

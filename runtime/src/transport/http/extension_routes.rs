@@ -5,7 +5,7 @@ use toolrack_core::{
     internal::{HttpHooks, RouteAccess, RouteParts},
 };
 
-use super::paths::{Route, is_plain_path};
+use super::paths::{BuiltInRoute, is_plain_path};
 
 /// The segment of a path that stands for any domain.
 pub(super) const ANY_DOMAIN: &str = "{domain}";
@@ -50,8 +50,8 @@ impl ExtensionRoutes {
                 *other_owner == owner && other.path == *path && other.method != route.method;
             overlap(path, &other.path) && !is_other_method
         });
-        let taken_by = match (Route::of(path, base_path), clash) {
-            (Some(Route::Mcp(Some(_))), _) => "a domain",
+        let taken_by = match (BuiltInRoute::of(path, base_path), clash) {
+            (Some(BuiltInRoute::Mcp(Some(_))), _) => "a domain",
             (Some(_), _) => "the server itself",
             (None, Some((other_owner, _))) => other_owner,
             (None, None) => {

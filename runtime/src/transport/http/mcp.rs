@@ -13,7 +13,7 @@ use toolrack_core::{
 use super::{
     app::App,
     body::{self, IncomingBody},
-    remote::Remote,
+    connection_info::ConnectionInfo,
     response, stream,
 };
 
@@ -28,7 +28,7 @@ pub(super) async fn post(
     endpoint: Arc<Endpoint>,
     head: Arc<Parts>,
     body: impl IncomingBody,
-    remote: Remote,
+    remote: ConnectionInfo,
 ) -> Response {
     let limits = &app.driver.pipeline.limits;
     let caller = match app.config.auth.admit(&head, remote, &endpoint).await {
@@ -99,7 +99,7 @@ pub(super) async fn get(
     app: &App,
     endpoint: Arc<Endpoint>,
     head: Arc<Parts>,
-    remote: Remote,
+    remote: ConnectionInfo,
 ) -> Response {
     let no_stream = |why| response::method_not_allowed("POST", why);
     if !head.headers.contains_key(&SESSION) || !accepts_events(&head.headers) {

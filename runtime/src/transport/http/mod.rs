@@ -1,34 +1,29 @@
 //! HTTP. The server keeps nothing between requests, so any replica answers any of them.
 
+#[cfg(not(target_family = "wasm"))]
+mod activity;
 mod app;
 mod auth;
 mod body;
 mod catalog;
+#[cfg(not(target_family = "wasm"))]
+mod client_io;
 mod config;
 #[cfg(not(target_family = "wasm"))]
 mod connection;
+mod connection_info;
 mod extension_routes;
 mod hosts;
-#[cfg(not(target_family = "wasm"))]
-mod idle;
 #[cfg(not(target_family = "wasm"))]
 mod listen;
 mod mcp;
 mod os_user;
 mod paths;
-#[cfg(not(target_family = "wasm"))]
-mod patience;
-mod remote;
-mod reply_order;
-#[cfg(not(target_family = "wasm"))]
-mod requests;
 mod response;
 #[cfg(feature = "rmcp")]
 mod rmcp;
 mod router;
 mod routes;
-#[cfg(not(target_family = "wasm"))]
-mod socket;
 mod stream;
 mod unread_body;
 

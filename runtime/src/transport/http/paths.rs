@@ -2,7 +2,7 @@
 
 /// What a path under the base path names.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Route<'a> {
+pub(super) enum BuiltInRoute<'a> {
     /// One domain's endpoint, or with `None` the one for all domains.
     Mcp(Option<&'a str>),
     Catalog,
@@ -11,14 +11,14 @@ pub(super) enum Route<'a> {
 }
 
 /// The paths that do not depend on the domains.
-pub(super) const FIXED: [(&str, Route<'_>); 4] = [
-    ("/mcp", Route::Mcp(None)),
-    ("", Route::Catalog),
-    ("/health", Route::Health),
-    ("/health/ready", Route::Ready),
+pub(super) const FIXED: [(&str, BuiltInRoute<'_>); 4] = [
+    ("/mcp", BuiltInRoute::Mcp(None)),
+    ("", BuiltInRoute::Catalog),
+    ("/health", BuiltInRoute::Health),
+    ("/health/ready", BuiltInRoute::Ready),
 ];
 
-impl<'a> Route<'a> {
+impl<'a> BuiltInRoute<'a> {
     pub fn of(path: &'a str, base_path: &str) -> Option<Self> {
         let path = path.strip_prefix(base_path)?;
         let path = path.strip_suffix('/').unwrap_or(path);

@@ -13,8 +13,8 @@ use toolrack_core::extension::AuthError;
 use tower::service_fn;
 
 use super::{
-    app::App, body, extension_routes::ANY_DOMAIN, paths::FIXED, reply_order::hold_back,
-    unread_body::Unread,
+    app::App, body, extension_routes::ANY_DOMAIN, paths::FIXED, response::yield_before_sending,
+    unread_body::UnreadBodyPolicy,
 };
 
 impl App {
@@ -37,12 +37,12 @@ impl App {
             let app = self.clone();
             let (head, body) = request.into_parts();
             let remote = app.remote_in(&head.extensions);
-            let unread = Unread::of(&head, &body, &app);
+            let unread = UnreadBodyPolicy::of(&head, &body, &app);
             let head = Arc::new(head);
             async move {
-                let mut response = app.handle(head, unread.wrap(body, ()), remote).await;
-                unread.announce(&mut response);
-                hold_back(&response).await;
+                let mut response = app.handle(head, unread.wrap(body), remote).await;
+                unread.announce_close(&mut response);
+                yield_before_sending(&response).await;
                 Ok::<_, Infallible>(response)
             }
         });
@@ -78,8 +78,8 @@ impl App {
 /// Gives each of the user's routes the `Host` and `Origin` checks, and the timeout for its body.
 async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let (head, body) = request.into_parts();
-    let unread = Unread::of(&head, &body, &app);
-    let body = Body::new(unread.wrap(body, ()));
+    let unread = UnreadBodyPolicy::of(&head, &body, &app);
+    let body = Body::new(unread.wrap(body));
     let mut response = match app.check_host_and_origin(&head, true) {
         Some(refusal) => refusal,
         None => {
@@ -87,7 +87,7 @@ async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Res
             next.run(Request::from_parts(head, body)).await
         }
     };
-    unread.announce(&mut response);
+    unread.announce_close(&mut response);
     response
 }
 

@@ -19,10 +19,10 @@ use super::{
     app::App,
     body::{self, IncomingBody},
     catalog,
+    connection_info::ConnectionInfo,
     extension_routes::ANY_DOMAIN,
     mcp,
-    paths::Route,
-    remote::Remote,
+    paths::BuiltInRoute,
     response,
 };
 
@@ -32,11 +32,11 @@ impl App {
         &self,
         head: Arc<Parts>,
         body: impl IncomingBody,
-        remote: Remote,
+        remote: ConnectionInfo,
     ) -> Response {
-        let route = Route::of(head.uri.path(), &self.config.base_path);
+        let route = BuiltInRoute::of(head.uri.path(), &self.config.base_path);
         // A load balancer probes the health routes by IP address, so they accept any `Host`.
-        let check_host = !matches!(route, Some(Route::Health | Route::Ready));
+        let check_host = !matches!(route, Some(BuiltInRoute::Health | BuiltInRoute::Ready));
         if let Some(refusal) = self.check_host_and_origin(&head, check_host) {
             return refusal;
         }
@@ -58,7 +58,7 @@ impl App {
     async fn serve_browser<B: IncomingBody>(
         &self,
         request: Request<B>,
-        remote: Remote,
+        remote: ConnectionInfo,
     ) -> Response {
         let serve = service_fn(|request: Request<B>| {
             let (head, body) = request.into_parts();
@@ -68,9 +68,14 @@ impl App {
         response
     }
 
-    async fn serve(&self, head: Arc<Parts>, body: impl IncomingBody, remote: Remote) -> Response {
-        let route = Route::of(head.uri.path(), &self.config.base_path);
-        if let Some(Route::Mcp(domain)) = route
+    async fn serve(
+        &self,
+        head: Arc<Parts>,
+        body: impl IncomingBody,
+        remote: ConnectionInfo,
+    ) -> Response {
+        let route = BuiltInRoute::of(head.uri.path(), &self.config.base_path);
+        if let Some(BuiltInRoute::Mcp(domain)) = route
             && let Some(endpoint) = self.driver.pipeline.registry.endpoint(domain)
         {
             return match head.method {
@@ -91,22 +96,22 @@ impl App {
     /// Serves all that is not MCP. `None` means that there is no such route.
     async fn serve_other(
         &self,
-        route: Option<Route<'_>>,
+        route: Option<BuiltInRoute<'_>>,
         head: &Parts,
         body: impl IncomingBody,
-        remote: Remote,
+        remote: ConnectionInfo,
     ) -> Option<Response> {
         Some(match route {
             None => self.serve_extension(head, body, remote).await?,
-            Some(Route::Mcp(_)) => return None,
+            Some(BuiltInRoute::Mcp(_)) => return None,
             _ if !matches!(head.method, Method::GET | Method::HEAD) => only_methods("GET, HEAD"),
-            Some(Route::Ready) if self.driver.lifecycle.has_reached(Phase::Draining) => {
+            Some(BuiltInRoute::Ready) if self.driver.lifecycle.has_reached(Phase::Draining) => {
                 response::json(StatusCode::SERVICE_UNAVAILABLE, r#"{"status":"draining"}"#)
             }
-            Some(Route::Health | Route::Ready) => {
+            Some(BuiltInRoute::Health | BuiltInRoute::Ready) => {
                 response::json(StatusCode::OK, r#"{"status":"ok"}"#)
             }
-            Some(Route::Catalog) => catalog::get(self, head, remote).await,
+            Some(BuiltInRoute::Catalog) => catalog::get(self, head, remote).await,
         })
     }
 
@@ -114,7 +119,7 @@ impl App {
         &self,
         head: &Parts,
         body: impl IncomingBody,
-        remote: Remote,
+        remote: ConnectionInfo,
     ) -> Option<Response> {
         let path = head.uri.path().trim_end_matches('/');
         let routes: Vec<_> = self.config.routes.at(path).collect();
@@ -163,7 +168,7 @@ impl App {
         endpoint: &Arc<Endpoint>,
         head: &Parts,
         body: impl IncomingBody,
-        remote: Remote,
+        remote: ConnectionInfo,
     ) -> Result<Response, RpcError> {
         let is_post = route.method == Method::POST;
         if is_post || route.access != RouteAccess::Public {

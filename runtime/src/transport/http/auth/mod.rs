@@ -23,7 +23,7 @@ use toolrack_core::{
 pub(super) use self::key_source::ApiKeys;
 pub use self::login::Login;
 pub(crate) use self::login::LoginFn;
-use super::remote::Remote;
+use super::connection_info::ConnectionInfo;
 
 const AUTHENTICATION_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -40,7 +40,7 @@ impl AuthChain {
     pub(super) async fn admit(
         &self,
         head: &Parts,
-        remote: Remote,
+        remote: ConnectionInfo,
         endpoint: &Endpoint,
     ) -> Result<Caller, AuthError> {
         let caller = self.identify(head, remote).await?;
@@ -56,7 +56,11 @@ impl AuthChain {
     }
 
     /// A request without credentials is no error here: its caller is anonymous, or the local user.
-    pub(super) async fn identify(&self, head: &Parts, remote: Remote) -> Result<Caller, AuthError> {
+    pub(super) async fn identify(
+        &self,
+        head: &Parts,
+        remote: ConnectionInfo,
+    ) -> Result<Caller, AuthError> {
         if self.has_local_user && remote.is_local(head) {
             return Ok(Caller::local());
         }

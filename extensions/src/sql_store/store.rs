@@ -1,0 +1,147 @@
+//! Puts the parts together as a [`Store`].
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use futures_util::future::BoxFuture;
+use tokio::{
+    sync::{Notify, mpsc, oneshot},
+    task::JoinSet,
+    time::timeout,
+};
+use toolrack_core::store::{
+    Event, Key, Put, Record, Store, StoreFuture, Subscription, Subscriptions, Version, Write,
+};
+
+use super::{
+    backend::Backend,
+    database::{Database, STORE_TIMEOUT},
+    mailbox::{self, Mailbox, NewSubscription},
+    records::{Records, digest, random_id},
+    sweep,
+};
+
+pub(super) struct SqlStore {
+    records: Records,
+    subscriptions: Subscriptions,
+    /// Identifies this store among those that share the database.
+    process: i64,
+    background: OnceLock<Background>,
+}
+
+/// The mailbox and the sweep, which start at the first use and end with the store.
+struct Background {
+    subscribed: mpsc::UnboundedSender<NewSubscription>,
+    written: Arc<Notify>,
+    _tasks: JoinSet<()>,
+}
+
+impl SqlStore {
+    pub fn open(backend: impl Backend, server: &str) -> Arc<dyn Store> {
+        Arc::new(Self {
+            records: Records {
+                database: Arc::new(Database::new(backend)),
+                server: server.to_owned(),
+            },
+            subscriptions: Subscriptions::default(),
+            process: random_id(),
+            background: OnceLock::new(),
+        })
+    }
+
+    fn background(&self) -> &Background {
+        self.background.get_or_init(|| {
+            let database = &self.records.database;
+            let (subscribed, requests) = mpsc::unbounded_channel();
+            let written = Arc::new(Notify::new());
+            let mailbox = Mailbox::new(database.clone(), self.subscriptions.clone(), self.process);
+            let mut tasks = JoinSet::new();
+            tasks.spawn(mailbox.run(requests));
+            tasks.spawn(sweep::sweep_periodically(database.clone(), written.clone()));
+            Background {
+                subscribed,
+                written,
+                _tasks: tasks,
+            }
+        })
+    }
+
+    /// The records, after starting the background tasks if this is the first use.
+    fn records(&self) -> &Records {
+        self.background();
+        &self.records
+    }
+}
+
+impl Store for SqlStore {
+    fn is_shared(&self) -> bool {
+        true
+    }
+
+    fn get<'a>(&'a self, key: &'a Key) -> StoreFuture<'a, Option<Record>> {
+        Box::pin(self.records().get(key))
+    }
+
+    fn put<'a>(
+        &'a self,
+        key: &'a Key,
+        expected: Option<Version>,
+        write: Write,
+    ) -> StoreFuture<'a, Put> {
+        self.background().written.notify_one();
+        Box::pin(self.records.put(key, expected, write))
+    }
+
+    fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> StoreFuture<'a, bool> {
+        Box::pin(self.records().delete(key, expected))
+    }
+
+    fn renew<'a>(
+        &'a self,
+        key: &'a Key,
+        holder: Version,
+        lease: Duration,
+    ) -> StoreFuture<'a, Option<Version>> {
+        Box::pin(self.records().renew(key, holder, lease))
+    }
+
+    fn claim(&self, kind: &'static str, lease: Duration) -> StoreFuture<'_, Option<(Key, Record)>> {
+        Box::pin(self.records().claim(kind, lease))
+    }
+
+    fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> StoreFuture<'a, bool> {
+        Box::pin(async move {
+            let Records { database, server } = &self.records;
+            let topic = digest(&[server, topic]);
+            let has_local_subscriber = self
+                .subscriptions
+                .send(&topic, Event::Message(message.into()))
+                .await;
+            self.background().written.notify_one();
+            Ok(
+                mailbox::publish(database, self.process, &topic, message).await?
+                    || has_local_subscriber,
+            )
+        })
+    }
+
+    fn subscribe<'a>(&'a self, topic: &'a str) -> BoxFuture<'a, Subscription> {
+        Box::pin(async move {
+            let topic = digest(&[&self.records.server, topic]);
+            let subscription = self.subscriptions.subscribe(&topic);
+            let (on_registered, registered) = oneshot::channel();
+            // If it is not registered in time, the mailbox sends `Missed` once it is.
+            if self
+                .background()
+                .subscribed
+                .send((topic, on_registered))
+                .is_ok()
+            {
+                let _ = timeout(STORE_TIMEOUT, registered).await;
+            }
+            subscription
+        })
+    }
+}
