@@ -4,7 +4,6 @@
 pub use crate::{
     api::{
         capabilities::InputCapabilities,
-        claims::Claims,
         ctx::{AcceptAnswer, CallContext, FromCallCache, InputRequest},
         states::{DomainStates, ProvidedStates},
     },
@@ -13,12 +12,15 @@ pub use crate::{
         Pipeline, QuotaKey, StateCipher, Visit, box_middleware,
     },
     catalog::{
-        Catalog, CatalogHooks, DynProvider, Registry, ServerConfig, ToolFilter, is_scope,
-        stop_provider,
+        Catalog, CatalogHooks, DynProvider, Registry, ServerConfig, ToolFilter, stop_provider,
     },
     connection::{Driver, DriverConfig, Frame, Handled, Peer, ReplyStream, Session},
     entry::LinkEntry,
-    extension::start::{Extensions, ServerParts, schemas_of},
+    extension::{
+        authenticator::DynAuthenticator,
+        route::{RouteAccess, RouteParts},
+        start::{Extensions, HttpHooks, RequestCheck, ServerParts, configure, schemas_of},
+    },
     lifecycle::{Lifecycle, Phase},
     linked::{
         DomainStartOptions, LinkedProvider, StartedDomains, known_settings, linked_identity,

@@ -98,3 +98,11 @@ pub fn excerpt(text: &str) -> &str {
 pub fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> serde_json::Result<T> {
     serde_json::from_str(std::str::from_utf8(json).map_err(Error::custom)?)
 }
+
+/// The path of one domain's endpoint, or with `None` of the one for all domains.
+pub fn endpoint_path(base_path: &str, domain: Option<&str>) -> String {
+    match domain {
+        Some(domain) => format!("{base_path}/{domain}/mcp"),
+        None => format!("{base_path}/mcp"),
+    }
+}

@@ -3,6 +3,12 @@
 //!
 //! Each is a module and a feature, and uses only the public seams of `toolrack-core`.
 
+#[cfg(feature = "console")]
+pub mod console;
+#[cfg(feature = "metrics")]
+pub mod metrics;
+#[cfg(feature = "oauth")]
+pub mod oauth;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub mod sql_store;
 #[cfg(feature = "tasks")]
@@ -11,3 +17,9 @@ pub mod tasks;
 pub mod tool_search;
 #[cfg(feature = "truncation")]
 pub mod truncation;
+
+/// The default of a setting that turns an extension off.
+#[cfg(any(feature = "console", feature = "metrics"))]
+fn enabled() -> bool {
+    true
+}

@@ -61,6 +61,20 @@ pub enum Refusal {
 }
 
 impl Outcome {
+    /// Every outcome but a refusal.
+    pub const OF_CALLS: [Self; 10] = [
+        Self::Success,
+        Self::ExpectedError,
+        Self::InvalidArguments,
+        Self::InputRequired,
+        Self::Disabled,
+        Self::Timeout,
+        Self::Cancelled,
+        Self::Unavailable,
+        Self::InternalError,
+        Self::Panic,
+    ];
+
     /// Its name in logs and metrics, such as `ok`.
     pub fn label(self) -> &'static str {
         match self {
@@ -88,7 +102,8 @@ impl Outcome {
 }
 
 impl Refusal {
-    pub(crate) const ALL: [Self; 9] = [
+    /// Every reason, in the order in which they are declared.
+    pub const ALL: [Self; 9] = [
         Self::Unauthenticated,
         Self::MissingScope,
         Self::ForeignSite,

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     sync::{Arc, OnceLock},
 };
 
@@ -99,6 +100,11 @@ impl Endpoint {
         self.functions
             .iter()
             .filter(move |function| function.primitive == primitive)
+    }
+
+    /// The scopes that its functions are marked with.
+    pub fn scopes(&self) -> BTreeSet<&str> {
+        self.functions.iter().filter_map(|it| it.scope()).collect()
     }
 
     /// The function of this kind and name, without regard to who may use it.

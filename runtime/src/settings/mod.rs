@@ -3,7 +3,6 @@
 
 mod cli;
 mod http;
-mod oauth;
 mod traces;
 
 use schemars::SchemaGenerator;
@@ -15,7 +14,6 @@ pub(crate) use self::cli::{LogFormat, Transport};
 pub(crate) use self::{
     cli::LogSettings,
     http::{AddressSettings, ConnectionSettings, HttpSettings},
-    oauth::OAuthSettings,
     traces::TraceSettings,
 };
 
@@ -40,10 +38,6 @@ pub(crate) fn sections() -> Vec<(&'static str, Vec<SchemaFn>)> {
                 SchemaGenerator::subschema_for::<ConnectionSettings>,
                 SchemaGenerator::subschema_for::<HttpSettings>,
             ],
-        ),
-        (
-            "OAuth",
-            vec![SchemaGenerator::subschema_for::<OAuthSettings>],
         ),
         (
             "Traces",

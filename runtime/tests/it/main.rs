@@ -2,6 +2,7 @@
 //! List a feature's module in `features.rs` too, so that it also runs with that feature alone.
 
 mod arguments;
+mod authenticators;
 mod concurrency;
 mod direct;
 mod effects;
@@ -16,6 +17,8 @@ mod observers;
 mod pipeline;
 mod properties;
 mod providers;
+#[cfg(all(feature = "console", feature = "metrics"))]
+mod routes;
 mod schemas;
 mod seams;
 #[cfg(feature = "http")]

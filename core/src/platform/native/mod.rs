@@ -1,8 +1,5 @@
 //! An operating system, with Tokio. `wasm` has the same names.
 
-#[cfg(feature = "oauth")]
-#[doc(hidden)]
-pub mod fetch;
 mod threads;
 
 #[doc(hidden)]

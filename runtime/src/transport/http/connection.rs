@@ -34,8 +34,8 @@ use super::{
     app::App,
     body::IncomingBody,
     client_io::{ClientStream, FlushedTimer},
-    paths::Route,
-    remote::Remote,
+    connection_info::ConnectionInfo,
+    paths::BuiltInRoute,
     response,
     unread_body::UnreadBodyPolicy,
 };
@@ -67,7 +67,7 @@ pub(super) struct Service {
 struct Connection {
     service: Arc<Service>,
     address: SocketAddr,
-    remote: Remote,
+    remote: ConnectionInfo,
     activity: Arc<Activity>,
 }
 
@@ -116,7 +116,9 @@ pub(super) async fn serve_over_limit(
     let length = timeout(PROBE_TIMEOUT, tcp.peek(&mut start)).await;
     let start = String::from_utf8_lossy(&start[..length.unwrap_or(Ok(0)).unwrap_or(0)]);
     let path = start.split([' ', '?']).nth(1).unwrap_or_default();
-    if let Some(Route::Health | Route::Ready) = Route::of(path, &service.app.config.base_path) {
+    if let Some(BuiltInRoute::Health | BuiltInRoute::Ready) =
+        BuiltInRoute::of(path, &service.app.config.base_path)
+    {
         let connection = Connection::new(service, &tcp, address, Activity::new());
         let stream = connection.stream(tcp, None);
         let (_sender, mut never) = watch::channel(false);
@@ -263,7 +265,7 @@ impl Connection {
     /// axum's router adds about a tenth to a small call's time, so MCP skips it unless it has layers.
     fn router_for(&self, head: &Parts) -> Option<&Router> {
         let router = self.service.router.as_ref()?;
-        let is_mcp = matches!(self.route_of(head), Some(Route::Mcp(_)));
+        let is_mcp = matches!(self.route_of(head), Some(BuiltInRoute::Mcp(_)));
         (self.service.is_layered || !is_mcp).then_some(router)
     }
 
@@ -294,8 +296,8 @@ impl Connection {
         response
     }
 
-    fn route_of<'a>(&self, head: &'a Parts) -> Option<Route<'a>> {
-        Route::of(head.uri.path(), &self.service.app.config.base_path)
+    fn route_of<'a>(&self, head: &'a Parts) -> Option<BuiltInRoute<'a>> {
+        BuiltInRoute::of(head.uri.path(), &self.service.app.config.base_path)
     }
 }
 

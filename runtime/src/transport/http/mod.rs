@@ -11,27 +11,26 @@ mod client_io;
 mod config;
 #[cfg(not(target_family = "wasm"))]
 mod connection;
-mod console;
-#[cfg(feature = "rmcp")]
-mod foreign;
+mod connection_info;
+mod extension_routes;
+mod hosts;
 #[cfg(not(target_family = "wasm"))]
 mod listen;
 mod mcp;
-mod metrics;
 mod os_user;
 mod paths;
-mod proxy;
-mod remote;
 mod response;
+#[cfg(feature = "rmcp")]
+mod rmcp;
 mod router;
 mod routes;
-mod site;
 mod stream;
 mod unread_body;
 
 pub(crate) use app::App;
 pub use auth::Login;
-pub(crate) use config::{Config, Placement, Plan};
+pub(crate) use auth::LoginFn;
+pub(crate) use config::{Config, PendingConfig};
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use listen::Listener;
 #[cfg(feature = "cli")]

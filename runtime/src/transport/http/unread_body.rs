@@ -21,7 +21,7 @@ use toolrack_core::platform::{Handle, timeout};
 use super::{
     app::App,
     body::{IncomingBody, declared_length},
-    remote::Remote,
+    connection_info::ConnectionInfo,
 };
 
 /// A client that has been refused may never send the rest, and a shutdown waits for its connection.
@@ -52,10 +52,10 @@ impl UnreadBodyPolicy {
         // Such a client waits to be asked for its body, and may never send it.
         let expects_continue = head.headers.contains_key(header::EXPECT);
         // HTTP/2 ends only the one stream, and a Worker's host keeps its connections to itself. A
-        // request with a `Remote` comes from our own listener, which has wrapped its body already.
+        // request with a `ConnectionInfo` comes from our own listener, which has wrapped its body already.
         let manages_connection = head.version < Version::HTTP_2
             && !cfg!(target_family = "wasm")
-            && head.extensions.get::<Remote>().is_none();
+            && head.extensions.get::<ConnectionInfo>().is_none();
         Self {
             manages_connection,
             is_chunked: length.is_none(),
