@@ -49,11 +49,14 @@ pub struct Pipeline {
 pub struct CallHooks {
     pub middleware: Vec<Middleware>,
     pub observers: Vec<Observer>,
-    pub on_call: Vec<Arc<dyn Fn(&mut ToolCall<'_>) + Send + Sync>>,
+    pub on_call: Vec<CallHook>,
     pub on_result: Vec<ResultHook>,
     pub runners: Vec<Arc<dyn CallRunner>>,
 }
 
+type CallHook = Arc<dyn Fn(&mut ToolCall<'_>) + Send + Sync>;
+
+/// Changes the results that it applies to.
 #[derive(Clone)]
 pub struct ResultHook {
     /// Every call passes this test, so it must be quick.

@@ -38,8 +38,6 @@ pub struct GeneralSettings {
     /// How long the user may take over a question, in seconds.
     #[schemars(range(min = 1, max = 86_400))]
     pub mcp_state_ttl_secs: u32,
-    /// Requests a second for each caller; 0 is no limit. Unset, 100 when exposed. Stdio has no limit.
-    pub mcp_rate_limit: Option<u32>,
     /// The largest request, in bytes.
     #[schemars(range(min = 1024))]
     pub mcp_max_body_bytes: usize,
@@ -75,7 +73,6 @@ impl Default for GeneralSettings {
             mcp_max_stored_bytes: 512 * MIB,
             mcp_max_stored_bytes_per_caller: 128 * MIB,
             mcp_state_ttl_secs: 600,
-            mcp_rate_limit: None,
             mcp_max_body_bytes: 4 * MIB,
             mcp_max_depth: 128,
             mcp_max_in_flight: 1024,

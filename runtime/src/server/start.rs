@@ -23,9 +23,9 @@ use super::{
     extensions::{HTTP_FEATURES, SETTINGS_BY_FEATURE, for_http},
     handle::{Running, Server},
 };
-use crate::store;
 #[cfg(feature = "http")]
 use crate::transport::http::PendingConfig;
+use crate::{settings::RateSettings, store};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
@@ -85,6 +85,11 @@ impl Builder {
         }
 
         let serves_http = cfg!(feature = "http") && mode != Mode::Local;
+        let rate: RateSettings = match mode {
+            Mode::Local => RateSettings::default(),
+            _ if serves_http => env.load(&mut http_problems),
+            _ => env.load(&mut problems),
+        };
         let base_path = self.base_path.split('/').filter(|it| !it.is_empty());
         let base_path: String = base_path.flat_map(|segment| ["/", segment]).collect();
         #[cfg(feature = "http")]
@@ -205,7 +210,7 @@ impl Builder {
         hooks.middleware.splice(..0, self.middleware);
         let pipeline = Pipeline::new(
             registry,
-            Limiter::new(&settings, is_exposed),
+            Limiter::new(&settings, rate.mcp_rate_limit, is_exposed),
             Observers::new(&hooks.observers, self.observers, domains.states.clone()),
             cipher,
             lifecycle,

@@ -5,7 +5,8 @@ mod cli;
 mod http;
 mod traces;
 
-use schemars::SchemaGenerator;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Deserialize;
 use toolrack_core::internal::GeneralSettings;
 use toolrack_schema::SchemaFn;
 
@@ -16,6 +17,13 @@ pub(crate) use self::{
     http::{AddressSettings, ConnectionSettings, HttpSettings},
     traces::TraceSettings,
 };
+
+/// Read wherever callers may be remote: over HTTP, and through `Server::connect`.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct RateSettings {
+    /// Requests a second for each caller; 0 is no limit. Unset, 100 when exposed. Stdio has no limit.
+    pub mcp_rate_limit: Option<u32>,
+}
 
 /// The server's own settings, under the titles that the manual gives them.
 pub(crate) fn sections() -> Vec<(&'static str, Vec<SchemaFn>)> {
@@ -29,7 +37,10 @@ pub(crate) fn sections() -> Vec<(&'static str, Vec<SchemaFn>)> {
         ),
         (
             "Every transport",
-            vec![SchemaGenerator::subschema_for::<GeneralSettings>],
+            vec![
+                SchemaGenerator::subschema_for::<GeneralSettings>,
+                SchemaGenerator::subschema_for::<RateSettings>,
+            ],
         ),
         (
             "HTTP",

@@ -172,7 +172,7 @@ async fn a_method_passes_the_middleware_and_is_observed() {
 async fn a_method_fails_as_safely_as_a_tool() {
     let extension = Extension::new(ID)
         .method("test/panic", |_: Ctx, _: Value| async {
-            Ok::<(), ToolError>(None.expect("the password is hunter2"))
+            panic!("the password is hunter2") as Result<(), ToolError>
         })
         .method("test/list", |_: Ctx, _: Value| async {
             Ok::<_, ToolError>([1])

@@ -56,13 +56,13 @@ pub struct Visit {
 }
 
 impl Limiter {
-    pub fn new(settings: &GeneralSettings, is_exposed: bool) -> Self {
+    pub fn new(settings: &GeneralSettings, rate_limit: Option<u32>, is_exposed: bool) -> Self {
         let slots = |limit| Pool::new(limit, limit / 32);
         let memory = settings.mcp_max_buffered_bytes;
         Self {
             body_bytes: settings.mcp_max_body_bytes,
             depth: settings.mcp_max_depth,
-            rate: RateLimiter::new(settings.mcp_rate_limit, is_exposed),
+            rate: RateLimiter::new(rate_limit, is_exposed),
             calls: slots(settings.mcp_max_in_flight),
             waiting: slots(settings.mcp_max_waiting),
 

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// A call that has ended, or a request that was refused. See
-/// [`Builder::observe`](crate::Builder::observe).
+/// `Builder::observe`.
 ///
 /// ```
 /// async fn report_faults(call: toolrack::Finished) {
