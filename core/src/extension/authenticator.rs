@@ -42,8 +42,8 @@ use crate::{
 /// let builder = Server::builder().authenticator(Badges);
 /// ```
 pub trait Authenticator: Send + Sync + 'static {
-    /// The caller that the request's credentials name. If this panics, takes more than ten seconds or
-    /// returns [`Caller::local`], that is logged and counts as [`AuthError::Unavailable`].
+    /// The caller that the request's credentials name. If this panics or takes more than ten
+    /// seconds, that is logged and counts as [`AuthError::Unavailable`].
     fn authenticate(
         &self,
         request: &Parts,

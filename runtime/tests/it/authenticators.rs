@@ -68,7 +68,6 @@ impl Authenticator for Scripted {
             })),
             "refuse" => Err(AuthError::Invalid(self.0)),
             "fail" => Err(AuthError::Unavailable),
-            "local" => Ok(Caller::local().with_scopes(["porch:read"])),
             "hang" => std::future::pending().await,
             _ => panic!("as ordered"),
         }
@@ -126,7 +125,6 @@ async fn the_first_caller_wins_and_otherwise_the_gravest_error() {
         (both("refuse", "fail"), 503, "cannot be checked"),
         (vec![("first", "panic")], 503, "cannot be checked"),
         (vec![("first", "hang")], 503, "cannot be checked"),
-        (vec![("first", "local")], 503, "cannot be checked"),
         (vec![("first", "porch")], 401, "Only the porch."),
     ] {
         let sent = call(&app, "show_id", &headers).await;

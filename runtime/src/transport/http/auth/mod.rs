@@ -71,7 +71,7 @@ impl AuthChain {
                 // It is boxed so that the futures of all other requests stay small.
                 None => Box::pin(authenticate_guarded(&**authenticator, head)).await,
             };
-            match verdict.and_then(refuse_local_user) {
+            match verdict {
                 Ok(caller) => return Ok(caller),
                 Err(_) if result == Err(AuthError::Unavailable) => {}
                 Err(AuthError::Missing) if result.is_err() || bearer_token(head).is_none() => {}
@@ -133,15 +133,6 @@ async fn authenticate_guarded(
         Ok(Err(_)) => Err(log_failure("it panicked")),
         Err(_) => Err(log_failure("it took longer than ten seconds")),
     }
-}
-
-/// The local user owns this machine's data, so no remote caller may become them, even with fewer scopes.
-fn refuse_local_user(caller: Caller) -> Result<Caller, AuthError> {
-    if caller.is_local() {
-        let why = "it returned Caller::local(); return Caller::user(..).with_every_scope()";
-        return Err(log_failure(why));
-    }
-    Ok(caller)
 }
 
 fn log_failure(error: &str) -> AuthError {
