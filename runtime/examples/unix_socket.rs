@@ -25,15 +25,19 @@ async fn serve(server: Server, mut socket: UnixStream) -> io::Result<()> {
     let (input, mut output) = socket.split();
     let read = async {
         let mut input = BufReader::new(input);
+        let mut is_within_line = false;
         loop {
             let mut line = Vec::new();
             let mut limited = (&mut input).take(connection.max_message_bytes() as u64 + 1);
-            limited.read_until(b'\n', &mut line).await?;
-            // The client has gone, or its line is too long.
-            if line.pop() != Some(b'\n') {
+            if limited.read_until(b'\n', &mut line).await? == 0 {
                 return Ok(());
             }
-            connection.send(&line).await;
+            let has_line_end = line.pop_if(|byte| *byte == b'\n').is_some();
+            // The start of a line that is too long is answered with an error, and its rest is skipped.
+            if !is_within_line {
+                connection.send(&line).await;
+            }
+            is_within_line = !has_line_end;
         }
     };
     let write = async {

@@ -54,6 +54,8 @@ pub struct Builder {
     pub(super) custom_metrics: Vec<extensions::RenderMetrics>,
     pub(super) base_path: String,
     pub(super) authenticators: Vec<Arc<dyn toolrack_core::internal::DynAuthenticator>>,
+    /// How often `authenticate` has been called.
+    pub(super) logins: usize,
     #[cfg(feature = "http")]
     pub(super) additions: super::handle::Additions,
     #[cfg(feature = "cli")]

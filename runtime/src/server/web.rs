@@ -18,7 +18,7 @@ use crate::transport::http::{App, Login, LoginFn};
 
 impl Builder {
     /// Plugs in your app's own login: an async function from an HTTP request's head to its
-    /// [`Caller`](crate::Caller). See [`Login`] for what it may return.
+    /// [`Caller`](crate::Caller). See [`Login`] for what it may return. A second call stops startup.
     ///
     /// ```
     /// use toolrack::{Caller, Server, http::request::Parts};
@@ -34,17 +34,17 @@ impl Builder {
     ///     Some(Caller::user(&session.user_id).with_scopes(["shop:read"]))
     /// });
     /// ```
-    pub fn authenticate<F, Fut>(self, login: F) -> Self
+    pub fn authenticate<F, Fut>(mut self, login: F) -> Self
     where
         F: Fn(Parts) -> Fut + Send + Sync + 'static,
         Fut: Future<Output: Login> + MaybeSend + 'static,
     {
+        self.logins += 1;
         self.authenticator(LoginFn(login))
     }
 
-    /// Adds an [`Authenticator`], which can also have a challenge and routes of its own. This and
-    /// [`authenticate`](Self::authenticate) can be called several times, and each request then goes
-    /// to the first that knows its caller.
+    /// Adds an [`Authenticator`], which can also have a challenge and routes of its own. There can
+    /// be several, and each request then goes to the first that knows its caller.
     pub fn authenticator(mut self, authenticator: impl Authenticator) -> Self {
         self.authenticators.push(Arc::new(authenticator));
         self

@@ -76,8 +76,8 @@ impl Activity {
         take(&mut lock(&self.0).has_new_request)
     }
 
-    pub fn hold_upgrade_permit(&self, permit: Option<OwnedSemaphorePermit>) {
-        lock(&self.0).upgrade_permit = permit;
+    pub fn hold_upgrade_permit(&self, permit: OwnedSemaphorePermit) {
+        lock(&self.0).upgrade_permit = Some(permit);
     }
 
     pub fn note_write_blocked(&self) {

@@ -7,6 +7,9 @@
 //! [`serve`] then waits under the right limit, and starts hyper again when the client sends more. A
 //! connection in steady use stays with hyper, and an idle one holds none of hyper's buffers.
 //!
+//! hyper's docs do not say that `into_parts` keeps those bytes after a timeout. Its source does so, and
+//! the tests of slow headers and of reused connections fail if that changes.
+//!
 //! After an upgrade, as to a WebSocket, the stream belongs to the user's handler, and `serve` returns.
 
 use std::{
@@ -275,22 +278,17 @@ impl Connection {
         mut head: Parts,
         body: impl IncomingBody,
     ) -> Response {
-        // Some clients offer `h2c` with every request, and expect a usual answer.
-        let upgrade = head.headers.get(header::UPGRADE);
-        let mut permit = None;
-        if upgrade.is_some_and(|protocol| protocol != "h2c") && self.route_of(&head).is_none() {
-            permit = self.service.upgrades.clone().try_acquire_owned().ok();
-            if permit.is_none() {
-                let why = "Upgraded connections already take their half of MCP_MAX_CONNECTIONS. Try again shortly.";
-                let error = RpcError::refused(Refusal::Busy, why);
-                return self.service.app.refuse(&Caller::anonymous(), error);
-            }
-        }
         head.extensions.insert(ConnectInfo(self.address));
         head.extensions.insert(self.remote);
         let request = Request::from_parts(head, body);
         let Ok(response) = router.clone().oneshot(request).await;
+        // The permit is taken only now, so that a request which the route refuses never holds one.
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            let Ok(permit) = self.service.upgrades.clone().try_acquire_owned() else {
+                let why = "Upgraded connections already take their half of MCP_MAX_CONNECTIONS. Try again shortly.";
+                let error = RpcError::refused(Refusal::Busy, why);
+                return self.service.app.refuse(&Caller::anonymous(), error);
+            };
             self.activity.hold_upgrade_permit(permit);
         }
         response
