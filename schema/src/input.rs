@@ -28,7 +28,6 @@ pub struct Input {
     /// Whether an alias could be mistaken for a key of a flattened map, and so escape its field's
     /// bounds.
     may_hide_aliases: bool,
-
     checked_keys: CheckedKeys,
 }
 
@@ -168,8 +167,8 @@ impl Input {
     fn alias_in(&self, graph: &SchemaGraph, value: &Value) -> Option<(NodeId, String, String)> {
         let all = value.as_object()?;
         self.signature.params.iter().find_map(|&(name, try_read)| {
-            if self.signature.flattened.iter().any(|(own, _)| *own == name) {
-                return read::alias_in(graph, ROOT, &self.keys_of(name, all), try_read);
+            if let Some(own) = self.keys_of(name, all) {
+                return read::alias_in(graph, ROOT, &own, try_read);
             }
             read::alias_in(graph, graph[ROOT].member(name)?, all.get(name)?, try_read)
         })
@@ -194,23 +193,21 @@ impl Input {
         name: &str,
         all: &Object,
     ) -> Result<T, Unreadable> {
-        read::read(
-            &self.enforced,
-            &self.checked_keys,
-            None,
-            &self.keys_of(name, all),
-        )
+        let own = self
+            .keys_of(name, all)
+            .unwrap_or_else(|| Object::new().into());
+        read::read(&self.enforced, &self.checked_keys, None, &own)
     }
 
-    fn keys_of(&self, flattened: &str, all: &Object) -> Value {
-        let keys = self
+    /// The part of the arguments that a parameter reads, if it is flattened.
+    fn keys_of(&self, name: &str, all: &Object) -> Option<Value> {
+        let (_, keys) = self
             .signature
             .flattened
             .iter()
-            .filter(|(own, _)| *own == flattened);
-        let keys = keys.flat_map(|(_, keys)| keys);
-        keys.filter_map(|key| Some((key.clone(), all.get(key)?.clone())))
-            .collect()
+            .find(|(own, _)| *own == name)?;
+        let member = |key: &String| Some((key.clone(), all.get(key)?.clone()));
+        Some(keys.iter().filter_map(member).collect())
     }
 }
 

@@ -3,7 +3,7 @@
 //! A property's name, a default or an enum value may look like a keyword. So code that walks a
 //! schema uses these functions, which know where subschemas are.
 
-use std::{borrow::Cow, cmp::Ordering};
+use std::{borrow::Cow, cmp::Ordering, sync::LazyLock};
 
 use serde_json::{Map, Number, Value};
 
@@ -106,14 +106,13 @@ pub(crate) fn each_child_at<'a>(schema: &'a Object, visit: &mut dyn FnMut(&str, 
 
 pub(crate) fn each_child_mut(schema: &mut Object, visit: &mut dyn FnMut(&str, &mut Value)) {
     for (keyword, content) in schema {
-        if holds_named_schemas(keyword) {
-            let named = content.as_object_mut().into_iter().flatten();
-            named.for_each(|(_, child)| visit(keyword, child));
-        } else if holds_schemas(keyword) {
-            match content {
-                Value::Array(listed) => listed.iter_mut().for_each(|child| visit(keyword, child)),
-                child => visit(keyword, child),
+        match content {
+            Value::Object(named) if holds_named_schemas(keyword) => {
+                named.values_mut().for_each(|child| visit(keyword, child));
             }
+            _ if !holds_schemas(keyword) => {}
+            Value::Array(listed) => listed.iter_mut().for_each(|child| visit(keyword, child)),
+            child => visit(keyword, child),
         }
     }
 }
@@ -137,13 +136,13 @@ pub(crate) fn types(schema: &Object) -> impl Iterator<Item = &str> {
     names.iter().filter_map(Value::as_str)
 }
 
+pub(crate) fn has_type(schema: &Object, name: &str) -> bool {
+    types(schema).any(|own| own == name)
+}
+
 /// Whether `type`, or that of a branch of `anyOf`, names null.
 pub(crate) fn allows_null(schema: &Value) -> bool {
-    let names_null = |schema: &Value| {
-        schema
-            .as_object()
-            .is_some_and(|schema| types(schema).any(|name| name == "null"))
-    };
+    let names_null = |schema: &Value| schema.as_object().is_some_and(|it| has_type(it, "null"));
     let mut branches = schema["anyOf"].as_array().into_iter().flatten();
     names_null(schema) || branches.any(names_null)
 }
@@ -161,18 +160,44 @@ pub(crate) fn list<'a>(schema: &'a Object, keyword: &str) -> &'a [Value] {
     list.map(Vec::as_slice).unwrap_or_default()
 }
 
-pub(crate) fn properties(schema: &Object) -> impl Iterator<Item = (&String, &Value)> {
-    let properties = schema.get("properties").and_then(Value::as_object);
-    properties.into_iter().flatten()
+/// The members of a keyword that holds an object.
+pub(crate) fn entries<'a>(
+    schema: &'a Object,
+    keyword: &str,
+) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+    let entries = schema.get(keyword).and_then(Value::as_object);
+    entries.into_iter().flatten()
 }
 
-pub(crate) fn has_property(schema: &Object, name: &str) -> bool {
-    (schema.get("properties")).is_some_and(|all| all.get(name).is_some())
+pub(crate) fn properties(schema: &Object) -> impl Iterator<Item = (&String, &Value)> {
+    entries(schema, "properties")
+}
+
+pub(crate) fn property<'a>(schema: &'a Object, name: &str) -> Option<&'a Value> {
+    schema.get("properties")?.get(name)
 }
 
 pub(crate) fn aliases(schema: &Object) -> impl Iterator<Item = (&str, &str)> {
-    let aliases = schema.get(ALIASES).and_then(Value::as_object).into_iter();
-    (aliases.flatten()).filter_map(|(alias, name)| Some((alias.as_str(), name.as_str()?)))
+    entries(schema, ALIASES).filter_map(|(alias, name)| Some((alias.as_str(), name.as_str()?)))
+}
+
+/// The key or choice that `alias` is another name of.
+pub(crate) fn aliased_by<'a>(schema: &'a Object, alias: &str) -> Option<&'a str> {
+    schema.get(ALIASES)?.get(alias)?.as_str()
+}
+
+/// The strings in a keyword that holds a list.
+pub(crate) fn strings<'a>(
+    schema: &'a Object,
+    keyword: &str,
+) -> impl Iterator<Item = &'a str> + use<'a> {
+    list(schema, keyword).iter().filter_map(Value::as_str)
+}
+
+/// Whether an object takes only the keys that it names.
+pub(crate) fn is_closed(schema: &Object) -> bool {
+    schema.get("additionalProperties") == Some(&Value::Bool(false))
+        && !schema.contains_key("patternProperties")
 }
 
 pub(crate) fn requires(schema: &Object, name: &str) -> bool {
@@ -283,4 +308,14 @@ pub(crate) fn describe(schema: &mut Object, more: &str) {
         None => more.to_owned(),
     };
     schema.insert("description".to_owned(), description.into());
+}
+
+pub(crate) static EMPTY_SCHEMA: LazyLock<Object> = LazyLock::new(Object::new);
+
+/// `None` for `false`, and for what is no schema at all.
+pub(crate) fn object(schema: &Value) -> Option<&Object> {
+    match schema {
+        Value::Bool(true) => Some(&EMPTY_SCHEMA),
+        _ => schema.as_object(),
+    }
 }

@@ -21,15 +21,14 @@
 mod check;
 mod compare;
 mod decimal;
+mod fields;
 mod formats;
+mod graph;
 mod input;
 mod keywords;
-mod portability;
-
-mod fields;
-mod graph;
 mod output;
 mod params;
+mod portability;
 mod portable;
 #[cfg(test)]
 mod random;
@@ -37,13 +36,12 @@ mod read;
 
 pub use check::{Problem, Problems, count, edit_distance, in_words, nearest};
 pub use compare::{Change, changed, compare};
-pub use formats::Direction;
-pub use input::Input;
-pub use portability::PortabilityIssue;
-
 pub use fields::{Field, fields};
+pub use formats::Direction;
 pub use graph::verify;
+pub use input::Input;
 pub use output::{Checked, Output};
 pub use params::{Param, Type};
+pub use portability::PortabilityIssue;
 pub use portable::{Bound, SchemaFn};
 pub use read::Unreadable;

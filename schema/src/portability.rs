@@ -1,9 +1,9 @@
 //! Finds the parts of a valid schema that some clients refuse or mishandle.
 
-use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
 use crate::{
+    formats::Direction,
     keywords::{self, Object},
     portable::{self, SchemaFn},
 };
@@ -24,12 +24,8 @@ impl PortabilityIssue {
     /// The outermost places that have it, such as `filter.ids[]`. The root's path is empty.
     pub fn places_in(self, root: &Value) -> Vec<String> {
         let mut found = Vec::new();
-        find(
-            root,
-            String::new(),
-            &|schema| self.is_in(schema),
-            &mut found,
-        );
+        let is_in = |schema: &Object| self.is_in(schema);
+        find(root, String::new(), &is_in, &mut found);
         for (name, definition) in root["$defs"].as_object().into_iter().flatten() {
             // A `$ref` inside a definition has already been reported where the definition is used.
             let is_new = |schema: &Object| self.is_in(schema) && !schema.contains_key("$ref");
@@ -54,9 +50,7 @@ impl PortabilityIssue {
 /// The fields of a result that are named like ids and may exceed 2^53. This reads schemars' own
 /// output, because the published schema has lost the integers' formats.
 pub(crate) fn wide_ids(of: SchemaFn) -> Vec<String> {
-    let mut generator = SchemaSettings::draft2020_12()
-        .for_serialize()
-        .into_generator();
+    let mut generator = portable::generator(Direction::Output, false);
     let root = of(&mut generator).to_value();
     let definitions = generator.take_definitions(false);
     let is_wide = |schema: &Object| {
@@ -75,21 +69,15 @@ pub(crate) fn wide_ids(of: SchemaFn) -> Vec<String> {
     found.retain(|path| {
         let name = path.rsplit('.').next().unwrap_or_default();
         let name = name.trim_end_matches("[]").trim_end_matches('s');
-        name == "id"
-            || ["_id", "-id", "Id", "ID"]
-                .iter()
-                .any(|end| name.ends_with(end))
+        let endings = ["_id", "-id", "Id", "ID"];
+        name == "id" || endings.iter().any(|end| name.ends_with(end))
     });
     found.dedup();
     found
 }
 
 fn find(schema: &Value, path: String, is_bad: &dyn Fn(&Object) -> bool, found: &mut Vec<String>) {
-    let anything = Object::new();
-    let Some(schema) = schema
-        .as_object()
-        .or((*schema == true).then_some(&anything))
-    else {
+    let Some(schema) = keywords::object(schema) else {
         return;
     };
     if is_bad(schema) {

@@ -72,10 +72,6 @@ impl SchemaGraph {
         }
         id
     }
-
-    pub fn is_never(&self, id: NodeId) -> bool {
-        self[id].types == TypeSet::NONE
-    }
 }
 
 /// Whether the value is one of the tag's names, in any letter case, or an alias.

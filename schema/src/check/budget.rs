@@ -3,9 +3,6 @@
 
 use serde_json::Value;
 
-/// The deepest that repair may nest a value, which is as deep as a request may be.
-pub(super) const MAX_NESTING: usize = 128;
-
 /// The work that a walk may still do. A walk that runs out leaves the rest of the value alone.
 pub(crate) struct WorkBudget(usize);
 
@@ -34,14 +31,6 @@ fn weight(value: &Value) -> usize {
             .iter()
             .map(|(key, v)| key.len() / 2 + weight(v))
             .sum(),
-        _ => 0,
-    }
-}
-
-pub(super) fn nesting(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
-        Value::Object(members) => 1 + members.values().map(nesting).max().unwrap_or(0),
         _ => 0,
     }
 }

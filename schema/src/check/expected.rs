@@ -40,21 +40,14 @@ pub(super) fn expected(graph: &SchemaGraph, id: NodeId) -> String {
 fn words(graph: &SchemaGraph, id: NodeId, levels: usize) -> String {
     let id = graph.resolved(id);
     let node = &graph[id];
-    let Some(schema) = graph.keywords(id) else {
-        return if graph.is_never(id) {
-            "nothing"
-        } else {
-            "any value"
-        }
-        .to_owned();
+    let schema = match graph.keywords(id) {
+        Some(schema) => schema,
+        None if graph.is_never(id) => return "nothing".to_owned(),
+        None => return "any value".to_owned(),
     };
     if let Some(choices) = keywords::choices(schema) {
-        let optional = choices.len() > 1;
-        return one_of(
-            choices
-                .iter()
-                .filter(|choice| !(optional && choice.is_null())),
-        );
+        let is_listed = |choice: &&Value| choices.len() == 1 || !choice.is_null();
+        return one_of(choices.iter().filter(is_listed));
     }
     if schema.contains_key(keywords::QUOTED_NUMBER) {
         return format!("a number{}, with or without quotes", range(schema));
@@ -62,19 +55,12 @@ fn words(graph: &SchemaGraph, id: NodeId, levels: usize) -> String {
     let mut type_names: Vec<_> = keywords::types(schema)
         .filter(|name| *name != "null")
         .collect();
-    if type_names.is_empty()
-        && ["properties", "required"]
-            .iter()
-            .any(|k| schema.contains_key(*k))
-    {
+    let has_keys = schema.contains_key("properties") || schema.contains_key("required");
+    if type_names.is_empty() && has_keys {
         type_names.push("object");
     }
-    let mut text = list(
-        type_names
-            .iter()
-            .map(|kind| of_type(graph, id, schema, kind, levels)),
-        " or ",
-    );
+    let describe = |kind| of_type(graph, id, schema, kind, levels);
+    let mut text = list(type_names.into_iter().map(describe), " or ");
     if let Some(union) = node.unions.first().filter(|_| levels > 0) {
         let branches = union
             .branches
@@ -91,12 +77,8 @@ fn words(graph: &SchemaGraph, id: NodeId, levels: usize) -> String {
         text = format!("a `{}`", reference.rsplit('/').next().unwrap_or(reference));
     }
     if text.is_empty() {
-        text = if node.types == TypeSet::NULL {
-            "null"
-        } else {
-            "a value"
-        }
-        .to_owned();
+        let is_null = node.types == TypeSet::NULL;
+        text += if is_null { "null" } else { "a value" };
     }
     text + &quoted_rules(schema)
 }
@@ -118,10 +100,8 @@ fn quoted_rules(schema: &Object) -> String {
     if rules.is_empty() {
         return String::new();
     }
-    format!(
-        " that meets {}",
-        excerpt::of_json(&rules.into(), MAX_RULE_BYTES)
-    )
+    let rules = excerpt::of_json(&rules.into(), MAX_RULE_BYTES);
+    format!(" that meets {rules}")
 }
 
 fn of_type(graph: &SchemaGraph, id: NodeId, schema: &Object, kind: &str, levels: usize) -> String {
@@ -164,10 +144,8 @@ fn of_type(graph: &SchemaGraph, id: NodeId, schema: &Object, kind: &str, levels:
 fn string(schema: &Object) -> String {
     let mut text = format!("a string{}", size(schema, "Length", "character"));
     if let Some(pattern) = keywords::text(schema, "pattern") {
-        text += &format!(
-            " that matches `{}`",
-            excerpt::of_text(pattern, MAX_RULE_BYTES)
-        );
+        let pattern = excerpt::of_text(pattern, MAX_RULE_BYTES);
+        text += &format!(" that matches `{pattern}`");
     }
     if let Some(format) = keywords::text(schema, "format") {
         text += &format!(" in {format} format");
@@ -191,20 +169,14 @@ fn range(schema: &Object) -> String {
         ("exclusiveMaximum", "below"),
         ("multipleOf", "divisible by"),
     ];
-    limits.extend(
-        others
-            .iter()
-            .filter_map(|(keyword, words)| Some(format!(" {words} {}", bound(keyword)?))),
-    );
+    for (keyword, words) in others {
+        limits.extend(bound(keyword).map(|limit| format!(" {words} {limit}")));
+    }
     limits.join(" and")
 }
 
 fn size(schema: &Object, measure: &str, thing: &str) -> String {
-    let bound = |end| {
-        schema
-            .get(&format!("{end}{measure}"))
-            .and_then(Value::as_u64)
-    };
+    let bound = |end| schema.get(&format!("{end}{measure}"))?.as_u64();
     match (bound("min"), bound("max")) {
         (Some(least), Some(most)) if least == most => {
             format!(" of exactly {}", excerpt::count(most, thing))

@@ -12,10 +12,12 @@ mod nearest;
 mod problems;
 mod repair;
 mod report;
-mod retype;
-mod unquote;
 
-pub(crate) use self::{budget::WorkBudget, repair::repair, report::report, retype::retype};
+pub(crate) use self::{
+    budget::WorkBudget,
+    repair::{repair, retype},
+    report::report,
+};
 pub use self::{
     excerpt::count,
     expected::in_words,

@@ -10,10 +10,8 @@ pub fn nearest<'a>(name: &str, among: impl IntoIterator<Item = &'a str>) -> Opti
     }
     let name = fold(name);
     let close = |candidate| Some((distance_if_close(&name, &fold(candidate))?, candidate));
-    let best = among
-        .into_iter()
-        .filter_map(close)
-        .min_by_key(|(distance_if_close, _)| *distance_if_close);
+    let close = among.into_iter().filter_map(close);
+    let best = close.min_by_key(|(distance, _)| *distance);
     best.map(|(_, candidate)| candidate)
 }
 
@@ -31,11 +29,9 @@ fn fold(name: &str) -> String {
 /// The distance between two folded names, if one could be a misspelling or a part of the other.
 fn distance_if_close(one: &str, other: &str) -> Option<usize> {
     let length = |name: &str| name.chars().count();
-    let (shorter, longer) = if length(one) <= length(other) {
-        (one, other)
-    } else {
-        (other, one)
-    };
+    let mut names = [one, other];
+    names.sort_by_key(|name| length(name));
+    let [shorter, longer] = names;
     let edits = strsim::osa_distance(shorter, longer);
     let is_typo = edits <= (length(longer) / 3).max(1) && edits < length(longer);
     let is_part = length(shorter) >= 3 && longer.contains(shorter);

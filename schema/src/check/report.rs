@@ -10,7 +10,7 @@ use super::{
     expected::{self, expected},
     nearest::nearest,
     problems::{MAX_PATH_BYTES, Problem, ProblemKind, Problems},
-    retype,
+    repair::is_inexact,
 };
 use crate::{
     formats::is_rust_integer,
@@ -126,11 +126,8 @@ impl<'a> Report<'a> {
                 }
             });
         }
-        for key in node
-            .required
-            .iter()
-            .filter(|key| !members.contains_key(*key))
-        {
+        let is_missing = |key: &&String| !members.contains_key(*key);
+        for key in node.required.iter().filter(is_missing) {
             self.enter(true);
             self.inside(PathSegment::Key(key), |report| match node.member(key) {
                 Some(id) => report.invalid(id, None),
@@ -242,8 +239,7 @@ impl<'a> Report<'a> {
             let suggestion = suggestion(value, graph[id].names());
             let mut expected = expected(graph, id);
             let is_unbounded = |own: &Object| is_rust_integer(own) && !own.contains_key("maximum");
-            if value.is_some_and(retype::is_inexact) && graph.keywords(id).is_some_and(is_unbounded)
-            {
+            if value.is_some_and(is_inexact) && graph.keywords(id).is_some_and(is_unbounded) {
                 expected += ", in plain digits and within 64 bits";
             }
             Problem {
@@ -266,24 +262,17 @@ impl<'a> Report<'a> {
             "key"
         };
         self.add(|| {
-            let schema = graph.keywords(object).into_iter();
-            let names = || {
+            let schema = graph.keywords(object);
+            let keys = |keyword| {
                 schema
-                    .clone()
-                    .flat_map(keywords::properties)
-                    .map(|(name, _)| name.as_str())
+                    .into_iter()
+                    .flat_map(move |it| keywords::entries(it, keyword))
             };
-            let patterns = (schema.clone())
-                .filter_map(|schema| schema.get("patternProperties")?.as_object())
-                .flat_map(|patterns| {
-                    patterns
-                        .keys()
-                        .map(|pattern| format!("a key that matches `{pattern}`"))
-                });
-            let known = expected::list(
-                names().map(|name| format!("`{name}`")).chain(patterns),
-                ", ",
-            );
+            let names = || keys("properties").map(|(name, _)| name.as_str());
+            let patterns = keys("patternProperties")
+                .map(|(pattern, _)| format!("a key that matches `{pattern}`"));
+            let known = names().map(|name| format!("`{name}`")).chain(patterns);
+            let known = expected::list(known, ", ");
             let expected = if known.is_empty() {
                 "no keys".to_owned()
             } else {

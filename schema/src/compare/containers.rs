@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Comparison, Direction, EMPTY_SCHEMA, Effect, Pair, TRUE, keys, scalars::both_take};
-use crate::keywords::{self, Object};
+use super::{Comparison, Direction, Effect, Pair, TRUE, keys, scalars::both_take};
+use crate::keywords::{self, EMPTY_SCHEMA, Object, object};
 
 pub(super) fn is_compared(keyword: &str, pair: Pair<'_>) -> bool {
     match keyword {
@@ -22,7 +22,7 @@ fn has_old_tuple(pair: Pair<'_>) -> bool {
 fn named<'a>(schema: &'a Object, keyword: &str) -> &'a Object {
     schema
         .get(keyword)
-        .and_then(Value::as_object)
+        .and_then(object)
         .unwrap_or(&EMPTY_SCHEMA)
 }
 
@@ -41,26 +41,19 @@ impl<'a> Comparison<'a> {
         let properties = pair.map(|schema| named(schema, "properties"));
         let mut names: Vec<_> = keys(properties).collect();
         for schema in pair {
-            names.extend(
-                keywords::list(schema, "required")
-                    .iter()
-                    .filter_map(Value::as_str),
-            );
+            names.extend(keywords::strings(schema, "required"));
         }
         names.sort_unstable();
         names.dedup();
-        // An old name that is now only an alias, with the new name that it stands for.
-        let renamed: Vec<_> = keywords::aliases(pair[1])
-            .filter(|(alias, name)| {
-                properties[0].contains_key(*alias) && !properties[0].contains_key(*name)
-            })
-            .collect();
-        names.retain(|name| renamed.iter().all(|(_, new)| new != name));
+        // Whether an old name is now only an alias of a new one.
+        let is_renamed = |alias: &str, name: &str| {
+            properties[0].contains_key(alias) && !properties[0].contains_key(name)
+        };
+        names.retain(|name| {
+            !keywords::aliases(pair[1]).any(|(old, new)| new == *name && is_renamed(old, new))
+        });
         for name in names {
-            let new_name = renamed
-                .iter()
-                .find(|(old, _)| *old == name)
-                .map(|names| names.1);
+            let new_name = keywords::aliased_by(pair[1], name).filter(|new| is_renamed(name, new));
             self.inside(format!(".{name}"), |comparison| {
                 if let Some(new_name) = new_name {
                     comparison.report(
@@ -76,7 +69,7 @@ impl<'a> Comparison<'a> {
     fn property(&mut self, names @ [name, _]: [&str; 2], pair @ [old, _]: Pair<'a>) {
         let required = [0, 1].map(|side| keywords::requires(pair[side], names[side]));
         let is_input = self.side == Direction::Input;
-        match [0, 1].map(|side| named(pair[side], "properties").get(names[side])) {
+        match [0, 1].map(|side| keywords::property(pair[side], names[side])) {
             [Some(_), None] => return self.report(Effect::Breaking, "removed"),
             [None, Some(_)] if is_input && required == [false, true] => {
                 return self.report(Effect::Breaking, "added, and required");
@@ -152,10 +145,8 @@ impl<'a> Comparison<'a> {
         }
         // If either side is a tuple, the change of `maxItems` already covers the items after it.
         let ends = |schema: &&Object| {
-            schema
-                .get("maxItems")
-                .and_then(Value::as_u64)
-                .is_some_and(|most| most <= listed as u64)
+            let most = schema.get("maxItems").and_then(Value::as_u64);
+            most.is_some_and(|most| most <= listed as u64)
         };
         if !pair.iter().any(ends) {
             self.inside("[]".to_owned(), |comparison| {

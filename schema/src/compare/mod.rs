@@ -5,20 +5,19 @@
 //! does a wider output. An unknown effect always counts as breaking.
 
 mod containers;
-mod others;
 mod scalars;
 #[cfg(test)]
 mod tests;
 mod unions;
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::collections::HashSet;
 
 use serde_json::Value;
 
 use crate::{
     check::excerpt,
     formats::Direction,
-    keywords::{self, MAX_HOPS, Object},
+    keywords::{self, MAX_HOPS, Object, object},
 };
 
 /// Through references, a schema can be nested more deeply than its JSON is.
@@ -107,10 +106,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn report_keyword(&mut self, effect: Effect, keyword: &str, [old, new]: Pair<'_>) {
-        self.report(
-            effect,
-            &changed(keyword, old.get(keyword), new.get(keyword)),
-        );
+        let what = changed(keyword, old.get(keyword), new.get(keyword));
+        self.report(effect, &what);
     }
 
     fn inside(&mut self, step: String, visit: impl FnOnce(&mut Self)) {
@@ -171,15 +168,44 @@ impl<'a> Comparison<'a> {
         self.described_rules(pair);
     }
 
+    /// Handles the keywords that are compared only for equality.
+    fn other_keywords(&mut self, pair @ [old, new]: Pair<'a>) {
+        let is_compared = |keyword: &str| {
+            keywords::is_annotation(keyword)
+                || matches!(keyword, "anyOf" | "$defs" | "definitions")
+                || scalars::is_compared(keyword)
+                || containers::is_compared(keyword, pair)
+        };
+        for keyword in keys(pair).filter(|keyword| !is_compared(keyword)) {
+            let is_independent = matches!(
+                keyword,
+                "not" | "allOf" | "oneOf" | "propertyNames" | "dependentRequired"
+            );
+            let effect = match (old.get(keyword), new.get(keyword)) {
+                (Some(before), Some(after)) if before == after => {
+                    // What these mean depends on other parts of the schema.
+                    let reaches_out = keyword.starts_with("unevaluated") || refers(keyword, before);
+                    if reaches_out && self.roots[0] != self.roots[1] {
+                        self.report(
+                            Effect::Breaking,
+                            &format!("cannot tell whether `{keyword}` still means the same"),
+                        );
+                    }
+                    continue;
+                }
+                (None, Some(_)) if is_independent => Effect::Narrower,
+                (Some(_), None) if is_independent => Effect::Wider,
+                _ => Effect::Breaking,
+            };
+            self.report_keyword(effect, keyword, pair);
+        }
+    }
+
     fn aliases(&mut self, [old, new]: Pair<'a>) {
         for (alias, name) in keywords::aliases(old) {
-            let meant = |alias| {
-                keywords::aliases(new)
-                    .find(|own| own.0 == alias)
-                    .map(|own| own.1)
-            };
+            let meant = |alias| keywords::aliased_by(new, alias).unwrap_or(alias);
             // The name may have become an alias itself, or have traded places with this one.
-            if meant(alias).unwrap_or(alias) != meant(name).unwrap_or(name) {
+            if meant(alias) != meant(name) {
                 self.report(
                     Effect::Breaking,
                     &format!("`{alias}` no longer stands for `{name}`"),
@@ -187,23 +213,14 @@ impl<'a> Comparison<'a> {
             }
         }
         for (alias, name) in keywords::aliases(new) {
-            if keywords::aliases(old).all(|own| own.0 != alias) {
+            if keywords::aliased_by(old, alias).is_none() {
                 self.report(Effect::None, &format!("`{alias}` now stands for `{name}`"));
             }
         }
     }
 }
 
-static EMPTY_SCHEMA: LazyLock<Object> = LazyLock::new(Object::new);
 static TRUE: Value = Value::Bool(true);
-
-/// `None` for `false`, and for what is no schema at all.
-fn object(schema: &Value) -> Option<&Object> {
-    match schema {
-        Value::Bool(true) => Some(&EMPTY_SCHEMA),
-        _ => schema.as_object(),
-    }
-}
 
 fn keys([old, new]: Pair<'_>) -> impl Iterator<Item = &str> {
     let added = new.keys().filter(|key| !old.contains_key(*key));
@@ -227,4 +244,13 @@ fn resolve<'a>(root: &'a Value, mut schema: &'a Object) -> &'a Object {
         }
     }
     schema
+}
+
+fn refers(keyword: &str, content: &Value) -> bool {
+    matches!(keyword, "$ref" | "$dynamicRef" | "$recursiveRef")
+        || match content {
+            Value::Array(items) => items.iter().any(|item| refers("", item)),
+            Value::Object(members) => members.iter().any(|(key, content)| refers(key, content)),
+            _ => false,
+        }
 }

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Comparison, Effect, Pair, is_only, object, resolve};
+use super::{Comparison, Effect, Pair, is_only, resolve};
 use crate::{
     check::in_words,
-    keywords::{self, Object},
+    keywords::{self, Object, object},
 };
 
 impl<'a> Comparison<'a> {
@@ -35,11 +35,9 @@ impl<'a> Comparison<'a> {
         let score = |before, after| likeness(resolve(old_root, before), resolve(new_root, after));
         let mut pairs = Vec::new();
         for (from, before) in old.iter().enumerate() {
-            let scored = new
-                .iter()
-                .enumerate()
-                .map(|(to, after)| Some((score(before, after)?, from, to)));
-            pairs.extend(scored.flatten());
+            for (to, after) in new.iter().enumerate() {
+                pairs.extend(score(before, after).map(|score| (score, from, to)));
+            }
         }
         pairs.sort_by_key(|(score, ..)| std::cmp::Reverse(*score));
 
@@ -48,24 +46,20 @@ impl<'a> Comparison<'a> {
             if let (Some(before), Some(after)) = (unpaired[0][from], unpaired[1][to]) {
                 (unpaired[0][from], unpaired[1][to]) = (None, None);
                 let tag = tags(before).next().and_then(|(_, name)| name.as_str());
-                self.inside(
-                    tag.map(|name| format!("({name})")).unwrap_or_default(),
-                    |comparison| {
-                        if with_annotations {
-                            comparison.annotations([before, after]);
-                        }
-                        comparison.rules([before, after]);
-                    },
-                );
+                let step = tag.map(|name| format!("({name})")).unwrap_or_default();
+                self.inside(step, |comparison| {
+                    if with_annotations {
+                        comparison.annotations([before, after]);
+                    }
+                    comparison.rules([before, after]);
+                });
             }
         }
         let verdicts = [(Effect::Narrower, "removed"), (Effect::Wider, "added")];
         for (branches, (effect, verb)) in unpaired.into_iter().zip(verdicts) {
             for branch in branches.into_iter().flatten() {
-                self.report(
-                    effect,
-                    &format!("variant {verb}: {}", in_words(&branch.clone().into())),
-                );
+                let variant = in_words(&branch.clone().into());
+                self.report(effect, &format!("variant {verb}: {variant}"));
             }
         }
     }
@@ -73,14 +67,8 @@ impl<'a> Comparison<'a> {
 
 /// A `false` branch takes nothing, so it is left out.
 fn branches(schema: &Object) -> Option<Vec<&Object>> {
-    Some(
-        schema
-            .get("anyOf")?
-            .as_array()?
-            .iter()
-            .filter_map(object)
-            .collect(),
-    )
+    let branches = schema.get("anyOf")?.as_array()?;
+    Some(branches.iter().filter_map(object).collect())
 }
 
 /// The required keys that have one possible value.
@@ -105,7 +93,7 @@ fn likeness(old: &Object, new: &Object) -> Option<usize> {
     let tags_differ = tags(old).any(|(key, a)| tags(new).any(|(same, b)| key == same && a != b));
     let names = |schema| keywords::properties(schema).map(|(name, _)| name);
     let shared_keys = names(old)
-        .filter(|name| names(new).any(|other| other == *name))
+        .filter(|name| keywords::property(new, name).is_some())
         .count();
     let keys_differ =
         shared_keys == 0 && names(old).next().is_some() && names(new).next().is_some();

@@ -1,6 +1,7 @@
-//! Reads a schema's keywords into nodes, and checks that each holds what it must.
+//! Reads a schema's keywords into nodes, and checks that each holds what it must. Once every
+//! reference is resolved, it looks for cycles and narrows each node's types.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, ops::BitAnd};
 
 use foldhash::HashMap;
 use serde_json::Value;
@@ -8,7 +9,6 @@ use serde_json::Value;
 use super::{
     TypeSet,
     assertions::{self, count, key_names, text},
-    cycles::{find_cycle, narrow_types},
     draft::Draft,
     node::{Condition, Node, NodeId, Rule, Union},
     references::ReferenceIndex,
@@ -231,3 +231,60 @@ const INVALID_TYPE: &str =
     "it must be string, integer, number, boolean, null, array or object, or a list of them";
 const TUPLE_UNDER_ITEMS: &str =
     "in 2020-12, the default draft, a tuple's positions go under `prefixItems`";
+
+/// Narrows each node's types to those that its parts and unions allow. References make cycles, so
+/// this repeats until nothing changes.
+fn narrow_types(nodes: &mut [Node]) {
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for index in (0..nodes.len()).rev() {
+            let node = &nodes[index];
+            let of = |id: &NodeId| nodes[id.index()].types;
+            let any = |union: &Union| {
+                union
+                    .branches
+                    .iter()
+                    .fold(TypeSet::NONE, |all, id| all | of(id))
+            };
+            let limits = node.parts.iter().map(of).chain(node.unions.iter().map(any));
+            let types = limits.fold(node.types, TypeSet::bitand);
+            changed |= types != node.types;
+            nodes[index].types = types;
+        }
+    }
+}
+
+/// A node that leads back to itself without stepping into an item or a key.
+fn find_cycle(nodes: &[Node]) -> Option<NodeId> {
+    #[derive(Clone, Copy)]
+    enum Visit {
+        Never,
+        Open,
+        Done,
+    }
+    fn search(nodes: &[Node], id: NodeId, visits: &mut [Visit]) -> Option<NodeId> {
+        match visits[id.index()] {
+            Visit::Open => return Some(id),
+            Visit::Done => return None,
+            Visit::Never => visits[id.index()] = Visit::Open,
+        }
+        let node = &nodes[id.index()];
+        let mut next = node.parts.clone();
+        next.extend(node.unions.iter().flat_map(|union| &union.branches));
+        for rule in &node.rules {
+            match *rule {
+                Rule::Not(id) | Rule::Dependent(_, id) => next.push(id),
+                Rule::Condition(rule) => {
+                    next.push(rule.test);
+                    next.extend(rule.then.into_iter().chain(rule.otherwise));
+                }
+                _ => {}
+            }
+        }
+        let found = next.into_iter().find_map(|id| search(nodes, id, visits));
+        visits[id.index()] = Visit::Done;
+        found
+    }
+    let mut visits = vec![Visit::Never; nodes.len()];
+    (0..nodes.len() as u32).find_map(|index| search(nodes, NodeId(index), &mut visits))
+}

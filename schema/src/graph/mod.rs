@@ -9,7 +9,6 @@
 
 mod assertions;
 mod compile;
-mod cycles;
 mod draft;
 mod node;
 mod references;
@@ -52,6 +51,22 @@ impl SchemaGraph {
     /// The keywords of a node, unless it is `true` or `false`.
     pub fn keywords(&self, id: NodeId) -> Option<&Object> {
         self.schema.pointer(&self[id].pointer)?.as_object()
+    }
+
+    pub fn add_alias(&mut self, id: NodeId, alias: String, name: String) {
+        self.nodes[id.index()].aliases.push((alias, name));
+    }
+
+    /// Whether some object has named keys and takes others too, as with a flattened map.
+    pub fn has_open_struct(&self) -> bool {
+        self.nodes.iter().any(|node| {
+            let takes_others = node.other_keys.is_some_and(|id| !self.is_never(id));
+            !node.properties.is_empty() && (node.has_patterns() || takes_others)
+        })
+    }
+
+    pub fn is_never(&self, id: NodeId) -> bool {
+        self[id].types == TypeSet::NONE
     }
 }
 

@@ -107,25 +107,6 @@ pub(super) struct Condition {
     pub otherwise: Option<NodeId>,
 }
 
-impl SchemaGraph {
-    pub fn add_alias(&mut self, id: NodeId, alias: String, name: String) {
-        self.nodes[id.index()].aliases.push((alias, name));
-    }
-
-    /// Whether some object has named keys and takes others too, as with a flattened map.
-    pub fn has_open_struct(&self) -> bool {
-        let is_open = |node: &Node| {
-            node.has_patterns()
-                || node
-                    .other_keys
-                    .is_some_and(|id| self[id].types != TypeSet::NONE)
-        };
-        self.nodes
-            .iter()
-            .any(|node| !node.properties.is_empty() && is_open(node))
-    }
-}
-
 impl Index<NodeId> for SchemaGraph {
     type Output = Node;
 

@@ -18,7 +18,7 @@ pub(super) struct ReferenceIndex<'a> {
 
 struct Anchor<'a> {
     document: usize,
-    name: String,
+    name: &'a str,
     pointer: String,
     /// The name under which a dynamic reference may choose it.
     dynamic: Option<&'a str>,
@@ -63,7 +63,7 @@ impl<'a> ReferenceIndex<'a> {
         self.anchors
             .extend(anchors.into_iter().map(|(name, dynamic)| Anchor {
                 document,
-                name: name.to_owned(),
+                name,
                 pointer: pointer.clone(),
                 dynamic,
             }));
@@ -99,7 +99,7 @@ impl<'a> ReferenceIndex<'a> {
             return Some(format!("{start}{pointer}"));
         }
         let mut anchors = self.anchors.iter();
-        let anchor = anchors.find(|own| own.document == document && own.name == fragment[1..])?;
+        let anchor = anchors.find(|own| own.document == document && own.name == &fragment[1..])?;
         Some(anchor.pointer.clone())
     }
 

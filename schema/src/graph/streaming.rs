@@ -18,16 +18,14 @@ use super::{
 
 impl SchemaGraph {
     /// Returns true only if the text is valid. After false, the caller must validate it as a
-    /// `Value`, because some valid text is refused here, such as a key with an escape. `see` is
+    /// `Value`, because some valid text is refused here, such as a key with an escape. `inspect` is
     /// called with each part that is parsed into a `Value`, and those include every number.
     pub fn accepts_text(&self, json: &str, inspect: &mut dyn FnMut(&Value)) -> bool {
         let mut json = serde_json::Deserializer::from_str(json);
         let graph = self;
         let id = Some(ROOT);
-        ValueCheck { graph, id, inspect }
-            .deserialize(&mut json)
-            .is_ok()
-            && json.end().is_ok()
+        let check = ValueCheck { graph, id, inspect };
+        check.deserialize(&mut json).is_ok() && json.end().is_ok()
     }
 }
 
@@ -38,34 +36,30 @@ struct ValueCheck<'a> {
     inspect: &'a mut dyn FnMut(&Value),
 }
 
+/// The check of a value whose node [`can_be_walked`].
 struct StreamingCheck<'a> {
-    graph: &'a SchemaGraph,
+    check: ValueCheck<'a>,
     node: &'a Node,
-    inspect: &'a mut dyn FnMut(&Value),
 }
 
 impl<'de> DeserializeSeed<'de> for ValueCheck<'_> {
     type Value = ();
 
-    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
-        let Self { graph, id, inspect } = self;
-        match id.map(|id| &graph[id]) {
+    fn deserialize<D: Deserializer<'de>>(mut self, json: D) -> Result<(), D::Error> {
+        let graph = self.graph;
+        match self.id.map(|id| &graph[id]) {
             Some(node) if node.is_reference && node.parts.len() == 1 => {
-                let id = Some(node.parts[0]);
-                return Self { graph, id, inspect }.deserialize(json);
+                self.part(Some(node.parts[0])).deserialize(json)
             }
             Some(node) if can_be_walked(node) => {
-                return json.deserialize_any(StreamingCheck {
-                    graph,
-                    node,
-                    inspect,
-                });
+                json.deserialize_any(StreamingCheck { check: self, node })
             }
-            _ => {}
+            _ => {
+                let value = Value::deserialize(json)?;
+                (self.inspect)(&value);
+                require(self.id.is_none_or(|id| graph.accepts(id, &value)))
+            }
         }
-        let value = Value::deserialize(json)?;
-        inspect(&value);
-        require(id.is_none_or(|id| graph.accepts(id, &value)))
     }
 }
 
@@ -82,7 +76,7 @@ fn require<E: Error>(holds: bool) -> Result<(), E> {
     holds.then_some(()).ok_or_else(|| E::custom("not valid"))
 }
 
-impl StreamingCheck<'_> {
+impl ValueCheck<'_> {
     fn part(&mut self, id: Option<NodeId>) -> ValueCheck<'_> {
         let graph = self.graph;
         let inspect = &mut *self.inspect;
@@ -114,7 +108,7 @@ impl<'de> Visitor<'de> for StreamingCheck<'_> {
         let mut index = 0;
         require(node.types.has(TypeSet::ARRAY))?;
         while items
-            .next_element_seed(self.part(node.item(index)))?
+            .next_element_seed(self.check.part(node.item(index)))?
             .is_some()
         {
             index += 1;
@@ -132,7 +126,7 @@ impl<'de> Visitor<'de> for StreamingCheck<'_> {
             if let Some(index) = node.required.iter().position(|name| name == key) {
                 found |= 1 << index;
             }
-            members.next_value_seed(self.part(node.member(key)))?;
+            members.next_value_seed(self.check.part(node.member(key)))?;
         }
         require(found.count_ones() as usize == node.required.len())
     }

@@ -31,12 +31,9 @@ pub(super) fn at(location: &Location<'_>, ty: Type) -> Aliases {
     if others.is_empty() && is_enum {
         errors = ty.trial(location, "?".into(), None).errors;
     }
-    others.extend(
-        errors
-            .iter()
-            .filter_map(|error| messages::expected_variants(error))
-            .flatten(),
-    );
+    for error in &errors {
+        others.extend(messages::expected_variants(error).into_iter().flatten());
+    }
     others.retain(|name| !own.contains(name));
     if others.is_empty() {
         return aliases;
@@ -59,11 +56,7 @@ pub(super) fn at(location: &Location<'_>, ty: Type) -> Aliases {
 
 fn names_in(schema: &Object) -> impl Iterator<Item = &str> {
     let keys = keywords::properties(schema).map(|(name, _)| name.as_str());
-    keys.chain(
-        keywords::list(schema, "enum")
-            .iter()
-            .filter_map(Value::as_str),
-    )
+    keys.chain(keywords::strings(schema, "enum"))
 }
 
 /// Whether any subschema has this key or choice. The variants of one enum may be in several.

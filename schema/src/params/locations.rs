@@ -69,14 +69,13 @@ pub(super) fn of_param<'a>(root: &'a Value, name: &str) -> Vec<Location<'a>> {
 impl Location<'_> {
     /// Such as `filter.ids[]`, for the parameter `filter`.
     pub fn under(&self, param: &str) -> String {
-        self.path
-            .iter()
-            .fold(param.to_owned(), |path, step| match step {
-                PathStep::Key(parent, key) if keywords::has_property(parent, key) => {
-                    format!("{path}.{key}")
-                }
-                PathStep::Key(..) => path + ".*",
-                PathStep::Item(..) => path + "[]",
-            })
+        let steps = self.path.iter();
+        steps.fold(param.to_owned(), |path, step| match step {
+            PathStep::Key(parent, key) if keywords::property(parent, key).is_some() => {
+                format!("{path}.{key}")
+            }
+            PathStep::Key(..) => path + ".*",
+            PathStep::Item(..) => path + "[]",
+        })
     }
 }

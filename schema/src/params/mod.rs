@@ -7,18 +7,15 @@
 //! - `locations` lists every subschema of a parameter, with the path to it.
 //! - `probe` asks the type at such a path which field or variant names it takes.
 //! - `trial` has the type read a value from `samples`, and returns serde's errors.
-//! - `aliases`, `losses` and `untagged` draw conclusions from those answers.
+//! - `aliases` and `losses` draw conclusions from those answers.
 
 mod aliases;
-mod flatten;
 mod locations;
 mod losses;
-
 mod probe;
 mod samples;
 mod schema;
 mod trial;
-mod untagged;
 
 pub(crate) use self::schema::{Signature, of_params};
 pub use self::{schema::Param, trial::Type};

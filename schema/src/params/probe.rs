@@ -149,10 +149,8 @@ impl<'de> Deserializer<'de> for NameProbe<'de> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        visitor.visit_enum(MapAccessDeserializer::new(OneKey(
-            self.record_names(variants),
-            false,
-        )))
+        let key = OneKey(self.record_names(variants), false);
+        visitor.visit_enum(MapAccessDeserializer::new(key))
     }
 
     forward_to_deserialize_any! {
@@ -175,11 +173,8 @@ impl<'de> SeqAccess<'de> for SampleItems<'de> {
         self.1 += 1;
         match self.0.path {
             [PathStep::Item(_, index), ..] if given < *index => {
-                let read = seed.deserialize(Reader::new(
-                    &self.0.samples[0][given],
-                    &ReadOptions::UNCHANGED,
-                ));
-                read.map(Some).map_err(Error::custom)
+                let reader = Reader::new(&self.0.samples[0][given], &ReadOptions::UNCHANGED);
+                seed.deserialize(reader).map(Some).map_err(Error::custom)
             }
             [PathStep::Item(_, index), ..] if given == *index => {
                 seed.deserialize(self.0.next_step()).map(Some)

@@ -5,11 +5,11 @@ use std::mem::take;
 use schemars::SchemaGenerator;
 use serde_json::Value;
 
-use super::{aliases, flatten, locations, losses, trial::Type, untagged};
+use super::{aliases, locations, losses, trial::Type};
 use crate::{
     formats::Direction,
     graph::{ROOT, SchemaGraph},
-    keywords::{self, Object},
+    keywords::{self, ALIASES, Object},
     portable::{
         self,
         bounds::{self, Bound, MAX, MAX_LEN, MIN, MIN_LEN, PATTERN, number},
@@ -67,18 +67,8 @@ pub(crate) fn of_params(params: &[Param]) -> Result<(Object, Signature), String>
     let mut problems = Vec::new();
     for param in params {
         signature.params.push((param.name, param.ty.try_read));
-        let mut whole = Value::from(take(&mut root));
-        let outcome = ask_serde(&mut whole, param, &mut signature);
-        root = keywords::into_object(whole);
-        let outcome = outcome.and_then(|()| {
-            refine(&mut root, param)?;
-            if param.is_flattened {
-                let keys = flatten::hoist(&mut root, param.name)?;
-                signature.flattened.push((param.name, keys));
-            }
-            Ok(())
-        });
-        if let Err(problem) = outcome {
+
+        if let Err(problem) = complete(&mut root, param, &mut signature) {
             problems.push(format!("argument `{}`: {problem}", param.name));
         }
     }
@@ -100,13 +90,39 @@ pub(crate) fn of_params(params: &[Param]) -> Result<(Object, Signature), String>
     }
 }
 
+/// Adds to the parameter's schema what schemars does not say.
+fn complete(root: &mut Object, param: &Param, signature: &mut Signature) -> Result<(), String> {
+    let mut whole = Value::from(take(root));
+    let outcome = ask_serde(&mut whole, param, signature);
+    *root = keywords::into_object(whole);
+    outcome?;
+
+    let mut schema = keywords::into_object(root["properties"][param.name].take());
+    let outcome = apply_bounds(&mut schema, param, root.get("$defs"))
+        .and_then(|()| check_default(&schema, root.get("$defs")));
+    if let Some((keyword, content)) = &param.annotation {
+        schema.insert((*keyword).to_owned(), content.clone());
+    }
+    root["properties"][param.name] = schema.into();
+    outcome?;
+    for alias in param.aliases {
+        add_alias(root, alias, param.name)?;
+    }
+    if param.is_flattened {
+        signature
+            .flattened
+            .push((param.name, flatten(root, param.name)?));
+    }
+    Ok(())
+}
+
 /// Notes the type's aliases in the schema, and finds what it cannot read and what it may lose.
 fn ask_serde(root: &mut Value, param: &Param, signature: &mut Signature) -> Result<(), String> {
     let mut known = Vec::new();
     for location in locations::of_param(root, param.name) {
         let inconclusive = losses::check_flattening(&location, param.ty)?
-            .or(untagged::check_keys(&location, param.ty)?)
-            .or(untagged::check_bounds(&location, param.ty)?);
+            .or(losses::check_untagged_keys(&location, param.ty)?)
+            .or(losses::check_untagged_bounds(&location, param.ty)?);
         if let Some(why) = inconclusive {
             let path = location.under(param.name);
             if signature.unchecked.iter().all(|found| found.path != path) {
@@ -124,10 +140,8 @@ fn ask_serde(root: &mut Value, param: &Param, signature: &mut Signature) -> Resu
             "is a 128-bit integer, which serde cannot read inside a tagged or untagged enum or a flattened field".to_owned()
         });
         for message in unclear.chain(too_wide) {
-            let found = Unreadable {
-                path: location.under(param.name),
-                message,
-            };
+            let path = location.under(param.name);
+            let found = Unreadable { path, message };
             if !signature.unreadable.contains(&found) {
                 signature.unreadable.push(found);
             }
@@ -142,19 +156,6 @@ fn ask_serde(root: &mut Value, param: &Param, signature: &mut Signature) -> Resu
         }
     }
     Ok(())
-}
-
-/// Adds to the parameter's schema what its type alone does not say.
-fn refine(root: &mut Object, param: &Param) -> Result<(), String> {
-    let mut schema = keywords::into_object(root["properties"][param.name].take());
-    let outcome = apply_bounds(&mut schema, param, root.get("$defs"))
-        .and_then(|()| check_default(&schema, root.get("$defs")));
-    if let Some((keyword, content)) = &param.annotation {
-        schema.insert((*keyword).to_owned(), content.clone());
-    }
-    root["properties"][param.name] = schema.into();
-    outcome?;
-    (param.aliases.iter()).try_for_each(|alias| flatten::add_alias(root, alias, param.name))
 }
 
 fn object(params: &[Param], generator: &mut SchemaGenerator) -> Value {
@@ -219,4 +220,55 @@ fn check_default(schema: &Object, definitions: Option<&Value>) -> Result<(), Str
     Err(format!(
         "its default is not valid: {default} does not fit {rules}"
     ))
+}
+
+/// Replaces the property `name` by its own properties, and returns their names.
+fn flatten(root: &mut Object, name: &str) -> Result<Vec<String>, String> {
+    let mut own = keywords::into_object(root["properties"][name].clone());
+    if let Some(target) = portable::target(&own) {
+        own = keywords::into_object(root["$defs"][target].clone());
+    }
+    let is_plain = |(keyword, content): (&String, &Value)| match keyword.as_str() {
+        "type" => content == "object",
+        "additionalProperties" => content == false,
+        "properties" | "required" => true,
+        other => keywords::is_annotation(other),
+    };
+    if !own.contains_key("type") || !own.iter().all(is_plain) {
+        return Err("`flatten` needs a struct whose keys are always the same: no `Option`, map or enum, and none flattened into it".to_owned());
+    }
+
+    let names: Vec<_> = keywords::properties(&own)
+        .map(|(key, _)| key.clone())
+        .collect();
+    let properties = root["properties"]
+        .as_object_mut()
+        .expect("built as an object");
+    if let Some(twice) = names.iter().find(|key| properties.contains_key(*key)) {
+        return Err(format!("two arguments are named `{twice}`; rename one"));
+    }
+    let position = properties.keys().take_while(|key| *key != name).count();
+    properties.shift_remove(name);
+    for (index, (key, schema)) in keywords::properties(&own).enumerate() {
+        properties.shift_insert(position + index, key.clone(), schema.clone());
+    }
+
+    let mut required = keywords::list(root, "required").to_vec();
+    required.extend_from_slice(keywords::list(&own, "required"));
+    if !required.is_empty() {
+        root.insert("required".to_owned(), required.into());
+    }
+    for (alias, name) in keywords::aliases(&own) {
+        add_alias(root, alias, name)?;
+    }
+    Ok(names)
+}
+
+fn add_alias(root: &mut Object, alias: &str, name: &str) -> Result<(), String> {
+    let aliases = root.entry(ALIASES).or_insert(Object::new().into());
+    if aliases.get(alias).is_some() {
+        return Err(format!("another argument has the alias `{alias}` too"));
+    }
+    aliases[alias] = name.into();
+    Ok(())
 }

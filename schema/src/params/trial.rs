@@ -12,14 +12,10 @@ use super::{
     samples,
 };
 use crate::{
-    keywords,
+    keywords::{self, Object},
     portable::SchemaFn,
     read::{self, Mutation, ReadAttempt, ReadOptions, TryReadFn},
 };
-
-/// The result of a check for lost data: `Err` if a loss is proved, `Ok(None)` if it is ruled out,
-/// and otherwise the reason why the check could not tell.
-pub(super) type LossCheck = Result<Option<String>, String>;
 
 /// The Rust type of a parameter.
 #[derive(Clone, Copy, Debug)]
@@ -47,18 +43,14 @@ impl Type {
         part: Value,
         mutation: Option<(Mutation, &str)>,
     ) -> ReadAttempt {
-        let value = location
-            .path
-            .iter()
-            .rev()
-            .fold(part, |part, step| around(part, *step, location.root));
-        let part = location
-            .path
-            .iter()
-            .fold(&value, |value, step| match *step {
-                PathStep::Key(_, key) => &value[key],
-                PathStep::Item(_, index) => &value[index],
-            });
+        let steps = location.path.iter();
+        let value = steps
+            .clone()
+            .rfold(part, |part, step| around(part, *step, location.root));
+        let part = steps.fold(&value, |value, step| match *step {
+            PathStep::Key(_, key) => &value[key],
+            PathStep::Item(_, index) => &value[index],
+        });
         let objects = &part.as_object().map(ptr::from_ref).into_iter().collect();
         let keys = &|key: &str| mutation.is_some_and(|(_, mutated)| key == mutated);
         let options = match mutation {
@@ -66,6 +58,17 @@ impl Type {
             None => ReadOptions::UNCHANGED,
         };
         (self.try_read)(&value, &options)
+    }
+
+    /// The errors that serde discards in a [`trial`](Self::trial), or `None` if the trial fails.
+    pub(super) fn discarded(
+        self,
+        location: &Location<'_>,
+        part: &Object,
+        mutation: Option<(Mutation, &str)>,
+    ) -> Option<Vec<String>> {
+        let attempt = self.trial(location, part.clone().into(), mutation);
+        attempt.discarded().ok()
     }
 }
 
@@ -79,10 +82,8 @@ fn around(part: Value, step: PathStep<'_>, root: &Value) -> Value {
             iter::once((key.to_owned(), part)).chain(others).collect()
         }
         PathStep::Item(parent, index) => {
-            let mut items = samples::of(parent, root)
-                .as_array()
-                .cloned()
-                .unwrap_or_default();
+            let sample = samples::of(parent, root);
+            let mut items = sample.as_array().cloned().unwrap_or_default();
             items.resize(items.len().max(index + 1), Value::Null);
             items[index] = part;
             items.into()

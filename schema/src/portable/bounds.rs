@@ -57,15 +57,6 @@ pub(crate) const PATTERN: BoundOption = BoundOption {
     keywords: &[("string", "pattern")],
 };
 
-/// An attribute of schemars that sets a string's `format`.
-pub(super) const fn format_option(attribute: &'static str) -> BoundOption {
-    BoundOption {
-        option: attribute,
-        fits: "a string",
-        keywords: &[("string", "format")],
-    }
-}
-
 pub(crate) fn impose(
     schema: &mut Object,
     limit: &BoundOption,
@@ -88,7 +79,7 @@ pub(crate) fn impose(
 /// Marks a schema whose numeric bounds must also hold for a number in a string. A type such as a
 /// decimal takes both, and JSON Schema's bounds do not apply to strings.
 pub(super) fn extend_to_text(schema: &mut Object) {
-    let takes = |kind| keywords::types(schema).any(|name| name == kind);
+    let takes = |kind| keywords::has_type(schema, kind);
     let bounds = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"];
     if takes("string")
         && (takes("number") || takes("integer"))
@@ -117,10 +108,9 @@ fn apply(
     schema: &mut Object,
     limit: &BoundOption,
     value: &Value,
-    definitions: Option<&Value>,
+    mut definitions: Option<&Value>,
     escapes: &mut Option<String>,
 ) -> Result<bool, String> {
-    let mut definitions = definitions;
     // The bound is for this use of a recursive type, not for the levels below it.
     if let Some(name) = definitions::target(schema)
         && let Some(body) = definitions.take().and_then(|all| all.get(name))
@@ -130,7 +120,7 @@ fn apply(
     }
     let mut applied = false;
     for (kind, keyword) in limit.keywords {
-        if keywords::types(schema).any(|name| name == *kind) {
+        if keywords::has_type(schema, kind) {
             set(schema, keyword, value)
                 .map_err(|why| format!("`{} = {value}` {why}", limit.option))?;
             applied = true;
@@ -152,11 +142,8 @@ fn apply(
     }
     for keyword in keywords::UNIONS {
         let branches = schema.get_mut(keyword).and_then(Value::as_array_mut);
-        for branch in branches
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_object_mut)
-        {
+        let branches = branches.into_iter().flatten();
+        for branch in branches.filter_map(Value::as_object_mut) {
             applied |= apply(branch, limit, value, definitions, escapes)?;
         }
     }
@@ -165,10 +152,8 @@ fn apply(
 
 fn set(schema: &mut Object, keyword: &str, value: &Value) -> Result<(), String> {
     let Value::Number(bound) = value else {
-        keywords::merge(
-            schema,
-            Object::from_iter([(keyword.to_owned(), value.clone())]),
-        );
+        let rule = Object::from_iter([(keyword.to_owned(), value.clone())]);
+        keywords::merge(schema, rule);
         return Ok(());
     };
     let measure = &keyword["min".len()..];
@@ -184,4 +169,67 @@ fn set(schema: &mut Object, keyword: &str, value: &Value) -> Result<(), String> 
     }
     schema.insert(keyword.to_owned(), value.clone());
     Ok(())
+}
+
+/// Each format, and the attribute that sets it.
+const FORMATS: [(&str, &str); 5] = [
+    ("email", "email"),
+    ("uri", "url"),
+    ("ip", "ip"),
+    ("ipv4", "ipv4"),
+    ("ipv6", "ipv6"),
+];
+
+/// Finds `#[schemars(email)]` and its like on a field that takes more than strings, where a `format`
+/// refuses nothing. It checks what schemars has generated, before that is normalised.
+///
+/// These are the only validation attributes that schemars writes whatever the field's type is. It
+/// drops the others from a type that they do not fit, and leaves no trace of them.
+pub(super) fn check_formats(root: &Value, definitions: &Object) -> Result<(), String> {
+    check_format(root, "", definitions)?;
+    let mut named = definitions.iter();
+    named.try_for_each(|(name, body)| check_format(body, name, definitions))
+}
+
+/// `name` is that of the nearest field or type around the schema.
+fn check_format(schema: &Value, name: &str, definitions: &Object) -> Result<(), String> {
+    let Value::Object(schema) = schema else {
+        return Ok(());
+    };
+    let format = keywords::text(schema, "format");
+    // A hand-written `JsonSchema` may give a format and leave the rest to its type.
+    let has_forms = || {
+        let mut form_keywords = ["type", "anyOf", "oneOf", "$ref"].into_iter();
+        form_keywords.any(|keyword| schema.contains_key(keyword))
+    };
+    if let Some((format, attribute)) = FORMATS.into_iter().find(|(own, _)| Some(*own) == format)
+        && has_forms()
+    {
+        let limit = BoundOption {
+            option: attribute,
+            fits: "a string",
+            keywords: &[("string", "format")],
+        };
+        let definitions = Value::from(definitions.clone());
+        let imposed = impose(
+            &mut schema.clone(),
+            &limit,
+            &format.into(),
+            Some(&definitions),
+        );
+        imposed.map_err(|why| {
+            format!(
+                "`{name}`: {why}. For the items of a list, write `#[schemars(inner({attribute}))]`"
+            )
+        })?;
+    }
+    let mut fields = keywords::properties(schema);
+    let mut outcome = Ok(());
+    keywords::each_child(schema, &mut |keyword, child| {
+        let field = (keyword == "properties").then(|| fields.next()).flatten();
+        if outcome.is_ok() {
+            outcome = check_format(child, field.map_or(name, |(field, _)| field), definitions);
+        }
+    });
+    outcome
 }

@@ -13,34 +13,29 @@ const MAX_INLINED: usize = 500;
 
 pub(super) struct Definitions {
     bodies: Object,
+    contents: HashMap<String, Contents>,
     kept: HashSet<String>,
 }
 
 impl Definitions {
     pub fn new(root: &Value, bodies: Object) -> Self {
-        let dependencies = dependencies_of(&bodies);
-        let mut kept = HashSet::new();
-        if !dependencies.is_empty() {
-            let recursive = dependencies
-                .keys()
-                .filter(|name| is_recursive(name, &dependencies));
-            kept.extend(recursive.map(|name| (*name).to_owned()));
-            let root = Contents::of(root);
-            let mut sizes = InlinedSizes {
-                uses: dependencies
-                    .values()
-                    .chain([&root])
-                    .flat_map(|c| &c.uses)
-                    .collect(),
-                dependencies: &dependencies,
-                known: HashMap::new(),
-                kept: &mut kept,
-            };
-            for name in bodies.keys() {
-                sizes.inlined(name);
-            }
+        let contents = |(name, body): (&String, _)| (name.clone(), Contents::of(body));
+        let contents: HashMap<_, _> = bodies.iter().map(contents).collect();
+        let recursive = bodies.keys().filter(|name| is_recursive(name, &contents));
+        let mut sizes = InlinedSizes {
+            root,
+            contents: &contents,
+            known: HashMap::new(),
+            kept: recursive.cloned().collect(),
+        };
+        for name in bodies.keys() {
+            sizes.inlined(name);
         }
-        Self { bodies, kept }
+        Self {
+            kept: sizes.kept,
+            bodies,
+            contents,
+        }
     }
 
     /// Whether a field of some type could have a bound that schemars has dropped.
@@ -55,26 +50,16 @@ impl Definitions {
     /// The definitions that stay references: those that take no bound, and those whose inlining
     /// could multiply the schema.
     pub fn to_refer_to(&self) -> Vec<&str> {
-        let stays = |name: &&str| {
-            !self.takes_bounds(name) || Contents::of(&self.bodies[*name]).uses.len() > 1
-        };
-        self.bodies
-            .keys()
-            .map(String::as_str)
-            .filter(stays)
-            .collect()
+        let stays = |name: &&str| !self.takes_bounds(name) || self.contents[*name].uses.len() > 1;
+        let names = self.bodies.keys().map(String::as_str);
+        names.filter(stays).collect()
     }
 
     /// A definition that takes bounds but was not inlined, so that schemars may have dropped them.
     /// A list of itself cannot be inlined, and does not count.
-    pub fn hiding_bounds(&self) -> Option<&str> {
-        self.bodies.keys().map(String::as_str).find(|name| {
-            self.takes_bounds(name)
-                && !Contents::of(&self.bodies[*name])
-                    .uses
-                    .iter()
-                    .any(|used| used == name)
-        })
+    pub fn hiding_bounds(&self) -> Option<&String> {
+        let mut names = self.bodies.keys();
+        names.find(|name| self.takes_bounds(name) && !self.contents[*name].uses.contains(name))
     }
 
     /// Whether it is a number, a string or a list, perhaps through further newtypes.
@@ -112,13 +97,6 @@ pub(crate) fn target(schema: &Object) -> Option<String> {
     Some(name.replace("~1", "/").replace("~0", "~"))
 }
 
-fn dependencies_of(bodies: &Object) -> HashMap<&str, Contents> {
-    let contents = bodies
-        .iter()
-        .map(|(name, body)| (name.as_str(), Contents::of(body)));
-    contents.collect()
-}
-
 #[derive(Default)]
 struct Contents {
     schemas: usize,
@@ -138,31 +116,28 @@ impl Contents {
     }
 }
 
-fn is_recursive(name: &str, dependencies: &HashMap<&str, Contents>) -> bool {
+fn is_recursive(name: &str, contents: &HashMap<String, Contents>) -> bool {
     let mut seen = HashSet::new();
     let mut next = vec![name];
     while let Some(from) = next.pop() {
-        let uses = dependencies.get(from).into_iter().flat_map(|c| &c.uses);
+        let uses = contents.get(from).into_iter().flat_map(|c| &c.uses);
         next.extend(uses.map(String::as_str).filter(|to| seen.insert(*to)));
     }
     seen.contains(name)
 }
 
 struct InlinedSizes<'a> {
-    dependencies: &'a HashMap<&'a str, Contents>,
-    uses: Vec<&'a String>,
+    root: &'a Value,
+    contents: &'a HashMap<String, Contents>,
     known: HashMap<&'a str, usize>,
-    kept: &'a mut HashSet<String>,
+    kept: HashSet<String>,
 }
 
 impl<'a> InlinedSizes<'a> {
     /// How many schemas a use of this definition turns into.
     fn inlined(&mut self, name: &'a str) -> usize {
-        let Some(contents) = self
-            .dependencies
-            .get(name)
-            .filter(|_| !self.kept.contains(name))
-        else {
+        let contents = self.contents.get(name);
+        let Some(contents) = contents.filter(|_| !self.kept.contains(name)) else {
             return 0;
         };
         if let Some(size) = self.known.get(name) {
@@ -170,11 +145,17 @@ impl<'a> InlinedSizes<'a> {
         }
         let inside: usize = contents.uses.iter().map(|used| self.inlined(used)).sum();
         let size = contents.schemas + inside;
-        if size > MAX_INLINED && self.uses.iter().filter(|used| **used == name).count() > 1 {
+        if size > MAX_INLINED && self.uses_of(name) > 1 {
             self.kept.insert(name.to_owned());
             return 0;
         }
         self.known.insert(name, size);
         size
+    }
+
+    fn uses_of(&self, name: &str) -> usize {
+        let root = Contents::of(self.root);
+        let uses = self.contents.values().chain([&root]).flat_map(|c| &c.uses);
+        uses.filter(|used| *used == name).count()
     }
 }

@@ -7,7 +7,6 @@
 
 pub(crate) mod bounds;
 mod definitions;
-mod misplaced;
 mod newtypes;
 mod normalise;
 mod null;
@@ -18,6 +17,6 @@ mod unions;
 pub use self::{bounds::Bound, normalise::SchemaFn};
 pub(crate) use self::{
     definitions::target,
-    normalise::{normal_form, of_schema, of_type},
+    normalise::{generator, normal_form, of_schema, of_type},
     publish::{hide_aliases, mentions_null, publish},
 };

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{
     bounds,
     definitions::{self, Definitions},
-    misplaced, newtypes, null, objects, unions,
+    newtypes, null, objects, unions,
 };
 use crate::{
     formats::{self, Direction},
@@ -54,7 +54,7 @@ pub(crate) fn normal_form(
         ));
     }
     if direction == Direction::Input {
-        misplaced::check_formats(&root, definitions.bodies())?;
+        bounds::check_formats(&root, definitions.bodies())?;
     }
     Ok(normalise_all(root, definitions, direction))
 }
@@ -90,7 +90,7 @@ fn normalise_all(root: Value, definitions: Definitions, direction: Direction) ->
     root
 }
 
-fn generator(direction: Direction, inline: bool) -> SchemaGenerator {
+pub(crate) fn generator(direction: Direction, inline: bool) -> SchemaGenerator {
     let mut settings = match direction {
         Direction::Input => SchemaSettings::draft2020_12().for_deserialize(),
         Direction::Output => SchemaSettings::draft2020_12().for_serialize(),
@@ -221,7 +221,7 @@ fn simplify_keywords(schema: &mut Object) {
 /// Gives every array a single schema as `items`. Beside `prefixItems` it has no effect in 2020-12,
 /// but it is all that a draft-07 client sees.
 fn ensure_items(schema: &mut Object) {
-    if schema.contains_key("items") || !keywords::types(schema).any(|name| name == "array") {
+    if schema.contains_key("items") || !keywords::has_type(schema, "array") {
         return;
     }
     let positions = keywords::list(schema, "prefixItems");

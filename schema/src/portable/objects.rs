@@ -1,7 +1,7 @@
 //! Makes structs refuse unknown keys, also when `#[serde(flatten)]` spreads their keys over
 //! several schemas. `unevaluatedProperties` would say it directly, but draft-07 lacks it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::unions;
 use crate::keywords::{self, Object, UNIONS};
@@ -99,12 +99,11 @@ pub(super) fn close(schema: &mut Object) -> Vec<String> {
     let mut gathered = Vec::new();
     if let Value::Object(own) = schema.entry("properties").or_insert(Object::new().into()) {
         for (name, schemas) in named {
-            let name_kept = name.clone();
-            own.entry(name).or_insert_with(|| {
-                gathered.push(name_kept);
+            if !own.contains_key(&name) {
                 let schemas = unions::distinct(schemas.as_array().cloned().unwrap_or_default());
-                Object::from_iter([("anyOf".to_owned(), schemas.into())]).into()
-            });
+                own.insert(name.clone(), json!({ "anyOf": schemas }));
+                gathered.push(name);
+            }
         }
     }
     let others = schema.shift_remove("unevaluatedProperties");

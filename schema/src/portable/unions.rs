@@ -135,14 +135,10 @@ fn exclude_each_other(one: &Value, other: &Value) -> bool {
 }
 
 fn needs_what_is_refused(schema: &Object, other: &Object) -> bool {
-    let is_closed = other.get("additionalProperties") == Some(&Value::Bool(false))
-        && !other.contains_key("patternProperties");
     let mut required =
         keywords::properties(schema).filter(|(name, _)| keywords::requires(schema, name));
-    required.any(
-        |(name, ours)| match other.get("properties").and_then(|theirs| theirs.get(name)) {
-            Some(theirs) => exclude_each_other(ours, theirs),
-            None => is_closed,
-        },
-    )
+    required.any(|(name, ours)| match keywords::property(other, name) {
+        Some(theirs) => exclude_each_other(ours, theirs),
+        None => keywords::is_closed(other),
+    })
 }

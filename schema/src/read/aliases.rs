@@ -13,7 +13,7 @@ use super::{
     error::{TryReadFn, removed},
     messages,
     objects::{self, ObjectSet},
-    options::{Mutation, ReadOptions},
+    reader::{Mutation, ReadOptions},
 };
 use crate::graph::{NodeId, SchemaGraph};
 
@@ -26,11 +26,11 @@ pub(crate) fn alias_in(
 ) -> Option<(NodeId, String, String)> {
     let objects = objects::possible(graph, id, value);
     let mut unnamed: HashMap<NodeId, (ObjectSet, HashSet<&str>)> = HashMap::default();
-    for &(id, object) in objects
-        .iter()
-        .filter(|(id, _)| !graph[*id].properties.is_empty())
-    {
+    for &(id, object) in &objects {
         let node = &graph[id];
+        if node.properties.is_empty() {
+            continue;
+        }
         let is_unnamed =
             |key: &&String| !node.properties.contains_key(*key) && node.aliased_by(key).is_none();
         for key in object.keys().filter(is_unnamed) {

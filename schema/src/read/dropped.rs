@@ -21,7 +21,7 @@ use serde_json::Value;
 use super::{
     error::{Unreadable, removed},
     messages, objects,
-    options::{Mutation, ReadOptions},
+    reader::{Mutation, ReadOptions},
 };
 use crate::{
     graph::{NodeId, SchemaGraph, TypeSet},

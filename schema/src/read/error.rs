@@ -6,7 +6,7 @@ use std::{cell::RefCell, fmt};
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::{messages, options::ReadOptions};
+use super::{messages, reader::ReadOptions};
 use crate::check::Problems;
 
 /// A value that its schema accepts and its Rust type does not.
@@ -94,12 +94,6 @@ pub(crate) fn removed<'a>(
 pub(crate) struct Error(Box<Unreadable>);
 
 impl Error {
-    fn new(message: String) -> Self {
-        RECORDED.with_borrow_mut(|made| made.push(message.clone()));
-        let path = String::new();
-        Self(Box::new(Unreadable { path, message }))
-    }
-
     pub fn under(self, step: &str) -> Self {
         Self(Box::new(self.0.under(step)))
     }
@@ -107,7 +101,10 @@ impl Error {
 
 impl serde::de::Error for Error {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self::new(message.to_string())
+        let message = message.to_string();
+        RECORDED.with_borrow_mut(|made| made.push(message.clone()));
+        let path = String::new();
+        Self(Box::new(Unreadable { path, message }))
     }
 }
 

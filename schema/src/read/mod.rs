@@ -15,7 +15,6 @@ mod dropped;
 mod error;
 pub(crate) mod messages;
 mod objects;
-mod options;
 mod reader;
 #[cfg(test)]
 mod tests;
@@ -28,8 +27,7 @@ pub(crate) use self::{
     aliases::alias_in,
     dropped::CheckedKeys,
     error::{ReadAttempt, TryReadFn, removed},
-    options::{Mutation, ReadOptions},
-    reader::{Reader, try_read},
+    reader::{Mutation, ReadOptions, Reader, try_read},
 };
 use self::{dropped::DroppedKeySearch, error::Error};
 use crate::graph::{ROOT, SchemaGraph};

@@ -11,7 +11,7 @@ use crate::{
     keywords::Object,
 };
 
-/// ObjectSet, by their addresses.
+/// Objects, by their addresses.
 pub(crate) type ObjectSet = HashSet<*const Object>;
 
 pub(super) fn all<'a>(
@@ -33,9 +33,7 @@ pub(super) fn possible<'a>(
     walk(graph, id, value, &|branches, value, _| {
         let fits = |id: &NodeId| {
             graph[*id].types.has(TypeSet::of(value))
-                && value
-                    .as_object()
-                    .is_none_or(|members| graph.allows_tags(*id, members))
+                && (value.as_object()).is_none_or(|members| graph.allows_tags(*id, members))
         };
         branches.iter().copied().filter(fits).collect()
     })
@@ -61,10 +59,8 @@ fn walk<'a>(
             }
             Value::Object(members) if budget.spend(members.len()) => {
                 found.push((id, members));
-                next.extend(
-                    (members.iter())
-                        .filter_map(|(key, content)| Some((node.member(key)?, content))),
-                );
+                let members = members.iter();
+                next.extend(members.filter_map(|(key, member)| Some((node.member(key)?, member))));
             }
             _ => continue,
         }

@@ -1,4 +1,4 @@
-//! A deserializer of JSON values that follows a [`ReadOptions`].
+//! A deserializer of JSON values, and the options that change how it presents a value to a type.
 
 use std::{iter::Enumerate, ptr, slice};
 
@@ -14,7 +14,6 @@ use serde_json::{Number, Value, map};
 use super::{
     error::{Error, ReadAttempt},
     objects::ObjectSet,
-    options::{KeyMutation, Mutation, ReadOptions},
 };
 use crate::keywords::Object;
 
@@ -49,10 +48,7 @@ impl<'a> Reader<'a> {
             again: object.iter(),
             current: ("", None),
             has_integer_keys: self.options.integer_keyed.is_some_and(is_among),
-            key_mutation: self
-                .options
-                .key_mutation
-                .filter(|key_mutation| is_among(key_mutation.objects)),
+            key_mutation: self.options.key_mutation.filter(|it| is_among(it.objects)),
             options: self.options,
         }
     }
@@ -180,20 +176,14 @@ struct Members<'a> {
 
 impl<'a> Members<'a> {
     fn advance(&mut self) -> Option<Key<'a>> {
-        self.current = match (self.rest.next(), self.key_mutation) {
-            (Some((key, _)), Some(key_mutation))
-                if key_mutation.mutation == Mutation::Corrupt && (key_mutation.keys)(key) =>
-            {
-                (key, None)
-            }
-            (Some((key, value)), _) => (key, Some(value)),
-            (None, _) => {
-                let key_mutation = self
-                    .key_mutation
-                    .filter(|own| own.mutation == Mutation::Duplicate)?;
-                let (key, value) = self.again.find(|(key, _)| (key_mutation.keys)(key))?;
-                (key, Some(value))
-            }
+        let mutated = |kind| self.key_mutation.filter(|it| it.mutation == kind);
+        self.current = if let Some((key, value)) = self.rest.next() {
+            let is_corrupt = mutated(Mutation::Corrupt).is_some_and(|it| (it.keys)(key));
+            (key, (!is_corrupt).then_some(value))
+        } else {
+            let is_duplicated = mutated(Mutation::Duplicate)?.keys;
+            let (key, value) = self.again.find(|(key, _)| is_duplicated(key))?;
+            (key, Some(value))
         };
         Some(Key {
             text: self.current.0,
@@ -215,7 +205,8 @@ impl<'a> MapAccess<'a> for Members<'a> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value, Error> {
-        let ((key, value), options) = (self.current, self.options);
+        let (key, value) = self.current;
+        let options = self.options;
         (seed.deserialize(Reader { value, options })).map_err(|error| error.under(key))
     }
 }
@@ -286,4 +277,55 @@ impl<'a> Deserializer<'a> for Key<'a> {
         <W: Visitor<'a>>
         char bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
     }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ReadOptions<'a> {
+    /// The maps whose keys are presented as integers when serde buffers them.
+    pub integer_keyed: Option<&'a ObjectSet>,
+    /// Whether to show fractions as floats, which `arbitrary_precision` would show as maps.
+    pub as_floats: bool,
+    pub key_mutation: Option<KeyMutation<'a>>,
+}
+
+impl<'a> ReadOptions<'a> {
+    pub const UNCHANGED: Self = Self {
+        integer_keyed: None,
+        as_floats: false,
+        key_mutation: None,
+    };
+
+    /// The same options, with `mutation` applied to the matching keys of these objects.
+    pub fn mutating(
+        self,
+        mutation: Mutation,
+        objects: &'a ObjectSet,
+        keys: &'a dyn Fn(&str) -> bool,
+    ) -> Self {
+        let key_mutation = Some(KeyMutation {
+            objects,
+            keys,
+            mutation,
+        });
+        Self {
+            key_mutation,
+            ..self
+        }
+    }
+}
+
+/// A change to some keys of some objects, made to see how the type reacts.
+#[derive(Clone, Copy)]
+pub(crate) struct KeyMutation<'a> {
+    pub objects: &'a ObjectSet,
+    pub keys: &'a dyn Fn(&str) -> bool,
+    pub mutation: Mutation,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mutation {
+    /// The key's value is replaced by invalid bytes, which no type accepts.
+    Corrupt,
+    /// The key is given a second time, at the end of its object.
+    Duplicate,
 }
