@@ -14,6 +14,7 @@ pub struct SettingsSchema {
 }
 
 /// One field of a settings struct, as an environment variable.
+#[derive(Clone, Default)]
 pub struct Variable {
     pub name: String,
     pub description: String,

@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use toolrack_schema::nearest;
 
 use super::{
-    args::{flag, option},
-    output::{CommandResult, exit_code, print},
+    args::{flag, option, values},
+    output::{CommandResult, finish},
     panics::log_panics,
 };
 use crate::{
@@ -31,10 +31,9 @@ pub(super) fn command() -> Command {
 }
 
 pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> CommandResult {
-    let values = |name| matches.get_many::<String>(name).into_iter().flatten();
     let name: &String = matches.get_one("tool").expect("required");
-    let arguments = parse_arguments(values("arguments"))?;
-    let answers: Vec<Value> = values("answer")
+    let arguments = parse_arguments(values(matches, "arguments"))?;
+    let answers: Vec<Value> = values(matches, "answer")
         .map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()))
         .collect();
 
@@ -50,19 +49,17 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> CommandResult
     let mut text = LocalClient::text_of(&reply);
     let result = reply.map_err(|_| anyhow!("{text}"))?;
     let failed = result["isError"] == true;
+    let mut blocks = result["content"].as_array().into_iter().flatten();
     if matches.get_flag("json") {
         text = format!("{result:#}");
-    } else if result["content"]
-        .as_array()
-        .is_some_and(|blocks| blocks.iter().any(|block| block["type"] != "text"))
-    {
+    } else if blocks.any(|block| block["type"] != "text") {
         eprintln!("The result has content that is not text; --json prints it.");
     }
+
     if !text.ends_with('\n') {
         text.push('\n');
     }
-    print(&text)?;
-    Ok(exit_code(!failed))
+    finish(&text, !failed)
 }
 
 /// Selects only the tool's own domain, so that the other domains' settings are not required.
@@ -118,19 +115,14 @@ fn print_notification(mut notification: Value) {
         return;
     }
     let params = notification["params"].take();
-    match serde_json::from_value(params.clone()) {
-        Ok(Progress {
-            done,
-            total,
-            message,
-        }) => {
-            let total = total.map(|total| format!("/{total}")).unwrap_or_default();
-            eprintln!("[{done}{total}] {}", message.escape_debug());
-        }
-        Err(_) => eprintln!(
-            "[{}] {}",
-            params["level"].as_str().unwrap_or_default(),
-            params["data"]
-        ),
+    if let Ok(progress) = serde_json::from_value::<Progress>(params.clone()) {
+        let total = progress
+            .total
+            .map_or(String::new(), |all| format!("/{all}"));
+        let message = progress.message.escape_debug();
+        eprintln!("[{}{total}] {message}", progress.done);
+    } else {
+        let level = params["level"].as_str().unwrap_or_default();
+        eprintln!("[{level}] {}", params["data"]);
     }
 }

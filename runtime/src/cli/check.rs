@@ -26,56 +26,39 @@ pub(super) async fn run(mut builder: Builder) -> CommandResult {
         Transport::Http => Mode::Listening,
         _ => Mode::Local,
     };
-    #[cfg(feature = "http")]
-    let is_listening = matches!(mode, Mode::Listening);
+    let is_local = matches!(mode, Mode::Local);
     let server = builder.start_as(mode).await?;
-    let outcome = check_domains(&server).await;
-    #[cfg(feature = "http")]
-    let outcome = match outcome {
-        Ok(code) if is_listening => check_provider(&server, code).await,
-        outcome => outcome,
-    };
+    let outcome = check(&server, is_local).await;
     server.shutdown().await;
     outcome
 }
 
-/// Advice about the provider does not fail the check, since some clients can sign in anyway.
-#[cfg(feature = "http")]
-async fn check_provider(server: &Server, mut code: ExitCode) -> CommandResult {
-    for authenticator in &server.app().config.auth.authenticators {
-        let report = match authenticator.check().await {
-            None => continue,
-            Some(Ok(findings)) if findings.is_empty() => "ok".to_owned(),
-            Some(Ok(findings)) => format!("ok, but\n  {}", findings.join("\n  ")),
-            Some(Err(why)) => {
-                code = ExitCode::FAILURE;
-                format!("FAILED. {why}")
-            }
-        };
-        print(
-            &server
-                .redactor()
-                .redact(format!("identity provider: {report}\n")),
-        )?;
-    }
-    Ok(code)
-}
-
-async fn check_domains(server: &Server) -> CommandResult {
-    let registry = &server.driver().pipeline.registry;
-    print("settings and names: ok\n")?;
+#[cfg_attr(not(feature = "http"), expect(unused_variables))]
+async fn check(server: &Server, is_local: bool) -> CommandResult {
     let mut code = ExitCode::SUCCESS;
-    for domain in &registry.catalog().domains {
-        let report = report(server, domain).await.unwrap_or_else(|why| {
+    let mut show = |subject: &str, outcome: Result<String, String>| {
+        let report = outcome.unwrap_or_else(|why| {
             code = ExitCode::FAILURE;
             format!("FAILED. {why}")
         });
-        print(
-            &registry
-                .config
-                .redactor
-                .redact(format!("{}: {report}\n", domain.name())),
-        )?;
+        print(&server.redactor().redact(format!("{subject}: {report}\n")))
+    };
+    print("settings and names: ok\n")?;
+    for domain in &server.driver().pipeline.registry.catalog().domains {
+        show(domain.name(), report(server, domain).await)?;
+    }
+    #[cfg(feature = "http")]
+    if !is_local {
+        for authenticator in &server.app().config.auth.authenticators {
+            // Advice does not fail the check, since some clients can sign in anyway.
+            let outcome = match authenticator.check().await {
+                None => continue,
+                Some(Ok(findings)) if findings.is_empty() => Ok("ok".to_owned()),
+                Some(Ok(findings)) => Ok(format!("ok, but\n  {}", findings.join("\n  "))),
+                Some(Err(why)) => Err(why.to_string()),
+            };
+            show("identity provider", outcome)?;
+        }
     }
     Ok(code)
 }
@@ -88,10 +71,8 @@ async fn report(server: &Server, domain: &Endpoint) -> Result<String, String> {
     checked
         .map_err(|_| format!("No answer within {CHECK_TIMEOUT:?}."))?
         .map_err(|error| format!("{error:?}"))?;
-    let mut report = format!(
-        "ok, {}",
-        count(domain.list(ListKind::Tools).count() as u64, "tool")
-    );
+    let tools = count(domain.list(ListKind::Tools).count() as u64, "tool");
+    let mut report = format!("ok, {tools}");
     for tool in domain.all(Primitive::Tool) {
         if let Some(reason) = tool.why_disabled() {
             report += &format!("\n  {} is disabled. {reason}", tool.name());

@@ -1,26 +1,26 @@
 //! `check --token -`: whether the server would accept a token, and if not, why.
 
-use std::{io, process::ExitCode};
+use std::io;
 
 use anyhow::ensure;
 use clap::{Arg, ArgMatches};
 use toolrack_core::{Caller, extension::TokenReport};
 
-use super::output::{CommandResult, print};
+use super::{
+    args::{option, values},
+    output::{CommandResult, finish},
+};
 use crate::server::{Builder, Mode};
 
 pub(super) fn arg() -> Arg {
-    Arg::new("token")
-        .long("token")
-        .value_name("-")
-        .help("Instead, read a token or an API key from stdin, and say what the server makes of it")
+    let help =
+        "Instead, read a token or an API key from stdin, and say what the server makes of it";
+    option("token", "-", help)
 }
 
 pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> CommandResult {
     ensure!(
-        matches
-            .get_one::<String>("token")
-            .is_some_and(|source| source == "-"),
+        values(matches, "token").eq(["-"]),
         "Write --token - and send the token on stdin: other programs can read a command line."
     );
     let input = io::read_to_string(io::stdin())?;
@@ -42,17 +42,14 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> CommandResult
         }
     }
     server.shutdown().await;
-    let (verdict, code, lines) = match &report.caller {
-        Some(caller) => ("accepted", ExitCode::SUCCESS, describe(caller)),
-        None => ("refused", ExitCode::FAILURE, Vec::new()),
-    };
+    let is_accepted = report.caller.is_some();
+    let verdict = if is_accepted { "accepted" } else { "refused" };
     let mut text = format!("The token is {verdict}.\n");
-    for line in lines.iter().chain(&report.notes) {
+    for line in report.caller.iter().flat_map(describe).chain(report.notes) {
         // The claims are someone else's text, and must not control the terminal.
         text.extend(["  - ", &line.replace(char::is_control, "\u{fffd}"), "\n"]);
     }
-    print(&text)?;
-    Ok(code)
+    finish(&text, is_accepted)
 }
 
 fn describe(caller: &Caller) -> Vec<String> {

@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use clap::{Arg, ArgMatches, Command};
 use toolrack_core::util::catch_panic;
 
-use super::{output::CommandResult, panics::log_panics};
+use super::{args::values, output::CommandResult, panics::log_panics};
 use crate::server::{Builder, Mode};
 
 pub(super) fn commands(builder: &Builder) -> impl Iterator<Item = Command> {
@@ -19,19 +19,10 @@ pub(super) fn commands(builder: &Builder) -> impl Iterator<Item = Command> {
 }
 
 pub(super) async fn run(mut builder: Builder, name: &str, matches: &ArgMatches) -> CommandResult {
-    let index = builder
-        .commands
-        .iter()
-        .position(|command| command.name == name);
-    let command = builder
-        .commands
-        .swap_remove(index.expect("clap knows no other"));
-    builder.arguments = matches
-        .get_many("arguments")
-        .into_iter()
-        .flatten()
-        .cloned()
-        .collect();
+    let commands = &mut builder.commands;
+    let index = commands.iter().position(|command| command.name == name);
+    let command = commands.swap_remove(index.expect("clap knows no other"));
+    builder.arguments = values(matches, "arguments").cloned().collect();
     let server = builder.start_as(Mode::Local).await?;
     let redactor = server.redactor();
     log_panics(redactor.clone());

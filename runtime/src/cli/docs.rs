@@ -1,13 +1,11 @@
 //! `docs`: a Markdown reference of every domain, tool, argument and setting.
 
-use std::process::ExitCode;
-
 use clap::{Arg, ArgMatches, Command};
 use serde_json::Value;
 use toolrack_core::{Primitive, extension::Function, internal::Variable};
-use toolrack_schema::in_words;
+use toolrack_schema::{Field, fields, in_words};
 
-use super::output::{CommandResult, print};
+use super::output::{CommandResult, finish};
 use crate::server::{DomainManifest, Manifest};
 
 pub(super) fn command() -> Command {
@@ -42,8 +40,7 @@ pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
             page.server_settings(manifest, "###");
         }
     }
-    print(&(page.0.join("\n\n") + "\n"))?;
-    Ok(ExitCode::SUCCESS)
+    finish(&(page.0.join("\n\n") + "\n"), true)
 }
 
 const SETTINGS_INTRODUCTION: &str = "\
@@ -57,17 +54,8 @@ struct Page(Vec<String>);
 
 fn overview(domain: &DomainManifest) -> [String; 3] {
     let name = domain.name();
-    let tools = domain
-        .functions
-        .iter()
-        .filter(|f| f.primitive() == Primitive::Tool);
-    let links = tools.map(|tool| {
-        format!(
-            "[`{0}`](#tool-{1})",
-            tool.name(),
-            tool.name().to_lowercase()
-        )
-    });
+    let tools = domain.all(Primitive::Tool).map(|tool| tool.name());
+    let links = tools.map(|tool| format!("[`{tool}`](#tool-{})", tool.to_lowercase()));
     [
         format!("[{name}](#{name})"),
         format!("`/{name}/mcp`"),
@@ -81,19 +69,14 @@ impl Page {
     }
 
     fn domains(&mut self, manifest: &Manifest) {
-        self.table(
-            ["Domain", "Route", "Tools"],
-            manifest.domains.iter().map(overview),
-        );
+        let rows = manifest.domains.iter().map(overview);
+        self.table(["Domain", "Route", "Tools"], rows);
         for domain in &manifest.domains {
             self.add(format!("## {}", domain.name()));
             self.prose(domain.instructions.as_str());
             self.settings(domain.variables());
             for primitive in [Primitive::Tool, Primitive::Prompt, Primitive::Resource] {
-                let functions = domain.functions.iter();
-                functions
-                    .filter(|f| f.primitive() == primitive)
-                    .for_each(|f| self.function(f));
+                domain.all(primitive).for_each(|it| self.function(it));
             }
         }
         for (provider, form) in &manifest.provider_settings {
@@ -126,20 +109,13 @@ impl Page {
         self.add(if in_code { block + "\n```" } else { block });
     }
 
-    fn table<const N: usize>(
-        &mut self,
-        head: [&str; N],
-        rows: impl IntoIterator<Item = [String; N]>,
-    ) {
+    fn table<const N: usize>(&mut self, head: [&str; N], rows: impl Iterator<Item = [String; N]>) {
         let line =
             |cells: [String; N]| format!("\n| {} |", cells.map(|text| cell(&text)).join(" | "));
-        let body: String = rows.into_iter().map(line).collect();
+        let body: String = rows.map(line).collect();
         if !body.is_empty() {
-            self.add(format!(
-                "| {} |\n{}|{body}",
-                head.join(" | "),
-                "|---".repeat(N)
-            ));
+            let head = head.join(" | ");
+            self.add(format!("| {head} |\n{}|{body}", "|---".repeat(N)));
         }
     }
 
@@ -162,58 +138,46 @@ impl Page {
 
     fn function(&mut self, function: &Function) {
         let noun = function.primitive().noun();
-        self.add(format!(
-            "### {}{} `{}`",
-            noun[..1].to_uppercase(),
-            &noun[1..],
-            function.name()
-        ));
+        let noun = noun[..1].to_uppercase() + &noun[1..];
+        self.add(format!("### {noun} `{}`", function.name()));
         self.prose(function.description());
         self.add(facts(function));
+        let arguments = fields(function.input.published()).into_iter();
         self.table(
             ["Argument", "Takes", "Default", "Description"],
-            fields(function.input.published()),
+            arguments.map(argument_row),
         );
         if let Some(output) = &function.output {
-            let rows = fields(output.published());
-            if rows.is_empty() {
-                return self.add(format!("Returns {}.", in_words(output.published())));
+            let fields = fields(output.published());
+            if fields.is_empty() {
+                self.add(format!("Returns {}.", in_words(output.published())));
             }
-            let rows = rows
-                .into_iter()
-                .map(|[path, holds, presence, description]| {
-                    let presence = if presence == REQUIRED {
-                        ""
-                    } else {
-                        "; may be absent"
-                    };
-                    [path, holds + presence, description]
-                });
+            let rows = fields.into_iter().map(result_row);
             self.table(["Result", "Holds", "Description"], rows);
         }
     }
 }
 
 fn facts(function: &Function) -> String {
-    let hints = function.options();
+    let options = function.options();
     let notes = &function.notes;
     let mut facts = Vec::new();
     if let Some(at) = &function.location {
         facts.push(format!("At `{}`, as `{}`.", at.uri, at.mime_type));
     }
     for (value, yes, no) in [
-        (hints.read_only, "Read-only.", "Not read-only."),
-        (hints.destructive, "Destructive.", "Not destructive."),
-        (hints.idempotent, "Idempotent.", "Not idempotent."),
+        (options.read_only, "Read-only.", "Not read-only."),
+        (options.destructive, "Destructive.", "Not destructive."),
+        (options.idempotent, "Idempotent.", "Not idempotent."),
         (
-            hints.open_world,
+            options.open_world,
             "Reaches outside services.",
             "Reaches no outside service.",
         ),
     ] {
         facts.extend(value.map(|value| if value { yes } else { no }.to_owned()));
     }
-    let options = function.options();
+
     for (is_on, fact) in [
         (options.task, "Runs as a task."),
         (
@@ -225,16 +189,12 @@ fn facts(function: &Function) -> String {
     ] {
         facts.extend(is_on.then(|| fact.to_owned()));
     }
-    facts.extend(
-        function
-            .scope()
-            .map(|scope| format!("Needs the scope `{scope}`.")),
-    );
+    if let Some(scope) = function.scope() {
+        facts.push(format!("Needs the scope `{scope}`."));
+    }
     if !notes.requires.is_empty() {
-        facts.push(format!(
-            "Disabled without `{}`.",
-            notes.requires.join("` and `")
-        ));
+        let settings = notes.requires.join("` and `");
+        facts.push(format!("Disabled without `{settings}`."));
     }
     if notes.has_enabled_fn {
         facts.push("The domain's settings can disable it.".to_owned());
@@ -245,28 +205,26 @@ fn facts(function: &Function) -> String {
     facts.join(" ")
 }
 
-const REQUIRED: &str = "required";
-
 fn default_cell(required: bool, default: Option<&Value>) -> String {
     match default {
-        _ if required => REQUIRED.to_owned(),
+        _ if required => "required".to_owned(),
         Some(default) => format!("`{default}`"),
         None => "none".to_owned(),
     }
 }
 
-/// A row for each key at every depth: its path, its type, its default and its description.
-fn fields(schema: &Value) -> Vec<[String; 4]> {
-    let rows = toolrack_schema::fields(schema).into_iter().map(|field| {
-        let default = default_cell(field.is_required, field.default);
-        [
-            format!("`{}`", field.path),
-            field.takes,
-            default,
-            field.description.to_owned(),
-        ]
-    });
-    rows.collect()
+fn argument_row(field: Field<'_>) -> [String; 4] {
+    let path = format!("`{}`", field.path);
+    let default = default_cell(field.is_required, field.default);
+    [path, field.takes, default, field.description.to_owned()]
+}
+
+fn result_row(mut field: Field<'_>) -> [String; 3] {
+    let path = format!("`{}`", field.path);
+    if !field.is_required {
+        field.takes += "; may be absent";
+    }
+    [path, field.takes, field.description.to_owned()]
 }
 
 /// Text on one line of a table.

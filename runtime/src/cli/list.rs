@@ -1,13 +1,11 @@
 //! `list`: every tool, with no settings needed.
 
-use std::{fmt::Write, process::ExitCode};
-
 use clap::{ArgMatches, Command};
 use serde_json::json;
 
 use super::{
     args::flag,
-    output::{CommandResult, first_sentence, print},
+    output::{CommandResult, finish, first_sentence},
 };
 use crate::server::Manifest;
 
@@ -19,12 +17,12 @@ pub(super) fn command() -> Command {
 }
 
 pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
-    print(&if matches.get_flag("json") {
-        as_json(manifest)
+    let format = if matches.get_flag("json") {
+        as_json
     } else {
-        as_table(manifest)?
-    })?;
-    Ok(ExitCode::SUCCESS)
+        as_table
+    };
+    finish(&format(manifest), true)
 }
 
 fn as_json(manifest: &Manifest) -> String {
@@ -39,25 +37,22 @@ fn as_json(manifest: &Manifest) -> String {
     format!("{:#}\n", json!({ "tools": tools.collect::<Vec<_>>() }))
 }
 
-fn as_table(manifest: &Manifest) -> Result<String, std::fmt::Error> {
+fn as_table(manifest: &Manifest) -> String {
     let mut rows = vec![("DOMAIN", "TOOL", "DESCRIPTION".to_owned())];
     for tool in manifest.tools() {
         let mut summary = first_sentence(tool.description());
         if !tool.notes.requires.is_empty() {
-            write!(summary, " (needs {})", tool.notes.requires.join(", "))?;
+            summary += &format!(" (needs {})", tool.notes.requires.join(", "));
         }
         rows.push((tool.domain(), tool.name(), summary));
     }
     let domain_width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
     let name_width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0);
-    let mut table = String::new();
-    for (domain, name, summary) in rows {
-        writeln!(
-            table,
-            "{domain:domain_width$}  {name:name_width$}  {summary}"
-        )?;
-    }
-    Ok(table)
+
+    let line = |(domain, name, summary)| {
+        format!("{domain:domain_width$}  {name:name_width$}  {summary}\n")
+    };
+    rows.into_iter().map(line).collect()
 }
 
 #[cfg(test)]
@@ -74,7 +69,7 @@ mod tests {
         let builder = Server::builder().without_environment().domains(["kiosk"]);
         let manifest = builder.tool(tool).manifest().await.unwrap();
 
-        let table = super::as_table(&manifest).unwrap();
+        let table = super::as_table(&manifest);
         assert!(table.contains("(needs KIOSK_KEY)"), "{table}");
     }
 }

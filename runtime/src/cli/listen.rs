@@ -1,7 +1,6 @@
 //! Serving HTTP, on the port that the settings name.
 
 use std::{
-    fmt::Write,
     future::pending,
     io::{BufRead, IsTerminal, stderr, stdin, stdout},
     process::ExitCode,
@@ -82,11 +81,8 @@ fn listen(server: &Server) -> anyhow::Result<TcpListener> {
     let mut banner = format!("MCP servers listening on port {}\n", address.port());
     for domain in &app.driver.pipeline.registry.catalog().domains {
         let tools = count(domain.list(ListKind::Tools).count() as u64, "tool");
-        writeln!(
-            banner,
-            "  {} ({tools} registered)",
-            endpoint_path(&app.config.base_path, Some(domain.name()))
-        )?;
+        let path = endpoint_path(&app.config.base_path, Some(domain.name()));
+        banner += &format!("  {path} ({tools} registered)\n");
     }
     print(&banner)?;
     let path = format!("{}/console", app.config.base_path);

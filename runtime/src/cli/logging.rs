@@ -1,15 +1,17 @@
 //! Installs the logger, which writes to stderr, and the exporter of traces.
 
-use toolrack_core::StartupError;
-
-use super::{
-    log_queue,
-    traces::{self, Exporter},
+use toolrack_core::{
+    StartupError,
+    internal::{Env, Implementation, split_list},
 };
+
+use super::log_queue;
+#[cfg(feature = "otel")]
+use super::otlp::{Exporter, export};
 use crate::{
-    logging::subscriber_with_traces,
+    logging::{BoxedLayer, subscriber_with_traces},
     server::Builder,
-    settings::{LogFormat, LogSettings},
+    settings::{LogFormat, LogSettings, TraceSettings},
 };
 
 /// Dropping it flushes the traces and then the log.
@@ -39,7 +41,7 @@ pub(super) fn install(builder: &Builder, is_serving: bool) -> Option<LogGuard> {
         "warn"
     };
     let traces = if is_serving {
-        traces::start(&env, &builder.identity())
+        start_traces(&env, &builder.identity())
     } else {
         Ok(None)
     };
@@ -59,4 +61,40 @@ pub(super) fn install(builder: &Builder, is_serving: bool) -> Option<LogGuard> {
         tracing::warn!(target: "toolrack", "traces are off: {why}");
     }
     Some(LogGuard { exporter })
+}
+
+type Traces = (BoxedLayer, Exporter);
+
+#[cfg(not(feature = "otel"))]
+enum Exporter {}
+
+/// The layer and its exporter if the settings ask for traces, or why there can be none.
+fn start_traces(env: &Env, identity: &Implementation) -> Result<Option<Traces>, String> {
+    let switches = [
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+        "OTEL_TRACES_EXPORTER",
+    ];
+    if switches.iter().all(|name| env.get(name).is_none()) {
+        return Ok(None);
+    }
+    let mut problems = StartupError::default();
+    let settings = TraceSettings::load(env, &mut problems);
+    let exporters = settings.otel_traces_exporter.as_deref().or(Some("otlp"));
+    let wants = |name| split_list(exporters).any(|wanted| wanted.eq_ignore_ascii_case(name));
+    if settings.otel_sdk_disabled == Some(true) || wants("none") {
+        return Ok(None);
+    }
+    if !wants("otlp") {
+        problems.add("OTEL_TRACES_EXPORTER must be otlp or none");
+    }
+    match problems.into_result() {
+        Ok(()) => export(&settings, identity).map(Some),
+        Err(problems) => Err(problems.problems().collect::<Vec<_>>().join("; ")),
+    }
+}
+
+#[cfg(not(feature = "otel"))]
+fn export(_: &TraceSettings, _: &Implementation) -> Result<Traces, String> {
+    Err("the OTEL_* settings need the `otel` feature of toolrack, which this server was built without".to_owned())
 }

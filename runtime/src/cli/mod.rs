@@ -18,16 +18,15 @@ mod lint;
 mod list;
 #[cfg(feature = "http")]
 mod listen;
-
 mod log_queue;
 mod logging;
+#[cfg(feature = "otel")]
+mod otlp;
 mod output;
-
 mod panics;
 mod serve;
 mod settings;
 mod signals;
-mod traces;
 mod watchdog;
 
 use std::{
@@ -128,11 +127,8 @@ async fn run(mut builder: Builder, matches: ArgMatches) -> CommandResult {
     // A stdio client chooses the folder, so a `.env` there may be anybody's.
     let on_stdio = serves_stdio(&builder)?;
     let default_file = Some(Path::new(".env")).filter(|file| file.is_file() && !on_stdio);
-    if let Some(file) = matches
-        .get_one("env-file")
-        .map(PathBuf::as_path)
-        .or(default_file)
-    {
+    let given_file = matches.get_one("env-file").map(PathBuf::as_path);
+    if let Some(file) = given_file.or(default_file) {
         builder.env_file = Env::of_file(file).map_err(StartupError::from)?;
     }
     if let Some(domains) = matches.get_one::<String>("domains") {

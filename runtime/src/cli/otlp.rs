@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use opentelemetry::{Key, KeyValue, trace::TracerProvider};
+use opentelemetry::{KeyValue, trace::TracerProvider};
 use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::{
     Resource,
@@ -21,7 +21,7 @@ use crate::{logging::BoxedLayer, settings::TraceSettings};
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Dropping it sends the spans that are still queued.
-pub(crate) struct Exporter(SdkTracerProvider);
+pub(super) struct Exporter(SdkTracerProvider);
 
 impl Drop for Exporter {
     fn drop(&mut self) {
@@ -79,14 +79,12 @@ fn exporter(settings: &TraceSettings) -> Result<SpanExporter, String> {
     }
     let headers = settings.otel_exporter_otlp_traces_headers.as_ref();
     let headers = headers.or(settings.otel_exporter_otlp_headers.as_ref());
+    let headers = pairs("OTEL_EXPORTER_OTLP_HEADERS", headers.map(Secret::expose))?;
     let mut builder = SpanExporter::builder()
         .with_http()
         .with_protocol(Protocol::HttpBinary)
         .with_endpoint(endpoint)
-        .with_headers(pairs(
-            "OTEL_EXPORTER_OTLP_HEADERS",
-            headers.map(Secret::expose),
-        )?);
+        .with_headers(headers);
     if let Some(timeout) = settings.otel_exporter_otlp_timeout {
         builder = builder.with_timeout(Duration::from_millis(timeout.into()));
     }
@@ -114,19 +112,13 @@ fn sampler(settings: &TraceSettings) -> Result<Sampler, String> {
 
 /// Describes the service. An attribute that is set later replaces an earlier one.
 fn resource(settings: &TraceSettings, identity: &Implementation) -> Result<Resource, String> {
-    let given = pairs(
-        "OTEL_RESOURCE_ATTRIBUTES",
-        settings.otel_resource_attributes.as_deref(),
-    )?;
+    let given = settings.otel_resource_attributes.as_deref();
+    let given = pairs("OTEL_RESOURCE_ATTRIBUTES", given)?.into_iter();
     let named = settings.otel_service_name.clone();
     let resource = Resource::builder()
         .with_service_name(identity.name.clone())
         .with_attribute(KeyValue::new("service.version", identity.version.clone()))
-        .with_attributes(
-            given
-                .into_iter()
-                .map(|(key, value)| KeyValue::new(Key::new(key), value)),
-        )
+        .with_attributes(given.map(|(key, value)| KeyValue::new(key, value)))
         .with_attributes(named.map(|name| KeyValue::new("service.name", name)));
     Ok(resource.build())
 }

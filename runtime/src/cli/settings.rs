@@ -1,13 +1,13 @@
 //! `settings`: every setting as a `.env` file to fill in.
 
-use std::{collections::HashSet, fmt::Write, process::ExitCode};
+use std::collections::HashSet;
 
 use clap::Command;
 use serde_json::Value;
 use toolrack_core::internal::Variable;
 
-use super::output::{CommandResult, print};
-use crate::server::{DomainManifest, Manifest};
+use super::output::{CommandResult, as_text, finish};
+use crate::server::Manifest;
 
 const WIDTH: usize = 100;
 
@@ -24,52 +24,35 @@ pub(super) fn run(manifest: &Manifest) -> CommandResult {
     // Domains may share a setting, which is written once.
     let mut written = HashSet::new();
     for domain in &manifest.domains {
-        let own: Vec<_> = domain
-            .variables()
-            .filter(|variable| written.insert(&variable.name))
-            .collect();
-        let shares = |other: &&DomainManifest| {
-            other
-                .variables()
-                .any(|theirs| own.iter().any(|ours| ours.name == theirs.name))
-        };
-        let readers: Vec<_> = manifest
-            .domains
-            .iter()
-            .filter(shares)
-            .map(|domain| domain.name())
-            .collect();
-        section(&mut file, &readers.join(", "), own.into_iter())?;
+        let is_new = |variable: &&Variable| written.insert(variable.name.clone());
+        let own: Vec<_> = domain.variables().filter(is_new).collect();
+        let is_own = |theirs: &Variable| own.iter().any(|ours| ours.name == theirs.name);
+        let mut readers = Vec::new();
+        for other in &manifest.domains {
+            readers.extend(other.variables().any(is_own).then(|| other.name()));
+        }
+        section(&mut file, &readers.join(", "), own);
     }
     for (provider, form) in &manifest.provider_settings {
-        section(&mut file, provider, form.variables.iter())?;
+        section(&mut file, provider, &form.variables);
     }
     for (title, forms) in &manifest.own_settings {
-        section(
-            &mut file,
-            title,
-            forms.iter().flat_map(|form| &form.variables),
-        )?;
+        let variables = forms.iter().flat_map(|form| &form.variables);
+        section(&mut file, title, variables);
     }
-    print(&file)?;
-    Ok(ExitCode::SUCCESS)
+    finish(&file, true)
 }
 
-fn section<'a>(
-    file: &mut String,
-    title: &str,
-    variables: impl Iterator<Item = &'a Variable>,
-) -> std::fmt::Result {
-    for (index, variable) in variables.enumerate() {
+fn section<'a>(file: &mut String, title: &str, variables: impl IntoIterator<Item = &'a Variable>) {
+    for (index, variable) in variables.into_iter().enumerate() {
         if index == 0 {
-            writeln!(file, "\n# ---- {title} ----")?;
+            *file += &format!("\n# ---- {title} ----\n");
         }
         file.push('\n');
         comment(file, &variable.description);
         let mark = if variable.required { "" } else { "# " };
-        writeln!(file, "{mark}{}={}", variable.name, default_of(variable))?;
+        *file += &format!("{mark}{}={}\n", variable.name, default_of(variable));
     }
-    Ok(())
 }
 
 fn comment(file: &mut String, text: &str) {
@@ -84,11 +67,8 @@ fn comment(file: &mut String, text: &str) {
 }
 
 fn default_of(variable: &Variable) -> String {
-    let text = match variable.default.as_ref().filter(|_| !variable.secret) {
-        Some(Value::String(text)) => text.clone(),
-        Some(other) => other.to_string(),
-        None => String::new(),
-    };
+    let default = variable.default.as_ref().filter(|_| !variable.secret);
+    let text = default.map(as_text).unwrap_or_default();
     if text.contains(['\'', '\n']) {
         Value::from(text).to_string()
     } else if text.contains([' ', '#', '$', '"', '\\']) {

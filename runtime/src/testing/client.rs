@@ -2,7 +2,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolrack_core::{Caller, Primitive, StartupError};
 
-use super::request::TestRequest;
+use super::request::{parts_mut, set_header};
 use crate::{
     server::{Builder, Mode, Server},
     transport::memory::{LocalClient, Progress},
@@ -24,11 +24,8 @@ impl Builder {
         if self.settings.get("MCP_STORE_URL").is_none() && self.store.is_none() {
             self = self.setting("MCP_STORE_URL", "memory:");
         }
-        Ok(self
-            .without_environment()
-            .start_as(Mode::Local)
-            .await?
-            .client())
+        let server = self.without_environment().start_as(Mode::Local).await?;
+        Ok(server.client())
     }
 }
 
@@ -92,23 +89,17 @@ impl TestClient {
     #[must_use]
     #[track_caller]
     pub fn with_header(&self, name: &str, value: &str) -> Self {
-        let mut request = TestRequest(self.client.http.clone());
-        request.set_header(name, value);
-        self.with_request(request)
+        let mut other = self.clone();
+        set_header(&mut other.client.http, name, value);
+        other
     }
 
     /// Another client of the same server, whose requests have this
     /// [extension](crate::Ctx::extension), as if an HTTP layer had added it.
     #[must_use]
     pub fn with_extension<T: Clone + Send + Sync + 'static>(&self, value: T) -> Self {
-        let mut request = TestRequest(self.client.http.clone());
-        request.set_extension(value);
-        self.with_request(request)
-    }
-
-    fn with_request(&self, request: TestRequest) -> Self {
         let mut other = self.clone();
-        other.client.http = request.0;
+        parts_mut(&mut other.client.http).extensions.insert(value);
         other
     }
 

@@ -19,7 +19,7 @@ use toolrack_core::{
     util::lock,
 };
 
-use super::request::TestRequest;
+use super::request::{parts_mut, set_header};
 use crate::transport::memory::respond;
 
 /// Builds a [`Ctx`], to call a function or a [`FromCall`](crate::FromCall) type directly.
@@ -40,7 +40,7 @@ use crate::transport::memory::respond;
 #[must_use]
 pub struct TestCtx {
     caller: Caller,
-    request: TestRequest,
+    request: Option<Arc<Parts>>,
     states: DomainStates,
     answers: Vec<Value>,
     timeout: Duration,
@@ -57,7 +57,7 @@ impl TestCtx {
     pub fn new() -> Self {
         Self {
             caller: Caller::local(),
-            request: TestRequest::default(),
+            request: None,
             states: DomainStates::default(),
             answers: Vec::new(),
             timeout: Duration::from_secs(60),
@@ -77,13 +77,13 @@ impl TestCtx {
     /// If HTTP does not allow the name or the value.
     #[track_caller]
     pub fn with_header(mut self, name: &str, value: &str) -> Self {
-        self.request.set_header(name, value);
+        set_header(&mut self.request, name, value);
         self
     }
 
     /// Gives it an [extension](Ctx::extension).
     pub fn with_extension<T: Clone + Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.request.set_extension(value);
+        parts_mut(&mut self.request).extensions.insert(value);
         self
     }
 
@@ -132,7 +132,7 @@ impl CallContext for TestCallContext {
     }
 
     fn http(&self) -> Option<&Parts> {
-        self.options.request.0.as_deref()
+        self.options.request.as_deref()
     }
 
     fn states(&self) -> &DomainStates {

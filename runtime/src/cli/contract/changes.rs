@@ -1,34 +1,14 @@
 //! What differs between two contracts, apart from their schemas.
 
-use std::fmt;
-
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolrack_schema::{Direction, changed};
 
 use super::file::{Contract, Entry, TaskSupport};
 
 pub(super) struct Change {
     pub is_breaking: bool,
-    /// Such as "tool `get_stock`".
-    subject: String,
-    /// Such as `input.filter.ids[]`; empty for the subject as a whole.
-    path: String,
-    what: String,
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verdict = if self.is_breaking {
-            "BREAKING  "
-        } else {
-            "compatible"
-        };
-        write!(f, "{verdict} {}", self.subject)?;
-        if !self.path.is_empty() {
-            write!(f, ", {}", self.path.escape_debug())?;
-        }
-        write!(f, ": {}", self.what)
-    }
+    /// Its line in the report, with the line end.
+    pub line: String,
 }
 
 /// Each annotation, with the value that guarantees more than MCP's default. Losing that value is a
@@ -46,13 +26,17 @@ pub(super) fn between(old: &Contract, new: &Contract) -> Vec<Change> {
     for ((primitive, old), (_, new)) in old.sections().into_iter().zip(new.sections()) {
         let added = new.keys().filter(|name| !old.contains_key(*name));
         for name in old.keys().chain(added) {
+            let subject = format!("{} `{}`", primitive.noun(), name.escape_debug());
             let mut report = |is_breaking, path: &str, what: &str| {
-                changes.push(Change {
-                    is_breaking,
-                    subject: format!("{} `{}`", primitive.noun(), name.escape_debug()),
-                    path: path.to_owned(),
-                    what: what.to_owned(),
-                });
+                let verdict = if is_breaking {
+                    "BREAKING"
+                } else {
+                    "compatible"
+                };
+                let comma = if path.is_empty() { "" } else { ", " };
+                let path = path.escape_debug();
+                let line = format!("{verdict:10} {subject}{comma}{path}: {what}\n");
+                changes.push(Change { is_breaking, line });
             };
             match (old.get(name), new.get(name)) {
                 (Some(old), Some(new)) => compare(old, new, &mut report),
@@ -69,45 +53,24 @@ pub(super) fn between(old: &Contract, new: &Contract) -> Vec<Change> {
 }
 
 fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
-    for (what, before, after, is_breaking) in [
-        ("route", Some(&old.route), Some(&new.route), true),
-        (
-            "scope",
-            old.scope.as_ref(),
-            new.scope.as_ref(),
-            new.scope.is_some(),
-        ),
-        ("URI", old.uri.as_ref(), new.uri.as_ref(), true),
-        (
-            "media type",
-            old.mime_type.as_ref(),
-            new.mime_type.as_ref(),
-            true,
-        ),
-    ] {
+    let mut compare_values = |what, values: [Value; 2], is_breaking| {
+        let [before, after] = values.each_ref().map(|it| (!it.is_null()).then_some(it));
         if before != after {
-            let [before, after] = [before, after].map(|text| text.cloned().map(Value::from));
-            report(
-                is_breaking,
-                "",
-                &changed(what, before.as_ref(), after.as_ref()),
-            );
+            report(is_breaking, "", &changed(what, before, after));
         }
-    }
+    };
+    let both = [old, new];
+    compare_values("route", both.map(|it| json!(it.route)), true);
+    compare_values("scope", both.map(|it| json!(it.scope)), new.scope.is_some());
+    compare_values("URI", both.map(|it| json!(it.uri)), true);
+    compare_values("media type", both.map(|it| json!(it.mime_type)), true);
     for (hint, guarantee) in GUARANTEES {
-        let [before, after] = [old, new].map(|entry| entry.annotations.get(hint).copied());
-        if before != after {
-            // A read-only tool is neither destructive nor harmed by a repeat, whatever it says.
-            let is_implied = matches!(hint, "destructiveHint" | "idempotentHint")
-                && new.annotations.get("readOnlyHint") == Some(&true);
-            let is_breaking = before == Some(guarantee) && !is_implied;
-            let [before, after] = [before, after].map(|hint| hint.map(Value::from));
-            report(
-                is_breaking,
-                "",
-                &changed(hint, before.as_ref(), after.as_ref()),
-            );
-        }
+        // A read-only tool is neither destructive nor harmed by a repeat, whatever it says.
+        let is_implied = matches!(hint, "destructiveHint" | "idempotentHint")
+            && new.annotations.get("readOnlyHint") == Some(&true);
+        let is_breaking = old.annotations.get(hint) == Some(&guarantee) && !is_implied;
+        let values = both.map(|it| json!(it.annotations.get(hint)));
+        compare_values(hint, values, is_breaking);
     }
     if old.task != new.task {
         let what = match new.task {
@@ -139,22 +102,16 @@ fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
         _ if old.description != new.description => report(false, "", "description changed"),
         _ => {}
     }
-    compare_schemas(Direction::Input, &old.input, &new.input, report);
+    let mut compare_schemas = |direction, old, new| {
+        for change in toolrack_schema::compare(direction, old, new, &["x-mcp-header"]) {
+            report(change.is_breaking, &change.path, &change.what);
+        }
+    };
+    compare_schemas(Direction::Input, &old.input, &new.input);
     match (&old.output, &new.output) {
-        (Some(old), Some(new)) => compare_schemas(Direction::Output, old, new, report),
+        (Some(old), Some(new)) => compare_schemas(Direction::Output, old, new),
         (Some(_), None) => report(true, "output", "the result is no longer typed"),
         (None, Some(_)) => report(false, "output", "the result is now typed"),
         (None, None) => {}
-    }
-}
-
-fn compare_schemas(
-    direction: Direction,
-    old: &Value,
-    new: &Value,
-    report: &mut dyn FnMut(bool, &str, &str),
-) {
-    for change in toolrack_schema::compare(direction, old, new, &["x-mcp-header"]) {
-        report(change.is_breaking, &change.path, &change.what);
     }
 }

@@ -90,11 +90,9 @@ impl Contract {
     pub fn keep_unseen(&mut self, earlier: &Self, manifest: &Manifest) {
         let is_unseen = |entry: &Entry| {
             let is_selected = |name| entry.route.eq_ignore_ascii_case(&format!("/{name}/mcp"));
+            let is_unlisted = |(name, _): &(String, _)| *name == entry.provider;
             !(manifest.selected.is_empty() || manifest.selected.iter().any(is_selected))
-                || manifest
-                    .unlisted
-                    .iter()
-                    .any(|(name, _)| *name == entry.provider)
+                || manifest.unlisted.iter().any(is_unlisted)
         };
         let sections = [&mut self.tools, &mut self.prompts, &mut self.resources];
         for (section, (_, earlier)) in sections.into_iter().zip(earlier.sections()) {
@@ -183,17 +181,15 @@ impl Header {
 impl Entry {
     fn of(function: &Function) -> Self {
         let location = function.location.as_ref();
-        let (uri, mime_type) = location
-            .map(|at| (at.uri.clone(), at.mime_type.clone()))
-            .unzip();
+        let output = function.output.as_ref();
         Self {
             route: format!("/{}/mcp", function.domain()),
             provider: function.provider.clone(),
             description: function.description().to_owned(),
             deprecated: function.is_deprecated(),
             scope: function.scope().map(str::to_owned),
-            uri,
-            mime_type,
+            uri: location.map(|at| at.uri.clone()),
+            mime_type: location.map(|at| at.mime_type.clone()),
             // Only the annotations that the author wrote. The others are derived from these.
             annotations: serde_json::from_value(function.options().annotations().into())
                 .expect("named booleans"),
@@ -205,10 +201,7 @@ impl Entry {
             resume: function.options().resume,
             at_most_once: function.is_at_most_once(),
             input: sorted(function.input.contract()),
-            output: function
-                .output
-                .as_ref()
-                .map(|output| sorted(output.published())),
+            output: output.map(|output| sorted(output.published())),
         }
     }
 }

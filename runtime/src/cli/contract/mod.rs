@@ -3,24 +3,21 @@
 mod changes;
 mod file;
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use toolrack_schema::count;
 
 use self::file::Contract;
-use super::output::{CommandResult, exit_code, print};
+use super::output::{CommandResult, finish};
 use crate::server::Manifest;
 
 pub(super) fn command() -> Command {
     let file = Arg::new("file")
         .value_name("FILE")
         .required(true)
-        .value_parser(value_parser!(PathBuf));
-    let file = file.help("The contract file, such as contract.json");
+        .value_parser(value_parser!(PathBuf))
+        .help("The contract file, such as contract.json");
     Command::new("contract")
         .about("Record what clients rely on, or check this build against that record")
         .subcommand_required(true)
@@ -43,8 +40,7 @@ pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
         return check(path, current, manifest);
     }
     current.write(path, manifest)?;
-    print(&format!("Wrote {}.\n", path.display()))?;
-    Ok(ExitCode::SUCCESS)
+    finish(&format!("Wrote {}.\n", path.display()), true)
 }
 
 fn check(path: &Path, mut current: Contract, manifest: &Manifest) -> CommandResult {
@@ -52,7 +48,7 @@ fn check(path: &Path, mut current: Contract, manifest: &Manifest) -> CommandResu
     current.keep_unseen(&recorded, manifest);
     let changes = changes::between(&recorded, &current);
     let breaking = changes.iter().filter(|change| change.is_breaking).count();
-    let mut report: String = changes.iter().map(|change| format!("{change}\n")).collect();
+    let mut report: String = changes.iter().map(|change| &*change.line).collect();
     let all = count(changes.len() as u64, "change");
     let path = path.display();
     report += &match (changes.len(), breaking) {
@@ -60,6 +56,5 @@ fn check(path: &Path, mut current: Contract, manifest: &Manifest) -> CommandResu
         (_, 0) => format!("{all}, none breaking. To record, run `contract write {path}`.\n"),
         _ => format!("{all}, {breaking} breaking. To accept, run `contract write {path}`.\n"),
     };
-    print(&report)?;
-    Ok(exit_code(breaking == 0))
+    finish(&report, breaking == 0)
 }

@@ -7,12 +7,16 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use flate2::{Compression, write::DeflateEncoder};
 use rawzip::{CompressionMethod, ZipArchiveWriter};
 use serde_json::{Map, Value, json};
+use toolrack_core::internal::Variable;
 
 use super::{
     file::{self, Permissions},
-    package::{Package, Setting, as_text},
+    package::{Package, choices, kind},
 };
-use crate::cli::args::option;
+use crate::cli::{
+    args::option,
+    output::{as_text, first_sentence},
+};
 
 pub(super) fn command() -> Command {
     Command::new("bundle")
@@ -32,7 +36,7 @@ pub(super) fn command() -> Command {
         ])
 }
 
-pub(super) fn write(package: &Package, matches: &ArgMatches) -> Result<String> {
+pub(super) fn write(package: &Package<'_>, matches: &ArgMatches) -> Result<String> {
     let path: &PathBuf = matches.get_one("file").expect("required");
     // This keeps a mistake in the order of the arguments from overwriting a binary.
     ensure!(
@@ -61,20 +65,13 @@ pub(super) fn write(package: &Package, matches: &ArgMatches) -> Result<String> {
     let manifest = format!("{manifest:#}\n");
     add(&mut zip, "manifest.json", manifest.as_bytes(), 0o100_644)?;
     for (platform, bytes) in &binaries {
-        add(
-            &mut zip,
-            &path_in_bundle(package, platform),
-            bytes,
-            0o100_755,
-        )?;
+        let name = path_in_bundle(package, platform);
+        add(&mut zip, &name, bytes, 0o100_755)?;
     }
+    let shown = path.display();
     file::replace(path, &zip.finish()?, Permissions::Default)
-        .with_context(|| format!("Cannot write {}", path.display()))?;
-    Ok(format!(
-        "Wrote {}, for {}.\n",
-        path.display(),
-        platforms.join(", ")
-    ))
+        .with_context(|| format!("Cannot write {shown}"))?;
+    Ok(format!("Wrote {shown}, for {}.\n", platforms.join(", ")))
 }
 
 /// The binary's operating system, named as in Node's `process.platform`, which the manifest uses.
@@ -88,7 +85,7 @@ fn platform_of(binary: &[u8]) -> Option<&'static str> {
     }
 }
 
-fn path_in_bundle(package: &Package, platform: &str) -> String {
+fn path_in_bundle(package: &Package<'_>, platform: &str) -> String {
     let suffix = if platform == "win32" { ".exe" } else { "" };
     format!("server/{platform}/{}{suffix}", package.name)
 }
@@ -107,7 +104,7 @@ fn add(zip: &mut ZipArchiveWriter<Vec<u8>>, name: &str, bytes: &[u8], mode: u32)
     Ok(())
 }
 
-fn manifest(package: &Package, platforms: &[&str], args: &[String]) -> Value {
+fn manifest(package: &Package<'_>, platforms: &[&str], args: &[String]) -> Value {
     let command = |platform: &str| format!("${{__dirname}}/{}", path_in_bundle(package, platform));
     let overrides: Map<_, _> = (platforms[1..].iter())
         .map(|&platform| (platform.to_owned(), json!({ "command": command(platform) })))
@@ -120,8 +117,8 @@ fn manifest(package: &Package, platforms: &[&str], args: &[String]) -> Value {
         env.insert(setting.name.clone(), reference.into());
         form.insert(key, field(setting));
     }
-    let tools: Vec<_> = (package.tools.iter())
-        .map(|(name, description)| json!({ "name": name, "description": description }))
+    let tools: Vec<_> = (package.manifest.tools())
+        .map(|it| json!({ "name": it.name(), "description": first_sentence(it.description()) }))
         .collect();
     let authors = package.cargo.map_or("", |cargo| cargo.authors);
     let author = authors.split([':', '<']).next().unwrap_or_default().trim();
@@ -129,7 +126,7 @@ fn manifest(package: &Package, platforms: &[&str], args: &[String]) -> Value {
     let mut manifest = json!({
         "manifest_version": "0.3",
         "name": package.name,
-        "version": package.version,
+        "version": package.manifest.version,
         "description": package.description,
         "author": { "name": if author.is_empty() { &package.name } else { author } },
         "server": {
@@ -155,13 +152,13 @@ fn manifest(package: &Package, platforms: &[&str], args: &[String]) -> Value {
     manifest
 }
 
-fn field(setting: &Setting) -> Value {
+fn field(setting: &Variable) -> Value {
     let mut description = setting.description.clone();
-    if let choices @ [_, ..] = &setting.choices()[..] {
+    if let choices @ [_, ..] = &choices(setting)[..] {
         description += &format!(" One of: {}.", choices.join(", "));
     }
     let mut field = json!({
-        "type": setting.kind(),
+        "type": kind(setting),
         // The server's messages call it by this name.
         "title": setting.name,
         "description": description.trim(),
@@ -169,7 +166,7 @@ fn field(setting: &Setting) -> Value {
         "sensitive": setting.secret,
     });
     match &setting.default {
-        Some(default) if setting.kind() == "string" => field["default"] = as_text(default).into(),
+        Some(default) if kind(setting) == "string" => field["default"] = as_text(default).into(),
         Some(default) => field["default"] = default.clone(),
         None => {}
     }

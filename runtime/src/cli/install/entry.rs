@@ -14,9 +14,10 @@ use super::{
     client::Client,
     package::{Package, stdio_arguments},
 };
+use crate::cli::args::values;
 
 /// The entry that the command line asks for.
-pub(super) fn wanted(client: Client, package: &Package, matches: &ArgMatches) -> Result<Value> {
+pub(super) fn wanted(client: Client, package: &Package<'_>, matches: &ArgMatches) -> Result<Value> {
     let project = matches.get_flag("project");
     if let Some(url) = matches.get_one::<String>("url") {
         let options = ["domains", "env-file"];
@@ -48,7 +49,7 @@ pub(super) fn wanted(client: Client, package: &Package, matches: &ArgMatches) ->
         bail!("{client} would take part of {text} for a variable. Use a plainer path.");
     }
     let mut entry = client.stdio_entry(&command, &args);
-    for word in matches.get_many::<String>("env").into_iter().flatten() {
+    for word in values(matches, "env") {
         let (name, value) = variable(word, package, project)?;
         ensure!(
             !client.expands(&value),
@@ -61,7 +62,7 @@ pub(super) fn wanted(client: Client, package: &Package, matches: &ArgMatches) ->
 }
 
 /// Reads `NAME=VALUE`, or a `NAME` that is set here. No message quotes a value.
-fn variable(word: &str, package: &Package, project: bool) -> Result<(String, String)> {
+fn variable(word: &str, package: &Package<'_>, project: bool) -> Result<(String, String)> {
     let (name, value) = word.split_once('=').unzip();
     let name = name.unwrap_or(word);
     ensure!(

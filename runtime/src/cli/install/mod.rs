@@ -11,12 +11,11 @@ mod server_json;
 mod setup;
 mod test_run;
 
-use std::process::ExitCode;
-
 use clap::{ArgMatches, Command};
 use package::Package;
 use toolrack_core::internal::Env;
 
+use super::output::{CommandResult, finish};
 use crate::server::Manifest;
 
 pub(super) fn commands() -> [Command; 4] {
@@ -33,7 +32,7 @@ pub(super) fn run(
     env: Env,
     command: &str,
     matches: &ArgMatches,
-) -> anyhow::Result<ExitCode> {
+) -> CommandResult {
     let package = Package::of(manifest, env);
     let output = match command {
         "install" => setup::install(&package, matches),
@@ -41,6 +40,5 @@ pub(super) fn run(
         "bundle" => bundle::write(&package, matches),
         _ => server_json::describe(&package, matches),
     };
-    crate::cli::output::print(&output?)?;
-    Ok(ExitCode::SUCCESS)
+    finish(&output?, true)
 }

@@ -9,14 +9,15 @@ use anyhow::{Context, Result, ensure};
 use clap::{ArgMatches, Command, value_parser};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use toolrack_core::internal::Variable;
 
 use super::{
     entry::parse_url,
-    package::{Package, Setting, as_text, is_name_char},
+    package::{Package, choices, is_name_char, kind},
 };
 use crate::cli::{
     args::{flag, option},
-    output::first_sentence,
+    output::{as_text, first_sentence},
 };
 
 const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json";
@@ -52,7 +53,7 @@ pub(super) fn command() -> Command {
         ])
 }
 
-pub(super) fn describe(package: &Package, matches: &ArgMatches) -> Result<String> {
+pub(super) fn describe(package: &Package<'_>, matches: &ArgMatches) -> Result<String> {
     let option = |name| matches.get_one::<String>(name).map(String::as_str);
     let repository = option("repository").or(package.repository());
     let repository = repository.map(|url| url.trim_end_matches('/').trim_end_matches(".git"));
@@ -83,7 +84,7 @@ pub(super) fn describe(package: &Package, matches: &ArgMatches) -> Result<String
         "$schema": SCHEMA,
         "name": name,
         "description": description,
-        "version": package.version,
+        "version": package.manifest.version,
     });
     let github = github.map(|(owner, name)| format!("https://github.com/{owner}/{name}"));
     if let Some(url) = repository {
@@ -99,7 +100,7 @@ pub(super) fn describe(package: &Package, matches: &ArgMatches) -> Result<String
     let mut packages = Vec::new();
     if let Some(file) = matches.get_one::<PathBuf>("bundle") {
         let github = github.context("--bundle needs a repository on GitHub. Pass --repository.")?;
-        packages.push(bundle(file, &github, &package.version)?);
+        packages.push(bundle(file, &github, &package.manifest.version)?);
     }
     if matches.get_flag("crate") || (packages.is_empty() && option("url").is_none()) {
         packages.push(cargo_package(package, matches)?);
@@ -142,7 +143,7 @@ fn bundle(file: &Path, repository: &str, version: &str) -> Result<Value> {
     }))
 }
 
-fn cargo_package(package: &Package, matches: &ArgMatches) -> Result<Value> {
+fn cargo_package(package: &Package<'_>, matches: &ArgMatches) -> Result<Value> {
     let cargo = package.cargo.context(
         "The crate's name is unknown. Call `toolrack::link!()` in it, or pass --url or --bundle.",
     )?;
@@ -159,18 +160,18 @@ fn cargo_package(package: &Package, matches: &ArgMatches) -> Result<Value> {
     }))
 }
 
-fn variable(setting: &Setting) -> Value {
+fn variable(setting: &Variable) -> Value {
     let mut variable = json!({
         "name": setting.name,
         "description": setting.description,
-        "format": setting.kind(),
+        "format": kind(setting),
         "isRequired": setting.required,
         "isSecret": setting.secret,
     });
     if let Some(default) = &setting.default {
         variable["default"] = as_text(default).into();
     }
-    if let choices @ [_, ..] = &setting.choices()[..] {
+    if let choices @ [_, ..] = &choices(setting)[..] {
         variable["choices"] = choices.into();
     }
     variable

@@ -1,11 +1,9 @@
 //! `install` and `uninstall`: this server's entry in a client's file.
 
-use std::{fmt::Write, path::PathBuf};
+use std::fmt::Write;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use serde_json::Value;
-use toolrack_core::internal::Env;
 
 use super::{
     client::Client,
@@ -48,7 +46,7 @@ pub(super) fn uninstall_command() -> Command {
     command("uninstall", "Remove this server from a client")
 }
 
-fn locate_entry(package: &Package, matches: &ArgMatches) -> Result<(Client, ConfigEntry)> {
+fn locate_entry(package: &Package<'_>, matches: &ArgMatches) -> Result<(Client, ConfigEntry)> {
     let client: Client = *matches.get_one("client").expect("required");
     let name = matches.get_one("name").unwrap_or(&package.name).clone();
     ensure!(
@@ -69,7 +67,7 @@ fn locate_entry(package: &Package, matches: &ArgMatches) -> Result<(Client, Conf
     Ok((client, config))
 }
 
-pub(super) fn install(package: &Package, matches: &ArgMatches) -> Result<String> {
+pub(super) fn install(package: &Package<'_>, matches: &ArgMatches) -> Result<String> {
     let (client, config) = locate_entry(package, matches)?;
     let name = &config.name;
     let file = config.file.display();
@@ -104,7 +102,7 @@ pub(super) fn install(package: &Package, matches: &ArgMatches) -> Result<String>
         } else {
             &entry
         };
-        report = check(client, package, tried, matches)?;
+        report = test_run::check(client, package, tried, matches)?;
     }
     if old.as_ref() == Some(&entry) {
         writeln!(report, "`{name}` is already in {file}.")?;
@@ -117,56 +115,7 @@ pub(super) fn install(package: &Package, matches: &ArgMatches) -> Result<String>
     Ok(report)
 }
 
-/// Starts the server as the client would, and reports its tools. Fails if it does not start, or if
-/// all its tools are disabled.
-fn check(client: Client, package: &Package, entry: &Value, matches: &ArgMatches) -> Result<String> {
-    let title = client.title();
-    let not_passed = settings_not_passed(package, entry, matches);
-    let refuse = |why: &str| {
-        anyhow::anyhow!(
-            "Started as {title} would start it, the server is of no use, so nothing was written.\n{why}{not_passed}\
-             Give it settings with --env-file FILE or --env NAME=VALUE, or pass --no-check."
-        )
-    };
-    let test_run = test_run::run(client, entry).map_err(|error| refuse(&format!("{error:#}\n")))?;
-    let mut disabled = String::new();
-    for (reason, what) in &test_run.disabled {
-        writeln!(
-            disabled,
-            "  Disabled: {}. {}",
-            what.join(", "),
-            reason.trim()
-        )?;
-    }
-    if test_run.tools == 0 && !disabled.is_empty() {
-        return Err(refuse(&disabled));
-    }
-    let tools = toolrack_schema::count(test_run.tools as u64, "tool");
-    Ok(format!(
-        "Started as {title} will start it, the server lists {tools}.\n{disabled}{not_passed}"
-    ))
-}
-
-/// Names the settings that this shell or its `.env` has, and the entry has not.
-fn settings_not_passed(package: &Package, entry: &Value, matches: &ArgMatches) -> String {
-    let file = matches.get_one::<PathBuf>("env-file");
-    let file = file.and_then(|file| Env::of_file(file).ok());
-    let file = file.unwrap_or_default();
-    let is_given = |name: &str| file.get(name).is_some() || entry["env"].get(name).is_some();
-    let names = package.settings.iter().map(|setting| setting.name.as_str());
-    let not_passed: Vec<_> = names
-        .filter(|name| package.env.get(name).is_some())
-        .filter(|name| !is_given(name) && !is_given(&format!("{name}_FILE")))
-        .collect();
-    match not_passed.join(", ") {
-        none if none.is_empty() => none,
-        names => format!(
-            "  Set here, but not for the client: {names}. Pass --env-file .env, or --env NAME.\n"
-        ),
-    }
-}
-
-pub(super) fn uninstall(package: &Package, matches: &ArgMatches) -> Result<String> {
+pub(super) fn uninstall(package: &Package<'_>, matches: &ArgMatches) -> Result<String> {
     let (_, config) = locate_entry(package, matches)?;
     let name = &config.name;
     let file = config.file.display();

@@ -3,6 +3,7 @@
 use std::{
     env,
     io::{self, BufRead, BufReader, Write},
+    path::PathBuf,
     process::{ChildStdin, ChildStdout, Command, Stdio},
     sync::mpsc,
     thread,
@@ -10,9 +11,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use clap::ArgMatches;
 use serde_json::{Value, json};
+use toolrack_core::internal::Env;
 
-use super::{client::Client, package::as_text};
+use super::{client::Client, package::Package};
+use crate::cli::output::as_text;
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -21,13 +25,53 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const INHERITED_VARIABLES: &str = "HOME LOGNAME PATH SHELL TERM USER APPDATA HOMEDRIVE HOMEPATH LOCALAPPDATA \
     PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
 
-pub(super) struct TestRun {
-    pub tools: usize,
-    /// Each reason for which something is disabled, with the tools and domains that it holds for.
-    pub disabled: Vec<(String, Vec<String>)>,
+/// Starts the server as the client would, and reports its tools. Fails if it does not start, or if
+/// all its tools are disabled.
+pub(super) fn check(
+    client: Client,
+    package: &Package<'_>,
+    entry: &Value,
+    matches: &ArgMatches,
+) -> Result<String> {
+    let title = client.title();
+    let not_passed = settings_not_passed(package, entry, matches);
+    let why = match run(client, entry) {
+        Ok((0, disabled)) if !disabled.is_empty() => disabled,
+        Ok((tools, disabled)) => {
+            let tools = toolrack_schema::count(tools as u64, "tool");
+            return Ok(format!(
+                "Started as {title} will start it, the server lists {tools}.\n{disabled}{not_passed}"
+            ));
+        }
+        Err(error) => format!("{error:#}\n"),
+    };
+    bail!(
+        "Started as {title} would start it, the server is of no use, so nothing was written.\n{why}{not_passed}\
+         Give it settings with --env-file FILE or --env NAME=VALUE, or pass --no-check."
+    )
 }
 
-pub(super) fn run(client: Client, entry: &Value) -> Result<TestRun> {
+/// Names the settings that this shell or its `.env` has, and the entry has not.
+fn settings_not_passed(package: &Package<'_>, entry: &Value, matches: &ArgMatches) -> String {
+    let file = matches.get_one::<PathBuf>("env-file");
+    let file = file.and_then(|file| Env::of_file(file).ok());
+    let file = file.unwrap_or_default();
+    let is_given = |name: &str| file.get(name).is_some() || entry["env"].get(name).is_some();
+    let names = package.settings.iter().map(|setting| setting.name.as_str());
+    let not_passed: Vec<_> = names
+        .filter(|name| package.env.get(name).is_some())
+        .filter(|name| !is_given(name) && !is_given(&format!("{name}_FILE")))
+        .collect();
+    match not_passed.join(", ") {
+        none if none.is_empty() => none,
+        names => format!(
+            "  Set here, but not for the client: {names}. Pass --env-file .env, or --env NAME.\n"
+        ),
+    }
+}
+
+/// Returns the number of tools, and a line for each reason for which something is disabled.
+fn run(client: Client, entry: &Value) -> Result<(usize, String)> {
     let inherited = INHERITED_VARIABLES
         .split(' ')
         .filter_map(|name| Some((name, env::var_os(name)?)));
@@ -70,7 +114,7 @@ pub(super) fn run(client: Client, entry: &Value) -> Result<TestRun> {
     server.kill()?;
     server.wait()?;
     match tools {
-        Ok(Ok(tools)) => Ok(TestRun { tools, disabled }),
+        Ok(Ok(tools)) => Ok((tools, disabled)),
         Ok(Err(_)) if !printed.is_empty() => bail!("{printed}"),
         Ok(Err(error)) => bail!("The server did not answer: {error}"),
         Err(_) => bail!("The server did not answer within {START_TIMEOUT:?}.\n{printed}"),
@@ -101,7 +145,7 @@ fn count_tools(mut stdin: ChildStdin, stdout: ChildStdout) -> Result<usize> {
 }
 
 /// Returns what the log reports as disabled, and the lines of stderr that are not part of the log.
-fn read_log(lines: impl Iterator<Item = String>) -> (Vec<(String, Vec<String>)>, String) {
+fn read_log(lines: impl Iterator<Item = String>) -> (String, String) {
     let mut disabled: Vec<(String, Vec<String>)> = Vec::new();
     let mut printed = Vec::new();
     for line in lines {
@@ -119,5 +163,8 @@ fn read_log(lines: impl Iterator<Item = String>) -> (Vec<(String, Vec<String>)>,
             None => disabled.push((reason.to_owned(), vec![what])),
         }
     }
-    (disabled, printed.join("\n"))
+    let lines = disabled
+        .iter()
+        .map(|(reason, all)| format!("  Disabled: {}. {}\n", all.join(", "), reason.trim()));
+    (lines.collect(), printed.join("\n"))
 }

@@ -10,10 +10,9 @@ use serde_json::Value;
 use toolrack_core::Primitive;
 use toolrack_schema::count;
 
-use self::rules::{Finding, LintOptions};
 use super::{
-    args::option,
-    output::{CommandResult, exit_code, print},
+    args::{option, values},
+    output::{CommandResult, finish},
 };
 use crate::server::{DomainManifest, Manifest};
 
@@ -21,25 +20,15 @@ use crate::server::{DomainManifest, Manifest};
 const BYTES_PER_TOKEN: usize = 4;
 
 pub(super) fn command() -> Command {
-    let verb = option(
-        "verb",
-        "WORD",
-        "A further word that a tool's name may start with",
-    )
-    .action(ArgAction::Append)
-    .value_delimiter(',');
+    let help = "A further word that a tool's name may start with";
+    let verb = option("verb", "WORD", help).action(ArgAction::Append);
     Command::new("lint")
         .about("Find what models and clients would trip on")
-        .arg(verb)
+        .arg(verb.value_delimiter(','))
 }
 
 pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
-    let verbs: Vec<String> = matches
-        .get_many("verb")
-        .into_iter()
-        .flatten()
-        .cloned()
-        .collect();
+    let verbs: Vec<_> = values(matches, "verb").cloned().collect();
     let problems = problems(manifest, &verbs);
     let mut report = problems.concat();
     report += "What each tool list costs in a model's context:\n";
@@ -51,34 +40,18 @@ pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
             count(some as u64, "problem")
         ),
     };
-    print(&report)?;
-    Ok(exit_code(problems.is_empty()))
+    finish(&report, problems.is_empty())
 }
 
 fn problems(manifest: &Manifest, extra_verbs: &[String]) -> Vec<String> {
-    let options = LintOptions {
-        server: &manifest.name,
-        extra_verbs,
-    };
-    let functions = manifest.functions();
-    let of_each = functions.flat_map(|function| {
-        let source = &function.notes.source;
-        let name = function.name();
-        let noun = function.primitive().noun();
-        rules::check(function, &options)
-            .into_iter()
-            .map(move |Finding { rule, problem, fix }| {
-                format!("{source}: [{rule}] {noun} `{name}`: {problem}\n  fix: {fix}\n\n")
-            })
-    });
-    of_each.collect()
+    let problems = manifest
+        .functions()
+        .flat_map(|it| rules::check(it, &manifest.name, extra_verbs));
+    problems.collect()
 }
 
 fn cost(domain: &DomainManifest) -> String {
-    let tools = domain
-        .functions
-        .iter()
-        .filter(|function| function.primitive() == Primitive::Tool);
+    let tools = domain.all(Primitive::Tool);
     let sizes: Vec<_> = tools
         .map(|tool| Value::from(tool.listing()).to_string().len())
         .collect();

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
 use toolrack_core::{Primitive, extension::Function};
 use toolrack_schema::{PortabilityIssue, Unreadable, nearest};
 
@@ -14,229 +13,189 @@ const MAX_PREFIXED_NAME_LENGTH: usize = 60;
 /// The TypeScript SDK, and so most clients, give up on a call after this long.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(super) struct Finding {
-    pub rule: &'static str,
-    pub problem: String,
-    pub fix: String,
-}
-
-pub(super) struct LintOptions<'a> {
-    pub server: &'a str,
-    pub extra_verbs: &'a [String],
-}
-
-/// Each problem that a rule has found, with its fix.
-type Problems = Vec<(String, String)>;
-
-type Rule = fn(&Function, &LintOptions<'_>) -> Problems;
-
-const RULES: [(&str, Rule); 12] = [
-    ("verb", verb),
-    ("name-length", name_length),
-    ("undocumented-argument", undocumented_argument),
-    ("recursive", recursive),
-    ("untyped", untyped),
-    ("union", union),
-    ("unreadable", unreadable),
-    ("unchecked", unchecked),
-    ("wide-id", wide_id),
-    ("destructive", destructive),
-    ("read-only", read_only),
-    ("task", task),
+/// The names that `allow` takes.
+const RULES: [&str; 12] = [
+    "verb",
+    "name-length",
+    "undocumented-argument",
+    "recursive",
+    "untyped",
+    "union",
+    "unreadable",
+    "unchecked",
+    "wide-id",
+    "destructive",
+    "read-only",
+    "task",
 ];
 
-pub(super) fn check(function: &Function, options: &LintOptions<'_>) -> Vec<Finding> {
-    let allowed: Vec<_> = function.notes.allow.iter().map(String::as_str).collect();
-    let applies = |rule: &str| match function.primitive() {
-        Primitive::Tool => true,
-        Primitive::Prompt => matches!(rule, "undocumented-argument" | "unreadable" | "unchecked"),
-        _ => false,
+/// The rules that hold for prompts too. None holds for a resource.
+const PROMPT_RULES: [&str; 3] = ["undocumented-argument", "unreadable", "unchecked"];
+
+/// Returns a paragraph for each problem of a function, with its place and its fix.
+pub(super) fn check(function: &Function, server: &str, extra_verbs: &[String]) -> Vec<String> {
+    let mut linter = Linter {
+        function,
+        problems: Vec::new(),
     };
-    let mut findings: Vec<_> = allowed.iter().copied().filter_map(unknown_rule).collect();
-    for (rule, check) in RULES
-        .into_iter()
-        .filter(|(rule, _)| applies(rule) && !allowed.contains(rule))
-    {
-        let found = check(function, options).into_iter();
-        findings.extend(found.map(|(problem, fix)| Finding { rule, problem, fix }));
-    }
-    findings
+    linter.allowed_rules();
+    linter.name(server, extra_verbs);
+    linter.undocumented_arguments();
+    linter.portability();
+    linter.types();
+    linter.options();
+    linter.problems
 }
 
-fn unknown_rule(name: &str) -> Option<Finding> {
-    let names = RULES.map(|(name, _)| name);
-    (!names.contains(&name)).then(|| Finding {
-        rule: "allow",
-        problem: format!("it allows {name:?}, which is not a rule"),
-        fix: match nearest(name, names) {
-            Some(meant) => format!("write {meant:?}"),
-            None => format!("name one of {}", names.join(", ")),
-        },
-    })
+struct Linter<'a> {
+    function: &'a Function,
+    problems: Vec<String>,
 }
 
-fn verb(tool: &Function, options: &LintOptions<'_>) -> Problems {
-    let word = verbs::first_word(tool.name());
-    let is_listed = options
-        .extra_verbs
-        .iter()
-        .any(|verb| verb.eq_ignore_ascii_case(&word));
-    if verbs::is_verb(&word) || is_listed {
-        return Vec::new();
-    }
-    vec![(
-        format!("its name starts with `{word}`, which is not a known verb"),
-        format!("start it with a verb such as `get` or `create`, or pass `--verb {word}`"),
-    )]
-}
-
-fn name_length(tool: &Function, options: &LintOptions<'_>) -> Problems {
-    // Users name a server in their client after its package, or after the domain of its route.
-    let prefix = std::cmp::max_by_key(options.server, tool.domain(), |name| name.len());
-    let max_length = MAX_PREFIXED_NAME_LENGTH.saturating_sub(prefix.len());
-    if tool.name().len() <= max_length {
-        return Vec::new();
-    }
-    vec![(
-        format!(
-            "with the prefix `{prefix}`, its name passes {MAX_PREFIXED_NAME_LENGTH} characters, and some clients drop it"
-        ),
-        format!("shorten it to {max_length} characters"),
-    )]
-}
-
-fn undocumented_argument(function: &Function, _: &LintOptions<'_>) -> Problems {
-    let is_documented = |name: &str, schema: &Value| {
-        // The published description is no evidence, because it may come from the type or its
-        // format.
-        match &function.notes.undocumented {
-            Some(parameters) => !parameters.contains(&name),
-            None => (schema["description"].as_str()).is_some_and(|text| !text.trim().is_empty()),
+impl Linter<'_> {
+    /// Adds a problem, unless its rule does not apply to the function or the function allows it.
+    fn report(&mut self, rule: &str, problem: &str, fix: &str) {
+        debug_assert!(RULES.contains(&rule));
+        let applies = match self.function.primitive() {
+            Primitive::Tool => true,
+            Primitive::Prompt => PROMPT_RULES.contains(&rule),
+            _ => false,
+        };
+        if applies && !self.function.notes.allow.iter().any(|name| name == rule) {
+            self.add(rule, problem, fix);
         }
-    };
-    let fix = match function.notes.undocumented {
-        Some(_) => "put a doc comment on the parameter",
-        None => "give the property a `description`",
-    };
-    let properties = function.input.published()["properties"].as_object();
-    let arguments = properties.into_iter().flatten();
-    arguments
-        .filter(|(name, schema)| !is_documented(name, schema))
-        .map(|(name, _)| {
-            (
-                format!("the argument `{name}` has no description"),
-                fix.to_owned(),
-            )
-        })
-        .collect()
-}
-
-fn recursive(tool: &Function, _: &LintOptions<'_>) -> Problems {
-    let found = PortabilityIssue::Reference.places_in(tool.input.published());
-    at_each_path(
-        found,
-        "is recursive or too large to inline, and some clients refuse `$ref`",
-        "take a flat list whose items name their parents",
-    )
-}
-
-fn untyped(tool: &Function, _: &LintOptions<'_>) -> Problems {
-    let found = PortabilityIssue::Untyped.places_in(tool.input.published());
-    at_each_path(
-        found,
-        "has no type, which some clients refuse",
-        "take a struct or a map instead of a free-form value",
-    )
-}
-
-fn union(tool: &Function, _: &LintOptions<'_>) -> Problems {
-    let found = PortabilityIssue::Union.places_in(tool.input.published());
-    at_each_path(
-        found,
-        "is a union, which some clients refuse",
-        "take a struct with a unit enum and optional fields, or split the tool",
-    )
-}
-
-fn unreadable(function: &Function, _: &LintOptions<'_>) -> Problems {
-    let fix = "move it out of there, or take a narrower integer or a `String`";
-    with_fix(function.input.unreadable(), fix)
-}
-
-fn unchecked(function: &Function, _: &LintOptions<'_>) -> Problems {
-    let fix = "give each string with rules of its own a `#[schemars(example)]`, give the enum a `tag`, or take `flatten` off";
-    with_fix(function.input.unchecked(), fix)
-}
-
-fn with_fix(found: &[Unreadable], fix: &str) -> Problems {
-    found
-        .iter()
-        .map(|found| {
-            (
-                format!("`{}` {}", found.path, found.message),
-                fix.to_owned(),
-            )
-        })
-        .collect()
-}
-
-fn wide_id(tool: &Function, _: &LintOptions<'_>) -> Problems {
-    at_each_path(
-        tool.output
-            .iter()
-            .flat_map(|output| output.wide_ids())
-            .collect(),
-        "in its result is an id of 64 bits or more, which JavaScript clients round above 2^53",
-        r#"send it as a string, such as "9007199254740993": make it a `String`, from `id.to_string()`"#,
-    )
-}
-
-fn at_each_path(paths: Vec<String>, problem: &str, fix: &str) -> Problems {
-    let explained = |path: String| match path.as_str() {
-        "" => (format!("its input {problem}"), fix.to_owned()),
-        _ => (format!("`{path}` {problem}"), fix.to_owned()),
-    };
-    paths.into_iter().map(explained).collect()
-}
-
-fn destructive(tool: &Function, _: &LintOptions<'_>) -> Problems {
-    missing_annotation(tool, &["delete"], "destructive", tool.options().destructive)
-}
-
-fn read_only(tool: &Function, _: &LintOptions<'_>) -> Problems {
-    missing_annotation(
-        tool,
-        &["get", "list", "search"],
-        "read_only",
-        tool.options().read_only,
-    )
-}
-
-fn task(tool: &Function, _: &LintOptions<'_>) -> Problems {
-    if tool.is_task() || tool.timeout() <= CLIENT_TIMEOUT {
-        return Vec::new();
     }
-    vec![(
-        format!(
-            "its timeout is {:?}, and most clients give up after {CLIENT_TIMEOUT:?}",
-            tool.timeout()
-        ),
-        "add `task` to #[mcp_tool], or shorten the timeout".to_owned(),
-    )]
-}
 
-fn missing_annotation(
-    tool: &Function,
-    verbs: &[&str],
-    option: &str,
-    value: Option<bool>,
-) -> Problems {
-    let word = verbs::first_word(tool.name());
-    if !verbs.contains(&word.as_str()) || value == Some(true) {
-        return Vec::new();
+    fn add(&mut self, rule: &str, problem: &str, fix: &str) {
+        let source = &self.function.notes.source;
+        let noun = self.function.primitive().noun();
+        let name = self.function.name();
+        let text = format!("{source}: [{rule}] {noun} `{name}`: {problem}\n  fix: {fix}\n\n");
+        self.problems.push(text);
     }
-    vec![(
-        format!("its name starts with `{word}`, but it is not marked `{option}`"),
-        format!("add `{option}` to #[mcp_tool], or rename it"),
-    )]
+
+    fn allowed_rules(&mut self) {
+        let allowed = self.function.notes.allow.iter();
+        for name in allowed.filter(|name| !RULES.contains(&name.as_str())) {
+            let problem = format!("it allows {name:?}, which is not a rule");
+            let fix = match nearest(name, RULES) {
+                Some(meant) => format!("write {meant:?}"),
+                None => format!("name one of {}", RULES.join(", ")),
+            };
+            self.add("allow", &problem, &fix);
+        }
+    }
+
+    fn name(&mut self, server: &str, extra_verbs: &[String]) {
+        let tool = self.function;
+        let word = verbs::first_word(tool.name());
+        let is_listed = extra_verbs.iter().any(|it| it.eq_ignore_ascii_case(&word));
+        if !verbs::is_verb(&word) && !is_listed {
+            let problem = format!("its name starts with `{word}`, which is not a known verb");
+            let fix =
+                format!("start it with a verb such as `get` or `create`, or pass `--verb {word}`");
+            self.report("verb", &problem, &fix);
+        }
+
+        // Users name a server in their client after its package, or after the domain of its route.
+        let prefix = std::cmp::max_by_key(server, tool.domain(), |name| name.len());
+        let max_length = MAX_PREFIXED_NAME_LENGTH.saturating_sub(prefix.len());
+        if tool.name().len() > max_length {
+            let problem = format!(
+                "with the prefix `{prefix}`, its name passes {MAX_PREFIXED_NAME_LENGTH} characters, and some clients drop it"
+            );
+            let fix = format!("shorten it to {max_length} characters");
+            self.report("name-length", &problem, &fix);
+        }
+    }
+
+    fn undocumented_arguments(&mut self) {
+        let properties = self.function.input.published()["properties"].as_object();
+        for (name, schema) in properties.into_iter().flatten() {
+            let description = schema["description"].as_str().unwrap_or_default();
+            // A parameter's published description is no evidence, because it may come from the type
+            // or its format.
+            let fix = match &self.function.notes.undocumented {
+                Some(names) if names.contains(&&**name) => "put a doc comment on the parameter",
+                None if description.trim().is_empty() => "give the property a `description`",
+                _ => continue,
+            };
+            let problem = format!("the argument `{name}` has no description");
+            self.report("undocumented-argument", &problem, fix);
+        }
+    }
+
+    fn portability(&mut self) {
+        for (rule, issue, problem, fix) in [
+            (
+                "recursive",
+                PortabilityIssue::Reference,
+                "is recursive or too large to inline, and some clients refuse `$ref`",
+                "take a flat list whose items name their parents",
+            ),
+            (
+                "untyped",
+                PortabilityIssue::Untyped,
+                "has no type, which some clients refuse",
+                "take a struct or a map instead of a free-form value",
+            ),
+            (
+                "union",
+                PortabilityIssue::Union,
+                "is a union, which some clients refuse",
+                "take a struct with a unit enum and optional fields, or split the tool",
+            ),
+        ] {
+            for path in issue.places_in(self.function.input.published()) {
+                if path.is_empty() {
+                    self.report(rule, &format!("its input {problem}"), fix);
+                } else {
+                    self.report(rule, &format!("`{path}` {problem}"), fix);
+                }
+            }
+        }
+    }
+
+    /// Finds the types that may lose what is sent.
+    fn types(&mut self) {
+        let function = self.function;
+        for Unreadable { path, message } in function.input.unreadable() {
+            let fix = "move it out of there, or take a narrower integer or a `String`";
+            self.report("unreadable", &format!("`{path}` {message}"), fix);
+        }
+        for Unreadable { path, message } in function.input.unchecked() {
+            let fix = "give each string with rules of its own a `#[schemars(example)]`, give the enum a `tag`, or take `flatten` off";
+            self.report("unchecked", &format!("`{path}` {message}"), fix);
+        }
+        for path in function.output.iter().flat_map(|output| output.wide_ids()) {
+            let problem = "in its result is an id of 64 bits or more, which JavaScript clients round above 2^53";
+            let fix = r#"send it as a string, such as "9007199254740993": make it a `String`, from `id.to_string()`"#;
+            self.report("wide-id", &format!("`{path}` {problem}"), fix);
+        }
+    }
+
+    /// Finds the options of `#[mcp_tool]` that the name or the timeout calls for.
+    fn options(&mut self) {
+        let tool = self.function;
+        let word = verbs::first_word(tool.name());
+        let wanted = match word.as_str() {
+            "delete" => Some(("destructive", "destructive", tool.options().destructive)),
+            "get" | "list" | "search" => Some(("read-only", "read_only", tool.options().read_only)),
+            _ => None,
+        };
+        if let Some((rule, option, None | Some(false))) = wanted {
+            let problem = format!("its name starts with `{word}`, but it is not marked `{option}`");
+            let fix = format!("add `{option}` to #[mcp_tool], or rename it");
+            self.report(rule, &problem, &fix);
+        }
+
+        let timeout = tool.timeout();
+        if !tool.is_task() && timeout > CLIENT_TIMEOUT {
+            let problem = format!(
+                "its timeout is {timeout:?}, and most clients give up after {CLIENT_TIMEOUT:?}"
+            );
+            let fix = "add `task` to #[mcp_tool], or shorten the timeout";
+            self.report("task", &problem, fix);
+        }
+    }
 }

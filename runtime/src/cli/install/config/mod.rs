@@ -22,14 +22,13 @@ pub(super) struct ConfigEntry {
 
 impl ConfigEntry {
     pub fn read(&self) -> Result<Option<Value>> {
-        let read = if self.is_toml() {
-            toml::read
-        } else {
-            json::read
-        };
-        let entry = self
-            .text()
-            .and_then(|(_, text)| read(&text, self.section, &self.name));
+        let entry = self.text().and_then(|(_, text)| {
+            if self.is_toml() {
+                toml::read(&text, self.section, &self.name)
+            } else {
+                json::read(&text, self.section, &self.name)
+            }
+        });
         entry.with_context(|| self.unchanged_message())
     }
 
@@ -50,12 +49,11 @@ impl ConfigEntry {
     }
 
     fn edit(&self, text: &str, entry: Option<&Value>) -> Result<String> {
-        let edit = if self.is_toml() {
-            toml::edit
+        if self.is_toml() {
+            toml::edit(text, self.section, &self.name, entry)
         } else {
-            json::edit
-        };
-        edit(text, self.section, &self.name, entry)
+            json::edit(text, self.section, &self.name, entry)
+        }
     }
 
     /// Reads the file, and returns its byte order mark, if any, apart from the rest.
