@@ -201,11 +201,8 @@ impl Input {
 
     /// The part of the arguments that a parameter reads, if it is flattened.
     fn keys_of(&self, name: &str, all: &Object) -> Option<Value> {
-        let (_, keys) = self
-            .signature
-            .flattened
-            .iter()
-            .find(|(own, _)| *own == name)?;
+        let mut flattened = self.signature.flattened.iter();
+        let (_, keys) = flattened.find(|(own, _)| *own == name)?;
         let member = |key: &String| Some((key.clone(), all.get(key)?.clone()));
         Some(keys.iter().filter_map(member).collect())
     }

@@ -15,6 +15,8 @@ pub(crate) type Object = Map<String, Value>;
 /// A walk that follows more references and branches than this for one value is taken to be in a loop.
 pub(crate) const MAX_HOPS: usize = 16;
 
+pub(crate) static EMPTY_SCHEMA: LazyLock<Object> = LazyLock::new(Object::new);
+
 pub(crate) const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
 
 /// Further names for an object's keys or an enum's choices, each with the name that it stands for.
@@ -309,8 +311,6 @@ pub(crate) fn describe(schema: &mut Object, more: &str) {
     };
     schema.insert("description".to_owned(), description.into());
 }
-
-pub(crate) static EMPTY_SCHEMA: LazyLock<Object> = LazyLock::new(Object::new);
 
 /// `None` for `false`, and for what is no schema at all.
 pub(crate) fn object(schema: &Value) -> Option<&Object> {

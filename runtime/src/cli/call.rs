@@ -116,9 +116,8 @@ fn print_notification(mut notification: Value) {
     }
     let params = notification["params"].take();
     if let Ok(progress) = serde_json::from_value::<Progress>(params.clone()) {
-        let total = progress
-            .total
-            .map_or(String::new(), |all| format!("/{all}"));
+        let total = progress.total.map(|all| format!("/{all}"));
+        let total = total.unwrap_or_default();
         let message = progress.message.escape_debug();
         eprintln!("[{}{total}] {message}", progress.done);
     } else {

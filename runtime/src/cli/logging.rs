@@ -14,6 +14,11 @@ use crate::{
     settings::{LogFormat, LogSettings, TraceSettings},
 };
 
+type Traces = (BoxedLayer, Exporter);
+
+#[cfg(not(feature = "otel"))]
+enum Exporter {}
+
 /// Dropping it flushes the traces and then the log.
 pub(super) struct LogGuard {
     exporter: Option<Exporter>,
@@ -62,11 +67,6 @@ pub(super) fn install(builder: &Builder, is_serving: bool) -> Option<LogGuard> {
     }
     Some(LogGuard { exporter })
 }
-
-type Traces = (BoxedLayer, Exporter);
-
-#[cfg(not(feature = "otel"))]
-enum Exporter {}
 
 /// The layer and its exporter if the settings ask for traces, or why there can be none.
 fn start_traces(env: &Env, identity: &Implementation) -> Result<Option<Traces>, String> {

@@ -29,7 +29,9 @@ pub(super) fn run(manifest: &Manifest) -> CommandResult {
         let is_own = |theirs: &Variable| own.iter().any(|ours| ours.name == theirs.name);
         let mut readers = Vec::new();
         for other in &manifest.domains {
-            readers.extend(other.variables().any(is_own).then(|| other.name()));
+            if other.variables().any(is_own) {
+                readers.push(other.name());
+            }
         }
         section(&mut file, &readers.join(", "), own);
     }

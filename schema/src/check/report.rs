@@ -262,14 +262,9 @@ impl<'a> Report<'a> {
             "key"
         };
         self.add(|| {
-            let schema = graph.keywords(object);
-            let keys = |keyword| {
-                schema
-                    .into_iter()
-                    .flat_map(move |it| keywords::entries(it, keyword))
-            };
-            let names = || keys("properties").map(|(name, _)| name.as_str());
-            let patterns = keys("patternProperties")
+            let schema = graph.keywords(object).unwrap_or(&keywords::EMPTY_SCHEMA);
+            let names = || keywords::properties(schema).map(|(name, _)| name.as_str());
+            let patterns = keywords::entries(schema, "patternProperties")
                 .map(|(pattern, _)| format!("a key that matches `{pattern}`"));
             let known = names().map(|name| format!("`{name}`")).chain(patterns);
             let known = expected::list(known, ", ");

@@ -17,6 +17,8 @@ use crate::{
     read::{self, Mutation, messages},
 };
 
+const MAX_SAMPLE_LENGTH: u64 = 10_000;
+
 /// The result of a check for lost data: `Err` if a loss is proved, `Ok(None)` if it is ruled out,
 /// and otherwise the reason why the check could not tell.
 pub(super) type LossCheck = Result<Option<String>, String>;
@@ -86,8 +88,6 @@ pub(super) fn check_flattening(location: &Location<'_>, ty: Type) -> LossCheck {
 fn may_be_needed(property: &Value) -> bool {
     property.get("default").is_none() && !keywords::allows_null(property)
 }
-
-const MAX_SAMPLE_LENGTH: u64 = 10_000;
 
 /// Checks that no earlier variant would read a later one's value and drop one of its keys.
 pub(super) fn check_untagged_keys(location: &Location<'_>, ty: Type) -> LossCheck {
@@ -229,7 +229,6 @@ fn may_read(other: &Object, own: &Object, part: &Value) -> bool {
 fn may_accept(other: &Object, own: &Object, part: &Value, root: &Value) -> bool {
     let body = portable::target(other).and_then(|name| root["$defs"][name].as_object());
     let other = body.unwrap_or(other);
-
     let mut keys = part.as_object().into_iter().flat_map(Object::keys);
     let is_refused =
         keywords::is_closed(other) && keys.any(|key| keywords::property(other, key).is_none());

@@ -67,7 +67,6 @@ pub(crate) fn of_params(params: &[Param]) -> Result<(Object, Signature), String>
     let mut problems = Vec::new();
     for param in params {
         signature.params.push((param.name, param.ty.try_read));
-
         if let Err(problem) = complete(&mut root, param, &mut signature) {
             problems.push(format!("argument `{}`: {problem}", param.name));
         }
@@ -109,9 +108,8 @@ fn complete(root: &mut Object, param: &Param, signature: &mut Signature) -> Resu
         add_alias(root, alias, param.name)?;
     }
     if param.is_flattened {
-        signature
-            .flattened
-            .push((param.name, flatten(root, param.name)?));
+        let keys = flatten(root, param.name)?;
+        signature.flattened.push((param.name, keys));
     }
     Ok(())
 }

@@ -14,12 +14,10 @@ pub(super) struct Package<'a> {
     pub manifest: &'a Manifest,
     /// The server's name, in the characters that every client and file system accepts.
     pub name: String,
-
     /// What `Cargo.toml` says, if the binary has a `main!` or `link!`.
     pub cargo: Option<&'static LinkEntry>,
     pub description: String,
-
-    /// What the served domains read. Each has a description of one line, and a secret has no default.
+    /// What the served domains read. Descriptions are on one line, and a secret has no default.
     pub settings: Vec<Variable>,
     /// What every server reads, such as `RUST_LOG`.
     pub general_settings: Vec<Variable>,
