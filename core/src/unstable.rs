@@ -11,7 +11,6 @@ use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
     api::{Caller, Ctx, Outcome, Refusal, ToolError, error::MissingRequirement},
-    call,
     catalog::Primitive,
     connection::{ClientRequest, MethodHandler},
     extension::{Extension, ServerHandle},
@@ -84,7 +83,7 @@ pub fn admit(
 ) -> Result<AdmittedCall, RpcError> {
     let pipeline = server.driver().ok_or_else(shutting_down)?.pipeline.clone();
     let endpoint = pipeline.registry.everything();
-    let function = call::find(&endpoint, Primitive::Tool, tool, &client.caller)?;
+    let function = endpoint.find_for(Primitive::Tool, tool, &client.caller)?;
     if !function.is_enabled() {
         return Err(RpcError::unknown_name(format!("`{tool}` is disabled.")));
     }

@@ -173,14 +173,13 @@ pub trait ToolOutput {
     fn into_output(self) -> Result<Output, ToolError>;
 }
 
-/// What a typed result holds. It exists for its error message.
+/// A type that a typed result can hold. The trait exists only to give a clear compile error.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be in a typed result",
     label = "needs `Serialize` and `JsonSchema`",
     note = "put `#[derive(serde::Serialize, schemars::JsonSchema)]` on a type of your own",
     note = "for another crate's type, turn on its `serde` feature and the matching one of schemars: `uuid1`, `chrono04`, `jiff02`, `url2`, `rust_decimal1`"
 )]
-/// A type that a typed result can hold. The trait exists only to give a clear compile error.
 pub trait Data: Serialize + JsonSchema {}
 
 #[diagnostic::do_not_recommend]

@@ -1,5 +1,5 @@
 use std::{
-    collections::BTreeSet,
+    collections::HashSet,
     fmt,
     sync::{Arc, Mutex},
 };
@@ -108,7 +108,7 @@ impl fmt::Debug for Redactor {
 
 fn searcher_for(secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Option<AhoCorasick> {
     let secrets = secrets.into_iter();
-    let all: BTreeSet<_> = secrets
+    let all: HashSet<_> = secrets
         .filter(|secret| secret.as_ref().len() >= MIN_SECRET_BYTES)
         .flat_map(|secret| spellings(secret.as_ref()))
         .collect();

@@ -2,9 +2,11 @@
 
 use std::{
     any::{Any, type_name},
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     sync::Arc,
 };
+
+use foldhash::HashMap;
 
 use super::domain::Domain;
 
@@ -14,8 +16,9 @@ pub type DomainState = dyn Any + Send + Sync;
 /// The domains' structs that `Builder::state` has been given.
 #[derive(Default)]
 pub struct ProvidedStates {
-    by_domain: BTreeMap<&'static str, Arc<DomainState>>,
-    repeated: BTreeSet<&'static str>,
+    pub(crate) by_domain: HashMap<&'static str, Arc<DomainState>>,
+    /// The name of each type that was given more than once.
+    pub(crate) repeated: BTreeSet<&'static str>,
 }
 
 impl ProvidedStates {
@@ -24,20 +27,11 @@ impl ProvidedStates {
             self.repeated.insert(type_name::<D>());
         }
     }
-
-    pub fn get(&self, domain: &str) -> Option<&Arc<DomainState>> {
-        self.by_domain.get(domain)
-    }
-
-    /// The name of each type that was given more than once.
-    pub fn repeated(&self) -> &BTreeSet<&'static str> {
-        &self.repeated
-    }
 }
 
 /// Each started domain's struct, or why it is disabled, by the domain's name.
 #[derive(Clone, Default)]
-pub struct DomainStates(pub BTreeMap<&'static str, Result<Arc<DomainState>, String>>);
+pub struct DomainStates(pub HashMap<&'static str, Result<Arc<DomainState>, String>>);
 
 impl DomainStates {
     pub fn of(&self, domain: &str) -> Result<&Arc<DomainState>, String> {

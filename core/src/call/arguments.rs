@@ -6,7 +6,6 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::{
-    access,
     invocation::ClientContext,
     limits::{Limiter, Permit, QuotaKey},
 };
@@ -133,20 +132,12 @@ impl<'a> ToolCall<'a> {
     /// Repairs and validates the arguments now, and returns whether they fit the tool's schema.
     pub fn validate(&mut self) -> bool {
         self.ignored.remove(self.tool, &mut self.arguments);
-        let Ok(repaired) = check(
-            self.tool,
-            &mut self.arguments,
-            self.limits,
-            self.client.quota,
-        ) else {
+        let quota = self.client.quota;
+        let Ok(repaired) = check(self.tool, &mut self.arguments, self.limits, quota) else {
             return false;
         };
-        let permits = self
-            .memory
-            .take()
-            .into_iter()
-            .chain(repaired.map(|permit| *permit));
-        self.memory = permits.reduce(Permit::join);
+        let permits = [self.memory.take(), repaired.map(|permit| *permit)];
+        self.memory = permits.into_iter().flatten().reduce(Permit::join);
         true
     }
 
@@ -154,12 +145,5 @@ impl<'a> ToolCall<'a> {
     pub fn redirect(&mut self, tool: &'a Arc<Function>, arguments: Value) {
         self.tool = tool;
         self.arguments = arguments;
-    }
-}
-
-impl Endpoint {
-    /// Says that there is no such tool, and suggests the nearest one that the caller may use.
-    pub fn unknown_tool(&self, name: &str, caller: &Caller) -> String {
-        access::unknown(self, Primitive::Tool, name, caller)
     }
 }

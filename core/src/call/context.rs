@@ -228,7 +228,8 @@ impl CallContext for CallState {
     }
 
     fn log(&self, level: LogLevel, data: Value) {
-        let (client, logger) = (&self.call.client, self.call.function.name());
+        let client = &self.call.client;
+        let logger = self.call.function.name();
         if client.log_level.is_some_and(|least| level >= least) {
             let logged = LogParams {
                 level,

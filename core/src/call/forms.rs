@@ -1,7 +1,7 @@
 //! A Rust type as the form that a client shows, and the user's answer as that type.
 
 use schemars::generate::SchemaSettings;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use toolrack_schema::Input;
 
 use crate::api::{SchemaFn, ToolError};
@@ -23,45 +23,30 @@ impl ElicitationForm {
         let input = Input::of_type(ty).map_err(ToolError::internal)?;
         // The portable schema has merged the variants of each enum, and lost their titles.
         let inline = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
-        let (published, original) = (
-            input.published(),
-            ty(&mut inline.into_generator()).to_value(),
-        );
+        let original = ty(&mut inline.into_generator()).to_value();
+        let mut published = input.published().clone();
+        let mut originals = original["properties"].clone();
         let is_single_value = published["type"] != "object";
-        let (mut fields, required) = match is_single_value {
-            true => (
-                Map::from_iter([(SINGLE_VALUE_FIELD.to_owned(), published.clone())]),
-                json!([SINGLE_VALUE_FIELD]),
-            ),
-            false => (
-                published["properties"]
-                    .as_object()
-                    .cloned()
-                    .unwrap_or_default(),
-                published.get("required").cloned().unwrap_or(json!([])),
-            ),
-        };
+        if is_single_value {
+            let fields = json!({ SINGLE_VALUE_FIELD: published });
+            published = json!({ "properties": fields, "required": [SINGLE_VALUE_FIELD] });
+            originals = json!({ SINGLE_VALUE_FIELD: original });
+        }
+        let fields = published["properties"].as_object();
+        let mut fields = fields.cloned().unwrap_or_default();
         for (name, field) in &mut fields {
             restrict_to_form(field).ok_or_else(|| ToolError::internal(format!(
                 "`{name}` cannot be asked for: a form holds only strings, numbers, booleans, enums and lists of enums"
             )))?;
-            add_titles(
-                field,
-                if is_single_value {
-                    &original
-                } else {
-                    &original["properties"][name]
-                },
-            );
+            add_titles(field, &originals[name]);
         }
+        let required = published.get("required").cloned().unwrap_or(json!([]));
         let schema = json!({ "type": "object", "properties": fields, "required": required });
-        Ok((
-            Self {
-                input,
-                is_single_value,
-            },
-            schema,
-        ))
+        let form = Self {
+            input,
+            is_single_value,
+        };
+        Ok((form, schema))
     }
 
     /// The form's `content` as its type's JSON, or what is wrong with it.

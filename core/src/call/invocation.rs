@@ -113,6 +113,11 @@ impl ClientContext {
         }
     }
 
+    /// The id of the trace that its request is part of.
+    pub(super) fn trace_id(&self) -> Option<String> {
+        trace_id_in(&self.trace.as_ref()?.0)
+    }
+
     /// Whether it has declared the extension with this id.
     pub fn has_extension(&self, id: &str) -> bool {
         self.extensions.iter().any(|declared| declared == id)
@@ -146,6 +151,12 @@ impl Invocation {
         }
     }
 
+    /// Makes it a read of the resource at `uri`.
+    pub(crate) fn of_uri(mut self, uri: String) -> Self {
+        self.uri = Some(uri);
+        self
+    }
+
     /// The caller, the function and the arguments, as bytes that are the same whenever this call is
     /// sent again.
     pub fn identity(&self) -> Vec<u8> {
@@ -174,4 +185,15 @@ impl Invocation {
             (Operation::Run, _) => "tools/call",
         }
     }
+}
+
+/// The trace id of a W3C `traceparent`, which is `version-trace-parent-flags`.
+pub fn trace_id_in(traceparent: &str) -> Option<String> {
+    let id = traceparent.split('-').nth(1)?;
+    let is_valid = id.len() == 32
+        && id
+            .bytes()
+            .all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+        && id.bytes().any(|digit| digit != b'0');
+    is_valid.then(|| id.to_owned())
 }

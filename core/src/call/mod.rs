@@ -8,7 +8,6 @@
 //! One pass through it is a *round*. A function that asks a question ends its round there, and runs
 //! again from the top in the next round, with the answers so far.
 
-mod access;
 mod arguments;
 mod context;
 mod forms;
@@ -25,16 +24,15 @@ mod round;
 mod run;
 mod state_cipher;
 
-pub use access::{authorise, find};
 pub use arguments::{IgnoredArguments, ToolCall};
 pub use context::{CallMonitor, CallState, FunctionStatus};
-pub use invocation::{ClientContext, InputChannel, Invocation, Operation};
+pub use invocation::{ClientContext, InputChannel, Invocation, Operation, trace_id_in};
 pub use limits::{Limiter, Permit, QuotaKey, Visit};
 pub use middleware::{Call, Middleware, Next, box_middleware};
-pub use observe::{AsyncObserver, Finished, Observers, trace_id_in};
+pub use observe::{AsyncObserver, Finished, Observers};
 pub use outbox::{Outbox, OutboxItem};
 pub use pipeline::{AdmittedCall, CallGuard, CallHooks, CallRunner, Pipeline, ResultHook};
 pub use questions::PendingInput;
 pub use report::{CHECK_BEFORE_RETRY, rpc_error};
-pub use round::{ResumeFrom, Resumption, seal_history};
+pub use round::{ResumeFrom, Resumption};
 pub use state_cipher::StateCipher;

@@ -83,11 +83,8 @@ impl Outbox {
     }
 
     pub(super) fn progress(&self, done: usize, total: Option<usize>, message: &str) {
-        let Some(token) = self
-            .progress_token
-            .as_ref()
-            .filter(|_| !self.has_lost_its_reader())
-        else {
+        let token = self.progress_token.as_ref();
+        let Some(token) = token.filter(|_| !self.has_lost_its_reader()) else {
             return;
         };
         let mut queue = lock(&self.queue);

@@ -149,13 +149,8 @@ impl Pipeline {
             None => None,
         };
         let permits = CallPermits::new(slot, self.lifecycle.busy());
-        let state = Arc::new(CallState::new(
-            call,
-            self.registry.clone(),
-            started,
-            round,
-            permits,
-        ));
+        let registry = self.registry.clone();
+        let state = Arc::new(CallState::new(call, registry, started, round, permits));
         let first = Next::first(state.clone(), self.chain.clone(), checked);
         let guard = CallGuard {
             pipeline: self.clone(),
@@ -234,10 +229,8 @@ impl AdmittedCall {
         let AdmittedParts {
             first, mut guard, ..
         } = *self.0;
-        let result = guard
-            .pipeline
-            .run_round(first, &state, &guard.span.span)
-            .await;
+        let span = &guard.span.span;
+        let result = guard.pipeline.run_round(first, &state, span).await;
         guard.set_result(&result);
         (result, state)
     }

@@ -7,7 +7,7 @@ use toolrack_schema::Input;
 
 use super::forms::ElicitationForm;
 use crate::api::{
-    Content, ToolError,
+    Content, Message, ToolError,
     ctx::{InputRequest, SamplingRequest},
 };
 
@@ -31,11 +31,8 @@ impl PendingInput {
             InputRequest::Form { message, schema } => {
                 let (form, schema) = ElicitationForm::of(*schema)?;
                 let params = json!({ "message": message, "requestedSchema": schema });
-                (
-                    "elicitation/create",
-                    params,
-                    ExpectedAnswer::Form(Box::new(form)),
-                )
+                let expected = ExpectedAnswer::Form(Box::new(form));
+                ("elicitation/create", params, expected)
             }
             InputRequest::Url { message, url } => {
                 check_url(url)?;
@@ -80,11 +77,8 @@ impl PendingInput {
                 let blocks = content
                     .as_array()
                     .map_or(std::slice::from_ref(content), Vec::as_slice);
-                blocks
-                    .iter()
-                    .filter_map(|block| block["text"].as_str())
-                    .collect::<String>()
-                    .into()
+                let texts = blocks.iter().filter_map(|block| block["text"].as_str());
+                texts.collect::<String>().into()
             }
             ExpectedAnswer::Roots => part("roots")?.clone(),
             ExpectedAnswer::Anything => response.clone(),
@@ -109,27 +103,23 @@ fn check_url(url: &str) -> Result<(), ToolError> {
         let schema = json!({ "type": "object", "additionalProperties": { "format": "uri" } });
         Input::hand_written(schema).expect("a valid schema")
     });
-    match URL.accepts(&json!({ "url": url })) {
-        true => Ok(()),
-        false => Err(ToolError::internal(
-            "`ask_to_open` needs a whole URL, with its scheme, and with spaces and other letters percent-encoded",
-        )),
+    if URL.accepts(&json!({ "url": url })) {
+        return Ok(());
     }
+    Err(ToolError::internal(
+        "`ask_to_open` needs a whole URL, with its scheme, and with spaces and other letters percent-encoded",
+    ))
 }
 
 fn sampling_params(sampling: &SamplingRequest) -> Result<Value, ToolError> {
-    let can_be_sampled = |content: &Content| {
+    let can_be_sampled = |message: &Message| {
+        let content = message.content.without_annotations();
         matches!(
-            content.without_annotations(),
+            content,
             Content::Text { .. } | Content::Image(_) | Content::Audio(_)
         )
     };
-    if sampling.messages.is_empty()
-        || !sampling
-            .messages
-            .iter()
-            .all(|message| can_be_sampled(&message.content))
-    {
+    if sampling.messages.is_empty() || !sampling.messages.iter().all(can_be_sampled) {
         return Err(ToolError::internal(
             "sampling takes one or more messages of text, pictures or sound",
         ));

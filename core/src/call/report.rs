@@ -37,11 +37,8 @@ pub(super) fn log_and_redact(mut error: ToolError, state: &CallState) -> ToolErr
         Outcome::InternalError => {
             let error_id = format!("{:016x}", random());
             tracing::error!(target: "toolrack", error_id, domain, tool, error = cause, "internal error");
-            if source
-                .iter()
-                .flat_map(causes)
-                .any(|cause| cause.is::<Panicked>())
-            {
+            let mut causes = source.iter().flat_map(causes);
+            if causes.any(|cause| cause.is::<Panicked>()) {
                 error.0.outcome = Outcome::Panic;
             }
             error.0.message = format!(
@@ -83,19 +80,15 @@ pub fn rpc_error(error: &ToolError, call: &Invocation) -> Option<RpcError> {
     let client = &call.client;
     match &error.0.missing {
         Some(MissingRequirement::Scope(scope)) => {
-            return Some(RpcError::denied(
-                call.function.name(),
-                Some(scope),
-                client.caller.is_anonymous(),
-            ));
+            let is_anonymous = client.caller.is_anonymous();
+            let name = call.function.name();
+            return Some(RpcError::denied(name, Some(scope), is_anonymous));
         }
         Some(MissingRequirement::Capability(capability)) if client.revision.is_modern() => {
             let path = capability.name().rsplit('.');
             let required = path.fold(json!({}), |inner, name| json!({ name: inner }));
-            return Some(RpcError::missing_capability(
-                error.0.message.clone(),
-                required,
-            ));
+            let message = error.0.message.clone();
+            return Some(RpcError::missing_capability(message, required));
         }
         _ if call.function.primitive == Primitive::Tool => return None,
         _ => {}

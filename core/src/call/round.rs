@@ -115,24 +115,15 @@ impl Round {
         };
         let id = self.identify(key, &pending.request);
         let key = key.unwrap_or(&id).to_owned();
-        let response = self
-            .history
-            .answers
-            .remove(&id)
-            .or_else(|| self.responses_without_state.remove(&key));
-        let why_unfit = match response
-            .as_ref()
-            .map(|response| pending.read(response).and_then(accept))
-        {
-            Some(Ok(())) => {
-                return self
-                    .history
-                    .answers
-                    .extend(response.map(|response| (id, response)));
-            }
-            Some(Err(why)) => why,
-            None => String::new(),
-        };
+        let remembered = self.history.answers.remove(&id);
+        let mut why_unfit = String::new();
+        if let Some(response) = remembered.or_else(|| self.responses_without_state.remove(&key)) {
+            let Err(why) = pending.read(&response).and_then(accept) else {
+                self.history.answers.insert(id, response);
+                return;
+            };
+            why_unfit = why;
+        }
         if !supported {
             self.stopped = Some(Ok(question.capability()));
         } else if !self.open.contains_key(&key) {
@@ -202,11 +193,6 @@ impl Round {
         };
         Ok(Payload::InputRequired(Box::new(questions)).into())
     }
-}
-
-/// The `requestState` that brings a client's next request back to where this round ended.
-pub fn seal_history(history: &Value, call: &Invocation, cipher: &StateCipher) -> String {
-    cipher.seal(history, &call.identity())
 }
 
 fn cannot_ask(capability: Capability, call: &Invocation) -> ToolError {

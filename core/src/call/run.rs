@@ -86,26 +86,24 @@ pub(super) fn timed_out(state: &CallState) -> ToolError {
     if state.may_have_written() {
         return may_take_effect(function);
     }
-    let name = function.name();
-    let timeout = function.timeout();
-    let message = format!("`{name}` did not finish within {timeout:?} and was stopped.");
-    ToolError::with_outcome(Outcome::Timeout, "TIMEOUT", message)
+    timeout_error(function, "finish", " and was stopped.")
 }
 
 fn never_ran(function: &Function, limit: usize) -> ToolError {
+    let why = format!(", because other calls were ahead. It runs {limit} at a time.");
+    timeout_error(function, "start", &why).with_hint("Try again shortly.")
+}
+
+/// Says that the function did not start or finish in time. `rest` ends the sentence.
+fn timeout_error(function: &Function, verb: &str, rest: &str) -> ToolError {
     let name = function.name();
     let timeout = function.timeout();
-    let message = format!(
-        "`{name}` did not start within {timeout:?}, because other calls were ahead. It runs {limit} at a time."
-    );
-    ToolError::with_outcome(Outcome::Timeout, "TIMEOUT", message).with_hint("Try again shortly.")
+    let message = format!("`{name}` did not {verb} within {timeout:?}{rest}");
+    ToolError::with_outcome(Outcome::Timeout, "TIMEOUT", message)
 }
 
 fn may_take_effect(function: &Function) -> ToolError {
-    let name = function.name();
-    let timeout = function.timeout();
-    let message = format!("`{name}` did not finish within {timeout:?}, and may still take effect.");
-    let error = ToolError::with_outcome(Outcome::Timeout, "TIMEOUT", message);
+    let error = timeout_error(function, "finish", ", and may still take effect.");
     if function.is_read_only() {
         return error;
     }
@@ -139,11 +137,8 @@ pub(super) fn check_result(state: &CallState, output: Output) -> Result<Output, 
         _ => return Err(ToolError::internal("the result must be typed, and is not")),
     };
     let checked = schema.check(json).map_err(ToolError::internal)?;
-    if checked.has_unsafe_integer
-        && function
-            .state
-            .should_warn(AuthorWarning::ReturnsUnsafeInteger)
-    {
+    let warning = AuthorWarning::ReturnsUnsafeInteger;
+    if checked.has_unsafe_integer && function.state.should_warn(warning) {
         tracing::warn!(
             target: "toolrack",
             domain = function.domain(),

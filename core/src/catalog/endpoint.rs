@@ -8,6 +8,7 @@ use std::{
 
 use foldhash::HashMap;
 use serde_json::{Map, Value, json};
+use toolrack_schema::nearest;
 
 use super::{
     function::Function,
@@ -15,7 +16,8 @@ use super::{
 };
 use crate::{
     api::{Caller, ResourceLink},
-    wire::{Revision, params::ListKind},
+    util::excerpt,
+    wire::{Revision, RpcError, params::ListKind},
 };
 
 /// Whether a caller may know of a tool.
@@ -112,13 +114,39 @@ impl Endpoint {
         self.by_name.get(primitive as usize)?.get(name)
     }
 
+    /// The function of this kind and name, if the caller may use it.
+    pub(crate) fn find_for(
+        &self,
+        primitive: Primitive,
+        name: &str,
+        caller: &Caller,
+    ) -> Result<&Arc<Function>, RpcError> {
+        let found = self.find(primitive, name);
+        let function = found
+            .filter(|function| !self.is_filtered_out(function, caller))
+            .ok_or_else(|| RpcError::unknown_name(self.unknown(primitive, name, caller)))?;
+        function.authorise(caller)?;
+        Ok(function)
+    }
+
+    /// Says that there is no such tool, and suggests the nearest one that the caller may use.
+    pub fn unknown_tool(&self, name: &str, caller: &Caller) -> String {
+        self.unknown(Primitive::Tool, name, caller)
+    }
+
+    fn unknown(&self, primitive: Primitive, name: &str, caller: &Caller) -> String {
+        let shown =
+            (self.all(primitive)).filter(|it| it.is_enabled() && self.is_visible_to(it, caller));
+        let guess = nearest(name, shown.map(|function| function.name()));
+        let guess = guess.map_or(String::new(), |guess| format!(" Did you mean `{guess}`?"));
+        format!("Unknown {} `{}`.{guess}", primitive.noun(), excerpt(name))
+    }
+
     /// The resource that `uri` names, with the values of its variables.
     pub(crate) fn find_uri(&self, uri: &str) -> Option<(&Arc<Function>, Map<String, Value>)> {
         self.resources.iter().find_map(|resource| {
-            Some((
-                resource,
-                resource.location.as_ref()?.template.variables_of(uri)?,
-            ))
+            let template = &resource.location.as_ref()?.template;
+            Some((resource, template.variables_of(uri)?))
         })
     }
 
@@ -151,11 +179,7 @@ impl Endpoint {
 
     /// Whether there can be anything for a client to listen for.
     pub(crate) fn has_changes(&self) -> bool {
-        self.changes
-            || self
-                .resources
-                .iter()
-                .any(|resource| resource.sends_updates())
+        self.changes || self.resources.iter().any(|it| it.sends_updates())
     }
 
     /// Whether a filter makes the function unknown to this caller.
@@ -205,12 +229,8 @@ impl Endpoint {
                 .collect();
             items.join(",")
         };
-        if !self.filters.is_empty()
-            || !self
-                .access_samples
-                .iter()
-                .all(|sample| sample.allows(caller))
-        {
+        let may_use_all = || self.access_samples.iter().all(|it| it.allows(caller));
+        if !self.filters.is_empty() || !may_use_all() {
             return join().into();
         }
         let whole =
@@ -221,11 +241,8 @@ impl Endpoint {
     /// Whether the function is in its list. An extension can leave a tool out, and it can still be
     /// called.
     pub fn is_listed(&self, function: &Function) -> bool {
-        function.primitive != Primitive::Tool
-            || self
-                .list_filters
-                .iter()
-                .all(|is_listed| is_listed(function))
+        let mut filters = self.list_filters.iter();
+        function.primitive != Primitive::Tool || filters.all(|is_listed| is_listed(function))
     }
 
     /// Whether everybody gets the same list.

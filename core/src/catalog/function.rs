@@ -10,7 +10,10 @@ use super::{
     provider::ServerConfig,
     spec::Spec,
 };
-use crate::{api::Caller, wire::Revision};
+use crate::{
+    api::Caller,
+    wire::{Revision, RpcError},
+};
 
 /// A tool, prompt or resource that has been checked and is ready to be called.
 pub struct Function {
@@ -85,6 +88,15 @@ impl Function {
     pub fn allows(&self, caller: &Caller) -> bool {
         (self.is_public || !caller.is_anonymous())
             && self.scope().is_none_or(|scope| caller.has_scope(scope))
+    }
+
+    /// Refuses a caller whom it does not [allow](Self::allows).
+    pub(crate) fn authorise(&self, caller: &Caller) -> Result<(), RpcError> {
+        if self.allows(caller) {
+            return Ok(());
+        }
+        let is_anonymous = caller.is_anonymous();
+        Err(RpcError::denied(self.name(), self.scope(), is_anonymous))
     }
 
     /// A value that an extension keeps for this function, such as a counter. There is one of each type,

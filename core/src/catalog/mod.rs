@@ -33,8 +33,10 @@ pub use function_state::{AuthorWarning, ConcurrencyPermit};
 pub use hooks::{BuiltInTool, CatalogHooks};
 pub use mirrored::MirroredHeader;
 pub use options::ToolOptions;
-pub use provider::{DynProvider, Listing, Provider, STOP_TIMEOUT, ServerConfig, stop_provider};
+pub use provider::{
+    DynProvider, Listing, Provider, STOP_TIMEOUT, ServerConfig, is_selected, stop_provider,
+};
 pub use registry::Registry;
 pub use run_time::{Prompt, ResourceTemplate, Tool, define_method};
 pub use snapshot::{Catalog, CatalogChange};
-pub use spec::{AuthorNotes, EmbeddedFile, Primitive, ResourceLocation, Spec};
+pub use spec::{EmbeddedFile, Primitive, ResourceLocation, Spec};

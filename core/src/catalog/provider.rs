@@ -168,12 +168,17 @@ pub struct ServerConfig {
 
 impl ServerConfig {
     pub fn serves(&self, domain: &str) -> bool {
-        self.selected.is_empty() || is_among(&self.selected, domain)
+        is_selected(&self.selected, domain)
     }
 
     pub fn is_public(&self, domain: &str) -> bool {
         is_among(&self.public, domain)
     }
+}
+
+/// Whether `--domains` names the domain, or names none and so selects all.
+pub fn is_selected(selected: &[String], domain: &str) -> bool {
+    selected.is_empty() || is_among(selected, domain)
 }
 
 fn is_among(names: &[String], domain: &str) -> bool {

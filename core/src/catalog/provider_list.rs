@@ -29,15 +29,7 @@ pub(super) struct ProviderList {
     /// The errors in its definitions. The invalid functions are left out.
     pub problems: Vec<String>,
     /// The names of all its functions, including those that are not served.
-    names: Vec<ReservedName>,
-}
-
-/// Why a provider gave no list.
-pub(super) enum ListError {
-    /// The provider needs a domain that has not been started.
-    Absent(String),
-    /// The provider failed, panicked or timed out.
-    Failed(String),
+    pub names: Vec<ReservedName>,
 }
 
 impl ProviderList {
@@ -48,32 +40,22 @@ impl ProviderList {
         notifier: Notifier,
         before: &Self,
         taken: ReservedNames,
-    ) -> Result<Self, ListError> {
+    ) -> Result<Self, ToolError> {
         let mut listing = Listing {
             config: config.clone(),
             notifier,
             domains: Vec::new(),
             definitions: Vec::new(),
-
             problems: Vec::new(),
             taken,
         };
         let listing_result = catch_panic(async { provider.list(&mut listing).await });
-        let error = match timeout(LIST_TIMEOUT, listing_result).await {
-            Ok(Ok(Ok(()))) => return Ok(Self::check(listing, provider, before)),
-            Ok(Ok(Err(error))) => error,
-            Ok(Err(panicked)) => panicked.into(),
-            Err(_) => ToolError::unavailable(format!("It took longer than {LIST_TIMEOUT:?}.")),
-        };
-        let why = config.redactor.redact(format!(
-            "the provider `{}` could not be listed: {error:?}",
-            provider.name()
-        ));
-        Err(if error.is_absent() {
-            ListError::Absent(why)
-        } else {
-            ListError::Failed(why)
-        })
+        let timed_out =
+            |_| ToolError::unavailable(format!("It took longer than {LIST_TIMEOUT:?}."));
+        let listed = timeout(LIST_TIMEOUT, listing_result)
+            .await
+            .map_err(timed_out)??;
+        listed.map(|()| Self::check(listing, provider, before))
     }
 
     fn check(listing: Listing, provider: &dyn DynProvider, before: &Self) -> Self {
@@ -85,12 +67,9 @@ impl ProviderList {
             problems: listing.problems,
             names: Vec::new(),
         };
-        listed.problems.extend(
-            listed
-                .domains
-                .iter()
-                .filter_map(|(name, _)| check_domain(name).err()),
-        );
+        for (name, _) in &listed.domains {
+            listed.problems.extend(check_domain(name).err());
+        }
         let earlier_states: HashMap<_, _> = before
             .functions
             .iter()
@@ -149,13 +128,11 @@ impl ProviderList {
             errors.extend(reserved.insert(name, None));
         }
         for added in built_in {
-            let mut functions = others
-                .iter()
-                .chain([&self])
-                .flat_map(|list| &list.functions);
-            let Some(tool) =
-                functions.find(|it| it.primitive == Primitive::Tool && (added.is_needed_by)(it))
-            else {
+            let lists = others.iter().copied().chain([self]);
+            let mut functions = lists.flat_map(|list| &list.functions);
+            let needs_it =
+                |it: &&Arc<Function>| it.primitive == Primitive::Tool && (added.is_needed_by)(it);
+            let Some(tool) = functions.find(needs_it) else {
                 continue;
             };
             let mut name = ReservedName::of(&added.definition.spec);

@@ -25,7 +25,7 @@ use tokio::sync::SetOnce;
 use super::{
     endpoint::{Endpoint, ToolFilter},
     provider::{DynProvider, ServerConfig, stop_provider},
-    provider_list::{ListError, ProviderList},
+    provider_list::ProviderList,
     reserved::{ReservedName, ReservedNames},
     snapshot::{Catalog, CatalogChange, differences},
 };
@@ -83,15 +83,11 @@ impl Registry {
         filters: Vec<ToolFilter>,
         config: ServerConfig,
     ) -> Arc<Self> {
-        let empty_list = |provider: &dyn DynProvider| {
-            let mut listed = ProviderList::default();
-            listed.changes = provider.changes();
-            listed
+        let empty_list = |provider: &Arc<dyn DynProvider>| ProviderList {
+            changes: provider.changes(),
+            ..ProviderList::default()
         };
-        let lists: Vec<_> = providers
-            .iter()
-            .map(|provider| empty_list(&**provider))
-            .collect();
+        let lists: Vec<_> = providers.iter().map(empty_list).collect();
         Arc::new_cyclic(|this: &Weak<Self>| Self {
             current: Mutex::new(Arc::new(Catalog::new(&lists, &config, &filters))),
             config: Arc::new(config),
@@ -231,8 +227,15 @@ impl Registry {
                         continue;
                     }
                 }
-                Err(ListError::Absent(why)) => list_problems.absent.push((name, why)),
-                Err(ListError::Failed(why)) => list_problems.failed.push((name, why)),
+                Err(error) => {
+                    let why = format!("the provider `{name}` could not be listed: {error:?}");
+                    let why = self.config.redactor.redact(why);
+                    if error.is_absent() {
+                        list_problems.absent.push((name, why));
+                    } else {
+                        list_problems.failed.push((name, why));
+                    }
+                }
             }
             // The provider keeps its last good list, without the names that others have taken
             // since.

@@ -8,6 +8,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::spec::{Primitive, ResourceLocation, Spec};
 
+const URI: &str = "resource URI";
+
 /// The name of one function, and its URI if it is a resource.
 pub(super) struct ReservedName {
     pub primitive: Primitive,
@@ -17,19 +19,13 @@ pub(super) struct ReservedName {
     pub source: String,
 }
 
-/// A name or a URI, in the form in which two of them are compared.
-#[derive(PartialEq, Eq, Hash)]
-enum NameKey {
-    Name(Primitive, String),
-    Uri(String),
-}
-
 /// A set of the domains, names and URIs that are in use.
 #[derive(Default)]
 pub(super) struct ReservedNames {
     domains: HashSet<String>,
-    /// Where each name and URI is defined.
-    sources: HashMap<NameKey, String>,
+    /// Where each name and URI is defined. A key is what kind of thing it is, and the text in the form
+    /// in which two of them are compared.
+    sources: HashMap<(&'static str, String), String>,
     /// The URI templates. One that the provider being listed has added comes with its domain.
     templates: Vec<(ResourceLocation, Option<String>)>,
 }
@@ -56,17 +52,17 @@ impl ReservedNames {
 
     /// Reserves the name and the URI, and returns an error for each that was reserved already.
     pub fn insert(&mut self, reserved: &ReservedName, domain: Option<&str>) -> Vec<String> {
-        let name = NameKey::Name(reserved.primitive, normalised(&reserved.name));
-        let mut keys = vec![(name, reserved.primitive.noun(), &reserved.name)];
+        let name = &reserved.name;
+        let mut keys = vec![(reserved.primitive.noun(), normalised(name), name)];
         if let Some(at) = &reserved.location {
-            keys.push((NameKey::Uri(at.template.shape()), "resource URI", &at.uri));
+            keys.push((URI, at.template.shape(), &at.uri));
             if at.template.has_variables() {
                 self.templates.push((at.clone(), domain.map(str::to_owned)));
             }
         }
         let second = &reserved.source;
-        let duplicates = keys.into_iter().filter_map(|(key, what, shown)| {
-            let first = self.sources.insert(key, second.clone())?;
+        let duplicates = keys.into_iter().filter_map(|(what, key, shown)| {
+            let first = self.sources.insert((what, key), second.clone())?;
             Some(format!(
                 "the {what} `{shown}` is defined twice: at {first} and at {second}"
             ))
@@ -76,7 +72,7 @@ impl ReservedNames {
 
     /// Fails if the function's name or URI is taken.
     pub fn check(&self, spec: &Spec) -> Result<(), String> {
-        let name = NameKey::Name(spec.primitive, normalised(&spec.name));
+        let name = (spec.primitive.noun(), normalised(&spec.name));
         if self.sources.contains_key(&name) {
             return Err(format!("the name of the {spec:?} is taken"));
         }
@@ -88,11 +84,7 @@ impl ReservedNames {
             domain.as_ref() != Some(&spec.domain) && other.template.variables_of(&at.uri).is_some()
         };
         let is_covered = !spec.is_template() && self.templates.iter().any(covers);
-        if is_covered
-            || self
-                .sources
-                .contains_key(&NameKey::Uri(at.template.shape()))
-        {
+        if is_covered || self.sources.contains_key(&(URI, at.template.shape())) {
             return Err(format!("the URI `{}` is taken", at.uri));
         }
         Ok(())

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     api::{
         Annotations, Ctx, Icon, Json, Output, PromptOutput, ResourceOutput, ResourcePage,
-        ToolError, ToolOutput,
+        ToolError, ToolOutput, output::CallResult,
     },
     platform::{MaybeSend, assume_send},
 };
@@ -173,12 +173,7 @@ impl Tool {
         name: impl Into<String>,
         description: impl Into<String>,
     ) -> Self {
-        Self(define(Spec::new(
-            Primitive::Tool,
-            domain,
-            name,
-            description,
-        )))
+        Self(define(Primitive::Tool, domain, name, description))
     }
 
     /// Says that it changes nothing.
@@ -251,10 +246,8 @@ impl Tool {
 
     /// Adds origins that its [page](Self::ui) may send requests to.
     pub fn connect_domains(mut self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.0
-            .app
-            .connect_domains
-            .extend(origins.into_iter().map(Into::into));
+        let origins = origins.into_iter().map(Into::into);
+        self.0.app.connect_domains.extend(origins);
         self
     }
 
@@ -263,19 +256,15 @@ impl Tool {
         mut self,
         origins: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        self.0
-            .app
-            .resource_domains
-            .extend(origins.into_iter().map(Into::into));
+        let origins = origins.into_iter().map(Into::into);
+        self.0.app.resource_domains.extend(origins);
         self
     }
 
     /// Adds origins that its [page](Self::ui) may show in a frame.
     pub fn frame_domains(mut self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.0
-            .app
-            .frame_domains
-            .extend(origins.into_iter().map(Into::into));
+        let origins = origins.into_iter().map(Into::into);
+        self.0.app.frame_domains.extend(origins);
         self
     }
 
@@ -336,12 +325,7 @@ impl Prompt {
         name: impl Into<String>,
         description: impl Into<String>,
     ) -> Self {
-        Self(define(Spec::new(
-            Primitive::Prompt,
-            domain,
-            name,
-            description,
-        )))
+        Self(define(Primitive::Prompt, domain, name, description))
     }
 
     /// Offers values for an argument, given what the user has typed so far.
@@ -387,7 +371,7 @@ impl ResourceTemplate {
         description: impl Into<String>,
         uri: impl Into<String>,
     ) -> Self {
-        let mut definition = define(Spec::new(Primitive::Resource, domain, name, description));
+        let mut definition = define(Primitive::Resource, domain, name, description);
         match ResourceLocation::new(uri.into(), "") {
             Ok(location) => {
                 let text = |name: &str| (name.to_owned(), json!({ "type": "string" }));
@@ -411,7 +395,7 @@ impl ResourceTemplate {
         description: impl Into<String>,
         resources: impl CallerResources,
     ) -> Self {
-        let mut definition = define(Spec::new(Primitive::Resource, domain, name, description));
+        let mut definition = define(Primitive::Resource, domain, name, description);
         definition.per_caller = Some(Arc::new(resources));
         Self(definition)
     }
@@ -490,14 +474,10 @@ impl ResourceTemplate {
         R: ResourceOutput + 'static,
         F: Future<Output = R> + MaybeSend + 'static,
     {
-        if self
-            .0
-            .spec
-            .location
-            .as_ref()
-            .is_some_and(|location| location.mime_type.is_empty())
+        if let Some(location) = &mut self.0.spec.location
+            && location.mime_type.is_empty()
         {
-            self = self.mime_type(R::MIME_TYPE);
+            location.mime_type = R::MIME_TYPE.to_owned();
         }
         self.handled_by(ClosureHandler::new(run, R::into_output))
     }
@@ -514,7 +494,7 @@ where
     T: serde::Serialize + 'static,
     F: Future<Output = Result<T, ToolError>> + MaybeSend + 'static,
 {
-    let mut definition = define(Spec::new(Primitive::Method, extension, name, ""));
+    let mut definition = define(Primitive::Method, extension, name, "");
     definition.set_input(Input::hand_written(json!({ "type": "object" })));
     definition.handler = Ok(json_handler(run));
     definition
@@ -522,9 +502,14 @@ where
 
 /// Starts a definition, and notes the line of the user's code that is making it.
 #[track_caller]
-fn define(spec: Spec) -> Definition {
+fn define(
+    primitive: Primitive,
+    domain: impl Into<String>,
+    name: impl Into<String>,
+    description: impl Into<String>,
+) -> Definition {
     let caller = std::panic::Location::caller();
-    let mut definition = Definition::new(spec);
+    let mut definition = Definition::new(Spec::new(primitive, domain, name, description));
     definition.spec.notes.source = format!("{}:{}", caller.file(), caller.line());
     definition
 }
@@ -572,11 +557,7 @@ where
     R: 'static,
     F: Future<Output = R> + MaybeSend + 'static,
 {
-    fn call<'a>(
-        &'a self,
-        ctx: &'a Ctx,
-        arguments: &'a Value,
-    ) -> BoxFuture<'a, Result<Output, ToolError>> {
+    fn call<'a>(&'a self, ctx: &'a Ctx, arguments: &'a Value) -> BoxFuture<'a, CallResult> {
         // Tracking the path of an error copies each key, so that is done only after a first try has
         // failed.
         let running = (A::deserialize(arguments))

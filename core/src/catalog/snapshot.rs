@@ -1,9 +1,6 @@
 //! The catalog at one moment, and what differs between two of them.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use super::{
     endpoint::{Endpoint, ToolFilter},
@@ -24,40 +21,27 @@ pub struct Catalog {
     pub known_domains: Vec<String>,
 }
 
-/// What all providers together have given to one domain.
-#[derive(Default)]
-struct DomainParts<'a> {
-    instructions: &'a str,
-    functions: Vec<Arc<Function>>,
-}
-
 impl Catalog {
     pub(super) fn new(
         lists: &[ProviderList],
         config: &ServerConfig,
         filters: &[ToolFilter],
     ) -> Self {
-        let mut gathered: BTreeMap<&str, DomainParts> = BTreeMap::new();
-        for (name, instructions) in lists.iter().flat_map(|listed| &listed.domains) {
-            let domain = gathered.entry(name).or_default();
-            if domain.instructions.is_empty() {
-                domain.instructions = instructions;
-            }
-        }
+        let declared = || lists.iter().flat_map(|listed| &listed.domains);
         let functions = || lists.iter().flat_map(|listed| &listed.functions);
-        for function in functions() {
-            let domain = gathered.entry(&function.domain).or_default();
-            domain.functions.push(function.clone());
-        }
-        let known_domains = gathered.keys().map(|&name| name.to_owned()).collect();
-        gathered.retain(|name, _| config.serves(name));
+        let mut known_domains: Vec<_> = declared().map(|(name, _)| name.clone()).collect();
+        known_domains.sort_unstable();
+        known_domains.dedup();
 
         // A provider may add functions to any domain, so if one list can change, every endpoint
         // can.
         let changes = lists.iter().any(|listed| listed.changes);
-        let domains = gathered.into_iter().map(|(name, domain)| {
-            let mut endpoint = endpoint(Some(name), domain.functions, config, filters);
-            endpoint.instructions = domain.instructions.to_owned();
+        let served = known_domains.iter().filter(|name| config.serves(name));
+        let domains = served.map(|name| {
+            let own = functions().filter(|function| function.domain == *name);
+            let mut endpoint = endpoint(Some(name), own.cloned().collect(), config, filters);
+            let described = declared().find(|(other, text)| other == name && !text.is_empty());
+            endpoint.instructions = described.map_or(String::new(), |(_, text)| text.clone());
             endpoint.is_public = config.is_public(name);
             endpoint.changes = changes;
             Arc::new(endpoint)
@@ -133,10 +117,7 @@ pub enum CatalogChange {
 /// The functions that were added, removed or changed between two versions of an endpoint.
 pub(super) fn differences(old: &Endpoint, new: &Endpoint) -> Vec<Arc<Function>> {
     fn listed(endpoint: &Endpoint) -> impl Iterator<Item = &Arc<Function>> {
-        endpoint
-            .functions
-            .iter()
-            .filter(|function| function.is_enabled())
+        endpoint.functions.iter().filter(|it| it.is_enabled())
     }
     let key = |function: &'_ Arc<Function>| (function.primitive, function.name.clone());
     let mut gone: HashMap<_, _> = listed(old)

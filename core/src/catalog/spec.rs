@@ -378,25 +378,16 @@ impl Spec {
 
 impl std::fmt::Debug for Spec {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "{} `{}`",
-            self.primitive.noun(),
-            self.name.escape_debug()
-        )
+        let noun = self.primitive.noun();
+        write!(f, "{noun} `{}`", self.name.escape_debug())
     }
 }
 
 fn title_case(name: &str) -> String {
     let words = name.split(['_', '-']).filter_map(|word| {
         let mut letters = word.chars();
-        Some(
-            letters
-                .next()?
-                .to_uppercase()
-                .chain(letters)
-                .collect::<String>(),
-        )
+        let first = letters.next()?.to_uppercase();
+        Some(first.chain(letters).collect::<String>())
     });
     words.collect::<Vec<_>>().join(" ")
 }

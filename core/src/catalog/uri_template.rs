@@ -1,5 +1,7 @@
 //! Resources' URIs: the part of RFC 6570 that can be matched as well as expanded.
 
+use std::cmp::Reverse;
+
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
@@ -93,13 +95,12 @@ impl UriTemplate {
 
     /// The template without its variables' names. Two resources of one shape cannot be told apart.
     pub fn shape(&self) -> String {
-        let path = self
-            .path
-            .iter()
-            .fold(self.prefix.clone(), |shape, variable| {
-                shape + if variable.spans_segments { "{+}" } else { "{}" } + &variable.suffix
-            });
-        path + if self.query.is_empty() { "" } else { "{?}" }
+        let mut shape = self.prefix.clone();
+        for variable in &self.path {
+            shape += if variable.spans_segments { "{+}" } else { "{}" };
+            shape += &variable.suffix;
+        }
+        shape + if self.query.is_empty() { "" } else { "{?}" }
     }
 
     /// A sort key that puts the most specific template first.
@@ -107,12 +108,7 @@ impl UriTemplate {
         let fixed = self.prefix.len() + self.path.iter().map(|v| v.suffix.len()).sum::<usize>();
         let spanning = self.path.iter().filter(|v| v.spans_segments).count();
         let has_query = !self.query.is_empty();
-        (
-            self.has_variables(),
-            std::cmp::Reverse(fixed),
-            spanning,
-            has_query,
-        )
+        (self.has_variables(), Reverse(fixed), spanning, has_query)
     }
 
     /// The decoded value of each variable that the URI fills, if it matches.
@@ -124,10 +120,8 @@ impl UriTemplate {
         let mut values = Map::new();
         let texts = self.split(path.strip_prefix(&self.prefix)?)?;
         for (variable, text) in self.path.iter().zip(texts) {
-            values.insert(
-                variable.name.clone(),
-                decode(text, variable.spans_segments)?,
-            );
+            let value = decode(text, variable.spans_segments)?;
+            values.insert(variable.name.clone(), value);
         }
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, text) = pair.split_once('=').unwrap_or((pair, ""));
@@ -167,17 +161,13 @@ impl UriTemplate {
             stops.push(may_stop);
         }
         let mut start = may_start[0].then_some(0)?;
-        let texts = self
-            .path
-            .iter()
-            .zip(stops.iter().rev())
-            .map(|(variable, may_stop)| {
-                let stop = (start + 1..=bytes.len()).find(|at| may_stop[*at])?;
-                let own = text.get(start..stop);
-                start = stop + variable.suffix.len();
-                own
-            });
-        texts.collect()
+        let mut texts = Vec::new();
+        for (variable, may_stop) in self.path.iter().zip(stops.iter().rev()) {
+            let stop = (start + 1..=bytes.len()).find(|at| may_stop[*at])?;
+            texts.push(text.get(start..stop)?);
+            start = stop + variable.suffix.len();
+        }
+        Some(texts)
     }
 }
 

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::capabilities::InputCapabilities,
-    call::{self, ClientContext, Invocation, Operation, ResumeFrom, Resumption, ToolCall},
+    call::{ClientContext, Invocation, Operation, ResumeFrom, Resumption, ToolCall},
     catalog::{Function, Primitive},
     util::excerpt,
     wire::{
@@ -36,13 +36,9 @@ pub(super) fn call_by_name(
     primitive: Primitive,
     params: CallParams<'_>,
 ) -> Result<Handled, RpcError> {
-    let mut function = call::find(
-        request.endpoint,
-        primitive,
-        &params.name,
-        &request.client.caller,
-    )?
-    .clone();
+    let caller = &request.client.caller;
+    let found = request.endpoint.find_for(primitive, &params.name, caller)?;
+    let mut function = found.clone();
     let mut arguments = match params.arguments {
         Value::Null => Map::new().into(),
         object @ Value::Object(_) => object,
@@ -84,12 +80,8 @@ fn run_call_hooks(
         }
         if !Arc::ptr_eq(before, call.tool) {
             *request.redirected_to = Some(call.tool.clone());
-            call::find(
-                call.endpoint,
-                Primitive::Tool,
-                call.tool.name(),
-                call.caller(),
-            )?;
+            call.endpoint
+                .find_for(Primitive::Tool, call.tool.name(), call.caller())?;
             mirror::check_those_sent(request.peer, &call.tool.mirrored, &call.arguments)?;
         }
     }
@@ -107,9 +99,8 @@ pub(super) fn read_resource(
 ) -> Result<Handled, RpcError> {
     let (function, variables) = find_resource(&request, &params.uri)?;
     let resumption = resumption(&request, params.request_state, params.input_responses);
-    start(request, resumption, |client| Invocation {
-        uri: Some(params.uri),
-        ..Invocation::new(function, variables, client)
+    start(request, resumption, |client| {
+        Invocation::new(function, variables, client).of_uri(params.uri)
     })
 }
 
@@ -126,13 +117,10 @@ pub(super) fn find_resource(
     let of_caller = || Some((request.endpoint.find_callers_uri(uri, caller)?, Map::new()));
     let Some((function, variables)) = request.endpoint.find_uri(uri).or_else(of_caller) else {
         let message = format!("Resource not found: {}", excerpt(uri));
-        return Err(RpcError::unknown_resource(
-            message,
-            uri,
-            request.client.revision,
-        ));
+        let revision = request.client.revision;
+        return Err(RpcError::unknown_resource(message, uri, revision));
     };
-    call::authorise(function, caller)?;
+    function.authorise(caller)?;
     Ok((function.clone(), variables.into()))
 }
 
@@ -146,7 +134,7 @@ pub(super) fn complete(
     let typed = params.argument;
     let function = match params.reference {
         CompleteReference::Prompt { name } => {
-            call::find(endpoint, Primitive::Prompt, &name, caller)?
+            endpoint.find_for(Primitive::Prompt, &name, caller)?
         }
         CompleteReference::Resource { uri } => endpoint
             .all(Primitive::Resource)
@@ -156,15 +144,12 @@ pub(super) fn complete(
                 RpcError::unknown_name(format!("Unknown resource template `{}`.", excerpt(&uri)))
             })?,
     };
-    let Some((_, completer)) = function
-        .completers
-        .iter()
-        .find(|(name, _)| *name == typed.name)
-    else {
+    let mut completers = function.completers.iter();
+    let Some((_, completer)) = completers.find(|(name, _)| *name == typed.name) else {
         let mut values = choices(&function.input_schema()["properties"][&typed.name]);
         let prefix = typed.value.to_lowercase();
         values.retain(|value| value.to_lowercase().starts_with(&prefix));
-        return request.reply(&complete_result(&values), None);
+        return request.reply(&complete_result(&values));
     };
     let operation = Operation::Complete(completer.clone(), Box::new(typed.value.into()));
     let filled_in = params.context["arguments"]
@@ -183,17 +168,9 @@ fn choices(schema: &Value) -> Vec<String> {
     if schema["type"] == "boolean" {
         return vec!["true".to_owned(), "false".to_owned()];
     }
-    let as_text = |value: &Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
-    };
-    schema["enum"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(as_text)
-        .collect()
+    let as_text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+    let values = schema["enum"].as_array().into_iter().flatten();
+    values.map(as_text).collect()
 }
 
 /// What a 2026 client has sent to go on with a call that asked questions, if anything.
@@ -228,11 +205,7 @@ pub(super) fn start(
     // The 2025 revisions forbid taking a hang-up for a cancellation.
     let outlives_its_client = !handle.revision.is_modern();
     let work = rounds::run(pipeline.admit(call, resumption)?, handle, memory);
-    Ok(Handled::Pending(ReplyStream::new(
-        work,
-        registration,
-        outbox,
-        request.driver.keep_alive,
-        outlives_its_client,
-    )))
+    let keep_alive = request.driver.keep_alive;
+    let stream = ReplyStream::new(work, registration, outbox, keep_alive, outlives_its_client);
+    Ok(Handled::Pending(stream))
 }

@@ -23,7 +23,7 @@ use crate::{
     lifecycle::{Lifecycle, Phase},
     platform::spawn,
     util::lock,
-    wire::{Reply, RequestId, RpcError, read_id, to_single_line},
+    wire::{Reply, RequestId, RpcError, to_single_line},
 };
 
 /// While this many bytes wait for the client, it can send nothing more.
@@ -111,7 +111,7 @@ impl Connection {
             .wait_for(|unread| unread <= MAX_UNREAD_BYTES)
             .await;
         let unstarted = self.unstarted.clone().acquire_owned().await;
-        let stream = match self.receive(message) {
+        let mut stream = match self.receive(message) {
             Handled::Accepted => return,
             Handled::Ready(reply) => return self.queue.push(reply),
             Handled::Pending(stream) => stream,
@@ -120,18 +120,14 @@ impl Connection {
         let is_in_process = lock(&self.peer).is_in_process;
         let dropped = self.dropped.token().clone();
         let busy = self.driver.lifecycle.busy();
-        let request = self
-            .requests
-            .track_future(async move {
-                let _busy = busy;
-                let mut stream = stream;
-                drop(unstarted);
-                dropped
-                    .run_until_cancelled(queue.forward(&mut stream, !is_in_process))
-                    .await;
-                stream.abandon();
-            })
-            .boxed();
+        let request = async move {
+            let _busy = busy;
+            drop(unstarted);
+            let forward = queue.forward(&mut stream, !is_in_process);
+            dropped.run_until_cancelled(forward).await;
+            stream.abandon();
+        };
+        let request = self.requests.track_future(request).boxed();
         if is_in_process {
             self.receiver.lock().await.inline.push(request);
         } else {
@@ -145,23 +141,19 @@ impl Connection {
     ///
     /// A shutdown waits for a message to be written, which this takes to be so at its next call.
     pub async fn recv(&self) -> Option<Vec<u8>> {
-        let OutgoingReceiver {
-            queued,
-            last,
-            inline,
-        } = &mut *self.receiver.lock().await;
-        *last = None;
+        let receiver = &mut *self.receiver.lock().await;
+        receiver.last = None;
         let has_ended = async {
-            while inline.next().await.is_some() {}
+            while receiver.inline.next().await.is_some() {}
             self.driver.lifecycle.reached(Phase::Draining).await;
             self.requests.wait().await;
         };
         let (message, unread) = tokio::select! {
             biased;
-            next = queued.recv() => next?,
-            () = has_ended => queued.try_recv().ok()?,
+            next = receiver.queued.recv() => next?,
+            () = has_ended => receiver.queued.try_recv().ok()?,
         };
-        *last = Some(unread);
+        receiver.last = Some(unread);
         Some(message)
     }
 
@@ -190,11 +182,7 @@ impl Connection {
         if peer.caller.is_anonymous() && !endpoint.is_public && !peer.is_in_process {
             let error =
                 RpcError::refused(Refusal::Unauthenticated, "This server needs credentials.");
-            return Handled::Ready(self.driver.refuse(
-                &peer.caller,
-                read_id(&mut { message }).as_deref(),
-                error,
-            ));
+            return self.driver.refuse_unparsed(message, peer, error);
         }
         let memory = pipeline.limits.memory(peer.quota);
         self.driver.receive(message, peer, &endpoint, memory)
@@ -237,12 +225,9 @@ impl OutgoingSender {
     }
 
     async fn wait_for(&self, condition: fn(usize) -> bool) {
+        let mut unread = self.unread_bytes.subscribe();
         // It cannot fail, since the sender is our own.
-        let _ = self
-            .unread_bytes
-            .subscribe()
-            .wait_for(|&unread| condition(unread))
-            .await;
+        let _ = unread.wait_for(|&unread| condition(unread)).await;
     }
 }
 

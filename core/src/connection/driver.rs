@@ -1,5 +1,5 @@
 use std::{
-    collections::BTreeMap,
+    collections::HashMap,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -9,7 +9,7 @@ use futures_util::{
     future::{BoxFuture, join_all},
 };
 use http::request::Parts;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
@@ -17,6 +17,7 @@ use super::{
     listeners::Listeners,
     pending::PendingRequests,
     replicas::Replicas,
+    reply_stream::{Handled, ReplyFuture, ReplyStream},
     session::{Peer, Session},
 };
 use crate::{
@@ -27,10 +28,7 @@ use crate::{
     platform::{Instant, spawn, timeout, timeout_at},
     store::Store,
     util::catch_panic,
-    wire::{
-        Reply, RequestId, Responder, Revision, RpcError,
-        results::{Implementation, ResultMeta},
-    },
+    wire::{Reply, RequestId, Responder, Revision, RpcError, read_id, results::Implementation},
 };
 
 /// How long the errors of aborted calls get to reach their clients.
@@ -49,7 +47,7 @@ pub struct Driver {
     pub lifecycle: Lifecycle,
     extensions: Vec<ProtocolHooks>,
     /// By name, the methods of extensions that run through the pipeline.
-    pub(super) method_functions: BTreeMap<&'static str, Arc<Function>>,
+    pub(super) method_functions: HashMap<&'static str, Arc<Function>>,
     on_shutdown: Vec<ShutdownHook>,
     pub(super) pending: Arc<PendingRequests>,
     pub(super) keep_alive: Duration,
@@ -70,7 +68,7 @@ pub struct DriverConfig {
     pub named_store: Option<Arc<dyn Store>>,
     pub has_state_key: bool,
     pub extensions: Vec<ProtocolHooks>,
-    pub method_functions: BTreeMap<&'static str, Arc<Function>>,
+    pub method_functions: HashMap<&'static str, Arc<Function>>,
     pub on_shutdown: Vec<ShutdownHook>,
 }
 
@@ -95,7 +93,7 @@ impl Driver {
             listeners: Arc::default(),
             background: CancellationToken::new().drop_guard(),
             identify: OnceLock::new(),
-            result_meta: to_raw_value(&ResultMeta { server }).expect("two strings"),
+            result_meta: server.result_meta(),
             identity,
         })
     }
@@ -129,6 +127,22 @@ impl Driver {
         let client = ClientContext::without_request(caller.clone(), QuotaKey::default(), None);
         self.pipeline.observers.refuse(&client, "", "", &error);
         error.reply(id)
+    }
+
+    /// Refuses a message that cannot be parsed whole, under its id if that can be read.
+    pub(super) fn refuse_unparsed(
+        &self,
+        mut bytes: &[u8],
+        peer: &Peer,
+        error: RpcError,
+    ) -> Handled {
+        Handled::Ready(self.refuse(&peer.caller, read_id(&mut bytes).as_deref(), error))
+    }
+
+    /// Replies later to a message that is not one request. Nothing cancels `work`.
+    pub(super) fn reply_later(&self, work: ReplyFuture) -> Handled {
+        let stream = ReplyStream::new(work, None, Arc::default(), self.keep_alive, true);
+        Handled::Pending(stream)
     }
 
     /// The permit of a question or a listener.
@@ -183,13 +197,8 @@ impl Driver {
         let _ = timeout(LAST_STEP_TIMEOUT, self.replicas.sending.wait()).await;
         let backlog = &self.pipeline.observers.backlog;
         backlog.close();
-        if timeout_at(
-            deadline.max(Instant::now() + LAST_STEP_TIMEOUT),
-            backlog.wait(),
-        )
-        .await
-        .is_err()
-        {
+        let deadline = deadline.max(Instant::now() + LAST_STEP_TIMEOUT);
+        if timeout_at(deadline, backlog.wait()).await.is_err() {
             tracing::error!(target: "toolrack", calls = backlog.len(), "stopped waiting for observers (MCP_SHUTDOWN_TIMEOUT_SECS)");
         }
         self.background.token().cancel();

@@ -26,12 +26,9 @@ pub(super) fn call_method(
         return Err(RpcError::denied(name, None, true));
     }
     let MethodHandler::Bare { handle, .. } = handler else {
-        let state = params
-            .shift_remove("requestState")
-            .and_then(|state| serde_json::from_value(state).ok());
-        let responses = params
-            .shift_remove("inputResponses")
-            .and_then(|responses| serde_json::from_value(responses).ok());
+        let mut take = |key| params.shift_remove(key).unwrap_or_default();
+        let state = serde_json::from_value(take("requestState")).ok();
+        let responses = serde_json::from_value(take("inputResponses")).ok();
         let resumption = calls::resumption(&request, state, responses);
         let function = driver.method_functions[name].clone();
         return calls::start(request, resumption, |client| Invocation {
@@ -41,18 +38,14 @@ pub(super) fn call_method(
     };
     let place = driver.admit_waiting(request.client.quota)?;
     let client = request.client.clone();
-    let result = handle(
-        ClientRequest {
-            client: client.clone(),
-        },
-        params,
-    );
+    let sender = ClientRequest { client };
+    let result = handle(sender.clone(), params);
     let reply = request.reply_handle();
     Ok(request.reply_later(false, async move {
         let _place = place;
         match result.await {
-            Ok(result) => reply.responder().complete(&result, 0, None),
-            Err(error) => reply.refuse(&client, name, "", error),
+            Ok(result) => reply.responder().complete(&result, None),
+            Err(error) => reply.refuse(&sender.client, name, error),
         }
     }))
 }

@@ -6,11 +6,11 @@ use futures_util::{
     StreamExt,
     stream::{BoxStream, select_all},
 };
-use serde_json::{Value, value::to_raw_value};
+use serde_json::{Map, Value, value::to_raw_value};
 
 use super::{
     driver::Driver,
-    hooks::{ClientRequest, Notifications, hook_panicked},
+    hooks::{ClientRequest, hook_panicked},
     listeners::{Listener, ListenerGuard, ListenerKind},
     reply_stream::Handled,
     request::{ReplyHandle, RequestContext},
@@ -24,9 +24,9 @@ use crate::{
     platform::{now, sleep},
     util::{catch_panic, lock},
     wire::{
-        self, Responder, RpcError,
+        self, RpcError,
         params::{ListenFilter, ListenParams},
-        results::{AcknowledgedParams, EmptyObject, SubscriptionMeta},
+        results::{AcknowledgedParams, SubscriptionMeta},
     },
 };
 
@@ -36,12 +36,8 @@ pub(super) const MAX_SUBSCRIPTIONS: usize = 100;
 /// How many requests of the caller's rate it counts as, since each thing that it names is read.
 pub(super) fn cost_of(params: &ListenParams) -> u32 {
     let wanted = &params.notifications;
-    let of_extensions = wanted
-        .extensions
-        .values()
-        .filter_map(Value::as_array)
-        .map(Vec::len)
-        .sum::<usize>();
+    let lists = wanted.extensions.values().filter_map(Value::as_array);
+    let of_extensions: usize = lists.map(Vec::len).sum();
     let named = wanted.resource_subscriptions.len().min(MAX_SUBSCRIPTIONS)
         + of_extensions.min(MAX_SUBSCRIPTIONS);
     1 + named as u32
@@ -92,19 +88,16 @@ pub(super) fn listen(
         let driver = &handle.driver;
         let mut streams = Vec::new();
         for (key, hook, filter) in of_extensions {
-let request = ClientRequest { client: client.clone() };
-let notifications = catch_panic(async { hook(request, filter).await }).await;
-            let Notifications {
-                accepted: own,
-                messages,
-            } = match notifications.unwrap_or_else(|_| Err(hook_panicked())) {
+            let request = ClientRequest { client: client.clone() };
+            let asked = catch_panic(async { hook(request, filter).await }).await;
+            let notifications = match asked.unwrap_or_else(|_| Err(hook_panicked())) {
                 Ok(notifications) => notifications,
-                Err(error) => return handle.refuse(&client, METHOD, "", error),
+                Err(error) => return handle.refuse(&client, METHOD, error),
             };
-            accepted
-                .extensions
-                .extend((!own.is_null()).then(|| (key.to_owned(), own)));
-            streams.push(messages(handle.id.clone()));
+            if !notifications.accepted.is_null() {
+                accepted.extensions.insert(key.to_owned(), notifications.accepted);
+            }
+            streams.push((notifications.messages)(handle.id.clone()));
         }
         for (uri, read) in reads {
             // Access is checked again for each change, so a passing fault need not end the subscription.
@@ -123,12 +116,10 @@ let notifications = catch_panic(async { hook(request, filter).await }).await;
             id: &handle.id,
             server: Some(&driver.identity),
         };
-        let meta = &to_raw_value(&meta).expect("an id and two strings");
-        Responder {
-            meta,
-            ..handle.responder()
-        }
-        .complete(&EmptyObject {}, 0, None)
+        let meta = to_raw_value(&meta).expect("an id and two strings");
+        let mut responder = handle.responder();
+        responder.meta = &meta;
+        responder.complete(&Map::new(), None)
     }))
 }
 
@@ -157,10 +148,8 @@ fn acknowledge(
     let kind = ListenerKind::Request(handle.id.clone());
     let listener = Listener::new(client, kind, lists.collect());
     *lock(&listener.uris) = accepted.resource_subscriptions;
-    let guard = handle
-        .driver
-        .listeners
-        .add(listener.clone(), Some(acknowledgement));
+    let listeners = &handle.driver.listeners;
+    let guard = listeners.add(listener.clone(), Some(acknowledgement));
     (listener, guard)
 }
 

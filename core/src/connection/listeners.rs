@@ -1,7 +1,7 @@
 //! The clients of this process that listen for changes, and the notifications that each is sent.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeSet, HashMap, VecDeque},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -24,8 +24,9 @@ use crate::{
 /// A listener that leaves a notification unread for this long is dropped.
 const UNREAD_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Each listener, by its address in memory.
 #[derive(Default)]
-pub(super) struct Listeners(Mutex<(u64, BTreeMap<u64, Arc<Listener>>)>);
+pub(super) struct Listeners(Mutex<HashMap<usize, Arc<Listener>>>);
 
 /// One client that waits for notifications of changes.
 pub(super) struct Listener {
@@ -49,11 +50,11 @@ pub(super) enum ListenerKind {
 }
 
 /// Removes a listener when it is dropped.
-pub(super) struct ListenerGuard(Arc<Listeners>, u64);
+pub(super) struct ListenerGuard(Arc<Listeners>, usize);
 
 impl Drop for ListenerGuard {
     fn drop(&mut self) {
-        lock(&self.0.0).1.remove(&self.1);
+        lock(&self.0.0).remove(&self.1);
     }
 }
 
@@ -68,18 +69,18 @@ impl Listeners {
                 .filter(|other| other.client.caller.owner() == listener.client.caller.owner());
             earlier.for_each(|earlier| earlier.client.outbox.cancel());
         }
-        let (serial, all) = &mut *lock(&self.0);
-        first
-            .into_iter()
-            .for_each(|message| listener.client.outbox.send(message));
-        *serial += 1;
-        all.insert(*serial, listener);
-        ListenerGuard(self.clone(), *serial)
+        let mut all = lock(&self.0);
+        if let Some(message) = first {
+            listener.client.outbox.send(message);
+        }
+        let address = Arc::as_ptr(&listener).addr();
+        all.insert(address, listener);
+        ListenerGuard(self.clone(), address)
     }
 
     /// A copy of the list, so that the user's filters run under no lock.
     fn all(&self) -> Vec<Arc<Listener>> {
-        lock(&self.0).1.values().cloned().collect()
+        lock(&self.0).values().cloned().collect()
     }
 
     fn of_session(&self, wanted: SessionId) -> impl Iterator<Item = Arc<Listener>> {
@@ -109,13 +110,10 @@ impl Listeners {
     pub fn lists_changed(&self, changed: &[Arc<Function>], everything: &Endpoint) {
         for listener in self.all() {
             for &list in &listener.lists {
-                if changed.iter().any(|function| {
-                    function.primitive == list && listener.may_see(function, everything)
-                }) {
-                    listener.notify(
-                        &format!("notifications/{}s/list_changed", list.noun()),
-                        None,
-                    );
+                let mut of_list = changed.iter().filter(|it| it.primitive == list);
+                if of_list.any(|function| listener.may_see(function, everything)) {
+                    let method = format!("notifications/{}s/list_changed", list.noun());
+                    listener.notify(&method, None);
                 }
             }
         }
@@ -124,9 +122,9 @@ impl Listeners {
     /// Notes that a resource has changed, or with `None` that any may have.
     pub fn resource_updated(&self, wanted: Option<&str>) {
         for listener in self.all() {
-            let uris = match (wanted, lock(&listener.uris)) {
+            let uris: Vec<_> = match (wanted, lock(&listener.uris)) {
                 (Some(uri), subscribed) => subscribed.get(uri).into_iter().cloned().collect(),
-                (None, subscribed) => subscribed.clone(),
+                (None, subscribed) => subscribed.iter().cloned().collect(),
             };
             listener.note_updates(uris);
         }
@@ -146,7 +144,7 @@ impl Listener {
         })
     }
 
-    pub fn note_updates(&self, uris: BTreeSet<String>) {
+    pub fn note_updates(&self, uris: impl IntoIterator<Item = String>) {
         for uri in uris {
             self.end_if_stalled();
             let mut updated = lock(&self.updated);
@@ -168,10 +166,8 @@ impl Listener {
     }
 
     fn may_see(&self, function: &Function, everything: &Endpoint) -> bool {
-        self.client
-            .endpoint_domain
-            .as_deref()
-            .is_none_or(|domain| domain == function.domain())
+        let domain = self.client.endpoint_domain.as_deref();
+        domain.is_none_or(|domain| domain == function.domain())
             && everything.is_visible_to(function, &self.client.caller)
     }
 
@@ -183,11 +179,8 @@ impl Listener {
             ListenerKind::Request(id) => Some(SubscriptionMeta { id, server: None }),
             ListenerKind::Session(..) => None,
         };
-        let was_empty = self
-            .client
-            .outbox
-            .send_unless_queued(wire::notification(method, &ChangedParams { uri, meta }));
-        if was_empty {
+        let message = wire::notification(method, &ChangedParams { uri, meta });
+        if self.client.outbox.send_unless_queued(message) {
             *lock(&self.unread_since) = Instant::now();
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json, value::to_raw_value};
+use serde_json::{Map, Value, json};
 
 use super::{
     driver::Driver,
@@ -13,38 +13,23 @@ use super::{
 };
 use crate::{
     api::{Caller, LogLevel, ResourcePage, capabilities::InputCapabilities},
-    call::{ClientContext, Invocation, Operation},
+    call::{Invocation, Operation},
     catalog::{Endpoint, Function},
     wire::{
-        CachePolicy, Responder, Revision, RpcError,
+        CachePolicy, Revision, RpcError,
         params::{InitializeParams, ListKind},
-        results::{
-            APP_MIME_TYPE, DiscoverResult, EmptyObject, InitializeResult, ListCapability,
-            ResultMeta, ServerCapabilities,
-        },
+        results::APP_MIME_TYPE,
     },
 };
 
 pub(super) fn discover(request: RequestContext<'_>) -> Result<Handled, RpcError> {
-    let discovered = DiscoverResult {
-        supported_versions: &Revision::ALL.map(Revision::name),
-        capabilities: capabilities(&request),
-        instructions: &request.endpoint.instructions,
-    };
-    let server = &request.driver.identity;
-    let meta = &to_raw_value(&ResultMeta { server }).expect("strings");
-    let (responder, cache) = (
-        Responder {
-            meta,
-            ..request.responder()
-        },
-        request.cache_policy(request.endpoint.is_public),
-    );
-    Ok(Handled::Ready(responder.complete(
-        &discovered,
-        0,
-        Some(cache),
-    )))
+    let mut discovered = json!({ "supportedVersions": Revision::ALL.map(Revision::name) });
+    describe_endpoint(&request, &mut discovered);
+    let meta = request.driver.identity.result_meta();
+    let mut responder = request.responder();
+    responder.meta = &meta;
+    let cache = request.cache_policy(request.endpoint.is_public);
+    Ok(Handled::Ready(responder.complete(&discovered, Some(cache))))
 }
 
 pub(super) fn initialize(
@@ -60,13 +45,10 @@ pub(super) fn initialize(
     session.capabilities = (&hello.capabilities.unwrap_or_default()).into();
     session.log_level = Some(LogLevel::Info);
     session.client_name = hello.client_info["name"].as_str().map(client_name);
-    let initialized = InitializeResult {
-        protocol_version: revision.name(),
-        server_info: &request.driver.identity,
-        capabilities: capabilities(&request),
-        instructions: &request.endpoint.instructions,
-    };
-    request.reply(&initialized, None)
+    let server = &request.driver.identity;
+    let mut initialized = json!({ "protocolVersion": revision.name(), "serverInfo": server });
+    describe_endpoint(&request, &mut initialized);
+    request.reply(&initialized)
 }
 
 pub(super) fn list(
@@ -74,29 +56,20 @@ pub(super) fn list(
     list: ListKind,
     cursor: Option<String>,
 ) -> Result<Handled, RpcError> {
-    let (endpoint, caller, revision) = (
-        request.endpoint,
-        &request.peer.caller,
-        request.client.revision,
-    );
+    let endpoint = request.endpoint;
+    let caller = &request.peer.caller;
+    let revision = request.client.revision;
     let cursor = cursor.filter(|cursor| !cursor.is_empty());
     if list == ListKind::Resources
         && (cursor.is_some() || listers(endpoint, caller).next().is_some())
     {
         return page_of_resources(request, cursor);
     }
-    if cursor.is_some() {
-        return Err(RpcError::invalid_params(
-            "Unknown cursor: this list comes in one page.",
-        ));
-    }
-    let (items, cache) = (
-        endpoint.items(list, revision, caller),
-        request.cache_policy(endpoint.is_shared(list)),
-    );
-    Ok(Handled::Ready(
-        request.responder().list(list, &items, None, cache),
-    ))
+    refuse_cursor(cursor)?;
+    let items = endpoint.items(list, revision, caller);
+    let cache = request.cache_policy(endpoint.is_shared(list));
+    let reply = request.responder().list(list, &items, None, cache);
+    Ok(Handled::Ready(reply))
 }
 
 /// The fixed resources come first, with the first page of the first template that lists its
@@ -105,76 +78,52 @@ fn page_of_resources(
     request: RequestContext<'_>,
     cursor: Option<String>,
 ) -> Result<Handled, RpcError> {
-    let (endpoint, caller, revision) = (
-        request.endpoint,
-        &request.peer.caller,
-        request.client.revision,
-    );
-    let mut parts = cursor
-        .as_deref()
-        .map(|cursor| cursor.splitn(2, ':'))
-        .into_iter()
-        .flatten();
-    let (name, own_cursor) = (parts.next(), parts.next());
+    let endpoint = request.endpoint;
+    let caller = &request.peer.caller;
+    let revision = request.client.revision;
+    let mut parts = cursor.iter().flat_map(|cursor| cursor.splitn(2, ':'));
+    let name = parts.next();
+    let own_cursor = parts.next();
     let mut rest = listers(endpoint, caller)
         .skip_while(|template| name.is_some_and(|name| template.name() != name));
-    let Some((function, Some(lister))) = rest
-        .next()
-        .map(|template| (template, template.lister.clone()))
-    else {
+    let Some((function, lister)) = rest.next().and_then(|it| Some((it, it.lister.clone()?))) else {
         return Err(RpcError::invalid_params("Unknown cursor."));
     };
     let next_template = rest.next().map(|template| template.name().to_owned());
-    let fixed = cursor.is_none().then(|| {
-        endpoint
-            .items(ListKind::Resources, revision, caller)
-            .into_owned()
-    });
+    let fixed = match cursor {
+        Some(_) => String::new(),
+        None => endpoint.items(ListKind::Resources, revision, caller).into(),
+    };
     drop(rest);
 
+    let mut call = Invocation::new(function.clone(), Map::new().into(), request.client.clone());
+    call.operation = Operation::List(lister, Box::new(own_cursor.into()));
     // This method has no way to ask a question.
-    let client = ClientContext {
-        capabilities: InputCapabilities::default(),
-        ..request.client.clone()
-    };
-    let call = Invocation {
-        operation: Operation::List(lister, Box::new(own_cursor.into())),
-        ..Invocation::new(function.clone(), Map::new().into(), client)
-    };
+    call.client.capabilities = InputCapabilities::default();
     let handle = request.reply_handle();
     let admitted = request.driver.pipeline.admit(call, None)?;
     Ok(request.reply_later(false, async move {
         let responder = handle.responder();
         let (result, state) = admitted.run().await;
-        let page = match result {
-            Ok(output) => output
-                .text()
-                .and_then(|json| serde_json::from_str::<ResourcePage>(json).ok()),
+        let output = match result {
+            Ok(output) => output,
             Err(error) => return reply::failure(responder, &error, &state.call),
         };
-        let Some(page) = page else {
+        let Ok(page) = serde_json::from_str::<ResourcePage>(output.text().unwrap_or_default())
+        else {
             return responder.error(RpcError::internal("The resources could not be listed."));
         };
-        let links = page
-            .resources
-            .iter()
-            .filter_map(|link| serde_json::to_string(link).ok());
-        let items: Vec<_> = fixed
-            .filter(|fixed| !fixed.is_empty())
-            .into_iter()
-            .chain(links)
-            .collect();
+        let mut items = Vec::from_iter((!fixed.is_empty()).then_some(fixed));
+        items.extend(page.resources.iter().map(|link| json!(link).to_string()));
+        let items = items.join(",");
         let name = state.call.function.name();
-        let next_cursor = page
-            .next_cursor
-            .map(|cursor| format!("{name}:{cursor}"))
-            .or(next_template);
-        let afresh = CachePolicy::NONE;
+        let within_template = page.next_cursor.map(|cursor| format!("{name}:{cursor}"));
+        let next = within_template.or(next_template);
         responder.list(
             ListKind::Resources,
-            &items.join(","),
-            next_cursor.as_deref(),
-            afresh,
+            &items,
+            next.as_deref(),
+            CachePolicy::NONE,
         )
     }))
 }
@@ -185,27 +134,35 @@ fn listers<'a>(endpoint: &'a Endpoint, caller: &Caller) -> impl Iterator<Item = 
     })
 }
 
-fn capabilities(request: &RequestContext<'_>) -> ServerCapabilities {
+/// Adds what `initialize` and `server/discover` both say: the capabilities and the instructions.
+fn describe_endpoint(request: &RequestContext<'_>, result: &mut Value) {
     let endpoint = request.endpoint;
-    let offers_changes = request.offers_changes();
     // A provider may bring its first prompt or resource later.
     let has = |list| endpoint.changes || endpoint.list(list).next().is_some();
-    let offer = ListCapability {
-        list_changed: offers_changes && endpoint.changes,
-        subscribe: false,
-    };
-    let has_resources =
-        has(ListKind::Resources) || has(ListKind::Templates) || !endpoint.per_caller.is_empty();
-    ServerCapabilities {
-        tools: offer,
-        logging: EmptyObject {},
-        prompts: has(ListKind::Prompts).then_some(offer),
-        resources: has_resources.then_some(ListCapability {
-            subscribe: offers_changes,
-            ..offer
-        }),
-        completions: (has(ListKind::Prompts) || has(ListKind::Templates)).then_some(EmptyObject {}),
-        extensions: extensions(request.driver, endpoint),
+    let mut list = json!({});
+    if request.offers_changes() && endpoint.changes {
+        list["listChanged"] = true.into();
+    }
+    let mut capabilities = json!({ "tools": list, "logging": {} });
+    if has(ListKind::Prompts) {
+        capabilities["prompts"] = list.clone();
+    }
+    if has(ListKind::Resources) || has(ListKind::Templates) || !endpoint.per_caller.is_empty() {
+        capabilities["resources"] = list;
+        if request.offers_changes() {
+            capabilities["resources"]["subscribe"] = true.into();
+        }
+    }
+    if has(ListKind::Prompts) || has(ListKind::Templates) {
+        capabilities["completions"] = json!({});
+    }
+    let extensions = extensions(request.driver, endpoint);
+    if !extensions.is_empty() {
+        capabilities["extensions"] = extensions.into();
+    }
+    result["capabilities"] = capabilities;
+    if !endpoint.instructions.is_empty() {
+        result["instructions"] = endpoint.instructions.as_str().into();
     }
 }
 
@@ -223,4 +180,13 @@ fn extensions(driver: &Driver, endpoint: &Endpoint) -> Map<String, Value> {
         extensions.insert(extension.id.into(), json!({}));
     }
     extensions
+}
+
+pub(super) fn refuse_cursor(cursor: Option<String>) -> Result<(), RpcError> {
+    match cursor.filter(|cursor| !cursor.is_empty()) {
+        Some(_) => Err(RpcError::invalid_params(
+            "Unknown cursor: this list comes in one page.",
+        )),
+        None => Ok(()),
+    }
 }

@@ -21,18 +21,16 @@ static NAME: HeaderName = HeaderName::from_static("mcp-name");
 /// header.
 pub(super) fn revision(peer: &Peer) -> Result<Revision, RpcError> {
     let named = headers_of(peer).map(|headers| single_header(headers, &VERSION));
-    revision_named(named.transpose()?.flatten(), peer)
+    let named = named.transpose()?.flatten();
+    named.map_or(Ok(peer.session.revision), parse_revision)
 }
 
 fn headers_of(peer: &Peer) -> Option<&HeaderMap> {
     Some(&peer.http.as_ref().filter(|_| peer.mirrors)?.headers)
 }
 
-fn revision_named(name: Option<&str>, peer: &Peer) -> Result<Revision, RpcError> {
-    match name {
-        Some(name) => Revision::named(name).ok_or_else(|| RpcError::unsupported_revision(name)),
-        None => Ok(peer.session.revision),
-    }
+pub(super) fn parse_revision(name: &str) -> Result<Revision, RpcError> {
+    Revision::named(name).ok_or_else(|| RpcError::unsupported_revision(name))
 }
 
 /// Checks the headers against the request, and returns the [`revision`]. `subject` is the name or
@@ -53,32 +51,22 @@ pub(super) fn check(
             _ => Ok(peer.session.revision),
         };
     }
-    let (version, in_body) = (
-        single_header(headers, &VERSION)?,
-        request.meta.revision.as_deref(),
-    );
+    let version = single_header(headers, &VERSION)?;
+    let in_body = request.meta.revision.as_deref();
     if let Some(in_body) = in_body {
         expect(version, in_body, &VERSION, "the protocol version in _meta")?;
     }
-    let revision = revision_named(version, peer)?;
+    let revision = version.map_or(Ok(peer.session.revision), parse_revision)?;
     // A 2026 request without `_meta` is refused later, with a more useful error.
     if !revision.is_modern() || in_body.is_none() {
         return Ok(revision);
     }
 
-    expect(
-        single_header(headers, &METHOD)?,
-        &request.method_name,
-        &METHOD,
-        "the method",
-    )?;
+    let method = single_header(headers, &METHOD)?;
+    expect(method, &request.method_name, &METHOD, "the method")?;
     if let Some(name) = subject {
-        expect(
-            decoded(headers, &NAME)?.as_deref(),
-            name,
-            &NAME,
-            "the name or URI in params",
-        )?;
+        let sent = decoded(headers, &NAME)?;
+        expect(sent.as_deref(), name, &NAME, "the name or URI in params")?;
     }
     if let Ok(Method::CallTool(call)) = &request.method
         && let Some(tool) = endpoint.find(Primitive::Tool, &call.name)
@@ -166,10 +154,8 @@ fn single_header<'a>(
     name: &HeaderName,
 ) -> Result<Option<&'a str>, RpcError> {
     let mut values = headers.get_all(name).into_iter();
-    match (
-        values.next().map(HeaderValue::to_str).transpose(),
-        values.next(),
-    ) {
+    let first = values.next().map(HeaderValue::to_str).transpose();
+    match (first, values.next()) {
         (Ok(value), None) => Ok(value),
         _ => Err(RpcError::header_mismatch(format!(
             "The {name} header must appear once, in ASCII."

@@ -5,7 +5,7 @@
 //! question stays open after its client has gone, but only until somebody else needs its permit.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, btree_map::Entry},
     sync::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -139,17 +139,15 @@ impl PendingRequests {
         serial: u64,
         outcome: ClientResponse,
     ) -> bool {
-        let (mut waiting, key) = (lock(&self.waiting), (session, serial));
-        let is_theirs = waiting.get(&key).is_some_and(|waiting| {
-            matches!(waiting.waits_for, WaitsFor::Answer(..)) && waiting.caller.owner() == owner
-        });
-        match is_theirs.then(|| waiting.remove(&key)).flatten() {
-            Some(PendingRequest {
-                waits_for: WaitsFor::Answer(asker, _),
-                ..
-            }) => asker.send(outcome).is_ok(),
-            _ => false,
+        let mut waiting = lock(&self.waiting);
+        if let Entry::Occupied(entry) = waiting.entry((session, serial))
+            && matches!(entry.get().waits_for, WaitsFor::Answer(..))
+            && entry.get().caller.owner() == owner
+            && let WaitsFor::Answer(asker, _) = entry.remove().waits_for
+        {
+            return asker.send(outcome).is_ok();
         }
+        false
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use futures_util::future::join_all;
 use http::HeaderName;
+use serde_json::Map;
 use tracing::{Level, level_filters::LevelFilter};
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
     hooks::MethodHandler,
     listen, lists, mirror,
     reply_memory::ReplyMemory,
-    reply_stream::{Handled, ReplyStream},
+    reply_stream::Handled,
     request::RequestContext,
     session::{Peer, SessionId, client_name},
     skills, subscribe,
@@ -27,8 +28,6 @@ use crate::{
     wire::{
         IncomingJson, Notification, Reply, Request, RequestId, Revision, RpcError, RpcMessage,
         params::{Method, RequestMeta},
-        read_id,
-        results::EmptyObject,
     },
 };
 
@@ -48,11 +47,7 @@ impl Driver {
         mut memory: Permit,
     ) -> Handled {
         if let Err(error) = self.pipeline.limits.admit_json(bytes, &mut memory) {
-            return Handled::Ready(self.refuse(
-                &peer.caller,
-                read_id(&mut { bytes }).as_deref(),
-                error,
-            ));
+            return self.refuse_unparsed(bytes, peer, error);
         }
         match IncomingJson::parse(bytes) {
             IncomingJson::One(message) => self.dispatch(message, peer, endpoint, Some(memory)),
@@ -107,13 +102,7 @@ impl Driver {
             let reply = join_replies(replies.await.into_iter().flatten())?;
             Some(memory.admit(reply, &driver, None))
         });
-        Ok(Handled::Pending(ReplyStream::new(
-            work,
-            None,
-            Arc::default(),
-            self.keep_alive,
-            true,
-        )))
+        Ok(self.reply_later(work))
     }
 
     fn dispatch(
@@ -214,7 +203,11 @@ impl Driver {
                 "The server has shut down.",
             ));
         }
-        let cost = cost_of(request) - u32::from(std::mem::take(&mut peer.has_spent_rate));
+        let cost = match &request.method {
+            Ok(Method::Listen(listen)) => listen::cost_of(listen),
+            _ => 1,
+        };
+        let cost = cost - u32::from(std::mem::take(&mut peer.has_spent_rate));
         if cost > 0 {
             self.pipeline.limits.admit_requests(peer.quota, cost)?;
         }
@@ -222,9 +215,7 @@ impl Driver {
             mirror::check(request, self.subject_of(request, endpoint), peer, endpoint)?;
         client.revision = match (&request.method, request.meta.revision.as_deref()) {
             (Ok(Method::Initialize(_)), _) => Revision::November2025,
-            (_, Some(name)) => {
-                Revision::named(name).ok_or_else(|| RpcError::unsupported_revision(name))?
-            }
+            (_, Some(name)) => mirror::parse_revision(name)?,
             (Ok(Method::Discover), None) => Revision::July2026,
             (_, None) => of_session,
         };
@@ -319,13 +310,9 @@ fn trace_of(meta: &RequestMeta<'_>, peer: &Peer) -> Option<(String, String)> {
     let header = |name| peer.http.as_ref()?.headers.get(name)?.to_str().ok();
     let is_short = |field: &&str| field.len() <= MAX_TRACE_FIELD_BYTES;
     let context = |parent: Option<&str>, state: Option<&str>| {
-        let parent = parent
-            .filter(is_short)
-            .filter(|it| trace_id_in(it).is_some())?;
-        Some((
-            parent.to_owned(),
-            state.filter(is_short).unwrap_or_default().to_owned(),
-        ))
+        let parent = parent.filter(|it| is_short(it) && trace_id_in(it).is_some())?;
+        let state = state.filter(is_short).unwrap_or_default();
+        Some((parent.to_owned(), state.to_owned()))
     };
     context(meta.traceparent.as_deref(), meta.tracestate.as_deref())
         .or_else(|| context(Some(header(&TRACEPARENT)?), header(&TRACESTATE)))
@@ -339,24 +326,14 @@ fn traced_id(id: RequestId<'_>) -> Option<String> {
     Some(serde_json::from_str(id.get()).unwrap_or_else(|_| id.get().to_owned()))
 }
 
-/// How many requests of the caller's rate it counts as.
-fn cost_of(request: &Request<'_>) -> u32 {
-    match &request.method {
-        Ok(Method::Listen(listen)) => listen::cost_of(listen),
-        _ => 1,
-    }
-}
-
 /// The tool that a message calls.
 fn tool_of<'a>(message: &RpcMessage<'_>, endpoint: &'a Endpoint) -> Option<&'a Arc<Function>> {
-    let RpcMessage::Request(Request {
-        method: Ok(Method::CallTool(call)),
-        ..
-    }) = message
-    else {
-        return None;
-    };
-    endpoint.find(Primitive::Tool, &call.name)
+    if let RpcMessage::Request(request) = message
+        && let Ok(Method::CallTool(call)) = &request.method
+    {
+        return endpoint.find(Primitive::Tool, &call.name);
+    }
+    None
 }
 
 /// The reply to one message of a batch, if it has any.
@@ -392,15 +369,9 @@ fn route(
     if !revision.has_method(name) {
         return Err(RpcError::unknown_method(name, revision));
     }
-    let exists = || {
-        Method::is_built_in(name)
-            || request
-                .driver
-                .extension_method(name, request.endpoint)
-                .is_some()
-    };
     let method = method.map_err(|why| {
-        if exists() {
+        let of_extension = request.driver.extension_method(name, request.endpoint);
+        if Method::is_built_in(name) || of_extension.is_some() {
             RpcError::invalid_params(why)
         } else {
             RpcError::unknown_method(name, revision)
@@ -421,12 +392,12 @@ fn route(
         }
         Method::SetLevel(params) => {
             request.peer.session.log_level = Some(params.level);
-            request.reply(&EmptyObject {}, None)
+            request.reply(&Map::new())
         }
         Method::Listen(params) => listen::listen(request, *params),
         Method::Subscribe(resource) => subscribe::subscribe(request, name, resource.uri, true),
         Method::Unsubscribe(resource) => subscribe::subscribe(request, name, resource.uri, false),
-        Method::Ping => request.reply(&EmptyObject {}, None),
+        Method::Ping => request.reply(&Map::new()),
         Method::Other(params) => extensions::call_method(request, name, *params),
     }
 }

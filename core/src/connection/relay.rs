@@ -10,7 +10,7 @@ use super::{
     driver::Driver,
     pending::parse_question_id,
     replicas::{EVERY_REPLICA, Envelope, ReplicaEvent, store_is_down, topic_of},
-    reply_stream::{Handled, ReplyStream},
+    reply_stream::Handled,
     session::{Peer, issuer_of},
 };
 use crate::{
@@ -27,7 +27,8 @@ impl Driver {
     /// Starts to deliver changes. It subscribes to other replicas only if they could have something
     /// to say.
     pub async fn start_relay(self: &Arc<Self>, serves_http: bool) {
-        let (registry, driver) = (&self.pipeline.registry, Arc::downgrade(self));
+        let registry = &self.pipeline.registry;
+        let driver = Arc::downgrade(self);
         let watcher = driver.clone();
         registry.on_change(move |change| {
             if let Some(driver) = watcher.upgrade() {
@@ -43,12 +44,11 @@ impl Driver {
         {
             // This must finish before the first request, or a message about that request could be
             // missed.
-            let (process, topic) = (self.pending.process, topic_of(self.pending.process));
+            let topic = topic_of(self.pending.process);
             let (to_us, to_all) =
                 tokio::join!(store.subscribe(&topic), store.subscribe(EVERY_REPLICA));
-            self.spawn_background(
-                receive_from_replicas(driver, select(to_us, to_all).boxed(), process).boxed(),
-            );
+            let events = select(to_us, to_all).boxed();
+            self.spawn_background(receive_from_replicas(driver, events).boxed());
         }
     }
 
@@ -70,10 +70,8 @@ impl Driver {
         let Some(session) = peer.session.id else {
             return Ok(Handled::Accepted);
         };
-        let (owner, id) = (
-            peer.caller.owner(),
-            serde_json::from_str(id.get()).unwrap_or_default(),
-        );
+        let owner = peer.caller.owner();
+        let id = serde_json::from_str(id.get()).unwrap_or_default();
         // A call that has just ended is not found either, and that is no error.
         let is_ours = issuer_of(session) == self.pending.process && self.replicas.shared.is_none();
         if self.pending.cancel(session, owner, &id) || peer.session.is_kept || is_ours {
@@ -90,29 +88,28 @@ impl Driver {
         peer: &Peer,
     ) -> Result<Handled, RpcError> {
         let owner = peer.caller.owner();
-        let is_taken = match (id.and_then(parse_question_id), peer.session.id) {
-            (Some((process, serial)), Some(session)) if process == self.pending.process => {
-                self.pending.answer(session, owner, serial, outcome)
+        let mut is_taken = false;
+        if let Some((process, serial)) = id.and_then(parse_question_id)
+            && let Some(session) = peer.session.id
+        {
+            if process == self.pending.process {
+                is_taken = self.pending.answer(session, owner, serial, outcome);
+            } else if !peer.session.is_kept {
+                let owner = owner.map(str::to_owned);
+                let answer = ReplicaEvent::Answer {
+                    session,
+                    owner,
+                    serial,
+                    outcome,
+                };
+                return self.forward_to_replica(Some(process), answer, peer);
             }
-            (Some((process, serial)), Some(session)) if !peer.session.is_kept => {
-                return self.forward_to_replica(
-                    Some(process),
-                    ReplicaEvent::Answer {
-                        session,
-                        owner: owner.map(str::to_owned),
-                        serial,
-                        outcome,
-                    },
-                    peer,
-                );
-            }
-            _ => false,
-        };
-        // JSON-RPC has no reply to a response, but HTTP has a status.
-        match is_taken || peer.session.is_kept {
-            true => Ok(Handled::Accepted),
-            false => Err(RpcError::invalid_request(NO_QUESTION)),
         }
+        // JSON-RPC has no reply to a response, but HTTP has a status.
+        if is_taken || peer.session.is_kept {
+            return Ok(Handled::Accepted);
+        }
+        Err(RpcError::invalid_request(NO_QUESTION))
     }
 
     fn forward_to_replica(
@@ -127,7 +124,8 @@ impl Driver {
             ));
         }
         self.pipeline.limits.admit_request(peer.quota)?;
-        let (driver, caller) = (self.clone(), peer.caller.clone());
+        let driver = self.clone();
+        let caller = peer.caller.clone();
         let work = Box::pin(async move {
             let reply = match driver.replicas.send(to, vec![signal]).await {
                 Ok(false) if to.is_some() => {
@@ -138,13 +136,7 @@ impl Driver {
             };
             Some(reply)
         });
-        Ok(Handled::Pending(ReplyStream::new(
-            work,
-            None,
-            Arc::default(),
-            self.keep_alive,
-            true,
-        )))
+        Ok(self.reply_later(work))
     }
 
     fn on_replica_event(self: &Arc<Self>, signal: ReplicaEvent) {
@@ -161,9 +153,7 @@ impl Driver {
             ReplicaEvent::Cancel { session, owner, id } => {
                 self.pending.cancel(session, owner.as_deref(), &id);
             }
-            ReplicaEvent::ResourceUpdated(uri) => {
-                self.notify_listeners(&CatalogChange::ResourceUpdated(uri))
-            }
+            ReplicaEvent::ResourceUpdated(uri) => self.listeners.resource_updated(Some(&uri)),
             ReplicaEvent::Subscribed(session) => {
                 self.listeners.subscriptions_changed(Some(session))
             }
@@ -190,20 +180,20 @@ impl Driver {
     }
 }
 
-async fn receive_from_replicas(driver: Weak<Driver>, mut events: Subscription, process: u32) {
+async fn receive_from_replicas(driver: Weak<Driver>, mut events: Subscription) {
     while let Some(event) = events.next().await
         && let Some(driver) = driver.upgrade()
     {
         match event {
             Event::Missed => driver.on_replica_event(ReplicaEvent::Missed),
             Event::Message(bytes) => {
-                let envelope = decode::<Envelope>(&bytes)
-                    .ok()
-                    .filter(|envelope| envelope.from != process);
-                envelope
-                    .into_iter()
-                    .flat_map(|envelope| envelope.signals)
-                    .for_each(|signal| driver.on_replica_event(signal));
+                if let Ok(Envelope { from, signals }) = decode(&bytes)
+                    && from != driver.pending.process
+                {
+                    for signal in signals {
+                        driver.on_replica_event(signal);
+                    }
+                }
             }
         }
     }

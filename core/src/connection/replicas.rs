@@ -102,21 +102,16 @@ impl Replicas {
         let Some(store) = &self.shared else {
             return Ok(false);
         };
-        let envelope = serde_json::to_vec(&Envelope {
-            from: self.process,
-            signals,
-        })
-        .expect("JSON values");
-        store
-            .publish(&to.map_or(EVERY_REPLICA.to_owned(), topic_of), &envelope)
-            .await
+        let from = self.process;
+        let envelope = serde_json::to_vec(&Envelope { from, signals }).expect("JSON values");
+        let topic = to.map_or(EVERY_REPLICA.to_owned(), topic_of);
+        store.publish(&topic, &envelope).await
     }
 
     /// Tells every other replica, in the background, as soon as the store lets it.
     pub fn announce(self: &Arc<Self>, signal: ReplicaEvent) {
         if self.may_lose_messages {
             self.has_warned.call_once(|| {
-
                 tracing::warn!(target: "toolrack", "other replicas, if there are any, do not hear of this change without MCP_STORE_URL");
             });
         }
@@ -125,11 +120,8 @@ impl Replicas {
         }
         let mut unsent = lock(&self.unsent);
         if unsent.is_none() {
-            self.runtime.spawn(
-                self.sending
-                    .track_future(self.clone().send_announcements())
-                    .boxed(),
-            );
+            let send = self.clone().send_announcements();
+            self.runtime.spawn(self.sending.track_future(send).boxed());
         }
         match unsent.get_or_insert_default() {
             unsent if unsent.contains(&signal) => {}

@@ -21,22 +21,20 @@ pub(super) fn success(responder: Responder<'_>, output: Output, call: &Invocatio
     let read = |mut contents: Resource| {
         // Hosts look here for an app's origins.
         contents.meta = function.meta().cloned();
-        let named = function
-            .location
-            .iter()
-            .filter(|at| !at.mime_type.is_empty());
-        let contents = &[named.fold(contents, |contents, at| {
-            contents.with_mime_type(&at.mime_type)
-        })];
-        let cache = CachePolicy::NONE;
-        responder.complete(&ResourceResult { contents }, 0, Some(cache))
+        if let Some(at) = &function.location
+            && !at.mime_type.is_empty()
+        {
+            contents = contents.with_mime_type(&at.mime_type);
+        }
+        let contents = &[contents];
+        responder.complete(&ResourceResult { contents }, Some(CachePolicy::NONE))
     };
     match (&call.operation, function.primitive, output.0, &call.uri) {
         (_, _, Payload::Raw(result_type, fields), _) => responder.raw(result_type, &fields),
         (Operation::Method(_), _, Payload::Json(json), _) => {
             match serde_json::from_str::<Option<Map<String, Value>>>(&json) {
                 Ok(result) => {
-                    responder.complete(&without_reply_fields(result.unwrap_or_default()), 0, None)
+                    responder.complete(&without_reply_fields(result.unwrap_or_default()), None)
                 }
                 Err(_) => responder.error(RpcError::internal(
                     "The method's result is not a JSON object.",
@@ -45,7 +43,7 @@ pub(super) fn success(responder: Responder<'_>, output: Output, call: &Invocatio
         }
         (Operation::Complete(..), _, Payload::Json(values), _) => {
             let values: Vec<_> = serde_json::from_str(&values).unwrap_or_default();
-            responder.complete(&complete_result(&values), 0, None)
+            responder.complete(&complete_result(&values), None)
         }
         (Operation::Run, _, Payload::Verbatim(result), _) => verbatim(responder, *result, function),
         (Operation::Run, Primitive::Tool, Payload::Text(text), _) => responder.text(&text, false),
@@ -56,28 +54,20 @@ pub(super) fn success(responder: Responder<'_>, output: Output, call: &Invocatio
             responder.structured(&json)
         }
         (Operation::Run, Primitive::Tool, Payload::Content(mut blocks), _) => {
-            blocks
-                .iter_mut()
-                .for_each(|block| downgrade(block, revision));
-            let result = ToolResult {
-                content: &blocks,
-                ..ToolResult::default()
-            };
-            responder.complete(&result, 0, None)
+            for block in &mut blocks {
+                downgrade(block, revision);
+            }
+            responder.complete(&ToolResult { content: &blocks }, None)
         }
         (Operation::Run, Primitive::Prompt, Payload::Messages(mut messages), _) => {
-            messages
-                .iter_mut()
-                .for_each(|message| downgrade(&mut message.content, revision));
-            let (description, messages) = (function.description(), &*messages);
-            responder.complete(
-                &PromptResult {
-                    description,
-                    messages,
-                },
-                0,
-                None,
-            )
+            for message in &mut messages {
+                downgrade(&mut message.content, revision);
+            }
+            let result = PromptResult {
+                description: function.description(),
+                messages: &messages,
+            };
+            responder.complete(&result, None)
         }
         (_, _, Payload::Text(text) | Payload::Json(text), Some(uri)) => {
             read(Resource::text(uri, text))
@@ -99,11 +89,10 @@ pub(super) fn failure(responder: Responder<'_>, error: &ToolError, call: &Invoca
     }
     let mut content = vec![json!({ "type": "text", "text": text })];
     content.extend_from_slice(error.verbatim_content());
-    let result = [
-        ("content".to_owned(), content.into()),
-        ("isError".to_owned(), true.into()),
-    ];
-    verbatim(responder, Map::from_iter(result), &call.function)
+    let mut result = Map::new();
+    result.insert("content".to_owned(), content.into());
+    result.insert("isError".to_owned(), true.into());
+    verbatim(responder, result, &call.function)
 }
 
 /// Takes out the fields that describe the reply, which are ours to write.
@@ -136,7 +125,7 @@ fn verbatim(responder: Responder<'_>, result: Map<String, Value>, spec: &Spec) -
         }
     }
     let cache = (spec.primitive == Primitive::Resource).then_some(CachePolicy::NONE);
-    responder.complete(&result, 0, cache)
+    responder.complete(&result, cache)
 }
 
 /// For a client that reads no structured data. Most servers have repeated it in a text block already.

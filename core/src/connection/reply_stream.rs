@@ -126,19 +126,15 @@ impl ReplyStream {
             self.work = ReplyWork::Ended(end);
         }
         let is_running = !matches!(self.work, ReplyWork::Ended(_));
-        Poll::Ready(
-            match (
-                self.outbox.take(is_running.then(|| cx.waker())),
-                &mut self.work,
-            ) {
-                (OutboxItem::Cancelled, _) => Frame::Cancelled,
-                (OutboxItem::Message(json), _) => Frame::Message(json),
-                (OutboxItem::Nothing, ReplyWork::Ended(end)) => {
-                    end.take().map_or(Frame::Cancelled, Frame::Reply)
-                }
-                (OutboxItem::Nothing, _) => return Poll::Pending,
-            },
-        )
+        let next = self.outbox.take(is_running.then(|| cx.waker()));
+        Poll::Ready(match (next, &mut self.work) {
+            (OutboxItem::Cancelled, _) => Frame::Cancelled,
+            (OutboxItem::Message(json), _) => Frame::Message(json),
+            (OutboxItem::Nothing, ReplyWork::Ended(end)) => {
+                end.take().map_or(Frame::Cancelled, Frame::Reply)
+            }
+            (OutboxItem::Nothing, _) => return Poll::Pending,
+        })
     }
 
     fn spawn(&mut self) {

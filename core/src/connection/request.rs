@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     driver::Driver,
@@ -43,12 +43,14 @@ impl RequestContext<'_> {
         self.driver.responder(self.id, self.client.revision)
     }
 
-    pub fn reply(
-        &self,
-        result: &impl Serialize,
-        cache: Option<CachePolicy>,
-    ) -> Result<Handled, RpcError> {
-        Ok(Handled::Ready(self.responder().complete(result, 0, cache)))
+    pub fn reply(&self, result: &impl Serialize) -> Result<Handled, RpcError> {
+        Ok(Handled::Ready(self.responder().complete(result, None)))
+    }
+
+    /// Replies with a result that the client may keep for as long as the endpoint's lists.
+    pub fn reply_cacheable(&self, result: &Value) -> Result<Handled, RpcError> {
+        let cache = Some(self.cache_policy(self.endpoint.is_public));
+        Ok(Handled::Ready(self.responder().complete(result, cache)))
     }
 
     pub fn reply_handle(&self) -> ReplyHandle {
@@ -67,28 +69,22 @@ impl RequestContext<'_> {
     ) -> Handled {
         let handle = self.reply_handle();
         let memory = ReplyMemory::new(self.peer, self.memory.take());
-        let work = async move {
+        let work = Box::pin(async move {
             let reply = handle.unless_aborted(pin!(work)).await;
             Some(memory.admit(reply, &handle.driver, Some(&handle.id)))
-        };
+        });
         let registration = self.register();
-        Handled::Pending(ReplyStream::new(
-            Box::pin(work),
-            registration,
-            self.client.outbox,
-            self.driver.keep_alive,
-            outlives_its_client,
-        ))
+        let outbox = self.client.outbox;
+        let keep_alive = self.driver.keep_alive;
+        let stream = ReplyStream::new(work, registration, outbox, keep_alive, outlives_its_client);
+        Handled::Pending(stream)
     }
 
     /// Lets a cancellation from the same session find this request.
     pub fn register(&self) -> Option<Box<Registration>> {
         let pending = &self.driver.pending;
-        Some(Box::new(pending.expect_cancellation(
-            self.session_id?,
-            &self.client,
-            self.id,
-        )))
+        let registration = pending.expect_cancellation(self.session_id?, &self.client, self.id);
+        Some(Box::new(registration))
     }
 
     /// How long a client may keep what the endpoint says about itself.
@@ -118,17 +114,9 @@ impl ReplyHandle {
     }
 
     /// Replies with the error, and tells the observers if it is a refusal.
-    pub fn refuse(
-        &self,
-        client: &ClientContext,
-        method: &str,
-        name: &str,
-        error: RpcError,
-    ) -> Reply {
-        self.driver
-            .pipeline
-            .observers
-            .refuse(client, method, name, &error);
+    pub fn refuse(&self, client: &ClientContext, method: &str, error: RpcError) -> Reply {
+        let observers = &self.driver.pipeline.observers;
+        observers.refuse(client, method, "", &error);
         self.responder().error(error)
     }
 

@@ -14,14 +14,11 @@ use super::{
 };
 use crate::{
     api::{Output, ToolError, output::Payload},
-    call::{AdmittedCall, ClientContext, InputChannel, ResumeFrom, Resumption, seal_history},
+    call::{AdmittedCall, ClientContext, InputChannel, ResumeFrom, Resumption},
     lifecycle::Phase,
     platform::sleep,
     util::pin_in_place,
-    wire::{
-        self, Reply,
-        results::{InputRequiredResult, downgrade_form},
-    },
+    wire::{self, Reply, results::downgrade_form},
 };
 
 /// `memory` outlasts the rounds, so that it is given back only once the arguments have been freed.
@@ -61,10 +58,9 @@ async fn run_rounds(
             Err(error) => return reply::failure(responder, &error, call),
         };
         let InputChannel::Request(session) = call.client.input_channel else {
-            return responder.input_required(&InputRequiredResult {
-                request_state: seal_history(&questions.history, call, &pipeline.cipher),
-                input_requests: questions.requests,
-            });
+            let state = pipeline.cipher.seal(&questions.history, &call.identity());
+            let result = json!({ "inputRequests": questions.requests, "requestState": state });
+            return responder.raw("input_required", &result);
         };
         // Boxed, so that the futures of calls that ask nothing stay small.
         let responses = match Box::pin(ask(questions.requests, session, &call.client, handle)).await
@@ -76,7 +72,9 @@ async fn run_rounds(
         round = match pipeline.admit(call.clone(), Some(Resumption { from, responses })) {
             Ok(round) => round,
             Err(error) => {
-                return handle.refuse(&call.client, call.method(), call.function.name(), error);
+                let observers = &pipeline.observers;
+                observers.refuse(&call.client, call.method(), call.function.name(), &error);
+                return responder.error(error);
             }
         };
     }

@@ -62,10 +62,8 @@ impl Session {
         Self {
             id: Some(new_id(0)),
             revision: Revision::November2025,
-            capabilities: InputCapabilities::default(),
-            client_name: None,
-            log_level: Some(LogLevel::Info),
             is_kept: true,
+            ..Self::carried(None)
         }
     }
 
@@ -83,6 +81,8 @@ impl Session {
         let read = || {
             let mut parts = token?.split('.');
             let (id, revision, declared) = (parts.next()?, parts.next()?, parts.next()?);
+            let name = parts.next().and_then(|name| BASE64.decode(name).ok());
+            let name = name.and_then(|name| String::from_utf8(name).ok());
             Some(Self {
                 id: Some(SessionId::from_str_radix(id, 16).ok()?),
                 revision: Revision::named(revision).filter(|revision| !revision.is_modern())?,
@@ -92,11 +92,7 @@ impl Session {
                     sampling: declared.contains('s'),
                     roots: declared.contains('r'),
                 },
-                client_name: parts.next().and_then(|name| {
-                    Some(client_name(
-                        std::str::from_utf8(&BASE64.decode(name).ok()?).ok()?,
-                    ))
-                }),
+                client_name: name.as_deref().map(client_name),
                 ..none
             })
         };
@@ -105,24 +101,15 @@ impl Session {
 
     /// The `Mcp-Session-Id` that holds all of it, so that the server need keep nothing.
     pub fn token(&self) -> Option<String> {
-        let InputCapabilities {
-            forms,
-            pages,
-            sampling,
-            roots,
-        } = self.capabilities;
         let letters = [
-            (forms, 'f'),
-            (pages, 'u'),
-            (sampling, 's'),
-            (roots, 'r'),
-            (true, '0'),
+            (self.capabilities.forms, 'f'),
+            (self.capabilities.pages, 'u'),
+            (self.capabilities.sampling, 's'),
+            (self.capabilities.roots, 'r'),
         ];
-        let declared: String = letters
-            .into_iter()
-            .filter_map(|(has, envelope)| has.then_some(envelope))
-            .collect();
-        let mut token = format!("{:032x}.{}.{declared}", self.id?, self.revision.name());
+        let letters = letters.into_iter().filter(|&(has, _)| has);
+        let declared: String = letters.map(|(_, letter)| letter).collect();
+        let mut token = format!("{:032x}.{}.{declared}0", self.id?, self.revision.name());
         if let Some(name) = &self.client_name {
             token.extend([".", &BASE64.encode(&**name)]);
         }

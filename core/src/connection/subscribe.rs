@@ -3,6 +3,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use serde_json::Map;
 use tokio::sync::Notify;
 
 use super::{
@@ -23,7 +24,7 @@ use crate::{
     platform::{UNREACHABLE_REPLICA, sleep},
     store::{Key, Limits, Put, Store, Write},
     util::{decode, lock},
-    wire::{RpcError, results::EmptyObject},
+    wire::RpcError,
 };
 
 /// How long subscriptions outlast their session's stream.
@@ -45,7 +46,8 @@ struct Subscriptions {
 
 impl Subscriptions {
     fn of(peer: &Peer, driver: &Driver) -> Option<Self> {
-        let (session, owner) = (peer.session.id?, peer.caller.owner().unwrap_or_default());
+        let session = peer.session.id?;
+        let owner = peer.caller.owner().unwrap_or_default();
         Some(Self {
             store: driver.replicas.store_for(&peer.session),
             key: Key::new("subscriptions", owner, format!("{session:032x}")),
@@ -60,9 +62,7 @@ impl Subscriptions {
     ) -> Result<BTreeSet<String>, RpcError> {
         let mut record = self.store.get(&self.key).await.map_err(store_is_down)?;
         loop {
-            let known = record
-                .as_ref()
-                .and_then(|record| decode(&record.value).ok());
+            let known = record.as_ref().and_then(|it| decode(&it.value).ok());
             let mut uris: BTreeSet<String> = known.unwrap_or_default();
             change(&mut uris);
             if uris.len() > MAX_SUBSCRIPTIONS {
@@ -79,19 +79,13 @@ impl Subscriptions {
             let write =
                 Write::new(serde_json::to_vec(&uris).expect("strings"), lifetime).limits(LIMITS);
             let expected = record.map(|record| record.version);
-            match self
-                .store
-                .put(&self.key, expected, write)
-                .await
-                .map_err(store_is_down)?
-            {
+            let put = self.store.put(&self.key, expected, write).await;
+            match put.map_err(store_is_down)? {
                 Put::Stored(_) => return Ok(uris),
                 Put::Conflict(newer) => record = newer,
                 Put::Full(_) => {
-                    return Err(RpcError::refused(
-                        Refusal::Busy,
-                        "The server holds too many subscriptions.",
-                    ));
+                    let message = "The server holds too many subscriptions.";
+                    return Err(RpcError::refused(Refusal::Busy, message));
                 }
             }
         }
@@ -120,9 +114,11 @@ pub(super) fn subscribe(
     let read = is_wanted
         .then(|| access_check_read(&request, &uri))
         .transpose()?;
-    let (reply_handle, is_carried) = (request.reply_handle(), !request.peer.session.is_kept);
+    let handle = request.reply_handle();
+    let is_carried = !request.peer.session.is_kept;
     Ok(request.reply_later(true, async move {
-        let (driver, responder) = (&reply_handle.driver, reply_handle.responder());
+        let driver = &handle.driver;
+        let responder = handle.responder();
         if let Some(read) = read {
             match driver.run_read(read.clone()).await {
                 Ok(Ok(_)) => {}
@@ -138,17 +134,16 @@ pub(super) fn subscribe(
             Ok(uris) => uris,
             Err(error) => return responder.error(error),
         };
+        let Subscriptions { session, key, .. } = subscriptions;
         // Listeners in this process are updated at once, so that no change after the reply is
         // missed.
         driver
             .listeners
-            .set_subscriptions(subscriptions.session, &subscriptions.key.owner, &uris);
+            .set_subscriptions(session, &key.owner, &uris);
         if is_carried {
-            driver
-                .replicas
-                .announce(ReplicaEvent::Subscribed(subscriptions.session));
+            driver.replicas.announce(ReplicaEvent::Subscribed(session));
         }
-        responder.complete(&EmptyObject {}, 0, None)
+        responder.complete(&Map::new(), None)
     }))
 }
 
@@ -173,11 +168,8 @@ impl Driver {
         client.endpoint_domain = endpoint.domain.clone();
         let outbox = client.outbox.clone();
         let kind = ListenerKind::Session(subscriptions.session, Notify::new());
-        let listener = Listener::new(
-            client,
-            kind,
-            vec![Primitive::Tool, Primitive::Prompt, Primitive::Resource],
-        );
+        let lists = vec![Primitive::Tool, Primitive::Prompt, Primitive::Resource];
+        let listener = Listener::new(client, kind, lists);
         let listening = self.listeners.add(listener.clone(), None);
         let driver = self.clone();
         let work = Box::pin(async move {
@@ -189,13 +181,8 @@ impl Driver {
             }
             None
         });
-        Some(Ok(ReplyStream::new(
-            work,
-            None,
-            outbox,
-            self.keep_alive,
-            false,
-        )))
+        let stream = ReplyStream::new(work, None, outbox, self.keep_alive, false);
+        Some(Ok(stream))
     }
 }
 

@@ -6,20 +6,18 @@
 //! reads, so they keep to the subscriber's rate.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
+    collections::{BTreeSet, HashMap},
+    sync::Mutex,
     time::Duration,
 };
 
 use futures_util::{FutureExt, StreamExt, stream};
-use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::{calls::find_resource, driver::Driver, listeners::Listener, request::RequestContext};
 use crate::{
     api::{Outcome, output::CallResult},
-    call::{self, ClientContext, Invocation},
-    catalog::Function,
+    call::{ClientContext, Invocation},
     platform::sleep,
     util::lock,
     wire::RpcError,
@@ -52,12 +50,8 @@ pub(super) fn access_check_read(
     if uri.len() > MAX_SUBSCRIBED_URI_BYTES || !function.sends_updates() {
         return Err(RpcError::invalid_params("This resource sends no updates."));
     }
-    Ok(read_of(
-        &function,
-        uri,
-        arguments,
-        request.client.without_messages(),
-    ))
+    let client = request.client.without_messages();
+    Ok(Invocation::new(function, arguments, client).of_uri(uri.to_owned()))
 }
 
 impl Driver {
@@ -102,7 +96,7 @@ struct UpdateSender<'a> {
     driver: &'a Driver,
     listener: &'a Listener,
     /// The URIs that are being read, each with whether it has changed again since its read began.
-    being_read: Mutex<BTreeMap<String, bool>>,
+    being_read: Mutex<HashMap<String, bool>>,
     /// The URIs whose read has neither granted nor denied access, and will be tried again.
     undecided: Mutex<BTreeSet<String>>,
     has_undecided: Notify,
@@ -127,7 +121,7 @@ impl UpdateSender<'_> {
             AccessCheck::Granted => self
                 .listener
                 .notify("notifications/resources/updated", Some(&uri)),
-            AccessCheck::Denied if has_changed_again => self.listener.note_updates([uri].into()),
+            AccessCheck::Denied if has_changed_again => self.listener.note_updates([uri]),
             AccessCheck::Denied => {}
             AccessCheck::Unavailable | AccessCheck::Failed => {
                 lock(&self.undecided).insert(uri);
@@ -178,20 +172,9 @@ impl UpdateSender<'_> {
         let registry = &self.driver.pipeline.registry;
         let endpoint = registry.endpoint(self.listener.client.endpoint_domain.as_deref())?;
         let (function, variables) = endpoint.find_uri(uri)?;
-        call::authorise(function, &client.caller).ok()?;
+        function.authorise(&client.caller).ok()?;
         let is_subscribed = lock(&self.listener.uris).contains(uri);
-        is_subscribed.then(|| read_of(function, uri, variables.into(), client))
-    }
-}
-
-fn read_of(
-    function: &Arc<Function>,
-    uri: &str,
-    arguments: Value,
-    client: ClientContext,
-) -> Invocation {
-    Invocation {
-        uri: Some(uri.to_owned()),
-        ..Invocation::new(function.clone(), arguments, client)
+        let read = Invocation::new(function.clone(), variables.into(), client);
+        is_subscribed.then(|| read.of_uri(uri.to_owned()))
     }
 }

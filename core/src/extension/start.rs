@@ -1,17 +1,10 @@
 //! Sets up a server's extensions, and merges what they add.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use super::{
     builder::{Extension, Hooks},
     server::ServerHandle,
-};
-pub use super::{
-    builder::{HttpHooks, RequestCheck},
-    server::ServerParts,
 };
 use crate::{
     api::{SchemaFn, StartError, StartFailure},
@@ -19,6 +12,11 @@ use crate::{
     connection::{Driver, MethodHandler, ProtocolHooks},
     settings::{Env, SettingsSchema, StartupError},
     wire::params::{ListenFilter, Method},
+};
+
+pub use super::{
+    builder::{HttpHooks, RequestCheck},
+    server::ServerParts,
 };
 
 /// All extensions of one server, with their settings applied.
@@ -128,8 +126,8 @@ impl Extensions {
         &self,
         config: &ServerConfig,
         problems: &mut StartupError,
-    ) -> BTreeMap<&'static str, Arc<Function>> {
-        let mut functions = BTreeMap::new();
+    ) -> HashMap<&'static str, Arc<Function>> {
+        let mut functions = HashMap::new();
         for (name, handler) in self.protocol.iter().flat_map(|it| &it.methods) {
             if let MethodHandler::Call(definition) = handler {
                 let function = Function::new((**definition).clone(), "", config, Arc::default());

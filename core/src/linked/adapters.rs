@@ -8,7 +8,7 @@ use serde_json::Value;
 use tracing::Span;
 
 use crate::{
-    api::{Ctx, Output, ToolError},
+    api::{Ctx, output::CallResult},
     catalog::Handler,
     entry::{FunctionEntry, PrepareFn},
     platform::spawn_blocking,
@@ -35,11 +35,7 @@ struct InjectingHandler {
 }
 
 impl Handler for InjectingHandler {
-    fn call<'a>(
-        &'a self,
-        ctx: &'a Ctx,
-        arguments: &'a Value,
-    ) -> BoxFuture<'a, Result<Output, ToolError>> {
+    fn call<'a>(&'a self, ctx: &'a Ctx, arguments: &'a Value) -> BoxFuture<'a, CallResult> {
         Box::pin(async move {
             let mut ctx = ctx.clone();
             ctx.call.set_injecting(true);
@@ -56,11 +52,7 @@ impl Handler for InjectingHandler {
 struct BlockingHandler(Arc<dyn Handler>);
 
 impl Handler for BlockingHandler {
-    fn call<'a>(
-        &'a self,
-        ctx: &'a Ctx,
-        arguments: &'a Value,
-    ) -> BoxFuture<'a, Result<Output, ToolError>> {
+    fn call<'a>(&'a self, ctx: &'a Ctx, arguments: &'a Value) -> BoxFuture<'a, CallResult> {
         let handler = self.0.clone();
         let ctx = ctx.clone();
         let arguments = arguments.clone();

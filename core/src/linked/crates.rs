@@ -13,10 +13,7 @@
 //! A program that has no `link!` in any crate serves everything, and so does a test without one of
 //! its own.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::LazyLock,
-};
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use crate::entry::{
     CrateType, DOMAINS, DomainEntry, FUNCTIONS, FunctionEntry, LINKS, LinkEntry, SourceLocation,
@@ -118,23 +115,17 @@ impl CrateSelection {
 
     /// Reports each library that has entries but is neither served nor excluded.
     fn check_unnamed(&self, problems: &mut Vec<String>) {
-        let mut unnamed = BTreeMap::new();
-        for source in sources() {
-            if let Some(name) = library_of(source)
-                && !self.served.contains(name)
-                && !self.excluded.contains(name)
-            {
-                unnamed.entry(name).or_insert(source);
-            }
-        }
+        let mut unnamed: LibraryNames = sources().filter_map(library_of).collect();
+        unnamed.retain(|name| !self.served.contains(name) && !self.excluded.contains(name));
         let place = match root_link() {
             Some(link) => format!("the `main!` or `link!` at {}", link.source),
             None => "a `toolrack::link!(...)` at the root of the program's own crate".to_owned(),
         };
-        problems.extend(unnamed.into_iter().map(|(name, source)| {
-            format!(
+        problems.extend(unnamed.into_iter().filter_map(|name| {
+let source = sources().find(|source| library_of(source) == Some(name))?;
+Some(format!(
                 "the crate `{name}` is linked and has tools or domains, as at {source}, but nothing says whether to serve them. In {place}, write `{name}` to serve them, or `#[exclude] {name}` to leave them out."
-            )
+))
         }));
     }
 

@@ -17,7 +17,7 @@ use crate::{
         DomainState, DomainStates, SchemaFn, StartError, StartFailure, Startup, ToolError,
         states::ProvidedStates,
     },
-    catalog::{Definition, STOP_TIMEOUT},
+    catalog::{Definition, STOP_TIMEOUT, is_selected},
     entry::{Constructor, DomainEntry},
     platform::{Handle, run_at_exit, timeout},
     settings::{Env, KnownSettings, SettingsSchema, StartupError},
@@ -57,19 +57,13 @@ impl StartedDomains {
 
     /// Starts the selected domains one after another, in name order.
     pub async fn start(options: DomainStartOptions<'_>, problems: &mut StartupError) -> Self {
-        for type_name in options.provided_states.repeated() {
+        for type_name in &options.provided_states.repeated {
             problems.add(format!(
                 "`.state(...)` is given more than one `{type_name}`, and a domain has one state; remove all but one"
             ));
         }
-        let is_selected = |name: &str| {
-            options
-                .selected
-                .iter()
-                .any(|wanted| wanted.eq_ignore_ascii_case(name))
-        };
         let mut entries: Vec<_> = served_domains().collect();
-        entries.retain(|entry| options.selected.is_empty() || is_selected(entry.name));
+        entries.retain(|entry| is_selected(options.selected, entry.name));
         entries.sort_by_key(|entry| entry.name);
         let mut domains = Self::none();
         for entry in entries {
@@ -142,10 +136,7 @@ impl DomainStartOptions<'_> {
         };
         let is_unconfigured = match (&schema, (entry.build)()) {
             (Some(SettingsSchema { variables, .. }), _) => {
-                !variables.is_empty()
-                    && variables
-                        .iter()
-                        .all(|variable| !variable.is_chosen(self.env))
+                !variables.is_empty() && !variables.iter().any(|it| it.is_chosen(self.env))
             }
             (None, build) => matches!(build, Constructor::ProvidedOnly),
         };
@@ -173,7 +164,7 @@ impl DomainStartOptions<'_> {
         entry: &DomainEntry,
         schema: Option<&SettingsSchema>,
     ) -> Result<Arc<DomainState>, Vec<StartError>> {
-        if let Some(state) = self.provided_states.get(entry.name) {
+        if let Some(state) = self.provided_states.by_domain.get(entry.name) {
             return Ok(state.clone());
         }
         match ((entry.build)(), schema) {

@@ -13,10 +13,9 @@ use super::{
     skills,
 };
 use crate::{
-    api::{Ctx, DomainState, Icon, Json, Output, ToolError, ToolOutput},
+    api::{Ctx, DomainState, Icon, Json, ToolError, ToolOutput, output::CallResult},
     catalog::{
-        AppOptions, AuthorNotes, Definition, Handler, Listing, Primitive, Provider,
-        ResourceLocation, Spec,
+        AppOptions, Definition, Handler, Listing, Primitive, Provider, ResourceLocation, Spec,
     },
     entry::{CompleteFn, EntryOptions, FunctionEntry, FunctionKind, ShimArguments},
 };
@@ -37,12 +36,10 @@ impl Provider for LinkedProvider {
             let name = domain.name;
             let source = domain.source;
             listing.domain(name, domain.instructions);
-            for file in domain
-                .skills
-                .iter()
-                .flat_map(|skill| skills::files_of(skill, domain))
-            {
-                listing.add(file);
+            for skill in domain.skills {
+                for file in skills::files_of(skill, domain) {
+                    listing.add(file);
+                }
             }
             if let Some(first) = sources.insert(name.replace('-', "_"), source) {
                 let problem =
@@ -167,28 +164,18 @@ fn describe(entry: &FunctionEntry) -> Spec {
         location.changes = options.changes;
     }
     spec.meta = options.meta.map(|meta| meta());
-    spec.icons.extend(
-        options
-            .icon
-            .map(|(bytes, mime_type)| Icon::new(bytes, mime_type)),
-    );
+    if let Some((bytes, mime_type)) = options.icon {
+        spec.icons.push(Icon::new(bytes, mime_type));
+    }
     spec.scope = options.scope.map(str::to_owned);
-    let undocumented = entry
-        .params
-        .iter()
-        .filter(|param| param.description.is_empty());
-    spec.notes = AuthorNotes {
-        source: spec.notes.source,
-        requires: to_strings(options.requires),
-        has_enabled_fn: options.enabled.is_some(),
-
-        has_timeout_from_state: options.timeout_from_state.is_some(),
-        allow: to_strings(options.allow),
-        undocumented: options
-            .input_schema
-            .is_none()
-            .then(|| undocumented.map(|param| param.name).collect()),
-    };
+    spec.notes.requires = to_strings(options.requires);
+    spec.notes.has_enabled_fn = options.enabled.is_some();
+    spec.notes.has_timeout_from_state = options.timeout_from_state.is_some();
+    spec.notes.allow = to_strings(options.allow);
+    if options.input_schema.is_none() {
+        let undocumented = entry.params.iter().filter(|it| it.description.is_empty());
+        spec.notes.undocumented = Some(undocumented.map(|param| param.name).collect());
+    }
     spec
 }
 
@@ -230,11 +217,7 @@ struct ShimHandler {
 }
 
 impl Handler for ShimHandler {
-    fn call<'a>(
-        &'a self,
-        ctx: &'a Ctx,
-        arguments: &'a Value,
-    ) -> BoxFuture<'a, Result<Output, ToolError>> {
+    fn call<'a>(&'a self, ctx: &'a Ctx, arguments: &'a Value) -> BoxFuture<'a, CallResult> {
         let no_arguments = Map::new();
         let args = ShimArguments {
             params: self.entry.params,
@@ -247,9 +230,8 @@ impl Handler for ShimHandler {
                 .error
                 .into_inner()
                 .expect("`take` has stored its error");
-            Box::pin(ready(Err(ToolError::invalid_arguments(Problems::from(
-                error,
-            )))))
+            let error = ToolError::invalid_arguments(Problems::from(error));
+            Box::pin(ready(Err(error)))
         })
     }
 }
@@ -261,16 +243,9 @@ struct CompleterHandler {
 }
 
 impl Handler for CompleterHandler {
-    fn call<'a>(
-        &'a self,
-        ctx: &'a Ctx,
-        typed: &'a Value,
-    ) -> BoxFuture<'a, Result<Output, ToolError>> {
-        let values = (self.complete)(
-            &*self.state,
-            ctx,
-            typed.as_str().unwrap_or_default().to_owned(),
-        );
+    fn call<'a>(&'a self, ctx: &'a Ctx, typed: &'a Value) -> BoxFuture<'a, CallResult> {
+        let typed = typed.as_str().unwrap_or_default().to_owned();
+        let values = (self.complete)(&*self.state, ctx, typed);
         Box::pin(async { Json(values.await?).into_output() })
     }
 }

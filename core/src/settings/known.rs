@@ -78,15 +78,11 @@ impl KnownSettings {
         }
         // If callers are authenticated already, a name such as MCP_API_KEY is more likely meant for
         // a client than misspelled.
-        let is_open = !has_login
-            && AUTHENTICATION_SETTINGS
-                .iter()
-                .all(|name| env.get(name).is_none());
+        let is_unset = |name: &&str| env.get(name).is_none();
+        let is_open = !has_login && AUTHENTICATION_SETTINGS.iter().all(is_unset);
         let guards = AUTHENTICATION_SETTINGS.into_iter().filter(|_| is_open);
-        let unknown = self.unknown(
-            env.names()
-                .filter(|name| letters(name).take(3).eq("MCP".chars())),
-        );
+        let is_ours = |name: &&str| letters(name).take(3).eq("MCP".chars());
+        let unknown = self.unknown(env.names().filter(is_ours));
         let unknown: Vec<_> = unknown.into_iter().map(str::to_owned).collect();
         for guard in guards.chain(OTHER_SECURITY_SETTINGS) {
             let misspelling = unknown.iter().find(|name| is_misspelling(name, guard));

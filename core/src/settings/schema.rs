@@ -68,12 +68,8 @@ impl SettingsSchema {
             Some((variable.field.clone(), Value::from(value.ok()??)))
         });
         let mut fields = Value::Object(set.collect());
-        for problem in validator
-            .check(&mut fields)
-            .err()
-            .iter()
-            .flat_map(|p| p.iter())
-        {
+        let invalid = validator.check(&mut fields).err();
+        for problem in invalid.iter().flat_map(|problems| problems.iter()) {
             let field = problem.path.split(['.', '[']).next().unwrap_or_default();
             let variable = self.variables.iter().find(|v| v.field == field);
             problems.push(match variable {

@@ -25,12 +25,9 @@ pub(super) fn redactor<'a>(env: &Env, secrets: impl Iterator<Item = &'a str>) ->
     // added too, so that a password too short to redact alone is still hidden.
     for value in env.names().filter_map(|name| env.get(name)) {
         for userinfo in value.split("://").skip(1).filter_map(userinfo_of) {
-            found.extend(
-                userinfo
-                    .split_once(':')
-                    .into_iter()
-                    .flat_map(|(_, password)| [userinfo, password]),
-            );
+            if let Some((_, password)) = userinfo.split_once(':') {
+                found.extend([userinfo, password]);
+            }
         }
     }
     let found = found.into_iter().flat_map(|secret| {

@@ -130,12 +130,10 @@ impl<'a> IncomingJson<'a> {
             return Self::One(RpcMessage::parse(text));
         }
         match serde_json::from_str::<Vec<&RawValue>>(text) {
-            Ok(items) if (1..=MAX_BATCH_LEN).contains(&items.len()) => Self::Batch(
-                items
-                    .iter()
-                    .map(|item| RpcMessage::parse(item.get()))
-                    .collect(),
-            ),
+            Ok(items) if (1..=MAX_BATCH_LEN).contains(&items.len()) => {
+                let messages = items.iter().map(|item| RpcMessage::parse(item.get()));
+                Self::Batch(messages.collect())
+            }
             Ok(_) => refuse(RpcError::invalid_request(format!(
                 "A batch holds from 1 to {MAX_BATCH_LEN} messages."
             ))),
@@ -193,17 +191,14 @@ impl<'a> RpcMessage<'a> {
                 },
                 _ => Notification::Other,
             }),
-            (None, _) => match (raw.result, raw.error) {
-                (Some(result), None) => Self::Response {
-                    id,
-                    outcome: Ok(value(result)),
-                },
-                (_, Some(error)) => Self::Response {
-                    id,
-                    outcome: Err(value(error)),
-                },
-                (None, None) => invalid("A request needs a method, as a string."),
-            },
+            (None, _) => {
+                let outcome = match (raw.result, raw.error) {
+                    (_, Some(error)) => Err(value(error)),
+                    (Some(result), None) => Ok(value(result)),
+                    (None, None) => return invalid("A request needs a method, as a string."),
+                };
+                Self::Response { id, outcome }
+            }
         }
     }
 }

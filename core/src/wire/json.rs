@@ -86,11 +86,8 @@ impl<'de, A: MapAccess<'de>, M: Deserialize<'de> + Default> MapAccess<'de> for M
                 return seed.deserialize(StrDeserializer::new(&key)).map(Some);
             }
             let meta = self.map.next_value::<Option<ObjectOnly<M>>>()?;
-            if self
-                .meta
-                .replace(meta.map_or_else(M::default, |meta| meta.0))
-                .is_some()
-            {
+            let meta = meta.map_or_else(M::default, |meta| meta.0);
+            if self.meta.replace(meta).is_some() {
                 return Err(Error::duplicate_field("_meta"));
             }
         }

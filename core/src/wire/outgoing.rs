@@ -1,12 +1,9 @@
 //! Writes the responses, notifications and requests that the server sends.
 
 use serde::Serialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
-use super::{
-    error::RpcError, json::RequestId, params::ListKind, quote::quote, results::InputRequiredResult,
-    revision::Revision,
-};
+use super::{error::RpcError, json::RequestId, params::ListKind, quote::quote, revision::Revision};
 
 /// The capacity to reserve for the JSON-RPC fields around a result.
 const ENVELOPE_BYTES: usize = 320;
@@ -100,18 +97,8 @@ pub struct Responder<'a> {
 /// Results are the only JSON that is joined by hand. Their fixed parts and their lists are ready as
 /// text, and serde would escape or parse them again.
 impl Responder<'_> {
-    /// `size` is about how many bytes the result takes.
-    pub fn complete(
-        self,
-        result: &impl Serialize,
-        size: usize,
-        cache: Option<CachePolicy>,
-    ) -> Reply {
-        self.respond("complete", size, cache, |json| write(json, result))
-    }
-
-    pub fn input_required(self, result: &InputRequiredResult) -> Reply {
-        self.respond("input_required", 0, None, |json| write(json, result))
+    pub fn complete(self, result: &impl Serialize, cache: Option<CachePolicy>) -> Reply {
+        self.respond("complete", 0, cache, |json| write(json, result))
     }
 
     /// A tool's result of one text block.
@@ -148,6 +135,7 @@ impl Responder<'_> {
         })
     }
 
+    /// A result of another type than `complete`, such as `input_required`.
     pub fn raw(self, result_type: &'static str, fields: &Value) -> Reply {
         self.respond(result_type, 0, None, |json| write(json, fields))
     }
@@ -198,45 +186,28 @@ impl Responder<'_> {
             write(json, &ttl_ms);
             join(json, [r#","cacheScope":""#, scope, r#"","#]);
         }
-        join(
-            json,
-            [
-                r#""resultType":""#,
-                result_type,
-                r#"","_meta":"#,
-                self.meta.get(),
-                "}",
-            ],
-        );
+        join(json, [r#""resultType":""#, result_type, r#"","#]);
+        join(json, [r#""_meta":"#, self.meta.get(), "}"]);
     }
 }
 
-/// A request to the client, or without an `id` a notification.
-#[derive(Serialize)]
-struct OutgoingMessage<'a, T> {
-    jsonrpc: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<&'a str>,
-    method: &'a str,
-    params: T,
-}
-
 pub fn notification(method: &str, params: &impl Serialize) -> Vec<u8> {
-    encode(&OutgoingMessage {
+    #[derive(Serialize)]
+    struct Notification<'a, T> {
+        jsonrpc: &'static str,
+        method: &'a str,
+        params: T,
+    }
+
+    encode(&Notification {
         jsonrpc: "2.0",
-        id: None,
         method,
         params,
     })
 }
 
-pub fn request(id: &str, method: &str, params: &impl Serialize) -> Vec<u8> {
-    encode(&OutgoingMessage {
-        jsonrpc: "2.0",
-        id: Some(id),
-        method,
-        params,
-    })
+pub fn request(id: &str, method: &str, params: &Value) -> Vec<u8> {
+    encode(&json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }))
 }
 
 /// Appends text that is JSON already. It is inlined so that constant parts are copied without a

@@ -1,7 +1,7 @@
 //! Each method that we serve, with its params.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeSet, HashMap},
     fmt,
     ops::Not,
 };
@@ -115,11 +115,8 @@ impl<'a> Method<'a> {
     pub fn label(&self) -> JsonStr<'a> {
         match self {
             Self::CallTool(call) | Self::GetPrompt(call) => call.name.clone(),
-            _ => JsonStr(
-                excerpt(self.subject().unwrap_or_default())
-                    .to_owned()
-                    .into(),
-            ),
+            Self::ReadResource(read) => JsonStr(excerpt(&read.uri).to_owned().into()),
+            _ => JsonStr::default(),
         }
     }
 
@@ -308,17 +305,14 @@ pub struct ClientCapabilities {
     elicitation: Option<ElicitationModes>,
     sampling: Option<IgnoredAny>,
     roots: Option<IgnoredAny>,
-    extensions: Option<BTreeMap<String, Option<IgnoredAny>>>,
+    extensions: Option<HashMap<String, Option<IgnoredAny>>>,
 }
 
 impl ClientCapabilities {
     /// The ids of the extensions that the client has declared.
     pub fn extensions(&self) -> Vec<String> {
-        let declared = self
-            .extensions
-            .iter()
-            .flatten()
-            .filter(|(_, settings)| settings.is_some());
+        let named = self.extensions.iter().flatten();
+        let declared = named.filter(|(_, settings)| settings.is_some());
         declared.map(|(id, _)| id.clone()).collect()
     }
 }

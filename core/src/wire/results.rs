@@ -1,16 +1,16 @@
 //! Results, and the params of notifications.
 
 use serde::Serialize;
-use serde_json::{Map, Number, Value, json, value::RawValue};
+use serde_json::{
+    Map, Number, Value, json,
+    value::{RawValue, to_raw_value},
+};
 
 use super::{params::ListenFilter, revision::Revision};
 use crate::api::{Content, Icon, LogLevel, Message, Resource};
 
 /// The media type of an app's page.
 pub const APP_MIME_TYPE: &str = "text/html;profile=mcp-app";
-
-#[derive(Serialize)]
-pub struct EmptyObject {}
 
 /// The server's name, version and icons: MCP's `serverInfo`.
 #[derive(Clone, Serialize)]
@@ -21,62 +21,16 @@ pub struct Implementation {
     pub icons: Vec<Icon>,
 }
 
-#[derive(Serialize)]
-pub struct ResultMeta<'a> {
-    #[serde(rename = "io.modelcontextprotocol/serverInfo")]
-    pub server: &'a Implementation,
+impl Implementation {
+    /// The `_meta` of a 2026 result, which names this server.
+    pub(crate) fn result_meta(&self) -> Box<RawValue> {
+        to_raw_value(&json!({ "io.modelcontextprotocol/serverInfo": self })).expect("strings")
+    }
 }
 
 #[derive(Serialize)]
-pub struct ServerCapabilities {
-    pub tools: ListCapability,
-    pub logging: EmptyObject,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub prompts: Option<ListCapability>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resources: Option<ListCapability>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub completions: Option<EmptyObject>,
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    pub extensions: Map<String, Value>,
-}
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ListCapability {
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub list_changed: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub subscribe: bool,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct DiscoverResult<'a> {
-    pub supported_versions: &'a [&'static str],
-    pub capabilities: ServerCapabilities,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub instructions: &'a str,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct InitializeResult<'a> {
-    pub protocol_version: &'static str,
-    pub server_info: &'a Implementation,
-    pub capabilities: ServerCapabilities,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub instructions: &'a str,
-}
-
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct ToolResult<'a> {
     pub content: &'a [Content],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub structured_content: Option<&'a RawValue>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_error: bool,
 }
 
 #[derive(Serialize)]
@@ -95,14 +49,6 @@ pub fn complete_result(all: &[String]) -> Value {
     let values = &all[..all.len().min(100)];
     let has_more = values.len() < all.len();
     json!({ "completion": { "values": values, "total": all.len(), "hasMore": has_more } })
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct InputRequiredResult {
-    pub input_requests: Map<String, Value>,
-    /// The encrypted answers and steps so far, which the client sends back with its next answers.
-    pub request_state: String,
 }
 
 #[derive(Serialize)]
@@ -152,26 +98,15 @@ pub struct ChangedParams<'a> {
 
 /// Rewrites the titled choices in an elicitation's params for a client that knows only `enumNames`.
 pub fn downgrade_form(params: &mut Value, revision: Revision) {
-    let fields = params
-        .pointer_mut("/requestedSchema/properties")
-        .and_then(Value::as_object_mut);
-    for field in fields
-        .filter(|_| !revision.has_titled_choices())
-        .into_iter()
-        .flat_map(Map::values_mut)
-    {
-        if let Some(Value::Array(choices)) = field
-            .as_object_mut()
-            .and_then(|field| field.shift_remove("oneOf"))
-        {
-            field["enum"] = choices
-                .iter()
-                .map(|choice| choice["const"].clone())
-                .collect();
-            field["enumNames"] = choices
-                .iter()
-                .map(|choice| choice["title"].clone())
-                .collect();
+    let fields = params.pointer_mut("/requestedSchema/properties");
+    let Some(Value::Object(fields)) = fields.filter(|_| !revision.has_titled_choices()) else {
+        return;
+    };
+    for field in fields.values_mut().filter_map(Value::as_object_mut) {
+        if let Some(Value::Array(choices)) = field.shift_remove("oneOf") {
+            let each = |key: &str| choices.iter().map(|choice| choice[key].clone()).collect();
+            field.insert("enum".to_owned(), each("const"));
+            field.insert("enumNames".to_owned(), each("title"));
         }
     }
 }
@@ -185,11 +120,8 @@ pub fn downgrade(block: &mut Content, revision: Revision) {
             *block = format!("{}: {}", link.name, link.uri).into();
         }
         Content::Audio(audio) if !revision.has_audio() => {
-            *block = format!(
-                "A sound ({}), which this client cannot receive.",
-                audio.mime_type
-            )
-            .into();
+            let mime_type = &audio.mime_type;
+            *block = format!("A sound ({mime_type}), which this client cannot receive.").into();
         }
         _ => {}
     }

@@ -2,7 +2,6 @@
 
 use std::{
     any::{Any, TypeId},
-    collections::BTreeMap,
     sync::{Arc, Mutex},
 };
 
@@ -14,21 +13,26 @@ use crate::{api::error::ToolError, util::lock};
 pub(super) type CacheEntry = Arc<OnceCell<Result<Arc<dyn Any + Send + Sync>, ToolError>>>;
 
 /// Lets each `FromCall` type be built once for a call. It holds `None` after the call has ended.
-pub struct FromCallCache(Mutex<Option<BTreeMap<TypeId, CacheEntry>>>);
+pub struct FromCallCache(Mutex<Option<Vec<(TypeId, CacheEntry)>>>);
 
 impl Default for FromCallCache {
     fn default() -> Self {
-        Self(Mutex::new(Some(BTreeMap::new())))
+        Self(Mutex::new(Some(Vec::new())))
     }
 }
 
 impl FromCallCache {
     /// After the call has ended, each entry is a new one that the cache does not keep.
     pub(super) fn entry(&self, wanted: TypeId) -> CacheEntry {
-        match &mut *lock(&self.0) {
-            Some(entries) => entries.entry(wanted).or_default().clone(),
-            None => CacheEntry::default(),
+        let mut entries = lock(&self.0);
+        if let Some((_, entry)) = entries.iter().flatten().find(|(id, _)| *id == wanted) {
+            return entry.clone();
         }
+        let entry = CacheEntry::default();
+        if let Some(entries) = &mut *entries {
+            entries.push((wanted, entry.clone()));
+        }
+        entry
     }
 
     /// Drops the values when the call ends. A value that holds the call's context would otherwise

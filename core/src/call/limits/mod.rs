@@ -91,9 +91,10 @@ impl Limiter {
             address => address,
         };
         QuotaKey {
-            key: match caller.is_anonymous() {
-                true => self.hasher.hash_one(visit.address.map(network)),
-                false => self.quota(caller).key,
+            key: if caller.is_anonymous() {
+                self.hasher.hash_one(visit.address.map(network))
+            } else {
+                self.quota(caller).key
             },
             is_rate_limited: !(self.rate.exempts_direct_requests && visit.is_direct),
         }
@@ -119,11 +120,7 @@ impl Limiter {
         self.admit_request(QuotaKey { key, ..quota })
     }
 
-    pub(in crate::call) fn admit_call(
-        &self,
-        quota: QuotaKey,
-        domain: &str,
-    ) -> Result<Permit, RpcError> {
+    pub(super) fn admit_call(&self, quota: QuotaKey, domain: &str) -> Result<Permit, RpcError> {
         let mut slot = self.calls.lease(quota.key, self.hasher.hash_one(domain));
         if !slot.grow_to(1) {
             return Err(no_room("calls in flight (MCP_MAX_IN_FLIGHT)"));
@@ -158,10 +155,8 @@ impl Limiter {
         if length <= MAX_UNCOUNTED_BYTES {
             return Ok(false);
         }
-        if memory
-            .get_or_insert_with(|| self.memory(quota))
-            .grow_to(length)
-        {
+        let permit = memory.get_or_insert_with(|| self.memory(quota));
+        if permit.grow_to(length) {
             return Ok(true);
         }
         let mut overflow = self.overflow.lease(quota.key, !quota.key);
@@ -221,11 +216,7 @@ impl Limiter {
     }
 
     /// Accounts for the lists and objects that repair may take out of strings.
-    pub(in crate::call) fn admit_repair(
-        &self,
-        arguments: &Value,
-        quota: QuotaKey,
-    ) -> Option<Permit> {
+    pub(super) fn admit_repair(&self, arguments: &Value, quota: QuotaKey) -> Option<Permit> {
         let mut memory = self.memory(quota);
         self.reserve(estimate_repair(arguments), &mut memory).ok()?;
         Some(memory)

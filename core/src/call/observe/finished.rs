@@ -7,7 +7,7 @@ use std::{
 
 use tracing::Span;
 
-use super::span::{CallSpan, trace_id_in};
+use super::span::CallSpan;
 use crate::{
     api::{
         Caller, Domain, DomainStates, Outcome, Output, Refusal,
@@ -35,7 +35,9 @@ use crate::{
 pub struct Finished {
     caller: Caller,
     method: Cow<'static, str>,
-    target: Target,
+    function: Option<Arc<Function>>,
+    /// The name that a refused request has asked for.
+    refused_name: String,
     outcome: Outcome,
     error_code: Option<String>,
     refusal_reason: Option<String>,
@@ -46,13 +48,6 @@ pub struct Finished {
     states: Arc<DomainStates>,
     /// The call's span, with the JSON-RPC error that its client gets, while spans are recorded.
     pub(super) span: Option<(Span, Option<i32>)>,
-}
-
-#[derive(Clone)]
-enum Target {
-    Called(Arc<Function>),
-    /// With the name that was asked for.
-    Refused(String),
 }
 
 impl Finished {
@@ -77,7 +72,8 @@ impl Finished {
         Self {
             caller: call.client.caller.clone(),
             method: call.method().into(),
-            target: Target::Called(call.function.clone()),
+            function: Some(call.function.clone()),
+            refused_name: String::new(),
             outcome,
             error_code: error.map(|error| error.code().to_owned()),
             refusal_reason: refusal.map(|error| error.message),
@@ -102,16 +98,14 @@ impl Finished {
         Self {
             caller: client.caller.clone(),
             method: excerpt(method).to_owned().into(),
-            target: Target::Refused(excerpt(name).to_owned()),
+            function: None,
+            refused_name: excerpt(name).to_owned(),
             outcome: Outcome::Refused(why),
             error_code: None,
             // A parser's message may quote an argument.
             refusal_reason: (why != Refusal::Malformed).then(|| message.to_owned()),
             client_name: client.name.clone(),
-            trace_id: client
-                .trace
-                .as_ref()
-                .and_then(|(parent, _)| trace_id_in(parent)),
+            trace_id: client.trace_id(),
             elapsed: Duration::ZERO,
             ended_at: now(),
             states,
@@ -132,10 +126,7 @@ impl Finished {
     /// The function's name. For a refusal it is the start of the name or URI that the client sent,
     /// which can be any text, or empty if the request was refused unread.
     pub fn name(&self) -> &str {
-        match &self.target {
-            Target::Called(function) => function.name(),
-            Target::Refused(name) => name,
-        }
+        self.spec().map_or(&self.refused_name, Spec::name)
     }
 
     /// What is known of the function, unless the request was refused before it became a call.
@@ -145,10 +136,7 @@ impl Finished {
 
     /// The function itself, which holds an extension's [data](Function::data) about it.
     pub fn function(&self) -> Option<&Function> {
-        match &self.target {
-            Target::Called(function) => Some(function),
-            Target::Refused(_) => None,
-        }
+        self.function.as_deref()
     }
 
     /// How it ended.

@@ -67,9 +67,11 @@ impl Log {
 impl Throttle {
     /// If a line may be written now, how many were skipped since the last one.
     pub fn allow(&self) -> Option<u64> {
-        let (mut window, now) = (lock(&self.0), Instant::now());
+        let mut window = lock(&self.0);
+        let now = Instant::now();
         if window.ends.is_none_or(|ends| now >= ends) {
-            (window.ends, window.lines) = (Some(now + WINDOW), 0);
+            window.ends = Some(now + WINDOW);
+            window.lines = 0;
         }
         if window.lines == MAX_LINES_IN_A_WINDOW {
             window.skipped += 1;

@@ -1,7 +1,11 @@
 //! Every call and every refusal becomes one [`Finished`], which goes to each observer: the trace,
 //! the log, those of extensions, and the user's own. None of them is given arguments or results.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures_util::{
     FutureExt,
@@ -23,7 +27,7 @@ mod log;
 mod span;
 
 pub use finished::Finished;
-pub use span::{CallSpan, trace_id_in};
+pub use span::CallSpan;
 
 /// How long an async observer may take over one call.
 const OBSERVER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -84,23 +88,16 @@ impl Observers {
     /// Observes `error`, if it turns a request away. `method` and `name` are empty if that is unread.
     pub fn refuse(&self, client: &ClientContext, method: &str, name: &str, error: &RpcError) {
         if let Some(why) = error.refusal {
-            self.notify(&Finished::of_refusal(
-                client,
-                method,
-                name,
-                why,
-                &error.message,
-                self.states.clone(),
-            ));
+            let states = self.states.clone();
+            let refusal = Finished::of_refusal(client, method, name, why, &error.message, states);
+            self.notify(&refusal);
         }
     }
 
     pub(in crate::call) fn notify(&self, finished: &Finished) {
         for observer in &self.all {
             // This runs in a `Drop`, where a second panic would abort the process.
-            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| observer(finished)))
-                .is_err()
-            {
+            if catch_unwind(AssertUnwindSafe(|| observer(finished))).is_err() {
                 tracing::error!(target: "toolrack", "an observer panicked");
             }
         }
@@ -121,12 +118,8 @@ impl AsyncObservers {
         finished.span = None;
         let this = self.clone();
         let run_all = async move {
-            join_all(
-                this.observers
-                    .iter()
-                    .map(|observer| this.run(observer, &finished).boxed()),
-            )
-            .await;
+            let observers = this.observers.iter();
+            join_all(observers.map(|observer| this.run(observer, &finished).boxed())).await;
         };
         self.runtime
             .spawn(self.backlog.track_future(run_all).boxed());

@@ -15,28 +15,17 @@ pub struct CallSpan {
 impl CallSpan {
     pub fn open(call: &Invocation) -> Self {
         let span = span_of(call);
-        let trace = call.client.trace.as_ref();
-        let trace_id = trace.and_then(|(parent, _)| trace_id_in(parent));
+        let trace_id = call.client.trace_id();
         #[cfg(feature = "otel")]
-        let trace_id = continue_trace(&span, trace).or(trace_id);
+        let trace_id = continue_trace(&span, call.client.trace.as_ref()).or(trace_id);
         Self { span, trace_id }
     }
 }
 
-/// The trace id of a W3C `traceparent`, which is `version-trace-parent-flags`.
-pub fn trace_id_in(traceparent: &str) -> Option<String> {
-    let id = traceparent.split('-').nth(1)?;
-    let is_valid = id.len() == 32
-        && id
-            .bytes()
-            .all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
-        && id.bytes().any(|digit| digit != b'0');
-    is_valid.then(|| id.to_owned())
-}
-
 /// The span is at the debug level, so that only a trace exporter or a debug log pays for it.
 fn span_of(call: &Invocation) -> Span {
-    let (function, method) = (&call.function, call.method());
+    let function = &call.function;
+    let method = call.method();
     let name_if = |primitive| (function.primitive == primitive).then(|| function.name());
     tracing::debug_span!(
         target: "toolrack::call",
