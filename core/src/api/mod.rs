@@ -1,6 +1,5 @@
 //! What tools see. Nothing here knows about the catalog or a transport.
 
-mod annotations;
 pub(crate) mod caller;
 pub(crate) mod capabilities;
 pub(crate) mod claims;
@@ -18,10 +17,11 @@ mod redactor;
 mod secret;
 pub(crate) mod states;
 
-pub use annotations::{Annotations, Role};
 pub use caller::Caller;
+pub use content::{
+    Annotations, Audio, Content, Image, Message, Resource, ResourceLink, ResourcePage, Role,
+};
 
-pub use content::{Audio, Content, Image, Message, Resource, ResourceLink, ResourcePage};
 pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
 pub(crate) use domain::StartFailure;
 pub use domain::{Domain, FromSettings, StartError, Startup};

@@ -10,13 +10,11 @@
 
 mod arguments;
 mod context;
-mod forms;
 mod invocation;
 mod limits;
 mod middleware;
 mod observe;
 mod outbox;
-mod permits;
 mod pipeline;
 mod questions;
 mod report;

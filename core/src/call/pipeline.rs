@@ -12,12 +12,11 @@ use futures_util::future::BoxFuture;
 
 use super::{
     arguments::{self, IgnoredArguments, ToolCall},
-    context::CallState,
+    context::{CallPermits, CallState},
     invocation::{Invocation, Operation},
     limits::Limiter,
     middleware::{Call, Middleware, MiddlewareChain, Next},
     observe::{CallSpan, Finished, Observer, Observers},
-    permits::CallPermits,
     report::log_and_redact,
     round::{Resumption, Round},
     run,

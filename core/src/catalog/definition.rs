@@ -8,11 +8,10 @@ use toolrack_schema::Input;
 
 use super::{
     app::AppOptions,
-    caller_resources::CallerResources,
     options::ToolOptions,
     spec::{EmbeddedFile, ResourceLocation, Spec},
 };
-use crate::api::{Ctx, Output, ToolError, output::Payload};
+use crate::api::{Caller, Ctx, Output, ResourceLink, ToolError, output::Payload};
 
 /// The first path segments of the server's own routes. A domain cannot have one as its name.
 const RESERVED_ROUTES: [&str; 4] = ["mcp", "health", "metrics", "console"];
@@ -243,5 +242,44 @@ impl Handler for FileContents {
             Err(binary) => Payload::Bytes(binary.into_bytes()),
         };
         Box::pin(ready(Ok(Output(payload))))
+    }
+}
+
+/// Says which resources a caller has, where no URI template can. Both methods run outside any
+/// call, so they must answer at once, from memory.
+///
+/// ```
+/// # #[tokio::main] async fn main() {
+/// use toolrack::{Caller, CallerResources, Ctx, ResourceLink, ResourceTemplate, Server};
+/// use toolrack::serde_json::{Value, json};
+///
+/// struct Drafts;
+///
+/// impl CallerResources for Drafts {
+///     fn has(&self, caller: &Caller, uri: &str) -> bool {
+///         caller.is_local() && uri == "draft://one"
+///     }
+///
+///     fn list(&self, caller: &Caller) -> Vec<ResourceLink> {
+///         Vec::from_iter(caller.is_local().then(|| ResourceLink::new("draft://one", "One")))
+///     }
+/// }
+///
+/// let drafts = ResourceTemplate::per_caller("desk", "draft", "A draft.", Drafts)
+///     .handler(|_: Ctx, _: Value| async { "Dear Ada" });
+/// let client = Server::builder().tool(drafts).test_client().await.unwrap();
+///
+/// let read = json!({ "uri": "draft://one" });
+/// assert!(client.request("resources/read", read.clone()).await.is_ok());
+/// assert!(client.as_caller(Caller::user("bob")).request("resources/read", read).await.is_err());
+/// # }
+/// ```
+pub trait CallerResources: Send + Sync + 'static {
+    /// Whether this caller's read of `uri` goes to the handler.
+    fn has(&self, caller: &Caller, uri: &str) -> bool;
+
+    /// What this caller finds in `resources/list`. The default is nothing.
+    fn list(&self, _caller: &Caller) -> Vec<ResourceLink> {
+        Vec::new()
     }
 }

@@ -3,8 +3,7 @@ use std::{ops::Deref, sync::Arc};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{
-    caller_resources::CallerResources,
-    definition::{Definition, Handler},
+    definition::{CallerResources, Definition, Handler},
     function_state::FunctionState,
     mirrored::{self, MirroredHeader},
     provider::ServerConfig,

@@ -6,7 +6,6 @@
 //! a whole.
 
 mod app;
-mod caller_resources;
 mod definition;
 
 mod endpoint;
@@ -25,8 +24,7 @@ mod spec;
 mod uri_template;
 
 pub use app::AppOptions;
-pub use caller_resources::CallerResources;
-pub use definition::{Definition, Handler, is_scope};
+pub use definition::{CallerResources, Definition, Handler, is_scope};
 pub use endpoint::{Endpoint, ToolFilter};
 pub use function::Function;
 pub use function_state::{AuthorWarning, ConcurrencyPermit};

@@ -9,8 +9,7 @@ use serde_json::{Map, Value, json};
 use toolrack_schema::{Input, Problems};
 
 use super::{
-    caller_resources::CallerResources,
-    definition::{Definition, Handler},
+    definition::{CallerResources, Definition, Handler},
     spec::{Primitive, ResourceLocation, Spec},
 };
 use crate::{

@@ -1,4 +1,5 @@
-//! The methods that run a function. Each finds it, and hands it to the pipeline.
+//! The methods that run a function, and those that extensions add. Each finds its function, and
+//! hands it to the pipeline.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -8,11 +9,10 @@ use std::{
 use serde_json::{Map, Value};
 
 use super::{
-    hooks::hook_panicked,
+    hooks::{ClientRequest, MethodHandler, hook_panicked},
     mirror,
-    reply_memory::ReplyMemory,
     reply_stream::{Handled, ReplyStream},
-    request::RequestContext,
+    request::{ReplyMemory, RequestContext},
     rounds,
 };
 use crate::{
@@ -174,7 +174,7 @@ fn choices(schema: &Value) -> Vec<String> {
 }
 
 /// What a 2026 client has sent to go on with a call that asked questions, if anything.
-pub(super) fn resumption(
+fn resumption(
     request: &RequestContext<'_>,
     state: Option<String>,
     responses: Option<Box<Map<String, Value>>>,
@@ -187,7 +187,7 @@ pub(super) fn resumption(
 }
 
 /// Admits the call that `describe` gives, and returns the stream that runs it.
-pub(super) fn start(
+fn start(
     request: RequestContext<'_>,
     resumption: Option<Resumption>,
     describe: impl FnOnce(ClientContext) -> Invocation,
@@ -208,4 +208,42 @@ pub(super) fn start(
     let keep_alive = request.driver.keep_alive;
     let stream = ReplyStream::new(work, registration, outbox, keep_alive, outlives_its_client);
     Ok(Handled::Pending(stream))
+}
+
+/// A method of an extension.
+pub(super) fn call_method(
+    request: RequestContext<'_>,
+    name: &str,
+    mut params: Map<String, Value>,
+) -> Result<Handled, RpcError> {
+    let driver = request.driver;
+    let Some(&(name, ref handler)) = driver.extension_method(name, request.endpoint) else {
+        return Err(RpcError::unknown_method(name, request.client.revision));
+    };
+    if request.client.caller.is_anonymous() && !request.endpoint.is_public {
+        return Err(RpcError::denied(name, None, true));
+    }
+    let MethodHandler::Bare { handle, .. } = handler else {
+        let mut take = |key| params.shift_remove(key).unwrap_or_default();
+        let state = serde_json::from_value(take("requestState")).ok();
+        let responses = serde_json::from_value(take("inputResponses")).ok();
+        let resumption = resumption(&request, state, responses);
+        let function = driver.method_functions[name].clone();
+        return start(request, resumption, |client| Invocation {
+            operation: Operation::Method(name),
+            ..Invocation::new(function, params.into(), client)
+        });
+    };
+    let place = driver.admit_waiting(request.client.quota)?;
+    let client = request.client.clone();
+    let sender = ClientRequest { client };
+    let result = handle(sender.clone(), params);
+    let reply = request.reply_handle();
+    Ok(request.reply_later(false, async move {
+        let _place = place;
+        match result.await {
+            Ok(result) => reply.responder().complete(&result, None),
+            Err(error) => reply.refuse(&sender.client, name, error),
+        }
+    }))
 }

@@ -8,7 +8,6 @@
 mod calls;
 mod connect;
 mod driver;
-mod extensions;
 mod hooks;
 mod listen;
 mod listeners;
@@ -19,7 +18,6 @@ mod receive;
 mod relay;
 mod replicas;
 mod reply;
-mod reply_memory;
 mod reply_stream;
 mod request;
 mod rounds;

@@ -10,12 +10,10 @@ use tracing::{Level, level_filters::LevelFilter};
 use super::{
     calls,
     driver::Driver,
-    extensions,
     hooks::MethodHandler,
     listen, lists, mirror,
-    reply_memory::ReplyMemory,
     reply_stream::Handled,
-    request::RequestContext,
+    request::{ReplyMemory, RequestContext},
     session::{Peer, SessionId, client_name},
     skills, subscribe,
 };
@@ -398,6 +396,6 @@ fn route(
         Method::Subscribe(resource) => subscribe::subscribe(request, name, resource.uri, true),
         Method::Unsubscribe(resource) => subscribe::subscribe(request, name, resource.uri, false),
         Method::Ping => request.reply(&Map::new()),
-        Method::Other(params) => extensions::call_method(request, name, *params),
+        Method::Other(params) => calls::call_method(request, name, *params),
     }
 }

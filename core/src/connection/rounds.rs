@@ -9,7 +9,9 @@ use std::pin::pin;
 use serde_json::{Map, Value, json};
 
 use super::{
-    reply, reply_memory::ReplyMemory, reply_stream::ReplyFuture, request::ReplyHandle,
+    reply,
+    reply_stream::ReplyFuture,
+    request::{ReplyHandle, ReplyMemory},
     session::SessionId,
 };
 use crate::{
