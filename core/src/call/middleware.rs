@@ -164,7 +164,8 @@ impl Next {
     pub fn with_arguments(mut self, mut arguments: Value) -> Self {
         let call = &self.call.state.call;
         if matches!(call.operation, Operation::Run) && call.function.is_enabled() {
-            let (limits, quota) = (&self.chain.limits, call.client.quota);
+            let limits = &self.chain.limits;
+            let quota = call.client.quota;
             self.admitted = arguments::check(&call.function, &mut arguments, limits, quota);
             self.call.arguments = Some(Arc::new(arguments));
         }
@@ -198,14 +199,17 @@ impl Next {
     pub async fn run(self) -> Result<Output, ToolError> {
         self.call.state.layers_passed.store(self.layer, Relaxed);
         if self.layer == self.chain.middleware.len() {
-            let (call, _memory) = (&self.call, self.admitted?);
+            let _memory = self.admitted?;
+            let call = &self.call;
             return run::function(&call.state, &call.ctx, call.arguments()).await;
         }
         Box::pin(self.run_layer()).await
     }
 
     async fn run_layer(mut self) -> Result<Output, ToolError> {
-        let (call, chain, layer) = (self.call.clone(), self.chain.clone(), self.layer);
+        let call = self.call.clone();
+        let chain = self.chain.clone();
+        let layer = self.layer;
         let state = call.state.clone();
         self.layer += 1;
         let mut work = pin!(catch_panic(async {

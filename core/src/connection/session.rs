@@ -80,7 +80,9 @@ impl Session {
         };
         let read = || {
             let mut parts = token?.split('.');
-            let (id, revision, declared) = (parts.next()?, parts.next()?, parts.next()?);
+            let id = parts.next()?;
+            let revision = parts.next()?;
+            let declared = parts.next()?;
             let name = parts.next().and_then(|name| BASE64.decode(name).ok());
             let name = name.and_then(|name| String::from_utf8(name).ok());
             Some(Self {

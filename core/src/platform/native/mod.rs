@@ -22,7 +22,7 @@ pub use tokio::{
 };
 #[doc(no_inline)]
 pub use tokio::{
-    task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking},
+    task::{JoinError, JoinHandle, spawn, spawn_blocking},
     time::{Instant, Sleep, error::Elapsed, sleep, sleep_until, timeout, timeout_at},
 };
 

@@ -12,7 +12,7 @@ pub use scope::{PollHooks, Scope, fetch_permit};
 use send_wrapper::SendWrapper;
 #[doc(hidden)]
 pub use std::convert::identity as unconstrained;
-pub use task::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking};
+pub use task::{JoinError, JoinHandle, spawn, spawn_blocking};
 pub use time::{Elapsed, Sleep, now, sleep, sleep_until, timeout, timeout_at};
 pub use web_time::Instant;
 

@@ -6,8 +6,7 @@ use std::{
     task::{Context, Poll},
 };
 
-pub use futures_util::future::AbortHandle;
-use futures_util::future::abortable;
+use futures_util::future::{AbortHandle, abortable};
 use tokio::sync::oneshot;
 
 use super::scope::add_task;
@@ -15,7 +14,8 @@ use super::scope::add_task;
 /// Runs `future` beside the current task. It belongs to the current request, and is dropped if it
 /// goes on for long after that has been answered.
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    let ((sender, output), (future, abort)) = (oneshot::channel(), abortable(future));
+    let (sender, output) = oneshot::channel();
+    let (future, abort) = abortable(future);
     add_task(Box::pin(async {
         if let Ok(output) = future.await {
             let _ = sender.send(output);
@@ -39,11 +39,6 @@ impl<T> JoinHandle<T> {
     /// Cancels the task.
     pub fn abort(&self) {
         self.abort.abort();
-    }
-
-    /// Cancels the task from elsewhere.
-    pub fn abort_handle(&self) -> AbortHandle {
-        self.abort.clone()
     }
 }
 
