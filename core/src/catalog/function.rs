@@ -3,14 +3,16 @@ use std::{ops::Deref, sync::Arc};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{
-    caller_resources::CallerResources,
-    definition::{Definition, Handler},
+    definition::{CallerResources, Definition, Handler},
     function_state::FunctionState,
     mirrored::{self, MirroredHeader},
     provider::ServerConfig,
     spec::Spec,
 };
-use crate::{api::Caller, wire::Revision};
+use crate::{
+    api::Caller,
+    wire::{Revision, RpcError},
+};
 
 /// A tool, prompt or resource that has been checked and is ready to be called.
 pub struct Function {
@@ -85,6 +87,15 @@ impl Function {
     pub fn allows(&self, caller: &Caller) -> bool {
         (self.is_public || !caller.is_anonymous())
             && self.scope().is_none_or(|scope| caller.has_scope(scope))
+    }
+
+    /// Refuses a caller whom it does not [allow](Self::allows).
+    pub(crate) fn authorise(&self, caller: &Caller) -> Result<(), RpcError> {
+        if self.allows(caller) {
+            return Ok(());
+        }
+        let is_anonymous = caller.is_anonymous();
+        Err(RpcError::denied(self.name(), self.scope(), is_anonymous))
     }
 
     /// A value that an extension keeps for this function, such as a counter. There is one of each type,

@@ -6,7 +6,6 @@
 //! a whole.
 
 mod app;
-mod caller_resources;
 mod definition;
 
 mod endpoint;
@@ -25,16 +24,17 @@ mod spec;
 mod uri_template;
 
 pub use app::AppOptions;
-pub use caller_resources::CallerResources;
-pub use definition::{Definition, Handler, is_scope};
+pub use definition::{CallerResources, Definition, Handler, is_scope};
 pub use endpoint::{Endpoint, ToolFilter};
 pub use function::Function;
 pub use function_state::{AuthorWarning, ConcurrencyPermit};
 pub use hooks::{BuiltInTool, CatalogHooks};
 pub use mirrored::MirroredHeader;
 pub use options::ToolOptions;
-pub use provider::{DynProvider, Listing, Provider, STOP_TIMEOUT, ServerConfig, stop_provider};
+pub use provider::{
+    DynProvider, Listing, Provider, STOP_TIMEOUT, ServerConfig, is_selected, stop_provider,
+};
 pub use registry::Registry;
 pub use run_time::{Prompt, ResourceTemplate, Tool, define_method};
 pub use snapshot::{Catalog, CatalogChange};
-pub use spec::{AuthorNotes, EmbeddedFile, Primitive, ResourceLocation, Spec};
+pub use spec::{EmbeddedFile, Primitive, ResourceLocation, Spec};
