@@ -71,10 +71,7 @@ impl Records {
     pub async fn delete(&self, key: &Key, expected: Version) -> Result<bool, StoreError> {
         let condition = "digest = $1 AND version = $2 AND expires_at > {now}";
         let arguments = [Bytes(&self.digest(key)), expected.0.into()];
-        let mut transaction = self.database.write().await?;
-        let erased = usage::erase(&mut transaction, condition, &arguments).await?;
-        transaction.commit().await?;
-        Ok(erased > 0)
+        usage::erase(&self.database, condition, &arguments).await
     }
 
     pub async fn renew(

@@ -115,15 +115,10 @@ impl Store for SqlStore {
         Box::pin(async move {
             let Records { database, server } = &self.records;
             let topic = digest(&[server, topic]);
-            let has_local_subscriber = self
-                .subscriptions
-                .send(&topic, Event::Message(message.into()))
-                .await;
+            let event = Event::Message(message.into());
+            let is_heard_here = self.subscriptions.send(&topic, event).await;
             self.background().written.notify_one();
-            Ok(
-                mailbox::publish(database, self.process, &topic, message).await?
-                    || has_local_subscriber,
-            )
+            Ok(mailbox::publish(database, self.process, &topic, message).await? || is_heard_here)
         })
     }
 
@@ -132,15 +127,9 @@ impl Store for SqlStore {
             let topic = digest(&[&self.records.server, topic]);
             let subscription = self.subscriptions.subscribe(&topic);
             let (on_registered, registered) = oneshot::channel();
+            let _ = self.background().subscribed.send((topic, on_registered));
             // If it is not registered in time, the mailbox sends `Missed` once it is.
-            if self
-                .background()
-                .subscribed
-                .send((topic, on_registered))
-                .is_ok()
-            {
-                let _ = timeout(STORE_TIMEOUT, registered).await;
-            }
+            let _ = timeout(STORE_TIMEOUT, registered).await;
             subscription
         })
     }

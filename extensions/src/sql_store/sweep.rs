@@ -34,10 +34,7 @@ pub(super) async fn sweep_periodically(database: Arc<Database>, written: Arc<Not
 pub(super) async fn erase_batch(database: &Database) -> Result<bool, StoreError> {
     let expired = "digest IN (SELECT digest FROM toolrack_records WHERE expires_at <= {now}
                               ORDER BY expires_at LIMIT 200 {lock or skip})";
-    let mut transaction = database.write().await?;
-    let erased = usage::erase(&mut transaction, expired, &[]).await?;
-    transaction.commit().await?;
-    Ok(erased > 0)
+    usage::erase(database, expired, &[]).await
 }
 
 /// Erases all expired rows, and returns how long it is until the next one expires.

@@ -9,7 +9,7 @@ use toolrack_core::store::StoreError;
 
 use super::{
     backend::Argument::{self, Bytes},
-    database::Transaction,
+    database::{Database, Transaction},
 };
 
 /// Adds to each account in turn, and returns what they hold now. They stay locked.
@@ -36,19 +36,20 @@ pub(super) async fn add_bytes(
     Ok(balances)
 }
 
-/// Deletes the records that meet `condition`, subtracts their bytes, and returns their number.
+/// Deletes the records that meet `condition`, subtracts their bytes, and says if there were any.
 pub(super) async fn erase(
-    transaction: &mut Transaction<'_>,
+    database: &Database,
     condition: &str,
     arguments: &[Argument<'_>],
-) -> Result<usize, StoreError> {
+) -> Result<bool, StoreError> {
     let sql = format!(
         "DELETE FROM toolrack_records WHERE {condition}
          RETURNING total_account, owner_account, size"
     );
+    let mut transaction = database.write().await?;
     let erased = transaction.run(&sql, arguments).await?;
     if erased.is_empty() {
-        return Ok(0);
+        return transaction.commit().await.map(|()| false);
     }
     let mut freed = BTreeMap::<_, i64>::new();
     for row in &erased {
@@ -60,7 +61,7 @@ pub(super) async fn erase(
     for ((_, account), bytes) in &freed {
         changes.push((&account[..], *bytes));
     }
-    let balances = add_bytes(transaction, &changes).await?;
+    let balances = add_bytes(&mut transaction, &changes).await?;
 
     let mut parameters = Vec::new();
     let mut emptied = Vec::new();
@@ -75,5 +76,5 @@ pub(super) async fn erase(
         let sql = format!("DELETE FROM toolrack_usage WHERE account IN ({parameters})");
         transaction.run(&sql, &emptied).await?;
     }
-    Ok(erased.len())
+    transaction.commit().await.map(|()| true)
 }

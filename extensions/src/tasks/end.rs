@@ -41,12 +41,11 @@ pub struct StoredError {
 }
 
 impl StoredEnd {
-    pub(super) fn error(code: &str, message: impl Into<String>) -> Self {
-        Self::Error(StoredError::new(code, message))
-    }
-
     pub(super) fn fault(code: &str, message: impl Into<String>) -> Self {
-        Self::Fault(StoredError::new(code, message))
+        Self::Fault(StoredError {
+            code: code.to_owned(),
+            message: message.into(),
+        })
     }
 
     pub(super) fn interrupted(tool: &str) -> Self {
@@ -57,13 +56,13 @@ impl StoredEnd {
         let output = match result {
             Ok(output) => output,
             Err(error) => {
+                let code = error.code().to_owned();
                 let text = error.to_string();
-                let message = text
-                    .strip_prefix(&format!("{}: ", error.code()))
-                    .unwrap_or(&text);
+                let message = text.strip_prefix(&format!("{code}: ")).unwrap_or(&text);
+                let message = message.to_owned();
                 return match error.outcome() {
-                    Outcome::InternalError | Outcome::Panic => Self::fault(error.code(), message),
-                    _ => Self::error(error.code(), message),
+                    Outcome::InternalError | Outcome::Panic => Self::fault(&code, message),
+                    _ => Self::Error(StoredError { code, message }),
                 };
             }
         };
@@ -170,13 +169,6 @@ impl StoredOutput {
             Self::Json(json) => Payload::Json(json),
             Self::Verbatim(whole) => Payload::Verbatim(whole),
         })
-    }
-}
-
-impl StoredError {
-    fn new(code: &str, message: impl Into<String>) -> Self {
-        let (code, message) = (code.to_owned(), message.into());
-        Self { code, message }
     }
 }
 

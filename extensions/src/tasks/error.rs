@@ -29,29 +29,31 @@ impl From<StoreError> for TaskError {
     }
 }
 
-impl TaskError {
-    pub(super) fn into_tool_error(self) -> ToolError {
-        match self {
-            Self::Gone => ToolError::not_found(UNKNOWN),
-            Self::Denied { scope, .. } => missing_scope(&scope),
-            Self::Refused(error) => ToolError::unavailable(error.message),
-            Self::Full(limit @ (Limit::OwnerLeases | Limit::TotalLeases)) => {
-                ToolError::new("TOO_MANY_TASKS", refusal(limit))
+impl From<TaskError> for ToolError {
+    fn from(error: TaskError) -> Self {
+        match error {
+            TaskError::Gone => Self::not_found(UNKNOWN),
+            TaskError::Denied { scope, .. } => missing_scope(&scope),
+            TaskError::Refused(error) => Self::unavailable(error.message),
+            TaskError::Full(limit @ (Limit::OwnerLeases | Limit::TotalLeases)) => {
+                Self::new("TOO_MANY_TASKS", refusal(limit))
             }
-            Self::Full(limit) => ToolError::new("STORE_FULL", refusal(limit)),
-            Self::Store(error) => ToolError::unavailable(OUT_OF_REACH).with_source(error),
+            TaskError::Full(limit) => Self::new("STORE_FULL", refusal(limit)),
+            TaskError::Store(error) => Self::unavailable(OUT_OF_REACH).with_source(error),
         }
     }
+}
 
-    pub fn into_rpc_error(self) -> RpcError {
-        match self {
-            Self::Gone => RpcError::unknown_name(UNKNOWN),
-            Self::Denied { tool, scope } => RpcError::denied(&tool, Some(&scope), false),
-            Self::Refused(error) => error,
-            Self::Full(limit) => RpcError::refused(Refusal::Busy, refusal(limit)),
-            Self::Store(error) => {
+impl From<TaskError> for RpcError {
+    fn from(error: TaskError) -> Self {
+        match error {
+            TaskError::Gone => Self::unknown_name(UNKNOWN),
+            TaskError::Denied { tool, scope } => Self::denied(&tool, Some(&scope), false),
+            TaskError::Refused(error) => error,
+            TaskError::Full(limit) => Self::refused(Refusal::Busy, refusal(limit)),
+            TaskError::Store(error) => {
                 tracing::error!(target: "toolrack", %error, "could not reach a task");
-                RpcError::refused(Refusal::Busy, OUT_OF_REACH)
+                Self::refused(Refusal::Busy, OUT_OF_REACH)
             }
         }
     }

@@ -18,13 +18,12 @@ use toolrack_core::{
 };
 
 use super::{
-    digest,
     end::StoredEnd,
     error::TaskError,
     repository::{KIND, LEASE_DURATION, LeasedTask, TaskEntry},
     run::{RENEWAL_INTERVAL, TaskRound},
     service::Tasks,
-    task::{PendingWork, Task},
+    task::{PendingWork, Task, signature_of},
     wire::TASKS_EXTENSION,
 };
 
@@ -57,18 +56,13 @@ impl Tasks {
     /// again.
     async fn try_to_answer(
         self: &Arc<Self>,
-
         client: &ClientContext,
         id: &str,
         responses: &Map<String, Value>,
     ) -> Result<bool, TaskError> {
-        let TaskEntry {
-            key,
-            mut task,
-            version,
-        } = self.find(client, id).await?;
-        let before = task.clone();
-        let Some(work) = &mut task.work else {
+        let mut entry = self.find(client, id).await?;
+        let before = entry.task.clone();
+        let Some(work) = &mut entry.task.work else {
             return Ok(true);
         };
         let open = work.questions.len();
@@ -84,27 +78,19 @@ impl Tasks {
             0 => LeaseChange::Take(LEASE_DURATION),
             _ => LeaseChange::End,
         };
-        let version = match self
-            .repository
-            .put(
-                &key,
-                Some(version),
-                &mut task,
-                lease,
-                self.repository.limits,
-            )
-            .await?
-        {
+        let repository = self.repository.clone();
+        let put = repository.update(&mut entry, lease, repository.limits);
+        match put.await? {
             Put::Stored(_) if lease == LeaseChange::End => return Ok(true),
-            Put::Stored(version) => version,
+            Put::Stored(_) => {}
             Put::Conflict(_) => return Ok(false),
             Put::Full(limit) => return Err(TaskError::Full(limit)),
-        };
-        let mut leased = LeasedTask::new(self.repository.clone(), TaskEntry { key, task, version });
-        match self.admit(&leased.task, Some(client)) {
+        }
+        let mut leased = LeasedTask::new(repository, entry);
+        match self.admit(&leased.entry.task, Some(client)) {
             Ok(round) => self.start_round(leased, round).await?,
             Err(refusal) => {
-                leased.task = before;
+                leased.entry.task = before;
                 leased.write(LeaseChange::End, Limits::NONE).await?;
                 return Err(TaskError::Refused(refusal));
             }
@@ -123,13 +109,12 @@ impl Tasks {
             return Ok(false);
         };
         // A record that this process cannot read is left to lapse again, for another replica.
-        let Ok(task) = Task::read(&record.value) else {
+        let Ok(entry) = TaskEntry::read(key, record) else {
             return Ok(true);
         };
-        let version = record.version;
-        let mut leased = LeasedTask::new(self.repository.clone(), TaskEntry { key, task, version });
-        let round = self.admit(&leased.task, None);
-        let task = &mut leased.task;
+        let mut leased = LeasedTask::new(self.repository.clone(), entry);
+        let round = self.admit(&leased.entry.task, None);
+        let task = &mut leased.entry.task;
         let may_restart = |work: &&mut PendingWork| {
             task.is_known && work.resumes && (work.was_handed_over || work.restarts < MAX_RESTARTS)
         };
@@ -139,9 +124,10 @@ impl Tasks {
                 round.split().1.set_result(&end.clone().into_call_result());
             }
             task.finish(end, true);
-            match task.is_known {
-                true => leased.release().await?,
-                false => leased.erase().await?,
+            if task.is_known {
+                leased.release().await?
+            } else {
+                leased.erase().await?
             }
             return Ok(true);
         };
@@ -151,7 +137,7 @@ impl Tasks {
         work.restarts += u32::from(!std::mem::take(&mut work.was_handed_over));
         leased.write(LeaseChange::Keep, Limits::NONE).await?;
         if let Ok(round) = round {
-            tracing::info!(target: "toolrack", tool = leased.task.tool, "resuming a task");
+            tracing::info!(target: "toolrack", tool = leased.entry.task.tool, "resuming a task");
             self.start_round(leased, round).await?;
         }
         Ok(true)
@@ -164,18 +150,18 @@ impl Tasks {
     ) -> Result<(), TaskError> {
         let (work, guard) = round.split();
         let mut run = TaskRound::new(self, work, guard);
-        let signature = digest::of_signature(&run.state.call.function);
-        if (leased.task.work.iter()).all(|work| work.signature == signature) {
+        let signature = signature_of(&run.state.call.function);
+        if (leased.entry.task.work.iter()).all(|work| work.signature == signature) {
             spawn(run.supervise(leased, None, None).boxed());
             return Ok(());
         }
         let message = format!(
             "`{}` cannot go on, because its arguments have changed since this task began. It may have done part of its work.",
-            leased.task.tool
+            leased.entry.task.tool
         );
         let end = StoredEnd::fault("INTERRUPTED", message);
         run.guard.set_result(&end.clone().into_call_result());
-        leased.task.finish(end, true);
+        leased.entry.task.finish(end, true);
         leased.release().await
     }
 
@@ -208,12 +194,8 @@ async fn take_over_forever(tasks: Weak<Tasks>) {
     while let Some(tasks) = tasks.upgrade().filter(|tasks| !tasks.server.is_draining()) {
         let pause = if is_down {
             // Leases lapse during an outage, so their holders get time to renew them after it.
-            is_down = tasks
-                .repository
-                .store
-                .get(&Key::new(KIND, "", ""))
-                .await
-                .is_err();
+            let probe = Key::new(KIND, "", "");
+            is_down = tasks.repository.store.get(&probe).await.is_err();
             2 * RENEWAL_INTERVAL
         } else {
             match tasks.take_over().await {

@@ -57,25 +57,20 @@ async fn serve(
     request.require_extension(TASKS_EXTENSION, method)?;
     let client = client_of_request(&request);
 
-    let empty = || to_raw_value(&json!({}));
+    let id = params.task_id;
     let result = match method {
-        "tasks/get" => tasks
-            .get(client, &params.task_id)
-            .await
-            .map(|task| to_raw_value(&task.details())),
-        "tasks/cancel" => tasks.cancel(client, &params.task_id).await.map(|_| empty()),
-        _ => tasks
-            .answer(
-                client.clone(),
-                params.task_id,
-                params.input_responses.unwrap_or_default(),
-            )
-            .await
-            .map(|()| empty()),
+        "tasks/get" => to_raw_value(&tasks.get(client, &id).await?.details()),
+        "tasks/cancel" => {
+            tasks.cancel(client, &id).await?;
+            to_raw_value(&json!({}))
+        }
+        _ => {
+            let responses = params.input_responses.unwrap_or_default();
+            tasks.answer(client.clone(), id, responses).await?;
+            to_raw_value(&json!({}))
+        }
     };
-    Ok(result
-        .map_err(TaskError::into_rpc_error)?
-        .expect("a task is JSON"))
+    Ok(result.expect("a task is JSON"))
 }
 
 async fn listen(
@@ -109,7 +104,7 @@ async fn listen(
     let reading = Arc::default();
     let followers = ids.into_iter().map(|id| {
         let follower = Follower {
-            watcher: tasks.watcher(&id),
+            watcher: tasks.repository.watcher(&id),
             tasks: tasks.clone(),
             client: client.clone(),
             reading: Arc::clone(&reading),

@@ -8,7 +8,6 @@
 //! has no lease and no process: whichever replica gets the last answer runs the next round.
 
 mod channel;
-mod digest;
 mod end;
 mod error;
 mod later_rounds;

@@ -47,6 +47,14 @@ pub(super) struct TaskEntry {
     pub version: Version,
 }
 
+impl TaskEntry {
+    pub fn read(key: Key, record: Record) -> Result<Self, StoreError> {
+        let task = Task::read(&record.value)?;
+        let version = record.version;
+        Ok(Self { key, task, version })
+    }
+}
+
 /// Is woken when this process changes one record. What other replicas do is found by reading the
 /// store.
 pub struct TaskWatcher {
@@ -99,14 +107,24 @@ impl TaskRepository {
     }
 
     pub async fn get(&self, key: &Key) -> Result<Option<TaskEntry>, TaskError> {
-        let Some(record) = self.store.get(key).await? else {
-            return Ok(None);
-        };
-        Ok(Some(TaskEntry {
-            key: key.clone(),
-            task: Task::read(&record.value)?,
-            version: record.version,
-        }))
+        let record = self.store.get(key).await?;
+        let entry = record.map(|record| TaskEntry::read(key.clone(), record));
+        Ok(entry.transpose()?)
+    }
+
+    /// Stores an entry's task, unless its record has changed since it was read.
+    pub async fn update(
+        &self,
+        entry: &mut TaskEntry,
+        lease: LeaseChange,
+        limits: Limits,
+    ) -> Result<Put, TaskError> {
+        let TaskEntry { key, task, version } = entry;
+        let put = self.put(key, Some(*version), task, lease, limits).await?;
+        if let Put::Stored(stored) = put {
+            *version = stored;
+        }
+        Ok(put)
     }
 
     pub async fn put(
@@ -117,9 +135,10 @@ impl TaskRepository {
         lease: LeaseChange,
         limits: Limits,
     ) -> Result<Put, TaskError> {
-        let kept = match task.has_key() {
-            true => self.longest_lifetime(),
-            false => self.result_lifetime,
+        let kept = if task.has_key() {
+            self.longest_lifetime()
+        } else {
+            self.result_lifetime
         };
         // A record must outlast its run, and the lapse of its lease.
         let ttl = kept
@@ -174,11 +193,10 @@ impl Drop for TaskWatcher {
     }
 }
 
+/// A task whose lease this process holds.
 pub(super) struct LeasedTask {
     pub repository: Arc<TaskRepository>,
-    pub task: Task,
-    key: Key,
-    version: Version,
+    pub entry: TaskEntry,
     holder: Version,
 }
 
@@ -187,29 +205,17 @@ impl LeasedTask {
     pub fn new(repository: Arc<TaskRepository>, entry: TaskEntry) -> Self {
         Self {
             repository,
-            task: entry.task,
-            key: entry.key,
-            version: entry.version,
             holder: entry.version,
+            entry,
         }
     }
 
     /// Stores the task, unless it has been cancelled or claimed.
     pub async fn write(&mut self, lease: LeaseChange, limits: Limits) -> Result<(), TaskError> {
         loop {
-            match (self.repository.put(
-                &self.key,
-                Some(self.version),
-                &mut self.task,
-                lease,
-                limits,
-            ))
-            .await?
-            {
-                Put::Stored(version) => {
-                    self.version = version;
-                    return Ok(());
-                }
+            let put = self.repository.update(&mut self.entry, lease, limits);
+            match put.await? {
+                Put::Stored(_) => return Ok(()),
                 Put::Conflict(record) => self.catch_up(record)?,
                 Put::Full(limit) => return Err(TaskError::Full(limit)),
             }
@@ -222,49 +228,38 @@ impl LeasedTask {
         let Err(TaskError::Full(limit)) = written else {
             return written;
         };
-        let (tool, setting) = (&self.task.tool, setting_of(limit));
+        let (tool, setting) = (&self.entry.task.tool, setting_of(limit));
         tracing::error!(target: "toolrack", tool, "a result does not fit in the store ({setting})");
         let message = format!(
             "`{tool}` has run, but the server has no room to store what it gave ({setting})."
         );
-        self.task
+        self.entry
+            .task
             .finish(StoredEnd::fault("STORE_FULL", message), false);
         self.write(LeaseChange::End, Limits::NONE).await
     }
 
     pub async fn renew(&mut self) -> Result<(), TaskError> {
-        let version = self
-            .repository
-            .store
-            .renew(&self.key, self.holder, LEASE_DURATION)
-            .await?;
-        self.version = version.ok_or(TaskError::Gone)?;
+        let store = &self.repository.store;
+        let renewed = store.renew(&self.entry.key, self.holder, LEASE_DURATION);
+        self.entry.version = renewed.await?.ok_or(TaskError::Gone)?;
         Ok(())
     }
 
     pub async fn erase(&mut self) -> Result<(), TaskError> {
-        while !self
-            .repository
-            .store
-            .delete(&self.key, self.version)
-            .await?
-        {
-            let record = self.repository.store.get(&self.key).await?;
-            self.catch_up(record)?;
+        let store = self.repository.store.clone();
+        while !store.delete(&self.entry.key, self.entry.version).await? {
+            self.catch_up(store.get(&self.entry.key).await?)?;
         }
-        self.repository.notify_watchers(&self.task.id, true);
+        self.repository.notify_watchers(&self.entry.task.id, true);
         Ok(())
     }
 
     /// Takes the record's current version if the lease is still ours. A write of our own may have
     /// been made although it failed or was dropped.
     fn catch_up(&mut self, record: Option<Record>) -> Result<(), TaskError> {
-        let is_ours = |record: &Record| {
-            record
-                .lease
-                .is_some_and(|lease| lease.holder == self.holder)
-        };
-        self.version = record.filter(is_ours).ok_or(TaskError::Gone)?.version;
+        let is_ours = |record: &Record| record.lease.is_some_and(|it| it.holder == self.holder);
+        self.entry.version = record.filter(is_ours).ok_or(TaskError::Gone)?.version;
         Ok(())
     }
 }

@@ -44,7 +44,7 @@ pub(super) struct TaskRound {
     channel: Arc<TaskChannel>,
     tasks: Arc<Tasks>,
     /// Keeps the shutdown waiting until the end is on record.
-    busy: Box<dyn Send + Sync>,
+    _busy: Box<dyn Send + Sync>,
 }
 
 enum StopReason {
@@ -70,7 +70,7 @@ impl TaskRound {
         let state = guard.state.clone();
         Self {
             channel: TaskChannel::attach(&state, Some(sender)),
-            busy: Box::new((tasks.rounds.token(), tasks.server.delay_shutdown())),
+            _busy: Box::new((tasks.rounds.token(), tasks.server.delay_shutdown())),
             tasks: tasks.clone(),
             work,
             events,
@@ -123,25 +123,20 @@ impl TaskRound {
         let mut disposed = dispose(&mut leased, disposal).await;
         match (&disposed, disposal) {
             (Ok(()), Some(Disposal::HandOver)) => {
-                result = leased.task.summary().reply_to(&self.state.call)
+                result = leased.entry.task.summary().reply_to(&self.state.call)
             }
             (Err(TaskError::Store(error)), _) => {
-                let tool = &leased.task.tool;
+                let tool = &leased.entry.task.tool;
                 tracing::error!(target: "toolrack", tool, %error, "could not store how a call ended; trying again");
             }
             _ => {}
         }
-        let Self {
-            tasks,
-            busy: _busy,
-            guard,
-            ..
-        } = self;
-        drop(guard);
+        drop(self.guard);
         if let Some(reply) = waiting {
             drop(reply.send(result));
         }
-        while matches!(disposed, Err(TaskError::Store(_))) && !tasks.interrupted.is_cancelled() {
+        while matches!(disposed, Err(TaskError::Store(_))) && !self.tasks.interrupted.is_cancelled()
+        {
             sleep(TICK_INTERVAL).await;
             disposed = dispose(&mut leased, disposal).await;
         }
@@ -155,26 +150,25 @@ impl TaskRound {
         leased: &mut LeasedTask,
         is_awaited: bool,
     ) -> (CallResult, Option<Disposal>) {
-        let (task, function) = (&mut leased.task, &self.state.call.function);
+        let task = &mut leased.entry.task;
+        let function = &self.state.call.function;
         let Some(work) = &mut task.work else {
             return (Err(cancelled()), None);
         };
         work.has_steps |= self.channel.has_stepped.load(SeqCst);
         let status = self.state.status();
         // Nobody can come back for a task whose id was never given out.
-        let disposal = match is_awaited && task.arguments_digest.is_none() {
-            true => Disposal::Erase,
-            false => Disposal::Release,
+        let disposal = if is_awaited && task.arguments_digest.is_none() {
+            Disposal::Erase
+        } else {
+            Disposal::Release
         };
         let result = match stop {
             StopReason::Lost => return (Err(cancelled()), None),
             StopReason::Abandoned => return (Err(cancelled()), Some(Disposal::Erase)),
             StopReason::Interrupted => {
-                let result = Err(error_with_outcome(
-                    Outcome::Cancelled,
-                    "INTERRUPTED",
-                    &interruption(function.name()),
-                ));
+                let why = interruption(function.name());
+                let result = Err(error_with_outcome(Outcome::Cancelled, "INTERRUPTED", &why));
                 if work.resumes && leased.repository.store.is_shared() {
                     (work.was_handed_over, task.is_known) = (true, true);
                     return (result, Some(Disposal::HandOver));
@@ -241,12 +235,12 @@ impl Heartbeat<'_> {
     /// Answers the waiting request with the task's id, and returns false if its client has gone.
     fn detach(&mut self) -> bool {
         self.state.call.client.outbox.lose_reader();
-        let task = || self.leased.task.summary().reply_to(&self.state.call);
+        let task = || self.leased.entry.task.summary().reply_to(&self.state.call);
         (self.waiting.take()).is_none_or(|reply| reply.send(task()).is_ok())
     }
 
     fn permit(&self, permit: StartPermit) {
-        if let Some(work) = &self.leased.task.work {
+        if let Some(work) = &self.leased.entry.task.work {
             self.state.adopt_steps(&work.history);
         }
         drop(permit.send(Ok(())));
@@ -258,18 +252,16 @@ impl Heartbeat<'_> {
         events: &mut mpsc::UnboundedReceiver<ChannelEvent>,
         wait: Duration,
     ) -> StopReason {
-        let mut watcher = self.leased.repository.watcher(&self.leased.task.id);
+        let mut watcher = self.leased.repository.watcher(&self.leased.entry.task.id);
         let mut handle_due =
             (delivery(&self.state.call) == TaskDelivery::Handle).then(|| self.state.started + wait);
-        let (mut tick, mut renewal) = (
-            Instant::now() + TICK_INTERVAL,
-            Instant::now() + RENEWAL_INTERVAL,
-        );
+        let mut tick = Instant::now() + TICK_INTERVAL;
+        let mut renewal = Instant::now() + RENEWAL_INTERVAL;
         // The steps that wait to be stored.
         let mut steps = Vec::new();
         loop {
             handle_due = handle_due.filter(|_| self.waiting.is_some());
-            let has_key = self.leased.task.has_key();
+            let has_key = self.leased.entry.task.has_key();
             let abandoned = async {
                 match &mut self.waiting {
                     Some(reply) if !has_key => reply.closed().await,
@@ -306,7 +298,10 @@ impl Heartbeat<'_> {
             }
             if now >= tick {
                 tick = now + TICK_INTERVAL;
-                if kept.is_ok() && self.leased.task.is_known && self.state.call.function.is_task() {
+                if kept.is_ok()
+                    && self.leased.entry.task.is_known
+                    && self.state.call.function.is_task()
+                {
                     kept = self.store_progress(false).await;
                 }
             }
@@ -320,7 +315,7 @@ impl Heartbeat<'_> {
     }
 
     async fn store_progress(&mut self, becomes_known: bool) -> Result<(), TaskError> {
-        let task = &mut self.leased.task;
+        let task = &mut self.leased.entry.task;
         let report = self
             .channel
             .progress()
@@ -334,20 +329,26 @@ impl Heartbeat<'_> {
     }
 
     async fn store_steps(&mut self) -> Result<(), TaskError> {
-        let Some(work) = self.leased.task.work.as_mut().filter(|work| work.resumes) else {
+        let Some(work) = self
+            .leased
+            .entry
+            .task
+            .work
+            .as_mut()
+            .filter(|work| work.resumes)
+        else {
             return Ok(());
         };
         // The responses are among its answers by now.
         (work.history, work.responses) = (self.state.history(), Map::new());
-        let written = self
-            .leased
-            .write(LeaseChange::Keep, self.leased.repository.limits)
-            .await;
-        let (Err(TaskError::Full(limit)), Some(work)) = (&written, &mut self.leased.task.work)
+        let limits = self.leased.repository.limits;
+        let written = self.leased.write(LeaseChange::Keep, limits).await;
+        let (Err(TaskError::Full(limit)), Some(work)) =
+            (&written, &mut self.leased.entry.task.work)
         else {
             return written;
         };
-        let (tool, setting) = (&self.leased.task.tool, setting_of(*limit));
+        let (tool, setting) = (&self.leased.entry.task.tool, setting_of(*limit));
         tracing::warn!(target: "toolrack", tool, "a step does not fit in the store, so its task cannot resume ({setting})");
         (work.history, work.resumes) = Default::default();
         self.leased.write(LeaseChange::Keep, Limits::NONE).await

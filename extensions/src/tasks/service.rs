@@ -63,12 +63,9 @@ impl Tasks {
         id: &str,
     ) -> Result<TaskEntry, TaskError> {
         self.keep_taking_over();
+        let domain = client.endpoint_domain.as_ref();
         let is_in_reach = |TaskEntry { task, .. }: &TaskEntry| {
-            task.id == id
-                && client
-                    .endpoint_domain
-                    .as_ref()
-                    .is_none_or(|domain| *domain == task.domain)
+            task.id == id && domain.is_none_or(|domain| *domain == task.domain)
         };
         let entry = self.repository.get(&key_of(&client.caller, id)).await?;
         let entry = entry.filter(is_in_reach).ok_or(TaskError::Gone)?;
@@ -88,31 +85,17 @@ impl Tasks {
         id: &str,
     ) -> Result<Task, TaskError> {
         loop {
-            let TaskEntry {
-                key,
-                mut task,
-                version,
-            } = self.find(client, id).await?;
-            if task.end.is_some() {
-                return Ok(task);
+            let mut entry = self.find(client, id).await?;
+            if entry.task.end.is_some() {
+                return Ok(entry.task);
             }
-            task.finish(StoredEnd::Cancelled, true);
+            entry.task.finish(StoredEnd::Cancelled, true);
             // The process that runs it stops when it finds that its lease is gone.
-            let put = self.repository.put(
-                &key,
-                Some(version),
-                &mut task,
-                LeaseChange::End,
-                Limits::NONE,
-            );
+            let put = (self.repository).update(&mut entry, LeaseChange::End, Limits::NONE);
             if let Put::Stored(_) = put.await? {
-                return Ok(task);
+                return Ok(entry.task);
             }
         }
-    }
-
-    pub fn watcher(&self, id: &str) -> TaskWatcher {
-        self.repository.watcher(id)
     }
 
     /// Waits until it is worth reading the task again.

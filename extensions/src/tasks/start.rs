@@ -63,12 +63,8 @@ impl CallRunner for Runner {
             });
         };
         let (reply, replied) = oneshot::channel();
-        spawn(
-            tasks
-                .clone()
-                .start(TaskRound::new(tasks, work, guard), reply)
-                .boxed(),
-        );
+        let round = TaskRound::new(tasks, work, guard);
+        spawn(tasks.clone().start(round, reply).boxed());
         Box::pin(async { replied.await.unwrap_or_else(|_| Err(cancelled())) })
     }
 }
@@ -105,7 +101,8 @@ impl Tasks {
         idempotency_key: Option<&str>,
         reply: &mut oneshot::Sender<CallResult>,
     ) -> Result<FirstWrite, ToolError> {
-        let (call, delivery) = (&state.call, delivery(&state.call));
+        let call = &state.call;
+        let delivery = delivery(call);
         if idempotency_key.is_some() && call.client.caller.is_anonymous() {
             let message = format!(
                 "`{}` needs credentials, to tell your retries from others' calls.",
@@ -119,7 +116,8 @@ impl Tasks {
             TaskDelivery::Handle => state.started + self.wait,
             TaskDelivery::Task | TaskDelivery::Wait => state.started + call.function.timeout(),
         };
-        let (mut found, mut watcher) = (None::<TaskEntry>, None);
+        let mut found = None;
+        let mut watcher = None;
         loop {
             let (mut task, expected) = match found {
                 None => (new.clone(), None),
@@ -150,56 +148,39 @@ impl Tasks {
                     // On the first pass the record is read again at once, since it may have changed
                     // before there was a watcher.
                     let waits = match &mut watcher {
-                        None => watcher.replace(self.watcher(&task.id)).is_none(),
+                        None => watcher.replace(self.repository.watcher(&task.id)).is_none(),
                         Some(watcher) => tokio::select! {
                             waits = self.pause_before(deadline, watcher) => waits,
                             () = reply.closed() => return Ok(FirstWrite::Repeat(Err(cancelled()))),
                         },
                     };
-                    match (waits, delivery) {
-                        (true, _) => {}
-                        (false, TaskDelivery::Wait) => return Err(still_running(&task)),
-                        (false, _) => {
-                            return Ok(FirstWrite::Repeat(task.summary().reply_to(call)));
-                        }
+                    if !waits && delivery == TaskDelivery::Wait {
+                        return Err(still_running(&task));
+                    } else if !waits {
+                        return Ok(FirstWrite::Repeat(task.summary().reply_to(call)));
                     }
-                    found = self
-                        .repository
-                        .get(&key)
-                        .await
-                        .map_err(TaskError::into_tool_error)?;
+                    found = self.repository.get(&key).await?;
                     watcher = watcher
                         .filter(|_| found.as_ref().is_some_and(|now| now.task.id == task.id));
                     continue;
                 }
             };
-            let _turn = (self.repository.admission().await).map_err(TaskError::into_tool_error)?;
+            let _turn = self.repository.admission().await?;
             let limits = self.repository.limits_for_new(call.function.is_task());
-            let put = self.repository.put(
-                &key,
-                expected,
-                &mut task,
-                LeaseChange::Take(LEASE_DURATION),
-                limits,
-            );
+            let lease = LeaseChange::Take(LEASE_DURATION);
+            let put = (self.repository).put(&key, expected, &mut task, lease, limits);
             found = match put.await {
                 Ok(Put::Stored(version)) => {
                     let entry = TaskEntry { key, task, version };
-                    return Ok(FirstWrite::Held(Box::new(LeasedTask::new(
-                        self.repository.clone(),
-                        entry,
-                    ))));
+                    let leased = LeasedTask::new(self.repository.clone(), entry);
+                    return Ok(FirstWrite::Held(Box::new(leased)));
                 }
                 Ok(Put::Conflict(None)) => None,
-                Ok(Put::Conflict(Some(record))) => Some(TaskEntry {
-                    key: key.clone(),
-                    task: Task::read(&record.value)?,
-                    version: record.version,
-                }),
-                Ok(Put::Full(limit)) => return Err(TaskError::Full(limit).into_tool_error()),
+                Ok(Put::Conflict(Some(record))) => Some(TaskEntry::read(key.clone(), record)?),
+                Ok(Put::Full(limit)) => return Err(TaskError::Full(limit).into()),
                 Err(error) => {
                     spawn(self.clone().withdraw(key, new.id).boxed());
-                    return Err(error.into_tool_error());
+                    return Err(error.into());
                 }
             };
         }

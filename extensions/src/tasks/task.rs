@@ -4,15 +4,17 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 use toolrack_core::{
+    Spec,
     platform::now,
     store::StoreError,
     unstable::{CallerSnapshot, InputCapabilities, Invocation, snapshot},
+    util::random,
 };
 
 use super::{
     channel::Progress,
-    digest,
     end::StoredEnd,
     wire::{Status, TaskDelivery, TaskFields, delivery},
 };
@@ -69,16 +71,19 @@ pub(super) struct PendingWork {
 
 impl Task {
     pub(super) fn new(call: &Invocation, key: Option<&str>, history: Value) -> Self {
-        let (function, client, now) = (&call.function, &call.client, now_ms());
+        let function = &call.function;
+        let client = &call.client;
+        let now = now_ms();
         let work = PendingWork {
             caller: snapshot(&client.caller),
             capabilities: client.capabilities,
             trace: client.trace.clone(),
-            arguments: match function.is_task() {
-                true => call.arguments.clone(),
-                false => Value::Null,
+            arguments: if function.is_task() {
+                call.arguments.clone()
+            } else {
+                Value::Null
             },
-            signature: digest::of_signature(function),
+            signature: signature_of(function),
             timeout: function.timeout(),
             history,
             has_steps: false,
@@ -91,11 +96,11 @@ impl Task {
         };
         Self {
             format: FORMAT,
-            id: digest::new_id(function.name(), key),
+            id: new_id(function.name(), key),
             domain: function.domain().to_owned(),
             tool: function.name().to_owned(),
             scope: function.scope().map(str::to_owned),
-            arguments_digest: key.map(|_| digest::of_arguments(call)),
+            arguments_digest: key.map(|_| digest(call.identity())),
             is_known: key.is_some() || delivery(call) == TaskDelivery::Task,
             created_ms: now,
             updated_ms: now,
@@ -160,9 +165,10 @@ impl Task {
             message,
         } = self.progress.as_ref()?;
         let count = total.map_or_else(|| done.to_string(), |total| format!("{done} of {total}"));
-        Some(match message.is_empty() {
-            true => count,
-            false => format!("{message} ({count})"),
+        Some(if message.is_empty() {
+            count
+        } else {
+            format!("{message} ({count})")
         })
     }
 
@@ -207,4 +213,41 @@ fn now_ms() -> u64 {
         .duration_since(SystemTime::UNIX_EPOCH)
         .unwrap_or_default()
         .as_millis() as u64
+}
+
+/// A new task id. With an idempotency key, the part before the dash is the same for every repeat,
+/// and finds the record. The rest cannot be guessed.
+fn new_id(tool: &str, key: Option<&str>) -> String {
+    let secret = format!("{:016x}{:016x}", random(), random());
+    match key {
+        Some(key) => format!("{}-{secret}", digest(json!([tool, key]).to_string())),
+        None => secret,
+    }
+}
+
+/// A digest of a tool's input schema that changes with its arguments, but not with their
+/// descriptions.
+pub(super) fn signature_of(tool: &Spec) -> String {
+    fn strip(schema: &mut Value) {
+        match schema {
+            Value::Object(keywords) => {
+                keywords.retain(|key, value| key != "description" || !value.is_string());
+                keywords.values_mut().for_each(strip);
+            }
+            Value::Array(items) => items.iter_mut().for_each(strip),
+            _ => {}
+        }
+    }
+    let mut schema = tool.input_schema().clone();
+    strip(&mut schema);
+    schema.sort_all_objects();
+    digest(schema.to_string())
+}
+
+fn digest(bytes: impl AsRef<[u8]>) -> String {
+    let digest = Sha256::digest(bytes);
+    digest[..16]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }

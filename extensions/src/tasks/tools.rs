@@ -11,7 +11,7 @@ use toolrack_core::{
     unstable::{ClientContext, client_of_call},
 };
 
-use super::{error::TaskError, service::Tasks, wire::Status};
+use super::{service::Tasks, wire::Status};
 
 pub(super) const GET_TASK_RESULT: &str = "get_task_result";
 /// What these tools have for the store, on top of `MCP_TASK_WAIT_SECS`.
@@ -58,12 +58,9 @@ async fn get_result(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> CallResult
     let client = client_of(&ctx)?;
 
     let id = task_id(&arguments);
-    let mut watcher = tasks.watcher(id);
+    let mut watcher = tasks.repository.watcher(id);
     loop {
-        let task = tasks
-            .get(client, id)
-            .await
-            .map_err(TaskError::into_tool_error)?;
+        let task = tasks.get(client, id).await?;
         if let Some(end) = task.end {
             return end.into_result();
         }
@@ -78,8 +75,7 @@ async fn get_result(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> CallResult
             let responses = join_all(asked).await.into_iter().collect();
             tasks
                 .answer(client.clone(), id.to_owned(), responses)
-                .await
-                .map_err(TaskError::into_tool_error)?;
+                .await?;
             continue;
         }
         if let Some(progress) = &task.progress {
@@ -97,10 +93,7 @@ async fn get_result(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> CallResult
 
 async fn cancel(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> Result<&'static str, ToolError> {
     let client = client_of(&ctx)?;
-    let task = tasks
-        .cancel(client, task_id(&arguments))
-        .await
-        .map_err(TaskError::into_tool_error)?;
+    let task = tasks.cancel(client, task_id(&arguments)).await?;
     Ok(match task.status() {
         Status::Cancelled => "The task is cancelled. What it had already done is not undone.",
         _ => "The task had already ended. `get_task_result` gives its result.",

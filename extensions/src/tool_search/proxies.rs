@@ -93,9 +93,10 @@ fn target<'a>(
     let could_run = tool.is_enabled() && tool.allows(caller);
     if proxy == READ && !tool.is_read_only() && could_run {
         let message = format!("`{name}` is not read-only, so it was not run.");
-        let hint = match tool.is_built_in() {
-            true => "Call it directly.".to_owned(),
-            false => format!("Call it with `{WRITE}`."),
+        let hint = if tool.is_built_in() {
+            "Call it directly.".to_owned()
+        } else {
+            format!("Call it with `{WRITE}`.")
         };
         return Err(ToolError::new("NOT_READ_ONLY", message).with_hint(hint));
     }

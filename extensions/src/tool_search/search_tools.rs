@@ -84,9 +84,10 @@ impl Search {
         let found = named.into_iter().chain(others).take(self.limit.into());
         let definitions: Vec<_> = found.map(|tool| definition(tool)).collect();
         // Each definition has a line of its own, so that truncation cuts between them.
-        Ok(match definitions.is_empty() {
-            true => NO_MATCH.to_owned(),
-            false => format!("[{}]", definitions.join(",\n")),
+        Ok(if definitions.is_empty() {
+            NO_MATCH.to_owned()
+        } else {
+            format!("[{}]", definitions.join(",\n"))
         })
     }
 }

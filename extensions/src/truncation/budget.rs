@@ -81,7 +81,7 @@ impl Truncator {
             return None;
         }
         let characters = match result.as_ref().map(Output::payload) {
-            // A `Body` would copy the text, which many large results at once could not afford.
+            // A `LimitedResult` would copy the text, which many large results at once could not afford.
             Ok(Payload::Text(text)) => length(text),
             _ => LimitedResult::of(result)?.length(),
         };
@@ -130,12 +130,7 @@ impl<'a> LimitedResult<'a> {
         Some(match result.as_ref().map(Output::payload) {
             Err(error) => {
                 let text = json!(Content::from(error.to_string()));
-                blocks(
-                    [text]
-                        .into_iter()
-                        .chain(error.verbatim_content().to_vec())
-                        .collect(),
-                )
+                blocks([&[text], error.verbatim_content()].concat().into())
             }
             Ok(Payload::Text(text)) => blocks(json!([Content::from(text.as_str())])),
             Ok(Payload::Content(content)) => blocks(json!(content)),

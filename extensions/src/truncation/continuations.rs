@@ -2,11 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolrack_core::{
-    Call, Caller, Ctx, Definition, Handler, Output, Tool, ToolError,
+    Call, Caller, Ctx, Definition, Output, Tool, ToolError,
+    extension::ServerHandle,
     store::{Key, Limits, Put, Store, Write},
     util::decode,
 };
@@ -32,8 +32,11 @@ struct StoredParts<Parts> {
 }
 
 impl Continuations {
-    pub fn new(store: Arc<dyn Store>, limits: Limits) -> Self {
-        Self { store, limits }
+    /// `None` on a server without a store.
+    pub fn new(server: &ServerHandle) -> Option<Self> {
+        let store = server.store()?.clone();
+        let limits = server.store_limits();
+        Some(Self { store, limits })
     }
 
     pub fn tool(self) -> Definition {
@@ -48,7 +51,7 @@ impl Continuations {
             "additionalProperties": false,
         }));
         let tool = tool.read_only().idempotent(true).open_world(false);
-        tool.handled_by(self)
+        tool.handler(move |ctx, arguments| self.clone().read(ctx, arguments))
     }
 
     /// Stores all of the parts or none, and says which.
@@ -87,12 +90,13 @@ impl Continuations {
         true
     }
 
-    async fn read(&self, ctx: &Ctx, handle: &str) -> Result<Output, ToolError> {
+    async fn read(self, ctx: Ctx, arguments: Value) -> Result<Output, ToolError> {
         let unknown = || {
             ToolError::not_found("You have no result with this handle. It may have expired.")
                 .with_hint("Copy the handle exactly, or repeat the call that gave the first part.")
         };
-        let (id, place) = locate(handle).ok_or_else(unknown)?;
+        let handle = arguments["handle"].as_str();
+        let (id, place) = handle.and_then(locate).ok_or_else(unknown)?;
         let key = key_of(ctx.caller(), id.to_owned());
         let record = self.store.get(&key).await.map_err(|error| {
             ToolError::unavailable("The server cannot reach its store. Try again shortly.")
@@ -110,16 +114,6 @@ impl Continuations {
         }
         let part = stored.parts.into_iter().nth(place);
         part.map(Output::from).ok_or_else(unknown)
-    }
-}
-
-impl Handler for Continuations {
-    fn call<'a>(
-        &'a self,
-        ctx: &'a Ctx,
-        arguments: &'a Value,
-    ) -> BoxFuture<'a, Result<Output, ToolError>> {
-        Box::pin(self.read(ctx, arguments["handle"].as_str().unwrap_or_default()))
     }
 }
 

@@ -33,9 +33,7 @@ struct Settings {
 pub fn extension(cuts: bool) -> Extension {
     let extension = Extension::unadvertised("truncation").claim_option("max_result");
     extension.settings(move |mut extension, settings: Settings, server| {
-        let continuations = server
-            .store()
-            .map(|store| Continuations::new(store.clone(), server.store_limits()));
+        let continuations = Continuations::new(server);
         if let Some(continuations) = &continuations {
             let cause = "`max_result` or MCP_MAX_RESULT_CHARS";
             extension = extension
@@ -49,12 +47,8 @@ pub fn extension(cuts: bool) -> Extension {
             .on_definition(move |definition| {
                 let is_cut = cuts && definition.spec().primitive() == Primitive::Tool;
                 let own = &mut definition.options_mut().max_result;
-                *own = own
-                    .iter()
-                    .chain(&settings.mcp_max_result_chars)
-                    .min()
-                    .copied()
-                    .filter(|_| is_cut);
+                let lowest = own.iter().chain(&settings.mcp_max_result_chars).min();
+                *own = lowest.copied().filter(|_| is_cut);
                 Ok(())
             })
             .on_result(budget::may_be_too_long, move |call, result| {

@@ -12,14 +12,15 @@ const DIGITS: usize = 10;
 /// The parts of a page, or none if it must stay whole.
 pub(super) fn cut(json: &str, tool: &Spec, budget: usize, handles: Option<&Handles>) -> Vec<Part> {
     if let Ok(page) = serde_json::from_str::<Page<&RawValue>>(json) {
-        return match tool.has_argument("offset") {
-            true => shortened(&page, split(&page.items, json, budget - DIGITS)),
-            false => numbered(
-                &page,
-                split(&page.items, json, budget - MAX_NOTICE_CHARS),
-                handles,
-            ),
-        };
+        if !tool.has_argument("offset") {
+            let groups = split(&page.items, json, budget - MAX_NOTICE_CHARS);
+            return numbered(&page, groups, handles);
+        }
+        // This is the page that a smaller `limit` would have given. The client gets the next from
+        // the tool itself.
+        let groups = split(&page.items, json, budget - DIGITS);
+        let first = (groups.first()).map(|items| Part::Json(some_of(&page, 0, items)));
+        return first.into_iter().collect();
     }
     // Without a store, any cursor that we could give would skip items.
     let (Ok(page), Some(handles)) = (serde_json::from_str::<CursorPage<&RawValue>>(json), handles)
@@ -28,9 +29,10 @@ pub(super) fn cut(json: &str, tool: &Spec, budget: usize, handles: Option<&Handl
     };
     let groups = split(&page.items, json, budget - MAX_NOTICE_CHARS);
     let parts = groups.iter().enumerate().map(|(part, items)| {
-        let next_cursor = match part + 1 < groups.len() {
-            true => Some(handles.cursor(tool.name(), part + 1)),
-            false => page.next_cursor.clone(),
+        let next_cursor = if part + 1 < groups.len() {
+            Some(handles.cursor(tool.name(), part + 1))
+        } else {
+            page.next_cursor.clone()
         };
         Part::Json(to_json(&CursorPage::new(items.to_vec(), next_cursor)))
     });
@@ -38,12 +40,6 @@ pub(super) fn cut(json: &str, tool: &Spec, budget: usize, handles: Option<&Handl
 }
 
 type Items<'a> = &'a [&'a RawValue];
-
-/// The page that a smaller `limit` would have given. The client gets the next from the tool itself.
-fn shortened(page: &Page<&RawValue>, groups: Vec<Items<'_>>) -> Vec<Part> {
-    let first = (groups.first()).map(|items| Part::Json(some_of(page, 0, items)));
-    first.into_iter().collect()
-}
 
 /// The parts of a page whose tool has no `offset` argument, each with a handle for the next.
 fn numbered(

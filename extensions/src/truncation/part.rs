@@ -28,9 +28,10 @@ impl From<Part> for Output {
 /// Characters as JavaScript counts them, since that is how most clients do. No other count of
 /// characters is higher, and the count of bytes is never lower.
 pub(super) fn length(text: &str) -> usize {
-    match text.is_ascii() {
-        true => text.len(),
-        false => text.chars().map(char::len_utf16).sum(),
+    if text.is_ascii() {
+        text.len()
+    } else {
+        text.chars().map(char::len_utf16).sum()
     }
 }
 

@@ -111,9 +111,10 @@ fn end_of_piece(text: &str, free: usize, room: usize) -> usize {
     let from_there = start_of(&text[last_line..], room);
     let fits_the_next_part =
         from_there.contains('\n') || last_line + from_there.len() == text.len();
-    match fits_the_next_part {
-        true => last_line,
-        false => fitting.strip_suffix('\r').unwrap_or(fitting).len(),
+    if fits_the_next_part {
+        last_line
+    } else {
+        fitting.strip_suffix('\r').unwrap_or(fitting).len()
     }
 }
 

@@ -275,9 +275,10 @@ impl Builder {
     }
 
     pub(super) fn selection(&self, env: &Env) -> Vec<String> {
-        match self.domains.is_empty() {
-            true => names_in(env.get("MCP_DOMAINS")),
-            false => self.domains.clone(),
+        if self.domains.is_empty() {
+            names_in(env.get("MCP_DOMAINS"))
+        } else {
+            self.domains.clone()
         }
     }
 
