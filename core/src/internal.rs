@@ -19,7 +19,7 @@ pub use crate::{
     extension::{
         authenticator::DynAuthenticator,
         route::{RouteAccess, RouteParts},
-        start::{Extensions, HttpHooks, RequestCheck, ServerParts, configure, schemas_of},
+        start::{Extensions, HttpHooks, RequestCheck, ServerParts, schemas_of},
     },
     lifecycle::{Lifecycle, Phase},
     linked::{

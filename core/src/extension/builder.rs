@@ -171,9 +171,8 @@ impl Extension {
         F: Future<Output = Result<T, ToolError>> + MaybeSend + 'static,
     {
         let definition = define_method(self.id(), name, handler);
-        self.protocol
-            .methods
-            .push((name, MethodHandler::Call(Box::new(definition))));
+        let handler = MethodHandler::Call(Box::new(definition));
+        self.protocol.methods.push((name, handler));
         self
     }
 
@@ -190,9 +189,8 @@ impl Extension {
     {
         let mut definition = define_method(self.id(), name, handler);
         definition.options_mut().read_only = Some(true);
-        self.protocol
-            .methods
-            .push((name, MethodHandler::Call(Box::new(definition))));
+        let handler = MethodHandler::Call(Box::new(definition));
+        self.protocol.methods.push((name, handler));
         self
     }
 

@@ -34,22 +34,38 @@ pub fn schemas_of(extension: &Extension) -> impl Iterator<Item = SchemaFn> {
 }
 
 impl Extensions {
+    /// Runs an extension's steps that wait for settings, and adds it unless it disables itself.
+    /// Returns false if it has failed.
     pub fn set_up(
-        extensions: Vec<Extension>,
+        &mut self,
+        mut extension: Extension,
         env: &Env,
         server: &ServerHandle,
         problems: &mut StartupError,
-    ) -> Self {
-        let mut all = Self::default();
-        for extension in extensions {
-            match configure(extension, env, server) {
-                Ok(Some(extension)) => all.add(extension),
-                Ok(None) => {}
-                Err(found) => problems.extend(found),
+    ) -> bool {
+        let id = extension.id();
+        while !extension.setups.is_empty() {
+            let setup = extension.setups.remove(0);
+            let (settings, found) = SettingsSchema::new(setup.schema).read(env);
+            if !found.is_empty() {
+                problems.extend(found);
+                return false;
             }
+            extension = match (setup.configure)(extension, settings, server) {
+                Ok(extension) => extension,
+                Err(StartError(StartFailure::Fatal(why))) => {
+                    problems.add(server.redactor().redact(why));
+                    return false;
+                }
+                Err(StartError(StartFailure::Disabled(why))) => {
+                    let reason = server.redactor().redact(why);
+                    tracing::info!(target: "toolrack", extension = id, reason, "extension disabled");
+                    return true;
+                }
+            };
         }
-        all.check_names(problems);
-        all
+        self.add(extension);
+        true
     }
 
     fn add(&mut self, extension: Extension) {
@@ -78,7 +94,8 @@ impl Extensions {
         self.protocol.push(extension.protocol);
     }
 
-    fn check_names(&self, problems: &mut StartupError) {
+    /// Reports each name that is taken, and each built-in tool that is not valid.
+    pub fn check_names(&self, problems: &mut StartupError) {
         let mut owners = HashMap::new();
         for extension in &self.protocol {
             let id = extension.id;
@@ -86,40 +103,30 @@ impl Extensions {
                 id,
                 "io.modelcontextprotocol/ui" | "io.modelcontextprotocol/skills"
             );
-            let methods = extension.methods.iter().map(|&(name, _)| {
-                (
-                    "method",
-                    name,
-                    Method::is_built_in(name) || name.starts_with("notifications/"),
-                )
-            });
-            let filters = extension
-                .listen_filters
-                .iter()
-                .map(|&(key, _)| ("listener's filter", key, ListenFilter::is_built_in(key)));
-            for (kind, name, is_built_in) in [("id", id, is_ours)]
-                .into_iter()
-                .chain(methods)
-                .chain(filters)
-            {
+            let mut claim = |kind, name, is_built_in| {
                 let owner = match owners.insert((kind, name), id) {
                     Some(other) => format!("the extension `{other}`"),
                     None if is_built_in => "MCP itself".to_owned(),
-                    None => continue,
+                    None => return,
                 };
                 problems.add(format!(
                     "the extension `{id}` cannot have the {kind} `{name}`, which belongs to {owner}"
                 ));
+            };
+            claim("id", id, is_ours);
+            for &(name, _) in &extension.methods {
+                let is_built_in = Method::is_built_in(name) || name.starts_with("notifications/");
+                claim("method", name, is_built_in);
+            }
+            for &(key, _) in &extension.listen_filters {
+                claim("listener's filter", key, ListenFilter::is_built_in(key));
             }
         }
         for tool in &self.hooks.catalog.built_in {
             let mut definition = tool.definition.clone();
             definition.spec.domain = "any".to_owned();
-            problems.take(
-                definition
-                    .check()
-                    .and_then(|()| self.hooks.catalog.apply(&mut definition)),
-            );
+            let checked = definition.check();
+            problems.take(checked.and_then(|()| self.hooks.catalog.apply(&mut definition)));
         }
     }
 
@@ -133,11 +140,9 @@ impl Extensions {
         for (name, handler) in self.protocol.iter().flat_map(|it| &it.methods) {
             if let MethodHandler::Call(definition) = handler {
                 let function = Function::new((**definition).clone(), "", config, Arc::default());
-                functions.extend(
-                    problems
-                        .take(function)
-                        .map(|function| (*name, Arc::new(function))),
-                );
+                if let Some(function) = problems.take(function) {
+                    functions.insert(*name, Arc::new(function));
+                }
             }
         }
         functions
@@ -150,32 +155,4 @@ impl Extensions {
             driver.spawn_background(work(server.clone()));
         }
     }
-}
-
-/// Runs an extension's steps that wait for settings. `None` means that it has disabled itself.
-pub fn configure(
-    mut extension: Extension,
-    env: &Env,
-    server: &ServerHandle,
-) -> Result<Option<Extension>, Vec<String>> {
-    let id = extension.id();
-    while !extension.setups.is_empty() {
-        let setup = extension.setups.remove(0);
-        let (settings, problems) = SettingsSchema::new(setup.schema).read(env);
-        if !problems.is_empty() {
-            return Err(problems);
-        }
-        extension = match (setup.configure)(extension, settings, server) {
-            Ok(extension) => extension,
-            Err(StartError(StartFailure::Fatal(why))) => {
-                return Err(vec![server.redactor().redact(why)]);
-            }
-            Err(StartError(StartFailure::Disabled(why))) => {
-                let reason = server.redactor().redact(why);
-                tracing::info!(target: "toolrack", extension = id, reason, "extension disabled");
-                return Ok(None);
-            }
-        };
-    }
-    Ok(Some(extension))
 }

@@ -7,7 +7,8 @@ use toolrack_core::{
     ToolError,
     internal::{
         AsyncObserver, DynProvider, Env, Implementation, KnownSettings, Middleware, ProvidedStates,
-        SettingsSchema, ToolFilter, box_middleware, known_settings, linked_identity, schemas_of,
+        SettingsSchema, ToolFilter, Variable, box_middleware, known_settings, linked_identity,
+        schemas_of,
     },
     platform::{MaybeSend, assume_send},
     store::{IntoStore, Store},
@@ -296,23 +297,17 @@ impl Builder {
     /// The settings of the server itself and of its extensions, by title.
     pub(super) fn setting_sections(&self) -> Vec<(&'static str, Vec<SchemaFn>)> {
         let mut sections = settings::sections();
-        let extensions = extensions::for_http(&[])
-            .into_iter()
-            .chain(self.all_extensions());
-        sections
-            .extend(extensions.map(|(title, extension)| (title, schemas_of(&extension).collect())));
+        for (title, extension) in [extensions::for_http(&[]), self.all_extensions()].concat() {
+            sections.push((title, schemas_of(&extension).collect()));
+        }
         sections
     }
 
     pub(super) fn inventory(&self) -> KnownSettings {
-        let own = self
-            .setting_sections()
-            .into_iter()
-            .flat_map(|(_, schemas)| schemas);
-        known_settings(
-            own.chain(self.providers.iter().filter_map(|it| it.settings())),
-            &self.definitions,
-        )
+        let sections = self.setting_sections().into_iter();
+        let own = sections.flat_map(|(_, schemas)| schemas);
+        let of_providers = self.providers.iter().filter_map(|it| it.settings());
+        known_settings(own.chain(of_providers), &self.definitions)
     }
 
     /// All but those that have settings, of which none has a value.
@@ -320,14 +315,10 @@ impl Builder {
         &self,
         env: &Env,
     ) -> impl Iterator<Item = &Arc<dyn DynProvider>> {
-        self.providers.iter().filter(|provider| {
-            provider
-                .settings()
-                .map(SettingsSchema::new)
-                .is_none_or(|form| {
-                    (form.variables.iter())
-                        .any(|it| it.default.is_some() || env.get(&it.name).is_some())
-                })
+        let has_value = |it: &Variable| it.default.is_some() || env.get(&it.name).is_some();
+        self.providers.iter().filter(move |provider| {
+            let settings = provider.settings().map(SettingsSchema::new);
+            settings.is_none_or(|schema| schema.variables.iter().any(has_value))
         })
     }
 

@@ -10,6 +10,21 @@ pub(super) type RenderMetrics = Arc<dyn Fn(&Parts) -> String + Send + Sync>;
 
 /// The settings of each feature, so that a build without it can say which one is missing.
 pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
+    (
+        "tasks",
+        &[
+            "MCP_TASK_WAIT_SECS",
+            "MCP_TASK_TTL_SECS",
+            "MCP_MAX_TASKS",
+            "MCP_MAX_TASKS_PER_CALLER",
+        ],
+    ),
+    ("tool-search", &["MCP_TOOL_SEARCH"]),
+    ("truncation", &["MCP_MAX_RESULT_CHARS"]),
+];
+
+/// The same for the features whose settings are checked only where HTTP is served.
+pub(super) const HTTP_SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
     ("console", &["MCP_CONSOLE"]),
     ("metrics", &["MCP_METRICS"]),
     (
@@ -27,21 +42,7 @@ pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
             "MCP_OAUTH_KEYS_TTL_SECS",
         ],
     ),
-    (
-        "tasks",
-        &[
-            "MCP_TASK_WAIT_SECS",
-            "MCP_TASK_TTL_SECS",
-            "MCP_MAX_TASKS",
-            "MCP_MAX_TASKS_PER_CALLER",
-        ],
-    ),
-    ("tool-search", &["MCP_TOOL_SEARCH"]),
-    ("truncation", &["MCP_MAX_RESULT_CHARS"]),
 ];
-
-/// The features whose settings are checked only where HTTP is served.
-pub(super) const HTTP_FEATURES: [&str; 3] = ["console", "metrics", "oauth"];
 
 /// Each with the title of its settings in the manual.
 #[cfg_attr(not(feature = "truncation"), expect(unused_variables))]
@@ -60,7 +61,7 @@ pub(super) fn built_in(cuts_results: bool) -> Vec<(&'static str, Extension)> {
     ]
 }
 
-/// Those of [`HTTP_FEATURES`], which are set up only where HTTP is served.
+/// Those of [`HTTP_SETTINGS_BY_FEATURE`], which are set up only where HTTP is served.
 #[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
 pub(super) fn for_http(custom_metrics: &[RenderMetrics]) -> Vec<(&'static str, Extension)> {
     vec![
@@ -91,11 +92,16 @@ mod tests {
             let names: Vec<_> = variables.map(|variable| variable.name).collect();
             let row = SETTINGS_BY_FEATURE
                 .iter()
+                .chain(HTTP_SETTINGS_BY_FEATURE)
                 .find(|(name, _)| *name == feature);
             assert_eq!(row.expect(&feature).1, names);
         }
         for (_, extension) in for_http(&[]) {
-            assert!(HTTP_FEATURES.contains(&extension.id()));
+            assert!(
+                HTTP_SETTINGS_BY_FEATURE
+                    .iter()
+                    .any(|(name, _)| *name == extension.id())
+            );
         }
     }
 }

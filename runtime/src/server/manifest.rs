@@ -37,7 +37,8 @@ pub(crate) struct DomainManifest {
 
 impl Builder {
     pub(crate) async fn manifest(&self) -> Result<Manifest, StartupError> {
-        let (mut env, domains) = (self.env(), Arc::new(StartedDomains::none()));
+        let mut env = self.env();
+        let domains = Arc::new(StartedDomains::none());
         let config = ServerConfig {
             redactor: self.inventory().load_secrets(&mut env, true),
             states: domains.states.clone(),
@@ -94,17 +95,12 @@ impl Builder {
             lifecycle: Lifecycle::default(),
             driver: OnceLock::new(),
         });
-        let all = self
-            .all_extensions()
-            .into_iter()
-            .map(|(_, extension)| extension);
+        let mut extensions = Extensions::default();
         // One that lacks a required setting is left out, as a domain is not started either.
-        let extensions = Extensions::set_up(
-            all.collect(),
-            &Env::default(),
-            &server,
-            &mut StartupError::default(),
-        );
+        let mut ignored = StartupError::default();
+        for (_, extension) in self.all_extensions() {
+            extensions.set_up(extension, &Env::default(), &server, &mut ignored);
+        }
         CatalogHooks {
             built_in: Vec::new(),
             ..extensions.hooks.catalog
@@ -112,21 +108,15 @@ impl Builder {
     }
 
     fn documented_settings(&self) -> Vec<(&'static str, Vec<SettingsSchema>)> {
-        let sections = self.setting_sections().into_iter().map(|(title, schemas)| {
-            (
-                title,
-                schemas
-                    .into_iter()
-                    .map(SettingsSchema::new)
-                    .collect::<Vec<_>>(),
-            )
-        });
+        let mut sections = Vec::new();
+        for (title, schemas) in self.setting_sections() {
+            let schemas: Vec<_> = schemas.into_iter().map(SettingsSchema::new).collect();
+            let has_variables = schemas.iter().any(|schema| !schema.variables.is_empty());
+            if has_variables && (cfg!(feature = "otel") || title != "Traces") {
+                sections.push((title, schemas));
+            }
+        }
         sections
-            .filter(|(title, schemas)| {
-                schemas.iter().any(|schema| !schema.variables.is_empty())
-                    && (cfg!(feature = "otel") || *title != "Traces")
-            })
-            .collect()
     }
 
     pub(crate) fn has_providers_or_observers(&self) -> bool {

@@ -75,21 +75,15 @@ impl Server {
     /// # }
     /// ```
     pub async fn serve_http(&self, listener: TcpListener) -> Result<(), StartupError> {
-        let listener = self.or_shut_down(async { self.listener(listener) }).await?;
+        let additions = &self.0.additions;
+        let build = async {
+            let router = additions.router.map(|router| router(self));
+            Listener::new(self.app(), router, !additions.layers.is_empty(), listener)
+        };
+        let listener = self.or_shut_down(build).await?;
         // On a worker, a connection starts on the thread that accepted it.
         let _ = tokio::spawn(listener.serve().boxed()).await;
         self.shutdown().await;
         Ok(())
-    }
-
-    fn listener(&self, socket: TcpListener) -> Result<Listener, StartupError> {
-        let additions = &self.0.additions;
-        let is_layered = !additions.layers.is_empty();
-        Listener::new(
-            self.app(),
-            additions.router.map(|router| router(self)),
-            is_layered,
-            socket,
-        )
     }
 }

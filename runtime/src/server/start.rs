@@ -12,7 +12,7 @@ use toolrack_core::{
     internal::{
         Catalog, DomainStartOptions, Driver, DriverConfig, DynProvider, Env, Extensions,
         GeneralSettings, IgnoredArguments, Lifecycle, Limiter, LinkedProvider, Observers, Pipeline,
-        Registry, ServerConfig, ServerParts, StartedDomains, StateCipher, configure, split_list,
+        Registry, ServerConfig, ServerParts, StartedDomains, StateCipher, split_list,
     },
     store::{Limits, Store, StoreError},
 };
@@ -20,7 +20,7 @@ use toolrack_schema::nearest;
 
 use super::{
     builder::Builder,
-    extensions::{HTTP_FEATURES, SETTINGS_BY_FEATURE, for_http},
+    extensions::{HTTP_SETTINGS_BY_FEATURE, SETTINGS_BY_FEATURE, for_http},
     handle::{Running, Server},
 };
 #[cfg(feature = "http")]
@@ -56,18 +56,16 @@ impl Builder {
     }
 
     pub(crate) async fn start_as(mut self, mode: Mode) -> Result<Server, StartupError> {
-        let (mut env, mut problems) = (self.env(), StartupError::default());
+        let mut env = self.env();
+        let mut problems = StartupError::default();
         let mut inventory = self.inventory();
         // These stop the server only if it serves HTTP.
         let mut http_problems = StartupError::default();
         for (feature, names) in SETTINGS_BY_FEATURE {
-            let is_http = HTTP_FEATURES.contains(feature);
-            let problems = if is_http {
-                &mut http_problems
-            } else {
-                &mut problems
-            };
-            inventory.check_feature_settings(feature, names, &env, problems);
+            inventory.check_feature_settings(feature, names, &env, &mut problems);
+        }
+        for (feature, names) in HTTP_SETTINGS_BY_FEATURE {
+            inventory.check_feature_settings(feature, names, &env, &mut http_problems);
         }
         if !cfg!(feature = "metrics") && !self.custom_metrics.is_empty() {
             http_problems
@@ -142,22 +140,18 @@ impl Builder {
             lifecycle: lifecycle.clone(),
             driver: OnceLock::new(),
         });
-        let mut all = Vec::new();
+        let mut extensions = Extensions::default();
         let mut has_failed_extension = false;
-        for (_, extension) in for_http(&self.custom_metrics)
-            .into_iter()
-            .filter(|_| serves_http)
-        {
-            match configure(extension, &env, &handle) {
-                Ok(extension) => all.extend(extension),
-                Err(found) => {
-                    http_problems.extend(found);
-                    has_failed_extension = true;
-                }
+        if serves_http {
+            for (_, extension) in for_http(&self.custom_metrics) {
+                has_failed_extension |=
+                    !extensions.set_up(extension, &env, &handle, &mut http_problems);
             }
         }
-        all.extend(self.all_extensions().into_iter().map(|(_, it)| it));
-        let mut extensions = Extensions::set_up(all, &env, &handle, &mut problems);
+        for (_, extension) in self.all_extensions() {
+            extensions.set_up(extension, &env, &handle, &mut problems);
+        }
+        extensions.check_names(&mut problems);
         let mut http_hooks = take(&mut extensions.hooks.http);
         http_hooks.authenticators.append(&mut self.authenticators);
         // An extension that failed may be the authenticator, so its error is the only one to report.
@@ -185,12 +179,8 @@ impl Builder {
         self.check_selection(&registry, &mut problems);
         #[cfg(feature = "http")]
         let http = http.map(|http| {
-            check_domains(
-                &registry.config.public,
-                "MCP_PUBLIC_DOMAINS",
-                &catalog,
-                &mut http_problems,
-            );
+            let public = &registry.config.public;
+            check_domains(public, "MCP_PUBLIC_DOMAINS", &catalog, &mut http_problems);
             let config = Arc::new(http.finish(&registry, &handle, http_hooks, &mut http_problems));
             if mode != Mode::Undecided {
                 problems.extend(http_problems.problems().map(str::to_owned));
@@ -198,13 +188,10 @@ impl Builder {
             http_problems.into_result().map(|()| config)
         });
 
-        let cipher = match problems.into_result() {
-            Ok(()) => cipher.expect("no problem was found"),
-            Err(problems) => {
-                registry.stop().await;
-                return Err(problems);
-            }
-        };
+        if let Err(problems) = problems.into_result() {
+            registry.stop().await;
+            return Err(problems);
+        }
         log_disabled(&catalog, &registry.config);
         let mut hooks = extensions.hooks.call.clone();
         hooks.middleware.splice(..0, self.middleware);
@@ -212,7 +199,7 @@ impl Builder {
             registry,
             Limiter::new(&settings, rate.mcp_rate_limit, is_exposed),
             Observers::new(&hooks.observers, self.observers, domains.states.clone()),
-            cipher,
+            cipher.expect("no problem was found"),
             lifecycle,
             IgnoredArguments(names_in(settings.mcp_ignored_arguments.as_deref())),
             hooks,

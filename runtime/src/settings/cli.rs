@@ -1,9 +1,13 @@
-//! The settings of the command line.
+//! The settings of the command line: what it serves, and its logs and traces.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolrack_core::Secret;
 #[cfg(feature = "cli")]
-use toolrack_core::{StartupError, internal::Env};
+use toolrack_core::{
+    StartupError,
+    internal::{Env, SettingsSchema},
+};
 
 /// Read by the command line, when it must choose what to serve.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -56,4 +60,55 @@ pub(crate) enum Transport {
 pub(crate) enum LogFormat {
     Text,
     Json,
+}
+
+/// The standard `OTEL_*` variables, which are read only when serving. The SDK would read them
+/// itself, but not from `.env`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[cfg_attr(not(feature = "otel"), expect(dead_code))]
+pub(crate) struct TraceSettings {
+    /// The collector's OTLP/HTTP address, such as `http://localhost:4318`. Turns traces on.
+    pub otel_exporter_otlp_endpoint: Option<String>,
+    /// The full address for traces, instead of OTEL_EXPORTER_OTLP_ENDPOINT and /v1/traces.
+    pub otel_exporter_otlp_traces_endpoint: Option<String>,
+    /// Headers for the collector: name=value, separated by commas, with values percent-encoded.
+    pub otel_exporter_otlp_headers: Option<Secret>,
+    /// Replaces OTEL_EXPORTER_OTLP_HEADERS.
+    pub otel_exporter_otlp_traces_headers: Option<Secret>,
+    /// Only http/protobuf is supported.
+    pub otel_exporter_otlp_protocol: Option<String>,
+    /// Replaces OTEL_EXPORTER_OTLP_PROTOCOL.
+    pub otel_exporter_otlp_traces_protocol: Option<String>,
+    /// How long an export may take, in milliseconds. Unset, 10000.
+    pub otel_exporter_otlp_timeout: Option<u32>,
+    /// The pause between exports, in milliseconds. Unset, 5000.
+    pub otel_bsp_schedule_delay: Option<u32>,
+    /// The service's name in traces. Unset, the server's name.
+    pub otel_service_name: Option<String>,
+    /// More about the service: key=value, separated by commas.
+    pub otel_resource_attributes: Option<String>,
+    /// always_on, always_off or traceidratio, each also with parentbased_ before it. Unset,
+    /// parentbased_always_on.
+    pub otel_traces_sampler: Option<String>,
+    /// The share of traces that traceidratio keeps, from 0 to 1.
+    #[schemars(range(min = 0, max = 1))]
+    pub otel_traces_sampler_arg: Option<f64>,
+    /// otlp turns traces on, to a collector on localhost unless an endpoint is set; none turns
+    /// them off.
+    pub otel_traces_exporter: Option<String>,
+    /// true turns traces off.
+    pub otel_sdk_disabled: Option<bool>,
+}
+
+#[cfg(feature = "cli")]
+impl TraceSettings {
+    /// Traces start before the server does, so they read their own `NAME_FILE`s.
+    pub fn load(env: &Env, problems: &mut StartupError) -> Self {
+        let form = SettingsSchema::of::<Self>();
+        let mut env = env.clone();
+        for secret in form.variables.iter().filter(|variable| variable.secret) {
+            env.load_secret_file(&secret.name);
+        }
+        env.load(problems)
+    }
 }

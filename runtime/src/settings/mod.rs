@@ -3,7 +3,6 @@
 
 mod cli;
 mod http;
-mod traces;
 
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
@@ -13,9 +12,8 @@ use toolrack_schema::SchemaFn;
 #[cfg(feature = "cli")]
 pub(crate) use self::cli::{LogFormat, Transport};
 pub(crate) use self::{
-    cli::LogSettings,
+    cli::{LogSettings, TraceSettings},
     http::{AddressSettings, ConnectionSettings, HttpSettings},
-    traces::TraceSettings,
 };
 
 /// Read wherever callers may be remote: over HTTP, and through `Server::connect`.
