@@ -101,15 +101,13 @@ impl App {
             AuthError::Invalid(why) => Some(why),
             AuthError::Unavailable => return response,
         };
-        auth.challenge(
-            &mut response,
-            Denial {
-                endpoint,
-                caller,
-                reason,
-                scope: None,
-            },
-        );
+        let denial = Denial {
+            endpoint,
+            caller,
+            reason,
+            scope: None,
+        };
+        auth.challenge(&mut response, denial);
         response
     }
 

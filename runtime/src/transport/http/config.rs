@@ -16,9 +16,8 @@ use toolrack_core::{
 
 use super::{
     auth::{ApiKeys, AuthChain},
-    extension_routes::ExtensionRoutes,
     hosts::HostPolicy,
-    paths::is_plain_path,
+    paths::{ExtensionRoutes, is_plain_path},
 };
 use crate::settings::{AddressSettings, ConnectionSettings, HttpSettings};
 

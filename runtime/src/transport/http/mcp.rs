@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::response::Response;
-use http::{HeaderMap, HeaderName, HeaderValue, header, request::Parts};
+use axum::response::{IntoResponse, Response};
+use http::{HeaderMap, HeaderName, StatusCode, header, request::Parts};
 use toolrack_core::{
     Caller,
     extension::{Endpoint, RpcError},
@@ -14,7 +14,7 @@ use super::{
     app::App,
     body::{self, IncomingBody},
     connection_info::ConnectionInfo,
-    response, stream,
+    response,
 };
 
 pub(super) static SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -37,19 +37,13 @@ pub(super) async fn post(
     };
     // A page of another site could send any other type without a CORS preflight.
     if !is_json(&head.headers) {
-        return app.refuse(
-            &caller,
-            RpcError::with_http_status(415, "Send Content-Type: application/json."),
-        );
+        let why = "Send Content-Type: application/json.";
+        return app.refuse(&caller, RpcError::with_http_status(415, why));
     }
     if is_compressed(&head.headers) {
         let why = "Send the body without a Content-Encoding: the server decompresses nothing.";
-        let mut refusal = app.refuse(&caller, RpcError::with_http_status(415, why));
-        (refusal.headers_mut()).insert(
-            header::ACCEPT_ENCODING,
-            HeaderValue::from_static("identity"),
-        );
-        return refusal;
+        let refusal = app.refuse(&caller, RpcError::with_http_status(415, why));
+        return ([(header::ACCEPT_ENCODING, "identity")], refusal).into_response();
     }
     // These come before the limits, whose refusals tell the client that it may safely try again.
     if let Err(error) = app.config.checks.iter().try_for_each(|check| check(&head)) {
@@ -72,18 +66,18 @@ pub(super) async fn post(
     // The block drops the bytes and the `Handled` before the wait, so that the future holds neither.
     let reply = 'reply: {
         let mut exchange = match app.driver.receive(&{ bytes }, &mut peer, &endpoint, memory) {
-            Handled::Accepted => return response::accepted(),
+            Handled::Accepted => return StatusCode::ACCEPTED.into_response(),
             Handled::Ready(reply) => break 'reply reply,
             Handled::Pending(exchange) => exchange,
         };
         match exchange.next_or_keep_alive().await {
             Frame::Reply(reply) => reply,
-            Frame::Cancelled if !peer.streams => return response::accepted(),
-            first => return stream::respond(first, exchange, peer.streams),
+            Frame::Cancelled if !peer.streams => return StatusCode::ACCEPTED.into_response(),
+            first => return response::streamed(first, exchange, peer.streams),
         }
     };
     if reply.json.is_empty() {
-        return response::accepted();
+        return StatusCode::ACCEPTED.into_response();
     }
     let mut response = app.respond(reply, &peer.caller, &endpoint);
     if peer.session.id != session_id
@@ -114,7 +108,7 @@ pub(super) async fn get(
     let quota = app.quota(&caller, &head, remote);
     let peer = peer_of(caller, quota, head);
     match app.driver.standing_stream(&peer, &endpoint) {
-        Some(Ok(exchange)) => stream::respond(Frame::KeepAlive, exchange, true),
+        Some(Ok(exchange)) => response::streamed(Frame::KeepAlive, exchange, true),
         Some(Err(error)) => app.refuse(&peer.caller, error),
         None => no_stream("This route takes POST. It has no changes to stream to this session."),
     }
@@ -136,16 +130,9 @@ fn peer_of(caller: Caller, quota: QuotaKey, head: Arc<Parts>) -> Peer {
 }
 
 fn is_json(headers: &HeaderMap) -> bool {
-    let content_type = headers
-        .get(header::CONTENT_TYPE)
-        .map_or(&[][..], |value| value.as_bytes());
-    let essence = content_type
-        .split(|&byte| byte == b';')
-        .next()
-        .unwrap_or_default();
-    essence
-        .trim_ascii()
-        .eq_ignore_ascii_case(b"application/json")
+    let content_type = headers.get(header::CONTENT_TYPE);
+    let essence = content_type.and_then(|it| it.as_bytes().split(|&byte| byte == b';').next());
+    essence.is_some_and(|it| it.trim_ascii().eq_ignore_ascii_case(b"application/json"))
 }
 
 fn is_compressed(headers: &HeaderMap) -> bool {

@@ -12,7 +12,6 @@ mod config;
 #[cfg(not(target_family = "wasm"))]
 mod connection;
 mod connection_info;
-mod extension_routes;
 mod hosts;
 #[cfg(not(target_family = "wasm"))]
 mod listen;
@@ -24,7 +23,6 @@ mod response;
 mod rmcp;
 mod router;
 mod routes;
-mod stream;
 mod unread_body;
 
 pub(crate) use app::App;

@@ -1,22 +1,25 @@
 //! Builds HTTP responses.
 
-use std::{future::poll_fn, mem::take, task::Poll};
+use std::{convert::Infallible, future::poll_fn, mem::take, task::Poll};
 
-use axum::{body::Body, response::Response};
+use axum::{
+    body::Body,
+    response::{IntoResponse, Response},
+};
 use bytes::Bytes;
+use futures_util::stream;
 use http::{HeaderValue, StatusCode, header};
 use http_body::Body as _;
-use toolrack_core::{extension::RpcError, internal::Reply};
+use toolrack_core::{
+    extension::RpcError,
+    internal::{Frame, Reply, ReplyStream, to_single_line},
+};
 
 const JSON: &str = "application/json";
 /// A larger response is sent without yielding, or every connection could hold one at the same time.
 const MAX_YIELDING_BYTES: u64 = 32 * 1024;
 
-pub(super) fn with_type(
-    status: StatusCode,
-    content_type: &'static str,
-    body: impl Into<Body>,
-) -> Response {
+fn with_type(status: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
     let headers = response.headers_mut();
@@ -41,7 +44,7 @@ pub(super) fn of(reply: Reply) -> Response {
 }
 
 /// Keeps a large reply counted against the memory budget until it has been written.
-pub(super) fn hold(json: Vec<u8>, memory: Option<Box<dyn Send + Sync>>) -> Bytes {
+fn hold(json: Vec<u8>, memory: Option<Box<dyn Send + Sync>>) -> Bytes {
     struct Held {
         json: Vec<u8>,
         _memory: Box<dyn Send + Sync>,
@@ -64,26 +67,13 @@ pub(super) fn status_of(reply: &Reply) -> StatusCode {
 }
 
 /// Keeps caches from storing a response that differs by caller.
-pub(super) fn uncached(mut response: Response) -> Response {
-    let no_store = HeaderValue::from_static("no-store");
-    response
-        .headers_mut()
-        .insert(header::CACHE_CONTROL, no_store);
-    response
+pub(super) fn uncached(response: Response) -> Response {
+    ([(header::CACHE_CONTROL, "no-store")], response).into_response()
 }
 
 pub(super) fn method_not_allowed(allowed: &'static str, why: &str) -> Response {
-    let mut response = of(RpcError::with_http_status(405, why).reply(None));
-    response
-        .headers_mut()
-        .insert(header::ALLOW, HeaderValue::from_static(allowed));
-    response
-}
-
-pub(super) fn accepted() -> Response {
-    let mut response = Response::new(Body::empty());
-    *response.status_mut() = StatusCode::ACCEPTED;
-    response
+    let response = of(RpcError::with_http_status(405, why).reply(None));
+    ([(header::ALLOW, allowed)], response).into_response()
 }
 
 /// Lets the other tasks of this thread run before a small response is sent. A busy thread then handles
@@ -101,4 +91,37 @@ pub(super) fn yield_before_sending(response: &Response) -> impl Future<Output = 
         }
         Poll::Ready(())
     })
+}
+
+/// Streams a reply that is not ready at once. With `events`, the body is server-sent events.
+/// Otherwise it is the JSON reply, after a blank line for each keep-alive.
+pub(super) fn streamed(first: Frame, rest: ReplyStream, events: bool) -> Response {
+    let event = move |json| {
+        if events {
+            [b"event: message\ndata: ", &*to_single_line(json), b"\n\n"].concat()
+        } else {
+            json
+        }
+    };
+    let chunks = stream::unfold(Some((Some(first), rest)), move |state| async move {
+        let (first, mut rest) = state?;
+        let frame = match first {
+            Some(first) => first,
+            None => rest.next_or_keep_alive().await,
+        };
+        let (chunk, rest) = match frame {
+            Frame::Message(json) => (event(json).into(), Some(rest)),
+            Frame::KeepAlive => (
+                Bytes::from_static(if events { b":\n\n" } else { b"\n" }),
+                Some(rest),
+            ),
+            Frame::Reply(reply) => (hold(event(reply.json), reply.memory), None),
+            Frame::Cancelled => return None,
+        };
+        Some((Ok::<_, Infallible>(chunk), rest.map(|rest| (None, rest))))
+    });
+    let content_type = if events { "text/event-stream" } else { JSON };
+    let response = with_type(StatusCode::OK, content_type, Body::from_stream(chunks));
+    // nginx would otherwise hold the events back.
+    ([("x-accel-buffering", "no")], uncached(response)).into_response()
 }

@@ -3,22 +3,13 @@
 use std::sync::Arc;
 
 use http::request::Parts;
-use toolrack_core::{
-    Caller, Refusal,
-    extension::RpcError,
-    internal::{Peer, Reply},
-};
+use toolrack_core::{Caller, Refusal, extension::RpcError, internal::Peer};
 
 use super::app::App;
 
 impl App {
-    pub async fn admit_rmcp(&self, head: Option<Arc<Parts>>) -> Result<Peer, Reply> {
-        let peer = self.identify_rmcp(head).await;
-        peer.map_err(|error| self.driver.refuse(&Caller::anonymous(), None, error))
-    }
-
     /// Without HTTP there are no credentials, and no telling how far the transport reaches.
-    async fn identify_rmcp(&self, head: Option<Arc<Parts>>) -> Result<Peer, RpcError> {
+    pub async fn admit_rmcp(&self, head: Option<Arc<Parts>>) -> Result<Peer, RpcError> {
         let config = &self.config;
         let endpoint = self.driver.pipeline.registry.everything();
         let Some(head) = head else {

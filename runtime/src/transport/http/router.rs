@@ -13,7 +13,10 @@ use toolrack_core::extension::AuthError;
 use tower::service_fn;
 
 use super::{
-    app::App, body, extension_routes::ANY_DOMAIN, paths::FIXED, response::yield_before_sending,
+    app::App,
+    body,
+    paths::{ANY_DOMAIN, FIXED},
+    response::yield_before_sending,
     unread_body::UnreadBodyPolicy,
 };
 

@@ -20,18 +20,17 @@ use super::{
     body::{self, IncomingBody},
     catalog,
     connection_info::ConnectionInfo,
-    extension_routes::ANY_DOMAIN,
     mcp,
-    paths::BuiltInRoute,
+    paths::{ANY_DOMAIN, BuiltInRoute},
     response,
 };
 
 impl App {
     /// The head is in an `Arc` from the start. By value, each nested future would hold a copy of it.
-    pub(super) async fn handle(
+    pub(super) async fn handle<B: IncomingBody>(
         &self,
         head: Arc<Parts>,
-        body: impl IncomingBody,
+        body: B,
         remote: ConnectionInfo,
     ) -> Response {
         let route = BuiltInRoute::of(head.uri.path(), &self.config.base_path);
@@ -43,29 +42,20 @@ impl App {
         if !head.headers.contains_key(header::ORIGIN) {
             return self.serve(head, body, remote).await;
         }
-        let request = Request::from_parts(Arc::unwrap_or_clone(head), body);
-        Box::pin(self.serve_browser(request, remote)).await
-    }
-
-    pub(super) fn check_host_and_origin(&self, head: &Parts, check_host: bool) -> Option<Response> {
-        let why = self.config.hosts.check(head, check_host).err()?;
-        Some(self.refuse(
-            &Caller::anonymous(),
-            RpcError::refused(Refusal::ForeignSite, why),
-        ))
-    }
-
-    async fn serve_browser<B: IncomingBody>(
-        &self,
-        request: Request<B>,
-        remote: ConnectionInfo,
-    ) -> Response {
         let serve = service_fn(|request: Request<B>| {
             let (head, body) = request.into_parts();
             (self.serve(Arc::new(head), body, remote)).map(Ok::<_, Infallible>)
         });
-        let Ok(response) = cors().layer(serve).oneshot(request).await;
+        let request = Request::from_parts(Arc::unwrap_or_clone(head), body);
+        // It is boxed so that the future of a request without an `Origin` stays small.
+        let Ok(response) = Box::pin(cors().layer(serve).oneshot(request)).await;
         response
+    }
+
+    pub(super) fn check_host_and_origin(&self, head: &Parts, check_host: bool) -> Option<Response> {
+        let why = self.config.hosts.check(head, check_host).err()?;
+        let error = RpcError::refused(Refusal::ForeignSite, why);
+        Some(self.refuse(&Caller::anonymous(), error))
     }
 
     async fn serve(
