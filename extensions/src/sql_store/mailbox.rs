@@ -112,11 +112,8 @@ impl Mailbox {
                 Some(self.database.backend.dialect().poll_interval)
             };
             if pause.is_some() && !failing && listener.is_empty() && next_listen <= Instant::now() {
-                listener.spawn(
-                    self.database
-                        .backend
-                        .listen(self.process, listening.clone()),
-                );
+                let backend = &self.database.backend;
+                listener.spawn(backend.listen(self.process, listening.clone()));
                 next_listen = Instant::now() + RENEWAL_INTERVAL;
             }
         }
@@ -160,13 +157,12 @@ impl Mailbox {
         if fresh.is_none() {
             let sql = "UPDATE toolrack_subscriptions SET expires_at = {now} + $2
                        WHERE process = $1 AND expires_at > {now} RETURNING topic";
-            let mut alive = HashSet::new();
-            for row in transaction
-                .run(sql, &[process, SUBSCRIPTION_TTL.into()])
-                .await?
-            {
-                alive.insert(row.bytes(0)?);
-            }
+            let arguments = [process, SUBSCRIPTION_TTL.into()];
+            let rows = transaction.run(sql, &arguments).await?;
+            let alive: HashSet<_> = rows
+                .iter()
+                .map(|it| it.bytes(0))
+                .collect::<Result<_, _>>()?;
             self.interrupted.extend(&self.registered - &alive);
             self.registered = alive;
         }

@@ -59,7 +59,7 @@ async fn serve(
 
     let id = params.task_id;
     let result = match method {
-        "tasks/get" => to_raw_value(&tasks.get(client, &id).await?.details()),
+        "tasks/get" => to_raw_value(&tasks.find(client, &id).await?.task.details()),
         "tasks/cancel" => {
             tasks.cancel(client, &id).await?;
             to_raw_value(&json!({}))
@@ -89,7 +89,7 @@ async fn listen(
     }
     let client = client_of_request(&request);
     for id in ids.clone() {
-        match tasks.get(client, &id).await {
+        match tasks.find(client, &id).await {
             Ok(_) => {}
             // An outage says nothing of this id or the others. Each is checked again when it is followed.
             Err(TaskError::Store(_)) => break,
@@ -149,8 +149,8 @@ impl Follower {
                 self.tasks.pause(&mut self.watcher).await;
             }
             let _reading = self.reading.lock().await;
-            let task = match self.tasks.get(&self.client, &self.id).await {
-                Ok(task) => task.details(),
+            let task = match self.tasks.find(&self.client, &self.id).await {
+                Ok(entry) => entry.task.details(),
                 Err(TaskError::Store(_)) => continue,
                 Err(_) => return None,
             };

@@ -45,12 +45,8 @@ pub fn extension() -> Extension {
 }
 
 fn set_up(extension: Extension, settings: &TaskSettings, server: &ServerHandle) -> Extension {
-    let tasks = server
-        .store()
-        .map(|store| Tasks::new(store.clone(), settings, server.clone()));
-    let lifetime = tasks
-        .as_ref()
-        .map(|tasks| tasks.repository.longest_lifetime());
+    let tasks = Tasks::new(settings, server).map(Arc::new);
+    let lifetime = tasks.as_ref().map(|it| it.repository.longest_lifetime());
     let extension = extension
         .on_definition(move |definition| options::apply(definition, lifetime))
         .runner(Arc::new(Runner(tasks.clone())));
@@ -61,11 +57,9 @@ fn set_up(extension: Extension, settings: &TaskSettings, server: &ServerHandle) 
     let stopping = tasks.clone();
     methods::add(tools::add(extension, &tasks), &tasks)
         .background(move |server| {
-            let has_tasks = server.endpoint(None).is_some_and(|all| {
-                all.functions
-                    .iter()
-                    .any(|it| it.is_task() && it.is_enabled())
-            });
+            let all = server.endpoint(None);
+            let mut functions = all.iter().flat_map(|all| &all.functions);
+            let has_tasks = functions.any(|it| it.is_task() && it.is_enabled());
             // Otherwise the store may be a file in the user's data directory, which is opened only at first use.
             if has_tasks && server.may_have_replicas() {
                 taking_over.keep_taking_over();

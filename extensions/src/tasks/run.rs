@@ -8,7 +8,6 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
-use serde_json::Map;
 use tokio::sync::{mpsc, oneshot};
 use toolrack_core::{
     Outcome, Output,
@@ -170,7 +169,8 @@ impl TaskRound {
                 let why = interruption(function.name());
                 let result = Err(error_with_outcome(Outcome::Cancelled, "INTERRUPTED", &why));
                 if work.resumes && leased.repository.store.is_shared() {
-                    (work.was_handed_over, task.is_known) = (true, true);
+                    work.was_handed_over = true;
+                    task.is_known = true;
                     return (result, Some(Disposal::HandOver));
                 }
                 task.finish(StoredEnd::interrupted(function.name()), true);
@@ -186,7 +186,7 @@ impl TaskRound {
             Ok(Payload::InputRequired(asked)) => {
                 work.history = asked.history.clone();
                 work.rounds += 1;
-                work.responses = Map::new();
+                work.responses.clear();
                 work.questions = (asked.requests.iter())
                     .map(|(key, request)| (format!("{}.{key}", work.rounds), request.clone()))
                     .collect();
@@ -340,7 +340,8 @@ impl Heartbeat<'_> {
             return Ok(());
         };
         // The responses are among its answers by now.
-        (work.history, work.responses) = (self.state.history(), Map::new());
+        work.history = self.state.history();
+        work.responses.clear();
         let limits = self.leased.repository.limits;
         let written = self.leased.write(LeaseChange::Keep, limits).await;
         let (Err(TaskError::Full(limit)), Some(work)) =

@@ -9,7 +9,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use toolrack_core::{
     extension::ServerHandle,
     platform::{Instant, sleep, sleep_until},
-    store::{LeaseChange, Limits, Put, Store},
+    store::{LeaseChange, Limits, Put},
     unstable::ClientContext,
 };
 
@@ -24,40 +24,34 @@ use super::{
 /// How often a waiting request looks for what another replica has done.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-pub struct Tasks {
-    pub(super) repository: Arc<TaskRepository>,
+pub(super) struct Tasks {
+    pub repository: Arc<TaskRepository>,
     /// How long a client without the extension waits for a result in one call.
-    pub(super) wait: Duration,
-    pub(super) server: ServerHandle,
+    pub wait: Duration,
+    pub server: ServerHandle,
     /// Is cancelled when the shutdown's deadline has passed.
-    pub(super) interrupted: CancellationToken,
-    pub(super) taking_over: Once,
+    pub interrupted: CancellationToken,
+    pub taking_over: Once,
     /// Counts each round until its end is on record.
-    pub(super) rounds: TaskTracker,
+    pub rounds: TaskTracker,
 }
 
 impl Tasks {
-    /// It does not touch the store.
-    pub fn new(store: Arc<dyn Store>, settings: &TaskSettings, server: ServerHandle) -> Arc<Self> {
-        Arc::new(Self {
+    /// `None` on a server without a store. It does not touch the store.
+    pub fn new(settings: &TaskSettings, server: &ServerHandle) -> Option<Self> {
+        let store = server.store()?.clone();
+        Some(Self {
             repository: Arc::new(TaskRepository::new(store, settings, server.store_limits())),
             wait: Duration::from_secs(settings.mcp_task_wait_secs.into()),
-            server,
+            server: server.clone(),
             interrupted: CancellationToken::new(),
             taking_over: Once::new(),
             rounds: TaskTracker::new(),
         })
     }
 
-    pub async fn get(
-        self: &Arc<Self>,
-        client: &ClientContext,
-        id: &str,
-    ) -> Result<Task, TaskError> {
-        Ok(self.find(client, id).await?.task)
-    }
-
-    pub(super) async fn find(
+    /// The task with this id, if the client may see it.
+    pub async fn find(
         self: &Arc<Self>,
         client: &ClientContext,
         id: &str,
@@ -108,7 +102,7 @@ impl Tasks {
 
     /// Waits as `pause` does. Returns false if the request should be answered now, because of its
     /// deadline or a shutdown.
-    pub(super) async fn pause_before(&self, deadline: Instant, watcher: &mut TaskWatcher) -> bool {
+    pub async fn pause_before(&self, deadline: Instant, watcher: &mut TaskWatcher) -> bool {
         // A client can come back for what is in a shared store, so it need not hold up a shutdown.
         let can_come_back = self.repository.store.is_shared();
         Instant::now() < deadline

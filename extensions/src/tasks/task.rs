@@ -141,8 +141,10 @@ impl Task {
 
     /// Records the end, and erases the arguments, the caller, the answers and the steps.
     pub(super) fn finish(&mut self, end: StoredEnd, was_interrupted: bool) {
-        (self.work, self.progress, self.end, self.was_interrupted) =
-            (None, None, Some(end), was_interrupted);
+        self.work = None;
+        self.progress = None;
+        self.end = Some(end);
+        self.was_interrupted = was_interrupted;
     }
 
     pub fn status(&self) -> Status {

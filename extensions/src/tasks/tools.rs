@@ -60,17 +60,15 @@ async fn get_result(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> CallResult
     let id = task_id(&arguments);
     let mut watcher = tasks.repository.watcher(id);
     loop {
-        let task = tasks.get(client, id).await?;
+        let task = tasks.find(client, id).await?.task;
         if let Some(end) = task.end {
             return end.into_result();
         }
         if let Some(questions) = task.questions() {
             let ctx = &ctx;
             let asked = questions.iter().map(|(key, request)| async move {
-                (
-                    key.clone(),
-                    ctx.ask_verbatim(request.clone()).key(key).await,
-                )
+                let response = ctx.ask_verbatim(request.clone()).key(key).await;
+                (key.clone(), response)
             });
             let responses = join_all(asked).await.into_iter().collect();
             tasks
@@ -79,11 +77,8 @@ async fn get_result(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> CallResult
             continue;
         }
         if let Some(progress) = &task.progress {
-            ctx.progress(
-                progress.done,
-                progress.total.unwrap_or(0),
-                &progress.message,
-            );
+            let total = progress.total.unwrap_or(0);
+            ctx.progress(progress.done, total, &progress.message);
         }
         if !tasks.pause_before(deadline, &mut watcher).await {
             return Ok(Payload::Json(task.summary().handle(&task.tool).to_string()).into());

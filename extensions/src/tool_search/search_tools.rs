@@ -101,7 +101,8 @@ fn definition(tool: &Function) -> String {
 
 impl Indexes {
     fn of(&self, endpoint: &Arc<Endpoint>) -> LazyIndex {
-        let (mut known, endpoint) = (lock(&self.0), Arc::downgrade(endpoint));
+        let endpoint = Arc::downgrade(endpoint);
+        let mut known = lock(&self.0);
         known.retain(|(indexed, _)| indexed.strong_count() > 0);
         if let Some((_, index)) = known.iter().find(|(indexed, _)| indexed.ptr_eq(&endpoint)) {
             return index.clone();

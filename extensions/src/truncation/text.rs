@@ -118,7 +118,7 @@ fn end_of_piece(text: &str, free: usize, room: usize) -> usize {
     }
 }
 
-/// The longest start of `text` that is no longer than `most`.
+/// The longest start of `text` that is no longer than `max`.
 fn start_of(text: &str, max: usize) -> &str {
     let mut so_far = 0;
     let too_many = text.char_indices().find(|(_, character)| {

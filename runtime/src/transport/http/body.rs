@@ -29,15 +29,10 @@ impl<B: http_body::Body<Data = Bytes, Error: Into<BoxError> + Send> + Unpin + Se
 
 /// `None` if the body comes in chunks.
 pub(super) fn declared_length(body: &impl http_body::Body, headers: &HeaderMap) -> Option<u64> {
-    let in_header = || {
-        headers
-            .get(header::CONTENT_LENGTH)?
-            .to_str()
-            .ok()?
-            .parse()
-            .ok()
-    };
-    body.size_hint().exact().or_else(in_header)
+    body.size_hint().exact().or_else(|| {
+        let length = headers.get(header::CONTENT_LENGTH)?;
+        length.to_str().ok()?.parse().ok()
+    })
 }
 
 pub(super) async fn read(

@@ -25,34 +25,28 @@ pub(super) async fn get(app: &App, head: &Parts, remote: ConnectionInfo) -> Resp
             continue;
         }
         let route = endpoint_path(&app.config.base_path, Some(name));
-        let visible = || {
-            domain
-                .all(Primitive::Tool)
-                .filter(|tool| domain.is_visible_to(tool, caller))
-        };
-        let enabled = visible().filter(|tool| tool.is_enabled()).count();
-        servers.push(json!({ "domain": name, "route": route, "tools": enabled }));
-        tools.extend(visible().map(|tool| {
-            json!({
-                "domain": name,
-                "route": route,
-                "name": tool.name(),
-                "title": tool.title(),
-                "description": tool.description(),
-                "deprecated": tool.is_deprecated(),
-                "enabled": tool.is_enabled(),
-            })
-        }));
-        let others = domain.functions.iter();
-        for other in
-            others.filter(|other| other.is_enabled() && domain.is_visible_to(other, caller))
-        {
-            if let Some(at) = &other.location {
+        let mut enabled = 0;
+        for function in (domain.functions.iter()).filter(|it| domain.is_visible_to(it, caller)) {
+            if function.primitive() == Primitive::Tool {
+                enabled += usize::from(function.is_enabled());
+                tools.push(json!({
+                    "domain": name,
+                    "route": route,
+                    "name": function.name(),
+                    "title": function.title(),
+                    "description": function.description(),
+                    "deprecated": function.is_deprecated(),
+                    "enabled": function.is_enabled(),
+                }));
+            } else if !function.is_enabled() {
+                continue;
+            } else if let Some(at) = &function.location {
                 resources.push(json!({ "domain": name, "uri": at.uri }));
-            } else if other.primitive() == Primitive::Prompt {
-                prompts.push(json!({ "domain": name, "name": other.name() }));
+            } else if function.primitive() == Primitive::Prompt {
+                prompts.push(json!({ "domain": name, "name": function.name() }));
             }
         }
+        servers.push(json!({ "domain": name, "route": route, "tools": enabled }));
     }
     let server = &app.driver.identity;
     let catalog = json!({

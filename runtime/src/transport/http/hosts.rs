@@ -45,16 +45,10 @@ impl HostPolicy {
             origins.push(origin);
         }
         for host in split_list(settings.mcp_allowed_hosts.as_deref()) {
-            let parsed = host
-                .parse::<Authority>()
-                .ok()
-                .filter(|_| !host.contains(['*', '@']));
+            let parsed = Authority::try_from(host).ok();
+            let parsed = parsed.filter(|_| !host.contains(['*', '@']));
             let parsed = parsed.ok_or("MCP_ALLOWED_HOSTS must list host names, such as mcp.example.com, with no scheme and no wildcard");
-            hosts.extend(
-                problems
-                    .take(parsed)
-                    .map(|authority| authority.host().to_owned()),
-            );
+            hosts.extend(problems.take(parsed).map(|it| it.host().to_owned()));
         }
         for origin in split_list(settings.mcp_allowed_origins.as_deref()) {
             let parsed = Origin::parse(origin).ok_or("MCP_ALLOWED_ORIGINS must list origins, such as https://app.example.com, with no wildcard");
@@ -92,12 +86,8 @@ impl HostPolicy {
     fn lists_host(&self, authority: &str) -> bool {
         let before_port = authority.trim_end_matches(|c: char| c.is_ascii_digit());
         let name = before_port.strip_suffix(':').unwrap_or(authority);
-        is_loopback_host(name)
-            || self
-                .hosts
-                .iter()
-                .flatten()
-                .any(|host| host.eq_ignore_ascii_case(name))
+        let mut listed = self.hosts.iter().flatten();
+        is_loopback_host(name) || listed.any(|host| host.eq_ignore_ascii_case(name))
     }
 
     /// A page that we served ourselves, under a listed host, is allowed too.

@@ -49,18 +49,9 @@ impl Listener {
         socket: TcpListener,
     ) -> Result<Self, StartupError> {
         let mut problems = StartupError::default();
-        let settings = app
-            .driver
-            .pipeline
-            .registry
-            .config
-            .env
-            .load::<ConnectionSettings>(&mut problems);
-        if app.config.local_only
-            && !socket
-                .local_addr()
-                .is_ok_and(|address| is_loopback(&address))
-        {
+        let env = &app.driver.pipeline.registry.config.env;
+        let settings: ConnectionSettings = env.load(&mut problems);
+        if app.config.local_only && !socket.local_addr().is_ok_and(|it| is_loopback(&it)) {
             problems.add("a server that is built with .local_only() listens only on loopback");
         }
         problems.into_result()?;

@@ -18,12 +18,8 @@ pub(super) fn read(input: &mut impl BufRead, line: &mut Vec<u8>, limits: &Limite
     let with_line_ending = (limits.body_bytes as u64).saturating_add(2);
     loop {
         line.clear();
-        if input
-            .take(with_line_ending)
-            .read_until(b'\n', line)
-            .unwrap_or(0)
-            == 0
-        {
+        let read = input.take(with_line_ending).read_until(b'\n', line);
+        if read.unwrap_or(0) == 0 {
             return Line::End;
         }
         let content = (line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n"))).unwrap_or(line);
