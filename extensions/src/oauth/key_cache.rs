@@ -135,10 +135,8 @@ impl KeyCache {
 
 impl State {
     fn usable_keys(&self) -> Result<Keys, AuthError> {
-        let keys = self
-            .keys
-            .clone()
-            .filter(|_| Instant::now() < self.fresh_until + MAX_STALENESS);
+        let is_usable = Instant::now() < self.fresh_until + MAX_STALENESS;
+        let keys = self.keys.clone().filter(|_| is_usable);
         keys.ok_or(AuthError::Unavailable)
     }
 }

@@ -30,9 +30,7 @@ use toolrack_core::{
 use self::{
     key_cache::{KeyCache, Keys},
     provider::Provider,
-    resources::Resources,
     rules::Rules,
-    scopes::Scopes,
     settings::OAuthSettings,
     token::Token,
     token_cache::TokenCache,
@@ -67,12 +65,9 @@ impl OAuth {
             "the MCP_OAUTH_* settings need MCP_OAUTH_ISSUER, the provider whose tokens to accept",
         )?;
         let ttl = Duration::from_secs(settings.mcp_oauth_keys_ttl_secs.into());
-        let keys = KeyCache::new(Provider::new(issuer)?, ttl);
-        let resources = Resources::new(server)?;
-        let rules = Rules::new(issuer, settings, Scopes::new(settings)?, resources);
         Ok(Self {
-            rules: Arc::new(rules),
-            keys,
+            keys: KeyCache::new(Provider::new(issuer)?, ttl),
+            rules: Arc::new(Rules::new(issuer, settings, server)?),
             tokens: TokenCache::default(),
         })
     }
@@ -110,17 +105,13 @@ impl Authenticator for OAuth {
     }
 
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge> {
-        let Rules {
-            scopes, resources, ..
-        } = &*self.rules;
+        let scopes = &self.rules.scopes;
+        let document = self.rules.resources.document_url(denial.endpoint);
         let needed = (denial.scope).and_then(|scope| scopes.to_ask_for(denial.caller, scope));
         let scope = needed.unwrap_or_else(|| scopes.to_advertise(denial.endpoint).join(" "));
         let challenge = Challenge::new("Bearer")
             .with_error(denial)
-            .with(
-                "resource_metadata",
-                &*resources.document_url(denial.endpoint),
-            )
+            .with("resource_metadata", &*document)
             .with("scope", (!scope.is_empty()).then_some(&*scope));
         Some(challenge)
     }

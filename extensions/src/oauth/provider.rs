@@ -66,12 +66,8 @@ impl Provider {
             http::HeaderName::from_static(toolrack_core::platform::NO_REDIRECTS),
             http::HeaderValue::from_static("1"),
         )]));
-        let client = client.build().map_err(|error| {
-            format!(
-                "cannot set up TLS for MCP_OAUTH_ISSUER: {:#}",
-                anyhow!(error)
-            )
-        })?;
+        let client = (client.build()).context("cannot set up TLS for MCP_OAUTH_ISSUER");
+        let client = client.map_err(|error| format!("{error:#}"))?;
         Ok(Self {
             issuer: issuer.to_owned(),
             url,
@@ -132,11 +128,7 @@ impl Provider {
     async fn discover(&self) -> anyhow::Result<Url> {
         let mut failures = Vec::new();
         for url in self.metadata_urls() {
-            match self
-                .get(url)
-                .await
-                .and_then(|metadata| self.key_set_url(&metadata))
-            {
+            match self.key_set_url(url).await {
                 Ok(url) => return Ok(url),
                 Err(error) => failures.push(format!("{error:#}")),
             }
@@ -145,12 +137,13 @@ impl Provider {
         Err(anyhow!(failures.join("; ")))
     }
 
-    fn key_set_url(&self, Metadata { issuer, jwks_uri }: &Metadata) -> anyhow::Result<Url> {
+    async fn key_set_url(&self, metadata_url: Url) -> anyhow::Result<Url> {
+        let Metadata { issuer, jwks_uri } = self.get(metadata_url).await?;
         ensure!(
-            *issuer == self.issuer,
+            issuer == self.issuer,
             "it calls itself {issuer:?}, and MCP_OAUTH_ISSUER must be exactly that"
         );
-        let url = Url::parse(jwks_uri).ok().filter(is_secure);
+        let url = Url::parse(&jwks_uri).ok().filter(is_secure);
         url.context("its jwks_uri is not an https:// address")
     }
 
@@ -178,10 +171,10 @@ impl SigningKey {
     fn new(jwk: Value) -> Option<Self> {
         let jwk: Jwk = serde_json::from_value(jwk).ok()?;
         let key = DecodingKey::from_jwk(&jwk).ok()?;
-        let signs = jwk
-            .common
-            .public_key_use
-            .is_none_or(|purpose| purpose == PublicKeyUse::Signature);
+        let signs = matches!(
+            jwk.common.public_key_use,
+            None | Some(PublicKeyUse::Signature)
+        );
         (signs && key.family() != AlgorithmFamily::Hmac).then_some(Self {
             id: jwk.common.key_id,
             algorithm: jwk.common.key_algorithm,

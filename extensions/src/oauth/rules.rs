@@ -2,7 +2,7 @@
 
 use toolrack_core::{
     Caller,
-    extension::{Audience, Claims},
+    extension::{Audience, Claims, ServerHandle},
 };
 
 use super::{
@@ -25,25 +25,20 @@ pub(super) struct Rules {
     pub resources: Resources,
 }
 
-/// The error says why the token is refused.
+/// The error says why the token, or a setting, is refused.
 type Verdict<T> = Result<T, &'static str>;
 
 impl Rules {
-    pub fn new(
-        issuer: &str,
-        settings: &OAuthSettings,
-        scopes: Scopes,
-        resources: Resources,
-    ) -> Self {
-        Self {
+    pub fn new(issuer: &str, settings: &OAuthSettings, server: &ServerHandle) -> Verdict<Self> {
+        Ok(Self {
             issuer: issuer.to_owned(),
             fixed_audience: settings.mcp_oauth_audience.clone(),
             client_ids: words(&settings.mcp_oauth_client_ids),
             subject_claim: settings.mcp_oauth_subject_claim.clone(),
             tenant_claim: settings.mcp_oauth_tenant_claim.clone(),
-            scopes,
-            resources,
-        }
+            resources: Resources::new(server)?,
+            scopes: Scopes::new(settings)?,
+        })
     }
 
     pub fn caller_of(&self, claims: Claims) -> Verdict<Caller> {
@@ -65,11 +60,8 @@ impl Rules {
     /// client's id, which may also be ours. No one claim marks it at every provider.
     pub fn check_kind(&self, claims: &Claims) -> Verdict<()> {
         let has_any = |names: &[&str]| names.iter().any(|name| claims.get(name).is_some());
-        let is_marked_as_id = ["token_use", "typ"].iter().any(|name| {
-            claims
-                .strings(name)
-                .any(|kind| kind.eq_ignore_ascii_case("id"))
-        });
+        let mut kinds = claims.strings("token_use").chain(claims.strings("typ"));
+        let is_marked_as_id = kinds.any(|kind| kind.eq_ignore_ascii_case("id"));
         // An access token with these claims names the client that it was issued to.
         let lacks_a_client =
             self.fixed_audience.is_some() && has_any(&["roles", "tid"]) && !has_any(&CLIENT_CLAIMS);

@@ -41,11 +41,7 @@ impl Scopes {
                 "MCP_OAUTH_SCOPE_PREFIX must be the start of a scope, with no space or quote",
             );
         }
-        if scopes
-            .advertised
-            .iter()
-            .any(|scope| scope == OFFLINE_ACCESS)
-        {
+        if scopes.advertised.iter().any(|it| it == OFFLINE_ACCESS) {
             tracing::warn!(target: "toolrack", "offline_access in MCP_OAUTH_SCOPES is left out: a client that wants a refresh token asks for it by itself");
         }
         Ok(scopes)
@@ -80,20 +76,16 @@ impl Scopes {
     /// the scopes that the client asks for.
     pub fn to_ask_for(&self, caller: &Caller, missing: &str) -> Option<String> {
         let missing = self.requestable(missing)?;
-        let held = caller
-            .claims()
-            .into_iter()
-            .flat_map(|claims| scopes_in(claims, SCOPE_CLAIMS));
-        let mut all: Vec<_> = held
-            .filter(|scope| may_be_named(scope))
-            .map(|scope| {
-                let is_complete = OPENID_SCOPES.contains(&scope)
-                    || scope.contains('/')
-                    || scope.starts_with(&self.prefix);
-                let prefix = if is_complete { "" } else { &self.prefix };
-                format!("{prefix}{scope}")
-            })
-            .collect();
+        let mut all = Vec::new();
+        let claims = caller.claims().into_iter();
+        let held = claims.flat_map(|claims| scopes_in(claims, SCOPE_CLAIMS));
+        for scope in held.filter(|scope| may_be_named(scope)) {
+            let is_complete = OPENID_SCOPES.contains(&scope)
+                || scope.contains('/')
+                || scope.starts_with(&self.prefix);
+            let prefix = if is_complete { "" } else { &self.prefix };
+            all.push(format!("{prefix}{scope}"));
+        }
         all.push(missing);
         Some(all.join(" "))
     }
@@ -101,11 +93,8 @@ impl Scopes {
     /// A tool's scope as the provider knows it, unless asking would not get it. Providers refuse a
     /// sign-in that asks for a scope which they do not know.
     fn requestable(&self, scope: &str) -> Option<String> {
-        let comes_from_a_request = self.claims.is_empty()
-            || self
-                .claims
-                .iter()
-                .any(|name| SCOPE_CLAIMS.contains(&name.as_str()));
+        let is_scope_claim = |name: &String| SCOPE_CLAIMS.contains(&name.as_str());
+        let comes_from_a_request = self.claims.is_empty() || self.claims.iter().any(is_scope_claim);
         let granted_to_all = Caller::user("").with_scopes(&self.granted);
         let is_requestable =
             comes_from_a_request && may_be_named(scope) && !granted_to_all.has_scope(scope);

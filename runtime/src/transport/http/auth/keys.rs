@@ -16,11 +16,6 @@ const MAX_NAMED_SCOPES: usize = 10;
 #[derive(Default)]
 pub(super) struct Keys(HashMap<[u8; 32], Caller>);
 
-struct Key {
-    digest: [u8; 32],
-    caller: Caller,
-}
-
 impl Keys {
     /// `needed` are the scopes that the server uses. A problem names its entry by position: any part
     /// of a malformed one may be the secret.
@@ -32,10 +27,10 @@ impl Keys {
             let key = if needed.contains(text) || (follows_scopes && looks_like_a_scope(text)) {
                 Err(SCOPE_AS_ENTRY)
             } else {
-                Key::parse(text, needed)
+                parse_entry(text, needed)
             };
             follows_scopes = text.splitn(3, ':').nth(2).is_some_and(|s| !s.is_empty());
-            let why = match key.map(|key| keys.insert(key.digest, key.caller)) {
+            let why = match key.map(|(digest, caller)| keys.insert(digest, caller)) {
                 Ok(None) => continue,
                 Ok(Some(_)) => "has the same secret as an earlier one",
                 Err(why) => why,
@@ -97,51 +92,45 @@ impl Keys {
     }
 }
 
-impl Key {
-    fn parse(entry: &str, needed: &BTreeSet<&str>) -> Result<Self, &'static str> {
-        let mut parts = entry.splitn(3, ':').map(str::trim);
-        let (Some(name), Some(secret)) = (parts.next(), parts.next()) else {
-            return Err("must be name:secret, or name:secret:scope scope");
-        };
-        if name.is_empty()
-            || !name
-                .chars()
-                .all(|c| c.is_alphanumeric() || "-_.@".contains(c))
-        {
-            return Err("needs a name of letters, digits and - _ . @ before its first colon");
-        }
-        let scopes = parts.next();
-        // Inside a secret these are ordinary characters, unless another key may follow them.
-        let separators = [';', '|'];
-        if secret.ends_with(';') || (scopes.is_some() && entry.contains(separators)) {
-            return Err("has a ; or a | where keys are separated by commas: ada:SECRET,bob:SECRET");
-        }
-        if is_a_variable(secret) {
-            return Err(
-                "has the name of a variable for its secret, and nothing has filled that in. Write the secret itself",
-            );
-        }
-        if secret.len() < MIN_SECRET_BYTES {
-            return Err(
-                "has a secret that is too short: it needs at least 16 characters (try `openssl rand -hex 32`)",
-            );
-        }
-        if !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err("has a secret with a space or a character that a header cannot carry");
-        }
-        let mut listed = scopes.into_iter().flat_map(str::split_whitespace);
-        if listed.any(|scope| looks_like_a_comment(scope) && !needed.contains(scope)) {
-            return Err("has a remark among its scopes. A comment starts with a space and a #");
-        }
-        let caller = Caller::authenticated("key", name).revocable();
-        Ok(Self {
-            digest: digest_of(secret.as_bytes()),
-            caller: match scopes {
-                Some(scopes) => caller.with_scopes(scopes.split_whitespace()),
-                None => caller.with_every_scope(),
-            },
-        })
+/// The digest of an entry's secret, and its caller.
+fn parse_entry(entry: &str, needed: &BTreeSet<&str>) -> Result<([u8; 32], Caller), &'static str> {
+    let mut parts = entry.splitn(3, ':').map(str::trim);
+    let (Some(name), Some(secret)) = (parts.next(), parts.next()) else {
+        return Err("must be name:secret, or name:secret:scope scope");
+    };
+    let is_name_character = |c: char| c.is_alphanumeric() || "-_.@".contains(c);
+    if name.is_empty() || !name.chars().all(is_name_character) {
+        return Err("needs a name of letters, digits and - _ . @ before its first colon");
     }
+    let scopes = parts.next();
+    // Inside a secret these are ordinary characters, unless another key may follow them.
+    let separators = [';', '|'];
+    if secret.ends_with(';') || (scopes.is_some() && entry.contains(separators)) {
+        return Err("has a ; or a | where keys are separated by commas: ada:SECRET,bob:SECRET");
+    }
+    if is_a_variable(secret) {
+        return Err(
+            "has the name of a variable for its secret, and nothing has filled that in. Write the secret itself",
+        );
+    }
+    if secret.len() < MIN_SECRET_BYTES {
+        return Err(
+            "has a secret that is too short: it needs at least 16 characters (try `openssl rand -hex 32`)",
+        );
+    }
+    if !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err("has a secret with a space or a character that a header cannot carry");
+    }
+    let mut listed = scopes.into_iter().flat_map(str::split_whitespace);
+    if listed.any(|scope| looks_like_a_comment(scope) && !needed.contains(scope)) {
+        return Err("has a remark among its scopes. A comment starts with a space and a #");
+    }
+    let caller = Caller::authenticated("key", name).revocable();
+    let caller = match scopes {
+        Some(scopes) => caller.with_scopes(scopes.split_whitespace()),
+        None => caller.with_every_scope(),
+    };
+    Ok((digest_of(secret.as_bytes()), caller))
 }
 
 /// A key that follows a space instead of a comma is read as a scope, so a part that is long enough to
