@@ -228,7 +228,8 @@ impl LeasedTask {
         let Err(TaskError::Full(limit)) = written else {
             return written;
         };
-        let (tool, setting) = (&self.entry.task.tool, setting_of(limit));
+        let tool = &self.entry.task.tool;
+        let setting = setting_of(limit);
         tracing::error!(target: "toolrack", tool, "a result does not fit in the store ({setting})");
         let message = format!(
             "`{tool}` has run, but the server has no room to store what it gave ({setting})."

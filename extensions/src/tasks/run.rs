@@ -349,7 +349,8 @@ impl Heartbeat<'_> {
         else {
             return written;
         };
-        let (tool, setting) = (&self.leased.entry.task.tool, setting_of(*limit));
+        let tool = &self.leased.entry.task.tool;
+        let setting = setting_of(*limit);
         tracing::warn!(target: "toolrack", tool, "a step does not fit in the store, so its task cannot resume ({setting})");
         (work.history, work.resumes) = Default::default();
         self.leased.write(LeaseChange::Keep, Limits::NONE).await

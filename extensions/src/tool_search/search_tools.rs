@@ -65,7 +65,8 @@ impl Search {
         let endpoint = endpoint_of(&server, &ctx)?;
         let index = indexes.of(&endpoint);
         if index.get().is_none() {
-            let (index, endpoint) = (index.clone(), endpoint.clone());
+            let index = index.clone();
+            let endpoint = endpoint.clone();
             let build = move || _ = index.get_or_init(|| Index::new(&endpoint.functions));
             spawn_blocking(build).await?;
         }

@@ -78,8 +78,7 @@ impl Continuations {
                 }
                 Err(error) => error.to_string(),
             };
-            let (domain, tool) = (tool.domain(), tool.name());
-            tracing::warn!(target: "toolrack", domain, tool, error, "could not store the rest of a result");
+            tracing::warn!(target: "toolrack", domain = tool.domain(), tool = tool.name(), error, "could not store the rest of a result");
             for (key, version) in written {
                 if self.store.delete(&key, version).await.is_err() {
                     break;

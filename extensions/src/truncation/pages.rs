@@ -47,7 +47,8 @@ fn numbered(
     groups: Vec<Items<'_>>,
     handles: Option<&Handles>,
 ) -> Vec<Part> {
-    let (wanted, mut sent) = (handles.map_or(1, |_| groups.len()), 0);
+    let wanted = handles.map_or(1, |_| groups.len());
+    let mut sent = 0;
     let parts = groups.iter().take(wanted).enumerate().map(|(part, items)| {
         let json = some_of(page, sent, items);
         sent += items.len();
@@ -81,7 +82,9 @@ fn some_of(page: &Page<&RawValue>, skipped: usize, items: Items<'_>) -> String {
 fn split<'a>(items: Items<'a>, json: &str, room: usize) -> Vec<Items<'a>> {
     let lengths: Vec<_> = items.iter().map(|item| length(item.get()) + 1).collect();
     let frame = length(json).saturating_sub(lengths.iter().sum());
-    let (mut groups, mut start, mut used) = (Vec::new(), 0, frame);
+    let mut groups = Vec::new();
+    let mut start = 0;
+    let mut used = frame;
     for (index, length) in lengths.into_iter().enumerate() {
         if used + length > room && index > start {
             groups.push(&items[start..index]);

@@ -74,8 +74,8 @@ impl Handles {
 
     /// The handle of a part. Part 0 is the reply itself, and has none.
     pub fn of(&self, part: usize) -> String {
-        let (stored, each) = (part - 1, self.parts_per_record);
-        format!("{}_{}", self.record(stored / each), stored % each)
+        let record = self.record((part - 1) / self.parts_per_record);
+        format!("{record}_{}", (part - 1) % self.parts_per_record)
     }
 
     /// A handle that this tool also takes as its cursor.

@@ -78,7 +78,9 @@ fn text_in(block: &mut Value) -> Option<&mut String> {
 /// Divides the texts into the pieces of each part.
 fn split(texts: &[Option<String>], budget: usize) -> Vec<Vec<Piece<'_>>> {
     let room = budget - MAX_NOTICE_CHARS;
-    let (mut groups, mut group, mut free) = (Vec::new(), Vec::new(), room);
+    let mut groups = Vec::new();
+    let mut group = Vec::new();
+    let mut free = room;
     for (index, text) in texts.iter().enumerate() {
         let Some(mut text) = text.as_deref() else {
             continue;
