@@ -57,25 +57,20 @@ async fn serve(
     request.require_extension(TASKS_EXTENSION, method)?;
     let client = client_of_request(&request);
 
-    let empty = || to_raw_value(&json!({}));
+    let id = params.task_id;
     let result = match method {
-        "tasks/get" => tasks
-            .get(client, &params.task_id)
-            .await
-            .map(|task| to_raw_value(&task.details())),
-        "tasks/cancel" => tasks.cancel(client, &params.task_id).await.map(|_| empty()),
-        _ => tasks
-            .answer(
-                client.clone(),
-                params.task_id,
-                params.input_responses.unwrap_or_default(),
-            )
-            .await
-            .map(|()| empty()),
+        "tasks/get" => to_raw_value(&tasks.find(client, &id).await?.task.details()),
+        "tasks/cancel" => {
+            tasks.cancel(client, &id).await?;
+            to_raw_value(&json!({}))
+        }
+        _ => {
+            let responses = params.input_responses.unwrap_or_default();
+            tasks.answer(client.clone(), id, responses).await?;
+            to_raw_value(&json!({}))
+        }
     };
-    Ok(result
-        .map_err(TaskError::into_rpc_error)?
-        .expect("a task is JSON"))
+    Ok(result.expect("a task is JSON"))
 }
 
 async fn listen(
@@ -94,7 +89,7 @@ async fn listen(
     }
     let client = client_of_request(&request);
     for id in ids.clone() {
-        match tasks.get(client, &id).await {
+        match tasks.find(client, &id).await {
             Ok(_) => {}
             // An outage says nothing of this id or the others. Each is checked again when it is followed.
             Err(TaskError::Store(_)) => break,
@@ -109,7 +104,7 @@ async fn listen(
     let reading = Arc::default();
     let followers = ids.into_iter().map(|id| {
         let follower = Follower {
-            watcher: tasks.watcher(&id),
+            watcher: tasks.repository.watcher(&id),
             tasks: tasks.clone(),
             client: client.clone(),
             reading: Arc::clone(&reading),
@@ -154,8 +149,8 @@ impl Follower {
                 self.tasks.pause(&mut self.watcher).await;
             }
             let _reading = self.reading.lock().await;
-            let task = match self.tasks.get(&self.client, &self.id).await {
-                Ok(task) => task.details(),
+            let task = match self.tasks.find(&self.client, &self.id).await {
+                Ok(entry) => entry.task.details(),
                 Err(TaskError::Store(_)) => continue,
                 Err(_) => return None,
             };

@@ -65,7 +65,8 @@ impl Search {
         let endpoint = endpoint_of(&server, &ctx)?;
         let index = indexes.of(&endpoint);
         if index.get().is_none() {
-            let (index, endpoint) = (index.clone(), endpoint.clone());
+            let index = index.clone();
+            let endpoint = endpoint.clone();
             let build = move || _ = index.get_or_init(|| Index::new(&endpoint.functions));
             spawn_blocking(build).await?;
         }
@@ -84,9 +85,10 @@ impl Search {
         let found = named.into_iter().chain(others).take(self.limit.into());
         let definitions: Vec<_> = found.map(|tool| definition(tool)).collect();
         // Each definition has a line of its own, so that truncation cuts between them.
-        Ok(match definitions.is_empty() {
-            true => NO_MATCH.to_owned(),
-            false => format!("[{}]", definitions.join(",\n")),
+        Ok(if definitions.is_empty() {
+            NO_MATCH.to_owned()
+        } else {
+            format!("[{}]", definitions.join(",\n"))
         })
     }
 }
@@ -100,7 +102,8 @@ fn definition(tool: &Function) -> String {
 
 impl Indexes {
     fn of(&self, endpoint: &Arc<Endpoint>) -> LazyIndex {
-        let (mut known, endpoint) = (lock(&self.0), Arc::downgrade(endpoint));
+        let endpoint = Arc::downgrade(endpoint);
+        let mut known = lock(&self.0);
         known.retain(|(indexed, _)| indexed.strong_count() > 0);
         if let Some((_, index)) = known.iter().find(|(indexed, _)| indexed.ptr_eq(&endpoint)) {
             return index.clone();

@@ -12,14 +12,15 @@ const DIGITS: usize = 10;
 /// The parts of a page, or none if it must stay whole.
 pub(super) fn cut(json: &str, tool: &Spec, budget: usize, handles: Option<&Handles>) -> Vec<Part> {
     if let Ok(page) = serde_json::from_str::<Page<&RawValue>>(json) {
-        return match tool.has_argument("offset") {
-            true => shortened(&page, split(&page.items, json, budget - DIGITS)),
-            false => numbered(
-                &page,
-                split(&page.items, json, budget - MAX_NOTICE_CHARS),
-                handles,
-            ),
-        };
+        if !tool.has_argument("offset") {
+            let groups = split(&page.items, json, budget - MAX_NOTICE_CHARS);
+            return numbered(&page, groups, handles);
+        }
+        // This is the page that a smaller `limit` would have given. The client gets the next from
+        // the tool itself.
+        let groups = split(&page.items, json, budget - DIGITS);
+        let first = (groups.first()).map(|items| Part::Json(some_of(&page, 0, items)));
+        return first.into_iter().collect();
     }
     // Without a store, any cursor that we could give would skip items.
     let (Ok(page), Some(handles)) = (serde_json::from_str::<CursorPage<&RawValue>>(json), handles)
@@ -28,9 +29,10 @@ pub(super) fn cut(json: &str, tool: &Spec, budget: usize, handles: Option<&Handl
     };
     let groups = split(&page.items, json, budget - MAX_NOTICE_CHARS);
     let parts = groups.iter().enumerate().map(|(part, items)| {
-        let next_cursor = match part + 1 < groups.len() {
-            true => Some(handles.cursor(tool.name(), part + 1)),
-            false => page.next_cursor.clone(),
+        let next_cursor = if part + 1 < groups.len() {
+            Some(handles.cursor(tool.name(), part + 1))
+        } else {
+            page.next_cursor.clone()
         };
         Part::Json(to_json(&CursorPage::new(items.to_vec(), next_cursor)))
     });
@@ -39,19 +41,14 @@ pub(super) fn cut(json: &str, tool: &Spec, budget: usize, handles: Option<&Handl
 
 type Items<'a> = &'a [&'a RawValue];
 
-/// The page that a smaller `limit` would have given. The client gets the next from the tool itself.
-fn shortened(page: &Page<&RawValue>, groups: Vec<Items<'_>>) -> Vec<Part> {
-    let first = (groups.first()).map(|items| Part::Json(some_of(page, 0, items)));
-    first.into_iter().collect()
-}
-
 /// The parts of a page whose tool has no `offset` argument, each with a handle for the next.
 fn numbered(
     page: &Page<&RawValue>,
     groups: Vec<Items<'_>>,
     handles: Option<&Handles>,
 ) -> Vec<Part> {
-    let (wanted, mut sent) = (handles.map_or(1, |_| groups.len()), 0);
+    let wanted = handles.map_or(1, |_| groups.len());
+    let mut sent = 0;
     let parts = groups.iter().take(wanted).enumerate().map(|(part, items)| {
         let json = some_of(page, sent, items);
         sent += items.len();
@@ -85,7 +82,9 @@ fn some_of(page: &Page<&RawValue>, skipped: usize, items: Items<'_>) -> String {
 fn split<'a>(items: Items<'a>, json: &str, room: usize) -> Vec<Items<'a>> {
     let lengths: Vec<_> = items.iter().map(|item| length(item.get()) + 1).collect();
     let frame = length(json).saturating_sub(lengths.iter().sum());
-    let (mut groups, mut start, mut used) = (Vec::new(), 0, frame);
+    let mut groups = Vec::new();
+    let mut start = 0;
+    let mut used = frame;
     for (index, length) in lengths.into_iter().enumerate() {
         if used + length > room && index > start {
             groups.push(&items[start..index]);

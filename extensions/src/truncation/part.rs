@@ -28,9 +28,10 @@ impl From<Part> for Output {
 /// Characters as JavaScript counts them, since that is how most clients do. No other count of
 /// characters is higher, and the count of bytes is never lower.
 pub(super) fn length(text: &str) -> usize {
-    match text.is_ascii() {
-        true => text.len(),
-        false => text.chars().map(char::len_utf16).sum(),
+    if text.is_ascii() {
+        text.len()
+    } else {
+        text.chars().map(char::len_utf16).sum()
     }
 }
 
@@ -73,8 +74,8 @@ impl Handles {
 
     /// The handle of a part. Part 0 is the reply itself, and has none.
     pub fn of(&self, part: usize) -> String {
-        let (stored, each) = (part - 1, self.parts_per_record);
-        format!("{}_{}", self.record(stored / each), stored % each)
+        let record = self.record((part - 1) / self.parts_per_record);
+        format!("{record}_{}", (part - 1) % self.parts_per_record)
     }
 
     /// A handle that this tool also takes as its cursor.

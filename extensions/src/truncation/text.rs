@@ -78,7 +78,9 @@ fn text_in(block: &mut Value) -> Option<&mut String> {
 /// Divides the texts into the pieces of each part.
 fn split(texts: &[Option<String>], budget: usize) -> Vec<Vec<Piece<'_>>> {
     let room = budget - MAX_NOTICE_CHARS;
-    let (mut groups, mut group, mut free) = (Vec::new(), Vec::new(), room);
+    let mut groups = Vec::new();
+    let mut group = Vec::new();
+    let mut free = room;
     for (index, text) in texts.iter().enumerate() {
         let Some(mut text) = text.as_deref() else {
             continue;
@@ -111,13 +113,14 @@ fn end_of_piece(text: &str, free: usize, room: usize) -> usize {
     let from_there = start_of(&text[last_line..], room);
     let fits_the_next_part =
         from_there.contains('\n') || last_line + from_there.len() == text.len();
-    match fits_the_next_part {
-        true => last_line,
-        false => fitting.strip_suffix('\r').unwrap_or(fitting).len(),
+    if fits_the_next_part {
+        last_line
+    } else {
+        fitting.strip_suffix('\r').unwrap_or(fitting).len()
     }
 }
 
-/// The longest start of `text` that is no longer than `most`.
+/// The longest start of `text` that is no longer than `max`.
 fn start_of(text: &str, max: usize) -> &str {
     let mut so_far = 0;
     let too_many = text.char_indices().find(|(_, character)| {
