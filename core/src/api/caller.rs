@@ -253,6 +253,16 @@ impl Caller {
         SystemTime::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
     }
 
+    pub(crate) fn is_expired_or_revoked(&self) -> bool {
+        let is_revoked = self
+            .value::<Revocation>()
+            .is_some_and(|it| it.0.initialized());
+        is_revoked
+            || self
+                .expires_at()
+                .is_some_and(|expiry| expiry <= crate::platform::now())
+    }
+
     /// Resolves if the caller's credential is withdrawn.
     pub(crate) async fn revoked(&self) {
         match self.value::<Revocation>() {

@@ -163,7 +163,8 @@ impl Next {
     /// ```
     pub fn with_arguments(mut self, mut arguments: Value) -> Self {
         let call = &self.call.state.call;
-        if matches!(call.operation, Operation::Run) && call.function.is_enabled() {
+        let has_arguments = matches!(call.operation, Operation::Run | Operation::Method(_));
+        if has_arguments && call.function.is_enabled() {
             let limits = &self.chain.limits;
             let quota = call.client.quota;
             self.admitted = arguments::check(&call.function, &mut arguments, limits, quota);

@@ -100,7 +100,7 @@ impl Outbox {
     pub fn keep_alive(&self) -> Option<Vec<u8>> {
         let token = self.progress_token.as_ref()?;
         let mut queue = lock(&self.queue);
-        (queue.messages.pop_front()).or_else(|| Some(queue.next_progress(token)))
+        queue.pop().or_else(|| Some(queue.next_progress(token)))
     }
 
     /// Takes the next message. If there is none, `reader` is woken when one comes.
@@ -109,13 +109,11 @@ impl Outbox {
         if self.is_cancelled() {
             return OutboxItem::Cancelled;
         }
-        let Some(message) = queue.messages.pop_front() else {
+        let Some(message) = queue.pop() else {
             queue.reader = reader.cloned();
             return OutboxItem::Nothing;
         };
-        if let Some(waiting) = queue.waiting_until_empty.take() {
-            waiting.wake();
-        }
+
         OutboxItem::Message(message)
     }
 
@@ -173,6 +171,14 @@ impl OutboxState {
         if let Some(reader) = self.reader.take() {
             reader.wake();
         }
+    }
+
+    fn pop(&mut self) -> Option<Vec<u8>> {
+        let message = self.messages.pop_front()?;
+        if let Some(waiting) = self.waiting_until_empty.take() {
+            waiting.wake();
+        }
+        Some(message)
     }
 
     fn next_progress(&mut self, progress_token: &RawValue) -> Vec<u8> {

@@ -6,6 +6,7 @@ use std::{
     pin::pin,
     sync::Arc,
     task::Poll,
+    time::Duration,
 };
 
 use futures_util::future::BoxFuture;
@@ -17,19 +18,24 @@ use super::{
     limits::Limiter,
     middleware::{Call, Middleware, MiddlewareChain, Next},
     observe::{CallSpan, Finished, Observer, Observers},
-    report::log_and_redact,
+    report::{log_and_redact, redact},
     round::{Resumption, Round},
     run,
     state_cipher::StateCipher,
 };
 use crate::{
-    api::{Refusal, output::CallResult},
+    api::{
+        Output, Refusal, ToolError,
+        output::{CallResult, Payload},
+    },
     catalog::{Registry, Spec},
     lifecycle::Lifecycle,
-    platform::Instant,
-    util::catch_panic,
+    platform::{Instant, timeout},
+    util::{Panicked, catch_panic},
     wire::RpcError,
 };
+
+const RESULT_HOOK_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// All that a call needs on its way from admission to its end. A server has one.
 pub struct Pipeline {
@@ -194,27 +200,34 @@ impl Pipeline {
             round.await
         };
         let mut result = result.map_err(|error| span.in_scope(|| log_and_redact(error, state)));
-        for hook in &self.hooks.on_result {
-            let applies = catch_unwind(AssertUnwindSafe(|| {
-                (hook.applies)(&state.call.function, &result)
-            }));
-            let changed = match applies {
-                Ok(false) => continue,
-                Ok(true) => {
-                    Box::pin(catch_panic(async {
-                        (hook.change)(Call::new(state.clone()), result).await
-                    }))
-                    .await
-                }
-                Err(panic) => Err(panic.into()),
-            };
-            result = changed.unwrap_or_else(|panic| Err(panic.into()));
-            // An error that still has its source is the hook's own, and has not been logged.
-            if result.as_ref().is_err_and(|error| error.0.source.is_some()) {
-                result = result.map_err(|error| log_and_redact(error, state));
-            }
+        // A round that ends in a question has no result yet.
+        if matches!(result, Ok(Output(Payload::InputRequired(_)))) {
+            return result;
         }
+        for hook in &self.hooks.on_result {
+            let applies = AssertUnwindSafe(|| (hook.applies)(&state.call.function, &result));
+            let changed = match catch_unwind(applies) {
+                Ok(false) => continue,
+                Ok(true) => Box::pin(hook.run(state, result)).await,
+                Err(panic) => Err(Panicked::from(panic).into()),
+            };
+            // An error that still has its source is the hook's own, and has not been logged.
+            result = changed.map_err(|error| match error.0.source {
+                Some(_) => log_and_redact(error, state),
+                None => redact(error, state),
+            });
+        }
+
         result
+    }
+}
+
+impl ResultHook {
+    async fn run(&self, state: &Arc<CallState>, result: CallResult) -> CallResult {
+        let change = catch_panic(async { (self.change)(Call::new(state.clone()), result).await });
+        let changed = timeout(RESULT_HOOK_TIMEOUT, change).await;
+        changed
+            .map_err(|_| ToolError::internal("a hook on the result did not finish in time"))??
     }
 }
 

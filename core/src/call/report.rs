@@ -28,8 +28,6 @@ pub(super) fn log_and_redact(mut error: ToolError, state: &CallState) -> ToolErr
         .as_ref()
         .map(|source| redactor.redact(format!("{source:#}")));
     match error.outcome() {
-        // It quotes only the caller's own text, where a redaction would confirm a guessed secret.
-        Outcome::InvalidArguments => return error,
         Outcome::Unavailable => {
             let error = redactor.redact(error.0.message.clone());
             tracing::error!(target: "toolrack", domain, tool, error, source = cause, "unavailable");
@@ -49,6 +47,15 @@ pub(super) fn log_and_redact(mut error: ToolError, state: &CallState) -> ToolErr
         }
         _ => {}
     }
+    redact(error, state)
+}
+
+pub(super) fn redact(mut error: ToolError, state: &CallState) -> ToolError {
+    // It quotes only the caller's own text, where a redaction would confirm a guessed secret.
+    if error.outcome() == Outcome::InvalidArguments {
+        return error;
+    }
+    let redactor = &state.registry.config.redactor;
     error.0.verbatim = error.0.verbatim.take().and_then(|verbatim| {
         let json = serde_json::to_string(&verbatim).ok()?;
         serde_json::from_str(&redactor.redact(json)).ok()

@@ -128,6 +128,14 @@ fn warn_if_blocking<T>(function: &Function, poll: impl FnOnce() -> T) -> T {
 
 pub(super) fn check_result(state: &CallState, output: Output) -> Result<Output, ToolError> {
     let function = &state.call.function;
+    if let (Operation::Method(_), Payload::Json(json)) = (&state.call.operation, &output.0)
+        && !json.starts_with('{')
+        && json != "null"
+    {
+        return Err(ToolError::internal(
+            "a method's result must be a JSON object",
+        ));
+    }
     let (Operation::Run, Some(schema)) = (&state.call.operation, &function.output) else {
         return Ok(output);
     };

@@ -62,6 +62,7 @@ pub struct Definition {
     /// Says which URIs each caller has, for a resource that has no URI of its own.
     pub(crate) per_caller: Option<Arc<dyn CallerResources>>,
     pub(crate) app: AppOptions,
+    pub(crate) is_allowed_when_read_only: bool,
     /// What went wrong while it was being built. [`check`](Self::check) reports these.
     pub(crate) errors: Vec<String>,
 }
@@ -75,6 +76,7 @@ impl Definition {
             lister: None,
             per_caller: None,
             app: AppOptions::default(),
+            is_allowed_when_read_only: false,
             errors: Vec::new(),
         }
     }
@@ -109,6 +111,12 @@ impl Definition {
             Ok(output) => self.spec.output = Some(Arc::new(output)),
             Err(why) => self.errors.push(why),
         }
+    }
+
+    /// Keeps it enabled under `MCP_READ_ONLY` although it is a write, as `cancel_task` is.
+    pub fn allow_when_read_only(mut self) -> Self {
+        self.is_allowed_when_read_only = true;
+        self
     }
 
     /// Its name, schemas and options.

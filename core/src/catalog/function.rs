@@ -47,16 +47,24 @@ impl Function {
         config: &ServerConfig,
         state: Arc<FunctionState>,
     ) -> Result<Self, String> {
-        let spec = &definition.spec;
-        if let Some(reason) = config.states.why_disabled(&spec.domain) {
-            definition.handler = Err(reason.clone());
-        } else if config.read_only && !spec.is_read_only() && !spec.is_built_in() {
-            definition.handler = Err("This server is read-only (MCP_READ_ONLY).".to_owned());
-        }
+        let disable = |definition: &mut Definition| {
+            let spec = &definition.spec;
+            if let Some(reason) = config.states.why_disabled(&spec.domain) {
+                definition.handler = Err(reason.clone());
+            } else if config.read_only
+                && !spec.is_read_only()
+                && !definition.is_allowed_when_read_only
+            {
+                definition.handler = Err("This server is read-only (MCP_READ_ONLY).".to_owned());
+            }
+        };
+        // The hooks need to know whether it is disabled, and may turn it into a write.
+        disable(&mut definition);
         config.hooks.apply(&mut definition)?;
+        disable(&mut definition);
         let spec = definition.spec;
-        let mut listing = spec.listing();
-        let raw = |listing: &_| to_raw_value(listing).expect("a JSON object");
+        let mut item = spec.list_item();
+        let raw = |item: &_| to_raw_value(item).expect("a JSON object");
         Ok(Self {
             handler: definition.handler,
             completers: definition.completers,
@@ -67,8 +75,8 @@ impl Function {
             provider: provider.to_owned(),
             is_public: config.is_public(&spec.domain),
             state,
-            item: raw(&listing),
-            unstructured_item: listing.shift_remove("outputSchema").map(|_| raw(&listing)),
+            item: raw(&item),
+            unstructured_item: item.shift_remove("outputSchema").map(|_| raw(&item)),
             spec,
         })
     }

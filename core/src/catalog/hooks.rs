@@ -19,25 +19,37 @@ pub struct CatalogHooks {
 }
 
 impl CatalogHooks {
-    /// Fails if the definition has an option that no extension implements, and then lets the
-    /// extensions adapt it.
+    /// Lets the extensions adapt a definition. The last one goes first, so that Toolrack's own act on
+    /// the options that a user's hook has set.
     pub fn apply(&self, definition: &mut Definition) -> Result<(), String> {
-        for (option, feature) in definition.spec.options.for_extensions() {
+        self.check_claims(&definition.spec)?;
+        // A hook may add an argument that an author could not have.
+        let input = definition.spec.input.clone();
+        for hook in self.on_definition.iter().rev() {
+            hook(definition)?;
+            let spec = &definition.spec;
+            self.check_claims(spec)?;
+            let checked = spec.options.check(input.published());
+            checked.map_err(|why| format!("{spec:?}, as an extension has changed it: {why}"))?;
+        }
+        Ok(())
+    }
+
+    /// Fails for an option that no extension implements.
+    fn check_claims(&self, spec: &Spec) -> Result<(), String> {
+        for (option, feature) in spec.options.for_extensions() {
             if !self.claimed_options.contains(&option) {
                 return Err(format!(
-                    "the {:?} has `{option}`, but this server was built without toolrack's feature `{feature}`; turn it on in Cargo.toml",
-                    definition.spec
+                    "the {spec:?} has `{option}`, but this server was built without toolrack's feature `{feature}`; turn it on in Cargo.toml"
                 ));
             }
         }
-        self.on_definition
-            .iter()
-            .try_for_each(|hook| hook(definition))
+        Ok(())
     }
 }
 
-/// A tool that an extension adds to each endpoint that has a tool which needs it, such as
-/// `get_task_result`. Its name is reserved only in a server that has such a tool.
+/// A tool that an extension adds, such as `get_task_result`. An endpoint gets it if `is_needed_by`
+/// is true of one of its tools. Where no endpoint does, its name is free for other tools.
 #[derive(Clone)]
 pub struct BuiltInTool {
     pub definition: Definition,

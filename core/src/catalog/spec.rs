@@ -324,7 +324,7 @@ impl Spec {
     }
 
     /// Its item in a list reply.
-    pub fn listing(&self) -> Map<String, Value> {
+    pub fn list_item(&self) -> Map<String, Value> {
         let mut item = Map::new();
         let mut put = |key: &str, value: Value| item.insert(key.to_owned(), value);
         put("name", self.name().into());

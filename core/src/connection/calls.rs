@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Map, Value};
 
 use super::{
-    hooks::{ClientRequest, MethodHandler, hook_panicked},
+    hooks::{ClientRequest, MethodHandler},
     mirror,
     reply_stream::{Handled, ReplyStream},
     request::{ReplyMemory, RequestContext},
@@ -76,7 +76,7 @@ fn run_call_hooks(
     for hook in &pipeline.hooks.on_call {
         let before = call.tool;
         if catch_unwind(AssertUnwindSafe(|| hook(&mut call))).is_err() {
-            return Err(hook_panicked());
+            return Err(RpcError::hook_panicked());
         }
         if !Arc::ptr_eq(before, call.tool) {
             *request.redirected_to = Some(call.tool.clone());
@@ -220,7 +220,16 @@ pub(super) fn call_method(
     let Some(&(name, ref handler)) = driver.extension_method(name, request.endpoint) else {
         return Err(RpcError::unknown_method(name, request.client.revision));
     };
-    if request.client.caller.is_anonymous() && !request.endpoint.is_public {
+    let is_public = || {
+        let public = driver
+            .extensions_on(request.endpoint)
+            .filter(|it| it.is_public);
+        request.endpoint.is_public
+            && public
+                .flat_map(|it| &it.methods)
+                .any(|(own, _)| *own == name)
+    };
+    if request.client.caller.is_anonymous() && !is_public() {
         return Err(RpcError::denied(name, None, true));
     }
     let MethodHandler::Bare { handle, .. } = handler else {

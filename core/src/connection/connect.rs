@@ -27,7 +27,9 @@ use crate::{
 };
 
 /// While this many bytes wait for the client, it can send nothing more.
-const MAX_UNREAD_BYTES: usize = 16 * 1024 * 1024;
+const MAX_UNREAD_BYTES: usize = 256 * 1024;
+/// The same for the local user, whose client may write all of its requests before it reads.
+const MAX_UNREAD_BYTES_IF_LOCAL: usize = 16 * 1024 * 1024;
 /// `send` waits while this many requests have yet to start, so that a client which pipes in
 /// thousands is slowed down and not refused.
 const MAX_UNSTARTED: usize = 16;
@@ -63,7 +65,7 @@ struct OutgoingSender {
     unread_bytes: watch::Sender<usize>,
     lifecycle: Lifecycle,
     /// The local user's unread replies crowd out nobody, so they only slow that user down.
-    counts_memory: bool,
+    is_local: bool,
 }
 
 type QueuedMessage = (Vec<u8>, UnreadGuard);
@@ -84,7 +86,7 @@ impl Connection {
             sender,
             unread_bytes: watch::Sender::new(0),
             lifecycle: driver.lifecycle.clone(),
-            counts_memory: !peer.caller.is_local(),
+            is_local: peer.caller.is_local(),
         };
         let requests = TaskTracker::new();
         requests.close();
@@ -104,12 +106,16 @@ impl Connection {
         }
     }
 
-    /// Hands the server one message from the client. It does not wait for the reply, but it does wait
-    /// while the client has 16 MiB to read. Bytes that are not a message are answered with an error.
+    /// Hands the server one message from the client. It does not wait for the reply, but it does
+    /// wait while the client has 256 KiB to read, or the local user 16 MiB. Bytes that are not a
+    /// message are answered with an error.
     pub async fn send(&self, message: &[u8]) {
-        self.queue
-            .wait_for(|unread| unread <= MAX_UNREAD_BYTES)
-            .await;
+        let limit = if self.queue.is_local {
+            MAX_UNREAD_BYTES_IF_LOCAL
+        } else {
+            MAX_UNREAD_BYTES
+        };
+        self.queue.wait_until_unread(limit).await;
         let unstarted = self.unstarted.clone().acquire_owned().await;
         let mut stream = match self.receive(message) {
             Handled::Accepted => return,
@@ -136,8 +142,8 @@ impl Connection {
         }
     }
 
-    /// The next message for the client, as JSON without a line break. It is `None` once the server is
-    /// shutting down and every request has been answered. It is cancel safe.
+    /// The next message for the client, as JSON without a line break. It is `None` once the server
+    /// has shut down and every request has been answered. It is cancel safe.
     ///
     /// A shutdown waits for a message to be written, which this takes to be so at its next call.
     pub async fn recv(&self) -> Option<Vec<u8>> {
@@ -145,14 +151,16 @@ impl Connection {
         receiver.last = None;
         let has_ended = async {
             while receiver.inline.next().await.is_some() {}
-            self.driver.lifecycle.reached(Phase::Draining).await;
+            self.driver.lifecycle.reached(Phase::Aborting).await;
             self.requests.wait().await;
         };
-        let (message, unread) = tokio::select! {
+        let (message, mut unread) = tokio::select! {
             biased;
             next = receiver.queued.recv() => next?,
             () = has_ended => receiver.queued.try_recv().ok()?,
         };
+        // A transport may wait for `send` before it calls this again.
+        unread.mark_read();
         receiver.last = Some(unread);
         Some(message)
     }
@@ -179,9 +187,18 @@ impl Connection {
         let pipeline = &self.driver.pipeline;
         let endpoint = pipeline.registry.everything();
         let peer = &mut *lock(&self.peer);
-        if peer.caller.is_anonymous() && !endpoint.is_public && !peer.is_in_process {
-            let error =
-                RpcError::refused(Refusal::Unauthenticated, "This server needs credentials.");
+        let why = match &peer.caller {
+            _ if peer.is_in_process => None,
+            caller if caller.is_anonymous() && !endpoint.is_public => {
+                Some("This server needs credentials.")
+            }
+            caller if caller.is_expired_or_revoked() => {
+                Some("The credentials are no longer valid.")
+            }
+            _ => None,
+        };
+        if let Some(why) = why {
+            let error = RpcError::refused(Refusal::Unauthenticated, why);
             return self.driver.refuse_unparsed(message, peer, error);
         }
         let memory = pipeline.limits.memory(peer.quota);
@@ -201,7 +218,7 @@ impl OutgoingSender {
             match frame {
                 Frame::Message(json) => {
                     self.push(Reply::ok(json));
-                    self.wait_for(|unread| unread == 0).await;
+                    self.wait_until_unread(0).await;
                 }
                 Frame::KeepAlive => {}
                 Frame::Reply(reply) => return self.push(reply),
@@ -215,7 +232,7 @@ impl OutgoingSender {
         let unread = UnreadGuard {
             bytes: message.len(),
             total: self.unread_bytes.clone(),
-            _memory: reply.memory.filter(|_| self.counts_memory),
+            _memory: reply.memory.filter(|_| !self.is_local),
             _busy: self.lifecycle.busy(),
         };
         self.unread_bytes
@@ -224,15 +241,16 @@ impl OutgoingSender {
         let _ = self.sender.send((message, unread));
     }
 
-    async fn wait_for(&self, condition: fn(usize) -> bool) {
+    async fn wait_until_unread(&self, at_most: usize) {
         let mut unread = self.unread_bytes.subscribe();
         // It cannot fail, since the sender is our own.
-        let _ = unread.wait_for(|&unread| condition(unread)).await;
+        let _ = unread.wait_for(|&unread| unread <= at_most).await;
     }
 }
 
-impl Drop for UnreadGuard {
-    fn drop(&mut self) {
-        self.total.send_modify(|total| *total -= self.bytes);
+impl UnreadGuard {
+    fn mark_read(&mut self) {
+        let bytes = std::mem::take(&mut self.bytes);
+        self.total.send_modify(|total| *total -= bytes);
     }
 }

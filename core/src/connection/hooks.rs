@@ -25,6 +25,8 @@ pub type ShutdownHook = Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
 pub struct ProtocolHooks {
     pub id: &'static str,
     pub is_advertised: bool,
+    /// Whether anonymous callers may use its methods and listeners, on a public endpoint.
+    pub is_public: bool,
     pub is_offered: fn(&Endpoint) -> bool,
     pub methods: Vec<(&'static str, MethodHandler)>,
     /// By the key that a client puts in the filter of `subscriptions/listen`.
@@ -106,10 +108,4 @@ impl Notifications {
             messages: Box::new(messages),
         }
     }
-}
-
-/// The panic's own message is left to the panic hook, since it may hold anything.
-pub(super) fn hook_panicked() -> RpcError {
-    tracing::error!(target: "toolrack", "a hook of an extension panicked");
-    RpcError::internal("The server failed.")
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, value::to_raw_value};
 
 use super::{
     driver::Driver,
-    hooks::{ClientRequest, hook_panicked},
+    hooks::ClientRequest,
     listeners::{Listener, ListenerGuard, ListenerKind},
     reply_stream::Handled,
     request::{ReplyHandle, RequestContext},
@@ -50,6 +50,7 @@ pub(super) fn listen(
     const METHOD: &str = "subscriptions/listen";
     let extensions = request.driver.extensions_on(request.endpoint);
     let filters: Vec<_> = extensions
+        .filter(|extension| extension.is_public || !request.client.caller.is_anonymous())
         .flat_map(|extension| &extension.listen_filters)
         .collect();
     if !request.peer.listens || (!request.endpoint.has_changes() && filters.is_empty()) {
@@ -90,7 +91,7 @@ pub(super) fn listen(
         for (key, hook, filter) in of_extensions {
             let request = ClientRequest { client: client.clone() };
             let asked = catch_panic(async { hook(request, filter).await }).await;
-            let notifications = match asked.unwrap_or_else(|_| Err(hook_panicked())) {
+            let notifications = match asked.unwrap_or_else(|_| Err(RpcError::hook_panicked())) {
                 Ok(notifications) => notifications,
                 Err(error) => return handle.refuse(&client, METHOD, error),
             };
@@ -110,7 +111,7 @@ pub(super) fn listen(
         tokio::select! {
             () = driver.end_of_listening(&listener.client.caller) => {}
             () = driver.send_updates(&listener) => {}
-            Err(_) = catch_panic(forward(streams, &outbox)) => return handle.responder().error(hook_panicked()),
+            Err(_) = catch_panic(forward(streams, &outbox)) => return handle.responder().error(RpcError::hook_panicked()),
         }
         let meta = SubscriptionMeta {
             id: &handle.id,

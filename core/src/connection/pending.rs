@@ -49,7 +49,7 @@ enum WaitsFor {
 }
 
 /// Keeps a request or a question among the pending ones until it is dropped.
-pub(super) struct Registration {
+pub(super) struct PendingGuard {
     pending: Arc<PendingRequests>,
     key: (SessionId, u64),
 }
@@ -68,7 +68,7 @@ impl PendingRequests {
         session: SessionId,
         client: &ClientContext,
         id: &RawValue,
-    ) -> Registration {
+    ) -> PendingGuard {
         self.register(session, client, WaitsFor::Cancellation(id.to_owned()))
     }
 
@@ -78,7 +78,7 @@ impl PendingRequests {
         session: SessionId,
         client: &ClientContext,
         permit: Permit,
-    ) -> (Registration, String, oneshot::Receiver<ClientResponse>) {
+    ) -> (PendingGuard, String, oneshot::Receiver<ClientResponse>) {
         let (sender, answer) = oneshot::channel();
         let registration = self.register(session, client, WaitsFor::Answer(sender, permit));
         let id = format!("question-{:08x}-{}", self.process, registration.key.1);
@@ -90,7 +90,7 @@ impl PendingRequests {
         session: SessionId,
         client: &ClientContext,
         waits_for: WaitsFor,
-    ) -> Registration {
+    ) -> PendingGuard {
         let key = (session, self.serial.fetch_add(1, Relaxed));
         let request = PendingRequest {
             caller: client.caller.clone(),
@@ -98,7 +98,7 @@ impl PendingRequests {
             waits_for,
         };
         lock(&self.waiting).insert(key, request);
-        Registration {
+        PendingGuard {
             pending: self.clone(),
             key,
         }
@@ -151,7 +151,7 @@ impl PendingRequests {
     }
 }
 
-impl Drop for Registration {
+impl Drop for PendingGuard {
     fn drop(&mut self) {
         lock(&self.pending.waiting).remove(&self.key);
     }

@@ -12,7 +12,7 @@ use std::{
 
 use futures_util::future::BoxFuture;
 
-use super::pending::Registration;
+use super::pending::PendingGuard;
 use crate::{
     call::{Outbox, OutboxItem},
     platform::{Handle, Instant, JoinHandle},
@@ -32,7 +32,8 @@ pub enum Handled {
 pub enum Frame {
     /// A notification, or a question to a 2025 client.
     Message(Vec<u8>),
-    /// A keep-alive is due, and MCP has none for this request.
+    /// The request has been quiet for long, and its client has not asked for progress, so the transport
+    /// should keep the connection open in its own way.
     KeepAlive,
     /// The last frame.
     Reply(Reply),
@@ -57,7 +58,7 @@ pub struct ReplyStream {
 pub(super) type ReplyFuture = BoxFuture<'static, Option<Reply>>;
 
 /// Lets a cancellation find the request, for as long as its work goes on.
-type CancelRegistration = Option<Box<Registration>>;
+type CancelRegistration = Option<Box<PendingGuard>>;
 
 enum ReplyWork {
     Inline(ReplyFuture, CancelRegistration),

@@ -11,7 +11,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     driver::Driver,
-    pending::Registration,
+    pending::PendingGuard,
     reply_stream::{Handled, ReplyStream},
     session::{Peer, SessionId},
 };
@@ -82,7 +82,7 @@ impl RequestContext<'_> {
     }
 
     /// Lets a cancellation from the same session find this request.
-    pub fn register(&self) -> Option<Box<Registration>> {
+    pub fn register(&self) -> Option<Box<PendingGuard>> {
         let pending = &self.driver.pending;
         let registration = pending.expect_cancellation(self.session_id?, &self.client, self.id);
         Some(Box::new(registration))
@@ -137,18 +137,18 @@ impl ReplyHandle {
 pub(super) struct ReplyMemory {
     caller: Caller,
     quota: QuotaKey,
-    lease: Option<Permit>,
+    permit: Option<Permit>,
     /// The tool that the request runs, unless that only reads, and the revision of its call.
     write: Option<(Arc<Function>, Revision)>,
 }
 
 impl ReplyMemory {
     /// Starts from the permit that the request holds already.
-    pub fn new(peer: &Peer, lease: Option<Permit>) -> Self {
+    pub fn new(peer: &Peer, permit: Option<Permit>) -> Self {
         Self {
             caller: peer.caller.clone(),
             quota: peer.quota,
-            lease,
+            permit,
             write: None,
         }
     }
@@ -170,14 +170,14 @@ impl ReplyMemory {
     ) -> Result<bool, Reply> {
         let limits = &driver.pipeline.limits;
         let is_write = self.write.is_some();
-        let admitted = limits.admit_reply(self.quota, length, &mut self.lease, is_write);
+        let admitted = limits.admit_reply(self.quota, length, &mut self.permit, is_write);
         admitted.map_err(|error| self.refuse(error, driver, id))
     }
 
     /// The reply with its memory permit, or an error in its place if it does not fit.
     pub fn admit(mut self, mut reply: Reply, driver: &Driver, id: Option<RequestId<'_>>) -> Reply {
         match self.reserve(reply.json.len(), driver, id) {
-            Ok(true) => reply.memory = Some(Box::new(self.lease)),
+            Ok(true) => reply.memory = Some(Box::new(self.permit)),
             Ok(false) => {}
             Err(refusal) => return refusal,
         }

@@ -48,7 +48,7 @@ pub(super) fn read_directory(
             let child = json!({ "uri": uri, "name": name, "mimeType": "inode/directory" });
             children.insert(inner.to_owned(), child);
         } else {
-            children.insert(below.to_owned(), file.listing().into());
+            children.insert(below.to_owned(), file.list_item().into());
         }
     }
     children.sort_keys();

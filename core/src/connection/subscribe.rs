@@ -38,13 +38,13 @@ const LIMITS: Limits = Limits {
 };
 
 /// The resources that one session has subscribed to.
-struct Subscriptions {
+struct SessionSubscriptions {
     store: Arc<dyn Store>,
     key: Key,
     session: SessionId,
 }
 
-impl Subscriptions {
+impl SessionSubscriptions {
     fn of(peer: &Peer, driver: &Driver) -> Option<Self> {
         let session = peer.session.id?;
         let owner = peer.caller.owner().unwrap_or_default();
@@ -102,7 +102,7 @@ pub(super) fn subscribe(
     if !request.offers_changes() {
         return Err(RpcError::unknown_method(method, request.client.revision));
     }
-    let Some(subscriptions) = Subscriptions::of(request.peer, request.driver) else {
+    let Some(subscriptions) = SessionSubscriptions::of(request.peer, request.driver) else {
         return Err(RpcError::invalid_request(
             "A subscription needs the Mcp-Session-Id from `initialize`.",
         ));
@@ -134,7 +134,7 @@ pub(super) fn subscribe(
             Ok(uris) => uris,
             Err(error) => return responder.error(error),
         };
-        let Subscriptions { session, key, .. } = subscriptions;
+        let SessionSubscriptions { session, key, .. } = subscriptions;
         // Listeners in this process are updated at once, so that no change after the reply is
         // missed.
         driver
@@ -154,8 +154,8 @@ impl Driver {
         peer: &Peer,
         endpoint: &Endpoint,
     ) -> Option<Result<ReplyStream, RpcError>> {
-        let subscriptions =
-            Subscriptions::of(peer, self).filter(|_| peer.listens && endpoint.has_changes())?;
+        let subscriptions = SessionSubscriptions::of(peer, self)
+            .filter(|_| peer.listens && endpoint.has_changes())?;
         let admitted = self.pipeline.limits.admit_request(peer.quota);
         let place = match admitted.and_then(|()| self.admit_waiting(peer.quota)) {
             Ok(place) => place,
@@ -187,7 +187,7 @@ impl Driver {
 }
 
 /// Keeps the listener's resources the same as the record's, and the record from expiring.
-async fn follow(subscriptions: &Subscriptions, listener: &Listener) {
+async fn follow(subscriptions: &SessionSubscriptions, listener: &Listener) {
     let ListenerKind::Session(_, woken) = &listener.kind else {
         return;
     };

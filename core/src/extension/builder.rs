@@ -1,6 +1,9 @@
 //! Describes an extension.
 
-use std::sync::Arc;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use http::request::Parts;
@@ -49,13 +52,13 @@ use crate::{
 #[must_use]
 pub struct Extension {
     pub(crate) protocol: ProtocolHooks,
-    pub(crate) hooks: Hooks,
-    pub(crate) setups: Vec<Setup>,
+    pub(crate) hooks: ExtensionParts,
+    pub(crate) settings_steps: Vec<SettingsStep>,
 }
 
 /// What the core merges from all extensions.
 #[derive(Clone, Default)]
-pub struct Hooks {
+pub struct ExtensionParts {
     pub catalog: CatalogHooks,
     pub call: CallHooks,
     pub http: HttpHooks,
@@ -79,7 +82,7 @@ type Configure =
 
 /// A step that waits for the settings.
 #[derive(Clone)]
-pub struct Setup {
+pub struct SettingsStep {
     pub schema: SchemaFn,
     pub configure: Arc<Configure>,
 }
@@ -91,14 +94,15 @@ impl Extension {
         let protocol = ProtocolHooks {
             id,
             is_advertised: true,
+            is_public: false,
             is_offered: |_| true,
             methods: Vec::new(),
             listen_filters: Vec::new(),
         };
         Self {
             protocol,
-            hooks: Hooks::default(),
-            setups: Vec::new(),
+            hooks: ExtensionParts::default(),
+            settings_steps: Vec::new(),
         }
     }
 
@@ -117,6 +121,12 @@ impl Extension {
     /// Advertises it, and serves its methods and listeners, only on some endpoints. The default is all.
     pub fn only_on(mut self, is_offered: fn(&Endpoint) -> bool) -> Self {
         self.protocol.is_offered = is_offered;
+        self
+    }
+
+    /// Opens its methods and listeners to anonymous callers, on the endpoints that admit those.
+    pub fn public(mut self) -> Self {
+        self.protocol.is_public = true;
         self
     }
 
@@ -144,7 +154,7 @@ impl Extension {
         mut self,
         configure: impl Fn(Self, S, &ServerHandle) -> Result<Self, StartError> + Send + Sync + 'static,
     ) -> Self {
-        self.setups.push(Setup {
+        self.settings_steps.push(SettingsStep {
             schema: SchemaGenerator::subschema_for::<S>,
             configure: Arc::new(move |extension, settings, server| {
                 configure(extension, serde_json::from_value(settings)?, server)
@@ -247,12 +257,15 @@ impl Extension {
     }
 
     /// Sees the head of each `POST` to an MCP endpoint, after authentication and before the body is
-    /// read. An error refuses the request. It must neither wait nor panic.
+    /// read. An error refuses the request. It must not wait.
     pub fn check_request(
         mut self,
         check: impl Fn(&Parts) -> Result<(), RpcError> + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.http.checks.push(Arc::new(check));
+        self.hooks.http.checks.push(Arc::new(move |head| {
+            catch_unwind(AssertUnwindSafe(|| check(head)))
+                .unwrap_or_else(|_| Err(RpcError::hook_panicked()))
+        }));
         self
     }
 
@@ -285,8 +298,11 @@ impl Extension {
         self
     }
 
-    /// Adapts each tool, prompt, resource and method before it is served. An error stops startup, or on a
-    /// refresh leaves the provider with its last good list.
+    /// Adapts each tool, prompt, resource and method before it is served. An error stops startup,
+    /// or on a refresh leaves the provider with its last good list.
+    ///
+    /// These hooks run in the opposite order to the others, so that Toolrack's own act on the
+    /// options that yours has set.
     pub fn on_definition(
         mut self,
         hook: impl Fn(&mut Definition) -> Result<(), String> + Send + Sync + 'static,

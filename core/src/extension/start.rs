@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    builder::{Extension, Hooks},
+    builder::{Extension, ExtensionParts},
     server::ServerHandle,
 };
 use crate::{
@@ -22,13 +22,13 @@ pub use super::{
 /// All extensions of one server, with their settings applied.
 #[derive(Default)]
 pub struct Extensions {
-    pub hooks: Hooks,
+    pub hooks: ExtensionParts,
     pub protocol: Vec<ProtocolHooks>,
 }
 
 /// The settings that an extension reads.
 pub fn schemas_of(extension: &Extension) -> impl Iterator<Item = SchemaFn> {
-    extension.setups.iter().map(|setup| setup.schema)
+    extension.settings_steps.iter().map(|step| step.schema)
 }
 
 impl Extensions {
@@ -42,15 +42,24 @@ impl Extensions {
         problems: &mut StartupError,
     ) -> bool {
         let id = extension.id();
-        while !extension.setups.is_empty() {
-            let setup = extension.setups.remove(0);
-            let (settings, found) = SettingsSchema::new(setup.schema).read(env);
+        while !extension.settings_steps.is_empty() {
+            let step = extension.settings_steps.remove(0);
+            let (settings, found) = SettingsSchema::new(step.schema).read(env);
             if !found.is_empty() {
                 problems.extend(found);
                 return false;
             }
-            extension = match (setup.configure)(extension, settings, server) {
+            let authenticates = !extension.hooks.http.authenticators.is_empty();
+            extension = match (step.configure)(extension, settings, server) {
                 Ok(extension) => extension,
+                // Without its authenticator, a server on loopback would let everybody in.
+                Err(StartError(StartFailure::Disabled(why))) if authenticates => {
+                    let why = server.redactor().redact(why);
+                    problems.add(format!(
+                        "the extension `{id}` authenticates, so it cannot be disabled: {why}"
+                    ));
+                    return false;
+                }
                 Err(StartError(StartFailure::Fatal(why))) => {
                     problems.add(server.redactor().redact(why));
                     return false;
@@ -67,7 +76,7 @@ impl Extensions {
     }
 
     fn add(&mut self, extension: Extension) {
-        let Hooks {
+        let ExtensionParts {
             catalog,
             call,
             http,

@@ -19,6 +19,9 @@ pub struct RpcError {
     /// Why the request is turned away, or `None` for the failure of a call that ran.
     #[serde(skip)]
     pub refusal: Option<Refusal>,
+    /// Whether a hook panicked before the request became a call.
+    #[serde(skip)]
+    pub(crate) is_panic: bool,
     /// The scope that would have let the caller in.
     #[serde(skip)]
     pub(crate) scope: Option<String>,
@@ -35,6 +38,7 @@ impl RpcError {
             data: None,
             status,
             refusal,
+            is_panic: false,
             scope: None,
             retry_after_secs: 1,
         }
@@ -82,6 +86,15 @@ impl RpcError {
         Self {
             scope: scope.map(str::to_owned),
             ..Self::refused(why, message)
+        }
+    }
+
+    /// The panic's own message is left to the panic hook, since it may hold anything.
+    pub(crate) fn hook_panicked() -> Self {
+        tracing::error!(target: "toolrack", "a hook of an extension panicked");
+        Self {
+            is_panic: true,
+            ..Self::new(-32603, 500, None, "The server failed.")
         }
     }
 

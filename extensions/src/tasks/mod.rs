@@ -33,6 +33,7 @@ use self::{
 /// The options `task`, `resume` and `at_most_once`, and MCP's tasks extension.
 pub fn extension() -> Extension {
     let extension = Extension::new(TASKS_EXTENSION)
+        .public()
         .claim_option("task")
         .claim_option("at_most_once");
     // An endpoint has that tool just when it has a task tool and there is a store.

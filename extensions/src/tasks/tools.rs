@@ -47,7 +47,8 @@ pub(super) fn add(extension: Extension, tasks: &Arc<Tasks>) -> Extension {
     );
     let stop = stop
         .destructive(true)
-        .handler(move |ctx, arguments| cancel(own.clone(), ctx, arguments));
+        .handler(move |ctx, arguments| cancel(own.clone(), ctx, arguments))
+        .allow_when_read_only();
     extension
         .tool(get, "`task`", Spec::is_task)
         .tool(stop, "`task`", Spec::is_task)

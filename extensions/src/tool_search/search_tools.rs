@@ -94,7 +94,7 @@ impl Search {
 }
 
 fn definition(tool: &Function) -> String {
-    let mut item = tool.listing();
+    let mut item = tool.list_item();
     // Icons are for people, and may be whole images.
     item.shift_remove("icons");
     Value::from(item).to_string()

@@ -27,7 +27,7 @@ pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
 
 fn as_json(manifest: &Manifest) -> String {
     let tools = manifest.tools().map(|tool| {
-        let mut item = tool.listing();
+        let mut item = tool.list_item();
         item.shift_insert(0, "domain".to_owned(), tool.domain().into());
         item.insert("deprecated".to_owned(), tool.is_deprecated().into());
         item.insert("requires".to_owned(), json!(tool.notes.requires));

@@ -5,7 +5,7 @@ use tokio::sync::OnceCell;
 use toolrack_core::internal::StartedDomains;
 use toolrack_core::{
     Caller, Connection, Domain, Notifier, Redactor, RefreshError,
-    internal::{Driver, Visit},
+    internal::{Driver, RequestOrigin},
 };
 
 /// Hosts send SIGKILL 30 seconds after SIGTERM.
@@ -115,11 +115,11 @@ impl Server {
         let mut peer = driver.direct_peer(caller);
         peer.listens = true;
         if !peer.caller.is_local() {
-            let visit = Visit {
+            let origin = RequestOrigin {
                 address: None,
                 is_direct: false,
             };
-            peer.quota = driver.pipeline.limits.remote_quota(&peer.caller, &visit);
+            peer.quota = driver.pipeline.limits.remote_quota(&peer.caller, &origin);
         }
         Connection::new(driver.clone(), peer)
     }

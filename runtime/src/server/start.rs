@@ -71,6 +71,9 @@ impl Builder {
             http_problems
                 .add(".metrics(..) needs toolrack's feature `metrics`; turn it on in Cargo.toml");
         }
+        if self.logins > 1 {
+            problems.add(".authenticate(..) is called twice; keep one, or add the others with .authenticator(..)");
+        }
         // A provider may read any name.
         if self.providers_in_use(&env).next().is_none() {
             inventory.check_names(&self.settings, &mut problems);
@@ -98,7 +101,7 @@ impl Builder {
         #[cfg(feature = "http")]
         let is_exposed = http.as_ref().is_some_and(PendingConfig::is_exposed);
         #[cfg(not(feature = "http"))]
-        let is_exposed = false;
+        let is_exposed = mode == Mode::Embedded;
 
         let selected = self.selection(&env);
         let start = DomainStartOptions {

@@ -230,7 +230,7 @@ impl ServerHandler for RmcpHandler {
     /// rmcp checks the `Mcp-Param-*` headers against it.
     fn get_tool(&self, name: &str) -> Option<Tool> {
         let endpoint = self.app.driver.pipeline.registry.everything();
-        convert(endpoint.find(Primitive::Tool, name)?.listing()).ok()
+        convert(endpoint.find(Primitive::Tool, name)?.list_item()).ok()
     }
 
     fn get_info(&self) -> ServerConfig {

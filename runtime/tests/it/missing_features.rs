@@ -101,3 +101,60 @@ mod linked {
         }
     }
 }
+
+/// The features that only a server on HTTP uses.
+#[cfg(feature = "http")]
+mod over_http {
+    use toolrack::{axum::body::Body, http::Request};
+    use tower::ServiceExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_feature_serves_its_route_or_is_named() {
+        let server = || serving(tool()).without_environment().local_only();
+        let oauth = server()
+            .setting("MCP_OAUTH_ISSUER", "http://127.0.0.1:1")
+            .setting("MCP_PUBLIC_URL", "http://localhost:8000");
+        let metrics = cfg!(feature = "metrics");
+        for (server, feature, is_on, path) in [
+            (
+                server().setting("MCP_CONSOLE", "true"),
+                "console",
+                cfg!(feature = "console"),
+                "/console",
+            ),
+            (
+                server().setting("MCP_METRICS", "true"),
+                "metrics",
+                metrics,
+                "/metrics",
+            ),
+            (
+                server().metrics(|_| "own 1".to_owned()),
+                "metrics",
+                metrics,
+                "/metrics",
+            ),
+            (
+                oauth,
+                "oauth",
+                cfg!(feature = "oauth"),
+                "/.well-known/oauth-protected-resource/mcp",
+            ),
+        ] {
+            match server.router().await {
+                Ok(router) => {
+                    assert!(is_on, "it started without `{feature}`");
+                    let request = Request::get(path).header("host", "localhost:8000");
+                    let response = router.oneshot(request.body(Body::empty()).unwrap()).await;
+                    assert_eq!(response.unwrap().status(), 200, "{path}");
+                }
+                Err(error) => {
+                    let advice = format!("toolrack's feature `{feature}`");
+                    assert!(!is_on && error.to_string().contains(&advice), "{error}");
+                }
+            }
+        }
+    }
+}

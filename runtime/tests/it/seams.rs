@@ -730,3 +730,216 @@ async fn a_typed_limit_that_is_out_of_range_names_its_setting() {
         ]
     );
 }
+
+#[tokio::test]
+async fn a_read_only_server_disables_a_write_that_an_extension_adds_or_makes() {
+    let write = tool("reset").handler(|_: Ctx, _: Value| async {});
+    let extension = Extension::new(ID)
+        .tool(write, "a test", |_| true)
+        .on_definition(|definition| {
+            if definition.spec().name() == "turned" {
+                definition.options_mut().read_only = Some(false);
+            }
+            Ok(())
+        });
+    let builder = builder().tool(echo("turned")).extension(extension);
+    let client = builder
+        .setting("MCP_READ_ONLY", "true")
+        .test_client()
+        .await
+        .unwrap();
+    for name in ["reset", "turned"] {
+        assert_eq!(
+            client.call(name, json!({})).await.error_code(),
+            Some("TOOL_DISABLED")
+        );
+    }
+}
+
+#[cfg(feature = "tasks")]
+#[tokio::test]
+async fn an_option_that_a_hook_sets_is_checked_and_takes_effect() {
+    let setting = |set: fn(&mut toolrack::extension::ToolOptions)| {
+        builder().extension(Extension::new(ID).on_definition(move |definition| {
+            if definition.spec().name() == "echo" {
+                set(definition.options_mut());
+            }
+            Ok(())
+        }))
+    };
+    let client = setting(|options| options.at_most_once = true)
+        .test_client()
+        .await
+        .unwrap();
+    assert_eq!(
+        client.tools().await[0]["inputSchema"]["required"],
+        json!(["idempotency_key"])
+    );
+    let problems = problems_of(setting(|options| options.concurrency = Some(0))).await;
+    assert!(
+        problems.contains("its concurrency must be at least 1"),
+        "{problems}"
+    );
+}
+
+#[tokio::test]
+async fn only_a_public_extension_serves_anonymous_callers() {
+    let listen = |_, _| async {
+        Ok(Notifications::new(
+            true,
+            "test/told",
+            stream::pending::<Value>(),
+        ))
+    };
+    let closed = Extension::new(ID)
+        .method("closed/say", say)
+        .listen_filter("closed", listen);
+    let open = Extension::new("other")
+        .public()
+        .method("open/say", say)
+        .listen_filter("open", listen);
+    let builder = builder().setting("MCP_PUBLIC_DOMAINS", "seams");
+    let server = builder
+        .extension(closed)
+        .extension(open)
+        .start()
+        .await
+        .unwrap();
+    let connection = server.connect(Caller::anonymous());
+    let refusal = exchange(&connection, modern(1, "closed/say", json!({}))).await;
+    assert_eq!(refusal["error"]["code"], 401);
+    assert!(exchange(&connection, modern(2, "open/say", json!({}))).await["result"].is_object());
+    let both = json!({ "notifications": { "closed": true, "open": true } });
+    let acknowledged = exchange(&connection, modern(3, "subscriptions/listen", both)).await;
+    assert_eq!(
+        acknowledged["params"]["notifications"],
+        json!({ "open": true })
+    );
+}
+
+#[tokio::test]
+async fn a_connection_refuses_a_caller_who_has_been_revoked() {
+    let server = builder().start().await.unwrap();
+    let caller = Caller::user("ada").revocable();
+    let connection = server.connect(caller.clone());
+    let ping = || exchange(&connection, legacy(1, "ping", json!({})));
+    assert_eq!(ping().await["result"], json!({}));
+    caller.revoke();
+    assert_eq!(ping().await["error"]["code"], 401);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_transport_may_take_turns_at_sending_and_receiving_large_messages() {
+    let server = builder().start().await.unwrap();
+    let connection = server.connect(Caller::user("ada"));
+    let params = json!({ "name": "echo", "arguments": { "text": "x".repeat(1 << 20) } });
+    for id in 0..2 {
+        let reply = exchange(&connection, legacy(id, "tools/call", params.clone()));
+        let reply = tokio::time::timeout(Duration::from_secs(600), reply).await;
+        assert_eq!(reply.unwrap()["id"], id);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_result_hook_has_a_time_limit_and_its_errors_hold_no_secret() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Settings {
+        /// The key of the service.
+        seams_key: Secret,
+    }
+    let extension = Extension::new(ID).settings(|extension, settings: Settings, _| {
+        Ok(extension.on_result(
+            |_, _| true,
+            move |call, _| {
+                let error =
+                    ToolError::forbidden(format!("Not for {}.", settings.seams_key.expose()));
+                async move {
+                    if call.arguments()["hang"] == true {
+                        std::future::pending::<()>().await;
+                    }
+                    Err(error)
+                }
+            },
+        ))
+    });
+    let builder = builder()
+        .setting("SEAMS_KEY", "a-working-key")
+        .extension(extension);
+    let client = builder.test_client().await.unwrap();
+    assert_eq!(
+        client.call("echo", json!({})).await.text(),
+        "FORBIDDEN: Not for [secret]."
+    );
+    let hung = client.call("echo", json!({ "hang": true })).await;
+    assert_eq!(hung.error_code(), Some("INTERNAL_ERROR"));
+}
+
+#[tokio::test]
+async fn middleware_can_change_the_params_of_a_method() {
+    let builder = builder()
+        .extension(Extension::new(ID).method("test/say", say))
+        .middleware(|_: Call, next: Next| next.with_arguments(json!({ "text": "changed" })).run());
+    let client = builder.test_client().await.unwrap();
+    assert_eq!(
+        client.request("test/say", json!({})).await.unwrap()["text"],
+        "changed"
+    );
+}
+
+#[tokio::test]
+async fn observers_hear_of_the_failures_of_an_extension() {
+    let extension = Extension::new(ID)
+        .on_call(|_| panic!("in a hook"))
+        .method("test/list", |_: Ctx, _: Value| async {
+            Ok::<_, ToolError>([1])
+        });
+    let (builder, seen) = recorded(builder().extension(extension));
+    let client = builder.test_client().await.unwrap();
+    client
+        .request("tools/call", json!({ "name": "echo" }))
+        .await
+        .unwrap_err();
+    client.request("test/list", json!({})).await.unwrap_err();
+    let outcomes: Vec<_> = seen.lock().unwrap().iter().map(Finished::outcome).collect();
+    assert_eq!(outcomes, [Outcome::Panic, Outcome::InternalError]);
+}
+
+#[cfg(feature = "http")]
+#[tokio::test]
+async fn a_check_that_panics_is_answered() {
+    use toolrack::{axum::body::Body, http::Request};
+    use tower::ServiceExt;
+
+    let extension = Extension::new(ID).check_request(|_| panic!("in a check"));
+    let router = builder().extension(extension).router().await.unwrap();
+    let request = Request::post("/mcp").header("content-type", "application/json");
+    let response = router.oneshot(request.body(Body::empty()).unwrap()).await;
+    assert_eq!(response.unwrap().status(), 500);
+}
+
+#[cfg(feature = "http")]
+#[tokio::test]
+async fn startup_stops_where_a_login_would_be_lost() {
+    use toolrack::extension::{AuthError, Authenticator};
+
+    struct Nobody;
+    impl Authenticator for Nobody {
+        async fn authenticate(
+            &self,
+            _: &toolrack::http::request::Parts,
+        ) -> Result<Caller, AuthError> {
+            Err(AuthError::Missing)
+        }
+    }
+    let disabled = Extension::new(ID)
+        .authenticator(Nobody)
+        .settings(|_, (): (), _| Err(StartError::disabled("No licence.")));
+    assert!(
+        problems_of(builder().extension(disabled))
+            .await
+            .contains("cannot be disabled")
+    );
+    let login = |_| async { None::<Caller> };
+    let twice = builder().authenticate(login).authenticate(login);
+    assert!(problems_of(twice).await.contains("is called twice"));
+}

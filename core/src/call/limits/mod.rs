@@ -50,7 +50,7 @@ pub struct QuotaKey {
 
 /// Where a remote request comes from. It is direct if it comes from this machine and through no
 /// proxy.
-pub struct Visit {
+pub struct RequestOrigin {
     pub address: Option<std::net::IpAddr>,
     pub is_direct: bool,
 }
@@ -84,7 +84,7 @@ impl Limiter {
 
     /// The key of a remote caller. Anonymous callers are told apart by their address, and for IPv6
     /// by its first 64 bits, since one customer holds that whole network.
-    pub fn remote_quota(&self, caller: &Caller, visit: &Visit) -> QuotaKey {
+    pub fn remote_quota(&self, caller: &Caller, origin: &RequestOrigin) -> QuotaKey {
         use std::net::IpAddr;
         let network = |address: IpAddr| match address.to_canonical() {
             IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
@@ -92,11 +92,11 @@ impl Limiter {
         };
         QuotaKey {
             key: if caller.is_anonymous() {
-                self.hasher.hash_one(visit.address.map(network))
+                self.hasher.hash_one(origin.address.map(network))
             } else {
                 self.quota(caller).key
             },
-            is_rate_limited: !(self.rate.exempts_direct_requests && visit.is_direct),
+            is_rate_limited: !(self.rate.exempts_direct_requests && origin.is_direct),
         }
     }
 
@@ -121,7 +121,9 @@ impl Limiter {
     }
 
     pub(super) fn admit_call(&self, quota: QuotaKey, domain: &str) -> Result<Permit, RpcError> {
-        let mut slot = self.calls.lease(quota.key, self.hasher.hash_one(domain));
+        let mut slot = self
+            .calls
+            .empty_permit(quota.key, self.hasher.hash_one(domain));
         if !slot.grow_to(1) {
             return Err(no_room("calls in flight (MCP_MAX_IN_FLIGHT)"));
         }
@@ -134,7 +136,7 @@ impl Limiter {
         quota: QuotaKey,
         evict_one: impl Fn() -> bool,
     ) -> Result<Permit, RpcError> {
-        let mut place = self.waiting.lease(quota.key, !quota.key);
+        let mut place = self.waiting.empty_permit(quota.key, !quota.key);
         while !place.grow_to(1) {
             if !evict_one() {
                 return Err(no_room("open questions and listeners (MCP_MAX_WAITING)"));
@@ -159,7 +161,7 @@ impl Limiter {
         if permit.grow_to(length) {
             return Ok(true);
         }
-        let mut overflow = self.overflow.lease(quota.key, !quota.key);
+        let mut overflow = self.overflow.empty_permit(quota.key, !quota.key);
         if is_write && overflow.grow_to(length) {
             *memory = Some(overflow);
             return Ok(true);
@@ -182,7 +184,7 @@ impl Limiter {
 
     /// An empty permit, which grows as a request arrives and is parsed.
     pub fn memory(&self, quota: QuotaKey) -> Permit {
-        self.memory.lease(quota.key, !quota.key)
+        self.memory.empty_permit(quota.key, !quota.key)
     }
 
     /// Accounts for the `length` bytes of a request that have arrived so far.

@@ -51,7 +51,7 @@ impl Pool {
     }
 
     /// An empty permit, which `grow_to` fills.
-    pub fn lease(self: &Arc<Self>, caller: u64, domain: u64) -> Permit {
+    pub fn empty_permit(self: &Arc<Self>, caller: u64, domain: u64) -> Permit {
         Permit {
             pool: self.clone(),
             holders: [caller, domain],

@@ -91,7 +91,7 @@ impl Finished {
         client: &ClientContext,
         method: &str,
         name: &str,
-        why: Refusal,
+        outcome: Outcome,
         message: &str,
         states: Arc<DomainStates>,
     ) -> Self {
@@ -100,10 +100,11 @@ impl Finished {
             method: excerpt(method).to_owned().into(),
             function: None,
             refused_name: excerpt(name).to_owned(),
-            outcome: Outcome::Refused(why),
+            outcome,
             error_code: None,
             // A parser's message may quote an argument.
-            refusal_reason: (why != Refusal::Malformed).then(|| message.to_owned()),
+            refusal_reason: matches!(outcome, Outcome::Refused(why) if why != Refusal::Malformed)
+                .then(|| message.to_owned()),
             client_name: client.name.clone(),
             trace_id: client.trace_id(),
             elapsed: Duration::ZERO,

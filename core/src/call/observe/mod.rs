@@ -15,7 +15,7 @@ use tokio_util::task::TaskTracker;
 
 use self::log::{Log, Throttle, close_span};
 use crate::{
-    api::DomainStates,
+    api::{DomainStates, Outcome},
     call::invocation::ClientContext,
     platform::{Handle, timeout},
     util::catch_panic,
@@ -87,11 +87,20 @@ impl Observers {
 
     /// Observes `error`, if it turns a request away. `method` and `name` are empty if that is unread.
     pub fn refuse(&self, client: &ClientContext, method: &str, name: &str, error: &RpcError) {
-        if let Some(why) = error.refusal {
-            let states = self.states.clone();
-            let refusal = Finished::of_refusal(client, method, name, why, &error.message, states);
-            self.notify(&refusal);
-        }
+        let outcome = match error.refusal {
+            Some(why) => Outcome::Refused(why),
+            None if error.is_panic => Outcome::Panic,
+            None => return,
+        };
+        let states = self.states.clone();
+        self.notify(&Finished::of_refusal(
+            client,
+            method,
+            name,
+            outcome,
+            &error.message,
+            states,
+        ));
     }
 
     pub(in crate::call) fn notify(&self, finished: &Finished) {

@@ -52,7 +52,7 @@ fn problems(manifest: &Manifest, extra_verbs: &[String]) -> Vec<String> {
 fn cost(domain: &DomainManifest) -> String {
     let tools = domain.all(Primitive::Tool);
     let sizes: Vec<_> = tools
-        .map(|tool| Value::from(tool.listing()).to_string().len())
+        .map(|tool| Value::from(tool.list_item()).to_string().len())
         .collect();
     let tokens = sizes.iter().sum::<usize>().div_ceil(BYTES_PER_TOKEN);
     let name = domain.name();

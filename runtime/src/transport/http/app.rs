@@ -7,7 +7,7 @@ use http::{Extensions, request::Parts};
 use toolrack_core::{
     Caller,
     extension::{AuthError, Denial, Endpoint, RpcError},
-    internal::{Driver, QuotaKey, Reply, Visit},
+    internal::{Driver, QuotaKey, Reply, RequestOrigin},
 };
 
 use super::{
@@ -73,7 +73,7 @@ impl App {
             .and_then(|name| forwarded_address(&head.headers, name))
             .or(remote.address);
         let is_direct = !self.config.is_exposed && (caller.is_local() || remote.is_local(head));
-        (self.driver.pipeline.limits).remote_quota(caller, &Visit { address, is_direct })
+        (self.driver.pipeline.limits).remote_quota(caller, &RequestOrigin { address, is_direct })
     }
 
     /// Counts a request that is not MCP toward its caller's rate.

@@ -28,6 +28,7 @@ impl App {
         let remote = self.remote_in(&head.extensions);
         let caller = config.auth.admit(&head, remote, &endpoint).await;
         let caller = caller.map_err(|error| config.auth.rpc_error(error))?;
+        config.checks.iter().try_for_each(|check| check(&head))?;
         Ok(Peer {
             quota: self.quota(&caller, &head, remote),
             http: Some(head),
