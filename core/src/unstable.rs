@@ -6,13 +6,12 @@
 
 use std::{any::Any, sync::Arc};
 
-use futures_util::future::BoxFuture;
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
     api::{Caller, Ctx, Outcome, Refusal, ToolError, error::MissingRequirement},
     catalog::Primitive,
-    connection::{ClientRequest, MethodHandler},
+    connection::{ClientRequest, MethodHandler, RequestHook},
     extension::{Extension, ServerHandle},
     wire::RpcError,
 };
@@ -26,51 +25,23 @@ pub use crate::{
     wire::results::{wrap, wrap_text},
 };
 
-/// More that an [`Extension`] can add.
-pub trait UnstableExtension {
-    /// Lets `runner` run the calls that it chooses.
-    fn runner(self, runner: Arc<dyn CallRunner>) -> Self;
-
-    /// Adds a method that is not a call. It holds a listener's place and no call's slot, and observers
-    /// hear only of its refusals. The `Mcp-Name` header must repeat the param `name_param`.
-    fn bare_method(
-        self,
-        name: &'static str,
-        name_param: &'static str,
-        handle: impl Fn(
-            ClientRequest,
-            Map<String, Value>,
-        ) -> BoxFuture<'static, Result<Box<RawValue>, RpcError>>
-        + Send
-        + Sync
-        + 'static,
-    ) -> Self;
+/// Lets `runner` run the calls that it chooses.
+pub fn with_runner(mut extension: Extension, runner: Arc<dyn CallRunner>) -> Extension {
+    extension.hooks.call.runners.push(runner);
+    extension
 }
 
-impl UnstableExtension for Extension {
-    fn runner(mut self, runner: Arc<dyn CallRunner>) -> Self {
-        self.hooks.call.runners.push(runner);
-        self
-    }
-
-    fn bare_method(
-        mut self,
-        name: &'static str,
-        name_param: &'static str,
-        handle: impl Fn(
-            ClientRequest,
-            Map<String, Value>,
-        ) -> BoxFuture<'static, Result<Box<RawValue>, RpcError>>
-        + Send
-        + Sync
-        + 'static,
-    ) -> Self {
-        let handle = Arc::new(handle);
-        self.protocol
-            .methods
-            .push((name, MethodHandler::Bare { name_param, handle }));
-        self
-    }
+/// Adds a method that is not a call. It holds a listener's place and no call's slot, and observers
+/// hear only of its refusals. The `Mcp-Name` header must repeat the param `name_param`.
+pub fn with_bare_method(
+    mut extension: Extension,
+    name: &'static str,
+    name_param: &'static str,
+    handle: RequestHook<Map<String, Value>, Box<RawValue>>,
+) -> Extension {
+    let handler = MethodHandler::Bare { name_param, handle };
+    extension.protocol.methods.push((name, handler));
+    extension
 }
 
 /// Admits a round of a tool that no request is waiting for.

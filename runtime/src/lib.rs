@@ -37,9 +37,7 @@
 //! | `skills` | `#[mcp_domain(skills = "...")]` |
 //! | `sqlite` | A [`store`] in a file, which the processes of one machine share |
 //! | `store-suite` | `store::suite`, the tests for a [`store`] of your own |
-//! | `tasks` (default) | The options `task`, `resume` and `at_most_once` |
 //! | `tool-search` | `MCP_TOOL_SEARCH`, a search in place of a long list of tools |
-//! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
 
 // The macros name this crate `toolrack`, and unit tests use them.
 #[cfg(test)]

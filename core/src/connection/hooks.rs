@@ -16,7 +16,7 @@ use crate::{
     wire::{self, RpcError, results::SubscriptionMeta},
 };
 
-type RequestHook<P, T> =
+pub type RequestHook<P, T> =
     Arc<dyn Fn(ClientRequest, P) -> BoxFuture<'static, Result<T, RpcError>> + Send + Sync>;
 pub type ShutdownHook = Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
 

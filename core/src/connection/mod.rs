@@ -28,6 +28,8 @@ mod updates;
 
 pub use connect::Connection;
 pub use driver::{Driver, DriverConfig};
-pub use hooks::{ClientRequest, MethodHandler, Notifications, ProtocolHooks, ShutdownHook};
+pub use hooks::{
+    ClientRequest, MethodHandler, Notifications, ProtocolHooks, RequestHook, ShutdownHook,
+};
 pub use reply_stream::{Frame, Handled, ReplyStream};
 pub use session::{Peer, Session};

@@ -49,12 +49,6 @@ pub trait Authenticator: Send + Sync + 'static {
         request: &Parts,
     ) -> impl Future<Output = Result<Caller, AuthError>> + MaybeSend;
 
-    /// What [`authenticate`](Self::authenticate) would return, if that is known without waiting, as for
-    /// a token in a cache. It is asked first, and saves the request an allocation. It must not panic.
-    fn authenticate_now(&self, _request: &Parts) -> Option<Result<Caller, AuthError>> {
-        None
-    }
-
     /// The `WWW-Authenticate` header of a 401 or a 403. The client gets the challenge of the first
     /// authenticator that has one, whichever checked its credentials, or else `Bearer realm="mcp"`.
     fn challenge(&self, _denial: &Denial<'_>) -> Option<Challenge> {
@@ -181,7 +175,7 @@ pub fn bearer_token(request: &Parts) -> Option<&[u8]> {
 /// [`Authenticator`] with boxed futures, so that it can be a trait object.
 pub trait DynAuthenticator: Send + Sync {
     fn authenticate<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Caller, AuthError>>;
-    fn authenticate_now(&self, request: &Parts) -> Option<Result<Caller, AuthError>>;
+
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge>;
     fn routes(&self) -> Vec<Route>;
     fn check(&self) -> BoxFuture<'_, Option<Result<Vec<String>, String>>>;
@@ -191,10 +185,6 @@ pub trait DynAuthenticator: Send + Sync {
 impl<A: Authenticator> DynAuthenticator for A {
     fn authenticate<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Caller, AuthError>> {
         assume_send(Authenticator::authenticate(self, request)).boxed()
-    }
-
-    fn authenticate_now(&self, request: &Parts) -> Option<Result<Caller, AuthError>> {
-        Authenticator::authenticate_now(self, request)
     }
 
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge> {

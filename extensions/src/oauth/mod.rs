@@ -96,12 +96,15 @@ impl OAuth {
 impl Authenticator for OAuth {
     async fn authenticate(&self, request: &Parts) -> Result<Caller, AuthError> {
         let token = bearer_token(request).ok_or(AuthError::Missing)?;
-        self.verify(token).await
-    }
-
-    fn authenticate_now(&self, request: &Parts) -> Option<Result<Caller, AuthError>> {
-        let token = bearer_token(request)?;
-        self.tokens.get(token, &self.keys.fresh()?).map(Ok)
+        match self
+            .keys
+            .fresh()
+            .and_then(|keys| self.tokens.get(token, &keys))
+        {
+            Some(caller) => Ok(caller),
+            // It is boxed so that the future of a request with a known token stays small.
+            None => Box::pin(self.verify(token)).await,
+        }
     }
 
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge> {

@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use toolrack_core::{
     Extension,
     extension::{ClientRequest, Notifications, RpcError},
-    unstable::{ClientContext, UnstableExtension, client_of_request},
+    unstable::{ClientContext, client_of_request, with_bare_method},
     util::excerpt,
 };
 
@@ -37,9 +37,8 @@ struct TaskParams {
 pub(super) fn add(mut extension: Extension, tasks: &Arc<Tasks>) -> Extension {
     for method in ["tasks/get", "tasks/update", "tasks/cancel"] {
         let tasks = tasks.clone();
-        extension = extension.bare_method(method, "taskId", move |request, params| {
-            serve(tasks.clone(), method, request, params).boxed()
-        });
+        let handle = move |request, params| serve(tasks.clone(), method, request, params).boxed();
+        extension = with_bare_method(extension, method, "taskId", Arc::new(handle));
     }
     let tasks = tasks.clone();
     extension.listen_filter("taskIds", move |request, ids| {

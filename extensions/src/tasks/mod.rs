@@ -23,7 +23,7 @@ mod wire;
 
 use std::sync::Arc;
 
-use toolrack_core::{Extension, Primitive, extension::ServerHandle, unstable::UnstableExtension};
+use toolrack_core::{Extension, Primitive, extension::ServerHandle, unstable::with_runner};
 
 use self::{
     options::TaskSettings, service::Tasks, start::Runner, tools::GET_TASK_RESULT,
@@ -48,9 +48,8 @@ pub fn extension() -> Extension {
 fn set_up(extension: Extension, settings: &TaskSettings, server: &ServerHandle) -> Extension {
     let tasks = Tasks::new(settings, server).map(Arc::new);
     let lifetime = tasks.as_ref().map(|it| it.repository.longest_lifetime());
-    let extension = extension
-        .on_definition(move |definition| options::apply(definition, lifetime))
-        .runner(Arc::new(Runner(tasks.clone())));
+    let extension = extension.on_definition(move |definition| options::apply(definition, lifetime));
+    let extension = with_runner(extension, Arc::new(Runner(tasks.clone())));
     let Some(tasks) = tasks else {
         return extension;
     };

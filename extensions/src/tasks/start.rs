@@ -165,7 +165,7 @@ impl Tasks {
                     continue;
                 }
             };
-            let _turn = self.repository.admission().await?;
+            let _admission = self.repository.admission().await?;
             let limits = self.repository.limits_for_new(call.function.is_task());
             let lease = LeaseChange::Take(LEASE_DURATION);
             let put = (self.repository).put(&key, expected, &mut task, lease, limits);

@@ -73,11 +73,6 @@ impl Authenticator for Scripted {
         }
     }
 
-    fn authenticate_now(&self, request: &Parts) -> Option<Result<Caller, AuthError>> {
-        let is_cached = request.headers.get(self.0)? == "cached";
-        is_cached.then(|| Ok(Caller::authenticated(self.0, "ada")))
-    }
-
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge> {
         let challenge = Challenge::new(self.0).with_error(denial);
         Some(challenge.with("scope", denial.scope))
@@ -114,8 +109,8 @@ async fn the_first_caller_wins_and_otherwise_the_gravest_error() {
         (vec![cookie, ("first", "accept")], 200, "first:ada"),
         (vec![cookie, ("second", "accept")], 200, "user:ada"),
         (vec![wrong_key, ("second", "accept")], 200, "second:ada"),
-        (both("accept", "cached"), 200, "first:ada"),
-        (both("refuse", "cached"), 200, "second:ada"),
+        (both("accept", "accept"), 200, "first:ada"),
+        (both("refuse", "accept"), 200, "second:ada"),
         (both("fail", "accept"), 200, "second:ada"),
         (vec![], 401, "needs credentials"),
         (vec![wrong_key], 401, "not valid"),

@@ -114,13 +114,8 @@ impl ApiKeys {
 
 impl Authenticator for ApiKeys {
     async fn authenticate(&self, request: &Parts) -> Result<Caller, AuthError> {
-        self.authenticate_now(request)
-            .expect("a lookup never waits")
-    }
-
-    fn authenticate_now(&self, request: &Parts) -> Option<Result<Caller, AuthError>> {
         let caller = bearer_token(request).and_then(|token| self.find(token));
-        Some(caller.ok_or(AuthError::Missing))
+        caller.ok_or(AuthError::Missing)
     }
 
     async fn explain(&self, token: &str) -> Option<TokenReport> {

@@ -6,7 +6,7 @@ mod key_source;
 mod keys;
 mod login;
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use axum::response::Response;
 use http::{HeaderValue, StatusCode, header, request::Parts};
@@ -16,14 +16,15 @@ use toolrack_core::{
         Audience, AuthError, Challenge, Denial, Endpoint, RpcError, bearer_token, is_scope,
     },
     internal::DynAuthenticator,
-    platform::timeout,
-    util::catch_panic,
+    platform::Instant,
+    util::{catch_panic, with_deadline},
 };
+
+use super::connection_info::ConnectionInfo;
 
 pub(super) use self::key_source::ApiKeys;
 pub use self::login::Login;
 pub(crate) use self::login::LoginFn;
-use super::connection_info::ConnectionInfo;
 
 const AUTHENTICATION_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -66,12 +67,7 @@ impl AuthChain {
         }
         let mut result = Ok(Caller::anonymous());
         for authenticator in &self.authenticators {
-            let verdict = match authenticator.authenticate_now(head) {
-                Some(verdict) => verdict,
-                // It is boxed so that the futures of all other requests stay small.
-                None => Box::pin(authenticate_guarded(&**authenticator, head)).await,
-            };
-            match verdict {
+            match authenticate_guarded(&**authenticator, head).await {
                 Ok(caller) => return Ok(caller),
                 Err(_) if result == Err(AuthError::Unavailable) => {}
                 Err(AuthError::Missing) if result.is_err() || bearer_token(head).is_none() => {}
@@ -127,15 +123,14 @@ async fn authenticate_guarded(
     authenticator: &dyn DynAuthenticator,
     head: &Parts,
 ) -> Result<Caller, AuthError> {
-    let verdict = catch_panic(async { authenticator.authenticate(head).await });
-    match timeout(AUTHENTICATION_TIMEOUT, verdict).await {
-        Ok(Ok(verdict)) => verdict,
-        Ok(Err(_)) => Err(log_failure("it panicked")),
-        Err(_) => Err(log_failure("it took longer than ten seconds")),
-    }
-}
-
-fn log_failure(error: &str) -> AuthError {
+    let verdict = pin!(catch_panic(async {
+        authenticator.authenticate(head).await
+    }));
+    let error = match with_deadline(|| Instant::now() + AUTHENTICATION_TIMEOUT, verdict).await {
+        Some(Ok(verdict)) => return verdict,
+        Some(Err(_)) => "it panicked",
+        None => "it took longer than ten seconds",
+    };
     tracing::error!(target: "toolrack", error, "the login failed");
-    AuthError::Unavailable
+    Err(AuthError::Unavailable)
 }
