@@ -187,18 +187,10 @@ impl Connection {
         let pipeline = &self.driver.pipeline;
         let endpoint = pipeline.registry.everything();
         let peer = &mut *lock(&self.peer);
-        let why = match &peer.caller {
-            _ if peer.is_in_process => None,
-            caller if caller.is_anonymous() && !endpoint.is_public => {
-                Some("This server needs credentials.")
-            }
-            caller if caller.is_expired_or_revoked() => {
-                Some("The credentials are no longer valid.")
-            }
-            _ => None,
-        };
-        if let Some(why) = why {
-            let error = RpcError::refused(Refusal::Unauthenticated, why);
+
+        if peer.caller.is_anonymous() && !endpoint.is_public && !peer.is_in_process {
+            let error =
+                RpcError::refused(Refusal::Unauthenticated, "This server needs credentials.");
             return self.driver.refuse_unparsed(message, peer, error);
         }
         let memory = pipeline.limits.memory(peer.quota);

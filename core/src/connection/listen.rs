@@ -89,20 +89,25 @@ pub(super) fn listen(
         let driver = &handle.driver;
         let mut streams = Vec::new();
         for (key, hook, filter) in of_extensions {
-            let request = ClientRequest { client: client.clone() };
+            let request = ClientRequest {
+                client: client.clone(),
+            };
             let asked = catch_panic(async { hook(request, filter).await }).await;
             let notifications = match asked.unwrap_or_else(|_| Err(RpcError::hook_panicked())) {
                 Ok(notifications) => notifications,
                 Err(error) => return handle.refuse(&client, METHOD, error),
             };
             if !notifications.accepted.is_null() {
-                accepted.extensions.insert(key.to_owned(), notifications.accepted);
+                accepted
+                    .extensions
+                    .insert(key.to_owned(), notifications.accepted);
             }
             streams.push((notifications.messages)(handle.id.clone()));
         }
         for (uri, read) in reads {
             // Access is checked again for each change, so a passing fault need not end the subscription.
-            if let AccessCheck::Granted | AccessCheck::Unavailable = driver.check_access(read).await {
+            if let AccessCheck::Granted | AccessCheck::Unavailable = driver.check_access(read).await
+            {
                 accepted.resource_subscriptions.insert(uri);
             }
         }
@@ -111,7 +116,9 @@ pub(super) fn listen(
         tokio::select! {
             () = driver.end_of_listening(&listener.client.caller) => {}
             () = driver.send_updates(&listener) => {}
-            Err(_) = catch_panic(forward(streams, &outbox)) => return handle.responder().error(RpcError::hook_panicked()),
+            Err(_) = catch_panic(forward(streams, &outbox)) => {
+                return handle.refuse(&listener.client, METHOD, RpcError::hook_panicked());
+            }
         }
         let meta = SubscriptionMeta {
             id: &handle.id,

@@ -201,6 +201,11 @@ impl Driver {
                 "The server has shut down.",
             ));
         }
+        // An HTTP request has just been authenticated. A connection's caller was, but maybe long ago.
+        if peer.http.is_none() && !peer.is_in_process && peer.caller.is_expired_or_revoked() {
+            let why = "The credentials are no longer valid.";
+            return Err(RpcError::refused(Refusal::Unauthenticated, why));
+        }
         let cost = match &request.method {
             Ok(Method::Listen(listen)) => listen::cost_of(listen),
             _ => 1,

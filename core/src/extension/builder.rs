@@ -263,8 +263,12 @@ impl Extension {
         check: impl Fn(&Parts) -> Result<(), RpcError> + Send + Sync + 'static,
     ) -> Self {
         self.hooks.http.checks.push(Arc::new(move |head| {
-            catch_unwind(AssertUnwindSafe(|| check(head)))
-                .unwrap_or_else(|_| Err(RpcError::hook_panicked()))
+            catch_unwind(AssertUnwindSafe(|| check(head))).unwrap_or_else(|_| {
+                // The request is unread, so only a status tells its client that it has failed.
+                let mut error = RpcError::hook_panicked();
+                error.status = 500;
+                Err(error)
+            })
         }));
         self
     }

@@ -94,7 +94,7 @@ impl RpcError {
         tracing::error!(target: "toolrack", "a hook of an extension panicked");
         Self {
             is_panic: true,
-            ..Self::new(-32603, 500, None, "The server failed.")
+            ..Self::internal("The server failed.")
         }
     }
 

@@ -21,7 +21,7 @@ struct Usage {
     by_holder: HashMap<u64, usize>,
 }
 
-/// Part of a [`Pool`], given back on drop.
+/// A part of a limit, such as one call in flight or some memory. It is given back on drop.
 pub struct Permit {
     pool: Arc<Pool>,
     /// The hashes of a caller and of a domain.
