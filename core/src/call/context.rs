@@ -3,10 +3,7 @@
 use std::{
     sync::{
         Arc, Mutex, OnceLock, Weak,
-        atomic::{
-            AtomicBool, AtomicUsize,
-            Ordering::{self, Relaxed},
-        },
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     task::Waker,
 };
@@ -14,7 +11,7 @@ use std::{
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use serde_json::Value;
-use tokio::sync::Notify;
+use tokio::sync::SetOnce;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{
@@ -49,8 +46,7 @@ pub struct CallState {
     status: Mutex<FunctionStatus>,
     /// Once this is set, the function sees this caller, and no HTTP request.
     replaced_caller: OnceLock<Caller>,
-    is_over: AtomicBool,
-    ended: Notify,
+    ended: SetOnce<()>,
     round_state: Mutex<RoundState>,
 }
 
@@ -109,8 +105,7 @@ impl CallState {
             monitor: OnceLock::new(),
             status: Mutex::new(FunctionStatus::NotStarted),
             replaced_caller: OnceLock::new(),
-            is_over: AtomicBool::new(false),
-            ended: Notify::new(),
+            ended: SetOnce::new(),
             round_state: Mutex::new(RoundState {
                 round,
                 pipeline: None,
@@ -143,8 +138,7 @@ impl CallState {
 
     /// Tells spawned work that still holds the context that the call is over.
     pub fn end(&self) {
-        self.is_over.store(true, Ordering::SeqCst);
-        self.ended.notify_waiters();
+        let _ = self.ended.set(());
     }
 
     /// The round, if the function cannot go on without answers.
@@ -247,15 +241,12 @@ impl CallContext for CallState {
     }
 
     fn is_over(&self) -> bool {
-        self.is_over.load(Ordering::SeqCst)
+        self.ended.initialized()
     }
 
     fn ended(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
-            let ended = self.ended.notified();
-            if !self.is_over() {
-                ended.await;
-            }
+            self.ended.wait().await;
         })
     }
 

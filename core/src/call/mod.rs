@@ -28,7 +28,7 @@ pub use invocation::{ClientContext, InputChannel, Invocation, Operation, trace_i
 pub use limits::{Limiter, Permit, QuotaKey, RequestOrigin};
 pub use middleware::{Call, Middleware, Next, box_middleware};
 pub use observe::{AsyncObserver, Finished, Observers};
-pub use outbox::{Outbox, OutboxItem};
+pub use outbox::Outbox;
 pub use pipeline::{AdmittedCall, CallGuard, CallHooks, CallRunner, Pipeline, ResultHook};
 pub use questions::PendingInput;
 pub use report::{CHECK_BEFORE_RETRY, rpc_error};

@@ -14,6 +14,7 @@ use std::{
 };
 
 use serde_json::{Number, value::RawValue};
+use tokio::sync::SetOnce;
 
 use crate::{
     util::lock,
@@ -31,8 +32,7 @@ const KEEP_ALIVE_STEP: f64 = 1e-6;
 pub struct Outbox {
     progress_token: Option<Box<RawValue>>,
     queue: Mutex<OutboxState>,
-    /// It is set while `queue` is locked, so that no waker is missed, and read without the lock.
-    is_cancelled: AtomicBool,
+    cancelled: SetOnce<()>,
     has_lost_its_reader: AtomicBool,
 }
 
@@ -40,17 +40,10 @@ pub struct Outbox {
 struct OutboxState {
     messages: VecDeque<Vec<u8>>,
     reader: Option<Waker>,
-    writer: Option<Waker>,
     waiting_until_empty: Option<Waker>,
     /// The tool's last report.
     report: Option<(usize, Option<usize>, String)>,
     last_progress: Option<f64>,
-}
-
-pub enum OutboxItem {
-    Message(Vec<u8>),
-    Nothing,
-    Cancelled,
 }
 
 impl Outbox {
@@ -103,18 +96,14 @@ impl Outbox {
         queue.pop().or_else(|| Some(queue.next_progress(token)))
     }
 
-    /// Takes the next message. If there is none, `reader` is woken when one comes.
-    pub fn take(&self, reader: Option<&Waker>) -> OutboxItem {
+    /// Takes the next message. If there is none, `reader` is woken when one comes, or when the
+    /// request is cancelled.
+    pub fn take(&self, reader: Option<&Waker>) -> Option<Vec<u8>> {
         let mut queue = lock(&self.queue);
-        if self.is_cancelled() {
-            return OutboxItem::Cancelled;
-        }
-        let Some(message) = queue.pop() else {
+        if queue.messages.is_empty() {
             queue.reader = reader.cloned();
-            return OutboxItem::Nothing;
-        };
-
-        OutboxItem::Message(message)
+        }
+        queue.pop()
     }
 
     /// Waits until the reader has taken every message.
@@ -131,14 +120,12 @@ impl Outbox {
 
     /// Stops the request. Nothing more is sent for it.
     pub fn cancel(&self) {
-        let mut queue = lock(&self.queue);
-        self.is_cancelled.store(true, Relaxed);
-        let waiting = [queue.reader.take(), queue.writer.take()];
-        waiting.into_iter().flatten().for_each(Waker::wake);
+        let _ = self.cancelled.set(());
+        lock(&self.queue).wake_reader();
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.is_cancelled.load(Relaxed)
+        self.cancelled.initialized()
     }
 
     /// Notes that the call goes on without its request, so that nothing more is queued for it.
@@ -150,15 +137,8 @@ impl Outbox {
         self.has_lost_its_reader.load(Relaxed)
     }
 
-    pub fn cancelled(&self) -> impl Future<Output = ()> {
-        poll_fn(|cx| {
-            let mut queue = lock(&self.queue);
-            if self.is_cancelled() {
-                return Poll::Ready(());
-            }
-            queue.writer = Some(cx.waker().clone());
-            Poll::Pending
-        })
+    pub async fn cancelled(&self) {
+        self.cancelled.wait().await;
     }
 }
 
@@ -168,6 +148,10 @@ impl OutboxState {
             self.messages.pop_front();
         }
         self.messages.push_back(message);
+        self.wake_reader();
+    }
+
+    fn wake_reader(&mut self) {
         if let Some(reader) = self.reader.take() {
             reader.wake();
         }

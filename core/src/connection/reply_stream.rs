@@ -14,7 +14,7 @@ use futures_util::future::BoxFuture;
 
 use super::pending::PendingGuard;
 use crate::{
-    call::{Outbox, OutboxItem},
+    call::Outbox,
     platform::{Handle, Instant, JoinHandle},
     util::with_deadline,
     wire::Reply,
@@ -128,13 +128,14 @@ impl ReplyStream {
         }
         let is_running = !matches!(self.work, ReplyWork::Ended(_));
         let next = self.outbox.take(is_running.then(|| cx.waker()));
+        // This comes after `take` has stored the waker, so that no cancellation is missed.
+        if self.outbox.is_cancelled() {
+            return Poll::Ready(Frame::Cancelled);
+        }
         Poll::Ready(match (next, &mut self.work) {
-            (OutboxItem::Cancelled, _) => Frame::Cancelled,
-            (OutboxItem::Message(json), _) => Frame::Message(json),
-            (OutboxItem::Nothing, ReplyWork::Ended(end)) => {
-                end.take().map_or(Frame::Cancelled, Frame::Reply)
-            }
-            (OutboxItem::Nothing, _) => return Poll::Pending,
+            (Some(json), _) => Frame::Message(json),
+            (None, ReplyWork::Ended(end)) => end.take().map_or(Frame::Cancelled, Frame::Reply),
+            (None, _) => return Poll::Pending,
         })
     }
 
