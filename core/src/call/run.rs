@@ -1,6 +1,8 @@
 //! Runs the function under its timeout and the panic guard, and checks what it returns.
 
-use std::{borrow::Cow, future::poll_fn, pin::pin, time::Duration};
+use std::{
+    borrow::Cow, future::poll_fn, pin::pin, sync::atomic::Ordering::Relaxed, time::Duration,
+};
 
 use serde_json::Value;
 
@@ -11,7 +13,7 @@ use crate::{
         ctx::CallContext,
         output::{CallResult, Payload},
     },
-    catalog::{AuthorWarning, Function},
+    catalog::Function,
     platform::Instant,
     unstable::FunctionStatus,
     util::{catch_panic, with_deadline},
@@ -114,7 +116,7 @@ fn warn_if_blocking<T>(function: &Function, poll: impl FnOnce() -> T) -> T {
     let began = Instant::now();
     let polled = poll();
     let took = began.elapsed();
-    if took > MAX_POLL_TIME && function.state.should_warn(AuthorWarning::BlocksItsThread) {
+    if took > MAX_POLL_TIME && !function.state.has_warned_of_blocking.swap(true, Relaxed) {
         tracing::warn!(
             target: "toolrack",
             domain = function.domain(),
@@ -145,8 +147,7 @@ pub(super) fn check_result(state: &CallState, output: Output) -> Result<Output, 
         _ => return Err(ToolError::internal("the result must be typed, and is not")),
     };
     let checked = schema.check(json).map_err(ToolError::internal)?;
-    let warning = AuthorWarning::ReturnsUnsafeInteger;
-    if checked.has_unsafe_integer && function.state.should_warn(warning) {
+    if checked.has_unsafe_integer && !function.state.has_warned_of_integer.swap(true, Relaxed) {
         tracing::warn!(
             target: "toolrack",
             domain = function.domain(),

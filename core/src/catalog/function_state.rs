@@ -4,10 +4,7 @@ use std::{
     any::Any,
     sync::{
         Arc, OnceLock,
-        atomic::{
-            AtomicU8, AtomicUsize,
-            Ordering::{Relaxed, SeqCst},
-        },
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
 };
 
@@ -16,8 +13,9 @@ use tokio::sync::{Mutex, Notify};
 /// The state of a function that is kept across refreshes.
 #[derive(Default)]
 pub struct FunctionState {
-    /// A bit for each [`AuthorWarning`] that has been logged.
-    warnings: AtomicU8,
+    /// Each of these two warnings for the function's author is logged only once.
+    pub has_warned_of_blocking: AtomicBool,
+    pub has_warned_of_integer: AtomicBool,
     /// Counts the calls that are running, if it has a `concurrency`.
     pub semaphore: OnceLock<Arc<Semaphore>>,
     pub data: TypeMap,
@@ -33,20 +31,6 @@ impl TypeMap {
         first
             .downcast_ref()
             .unwrap_or_else(|| rest.get_or_default())
-    }
-}
-
-/// A warning for a function's author, which is logged only once.
-pub enum AuthorWarning {
-    BlocksItsThread,
-    ReturnsUnsafeInteger,
-}
-
-impl FunctionState {
-    /// Returns true the first time that it is asked about this warning.
-    pub fn should_warn(&self, warning: AuthorWarning) -> bool {
-        let bit = 1 << warning as u8;
-        self.warnings.fetch_or(bit, Relaxed) & bit == 0
     }
 }
 

@@ -27,7 +27,7 @@ pub use app::AppOptions;
 pub use definition::{CallerResources, Definition, Handler, is_scope};
 pub use endpoint::{Endpoint, ToolFilter};
 pub use function::Function;
-pub use function_state::{AuthorWarning, ConcurrencyPermit};
+pub use function_state::ConcurrencyPermit;
 pub use hooks::{BuiltInTool, CatalogHooks};
 pub use mirrored::MirroredHeader;
 pub use options::ToolOptions;
