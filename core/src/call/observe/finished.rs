@@ -17,6 +17,7 @@ use crate::{
     catalog::{Function, Spec},
     platform::now,
     util::excerpt,
+    wire::RpcError,
 };
 
 /// A call that has ended, or a request that was refused. See
@@ -87,15 +88,20 @@ impl Finished {
         }
     }
 
+    /// Returns `None` if `error` is neither a refusal nor a panic.
     pub(super) fn of_refusal(
         client: &ClientContext,
         method: &str,
         name: &str,
-        outcome: Outcome,
-        message: &str,
-        states: Arc<DomainStates>,
-    ) -> Self {
-        Self {
+        error: &RpcError,
+        states: &Arc<DomainStates>,
+    ) -> Option<Self> {
+        let outcome = match error.refusal {
+            Some(why) => Outcome::Refused(why),
+            None if error.is_panic => Outcome::Panic,
+            None => return None,
+        };
+        Some(Self {
             caller: client.caller.clone(),
             method: excerpt(method).to_owned().into(),
             function: None,
@@ -104,14 +110,14 @@ impl Finished {
             error_code: None,
             // A parser's message may quote an argument.
             refusal_reason: matches!(outcome, Outcome::Refused(why) if why != Refusal::Malformed)
-                .then(|| message.to_owned()),
+                .then(|| error.message.clone()),
             client_name: client.name.clone(),
             trace_id: client.trace_id(),
             elapsed: Duration::ZERO,
             ended_at: now(),
-            states,
+            states: states.clone(),
             span: None,
-        }
+        })
     }
 
     /// Who called. Someone whose credentials were refused is anonymous.

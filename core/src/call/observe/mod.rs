@@ -15,7 +15,7 @@ use tokio_util::task::TaskTracker;
 
 use self::log::{Log, Throttle, close_span};
 use crate::{
-    api::{DomainStates, Outcome},
+    api::DomainStates,
     call::invocation::ClientContext,
     platform::{Handle, timeout},
     util::catch_panic,
@@ -87,20 +87,9 @@ impl Observers {
 
     /// Observes `error`, if it turns a request away. `method` and `name` are empty if that is unread.
     pub fn refuse(&self, client: &ClientContext, method: &str, name: &str, error: &RpcError) {
-        let outcome = match error.refusal {
-            Some(why) => Outcome::Refused(why),
-            None if error.is_panic => Outcome::Panic,
-            None => return,
-        };
-        let states = self.states.clone();
-        self.notify(&Finished::of_refusal(
-            client,
-            method,
-            name,
-            outcome,
-            &error.message,
-            states,
-        ));
+        if let Some(finished) = Finished::of_refusal(client, method, name, error, &self.states) {
+            self.notify(&finished);
+        }
     }
 
     pub(in crate::call) fn notify(&self, finished: &Finished) {
