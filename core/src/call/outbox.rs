@@ -5,16 +5,15 @@
 
 use std::{
     collections::VecDeque,
-    future::poll_fn,
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    task::{Poll, Waker},
+    task::Waker,
 };
 
 use serde_json::{Number, value::RawValue};
-use tokio::sync::SetOnce;
+use tokio::sync::{Notify, SetOnce};
 
 use crate::{
     util::lock,
@@ -32,6 +31,7 @@ const KEEP_ALIVE_STEP: f64 = 1e-6;
 pub struct Outbox {
     progress_token: Option<Box<RawValue>>,
     queue: Mutex<OutboxState>,
+    message_taken: Notify,
     cancelled: SetOnce<()>,
     has_lost_its_reader: AtomicBool,
 }
@@ -40,7 +40,6 @@ pub struct Outbox {
 struct OutboxState {
     messages: VecDeque<Vec<u8>>,
     reader: Option<Waker>,
-    waiting_until_empty: Option<Waker>,
     /// The tool's last report.
     report: Option<(usize, Option<usize>, String)>,
     last_progress: Option<f64>,
@@ -93,7 +92,8 @@ impl Outbox {
     pub fn keep_alive(&self) -> Option<Vec<u8>> {
         let token = self.progress_token.as_ref()?;
         let mut queue = lock(&self.queue);
-        queue.pop().or_else(|| Some(queue.next_progress(token)))
+        self.pop(&mut queue)
+            .or_else(|| Some(queue.next_progress(token)))
     }
 
     /// Takes the next message. If there is none, `reader` is woken when one comes, or when the
@@ -103,19 +103,20 @@ impl Outbox {
         if queue.messages.is_empty() {
             queue.reader = reader.cloned();
         }
-        queue.pop()
+        self.pop(&mut queue)
+    }
+
+    fn pop(&self, queue: &mut OutboxState) -> Option<Vec<u8>> {
+        let message = queue.messages.pop_front()?;
+        self.message_taken.notify_one();
+        Some(message)
     }
 
     /// Waits until the reader has taken every message.
-    pub fn emptied(&self) -> impl Future<Output = ()> {
-        poll_fn(|cx| {
-            let mut queue = lock(&self.queue);
-            if queue.messages.is_empty() {
-                return Poll::Ready(());
-            }
-            queue.waiting_until_empty = Some(cx.waker().clone());
-            Poll::Pending
-        })
+    pub async fn emptied(&self) {
+        while !self.is_empty() {
+            self.message_taken.notified().await;
+        }
     }
 
     /// Stops the request. Nothing more is sent for it.
@@ -155,14 +156,6 @@ impl OutboxState {
         if let Some(reader) = self.reader.take() {
             reader.wake();
         }
-    }
-
-    fn pop(&mut self) -> Option<Vec<u8>> {
-        let message = self.messages.pop_front()?;
-        if let Some(waiting) = self.waiting_until_empty.take() {
-            waiting.wake();
-        }
-        Some(message)
     }
 
     fn next_progress(&mut self, progress_token: &RawValue) -> Vec<u8> {
