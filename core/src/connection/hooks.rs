@@ -13,7 +13,7 @@ use crate::{
     api::Caller,
     call::ClientContext,
     catalog::{Definition, Endpoint},
-    wire::{self, RpcError, results::SubscriptionMeta},
+    wire::{self, RpcError, results::ListenerParams},
 };
 
 type RequestHook<P, T> =
@@ -85,20 +85,9 @@ impl Notifications {
         method: &'static str,
         params: impl Stream<Item = T> + Send + 'static,
     ) -> Self {
-        #[derive(Serialize)]
-        struct WithMeta<'a, T> {
-            #[serde(flatten)]
-            params: T,
-            #[serde(rename = "_meta")]
-            meta: SubscriptionMeta<'a>,
-        }
         let messages = move |id: Box<RawValue>| {
             let encode = move |params| {
-                let meta = SubscriptionMeta {
-                    id: &id,
-                    server: None,
-                };
-                let params = to_raw_value(&WithMeta { params, meta }).ok();
+                let params = to_raw_value(&ListenerParams::new(params, Some(&id))).ok();
                 std::future::ready(params.map(|params| wire::notification(method, &params)))
             };
             params.filter_map(encode).boxed()

@@ -6,7 +6,7 @@ use futures_util::{
     StreamExt,
     stream::{BoxStream, select_all},
 };
-use serde_json::{Map, Value, value::to_raw_value};
+use serde_json::{Map, Value, json, value::to_raw_value};
 
 use super::{
     driver::Driver,
@@ -26,7 +26,7 @@ use crate::{
     wire::{
         self, RpcError,
         params::{ListenFilter, ListenParams},
-        results::{AcknowledgedParams, SubscriptionMeta},
+        results::{ListenerParams, SubscriptionMeta},
     },
 };
 
@@ -130,13 +130,7 @@ fn acknowledge(
     client: ClientContext,
     accepted: ListenFilter,
 ) -> (Arc<Listener>, ListenerGuard) {
-    let params = AcknowledgedParams {
-        notifications: &accepted,
-        meta: SubscriptionMeta {
-            id: &handle.id,
-            server: None,
-        },
-    };
+    let params = ListenerParams::new(json!({ "notifications": accepted }), Some(&handle.id));
     let acknowledgement = wire::notification("notifications/subscriptions/acknowledged", &params);
     let lists = [
         (accepted.tools_list_changed, Primitive::Tool),

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use serde_json::value::RawValue;
+use serde_json::{Value, json, value::RawValue};
 use tokio::sync::Notify;
 
 use super::session::SessionId;
@@ -15,10 +15,7 @@ use crate::{
     catalog::{Endpoint, Function, Primitive},
     platform::Instant,
     util::lock,
-    wire::{
-        self,
-        results::{ChangedParams, SubscriptionMeta},
-    },
+    wire::{self, results::ListenerParams},
 };
 
 /// A listener that leaves a notification unread for this long is dropped.
@@ -113,7 +110,7 @@ impl Listeners {
                 let mut of_list = changed.iter().filter(|it| it.primitive == list);
                 if of_list.any(|function| listener.may_see(function, everything)) {
                     let method = format!("notifications/{}s/list_changed", list.noun());
-                    listener.notify(&method, None);
+                    listener.notify(&method, json!({}));
                 }
             }
         }
@@ -173,13 +170,13 @@ impl Listener {
 
     /// Sends a notification, unless an equal one is still unread. The queue thus never grows longer
     /// than the list of subscriptions.
-    pub fn notify(&self, method: &str, uri: Option<&str>) {
+    pub fn notify(&self, method: &str, params: Value) {
         self.end_if_stalled();
-        let meta = match &self.kind {
-            ListenerKind::Request(id) => Some(SubscriptionMeta { id, server: None }),
+        let request = match &self.kind {
+            ListenerKind::Request(id) => Some(&**id),
             ListenerKind::Session(..) => None,
         };
-        let message = wire::notification(method, &ChangedParams { uri, meta });
+        let message = wire::notification(method, &ListenerParams::new(params, request));
         if self.client.outbox.send_unless_queued(message) {
             *lock(&self.unread_since) = Instant::now();
         }

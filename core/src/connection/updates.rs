@@ -12,6 +12,7 @@ use std::{
 };
 
 use futures_util::{FutureExt, StreamExt, stream};
+use serde_json::json;
 use tokio::sync::Notify;
 
 use super::{calls::find_resource, driver::Driver, listeners::Listener, request::RequestContext};
@@ -120,7 +121,7 @@ impl UpdateSender<'_> {
             // too.
             AccessCheck::Granted => self
                 .listener
-                .notify("notifications/resources/updated", Some(&uri)),
+                .notify("notifications/resources/updated", json!({ "uri": uri })),
             AccessCheck::Denied if has_changed_again => self.listener.note_updates([uri]),
             AccessCheck::Denied => {}
             AccessCheck::Unavailable | AccessCheck::Failed => {

@@ -6,7 +6,7 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 
-use super::{params::ListenFilter, revision::Revision};
+use super::revision::Revision;
 use crate::api::{Content, Icon, LogLevel, Message, Resource};
 
 /// The media type of an app's page.
@@ -80,20 +80,21 @@ pub struct SubscriptionMeta<'a> {
     pub server: Option<&'a Implementation>,
 }
 
+/// The params of a notification to a listener, which name its `subscriptions/listen` request if
+/// it has one.
 #[derive(Serialize)]
-pub struct AcknowledgedParams<'a> {
-    pub notifications: &'a ListenFilter,
-    #[serde(rename = "_meta")]
-    pub meta: SubscriptionMeta<'a>,
+pub struct ListenerParams<'a, T> {
+    #[serde(flatten)]
+    params: T,
+    #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
+    meta: Option<SubscriptionMeta<'a>>,
 }
 
-/// The params of a notification that a list has changed, or with a `uri` that a resource has.
-#[derive(Serialize)]
-pub struct ChangedParams<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub uri: Option<&'a str>,
-    #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
-    pub meta: Option<SubscriptionMeta<'a>>,
+impl<'a, T> ListenerParams<'a, T> {
+    pub fn new(params: T, request: Option<&'a RawValue>) -> Self {
+        let meta = request.map(|id| SubscriptionMeta { id, server: None });
+        Self { params, meta }
+    }
 }
 
 /// Rewrites the titled choices in an elicitation's params for a client that knows only `enumNames`.
