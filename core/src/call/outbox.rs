@@ -5,15 +5,15 @@
 
 use std::{
     collections::VecDeque,
-    future::poll_fn,
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    task::{Poll, Waker},
+    task::Waker,
 };
 
 use serde_json::{Number, value::RawValue};
+use tokio::sync::{Notify, SetOnce};
 
 use crate::{
     util::lock,
@@ -31,8 +31,8 @@ const KEEP_ALIVE_STEP: f64 = 1e-6;
 pub struct Outbox {
     progress_token: Option<Box<RawValue>>,
     queue: Mutex<OutboxState>,
-    /// It is set while `queue` is locked, so that no waker is missed, and read without the lock.
-    is_cancelled: AtomicBool,
+    message_taken: Notify,
+    cancelled: SetOnce<()>,
     has_lost_its_reader: AtomicBool,
 }
 
@@ -40,17 +40,9 @@ pub struct Outbox {
 struct OutboxState {
     messages: VecDeque<Vec<u8>>,
     reader: Option<Waker>,
-    writer: Option<Waker>,
-    waiting_until_empty: Option<Waker>,
     /// The tool's last report.
     report: Option<(usize, Option<usize>, String)>,
     last_progress: Option<f64>,
-}
-
-pub enum OutboxItem {
-    Message(Vec<u8>),
-    Nothing,
-    Cancelled,
 }
 
 impl Outbox {
@@ -100,45 +92,41 @@ impl Outbox {
     pub fn keep_alive(&self) -> Option<Vec<u8>> {
         let token = self.progress_token.as_ref()?;
         let mut queue = lock(&self.queue);
-        queue.pop().or_else(|| Some(queue.next_progress(token)))
+        self.pop(&mut queue)
+            .or_else(|| Some(queue.next_progress(token)))
     }
 
-    /// Takes the next message. If there is none, `reader` is woken when one comes.
-    pub fn take(&self, reader: Option<&Waker>) -> OutboxItem {
+    /// Takes the next message. If there is none, `reader` is woken when one comes, or when the
+    /// request is cancelled.
+    pub fn take(&self, reader: Option<&Waker>) -> Option<Vec<u8>> {
         let mut queue = lock(&self.queue);
-        if self.is_cancelled() {
-            return OutboxItem::Cancelled;
-        }
-        let Some(message) = queue.pop() else {
+        if queue.messages.is_empty() {
             queue.reader = reader.cloned();
-            return OutboxItem::Nothing;
-        };
+        }
+        self.pop(&mut queue)
+    }
 
-        OutboxItem::Message(message)
+    fn pop(&self, queue: &mut OutboxState) -> Option<Vec<u8>> {
+        let message = queue.messages.pop_front()?;
+        self.message_taken.notify_one();
+        Some(message)
     }
 
     /// Waits until the reader has taken every message.
-    pub fn emptied(&self) -> impl Future<Output = ()> {
-        poll_fn(|cx| {
-            let mut queue = lock(&self.queue);
-            if queue.messages.is_empty() {
-                return Poll::Ready(());
-            }
-            queue.waiting_until_empty = Some(cx.waker().clone());
-            Poll::Pending
-        })
+    pub async fn emptied(&self) {
+        while !self.is_empty() {
+            self.message_taken.notified().await;
+        }
     }
 
     /// Stops the request. Nothing more is sent for it.
     pub fn cancel(&self) {
-        let mut queue = lock(&self.queue);
-        self.is_cancelled.store(true, Relaxed);
-        let waiting = [queue.reader.take(), queue.writer.take()];
-        waiting.into_iter().flatten().for_each(Waker::wake);
+        let _ = self.cancelled.set(());
+        lock(&self.queue).wake_reader();
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.is_cancelled.load(Relaxed)
+        self.cancelled.initialized()
     }
 
     /// Notes that the call goes on without its request, so that nothing more is queued for it.
@@ -150,15 +138,8 @@ impl Outbox {
         self.has_lost_its_reader.load(Relaxed)
     }
 
-    pub fn cancelled(&self) -> impl Future<Output = ()> {
-        poll_fn(|cx| {
-            let mut queue = lock(&self.queue);
-            if self.is_cancelled() {
-                return Poll::Ready(());
-            }
-            queue.writer = Some(cx.waker().clone());
-            Poll::Pending
-        })
+    pub async fn cancelled(&self) {
+        self.cancelled.wait().await;
     }
 }
 
@@ -168,17 +149,13 @@ impl OutboxState {
             self.messages.pop_front();
         }
         self.messages.push_back(message);
+        self.wake_reader();
+    }
+
+    fn wake_reader(&mut self) {
         if let Some(reader) = self.reader.take() {
             reader.wake();
         }
-    }
-
-    fn pop(&mut self) -> Option<Vec<u8>> {
-        let message = self.messages.pop_front()?;
-        if let Some(waiting) = self.waiting_until_empty.take() {
-            waiting.wake();
-        }
-        Some(message)
     }
 
     fn next_progress(&mut self, progress_token: &RawValue) -> Vec<u8> {
