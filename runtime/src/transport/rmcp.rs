@@ -126,35 +126,12 @@ impl RmcpHandler {
             }
         }
     }
-
-    /// For the methods that may answer with questions.
-    async fn forward_call<T: DeserializeOwned, R: From<T> + From<InputRequiredResult>>(
-        &self,
-        method: &str,
-        params: impl Serialize,
-        context: Context,
-    ) -> Result<R, ErrorData> {
-        let result: Value = self.forward(method, params, context).await?;
-        if result["resultType"] == "input_required" {
-            convert::<InputRequiredResult>(result).map(R::from)
-        } else {
-            convert::<T>(result).map(R::from)
-        }
-    }
 }
 
 macro_rules! forward {
     ($($name:ident($method:literal, $params:ty) -> $result:ty;)*) => {$(
         async fn $name(&self, params: $params, context: Context) -> Result<$result, ErrorData> {
             self.forward($method, params, context).await
-        }
-    )*};
-}
-
-macro_rules! forward_calls {
-    ($($name:ident($method:literal, $params:ty) -> $response:ty as $complete:ty;)*) => {$(
-        async fn $name(&self, params: $params, context: Context) -> Result<$response, ErrorData> {
-            self.forward_call::<$complete, _>($method, params, context).await
         }
     )*};
 }
@@ -171,9 +148,28 @@ impl ServerHandler for RmcpHandler {
         complete("completion/complete", CompleteRequestParams) -> CompleteResult;
     }
 
-    forward_calls! {
-        get_prompt("prompts/get", GetPromptRequestParams) -> GetPromptResponse as GetPromptResult;
-        read_resource("resources/read", ReadResourceRequestParams) -> ReadResourceResponse as ReadResourceResult;
+    async fn get_prompt(
+        &self,
+        params: GetPromptRequestParams,
+        context: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let result: Value = self.forward("prompts/get", params, context).await?;
+        match result["resultType"].as_str() {
+            Some("input_required") => convert(result).map(GetPromptResponse::InputRequired),
+            _ => convert(result).map(GetPromptResponse::Complete),
+        }
+    }
+
+    async fn read_resource(
+        &self,
+        params: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let result: Value = self.forward("resources/read", params, context).await?;
+        match result["resultType"].as_str() {
+            Some("input_required") => convert(result).map(ReadResourceResponse::InputRequired),
+            _ => convert(result).map(ReadResourceResponse::Complete),
+        }
     }
 
     async fn call_tool(

@@ -268,7 +268,8 @@ impl Connection {
     /// axum's router adds about a tenth to a small call's time, so MCP skips it unless it has layers.
     fn router_for(&self, head: &Parts) -> Option<&Router> {
         let router = self.service.router.as_ref()?;
-        let is_mcp = matches!(self.route_of(head), Some(BuiltInRoute::Mcp(_)));
+        let route = BuiltInRoute::of(head.uri.path(), &self.service.app.config.base_path);
+        let is_mcp = matches!(route, Some(BuiltInRoute::Mcp(_)));
         (self.service.is_layered || !is_mcp).then_some(router)
     }
 
@@ -292,10 +293,6 @@ impl Connection {
             self.activity.hold_upgrade_permit(permit);
         }
         response
-    }
-
-    fn route_of<'a>(&self, head: &'a Parts) -> Option<BuiltInRoute<'a>> {
-        BuiltInRoute::of(head.uri.path(), &self.service.app.config.base_path)
     }
 }
 
