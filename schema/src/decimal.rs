@@ -2,13 +2,15 @@
 
 use std::cmp::Ordering;
 
+use serde_json::Number;
+
 /// The number `digits` × 10^`exponent`, with a sign.
 pub(crate) struct Decimal {
     /// How the number compares with zero.
     sign: Ordering,
     /// Without leading or trailing zeros, and so empty for zero.
     digits: String,
-    pub exponent: i64,
+    exponent: i64,
 }
 
 impl Decimal {
@@ -42,11 +44,6 @@ impl Decimal {
         })
     }
 
-    /// The digits as an integer, if they fit.
-    pub fn significand(&self) -> Option<u128> {
-        format!("0{}", self.digits).parse().ok()
-    }
-
     /// The number as an integer, if it is whole and fits.
     pub fn as_integer(&self) -> Option<i128> {
         if self.sign.is_eq() {
@@ -74,4 +71,28 @@ pub(crate) fn order(left: &str, right: &str) -> Option<Ordering> {
         Ordering::Equal => Ordering::Equal,
         Ordering::Greater => left.magnitude().cmp(&right.magnitude()),
     }))
+}
+
+/// Works on the decimals that the numbers are written as: in binary, 0.3 is no multiple of 0.1.
+pub(crate) fn is_multiple(number: &Number, of: &Number) -> bool {
+    let (digits, exponent) = digits_and_exponent(number);
+    let (divisor, its_exponent) = digits_and_exponent(of);
+    match u32::try_from(exponent - its_exponent) {
+        // A divisor of 64 bits has no more twos or fives than that to cancel.
+        Ok(zeros) => (0..zeros.min(64)).fold(digits % divisor, |rest, _| rest * 10 % divisor) == 0,
+        Err(_) => (10_u128.checked_pow(exponent.abs_diff(its_exponent)))
+            .and_then(|scale| scale.checked_mul(divisor))
+            .map_or(digits == 0, |divisor| digits % divisor == 0),
+    }
+}
+
+/// The magnitude, as digits times a power of ten.
+fn digits_and_exponent(number: &Number) -> (u128, i32) {
+    let text = match number.as_i128() {
+        Some(integer) => integer.to_string(),
+        None => format!("{:e}", number.as_f64().unwrap_or_default()),
+    };
+    let decimal = Decimal::parse(&text).expect("a finite number");
+    let digits = format!("0{}", decimal.digits).parse();
+    (digits.expect("at most 128 bits"), decimal.exponent as i32)
 }

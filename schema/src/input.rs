@@ -96,7 +96,7 @@ impl Input {
         };
         Self {
             published: extended(&self.published),
-            enforced: SchemaGraph::new_unchecked(extended(self.enforced.whole())),
+            enforced: SchemaGraph::new_unchecked(extended(&self.enforced.schema)),
             contract: self.contract.as_ref().map(extended),
             signature: self.signature.clone(),
             may_hide_aliases: self.may_hide_aliases,

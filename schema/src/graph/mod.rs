@@ -37,10 +37,6 @@ impl SchemaGraph {
         }
     }
 
-    pub fn whole(&self) -> &Value {
-        &self.schema
-    }
-
     /// Compiles a schema without checking it. This is for a part of a valid schema, whose
     /// references may lead nowhere.
     pub fn new_unchecked(schema: Value) -> Self {

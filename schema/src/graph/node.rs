@@ -18,7 +18,7 @@ pub(crate) const ROOT: NodeId = NodeId(0);
 
 #[derive(Clone)]
 pub(crate) struct SchemaGraph {
-    pub(super) schema: Value,
+    pub schema: Value,
     pub(super) nodes: Vec<Node>,
 }
 

@@ -117,7 +117,7 @@ impl<'a> Validator<'a> {
                     .is_some_and(|order| bound.allows(order))
             }
             (Rule::VariantKeys(keys), _) => self.foreign_keys(node, keys, value).is_empty(),
-            (Rule::MultipleOf(of), Value::Number(number)) => values::is_multiple(number, of),
+            (Rule::MultipleOf(of), Value::Number(number)) => decimal::is_multiple(number, of),
             (Rule::NumberFormat(fits), Value::Number(number)) => fits(number),
             (Rule::Length(lengths), Value::String(text)) => lengths.contains(&text.chars().count()),
             (Rule::Pattern(pattern), Value::String(text)) => pattern.is_match(text),

@@ -2,12 +2,9 @@
 
 use std::cmp::Ordering;
 
-use serde_json::{Number, Value};
+use serde_json::Value;
 
-use crate::{
-    decimal::Decimal,
-    keywords::{self, Object},
-};
+use crate::keywords::{self, Object};
 
 /// A total order in which only equal values tie, so that lists can be sorted and searched.
 pub(super) fn order(left: &Value, right: &Value) -> Ordering {
@@ -58,28 +55,4 @@ pub(super) fn sorted(values: &[Value]) -> Vec<&Value> {
 
 pub(super) fn are_unique(values: &[Value]) -> bool {
     (sorted(values).windows(2)).all(|pair| order(pair[0], pair[1]).is_ne())
-}
-
-/// Works on the decimals that the numbers are written as: in binary, 0.3 is no multiple of 0.1.
-pub(super) fn is_multiple(number: &Number, of: &Number) -> bool {
-    let (digits, exponent) = decimal(number);
-    let (divisor, its_exponent) = decimal(of);
-    match u32::try_from(exponent - its_exponent) {
-        // A divisor of 64 bits has no more twos or fives than that to cancel.
-        Ok(zeros) => (0..zeros.min(64)).fold(digits % divisor, |rest, _| rest * 10 % divisor) == 0,
-        Err(_) => (10_u128.checked_pow(exponent.abs_diff(its_exponent)))
-            .and_then(|scale| scale.checked_mul(divisor))
-            .map_or(digits == 0, |divisor| digits % divisor == 0),
-    }
-}
-
-/// The magnitude, as digits times a power of ten.
-fn decimal(number: &Number) -> (u128, i32) {
-    let text = match number.as_i128() {
-        Some(integer) => integer.to_string(),
-        None => format!("{:e}", number.as_f64().unwrap_or_default()),
-    };
-    let decimal = Decimal::parse(&text).expect("a finite number");
-    let significand = decimal.significand().expect("at most 128 bits");
-    (significand, decimal.exponent as i32)
 }

@@ -14,11 +14,8 @@ const MAX_REFERENCES: usize = 2;
 
 /// Has only the required keys. It is null if no small value was found.
 pub(super) fn of(schema: &Object, root: &Value) -> Value {
-    let mut sampler = Sampler {
-        root,
-        parts_left: MAX_PARTS,
-    };
-    sampler.value(schema, 0).unwrap_or_default()
+    let mut parts_left = MAX_PARTS;
+    sample(schema, root, 0, &mut parts_left).unwrap_or_default()
 }
 
 pub(super) fn with_every_key(schema: &Object, root: &Value) -> Object {
@@ -27,43 +24,33 @@ pub(super) fn with_every_key(schema: &Object, root: &Value) -> Object {
         .collect()
 }
 
-struct Sampler<'a> {
-    root: &'a Value,
-    parts_left: usize,
-}
-
-impl Sampler<'_> {
-    fn value(&mut self, schema: &Object, references: usize) -> Option<Value> {
-        self.parts_left = self.parts_left.checked_sub(1)?;
-        if let Some(name) = portable::target(schema) {
-            let body = self.root["$defs"][name].as_object();
-            return self.value(
-                body.filter(|_| references < MAX_REFERENCES)?,
-                references + 1,
-            );
+fn sample(schema: &Object, root: &Value, depth: usize, parts_left: &mut usize) -> Option<Value> {
+    *parts_left = parts_left.checked_sub(1)?;
+    if let Some(name) = portable::target(schema) {
+        let body = root["$defs"][name].as_object();
+        let body = body.filter(|_| depth < MAX_REFERENCES)?;
+        return sample(body, root, depth + 1, parts_left);
+    }
+    let mut inner = |schema: &Value| sample(schema.as_object()?, root, depth, parts_left);
+    if let Some([first, ..]) = keywords::choices(schema) {
+        return Some(first.clone());
+    }
+    match keywords::types(schema).next() {
+        Some("object") => keywords::properties(schema)
+            .filter(|(key, _)| keywords::requires(schema, key))
+            .map(|(key, property)| Some((key.clone(), inner(property)?)))
+            .collect(),
+        Some("array") => (0..schema.get("minItems").and_then(Value::as_u64).unwrap_or(0))
+            .map(|index| keywords::list(schema, "prefixItems").get(index as usize))
+            .map(|position| inner(position.or(schema.get("items"))?))
+            .collect(),
+        Some("string") => {
+            let example = keywords::text(schema, "format").and_then(formats::example_of);
+            let own = keywords::list(schema, "examples").first().cloned();
+            own.or(Some(example.unwrap_or("1").into()))
         }
-        let mut inner = |schema: &Value| self.value(schema.as_object()?, references);
-        if let Some([first, ..]) = keywords::choices(schema) {
-            return Some(first.clone());
-        }
-        match keywords::types(schema).next() {
-            Some("object") => keywords::properties(schema)
-                .filter(|(key, _)| keywords::requires(schema, key))
-                .map(|(key, property)| Some((key.clone(), inner(property)?)))
-                .collect(),
-            Some("array") => (0..schema.get("minItems").and_then(Value::as_u64).unwrap_or(0))
-                .map(|index| keywords::list(schema, "prefixItems").get(index as usize))
-                .map(|position| inner(position.or(schema.get("items"))?))
-                .collect(),
-            Some("string") => {
-                let example = keywords::text(schema, "format").and_then(formats::example_of);
-                let own = keywords::list(schema, "examples").first().cloned();
-                own.or(Some(example.unwrap_or("1").into()))
-            }
-            Some("integer" | "number") => Some(1.into()),
-            Some("boolean") => Some(true.into()),
-            _ => keywords::union_of(schema)
-                .map_or(Some(Value::Null), |all| all.iter().find_map(inner)),
-        }
+        Some("integer" | "number") => Some(1.into()),
+        Some("boolean") => Some(true.into()),
+        _ => keywords::union_of(schema).map_or(Some(Value::Null), |all| all.iter().find_map(inner)),
     }
 }

@@ -12,9 +12,10 @@ use crate::keywords::{self, Object};
 const MAX_INLINED: usize = 500;
 
 pub(super) struct Definitions {
-    bodies: Object,
+    pub bodies: Object,
     contents: HashMap<String, Contents>,
-    kept: HashSet<String>,
+    /// The names of the types that keep their `$ref`.
+    pub kept: HashSet<String>,
 }
 
 impl Definitions {
@@ -75,14 +76,6 @@ impl Definitions {
         !body.contains_key("prefixItems")
             && keywords::types(&body)
                 .any(|kind| matches!(kind, "integer" | "number" | "string" | "array"))
-    }
-
-    pub fn is_kept(&self, name: &str) -> bool {
-        self.kept.contains(name)
-    }
-
-    pub fn bodies(&self) -> &Object {
-        &self.bodies
     }
 
     pub fn body(&self, name: &str) -> Option<Object> {

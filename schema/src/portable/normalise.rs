@@ -54,7 +54,7 @@ pub(crate) fn normal_form(
         ));
     }
     if direction == Direction::Input {
-        bounds::check_formats(&root, definitions.bodies())?;
+        bounds::check_formats(&root, &definitions.bodies)?;
     }
     Ok(normalise_all(root, definitions, direction))
 }
@@ -166,7 +166,8 @@ impl Normaliser {
         // Draft-07 ignores what stands beside a `$ref`, such as an enum's tag.
         let stands_alone = position != Position::Root
             && (schema.keys()).all(|keyword| keyword == "$ref" || keywords::is_annotation(keyword));
-        if self.definitions.is_kept(&name) && (stands_alone || self.inlining.contains(&name)) {
+        if self.definitions.kept.contains(&name) && (stands_alone || self.inlining.contains(&name))
+        {
             if !self.referenced.contains(&name) {
                 self.referenced.push(name);
             }
