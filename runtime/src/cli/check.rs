@@ -21,7 +21,7 @@ pub(super) fn command() -> Command {
 
 pub(super) async fn run(mut builder: Builder) -> CommandResult {
     builder.check = true;
-    let mode = match Transport::load(&builder.env())? {
+    let mode = match super::transport(&builder)? {
         #[cfg(feature = "http")]
         Transport::Http => Mode::Listening,
         _ => Mode::Local,

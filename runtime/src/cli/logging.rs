@@ -2,7 +2,7 @@
 
 use toolrack_core::{
     StartupError,
-    internal::{Env, Implementation, split_list},
+    internal::{Env, Implementation, SettingsSchema, split_list},
 };
 
 use super::log_queue;
@@ -46,7 +46,7 @@ pub(super) fn install(builder: &Builder, is_serving: bool) -> Option<LogGuard> {
         "warn"
     };
     let traces = if is_serving {
-        start_traces(&env, &builder.identity())
+        start_traces(env, &builder.identity())
     } else {
         Ok(None)
     };
@@ -69,7 +69,7 @@ pub(super) fn install(builder: &Builder, is_serving: bool) -> Option<LogGuard> {
 }
 
 /// The layer and its exporter if the settings ask for traces, or why there can be none.
-fn start_traces(env: &Env, identity: &Implementation) -> Result<Option<Traces>, String> {
+fn start_traces(mut env: Env, identity: &Implementation) -> Result<Option<Traces>, String> {
     let switches = [
         "OTEL_EXPORTER_OTLP_ENDPOINT",
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
@@ -78,8 +78,13 @@ fn start_traces(env: &Env, identity: &Implementation) -> Result<Option<Traces>, 
     if switches.iter().all(|name| env.get(name).is_none()) {
         return Ok(None);
     }
+    // The server has not started, so it has not read the `NAME_FILE` of each secret yet.
+    let schema = SettingsSchema::of::<TraceSettings>();
+    for secret in schema.variables.iter().filter(|variable| variable.secret) {
+        env.load_secret_file(&secret.name);
+    }
     let mut problems = StartupError::default();
-    let settings = TraceSettings::load(env, &mut problems);
+    let settings: TraceSettings = env.load(&mut problems);
     let exporters = settings.otel_traces_exporter.as_deref().or(Some("otlp"));
     let wants = |name| split_list(exporters).any(|wanted| wanted.eq_ignore_ascii_case(name));
     if settings.otel_sdk_disabled == Some(true) || wants("none") {

@@ -46,7 +46,7 @@ use self::{
 };
 use crate::{
     server::{Builder, Manifest},
-    settings::Transport,
+    settings::{CommandSettings, Transport},
 };
 
 impl Builder {
@@ -121,7 +121,7 @@ async fn run(mut builder: Builder, matches: ArgMatches) -> CommandResult {
     let subcommand = command.map(|(name, _)| name);
     let serves_stdio = |builder: &Builder| match subcommand {
         None if cfg!(not(feature = "http")) => Ok(true),
-        None => Transport::load(&builder.env()).map(|transport| transport == Transport::Stdio),
+        None => transport(builder).map(|transport| transport == Transport::Stdio),
         Some(name) => Ok(name == "stdio"),
     };
     // A stdio client chooses the folder, so a `.env` there may be anybody's.
@@ -175,4 +175,11 @@ async fn describe(builder: &Builder) -> Result<Manifest, StartupError> {
         eprintln!("Left out: {why}");
     }
     manifest
+}
+
+/// The transport that `MCP_TRANSPORT` names.
+fn transport(builder: &Builder) -> Result<Transport, StartupError> {
+    let mut problems = StartupError::default();
+    let settings: CommandSettings = builder.env().load(&mut problems);
+    problems.into_result().map(|()| settings.mcp_transport)
 }

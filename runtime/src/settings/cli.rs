@@ -3,27 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolrack_core::Secret;
-#[cfg(feature = "cli")]
-use toolrack_core::{
-    StartupError,
-    internal::{Env, SettingsSchema},
-};
 
 /// Read by the command line, when it must choose what to serve.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(super) struct CommandSettings {
+pub(crate) struct CommandSettings {
     /// What to serve when no subcommand is given: http or stdio.
-    mcp_transport: Transport,
-}
-
-#[cfg(feature = "cli")]
-impl Transport {
-    pub fn load(env: &Env) -> Result<Self, StartupError> {
-        let mut problems = StartupError::default();
-        let settings: CommandSettings = env.load(&mut problems);
-        problems.into_result().map(|()| settings.mcp_transport)
-    }
+    pub mcp_transport: Transport,
 }
 
 /// Read by the command line, when it installs the logger.
@@ -98,17 +84,4 @@ pub(crate) struct TraceSettings {
     pub otel_traces_exporter: Option<String>,
     /// true turns traces off.
     pub otel_sdk_disabled: Option<bool>,
-}
-
-#[cfg(feature = "cli")]
-impl TraceSettings {
-    /// Traces start before the server does, so they read their own `NAME_FILE`s.
-    pub fn load(env: &Env, problems: &mut StartupError) -> Self {
-        let form = SettingsSchema::of::<Self>();
-        let mut env = env.clone();
-        for secret in form.variables.iter().filter(|variable| variable.secret) {
-            env.load_secret_file(&secret.name);
-        }
-        env.load(problems)
-    }
 }

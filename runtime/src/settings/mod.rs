@@ -12,7 +12,7 @@ use toolrack_schema::SchemaFn;
 #[cfg(feature = "cli")]
 pub(crate) use self::cli::{LogFormat, Transport};
 pub(crate) use self::{
-    cli::{LogSettings, TraceSettings},
+    cli::{CommandSettings, LogSettings, TraceSettings},
     http::{AddressSettings, ConnectionSettings, HttpSettings},
 };
 
@@ -29,7 +29,7 @@ pub(crate) fn sections() -> Vec<(&'static str, Vec<SchemaFn>)> {
         (
             "The command line",
             vec![
-                SchemaGenerator::subschema_for::<cli::CommandSettings>,
+                SchemaGenerator::subschema_for::<CommandSettings>,
                 SchemaGenerator::subschema_for::<LogSettings>,
             ],
         ),
