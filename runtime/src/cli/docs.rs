@@ -20,7 +20,7 @@ pub(super) fn command() -> Command {
 
 pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
     let mut page = Page::default();
-    let name = &manifest.name;
+    let name = &manifest.identity.name;
     match matches.get_one::<String>("part").map(String::as_str) {
         Some("settings") => {
             page.add("# Settings".to_owned());

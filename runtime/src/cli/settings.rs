@@ -19,7 +19,7 @@ pub(super) fn run(manifest: &Manifest) -> CommandResult {
     let mut file = format!(
         "# Written by `{} settings`. Copy it to .env, and remove the # before what you set.\n\
          # The environment wins over the file. An empty value is unset.\n",
-        manifest.name
+        manifest.identity.name
     );
     // Domains may share a setting, which is written once.
     let mut written = HashSet::new();

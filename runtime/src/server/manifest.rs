@@ -6,8 +6,8 @@ use toolrack_core::{
     Primitive, Redactor, StartupError,
     extension::{Endpoint, Function, ServerHandle},
     internal::{
-        CatalogHooks, Env, Extensions, Lifecycle, ServerConfig, ServerParts, SettingsSchema,
-        StartedDomains, Variable, served_domains, settings_of, stop_provider,
+        CatalogHooks, Env, Extensions, Implementation, Lifecycle, ServerConfig, ServerParts,
+        SettingsSchema, StartedDomains, Variable, served_domains, settings_of, stop_provider,
     },
     store::{Limits, MemoryStore},
 };
@@ -15,9 +15,7 @@ use toolrack_core::{
 use super::builder::Builder;
 
 pub(crate) struct Manifest {
-    pub name: String,
-    #[allow(dead_code, reason = "only some commands name it")]
-    pub version: String,
+    pub identity: Implementation,
     /// In name order.
     pub domains: Vec<DomainManifest>,
     /// The domains that `--domains` names, or none for all of them.
@@ -66,10 +64,9 @@ impl Builder {
                 settings: entry.and_then(settings_of),
             }
         });
-        let identity = self.identity();
+
         let manifest = Manifest {
-            name: identity.name,
-            version: identity.version,
+            identity: self.identity(),
             domains: domains.collect(),
             selected: registry.config.selected.clone(),
             unlisted,

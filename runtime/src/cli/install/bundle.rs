@@ -126,7 +126,7 @@ fn manifest(package: &Package<'_>, platforms: &[&str], args: &[String]) -> Value
     let mut manifest = json!({
         "manifest_version": "0.3",
         "name": package.name,
-        "version": package.manifest.version,
+        "version": package.manifest.identity.version,
         "description": package.description,
         "author": { "name": if author.is_empty() { &package.name } else { author } },
         "server": {

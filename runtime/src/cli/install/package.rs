@@ -47,11 +47,11 @@ impl<'a> Package<'a> {
         let description = match (cargo, &manifest.domains[..]) {
             (Some(cargo), _) if !cargo.description.is_empty() => cargo.description.to_owned(),
             (_, [only]) if !only.instructions.is_empty() => first_sentence(&only.instructions),
-            _ => format!("The {} MCP server.", manifest.name),
+            _ => format!("The {} MCP server.", manifest.identity.name),
         };
 
         Self {
-            name: manifest.name.replace(|c| !is_name_char(c), "-"),
+            name: manifest.identity.name.replace(|c| !is_name_char(c), "-"),
             manifest,
             cargo,
             description,

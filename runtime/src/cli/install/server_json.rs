@@ -84,7 +84,7 @@ pub(super) fn describe(package: &Package<'_>, matches: &ArgMatches) -> Result<St
         "$schema": SCHEMA,
         "name": name,
         "description": description,
-        "version": package.manifest.version,
+        "version": package.manifest.identity.version,
     });
     let github = github.map(|(owner, name)| format!("https://github.com/{owner}/{name}"));
     if let Some(url) = repository {
@@ -100,7 +100,7 @@ pub(super) fn describe(package: &Package<'_>, matches: &ArgMatches) -> Result<St
     let mut packages = Vec::new();
     if let Some(file) = matches.get_one::<PathBuf>("bundle") {
         let github = github.context("--bundle needs a repository on GitHub. Pass --repository.")?;
-        packages.push(bundle(file, &github, &package.manifest.version)?);
+        packages.push(bundle(file, &github, &package.manifest.identity.version)?);
     }
     if matches.get_flag("crate") || (packages.is_empty() && option("url").is_none()) {
         packages.push(cargo_package(package, matches)?);

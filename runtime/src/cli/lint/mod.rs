@@ -45,7 +45,7 @@ pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
 
 fn problems(manifest: &Manifest, extra_verbs: &[String]) -> Vec<String> {
     let functions = manifest.functions();
-    let problems = functions.flat_map(|it| rules::check(it, &manifest.name, extra_verbs));
+    let problems = functions.flat_map(|it| rules::check(it, &manifest.identity.name, extra_verbs));
     problems.collect()
 }
 
