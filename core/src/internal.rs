@@ -9,7 +9,7 @@ pub use crate::{
     },
     call::{
         AsyncObserver, IgnoredArguments, Limiter, Middleware, Observers, PendingInput, Permit,
-        Pipeline, QuotaKey, RequestOrigin, StateCipher, box_middleware,
+        Pipeline, QuotaKey, StateCipher, box_middleware,
     },
     catalog::{
         Catalog, CatalogHooks, DynProvider, Registry, ServerConfig, ToolFilter, stop_provider,

@@ -23,12 +23,6 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Builds a future directly on the heap. `Box::pin` would build a large one on the stack and then
-/// copy it.
-pub fn pin_in_place<F>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
-    Box::into_pin(Box::write(Box::new_uninit(), make()))
-}
-
 /// Whether a host is `localhost` or a loopback address. An IPv6 address may be in brackets, as in a
 /// URL. No name is resolved.
 pub fn is_loopback_host(host: &str) -> bool {

@@ -25,7 +25,7 @@ mod state_cipher;
 pub use arguments::{IgnoredArguments, ToolCall};
 pub use context::{CallMonitor, CallState, FunctionStatus};
 pub use invocation::{ClientContext, InputChannel, Invocation, Operation, trace_id_in};
-pub use limits::{Limiter, Permit, QuotaKey, RequestOrigin};
+pub use limits::{Limiter, Permit, QuotaKey};
 pub use middleware::{Call, Middleware, Next, box_middleware};
 pub use observe::{AsyncObserver, Finished, Observers};
 pub use outbox::Outbox;

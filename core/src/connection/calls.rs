@@ -217,19 +217,12 @@ pub(super) fn call_method(
     mut params: Map<String, Value>,
 ) -> Result<Handled, RpcError> {
     let driver = request.driver;
-    let Some(&(name, ref handler)) = driver.extension_method(name, request.endpoint) else {
+    let Some((extension, &(name, ref handler))) = driver.extension_method(name, request.endpoint)
+    else {
         return Err(RpcError::unknown_method(name, request.client.revision));
     };
-    let is_public = || {
-        let public = driver
-            .extensions_on(request.endpoint)
-            .filter(|it| it.is_public);
-        request.endpoint.is_public
-            && public
-                .flat_map(|it| &it.methods)
-                .any(|(own, _)| *own == name)
-    };
-    if request.client.caller.is_anonymous() && !is_public() {
+    let is_public = request.endpoint.is_public && extension.is_public;
+    if request.client.caller.is_anonymous() && !is_public {
         return Err(RpcError::denied(name, None, true));
     }
     let MethodHandler::Bare { handle, .. } = handler else {

@@ -161,14 +161,14 @@ impl Driver {
             .filter(move |extension| (extension.is_offered)(endpoint))
     }
 
+    /// The extension that serves this method on the endpoint, and the method's name and handler.
     pub(super) fn extension_method(
         &self,
         name: &str,
         endpoint: &Endpoint,
-    ) -> Option<&(&'static str, MethodHandler)> {
+    ) -> Option<(&ProtocolHooks, &(&'static str, MethodHandler))> {
         self.extensions_on(endpoint)
-            .flat_map(|extension| &extension.methods)
-            .find(|(own, _)| *own == name)
+            .find_map(|it| Some((it, it.methods.iter().find(|(own, _)| *own == name)?)))
     }
 
     /// Runs `work` until the server has shut down or been dropped.

@@ -257,8 +257,10 @@ impl Driver {
     fn subject_of<'a>(&self, request: &'a Request<'_>, endpoint: &Endpoint) -> Option<&'a str> {
         match request.method.as_ref().ok()? {
             Method::Other(params) => match self.extension_method(&request.method_name, endpoint)? {
-                (_, MethodHandler::Bare { name_param, .. }) => params.get(*name_param)?.as_str(),
-                (_, MethodHandler::Call(_)) => None,
+                (_, (_, MethodHandler::Bare { name_param, .. })) => {
+                    params.get(*name_param)?.as_str()
+                }
+                _ => None,
             },
             method => method.subject(),
         }

@@ -123,7 +123,7 @@ impl Driver {
                 "This message is for a call on another replica, or from before a restart. Replicas find each other's calls only through a shared MCP_STORE_URL.",
             ));
         }
-        self.pipeline.limits.admit_request(peer.quota)?;
+        self.pipeline.limits.admit_requests(peer.quota, 1)?;
         let driver = self.clone();
         let caller = peer.caller.clone();
         let work = Box::pin(async move {

@@ -31,15 +31,10 @@ pub(super) fn success(responder: Responder<'_>, output: Output, call: &Invocatio
     };
     match (&call.operation, function.primitive, output.0, &call.uri) {
         (_, _, Payload::Raw(result_type, fields), _) => responder.raw(result_type, &fields),
-        (Operation::Method(_), _, Payload::Json(json), _) => {
-            match serde_json::from_str::<Option<Map<String, Value>>>(&json) {
-                Ok(result) => {
-                    responder.complete(&without_reply_fields(result.unwrap_or_default()), None)
-                }
-                Err(_) => responder.error(RpcError::internal(
-                    "The method's result is not a JSON object.",
-                )),
-            }
+        (Operation::Method(_), _, Payload::Json(json), _)
+            if let Ok(result) = serde_json::from_str::<Option<_>>(&json) =>
+        {
+            responder.complete(&without_reply_fields(result.unwrap_or_default()), None)
         }
         (Operation::Complete(..), _, Payload::Json(values), _) => {
             let values: Vec<_> = serde_json::from_str(&values).unwrap_or_default();

@@ -19,7 +19,6 @@ use crate::{
     call::{AdmittedCall, ClientContext, InputChannel, ResumeFrom, Resumption},
     lifecycle::Phase,
     platform::sleep,
-    util::pin_in_place,
     wire::{self, Reply, results::downgrade_form},
 };
 
@@ -29,7 +28,7 @@ pub(super) fn run(
     handle: ReplyHandle,
     mut memory: ReplyMemory,
 ) -> ReplyFuture {
-    pin_in_place(|| async move {
+    Box::pin(async move {
         let reply = handle
             .unless_aborted(pin!(run_rounds(first_round, &handle, &mut memory)))
             .await;

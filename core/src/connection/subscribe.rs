@@ -156,7 +156,7 @@ impl Driver {
     ) -> Option<Result<ReplyStream, RpcError>> {
         let subscriptions = SessionSubscriptions::of(peer, self)
             .filter(|_| peer.listens && endpoint.has_changes())?;
-        let admitted = self.pipeline.limits.admit_request(peer.quota);
+        let admitted = self.pipeline.limits.admit_requests(peer.quota, 1);
         let place = match admitted.and_then(|()| self.admit_waiting(peer.quota)) {
             Ok(place) => place,
             Err(error) => return Some(Err(error)),

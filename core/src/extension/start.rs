@@ -76,28 +76,24 @@ impl Extensions {
     }
 
     fn add(&mut self, extension: Extension) {
-        let ExtensionParts {
-            catalog,
-            call,
-            http,
-            background,
-            on_shutdown,
-        } = extension.hooks;
+        let new = extension.hooks;
         let all = &mut self.hooks;
-        all.catalog.built_in.extend(catalog.built_in);
-        all.catalog.claimed_options.extend(catalog.claimed_options);
-        all.catalog.on_definition.extend(catalog.on_definition);
-        all.catalog.list_filters.extend(catalog.list_filters);
-        all.call.middleware.extend(call.middleware);
-        all.call.observers.extend(call.observers);
-        all.call.on_call.extend(call.on_call);
-        all.call.on_result.extend(call.on_result);
-        all.call.runners.extend(call.runners);
-        all.http.routes.extend(http.routes);
-        all.http.authenticators.extend(http.authenticators);
-        all.http.checks.extend(http.checks);
-        all.background.extend(background);
-        all.on_shutdown.extend(on_shutdown);
+        all.catalog.built_in.extend(new.catalog.built_in);
+        all.catalog
+            .claimed_options
+            .extend(new.catalog.claimed_options);
+        all.catalog.on_definition.extend(new.catalog.on_definition);
+        all.catalog.list_filters.extend(new.catalog.list_filters);
+        all.call.middleware.extend(new.call.middleware);
+        all.call.observers.extend(new.call.observers);
+        all.call.on_call.extend(new.call.on_call);
+        all.call.on_result.extend(new.call.on_result);
+        all.call.runners.extend(new.call.runners);
+        all.http.routes.extend(new.http.routes);
+        all.http.authenticators.extend(new.http.authenticators);
+        all.http.checks.extend(new.http.checks);
+        all.background.extend(new.background);
+        all.on_shutdown.extend(new.on_shutdown);
         self.protocol.push(extension.protocol);
     }
 

@@ -14,7 +14,7 @@
 //! ```
 
 #[cfg_attr(target_family = "wasm", path = "wasm/mod.rs")]
-#[cfg_attr(not(target_family = "wasm"), path = "native/mod.rs")]
+#[cfg_attr(not(target_family = "wasm"), path = "native.rs")]
 mod target;
 
 pub use target::*;

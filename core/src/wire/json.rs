@@ -34,10 +34,10 @@ impl Deref for JsonStr<'_> {
 /// surrogate or 1e999, which a client could not parse.
 pub(super) fn is_id(raw: &RawValue) -> bool {
     let text = raw.get();
-    let is_a_counter = text.len() < 20 && text.bytes().all(|byte| byte.is_ascii_digit());
+
     text.len() <= MAX_ID_BYTES
         && matches!(text.as_bytes()[0], b'"' | b'-' | b'0'..=b'9')
-        && (is_a_counter || serde_json::from_str::<Value>(text).is_ok())
+        && serde_json::from_str::<Value>(text).is_ok()
 }
 
 /// Parses `text` as `T`, and refuses anything but an object.

@@ -4,8 +4,7 @@ use tokio::sync::OnceCell;
 #[cfg(feature = "cli")]
 use toolrack_core::internal::StartedDomains;
 use toolrack_core::{
-    Caller, Connection, Domain, Notifier, Redactor, RefreshError,
-    internal::{Driver, RequestOrigin},
+    Caller, Connection, Domain, Notifier, Redactor, RefreshError, internal::Driver,
 };
 
 /// Hosts send SIGKILL 30 seconds after SIGTERM.
@@ -115,11 +114,10 @@ impl Server {
         let mut peer = driver.direct_peer(caller);
         peer.listens = true;
         if !peer.caller.is_local() {
-            let origin = RequestOrigin {
-                address: None,
-                is_direct: false,
-            };
-            peer.quota = driver.pipeline.limits.remote_quota(&peer.caller, &origin);
+            peer.quota = driver
+                .pipeline
+                .limits
+                .remote_quota(&peer.caller, None, false);
         }
         Connection::new(driver.clone(), peer)
     }

@@ -1,6 +1,6 @@
 //! What bounds a caller: rate, size, nesting, memory and calls at once.
 
-use std::{hash::BuildHasher, sync::Arc};
+use std::{hash::BuildHasher, net::IpAddr, sync::Arc};
 
 use foldhash::quality::RandomState;
 use serde_json::Value;
@@ -20,7 +20,6 @@ use crate::{
 
 mod estimate;
 mod pool;
-
 mod rate;
 
 pub use pool::Permit;
@@ -33,7 +32,6 @@ pub struct Limiter {
     calls: Arc<Pool>,
     /// Counts open questions and listeners, which wait for long and so take no call's slot.
     waiting: Arc<Pool>,
-
     /// Counts the bytes of large requests and large replies.
     memory: Arc<Pool>,
     /// For the replies of writes, when `memory` is full. Such a call cannot simply be sent again.
@@ -48,13 +46,6 @@ pub struct QuotaKey {
     is_rate_limited: bool,
 }
 
-/// Where a remote request comes from. It is direct if it comes from this machine and through no
-/// proxy.
-pub struct RequestOrigin {
-    pub address: Option<std::net::IpAddr>,
-    pub is_direct: bool,
-}
-
 impl Limiter {
     pub fn new(settings: &GeneralSettings, rate_limit: Option<u32>, is_exposed: bool) -> Self {
         let slots = |limit| Pool::new(limit, limit / 32);
@@ -65,7 +56,6 @@ impl Limiter {
             rate: RateLimiter::new(rate_limit, is_exposed),
             calls: slots(settings.mcp_max_in_flight),
             waiting: slots(settings.mcp_max_waiting),
-
             // With the default settings, one body of the largest size is within a caller's small
             // share.
             memory: Pool::new(memory, memory / 16 * 3),
@@ -84,28 +74,28 @@ impl Limiter {
 
     /// The key of a remote caller. Anonymous callers are told apart by their address, and for IPv6
     /// by its first 64 bits, since one customer holds that whole network.
-    pub fn remote_quota(&self, caller: &Caller, origin: &RequestOrigin) -> QuotaKey {
-        use std::net::IpAddr;
+    /// `is_direct` says that the request comes from this machine, and through no proxy.
+    pub fn remote_quota(
+        &self,
+        caller: &Caller,
+        address: Option<IpAddr>,
+        is_direct: bool,
+    ) -> QuotaKey {
         let network = |address: IpAddr| match address.to_canonical() {
             IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
             address => address,
         };
         QuotaKey {
             key: if caller.is_anonymous() {
-                self.hasher.hash_one(origin.address.map(network))
+                self.hasher.hash_one(address.map(network))
             } else {
                 self.quota(caller).key
             },
-            is_rate_limited: !(self.rate.exempts_direct_requests && origin.is_direct),
+            is_rate_limited: !(self.rate.exempts_direct_requests && is_direct),
         }
     }
 
-    /// Spends one request of the caller's allowance.
-    pub fn admit_request(&self, quota: QuotaKey) -> Result<(), RpcError> {
-        self.admit_requests(quota, 1)
-    }
-
-    /// Spends `count` requests of the caller's allowance, for one that makes that much work.
+    /// Spends `count` requests of the caller's allowance. One that makes much work counts as several.
     pub fn admit_requests(&self, quota: QuotaKey, count: u32) -> Result<(), RpcError> {
         if !quota.is_rate_limited {
             return Ok(());
@@ -117,7 +107,7 @@ impl Limiter {
     /// such reads, so they have an allowance of their own, of the same size.
     pub fn admit_access_check(&self, quota: QuotaKey) -> Result<(), RpcError> {
         let key = !quota.key;
-        self.admit_request(QuotaKey { key, ..quota })
+        self.admit_requests(QuotaKey { key, ..quota }, 1)
     }
 
     pub(super) fn admit_call(&self, quota: QuotaKey, domain: &str) -> Result<Permit, RpcError> {

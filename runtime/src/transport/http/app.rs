@@ -7,7 +7,7 @@ use http::{Extensions, request::Parts};
 use toolrack_core::{
     Caller,
     extension::{AuthError, Denial, Endpoint, RpcError},
-    internal::{Driver, QuotaKey, Reply, RequestOrigin},
+    internal::{Driver, QuotaKey, Reply},
 };
 
 use super::{
@@ -73,7 +73,7 @@ impl App {
             .and_then(|name| forwarded_address(&head.headers, name))
             .or(remote.address);
         let is_direct = !self.config.is_exposed && (caller.is_local() || remote.is_local(head));
-        (self.driver.pipeline.limits).remote_quota(caller, &RequestOrigin { address, is_direct })
+        (self.driver.pipeline.limits).remote_quota(caller, address, is_direct)
     }
 
     /// Counts a request that is not MCP toward its caller's rate.
@@ -84,7 +84,7 @@ impl App {
         remote: ConnectionInfo,
     ) -> Result<(), RpcError> {
         let quota = self.quota(caller, head, remote);
-        self.driver.pipeline.limits.admit_request(quota)
+        self.driver.pipeline.limits.admit_requests(quota, 1)
     }
 
     /// Tells the observers, and builds the response.
@@ -93,22 +93,15 @@ impl App {
     }
 
     pub(super) fn refuse_credentials(&self, error: AuthError, endpoint: &Endpoint) -> Response {
-        let auth = &self.config.auth;
         let caller = &Caller::anonymous();
-        let mut response = self.refuse(caller, auth.rpc_error(error));
+        let reply = self
+            .driver
+            .refuse(caller, None, self.config.auth.rpc_error(error));
         let reason = match error {
-            AuthError::Missing => None,
             AuthError::Invalid(why) => Some(why),
-            AuthError::Unavailable => return response,
+            _ => None,
         };
-        let denial = Denial {
-            endpoint,
-            caller,
-            reason,
-            scope: None,
-        };
-        auth.challenge(&mut response, denial);
-        response
+        self.respond(reply, caller, endpoint, reason)
     }
 
     /// The response for a reply, with a challenge if the reply denies the caller something.
@@ -117,6 +110,7 @@ impl App {
         mut reply: Reply,
         caller: &Caller,
         endpoint: &Endpoint,
+        reason: Option<&str>,
     ) -> Response {
         if !reply.is_denial() {
             return response::of(reply);
@@ -126,7 +120,7 @@ impl App {
         let denial = Denial {
             endpoint,
             caller,
-            reason: None,
+            reason,
             scope: scope.as_deref(),
         };
         self.config.auth.challenge(&mut response, denial);

@@ -52,7 +52,7 @@ pub(super) async fn post(
     let quota = app.quota(&caller, &head, remote);
     let length = body::declared_length(&body, &head.headers);
     let is_large = length.is_none_or(|length| length > MAX_SMALL_BODY_BYTES);
-    if is_large && let Err(error) = limits.admit_request(quota) {
+    if is_large && let Err(error) = limits.admit_requests(quota, 1) {
         return app.refuse(&caller, error);
     }
     let mut memory = limits.memory(quota);
@@ -79,7 +79,7 @@ pub(super) async fn post(
     if reply.json.is_empty() {
         return StatusCode::ACCEPTED.into_response();
     }
-    let mut response = app.respond(reply, &peer.caller, &endpoint);
+    let mut response = app.respond(reply, &peer.caller, &endpoint, None);
     if peer.session.id != session_id
         && let Some(Ok(token)) = peer.session.token().map(TryInto::try_into)
     {

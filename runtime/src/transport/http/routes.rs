@@ -147,7 +147,7 @@ impl App {
                 (200, Some(_)) => 400,
                 (status, _) => status,
             };
-            self.respond(reply, &caller, &endpoint)
+            self.respond(reply, &caller, &endpoint, None)
         }))
     }
 

@@ -1,19 +1,16 @@
 //! An operating system, with Tokio. `wasm` has the same names.
 
-mod threads;
-
 #[doc(hidden)]
 pub use std::env::vars_os as environment;
 use std::{
     sync::mpsc,
+    thread::{Builder, Thread},
     time::{Duration, SystemTime},
 };
 
 use futures_util::FutureExt;
 #[doc(hidden)]
 pub use linkme;
-#[doc(hidden)]
-pub use threads::{spawn_thread, try_spawn_thread};
 use tokio::runtime::RuntimeFlavor;
 #[doc(hidden)]
 pub use tokio::{
@@ -73,3 +70,18 @@ pub fn run_at_exit(
 /// what the other process is on this target, and what to do.
 pub(crate) const UNREACHABLE_REPLICA: &str =
     "replica. Set MCP_STORE_URL on the server, or use a client of MCP 2026-07-28";
+
+/// Starts a thread that nobody joins, and that the server cannot do without.
+#[doc(hidden)]
+pub fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) {
+    try_spawn_thread(name, work).expect("the operating system gives threads");
+}
+
+/// `None` if the system refuses another thread.
+#[doc(hidden)]
+pub fn try_spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) -> Option<Thread> {
+    // With its type erased, the standard library's part is compiled once.
+    let work: Box<dyn FnOnce() + Send> = Box::new(work);
+    let spawned = Builder::new().name(name.to_owned()).spawn(work).ok()?;
+    Some(spawned.thread().clone())
+}
