@@ -9,7 +9,7 @@ use std::{any::Any, sync::Arc};
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
-    api::{Caller, Ctx, Outcome, Refusal, ToolError, error::MissingRequirement},
+    api::{Ctx, Outcome, Refusal, ToolError, error::MissingRequirement},
     catalog::Primitive,
     connection::{ClientRequest, MethodHandler, RequestHook},
     extension::{Extension, ServerHandle},
@@ -93,11 +93,6 @@ pub fn stored_client(
         .limits
         .quota(&caller);
     Ok(ClientContext::without_request(caller, quota, None))
-}
-
-/// What may be stored of a caller.
-pub fn snapshot(caller: &Caller) -> CallerSnapshot {
-    caller.snapshot()
 }
 
 /// An error that observers count under `outcome`, and that is not logged.

@@ -285,13 +285,6 @@ impl Caller {
         self.with_value(Revocation::default())
     }
 
-    pub(crate) fn snapshot(&self) -> CallerSnapshot {
-        CallerSnapshot(match &self.0 {
-            Identity::Local => Some(CallerData::local()),
-            _ => self.data().cloned(),
-        })
-    }
-
     fn known(data: CallerData) -> Self {
         Self(Identity::Authenticated(Arc::new(Authenticated {
             owner_in_tenant: data.owner_in_tenant(),
@@ -319,6 +312,14 @@ impl Caller {
 }
 
 impl CallerSnapshot {
+    /// What may be stored of a caller.
+    pub fn of(caller: &Caller) -> Self {
+        Self(match &caller.0 {
+            Identity::Local => Some(CallerData::local()),
+            _ => caller.data().cloned(),
+        })
+    }
+
     /// The caller, without the values that a login had attached.
     pub fn restore(self) -> Caller {
         self.0.map_or(Caller::anonymous(), Caller::known)
@@ -349,7 +350,7 @@ impl CallerData {
 /// A login's values are not compared.
 impl PartialEq for Caller {
     fn eq(&self, other: &Self) -> bool {
-        self.snapshot().0 == other.snapshot().0
+        CallerSnapshot::of(self).0 == CallerSnapshot::of(other).0
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use toolrack_core::{
     ToolError,
-    unstable::{CallMonitor, CallState, snapshot},
+    unstable::{CallMonitor, CallState, CallerSnapshot},
     util::{excerpt, lock},
 };
 
@@ -82,7 +82,7 @@ impl CallMonitor for TaskChannel {
             }
             // The first run sees no more of its caller than one after a restart would.
             if self.resumes {
-                state.replace_caller(snapshot(&state.call.client.caller).restore());
+                state.replace_caller(CallerSnapshot::of(&state.call.client.caller).restore());
             }
             Ok(())
         })

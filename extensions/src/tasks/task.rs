@@ -9,7 +9,7 @@ use toolrack_core::{
     Spec,
     platform::now,
     store::StoreError,
-    unstable::{CallerSnapshot, InputCapabilities, Invocation, snapshot},
+    unstable::{CallerSnapshot, InputCapabilities, Invocation},
     util::random,
 };
 
@@ -75,7 +75,7 @@ impl Task {
         let client = &call.client;
         let now = now_ms();
         let work = PendingWork {
-            caller: snapshot(&client.caller),
+            caller: CallerSnapshot::of(&client.caller),
             capabilities: client.capabilities,
             trace: client.trace.clone(),
             arguments: if function.is_task() {
