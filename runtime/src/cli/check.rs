@@ -7,10 +7,7 @@ use toolrack_core::{Primitive, extension::Endpoint, internal::ListKind};
 use toolrack_schema::count;
 
 use super::output::{CommandResult, print};
-use crate::{
-    server::{Builder, Mode, Server},
-    settings::Transport,
-};
+use crate::server::{Builder, Mode, Server};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -23,7 +20,7 @@ pub(super) async fn run(mut builder: Builder) -> CommandResult {
     builder.check = true;
     let mode = match super::transport(&builder)? {
         #[cfg(feature = "http")]
-        Transport::Http => Mode::Listening,
+        crate::settings::Transport::Http => Mode::Listening,
         _ => Mode::Local,
     };
     let is_local = matches!(mode, Mode::Local);
