@@ -53,7 +53,7 @@ pub struct Connection {
 struct OutgoingReceiver {
     queued: mpsc::UnboundedReceiver<QueuedMessage>,
     /// The message that the transport is writing.
-    last: Option<UnreadGuard>,
+    last: Option<MessageGuard>,
     /// The requests of a client in this process. They run within `recv`, so that they end the
     /// moment that the connection is dropped.
     inline: FuturesUnordered<BoxFuture<'static, ()>>,
@@ -68,12 +68,10 @@ struct OutgoingSender {
     is_local: bool,
 }
 
-type QueuedMessage = (Vec<u8>, UnreadGuard);
+type QueuedMessage = (Vec<u8>, MessageGuard);
 
 /// What a message holds until it has been written.
-struct UnreadGuard {
-    bytes: usize,
-    total: watch::Sender<usize>,
+struct MessageGuard {
     _memory: Option<Box<dyn Send + Sync>>,
     _busy: TaskTrackerToken,
 }
@@ -154,14 +152,15 @@ impl Connection {
             self.driver.lifecycle.reached(Phase::Aborting).await;
             self.requests.wait().await;
         };
-        let (message, mut unread) = tokio::select! {
+        let (message, guard) = tokio::select! {
             biased;
             next = receiver.queued.recv() => next?,
             () = has_ended => receiver.queued.try_recv().ok()?,
         };
-        // A transport may wait for `send` before it calls this again.
-        unread.mark_read();
-        receiver.last = Some(unread);
+        // It counts as read from here on, since a transport may wait for `send` before its next `recv`.
+        let unread_bytes = &self.queue.unread_bytes;
+        unread_bytes.send_modify(|total| *total -= message.len());
+        receiver.last = Some(guard);
         Some(message)
     }
 
@@ -187,7 +186,6 @@ impl Connection {
         let pipeline = &self.driver.pipeline;
         let endpoint = pipeline.registry.everything();
         let peer = &mut *lock(&self.peer);
-
         if peer.caller.is_anonymous() && !endpoint.is_public && !peer.is_in_process {
             let error =
                 RpcError::refused(Refusal::Unauthenticated, "This server needs credentials.");
@@ -221,28 +219,19 @@ impl OutgoingSender {
 
     fn push(&self, reply: Reply) {
         let message = to_single_line(reply.json);
-        let unread = UnreadGuard {
-            bytes: message.len(),
-            total: self.unread_bytes.clone(),
+        let guard = MessageGuard {
             _memory: reply.memory.filter(|_| !self.is_local),
             _busy: self.lifecycle.busy(),
         };
         self.unread_bytes
-            .send_modify(|total| *total += unread.bytes);
+            .send_modify(|total| *total += message.len());
         // If the connection has been dropped, nobody wants the message.
-        let _ = self.sender.send((message, unread));
+        let _ = self.sender.send((message, guard));
     }
 
     async fn wait_until_unread(&self, at_most: usize) {
         let mut unread = self.unread_bytes.subscribe();
         // It cannot fail, since the sender is our own.
         let _ = unread.wait_for(|&unread| unread <= at_most).await;
-    }
-}
-
-impl UnreadGuard {
-    fn mark_read(&mut self) {
-        let bytes = std::mem::take(&mut self.bytes);
-        self.total.send_modify(|total| *total -= bytes);
     }
 }
