@@ -171,7 +171,7 @@ impl Extension {
     /// errors `BAD_INPUT` and `NOT_FOUND`, reach the client as the JSON-RPC error -32602, and other
     /// errors as -32603. It counts as a write, so `MCP_READ_ONLY` disables it.
     pub fn method<P, T, F>(
-        mut self,
+        self,
         name: &'static str,
         handler: impl Fn(Ctx, P) -> F + Send + Sync + 'static,
     ) -> Self
@@ -181,14 +181,12 @@ impl Extension {
         F: Future<Output = Result<T, ToolError>> + MaybeSend + 'static,
     {
         let definition = define_method(self.id(), name, handler);
-        let handler = MethodHandler::Call(Box::new(definition));
-        self.protocol.methods.push((name, handler));
-        self
+        self.add_method(name, definition)
     }
 
     /// Adds a [`method`](Self::method) that changes nothing.
     pub fn read_only_method<P, T, F>(
-        mut self,
+        self,
         name: &'static str,
         handler: impl Fn(Ctx, P) -> F + Send + Sync + 'static,
     ) -> Self
@@ -199,6 +197,10 @@ impl Extension {
     {
         let mut definition = define_method(self.id(), name, handler);
         definition.options_mut().read_only = Some(true);
+        self.add_method(name, definition)
+    }
+
+    fn add_method(mut self, name: &'static str, definition: Definition) -> Self {
         let handler = MethodHandler::Call(Box::new(definition));
         self.protocol.methods.push((name, handler));
         self
