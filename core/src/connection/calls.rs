@@ -236,13 +236,13 @@ pub(super) fn call_method(
             ..Invocation::new(function, params.into(), client)
         });
     };
-    let place = driver.admit_waiting(request.client.quota)?;
+    let permit = driver.admit_waiting(request.client.quota)?;
     let client = request.client.clone();
     let sender = ClientRequest { client };
     let result = handle(sender.clone(), params);
     let reply = request.reply_handle();
     Ok(request.reply_later(false, async move {
-        let _place = place;
+        let _permit = permit;
         match result.await {
             Ok(result) => reply.responder().complete(&result, None),
             Err(error) => reply.refuse(&sender.client, name, error),

@@ -65,7 +65,7 @@ pub(super) fn listen(
     if wanted.resource_subscriptions.len() > MAX_SUBSCRIPTIONS {
         return Err(too_many_subscriptions());
     }
-    let place = request.driver.admit_waiting(request.client.quota)?;
+    let permit = request.driver.admit_waiting(request.client.quota)?;
     let reads = wanted.resource_subscriptions.iter();
     let reads: Vec<_> = reads
         .filter_map(|uri| Some((uri.clone(), access_check_read(&request, uri).ok()?)))
@@ -85,7 +85,7 @@ pub(super) fn listen(
     let client = request.client.clone();
 
     Ok(request.reply_later(false, async move {
-        let _place = place;
+        let _permit = permit;
         let driver = &handle.driver;
         let mut streams = Vec::new();
         for (key, hook, filter) in of_extensions {

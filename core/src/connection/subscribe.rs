@@ -157,8 +157,8 @@ impl Driver {
         let subscriptions = SessionSubscriptions::of(peer, self)
             .filter(|_| peer.listens && endpoint.has_changes())?;
         let admitted = self.pipeline.limits.admit_requests(peer.quota, 1);
-        let place = match admitted.and_then(|()| self.admit_waiting(peer.quota)) {
-            Ok(place) => place,
+        let permit = match admitted.and_then(|()| self.admit_waiting(peer.quota)) {
+            Ok(permit) => permit,
             Err(error) => return Some(Err(error)),
         };
         let mut client =
@@ -173,7 +173,7 @@ impl Driver {
         let listening = self.listeners.add(listener.clone(), None);
         let driver = self.clone();
         let work = Box::pin(async move {
-            let _held = (place, listening);
+            let _held = (permit, listening);
             tokio::select! {
                 () = follow(&subscriptions, &listener) => {}
                 () = driver.end_of_listening(&listener.client.caller) => {}

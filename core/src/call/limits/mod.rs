@@ -126,13 +126,13 @@ impl Limiter {
         quota: QuotaKey,
         evict_one: impl Fn() -> bool,
     ) -> Result<Permit, RpcError> {
-        let mut place = self.waiting.empty_permit(quota.key, !quota.key);
-        while !place.grow_to(1) {
+        let mut permit = self.waiting.empty_permit(quota.key, !quota.key);
+        while !permit.grow_to(1) {
             if !evict_one() {
                 return Err(no_room("open questions and listeners (MCP_MAX_WAITING)"));
             }
         }
-        Ok(place)
+        Ok(permit)
     }
 
     /// Grows `memory`, which starts as the request's permit, to cover a reply of `length` bytes.

@@ -67,7 +67,7 @@ pub(super) struct Service {
 }
 
 /// What the requests of one connection share.
-struct Connection {
+struct HttpConnection {
     service: Arc<Service>,
     address: SocketAddr,
     remote: ConnectionInfo,
@@ -92,7 +92,7 @@ pub(super) async fn serve(
     permit: OwnedSemaphorePermit,
     closing: watch::Receiver<bool>,
 ) {
-    let connection = Connection::new(service, &tcp, address, activity);
+    let connection = HttpConnection::new(service, &tcp, address, activity);
     let stream = connection.stream(tcp, Some(permit));
     match connection.serve_requests(stream, closing).await {
         Stop::Finished(stream) => close(stream, b"").await,
@@ -122,7 +122,7 @@ pub(super) async fn serve_over_limit(
     if let Some(BuiltInRoute::Health | BuiltInRoute::Ready) =
         BuiltInRoute::of(path, &service.app.config.base_path)
     {
-        let connection = Connection::new(service, &tcp, address, Activity::new());
+        let connection = HttpConnection::new(service, &tcp, address, Activity::new());
         let stream = connection.stream(tcp, None);
         let (_sender, mut never) = watch::channel(false);
         let one_request = connection.run_hyper(stream, false, &mut never);
@@ -135,7 +135,7 @@ pub(super) async fn serve_over_limit(
     refuse(&service, tcp, RpcError::refused(Refusal::Busy, why)).await;
 }
 
-impl Connection {
+impl HttpConnection {
     fn new(
         service: Arc<Service>,
         tcp: &TcpStream,
