@@ -9,6 +9,7 @@ from . import (
     growth,
     hostile,
     screener,
+    store,
     targets,
     tasks,
     tool_search,
@@ -39,23 +40,27 @@ EVERYTHING = [
     gateway.gateway,
     tool_search.tool_search,
     tasks.tasks,
+    store.store,
+    store.sqlite,
     workers.workers,
 ]
 WITH_TARGETS = [deployed.add, hostile.hostile, builds.clean, builds.release, builds.macros]
-PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke]}
+PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke, store.store_smoke]}
 
 parser = argparse.ArgumentParser(
     prog="bench/run",
-    description="Needs Linux, two cores, wrk, openssl, Python 3.11 and Node 24 or later.",
-    epilog="parts:\n" + "\n".join(f"  {name:9} {part.__doc__}" for name, part in PARTS.items()),
+    description="Needs Linux, two cores, wrk, openssl, micromamba, PgBouncer, Python 3.11 and Node 24 or later.",
+    epilog="parts:\n" + "\n".join(f"  {name:11} {part.__doc__}" for name, part in PARTS.items()),
     formatter_class=argparse.RawDescriptionHelpFormatter,
 )
 parser.add_argument(
-    "parts", nargs="*", metavar="PART", help="by default all but smoke, or with --before those with a target"
+    "parts", nargs="*", metavar="PART", help="by default all but the smoke tests, or with --before those that use it"
 )
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--seconds", type=int, default=2, help="of load, for each server in each round")
-parser.add_argument("--before", metavar="REV", help="also measure this commit, in the parts that have a target")
+parser.add_argument(
+    "--before", metavar="REV", help="also measure this commit, in add, hostile, clean, release and macros"
+)
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - PARTS.keys():
     parser.error(f"unknown part: {', '.join(unknown)}")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,26 +34,31 @@ class Before:
     def root(self) -> Path:
         return REPOSITORY / "bench/target/before" / self.commit
 
-    def version_of(self, server: Server) -> Server:
-        """The same release build with the same arguments and settings, from this commit."""
-        current, *arguments = server.command
-        return replace(server, name=f"Before, at {self.commit}", command=[str(self.build(Path(current))), *arguments])
+    def version_of(self, server: Server, selection: Sequence[str] = ()) -> Server:
+        """The same release build with the same arguments and settings, from this commit.
 
-    def build(self, current: Path) -> Path:
+        `selection` tells Cargo what to build, unless that is the package of the binary's name.
+        """
+        current, *arguments = server.command
+        binary = self.build(Path(current), selection or ["-p", Path(current).name])
+        return replace(server, name=f"Before, at {self.commit}", command=[str(binary), *arguments])
+
+    def build(self, current: Path, selection: Sequence[str]) -> Path:
         binary = self.root / current.name
         if binary.exists():
             return binary
-        workspace = self.root / current.parents[2].relative_to(REPOSITORY)
+        release = next(folder for folder in current.parents if folder.name == "release")
+        workspace = self.root / release.parents[1].relative_to(REPOSITORY)
         target = workspace / "target"
         # Starting from the working tree's build spares compiling the dependencies again. Cargo goes by
         # the times of files, so it would take that build's crates for this commit's unless these are newer.
         shutil.rmtree(target, ignore_errors=True)
         sources = list(self.root.rglob("*.rs"))
-        shutil.copytree(current.parent, target / "release")
+        shutil.copytree(release, target / "release")
         for source in sources:
             os.utime(source)
-        command = ["cargo", "build", "--quiet", "--locked", "--release", "-p", current.name]
+        command = ["cargo", "build", "--quiet", "--locked", "--release", *selection]
         subprocess.run([*command, "--target-dir", str(target)], cwd=workspace, check=True)
-        (target / "release" / current.name).rename(binary)
+        (target / "release" / current.relative_to(release)).rename(binary)
         shutil.rmtree(target)
         return binary

@@ -9,6 +9,7 @@ from .process import Server
 
 BENCH = Path(__file__).resolve().parent.parent
 TARGET = BENCH / "target"
+CONFORMANCE = ["-p", "toolrack", "--example", "conformance", "--features", "postgres,skills,sqlite"]
 
 
 @cache
@@ -43,6 +44,14 @@ def variant(name: str, env: dict[str, str] | None = None, profile: str = "releas
 def product(name: str, *arguments: str, env: dict[str, str] | None = None) -> Server:
     """The binary that people deploy."""
     return Server(name, [str(build("toolrack-server", workspace=BENCH.parent)), *arguments], env or {})
+
+
+def conformance() -> Server:
+    """The example that has a keyed tool and a task, with both SQL stores."""
+    target = BENCH.parent / "target"
+    command = ["cargo", "build", "--quiet", "--locked", "--release", *CONFORMANCE, "--target-dir", str(target)]
+    subprocess.run(command, cwd=BENCH.parent, check=True)
+    return Server("Toolrack", [str(target / "release/examples/conformance")])
 
 
 def typescript() -> Server:

@@ -28,6 +28,13 @@ CLEAN_ONLY_CLI = Target("One tool: a clean debug build with only `cli`, to rmcp'
 MANY_TOOLS_CHECK = Target("300 tools: `cargo check`, to rmcp's", 0.24, 0.2)
 MANY_TOOLS_EDIT = Target("300 tools: `cargo build` after one edit, to rmcp's", 0.29, 0.2)
 HOSTILE_LOAD = Target("Hostile load, with `toolrack-server`'s allocator", 512, None, " MB")
+KEYED_ROUND_TRIPS = Target("Round trips to Postgres: a keyed call", 3, 2, "")
+TASK_ROUND_TRIPS = Target("Round trips to Postgres: a task", 3, 2, "")
+POLL_ROUND_TRIPS = Target("Round trips to Postgres: a poll on its own replica", 0, 0, "")
+KEYED_FAR = Target("Keyed calls at 20 ms, 128 at once, to the floor", 3.5, 8, is_ceiling=False)
+KEYED_REPLICAS = Target("Keyed calls at 20 ms on three replicas, to one", 2.3, 3, is_ceiling=False)
+KEYED_LOCAL = Target("Keyed calls on a local Postgres, to the floor", 0.5, 1, is_ceiling=False)
+SQLITE_TASKS = Target("Tasks on SQLite, to the released build", 4, 10, is_ceiling=False)
 
 RESULTS: list[tuple[Target, float, float | None]] = []
 

@@ -42,7 +42,7 @@ function request()
 end
 function response(status, headers, body)
   local id = body:match('"taskId":"([^"]+)"')
-  if body:find({result}, 1, true) then collected = collected + 1
+  if id and body:find({result}, 1, true) then collected = collected + 1
   elseif id and not body:find('"failed"', 1, true) then table.insert(waiting, id)
   else wrong = wrong + 1 end
 end
@@ -52,21 +52,19 @@ end
 """
 
 
-def get(task_id: str) -> Workload:
-    return Workload("tasks/get", {"taskId": task_id}, RESULT, {"Mcp-Name": task_id}, EXTENSION)
+def get(task_id: str, expected: str = RESULT) -> Workload:
+    return Workload("tasks/get", {"taskId": task_id}, expected, {"Mcp-Name": task_id}, EXTENSION)
 
 
-def start_and_collect(running: Running, seconds: int) -> tuple[int, float]:
+def start_and_collect(
+    running: Running, seconds: int, start: Workload = START, result: str = RESULT
+) -> tuple[int, float]:
     """How many tasks 32 connections finished, and in how many seconds."""
-
-    def headers(workload: Workload) -> str:
-        return "{" + ", ".join(f'["{name}"] = "{value}"' for name, value in workload.headers.items()) + "}"
-
     poll = get("TASK")
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
-        texts = {"start": START.body, "get": poll.body, "result": RESULT}
+        texts = {"start": start.body, "get": poll.body, "result": result}
         quoted = {name: json.dumps(text) for name, text in texts.items()}
-        script.write(SCRIPT.format(start_headers=headers(START), get_headers=headers(poll), **quoted))
+        script.write(SCRIPT.format(start_headers=start.lua_headers, get_headers=poll.lua_headers, **quoted))
         script.flush()
         url = f"http://127.0.0.1:{running.port}/mcp"
         command = ["wrk", "-t1", "-c32", f"-d{seconds}s", "--timeout", "30s", "-s", script.name, url]
@@ -77,20 +75,20 @@ def start_and_collect(running: Running, seconds: int) -> tuple[int, float]:
     return collected, microseconds / 1e6
 
 
-def finish_one(running: Running) -> Workload:
+def finish_one(running: Running, start: Workload = START, result: str = RESULT) -> Workload:
     """Runs a task to its end, and returns the request for it."""
-    request = urllib.request.Request(f"http://127.0.0.1:{running.port}/mcp", START.body.encode(), START.headers)
+    request = urllib.request.Request(f"http://127.0.0.1:{running.port}/mcp", start.body.encode(), start.headers)
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
-        poll = get(json.load(response)["result"]["taskId"])
+        poll = get(json.load(response)["result"]["taskId"], result)
     time.sleep(1)
     running.ask(poll)
     return poll
 
 
-def per_second(server: Server, seconds: int) -> float:
+def per_second(server: Server, seconds: int, start: Workload = START, result: str = RESULT) -> float:
     with serving(server) as running:
-        finish_one(running)
-        collected, elapsed = start_and_collect(running, seconds)
+        finish_one(running, start, result)
+        collected, elapsed = start_and_collect(running, seconds, start, result)
     return collected / elapsed
 
 

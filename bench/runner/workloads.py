@@ -36,6 +36,11 @@ class Workload:
             **self.extra_headers,
         }
 
+    @property
+    def lua_headers(self) -> str:
+        """The headers as a table, for a script of wrk's."""
+        return "{" + ", ".join(f'["{name}"] = "{value}"' for name, value in self.headers.items()) + "}"
+
 
 def call(tool: str, arguments: dict[str, object], expected: str) -> Workload:
     return Workload("tools/call", {"name": tool, "arguments": arguments}, expected)
