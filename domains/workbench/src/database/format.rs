@@ -57,13 +57,16 @@ pub(super) async fn try_write(mut transaction: Transaction) -> Result<(), Databa
         // Rolled back.
         return upgrade(&mut transaction, 0).await;
     }
-    // SQLite would skip one update that leaves the row as it is.
-    transaction
-        .script(
-            "UPDATE workbench_format SET version = version + 1;
-             UPDATE workbench_format SET version = version - 1",
-        )
-        .await?;
+    let write = if transaction.is_sqlite() {
+        // SQLite would skip one update that leaves the row as it is.
+        "UPDATE workbench_format SET version = version + 1;
+         UPDATE workbench_format SET version = version - 1"
+    } else {
+        // Postgres writes the lock to disk. Unlike an update, it needs no replica identity, which
+        // the table lacks until it is migrated.
+        "SELECT version FROM workbench_format FOR UPDATE"
+    };
+    transaction.script(write).await?;
     transaction.end().await
 }
 
@@ -90,6 +93,12 @@ async fn upgrade(transaction: &mut Transaction, found: usize) -> Result<(), Data
         for script in [Some(migration.both), own].into_iter().flatten() {
             transaction.script(script).await?;
         }
+    }
+    if !transaction.is_sqlite() {
+        // The table has no primary key, so without this Postgres refuses to update it once it is in
+        // a publication. No server of any format notices the difference.
+        let identity = "ALTER TABLE workbench_format REPLICA IDENTITY FULL";
+        transaction.script(identity).await?;
     }
     let record = sql!("UPDATE workbench_format SET version = ?", CURRENT);
     transaction.fetch(record).await.map(drop)

@@ -124,7 +124,9 @@ impl Pools {
         let options = SqliteConnectOptions::new()
             .filename(path)
             .busy_timeout(PATIENCE)
-            .synchronous(SqliteSynchronous::Full);
+            .synchronous(SqliteSynchronous::Full)
+            // On macOS, a plain `fsync` leaves the data in the drive's cache. Other systems ignore this.
+            .pragma("fullfsync", "ON");
         sqlite_file::inspect(&options).await?;
 
         let pool = |size, pragma| {
@@ -179,4 +181,23 @@ impl Pools {
 async fn answers(connection: &mut PgConnection, limit: Duration) -> sqlx::Result<bool> {
     let answer = timeout(limit, connection.ping()).await;
     answer.map_err(io::Error::from)?.map(|()| true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The setting belongs to a connection, so no test outside the crate can see it.
+    #[tokio::test]
+    async fn sqlite_is_told_to_flush_the_drive() {
+        let folder = tempfile::tempdir().unwrap();
+        let location = Location::Sqlite {
+            path: folder.path().join("workbench.db"),
+            is_default: false,
+        };
+        let pools = Pools::open(&location).await.unwrap();
+        let mut transaction = pools.begin(Purpose::Write).await.unwrap();
+        let pragma = crate::database::sql!("PRAGMA fullfsync");
+        assert_eq!(transaction.value::<u8>(pragma).await.unwrap(), Some(1));
+    }
 }

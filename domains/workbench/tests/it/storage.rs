@@ -151,6 +151,31 @@ async fn assert_migrates(format: u8, shared_versions: u8) {
 }
 
 #[tokio::test]
+async fn a_postgres_that_publishes_all_tables_works() {
+    for format in 0..=2 {
+        let database = Scratch::new().await;
+        if database.file().is_some() {
+            return;
+        }
+        if format > 0 {
+            load_format(&database, format).await;
+        }
+        database
+            .sql("CREATE PUBLICATION everything FOR ALL TABLES")
+            .await;
+        let Bench { ann, database, .. } = Bench::on(database).await;
+        let lens = json!({"title": "T", "template_body": FILLER});
+        ann.ok("create_lens", lens).await;
+        // Postgres refuses to update or delete the rows of such a table.
+        let without_identity = "SELECT CAST(tablename AS TEXT) FROM pg_publication_tables, pg_class
+             WHERE oid = CAST(format('%I.%I', schemaname, tablename) AS REGCLASS)
+             AND relreplident <> 'f'
+             AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = oid AND indisprimary)";
+        assert_eq!(database.sql(without_identity).await, [""; 0]);
+    }
+}
+
+#[tokio::test]
 async fn a_call_outwaits_a_postgres_that_is_only_busy() {
     let Bench { ann, database, .. } = Bench::new().await;
     if database.file().is_some() {
@@ -293,6 +318,16 @@ async fn a_file_is_created_where_the_url_says() {
     .await
     .unwrap();
     assert!(folder.path().join("new földer/a b.db").is_file());
+}
+
+#[cfg(windows)]
+#[tokio::test]
+async fn a_drive_can_follow_three_slashes() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("x.db");
+    let url = format!("sqlite:///{}", file.display()).replace('\\', "/");
+    start(&url).await.unwrap();
+    assert!(file.is_file());
 }
 
 #[tokio::test]

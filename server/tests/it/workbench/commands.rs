@@ -45,6 +45,19 @@ async fn check_makes_no_table_and_migrates_nothing() {
     assert_eq!(database.sql(format).await, ["1"]);
 }
 
+#[tokio::test]
+async fn check_passes_on_a_postgres_that_publishes_all_tables() {
+    let database = Scratch::new().await;
+    if database.file().is_some() {
+        return;
+    }
+    for setup in ["CREATE PUBLICATION everything FOR ALL TABLES", FORMAT_1] {
+        database.sql(setup).await;
+        let ended = run(&database.url, &["check"]).await;
+        assert!(ended.status.success(), "{ended:?}");
+    }
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn check_fails_where_nothing_can_be_written() {
