@@ -44,7 +44,7 @@ EVERYTHING = [
     store.sqlite,
     workers.workers,
 ]
-WITH_TARGETS = [deployed.add, hostile.hostile, builds.clean, builds.release, builds.macros]
+WITH_BEFORE = [deployed.add, hostile.hostile, builds.clean, builds.release, builds.macros]
 PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke, store.store_smoke]}
 
 parser = argparse.ArgumentParser(
@@ -66,6 +66,6 @@ if unknown := set(arguments.parts) - PARTS.keys():
     parser.error(f"unknown part: {', '.join(unknown)}")
 
 before = Before.check_out(arguments.before) if arguments.before else None
-for part in [PARTS[name] for name in arguments.parts] or (WITH_TARGETS if before else EVERYTHING):
+for part in [PARTS[name] for name in arguments.parts] or (WITH_BEFORE if before else EVERYTHING):
     part(Plan(arguments.rounds, arguments.seconds, before))
 targets.conclude()
