@@ -9,8 +9,8 @@ use std::{any::Any, sync::Arc};
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
-    api::{Ctx, Outcome, Refusal, ToolError, error::MissingRequirement},
-    catalog::Primitive,
+    api::{Caller, Ctx, Outcome, Refusal, ToolError, error::MissingRequirement},
+    catalog::{Function, Primitive},
     connection::{ClientRequest, MethodHandler, RequestHook},
     extension::{Extension, ServerHandle},
     wire::RpcError,
@@ -20,7 +20,7 @@ pub use crate::{
     api::{caller::CallerSnapshot, capabilities::InputCapabilities, output::Questions},
     call::{
         AdmittedCall, CallGuard, CallMonitor, CallRunner, CallState, ClientContext, FunctionStatus,
-        Invocation, ResumeFrom, Resumption,
+        Invocation, Permit, ResumeFrom, Resumption,
     },
     wire::results::{wrap, wrap_text},
 };
@@ -44,6 +44,20 @@ pub fn with_bare_method(
     extension
 }
 
+/// The tool, if this server can run it for `caller`.
+pub fn find_tool(
+    server: &ServerHandle,
+    tool: &str,
+    caller: &Caller,
+) -> Result<Arc<Function>, RpcError> {
+    let endpoint = server.endpoint(None).ok_or_else(shutting_down)?;
+    let function = endpoint.find_for(Primitive::Tool, tool, caller)?;
+    if !function.is_enabled() {
+        return Err(RpcError::unknown_name(format!("`{tool}` is disabled.")));
+    }
+    Ok(function.clone())
+}
+
 /// Admits a round of a tool that no request is waiting for.
 pub fn admit(
     server: &ServerHandle,
@@ -51,17 +65,34 @@ pub fn admit(
     arguments: Value,
     client: ClientContext,
     resumption: Option<Resumption>,
+    memory: Option<Permit>,
 ) -> Result<AdmittedCall, RpcError> {
     let pipeline = server.driver().ok_or_else(shutting_down)?.pipeline.clone();
-    let endpoint = pipeline.registry.everything();
-    let function = endpoint.find_for(Primitive::Tool, tool, &client.caller)?;
-    if !function.is_enabled() {
-        return Err(RpcError::unknown_name(format!("`{tool}` is disabled.")));
-    }
-    pipeline.admit(
-        Invocation::new(function.clone(), arguments, client),
-        resumption,
-    )
+    let function = find_tool(server, tool, &client.caller)?;
+    let mut call = Invocation::new(function, arguments, client);
+    call.memory = memory.map(Arc::new);
+    pipeline.admit(call, resumption)
+}
+
+/// Takes from the client's share of the memory budget what it needs to read `length` stored bytes
+/// and to send them on.
+pub fn reserve_memory(
+    server: &ServerHandle,
+    client: &ClientContext,
+    length: usize,
+) -> Result<Permit, RpcError> {
+    let driver = server.driver().ok_or_else(shutting_down)?;
+    driver.pipeline.limits.admit_stored(client.quota, length)
+}
+
+/// Grows a permit from [`reserve_memory`] to what it takes to parse these stored texts.
+pub fn reserve_for_parsing(
+    server: &ServerHandle,
+    json: &[Vec<u8>],
+    memory: &mut Permit,
+) -> Result<(), RpcError> {
+    let driver = server.driver().ok_or_else(shutting_down)?;
+    driver.pipeline.limits.admit_stored_json(json, memory)
 }
 
 /// The refusal of work that comes too late.
@@ -100,14 +131,9 @@ pub fn error_with_outcome(outcome: Outcome, code: &str, message: &str) -> ToolEr
     ToolError::with_outcome(outcome, code.to_owned(), message)
 }
 
-/// Whether the call lacked a scope or valid arguments, or had a question that its client cannot be
-/// asked. A function finds those out before it acts.
-pub fn was_refused(error: &ToolError) -> bool {
-    error.outcome() == Outcome::InvalidArguments
-        || matches!(
-            error.0.missing,
-            Some(MissingRequirement::Scope(_) | MissingRequirement::Capability(_))
-        )
+/// Whether the call had a question that its client cannot be asked.
+pub fn could_not_ask(error: &ToolError) -> bool {
+    matches!(error.0.missing, Some(MissingRequirement::Capability(_)))
 }
 
 /// The error that [`Ctx::require_scope`] gives.

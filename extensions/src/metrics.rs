@@ -87,6 +87,9 @@ struct Series {
 struct Scrape {
     series: Vec<([(&'static str, String); 5], Series)>,
     in_flight: u64,
+    /// By kind of record.
+    stored_bytes: Vec<(&'static str, u64)>,
+    max_stored_bytes: u64,
     refusals: [Counter; Refusal::ALL.len()],
 }
 
@@ -110,6 +113,8 @@ impl Metrics {
         let mut scrape = Scrape {
             series: Vec::new(),
             in_flight: self.server.calls_in_flight() as u64,
+            stored_bytes: self.server.store_usage(),
+            max_stored_bytes: self.server.store_limits().total_bytes,
             refusals: self.refusals.clone(),
         };
         let endpoint = &request.endpoint;
@@ -189,6 +194,21 @@ impl Collector for Scrape {
         for (why, count) in Refusal::ALL.iter().zip(&self.refusals) {
             count.encode(metric.encode_family(&[("reason", why.label())])?)?;
         }
-        Ok(())
+
+        if self.stored_bytes.is_empty() {
+            return Ok(());
+        }
+        let name = "mcp_stored_bytes";
+        let help = "The bytes in the store, as of this process's last write.";
+        let mut metric = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+        for (kind, bytes) in &self.stored_bytes {
+            metric
+                .encode_family(&[("kind", *kind)])?
+                .encode_gauge(bytes)?;
+        }
+        let help = "The most bytes that each kind of record may take.";
+        encoder
+            .encode_descriptor("mcp_max_stored_bytes", help, None, MetricType::Gauge)?
+            .encode_gauge(&self.max_stored_bytes)
     }
 }

@@ -57,7 +57,9 @@ pub enum FunctionStatus {
     NotStarted,
     /// It has been called, and has not returned.
     Running,
-    /// It has returned an error, or panicked.
+    /// It has returned because it lacks a scope or valid arguments, which it finds out before it acts.
+    Refused,
+    /// It has returned another error, or panicked.
     Failed,
     /// It has returned a result.
     Succeeded,
@@ -75,7 +77,10 @@ pub trait CallMonitor: Send + Sync {
     /// The function has reported progress.
     fn on_progress(&self, done: usize, total: Option<usize>, message: &str);
 
-    /// A `once` step has finished. The function waits for this.
+    /// A `once` step has given this value.
+    fn on_step(&self, key: &str, value: &Value);
+
+    /// Follows [`on_step`](Self::on_step). The function waits for this.
     fn after_step(&self) -> BoxFuture<'_, ()>;
 }
 
@@ -264,6 +269,9 @@ impl CallContext for CallState {
     }
 
     fn remember(&self, key: &str, value: Value) {
+        if let Some(monitor) = self.monitor.get() {
+            monitor.on_step(key, &value);
+        }
         self.in_round(|round| round.remember(key, value));
     }
 

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use http::request::Parts;
 use serde_json::{Value, json};
 
-use super::{limits::QuotaKey, outbox::Outbox};
+use super::{
+    limits::{Permit, QuotaKey},
+    outbox::Outbox,
+};
 use crate::{
     api::{Caller, LogLevel, Refusal, capabilities::InputCapabilities},
     catalog::{Function, Handler, Primitive},
@@ -25,6 +28,8 @@ pub struct Invocation {
     pub uri: Option<String>,
     /// Who calls it.
     pub client: ClientContext,
+    /// What large arguments hold of the memory budget, if the call may outlive its request.
+    pub memory: Option<Arc<Permit>>,
 }
 
 /// Which of a function's handlers runs. The rare inputs are boxed, because a call is moved often.
@@ -148,6 +153,7 @@ impl Invocation {
             arguments,
             uri: None,
             client,
+            memory: None,
         }
     }
 

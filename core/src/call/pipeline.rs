@@ -170,7 +170,10 @@ impl Pipeline {
         })))
     }
 
-    fn runner_of(&self, call: &Invocation) -> Result<Option<Arc<dyn CallRunner>>, RpcError> {
+    pub(crate) fn runner_of(
+        &self,
+        call: &Invocation,
+    ) -> Result<Option<Arc<dyn CallRunner>>, RpcError> {
         for runner in &self.hooks.runners {
             if runner.takes(call)? {
                 return Ok(Some(runner.clone()));

@@ -47,6 +47,7 @@ pub enum ResumeFrom {
 
 /// The answers and finished steps of the rounds so far.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct History {
     rounds: u32,
     /// The id of each question that was last sent, by its key on the wire.

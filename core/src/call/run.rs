@@ -11,6 +11,7 @@ use crate::{
     api::{
         Ctx, Outcome, Output, ToolError,
         ctx::CallContext,
+        error::MissingRequirement,
         output::{CallResult, Payload},
     },
     catalog::Function,
@@ -59,12 +60,18 @@ pub(super) async fn function(state: &CallState, ctx: &Ctx, arguments: &Value) ->
         });
     };
     if state.status() == FunctionStatus::Running {
-        state.set_status(match result {
+        state.set_status(match &result {
             Ok(Ok(_)) => FunctionStatus::Succeeded,
+            Ok(Err(error)) if is_refusal(error) => FunctionStatus::Refused,
             _ => FunctionStatus::Failed,
         });
     }
     result?
+}
+
+fn is_refusal(error: &ToolError) -> bool {
+    error.outcome() == Outcome::InvalidArguments
+        || matches!(error.0.missing, Some(MissingRequirement::Scope(_)))
 }
 
 fn without_added_arguments<'a>(function: &Function, arguments: &'a Value) -> Cow<'a, Value> {

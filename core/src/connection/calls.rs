@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::capabilities::InputCapabilities,
-    call::{ClientContext, Invocation, Operation, ResumeFrom, Resumption, ToolCall},
+    call::{ClientContext, Invocation, Operation, Permit, ResumeFrom, Resumption, ToolCall},
     catalog::{Function, Primitive},
     util::excerpt,
     wire::{
@@ -188,17 +188,22 @@ fn resumption(
 
 /// Admits the call that `describe` gives, and returns the stream that runs it.
 fn start(
-    request: RequestContext<'_>,
+    mut request: RequestContext<'_>,
     resumption: Option<Resumption>,
     describe: impl FnOnce(ClientContext) -> Invocation,
 ) -> Result<Handled, RpcError> {
     let pipeline = &request.driver.pipeline;
     let handle = request.reply_handle();
     let registration = request.register();
-    let call = describe(request.client);
+    let mut call = describe(request.client);
     if !call.function.is_read_only() {
         pipeline.limits.admit_write(call.client.quota)?;
     }
+    // A runner may go on with the call after the reply, and its arguments then still count.
+    let outlives_request = |memory: &mut Permit| {
+        !memory.is_empty() && matches!(pipeline.runner_of(&call), Ok(Some(_)))
+    };
+    call.memory = request.memory.take_if(outlives_request).map(Arc::new);
     let memory =
         ReplyMemory::new(request.peer, request.memory).running(&call.function, handle.revision);
     let outbox = call.client.outbox.clone();

@@ -87,6 +87,8 @@ pub(super) fn listen(
     Ok(request.reply_later(false, async move {
         let _permit = permit;
         let driver = &handle.driver;
+        let mut interest = driver.replicas.interest(!reads.is_empty());
+        interest.subscribed().await;
         let mut streams = Vec::new();
         for (key, hook, filter) in of_extensions {
             let request = ClientRequest {

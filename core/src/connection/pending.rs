@@ -15,7 +15,7 @@ use std::{
 use serde_json::{Value, value::RawValue};
 use tokio::sync::oneshot;
 
-use super::session::SessionId;
+use super::{replicas::Interest, session::SessionId};
 use crate::{
     api::Caller,
     call::{ClientContext, Outbox, Permit},
@@ -52,6 +52,8 @@ enum WaitsFor {
 pub(super) struct PendingGuard {
     pending: Arc<PendingRequests>,
     key: (SessionId, u64),
+    /// The answer or the cancellation may reach another replica.
+    _interest: Interest,
 }
 
 impl PendingRequests {
@@ -68,8 +70,10 @@ impl PendingRequests {
         session: SessionId,
         client: &ClientContext,
         id: &RawValue,
+        interest: Interest,
     ) -> PendingGuard {
-        self.register(session, client, WaitsFor::Cancellation(id.to_owned()))
+        let waits_for = WaitsFor::Cancellation(id.to_owned());
+        self.register(session, client, waits_for, interest)
     }
 
     /// Registers a question. Also returns the id to send it under, and the receiver of its answer.
@@ -78,9 +82,11 @@ impl PendingRequests {
         session: SessionId,
         client: &ClientContext,
         permit: Permit,
+        interest: Interest,
     ) -> (PendingGuard, String, oneshot::Receiver<ClientResponse>) {
         let (sender, answer) = oneshot::channel();
-        let registration = self.register(session, client, WaitsFor::Answer(sender, permit));
+        let registration =
+            self.register(session, client, WaitsFor::Answer(sender, permit), interest);
         let id = format!("question-{:08x}-{}", self.process, registration.key.1);
         (registration, id, answer)
     }
@@ -90,6 +96,7 @@ impl PendingRequests {
         session: SessionId,
         client: &ClientContext,
         waits_for: WaitsFor,
+        interest: Interest,
     ) -> PendingGuard {
         let key = (session, self.serial.fetch_add(1, Relaxed));
         let request = PendingRequest {
@@ -101,6 +108,7 @@ impl PendingRequests {
         PendingGuard {
             pending: self.clone(),
             key,
+            _interest: interest,
         }
     }
 

@@ -1,7 +1,11 @@
 //! Delivers an answer, a cancellation or a change to whoever waits for it, in this process or on
 //! another replica.
 
-use std::sync::{Arc, Weak};
+use std::{
+    future::pending,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use futures_util::{FutureExt, StreamExt, stream::select};
 use serde_json::Value;
@@ -9,24 +13,24 @@ use serde_json::Value;
 use super::{
     driver::Driver,
     pending::parse_question_id,
-    replicas::{EVERY_REPLICA, Envelope, ReplicaEvent, store_is_down, topic_of},
+    replicas::{EVERY_REPLICA, Envelope, ReplicaEvent, Replicas, store_is_down, topic_of},
     reply_stream::Handled,
     session::{Peer, issuer_of},
 };
 use crate::{
     catalog::CatalogChange,
-    platform::spawn,
-    store::{Event, Subscription},
+    platform::{sleep, spawn},
+    store::{Event, Store, Subscription},
     util::decode,
     wire::{Reply, RequestId, RpcError},
 };
 
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const NO_QUESTION: &str = "This caller and session have no such open question.";
 
 impl Driver {
-    /// Starts to deliver changes. It subscribes to other replicas only if they could have something
-    /// to say.
-    pub async fn start_relay(self: &Arc<Self>, serves_http: bool) {
+    /// Starts to deliver changes.
+    pub async fn start_relay(self: &Arc<Self>) {
         let registry = &self.pipeline.registry;
         let driver = Arc::downgrade(self);
         let watcher = driver.clone();
@@ -39,16 +43,18 @@ impl Driver {
                 });
             }
         });
-        if let Some(store) = &self.replicas.shared
-            && (serves_http || registry.everything().has_changes())
-        {
-            // This must finish before the first request, or a message about that request could be
-            // missed.
+        if let Some(store) = &self.replicas.shared {
             let topic = topic_of(self.pending.process);
-            let (to_us, to_all) =
-                tokio::join!(store.subscribe(&topic), store.subscribe(EVERY_REPLICA));
-            let events = select(to_us, to_all).boxed();
-            self.spawn_background(receive_from_replicas(driver, events).boxed());
+            let replicas = self.replicas.clone();
+            // A refresh elsewhere changes what this replica serves, so it must always be heard.
+            let mut always = replicas.interest(registry.everything().changes);
+            let follow = follow_replicas(driver, replicas.clone(), store.clone(), topic);
+            self.spawn_background(follow.boxed());
+            always.subscribed().await;
+            self.spawn_background(Box::pin(async {
+                let _always = always;
+                pending().await
+            }));
         }
     }
 
@@ -180,7 +186,43 @@ impl Driver {
     }
 }
 
-async fn receive_from_replicas(driver: Weak<Driver>, mut events: Subscription) {
+/// Receives from the other replicas while there is an interest in that, and for a little longer.
+async fn follow_replicas(
+    driver: Weak<Driver>,
+    replicas: Arc<Replicas>,
+    store: Arc<dyn Store>,
+    own_topic: String,
+) {
+    loop {
+        replicas.interest_added.notified().await;
+        let (to_us, to_all) =
+            tokio::join!(store.subscribe(&own_topic), store.subscribe(EVERY_REPLICA));
+        replicas.is_subscribed.send_replace(true);
+        tokio::select! {
+            () = receive_from_replicas(&driver, select(to_us, to_all).boxed()) => return,
+            () = unsubscribe_when_idle(&replicas) => {}
+        }
+    }
+}
+
+async fn unsubscribe_when_idle(replicas: &Replicas) {
+    let is_subscribed = &replicas.is_subscribed;
+    // It is checked under the channel's lock, so a new interest is either counted or sees `false`.
+    let unless_wanted = |value: &mut bool| {
+        *value = is_subscribed.receiver_count() > 0;
+        !*value
+    };
+    loop {
+        is_subscribed.closed().await;
+        sleep(IDLE_TIMEOUT).await;
+        let was_wanted = replicas.interest_added.notified().now_or_never().is_some();
+        if !was_wanted && is_subscribed.send_if_modified(unless_wanted) {
+            return;
+        }
+    }
+}
+
+async fn receive_from_replicas(driver: &Weak<Driver>, mut events: Subscription) {
     while let Some(event) = events.next().await
         && let Some(driver) = driver.upgrade()
     {

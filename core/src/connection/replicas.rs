@@ -8,6 +8,7 @@ use std::{
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::sync::{Notify, watch};
 use tokio_util::task::TaskTracker;
 
 use super::session::{Session, SessionId};
@@ -64,8 +65,23 @@ pub(super) struct Replicas {
     /// The events that wait to be sent. It is `None` while no task is sending.
     unsent: Mutex<Option<Vec<ReplicaEvent>>>,
     pub sending: TaskTracker,
+    /// Whether this process is subscribed to the others. Each receiver is an [`Interest`].
+    pub is_subscribed: watch::Sender<bool>,
+    pub interest_added: Notify,
     has_warned: Once,
     runtime: Handle,
+}
+
+/// Keeps this process subscribed to the other replicas. Without any, it lets its database sleep.
+pub(super) struct Interest(Option<watch::Receiver<bool>>);
+
+impl Interest {
+    /// Waits until messages from other replicas arrive, or the store has failed to answer.
+    pub async fn subscribed(&mut self) {
+        if let Some(is_subscribed) = &mut self.0 {
+            let _ = is_subscribed.wait_for(|is_subscribed| *is_subscribed).await;
+        }
+    }
 }
 
 impl Replicas {
@@ -81,6 +97,8 @@ impl Replicas {
             own: Arc::new(MemoryStore::default()),
             unsent: Mutex::default(),
             sending: TaskTracker::new(),
+            is_subscribed: watch::Sender::new(false),
+            interest_added: Notify::new(),
             has_warned: Once::new(),
             runtime: Handle::current(),
         })
@@ -91,6 +109,15 @@ impl Replicas {
     pub fn store_for(&self, session: &Session) -> Arc<dyn Store> {
         let shared = self.shared.as_ref().filter(|_| !session.is_kept);
         shared.unwrap_or(&self.own).clone()
+    }
+
+    /// An interest, which has no effect unless it `is_needed`.
+    pub fn interest(&self, is_needed: bool) -> Interest {
+        Interest((self.shared.is_some() && is_needed).then(|| {
+            let interest = self.is_subscribed.subscribe();
+            self.interest_added.notify_one();
+            interest
+        }))
     }
 
     /// Sends to one process, or with `None` to all. Returns whether anyone listens.

@@ -84,7 +84,9 @@ impl RequestContext<'_> {
     /// Lets a cancellation from the same session find this request.
     pub fn register(&self) -> Option<Box<PendingGuard>> {
         let pending = &self.driver.pending;
-        let registration = pending.expect_cancellation(self.session_id?, &self.client, self.id);
+        let session = self.session_id?;
+        let interest = self.driver.replicas.interest(!self.peer.session.is_kept);
+        let registration = pending.expect_cancellation(session, &self.client, self.id, interest);
         Some(Box::new(registration))
     }
 

@@ -96,7 +96,10 @@ async fn ask(
         let permit = driver
             .admit_waiting(client.quota)
             .map_err(|error| error.message)?;
-        let (_registration, id, answer) = driver.pending.expect_answer(session, client, permit);
+        let mut interest = driver.replicas.interest(client.http.is_some());
+        interest.subscribed().await;
+        let (_registration, id, answer) =
+            (driver.pending).expect_answer(session, client, permit, interest);
         let mut params = request["params"].take();
         downgrade_form(&mut params, handle.revision);
         if params["mode"] == "url" {

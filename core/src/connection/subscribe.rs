@@ -81,7 +81,7 @@ impl SessionSubscriptions {
             let expected = record.map(|record| record.version);
             let put = self.store.put(&self.key, expected, write).await;
             match put.map_err(store_is_down)? {
-                Put::Stored(_) => return Ok(uris),
+                Put::Stored(..) => return Ok(uris),
                 Put::Conflict(newer) => record = newer,
                 Put::Full(_) => {
                     let message = "The server holds too many subscriptions.";
@@ -174,6 +174,8 @@ impl Driver {
         let driver = self.clone();
         let work = Box::pin(async move {
             let _held = (permit, listening);
+            let mut interest = driver.replicas.interest(true);
+            interest.subscribed().await;
             tokio::select! {
                 () = follow(&subscriptions, &listener) => {}
                 () = driver.end_of_listening(&listener.client.caller) => {}

@@ -7,7 +7,7 @@ use crate::{
     catalog::Endpoint,
     connection::Driver,
     lifecycle::{Lifecycle, Phase},
-    store::{Limits, Store},
+    store::{Key, Limits, Store, Usage, usage::StoreUsage},
 };
 
 /// The server, as an extension sees it. It is cheap to clone, and does not keep the server alive.
@@ -17,6 +17,7 @@ pub struct ServerHandle(pub(crate) Arc<ServerParts>);
 pub struct ServerParts {
     pub store: Option<Arc<dyn Store>>,
     pub store_limits: Limits,
+    pub store_usage: StoreUsage,
     pub may_have_replicas: bool,
     pub is_read_only: bool,
     pub is_exposed: bool,
@@ -44,6 +45,17 @@ impl ServerHandle {
     /// `MCP_MAX_STORED_BYTES_PER_CALLER`.
     pub fn store_limits(&self) -> Limits {
         self.0.store_limits
+    }
+
+    /// Passes on the usage that a write of `key` found, for the metrics. The log warns once it is
+    /// half of [`store_limits`](Self::store_limits).
+    pub fn report_store_usage(&self, key: &Key, usage: Usage) {
+        self.0.store_usage.report(key, usage, self.0.store_limits);
+    }
+
+    /// The bytes that each kind of record took when that was last reported.
+    pub fn store_usage(&self) -> Vec<(&'static str, u64)> {
+        self.0.store_usage.by_kind()
     }
 
     /// Whether it is a lasting server whose store was chosen for it, and may be shared with others.

@@ -114,7 +114,8 @@ impl Env {
         self.entries.get(name)
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+    /// The names that have a value.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
         self.entries.keys().map(String::as_str)
     }
 

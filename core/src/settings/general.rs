@@ -29,12 +29,13 @@ pub struct GeneralSettings {
     /// or postgres://HOST/DATABASE. Unset, a file in your data directory, or nowhere when exposed.
     pub mcp_store_url: Option<Secret>,
     /// The room in the store for tasks and idempotency keys with their results, in bytes. The rest
-    /// of results that were cut has as much again.
+    /// of results that were cut has as much again. Unset, 16 GiB in a database and 512 MiB in memory.
     #[schemars(range(min = 4096))]
-    pub mcp_max_stored_bytes: usize,
-    /// The most of that room that one caller may use, in bytes.
+    pub mcp_max_stored_bytes: Option<u64>,
+    /// The most of that room that one caller may use, in bytes. Unset, 8 GiB in a database and 128 MiB
+    /// in memory.
     #[schemars(range(min = 4096))]
-    pub mcp_max_stored_bytes_per_caller: usize,
+    pub mcp_max_stored_bytes_per_caller: Option<u64>,
     /// How long the user may take over a question, in seconds.
     #[schemars(range(min = 1, max = 86_400))]
     pub mcp_state_ttl_secs: u32,
@@ -70,8 +71,8 @@ impl Default for GeneralSettings {
             mcp_state_key: None,
             mcp_second_state_key: None,
             mcp_store_url: None,
-            mcp_max_stored_bytes: 512 * MIB,
-            mcp_max_stored_bytes_per_caller: 128 * MIB,
+            mcp_max_stored_bytes: None,
+            mcp_max_stored_bytes_per_caller: None,
             mcp_state_ttl_secs: 600,
             mcp_max_body_bytes: 4 * MIB,
             mcp_max_depth: 128,

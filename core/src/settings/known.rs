@@ -97,7 +97,13 @@ impl KnownSettings {
         secrets::redactor(env, self.secrets.iter().map(String::as_str))
     }
 
-    fn has(&self, name: &str) -> bool {
+    /// In alphabetical order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(String::as_str)
+    }
+
+    /// Whether the program reads a setting of this name.
+    pub fn has(&self, name: &str) -> bool {
         self.names.contains(name)
     }
 

@@ -4,7 +4,7 @@ use std::{error::Error, fmt, sync::Arc, time::Duration};
 
 use futures_util::{future::BoxFuture, stream::BoxStream};
 
-use super::record::{Key, Put, Record, Version, Write};
+use super::record::{Key, Leases, Put, Record, Renewal, Version, Write};
 
 /// What a method of [`Store`] returns. Make one with `Box::pin(async move { ... })`.
 pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
@@ -21,8 +21,10 @@ pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
 /// - An expired record does not exist: no method returns it, and it counts toward no limit.
 /// - A store connects at its first use, which must be inside a Tokio runtime. While it is down,
 ///   operations fail within about three seconds, and they work again once it is back.
-/// - After an error, or if its future is dropped, a change may or may not have been made. Read the
-///   record to learn which.
+/// - A store that has too much to do fails the excess as [busy](StoreErrorKind::Busy), and does not let
+///   one owner's operations hold up another's.
+/// - After an error that leaves it in doubt, or if its future is dropped, a change may or may not
+///   have been made. Read the record to learn which.
 pub trait Store: Send + Sync {
     /// Whether other processes can use the same records and topics.
     fn is_shared(&self) -> bool;
@@ -30,11 +32,20 @@ pub trait Store: Send + Sync {
     /// The record at `key`.
     fn get<'a>(&'a self, key: &'a Key) -> StoreFuture<'a, Option<Record>>;
 
+    /// The attachments of the record at `key`, in the order of their writes, or `None` if it has
+    /// none or `version` is no longer its version.
+    fn attachments<'a>(
+        &'a self,
+        key: &'a Key,
+        version: Version,
+    ) -> StoreFuture<'a, Option<Vec<Vec<u8>>>>;
+
     /// Writes the record at `key` if its version is `expected`, where `None` means that there must
     /// be no record. So of several writers who expect the same, at most one is [`Put::Stored`].
     ///
-    /// Only the version guards a record: a lease keeps nobody from writing. A holder that meets a
-    /// [`Put::Conflict`] must check that the lease is still its own before it tries again.
+    /// Only the version guards a record: a lease keeps out only those who
+    /// [yield](Write::yields_to_lease) to it. A holder that meets a [`Put::Conflict`] must check
+    /// that the lease is still its own before it tries again.
     fn put<'a>(
         &'a self,
         key: &'a Key,
@@ -42,28 +53,25 @@ pub trait Store: Send + Sync {
         write: Write,
     ) -> StoreFuture<'a, Put>;
 
-    /// Erases the record at `key` if its version is `expected`, and says whether it did.
+    /// Erases the record at `key` if its version is `expected`, and says whether it is gone. That is
+    /// so too if there was none.
     fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> StoreFuture<'a, bool>;
 
-    /// Makes the lease of `holder` last for `lease` from now, even if it had lapsed.
+    /// Makes each lease last for `duration` from now, even if it had lapsed. It waits behind no
+    /// other work of the store.
     ///
-    /// Returns the record's version, which shows whether anyone has written it meanwhile. `None`
-    /// means that the lease is lost: it was ended, claimed or taken anew, or the record is gone.
+    /// Returns each record's version, which shows whether anyone has written it meanwhile. `None`
+    /// means that the lease was not renewed: it is lost, or its record was being written just then.
     /// Renewing changes neither the version nor the time at which the record expires.
     fn renew<'a>(
         &'a self,
-        key: &'a Key,
-        holder: Version,
-        lease: Duration,
-    ) -> StoreFuture<'a, Option<Version>>;
+        leases: &'a [Renewal],
+        duration: Duration,
+    ) -> StoreFuture<'a, Vec<Option<Version>>>;
 
-    /// Takes over, for `lease`, one record of this kind whose lease has lapsed, of any owner and
-    /// the longest lapsed first. Call it until it returns `None`.
-    ///
-    /// Each lapse goes to one claimant. The record gets a new version, which is also its new
-    /// holder, so the former holder can neither renew it nor write over it unawares. Its value and
-    /// expiry stay, and no limit applies. Records without a lease add nothing to the cost.
-    fn claim(&self, kind: &'static str, lease: Duration) -> StoreFuture<'_, Option<(Key, Record)>>;
+    /// The leases on records of this kind, of any owner. Records without a lease add nothing to the
+    /// cost.
+    fn leases(&self, kind: &'static str) -> StoreFuture<'_, Leases>;
 
     /// Sends `message` to every subscription to `topic`, in this process and in others, and says
     /// whether there was any. Nothing is kept for later subscribers.
@@ -138,18 +146,45 @@ pub enum Event {
 /// Why a store cannot be used. The message is for the server's operator, and never holds a
 /// password.
 #[derive(Clone, Debug)]
-pub struct StoreError(String);
+pub struct StoreError {
+    message: String,
+    kind: StoreErrorKind,
+}
+
+/// What a [`StoreError`] says of its operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StoreErrorKind {
+    /// The store has too much to do, or somebody has locked it. Nothing was changed.
+    Busy,
+    /// The operation was never sent. Nothing was changed.
+    Unreachable,
+    /// A change may or may not have been made, and may even be made later.
+    InDoubt,
+}
 
 impl StoreError {
-    /// An error with this message.
+    /// An error with this message, which leaves its operation [in doubt](StoreErrorKind::InDoubt).
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self {
+            message: message.into(),
+            kind: StoreErrorKind::InDoubt,
+        }
+    }
+
+    /// Says more of what became of the operation.
+    pub fn with_kind(self, kind: StoreErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// What became of the operation.
+    pub fn kind(&self) -> StoreErrorKind {
+        self.kind
     }
 }
 
 impl fmt::Display for StoreError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 

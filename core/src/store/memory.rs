@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Mutex,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -10,7 +10,10 @@ use futures_util::future::BoxFuture;
 
 use super::{
     interface::{Event, Store, StoreFuture, Subscription},
-    record::{Key, Lease, LeaseChange, MAX_DURATION, Put, Record, Usage, Version, Write},
+    record::{
+        Key, Lease, LeaseChange, Leases, MAX_DURATION, MAX_LAPSED, Put, Record, Renewal, Usage,
+        Version, Write,
+    },
     subscriptions::Subscriptions,
 };
 use crate::{platform::Instant, util::lock};
@@ -47,6 +50,18 @@ impl Store for MemoryStore {
         self.with(key.kind, |records, now| records.get(key, now))
     }
 
+    fn attachments<'a>(
+        &'a self,
+        key: &'a Key,
+        version: Version,
+    ) -> StoreFuture<'a, Option<Vec<Vec<u8>>>> {
+        self.with(key.kind, move |records, _| {
+            let entry = records.entries.get(key)?;
+            let is_there = entry.record.version == version && !entry.attachments.is_empty();
+            is_there.then(|| entry.attachments.iter().map(|it| it.to_vec()).collect())
+        })
+    }
+
     fn put<'a>(
         &'a self,
         key: &'a Key,
@@ -60,33 +75,40 @@ impl Store for MemoryStore {
 
     fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> StoreFuture<'a, bool> {
         self.with(key.kind, move |records, _| {
-            let found = records.entries.get(key).map(|entry| entry.version);
-            found == Some(expected) && records.remove(key).is_some()
+            let found = records.entries.get(key).map(|entry| entry.record.version);
+            if found == Some(expected) {
+                records.remove(key);
+            }
+            !records.entries.contains_key(key)
         })
     }
 
     fn renew<'a>(
         &'a self,
-        key: &'a Key,
-        holder: Version,
-        lease: Duration,
-    ) -> StoreFuture<'a, Option<Version>> {
-        self.with(key.kind, move |records, now| {
-            let entry = records.entries.get(key)?;
-            let version = entry.version;
-            entry.lease.filter(|(current, _)| *current == holder)?;
-            records.set_lease(key, version, holder, now + lease.min(MAX_DURATION));
-            Some(version)
+        leases: &'a [Renewal],
+        duration: Duration,
+    ) -> StoreFuture<'a, Vec<Option<Version>>> {
+        Box::pin(async move {
+            let mut versions = Vec::new();
+            for lease in leases {
+                let renew = |records: &mut Records, now| {
+                    records.renew(lease, now + duration.min(MAX_DURATION))
+                };
+                versions.push(self.with(lease.key.kind, renew).await?);
+            }
+            Ok(versions)
         })
     }
 
-    fn claim(&self, kind: &'static str, lease: Duration) -> StoreFuture<'_, Option<(Key, Record)>> {
-        self.with(kind, move |records, now| {
-            let oldest = records.by_lease_end.first();
-            let (_, key) = oldest.filter(|(end, _)| *end <= now)?.clone();
-            let version = records.next_version();
-            records.set_lease(&key, version, version, now + lease.min(MAX_DURATION));
-            records.get(&key, now).map(|record| (key, record))
+    fn leases(&self, kind: &'static str) -> StoreFuture<'_, Leases> {
+        self.with(kind, |records, now| {
+            let latest_first = records.by_lease_end.iter().rev();
+            let lapsed = latest_first.filter(|(end, _)| *end <= now).take(MAX_LAPSED);
+            let lapsed = lapsed.filter_map(|(_, key)| Some((key.clone(), records.get(key, now)?)));
+            Leases {
+                lapsed: lapsed.collect(),
+                any_running: (records.by_lease_end.last()).is_some_and(|(end, _)| *end > now),
+            }
         })
     }
 
@@ -101,24 +123,21 @@ impl Store for MemoryStore {
 }
 
 struct Entry {
-    value: Vec<u8>,
-    version: Version,
+    /// Whether its lease has lapsed is filled in when it is read.
+    record: Record,
+    attachments: Vec<Arc<[u8]>>,
     expires: Instant,
-    /// Who holds the lease, and when it lapses.
-    lease: Option<(Version, Instant)>,
+    lease_end: Option<Instant>,
+    is_counted: bool,
 }
 
 impl Entry {
-    fn lease_at(&self, now: Instant) -> Option<Lease> {
-        self.lease.map(|(holder, end)| Lease {
-            holder,
-            lapsed: end <= now,
-        })
+    fn size(&self, key: &Key) -> u64 {
+        key.record_size(&self.record.value) + self.record.attached_bytes
     }
 }
 
-/// The records of one kind. Only `insert` and `remove` change `entries`, and they keep the
-/// indexes and the sums up to date.
+/// The records of one kind. `insert` and `remove` keep the indexes and the sums up to date.
 #[derive(Default)]
 struct Records {
     entries: BTreeMap<Key, Entry>,
@@ -131,61 +150,82 @@ struct Records {
 
 impl Records {
     fn get(&self, key: &Key, now: Instant) -> Option<Record> {
-        self.entries.get(key).map(|entry| Record {
-            value: entry.value.clone(),
-            version: entry.version,
-            lease: entry.lease_at(now),
-        })
+        let entry = self.entries.get(key)?;
+        let mut record = entry.record.clone();
+        if let Some(lease) = &mut record.lease {
+            lease.lapsed = entry.lease_end <= Some(now);
+        }
+        Some(record)
     }
 
     fn put(&mut self, key: &Key, expected: Option<Version>, write: Write, now: Instant) -> Put {
-        let old = self.entries.get(key);
-        if old.map(|old| old.version) != expected {
-            return Put::Conflict(self.get(key, now));
-        }
-        let old_size = old.map_or(0, |old| key.record_size(&old.value));
-        let old_lease = old.and_then(|old| old.lease);
-        let limits = write.applicable_limits(key, old_size, old.and_then(|old| old.lease_at(now)));
-
-        let size = key.record_size(&write.value);
-        let bytes = Usage {
-            owner: self.owner_bytes.get(&key.owner).unwrap_or(&0) + size - old_size,
-            total: self.total_bytes + size - old_size,
-        };
-        let mut leases = Usage { owner: 1, total: 1 };
-        if limits.has_lease_limit() {
+        let mut leases = Usage::default();
+        if write.needs_lease_count() {
             let latest_first = self.by_lease_end.iter().rev();
-            for (_, other) in latest_first.take_while(|(end, _)| *end > now) {
+            let running = latest_first.take_while(|(end, _)| *end > now);
+            for (_, other) in running.filter(|(_, other)| self.entries[other].is_counted) {
                 leases.owner += u64::from(other.owner == key.owner);
                 leases.total += 1;
             }
         }
-        if let Some(limit) = limits.exceeded_by(leases, bytes) {
-            return Put::Full(limit);
-        }
+        let bytes = Usage {
+            owner: self.owner_bytes.get(&key.owner).copied().unwrap_or(0),
+            total: self.total_bytes,
+        };
+        let old = self.get(key, now);
+        let usage = match write.check(key, expected, old.as_ref(), leases, bytes) {
+            Ok(usage) => usage,
+            Err(refusal) => return refusal,
+        };
 
-        let version = self.next_version();
-        let entry = Entry {
+        self.last_version += 1;
+        let version = Version(self.last_version);
+        let attached_bytes = write.attached_bytes(old.as_ref());
+        let replaced = self.remove(key);
+        let (lease, lease_end) = match write.lease {
+            LeaseChange::End => (None, None),
+            LeaseChange::Keep => (
+                old.and_then(|old| old.lease),
+                replaced.as_ref().and_then(|old| old.lease_end),
+            ),
+            LeaseChange::Take(duration) => {
+                let lease = Lease {
+                    holder: version,
+                    lapsed: false,
+                    note: Vec::new(),
+                };
+                (Some(lease), Some(now + duration.min(MAX_DURATION)))
+            }
+        };
+        let kept = replaced.filter(|_| write.keeps_attachments);
+        let mut attachments = kept.map(|old| old.attachments).unwrap_or_default();
+        attachments.extend(write.attachments);
+        let record = Record {
             value: write.value,
             version,
-            expires: now + write.ttl.min(MAX_DURATION),
-            lease: match write.lease {
-                LeaseChange::End => None,
-                LeaseChange::Keep => old_lease,
-                LeaseChange::Take(lease) => Some((version, now + lease.min(MAX_DURATION))),
-            },
+            attached_bytes,
+            lease,
         };
-        self.remove(key);
+        let entry = Entry {
+            record,
+            attachments,
+            expires: now + write.ttl.min(MAX_DURATION),
+            lease_end,
+            is_counted: write.is_counted,
+        };
         self.insert(key, entry);
-        Put::Stored(version)
+        Put::Stored(version, usage)
     }
 
-    fn set_lease(&mut self, key: &Key, version: Version, holder: Version, end: Instant) {
-        if let Some(mut entry) = self.remove(key) {
-            entry.version = version;
-            entry.lease = Some((holder, end));
-            self.insert(key, entry);
-        }
+    fn renew(&mut self, renewal: &Renewal, end: Instant) -> Option<Version> {
+        let entry = self.entries.get_mut(&renewal.key)?;
+        let lease = entry.record.lease.as_mut();
+        let lease = lease.filter(|lease| lease.holder == renewal.holder)?;
+        lease.note.clone_from(&renewal.note);
+        let old_end = entry.lease_end.replace(end)?;
+        self.by_lease_end.remove(&(old_end, renewal.key.clone()));
+        self.by_lease_end.insert((end, renewal.key.clone()));
+        Some(entry.record.version)
     }
 
     fn sweep(&mut self, now: Instant) {
@@ -194,17 +234,12 @@ impl Records {
         }
     }
 
-    fn next_version(&mut self) -> Version {
-        self.last_version += 1;
-        Version(self.last_version)
-    }
-
     fn insert(&mut self, key: &Key, entry: Entry) {
         self.by_expiry.insert((entry.expires, key.clone()));
-        if let Some((_, end)) = entry.lease {
+        if let Some(end) = entry.lease_end {
             self.by_lease_end.insert((end, key.clone()));
         }
-        let size = key.record_size(&entry.value);
+        let size = entry.size(key);
         *self.owner_bytes.entry(key.owner.clone()).or_default() += size;
         self.total_bytes += size;
         self.entries.insert(key.clone(), entry);
@@ -213,10 +248,10 @@ impl Records {
     fn remove(&mut self, key: &Key) -> Option<Entry> {
         let entry = self.entries.remove(key)?;
         self.by_expiry.remove(&(entry.expires, key.clone()));
-        if let Some((_, end)) = entry.lease {
+        if let Some(end) = entry.lease_end {
             self.by_lease_end.remove(&(end, key.clone()));
         }
-        let size = key.record_size(&entry.value);
+        let size = entry.size(key);
         self.total_bytes -= size;
         match self.owner_bytes.get_mut(&key.owner) {
             Some(bytes) if *bytes > size => *bytes -= size,

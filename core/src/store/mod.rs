@@ -6,10 +6,14 @@ mod interface;
 mod memory;
 mod record;
 mod subscriptions;
+pub(crate) mod usage;
 
-pub use interface::{Event, IntoStore, Store, StoreError, StoreFuture, Subscription};
+pub use interface::{
+    Event, IntoStore, Store, StoreError, StoreErrorKind, StoreFuture, Subscription,
+};
 pub use memory::MemoryStore;
 pub use record::{
-    Key, Lease, LeaseChange, Limit, Limits, MAX_DURATION, Put, Record, Usage, Version, Write,
+    Key, Lease, LeaseChange, Leases, Limit, Limits, MAX_DURATION, MAX_LAPSED, Put, Record, Renewal,
+    Usage, Version, Write,
 };
 pub use subscriptions::Subscriptions;

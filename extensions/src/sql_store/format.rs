@@ -1,54 +1,58 @@
 //! The format version, and migrations to the current one.
 
-use toolrack_core::store::StoreError;
-
-use super::backend::{Connection, Dialect};
-
-/// Entry `n` turns format `n` into format `n + 1`, and records that in `toolrack_format`.
-const MIGRATIONS: &[&str] = &[include_str!("0001.sql")];
+use super::{
+    backend::{Connection, Dialect},
+    failure::Failure,
+};
 
 /// Brings the database to the current format, all at once or not at all.
 pub(super) async fn migrate(
-    connection: &mut dyn Connection,
-    dialect: &Dialect,
-) -> Result<(), StoreError> {
-    connection.script(dialect.begin_read.to_owned()).await?;
-    if !missing_migrations(connection, dialect).await?.is_empty() {
-        // Processes that start together wait for a lock, and the later ones find nothing to do.
-        let [before, after] = dialect.around_migrations;
-        let restart = format!("COMMIT; {}; {before}", dialect.begin_write);
-        connection.script(restart).await?;
-        let migrations = missing_migrations(connection, dialect).await?;
-        if !migrations.is_empty() {
-            let script = dialect.render(&migrations.concat()) + after;
-            connection.script(script).await?;
-        }
+    mut connection: Box<dyn Connection>,
+    dialect: &'static Dialect,
+) -> Result<Box<dyn Connection>, Failure> {
+    if missing_migrations(&mut *connection, dialect)
+        .await?
+        .is_empty()
+    {
+        return Ok(connection);
     }
-    connection.script("COMMIT".to_owned()).await
+    // A large store may take longer than anybody waits, so this goes on by itself.
+    let migration = tokio::spawn(async move {
+        // Processes that start together wait for a lock, and the later ones find nothing to do.
+        let begin = format!("{}; {}", dialect.begin_write, dialect.before_migrations);
+        connection.script(begin).await?;
+        let migrations = missing_migrations(&mut *connection, dialect).await?;
+        let script = dialect.render(&migrations.concat()) + "COMMIT";
+        connection.script(script).await?;
+        Ok(connection)
+    });
+    let stopped = |_| Failure::unreachable("the store's migration was stopped");
+    migration.await.map_err(stopped)?
 }
 
 /// The migrations that the database has not had.
 async fn missing_migrations(
     connection: &mut dyn Connection,
-    dialect: &Dialect,
-) -> Result<&'static [&'static str], StoreError> {
-    let tables = connection.rows(dialect.find_format.to_owned(), &[]).await?;
+    dialect: &'static Dialect,
+) -> Result<&'static [&'static str], Failure> {
+    let migrations = &dialect.migrations;
+    let tables = connection.script(dialect.find_format.to_owned()).await?;
     if tables.is_empty() {
-        return Ok(MIGRATIONS);
+        return Ok(migrations);
     }
     let select = "SELECT version FROM toolrack_format".to_owned();
-    let rows = connection.rows(select, &[]).await?;
+    let rows = connection.script(select).await?;
     let found = rows.first().map_or(Ok(0), |row| row.integer(0))?;
     let Ok(found @ 1..) = usize::try_from(found) else {
-        return Err(StoreError::new(
+        return Err(Failure::unreachable(
             "the store's format version cannot be read: its table is damaged, or another role owns it",
         ));
     };
-    MIGRATIONS.get(found..).ok_or_else(|| {
-        StoreError::new(format!(
+    migrations.get(found..).ok_or_else(|| {
+        Failure::unreachable(format!(
             "the store has format {found}, and this server knows formats up to {}; \
              upgrade the server, or name another store in MCP_STORE_URL",
-            MIGRATIONS.len()
+            migrations.len()
         ))
     })
 }

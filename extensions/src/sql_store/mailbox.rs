@@ -19,7 +19,10 @@ use tokio::{
 };
 use toolrack_core::store::{Event, StoreError, Subscriptions};
 
-use super::{backend::Argument::Bytes, database::Database};
+use super::{
+    backend::Argument::{Bytes, Text},
+    database::Database,
+};
 
 /// How long a subscription's row outlives its process.
 const SUBSCRIPTION_TTL: Duration = Duration::from_secs(30);
@@ -49,8 +52,10 @@ pub(super) async fn publish(
     // and the recipient learns from that of the loss.
     let lifetime = SUBSCRIPTION_TTL * 2;
     let arguments = [Bytes(topic), sender.into(), lifetime.into(), Bytes(message)];
-    let transaction = database.write().await?;
-    Ok(!transaction.finish_with(sql, &arguments).await?.is_empty())
+    // In a transaction, because a single statement is sent again if its connection breaks.
+    let mut transaction = database.writers.transaction().await?;
+    let recipients = transaction.run(sql, &arguments).await;
+    Ok(!transaction.finish(recipients).await?.is_empty())
 }
 
 /// Registers this process's subscriptions in the database, and delivers their messages.
@@ -64,7 +69,7 @@ pub(super) struct Mailbox {
     /// Topics with a subscription that other processes could not see for a while.
     interrupted: HashSet<Topic>,
     /// The ids of messages that have been delivered, and are not deleted yet.
-    delivered: Vec<String>,
+    delivered: Vec<i64>,
 }
 
 impl Mailbox {
@@ -103,6 +108,7 @@ impl Mailbox {
             }
             failing = result.is_err();
             pause = if wanted.is_empty() {
+                listener.abort_all();
                 None
             } else if !failing && !self.delivered.is_empty() {
                 Some(Duration::ZERO)
@@ -153,7 +159,7 @@ impl Mailbox {
         self.renewed = None;
         let renewed = fresh.unwrap_or_else(Instant::now);
         let process = self.process.into();
-        let mut transaction = self.database.write().await?;
+        let mut transaction = self.database.writers.transaction().await?;
         if fresh.is_none() {
             let sql = "UPDATE toolrack_subscriptions SET expires_at = {now} + $2
                        WHERE process = $1 AND expires_at > {now} RETURNING topic";
@@ -177,11 +183,11 @@ impl Mailbox {
             transaction.run(sql, &[Bytes(&topic), process]).await?;
         }
         if !self.delivered.is_empty() {
-            let ids = self.delivered.join(", ");
-            let sql = format!("DELETE FROM toolrack_messages WHERE process = $1 AND id IN ({ids})");
-            transaction.run(&sql, &[process]).await?;
+            let ids = serde_json::json!(self.delivered).to_string();
+            let sql = "DELETE FROM toolrack_messages WHERE process = $1 AND id {in JSON list $2}";
+            transaction.run(sql, &[process, Text(&ids)]).await?;
         }
-        transaction.commit().await?;
+        transaction.finish(Ok(())).await?;
         self.registered.clone_from(wanted);
         self.renewed = Some(renewed);
         self.delivered.clear();
@@ -193,12 +199,16 @@ impl Mailbox {
             "SELECT id, topic, body FROM toolrack_messages WHERE process = $1
              ORDER BY id LIMIT {MAX_BATCH}"
         );
-        let rows = self.database.read(&sql, &[self.process.into()]).await;
+        let rows = self
+            .database
+            .readers
+            .run(&sql, &[self.process.into()])
+            .await;
         for row in rows.inspect_err(|_| self.renewed = None)? {
             let id = row.integer(0)?;
             let topic = row.bytes(1)?;
             let body = row.bytes(2)?;
-            self.delivered.push(id.to_string());
+            self.delivered.push(id);
             self.subscriptions
                 .send(&topic, Event::Message(body.into()))
                 .await;

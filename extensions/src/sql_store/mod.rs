@@ -1,35 +1,39 @@
-//! The stores on SQLite and on Postgres, which run the same statements.
+//! The stores on SQLite and on Postgres.
+//!
+//! A hosted Postgres is up to 80 ms away, so round trips are what counts. Operations that wait at
+//! the same time go as one batch, and a batch is one statement with one commit. No batch waits for
+//! a row that another has locked.
 //!
 //! Each file uses only those below it:
 //!
 //! | File | Job |
 //! |---|---|
-//! | `sqlite`, `postgres` | Connect to one database, and give its SQL dialect. |
+//! | `sqlite`, `postgres` | Connect to one database, give its SQL dialect, and write a batch. |
 //! | `store` | Implements `Store`, and starts the background tasks at the first use. |
 //! | `records`, `mailbox` | The statements on records, and those on messages between processes. |
-//! | `sweep`, `usage` | Erase expired rows, and keep the sums of stored bytes. |
-//! | `database` | Pools connections, and gives each transaction a deadline. |
+//! | `sweep` | Erases expired rows. |
+//! | `batch` | Gathers operations into batches, in turn by owner, and sheds the excess. |
+//! | `database`, `pool` | Keep connections, give each statement a deadline, and back off. |
 //! | `format` | Checks the format version, and migrates. |
-//! | `backend` | The traits that hide the differences between the two databases. |
+//! | `backend`, `change`, `failure` | What hides the differences between the two databases. |
 
 mod backend;
+mod batch;
+mod change;
 mod database;
+mod failure;
 mod format;
 mod mailbox;
+mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
-#[cfg(feature = "postgres")]
-mod postgres_url;
 mod records;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
 mod sweep;
-mod usage;
 
 #[cfg(feature = "postgres")]
-pub use postgres::open_postgres;
-#[cfg(feature = "postgres")]
-pub use postgres_url::{postgres_failure, postgres_options};
+pub use postgres::{open_postgres, postgres_failure, postgres_options};
 #[cfg(feature = "sqlite")]
 pub use sqlite::{open_default_sqlite, open_sqlite};

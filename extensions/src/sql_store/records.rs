@@ -1,47 +1,72 @@
 //! The statements on records.
 //!
-//! A write is one transaction. It locks the row and compares its version, writes it, adds the
-//! growth to the sums in `usage`, and only then checks the limits. If one is exceeded, it rolls
-//! back. Expired rows stay until `sweep` erases them, so every statement must leave them out.
+//! Expired rows stay until `sweep` erases them, so every statement must leave them out.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use sha2::{Digest, Sha256};
+use serde_json::json;
+use sha2::{Digest as _, Sha256};
+use tokio::time::{Instant, sleep};
 use toolrack_core::{
-    store::{
-        Key, Lease, LeaseChange, Limit, Limits, Put, Record, StoreError, Usage, Version, Write,
-    },
+    store::{Key, Leases, Limit, MAX_LAPSED, Put, Record, Renewal, StoreError, Version, Write},
     util::random,
 };
 
 use super::{
     backend::{
-        Argument::{Bytes, Integer, Text},
-        Row,
+        Argument::{Blobs, Bytes, Text},
+        RECORD_COLUMNS, SqlFuture,
     },
-    database::{Database, Transaction},
-    sweep, usage,
+    batch::{Batcher, Operation},
+    change::{Change, Digest, NewRecord, Outcome, RowId},
+    database::{Database, MAX_READERS},
+    failure::Failure,
+    pool::STORE_TIMEOUT,
+    sweep::Sweeper,
 };
+
+/// Attachments may be many megabytes.
+const ATTACHMENTS_TIMEOUT: Duration = Duration::from_secs(10);
+const LOCKED_RETRY_DELAY: Duration = Duration::from_millis(10);
 
 pub(super) struct Records {
     pub database: Arc<Database>,
-    pub server: String,
-}
-
-/// A row that a write is about to replace. It may have expired.
-struct LockedRow {
-    record: Record,
-    expired: bool,
-    size: i64,
-    lease_until: Option<i64>,
+    pub sweeper: Arc<Sweeper>,
+    pub server: Arc<str>,
+    /// In the default SQLite file, the name that all installations of the server shared in format 1.
+    pub former_server: Option<String>,
+    reads: Arc<Batcher<Reads>>,
+    attachment_reads: Arc<Batcher<AttachmentReads>>,
+    writes: Arc<Batcher<Writes>>,
 }
 
 impl Records {
+    pub fn new(database: Arc<Database>, server: &str, former_server: Option<&str>) -> Self {
+        Self {
+            reads: Batcher::new(Reads(database.clone())),
+            attachment_reads: Batcher::new(AttachmentReads(database.clone())),
+            writes: Batcher::new(Writes(database.clone())),
+            sweeper: Arc::new(Sweeper::new(database.clone())),
+            server: server.into(),
+            former_server: former_server.map(str::to_owned),
+            database,
+        }
+    }
+
     pub async fn get(&self, key: &Key) -> Result<Option<Record>, StoreError> {
-        let sql = "SELECT value, version, holder, lease_until - {now} FROM toolrack_records
-                   WHERE digest = $1 AND expires_at > {now}";
-        let rows = self.database.read(sql, &[Bytes(&self.digest(key))]).await?;
-        rows.first().map(|row| record(&**row)).transpose()
+        self.adopt(key).await?;
+        let row = row_digest(&self.server, key);
+        self.reads.submit(&key.owner, row).await
+    }
+
+    pub async fn attachments(
+        &self,
+        key: &Key,
+        version: Version,
+    ) -> Result<Option<Vec<Vec<u8>>>, StoreError> {
+        let wanted = (row_digest(&self.server, key), version);
+        let bodies = self.attachment_reads.submit(&key.owner, wanted).await?;
+        Ok(Some(bodies).filter(|bodies| !bodies.is_empty()))
     }
 
     pub async fn put(
@@ -50,217 +75,231 @@ impl Records {
         expected: Option<Version>,
         write: Write,
     ) -> Result<Put, StoreError> {
-        loop {
-            let mut transaction = self.database.write().await?;
-            let put = self
-                .try_put(&mut transaction, key, expected, &write)
-                .await?;
-            match put {
-                Some(Put::Stored(_)) => transaction.commit().await?,
-                _ => transaction.roll_back().await?,
-            }
-            let Some(put) = put else { continue };
-            // Expired records count until they are erased.
-            let exceeds_bytes = matches!(put, Put::Full(Limit::OwnerBytes | Limit::TotalBytes));
-            if !(exceeds_bytes && sweep::erase_batch(&self.database).await?) {
-                return Ok(put);
-            }
+        if expected.is_none() {
+            self.adopt(key).await?;
         }
+        let new = NewRecord {
+            server: self.server.clone(),
+            key: key.clone(),
+            version: Version(random_id()),
+            write,
+        };
+        self.change(key, expected, Some(new)).await
     }
 
     pub async fn delete(&self, key: &Key, expected: Version) -> Result<bool, StoreError> {
-        let condition = "digest = $1 AND version = $2 AND expires_at > {now}";
-        let arguments = [Bytes(&self.digest(key)), expected.0.into()];
-        usage::erase(&self.database, condition, &arguments).await
+        let put = self.change(key, Some(expected), None).await?;
+        Ok(matches!(put, Put::Stored(..)))
+    }
+
+    async fn change(
+        &self,
+        key: &Key,
+        expected: Option<Version>,
+        new: Option<NewRecord>,
+    ) -> Result<Put, StoreError> {
+        let row = row_id(&self.server, key);
+        let change = Arc::new(Change { row, expected, new });
+        let deadline = Instant::now() + STORE_TIMEOUT;
+        loop {
+            let sent = Instant::now();
+            match self.writes.submit(&key.owner, change.clone()).await? {
+                Outcome::Locked if sent < deadline => sleep(LOCKED_RETRY_DELAY).await,
+                Outcome::Locked => return Err(Failure::busy("somebody has locked a record").into()),
+                // Expired records count until they are erased.
+                Outcome::Decided(Put::Full(
+                    Limit::OwnerBytes | Limit::TotalBytes | Limit::Disk,
+                )) if sent < deadline && self.sweeper.make_room(sent).await? => {}
+                Outcome::Decided(put) => return Ok(put),
+            }
+        }
     }
 
     pub async fn renew(
         &self,
-        key: &Key,
-        holder: Version,
-        lease: Duration,
-    ) -> Result<Option<Version>, StoreError> {
-        let sql = "UPDATE toolrack_records SET lease_until = {now} + $3
-                   WHERE digest = $1 AND holder = $2 AND expires_at > {now} RETURNING version";
-        let arguments = [Bytes(&self.digest(key)), holder.0.into(), lease.into()];
-        let transaction = self.database.write().await?;
-        let rows = transaction.finish_with(sql, &arguments).await?;
-        let version = rows.first().map(|row| row.integer(0)).transpose()?;
-        Ok(version.map(Version))
+        leases: &[Renewal],
+        duration: Duration,
+    ) -> Result<Vec<Option<Version>>, StoreError> {
+        let as_json = |lease: &Renewal| {
+            let row = row_digest(&self.server, &lease.key);
+            json!([hex::encode(row), lease.holder.0, hex::encode(&lease.note)])
+        };
+        let list = serde_json::Value::from_iter(leases.iter().map(as_json)).to_string();
+        let sql = self.database.backend.dialect().renew;
+        let arguments = [Text(&list), duration.into()];
+        let mut renewed = HashMap::new();
+        for row in self.database.renewer.run(sql, &arguments).await? {
+            renewed.insert(Version(row.integer(0)?), Version(row.integer(1)?));
+        }
+        let version = |lease: &Renewal| renewed.get(&lease.holder).copied();
+        Ok(leases.iter().map(version).collect())
     }
 
-    pub async fn claim(
-        &self,
-        kind: &'static str,
-        lease: Duration,
-    ) -> Result<Option<(Key, Record)>, StoreError> {
-        let sql = "UPDATE toolrack_records SET version = $2, holder = $2, lease_until = {now} + $3
-                   WHERE digest = (
-                       SELECT digest FROM toolrack_records
-                       WHERE total_account = $1 AND lease_until <= {now} AND expires_at > {now}
-                       ORDER BY lease_until LIMIT 1 {lock or skip})
-                   RETURNING value, version, holder, lease_until - {now}, owner, id";
+    pub async fn leases(&self, kind: &'static str) -> Result<Leases, StoreError> {
+        let select = |comparison: &str, limit: usize| {
+            format!(
+                "SELECT * FROM (
+                     SELECT {RECORD_COLUMNS}, owner, id FROM toolrack_records
+                     WHERE total_account = $1 AND lease_until {comparison} {{now}} AND expires_at > {{now}}
+                     ORDER BY lease_until DESC LIMIT {limit}
+                 ) AS leases"
+            )
+        };
+        let sql = format!("{} UNION ALL {}", select("<=", MAX_LAPSED), select(">", 1));
         let total = digest(&[&self.server, kind]);
-        let arguments = [Bytes(&total), random_id().into(), lease.into()];
-        let transaction = self.database.write().await?;
-        let rows = transaction.finish_with(sql, &arguments).await?;
-        let Some(row) = rows.first() else {
-            return Ok(None);
-        };
-        let text = String::from_utf8_lossy;
-        let key = Key::new(kind, text(&row.bytes(4)?), text(&row.bytes(5)?));
-        Ok(Some((key, record(&**row)?)))
+        let mut leases = Leases::default();
+        // As a writer, it fails while the store is locked, when holders cannot renew either.
+        for row in self.database.writers.run(&sql, &[Bytes(&total)]).await? {
+            if row.integer(3)? > 0 {
+                leases.any_running = true;
+                continue;
+            }
+            let text = String::from_utf8_lossy;
+            let key = Key::new(kind, text(&row.bytes(6)?), text(&row.bytes(7)?));
+            leases.lapsed.push((key, row.record()?));
+        }
+        Ok(leases)
     }
 
-    /// `None` means that someone else has just made the record, so that it must be read again.
-    async fn try_put(
-        &self,
-        transaction: &mut Transaction<'_>,
-        key: &Key,
-        expected: Option<Version>,
-        write: &Write,
-    ) -> Result<Option<Put>, StoreError> {
-        let row = self.digest(key);
-        let old = lock_row(transaction, &row, expected).await?;
-        let current = old.as_ref().filter(|old| !old.expired);
-        if current.map(|old| old.record.version) != expected {
-            let current = old.filter(|old| !old.expired);
-            return Ok(Some(Put::Conflict(current.map(|old| old.record))));
-        }
-
-        let version = random_id();
-        let old_lease = current.and_then(|old| old.record.lease);
-        let (holder, lease_for, lease_until) = match write.lease {
-            LeaseChange::End => (None, Integer(None), None),
-            LeaseChange::Keep => (
-                old_lease.map(|lease| lease.holder.0),
-                Integer(None),
-                current.and_then(|old| old.lease_until),
-            ),
-            LeaseChange::Take(lease) => (Some(version), lease.into(), None),
+    /// Nothing says which installation made a record of format 1, so it goes to the first that asks
+    /// for it by its key.
+    async fn adopt(&self, key: &Key) -> Result<(), StoreError> {
+        let Some(former) = &self.former_server else {
+            return Ok(());
         };
-        let size = key.record_size(&write.value).cast_signed();
-        let total = digest(&[&self.server, key.kind]);
-        let owner = digest(&[&self.server, key.kind, &key.owner]);
-        let sql =
-            "INSERT INTO toolrack_records (digest, total_account, owner_account, server, kind,
-                       owner, id, value, size, version, expires_at, holder, lease_until)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, {now} + $11, $12,
-                       COALESCE({now} + $13, $14))
-                   ON CONFLICT (digest) DO UPDATE SET value = excluded.value, size = excluded.size,
-                       version = excluded.version, expires_at = excluded.expires_at,
-                       holder = excluded.holder, lease_until = excluded.lease_until
-                   WHERE toolrack_records.version = $15
-                   RETURNING version";
+        let old = row_digest(former, key);
+        if self.reads.submit(&key.owner, old).await?.is_none() {
+            return Ok(());
+        }
+        let sql = "UPDATE OR IGNORE toolrack_records
+                   SET digest = $2, total_account = $3, owner_account = $4, server = $5
+                   WHERE digest = $1";
+        let new = row_id(&self.server, key);
         let arguments = [
-            Bytes(&row),
-            Bytes(&total),
-            Bytes(&owner),
+            Bytes(&old),
+            Bytes(&new.digest),
+            Bytes(&new.total_account),
+            Bytes(&new.owner_account),
             Text(&self.server),
-            Text(key.kind),
-            Bytes(key.owner.as_bytes()),
-            Bytes(key.id.as_bytes()),
-            Bytes(&write.value),
-            size.into(),
-            version.into(),
-            write.ttl.into(),
-            Integer(holder),
-            lease_for,
-            Integer(lease_until),
-            Integer(old.as_ref().map(|old| old.record.version.0)),
         ];
-        if transaction.run(sql, &arguments).await?.is_empty() {
-            return Ok(None);
-        }
-
-        let current_size = current.map_or(0, |old| old.size.cast_unsigned());
-        let limits = write.applicable_limits(key, current_size, old_lease);
-        let growth = size - old.map_or(0, |old| old.size);
-        let exceeded = add_usage(transaction, &total, &owner, growth, limits).await?;
-        Ok(Some(
-            exceeded.map_or(Put::Stored(Version(version)), Put::Full),
-        ))
-    }
-
-    fn digest(&self, key: &Key) -> Vec<u8> {
-        digest(&[&self.server, key.kind, &key.owner, &key.id])
+        self.database.writers.run(sql, &arguments).await?;
+        Ok(())
     }
 }
 
-/// Locks a row and reads it. The value is left out if the version is the expected one.
-async fn lock_row(
-    transaction: &mut Transaction<'_>,
-    digest: &[u8],
-    expected: Option<Version>,
-) -> Result<Option<LockedRow>, StoreError> {
-    let sql = "SELECT CASE WHEN version = $2 THEN NULL ELSE value END, version, holder,
-                   lease_until - {now}, expires_at - {now}, size, lease_until
-               FROM toolrack_records WHERE digest = $1 {lock}";
-    let arguments = [Bytes(digest), Integer(expected.map(|version| version.0))];
-    let rows = transaction.run(sql, &arguments).await?;
-    let Some(row) = rows.first() else {
-        return Ok(None);
-    };
-    Ok(Some(LockedRow {
-        record: record(&**row)?,
-        expired: row.integer(4)? <= 0,
-        size: row.integer(5)?,
-        lease_until: row.optional(6)?,
-    }))
-}
+struct Reads(Arc<Database>);
 
-/// Adds a record that was just written to the sums, and returns the limit that it exceeds.
-///
-/// This locks the kind's total until the commit, which blocks other writers, so it comes last.
-async fn add_usage(
-    transaction: &mut Transaction<'_>,
-    total: &[u8],
-    owner: &[u8],
-    growth: i64,
-    limits: Limits,
-) -> Result<Option<Limit>, StoreError> {
-    if growth == 0 && limits == Limits::NONE {
-        return Ok(None);
+impl Operation for Reads {
+    type Input = Digest;
+    type Output = Option<Record>;
+    const MAX_BATCH: usize = 256;
+
+    fn workers(&self) -> usize {
+        MAX_READERS
     }
-    let balances = usage::add_bytes(transaction, &[(total, growth), (owner, growth)]).await?;
-    let bytes = Usage {
-        owner: balances[owner].max(0).cast_unsigned(),
-        total: balances[total].max(0).cast_unsigned(),
-    };
-    let mut leases = Usage::default();
-    if limits.has_lease_limit() {
-        let sql = "SELECT COUNT(CASE WHEN owner_account = $2 THEN 1 END), COUNT(*)
-                   FROM toolrack_records
-                   WHERE total_account = $1 AND lease_until > {now} AND expires_at > {now}";
-        for row in transaction.run(sql, &[Bytes(total), Bytes(owner)]).await? {
-            leases.owner = row.integer(0)?.cast_unsigned();
-            leases.total = row.integer(1)?.cast_unsigned();
-        }
+
+    fn run<'a>(&'a self, digests: Vec<&'a Digest>) -> SqlFuture<'a, Vec<Option<Record>>> {
+        Box::pin(async move {
+            let sql = format!(
+                "SELECT {RECORD_COLUMNS}, digest FROM toolrack_records
+                 WHERE digest {{in blobs $1}} AND expires_at > {{now}}"
+            );
+            let wanted: Vec<_> = digests.iter().map(|digest| &digest[..]).collect();
+            let mut found = HashMap::new();
+            for row in self.0.readers.run(&sql, &[Blobs(&wanted)]).await? {
+                found.insert(row.digest(6)?, row.record()?);
+            }
+            Ok(digests.iter().map(|it| found.get(*it).cloned()).collect())
+        })
     }
-    Ok(limits.exceeded_by(leases, bytes))
+
+    fn why_waiting(&self) -> Failure {
+        self.0.readers.why_waiting()
+    }
 }
 
-/// Reads a row that starts with the value, the version, the holder and what is left of the lease.
-fn record(row: &dyn Row) -> Result<Record, StoreError> {
-    let lapsed = row.integer(3)? <= 0;
-    Ok(Record {
-        value: row.bytes(0)?,
-        version: Version(row.integer(1)?),
-        lease: row.optional(2)?.map(|holder| Lease {
-            holder: Version(holder),
-            lapsed,
-        }),
-    })
+/// These go one at a time, since each may be large, and leave a connection to the other reads.
+struct AttachmentReads(Arc<Database>);
+
+impl Operation for AttachmentReads {
+    type Input = (Digest, Version);
+    type Output = Vec<Vec<u8>>;
+    const MAX_BATCH: usize = 1;
+
+    fn workers(&self) -> usize {
+        MAX_READERS - 1
+    }
+
+    fn run<'a>(&'a self, wanted: Vec<&'a Self::Input>) -> SqlFuture<'a, Vec<Self::Output>> {
+        Box::pin(async move {
+            let sql = "SELECT body FROM toolrack_attachments WHERE digest = $1 AND EXISTS (
+                           SELECT 1 FROM toolrack_records
+                           WHERE digest = $1 AND version = $2 AND expires_at > {now}
+                       ) ORDER BY ordinal";
+            let (digest, version) = wanted[0];
+            let arguments = [Bytes(digest), version.0.into()];
+            let rows = (self.0.readers).run_within(ATTACHMENTS_TIMEOUT, sql, &arguments);
+            let bodies = rows.await?.into_iter().map(|row| row.bytes(0));
+            Ok(vec![bodies.collect::<Result<_, _>>()?])
+        })
+    }
+
+    fn why_waiting(&self) -> Failure {
+        self.0.readers.why_waiting()
+    }
 }
 
-/// The key of a row. An index could not hold the texts themselves if they were long or had a NUL.
-pub(super) fn digest(parts: &[&str]) -> Vec<u8> {
+struct Writes(Arc<Database>);
+
+impl Operation for Writes {
+    type Input = Arc<Change>;
+    type Output = Outcome;
+    const MAX_BATCH: usize = 256;
+
+    fn workers(&self) -> usize {
+        self.0.backend.dialect().max_writers
+    }
+
+    fn run<'a>(&'a self, changes: Vec<&'a Arc<Change>>) -> SqlFuture<'a, Vec<Outcome>> {
+        Box::pin(async move {
+            let mut places: Vec<_> = (0..changes.len()).collect();
+            places.sort_by_key(|&place| &changes[place].row.digest);
+            let sorted: Vec<_> = places.iter().map(|&place| &**changes[place]).collect();
+            let outcomes = self.0.writers.write(&sorted).await?;
+            let mut outcomes: Vec<_> = places.into_iter().zip(outcomes).collect();
+            outcomes.sort_by_key(|(place, _)| *place);
+            Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
+        })
+    }
+
+    fn why_waiting(&self) -> Failure {
+        self.0.writers.why_waiting()
+    }
+
+    fn bytes(change: &Arc<Change>) -> usize {
+        change.bytes()
+    }
+}
+
+fn row_id(server: &str, key: &Key) -> RowId {
+    RowId {
+        digest: row_digest(server, key),
+        total_account: digest(&[server, key.kind]),
+        owner_account: digest(&[server, key.kind, &key.owner]),
+    }
+}
+
+fn row_digest(server: &str, key: &Key) -> Digest {
+    digest(&[server, key.kind, &key.owner, &key.id])
+}
+
+pub(super) fn digest(parts: &[&str]) -> Digest {
     let mut hash = Sha256::new();
     for part in parts {
         hash.update((part.len() as u64).to_be_bytes());
         hash.update(part);
     }
-    hash.finalize().to_vec()
+    hash.finalize().into()
 }
 
 /// A positive number that no other process will pick.

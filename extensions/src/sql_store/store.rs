@@ -7,20 +7,21 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use tokio::{
-    sync::{Notify, mpsc, oneshot},
+    sync::{mpsc, oneshot},
     task::JoinSet,
     time::timeout,
 };
 use toolrack_core::store::{
-    Event, Key, Put, Record, Store, StoreFuture, Subscription, Subscriptions, Version, Write,
+    Event, Key, Leases, Put, Record, Renewal, Store, StoreFuture, Subscription, Subscriptions,
+    Version, Write,
 };
 
 use super::{
     backend::Backend,
-    database::{Database, STORE_TIMEOUT},
+    database::Database,
     mailbox::{self, Mailbox, NewSubscription},
+    pool::STORE_TIMEOUT,
     records::{Records, digest, random_id},
-    sweep,
 };
 
 pub(super) struct SqlStore {
@@ -34,17 +35,18 @@ pub(super) struct SqlStore {
 /// The mailbox and the sweep, which start at the first use and end with the store.
 struct Background {
     subscribed: mpsc::UnboundedSender<NewSubscription>,
-    written: Arc<Notify>,
     _tasks: JoinSet<()>,
 }
 
 impl SqlStore {
-    pub fn open(backend: impl Backend, server: &str) -> Arc<dyn Store> {
+    pub fn open(
+        backend: impl Backend,
+        server: &str,
+        former_server: Option<&str>,
+    ) -> Arc<dyn Store> {
+        let database = Arc::new(Database::new(Arc::new(backend)));
         Arc::new(Self {
-            records: Records {
-                database: Arc::new(Database::new(backend)),
-                server: server.to_owned(),
-            },
+            records: Records::new(database, server, former_server),
             subscriptions: Subscriptions::default(),
             process: random_id(),
             background: OnceLock::new(),
@@ -55,14 +57,12 @@ impl SqlStore {
         self.background.get_or_init(|| {
             let database = &self.records.database;
             let (subscribed, requests) = mpsc::unbounded_channel();
-            let written = Arc::new(Notify::new());
             let mailbox = Mailbox::new(database.clone(), self.subscriptions.clone(), self.process);
             let mut tasks = JoinSet::new();
             tasks.spawn(mailbox.run(requests));
-            tasks.spawn(sweep::sweep_periodically(database.clone(), written.clone()));
+            tasks.spawn(self.records.sweeper.clone().run());
             Background {
                 subscribed,
-                written,
                 _tasks: tasks,
             }
         })
@@ -84,13 +84,21 @@ impl Store for SqlStore {
         Box::pin(self.records().get(key))
     }
 
+    fn attachments<'a>(
+        &'a self,
+        key: &'a Key,
+        version: Version,
+    ) -> StoreFuture<'a, Option<Vec<Vec<u8>>>> {
+        Box::pin(self.records().attachments(key, version))
+    }
+
     fn put<'a>(
         &'a self,
         key: &'a Key,
         expected: Option<Version>,
         write: Write,
     ) -> StoreFuture<'a, Put> {
-        self.background().written.notify_one();
+        self.records().sweeper.written.notify_one();
         Box::pin(self.records.put(key, expected, write))
     }
 
@@ -100,24 +108,25 @@ impl Store for SqlStore {
 
     fn renew<'a>(
         &'a self,
-        key: &'a Key,
-        holder: Version,
-        lease: Duration,
-    ) -> StoreFuture<'a, Option<Version>> {
-        Box::pin(self.records().renew(key, holder, lease))
+        leases: &'a [Renewal],
+        duration: Duration,
+    ) -> StoreFuture<'a, Vec<Option<Version>>> {
+        Box::pin(self.records().renew(leases, duration))
     }
 
-    fn claim(&self, kind: &'static str, lease: Duration) -> StoreFuture<'_, Option<(Key, Record)>> {
-        Box::pin(self.records().claim(kind, lease))
+    fn leases(&self, kind: &'static str) -> StoreFuture<'_, Leases> {
+        Box::pin(self.records().leases(kind))
     }
 
     fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> StoreFuture<'a, bool> {
         Box::pin(async move {
-            let Records { database, server } = &self.records;
+            let Records {
+                database, server, ..
+            } = &self.records;
             let topic = digest(&[server, topic]);
             let event = Event::Message(message.into());
             let is_heard_here = self.subscriptions.send(&topic, event).await;
-            self.background().written.notify_one();
+            self.records().sweeper.written.notify_one();
             Ok(mailbox::publish(database, self.process, &topic, message).await? || is_heard_here)
         })
     }
@@ -127,7 +136,10 @@ impl Store for SqlStore {
             let topic = digest(&[&self.records.server, topic]);
             let subscription = self.subscriptions.subscribe(&topic);
             let (on_registered, registered) = oneshot::channel();
-            let _ = self.background().subscribed.send((topic, on_registered));
+            let _ = self
+                .background()
+                .subscribed
+                .send((topic.to_vec(), on_registered));
             // If it is not registered in time, the mailbox sends `Missed` once it is.
             let _ = timeout(STORE_TIMEOUT, registered).await;
             subscription

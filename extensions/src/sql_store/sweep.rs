@@ -3,55 +3,120 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
+    sync::{Mutex, Notify},
+    time::{Instant, sleep, timeout},
 };
-use toolrack_core::store::StoreError;
+use toolrack_core::store::Put;
 
-use super::{database::Database, usage};
+use super::{
+    change::{Change, Outcome, RowId},
+    database::Database,
+    failure::Failure,
+};
 
-/// The shortest time between two sweeps.
-const MIN_SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// The time between two sweeps, while this process writes.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// The shortest time while it does not. A serverless database sleeps in between.
+const IDLE_SWEEP_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
+/// SQLite writes what it erases to its log, and the disk may be nearly full.
+const MAX_BATCH: usize = 100;
+const MAX_BATCH_BYTES: u64 = 1 << 20;
 
-/// Sweeps now, and again after this process has `written` or when something is due to expire.
-pub(super) async fn sweep_periodically(database: Arc<Database>, written: Arc<Notify>) {
-    loop {
-        let next = sweep(&database).await.unwrap_or_else(|error| {
-            tracing::debug!(%error, "could not erase the store's expired records");
-            Some(MIN_SWEEP_INTERVAL)
-        });
-        sleep(MIN_SWEEP_INTERVAL).await;
-        match next {
-            Some(next) => {
-                drop(timeout(next.saturating_sub(MIN_SWEEP_INTERVAL), written.notified()).await)
-            }
-            None => written.notified().await,
+pub(super) struct Sweeper {
+    database: Arc<Database>,
+    pub written: Notify,
+    /// When a refused writer last began to make room, and whether it could.
+    last_attempt: Mutex<Option<(Instant, bool)>>,
+}
+
+impl Sweeper {
+    pub fn new(database: Arc<Database>) -> Self {
+        Self {
+            database,
+            written: Notify::new(),
+            last_attempt: Mutex::default(),
         }
     }
-}
 
-/// Erases some expired records, of any server, and says whether there were any.
-pub(super) async fn erase_batch(database: &Database) -> Result<bool, StoreError> {
-    let expired = "digest IN (SELECT digest FROM toolrack_records WHERE expires_at <= {now}
-                              ORDER BY expires_at LIMIT 200 {lock or skip})";
-    usage::erase(database, expired, &[]).await
-}
-
-/// Erases all expired rows, and returns how long it is until the next one expires.
-async fn sweep(database: &Database) -> Result<Option<Duration>, StoreError> {
-    while erase_batch(database).await? {}
-    let mut transaction = database.write().await?;
-    for sql in [
-        "DELETE FROM toolrack_subscriptions WHERE expires_at <= {now}",
-        "DELETE FROM toolrack_messages WHERE expires_at <= {now}",
-    ] {
-        transaction.run(sql, &[]).await?;
+    /// Sweeps now, and again after this process has written or when something is due to expire.
+    pub async fn run(self: Arc<Self>) {
+        loop {
+            let next = self.sweep().await.unwrap_or_else(|failure| {
+                tracing::debug!(error = %failure.error, "could not erase the store's expired records");
+                Some(Duration::ZERO)
+            });
+            sleep(SWEEP_INTERVAL).await;
+            let written = self.written.notified();
+            match next {
+                Some(next) => drop(timeout(next.max(IDLE_SWEEP_INTERVAL), written).await),
+                None => written.await,
+            }
+        }
     }
-    let next = "SELECT MIN(soonest) - {now} FROM (
-                    SELECT MIN(expires_at) AS soonest FROM toolrack_records
-                    UNION ALL SELECT MIN(expires_at) FROM toolrack_messages
-                ) AS both_tables";
-    let rows = transaction.finish_with(next, &[]).await?;
-    let next = rows.first().map_or(Ok(None), |row| row.optional(0))?;
-    Ok(next.map(|millis| Duration::from_millis(millis.max(0).cast_unsigned())))
+
+    /// Erases some expired records for a write that was sent at `since` and found no room, and says
+    /// whether there were any. Writers that are refused together share one attempt.
+    pub async fn make_room(&self, since: Instant) -> Result<bool, Failure> {
+        let mut last_attempt = self.last_attempt.lock().await;
+        if let Some((_, has_erased)) = last_attempt.filter(|(began, _)| *began >= since) {
+            return Ok(has_erased);
+        }
+        let began = Instant::now();
+        let erased = self.erase_batch().await;
+        *last_attempt = Some((began, matches!(erased, Ok(true))));
+        erased
+    }
+
+    /// Erases some expired records, of any server, and says whether there were any.
+    async fn erase_batch(&self) -> Result<bool, Failure> {
+        let sql = format!(
+            "SELECT digest, total_account, owner_account, size FROM toolrack_records
+             WHERE expires_at <= {{now}} ORDER BY expires_at LIMIT {MAX_BATCH}"
+        );
+        let mut changes = Vec::new();
+        let mut bytes = 0;
+        for row in self.database.writers.run(&sql, &[]).await? {
+            bytes += row.amount(3)?;
+            if bytes > MAX_BATCH_BYTES && !changes.is_empty() {
+                break;
+            }
+            let row = RowId {
+                digest: row.digest(0)?,
+                total_account: row.digest(1)?,
+                owner_account: row.digest(2)?,
+            };
+            changes.push(Change {
+                row,
+                expected: None,
+                new: None,
+            });
+        }
+        if changes.is_empty() {
+            return Ok(false);
+        }
+        changes.sort_by_key(|change| change.row.digest);
+        let changes: Vec<_> = changes.iter().collect();
+        let outcomes = self.database.writers.write(&changes).await?;
+        let is_erased = |outcome: &Outcome| matches!(outcome, Outcome::Decided(Put::Stored(..)));
+        Ok(outcomes.iter().any(is_erased))
+    }
+
+    /// Erases all expired rows, and returns how long it is until the next one expires.
+    async fn sweep(&self) -> Result<Option<Duration>, Failure> {
+        while self.erase_batch().await? {}
+        let writers = &self.database.writers;
+        for sql in [
+            "DELETE FROM toolrack_subscriptions WHERE expires_at <= {now}",
+            "DELETE FROM toolrack_messages WHERE expires_at <= {now}",
+        ] {
+            writers.run(sql, &[]).await?;
+        }
+        let next = "SELECT MIN(soonest) - {now} FROM (
+                        SELECT MIN(expires_at) AS soonest FROM toolrack_records
+                        UNION ALL SELECT MIN(expires_at) FROM toolrack_messages
+                    ) AS both_tables";
+        let rows = writers.run(next, &[]).await?;
+        let next = rows.first().map_or(Ok(None), |row| row.optional(0))?;
+        Ok(next.map(|millis| Duration::from_millis(millis.max(0).cast_unsigned())))
+    }
 }

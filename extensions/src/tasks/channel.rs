@@ -6,8 +6,7 @@ use std::sync::{
 };
 
 use futures_util::future::BoxFuture;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot};
 use toolrack_core::{
     ToolError,
@@ -15,7 +14,7 @@ use toolrack_core::{
     util::{excerpt, lock},
 };
 
-use super::options::IDEMPOTENCY_KEY;
+use super::{options::IDEMPOTENCY_KEY, task::Progress};
 
 pub(super) struct TaskChannel {
     /// `None` for a call that is not put on record.
@@ -24,25 +23,19 @@ pub(super) struct TaskChannel {
     resumes: bool,
     progress: Mutex<Option<Progress>>,
     pub has_stepped: AtomicBool,
+    /// The steps that wait to be stored.
+    pub new_steps: Mutex<Map<String, Value>>,
 }
 
 pub(super) enum ChannelEvent {
     /// The middleware has let the call through, with this idempotency key.
     Begin(Option<String>, StartPermit),
-    /// A `once` step has finished, and the function waits until this is dropped.
+    /// A `once` step has finished, and the function waits until it is told that this is stored.
     Step(oneshot::Sender<()>),
 }
 
 /// Lets the function run, or fails the call in its place.
 pub(super) type StartPermit = oneshot::Sender<Result<(), ToolError>>;
-
-/// What the function last gave to `Ctx::progress`.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Progress {
-    pub done: usize,
-    pub total: Option<usize>,
-    pub message: String,
-}
 
 impl TaskChannel {
     /// Starts to follow the call.
@@ -55,6 +48,7 @@ impl TaskChannel {
             resumes: state.call.function.options().resume,
             progress: Mutex::default(),
             has_stepped: AtomicBool::new(false),
+            new_steps: Mutex::default(),
         });
         state.set_monitor(channel.clone());
         channel
@@ -100,13 +94,22 @@ impl CallMonitor for TaskChannel {
         }
     }
 
-    fn after_step(&self) -> BoxFuture<'_, ()> {
+    fn on_step(&self, key: &str, value: &Value) {
         self.has_stepped.store(true, SeqCst);
+        if self.resumes && self.events.is_some() {
+            lock(&self.new_steps).insert(key.to_owned(), value.clone());
+        }
+    }
+
+    fn after_step(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
             if let Some(events) = self.events.as_ref().filter(|_| self.resumes) {
                 let (wait, stored) = oneshot::channel();
                 drop(events.send(ChannelEvent::Step(wait)));
-                let _ = stored.await;
+                // Otherwise the function is about to be dropped, and must not go on meanwhile.
+                if stored.await.is_err() {
+                    std::future::pending::<()>().await;
+                }
             }
         })
     }

@@ -49,7 +49,7 @@ impl StoredEnd {
     }
 
     pub(super) fn interrupted(tool: &str) -> Self {
-        Self::fault("INTERRUPTED", interruption(tool))
+        Self::fault("INTERRUPTED", why_interrupted(tool))
     }
 
     pub(super) fn of(result: &CallResult, tool: &Spec) -> Self {
@@ -137,10 +137,14 @@ impl StoredEnd {
     }
 }
 
-pub(super) fn interruption(tool: &str) -> String {
+fn why_interrupted(tool: &str) -> String {
     format!(
-        "`{tool}` was interrupted, because its server stopped. It may have done part of its work."
+        "`{tool}` was interrupted, because its server stopped or lost its store. It may have done part of its work, and a request that it had already sent may still arrive."
     )
+}
+
+pub(super) fn interruption(tool: &str) -> ToolError {
+    error_with_outcome(Outcome::Cancelled, "INTERRUPTED", &why_interrupted(tool))
 }
 
 const CANCELLED: &str = "The task was cancelled. It may have done part of its work.";

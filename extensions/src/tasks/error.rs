@@ -1,7 +1,7 @@
 use toolrack_core::{
     Refusal, ToolError,
     extension::RpcError,
-    store::{Limit, StoreError},
+    store::{Limit, StoreError, StoreErrorKind},
     unstable::missing_scope,
 };
 
@@ -14,7 +14,7 @@ pub enum TaskError {
         tool: String,
         scope: String,
     },
-    /// The task's next round was turned away.
+    /// This server cannot run its next round, or has no memory for what is attached to it.
     Refused(RpcError),
     Full(Limit),
     Store(StoreError),
@@ -22,6 +22,14 @@ pub enum TaskError {
 
 const UNKNOWN: &str = "You have no task with this id. It may have expired.";
 const OUT_OF_REACH: &str = "The server cannot reach its store. Try again shortly.";
+const BUSY: &str = "The server's store is busy. Nothing was changed. Try again shortly.";
+
+impl TaskError {
+    /// Whether the write that failed may still have been made.
+    pub fn is_in_doubt(&self) -> bool {
+        matches!(self, Self::Store(error) if error.kind() == StoreErrorKind::InDoubt)
+    }
+}
 
 impl From<StoreError> for TaskError {
     fn from(error: StoreError) -> Self {
@@ -39,6 +47,9 @@ impl From<TaskError> for ToolError {
                 Self::new("TOO_MANY_TASKS", refusal(limit))
             }
             TaskError::Full(limit) => Self::new("STORE_FULL", refusal(limit)),
+            TaskError::Store(error) if error.kind() == StoreErrorKind::Busy => {
+                Self::unavailable(BUSY)
+            }
             TaskError::Store(error) => Self::unavailable(OUT_OF_REACH).with_source(error),
         }
     }
@@ -51,6 +62,9 @@ impl From<TaskError> for RpcError {
             TaskError::Denied { tool, scope } => Self::denied(&tool, Some(&scope), false),
             TaskError::Refused(error) => error,
             TaskError::Full(limit) => Self::refused(Refusal::Busy, refusal(limit)),
+            TaskError::Store(error) if error.kind() == StoreErrorKind::Busy => {
+                Self::refused(Refusal::Busy, BUSY)
+            }
             TaskError::Store(error) => {
                 tracing::error!(target: "toolrack", %error, "could not reach a task");
                 Self::refused(Refusal::Busy, OUT_OF_REACH)
@@ -65,6 +79,7 @@ pub(super) fn setting_of(limit: Limit) -> &'static str {
         Limit::TotalLeases => "MCP_MAX_TASKS",
         Limit::OwnerBytes => "MCP_MAX_STORED_BYTES_PER_CALLER",
         Limit::TotalBytes => "MCP_MAX_STORED_BYTES",
+        Limit::Disk => "the disk is full",
     }
 }
 
@@ -82,7 +97,7 @@ fn refusal(limit: Limit) -> String {
             "Your stored calls and results leave no room for this one",
             "Room returns as they expire.",
         ),
-        Limit::TotalBytes => (
+        Limit::TotalBytes | Limit::Disk => (
             "The server's stored calls and results leave no room for this one",
             "Room returns as they expire.",
         ),

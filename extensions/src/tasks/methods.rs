@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use futures_util::{FutureExt, Stream, StreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt, future::join_all, stream};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{
     Map, Value, json,
@@ -13,18 +13,21 @@ use tokio::sync::Mutex;
 use toolrack_core::{
     Extension,
     extension::{ClientRequest, Notifications, RpcError},
-    unstable::{ClientContext, client_of_request, with_bare_method},
+    platform::{Instant, sleep},
+    unstable::{ClientContext, Permit, client_of_request, with_bare_method},
     util::excerpt,
 };
 
 use super::{
+    entry::TaskEntry,
     error::TaskError,
-    repository::TaskWatcher,
-    service::Tasks,
+    leases::{RENEWAL_INTERVAL, RETRY_DELAY},
+    service::{Tasks, authorise},
+    watchers::Watcher,
     wire::{Status, TASKS_EXTENSION, TaskFields},
 };
 
-/// For one listener. Each is read from a shared store twice a second until it has ended.
+/// For one listener.
 const MAX_FOLLOWED_TASKS: usize = 50;
 
 #[derive(Deserialize)]
@@ -58,14 +61,20 @@ async fn serve(
 
     let id = params.task_id;
     let result = match method {
-        "tasks/get" => to_raw_value(&tasks.find(client, &id).await?.task.details()),
+        "tasks/get" => {
+            let entry = tasks.find(client, &id).await?;
+            let end = tasks.repository.end_of(&entry, client).await?;
+            to_raw_value(&entry.details(end.as_ref().map(|(end, _)| end)))
+        }
         "tasks/cancel" => {
-            tasks.cancel(client, &id).await?;
+            // By then its process has heard of it, unless that is cut off.
+            let deadline = Instant::now() + 2 * RENEWAL_INTERVAL;
+            tasks.cancel(client, &id, deadline).await?;
             to_raw_value(&json!({}))
         }
         _ => {
             let responses = params.input_responses.unwrap_or_default();
-            tasks.answer(client.clone(), id, responses).await?;
+            tasks.answer(client, &id, responses).await?;
             to_raw_value(&json!({}))
         }
     };
@@ -77,7 +86,7 @@ async fn listen(
     request: ClientRequest,
     ids: Value,
 ) -> Result<Notifications, RpcError> {
-    let mut ids: BTreeSet<String> = parse(ids)?;
+    let ids: BTreeSet<String> = parse(ids)?;
     if !ids.is_empty() {
         request.require_extension(TASKS_EXTENSION, "taskIds")?;
     }
@@ -87,31 +96,33 @@ async fn listen(
         )));
     }
     let client = client_of_request(&request);
-    for id in ids.clone() {
-        match tasks.find(client, &id).await {
-            Ok(_) => {}
-            // An outage says nothing of this id or the others. Each is checked again when it is followed.
-            Err(TaskError::Store(_)) => break,
-            Err(_) => drop(ids.remove(&id)),
-        }
-    }
+    let reading = Arc::default();
+    let followers = join_all(ids.into_iter().map(async |id| {
+        let watcher = tasks.watch(client, &id);
+        let unsent = match tasks.find(client, &id).await {
+            Ok(entry) => Some(entry),
+            // An outage says nothing of this id. The watcher reads it when the store is back.
+            Err(TaskError::Store(_)) => None,
+            Err(_) => return None,
+        };
+        Some(Follower {
+            tasks: tasks.clone(),
+            client: client.clone(),
+            reading: Arc::clone(&reading),
+            id,
+            watcher,
+            unsent,
+            last_sent: None,
+        })
+    }));
+    let followers: Vec<_> = followers.await.into_iter().flatten().collect();
+    let ids: Vec<_> = followers.iter().map(|follower| &follower.id).collect();
     let accepted = if ids.is_empty() {
         Value::Null
     } else {
         json!(ids)
     };
-    let reading = Arc::default();
-    let followers = ids.into_iter().map(|id| {
-        let follower = Follower {
-            watcher: tasks.repository.watcher(&id),
-            tasks: tasks.clone(),
-            client: client.clone(),
-            reading: Arc::clone(&reading),
-            id,
-            last_sent: None,
-        };
-        follower.into_stream().boxed()
-    });
+    let followers = followers.into_iter().map(|it| it.into_stream().boxed());
     Ok(Notifications::new(
         accepted,
         "notifications/tasks",
@@ -124,40 +135,48 @@ struct Follower {
     tasks: Arc<Tasks>,
     client: ClientContext,
     id: String,
-    watcher: TaskWatcher,
+    watcher: Watcher,
     /// A result may be large, so a listener's followers take this lock and read one at a time.
     reading: Arc<Mutex<()>>,
-    last_sent: Option<String>,
+    unsent: Option<TaskEntry>,
+    last_sent: Option<TaskEntry>,
 }
 
 impl Follower {
     fn into_stream(self) -> impl Stream<Item = TaskFields> {
-        stream::unfold(Some(self), |follower| async move {
+        // The stream is polled again once its last message has been taken, so it holds that
+        // message's memory until then.
+        stream::unfold((Some(self), None), |(follower, memory)| async move {
+            drop(memory);
             let mut follower = follower?;
-            let task = follower.next_change().await?;
+            let (task, memory) = follower.next_change().await?;
             let goes_on = matches!(task.status, Status::Working | Status::InputRequired);
-            Some((task, goes_on.then_some(follower)))
+            Some((task, (goes_on.then_some(follower), memory)))
         })
     }
 
     /// `None` if the task is gone.
-    async fn next_change(&mut self) -> Option<TaskFields> {
-        let mut is_first_read = self.last_sent.is_none();
+    async fn next_change(&mut self) -> Option<(TaskFields, Option<Permit>)> {
         loop {
-            if !std::mem::take(&mut is_first_read) {
-                self.tasks.pause(&mut self.watcher).await;
-            }
-            let _reading = self.reading.lock().await;
-            let task = match self.tasks.find(&self.client, &self.id).await {
-                Ok(entry) => entry.task.details(),
-                Err(TaskError::Store(_)) => continue,
-                Err(_) => return None,
+            let entry = match self.unsent.take() {
+                Some(entry) => entry,
+                None => authorise(self.watcher.changed().await, &self.client, &self.id).ok()?,
             };
-            let json = serde_json::to_string(&task).ok();
-            if json != self.last_sent {
-                self.last_sent = json;
-                return Some(task);
+            if (self.last_sent.as_ref()).is_some_and(|sent| sent.is_same_as(&entry)) {
+                continue;
             }
+            let reading = self.reading.lock().await;
+            match self.tasks.repository.end_of(&entry, &self.client).await {
+                Ok(end) => {
+                    let task = entry.details(end.as_ref().map(|(end, _)| end));
+                    self.last_sent = Some(entry);
+                    return Some((task, end.and_then(|(_, memory)| memory)));
+                }
+                Err(TaskError::Gone) => return None,
+                Err(_) => self.unsent = Some(entry),
+            }
+            drop(reading);
+            sleep(RETRY_DELAY).await;
         }
     }
 }

@@ -4,21 +4,44 @@
 //! until that is stored. The whole call then goes on, middleware and all, on a Tokio task of its own,
 //! and what is stored at its end is what a client would have been sent.
 //!
-//! A process holds a record's lease for as long as it runs a round. A task that waits for answers
-//! has no lease and no process: whichever replica gets the last answer runs the next round.
+//! A process holds a record's lease for as long as it runs a round, and polls the function only while
+//! it is sure of that lease. A task that waits for answers has no lease and no process: whichever
+//! replica gets the last answer runs the next round.
+//!
+//! Start with `state`, which lists the states and decides each transition. Each file uses only those
+//! below it:
+//!
+//! | File | Job |
+//! |---|---|
+//! | `methods`, `tools` | What clients ask of a task. |
+//! | `start` | A call's first write, or the finding that it is a repeat. |
+//! | `takeover`, `resume` | Rounds that start from the record: after a crash, or after answers. |
+//! | `run`, `holder`, `channel` | One round, from its lease to its stored end. |
+//! | `service` | What those share: finding, awaiting and cancelling a task. |
+//! | `repository` | Makes transitions in the store, and answers from memory where it can. |
+//! | `leases`, `watchers` | The records that this process holds, and those that requests wait for. |
+//! | `state`, `entry`, `format`, `task`, `inputs`, `end` | The record, with no I/O. |
 
 mod channel;
 mod end;
+mod entry;
 mod error;
-mod later_rounds;
+mod format;
+mod holder;
+mod inputs;
+mod leases;
 mod methods;
 mod options;
 mod repository;
+mod resume;
 mod run;
 mod service;
 mod start;
+mod state;
+mod takeover;
 mod task;
 mod tools;
+mod watchers;
 mod wire;
 
 use std::sync::Arc;
@@ -53,7 +76,7 @@ fn set_up(extension: Extension, settings: &TaskSettings, server: &ServerHandle) 
     let Some(tasks) = tasks else {
         return extension;
     };
-    let taking_over = tasks.clone();
+    let starting = tasks.clone();
     let stopping = tasks.clone();
     methods::add(tools::add(extension, &tasks), &tasks)
         .background(move |server| {
@@ -62,7 +85,7 @@ fn set_up(extension: Extension, settings: &TaskSettings, server: &ServerHandle) 
             let has_tasks = functions.any(|it| it.is_task() && it.is_enabled());
             // Otherwise the store may be a file in the user's data directory, which is opened only at first use.
             if has_tasks && server.may_have_replicas() {
-                taking_over.keep_taking_over();
+                starting.watch_leases();
             }
             async {}
         })

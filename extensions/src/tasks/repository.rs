@@ -1,104 +1,79 @@
-//! Reads and writes the records in the store, keeps the leases of those that this process runs, and
-//! tells watchers in this process of each change.
+//! Makes the transitions of `state` in the store, each with one write, and reads records. What this
+//! process runs or has just ended is read from memory.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use futures_util::{FutureExt, future::join_all};
 use toolrack_core::{
-    Caller,
-    platform::timeout,
-    store::{Key, LeaseChange, Limits, Put, Record, Store, StoreError, Version, Write},
+    extension::ServerHandle,
+    platform::{Instant, sleep, spawn},
+    store::{Key, Lease, LeaseChange, Limits, Put, Store, Write},
+    unstable::{ClientContext, Permit, reserve_for_parsing, reserve_memory},
     util::lock,
 };
 
 use super::{
     end::StoredEnd,
-    error::{TaskError, setting_of},
+    entry::TaskEntry,
+    error::TaskError,
+    format::read,
+    inputs::Inputs,
+    leases::{LEASE_DURATION, Leases},
     options::TaskSettings,
-    task::Task,
+    state::{self, Event, HolderEvent, RequestEvent, Transition},
+    task::{Attachment, RunId, State, Task},
+    watchers::{Watcher, Watchers},
 };
 
-pub(super) const KIND: &str = "call";
-/// How long a record stays with a process that has stopped renewing it.
-pub(super) const LEASE_DURATION: Duration = Duration::from_secs(15);
 const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
-/// Only this many new calls write at a time, so that a burst of them leaves the store's other
-/// connections to the calls that are running.
-const MAX_NEW_CALLS_WRITING: usize = 3;
-const ADMISSION_TIMEOUT: Duration = Duration::from_secs(3);
+/// How often the watched records are read, for progress and for what other replicas have done.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// How many ended tasks stay in memory, and for how long, since their clients are about to ask.
+const MAX_RECENT: usize = 2048;
+const RECENT_LIFETIME: Duration = Duration::from_secs(60);
 
 pub(super) struct TaskRepository {
     pub store: Arc<dyn Store>,
-    pub limits: Limits,
+    pub leases: Arc<Leases>,
+    server: ServerHandle,
+    limits: Limits,
     result_lifetime: Duration,
-    admissions: Semaphore,
-    /// By task id. The value says whether the task has ended.
-    watchers: Mutex<HashMap<String, watch::Sender<bool>>>,
+    watchers: Arc<Watchers>,
+    recent: Mutex<RecentTasks>,
 }
 
-/// A record as it was last read or written.
-pub(super) struct TaskEntry {
-    pub key: Key,
-    pub task: Task,
-    pub version: Version,
+#[derive(Default)]
+struct RecentTasks {
+    /// With the time until which each may be used.
+    by_key: HashMap<Key, (TaskEntry, Instant)>,
+    oldest_first: VecDeque<Key>,
 }
 
-impl TaskEntry {
-    pub fn read(key: Key, record: Record) -> Result<Self, StoreError> {
-        let task = Task::read(&record.value)?;
-        let version = record.version;
-        Ok(Self { key, task, version })
-    }
-}
-
-/// Is woken when this process changes one record. What other replicas do is found by reading the
-/// store.
-pub struct TaskWatcher {
-    repository: Arc<TaskRepository>,
-    id: String,
-    changes: watch::Receiver<bool>,
-}
-
-/// The key of a task's record. Anonymous callers are one owner, so only the id guards their tasks.
-pub(super) fn key_of(caller: &Caller, id: &str) -> Key {
-    let (slot, _) = id.split_once('-').unwrap_or((id, ""));
-    Key::new(KIND, caller.owner().unwrap_or_default(), slot)
+/// How a write ended, if it did not fail.
+pub(super) enum Written {
+    Stored(TaskEntry),
+    /// This is there instead of what was expected.
+    Conflict(Option<TaskEntry>),
 }
 
 impl TaskRepository {
-    pub fn new(store: Arc<dyn Store>, settings: &TaskSettings, byte_limits: Limits) -> Self {
+    pub fn new(store: Arc<dyn Store>, settings: &TaskSettings, server: &ServerHandle) -> Self {
         Self {
+            leases: Leases::new(store.clone()),
             store,
+            server: server.clone(),
             limits: Limits {
                 owner_leases: settings.mcp_max_tasks_per_caller.into(),
                 total_leases: settings.mcp_max_tasks.into(),
-                ..byte_limits
+                ..server.store_limits()
             },
             result_lifetime: Duration::from_secs(settings.mcp_task_ttl_secs.into()),
-            admissions: Semaphore::new(MAX_NEW_CALLS_WRITING),
-            watchers: Mutex::default(),
-        }
-    }
-
-    /// New calls stop short of the limits on bytes, to leave room for the results of those that run.
-    pub fn limits_for_new(&self, is_task: bool) -> Limits {
-        let leases = if is_task { self.limits } else { Limits::NONE };
-        Limits {
-            owner_bytes: self.limits.owner_bytes / 4 * 3,
-            total_bytes: self.limits.total_bytes / 4 * 3,
-            ..leases
-        }
-    }
-
-    /// Waits until a new call may write its record.
-    pub async fn admission(&self) -> Result<SemaphorePermit<'_>, TaskError> {
-        match timeout(ADMISSION_TIMEOUT, self.admissions.acquire()).await {
-            Ok(Ok(permit)) => Ok(permit),
-            _ => Err(StoreError::new("the store is behind with new calls").into()),
+            watchers: Arc::default(),
+            recent: Mutex::default(),
         }
     }
 
@@ -106,161 +81,275 @@ impl TaskRepository {
         self.result_lifetime.max(KEY_LIFETIME)
     }
 
+    pub fn in_memory(&self, key: &Key) -> Option<TaskEntry> {
+        self.leases.get(key).and_then(|it| it.entry()).or_else(|| {
+            let recent = lock(&self.recent);
+            let (entry, until) = recent.by_key.get(key)?;
+            (Instant::now() < *until).then(|| entry.clone())
+        })
+    }
+
     pub async fn get(&self, key: &Key) -> Result<Option<TaskEntry>, TaskError> {
+        match self.in_memory(key) {
+            Some(entry) => Ok(Some(entry)),
+            None => self.get_stored(key).await,
+        }
+    }
+
+    pub async fn get_stored(&self, key: &Key) -> Result<Option<TaskEntry>, TaskError> {
         let record = self.store.get(key).await?;
         let entry = record.map(|record| TaskEntry::read(key.clone(), record));
         Ok(entry.transpose()?)
     }
 
-    /// Stores an entry's task, unless its record has changed since it was read.
-    pub async fn update(
+    /// How it ended, with the memory that this takes, or `None` if it has not.
+    pub async fn end_of(
         &self,
-        entry: &mut TaskEntry,
-        lease: LeaseChange,
-        limits: Limits,
-    ) -> Result<Put, TaskError> {
-        let TaskEntry { key, task, version } = entry;
-        let put = self.put(key, Some(*version), task, lease, limits).await?;
-        if let Put::Stored(stored) = put {
-            *version = stored;
+        entry: &TaskEntry,
+        client: &ClientContext,
+    ) -> Result<Option<(StoredEnd, Option<Permit>)>, TaskError> {
+        let State::Ended(ending) = &entry.task.state else {
+            return Ok(None);
+        };
+        if let Some(end) = &ending.end {
+            return Ok(Some((end.clone(), None)));
         }
-        Ok(put)
+        let (attachments, memory) = self.attachments(entry, client).await?;
+        let end = read(attachments.last().ok_or(TaskError::Gone)?)?;
+        Ok(Some((end, memory)))
     }
 
-    pub async fn put(
+    /// What its next round starts from, with the memory that this takes.
+    pub async fn inputs_of(
+        &self,
+        entry: &TaskEntry,
+        client: &ClientContext,
+    ) -> Result<(Inputs, Option<Permit>), TaskError> {
+        let mut inputs = entry.task.work().ok_or(TaskError::Gone)?.inputs.clone();
+        let (attachments, memory) = self.attachments(entry, client).await?;
+        for attachment in attachments {
+            inputs.merge(read(&attachment)?);
+        }
+        Ok((inputs, memory))
+    }
+
+    async fn attachments(
+        &self,
+        entry: &TaskEntry,
+        client: &ClientContext,
+    ) -> Result<(Vec<Vec<u8>>, Option<Permit>), TaskError> {
+        if entry.attached_bytes == 0 {
+            return Ok((Vec::new(), None));
+        }
+        let length = entry.attached_bytes.try_into().unwrap_or(usize::MAX);
+        let mut memory =
+            reserve_memory(&self.server, client, length).map_err(TaskError::Refused)?;
+        let attachments = self.store.attachments(&entry.key, entry.version).await?;
+        let attachments = attachments.ok_or(TaskError::Gone)?;
+        reserve_for_parsing(&self.server, &attachments, &mut memory).map_err(TaskError::Refused)?;
+        Ok((attachments, Some(memory)))
+    }
+
+    /// Stores a new call, which `run` then holds.
+    pub async fn create(
         &self,
         key: &Key,
-        expected: Option<Version>,
-        task: &mut Task,
-        lease: LeaseChange,
-        limits: Limits,
-    ) -> Result<Put, TaskError> {
+        task: Task,
+        attachment: Option<Attachment>,
+        run: RunId,
+    ) -> Result<Written, TaskError> {
+        // New calls stop short of the limits on bytes, to leave room for the results of those that
+        // run.
+        let limits = Limits {
+            owner_bytes: self.limits.owner_bytes / 4 * 3,
+            total_bytes: self.limits.total_bytes / 4 * 3,
+            ..self.limits
+        };
+        let (task, write) = self.prepare(None, task, attachment, run);
+        self.put(key, None, task, write.limits(limits), run).await
+    }
+
+    /// Makes the transition for `event`, and leaves `entry` as the record then is. It fails with
+    /// `Gone` if there is then none.
+    pub async fn apply(
+        &self,
+        entry: &mut TaskEntry,
+        run: RunId,
+        event: &Event,
+    ) -> Result<(), TaskError> {
+        let needs_lapse = matches!(event, Event::Resume | Event::Abandon(_));
+        while !needs_lapse || entry.lease.as_ref().is_some_and(|lease| lease.lapsed) {
+            let written = match state::next(&entry.task, run, event) {
+                Transition::Stay => break,
+                Transition::Erase => self.erase(entry).await?,
+                Transition::Write(task, attachment) => {
+                    let (task, mut write) = self.prepare(Some(entry), *task, attachment, run);
+                    write.yields_to_lease = needs_lapse;
+                    write.limits = self.limits_for(event);
+                    self.put(&entry.key, Some(entry), task, write, run).await?
+                }
+            };
+            match written {
+                Written::Stored(stored) => {
+                    *entry = stored;
+                    break;
+                }
+                Written::Conflict(found) => {
+                    let found = found.filter(|found| found.task.id == entry.task.id);
+                    *entry = found.ok_or(TaskError::Gone)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Only what brings new content is held to the limits, so that a full store can still stop a call.
+    fn limits_for(&self, event: &Event) -> Limits {
+        match event {
+            Event::Holder(HolderEvent::End(ending, None))
+                if matches!(ending.end, Some(StoredEnd::Fault(_))) =>
+            {
+                Limits::NONE
+            }
+            Event::Request(RequestEvent::Answer(_) | RequestEvent::NextRound { .. })
+            | Event::Holder(
+                HolderEvent::Steps(_) | HolderEvent::Asked { .. } | HolderEvent::End(..),
+            ) => self.limits,
+            _ => Limits::NONE,
+        }
+    }
+
+    fn prepare(
+        &self,
+        old: Option<&TaskEntry>,
+        mut task: Task,
+        attachment: Option<Attachment>,
+        run: RunId,
+    ) -> (Task, Write) {
         let kept = if task.has_key() {
             self.longest_lifetime()
         } else {
             self.result_lifetime
         };
         // A record must outlast its run, and the lapse of its lease.
-        let ttl = kept
-            + (task.work.as_ref()).map_or(Duration::ZERO, |work| work.timeout + 2 * LEASE_DURATION);
-        let write = Write::new(task.write(ttl), ttl).lease(lease).limits(limits);
-        let put = self.store.put(key, expected, write).await?;
-        if matches!(put, Put::Stored(_)) {
-            self.notify_watchers(&task.id, task.end.is_some());
-        }
-        Ok(put)
-    }
-
-    pub fn notify_watchers(&self, id: &str, has_ended: bool) {
-        if let Some(watcher) = lock(&self.watchers).get(id) {
-            watcher.send_replace(has_ended);
-        }
-    }
-
-    pub fn watcher(self: &Arc<Self>, id: &str) -> TaskWatcher {
-        TaskWatcher {
-            changes: lock(&self.watchers)
-                .entry(id.to_owned())
-                .or_default()
-                .subscribe(),
-            repository: self.clone(),
-            id: id.to_owned(),
-        }
-    }
-}
-
-impl TaskWatcher {
-    // Neither wait can fail, since the repository keeps the sender for as long as there is a
-    // watcher.
-    pub(super) async fn changed(&mut self) {
-        let _ = self.changes.changed().await;
-    }
-
-    pub(super) async fn ended(&mut self) {
-        let _ = self.changes.wait_for(|has_ended| *has_ended).await;
-    }
-}
-
-impl Drop for TaskWatcher {
-    fn drop(&mut self) {
-        let mut watchers = lock(&self.repository.watchers);
-        // The receiver is dropped under the lock, or two watchers that are dropped together could
-        // each see the other, and neither remove the sender.
-        self.changes = watch::channel(false).1;
-        if watchers.get(&self.id).is_some_and(watch::Sender::is_closed) {
-            watchers.remove(&self.id);
-        }
-    }
-}
-
-/// A task whose lease this process holds.
-pub(super) struct LeasedTask {
-    pub repository: Arc<TaskRepository>,
-    pub entry: TaskEntry,
-    holder: Version,
-}
-
-impl LeasedTask {
-    /// Takes an entry that was just written with a new lease, or claimed.
-    pub fn new(repository: Arc<TaskRepository>, entry: TaskEntry) -> Self {
-        Self {
-            repository,
-            holder: entry.version,
-            entry,
-        }
-    }
-
-    /// Stores the task, unless it has been cancelled or claimed.
-    pub async fn write(&mut self, lease: LeaseChange, limits: Limits) -> Result<(), TaskError> {
-        loop {
-            let put = self.repository.update(&mut self.entry, lease, limits);
-            match put.await? {
-                Put::Stored(_) => return Ok(()),
-                Put::Conflict(record) => self.catch_up(record)?,
-                Put::Full(limit) => return Err(TaskError::Full(limit)),
-            }
-        }
-    }
-
-    /// Stores the task as it has ended or stopped for answers, and gives up the lease.
-    pub async fn release(&mut self) -> Result<(), TaskError> {
-        let written = self.write(LeaseChange::End, self.repository.limits).await;
-        let Err(TaskError::Full(limit)) = written else {
-            return written;
+        let ttl = kept + (task.work()).map_or(Duration::ZERO, |it| it.timeout + 4 * LEASE_DURATION);
+        task.stamp(ttl);
+        let mut write = Write::new(serde_json::to_vec(&task).expect("a record is JSON"), ttl);
+        let was_held = old.is_some_and(|old| old.task.is_held_by(run));
+        write.lease = match &task.state {
+            State::Running(_) if !was_held => LeaseChange::Take(LEASE_DURATION),
+            State::Running(_) | State::Cancelling(_) => LeaseChange::Keep,
+            State::HandedOver(_) => LeaseChange::Take(Duration::ZERO),
+            State::InputRequired(_) | State::Ended(_) => LeaseChange::End,
         };
-        let tool = &self.entry.task.tool;
-        let setting = setting_of(limit);
-        tracing::error!(target: "toolrack", tool, "a result does not fit in the store ({setting})");
-        let message = format!(
-            "`{tool}` has run, but the server has no room to store what it gave ({setting})."
-        );
-        self.entry
-            .task
-            .finish(StoredEnd::fault("STORE_FULL", message), false);
-        self.write(LeaseChange::End, Limits::NONE).await
+        write.is_counted = task.work().is_some_and(|work| work.is_task);
+        write.keeps_attachments = task.work().is_some();
+        write.attachments.extend(attachment);
+        (task, write)
     }
 
-    pub async fn renew(&mut self) -> Result<(), TaskError> {
-        let store = &self.repository.store;
-        let renewed = store.renew(&self.entry.key, self.holder, LEASE_DURATION);
-        self.entry.version = renewed.await?.ok_or(TaskError::Gone)?;
-        Ok(())
-    }
-
-    pub async fn erase(&mut self) -> Result<(), TaskError> {
-        let store = self.repository.store.clone();
-        while !store.delete(&self.entry.key, self.entry.version).await? {
-            self.catch_up(store.get(&self.entry.key).await?)?;
+    async fn put(
+        &self,
+        key: &Key,
+        old: Option<&TaskEntry>,
+        task: Task,
+        write: Write,
+        run: RunId,
+    ) -> Result<Written, TaskError> {
+        let kept = old.filter(|_| write.keeps_attachments);
+        let attached_bytes = kept.map_or(0, |old| old.attached_bytes) + write.attached_bytes(None);
+        let lease = write.lease;
+        let version = match self.store.put(key, old.map(|it| it.version), write).await? {
+            Put::Stored(version, usage) => {
+                self.server.report_store_usage(key, usage);
+                version
+            }
+            Put::Conflict(record) => {
+                let found = record.map(|record| TaskEntry::read(key.clone(), record));
+                return Ok(Written::Conflict(found.transpose()?));
+            }
+            Put::Full(limit) => return Err(TaskError::Full(limit)),
+        };
+        let entry = TaskEntry {
+            key: key.clone(),
+            lease: match lease {
+                LeaseChange::Take(duration) => Some(Lease {
+                    holder: version,
+                    lapsed: duration.is_zero(),
+                    note: Vec::new(),
+                }),
+                LeaseChange::Keep => old.and_then(|old| old.lease.clone()),
+                LeaseChange::End => None,
+            },
+            progress: task.work().and_then(|work| work.progress.clone()),
+            task,
+            version,
+            attached_bytes,
+        };
+        let was_task = old
+            .and_then(|old| old.task.work())
+            .is_some_and(|it| it.is_task);
+        if was_task && entry.task.work().is_none() {
+            self.remember(&entry);
         }
-        self.repository.notify_watchers(&self.entry.task.id, true);
-        Ok(())
+        let lease = self.leases.get(key);
+        let lease = lease.filter(|lease| lease.run == run || entry.task.is_held_by(lease.run));
+        let with_progress = lease.and_then(|lease| {
+            lease.update(&entry);
+            lease.entry()
+        });
+        (self.watchers).changed(key, with_progress.as_ref().or(Some(&entry)));
+        Ok(Written::Stored(entry))
     }
 
-    /// Takes the record's current version if the lease is still ours. A write of our own may have
-    /// been made although it failed or was dropped.
-    fn catch_up(&mut self, record: Option<Record>) -> Result<(), TaskError> {
-        let is_ours = |record: &Record| record.lease.is_some_and(|it| it.holder == self.holder);
-        self.entry.version = record.filter(is_ours).ok_or(TaskError::Gone)?.version;
-        Ok(())
+    async fn erase(&self, entry: &TaskEntry) -> Result<Written, TaskError> {
+        if !self.store.delete(&entry.key, entry.version).await? {
+            return Ok(Written::Conflict(self.get_stored(&entry.key).await?));
+        }
+        if let Some(lease) = self.leases.get(&entry.key)
+            && entry.task.is_held_by(lease.run)
+        {
+            lease.check(None);
+        }
+        self.watchers.changed(&entry.key, None);
+        Ok(Written::Conflict(None))
+    }
+
+    /// A record that has ended never changes again.
+    fn remember(&self, entry: &TaskEntry) {
+        let until = Instant::now() + RECENT_LIFETIME.min(self.result_lifetime);
+        let mut recent = lock(&self.recent);
+        if recent.oldest_first.len() == MAX_RECENT
+            && let Some(oldest) = recent.oldest_first.pop_front()
+        {
+            recent.by_key.remove(&oldest);
+        }
+        recent.oldest_first.push_back(entry.key.clone());
+        (recent.by_key).insert(entry.key.clone(), (entry.clone(), until));
+    }
+
+    pub fn watch(self: &Arc<Self>, key: &Key) -> Watcher {
+        let (watcher, is_first) = self.watchers.watch(key);
+        if is_first {
+            spawn(self.clone().poll_watched().boxed());
+        }
+        watcher
+    }
+
+    async fn poll_watched(self: Arc<Self>) {
+        loop {
+            sleep(POLL_INTERVAL).await;
+            let Some((keys, time)) = self.watchers.due() else {
+                return;
+            };
+            // The store makes one statement of reads that wait at the same time.
+            join_all(keys.iter().map(|key| self.poll(key, time))).await;
+        }
+    }
+
+    async fn poll(&self, key: &Key, time: u64) {
+        if let Ok(entry) = self.get(key).await {
+            self.watchers.polled(key, entry, time);
+        }
     }
 }

@@ -5,24 +5,27 @@ use std::{
     time::Duration,
 };
 
+use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use toolrack_core::{
     extension::ServerHandle,
     platform::{Instant, sleep, sleep_until},
-    store::{LeaseChange, Limits, Put},
-    unstable::ClientContext,
+    unstable::{ClientContext, Permit},
 };
 
 use super::{
     end::StoredEnd,
+    entry::{TaskEntry, key_of},
     error::TaskError,
     options::TaskSettings,
-    repository::{TaskEntry, TaskRepository, TaskWatcher, key_of},
-    task::Task,
+    repository::TaskRepository,
+    state::{Event, RequestEvent},
+    task::RunId,
+    watchers::Watcher,
 };
 
-/// How often a waiting request looks for what another replica has done.
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// How often a request asks again for the memory that a large result needs.
+const MEMORY_RETRY_DELAY: Duration = Duration::from_millis(50);
 
 pub(super) struct Tasks {
     pub repository: Arc<TaskRepository>,
@@ -31,7 +34,9 @@ pub(super) struct Tasks {
     pub server: ServerHandle,
     /// Is cancelled when the shutdown's deadline has passed.
     pub interrupted: CancellationToken,
-    pub taking_over: Once,
+    pub takeover: Once,
+    /// Tells the takeover that tasks or keys are in use.
+    pub used: Arc<Notify>,
     /// Counts each round until its end is on record.
     pub rounds: TaskTracker,
 }
@@ -41,11 +46,12 @@ impl Tasks {
     pub fn new(settings: &TaskSettings, server: &ServerHandle) -> Option<Self> {
         let store = server.store()?.clone();
         Some(Self {
-            repository: Arc::new(TaskRepository::new(store, settings, server.store_limits())),
+            repository: Arc::new(TaskRepository::new(store, settings, server)),
             wait: Duration::from_secs(settings.mcp_task_wait_secs.into()),
             server: server.clone(),
             interrupted: CancellationToken::new(),
-            taking_over: Once::new(),
+            takeover: Once::new(),
+            used: Arc::default(),
             rounds: TaskTracker::new(),
         })
     }
@@ -56,63 +62,76 @@ impl Tasks {
         client: &ClientContext,
         id: &str,
     ) -> Result<TaskEntry, TaskError> {
-        self.keep_taking_over();
-        let domain = client.endpoint_domain.as_ref();
-        let is_in_reach = |TaskEntry { task, .. }: &TaskEntry| {
-            task.id == id && domain.is_none_or(|domain| *domain == task.domain)
-        };
+        self.watch_leases();
         let entry = self.repository.get(&key_of(&client.caller, id)).await?;
-        let entry = entry.filter(is_in_reach).ok_or(TaskError::Gone)?;
-        match &entry.task.scope {
-            Some(scope) if !client.caller.has_scope(scope) => Err(TaskError::Denied {
-                tool: entry.task.tool.clone(),
-                scope: scope.clone(),
-            }),
-            _ => Ok(entry),
+        authorise(entry, client, id)
+    }
+
+    /// How it ended, with the memory that this takes. A large result may wait for that until
+    /// `deadline`.
+    pub async fn end_of(
+        &self,
+        entry: &TaskEntry,
+        client: &ClientContext,
+        deadline: Instant,
+    ) -> Result<Option<(StoredEnd, Option<Permit>)>, TaskError> {
+        loop {
+            match self.repository.end_of(entry, client).await {
+                Err(TaskError::Refused(_)) if Instant::now() < deadline => {
+                    sleep(MEMORY_RETRY_DELAY).await;
+                }
+                result => return result,
+            }
         }
     }
 
-    /// Returns the task as it is afterwards. One that has ended stays as it is.
+    /// Returns the task once it has ended, or as it is at `deadline`. One that had ended stays as it
+    /// is.
     pub async fn cancel(
         self: &Arc<Self>,
         client: &ClientContext,
         id: &str,
-    ) -> Result<Task, TaskError> {
-        loop {
-            let mut entry = self.find(client, id).await?;
-            if entry.task.end.is_some() {
-                return Ok(entry.task);
-            }
-            entry.task.finish(StoredEnd::Cancelled, true);
-            // The process that runs it stops when it finds that its lease is gone.
-            let put = (self.repository).update(&mut entry, LeaseChange::End, Limits::NONE);
-            if let Put::Stored(_) = put.await? {
-                return Ok(entry.task);
-            }
+        deadline: Instant,
+    ) -> Result<TaskEntry, TaskError> {
+        let mut watcher = self.watch(client, id);
+        let mut entry = self.find(client, id).await?;
+        let cancel = Event::Request(RequestEvent::Cancel);
+        (self.repository)
+            .apply(&mut entry, RunId::new(), &cancel)
+            .await?;
+        while entry.task.work().is_some()
+            && let Some(changed) = self.change_before(deadline, &mut watcher).await
+        {
+            entry = authorise(changed, client, id)?;
         }
+        Ok(entry)
     }
 
-    /// Waits until it is worth reading the task again.
-    pub async fn pause(&self, watcher: &mut TaskWatcher) {
-        tokio::select! {
-            () = watcher.changed() => {}
-            () = sleep(POLL_INTERVAL), if self.repository.store.is_shared() => {}
-        }
+    pub fn watch(&self, client: &ClientContext, id: &str) -> Watcher {
+        self.repository.watch(&key_of(&client.caller, id))
     }
 
-    /// Waits as `pause` does. Returns false if the request should be answered now, because of its
+    /// What the watcher gives next, or `None` if the request should be answered now, because of its
     /// deadline or a shutdown.
-    pub async fn pause_before(&self, deadline: Instant, watcher: &mut TaskWatcher) -> bool {
+    pub async fn change_before(
+        &self,
+        deadline: Instant,
+        watcher: &mut Watcher,
+    ) -> Option<Option<TaskEntry>> {
         // A client can come back for what is in a shared store, so it need not hold up a shutdown.
         let can_come_back = self.repository.store.is_shared();
-        Instant::now() < deadline
-            && tokio::select! {
-                biased;
-                () = self.server.draining(), if can_come_back => false,
-                () = self.interrupted.cancelled() => false,
-                () = self.pause(watcher) => true,
-                () = sleep_until(deadline) => false,
-            }
+        tokio::select! {
+            biased;
+            () = self.server.draining(), if can_come_back => None,
+            () = self.interrupted.cancelled() => None,
+            () = sleep_until(deadline) => None,
+            entry = watcher.changed() => Some(entry),
+        }
+    }
+
+    /// Whether to stop trying what the store has failed to do.
+    pub fn has_stopped(&self) -> bool {
+        self.interrupted.is_cancelled() || self.server.endpoint(None).is_none()
     }
 
     /// Stops what still runs, and waits until that is on record. A task is handed over if it
@@ -121,5 +140,25 @@ impl Tasks {
         self.interrupted.cancel();
         self.rounds.close();
         self.rounds.wait().await;
+    }
+}
+
+/// The entry, if it is the task with this id and the client may see it.
+pub(super) fn authorise(
+    entry: Option<TaskEntry>,
+    client: &ClientContext,
+    id: &str,
+) -> Result<TaskEntry, TaskError> {
+    let domain = client.endpoint_domain.as_ref();
+    let is_in_reach = |TaskEntry { task, .. }: &TaskEntry| {
+        task.id == id && domain.is_none_or(|domain| *domain == task.domain)
+    };
+    let entry = entry.filter(is_in_reach).ok_or(TaskError::Gone)?;
+    match &entry.task.scope {
+        Some(scope) if !client.caller.has_scope(scope) => Err(TaskError::Denied {
+            tool: entry.task.tool.clone(),
+            scope: scope.clone(),
+        }),
+        _ => Ok(entry),
     }
 }

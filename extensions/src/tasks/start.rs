@@ -7,26 +7,30 @@ use tokio::sync::oneshot;
 use toolrack_core::{
     ToolError,
     extension::{CallResult, RpcError},
-    platform::{sleep, spawn},
-    store::{Key, LeaseChange, Put},
-    unstable::{AdmittedCall, CallRunner, CallState, Invocation},
+    platform::{Instant, sleep, spawn},
+    store::Key,
+    unstable::{AdmittedCall, CallRunner, Invocation},
 };
 
 use super::{
     channel::{ChannelEvent, TaskChannel},
     end::cancelled,
+    entry::{TaskEntry, key_of},
     error::TaskError,
+    holder::Holder,
+    leases::{LEASE_DURATION, Moment, RETRY_DELAY},
     options::IDEMPOTENCY_KEY,
-    repository::{LEASE_DURATION, LeasedTask, TaskEntry, key_of},
-    run::{RENEWAL_INTERVAL, TaskRound},
+    repository::Written,
+    run::TaskRound,
     service::Tasks,
-    task::Task,
+    state::{Event, HolderEvent, RequestEvent},
+    task::{RunId, State, Task},
     wire::{TASKS_EXTENSION, TaskDelivery, delivery},
 };
 
 enum FirstWrite {
     /// The call is this process's to run.
-    Held(Box<LeasedTask>),
+    Held(Box<Holder>),
     /// It is a repeat, and ends like this.
     Repeat(CallResult),
 }
@@ -63,7 +67,7 @@ impl CallRunner for Runner {
             });
         };
         let (reply, replied) = oneshot::channel();
-        let round = TaskRound::new(tasks, work, guard);
+        let round = TaskRound::new(work, guard);
         spawn(tasks.clone().start(round, reply).boxed());
         Box::pin(async { replied.await.unwrap_or_else(|_| Err(cancelled())) })
     }
@@ -81,13 +85,17 @@ impl Tasks {
                 () = reply.closed() => return,
             }
         };
-        self.keep_taking_over();
-        let state = run.state.clone();
-        match self.claim(&state, key.as_deref(), &mut reply).await {
-            Ok(FirstWrite::Held(leased)) => run.supervise(*leased, Some(permit), Some(reply)).await,
+        self.watch_leases();
+        // A shutdown must wait for a record that is being written, too.
+        let claiming = self.rounds.token();
+        match self.claim(&mut run, key.as_deref(), &mut reply).await {
+            Ok(FirstWrite::Held(holder)) => {
+                drop(claiming);
+                run.supervise(*holder, Some(permit), Some(reply)).await;
+            }
             Ok(FirstWrite::Repeat(result)) => run.finish_unrecorded(result, reply),
             Err(error) => {
-                drop(permit.send(Err(error)));
+                drop((claiming, permit.send(Err(error))));
                 run.events.close();
                 let result = (&mut run.work).await;
                 run.finish_unrecorded(result, reply);
@@ -97,10 +105,11 @@ impl Tasks {
 
     async fn claim(
         self: &Arc<Self>,
-        state: &CallState,
+        round: &mut TaskRound,
         idempotency_key: Option<&str>,
         reply: &mut oneshot::Sender<CallResult>,
     ) -> Result<FirstWrite, ToolError> {
+        let state = round.state.clone();
         let call = &state.call;
         let delivery = delivery(call);
         if idempotency_key.is_some() && call.client.caller.is_anonymous() {
@@ -110,96 +119,136 @@ impl Tasks {
             );
             return Err(ToolError::forbidden(message));
         }
-        let new = Task::new(call, idempotency_key, state.history());
+        let run = RunId::new();
+        let (new, attachment) = Task::new(call, idempotency_key, state.history(), run);
         let key = key_of(&call.client.caller, &new.id);
         let deadline = match delivery {
             TaskDelivery::Handle => state.started + self.wait,
             TaskDelivery::Task | TaskDelivery::Wait => state.started + call.function.timeout(),
         };
-        let mut found = None;
+        let mut found = self.repository.in_memory(&key);
         let mut watcher = None;
+        let mut sent = Moment::now();
         loop {
-            let (mut task, expected) = match found {
-                None => (new.clone(), None),
-                Some(TaskEntry { task, .. }) if task.arguments_digest != new.arguments_digest => {
+            let Some(mut entry) = found else {
+                sent = Moment::now();
+                let created = (self.repository).create(&key, new.clone(), attachment.clone(), run);
+                let created = created
+                    .await
+                    .inspect_err(|it| self.undo_after(it, &key, run, None));
+                found = match created? {
+                    Written::Stored(entry) => Some(entry),
+                    Written::Conflict(entry) => entry,
+                };
+                continue;
+            };
+            if entry.task.is_held_by(run) {
+                let holder = Holder::new(self, entry, run, sent);
+                return Ok(FirstWrite::Held(Box::new(holder)));
+            }
+            found = match &entry.task.state {
+                _ if entry.task.arguments_digest != new.arguments_digest => {
                     return Err(reused_key());
                 }
-                Some(TaskEntry { task, .. }) if task.was_interrupted => {
-                    return Err(unknown_outcome(&task));
+                State::Ended(ending) if ending.was_interrupted => {
+                    return Err(unknown_outcome(&entry.task));
                 }
-                Some(TaskEntry { task, .. }) if delivery == TaskDelivery::Task => {
-                    return Ok(FirstWrite::Repeat(task.summary().reply_to(call)));
+                _ if delivery == TaskDelivery::Task => {
+                    return Ok(FirstWrite::Repeat(entry.summary().reply_to(call)));
                 }
-                Some(TaskEntry {
-                    task: Task { end: Some(end), .. },
-                    ..
-                }) => {
+                State::Ended(_) => {
+                    let end = self.end_of(&entry, &call.client, deadline).await?;
+                    let (end, _memory) = end.ok_or(TaskError::Gone)?;
                     return Ok(FirstWrite::Repeat(end.into_call_result()));
                 }
-                // This is the next round of the same call. The steps on record count, whatever
-                // state the client brings.
-                Some(TaskEntry {
-                    mut task, version, ..
-                }) if task.questions().is_some() => {
-                    task.work.iter_mut().for_each(|work| work.questions.clear());
-                    (task, Some(version))
-                }
-                Some(TaskEntry { task, .. }) => {
-                    // On the first pass the record is read again at once, since it may have changed
-                    // before there was a watcher.
-                    let waits = match &mut watcher {
-                        None => watcher.replace(self.repository.watcher(&task.id)).is_none(),
-                        Some(watcher) => tokio::select! {
-                            waits = self.pause_before(deadline, watcher) => waits,
-                            () = reply.closed() => return Ok(FirstWrite::Repeat(Err(cancelled()))),
-                        },
-                    };
-                    if !waits && delivery == TaskDelivery::Wait {
-                        return Err(still_running(&task));
-                    } else if !waits {
-                        return Ok(FirstWrite::Repeat(task.summary().reply_to(call)));
+                State::InputRequired(_) => {
+                    sent = Moment::now();
+                    match self.start_next_round(&mut entry, round, run).await {
+                        Ok(()) => Some(entry),
+                        Err(TaskError::Gone) => self.repository.get_stored(&key).await?,
+                        Err(error) => return Err(error.into()),
                     }
-                    found = self.repository.get(&key).await?;
-                    watcher = watcher
-                        .filter(|_| found.as_ref().is_some_and(|now| now.task.id == task.id));
-                    continue;
                 }
-            };
-            let _admission = self.repository.admission().await?;
-            let limits = self.repository.limits_for_new(call.function.is_task());
-            let lease = LeaseChange::Take(LEASE_DURATION);
-            let put = (self.repository).put(&key, expected, &mut task, lease, limits);
-            found = match put.await {
-                Ok(Put::Stored(version)) => {
-                    let entry = TaskEntry { key, task, version };
-                    let leased = LeasedTask::new(self.repository.clone(), entry);
-                    return Ok(FirstWrite::Held(Box::new(leased)));
-                }
-                Ok(Put::Conflict(None)) => None,
-                Ok(Put::Conflict(Some(record))) => Some(TaskEntry::read(key.clone(), record)?),
-                Ok(Put::Full(limit)) => return Err(TaskError::Full(limit).into()),
-                Err(error) => {
-                    spawn(self.clone().withdraw(key, new.id).boxed());
-                    return Err(error.into());
+                State::Running(_) | State::Cancelling(_) | State::HandedOver(_) => {
+                    let Some(watcher) = &mut watcher else {
+                        // The record may have changed before there was a watcher.
+                        watcher = Some(self.repository.watch(&key));
+                        found = self.repository.get(&key).await?;
+                        continue;
+                    };
+                    let changed = tokio::select! {
+                        changed = self.change_before(deadline, watcher) => changed,
+                        () = reply.closed() => return Ok(FirstWrite::Repeat(Err(cancelled()))),
+                    };
+                    match changed {
+                        Some(changed) => changed,
+                        None if delivery == TaskDelivery::Wait => {
+                            return Err(still_running(&entry.task));
+                        }
+                        None => return Ok(FirstWrite::Repeat(entry.summary().reply_to(call))),
+                    }
                 }
             };
         }
     }
 
-    /// Deletes the record of a call whose first write failed, since that write may still have been
-    /// made. The call did not run, so it must not use up its key.
-    async fn withdraw(self: Arc<Self>, key: Key, id: String) {
-        for _ in 0..10 {
-            match self.repository.get(&key).await {
-                Ok(Some(TaskEntry { task, version, .. })) if task.id == id => {
-                    if let Ok(true) = self.repository.store.delete(&key, version).await {
-                        return self.repository.notify_watchers(&id, true);
+    /// Takes the lease for the next round of a call that has asked. The steps on record count,
+    /// whatever state the client brings. It fails with `Gone` if the record has changed meanwhile.
+    async fn start_next_round(
+        self: &Arc<Self>,
+        entry: &mut TaskEntry,
+        round: &mut TaskRound,
+        run: RunId,
+    ) -> Result<(), TaskError> {
+        let client = &round.state.call.client;
+        let (inputs, _memory) = self.repository.inputs_of(entry, client).await?;
+        let rounds = entry.task.work().map_or(0, |work| work.rounds);
+        let event = Event::Request(RequestEvent::NextRound { after: rounds });
+        let applied = self.repository.apply(entry, run, &event).await;
+        applied.inspect_err(|error| self.undo_after(error, &entry.key, run, Some(entry)))?;
+        if entry.task.is_held_by(run) {
+            round.state.adopt_steps(&inputs.history);
+            round.stored_steps.extend(inputs.steps().cloned());
+        }
+        Ok(())
+    }
+
+    /// If a write that was to start a round may have been made although it failed, this takes it
+    /// back. The round did not run, so a retry must be able to.
+    fn undo_after(
+        self: &Arc<Self>,
+        error: &TaskError,
+        key: &Key,
+        run: RunId,
+        before: Option<&TaskEntry>,
+    ) {
+        if error.is_in_doubt() {
+            spawn(self.clone().undo(key.clone(), run, before.cloned()).boxed());
+        }
+    }
+
+    async fn undo(self: Arc<Self>, key: Key, run: RunId, before: Option<TaskEntry>) {
+        let expected = before.as_ref().map(|before| before.version);
+        let event = Event::Holder(HolderEvent::Undo(before.map(|it| Box::new(it.task))));
+        let mut first_answer = None;
+        while !self.has_stopped() {
+            match self.repository.get_stored(&key).await {
+                Ok(Some(mut entry)) if entry.task.is_held_by(run) => {
+                    let undone = self.repository.apply(&mut entry, run, &event).await;
+                    if !matches!(undone, Err(TaskError::Store(_))) {
+                        return;
                     }
                 }
-                Ok(_) => return,
+                // The write may still be on its way, and it is made only if the record is as it was.
+                Ok(entry) => {
+                    let waited = first_answer.get_or_insert_with(Instant::now).elapsed();
+                    if entry.map(|entry| entry.version) != expected || waited > LEASE_DURATION {
+                        return;
+                    }
+                }
                 Err(_) => {}
             }
-            sleep(RENEWAL_INTERVAL).await;
+            sleep(RETRY_DELAY).await;
         }
     }
 }
@@ -213,10 +262,10 @@ fn reused_key() -> ToolError {
 
 fn unknown_outcome(Task { tool, .. }: &Task) -> ToolError {
     let message = format!(
-        "The first call of `{tool}` with this key was stopped before it ended, so its outcome is unknown. It was not run again."
+        "The first call of `{tool}` with this key was stopped before it ended, so its outcome is unknown. It does nothing more, but a request that it had already sent may still arrive. It was not run again."
     );
     ToolError::new("OUTCOME_UNKNOWN", message)
-        .with_hint("Check whether it took effect. Only if it did not, call again with a new key.")
+        .with_hint("Allow time for such a request, and then check whether it took effect. Only if it did not, call again with a new key.")
 }
 
 fn still_running(Task { tool, .. }: &Task) -> ToolError {

@@ -1,6 +1,9 @@
-//! The record of a call, as it is stored and as clients see it.
+//! The status record of a call. It is small: what is large is attached to it.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -8,93 +11,165 @@ use sha2::{Digest, Sha256};
 use toolrack_core::{
     Spec,
     platform::now,
-    store::StoreError,
     unstable::{CallerSnapshot, InputCapabilities, Invocation},
     util::random,
 };
 
 use super::{
-    channel::Progress,
     end::StoredEnd,
-    wire::{Status, TaskDelivery, TaskFields, delivery},
+    inputs::Inputs,
+    wire::{Status, TaskDelivery, delivery},
 };
 
-/// A record of a later format is refused and left unchanged.
-const FORMAT: u32 = 1;
-const POLL_INTERVAL_MS: u32 = 1000;
+pub(super) const FORMAT: u32 = 2;
+/// Arguments and a result of up to this many bytes stay in the record, which saves a row and a read.
+const MAX_INLINE_BYTES: usize = 2048;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Task {
-    format: u32,
-    pub(super) id: String,
-    pub(super) domain: String,
-    pub(super) tool: String,
-    pub(super) scope: Option<String>,
+pub(super) struct Task {
+    pub format: u32,
+    pub id: String,
+    pub domain: String,
+    pub tool: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
     /// Only a call with an idempotency key has one.
-    pub(super) arguments_digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments_digest: Option<String>,
     /// Whether a client has its id or its key, and so can ask for it later.
-    pub(super) is_known: bool,
-    created_ms: u64,
-    updated_ms: u64,
-    expires_ms: u64,
-    pub(super) progress: Option<Progress>,
-    /// Until it has ended.
-    pub(super) work: Option<PendingWork>,
-    pub(super) end: Option<StoredEnd>,
-    /// Whether its function was stopped, so that nobody knows what it had done.
-    #[serde(rename = "was_cut")]
-    pub(super) was_interrupted: bool,
+    pub is_known: bool,
+    pub created_ms: u64,
+    pub updated_ms: u64,
+    pub expires_ms: u64,
+    pub state: State,
 }
+
+/// `state` lists the transitions.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum State {
+    /// A process holds its lease.
+    Running(Work),
+    /// It has been cancelled, but its function may still be running.
+    Cancelling(Work),
+    /// Its process has stopped it in good order, and any other may go on at once.
+    HandedOver(Work),
+    InputRequired(Work),
+    Ended(Ending),
+}
+
+/// Identifies one process's hold on one record. It is in the record, so a process can tell whether a
+/// write of its own was made although it had no reply.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct RunId(u64);
 
 /// What a later round needs. It holds no credential.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct PendingWork {
+pub(super) struct Work {
+    #[serde(default)]
+    pub run: RunId,
+    #[serde(default)]
+    pub is_task: bool,
     pub caller: CallerSnapshot,
     pub capabilities: InputCapabilities,
     pub trace: Option<(String, String)>,
-    /// Null unless it is a task: otherwise the client sends them for each round.
-    pub arguments: Value,
     pub signature: String,
     pub timeout: Duration,
-    /// The answers and finished steps so far.
-    pub history: Value,
+    /// The attachments add to these.
+    #[serde(default)]
+    pub inputs: Inputs,
+    /// As of its last question. While it runs, its lease has the latest.
+    pub progress: Option<Progress>,
     pub has_steps: bool,
     /// The open questions, each under `{round}.{key}`, since a task never uses a key twice.
     pub questions: Map<String, Value>,
-    pub responses: Map<String, Value>,
     pub rounds: u32,
     pub resumes: bool,
     pub restarts: u32,
-    /// Whether its last process shut down in good order, which counts as no restart.
-    pub was_handed_over: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Ending {
+    /// `None` if it is the record's attachment.
+    pub end: Option<StoredEnd>,
+    /// Whether its function was stopped, so that nobody knows what it had done.
+    pub was_interrupted: bool,
+}
+
+/// What the function last gave to `Ctx::progress`.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub done: usize,
+    pub total: Option<usize>,
+    pub message: String,
+}
+
+/// JSON that is stored beside the record.
+pub(super) type Attachment = Arc<[u8]>;
+
+impl RunId {
+    pub fn new() -> Self {
+        Self(random())
+    }
+}
+
+impl Ending {
+    pub fn new(end: StoredEnd, was_interrupted: bool) -> (Self, Option<Attachment>) {
+        let json = serde_json::to_vec(&end).expect("a result is JSON");
+        let is_result = matches!(end, StoredEnd::Done { .. } | StoredEnd::Error(_));
+        let attachment = (is_result && json.len() > MAX_INLINE_BYTES).then(|| json.into());
+        let ending = Self {
+            end: attachment.is_none().then_some(end),
+            was_interrupted,
+        };
+        (ending, attachment)
+    }
+
+    pub fn interrupted(end: StoredEnd) -> Self {
+        Self {
+            end: Some(end),
+            was_interrupted: true,
+        }
+    }
 }
 
 impl Task {
-    pub(super) fn new(call: &Invocation, key: Option<&str>, history: Value) -> Self {
+    /// A call that `run` is about to run, and what to attach to its record.
+    pub fn new(
+        call: &Invocation,
+        key: Option<&str>,
+        history: Value,
+        run: RunId,
+    ) -> (Self, Option<Attachment>) {
         let function = &call.function;
         let client = &call.client;
-        let now = now_ms();
-        let work = PendingWork {
+        // The client of any other call sends its inputs for each round.
+        let first = function
+            .is_task()
+            .then(|| Inputs::first(&call.arguments, &history));
+        let (inputs, attachment) = match first {
+            Some(json) if json.len() > MAX_INLINE_BYTES => (Inputs::default(), Some(json)),
+            Some(_) => (Inputs::new(call.arguments.clone(), history), None),
+            None => (Inputs::default(), None),
+        };
+        let work = Work {
+            run,
+            is_task: function.is_task(),
             caller: CallerSnapshot::of(&client.caller),
             capabilities: client.capabilities,
             trace: client.trace.clone(),
-            arguments: if function.is_task() {
-                call.arguments.clone()
-            } else {
-                Value::Null
-            },
             signature: signature_of(function),
             timeout: function.timeout(),
-            history,
+            inputs,
+            progress: None,
             has_steps: false,
             questions: Map::new(),
-            responses: Map::new(),
             rounds: 0,
             resumes: function.options().resume,
             restarts: 0,
-            was_handed_over: false,
         };
-        Self {
+        let now = now_ms();
+        let task = Self {
             format: FORMAT,
             id: new_id(function.name(), key),
             domain: function.domain().to_owned(),
@@ -105,107 +180,52 @@ impl Task {
             created_ms: now,
             updated_ms: now,
             expires_ms: now,
-            progress: None,
-            work: Some(work),
-            end: None,
-            was_interrupted: false,
-        }
+            state: State::Running(work),
+        };
+        (task, attachment)
     }
 
-    pub(super) fn read(bytes: &[u8]) -> Result<Self, StoreError> {
-        let mut json =
-            serde_json::Deserializer::from_str(std::str::from_utf8(bytes).unwrap_or_default());
-        // The arguments have been checked against the configured depth.
-        json.disable_recursion_limit();
-        (Self::deserialize(&mut json).ok())
-            .filter(|task| task.format == FORMAT)
-            .ok_or_else(|| {
-                StoreError::new("a task was stored in a format that this version cannot read")
-            })
-    }
-
-    /// The bytes to store now, for `ttl`.
-    pub(super) fn write(&mut self, ttl: Duration) -> Vec<u8> {
+    /// Notes that it is being stored now, for `ttl`.
+    pub fn stamp(&mut self, ttl: Duration) {
         self.updated_ms = now_ms().max(self.created_ms);
         self.expires_ms = self.updated_ms + ttl.as_millis() as u64;
-        serde_json::to_vec(self).expect("a record is JSON")
     }
 
-    pub(super) fn has_key(&self) -> bool {
+    pub fn has_key(&self) -> bool {
         self.arguments_digest.is_some()
     }
 
-    pub(super) fn questions(&self) -> Option<&Map<String, Value>> {
-        Some(&self.work.as_ref()?.questions).filter(|questions| !questions.is_empty())
+    /// `None` once it has ended.
+    pub fn work(&self) -> Option<&Work> {
+        match &self.state {
+            State::Running(work)
+            | State::Cancelling(work)
+            | State::HandedOver(work)
+            | State::InputRequired(work) => Some(work),
+            State::Ended(_) => None,
+        }
     }
 
-    /// Records the end, and erases the arguments, the caller, the answers and the steps.
-    pub(super) fn finish(&mut self, end: StoredEnd, was_interrupted: bool) {
-        self.work = None;
-        self.progress = None;
-        self.end = Some(end);
-        self.was_interrupted = was_interrupted;
+    pub fn is_held_by(&self, run: RunId) -> bool {
+        matches!(&self.state, State::Running(work) | State::Cancelling(work) if work.run == run)
+    }
+
+    pub fn questions(&self) -> Option<&Map<String, Value>> {
+        match &self.state {
+            State::InputRequired(work) => Some(&work.questions),
+            _ => None,
+        }
     }
 
     pub fn status(&self) -> Status {
-        match &self.end {
-            Some(StoredEnd::Done { .. } | StoredEnd::Error(_)) => Status::Completed,
-            Some(StoredEnd::Fault(_)) => Status::Failed,
-            Some(StoredEnd::Cancelled) => Status::Cancelled,
-            None if self.questions().is_some() => Status::InputRequired,
-            None => Status::Working,
-        }
-    }
-
-    fn status_message(&self) -> Option<String> {
-        if let Some(StoredEnd::Fault(error)) = &self.end {
-            return Some(error.message.clone());
-        }
-        let Progress {
-            done,
-            total,
-            message,
-        } = self.progress.as_ref()?;
-        let count = total.map_or_else(|| done.to_string(), |total| format!("{done} of {total}"));
-        Some(if message.is_empty() {
-            count
-        } else {
-            format!("{message} ({count})")
-        })
-    }
-
-    /// What the call that created it gives.
-    pub(super) fn summary(&self) -> TaskFields {
-        let date = |ms| {
-            let time = SystemTime::UNIX_EPOCH + Duration::from_millis(ms);
-            humantime::format_rfc3339_millis(time).to_string()
-        };
-        TaskFields {
-            task_id: self.id.clone(),
-            status: self.status(),
-            status_message: self.status_message(),
-            created_at: date(self.created_ms),
-            last_updated_at: date(self.updated_ms),
-            ttl_ms: self.expires_ms - self.created_ms,
-            poll_interval_ms: POLL_INTERVAL_MS,
-            input_requests: None,
-            result: None,
-            error: None,
-        }
-    }
-
-    /// What `tasks/get` gives.
-    pub fn details(&self) -> TaskFields {
-        TaskFields {
-            input_requests: self.questions().cloned(),
-            result: self.end.as_ref().and_then(StoredEnd::to_wire),
-            error: match &self.end {
-                Some(StoredEnd::Fault(error)) => {
-                    Some(json!({ "code": -32603, "message": error.to_string() }))
-                }
-                _ => None,
+        match &self.state {
+            State::Running(_) | State::Cancelling(_) | State::HandedOver(_) => Status::Working,
+            State::InputRequired(_) => Status::InputRequired,
+            State::Ended(ending) => match ending.end {
+                Some(StoredEnd::Fault(_)) => Status::Failed,
+                Some(StoredEnd::Cancelled) => Status::Cancelled,
+                _ => Status::Completed,
             },
-            ..self.summary()
         }
     }
 }
@@ -247,9 +267,5 @@ pub(super) fn signature_of(tool: &Spec) -> String {
 }
 
 fn digest(bytes: impl AsRef<[u8]>) -> String {
-    let digest = Sha256::digest(bytes);
-    digest[..16]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex::encode(&Sha256::digest(bytes)[..16])
 }

@@ -11,7 +11,10 @@ use toolrack_core::{
     unstable::{ClientContext, client_of_call},
 };
 
-use super::{service::Tasks, wire::Status};
+use super::{
+    service::{Tasks, authorise},
+    wire::Status,
+};
 
 pub(super) const GET_TASK_RESULT: &str = "get_task_result";
 /// What these tools have for the store, on top of `MCP_TASK_WAIT_SECS`.
@@ -59,39 +62,47 @@ async fn get_result(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> CallResult
     let client = client_of(&ctx)?;
 
     let id = task_id(&arguments);
-    let mut watcher = tasks.repository.watcher(id);
+    let mut watcher = tasks.watch(client, id);
+    let mut entry = tasks.find(client, id).await?;
     loop {
-        let task = tasks.find(client, id).await?.task;
-        if let Some(end) = task.end {
+        // The result is worth a wait for memory, even if no other wait is wanted.
+        let latest = deadline + SPARE_TIME / 3;
+        if let Some((end, _memory)) = tasks.end_of(&entry, client, latest).await? {
             return end.into_result();
         }
-        if let Some(questions) = task.questions() {
+        if let Some(questions) = entry.task.questions() {
             let ctx = &ctx;
             let asked = questions.iter().map(|(key, request)| async move {
                 let response = ctx.ask_verbatim(request.clone()).key(key).await;
                 (key.clone(), response)
             });
             let responses = join_all(asked).await.into_iter().collect();
-            tasks
-                .answer(client.clone(), id.to_owned(), responses)
-                .await?;
+            tasks.answer(client, id, responses).await?;
+            watcher = tasks.watch(client, id);
+            entry = tasks.find(client, id).await?;
             continue;
         }
-        if let Some(progress) = &task.progress {
+        if let Some(progress) = &entry.progress {
             let total = progress.total.unwrap_or(0);
             ctx.progress(progress.done, total, &progress.message);
         }
-        if !tasks.pause_before(deadline, &mut watcher).await {
-            return Ok(Payload::Json(task.summary().handle(&task.tool).to_string()).into());
-        }
+        let Some(changed) = tasks.change_before(deadline, &mut watcher).await else {
+            let handle = entry.summary().handle(&entry.task.tool);
+            return Ok(Payload::Json(handle.to_string()).into());
+        };
+        entry = authorise(changed, client, id)?;
     }
 }
 
 async fn cancel(tasks: Arc<Tasks>, ctx: Ctx, arguments: Value) -> Result<&'static str, ToolError> {
     let client = client_of(&ctx)?;
-    let task = tasks.cancel(client, task_id(&arguments)).await?;
-    Ok(match task.status() {
+    let deadline = Instant::now() + tasks.wait.max(SPARE_TIME / 3);
+    let entry = tasks.cancel(client, task_id(&arguments), deadline).await?;
+    Ok(match entry.task.status() {
         Status::Cancelled => "The task is cancelled. What it had already done is not undone.",
+        Status::Working | Status::InputRequired => {
+            "The task has been told to stop, but may still be working. `get_task_result` waits until it has stopped."
+        }
         _ => "The task had already ended. `get_task_result` gives its result.",
     })
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolrack_core::{
     Call, Caller, Ctx, Definition, Output, Tool, ToolError,
     extension::ServerHandle,
-    store::{Key, Limits, Put, Store, Write},
+    store::{Key, Put, Store, Write},
     util::decode,
 };
 
@@ -21,7 +21,7 @@ const LIFETIME: Duration = Duration::from_secs(60 * 60);
 #[derive(Clone)]
 pub struct Continuations {
     store: Arc<dyn Store>,
-    limits: Limits,
+    server: ServerHandle,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,8 +35,8 @@ impl Continuations {
     /// `None` on a server without a store.
     pub fn new(server: &ServerHandle) -> Option<Self> {
         let store = server.store()?.clone();
-        let limits = server.store_limits();
-        Some(Self { store, limits })
+        let server = server.clone();
+        Some(Self { store, server })
     }
 
     pub fn tool(self) -> Definition {
@@ -67,9 +67,11 @@ impl Continuations {
                 parts,
             };
             let key = key_of(call.ctx().caller(), handles.record(number));
-            let write = Write::new(json!(stored).to_string(), lifetime).limits(self.limits);
+            let write =
+                Write::new(json!(stored).to_string(), lifetime).limits(self.server.store_limits());
             let error = match self.store.put(&key, None, write).await {
-                Ok(Put::Stored(version)) => {
+                Ok(Put::Stored(version, usage)) => {
+                    self.server.report_store_usage(&key, usage);
                     written.push((key, version));
                     continue;
                 }

@@ -82,6 +82,7 @@ impl Builder {
     fn catalog_hooks(&self) -> CatalogHooks {
         let server = ServerHandle::from(ServerParts {
             store: Some(Arc::new(MemoryStore::default())),
+            store_usage: Default::default(),
             store_limits: Limits::NONE,
             may_have_replicas: false,
             is_read_only: false,

@@ -9,6 +9,7 @@ mod manifest;
 #[cfg(not(target_family = "wasm"))]
 mod serve;
 mod start;
+mod store;
 #[cfg(feature = "http")]
 mod web;
 

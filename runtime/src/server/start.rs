@@ -7,14 +7,13 @@ use std::{
 };
 
 use toolrack_core::{
-    Secret, Startup, StartupError,
+    Startup, StartupError,
     extension::ServerHandle,
     internal::{
         Catalog, DomainStartOptions, Driver, DriverConfig, DynProvider, Env, Extensions,
         GeneralSettings, IgnoredArguments, Lifecycle, Limiter, LinkedProvider, Observers, Pipeline,
         Registry, ServerConfig, ServerParts, StartedDomains, StateCipher, split_list,
     },
-    store::{Limits, Store, StoreError},
 };
 use toolrack_schema::nearest;
 
@@ -22,10 +21,11 @@ use super::{
     builder::Builder,
     extensions::{HTTP_SETTINGS_BY_FEATURE, SETTINGS_BY_FEATURE, for_http},
     handle::{Running, Server},
+    store::store_limits,
 };
+use crate::settings::RateSettings;
 #[cfg(feature = "http")]
 use crate::transport::http::PendingConfig;
-use crate::{settings::RateSettings, store};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
@@ -119,21 +119,17 @@ impl Builder {
         };
         let domains = Arc::new(StartedDomains::start(start, &mut problems).await);
         let identity = self.identity();
-        let store = problems
-            .take(self.open_store(&settings, is_exposed))
-            .flatten();
+        let store = self.open_store(&settings, is_exposed, &env, &inventory);
+        let store = problems.take(store).flatten();
         let named_store = store
             .clone()
             .filter(|_| self.store.is_some() || settings.mcp_store_url.is_some());
         let is_lasting = mode != Mode::Local && !self.check;
         let lifecycle = Lifecycle::default();
         let handle = ServerHandle::from(ServerParts {
+            store_limits: store_limits(&settings, store.as_deref()),
+            store_usage: Default::default(),
             store,
-            store_limits: Limits {
-                owner_bytes: settings.mcp_max_stored_bytes_per_caller as u64,
-                total_bytes: settings.mcp_max_stored_bytes as u64,
-                ..Limits::NONE
-            },
             may_have_replicas: is_lasting && named_store.is_some(),
             is_read_only: settings.mcp_read_only,
             is_exposed,
@@ -220,7 +216,7 @@ impl Builder {
             },
         );
         extensions.start(&handle, &driver);
-        driver.start_relay(is_lasting).await;
+        driver.start_relay().await;
         Ok(Server(Arc::new(Running {
             driver,
             #[cfg(feature = "cli")]
@@ -234,21 +230,6 @@ impl Builder {
             #[cfg(feature = "http")]
             additions: self.additions,
         })))
-    }
-
-    fn open_store(
-        &self,
-        settings: &GeneralSettings,
-        is_exposed: bool,
-    ) -> Result<Option<Arc<dyn Store>>, StoreError> {
-        let url = settings.mcp_store_url.as_ref().map(Secret::expose);
-        match (&self.store, url) {
-            (Some(_), Some(_)) => Err(StoreError::new(
-                "MCP_STORE_URL is set, but the builder has been given a `.store(...)`. Remove one of the two.",
-            )),
-            (Some(own), None) => Ok(Some(own.clone())),
-            (None, url) => store::open(url, &self.identity().name, is_exposed),
-        }
     }
 
     /// The host starts and stops copies of a Worker as it likes, and any may get the next request.

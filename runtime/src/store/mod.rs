@@ -11,7 +11,7 @@
 //! let key = Key::new("greeting", "alice", "today");
 //! let write = Write::new("hello", Duration::from_secs(60));
 //!
-//! assert!(matches!(store.put(&key, None, write.clone()).await?, Put::Stored(_)));
+//! assert!(matches!(store.put(&key, None, write.clone()).await?, Put::Stored(..)));
 //! assert!(matches!(store.put(&key, None, write).await?, Put::Conflict(Some(_))));
 //! # Ok(()) }
 //! ```
@@ -19,9 +19,8 @@
 //! # A store of your own
 //!
 //! Implement [`Store`], which is unstable, and pass it to [`Builder::store`](crate::Builder::store).
-//! [`Subscriptions`] delivers messages within the process. [`Key::record_size`],
-//! [`Write::applicable_limits`] and [`Limits::exceeded_by`] do the arithmetic of limits. With the
-//! feature `store-suite`, `suite::run` tests the result.
+//! [`Subscriptions`] delivers messages within the process. [`Write::check`] decides
+//! whether a write conflicts or passes a limit. With the feature `store-suite`, `suite::run` tests the result.
 
 #[cfg(feature = "store-suite")]
 pub mod suite;
@@ -51,6 +50,17 @@ pub fn open(
     server: &str,
     exposed: bool,
 ) -> Result<Option<Arc<dyn Store>>, StoreError> {
+    open_for(url, server, exposed, String::new)
+}
+
+/// As [`open`]. In the default file, each `installation` has records of its own.
+#[cfg_attr(not(feature = "sqlite"), expect(unused_variables))]
+pub(crate) fn open_for(
+    url: Option<&str>,
+    server: &str,
+    exposed: bool,
+    installation: impl FnOnce() -> String,
+) -> Result<Option<Arc<dyn Store>>, StoreError> {
     match url.map(str::trim).filter(|url| !url.is_empty()) {
         Some(url) => open_url(url, server)
             .map(Some)
@@ -58,7 +68,7 @@ pub fn open(
         None if exposed => Ok(None),
         None => {
             #[cfg(feature = "sqlite")]
-            if let Some(store) = sql_store::open_default_sqlite(server) {
+            if let Some(store) = sql_store::open_default_sqlite(server, &installation()) {
                 return Ok(Some(store));
             }
             Ok(Some(Arc::new(MemoryStore::default())))

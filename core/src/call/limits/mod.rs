@@ -207,6 +207,22 @@ impl Limiter {
         self.reserve(estimate, memory)
     }
 
+    /// Accounts for `length` bytes that are about to be read from the store. They were admitted once,
+    /// so they are never too large, but they may have to wait.
+    pub fn admit_stored(&self, quota: QuotaKey, length: usize) -> Result<Permit, RpcError> {
+        let mut memory = self.memory(quota);
+        let estimate = length.saturating_mul(BYTES_PER_BYTE);
+        self.reserve(estimate.min(self.memory.limit), &mut memory)?;
+        Ok(memory)
+    }
+
+    /// Accounts for what parsing those bytes will take.
+    pub fn admit_stored_json(&self, json: &[Vec<u8>], memory: &mut Permit) -> Result<(), RpcError> {
+        let estimates = json.iter().filter_map(|it| estimate_memory(it, usize::MAX));
+        let estimate = estimates.fold(0, usize::saturating_add);
+        self.reserve(estimate.min(self.memory.limit), memory)
+    }
+
     /// Accounts for the lists and objects that repair may take out of strings.
     pub(super) fn admit_repair(&self, arguments: &Value, quota: QuotaKey) -> Option<Permit> {
         let mut memory = self.memory(quota);

@@ -77,6 +77,11 @@ impl Pool {
 }
 
 impl Permit {
+    /// Whether it holds nothing.
+    pub fn is_empty(&self) -> bool {
+        self.amount == 0
+    }
+
     /// Merges two permits that the same request holds.
     pub fn join(mut self, mut other: Self) -> Self {
         debug_assert_eq!(self.holders, other.holders);

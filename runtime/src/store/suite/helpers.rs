@@ -6,7 +6,10 @@ use futures_util::StreamExt;
 
 use crate::{
     platform::{sleep, timeout},
-    store::{Event, Key, Put, Store, StoreError, Subscription, Version, Write},
+    store::{
+        Event, Key, LeaseChange, Put, Record, Renewal, Store, StoreError, Subscription, Version,
+        Write,
+    },
 };
 
 /// Longer than any test runs.
@@ -31,8 +34,36 @@ pub fn write(value: impl Into<Vec<u8>>) -> Write {
 #[track_caller]
 pub fn stored(put: Result<Put, StoreError>) -> Version {
     match put {
-        Ok(Put::Stored(version)) => version,
+        Ok(Put::Stored(version, _)) => version,
         other => panic!("not stored: {other:?}"),
+    }
+}
+
+/// Renews one lease, with no note.
+pub async fn renew(
+    store: &dyn Store,
+    key: &Key,
+    holder: Version,
+    lease: Duration,
+) -> Option<Version> {
+    let renewal = Renewal {
+        key: key.clone(),
+        holder,
+        note: Vec::new(),
+    };
+    store.renew(&[renewal], lease).await.expect("an answer")[0]
+}
+
+/// The records of the kind `task` whose lease has lapsed.
+pub async fn lapsed(store: &dyn Store) -> Vec<(Key, Record)> {
+    store.leases("task").await.expect("an answer").lapsed
+}
+
+/// A write that takes over a lease for [`LONG`], unless that is still running.
+pub fn takeover() -> Write {
+    Write {
+        yields_to_lease: true,
+        ..write("taken over").lease(LeaseChange::Take(LONG))
     }
 }
 

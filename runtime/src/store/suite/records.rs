@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use crate::store::{Key, Lease, LeaseChange::*, Limit, Limits, Put, Record, Write};
+use crate::store::{
+    Key, Lease, LeaseChange::*, Leases, Limit, Limits, Put, Record, Renewal, Usage, Write,
+};
 use futures_util::future::join_all;
 
 use super::helpers::*;
@@ -14,6 +16,7 @@ pub(super) async fn a_write_needs_the_current_version(replica: Replica<'_>) {
     let current = Some(Record {
         value: "two".into(),
         version: second,
+        attached_bytes: 0,
         lease: None,
     });
     for stale in [None, Some(first)] {
@@ -24,6 +27,7 @@ pub(super) async fn a_write_needs_the_current_version(replica: Replica<'_>) {
     assert_eq!(a.get(&key).await.unwrap(), current);
 
     assert!(a.delete(&key, second).await.unwrap());
+    assert!(b.delete(&key, second).await.unwrap());
     let put = b.put(&key, Some(second), write("late")).await.unwrap();
     assert_eq!(put, Put::Conflict(None));
     let again = stored(a.put(&key, None, write("one")).await);
@@ -48,7 +52,7 @@ pub(super) async fn keys_and_values_can_be_anything(replica: Replica<'_>) {
         stored(store.put(key, None, write).await);
     }
     let mut claimed = BTreeSet::new();
-    while let Some((key, record)) = store.claim("task", Duration::MAX).await.unwrap() {
+    for (key, record) in lapsed(&*store).await {
         assert_eq!(store.get(&key).await.unwrap().as_ref(), Some(&record));
         claimed.insert((key, record.value));
     }
@@ -58,17 +62,20 @@ pub(super) async fn keys_and_values_can_be_anything(replica: Replica<'_>) {
 
 pub(super) async fn an_expired_record_does_not_exist(replica: Replica<'_>) {
     let (store, key) = (replica(), key("ann", 1));
-    let brief = Write::new("old", SHORT).lease(Take(SHORT));
+    let brief = Write::new("old", SHORT).lease(Take(SHORT)).attach(*b"old");
     let version = stored(store.put(&key, None, brief).await);
     wait_past_short().await;
     assert_eq!(store.get(&key).await.unwrap(), None);
-    assert_eq!(store.renew(&key, version, LONG).await.unwrap(), None);
-    assert_eq!(store.claim("task", LONG).await.unwrap(), None);
-    assert!(!store.delete(&key, version).await.unwrap());
+    assert_eq!(renew(&*store, &key, version, LONG).await, None);
+    assert_eq!(store.leases("task").await.unwrap(), Leases::default());
+    assert_eq!(store.attachments(&key, version).await.unwrap(), None);
     let put = store.put(&key, Some(version), write("new")).await.unwrap();
     assert_eq!(put, Put::Conflict(None));
-    stored(store.put(&key, None, write("new").lease(Keep)).await);
+    let new = write("new").lease(Keep).attach(*b"new");
+    let version = stored(store.put(&key, None, new).await);
     assert_eq!(store.get(&key).await.unwrap().unwrap().lease, None);
+    let attachments = store.attachments(&key, version).await.unwrap();
+    assert_eq!(attachments.unwrap(), [b"new"]);
 }
 
 pub(super) async fn one_of_many_racing_writers_wins(replica: Replica<'_>) {
@@ -79,10 +86,39 @@ pub(super) async fn one_of_many_racing_writers_wins(replica: Replica<'_>) {
         let puts: Vec<_> = join_all(racers).await.into_iter().flatten().collect();
         let record = stores[0].get(&key).await.unwrap().unwrap();
         let mut wanted = vec![Put::Conflict(Some(record.clone())); 8];
-        wanted[usize::from(record.value[0])] = Put::Stored(record.version);
+        let (owner, total) = (261, 261);
+        wanted[usize::from(record.value[0])] = Put::Stored(record.version, Usage { owner, total });
         assert_eq!(puts, wanted);
         expected = Some(record.version);
     }
+}
+
+pub(super) async fn attachments_add_up_until_a_write_drops_them(replica: Replica<'_>) {
+    let (a, b, key) = (replica(), replica(), key("ann", 1));
+    let large = vec![7; 2 << 20];
+    let first = write("").attach(large.clone()).attach([]);
+    let first = stored(a.put(&key, None, first).await);
+    let second = stored(b.put(&key, Some(first), write("").attach(*b"step")).await);
+    assert_eq!(a.attachments(&key, first).await.unwrap(), None);
+    let attachments = a.attachments(&key, second).await.unwrap();
+    assert!(attachments.unwrap() == [large, vec![], b"step".to_vec()]);
+    let record = a.get(&key).await.unwrap().unwrap();
+    assert_eq!(record.attached_bytes, (2 << 20) + 4 + 3 * 128);
+
+    let result = Write {
+        keeps_attachments: false,
+        ..write("").attach(*b"result")
+    };
+    let Put::Stored(third, usage) = a.put(&key, Some(second), result).await.unwrap() else {
+        panic!("not stored");
+    };
+    assert_eq!(usage.total, 260 + 6 + 128);
+    let attachments = b.attachments(&key, third).await.unwrap();
+    assert_eq!(attachments.unwrap(), [b"result"]);
+
+    assert!(a.delete(&key, third).await.unwrap());
+    let again = stored(a.put(&key, None, write("").attach(*b"new")).await);
+    assert_eq!(b.attachments(&key, again).await.unwrap().unwrap(), [b"new"]);
 }
 
 pub(super) async fn a_lease_survives_others_writes_and_ends_on_request(replica: Replica<'_>) {
@@ -90,55 +126,80 @@ pub(super) async fn a_lease_survives_others_writes_and_ends_on_request(replica: 
     let holder = stored(a.put(&key, None, write("working").lease(Take(SHORT))).await);
     wait_past_short().await;
     let lease = async || b.get(&key).await.unwrap().unwrap().lease;
-    let held = |lapsed| Some(Lease { holder, lapsed });
-    assert_eq!(lease().await, held(true));
-    assert_eq!(a.renew(&key, holder, LONG).await.unwrap(), Some(holder));
+    let held = |lapsed, note: &[u8]| {
+        let note = note.to_vec();
+        Some(Lease {
+            holder,
+            lapsed,
+            note,
+        })
+    };
+    assert_eq!(lease().await, held(true, b""));
+    let renewal = |key: &Key| Renewal {
+        key: key.clone(),
+        holder,
+        note: b"half\0way".to_vec(),
+    };
+    assert_eq!(
+        a.renew(&[renewal(&key)], LONG).await.unwrap(),
+        [Some(holder)]
+    );
 
     let changed = stored(b.put(&key, Some(holder), write("stop").lease(Keep)).await);
-    assert_eq!(lease().await, held(false));
-    assert_eq!(b.claim("task", LONG).await.unwrap(), None);
-    assert_eq!(a.renew(&key, holder, SHORT).await.unwrap(), Some(changed));
+    assert_eq!(lease().await, held(false, b"half\0way"));
+    let leases = b.leases("task").await.unwrap();
+    assert!(leases.lapsed.is_empty() && leases.any_running);
+    assert_eq!(renew(&*a, &key, holder, SHORT).await, Some(changed));
 
     stored(a.put(&key, Some(changed), write("stopped")).await);
     wait_past_short().await;
     assert_eq!(lease().await, None);
-    assert_eq!(a.renew(&key, holder, LONG).await.unwrap(), None);
-    assert_eq!(b.claim("task", LONG).await.unwrap(), None);
+    assert_eq!(renew(&*a, &key, holder, LONG).await, None);
+    assert_eq!(b.leases("task").await.unwrap(), Leases::default());
 }
 
-pub(super) async fn a_claim_shuts_out_the_former_holder(replica: Replica<'_>) {
+pub(super) async fn a_takeover_needs_a_lapse_and_shuts_out_the_former_holder(replica: Replica<'_>) {
     let (a, b, key) = (replica(), replica(), key("ann", 1));
     let former = stored(a.put(&key, None, write("working").lease(Take(SHORT))).await);
     wait_past_short().await;
-    assert_eq!(b.claim("other", LONG).await.unwrap(), None);
-    let (claimed, record) = b.claim("task", LONG).await.unwrap().unwrap();
-    let (holder, lapsed) = (record.version, false);
-    assert_eq!(claimed, key);
-    assert_eq!(record.lease, Some(Lease { holder, lapsed }));
+    assert_eq!(b.leases("other").await.unwrap(), Leases::default());
+    assert_eq!(lapsed(&*b).await[0].0, key);
 
-    assert_eq!(a.renew(&key, former, LONG).await.unwrap(), None);
+    assert_eq!(renew(&*a, &key, former, LONG).await, Some(former));
+    let put = b.put(&key, Some(former), takeover()).await.unwrap();
+    assert!(matches!(put, Put::Conflict(Some(record)) if record.version == former));
+    renew(&*a, &key, former, SHORT).await;
+    wait_past_short().await;
+    let holder = stored(b.put(&key, Some(former), takeover()).await);
+
+    assert_eq!(renew(&*a, &key, former, LONG).await, None);
     let put = a.put(&key, Some(former), write("result")).await.unwrap();
-    assert_eq!(put, Put::Conflict(Some(record)));
-    stored(b.put(&key, Some(holder), write("result")).await);
+    assert!(matches!(put, Put::Conflict(Some(record)) if record.version == holder));
+    assert_eq!(renew(&*b, &key, holder, LONG).await, Some(holder));
 }
 
-pub(super) async fn each_lapse_goes_to_one_claimant(replica: Replica<'_>) {
-    let stores = [replica(), replica()];
-    let keys: Vec<_> = (10..40).map(|n| key("ann", n)).collect();
-    for key in &keys {
-        stored(stores[0].put(key, None, write("").lease(Take(SHORT))).await);
-    }
-    wait_past_short().await;
-    let claim_all = async |n: usize| {
-        let mut claimed = Vec::new();
-        while let Some((key, _)) = stores[n % 2].claim("task", LONG).await.unwrap() {
-            claimed.push(key);
+pub(super) async fn leases_are_renewed_together_and_lapse_latest_first(replica: Replica<'_>) {
+    let store = replica();
+    let mut renewals = Vec::new();
+    for n in 0..30 {
+        let key = key("ann", n);
+        let holder = stored(store.put(&key, None, write("").lease(Take(SHORT))).await);
+        let note = Vec::new();
+        renewals.push(Renewal { key, holder, note });
+        if n < 2 {
+            wait_past_short().await;
         }
-        claimed
-    };
-    let mut claimed = join_all((0..6).map(claim_all)).await.concat();
-    claimed.sort();
-    assert_eq!(claimed, keys);
+    }
+    let erased = &renewals[10];
+    assert!(store.delete(&erased.key, erased.holder).await.unwrap());
+    let mut wanted: Vec<_> = renewals.iter().map(|it| Some(it.holder)).collect();
+    wanted[10] = None;
+    assert_eq!(
+        store.renew(&renewals[2..], LONG).await.unwrap(),
+        wanted[2..]
+    );
+    let keys: Vec<_> = lapsed(&*store).await.into_iter().map(|it| it.0).collect();
+    assert_eq!(keys, [key("ann", 1), key("ann", 0)]);
 }
 
 pub(super) async fn leases_are_bounded_and_never_leak(replica: Replica<'_>) {
@@ -151,7 +212,13 @@ pub(super) async fn leases_are_bounded_and_never_leak(replica: Replica<'_>) {
     let running = || write("").lease(Take(LONG)).limits(limits);
     let start = async |owner, id: u8| store.put(&key(owner, id), None, running()).await;
 
+    let uncounted = Write {
+        is_counted: false,
+        ..running()
+    };
+    stored(store.put(&key("ann", 8), None, uncounted.clone()).await);
     let ann = stored(start("ann", 1).await);
+    stored(store.put(&key("ann", 9), None, uncounted).await);
     assert_eq!(
         start("ann", 2).await.unwrap(),
         Put::Full(Limit::OwnerLeases)
@@ -168,7 +235,7 @@ pub(super) async fn leases_are_bounded_and_never_leak(replica: Replica<'_>) {
     );
 
     // A lease stops counting when it lapses, when its record expires, and when it is ended.
-    store.renew(&key("ann", 1), ann, SHORT).await.unwrap();
+    renew(&*store, &key("ann", 1), ann, SHORT).await;
     let brief = Write::new("", SHORT).lease(Keep);
     stored(store.put(&key("bob", 1), Some(bob), brief).await);
     wait_past_short().await;
@@ -212,18 +279,24 @@ pub(super) async fn bytes_are_bounded_and_never_leak(replica: Replica<'_>) {
     assert_eq!(put("cyd", 1, None, 260).await.unwrap(), total);
 }
 
-pub(super) async fn racing_writers_fill_a_limit_exactly(replica: Replica<'_>) {
+pub(super) async fn racing_writers_fill_the_leases_exactly(replica: Replica<'_>) {
     let stores = [replica(), replica()];
-    let (mut leases, mut bytes) = (Limits::NONE, Limits::NONE);
-    (leases.total_leases, bytes.total_bytes) = (5, 5 * 258);
-    for (kind, limits) in [("leases", leases), ("bytes", bytes)] {
-        let start = async |n: usize| {
-            let write = write("").lease(Take(LONG)).limits(limits);
-            let key = Key::new(kind, (n + 10).to_string(), "");
-            stores[n % 2].put(&key, None, write).await.unwrap()
-        };
-        let mut puts = join_all((0..20).map(start)).await;
-        puts.retain(|put| !matches!(put, Put::Full(_)));
-        assert_eq!(puts.len(), 5, "{kind}");
-    }
+    let limits = Limits {
+        total_leases: 5,
+        ..Limits::NONE
+    };
+    let start = async |n: usize| {
+        let write = write("").lease(Take(LONG)).limits(limits);
+        stores[n % 2]
+            .put(&key(&n.to_string(), ""), None, write)
+            .await
+            .unwrap()
+    };
+    let mut puts = join_all((10..30).map(start)).await;
+    puts.retain(|put| !matches!(put, Put::Full(_)));
+    assert_eq!(puts.len(), 5);
+
+    // No racer's bytes are lost from the sum.
+    let last = stores[0].put(&key("", ""), None, write("")).await.unwrap();
+    assert!(matches!(last, Put::Stored(_, usage) if usage.total == 5 * 258 + 256));
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use toolrack::store::{
-    Key, Limits, MemoryStore, Put, Record, Store, StoreFuture, Subscription, Version, Write, suite,
+    Key, Leases, Limits, MemoryStore, Put, Record, Renewal, Store, StoreFuture, Subscription,
+    Version, Write, suite,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +25,14 @@ impl Store for Broken {
 
     fn get<'a>(&'a self, key: &'a Key) -> StoreFuture<'a, Option<Record>> {
         self.0.get(key)
+    }
+
+    fn attachments<'a>(
+        &'a self,
+        key: &'a Key,
+        version: Version,
+    ) -> StoreFuture<'a, Option<Vec<Vec<u8>>>> {
+        self.0.attachments(key, version)
     }
 
     fn put<'a>(
@@ -49,15 +58,14 @@ impl Store for Broken {
 
     fn renew<'a>(
         &'a self,
-        key: &'a Key,
-        holder: Version,
-        lease: Duration,
-    ) -> StoreFuture<'a, Option<Version>> {
-        self.0.renew(key, holder, lease)
+        leases: &'a [Renewal],
+        duration: Duration,
+    ) -> StoreFuture<'a, Vec<Option<Version>>> {
+        self.0.renew(leases, duration)
     }
 
-    fn claim(&self, kind: &'static str, lease: Duration) -> StoreFuture<'_, Option<(Key, Record)>> {
-        self.0.claim(kind, lease)
+    fn leases(&self, kind: &'static str) -> StoreFuture<'_, Leases> {
+        self.0.leases(kind)
     }
 
     fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> StoreFuture<'a, bool> {

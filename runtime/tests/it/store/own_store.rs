@@ -9,8 +9,8 @@ use std::{
 };
 
 use toolrack::store::{
-    Event, Key, Lease, LeaseChange, MAX_DURATION, Put, Record, Store, StoreFuture, Subscription,
-    Subscriptions, Usage, Version, Write,
+    Event, Key, Lease, LeaseChange, Leases, MAX_DURATION, MAX_LAPSED, Put, Record, Renewal, Store,
+    StoreFuture, Subscription, Subscriptions, Usage, Version, Write,
 };
 
 #[derive(Clone, Default)]
@@ -26,60 +26,30 @@ struct Table {
 }
 
 struct Row {
-    value: Vec<u8>,
-    version: Version,
+    record: Record,
+    attachments: Vec<Vec<u8>>,
     expires: Instant,
-    /// Who holds the lease, and when it lapses.
-    lease: Option<(Version, Instant)>,
+    lease_end: Option<Instant>,
+    is_counted: bool,
 }
 
 impl Row {
     fn record(&self, now: Instant) -> Record {
-        Record {
-            value: self.value.clone(),
-            version: self.version,
-            lease: self.lease.map(|(holder, end)| Lease {
-                holder,
-                lapsed: end <= now,
-            }),
+        let mut record = self.record.clone();
+        if let Some(lease) = &mut record.lease {
+            lease.lapsed = self.lease_end <= Some(now);
         }
+        record
     }
 }
 
 impl Table {
-    fn next_version(&mut self) -> Version {
-        self.last_version += 1;
-        Version(self.last_version)
-    }
-
     fn put(&mut self, key: &Key, expected: Option<Version>, write: Write, now: Instant) -> Put {
-        let old = self.rows.get(key).map(|row| row.record(now));
-        if old.as_ref().map(|old| old.version) != expected {
-            return Put::Conflict(old);
-        }
-        let old_size = old.as_ref().map_or(0, |old| key.record_size(&old.value));
-        let limits = write.applicable_limits(key, old_size, old.and_then(|old| old.lease));
-        let version = self.next_version();
-        let row = Row {
-            value: write.value,
-            version,
-            expires: now + write.ttl.min(MAX_DURATION),
-            lease: match write.lease {
-                LeaseChange::End => None,
-                LeaseChange::Keep => self.rows.get(key).and_then(|old| old.lease),
-                LeaseChange::Take(lease) => Some((version, now + lease.min(MAX_DURATION))),
-            },
-        };
-
         let mut leases = Usage::default();
         let mut bytes = Usage::default();
-        let others = self
-            .rows
-            .iter()
-            .filter(|(other, _)| other.kind == key.kind && *other != key);
-        for (other, row) in others.chain([(key, &row)]) {
-            let running = u64::from(row.lease.is_some_and(|(_, end)| end > now));
-            let size = other.record_size(&row.value);
+        for (other, row) in self.rows.iter().filter(|(other, _)| other.kind == key.kind) {
+            let running = u64::from(row.is_counted && row.lease_end > Some(now));
+            let size = other.record_size(&row.record.value) + row.record.attached_bytes;
             leases.total += running;
             bytes.total += size;
             if other.owner == key.owner {
@@ -87,11 +57,45 @@ impl Table {
                 bytes.owner += size;
             }
         }
-        if let Some(limit) = limits.exceeded_by(leases, bytes) {
-            return Put::Full(limit);
-        }
+        let old = self.rows.get(key).map(|row| row.record(now));
+        let usage = match write.check(key, expected, old.as_ref(), leases, bytes) {
+            Ok(usage) => usage,
+            Err(refusal) => return refusal,
+        };
+
+        self.last_version += 1;
+        let version = Version(self.last_version);
+        let replaced = self.rows.remove(key);
+        let (lease, lease_end) = match (write.lease, &replaced) {
+            (LeaseChange::Keep, Some(old)) => (old.record.lease.clone(), old.lease_end),
+            (LeaseChange::Take(duration), _) => {
+                let lease = Lease {
+                    holder: version,
+                    lapsed: false,
+                    note: Vec::new(),
+                };
+                (Some(lease), Some(now + duration.min(MAX_DURATION)))
+            }
+            _ => (None, None),
+        };
+        let kept = replaced.filter(|_| write.keeps_attachments);
+        let kept = kept.into_iter().flat_map(|old| old.attachments);
+        let row = Row {
+            attachments: kept
+                .chain(write.attachments.iter().map(|it| it.to_vec()))
+                .collect(),
+            expires: now + write.ttl.min(MAX_DURATION),
+            lease_end,
+            is_counted: write.is_counted,
+            record: Record {
+                attached_bytes: write.attached_bytes(old.as_ref()),
+                value: write.value,
+                version,
+                lease,
+            },
+        };
         self.rows.insert(key.clone(), row);
-        Put::Stored(version)
+        Put::Stored(version, usage)
     }
 }
 
@@ -119,6 +123,20 @@ impl Store for MapStore {
         self.transaction(|table, now| table.rows.get(key).map(|row| row.record(now)))
     }
 
+    fn attachments<'a>(
+        &'a self,
+        key: &'a Key,
+        version: Version,
+    ) -> StoreFuture<'a, Option<Vec<Vec<u8>>>> {
+        self.transaction(move |table, _| {
+            let row = table
+                .rows
+                .get(key)
+                .filter(|row| row.record.version == version)?;
+            Some(row.attachments.clone()).filter(|all| !all.is_empty())
+        })
+    }
+
     fn put<'a>(
         &'a self,
         key: &'a Key,
@@ -130,41 +148,47 @@ impl Store for MapStore {
 
     fn delete<'a>(&'a self, key: &'a Key, expected: Version) -> StoreFuture<'a, bool> {
         self.transaction(move |table, _| {
-            let is_current = table
+            table
                 .rows
-                .get(key)
-                .is_some_and(|row| row.version == expected);
-            is_current && table.rows.remove(key).is_some()
+                .retain(|other, row| other != key || row.record.version != expected);
+            !table.rows.contains_key(key)
         })
     }
 
     fn renew<'a>(
         &'a self,
-        key: &'a Key,
-        holder: Version,
-        lease: Duration,
-    ) -> StoreFuture<'a, Option<Version>> {
+        leases: &'a [Renewal],
+        duration: Duration,
+    ) -> StoreFuture<'a, Vec<Option<Version>>> {
         self.transaction(move |table, now| {
-            let row = table.rows.get_mut(key)?;
-            row.lease.filter(|(current, _)| *current == holder)?;
-            row.lease = Some((holder, now + lease.min(MAX_DURATION)));
-            Some(row.version)
+            let renew = |renewal: &Renewal| {
+                let row = table.rows.get_mut(&renewal.key)?;
+                let lease = row
+                    .record
+                    .lease
+                    .as_mut()
+                    .filter(|it| it.holder == renewal.holder)?;
+                lease.note.clone_from(&renewal.note);
+                row.lease_end = Some(now + duration.min(MAX_DURATION));
+                Some(row.record.version)
+            };
+            leases.iter().map(renew).collect()
         })
     }
 
-    fn claim(&self, kind: &'static str, lease: Duration) -> StoreFuture<'_, Option<(Key, Record)>> {
+    fn leases(&self, kind: &'static str) -> StoreFuture<'_, Leases> {
         self.transaction(move |table, now| {
-            let version = table.next_version();
-            let (key, row) = table
-                .rows
-                .iter_mut()
-                .filter(|(key, row)| {
-                    key.kind == kind && row.lease.is_some_and(|(_, end)| end <= now)
-                })
-                .min_by_key(|(_, row)| row.lease.map(|(_, end)| end))?;
-            row.version = version;
-            row.lease = Some((version, now + lease.min(MAX_DURATION)));
-            Some((key.clone(), row.record(now)))
+            let mut leased: Vec<_> = table.rows.iter().collect();
+            leased.retain(|(key, row)| key.kind == kind && row.lease_end.is_some());
+            leased.sort_by_key(|(_, row)| std::cmp::Reverse(row.lease_end));
+            let running = leased.partition_point(|(_, row)| row.lease_end > Some(now));
+            let lapsed = leased[running..].iter().take(MAX_LAPSED);
+            Leases {
+                lapsed: lapsed
+                    .map(|&(key, row)| (key.clone(), row.record(now)))
+                    .collect(),
+                any_running: running > 0,
+            }
         })
     }
 

@@ -71,11 +71,11 @@ async fn first_starts_can_race(database: Database) {
 
 async fn servers_of_other_names_see_nothing(database: Database) {
     let (ours, theirs) = (database.replica(), open(&database.url, "another"));
-    let lapsed = write("").lease(Take(Duration::ZERO));
-    stored(ours.put(&key("ann", 1), None, lapsed).await);
+    let offered = write("").lease(Take(Duration::ZERO));
+    stored(ours.put(&key("ann", 1), None, offered).await);
     let _subscription = ours.subscribe("news").await;
     assert_eq!(theirs.get(&key("ann", 1)).await.unwrap(), None);
-    assert_eq!(theirs.claim("task", LONG).await.unwrap(), None);
+    assert_eq!(lapsed(&*theirs).await, []);
     assert!(!theirs.publish("news", b"").await.unwrap());
 }
 
@@ -90,7 +90,7 @@ async fn a_newer_format_is_refused(database: Database) {
     let store = database.replica();
     let error = store.get(&key("ann", 1)).await.unwrap_err().to_string();
     assert!(error.contains("has format 99"), "{error}");
-    sql(&database, "UPDATE toolrack_format SET version = 1").await;
+    sql(&database, "UPDATE toolrack_format SET version = 2").await;
     assert!(store.get(&key("ann", 1)).await.unwrap().is_some());
 }
 
@@ -99,7 +99,11 @@ async fn what_has_expired_is_erased(database: Database) {
     for n in 0..210 {
         stored(
             store
-                .put(&key(&n.to_string(), n), None, Write::new("", SHORT))
+                .put(
+                    &key(&n.to_string(), n),
+                    None,
+                    Write::new("", SHORT).attach(*b"old"),
+                )
                 .await,
         );
     }
@@ -113,11 +117,12 @@ async fn what_has_expired_is_erased(database: Database) {
     let restarted = database.replica();
     assert!(restarted.get(&key("ann", 1)).await.unwrap().is_some());
     let rows = "SELECT (SELECT COUNT(*) FROM toolrack_records)
-                     + (SELECT COUNT(*) FROM toolrack_usage WHERE bytes = 260) * 10
-                     + (SELECT COUNT(*) FROM toolrack_usage WHERE bytes <> 260) * 100
+                     + (SELECT CAST(SUM(bytes) AS BIGINT) FROM toolrack_stored_bytes)
+                     + (SELECT COUNT(DISTINCT account) FROM toolrack_stored_bytes) * 10000
+                     + (SELECT COUNT(*) FROM toolrack_attachments) * 100
                      + (SELECT COUNT(*) FROM toolrack_subscriptions) * 100
                      + (SELECT COUNT(*) FROM toolrack_messages) * 100";
-    let swept = async || sql(&database, rows).await == Some(21);
+    let swept = async || sql(&database, rows).await == Some(1 + 2 * 260 + 2 * 10_000);
     eventually("one record and its two accounts are left", swept).await;
 }
 
@@ -147,11 +152,11 @@ async fn a_killed_process_leaves_its_work_to_another(database: Database) {
     assert_eq!(next(&mut started).await, message("working"));
     worker.kill().unwrap();
     worker.wait().unwrap();
-    let claimed = async || {
-        let claim = store.claim("task", LONG).await.unwrap();
-        claim.is_some_and(|(found, record)| found == key("ann", 1) && record.value == b"half done")
+    let has_lapsed = async || {
+        let found = lapsed(&*store).await.pop();
+        found.is_some_and(|(found, record)| found == key("ann", 1) && record.value == b"half done")
     };
-    eventually("the work is claimed", claimed).await;
+    eventually("the lease has lapsed", has_lapsed).await;
 }
 
 #[tokio::test]
@@ -162,8 +167,8 @@ async fn worker() {
     let holder = stored(store.put(&key("ann", 1), None, work).await);
     assert!(store.publish("started", b"working").await.unwrap());
     for _ in 0..1000 {
-        let renewed = store.renew(&key("ann", 1), holder, SHORT * 10).await;
-        assert_eq!(renewed.unwrap(), Some(holder));
+        let renewed = renew(&*store, &key("ann", 1), holder, SHORT * 10).await;
+        assert_eq!(renewed, Some(holder));
         wait_past_short().await;
     }
 }

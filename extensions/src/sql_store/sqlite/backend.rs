@@ -1,95 +1,80 @@
-//! SQLite: a private file, which several processes can share.
+//! Opens the file, and runs statements on it.
 
 use std::{
     fmt::Display,
     fs::{self, File, TryLockError},
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Mutex,
     time::Duration,
 };
 
-use etcetera::{BaseStrategy, base_strategy::choose_native_strategy};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::{
-    ConnectOptions, Executor, Row, SqliteConnection,
+    AssertSqlSafe, ConnectOptions, Executor, Row, SqliteConnection,
+    error::DatabaseError,
     sqlite::{SqliteConnectOptions, SqliteSynchronous},
 };
 use tokio::time::sleep;
-use toolrack_core::{
-    store::{Store, StoreError, StoreFuture},
-    util::lock,
+use toolrack_core::util::lock;
+
+use super::{disk::Disk, write};
+use crate::sql_store::{
+    backend::{Argument, Backend, Connection, Dialect, Rows, SqlFuture, erase_types},
+    change::{Change, Outcome},
+    failure::{Failure, FailureKind},
+    pool::STORE_TIMEOUT,
 };
 
-use super::{
-    backend::{self, Backend, Dialect, connection},
-    database::STORE_TIMEOUT,
-    store::SqlStore,
-};
-
-const DIALECT: Dialect = Dialect {
+static DIALECT: Dialect = Dialect {
     begin_read: "BEGIN",
     begin_write: "BEGIN IMMEDIATE",
+    is_file: true,
     // SQLite admits one, and queueing for it is fairer than polling its lock.
     max_writers: 1,
     poll_interval: Duration::from_millis(50),
     placeholders: &[
         ("{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)"),
-        ("{lock}", ""),
-        ("{lock or skip}", ""),
+        ("{in blobs $1}", "IN (SELECT unhex(value) FROM json_each($1))"),
+        ("{in JSON list $2}", "IN (SELECT value FROM json_each($2))"),
         ("{notify process}", "process"),
         ("{serial key}", "INTEGER PRIMARY KEY AUTOINCREMENT"),
     ],
     find_format: "SELECT 1 FROM sqlite_schema WHERE name = 'toolrack_format'",
-    around_migrations: ["", ""],
+    before_migrations: "",
+    migrations: [
+        include_str!("../0001.sql"),
+        concat!(include_str!("../0002.sql"), include_str!("0002.sql")),
+    ],
+    renew: "UPDATE toolrack_records SET lease_until = {now} + $2, note = unhex(lease.value ->> 2)
+            FROM json_each($1) AS lease
+            WHERE digest = unhex(lease.value ->> 0) AND holder = lease.value ->> 1 AND expires_at > {now}
+            RETURNING holder, version",
 };
 
-connection!(SqliteConnection);
+/// SQLite's primary result codes.
+const BUSY: u32 = 5;
+const TOO_BIG: u32 = 18;
+const CONSTRAINT: u32 = 19;
+const PAGE_BYTES: u64 = 4096;
 
-/// The store of the server called `server`, in a file that is created at its first use.
-/// `location` is what follows `sqlite:` in a URL.
-pub fn open_sqlite(location: &str, server: &str) -> Result<Arc<dyn Store>, StoreError> {
-    // People add this for sqlx, which otherwise creates no file.
-    let location = location.trim_end_matches("?mode=rwc");
-    let name = location.strip_prefix("//").unwrap_or(location);
-    let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
-    let problem = if location.contains('?') {
-        "a SQLite URL takes no parameters"
-    } else if name.is_empty() || name == ":memory:" || name.starts_with("file:") {
-        "must name a file, as in sqlite://store.db; for a store in memory, write memory:"
-    } else if name.starts_with('~') {
-        "`~` is not expanded; write the whole path"
-    } else {
-        // The working directory may change before the first use.
-        let path = std::path::absolute(&*name).unwrap_or_else(|_| PathBuf::from(&*name));
-        return Ok(SqlStore::open(Sqlite(path), server));
-    };
-    Err(StoreError::new(problem))
-}
-
-/// The store of the server called `server`, in the user's data directory. It is `None` for a user
-/// without a home. Each server has its own file, so that one which is upgraded to a newer format
-/// does not lock the others out.
-pub fn open_default_sqlite(server: &str) -> Option<Arc<dyn Store>> {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-    let user = choose_native_strategy().ok()?;
-    let folder = user.data_dir().join("toolrack");
-    let home_is_missing = folder.starts_with(user.home_dir()) && !user.home_dir().is_dir();
-    let name = format!("store-{}.db", utf8_percent_encode(server, ESCAPED));
-    (folder.is_absolute() && !home_is_missing)
-        .then(|| SqlStore::open(Sqlite(folder.join(name)), server))
-}
-
-struct Sqlite(PathBuf);
+pub(super) struct Sqlite(pub PathBuf);
 
 impl Sqlite {
     async fn open(&self) -> sqlx::Result<SqliteConnection> {
         create_privately(&self.0)?;
+        let log_bytes = Disk::of(&self.0).reserve() / 4;
         let options = SqliteConnectOptions::new()
             .filename(&self.0)
             .busy_timeout(STORE_TIMEOUT)
             .synchronous(SqliteSynchronous::Full)
+            // Without this, macOS lets the drive keep a write in its cache.
+            .pragma("fullfsync", "ON")
             .pragma("secure_delete", "ON")
+            .pragma(
+                "wal_autocheckpoint",
+                (log_bytes / PAGE_BYTES + 1).to_string(),
+            )
+            .pragma("journal_size_limit", (2 * log_bytes).to_string())
             .disable_statement_logging();
         let mut connection = options.connect().await?;
         let count_tables = "SELECT COUNT(*), COUNT(CASE name WHEN 'toolrack_format' THEN 1 END)
@@ -108,8 +93,8 @@ impl Sqlite {
         Ok(connection)
     }
 
-    fn cannot_open(&self, cause: impl Display) -> StoreError {
-        StoreError::new(format!(
+    fn cannot_open(&self, cause: impl Display) -> Failure {
+        Failure::unreachable(format!(
             "cannot open the store {}: {cause}",
             self.0.display()
         ))
@@ -121,14 +106,13 @@ impl Backend for Sqlite {
         &DIALECT
     }
 
-    fn connect(&self) -> StoreFuture<'_, Box<dyn backend::Connection>> {
-        const BUSY: &str = "5";
+    fn connect(&self) -> SqlFuture<'_, Box<dyn Connection>> {
         Box::pin(async move {
             loop {
                 match self.open().await {
                     Ok(connection) => return Ok(Box::new(connection) as _),
                     // When two connections switch to WAL at once, one fails without waiting.
-                    Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(BUSY) => {
+                    Err(sqlx::Error::Database(error)) if code_of(&*error) == BUSY => {
                         sleep(Duration::from_millis(10)).await;
                     }
                     Err(sqlx::Error::Io(error)) => return Err(self.cannot_open(error)),
@@ -138,8 +122,21 @@ impl Backend for Sqlite {
         })
     }
 
+    fn write<'a>(
+        &'a self,
+        connection: &'a mut dyn Connection,
+        changes: &'a [&'a Change],
+    ) -> SqlFuture<'a, Vec<Outcome>> {
+        Box::pin(write::write(
+            connection,
+            &DIALECT,
+            Disk::of(&self.0),
+            changes,
+        ))
+    }
+
     /// SQLite's waiters sleep and retry, so a process that writes without a pause would starve them.
-    fn queue_for_write(&self) -> StoreFuture<'_, Option<File>> {
+    fn queue_for_write(&self) -> SqlFuture<'_, Option<File>> {
         Box::pin(async move {
             let path = self.0.with_added_extension("turn");
             let file = create_privately(&path).and_then(|()| File::open(&path));
@@ -150,6 +147,48 @@ impl Backend for Sqlite {
             Ok(Some(file))
         })
     }
+}
+
+impl Connection for SqliteConnection {
+    fn needs_transaction(&self, writes: bool) -> bool {
+        writes
+    }
+
+    fn rows<'a>(&'a mut self, sql: String, arguments: &'a [Argument<'a>]) -> SqlFuture<'a, Rows> {
+        let mut query = sqlx::query(AssertSqlSafe(sql));
+        for argument in arguments {
+            query = match *argument {
+                Argument::Integer(integer) => query.bind(integer),
+                Argument::Text(text) => query.bind(text),
+                Argument::Bytes(bytes) => query.bind(bytes),
+                Argument::Blobs(blobs) => {
+                    let list = serde_json::Value::from_iter(blobs.iter().map(hex::encode));
+                    query.bind(list.to_string())
+                }
+            };
+        }
+        let rows = self.fetch_all(query);
+        Box::pin(async move { rows.await.map(erase_types).map_err(failure) })
+    }
+
+    fn script(&mut self, sql: String) -> SqlFuture<'_, Rows> {
+        let rows = self.fetch_all(AssertSqlSafe(sql));
+        Box::pin(async move { rows.await.map(erase_types).map_err(failure) })
+    }
+}
+
+fn failure(error: sqlx::Error) -> Failure {
+    Failure::of(error, |error| match code_of(error) {
+        BUSY => None,
+        TOO_BIG | CONSTRAINT => Some(FailureKind::BadValue),
+        _ => Some(FailureKind::Disconnected),
+    })
+}
+
+/// sqlx gives the extended code, whose lowest byte is the primary one.
+fn code_of(error: &dyn DatabaseError) -> u32 {
+    let extended = error.code().and_then(|code| code.parse::<u32>().ok());
+    extended.unwrap_or_default() & 0xff
 }
 
 /// Creates the file and its folders, if need be, for this user alone. SQLite gives its side files
