@@ -22,6 +22,7 @@ EVERYTHING = [
     deployed.add,
     calls.shapes,
     calls.run_time,
+    calls.receivers,
     calls.waiting,
     calls.full,
     hostile.hostile,
@@ -30,6 +31,7 @@ EVERYTHING = [
     builds.release,
     builds.one_tool,
     builds.macros,
+    builds.methods,
     growth.tools,
     growth.keys,
     growth.inputs,
@@ -41,7 +43,15 @@ EVERYTHING = [
     tasks.tasks,
     workers.workers,
 ]
-WITH_TARGETS = [deployed.add, hostile.hostile, builds.clean, builds.release, builds.macros]
+WITH_TARGETS = [
+    deployed.add,
+    calls.receivers,
+    hostile.hostile,
+    builds.clean,
+    builds.release,
+    builds.macros,
+    builds.methods,
+]
 PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke]}
 
 parser = argparse.ArgumentParser(

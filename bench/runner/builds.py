@@ -6,7 +6,7 @@ from functools import partial
 from statistics import median
 
 from . import targets
-from .generated import FIND, RMCP, STDIO_ONLY, TOOLRACK, Project
+from .generated import FIND, METHODS, RMCP, STDIO_ONLY, TOOLRACK, Project
 from .load import over_http
 from .process import first_answer_ms
 from .rounds import Plan, ratio, table
@@ -79,3 +79,15 @@ def macros(plan: Plan) -> None:
     times = time_each(plan, projects, Project.edit)
     rows += compare(plan, "`cargo build` after one edit", times, TOOLRACK, targets.MANY_TOOLS_EDIT)
     table("300 three-argument tools", HEADER, rows)
+
+
+def methods(plan: Plan) -> None:
+    """Checking 300 methods, in at most three rounds."""
+    # An earlier commit may have no methods.
+    plan = replace(plan, before=None)
+    projects = beside_rmcp(plan, METHODS)
+    for project in projects:
+        project.rebuild(1, "check")
+    times = time_each(plan, projects, partial(Project.rebuild, tools=300, command="check"))
+    rows = compare(plan, "`cargo check`", times, METHODS, targets.MANY_METHODS_CHECK)
+    table("300 three-argument methods", HEADER, rows)

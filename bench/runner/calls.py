@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from statistics import median
 
-from . import servers
+from . import servers, targets
 from .deployed import SECRET, WITH_A_KEY, Subject, bearing, measure
 from .load import Sample, over_http, over_stdio, rates, wrk
 from .process import Server, allow_many_connections, serving
@@ -51,6 +51,15 @@ def run_time(plan: Plan) -> None:
     made, linked = plan.interleave([AT_RUN_TIME, ADD], lambda workload: over_http(server, workload, plan.seconds))
     rows = [["Calls a second, to a linked tool's", f"{ratio(rates(made), rates(linked)):.2f}×"]]
     table("A tool made at run time", ["Measure", "Result"], rows)
+
+
+def receivers(plan: Plan) -> None:
+    """A method and a mounted method, beside a free function."""
+    server = servers.variant("mounted")
+    workloads = [replace(ADD, params=ADD.params | {"name": name}) for name in ("add_freely", "add", "staging_add")]
+    free, method, mounted = plan.interleave(workloads, lambda workload: over_http(server, workload, plan.seconds))
+    targets.METHOD_TO_FUNCTION.report(ratio(rates(method), rates(free)))
+    targets.MOUNTED_TO_FUNCTION.report(ratio(rates(mounted), rates(free)))
 
 
 def waiting(plan: Plan) -> None:

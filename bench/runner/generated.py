@@ -25,6 +25,7 @@ incremental = false
 """
 DEPENDENCIES = {
     "Toolrack": 'toolrack = { path = "ROOT/runtime" }',
+    "methods": 'toolrack = { path = "ROOT/runtime" }',
     "stdio": 'toolrack = { path = "ROOT/runtime", default-features = false, features = ["cli"] }',
     "rmcp": """axum = { version = "0.8", default-features = false, features = ["http1", "tokio"] }
 rmcp = { version = "=3.17.1", features = ["transport-io", "transport-streamable-http-server"] }
@@ -43,12 +44,15 @@ ARGUMENTS = """
 """
 
 
-def toolrack_source(tools: int) -> str:
+def toolrack_source(tools: int, as_methods: bool = False) -> str:
+    options, receiver = ("", "&self,") if as_methods else ('(domain = "bench")', "")
     functions = "".join(
-        f'/// Finds items.\n#[mcp_tool(domain = "bench")]\nasync fn find_{n}({ARGUMENTS}) -> String {{\n'
+        f"/// Finds items.\n#[mcp_tool{options}]\nasync fn find_{n}({receiver}{ARGUMENTS}) -> String {{\n"
         f'    format!("{{query}} {{limit}} {{exact}} {n}")\n}}\n'
         for n in range(tools)
     )
+    if as_methods:
+        functions = f"#[mcp_tools]\nimpl Bench {{\n{functions}}}\n"
     return f"use toolrack::prelude::*;\n/// Tools.\n#[mcp_domain]\nstruct Bench;\n{functions}toolrack::main!();\n"
 
 
@@ -93,8 +97,10 @@ class Project:
         shutil.copy(root / "bench/Cargo.lock", self.folder)
         if self.framework == "rmcp":
             shutil.copy(BENCH / "servers/rmcp/src/serve.rs", self.folder / "src")
-        source = rmcp_source if self.framework == "rmcp" else toolrack_source
-        (self.folder / "src/main.rs").write_text(source(tools))
+            source = rmcp_source(tools)
+        else:
+            source = toolrack_source(tools, as_methods=self.framework == "methods")
+        (self.folder / "src/main.rs").write_text(source)
 
     def cargo(self, *arguments: str) -> float:
         """The seconds that the command took."""
@@ -128,4 +134,4 @@ class Project:
         return Server(self.framework, [str(binary)])
 
 
-TOOLRACK, STDIO_ONLY, RMCP = Project("Toolrack"), Project("stdio"), Project("rmcp")
+TOOLRACK, METHODS, STDIO_ONLY, RMCP = Project("Toolrack"), Project("methods"), Project("stdio"), Project("rmcp")

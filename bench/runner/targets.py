@@ -22,10 +22,14 @@ class Target:
 
 ADD_TO_FLOOR = Target("`add_numbers` as deployed, to the floor", 0.75, 0.9, is_ceiling=False)
 ADD_TO_FLYMCPRUST = Target("`add_numbers` as deployed, to flymcprust", 1.35, 1.7, is_ceiling=False)
+# The goal is the same rate, and the least allows for the noise between rounds.
+METHOD_TO_FUNCTION = Target("A method's calls a second, to a free function's", 0.95, 1.0, is_ceiling=False)
+MOUNTED_TO_FUNCTION = Target("A mounted method's calls a second, to a free function's", 0.95, 1.0, is_ceiling=False)
 CLEAN_DEBUG = Target("One tool: a clean debug build, to rmcp's", 1.0, 0.8)
 CLEAN_RELEASE = Target("One tool: a clean release build, to rmcp's", 1.1, 0.9)
 CLEAN_ONLY_CLI = Target("One tool: a clean debug build with only `cli`, to rmcp's", 0.8, 0.6)
 MANY_TOOLS_CHECK = Target("300 tools: `cargo check`, to rmcp's", 0.24, 0.2)
+MANY_METHODS_CHECK = Target("300 methods: `cargo check`, to rmcp's", 0.3, None)
 MANY_TOOLS_EDIT = Target("300 tools: `cargo build` after one edit, to rmcp's", 0.29, 0.2)
 HOSTILE_LOAD = Target("Hostile load, with `toolrack-server`'s allocator", 512, None, " MB")
 

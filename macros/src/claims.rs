@@ -22,7 +22,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{LitStr, ext::IdentExt};
 
-use crate::{errors::Errors, runtime::TOOLRACK, rustc::INVOCATION};
+use crate::{errors::Errors, names, runtime::TOOLRACK, rustc::INVOCATION};
 
 /// A record is `~toolrack-claim|NOUN|NAME|PLACE|`.
 const RECORD: &str = "toolrack-claim|";
@@ -33,7 +33,7 @@ const RECORD: &str = "toolrack-claim|";
 /// macros quadratic. The module also hides the crate root from the call, which would otherwise
 /// report a duplicate a second time.
 pub fn claim(noun: &str, name: &LitStr) -> TokenStream {
-    let key = name.value().replace('-', "_");
+    let key = names::identifier(noun, &name.value());
     let marker = Ident::new(&format!("{noun}_names_must_be_unique__{key}"), name.span());
     let record = format!("~{RECORD}{noun}|{key}|{}|", place(name));
     let definition = quote_spanned!(name.span()=> macro_rules! #marker { ($(#record)?) => {} });

@@ -6,18 +6,26 @@ use syn::{Attribute, Expr, ExprLit, Lit, Meta};
 
 use crate::runtime::TOOLRACK;
 
-/// An item's doc comments.
-pub struct Docs(Vec<DocPart>);
+/// The description of an item.
+pub enum Docs {
+    Comments(Vec<DocPart>),
+    /// The value of an option, which leaves the doc comments to readers of the Rust.
+    Given(TokenStream),
+}
 
 /// One `#[doc]` attribute.
-enum DocPart {
+pub enum DocPart {
     Text(String),
     /// A macro call such as `include_str!(..)`, which only rustc can evaluate.
     Macro(TokenStream),
 }
 
 impl Docs {
-    pub fn of(attrs: &[Attribute]) -> Self {
+    pub fn given_or(given: Option<&TokenStream>, attrs: &[Attribute]) -> Self {
+        given.map_or_else(|| Self::of(attrs), |text| Self::Given(text.clone()))
+    }
+
+    fn of(attrs: &[Attribute]) -> Self {
         let mut parts: Vec<_> = attrs.iter().filter_map(DocPart::of).collect();
         let lines = || parts.iter().filter_map(DocPart::line);
         let indent = common_indent(lines());
@@ -30,35 +38,35 @@ impl Docs {
                 };
             }
         }
-        Self(parts)
+        Self::Comments(parts)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.text().is_some_and(|text| text.is_empty())
+        matches!(self, Self::Comments(parts) if text(parts).is_some_and(|text| text.is_empty()))
     }
+}
 
-    fn text(&self) -> Option<String> {
-        let texts = self.0.iter().map(|part| match part {
-            DocPart::Text(text) => Some(text.as_str()),
-            DocPart::Macro(_) => None,
-        });
-        Some(
-            texts
-                .collect::<Option<Vec<_>>>()?
-                .join("\n")
-                .trim()
-                .to_owned(),
-        )
-    }
+/// The parts as one text, unless one of them is a macro call.
+fn text(parts: &[DocPart]) -> Option<String> {
+    let texts = parts.iter().map(|part| match part {
+        DocPart::Text(text) => Some(text.as_str()),
+        DocPart::Macro(_) => None,
+    });
+    let texts = texts.collect::<Option<Vec<_>>>()?;
+    Some(texts.join("\n").trim().to_owned())
 }
 
 /// A constant `&'static str`.
 impl ToTokens for Docs {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        if let Some(text) = self.text() {
+        let parts = match self {
+            Self::Comments(parts) => parts,
+            Self::Given(text) => return text.to_tokens(tokens),
+        };
+        if let Some(text) = text(parts) {
             return text.to_tokens(tokens);
         }
-        let parts = self.0.iter().map(|part| match part {
+        let parts = parts.iter().map(|part| match part {
             DocPart::Text(text) => text.to_token_stream(),
             DocPart::Macro(call) => call.clone(),
         });

@@ -17,6 +17,7 @@ use crate::{
 
 const OPTIONS: &[KnownOption] = &[
     ("name", r#"name = "orders""#),
+    ("instructions", "instructions = INSTRUCTIONS"),
     ("skills", r#"skills = "skills""#),
 ];
 
@@ -35,6 +36,8 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         LitStr::new(&names::snake_case(&ident.unraw().to_string()), ident.span())
     });
     errors.record(check_name(&name));
+    let instructions = options.read("instructions", &mut errors, GivenOption::text);
+    let instructions = Docs::given_or(instructions.as_ref(), &input.attrs);
     let skills = options.read("skills", &mut errors, |given| {
         skills::embed(&given.string()?)
     });
@@ -43,7 +46,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     // Implemented even after a mistake, so that the domain's tools add no errors of their own.
     let registration = errors
         .is_empty()
-        .then(|| registration(&input, &fields, &name, skills));
+        .then(|| registration(&input, &fields, &name, &instructions, skills));
     quote! {
         #item
 
@@ -98,11 +101,11 @@ fn registration(
     input: &DeriveInput,
     fields: &Fields,
     name: &LitStr,
+    instructions: &Docs,
     skills: Option<TokenStream>,
 ) -> TokenStream {
     let skills = skills.unwrap_or_else(|| quote!(&[]));
     let ident = &input.ident;
-    let instructions = Docs::of(&input.attrs);
     let source = register::source(ident.span());
     let without_settings = match fields {
         Fields::Unit => quote!(WithoutSettings(|| ::std::sync::Arc::new(#ident))),

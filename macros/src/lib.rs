@@ -7,6 +7,7 @@ mod domain;
 mod errors;
 mod expected;
 mod function;
+mod impl_block;
 mod link;
 mod lints;
 mod names;
@@ -16,6 +17,7 @@ mod runtime;
 mod rustc;
 #[cfg_attr(not(feature = "skills"), path = "skills/absent.rs")]
 mod skills;
+mod tokens;
 mod wasm_slice;
 
 use proc_macro::TokenStream;
@@ -56,10 +58,12 @@ use crate::function::Primitive;
 ///
 /// | Option | Meaning |
 /// |---|---|
-/// | `domain = "text"` | Required. The struct `crate::Text`; `domain = path::Type` names any other. |
+/// | `domain = "text"` | Required, except under [`macro@mcp_tools`]. The struct `crate::Text`; `domain = path::Type` names any other. |
 /// | `name = "..."`, `title = "..."` | The function's name, and that name in title case, unless given. |
+/// | `description = TEXT` | A constant or a string that the model reads in place of the doc comment. |
 /// | `read_only`, `destructive`, `idempotent`, `open_world` | MCP's annotations. Each also takes `= false`. |
 /// | `deprecated`, `deprecated = "..."` | Marks the description. The tool still works. |
+/// | `unlisted` | Leaves it out of `tools/list`. A client that knows its name can still call it. |
 /// | `task`, `task = "required"` | A call may outlast the client's timeout, and has an hour. `"required"` refuses clients without the tasks extension. |
 /// | `resume` | A task starts again if its process stops. Finished `once` steps are not repeated. |
 /// | `at_most_once` | Adds a required `idempotency_key` argument. A repeat gets the first result. |
@@ -85,6 +89,7 @@ use crate::function::Primitive;
 /// | `min_len`, `max_len` | Characters of a string, items of a list, or entries of a map. |
 /// | `pattern = "..."` | A regular expression, without look-around or back-references. |
 /// | `default = value` | Makes the argument optional. |
+/// | `description = TEXT` | A constant or a string, in place of the doc comment. |
 /// | `rename = "..."` | The name that the model uses. |
 /// | `alias = "old"`, or a list | Further names that are accepted but not published. |
 /// | `flatten` | The fields of this struct are the arguments. |
@@ -122,7 +127,7 @@ pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Return `String`, `Message`, `Vec<Message>`, or a `Result` of one of these.
 ///
 /// Parameters are those of [`macro@mcp_tool`], with `complete` in place of `header` and `flatten`.
-/// The options are its `domain`, `name`, `title`, `deprecated`, `requires`, `enabled`, `scope`, `timeout`, `concurrency`, `icon`, `meta` and `allow`.
+/// The options are its `domain`, `name`, `title`, `description`, `deprecated`, `requires`, `enabled`, `scope`, `timeout`, `concurrency`, `icon`, `meta` and `allow`.
 #[proc_macro_attribute]
 pub fn mcp_prompt(options: TokenStream, item: TokenStream) -> TokenStream {
     function::expand(Primitive::Prompt, options.into(), item.into()).into()
@@ -158,6 +163,39 @@ pub fn mcp_resource(options: TokenStream, item: TokenStream) -> TokenStream {
     function::expand(Primitive::Resource, options.into(), item.into()).into()
 }
 
+/// Lets the methods of a domain be its tools, prompts and resources.
+///
+/// ```
+/// use toolrack::prelude::*;
+///
+/// #[mcp_domain]
+/// #[derive(Default)]
+/// struct Wiki {
+///     titles: Vec<String>,
+/// }
+///
+/// #[mcp_tools]
+/// impl Wiki {
+///     /// Counts the pages.
+///     #[mcp_tool(read_only)]
+///     async fn count_pages(&self) -> usize {
+///         self.titles.len()
+///     }
+/// }
+/// # fn main() {}
+/// ```
+///
+/// Mark each with [`macro@mcp_tool`], [`macro@mcp_prompt`] or [`macro@mcp_resource`], under that name
+/// and without `domain`. It takes `&self`, which is the domain's state, or no `self` at all. `Self`
+/// works in its types and its options, as in `enabled = Self::is_ready`.
+///
+/// The other items of the block are left as they are. A domain can have several such blocks, and
+/// free functions beside them.
+#[proc_macro_attribute]
+pub fn mcp_tools(options: TokenStream, item: TokenStream) -> TokenStream {
+    impl_block::expand(options.into(), item.into()).into()
+}
+
 /// Makes a struct a domain: a group of tools with one route and one state.
 ///
 /// ```
@@ -170,6 +208,8 @@ pub fn mcp_resource(options: TokenStream, item: TokenStream) -> TokenStream {
 /// The domain is named after the struct in snake case, or by `name = "..."`, and is served at
 /// `/<name>/mcp`. A tool's `domain = "order_book"` means the type `crate::OrderBook`, so keep the
 /// struct at the crate root or re-export it there.
+///
+/// `instructions = TEXT` gives a constant or a string in place of the doc comment.
 ///
 /// A unit struct needs nothing more. Any other implements `FromSettings`, or is given to
 /// `Builder::state`.

@@ -4,13 +4,18 @@ use syn::{LitStr, Result};
 
 use crate::errors::fail;
 
-/// Checks the name of a tool, prompt, resource or domain. These names suit every client, and are
-/// safe as the segment of a route.
+/// Checks the name of a tool, prompt, resource or domain. A domain's is safe as the segment of a
+/// route. The runtime applies the same rule.
 pub fn check(noun: &str, name: &LitStr) -> Result<()> {
+    let (punctuation, listed) = match noun {
+        "tool" => ("_-.", "`_`, `-` or `.`"),
+        "resource" => ("_-. ", "`_`, `-`, `.` or spaces"),
+        _ => ("_-", "`_` or `-`"),
+    };
     let text = name.value();
     let stray = text
         .chars()
-        .find(|c| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '-'));
+        .find(|c| !c.is_ascii_alphanumeric() && !punctuation.contains(*c));
     let problem = match stray {
         Some(stray) => format!("cannot contain {stray:?}"),
         None if !text.starts_with(|c: char| c.is_ascii_alphabetic()) => {
@@ -22,9 +27,18 @@ pub fn check(noun: &str, name: &LitStr) -> Result<()> {
     fail(
         name,
         format!(
-            "this {noun}'s name {problem}; write `name = \"...\"` with a letter, then letters, digits, `_` or `-`"
+            "this {noun}'s name {problem}; write `name = \"...\"` with a letter, then letters, digits, {listed}"
         ),
     )
+}
+
+/// A valid name as part of an identifier. Two names give the same one if they count as duplicates:
+/// some clients turn `-` into `_`, and a tool's `.` too.
+pub fn identifier(noun: &str, name: &str) -> String {
+    let dot = if noun == "tool" { "_" } else { "__dot__" };
+    name.replace('-', "_")
+        .replace('.', dot)
+        .replace(' ', "__space__")
 }
 
 /// `HTTPTools` becomes `http_tools`.

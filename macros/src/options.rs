@@ -3,7 +3,7 @@
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{
-    Attribute, LitBool, LitStr, Meta, Path, Result, Token, bracketed,
+    Attribute, Lit, LitBool, LitStr, Meta, Path, Result, Token, bracketed,
     parse::{Parse, ParseStream, Parser},
 };
 
@@ -108,9 +108,7 @@ impl GivenOption {
             let names: Vec<_> = known.iter().map(|(name, _)| *name).collect();
             let advice = match nearest(&written, &names) {
                 Some(name) => format!("did you mean `{name}`?"),
-                None if written == "description" => {
-                    "write the description as a `///` doc comment".to_owned()
-                }
+
                 None => format!("the options here are `{}`", names.join("`, `")),
             };
             return fail(key, format!("unknown option `{written}`; {advice}"));
@@ -170,6 +168,15 @@ impl GivenOption {
             }
             Some(text) => Ok(text),
             None => self.expected("a string"),
+        }
+    }
+
+    /// A string that is not blank, or a constant expression that gives one.
+    pub fn text(&self) -> Result<TokenStream> {
+        match self.parse_value::<Lit>() {
+            Some(Lit::Str(_)) => Ok(self.string()?.into_token_stream()),
+            None if !self.value.is_empty() => Ok(self.value.clone()),
+            _ => self.expected("a string or a constant"),
         }
     }
 

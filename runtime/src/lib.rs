@@ -68,7 +68,7 @@ pub use toolrack_core::{
     platform, util::is_loopback_host,
 };
 pub use toolrack_macros::{
-    ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,
+    ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool, mcp_tools,
 };
 #[cfg(feature = "http")]
 pub use transport::http::Login;
@@ -81,6 +81,6 @@ pub mod prelude {
     pub use crate::{
         Answer, Caller, Content, Ctx, CursorPage, ExpectedError, FromCall, FromSettings, Json,
         Message, Page, Paging, Secret, StartError, Startup, ToolError, mcp_domain, mcp_prompt,
-        mcp_resource, mcp_tool,
+        mcp_resource, mcp_tool, mcp_tools,
     };
 }

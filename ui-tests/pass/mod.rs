@@ -11,6 +11,7 @@ mod hygiene;
 mod injected;
 mod linked;
 mod made_by_macro;
+mod methods;
 mod options;
 mod prompts_and_resources;
 mod signatures;

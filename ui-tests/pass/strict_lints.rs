@@ -45,3 +45,17 @@ const fn pass_lints_plainly() {}
 async fn pass_lints_excused(text: std::string::String) -> String {
     ready(text).await
 }
+
+#[mcp_tools]
+#[expect(clippy::unused_self)]
+impl crate::Odd {
+    /// Is a method.
+    #[mcp_tool]
+    async fn pass_lints_as_method(&self, _ctx: &Ctx, text: String) -> String {
+        ready(text).await
+    }
+
+    /// Is a method, and no `async fn`.
+    #[mcp_tool]
+    const fn pass_lints_as_plain_method(&self) {}
+}

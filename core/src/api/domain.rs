@@ -18,7 +18,8 @@ use crate::{platform::MaybeSend, util::lock};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a domain",
     label = "not a domain",
-    note = "put `#[mcp_domain]` on the struct `{Self}`"
+    note = "put `#[mcp_domain]` on the struct `{Self}`",
+    note = "if the domain is another struct, name that one: `domain = YourStruct`, without quotes, or `impl YourStruct`"
 )]
 pub trait Domain: Any + Send + Sync {
     /// The domain's name, and the first segment of its route.

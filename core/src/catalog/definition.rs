@@ -9,7 +9,7 @@ use toolrack_schema::Input;
 use super::{
     app::AppOptions,
     options::ToolOptions,
-    spec::{EmbeddedFile, ResourceLocation, Spec},
+    spec::{EmbeddedFile, Primitive, ResourceLocation, Spec},
 };
 use crate::api::{Caller, Ctx, Output, ResourceLink, ToolError, output::Payload};
 
@@ -137,7 +137,7 @@ impl Definition {
         let spec = &self.spec;
         let mut errors = Vec::new();
         if spec.embedded.is_none()
-            && let Err(why) = check_name(&spec.name)
+            && let Err(why) = check_name(&spec.name, Some(spec.primitive))
         {
             errors.push(format!("its name {why}"));
         }
@@ -220,23 +220,28 @@ pub(super) fn check_domain(name: &str) -> Result<(), String> {
         .iter()
         .any(|own| own.eq_ignore_ascii_case(name));
     let checked = if is_taken {
-        Err("is one of the server's own routes")
+        Err("is one of the server's own routes".to_owned())
     } else {
-        check_name(name)
+        check_name(name, None)
     };
     checked.map_err(|why| format!("the domain {name:?} {why}"))
 }
 
-/// Allows the names that every client accepts, and that are safe in a route and in a metric's
-/// label. The macros apply the same rule.
-fn check_name(name: &str) -> Result<(), &'static str> {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+/// Checks the name of a function, or with `None` that of a domain, which must be safe in a route.
+/// The macros apply the same rule.
+fn check_name(name: &str, primitive: Option<Primitive>) -> Result<(), String> {
+    let (punctuation, listed) = match primitive {
+        Some(Primitive::Tool) => ("_-.", "`_`, `-` or `.`"),
+        Some(Primitive::Resource) => ("_-. ", "`_`, `-`, `.` or spaces"),
+        _ => ("_-", "`_` or `-`"),
+    };
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
     if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || !name.chars().all(is_allowed) {
-        return Err("must be a letter, then letters, digits, `_` or `-`");
+        return Err(format!("must be a letter, then letters, digits, {listed}"));
     }
     match name.len() {
         ..=64 => Ok(()),
-        _ => Err("has more than 64 characters"),
+        _ => Err("has more than 64 characters".to_owned()),
     }
 }
 

@@ -135,8 +135,9 @@ impl Endpoint {
     }
 
     fn unknown(&self, primitive: Primitive, name: &str, caller: &Caller) -> String {
-        let shown =
-            (self.all(primitive)).filter(|it| it.is_enabled() && self.is_visible_to(it, caller));
+        let shown = self
+            .all(primitive)
+            .filter(|it| it.is_offered() && self.is_visible_to(it, caller));
         let guess = nearest(name, shown.map(|function| function.name()));
         let guess = guess.map_or(String::new(), |guess| format!(" Did you mean `{guess}`?"));
         format!("Unknown {} `{}`.{guess}", primitive.noun(), excerpt(name))
@@ -198,7 +199,7 @@ impl Endpoint {
     #[doc(hidden)]
     pub fn list(&self, list: ListKind) -> impl Iterator<Item = &Arc<Function>> {
         let is_listed =
-            move |function: &&Arc<Function>| list_of(function) == list && function.is_enabled();
+            move |function: &&Arc<Function>| list_of(function) == list && function.is_offered();
         self.functions.iter().filter(is_listed)
     }
 
@@ -238,11 +239,12 @@ impl Endpoint {
         whole.get_or_init(join).into()
     }
 
-    /// Whether the function is in its list. An extension can leave a tool out, and it can still be
-    /// called.
+    /// Whether the function is in its list. Its author or an extension can leave a tool out, and it
+    /// can still be called.
     pub fn is_listed(&self, function: &Function) -> bool {
         let mut filters = self.list_filters.iter();
-        function.primitive != Primitive::Tool || filters.all(|is_listed| is_listed(function))
+        function.primitive != Primitive::Tool
+            || (!function.is_unlisted() && filters.all(|is_listed| is_listed(function)))
     }
 
     /// Whether everybody gets the same list.

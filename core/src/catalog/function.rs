@@ -86,6 +86,11 @@ impl Function {
         self.handler.is_ok()
     }
 
+    /// Whether clients are told of it: it is enabled, and not `unlisted`.
+    pub fn is_offered(&self) -> bool {
+        self.is_enabled() && !self.is_unlisted()
+    }
+
     /// Why it cannot be called, if it is disabled.
     pub fn why_disabled(&self) -> Option<&str> {
         self.handler.as_ref().err().map(String::as_str)

@@ -33,6 +33,8 @@ pub struct ToolOptions {
     pub at_most_once: bool,
     /// The most characters of one reply.
     pub max_result: Option<usize>,
+    /// Whether it is left out of `tools/list`, although it can be called.
+    pub unlisted: bool,
 }
 
 impl ToolOptions {
@@ -49,6 +51,7 @@ impl ToolOptions {
         resume: false,
         at_most_once: false,
         max_result: None,
+        unlisted: false,
     };
 
     /// The hints that are given, under their names in MCP.

@@ -43,17 +43,21 @@ impl ReservedName {
 
 impl ReservedNames {
     pub fn add_domain(&mut self, name: &str) {
-        self.domains.insert(normalised(name).to_lowercase());
+        self.domains.insert(domain_key(name));
     }
 
     pub fn has_domain(&self, name: &str) -> bool {
-        self.domains.contains(&normalised(name).to_lowercase())
+        self.domains.contains(&domain_key(name))
     }
 
     /// Reserves the name and the URI, and returns an error for each that was reserved already.
     pub fn insert(&mut self, reserved: &ReservedName, domain: Option<&str>) -> Vec<String> {
         let name = &reserved.name;
-        let mut keys = vec![(reserved.primitive.noun(), normalised(name), name)];
+        let mut keys = vec![(
+            reserved.primitive.noun(),
+            name_key(reserved.primitive, name),
+            name,
+        )];
         if let Some(at) = &reserved.location {
             keys.push((URI, at.template.shape(), &at.uri));
             if at.template.has_variables() {
@@ -72,7 +76,7 @@ impl ReservedNames {
 
     /// Fails if the function's name or URI is taken.
     pub fn check(&self, spec: &Spec) -> Result<(), String> {
-        let name = (spec.primitive.noun(), normalised(&spec.name));
+        let name = (spec.primitive.noun(), name_key(spec.primitive, &spec.name));
         if self.sources.contains_key(&name) {
             return Err(format!("the name of the {spec:?} is taken"));
         }
@@ -98,7 +102,12 @@ impl ReservedNames {
     }
 }
 
-/// Some clients turn `-` into `_`, so names that differ only in that count as one.
-fn normalised(name: &str) -> String {
-    name.replace('-', "_")
+/// Some clients turn `-` into `_`, and a tool's `.` too, so names that differ only in those count as
+/// one.
+fn name_key(primitive: Primitive, name: &str) -> String {
+    name.replace(primitive.word_separators(), "_")
+}
+
+fn domain_key(name: &str) -> String {
+    name.replace('-', "_").to_lowercase()
 }

@@ -231,6 +231,12 @@ impl Tool {
         self
     }
 
+    /// Leaves it out of `tools/list`. A client that knows its name can still call it.
+    pub fn unlisted(mut self) -> Self {
+        self.0.spec.options.unlisted = true;
+        self
+    }
+
     /// Gives it an MCP App: the HTML of a page that clients show with its result.
     ///
     /// ```

@@ -139,5 +139,6 @@ pub(super) fn differences(old: &Endpoint, new: &Endpoint) -> Vec<Arc<Function>> 
 fn looks_the_same(old: &Function, new: &Function) -> bool {
     let item = |function| Function::item(function, Revision::July2026).get();
     new.lister.is_none()
+        && old.is_unlisted() == new.is_unlisted()
         && (item(old), &old.scope, &old.domain) == (item(new), &new.scope, &new.domain)
 }

@@ -40,6 +40,14 @@ impl Primitive {
             Self::Method => "method",
         }
     }
+
+    /// What separates the words of a name. A `.` in a resource's is part of a file name.
+    pub(super) fn word_separators(self) -> &'static [char] {
+        match self {
+            Self::Tool => &['_', '-', '.'],
+            Self::Prompt | Self::Resource | Self::Method => &['_', '-'],
+        }
+    }
 }
 
 /// What is known of a tool, prompt or resource, whether a macro or a
@@ -150,7 +158,7 @@ impl Spec {
         Self {
             primitive,
             domain: domain.into(),
-            title: title_case(&name),
+            title: title_case(primitive, &name),
             name,
             description: description.into(),
             input: NO_ARGUMENTS.clone(),
@@ -270,6 +278,17 @@ impl Spec {
         self.deprecated
     }
 
+    /// Whether it is marked `unlisted`, so that only a client that knows its name calls it.
+    pub fn is_unlisted(&self) -> bool {
+        self.options.unlisted
+    }
+
+    /// Whether it is an app's page or a file of a skill, which has the name of its file.
+    #[doc(hidden)]
+    pub fn is_embedded_file(&self) -> bool {
+        self.embedded.is_some()
+    }
+
     /// The scope that a caller needs.
     pub fn scope(&self) -> Option<&str> {
         self.scope.as_deref()
@@ -383,8 +402,8 @@ impl std::fmt::Debug for Spec {
     }
 }
 
-fn title_case(name: &str) -> String {
-    let words = name.split(['_', '-']).filter_map(|word| {
+fn title_case(primitive: Primitive, name: &str) -> String {
+    let words = name.split(primitive.word_separators()).filter_map(|word| {
         let mut letters = word.chars();
         let first = letters.next()?.to_uppercase();
         Some(first.chain(letters).collect::<String>())

@@ -118,3 +118,27 @@ impl<T: FromCall + DeserializeOwned> FromCallArgument for Option<T> {}
     note = "take it as `&T`, or as `Option<&T>`"
 )]
 pub trait AllowedArgumentType {}
+
+type_check! {
+    /// Refuses a `domain` in quotes whose struct is not at the crate root.
+    DomainNameCheck
+}
+
+impl<T: MissingStruct> DomainNameCheck<T> {
+    pub fn check(&self)
+    where
+        T: StructAtRoot,
+    {
+    }
+}
+
+/// The macro's stand-in for a struct that the crate root lacks.
+pub trait MissingStruct {}
+
+/// Never implemented. It carries the message of [`DomainNameCheck`].
+#[diagnostic::on_unimplemented(
+    message = "this `domain` stands for a struct `{Self}` at the crate root, and there is none",
+    label = "names a struct, whatever `name` its `#[mcp_domain]` gives it",
+    note = "write the domain's own struct without quotes, as in `domain = YourStruct` or `domain = path::YourStruct`"
+)]
+pub trait StructAtRoot {}

@@ -44,3 +44,17 @@ async fn docs_cover_every_function_argument_and_setting() {
         );
     }
 }
+
+#[tokio::test]
+async fn an_unlisted_tool_is_shown_to_its_author_and_costs_a_model_nothing() {
+    for (command, expected) in [
+        ("list", "Searches. (unlisted)"),
+        ("docs", "Is not listed, but can be called."),
+        ("docs", "[`shop.old_search`](#tool-shopold_search)"),
+        ("lint", "shop: 2 tools, about "),
+    ] {
+        let program = fixture("shop").env("FIXTURE_MAIN", "unlisted tool");
+        let printed = program.args([command]).run().await;
+        assert!(printed.stdout.contains(expected), "{printed:?}");
+    }
+}

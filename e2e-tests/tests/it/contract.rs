@@ -90,6 +90,7 @@ async fn each_change_is_named_and_only_a_breaking_one_fails() {
         (at("/tools/shutter_shop", "task"), json!("required"), "compatible tool `shutter_shop`: it is no longer a task"),
         (at("/tools/shutter_shop", "resume"), json!(true), "BREAKING   tool `shutter_shop`: it no longer resumes"),
         (at("/tools/shutter_shop", "at_most_once"), json!(true), "BREAKING   tool `shutter_shop`: it no longer runs at most once"),
+        (at("/tools/list_orders", "unlisted"), json!(true), "compatible tool `list_orders`: now listed"),
         (at("/tools/list_orders", "description"), json!(""), "compatible tool `list_orders`: description changed"),
         (at(input, "properties/sort"), json!({}), "BREAKING   tool `list_orders`, input.sort: removed"),
         (at(input, "properties/limit"), Value::Null, "compatible tool `list_orders`, input.limit: added"),
@@ -119,14 +120,45 @@ async fn each_change_is_named_and_only_a_breaking_one_fails() {
 }
 
 #[tokio::test]
+async fn an_unlisted_tool_is_recorded_in_version_3() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("contract.json");
+    let contract = |action| {
+        let program = fixture("shop").env("FIXTURE_MAIN", "unlisted tool");
+        program.args(["contract", action]).args([&path]).run()
+    };
+    assert!(contract("write").await.status.success());
+    let written = fs::read_to_string(&path).unwrap();
+    let mut file: Value = serde_json::from_str(&written).unwrap();
+    assert_eq!(file["contract_version"], 3);
+    assert_eq!(contract("check").await.stdout, "No changes.\n");
+    let removed = check(written).await.stdout;
+    assert!(
+        removed.starts_with("BREAKING   tool `shop.old_search`: removed"),
+        "{removed}"
+    );
+
+    file["tools"]["shop.old_search"]["unlisted"] = false.into();
+    for (deprecated, line) in [
+        (false, "BREAKING   tool `shop.old_search`: unlisted without"),
+        (true, "compatible tool `shop.old_search`: unlisted after"),
+    ] {
+        file["tools"]["shop.old_search"]["deprecated"] = deprecated.into();
+        fs::write(&path, file.to_string()).unwrap();
+        let checked = contract("check").await;
+        assert!(checked.stdout.starts_with(line), "{checked:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_file_from_a_newer_version_is_neither_checked_nor_replaced() {
-    let newer = r#"{"contract_version": 3, "tools": []}"#;
+    let newer = r#"{"contract_version": 4, "tools": []}"#;
     let (written, file) = write_over(Some(newer)).await;
     assert_eq!(file, newer);
     for refused in [written, check(newer).await] {
         assert!(!refused.status.success());
         assert!(
-            refused.stderr.contains("has contract version 3"),
+            refused.stderr.contains("has contract version 4"),
             "{refused:?}"
         );
     }

@@ -89,7 +89,7 @@ impl Index {
 /// for the model.
 pub(super) fn is_searched(function: &Function) -> bool {
     function.primitive() == Primitive::Tool
-        && function.is_enabled()
+        && function.is_offered()
         && !(function.is_built_in() || is_app_only(function))
 }
 

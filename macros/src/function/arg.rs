@@ -22,6 +22,7 @@ const BOUNDS: &[KnownOption] = &[
 const OTHERS: &[KnownOption] = &[
     ("pattern", r#"pattern = "^[a-z]+$""#),
     ("default", "default = 20"),
+    ("description", "description = ORDER_ID"),
     ("rename", r#"rename = "orderId""#),
     ("alias", r#"alias = "old_name""#),
     ("flatten", "flatten"),
@@ -36,6 +37,8 @@ pub struct ArgOptions {
     pub bounds: Vec<Bound>,
     pub pattern: Option<LitStr>,
     pub default: Option<(OptionValue, Span)>,
+    /// A string or a constant.
+    pub description: Option<TokenStream>,
     pub rename: Option<LitStr>,
     pub aliases: Vec<LitStr>,
     pub is_flattened: bool,
@@ -85,6 +88,7 @@ impl ArgOptions {
                 .collect(),
             pattern: given.read("pattern", errors, |given| pattern::check(given.string()?)),
             default: given.read("default", errors, |given| Ok((value(given)?, given.span()))),
+            description: given.read("description", errors, GivenOption::text),
             rename: given.read("rename", errors, GivenOption::string),
             header: given.read("header", errors, |given| {
                 given.string_of(

@@ -2,6 +2,8 @@
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
+use crate::tokens::map_group;
+
 /// A callback that is given the tokens inside an attribute's brackets. It returns what replaces the
 /// whole attribute, or `None` to keep it.
 type AttributeReplacer<'a> = dyn FnMut(&[TokenTree]) -> Option<TokenStream> + 'a;
@@ -19,10 +21,7 @@ pub fn replace(item: &[TokenTree], replacer: &mut AttributeReplacer<'_>) -> Toke
     let mut after_fn = false;
     let tokens = item.iter().map(|token| match token {
         TokenTree::Group(list) if after_fn && list.delimiter() == Delimiter::Parenthesis => {
-            let parameters = replace_in(list.stream(), replacer);
-            let mut replaced = Group::new(Delimiter::Parenthesis, parameters);
-            replaced.set_span(list.span());
-            replaced.into()
+            map_group(list, |parameters| replace_in(parameters, replacer))
         }
         _ => {
             after_fn = after_fn || is_fn(token);

@@ -1,14 +1,34 @@
 //! The rules that span more than one part of a function.
 
 use quote::ToTokens;
+use syn::Result;
 
 use super::{
     param::{Argument, ParamRole, mentions_impl},
     parsed::Function,
+    placement::{Placement, is_written_in_impl},
     primitive::Primitive,
+    signature::Signature,
     uri::Uri,
 };
-use crate::{errors::Errors, names};
+use crate::{
+    errors::{Errors, fail},
+    names,
+};
+
+/// Refuses a function in an `impl` that `#[mcp_tools]` has not marked.
+pub fn placement(kind: Primitive, placement: &Placement, signature: &Signature) -> Result<()> {
+    if matches!(placement, Placement::Free) && (signature.has_receiver || is_written_in_impl()) {
+        let noun = kind.noun();
+        return fail(
+            &signature.ident,
+            format!(
+                "a {noun} in an `impl` needs `#[mcp_tools]` on that `impl`; add it there, and write `#[mcp_{noun}]` here without a `domain`"
+            ),
+        );
+    }
+    Ok(())
+}
 
 pub fn function(function: &Function, errors: &mut Errors) {
     let Function {

@@ -4,18 +4,19 @@
 //! nothing in it is generic. `emit.snap` shows the result.
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
-use syn::{Path, Type, spanned::Spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{Path, Type, ext::IdentExt, spanned::Spanned};
 
 use super::{
     arg::{ArgOptions, OptionValue},
+    domain::DomainType,
     options::{FunctionOptions, Timeout},
     param::{Param, ParamRole},
     parsed::Function,
     primitive::Primitive,
     shim::{argument_trait, injected, output, shim},
 };
-use crate::{claims, lints, register, runtime::TOOLRACK};
+use crate::{claims, lints, names, register, runtime::TOOLRACK};
 
 pub fn registration(function: &Function) -> TokenStream {
     let Function {
@@ -39,7 +40,9 @@ pub fn registration(function: &Function) -> TokenStream {
         .filter(|param| matches!(param.role, ParamRole::Injected))
         .map(|param| injected(&param.ty, Span::call_site()))
         .collect();
-    let alias = (!prepare_fns.is_empty()).then(|| quote!(type __Domain = #domain;));
+    let is_method = function.placement.self_type().is_some();
+    let alias = (is_method || !prepare_fns.is_empty()).then(|| quote!(type __Domain = #domain;));
+    let domain_check = domain.as_ref().and_then(DomainType::existence_check);
     let options = function_options(options, signature.is_async);
     let entry = register::entry(
         "FUNCTIONS",
@@ -62,11 +65,21 @@ pub fn registration(function: &Function) -> TokenStream {
     let of_params = signature.inputs.iter().flat_map(|input| &input.attrs);
     let allow = lints::allowed(signature.attrs.iter().chain(of_params));
     let shim = shim(function);
-    let claim = claims::claim(function.kind.noun(), name);
+    let noun = function.kind.noun();
+    let claim = claims::claim(noun, name);
+    let constant = if is_method {
+        // A constant in an `impl` needs a name of its own.
+        let method = signature.ident.unraw();
+        let name = names::identifier(noun, &name.value());
+        format_ident!("__{method}_as_{noun}_{name}", span = Span::call_site()).into_token_stream()
+    } else {
+        quote!(_)
+    };
     quote! {
         #allow
-        const _: () = {
+        const #constant: () = {
             #alias
+            #domain_check
             #entry
             #shim
             #claim
@@ -101,6 +114,9 @@ fn tool_options(options: &FunctionOptions) -> Option<TokenStream> {
     for name in &options.task_flags {
         let name = Ident::new(name, Span::call_site());
         fields.push(quote!(#name: true));
+    }
+    if let Some(unlisted) = options.unlisted {
+        fields.push(quote!(unlisted: #unlisted));
     }
     if let Some(Timeout::Fixed(duration)) = &options.timeout {
         let millis = Literal::u128_unsuffixed(duration.as_millis());
@@ -170,7 +186,7 @@ fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
 }
 
 /// Calls the user's function with the domain, in a closure that has `__state`.
-fn call_with_state(path: &Path, domain: &Option<TokenStream>, rest: TokenStream) -> TokenStream {
+fn call_with_state(path: &Path, domain: &Option<DomainType>, rest: TokenStream) -> TokenStream {
     let state = quote!(__state);
     let toolrack = TOOLRACK.at(path.span());
     quote_spanned!(path.span()=> #path(#toolrack::__private::downcast::<#domain>(#state) #rest))
@@ -194,7 +210,7 @@ fn param_entry(function: &Function, param: &Param) -> Option<TokenStream> {
 fn param_options(
     options: &ArgOptions,
     ty: &Type,
-    domain: &Option<TokenStream>,
+    domain: &Option<DomainType>,
 ) -> Option<TokenStream> {
     let checks = checks(options);
     let base = if checks.is_empty() {

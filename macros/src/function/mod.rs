@@ -6,11 +6,13 @@ mod arg;
 mod attributes;
 mod cfg;
 mod check;
+mod domain;
 mod emit;
 mod options;
 mod param;
 mod parsed;
 mod pattern;
+mod placement;
 mod primitive;
 mod shim;
 mod signature;
@@ -20,20 +22,34 @@ mod uri;
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 
-pub use self::primitive::Primitive;
-use self::{parsed::Function, signature::Signature};
-use crate::errors::Errors;
+use self::{parsed::Function, placement::DOMAIN_ALIAS, signature::Signature};
+pub use self::{placement::Placement, primitive::Primitive};
+use crate::{errors::Errors, tokens::rename};
 
 pub fn expand(kind: Primitive, options: TokenStream, item: TokenStream) -> TokenStream {
-    let item: Vec<_> = item.into_iter().collect();
+    let mut item: Vec<_> = item.into_iter().collect();
     if let Some(branches) = cfg::branch(kind, &options, &item) {
         return branches;
     }
     let mut errors = Errors::default();
     // The function stays even after a mistake, so that its callers and the editor keep working.
     let mut output = attributes::without_helpers(&item);
-    if let Some(signature) = Signature::parse(kind, &item, &mut errors) {
-        let function = Function::new(kind, signature, options, &mut errors);
+    let (placement, mut options) = Placement::split(options);
+    match placement {
+        Placement::Free => {}
+        Placement::Method(_) => {
+            let body = item.pop();
+            item = Vec::from_iter(rename(item, "Self", DOMAIN_ALIAS).into_iter().chain(body));
+            options = rename(options, "Self", DOMAIN_ALIAS);
+        }
+        Placement::InvalidImpl => return output,
+    }
+    if let Some(signature) = Signature::parse(kind, &item, &mut errors)
+        && errors
+            .record(check::placement(kind, &placement, &signature))
+            .is_some()
+    {
+        let function = Function::new(kind, placement, signature, options, &mut errors);
         check::function(&function, &mut errors);
         if function.params.len() > 7 {
             // Clippy's advice, to group them in a struct, would change the tool's schema.

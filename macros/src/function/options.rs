@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote_spanned};
+use proc_macro2::{Span, TokenStream};
 use syn::{Error, LitInt, LitStr, Path, Result};
 
-use super::{app, primitive::Primitive, tasks, uri::Uri};
+use super::{app, domain::DomainType, placement::Placement, primitive::Primitive, tasks, uri::Uri};
 use crate::{
     errors::{Errors, fail},
     names,
@@ -17,6 +16,7 @@ const COMMON: &[KnownOption] = &[
     ("domain", r#"domain = "orders""#),
     ("name", r#"name = "get_order""#),
     ("title", r#"title = "Get an order""#),
+    ("description", "description = GET_ORDER"),
     ("deprecated", r#"deprecated = "Use find_order.""#),
     ("requires", r#"requires = ["API_KEY"]"#),
     ("enabled", "enabled = is_ready"),
@@ -38,6 +38,7 @@ const HINTS: &[KnownOption] = &[
 const TOOL: &[KnownOption] = &[
     ("input_schema", "input_schema = order_schema"),
     ("max_result", "max_result = 40_000"),
+    ("unlisted", "unlisted"),
 ];
 
 const RESOURCE: &[KnownOption] = &[
@@ -53,14 +54,16 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// The options in a function's attribute. A required one is `None` only after an error has been
 /// reported.
 pub struct FunctionOptions {
-    /// The domain's type.
-    pub domain: Option<TokenStream>,
+    pub domain: Option<DomainType>,
     pub name: Option<LitStr>,
     pub title: Option<LitStr>,
+    /// A string or a constant.
+    pub description: Option<TokenStream>,
     pub deprecated: Option<String>,
     /// MCP's annotations, each under the name of its option.
     pub hints: Vec<(&'static str, bool)>,
     pub task_flags: Vec<&'static str>,
+    pub unlisted: Option<bool>,
     pub requires: Option<Vec<LitStr>>,
     pub enabled: Option<Path>,
     pub scope: Option<LitStr>,
@@ -87,7 +90,12 @@ pub enum Timeout {
 }
 
 impl FunctionOptions {
-    pub fn parse(kind: Primitive, tokens: TokenStream, errors: &mut Errors) -> Self {
+    pub fn parse(
+        kind: Primitive,
+        placement: &Placement,
+        tokens: TokenStream,
+        errors: &mut Errors,
+    ) -> Self {
         let (known, required) = match kind {
             Primitive::Tool => (
                 [COMMON, HINTS, TOOL, app::OPTIONS, tasks::OPTIONS].concat(),
@@ -97,7 +105,9 @@ impl FunctionOptions {
             Primitive::Resource => ([COMMON, RESOURCE].concat(), &[COMMON[0], RESOURCE[0]][..]),
         };
         let options = Options::parse(tokens, &known, errors);
-        for (name, example) in required {
+        let self_type = placement.self_type();
+        let is_implied = |name| name == "domain" && self_type.is_some();
+        for (name, example) in required.iter().filter(|(name, _)| !is_implied(*name)) {
             // An option that was refused may be this one, misspelled.
             if options.get(name).is_none() && options.all_understood() {
                 let message = format!(
@@ -107,13 +117,22 @@ impl FunctionOptions {
                 errors.record::<()>(Err(Error::new(Span::call_site(), message)));
             }
         }
+        let domain = options.read("domain", errors, |given| match self_type {
+            Some(_) => fail(
+                given,
+                "under `#[mcp_tools]` the domain is the type of the `impl`; remove `domain`",
+            ),
+            None => DomainType::parse(given),
+        });
         Self {
-            domain: options.read("domain", errors, domain),
+            domain: domain.or_else(|| self_type.cloned().map(DomainType::Path)),
             name: options.read("name", errors, GivenOption::string),
             title: options.read("title", errors, GivenOption::string),
+            description: options.read("description", errors, GivenOption::text),
             deprecated: options.read("deprecated", errors, deprecated),
             hints: hints(&options, errors),
             task_flags: tasks::flags(&options, errors),
+            unlisted: options.read("unlisted", errors, GivenOption::flag),
             requires: options.read("requires", errors, requires),
             enabled: options.read("enabled", errors, GivenOption::function),
             scope: options.read("scope", errors, scope),
@@ -131,22 +150,6 @@ impl FunctionOptions {
             changes: options.read("changes", errors, GivenOption::flag),
         }
     }
-}
-
-fn domain(given: &GivenOption) -> Result<TokenStream> {
-    let Some(name) = given.parse_value::<LitStr>() else {
-        return match given.parse_value::<Path>() {
-            Some(path) => Ok(path.into_token_stream()),
-            None => given.expected("the domain's name, or the path of its struct"),
-        };
-    };
-    if names::check("domain", &name).is_err() {
-        return given.expected("the domain's name, or the path of its struct without quotes");
-    }
-    let ty = Ident::new(&names::pascal_case(&name.value()), name.span());
-    // As the user's own token, `crate` would trip `unused_qualifications` where the struct is in scope.
-    let root = Span::call_site().located_at(name.span());
-    Ok(quote_spanned!(root=> crate::#ty))
 }
 
 fn deprecated(given: &GivenOption) -> Result<String> {

@@ -94,7 +94,7 @@ fn role(input: &RawParam, errors: &mut Errors) -> Result<ParamRole> {
         Some(name) => check_name(name.clone())?,
         None => check_name(wire_name(&input.pattern)?)?,
     };
-    let docs = Docs::of(&input.attrs);
+    let docs = Docs::given_or(options.description.as_ref(), &input.attrs);
     Ok(ParamRole::Argument(Box::new(Argument {
         name,
         docs,

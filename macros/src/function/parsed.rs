@@ -3,11 +3,15 @@
 use proc_macro2::TokenStream;
 use syn::{LitStr, ext::IdentExt};
 
-use super::{options::FunctionOptions, param::Param, primitive::Primitive, signature::Signature};
+use super::{
+    options::FunctionOptions, param::Param, placement::Placement, primitive::Primitive,
+    signature::Signature,
+};
 use crate::{docs::Docs, errors::Errors};
 
 pub struct Function {
     pub kind: Primitive,
+    pub placement: Placement,
     pub name: LitStr,
     pub docs: Docs,
     pub signature: Signature,
@@ -18,11 +22,12 @@ pub struct Function {
 impl Function {
     pub fn new(
         kind: Primitive,
+        placement: Placement,
         signature: Signature,
         options: TokenStream,
         errors: &mut Errors,
     ) -> Self {
-        let options = FunctionOptions::parse(kind, options, errors);
+        let options = FunctionOptions::parse(kind, &placement, options, errors);
         let ident = &signature.ident;
         let own_name = || LitStr::new(&ident.unraw().to_string(), ident.span());
         let params = signature
@@ -31,8 +36,9 @@ impl Function {
             .map(|input| Param::new(input, errors));
         Self {
             kind,
+            placement,
             name: options.name.clone().unwrap_or_else(own_name),
-            docs: Docs::of(&signature.attrs),
+            docs: Docs::given_or(options.description.as_ref(), &signature.attrs),
             params: params.collect(),
             signature,
             options,

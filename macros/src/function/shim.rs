@@ -22,7 +22,9 @@ pub fn shim(function: &Function) -> TokenStream {
     let at = Span::call_site().resolved_at(ident.span());
     let toolrack = TOOLRACK.at(at);
     let (takes, values) = arguments(function, at);
-    let call = quote_spanned!(ident.span()=> #ident(#(#values),*));
+    let self_type = function.placement.self_type();
+    let qualifier = self_type.map(|_| quote_spanned!(ident.span()=> __Domain::));
+    let call = quote_spanned!(ident.span()=> #qualifier #ident(#(#values),*));
     let output = output(function, at);
     let running = if function.signature.is_async {
         // A future that is not `Send` is reported here.

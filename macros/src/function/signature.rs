@@ -8,13 +8,15 @@ use syn::{
     parse::{ParseStream, Parser},
 };
 
-use super::{attributes::is_fn, cfg, primitive::Primitive};
-use crate::errors::Errors;
+use super::{attributes::is_fn, cfg, placement::DOMAIN_ALIAS, primitive::Primitive};
+use crate::{errors::Errors, tokens::rename};
 
 pub struct Signature {
     pub attrs: Vec<Attribute>,
     pub is_async: bool,
     pub ident: Ident,
+    /// Whether it takes `self`, which is in `inputs` as a reference to the domain.
+    pub has_receiver: bool,
     pub inputs: Vec<RawParam>,
     pub output: Option<Type>,
     /// Its last token before the body.
@@ -74,9 +76,26 @@ impl Signature {
 
         let list;
         parenthesized!(list in input);
+        let mut has_receiver = false;
         let mut inputs = Vec::new();
         while !list.is_empty() {
-            inputs.extend(RawParam::parse(noun, &list, errors)?);
+            let attrs = list.call(Attribute::parse_outer)?;
+            let (pattern, is_receiver) = pattern(&list)?;
+            has_receiver |= is_receiver;
+            let ty = if is_receiver && !list.peek(Token![:]) {
+                receiver_type(&pattern)?
+            } else {
+                list.parse::<Token![:]>()?;
+                list.parse()?
+            };
+            if is_receiver && !matches!(ty, Type::Reference(_)) {
+                errors.add(
+                    &pattern,
+                    "all calls share one value of the domain; take `&self`",
+                );
+            } else if !attrs.iter().any(is_false_cfg) {
+                inputs.push(RawParam { attrs, pattern, ty });
+            }
             list.parse::<Option<Token![,]>>()?;
         }
         let output = match input.parse()? {
@@ -88,6 +107,7 @@ impl Signature {
             attrs,
             is_async: asyncness.is_some(),
             ident,
+            has_receiver,
             inputs,
             output,
             end,
@@ -95,36 +115,32 @@ impl Signature {
     }
 }
 
-impl RawParam {
-    /// `None` is a parameter that `cfg` removes, or a receiver, which has been reported.
-    fn parse(noun: &str, input: ParseStream, errors: &mut Errors) -> Result<Option<Self>> {
-        let attrs = input.call(Attribute::parse_outer)?;
-        let mut pattern = TokenStream::new();
-        let mut is_receiver = false;
-        while !input.is_empty() && !input.peek(Token![,]) {
-            if input.peek(Token![::]) {
-                quote::ToTokens::to_tokens(&input.parse::<Token![::]>()?, &mut pattern);
-            } else if input.peek(Token![:]) {
-                break;
-            } else {
-                is_receiver |= input.peek(Token![self]) && !input.peek2(Token![::]);
-                pattern.extend([input.parse::<TokenTree>()?]);
-            }
+/// Reads a parameter up to its type, and says whether it is the receiver.
+fn pattern(input: ParseStream) -> Result<(TokenStream, bool)> {
+    let mut pattern = TokenStream::new();
+    let mut is_receiver = false;
+    while !input.is_empty() && !input.peek(Token![,]) {
+        if input.peek(Token![::]) {
+            quote::ToTokens::to_tokens(&input.parse::<Token![::]>()?, &mut pattern);
+        } else if input.peek(Token![:]) {
+            break;
+        } else {
+            is_receiver |= input.peek(Token![self]) && !input.peek2(Token![::]);
+            pattern.extend([input.parse::<TokenTree>()?]);
         }
-        if is_receiver {
-            errors.add(
-                &pattern,
-                format!("a {noun} is a free function, not a method; move it out of the `impl`, and take the domain by reference, as in `orders: &Orders`"),
-            );
-            if !input.peek(Token![:]) {
-                return Ok(None);
-            }
-        }
-        input.parse::<Token![:]>()?;
-        let ty = input.parse()?;
-        let is_removed = attrs.iter().any(|attr| {
-            matches!(&attr.meta, Meta::List(list) if list.path.is_ident("cfg") && list.tokens.to_string() == cfg::REMOVED)
-        });
-        Ok((!is_receiver && !is_removed).then_some(Self { attrs, pattern, ty }))
     }
+    Ok((pattern, is_receiver))
+}
+
+/// The type that `&self`, `&mut self`, `self` or `mut self` stands for.
+fn receiver_type(receiver: &TokenStream) -> Result<Type> {
+    let ty = |input: ParseStream| {
+        input.parse::<Option<Token![mut]>>()?;
+        input.parse()
+    };
+    ty.parse2(rename(receiver.clone(), "self", DOMAIN_ALIAS))
+}
+
+fn is_false_cfg(attr: &Attribute) -> bool {
+    matches!(&attr.meta, Meta::List(list) if list.path.is_ident("cfg") && list.tokens.to_string() == cfg::REMOVED)
 }

@@ -55,7 +55,9 @@ struct Page(Vec<String>);
 fn overview(domain: &DomainManifest) -> [String; 3] {
     let name = domain.name();
     let tools = domain.all(Primitive::Tool).map(|tool| tool.name());
-    let links = tools.map(|tool| format!("[`{tool}`](#tool-{})", tool.to_lowercase()));
+    // A heading's anchor leaves out any `.`.
+    let anchor = |tool: &str| tool.to_lowercase().replace('.', "");
+    let links = tools.map(|tool| format!("[`{tool}`](#tool-{})", anchor(tool)));
     [
         format!("[{name}](#{name})"),
         format!("`/{name}/mcp`"),
@@ -186,6 +188,7 @@ fn facts(function: &Function) -> String {
         ),
         (options.resume, "Resumes after a restart."),
         (options.at_most_once, "Runs at most once for a key."),
+        (options.unlisted, "Is not listed, but can be called."),
     ] {
         facts.extend(is_on.then(|| fact.to_owned()));
     }

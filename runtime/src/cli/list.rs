@@ -30,6 +30,7 @@ fn as_json(manifest: &Manifest) -> String {
         let mut item = tool.list_item();
         item.shift_insert(0, "domain".to_owned(), tool.domain().into());
         item.insert("deprecated".to_owned(), tool.is_deprecated().into());
+        item.insert("unlisted".to_owned(), tool.is_unlisted().into());
         item.insert("requires".to_owned(), json!(tool.notes.requires));
         item.insert("scope".to_owned(), tool.scope().into());
         item
@@ -43,6 +44,9 @@ fn as_table(manifest: &Manifest) -> String {
         let mut summary = first_sentence(tool.description());
         if !tool.notes.requires.is_empty() {
             summary += &format!(" (needs {})", tool.notes.requires.join(", "));
+        }
+        if tool.is_unlisted() {
+            summary += " (unlisted)";
         }
         rows.push((tool.domain(), tool.name(), summary));
     }

@@ -12,7 +12,9 @@ mod extensions;
 #[cfg(feature = "truncation")]
 mod fitting;
 mod injection;
+mod methods;
 mod missing_features;
+mod names;
 mod observers;
 mod pipeline;
 mod properties;
@@ -28,3 +30,4 @@ mod store;
 mod tasks;
 #[cfg(feature = "tool-search")]
 mod tool_search;
+mod unlisted;

@@ -123,7 +123,7 @@ async fn every_mistake_in_a_definition_stops_startup_and_names_its_place() {
     let blank = Tool::new("archive", "get_blank", " ").scope("two words");
     let nowhere = ResourceTemplate::new("archive", "lost", "Lost.", "lost://{");
     let builder = archive()
-        .tool(saying("archive", "get.sales", ""))
+        .tool(saying("archive", "get sales", ""))
         .tool(saying("health", "get_pulse", ""))
         .tool(untyped.handler(|_: Ctx, _: Value| async {}))
         .tool(blank.handler(|_: Ctx, _: Value| async {}))
@@ -131,7 +131,7 @@ async fn every_mistake_in_a_definition_stops_startup_and_names_its_place() {
     let error = builder.test_client().await.err().unwrap();
     let problems: Vec<_> = error.problems().collect();
     let expected = [
-        "`get.sales`",
+        "`get sales`",
         "own routes",
         r#""type": "object""#,
         "description; its scope",

@@ -233,7 +233,7 @@ fn flatten(root: &mut Object, name: &str) -> Result<Vec<String>, String> {
         other => keywords::is_annotation(other),
     };
     if !own.contains_key("type") || !own.iter().all(is_plain) {
-        return Err("`flatten` needs a struct whose keys are always the same: no `Option`, map or enum, and none flattened into it".to_owned());
+        return Err(why_not_flattened(&own).to_owned());
     }
 
     let names: Vec<_> = keywords::properties(&own)
@@ -260,6 +260,19 @@ fn flatten(root: &mut Object, name: &str) -> Result<Vec<String>, String> {
         add_alias(root, alias, name)?;
     }
     Ok(names)
+}
+
+/// Says what to do about a type whose keys are not always the same.
+fn why_not_flattened(schema: &Object) -> &'static str {
+    let takes_other_keys = schema
+        .get("additionalProperties")
+        .is_some_and(|it| it != false)
+        || schema.contains_key("patternProperties");
+    if takes_other_keys {
+        "`flatten` needs a struct with fixed keys, and a map takes any key; take `flatten` off the map, so that it is one argument, or keep its keys at the top with a run-time tool, `Tool::new(...).arguments::<YourStruct>()`"
+    } else {
+        "`flatten` needs a struct with fixed keys, so not an `Option` or an enum, nor a struct with an enum flattened into it; take `flatten` off that, so that it is one argument"
+    }
 }
 
 fn add_alias(root: &mut Object, alias: &str, name: &str) -> Result<(), String> {

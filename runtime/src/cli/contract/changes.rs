@@ -96,6 +96,13 @@ fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
             report(before, "", &format!("it {when} {guarantee}"));
         }
     }
+    // A model can call only what is listed, so to a model an unlisted tool has been removed.
+    match (old.unlisted, new.unlisted) {
+        (false, true) if old.deprecated => report(false, "", "unlisted after its deprecation"),
+        (false, true) => report(true, "", "unlisted without being deprecated first"),
+        (true, false) => report(false, "", "now listed"),
+        _ => {}
+    }
     match (old.deprecated, new.deprecated) {
         (false, true) => report(false, "", "deprecated"),
         (true, false) => report(false, "", "no longer deprecated"),

@@ -9,9 +9,9 @@ use toolrack_core::{Primitive, extension::Function, internal::read_text};
 
 use crate::server::Manifest;
 
-/// Version 2 adds an entry's `provider`, `task`, `resume` and `at_most_once`. A file that needs none
-/// of them is still written as version 1.
-const VERSION: u64 = 2;
+/// Version 2 adds an entry's `provider`, `task`, `resume` and `at_most_once`, and version 3 its
+/// `unlisted`. A file is written as the lowest version that can hold it.
+const VERSION: u64 = 3;
 
 /// What clients may rely on. It leaves out what changes with every release, such as the server's
 /// version.
@@ -35,6 +35,8 @@ pub(super) struct Entry {
     pub description: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deprecated: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unlisted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -151,12 +153,11 @@ impl Contract {
         if is_partial && !before.trim().is_empty() {
             self.keep_unseen(&Self::read(path)?, manifest);
         }
-        let needs_version_2 = |entry: &Entry| {
-            !entry.provider.is_empty() || entry.task.is_some() || entry.at_most_once
-        };
-        if (self.sections().iter()).any(|(_, section)| section.values().any(needs_version_2)) {
-            self.contract_version = VERSION;
-        }
+        let entries = self
+            .sections()
+            .into_iter()
+            .flat_map(|(_, all)| all.values());
+        self.contract_version = entries.map(Entry::version).max().unwrap_or(1);
         let text = serde_json::to_string_pretty(&self)?;
         fs::write(path, text + "\n").with_context(|| format!("cannot write {shown}"))
     }
@@ -179,6 +180,17 @@ impl Header {
 }
 
 impl Entry {
+    /// The lowest version of the format that can hold it.
+    fn version(&self) -> u64 {
+        if self.unlisted {
+            3
+        } else if !self.provider.is_empty() || self.task.is_some() || self.at_most_once {
+            2
+        } else {
+            1
+        }
+    }
+
     fn of(function: &Function) -> Self {
         let location = function.location.as_ref();
         let output = function.output.as_ref();
@@ -187,6 +199,7 @@ impl Entry {
             provider: function.provider.clone(),
             description: function.description().to_owned(),
             deprecated: function.is_deprecated(),
+            unlisted: function.is_unlisted(),
             scope: function.scope().map(str::to_owned),
             uri: location.map(|at| at.uri.clone()),
             mime_type: location.map(|at| at.mime_type.clone()),

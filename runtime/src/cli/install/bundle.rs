@@ -118,6 +118,7 @@ fn manifest(package: &Package<'_>, platforms: &[&str], args: &[String]) -> Value
         form.insert(key, field(setting));
     }
     let tools: Vec<_> = (package.manifest.tools())
+        .filter(|it| !it.is_unlisted())
         .map(|it| json!({ "name": it.name(), "description": first_sentence(it.description()) }))
         .collect();
     let authors = package.cargo.map_or("", |cargo| cargo.authors);

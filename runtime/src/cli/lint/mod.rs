@@ -50,7 +50,7 @@ fn problems(manifest: &Manifest, extra_verbs: &[String]) -> Vec<String> {
 }
 
 fn cost(domain: &DomainManifest) -> String {
-    let tools = domain.all(Primitive::Tool);
+    let tools = domain.all(Primitive::Tool).filter(|it| !it.is_unlisted());
     let sizes: Vec<_> = tools
         .map(|tool| Value::from(tool.list_item()).to_string().len())
         .collect();

@@ -14,9 +14,10 @@ const MAX_PREFIXED_NAME_LENGTH: usize = 60;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The names that `allow` takes.
-const RULES: [&str; 12] = [
+const RULES: [&str; 13] = [
     "verb",
     "name-length",
+    "name-characters",
     "undocumented-argument",
     "recursive",
     "untyped",
@@ -29,8 +30,11 @@ const RULES: [&str; 12] = [
     "task",
 ];
 
-/// The rules that hold for prompts too. None holds for a resource.
+/// The rules that hold for prompts too.
 const PROMPT_RULES: [&str; 3] = ["undocumented-argument", "unreadable", "unchecked"];
+
+/// The rules that hold for a tool which no model is shown.
+const UNLISTED_RULES: [&str; 2] = ["unreadable", "unchecked"];
 
 /// Returns a paragraph for each problem of a function, with its place and its fix.
 pub(super) fn check(function: &Function, server: &str, extra_verbs: &[String]) -> Vec<String> {
@@ -40,6 +44,7 @@ pub(super) fn check(function: &Function, server: &str, extra_verbs: &[String]) -
     };
     linter.allowed_rules();
     linter.name(server, extra_verbs);
+    linter.name_characters();
     linter.undocumented_arguments();
     linter.portability();
     linter.types();
@@ -57,7 +62,8 @@ impl Linter<'_> {
     fn report(&mut self, rule: &str, problem: &str, fix: &str) {
         debug_assert!(RULES.contains(&rule));
         let applies = match self.function.primitive() {
-            Primitive::Tool => true,
+            Primitive::Tool => !self.function.is_unlisted() || UNLISTED_RULES.contains(&rule),
+            Primitive::Resource => rule == "name-characters" && !self.function.is_embedded_file(),
             Primitive::Prompt => PROMPT_RULES.contains(&rule),
             _ => false,
         };
@@ -107,6 +113,22 @@ impl Linter<'_> {
             let fix = format!("shorten it to {max_length} characters");
             self.report("name-length", &problem, &fix);
         }
+    }
+
+    fn name_characters(&mut self) {
+        let name = self.function.name();
+        let (problem, fix) = match self.function.primitive() {
+            Primitive::Tool if name.contains('.') => (
+                "its name has a `.`, and Claude Desktop, Codex and Copilot CLI are reported to fail on a server with such a tool",
+                "write `_` for `.`, and keep the old name as an `unlisted` tool if clients call it",
+            ),
+            Primitive::Resource if name.contains(' ') => (
+                "its name has a space, and Claude Code is reported not to use such a resource",
+                "write `_` for each space, and give it the words as its `title`",
+            ),
+            _ => return,
+        };
+        self.report("name-characters", problem, fix);
     }
 
     fn undocumented_arguments(&mut self) {

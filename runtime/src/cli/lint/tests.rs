@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Server, prelude::*};
+use crate::{ResourceTemplate, Server, Tool, prelude::*};
 
 #[mcp_domain]
 struct Linted;
@@ -256,4 +256,34 @@ fn the_list_of_verbs_can_be_extended() {
             .concat()
             .contains("[verb]")
     );
+}
+
+#[tokio::test]
+async fn a_name_that_some_clients_mind_is_reported_with_those_clients() {
+    let text = |_: Ctx, _: Value| async { "" };
+    let tool = |name| Tool::new("dotted", name, "Sends.");
+    let resource = |name, uri| ResourceTemplate::new("dotted", name, "A page.", uri).handler(text);
+    let builder = (Server::builder().domains(["dotted"]))
+        .tool(tool("mail.send_letter").handler(text))
+        .tool(
+            tool("mail.send_card")
+                .allow("name-characters")
+                .handler(text),
+        )
+        .tool(tool("mail.old_name").unlisted().handler(text))
+        .tool(resource("Our address", "dotted://address"))
+        .tool(resource("address.txt", "dotted://file"));
+    let found = super::problems(&builder.manifest().await.unwrap(), &[]);
+    let [resource, tool] = &found[..] else {
+        panic!("{}", found.concat());
+    };
+    assert!(
+        resource.contains("[name-characters] resource `Our address`"),
+        "{resource}"
+    );
+    assert!(
+        tool.contains("[name-characters] tool `mail.send_letter`"),
+        "{tool}"
+    );
+    assert!(resource.contains("Claude Code") && tool.contains("Claude Desktop"));
 }

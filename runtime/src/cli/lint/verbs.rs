@@ -27,8 +27,10 @@ pub(super) fn is_verb(word: &str) -> bool {
     VERBS.split(' ').any(|verb| verb == word)
 }
 
-/// The first word of `get_stock`, `get-stock`, `getStock` or `GET_STOCK`, in lower case.
+/// The first word of `get_stock`, `get-stock`, `getStock` or `GET_STOCK`, in lower case. What
+/// comes before a `.` is a namespace, and does not count.
 pub(super) fn first_word(name: &str) -> String {
+    let name = name.rsplit('.').next().unwrap_or_default();
     let word = name.split(['_', '-']).next().unwrap_or_default();
     let mut pairs = word.as_bytes().windows(2);
     let hump = pairs.position(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());

@@ -26,7 +26,8 @@ pub(super) async fn get(app: &App, head: &Parts, remote: ConnectionInfo) -> Resp
         }
         let route = endpoint_path(&app.config.base_path, Some(name));
         let mut enabled = 0;
-        for function in (domain.functions.iter()).filter(|it| domain.is_visible_to(it, caller)) {
+        let listed = domain.functions.iter().filter(|it| !it.is_unlisted());
+        for function in listed.filter(|it| domain.is_visible_to(it, caller)) {
             if function.primitive() == Primitive::Tool {
                 enabled += usize::from(function.is_enabled());
                 tools.push(json!({

@@ -82,3 +82,24 @@ async fn a_cursor_is_given_only_while_items_follow() {
         assert_eq!(result.json::<Value>(), page);
     }
 }
+
+/// This is what startup advises for a struct that `#[arg(flatten)]` refuses.
+#[tokio::test]
+async fn a_run_time_tool_takes_a_struct_with_a_flattened_map() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Labelled {
+        name: String,
+        #[serde(flatten)]
+        labels: std::collections::BTreeMap<String, String>,
+    }
+
+    let tool = toolrack::Tool::new("labels", "show_labels", "Shows labels.")
+        .arguments::<Labelled>()
+        .handler(|_: Ctx, it: Labelled| async move { format!("{} {:?}", it.name, it.labels) });
+    let builder = toolrack::Server::builder().domains(["labels"]).tool(tool);
+    let client = builder.test_client().await.unwrap();
+    let shown = client
+        .call("show_labels", json!({"name": "jar", "lid": "red"}))
+        .await;
+    assert_eq!(shown.text(), r#"jar {"lid": "red"}"#);
+}

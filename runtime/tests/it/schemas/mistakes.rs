@@ -1,5 +1,7 @@
 //! Schemas that cannot work stop the server, all in one message.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -54,6 +56,8 @@ types! {
     enum Links { One(String), Many(Vec<String>) }
     struct Bookmark { #[schemars(url)] links: Option<Links> }
 
+    struct Labelled<T> { name: String, #[serde(flatten)] labels: BTreeMap<String, T> }
+
     struct Span { from: u8, to: u8 }
     struct Sort { by: String, #[serde(flatten)] span: Option<Span> }
     struct Listing { id: uuid::Uuid, #[serde(flatten)] sort: Option<Sort> }
@@ -74,6 +78,14 @@ types! {
 /// A newtype that is met again inside itself.
 #[mcp_tool(domain = SchemaMistakes)]
 async fn mistake_newtype(_boughs: Boughs) {}
+
+/// A map that is flattened into a flattened struct.
+#[mcp_tool(domain = SchemaMistakes)]
+async fn mistake_map_of_text(#[arg(flatten)] _labelled: Labelled<String>) {}
+
+/// The same, with any values.
+#[mcp_tool(domain = SchemaMistakes)]
+async fn mistake_map_of_values(#[arg(flatten)] _labelled: Labelled<Value>) {}
 
 /// A format on a list.
 #[mcp_tool(domain = SchemaMistakes)]
@@ -155,6 +167,12 @@ async fn startup_names_each_one() {
             "mistake_options",
             "argument `(FlatEnum)`: `flatten` needs a struct",
         ),
+        (
+            "mistake_options",
+            "an enum flattened into it; take `flatten` off that",
+        ),
+        ("mistake_map_of_text", "take `flatten` off the map"),
+        ("mistake_map_of_values", "take `flatten` off the map"),
         ("mistake_options", "two arguments are named `size`"),
         ("mistake_options", "its alias `limit` is an argument's name"),
         (

@@ -1,0 +1,12 @@
+use toolrack::prelude::*;
+
+#[mcp_domain(name = "tasks")]
+struct TaskServer;
+
+struct Tasks;
+
+/// Adds.
+#[mcp_tool(domain = "tasks")]
+async fn add_task() {}
+
+fn main() {}

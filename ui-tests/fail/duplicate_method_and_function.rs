@@ -1,0 +1,17 @@
+use toolrack::prelude::*;
+
+#[mcp_domain]
+struct Math;
+
+#[mcp_tools]
+impl Math {
+    /// Adds.
+    #[mcp_tool]
+    async fn add(&self) {}
+}
+
+/// Adds.
+#[mcp_tool(domain = "math")]
+async fn add() {}
+
+fn main() {}

@@ -1,0 +1,17 @@
+use toolrack::prelude::*;
+
+#[mcp_domain]
+struct Math;
+
+#[mcp_tools(domain = "math")]
+impl Math {
+    /// Adds.
+    #[mcp_tool]
+    async fn add(&self, #[arg(max = 5)] _number: u8) {}
+
+    /// Subtracts.
+    #[mcp_tool]
+    async fn subtract(&self) {}
+}
+
+fn main() {}
