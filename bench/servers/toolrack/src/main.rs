@@ -96,10 +96,33 @@ async fn find_luggage() -> Result<(), ToolError> {
     Err(ToolError::not_found("No luggage has that label.").with_hint("Ask at the desk."))
 }
 
+/// For the same work in a free function, a method and a mounted method.
+#[mcp_domain]
+struct Sums;
+
+/// Adds two numbers.
+#[mcp_tool(domain = "sums")]
+async fn add_freely(_sums: &Sums, a: f64, b: f64) -> f64 {
+    a + b
+}
+
+#[mcp_tools]
+impl Sums {
+    /// Adds two numbers.
+    #[mcp_tool]
+    async fn add(&self, a: f64, b: f64) -> f64 {
+        a + b
+    }
+}
+
 fn main() -> ExitCode {
     let server = Server::builder().domains(["bench"]);
     match env::var("VARIANT").as_deref() {
         Ok("lobby") => Server::builder().domains(["lobby"]).run_main(),
+        Ok("mounted") => {
+            let server = Server::builder().domains(["sums", "staging"]);
+            server.mount("staging", Sums).run_main()
+        }
         Ok("run-time") => {
             let tool =
                 Tool::new("bench", "sum_numbers", "Adds two numbers.").arguments::<Addends>();
