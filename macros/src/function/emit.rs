@@ -34,9 +34,11 @@ pub fn registration(function: &Function) -> TokenStream {
         .params
         .iter()
         .filter_map(|param| param_entry(function, param));
+    // The domain's state needs no preparing, and to leave the receiver out is quicker to compile.
     let prepare_fns: Vec<_> = function
         .params
         .iter()
+        .skip(usize::from(signature.has_receiver))
         .filter(|param| matches!(param.role, ParamRole::Injected))
         .map(|param| injected(&param.ty, Span::call_site()))
         .collect();
