@@ -23,6 +23,7 @@ EVERYTHING = [
     deployed.add,
     calls.shapes,
     calls.run_time,
+    calls.receivers,
     calls.waiting,
     calls.full,
     hostile.hostile,
@@ -31,6 +32,7 @@ EVERYTHING = [
     builds.release,
     builds.one_tool,
     builds.macros,
+    builds.methods,
     growth.tools,
     growth.keys,
     growth.inputs,
@@ -44,7 +46,15 @@ EVERYTHING = [
     store.sqlite,
     workers.workers,
 ]
-WITH_BEFORE = [deployed.add, hostile.hostile, builds.clean, builds.release, builds.macros]
+WITH_TARGETS = [
+    deployed.add,
+    calls.receivers,
+    hostile.hostile,
+    builds.clean,
+    builds.release,
+    builds.macros,
+    builds.methods,
+]
 PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke, store.store_smoke]}
 
 parser = argparse.ArgumentParser(
