@@ -24,7 +24,7 @@ pub use crate::{
     lifecycle::{Lifecycle, Phase},
     linked::{
         DomainStartOptions, LinkedProvider, StartedDomains, known_settings, linked_identity,
-        root_link, served_domains, settings_of,
+        root_link,
     },
     settings::{
         Env, GeneralSettings, KnownSettings, SettingsSchema, Variable, key_entries, read_text,

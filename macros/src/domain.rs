@@ -114,7 +114,7 @@ fn registration(
         quote!(#TOOLRACK::__private::DomainEntry),
         quote! {
             #TOOLRACK::__private::DomainEntry {
-                name: #name,
+                id: <#ident as #TOOLRACK::Domain>::DOMAIN_ID,
                 instructions: #instructions,
                 source: #source,
                 skills: #skills,

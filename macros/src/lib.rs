@@ -211,7 +211,7 @@ pub fn expected_error(item: TokenStream) -> TokenStream {
 /// #[toolrack::mcp_domain]
 /// struct Math;
 ///
-/// toolrack::main!(); // or: toolrack::main!(orders, billing);
+/// toolrack::main!(); // or: toolrack::main!(orders, billing as acme);
 /// # #[cfg(any())] fn main() {}
 /// ```
 #[proc_macro]
@@ -237,18 +237,19 @@ pub fn main(crates: TokenStream) -> TokenStream {
 /// | In the list | Meaning |
 /// |---|---|
 /// | `orders` | Serves its tools. |
-/// | `#[no_macros] orders` | The same, without importing its exported macros, which may clash with another crate's. |
+/// | `orders as shop` | Serves them under a prefix: the tool `search` becomes `shop_search`, and so with its prompts, resources and domains. It imports none of its macros. |
+/// | `#[no_macros] orders` | Serves its tools without importing its exported macros, which may clash with another crate's. |
 /// | `#[exclude] orders` | Leaves out its tools, prompts, resources, domains and settings. Its code can still be called. |
 #[proc_macro]
 pub fn link(crates: TokenStream) -> TokenStream {
     link::expand(crates.into()).into()
 }
 
-/// Emits its input unchanged, one expansion level deeper. The module `claims` explains why.
+/// Defines a name's marker, one expansion level deeper. The module `claims` explains why.
 #[doc(hidden)]
 #[proc_macro]
-pub fn pass_through(items: TokenStream) -> TokenStream {
-    items
+pub fn define_claim(input: TokenStream) -> TokenStream {
+    claims::define(input.into()).into()
 }
 
 /// Stands in for linkme's `#[distributed_slice]` on WebAssembly.

@@ -25,6 +25,22 @@ enum LinkMode {
     Exclude,
 }
 
+/// One crate of the list.
+struct ListedCrate {
+    name: Ident,
+    mode: LinkMode,
+    /// What follows `as`.
+    prefix: Option<String>,
+}
+
+impl ListedCrate {
+    /// The name that the crate gives itself. Entries carry that, even if `Cargo.toml` renames it.
+    fn original_name(&self) -> String {
+        let name = self.name.unraw().to_string();
+        INVOCATION.original_name(&name).to_owned()
+    }
+}
+
 pub fn expand_main(crates: TokenStream) -> TokenStream {
     let link = expand(crates);
     quote! {
@@ -43,10 +59,15 @@ pub fn expand(crates: TokenStream) -> TokenStream {
     };
     let (excluded, served): (Vec<_>, Vec<_>) = crates
         .into_iter()
-        .partition(|(_, mode)| *mode == LinkMode::Exclude);
-    let served_names = original_names(&served);
-    let excluded_names = original_names(&excluded);
-    let unchecked = excluded.iter().map(|(name, _)| name.unraw().to_string());
+        .partition(|it| it.mode == LinkMode::Exclude);
+    let served_names = served.iter().map(ListedCrate::original_name);
+    let excluded_names = excluded.iter().map(ListedCrate::original_name);
+    let prefixes = served.iter().filter_map(|it| {
+        let prefix = it.prefix.as_ref()?;
+        let name = it.original_name();
+        Some(quote!((#name, #prefix)))
+    });
+    let unchecked = excluded.iter().map(|it| it.name.unraw().to_string());
     let unchecked = unchecked.filter(|name| INVOCATION.path_of(name).is_none());
     let is_cdylib = INVOCATION.is_cdylib;
     let source = register::source(Span::call_site());
@@ -62,6 +83,7 @@ pub fn expand(crates: TokenStream) -> TokenStream {
                 repository: ::core::env!("CARGO_PKG_REPOSITORY"),
                 license: ::core::env!("CARGO_PKG_LICENSE"),
                 crates: &[#(#served_names),*],
+                prefixes: &[#(#prefixes),*],
                 excluded: &[#(#excluded_names),*],
                 unchecked: &[#(#unchecked),*],
                 is_cdylib: #is_cdylib,
@@ -70,10 +92,12 @@ pub fn expand(crates: TokenStream) -> TokenStream {
         },
     );
     let mut errors = Errors::default();
-    let names: Vec<_> = served.iter().map(|(name, _)| name.clone()).collect();
-    claims::report_duplicates(&names, &mut errors);
+    // Startup checks the names of a crate that has a prefix.
+    let unprefixed = served.iter().filter(|it| it.prefix.is_none());
+    let unprefixed: Vec<_> = unprefixed.map(|it| (&it.name, it.mode == LinkMode::Serve)).collect();
+    claims::report_duplicates(&unprefixed, &mut errors);
     // An excluded crate may be the dependency of a dependency, which this crate cannot refer to.
-    let externs = served.iter().map(|(name, mode)| {
+    let externs = served.iter().map(|ListedCrate { name, mode, .. }| {
         let span = Span::call_site().located_at(name.span());
         // Importing a crate's macros brings in its claims, which makes rustc refuse a duplicate
         // name. That is skipped if the duplicate has been reported above.
@@ -89,33 +113,48 @@ pub fn expand(crates: TokenStream) -> TokenStream {
     }
 }
 
-/// The names that these crates give themselves. Entries carry those, even if `Cargo.toml` renames a
-/// crate.
-fn original_names(crates: &[(Ident, LinkMode)]) -> Vec<String> {
-    let names = crates.iter().map(|(name, _)| name.unraw().to_string());
-    names
-        .map(|name| INVOCATION.original_name(&name).to_owned())
-        .collect()
-}
-
-fn parse(tokens: TokenStream) -> Result<Vec<(Ident, LinkMode)>> {
-    let item = |input: ParseStream| Ok((input.call(Attribute::parse_outer)?, input.parse()?));
-    let list = |input: ParseStream| {
-        Punctuated::<(Vec<Attribute>, Ident), Token![,]>::parse_terminated_with(input, item)
+fn parse(tokens: TokenStream) -> Result<Vec<ListedCrate>> {
+    let item = |input: ParseStream| {
+        let attrs = input.call(Attribute::parse_outer)?;
+        let name: Ident = input.parse()?;
+        let has_prefix = input.parse::<Option<Token![as]>>()?.is_some();
+        let prefix = has_prefix.then(|| input.call(Ident::parse_any)).transpose()?;
+        Ok((attrs, name, prefix))
     };
+    let list = |input: ParseStream| Punctuated::<_, Token![,]>::parse_terminated_with(input, item);
     let list = list.parse2(tokens).map_err(|error| {
         let message =
-            "expected the names of crates as Rust spells them, as in `main!(order_book, billing)`";
+            "expected the names of crates as Rust spells them, as in `main!(order_book, billing)` or `main!(tracker as jira)`";
         syn::Error::new(error.span(), message)
     })?;
-    let mut crates = Vec::new();
-    for (attrs, name) in list {
-        if crates.iter().any(|(other, _)| *other == name) {
+    let mut crates: Vec<ListedCrate> = Vec::new();
+    for (attrs, name, prefix) in list {
+        if crates.iter().any(|other| other.name == name) {
             return fail(&name, format!("`{name}` is named twice; remove one"));
         }
-        crates.push((name, mode(&attrs)?));
+        let mode = match (mode(&attrs)?, &prefix) {
+            (mode, None) => mode,
+            (LinkMode::Exclude, Some(prefix)) => {
+                return fail(prefix, "a crate that is left out takes no prefix; remove `#[exclude]` or `as`");
+            }
+            // Its claims are for the names without the prefix.
+            (_, Some(_)) => LinkMode::ServeWithoutMacros,
+        };
+        let prefix = prefix.as_ref().map(check_prefix).transpose()?;
+        crates.push(ListedCrate { name, mode, prefix });
     }
     Ok(crates)
+}
+
+fn check_prefix(prefix: &Ident) -> Result<String> {
+    let text = prefix.unraw().to_string();
+    if text == "_" {
+        return fail(prefix, "`as` gives a prefix; to serve a crate without importing its macros, write `#[no_macros]` before its name");
+    }
+    if text.starts_with('_') || !text.is_ascii() {
+        return fail(prefix, "a prefix is an ASCII letter, then letters, digits or `_`");
+    }
+    Ok(text)
 }
 
 fn mode(attrs: &[Attribute]) -> Result<LinkMode> {

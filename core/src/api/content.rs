@@ -83,6 +83,16 @@ impl Content {
             block => block,
         }
     }
+
+    /// The URI of a link or of an embedded resource.
+    pub(crate) fn uri_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Resource { resource } => Some(&mut resource.uri),
+            Self::ResourceLink(link) => Some(&mut link.uri),
+            Self::Annotated { block, .. } => block.uri_mut(),
+            Self::Text { .. } | Self::Image(_) | Self::Audio(_) => None,
+        }
+    }
 }
 
 /// Serialises the block by way of a `Value`. Flattening `Content` directly into itself would make

@@ -21,8 +21,22 @@ use crate::{platform::MaybeSend, util::lock};
     note = "put `#[mcp_domain]` on the struct `{Self}`"
 )]
 pub trait Domain: Any + Send + Sync {
-    /// The domain's name, and the first segment of its route.
+    /// The domain's name, and the first segment of its route, unless its crate is given a prefix.
     const NAME: &'static str;
+
+    #[doc(hidden)]
+    const DOMAIN_ID: DomainId = DomainId {
+        name: Self::NAME,
+        type_id: TypeId::of::<Self>(),
+    };
+}
+
+/// Identifies a domain. Its name alone does not, since two crates may use one under different
+/// prefixes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct DomainId {
+    pub(crate) name: &'static str,
+    pub(crate) type_id: TypeId,
 }
 
 /// Builds a domain's state, once, from its settings.

@@ -9,6 +9,7 @@ mod domain;
 pub(crate) mod error;
 mod finite;
 mod icon;
+pub(crate) mod mount;
 mod notifier;
 mod outcome;
 pub(crate) mod output;
@@ -23,10 +24,11 @@ pub use content::{
 };
 
 pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
-pub(crate) use domain::StartFailure;
+pub(crate) use domain::{DomainId, StartFailure};
 pub use domain::{Domain, FromSettings, StartError, Startup};
 pub use error::{ExpectedError, ToolError};
 pub use icon::{Icon, Theme};
+pub(crate) use mount::Mount;
 pub(crate) use notifier::ChangeSink;
 pub use notifier::{Notifier, RefreshError};
 pub use outcome::{Outcome, Refusal};

@@ -5,6 +5,8 @@ use std::{
 
 use futures_util::future::BoxFuture;
 
+use super::mount::Mount;
+
 /// Tells a server, and through it the clients that listen, that something has changed. It is cheap
 /// to clone, and does nothing once its server has gone.
 ///
@@ -17,7 +19,11 @@ use futures_util::future::BoxFuture;
 /// }
 /// ```
 #[derive(Clone, Default)]
-pub struct Notifier(pub(crate) Option<Weak<dyn ChangeSink>>);
+pub struct Notifier {
+    server: Option<Weak<dyn ChangeSink>>,
+    /// The mount whose call it came from. It is weak because the mount's state may keep the notifier.
+    pub(crate) mount: Weak<Mount>,
+}
 
 /// The server's side of a [`Notifier`].
 pub trait ChangeSink: Send + Sync {
@@ -26,6 +32,13 @@ pub trait ChangeSink: Send + Sync {
 }
 
 impl Notifier {
+    pub(crate) fn new(server: Weak<dyn ChangeSink>) -> Self {
+        Self {
+            server: Some(server),
+            mount: Weak::new(),
+        }
+    }
+
     /// Lists every [`Provider`](crate::Provider) again, and serves what they give from now on.
     /// Calls that are running go on as they began. Once started, the refresh finishes even if this
     /// future is dropped, as it is when a tool's client hangs up.
@@ -33,16 +46,20 @@ impl Notifier {
     /// A provider that fails keeps its last good list, and is named in the error and in the log.
     /// The others are refreshed all the same.
     pub async fn refresh(&self) -> Result<(), RefreshError> {
-        match self.0.as_ref().and_then(Weak::upgrade) {
+        match self.server.as_ref().and_then(Weak::upgrade) {
             Some(server) => server.refresh().await,
             None => Ok(()),
         }
     }
 
-    /// Tells those who have subscribed to this resource to read it again.
+    /// Tells those who have subscribed to this resource to read it again. If this notifier came from
+    /// a mounted call, the domain's URI stands for the mount's.
     pub fn resource_updated(&self, uri: impl AsRef<str>) {
-        if let Some(server) = self.0.as_ref().and_then(Weak::upgrade) {
-            server.resource_updated(uri.as_ref());
+        if let Some(server) = self.server.as_ref().and_then(Weak::upgrade) {
+            match self.mount.upgrade() {
+                Some(mount) => server.resource_updated(&mount.uri(uri.as_ref())),
+                None => server.resource_updated(uri.as_ref()),
+            }
         }
     }
 }

@@ -1,56 +1,63 @@
 //! The structs of the domains that a server has started.
 
 use std::{
-    any::{Any, type_name},
+    any::{Any, TypeId, type_name},
     collections::BTreeSet,
     sync::Arc,
 };
 
 use foldhash::HashMap;
 
-use super::domain::Domain;
+use super::domain::{Domain, DomainId};
 
 /// A domain's struct, with its type erased.
 pub type DomainState = dyn Any + Send + Sync;
 
-/// The domains' structs that `Builder::state` has been given.
+/// The domains' structs that `Builder::state` and `Builder::mount` have been given.
 #[derive(Default)]
 pub struct ProvidedStates {
-    pub(crate) by_domain: HashMap<&'static str, Arc<DomainState>>,
+    pub(crate) by_type: HashMap<TypeId, Arc<DomainState>>,
     /// The name of each type that was given more than once.
     pub(crate) repeated: BTreeSet<&'static str>,
+    /// The name, domain and struct of each mount.
+    pub(crate) mounts: Vec<(String, DomainId, Arc<DomainState>)>,
 }
 
 impl ProvidedStates {
     pub fn insert<D: Domain>(&mut self, state: D) {
-        if self.by_domain.insert(D::NAME, Arc::new(state)).is_some() {
+        let earlier = self.by_type.insert(TypeId::of::<D>(), Arc::new(state));
+        if earlier.is_some() {
             self.repeated.insert(type_name::<D>());
         }
     }
+
+    pub fn mount<D: Domain>(&mut self, name: String, state: D) {
+        self.mounts.push((name, D::DOMAIN_ID, Arc::new(state)));
+    }
 }
 
-/// Each started domain's struct, or why it is disabled, by the domain's name.
+/// What became of each domain at startup.
 #[derive(Clone, Default)]
-pub struct DomainStates(pub HashMap<&'static str, Result<Arc<DomainState>, String>>);
+pub struct DomainStates {
+    /// Each domain's own struct, or why it has none. A mount's struct is not among them.
+    pub(crate) by_type: HashMap<TypeId, Result<Arc<DomainState>, String>>,
+    /// The reason why each disabled domain is, by the name under which it is served.
+    pub(crate) disabled: HashMap<String, String>,
+}
 
 impl DomainStates {
-    pub fn of(&self, domain: &str) -> Result<&Arc<DomainState>, String> {
-        match self.0.get(domain) {
-            Some(Ok(state)) => Ok(state),
-            Some(Err(why)) => Err(format!("The domain `{domain}` is disabled. {why}")),
-            None => Err(format!(
-                "The domain `{domain}` has not been started; name it in --domains."
-            )),
-        }
+    pub fn insert<D: Domain>(&mut self, state: D) {
+        self.by_type.insert(TypeId::of::<D>(), Ok(Arc::new(state)));
     }
 
     pub fn why_disabled(&self, domain: &str) -> Option<&String> {
-        self.0.get(domain)?.as_ref().err()
+        self.disabled.get(domain)
     }
 
     pub fn find<D: Domain>(&self) -> Result<Arc<D>, String> {
-        let state = self.of(D::NAME)?.clone();
-        Ok(state.downcast().expect("a domain's name is unique"))
+        let state = self.by_type.get(&TypeId::of::<D>()).cloned();
+        let state = state.unwrap_or_else(|| Err(not_started(D::NAME)))?;
+        Ok(state.downcast().expect("stored under its own type"))
     }
 
     #[track_caller]
@@ -60,4 +67,9 @@ impl DomainStates {
             Err(why) => panic!("{why}"),
         }
     }
+}
+
+/// Why a domain that is not selected has no struct.
+pub(crate) fn not_started(domain: &str) -> String {
+    format!("The domain `{domain}` has not been started; name it in --domains.")
 }

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     api::{
-        Caller, DomainStates, LogLevel, Notifier, ToolError,
+        Caller, DomainStates, LogLevel, Mount, Notifier, ToolError,
         capabilities::InputCapabilities,
         ctx::{AcceptAnswer, CallContext, FromCallCache, InputRequest},
     },
@@ -181,6 +181,10 @@ impl CallContext for CallState {
 
     fn states(&self) -> &DomainStates {
         &self.registry.config.states
+    }
+
+    fn mount(&self) -> Option<&Arc<Mount>> {
+        self.call.function.mount.as_ref()
     }
 
     fn cache(&self) -> &FromCallCache {

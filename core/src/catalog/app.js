@@ -88,8 +88,10 @@ function connectToHost(listeners = {}) {
   return {
     request,
     async callTool(name, values = {}) {
+      // Under a prefix or in a mount, the server says which name each of the page's own tools has.
+      const renamed = document.getElementsByName(`toolrack-tool:${name}`)[0]?.getAttribute("content");
       /** @type {ToolResult} */
-      const result = await request("tools/call", { name, arguments: values });
+      const result = await request("tools/call", { name: renamed ?? name, arguments: values });
       if (result.isError) throw new Error(result.content?.map((block) => block.text ?? "").join("\n"));
       return result;
     },

@@ -17,6 +17,9 @@ pub struct AppOptions {
     pub resource_domains: Vec<String>,
     pub frame_domains: Vec<String>,
     pub app_only: bool,
+    /// The tools that the page knows by one name and must call by another, because of a prefix or a
+    /// mount.
+    pub renamed_tools: Vec<(&'static str, String)>,
 }
 
 impl AppOptions {
@@ -69,7 +72,7 @@ pub(super) fn attach_page(tool: &mut Definition) -> Option<Definition> {
     if tool.app.app_only {
         meta["ui"]["visibility"] = json!(["app"]);
     }
-    let html = with_script(&tool.app.page.take()?);
+    let html = with_script(&tool.app.page.take()?, &tool.app.renamed_tools);
     let name = format!("{}.html", spec.name);
     let uri = format!("ui://{}/{name}", spec.domain);
     meta["ui"]["resourceUri"] = uri.as_str().into();
@@ -81,6 +84,8 @@ pub(super) fn attach_page(tool: &mut Definition) -> Option<Definition> {
     page.title.clone_from(&spec.title);
     page.scope.clone_from(&spec.scope);
     page.notes.source.clone_from(&spec.notes.source);
+    page.notes.library = spec.notes.library;
+    page.mount.clone_from(&spec.mount);
     let app = std::mem::take(&mut tool.app);
     let origins = app.origins().into_iter();
     let policy: Value = origins.filter(|(_, list)| !list.is_empty()).collect();
@@ -95,8 +100,13 @@ pub(super) fn attach_page(tool: &mut Definition) -> Option<Definition> {
 
 /// Puts the script that talks to the host before the page. Browsers then ignore the page's own
 /// doctype, and merge its `html` and `head` elements into those that are opened here.
-fn with_script(page: &str) -> String {
+fn with_script(page: &str, renamed_tools: &[(&str, String)]) -> String {
     let script = include_str!("app.js");
     let page = page.trim_start_matches('\u{feff}');
-    format!("<!doctype html><meta charset=\"utf-8\"><script>\n{script}</script>\n{page}")
+    // A tool's name holds nothing that HTML would need escaped.
+    let renamed = renamed_tools.iter().map(|(own, served)| {
+        format!("<meta name=\"toolrack-tool:{own}\" content=\"{served}\">")
+    });
+    let renamed: String = renamed.collect();
+    format!("<!doctype html><meta charset=\"utf-8\">{renamed}<script>\n{script}</script>\n{page}")
 }

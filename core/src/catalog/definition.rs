@@ -215,7 +215,7 @@ fn is_setting_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-pub(super) fn check_domain(name: &str) -> Result<(), String> {
+pub fn check_domain(name: &str) -> Result<(), String> {
     let is_taken = RESERVED_ROUTES
         .iter()
         .any(|own| own.eq_ignore_ascii_case(name));

@@ -24,7 +24,7 @@ mod spec;
 mod uri_template;
 
 pub use app::AppOptions;
-pub use definition::{CallerResources, Definition, Handler, is_scope};
+pub use definition::{CallerResources, Definition, Handler, check_domain, is_scope};
 pub use endpoint::{Endpoint, ToolFilter};
 pub use function::Function;
 pub use function_state::ConcurrencyPermit;
@@ -35,6 +35,7 @@ pub use provider::{
     DynProvider, Listing, Provider, STOP_TIMEOUT, ServerConfig, is_selected, stop_provider,
 };
 pub use registry::Registry;
+pub use reserved::{Origin, defined_twice};
 pub use run_time::{Prompt, ResourceTemplate, Tool, define_method};
 pub use snapshot::{Catalog, CatalogChange};
 pub use spec::{EmbeddedFile, Primitive, ResourceLocation, Spec};

@@ -77,13 +77,20 @@ impl ProviderList {
             .collect();
         for definition in listing.definitions {
             let spec = &definition.spec;
-            listed.names.push(ReservedName::of(spec));
+            let is_served = config.serves(&spec.domain);
+            listed.names.push(ReservedName {
+ is_served,
+ ..ReservedName::of(spec)
+ });
             if listed.domains.iter().all(|(name, _)| *name != spec.domain) {
                 listed.domains.push((spec.domain.clone(), String::new()));
             }
+            if !is_served {
+                continue;
+            }
             if let Err(problem) = definition.check() {
                 listed.problems.push(problem);
-            } else if config.serves(&spec.domain) {
+            } else {
                 let state = earlier_states.get(&(spec.primitive, spec.name()));
                 let state = state.map(|&state| state.clone()).unwrap_or_default();
                 let mut function = match Function::new(definition, provider.name(), &config, state)
@@ -119,12 +126,19 @@ impl ProviderList {
         reserved
     }
 
+    fn served_names(&self) -> impl Iterator<Item = &ReservedName> {
+        self.names.iter().filter(|name| name.is_served)
+    }
+
     /// An error for each name or URI that this list uses twice, or that one of the `others` uses.
-    /// The name of a built-in tool counts only if some tool needs that one.
+    /// Only what is served counts, and a built-in tool only if some tool needs that one.
     pub fn duplicates(&self, others: &[&Self], built_in: &[BuiltInTool]) -> Vec<String> {
-        let mut reserved = Self::reserved_by(others.iter().copied());
+        let mut reserved = ReservedNames::default();
+        for name in others.iter().flat_map(|list| list.served_names()) {
+            reserved.insert(name, None);
+        }
         let mut errors = Vec::new();
-        for name in &self.names {
+        for name in self.served_names() {
             errors.extend(reserved.insert(name, None));
         }
         for added in built_in {
@@ -136,7 +150,7 @@ impl ProviderList {
                 continue;
             };
             let mut name = ReservedName::of(&added.definition.spec);
-            name.source = format!(
+            name.origin.source = format!(
                 "{}, where the server adds it for `{}` because of {}",
                 tool.notes.source, tool.name, added.cause
             );

@@ -91,7 +91,7 @@ impl Registry {
         Arc::new_cyclic(|this: &Weak<Self>| Self {
             current: Mutex::new(Arc::new(Catalog::new(&lists, &config, &filters))),
             config: Arc::new(config),
-            notifier: Notifier(Some(this.clone())),
+            notifier: Notifier::new(this.clone()),
             lists: lists.into(),
             listener: OnceLock::new(),
             is_replica_refresh_queued: AtomicBool::new(false),

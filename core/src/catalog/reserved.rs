@@ -4,9 +4,14 @@
 //! duplicate as an error of the whole list. [`ReservedNames::try_insert`] lets a provider leave out
 //! the one function instead.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    sync::Arc,
+};
 
 use super::spec::{Primitive, ResourceLocation, Spec};
+use crate::api::Mount;
 
 const URI: &str = "resource URI";
 
@@ -15,8 +20,55 @@ pub(super) struct ReservedName {
     pub primitive: Primitive,
     pub name: String,
     pub location: Option<ResourceLocation>,
-    /// Where the function is written, for the message about a duplicate.
+    /// Whether its domain is served. If not, the name is only kept from providers that yield.
+    pub is_served: bool,
+    pub origin: Origin,
+}
+
+/// Where a function comes from, for the message about a duplicate.
+#[derive(Clone)]
+pub struct Origin {
+    /// Where it is written.
     pub source: String,
+    pub library: Option<&'static str>,
+    pub mount: Option<Arc<Mount>>,
+}
+
+impl Origin {
+    /// How the function could be given another name or URI, if there is a way besides editing it.
+    fn advice(&self, what: &str) -> Option<String> {
+        match (&self.mount, self.library) {
+            (Some(mount), _) if what == URI => Some(format!(
+                "A mount has URIs of its own only where their scheme is the domain's name, as in `{}://...`.",
+                mount.domain.replace('_', "-")
+            )),
+            (Some(_), _) => Some("Give the mount another name.".to_owned()),
+            (None, Some(library)) if what != URI => Some(format!(
+"To serve both, write `{library} as my_prefix` in `main!` or `link!`."
+)),
+            (None, _) => None,
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.mount {
+            Some(mount) => write!(f, "{} (in the mount `{}`)", self.source, mount.name),
+            None => f.write_str(&self.source),
+        }
+    }
+}
+
+/// The message for a name or URI that is defined twice.
+pub fn defined_twice(what: &str, shown: &str, first: &Origin, second: &Origin) -> String {
+    let mut message = format!("the {what} `{shown}` is defined twice: at {first} and at {second}");
+    let origins = [second, first];
+    let mount = origins.iter().filter(|it| it.mount.is_some());
+    if let Some(advice) = mount.chain(&origins).find_map(|it| it.advice(what)) {
+        message.extend([". ", &advice]);
+    }
+    message
 }
 
 /// A set of the domains, names and URIs that are in use.
@@ -25,7 +77,7 @@ pub(super) struct ReservedNames {
     domains: HashSet<String>,
     /// Where each name and URI is defined. A key is what kind of thing it is, and the text in the form
     /// in which two of them are compared.
-    sources: HashMap<(&'static str, String), String>,
+    sources: HashMap<(&'static str, String), Origin>,
     /// The URI templates. One that the provider being listed has added comes with its domain.
     templates: Vec<(ResourceLocation, Option<String>)>,
 }
@@ -36,7 +88,12 @@ impl ReservedName {
             primitive: spec.primitive,
             name: spec.name.clone(),
             location: spec.location.clone(),
-            source: spec.notes.source.clone(),
+            is_served: true,
+            origin: Origin {
+                source: spec.notes.source.clone(),
+                library: spec.notes.library,
+                mount: spec.mount.clone(),
+            },
         }
     }
 }
@@ -60,12 +117,10 @@ impl ReservedNames {
                 self.templates.push((at.clone(), domain.map(str::to_owned)));
             }
         }
-        let second = &reserved.source;
+        let second = &reserved.origin;
         let duplicates = keys.into_iter().filter_map(|(what, key, shown)| {
             let first = self.sources.insert((what, key), second.clone())?;
-            Some(format!(
-                "the {what} `{shown}` is defined twice: at {first} and at {second}"
-            ))
+            Some(defined_twice(what, shown, &first, second))
         });
         duplicates.collect()
     }

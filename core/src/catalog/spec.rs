@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use toolrack_schema::{Input, Output};
 
 use super::{options::ToolOptions, uri_template::UriTemplate};
-use crate::api::{Annotations, Icon};
+use crate::api::{Annotations, Icon, Mount};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// The longest timeout, which keeps `now + timeout` from overflowing. The macros have the same
@@ -71,6 +71,7 @@ pub struct Spec {
     pub(crate) options: ToolOptions,
     pub(crate) deprecated: bool,
     pub(crate) scope: Option<String>,
+    pub(crate) mount: Option<Arc<Mount>>,
     pub(crate) is_built_in: bool,
     pub(crate) publishes_output: bool,
     /// The arguments that an extension has added, and that the function itself is not given.
@@ -122,6 +123,10 @@ pub enum EmbeddedFile {
 pub struct AuthorNotes {
     /// Where it is written, as `file:line`.
     pub source: String,
+    /// The crate that it is written in, unless that is the program's own.
+    pub library: Option<&'static str>,
+    /// The start of its name that `as` or a mount has added, such as `jira_`.
+    pub prefix: String,
     /// The settings without which it is disabled.
     pub requires: Vec<String>,
     /// Whether it has an `enabled` option, which asks the domain's state.
@@ -160,6 +165,7 @@ impl Spec {
             options: ToolOptions::DEFAULT,
             deprecated: false,
             scope: None,
+            mount: None,
             is_built_in: false,
             publishes_output: true,
             added_arguments: Vec::new(),

@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::{DomainState, SkillEntry, SourceLocation};
 use crate::{
-    api::{Domain, FromSettings, SchemaFn, StartError, Startup, ToolError},
+    api::{Domain, DomainId, FromSettings, SchemaFn, StartError, Startup, ToolError},
     platform::assume_send,
 };
 
 /// One `#[mcp_domain]`.
 pub struct DomainEntry {
-    pub name: &'static str,
+    pub id: DomainId,
     /// The doc comment; may be empty.
     pub instructions: &'static str,
     pub source: SourceLocation,
@@ -107,8 +107,8 @@ fn bad_setting(error: serde_path_to_error::Error<serde_json::Error>) -> StartErr
     StartError::new(format!("{name} is not valid: {}", error.inner()))
 }
 
-/// Gives a domain's state its type back. It cannot fail, since states are stored under their
-/// domain's unique name.
+/// Gives a domain's state its type back. It cannot fail, since a function is given only states of
+/// its domain's type.
 pub fn downcast<D: 'static>(state: &DomainState) -> &D {
     state.downcast_ref().expect("the state of this domain")
 }

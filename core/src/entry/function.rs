@@ -6,7 +6,7 @@ pub use toolrack_schema::{Bound, Type};
 pub use crate::catalog::ToolOptions;
 
 use super::{AppEntry, DomainState, PrepareFn, ShimArguments, SourceLocation};
-use crate::api::{Annotations, Ctx, Output, SchemaFn, ToolError};
+use crate::api::{Annotations, Ctx, DomainId, Output, SchemaFn, ToolError};
 
 /// One `#[mcp_tool]`, `#[mcp_prompt]` or `#[mcp_resource]`.
 pub struct FunctionEntry {
@@ -14,8 +14,7 @@ pub struct FunctionEntry {
     /// `None` is the name in title case.
     pub title: Option<&'static str>,
     pub description: &'static str,
-    /// The domain's [`NAME`](crate::Domain::NAME).
-    pub domain: &'static str,
+    pub domain: DomainId,
     pub source: SourceLocation,
     pub kind: FunctionKind,
     pub params: &'static [ParamEntry],

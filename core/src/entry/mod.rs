@@ -22,7 +22,7 @@ pub use embedded::*;
 pub use function::*;
 pub use inject::*;
 pub use shim::*;
-pub use toolrack_macros::pass_through;
+pub use toolrack_macros::define_claim;
 pub use type_checks::*;
 
 pub use crate::api::{error::EXPECTED_ERRORS, output::Data, states::DomainState};
@@ -77,6 +77,8 @@ pub struct LinkEntry {
     pub license: &'static str,
     /// The crates to serve, by the names that they give themselves.
     pub crates: &'static [&'static str],
+    /// Each of those that is followed by `as`, and its prefix.
+    pub prefixes: &'static [(&'static str, &'static str)],
     /// The crates that are marked `#[exclude]`.
     pub excluded: &'static [&'static str],
     /// The excluded crates that are not direct dependencies, whose names the compiler could not

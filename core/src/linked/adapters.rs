@@ -1,5 +1,5 @@
-//! Handlers that wrap a function's shim: one builds its `FromCall` parameters first, and one moves
-//! a plain `fn` to the blocking pool.
+//! Handlers that wrap a function's shim: one builds its `FromCall` parameters first, one moves a
+//! plain `fn` to the blocking pool, and one points a mount's links at its own resources.
 
 use std::{panic::resume_unwind, sync::Arc};
 
@@ -8,13 +8,13 @@ use serde_json::Value;
 use tracing::Span;
 
 use crate::{
-    api::{Ctx, output::CallResult},
+    api::{Content, Ctx, Mount, output::{CallResult, Payload}},
     catalog::Handler,
     entry::{FunctionEntry, PrepareFn},
     platform::spawn_blocking,
 };
 
-pub(super) fn adapt(entry: &FunctionEntry, mut handler: Arc<dyn Handler>) -> Arc<dyn Handler> {
+pub(super) fn adapt(entry: &FunctionEntry, mount: Option<&Arc<Mount>>, mut handler: Arc<dyn Handler>) -> Arc<dyn Handler> {
     if entry.options.is_blocking {
         handler = Arc::new(BlockingHandler(handler));
     }
@@ -25,7 +25,48 @@ pub(super) fn adapt(entry: &FunctionEntry, mut handler: Arc<dyn Handler>) -> Arc
             handler,
         });
     }
+    if let Some(mount) = mount.filter(|mount| mount.has_own_scheme).cloned() {
+        handler = Arc::new(MountedHandler { mount, handler });
+    }
     handler
+}
+
+/// Changes the URIs of the links and embedded resources in a result from the domain's to the
+/// mount's. They would otherwise lead a client to the first instance.
+struct MountedHandler {
+    mount: Arc<Mount>,
+    handler: Arc<dyn Handler>,
+}
+
+impl MountedHandler {
+    fn rename<'a>(&self, blocks: impl Iterator<Item = &'a mut Content>) {
+        for uri in blocks.filter_map(Content::uri_mut) {
+            *uri = self.mount.uri(uri).into_owned();
+        }
+    }
+}
+
+impl Handler for MountedHandler {
+    fn call<'a>(&'a self, ctx: &'a Ctx, arguments: &'a Value) -> BoxFuture<'a, CallResult> {
+        Box::pin(async move {
+            let mut output = self.handler.call(ctx, arguments).await?;
+            match &mut output.0 {
+                Payload::Content(blocks) => self.rename(blocks.iter_mut()),
+                Payload::Messages(messages) => {
+                    self.rename(messages.iter_mut().map(|message| &mut message.content));
+                }
+                // These are listed so that a new kind of result cannot be overlooked.
+                Payload::Text(_)
+                | Payload::Json(_)
+                | Payload::Page(_)
+                | Payload::Bytes(_)
+                | Payload::Verbatim(_)
+                | Payload::InputRequired(_)
+                | Payload::Raw(..) => {}
+            }
+            Ok(output)
+        })
+    }
 }
 
 /// Builds the function's `FromCall` parameters, in their order.

@@ -12,23 +12,51 @@
 //!
 //! A program that has no `link!` in any crate serves everything, and so does a test without one of
 //! its own.
+//!
+//! A crate's prefix is the one that the root gives it. If the root does not name the crate, the
+//! libraries that do must agree.
 
-use std::{collections::BTreeSet, sync::LazyLock};
-
-use crate::entry::{
-    CrateType, DOMAINS, DomainEntry, FUNCTIONS, FunctionEntry, LINKS, LinkEntry, SourceLocation,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
 };
+
+use crate::{
+ api::DomainId,
+ entry::{
+    CrateType, DOMAINS, DomainEntry, FUNCTIONS, FunctionEntry, LINKS, LinkEntry, SourceLocation,
+}};
 
 static SELECTION: LazyLock<CrateSelection> = LazyLock::new(CrateSelection::new);
 
+/// The prefix of each served library that has one.
+static PREFIXES: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
+    let prefixed = SELECTION.served.iter().filter_map(|&name| {
+        let link = SELECTION.links_naming(name).into_iter().next()?;
+        Some((name, prefix_in(link, name)?))
+    });
+    prefixed.collect()
+});
+
 /// The domains of the served crates.
-pub fn served_domains() -> impl Iterator<Item = &'static DomainEntry> {
+pub(super) fn served_domains() -> impl Iterator<Item = &'static DomainEntry> {
     DOMAINS.iter().filter(|it| SELECTION.serves(&it.source))
 }
 
 /// The tools, prompts and resources of the served crates.
 pub(super) fn served_functions() -> impl Iterator<Item = &'static FunctionEntry> {
     FUNCTIONS.iter().filter(|it| SELECTION.serves(&it.source))
+}
+
+/// Those of one domain.
+pub(super) fn functions_of(domain: DomainId) -> impl Iterator<Item = &'static FunctionEntry> {
+    let of_domain = FUNCTIONS.iter().filter(move |it| it.domain == domain);
+    of_domain.filter(|it| SELECTION.serves(&it.source))
+}
+
+/// What follows `as` for the crate that an entry is in.
+pub(super) fn prefix_of(source: &SourceLocation) -> Option<&'static str> {
+    PREFIXES.get(library_of(source)?).copied()
 }
 
 /// The `main!` or `link!` that describes the server.
@@ -47,6 +75,7 @@ pub fn linked_identity() -> (String, String) {
 pub(super) fn check_linked(problems: &mut Vec<String>) {
     SELECTION.check_unnamed(problems);
     SELECTION.check_named(problems);
+    SELECTION.check_prefixes(problems);
     SELECTION.check_domains(problems);
 }
 
@@ -113,6 +142,19 @@ impl CrateSelection {
         library_of(source).is_none_or(|name| self.served.contains(name))
     }
 
+    /// The `link!`s that decide a library's prefix.
+    fn links_naming(&self, library: &str) -> Vec<&'static LinkEntry> {
+        let names_it = |link: &&LinkEntry| link.crates.contains(&library);
+        let of_root: Vec<_> = self.root_links.iter().copied().filter(names_it).collect();
+        if !of_root.is_empty() {
+            return of_root;
+        }
+        let is_excluded = |name| self.excluded.contains(name) && !self.served.contains(name);
+        let links = LINKS.iter().filter(names_it);
+        let links = links.filter(|link| !library_of(&link.source).is_some_and(is_excluded));
+        links.collect()
+    }
+
     /// Reports each library that has entries but is neither served nor excluded.
     fn check_unnamed(&self, problems: &mut Vec<String>) {
         let mut unnamed: LibraryNames = sources().filter_map(library_of).collect();
@@ -146,22 +188,57 @@ Some(format!(
         }));
     }
 
-    /// Reports each served function whose domain is in a crate that is not served.
-    fn check_domains(&self, problems: &mut Vec<String>) {
-        for domain in DOMAINS.iter().filter(|it| !self.serves(&it.source)) {
-            let name = domain.name;
-            if served_domains().all(|other| other.name != name)
-                && let Some(function) = served_functions().find(|it| it.domain == name)
-            {
+    /// Reports each library that is given two prefixes, or a prefix that would apply to nothing.
+    fn check_prefixes(&self, problems: &mut Vec<String>) {
+        for &name in &self.served {
+            let links = self.links_naming(name);
+            let Some((first, others)) = links.split_first() else {
+                continue;
+            };
+            let prefix = prefix_in(first, name);
+            if let Some(other) = others.iter().find(|link| prefix_in(link, name) != prefix) {
                 problems.push(format!(
-                    "`{}`, at {}, is in the domain `{name}`, whose crate `{}` is not served",
-                    function.name,
-                    function.source,
-                    library_of(&domain.source).unwrap_or_default(),
+                    "the lists at {} and at {} disagree about the prefix of the crate `{name}`. Name it once in the program's own `main!` or `link!`, with or without `as`.",
+                    first.source, other.source
+                ));
+            } else if prefix.is_some() && sources().all(|it| library_of(it) != Some(name)) {
+                problems.push(format!(
+                    "the crate `{name}` is given a prefix at {}, but has no domain or tool of its own. A prefix does not reach the crates that it names, so name those with `as`.",
+                    first.source
                 ));
             }
         }
     }
+
+    /// Reports each served function whose domain is not served.
+    fn check_domains(&self, problems: &mut Vec<String>) {
+        for function in served_functions() {
+            if let Err(why) = find_domain(function.domain) {
+                let FunctionEntry { name, source, .. } = function;
+                problems.push(format!("`{name}`, at {source}, is in {why}"));
+            }
+        }
+    }
+}
+
+/// A domain's entry, or a phrase that names the domain and says why it is not served.
+pub(super) fn find_domain(id: DomainId) -> Result<&'static DomainEntry, String> {
+    let name = id.name;
+    match DOMAINS.iter().find(|entry| entry.id == id) {
+        Some(entry) if SELECTION.serves(&entry.source) => Ok(entry),
+        Some(entry) => Err(format!(
+            "the domain `{name}`, whose crate `{}` is not served",
+            library_of(&entry.source).unwrap_or_default()
+        )),
+        None => Err(format!(
+            "the domain `{name}`, whose struct has no `#[mcp_domain]`"
+        )),
+    }
+}
+
+fn prefix_in(link: &LinkEntry, library: &str) -> Option<&'static str> {
+    let (_, prefix) = link.prefixes.iter().find(|(name, _)| *name == library)?;
+    Some(prefix)
 }
 
 /// The library that acts as the root of a program without a `link!`, such as a `main.rs` that only
@@ -223,7 +300,7 @@ fn sources() -> impl Iterator<Item = &'static SourceLocation> {
 
 /// The name of the library that an entry is in, or `None` for the program's own crate. A binary and
 /// the library of its package may have the same name, so the name alone cannot tell.
-fn library_of(source: &SourceLocation) -> Option<&'static str> {
+pub(super) fn library_of(source: &SourceLocation) -> Option<&'static str> {
     let name = source.module.split("::").next();
     name.filter(|_| matches!(source.target, CrateType::Library))
 }

@@ -11,14 +11,17 @@ use std::{
 
 use futures_util::{FutureExt, future::join_all};
 
-use super::crates::{served_domains, served_functions};
+use super::{
+ crates::{served_domains, served_functions},
+ instances::DomainInstance,
+};
 use crate::{
     api::{
-        DomainState, DomainStates, SchemaFn, StartError, StartFailure, Startup, ToolError,
+        Domain, DomainState, DomainStates, SchemaFn, StartError, StartFailure, Startup, ToolError,
         states::ProvidedStates,
     },
     catalog::{Definition, STOP_TIMEOUT, is_selected},
-    entry::{Constructor, DomainEntry},
+    entry::{Constructor, DomainEntry, FromSettingsFns},
     platform::{Handle, run_at_exit, timeout},
     settings::{Env, KnownSettings, SettingsSchema, StartupError},
     util::catch_panic,
@@ -31,6 +34,10 @@ const SLOW_START_INTERVAL: Duration = Duration::from_secs(3);
 /// already.
 pub struct StartedDomains {
     pub states: Arc<DomainStates>,
+    /// Every instance, started or not.
+    pub(super) instances: Arc<Vec<DomainInstance>>,
+    /// Why each mount that is not among them cannot be served.
+    pub(super) problems: Vec<String>,
     is_stopped: AtomicBool,
     runtime: Handle,
 }
@@ -47,9 +54,13 @@ pub struct DomainStartOptions<'a> {
 }
 
 impl StartedDomains {
-    pub fn none() -> Self {
+    /// Knows the domains and their mounts, and starts none of them.
+    pub fn none(provided: &ProvidedStates) -> Self {
+        let mut problems = Vec::new();
         Self {
             states: Arc::default(),
+            instances: Arc::new(DomainInstance::all(provided, &mut problems)),
+            problems,
             is_stopped: AtomicBool::new(false),
             runtime: Handle::current(),
         }
@@ -59,48 +70,76 @@ impl StartedDomains {
     pub async fn start(options: DomainStartOptions<'_>, problems: &mut StartupError) -> Self {
         for type_name in &options.provided_states.repeated {
             problems.add(format!(
-                "`.state(...)` is given more than one `{type_name}`, and a domain has one state; remove all but one"
+                "`.state(...)` is given more than one `{type_name}`, and a domain has one state; remove all but one, or give the others to `.mount(name, ...)`"
             ));
         }
-        let mut entries: Vec<_> = served_domains().collect();
-        entries.retain(|entry| is_selected(options.selected, entry.name));
-        entries.sort_by_key(|entry| entry.name);
-        let mut domains = Self::none();
-        for entry in entries {
-            let state = options.start_domain(entry, problems).await;
-            Arc::make_mut(&mut domains.states)
-                .0
-                .insert(entry.name, state);
+        let mut domains = Self::none(&options.provided_states);
+        let states = Arc::make_mut(&mut domains.states);
+        let instances = Arc::get_mut(&mut domains.instances).expect("not shared yet");
+        for instance in instances {
+            let name = &instance.name;
+            if is_selected(options.selected, name) {
+                instance.state = options.start_domain(instance, problems).await.map_err(|why| {
+                    let error = format!("The domain `{name}` is disabled. {why}");
+                    states.disabled.insert(name.clone(), why);
+                    error
+                });
+            }
+            let type_id = instance.entry.id.type_id;
+            if instance.mount.is_none() {
+                states.by_type.insert(type_id, instance.state.clone());
+            } else {
+                let domain = instance.entry.id.name;
+                let why = || Err(format!("The domain `{domain}` has only mounts; give it a struct of its own with `.state(...)`."));
+                states.by_type.entry(type_id).or_insert_with(why);
+            }
         }
         domains
     }
 
+    /// The struct of the mount with this name, if that is served and is a `D`.
+    pub fn mounted<D: Domain>(&self, name: &str) -> Option<Arc<D>> {
+        let instance = self.named(name).filter(|it| it.state.is_ok())?;
+        instance.mount.as_ref()?.state()
+    }
+
+    /// The settings that a domain reads. A mount reads none.
+    pub fn settings(&self, domain: &str) -> Option<SettingsSchema> {
+        let instance = self.named(domain).filter(|it| it.mount.is_none())?;
+        settings_of(instance.entry)
+    }
+
     /// Runs a domain's `FromSettings::check`.
     pub async fn check(&self, domain: &str) -> Result<(), ToolError> {
-        let entry = served_domains().find(|entry| entry.name == domain);
-        match (entry.map(|entry| (entry.build)()), self.states.of(domain)) {
-            (Some(Constructor::FromSettings(functions)), Ok(state)) => {
-                catch_panic((functions.check)(&**state)).await?
-            }
-            _ => Ok(()),
+        match self.named(domain).and_then(lifecycle_of) {
+            Some((functions, state)) => catch_panic((functions.check)(state)).await?,
+            None => Ok(()),
         }
     }
 
     pub(super) async fn stop(&self) {
         if !self.is_stopped.swap(true, SeqCst) {
-            stop_all(self.states.clone()).await;
+            stop_all(self.instances.clone()).await;
         }
+    }
+
+    fn named(&self, name: &str) -> Option<&DomainInstance> {
+        self.instances.iter().find(|instance| instance.name == name)
     }
 }
 
-async fn stop_all(states: Arc<DomainStates>) {
-    let stops =
-        served_domains().filter_map(|entry| match ((entry.build)(), states.of(entry.name)) {
-            (Constructor::FromSettings(functions), Ok(state)) => {
-                Some(catch_panic((functions.stop)(&**state)).map(drop).boxed())
-            }
-            _ => None,
-        });
+/// The `check` and `stop` of an instance that has started, if its domain has them.
+fn lifecycle_of(instance: &DomainInstance) -> Option<(FromSettingsFns, &DomainState)> {
+    let state = instance.state.as_deref().ok()?;
+    match (instance.entry.build)() {
+        Constructor::FromSettings(functions) => Some((functions, state)),
+        _ => None,
+    }
+}
+
+async fn stop_all(instances: Arc<Vec<DomainInstance>>) {
+    let stops = instances.iter().filter_map(lifecycle_of);
+    let stops = stops.map(|(functions, state)| catch_panic((functions.stop)(state)).map(drop).boxed());
     join_all(stops.collect::<Vec<_>>()).await;
 }
 
@@ -109,10 +148,10 @@ async fn stop_all(states: Arc<DomainStates>) {
 /// domains if the runtime has other threads to run them.
 impl Drop for StartedDomains {
     fn drop(&mut self) {
-        if *self.is_stopped.get_mut() || self.states.0.is_empty() {
+        if *self.is_stopped.get_mut() || self.instances.iter().all(|it| it.state.is_err()) {
             return;
         }
-        let stops = stop_all(self.states.clone());
+        let stops = stop_all(self.instances.clone());
         run_at_exit(self.runtime.clone(), stops, STOP_TIMEOUT);
     }
 }
@@ -121,16 +160,20 @@ impl DomainStartOptions<'_> {
     /// The domain's state, or why it has none.
     async fn start_domain(
         &self,
-        entry: &DomainEntry,
+        instance: &DomainInstance,
         problems: &mut StartupError,
     ) -> Result<Arc<DomainState>, String> {
+        if let Some(mount) = &instance.mount {
+            return Ok(mount.state.clone());
+        }
+        let entry = instance.entry;
         let schema = settings_of(entry);
         let mut building = pin!(catch_panic(self.build(entry, schema.as_ref())));
         let built = loop {
             match timeout(SLOW_START_INTERVAL, building.as_mut()).await {
                 Ok(built) => break built,
                 Err(_) => {
-                    tracing::warn!(target: "toolrack", domain = entry.name, "waiting for a domain to start")
+                    tracing::warn!(target: "toolrack", domain = instance.name, "waiting for a domain to start")
                 }
             }
         };
@@ -151,7 +194,7 @@ impl DomainStartOptions<'_> {
             StartFailure::Fatal(reason) => {
                 let reason = redactor.redact(reason);
                 if !is_skipped {
-                    problems.add_for_domain(entry.name, &reason);
+                    problems.add_for_domain(&instance.name, &reason);
                 }
                 reason
             }
@@ -164,7 +207,7 @@ impl DomainStartOptions<'_> {
         entry: &DomainEntry,
         schema: Option<&SettingsSchema>,
     ) -> Result<Arc<DomainState>, Vec<StartError>> {
-        if let Some(state) = self.provided_states.by_domain.get(entry.name) {
+        if let Some(state) = self.provided_states.by_type.get(&entry.id.type_id) {
             return Ok(state.clone());
         }
         match ((entry.build)(), schema) {
@@ -187,7 +230,7 @@ impl DomainStartOptions<'_> {
 }
 
 /// The settings struct of a domain that implements `FromSettings`.
-pub fn settings_of(entry: &DomainEntry) -> Option<SettingsSchema> {
+fn settings_of(entry: &DomainEntry) -> Option<SettingsSchema> {
     match (entry.build)() {
         Constructor::FromSettings(functions) => Some(SettingsSchema::new(functions.settings)),
         _ => None,

@@ -1,6 +1,6 @@
 //! Turns each linked entry into a definition.
 
-use std::{cell::OnceCell, collections::HashMap, sync::Arc};
+use std::{cell::OnceCell, sync::Arc};
 
 use futures_util::future::{BoxFuture, ready};
 use serde_json::{Map, Value};
@@ -8,8 +8,9 @@ use toolrack_schema::{Input, Problems};
 
 use super::{
     adapters::adapt,
-    crates::{check_linked, served_domains, served_functions},
+    crates::{check_linked, functions_of, library_of},
     domains::StartedDomains,
+    instances::{DomainInstance, duplicates},
     skills,
 };
 use crate::{
@@ -30,30 +31,25 @@ pub struct LinkedProvider {
 impl Provider for LinkedProvider {
     async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
         check_linked(&mut listing.problems);
-        // The compiler finds most duplicates, but not those of a crate that is linked only indirectly.
-        let mut sources = HashMap::new();
-        for domain in served_domains() {
-            let name = domain.name;
-            let source = domain.source;
-            listing.domain(name, domain.instructions);
-            for skill in domain.skills {
+        listing.problems.extend_from_slice(&self.domains.problems);
+        let instances = self.domains.instances.iter();
+        let duplicates = duplicates(instances.clone().filter(|it| listing.serves(&it.name)));
+        listing.problems.extend(duplicates);
+        for domain in instances {
+            listing.domain(&domain.name, domain.entry.instructions);
+            // A skill's text names the tools of the domain itself, so a mount does not repeat it.
+            for skill in domain.entry.skills.iter().filter(|_| domain.mount.is_none()) {
                 for file in skills::files_of(skill, domain) {
                     listing.add(file);
                 }
             }
-            if let Some(first) = sources.insert(name.replace('-', "_"), source) {
-                let problem =
-                    format!("the domain `{name}` is defined twice: at {first} and at {source}");
-                listing.problems.push(problem);
-            }
-        }
-        for entry in served_functions() {
-            if listing.serves(entry.domain) {
-                let state = self.domains.states.of(entry.domain).cloned();
-                listing.add(define(entry, state, listing));
-            } else {
-                // It is not served, but its name and URI must still be unique.
-                listing.add(Definition::new(basic_spec(entry)));
+            for entry in functions_of(domain.entry.id) {
+                if listing.serves(&domain.name) {
+                    listing.add(define(entry, domain, listing));
+                } else {
+                    // It is not served, but a provider that yields still leaves it its name.
+                    listing.add(Definition::new(basic_spec(entry, domain)));
+                }
             }
         }
         for definition in &self.definitions {
@@ -76,16 +72,22 @@ impl Provider for LinkedProvider {
 }
 
 /// The part of a function's spec that identifies it. Making it runs none of the user's code.
-fn basic_spec(entry: &FunctionEntry) -> Spec {
+fn basic_spec(entry: &FunctionEntry, domain: &DomainInstance) -> Spec {
     let primitive = match entry.kind {
         FunctionKind::Tool { .. } => Primitive::Tool,
         FunctionKind::Prompt => Primitive::Prompt,
         FunctionKind::Resource { .. } => Primitive::Resource,
     };
-    let mut spec = Spec::new(primitive, entry.domain, entry.name, entry.description);
+    let prefix = domain.prefix_for(entry);
+    let name = format!("{prefix}{}", entry.name);
+    let mut spec = Spec::new(primitive, &domain.name, name, entry.description);
+    spec.mount.clone_from(&domain.mount);
+    spec.notes.prefix = prefix;
+    spec.notes.library = library_of(&entry.source);
     spec.notes.source = entry.source.to_string();
     if let FunctionKind::Resource { uri, mime_type } = entry.kind {
-        let location = ResourceLocation::new(uri.to_owned(), mime_type);
+        let uri = spec.mount.as_ref().map_or(uri.into(), |mount| mount.uri(uri));
+        let location = ResourceLocation::new(uri.into_owned(), mime_type);
         spec.location = Some(location.expect("the macro has checked the URI"));
     }
     spec
@@ -93,10 +95,10 @@ fn basic_spec(entry: &FunctionEntry) -> Spec {
 
 fn define(
     entry: &'static FunctionEntry,
-    state: Result<Arc<DomainState>, String>,
+    domain: &DomainInstance,
     listing: &Listing,
 ) -> Definition {
-    let mut definition = Definition::new(describe(entry));
+    let mut definition = Definition::new(describe(entry, domain));
     let input = match entry.options.input_schema {
         Some(schema) => Input::hand_written(schema()),
         None => Input::of_params(entry.params),
@@ -105,7 +107,7 @@ fn define(
         let is_excused = entry.options.allow.contains(&"unchecked");
         let unchecked = input.unchecked().iter().filter(|_| !is_excused);
         for found in input.unreadable().iter().chain(unchecked) {
-            tracing::warn!(target: "toolrack", "in `{}`, `{}` {}", entry.name, found.path, found.message);
+            tracing::warn!(target: "toolrack", "in `{}`, `{}` {}", definition.spec.name, found.path, found.message);
         }
     }
     definition.set_input(input);
@@ -116,10 +118,13 @@ fn define(
         definition.set_output(toolrack_schema::Output::of_type(schema));
     }
     definition.app = app_options(entry.options);
+    if definition.app.page.is_some() {
+        definition.app.renamed_tools = domain.renamed_tools(entry);
+    }
     // The domain's own `enabled` and `timeout` functions may count on the required settings.
-    let state = state.and_then(|state| {
+    let state = domain.state.clone().and_then(|state| {
         listing.check_requires(&definition.spec)?;
-        check_enabled(entry, &*state)?;
+        check_enabled(entry, &domain.name, &*state)?;
         Ok(state)
     });
     definition.handler = state.map(|state| {
@@ -143,17 +148,21 @@ fn define(
             state,
             input,
         };
-        adapt(entry, Arc::new(handler))
+        adapt(entry, domain.mount.as_ref(), Arc::new(handler))
     });
     definition
 }
 
 /// The part of a function's spec that cannot fail and does not need its domain's state.
-fn describe(entry: &FunctionEntry) -> Spec {
+fn describe(entry: &FunctionEntry, domain: &DomainInstance) -> Spec {
     let options = entry.options;
-    let mut spec = basic_spec(entry);
+    let mut spec = basic_spec(entry, domain);
     if let Some(title) = entry.title {
-        spec.title = title.to_owned();
+        // People approve a call by its title, so that must say which of two it is.
+        spec.title = match spec.notes.prefix.strip_suffix('_') {
+            Some(prefix) => format!("{title} ({prefix})"),
+            None => title.to_owned(),
+        };
     }
     if let Some(note) = options.deprecated {
         spec.deprecate(note);
@@ -167,7 +176,10 @@ fn describe(entry: &FunctionEntry) -> Spec {
     if let Some((bytes, mime_type)) = options.icon {
         spec.icons.push(Icon::new(bytes, mime_type));
     }
-    spec.scope = options.scope.map(str::to_owned);
+    spec.scope = options.scope.map(|scope| match &domain.mount {
+        Some(mount) => mount.scope(scope).into_owned(),
+        None => scope.to_owned(),
+    });
     spec.notes.requires = to_strings(options.requires);
     spec.notes.has_enabled_fn = options.enabled.is_some();
     spec.notes.has_timeout_from_state = options.timeout_from_state.is_some();
@@ -198,11 +210,10 @@ fn to_strings(texts: &[&str]) -> Vec<String> {
 }
 
 /// Runs the function's `enabled` option, and says why it is disabled if it is.
-fn check_enabled(entry: &FunctionEntry, state: &DomainState) -> Result<(), String> {
+fn check_enabled(entry: &FunctionEntry, domain: &str, state: &DomainState) -> Result<(), String> {
     match entry.options.enabled.map(|enabled| enabled(state)) {
         Some(Err(reason)) if reason.is_empty() => Err(format!(
-            "The settings of the `{}` domain turn it off.",
-            entry.domain
+            "The settings of the `{domain}` domain turn it off."
         )),
         Some(Err(reason)) => Err(reason),
         Some(Ok(())) | None => Ok(()),

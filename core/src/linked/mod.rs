@@ -6,9 +6,9 @@ mod adapters;
 mod crates;
 mod domains;
 mod functions;
+mod instances;
 mod skills;
 
-pub use crates::root_link;
-pub use crates::{linked_identity, served_domains};
-pub use domains::{DomainStartOptions, StartedDomains, known_settings, settings_of};
+pub use crates::{linked_identity, root_link};
+pub use domains::{DomainStartOptions, StartedDomains, known_settings};
 pub use functions::LinkedProvider;

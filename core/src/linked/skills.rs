@@ -4,9 +4,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::instances::DomainInstance;
 use crate::{
     catalog::{Definition, EmbeddedFile, Primitive, Spec},
-    entry::{DomainEntry, SkillEntry},
+    entry::SkillEntry,
 };
 
 /// The characters of a file's path that are percent-encoded in its URI.
@@ -17,7 +18,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/');
 
 /// One resource for each of a skill's files.
-pub(super) fn files_of(skill: &SkillEntry, domain: &DomainEntry) -> Vec<Definition> {
+pub(super) fn files_of(skill: &SkillEntry, domain: &DomainInstance) -> Vec<Definition> {
     let frontmatter: Value = serde_json::from_str(skill.frontmatter).expect("the macro wrote it");
     let name_of = |path| format!("{}/{}", skill.name, utf8_percent_encode(path, RESERVED));
     let uri_of = |path| format!("skill://{}", name_of(path));
@@ -32,14 +33,14 @@ pub(super) fn files_of(skill: &SkillEntry, domain: &DomainEntry) -> Vec<Definiti
 
     let files = skill.files.iter().map(|&(path, bytes)| {
         let description = format!("A file of the skill `{}`.", skill.name);
-        let mut spec = Spec::new(Primitive::Resource, domain.name, name_of(path), description);
+        let mut spec = Spec::new(Primitive::Resource, &domain.name, name_of(path), description);
         spec.title = path.to_owned();
         if path == "SKILL.md" {
             let description = frontmatter["description"].as_str().unwrap_or_default();
-            spec = Spec::new(Primitive::Resource, domain.name, skill.name, description);
+            spec = Spec::new(Primitive::Resource, &domain.name, skill.name, description);
             spec.embedded = Some(EmbeddedFile::Skill(entry.clone()));
         }
-        spec.notes.source = domain.source.to_string();
+        spec.notes.source = domain.entry.source.to_string();
         Definition::file(spec, uri_of(path), mime_type_of(path, bytes), bytes.into())
     });
     files.collect()

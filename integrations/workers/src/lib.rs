@@ -39,11 +39,11 @@ pub use {bindings::Bindings, worker};
 /// Natively it only links the tools, so that they can be tested with `cargo test`.
 #[macro_export]
 macro_rules! main {
-    ($($(#[$treatment:meta])* $name:ident),* $(,)?) => {
-        $crate::main!($($(#[$treatment])* $name),*; $crate::__toolrack::Server::builder());
+    ($($(#[$treatment:meta])* $name:ident $(as $prefix:ident)?),* $(,)?) => {
+        $crate::main!($($(#[$treatment])* $name $(as $prefix)?),*; $crate::__toolrack::Server::builder());
     };
-    ($($(#[$treatment:meta])* $name:ident),* $(,)?; $builder:expr) => {
-        $crate::__toolrack::link!($($(#[$treatment])* $name),*);
+    ($($(#[$treatment:meta])* $name:ident $(as $prefix:ident)?),* $(,)?; $builder:expr) => {
+        $crate::__toolrack::link!($($(#[$treatment])* $name $(as $prefix)?),*);
 
         #[cfg(not(target_family = "wasm"))]
         const _: fn() -> $crate::__toolrack::Builder = || $builder;

@@ -49,7 +49,7 @@ pub fn registration(function: &Function) -> TokenStream {
                 name: #name,
                 title: #title,
                 description: #docs,
-                domain: <#domain as #TOOLRACK::Domain>::NAME,
+                domain: <#domain as #TOOLRACK::Domain>::DOMAIN_ID,
                 source: #source,
                 kind: #kind,
                 params: &[#(#params),*],

@@ -148,7 +148,7 @@ impl Builder {
     }
 
     /// Gives a domain its state ready-made. It then reads no settings. A second state for one
-    /// domain stops startup.
+    /// domain stops startup; [`mount`](Self::mount) serves a domain twice.
     ///
     /// ```
     /// # struct Shop { items: Vec<String> }
@@ -157,6 +157,43 @@ impl Builder {
     /// ```
     pub fn state<D: Domain>(mut self, state: D) -> Self {
         self.provided_states.insert(state);
+        self
+    }
+
+    /// Serves a domain's tools, prompts and resources once more, with this state, as the domain
+    /// `name`.
+    ///
+    /// If `Wiki` is mounted as `staging`, its tool `search` is also served as `staging_search`, at
+    /// `/mcp` and at `/staging/mcp`. A scope `wiki:write` becomes `staging:write`, and a resource
+    /// `wiki://{title}` becomes `staging://{title}`. In those calls, [`Ctx::state`](crate::Ctx::state)
+    /// gives this state.
+    ///
+    /// ```standalone_crate
+    /// use toolrack::{Server, prelude::*, serde_json::json};
+    ///
+    /// #[mcp_domain]
+    /// struct Wiki {
+    ///     url: &'static str,
+    /// }
+    ///
+    /// /// Says where the wiki is.
+    /// #[mcp_tool(domain = Wiki, read_only)]
+    /// async fn get_url(wiki: &Wiki) -> &'static str {
+    ///     wiki.url
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() {
+    /// let builder = Server::builder()
+    ///     .state(Wiki { url: "https://wiki.example" })
+    ///     .mount("staging", Wiki { url: "https://staging.example" });
+    ///
+    /// let client = builder.test_client().await.unwrap();
+    /// let url = client.call("staging_get_url", json!({})).await;
+    /// assert_eq!(url.text(), "https://staging.example");
+    /// # }
+    /// ```
+    pub fn mount<D: Domain>(mut self, name: impl Into<String>, state: D) -> Self {
+        self.provided_states.mount(name.into(), state);
         self
     }
 

@@ -1,10 +1,8 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use tokio::sync::OnceCell;
-#[cfg(feature = "cli")]
-use toolrack_core::internal::StartedDomains;
 use toolrack_core::{
-    Caller, Connection, Domain, Notifier, Redactor, RefreshError, internal::Driver,
+    Caller, Connection, Domain, Notifier, Redactor, RefreshError, internal::{Driver, StartedDomains},
 };
 
 /// Hosts send SIGKILL 30 seconds after SIGTERM.
@@ -28,7 +26,6 @@ pub struct Server(pub(super) Arc<Running>);
 
 pub(super) struct Running {
     pub driver: Arc<Driver>,
-    #[cfg(feature = "cli")]
     pub domains: Arc<StartedDomains>,
     pub shutdown_timeout: Option<Duration>,
     pub has_shut_down: OnceCell<()>,
@@ -68,6 +65,12 @@ impl Server {
     /// A domain's struct, unless that domain is disabled or not served.
     pub fn try_state<D: Domain>(&self) -> Option<Arc<D>> {
         self.driver().pipeline.registry.config.states.find().ok()
+    }
+
+    /// The struct that [`Builder::mount`](crate::Builder::mount) was given with this name, unless
+    /// that mount is not served or is of another domain.
+    pub fn mounted_state<D: Domain>(&self, name: &str) -> Option<Arc<D>> {
+        self.domains().mounted(name)
     }
 
     /// In a [`command`](crate::Builder::command), the words after its name.
@@ -143,7 +146,6 @@ impl Server {
         &self.0.driver
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn domains(&self) -> &StartedDomains {
         &self.0.domains
     }

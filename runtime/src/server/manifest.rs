@@ -7,7 +7,7 @@ use toolrack_core::{
     extension::{Endpoint, Function, ServerHandle},
     internal::{
         CatalogHooks, Env, Extensions, Implementation, Lifecycle, ServerConfig, ServerParts,
-        SettingsSchema, StartedDomains, Variable, served_domains, settings_of, stop_provider,
+        SettingsSchema, StartedDomains, Variable, stop_provider,
     },
     store::{Limits, MemoryStore},
 };
@@ -36,7 +36,7 @@ pub(crate) struct DomainManifest {
 impl Builder {
     pub(crate) async fn manifest(&self) -> Result<Manifest, StartupError> {
         let mut env = self.env();
-        let domains = Arc::new(StartedDomains::none());
+        let domains = Arc::new(StartedDomains::none(&self.provided_states));
         let config = ServerConfig {
             redactor: self.inventory().load_secrets(&mut env, true),
             states: domains.states.clone(),
@@ -47,7 +47,7 @@ impl Builder {
             hooks: self.catalog_hooks(),
             env,
         };
-        let registry = self.registry(domains, config);
+        let registry = self.registry(domains.clone(), config);
         let list_problems = registry.load().await;
         let unlisted = [list_problems.absent, list_problems.failed].concat();
         let mut problems = StartupError::default();
@@ -57,12 +57,9 @@ impl Builder {
             self.check_selection(&registry, &mut problems);
         }
         let catalog = registry.catalog();
-        let domains = catalog.domains.iter().map(|endpoint| {
-            let entry = served_domains().find(|entry| entry.name == endpoint.name());
-            DomainManifest {
-                endpoint: endpoint.clone(),
-                settings: entry.and_then(settings_of),
-            }
+        let domains = catalog.domains.iter().map(|endpoint| DomainManifest {
+            endpoint: endpoint.clone(),
+            settings: domains.settings(endpoint.name()),
         });
 
         let manifest = Manifest {

@@ -223,7 +223,6 @@ impl Builder {
         driver.start_relay(is_lasting).await;
         Ok(Server(Arc::new(Running {
             driver,
-            #[cfg(feature = "cli")]
             domains,
             shutdown_timeout: (settings.mcp_shutdown_timeout_secs)
                 .map(|secs| Duration::from_secs(secs.into())),

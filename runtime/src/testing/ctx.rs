@@ -89,7 +89,7 @@ impl TestCtx {
 
     /// Gives it a domain's struct, for [`Ctx::state`].
     pub fn with_state<D: Domain>(mut self, state: D) -> Self {
-        self.states.0.insert(D::NAME, Ok(Arc::new(state)));
+        self.states.insert(state);
         self
     }
 

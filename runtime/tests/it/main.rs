@@ -13,6 +13,7 @@ mod extensions;
 mod fitting;
 mod injection;
 mod missing_features;
+mod mounts;
 mod observers;
 mod pipeline;
 mod properties;

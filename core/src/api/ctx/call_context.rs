@@ -1,6 +1,8 @@
 //! What a [`Ctx`](super::Ctx) needs from the code that runs its call, and the questions that it can
 //! ask.
 
+use std::sync::Arc;
+
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,6 +15,7 @@ use crate::{
         capabilities::{Capability, InputCapabilities},
         content::Message,
         error::ToolError,
+        mount::Mount,
         notifier::Notifier,
         states::DomainStates,
     },
@@ -27,6 +30,9 @@ pub trait CallContext: std::any::Any + Send + Sync {
     fn caller(&self) -> &Caller;
     fn http(&self) -> Option<&http::request::Parts>;
     fn states(&self) -> &DomainStates;
+    fn mount(&self) -> Option<&Arc<Mount>> {
+        None
+    }
     fn cache(&self) -> &FromCallCache;
     /// Returns a guard that keeps the call's permits. The call counts against the limits until the
     /// guard is dropped, even after it has ended.

@@ -49,6 +49,9 @@ impl Ctx {
     /// Refuses the call as a tool's own `scope` would, for a scope that only some arguments need.
     /// An OAuth client is then told to ask for it and to repeat the call, so check before you act.
     ///
+    /// In a [mount](Self::mount), a scope that starts with the domain's name stands for the mount's:
+    /// `wiki:write` needs `staging:write`.
+    ///
     /// ```
     /// # use toolrack::{Caller, Ctx, ToolError, testing::TestCtx};
     /// fn refund(ctx: &Ctx, cents: u32) -> Result<(), ToolError> {
@@ -63,10 +66,12 @@ impl Ctx {
     /// assert_eq!(refund(&ctx, 50_000).unwrap_err().code(), "INSUFFICIENT_SCOPE");
     /// ```
     pub fn require_scope(&self, scope: &str) -> Result<(), ToolError> {
-        if self.caller().has_scope(scope) {
+        let mount = self.call.mount();
+        let scope = mount.map_or(scope.into(), |mount| mount.scope(scope));
+        if self.caller().has_scope(&scope) {
             Ok(())
         } else {
-            Err(ToolError::missing_scope(scope))
+            Err(ToolError::missing_scope(&scope))
         }
     }
 
@@ -91,7 +96,7 @@ impl Ctx {
             .or_else(|| self.call.http()?.extensions.get())
     }
 
-    /// The struct of any domain that is served.
+    /// The struct of any domain that is served. In a [mount](Self::mount) of `D`, it is the mount's.
     ///
     /// ```
     /// # struct Desk { tickets: Vec<String> }
@@ -106,12 +111,22 @@ impl Ctx {
     /// If that domain is disabled or not served. The call then fails as an internal error.
     #[track_caller]
     pub fn state<D: Domain>(&self) -> Arc<D> {
-        self.call.states().get()
+        match self.call.mount().and_then(|mount| mount.state()) {
+            Some(state) => state,
+            None => self.call.states().get(),
+        }
+    }
+
+    /// The name that `Builder::mount` was given, if the function was called as part of a mount.
+    pub fn mount(&self) -> Option<&str> {
+        Some(&self.call.mount()?.name)
     }
 
     /// Tells the server that a list or a resource has changed.
     pub fn notifier(&self) -> Notifier {
-        self.call.notifier()
+        let mut notifier = self.call.notifier();
+        notifier.mount = self.call.mount().map(Arc::downgrade).unwrap_or_default();
+        notifier
     }
 
     /// When the call times out and its future is dropped.

@@ -184,14 +184,19 @@ impl Finished {
         self.elapsed
     }
 
-    /// A domain's struct, such as the one that holds your database.
+    /// A domain's struct, such as the one that holds your database. After a call of a mount of
+    /// `D`, it is the mount's.
     ///
     /// # Panics
     ///
     /// If that domain is disabled or not served.
     #[track_caller]
     pub fn state<D: Domain>(&self) -> Arc<D> {
-        self.states.get()
+        let mount = self.function.as_ref().and_then(|it| it.mount.as_ref());
+        match mount.and_then(|mount| mount.state()) {
+            Some(state) => state,
+            None => self.states.get(),
+        }
     }
 }
 

@@ -47,6 +47,11 @@ pub(super) fn check(function: &Function, server: &str, extra_verbs: &[String]) -
     linter.problems
 }
 
+/// The first word of a function's name, after any prefix that `as` or a mount has added.
+fn first_word(function: &Function) -> String {
+    verbs::first_word(&function.name()[function.notes.prefix.len()..])
+}
+
 struct Linter<'a> {
     function: &'a Function,
     problems: Vec<String>,
@@ -88,7 +93,7 @@ impl Linter<'_> {
 
     fn name(&mut self, server: &str, extra_verbs: &[String]) {
         let tool = self.function;
-        let word = verbs::first_word(tool.name());
+        let word = first_word(tool);
         let is_listed = extra_verbs.iter().any(|it| it.eq_ignore_ascii_case(&word));
         if !verbs::is_verb(&word) && !is_listed {
             let problem = format!("its name starts with `{word}`, which is not a known verb");
@@ -177,7 +182,7 @@ impl Linter<'_> {
     /// Finds the options of `#[mcp_tool]` that the name or the timeout calls for.
     fn options(&mut self) {
         let tool = self.function;
-        let word = verbs::first_word(tool.name());
+        let word = first_word(tool);
         let wanted = match word.as_str() {
             "delete" => Some(("destructive", "destructive", tool.options().destructive)),
             "get" | "list" | "search" => Some(("read-only", "read_only", tool.options().read_only)),

@@ -1,0 +1,107 @@
+//! Calls on record, on servers that share one SQLite file.
+
+use std::{path::Path, time::Duration};
+
+use serde_json::{Value, json};
+use toolrack::{Builder, Server, Tool, prelude::*, testing::TestClient};
+
+#[mcp_domain]
+struct Vault {
+    site: &'static str,
+}
+
+/// Exports, once the user has agreed.
+#[mcp_tool(domain = Vault, task, resume)]
+async fn export_vault(vault: &Vault, ctx: &Ctx) -> String {
+    assert!(ctx.confirm("Sure?").await);
+    format!("{} {}", vault.site, ctx.state::<Vault>().site)
+}
+
+/// Pays.
+#[mcp_tool(domain = Vault, at_most_once)]
+async fn pay_from_vault(vault: &Vault) -> &'static str {
+    vault.site
+}
+
+fn vaults(mounted_site: &'static str) -> Builder {
+    let builder = Server::builder().domains(["vault", "annex"]);
+    builder.state(Vault { site: "main" }).mount("annex", Vault { site: mounted_site })
+}
+
+async fn replica(builder: Builder, folder: &Path) -> TestClient {
+    let url = format!("sqlite://{}", folder.join("store.db").display());
+    let builder = builder.without_environment().setting("MCP_STORE_URL", url);
+    builder.test_client().await.unwrap()
+}
+
+async fn request(client: &TestClient, method: &str, mut params: Value) -> Result<Value, Value> {
+    let declared = json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
+    params["_meta"] = json!({ "io.modelcontextprotocol/clientCapabilities": declared });
+    client.request(method, params).await
+}
+
+async fn settled(client: &TestClient, id: &Value) -> Value {
+    for _ in 0..4000 {
+        let task = request(client, "tasks/get", json!({ "taskId": id })).await.unwrap();
+        if task["status"] != "working" {
+            return task;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    panic!("the task is still working");
+}
+
+/// Starts a task, and gives the params of the `tasks/update` that agrees to its question.
+async fn start(client: &TestClient, tool: &str) -> Value {
+    let task = request(client, "tools/call", json!({ "name": tool })).await.unwrap();
+    let task = settled(client, &task["taskId"]).await;
+    let key = task["inputRequests"].as_object().unwrap().keys().next().unwrap();
+    let responses = json!({ key: { "action": "accept", "content": { "confirm": true } } });
+    json!({ "taskId": task["taskId"], "inputResponses": responses })
+}
+
+#[tokio::test]
+async fn a_task_from_the_store_goes_on_in_the_same_mount_of_another_replica() {
+    let folder = tempfile::tempdir().unwrap();
+    let one = replica(vaults("one"), folder.path()).await;
+    let update = start(&one, "annex_export_vault").await;
+    one.server().shutdown().await;
+
+    let two = replica(vaults("two"), folder.path()).await;
+    request(&two, "tasks/update", update.clone()).await.unwrap();
+    let task = settled(&two, &update["taskId"]).await;
+    assert_eq!(task["result"]["content"][0]["text"], "two two", "{task}");
+}
+
+#[tokio::test]
+async fn each_instance_has_idempotency_keys_of_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let one = replica(vaults("one"), folder.path()).await;
+    let two = replica(vaults("two"), folder.path()).await;
+    let key = || json!({ "idempotency_key": "k" });
+    assert_eq!(one.call("pay_from_vault", key()).await.text(), "main");
+    assert_eq!(one.call("annex_pay_from_vault", key()).await.text(), "one");
+    assert_eq!(two.call("annex_pay_from_vault", key()).await.text(), "one");
+}
+
+#[tokio::test]
+async fn a_replica_does_not_take_a_call_on_record_for_one_of_a_namesake() {
+    let folder = tempfile::tempdir().unwrap();
+    let serving = |domain: &'static str| {
+        let export = Tool::new(domain, "export_vault", "Exports.").task().resume();
+        let export = export.handler(|ctx: Ctx, _: Value| async move { ctx.confirm("Sure?").await.to_string() });
+        let pay = Tool::new(domain, "pay_from_vault", "Pays.").at_most_once();
+        let pay = pay.handler(move |_: Ctx, _: Value| async move { domain });
+        replica(Server::builder().domains([domain]).tool(export).tool(pay), folder.path())
+    };
+    let (east, west) = (serving("east").await, serving("west").await);
+
+    let key = || json!({ "idempotency_key": "k" });
+    assert_eq!(east.call("pay_from_vault", key()).await.text(), "east");
+    assert_eq!(west.call("pay_from_vault", key()).await.error_code(), Some("KEY_REUSED"));
+
+    let update = start(&east, "export_vault").await;
+    assert!(request(&west, "tasks/update", update.clone()).await.is_err());
+    request(&east, "tasks/update", update.clone()).await.unwrap();
+    assert_eq!(settled(&east, &update["taskId"]).await["status"], "completed");
+}
