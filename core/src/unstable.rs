@@ -47,6 +47,7 @@ pub fn with_bare_method(
 /// Admits a round of a tool that no request is waiting for.
 pub fn admit(
     server: &ServerHandle,
+    domain: &str,
     tool: &str,
     arguments: Value,
     client: ClientContext,
@@ -55,6 +56,11 @@ pub fn admit(
     let pipeline = server.driver().ok_or_else(shutting_down)?.pipeline.clone();
     let endpoint = pipeline.registry.everything();
     let function = endpoint.find_for(Primitive::Tool, tool, &client.caller)?;
+    // Replicas that serve different domains may each have a tool of this name.
+    if function.domain() != domain {
+        let message = format!("This server has no `{tool}` in the domain `{domain}`.");
+        return Err(RpcError::unknown_name(message));
+    }
     if !function.is_enabled() {
         return Err(RpcError::unknown_name(format!("`{tool}` is disabled.")));
     }

@@ -94,7 +94,9 @@ pub fn expand(crates: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     // Startup checks the names of a crate that has a prefix.
     let unprefixed = served.iter().filter(|it| it.prefix.is_none());
-    let unprefixed: Vec<_> = unprefixed.map(|it| (&it.name, it.mode == LinkMode::Serve)).collect();
+    let unprefixed: Vec<_> = unprefixed
+        .map(|it| (&it.name, it.mode == LinkMode::Serve))
+        .collect();
     claims::report_duplicates(&unprefixed, &mut errors);
     // An excluded crate may be the dependency of a dependency, which this crate cannot refer to.
     let externs = served.iter().map(|ListedCrate { name, mode, .. }| {
@@ -118,7 +120,9 @@ fn parse(tokens: TokenStream) -> Result<Vec<ListedCrate>> {
         let attrs = input.call(Attribute::parse_outer)?;
         let name: Ident = input.parse()?;
         let has_prefix = input.parse::<Option<Token![as]>>()?.is_some();
-        let prefix = has_prefix.then(|| input.call(Ident::parse_any)).transpose()?;
+        let prefix = has_prefix
+            .then(|| input.call(Ident::parse_any))
+            .transpose()?;
         Ok((attrs, name, prefix))
     };
     let list = |input: ParseStream| Punctuated::<_, Token![,]>::parse_terminated_with(input, item);
@@ -135,7 +139,10 @@ fn parse(tokens: TokenStream) -> Result<Vec<ListedCrate>> {
         let mode = match (mode(&attrs)?, &prefix) {
             (mode, None) => mode,
             (LinkMode::Exclude, Some(prefix)) => {
-                return fail(prefix, "a crate that is left out takes no prefix; remove `#[exclude]` or `as`");
+                return fail(
+                    prefix,
+                    "a crate that is left out takes no prefix; remove `#[exclude]` or `as`",
+                );
             }
             // Its claims are for the names without the prefix.
             (_, Some(_)) => LinkMode::ServeWithoutMacros,
@@ -149,10 +156,16 @@ fn parse(tokens: TokenStream) -> Result<Vec<ListedCrate>> {
 fn check_prefix(prefix: &Ident) -> Result<String> {
     let text = prefix.unraw().to_string();
     if text == "_" {
-        return fail(prefix, "`as` gives a prefix; to serve a crate without importing its macros, write `#[no_macros]` before its name");
+        return fail(
+            prefix,
+            "`as` gives a prefix; to serve a crate without importing its macros, write `#[no_macros]` before its name",
+        );
     }
     if text.starts_with('_') || !text.is_ascii() {
-        return fail(prefix, "a prefix is an ASCII letter, then letters, digits or `_`");
+        return fail(
+            prefix,
+            "a prefix is an ASCII letter, then letters, digits or `_`",
+        );
     }
     Ok(text)
 }

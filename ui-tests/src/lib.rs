@@ -8,7 +8,7 @@ use fixture_twin as _;
 use toolrack::prelude::*;
 
 toolrack::link!(
-    handbook,
+    handbook as docs,
     #[exclude]
     fixture_twin
 );

@@ -42,7 +42,8 @@ async fn count_pages() {}
 
 #[tokio::test]
 async fn startup_names_both_places_of_a_duplicate_and_each_crate_that_brings_nothing() {
-    let server = Server::builder().without_environment().domains(["shelf"]);
+    let server = Server::builder().without_environment();
+    let server = server.mount("drafts", handbook::Wiki);
     let error = server.local_only().router().await.unwrap_err();
     let problem = |part| {
         let found = error.problems().find(|problem| problem.contains(part));
@@ -56,14 +57,31 @@ async fn startup_names_both_places_of_a_duplicate_and_each_crate_that_brings_not
         tool.contains("orders/src/lib.rs:") && tool.contains("twin/src/lib.rs:10"),
         "{tool}"
     );
+    assert!(
+        tool.contains(" as my_prefix` in `main!` or `link!`"),
+        "{tool}"
+    );
     let uri = problem("the resource URI");
     assert!(
         uri.contains("startup.rs:29") && uri.contains("startup.rs:35"),
         "{uri}"
     );
     assert!(problem("`count_pages`").contains("whose crate `fixture_wiki` is not served"));
+    assert!(problem(".mount(\"drafts\"").contains("whose crate `fixture_wiki` is not served"));
+    assert!(problem("disagree").contains("the prefix of the crate `serde`"));
+    assert!(problem("is given a prefix").contains("`thiserror`"));
     assert!(problem("#[exclude]").starts_with("`#[exclude] fixture_stok` names neither"));
     for name in ["`anyhow`", "`schemars`"] {
         assert!(problem(name).contains("brings no domain and no tool"));
     }
+}
+
+toolrack::link!(serde as one, thiserror as unused);
+toolrack::link!(serde as another);
+
+#[tokio::test]
+async fn a_duplicate_in_a_domain_that_is_not_served_is_no_problem() {
+    let server = Server::builder().without_environment().domains(["twin"]);
+    let error = server.local_only().router().await.unwrap_err().to_string();
+    assert!(!error.contains("defined twice"), "{error}");
 }

@@ -18,7 +18,10 @@ async fn all_that_is_linked_is_served_and_no_library_names_the_server() {
     let tools = client.tools().await;
     let mut names: Vec<_> = tools.iter().filter_map(|it| it["name"].as_str()).collect();
     names.sort_unstable();
-    assert_eq!(names, ["count_stock", "delete_all_pages", "make_slug"]);
+    assert_eq!(
+        names,
+        ["delete_all_pages", "depot_count_stock", "make_slug"]
+    );
 
     let discovered = client.request("server/discover", json!({})).await.unwrap();
     let discovered = discovered.to_string();

@@ -24,8 +24,8 @@ pub use content::{
 };
 
 pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
-pub(crate) use domain::{DomainId, StartFailure};
 pub use domain::{Domain, FromSettings, StartError, Startup};
+pub(crate) use domain::{DomainId, StartFailure};
 pub use error::{ExpectedError, ToolError};
 pub use icon::{Icon, Theme};
 pub(crate) use mount::Mount;

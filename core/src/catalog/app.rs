@@ -104,9 +104,9 @@ fn with_script(page: &str, renamed_tools: &[(&str, String)]) -> String {
     let script = include_str!("app.js");
     let page = page.trim_start_matches('\u{feff}');
     // A tool's name holds nothing that HTML would need escaped.
-    let renamed = renamed_tools.iter().map(|(own, served)| {
-        format!("<meta name=\"toolrack-tool:{own}\" content=\"{served}\">")
-    });
+    let renamed = renamed_tools
+        .iter()
+        .map(|(own, served)| format!("<meta name=\"toolrack-tool:{own}\" content=\"{served}\">"));
     let renamed: String = renamed.collect();
     format!("<!doctype html><meta charset=\"utf-8\">{renamed}<script>\n{script}</script>\n{page}")
 }

@@ -79,18 +79,15 @@ impl ProviderList {
             let spec = &definition.spec;
             let is_served = config.serves(&spec.domain);
             listed.names.push(ReservedName {
- is_served,
- ..ReservedName::of(spec)
- });
+                is_served,
+                ..ReservedName::of(spec)
+            });
             if listed.domains.iter().all(|(name, _)| *name != spec.domain) {
                 listed.domains.push((spec.domain.clone(), String::new()));
             }
-            if !is_served {
-                continue;
-            }
             if let Err(problem) = definition.check() {
                 listed.problems.push(problem);
-            } else {
+            } else if is_served {
                 let state = earlier_states.get(&(spec.primitive, spec.name()));
                 let state = state.map(|&state| state.clone()).unwrap_or_default();
                 let mut function = match Function::new(definition, provider.name(), &config, state)

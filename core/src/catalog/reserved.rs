@@ -44,8 +44,8 @@ impl Origin {
             )),
             (Some(_), _) => Some("Give the mount another name.".to_owned()),
             (None, Some(library)) if what != URI => Some(format!(
-"To serve both, write `{library} as my_prefix` in `main!` or `link!`."
-)),
+                "To serve both, write `{library} as my_prefix` in `main!` or `link!`."
+            )),
             (None, _) => None,
         }
     }

@@ -8,13 +8,20 @@ use serde_json::Value;
 use tracing::Span;
 
 use crate::{
-    api::{Content, Ctx, Mount, output::{CallResult, Payload}},
+    api::{
+        Content, Ctx, Mount,
+        output::{CallResult, Payload},
+    },
     catalog::Handler,
     entry::{FunctionEntry, PrepareFn},
     platform::spawn_blocking,
 };
 
-pub(super) fn adapt(entry: &FunctionEntry, mount: Option<&Arc<Mount>>, mut handler: Arc<dyn Handler>) -> Arc<dyn Handler> {
+pub(super) fn adapt(
+    entry: &FunctionEntry,
+    mount: Option<&Arc<Mount>>,
+    mut handler: Arc<dyn Handler>,
+) -> Arc<dyn Handler> {
     if entry.options.is_blocking {
         handler = Arc::new(BlockingHandler(handler));
     }

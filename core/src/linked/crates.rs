@@ -22,10 +22,11 @@ use std::{
 };
 
 use crate::{
- api::DomainId,
- entry::{
-    CrateType, DOMAINS, DomainEntry, FUNCTIONS, FunctionEntry, LINKS, LinkEntry, SourceLocation,
-}};
+    api::DomainId,
+    entry::{
+        CrateType, DOMAINS, DomainEntry, FUNCTIONS, FunctionEntry, LINKS, LinkEntry, SourceLocation,
+    },
+};
 
 static SELECTION: LazyLock<CrateSelection> = LazyLock::new(CrateSelection::new);
 

@@ -12,8 +12,8 @@ use std::{
 use futures_util::{FutureExt, future::join_all};
 
 use super::{
- crates::{served_domains, served_functions},
- instances::DomainInstance,
+    crates::{served_domains, served_functions},
+    instances::DomainInstance,
 };
 use crate::{
     api::{
@@ -79,18 +79,25 @@ impl StartedDomains {
         for instance in instances {
             let name = &instance.name;
             if is_selected(options.selected, name) {
-                instance.state = options.start_domain(instance, problems).await.map_err(|why| {
-                    let error = format!("The domain `{name}` is disabled. {why}");
-                    states.disabled.insert(name.clone(), why);
-                    error
-                });
+                instance.state = options
+                    .start_domain(instance, problems)
+                    .await
+                    .map_err(|why| {
+                        let error = format!("The domain `{name}` is disabled. {why}");
+                        states.disabled.insert(name.clone(), why);
+                        error
+                    });
             }
             let type_id = instance.entry.id.type_id;
             if instance.mount.is_none() {
                 states.by_type.insert(type_id, instance.state.clone());
             } else {
                 let domain = instance.entry.id.name;
-                let why = || Err(format!("The domain `{domain}` has only mounts; give it a struct of its own with `.state(...)`."));
+                let why = || {
+                    Err(format!(
+                        "The domain `{domain}` has only mounts; give it a struct of its own with `.state(...)`."
+                    ))
+                };
                 states.by_type.entry(type_id).or_insert_with(why);
             }
         }
@@ -139,7 +146,8 @@ fn lifecycle_of(instance: &DomainInstance) -> Option<(FromSettingsFns, &DomainSt
 
 async fn stop_all(instances: Arc<Vec<DomainInstance>>) {
     let stops = instances.iter().filter_map(lifecycle_of);
-    let stops = stops.map(|(functions, state)| catch_panic((functions.stop)(state)).map(drop).boxed());
+    let stops =
+        stops.map(|(functions, state)| catch_panic((functions.stop)(state)).map(drop).boxed());
     join_all(stops.collect::<Vec<_>>()).await;
 }
 

@@ -38,7 +38,12 @@ impl Provider for LinkedProvider {
         for domain in instances {
             listing.domain(&domain.name, domain.entry.instructions);
             // A skill's text names the tools of the domain itself, so a mount does not repeat it.
-            for skill in domain.entry.skills.iter().filter(|_| domain.mount.is_none()) {
+            for skill in domain
+                .entry
+                .skills
+                .iter()
+                .filter(|_| domain.mount.is_none())
+            {
                 for file in skills::files_of(skill, domain) {
                     listing.add(file);
                 }
@@ -46,9 +51,13 @@ impl Provider for LinkedProvider {
             for entry in functions_of(domain.entry.id) {
                 if listing.serves(&domain.name) {
                     listing.add(define(entry, domain, listing));
-                } else {
-                    // It is not served, but a provider that yields still leaves it its name.
-                    listing.add(Definition::new(basic_spec(entry, domain)));
+                    continue;
+                }
+                // It is not served, but a provider that yields still leaves it its name, unless a
+                // prefix has made that too long.
+                let unserved = Definition::new(basic_spec(entry, domain));
+                if unserved.check().is_ok() {
+                    listing.add(unserved);
                 }
             }
         }
@@ -86,18 +95,17 @@ fn basic_spec(entry: &FunctionEntry, domain: &DomainInstance) -> Spec {
     spec.notes.library = library_of(&entry.source);
     spec.notes.source = entry.source.to_string();
     if let FunctionKind::Resource { uri, mime_type } = entry.kind {
-        let uri = spec.mount.as_ref().map_or(uri.into(), |mount| mount.uri(uri));
+        let uri = spec
+            .mount
+            .as_ref()
+            .map_or(uri.into(), |mount| mount.uri(uri));
         let location = ResourceLocation::new(uri.into_owned(), mime_type);
         spec.location = Some(location.expect("the macro has checked the URI"));
     }
     spec
 }
 
-fn define(
-    entry: &'static FunctionEntry,
-    domain: &DomainInstance,
-    listing: &Listing,
-) -> Definition {
+fn define(entry: &'static FunctionEntry, domain: &DomainInstance, listing: &Listing) -> Definition {
     let mut definition = Definition::new(describe(entry, domain));
     let input = match entry.options.input_schema {
         Some(schema) => Input::hand_written(schema()),

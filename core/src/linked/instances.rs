@@ -5,7 +5,9 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::crates::{find_domain, functions_of, library_of, prefix_of, served_domains, served_functions};
+use super::crates::{
+    find_domain, functions_of, library_of, prefix_of, served_domains, served_functions,
+};
 use crate::{
     api::{
         DomainState, Mount,
@@ -47,7 +49,9 @@ impl DomainInstance {
                     });
                     instances.push(Self::new(name.clone(), entry, Some(mount)));
                 }
-                Err(why) => problems.push(format!("`.mount({name:?}, ...)` cannot be served: {why}")),
+                Err(why) => {
+                    problems.push(format!("`.mount({name:?}, ...)` cannot be served: {why}"))
+                }
             }
         }
         instances.sort_by(|a, b| a.name.cmp(&b.name));
@@ -109,7 +113,12 @@ pub(super) fn duplicates<'a>(instances: impl Iterator<Item = &'a DomainInstance>
         // Settings such as `MCP_PUBLIC_DOMAINS` ignore case, so they could not tell the two apart.
         let key = second.name.replace('-', "_").to_ascii_lowercase();
         let first = by_name.insert(key, second)?;
-        Some(defined_twice("domain", &second.name, &first.origin(), &second.origin()))
+        Some(defined_twice(
+            "domain",
+            &second.name,
+            &first.origin(),
+            &second.origin(),
+        ))
     });
     duplicates.collect()
 }

@@ -33,7 +33,12 @@ pub(super) fn files_of(skill: &SkillEntry, domain: &DomainInstance) -> Vec<Defin
 
     let files = skill.files.iter().map(|&(path, bytes)| {
         let description = format!("A file of the skill `{}`.", skill.name);
-        let mut spec = Spec::new(Primitive::Resource, &domain.name, name_of(path), description);
+        let mut spec = Spec::new(
+            Primitive::Resource,
+            &domain.name,
+            name_of(path),
+            description,
+        );
         spec.title = path.to_owned();
         if path == "SKILL.md" {
             let description = frontmatter["description"].as_str().unwrap_or_default();

@@ -181,6 +181,7 @@ impl Tasks {
         });
         admit(
             &self.server,
+            &task.domain,
             &task.tool,
             work.arguments.clone(),
             client,

@@ -121,7 +121,10 @@ impl Tasks {
         loop {
             let (mut task, expected) = match found {
                 None => (new.clone(), None),
-                Some(TaskEntry { task, .. }) if task.arguments_digest != new.arguments_digest => {
+                Some(TaskEntry { task, .. })
+                    if task.arguments_digest != new.arguments_digest
+                        || task.domain != new.domain =>
+                {
                     return Err(reused_key());
                 }
                 Some(TaskEntry { task, .. }) if task.was_interrupted => {

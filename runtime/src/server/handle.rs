@@ -2,7 +2,8 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use tokio::sync::OnceCell;
 use toolrack_core::{
-    Caller, Connection, Domain, Notifier, Redactor, RefreshError, internal::{Driver, StartedDomains},
+    Caller, Connection, Domain, Notifier, Redactor, RefreshError,
+    internal::{Driver, StartedDomains},
 };
 
 /// Hosts send SIGKILL 30 seconds after SIGTERM.

@@ -35,7 +35,12 @@ struct Lighthouse {
 fn show_sites(wiki: &TeamWiki, site: &Site, ctx: &Ctx) -> String {
     let from_ctx = ctx.state::<TeamWiki>().site;
     let keeper = ctx.state::<Lighthouse>().keeper;
-    format!("{} {} {from_ctx} {keeper} {:?}", wiki.site, site.0, ctx.mount())
+    format!(
+        "{} {} {from_ctx} {keeper} {:?}",
+        wiki.site,
+        site.0,
+        ctx.mount()
+    )
 }
 
 /// Edits, and needs the further scope that it is told to.
@@ -87,7 +92,10 @@ async fn every_way_to_the_state_leads_to_the_instance_that_was_called() {
 
     let params = json!({ "name": "staging_review_note", "arguments": { "title": "A" } });
     let prompt = client.request("prompts/get", params).await.unwrap();
-    assert_eq!(prompt["messages"][0]["content"]["text"], "Review A on trial.");
+    assert_eq!(
+        prompt["messages"][0]["content"]["text"],
+        "Review A on trial."
+    );
     let params = json!({
         "ref": { "type": "ref/prompt", "name": "staging_review_note" },
         "argument": { "name": "title", "value": "" },
@@ -97,7 +105,10 @@ async fn every_way_to_the_state_leads_to_the_instance_that_was_called() {
 
     let server = client.server();
     assert_eq!(server.state::<TeamWiki>().site, "live");
-    assert_eq!(server.mounted_state::<TeamWiki>("staging").unwrap().site, "trial");
+    assert_eq!(
+        server.mounted_state::<TeamWiki>("staging").unwrap().site,
+        "trial"
+    );
     assert!(server.mounted_state::<TeamWiki>("team_wiki").is_none());
     assert!(server.mounted_state::<Lighthouse>("staging").is_none());
 }
@@ -106,7 +117,10 @@ async fn every_way_to_the_state_leads_to_the_instance_that_was_called() {
 async fn each_instance_enables_its_own_tools_under_its_own_titles() {
     let client = both().test_client().await.unwrap();
     let names = tool_names(&client).await;
-    assert!(names.contains(&"staging_wipe_notes".to_owned()), "{names:?}");
+    assert!(
+        names.contains(&"staging_wipe_notes".to_owned()),
+        "{names:?}"
+    );
     assert!(!names.contains(&"wipe_notes".to_owned()), "{names:?}");
 
     let tools = client.tools().await;
@@ -128,18 +142,37 @@ async fn the_scopes_of_one_instance_do_not_open_the_other() {
         }
     };
     let (first, mounted) = ("edit_note", "staging_edit_note");
-    assert!(refusal(&["team_wiki:*"], mounted, None).await.contains("staging:write"));
-    assert!(refusal(&["staging:*"], first, None).await.contains("team_wiki:write"));
+    assert!(
+        refusal(&["team_wiki:*"], mounted, None)
+            .await
+            .contains("staging:write")
+    );
+    assert!(
+        refusal(&["staging:*"], first, None)
+            .await
+            .contains("team_wiki:write")
+    );
     assert_eq!(refusal(&["staging:write"], mounted, None).await, "");
 
     let admin = Some("team_wiki:admin");
     let held = ["staging:write", "team_wiki:*"];
-    assert!(refusal(&held, mounted, admin).await.contains("staging:admin"));
+    assert!(
+        refusal(&held, mounted, admin)
+            .await
+            .contains("staging:admin")
+    );
     assert_eq!(refusal(&held, first, admin).await, "");
     assert_eq!(refusal(&["staging:*"], mounted, admin).await, "");
     for other in ["team_wiki_archive:read", "billing:team_wiki:read"] {
-        assert!(refusal(&["staging:*"], mounted, Some(other)).await.contains(other));
-        assert_eq!(refusal(&["staging:write", other], mounted, Some(other)).await, "");
+        assert!(
+            refusal(&["staging:*"], mounted, Some(other))
+                .await
+                .contains(other)
+        );
+        assert_eq!(
+            refusal(&["staging:write", other], mounted, Some(other)).await,
+            ""
+        );
     }
 }
 
@@ -179,8 +212,38 @@ async fn only_the_public_instance_admits_an_anonymous_caller() {
     let builder = both().setting("MCP_PUBLIC_DOMAINS", "staging");
     let client = builder.test_client().await.unwrap();
     let names = tool_names(&client.as_caller(Caller::anonymous())).await;
-    assert!(names.contains(&"staging_show_sites".to_owned()), "{names:?}");
-    assert!(names.iter().all(|name| name.starts_with("staging_")), "{names:?}");
+    assert!(
+        names.contains(&"staging_show_sites".to_owned()),
+        "{names:?}"
+    );
+    assert!(
+        names.iter().all(|name| name.starts_with("staging_")),
+        "{names:?}"
+    );
+}
+
+#[cfg(feature = "http")]
+#[tokio::test]
+async fn each_instance_has_a_route_with_its_own_tools_alone() {
+    use axum::{body::to_bytes, http::Request};
+    use tower::ServiceExt;
+
+    let builder = both().setting("MCP_PUBLIC_DOMAINS", "team_wiki,staging,lighthouse");
+    let router = builder.router().await.unwrap();
+    for (path, tool, expected) in [
+        ("/staging/mcp", "staging_show_sites", "trial trial trial"),
+        ("/team_wiki/mcp", "show_sites", "live live live"),
+        ("/staging/mcp", "show_sites", "-32602"),
+        ("/team_wiki/mcp", "staging_show_sites", "-32602"),
+    ] {
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": tool } });
+        let request = Request::post(path).header("content-type", "application/json");
+        let request = request.body(call.to_string()).unwrap();
+        let response = router.clone().oneshot(request).await.unwrap();
+        let body = to_bytes(response.into_body(), usize::MAX).await.unwrap();
+        let body = String::from_utf8_lossy(&body);
+        assert!(body.contains(expected), "{path} {tool}: {body}");
+    }
 }
 
 #[cfg(feature = "tool-search")]
@@ -189,11 +252,13 @@ async fn a_call_through_tool_search_reaches_the_mount() {
     let builder = both().setting("MCP_TOOL_SEARCH", "true");
     let client = builder.test_client().await.unwrap();
     let arguments = json!({ "name": "staging_show_sites", "arguments": {} });
-    let result = client.call("call_tool", arguments).await;
+    let result = client.call("call_read_tool", arguments).await;
     assert_eq!(result.text(), r#"trial trial trial ida Some("staging")"#);
 }
 
 async fn read(client: &TestClient, uri: &str) -> Value {
-    let result = client.request("resources/read", json!({ "uri": uri })).await;
+    let result = client
+        .request("resources/read", json!({ "uri": uri }))
+        .await;
     result.unwrap()["contents"][0].take()
 }

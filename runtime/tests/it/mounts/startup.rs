@@ -13,24 +13,42 @@ async fn error_of(builder: Builder) -> String {
 
 #[tokio::test]
 async fn a_mount_is_selected_by_its_own_name() {
-    let client = both().domains(["staging", "lighthouse"]).test_client().await.unwrap();
+    let client = both()
+        .domains(["staging", "lighthouse"])
+        .test_client()
+        .await
+        .unwrap();
     let names = tool_names(&client).await;
-    assert!(names.iter().all(|name| name.starts_with("staging_")), "{names:?}");
+    assert!(
+        names.iter().all(|name| name.starts_with("staging_")),
+        "{names:?}"
+    );
     let result = client.call("staging_show_sites", json!({})).await;
     assert!(result.text().starts_with("trial trial trial"));
     assert!(client.server().try_state::<TeamWiki>().is_none());
 
     let client = both().domains(["team_wiki"]).test_client().await.unwrap();
     let names = tool_names(&client).await;
-    assert!(!names.iter().any(|name| name.starts_with("staging_")), "{names:?}");
-    assert!(client.server().mounted_state::<TeamWiki>("staging").is_none());
+    assert!(
+        !names.iter().any(|name| name.starts_with("staging_")),
+        "{names:?}"
+    );
+    assert!(
+        client
+            .server()
+            .mounted_state::<TeamWiki>("staging")
+            .is_none()
+    );
 }
 
 #[tokio::test]
 async fn a_domain_that_nothing_builds_is_served_only_through_its_mounts() {
     let builder = Server::builder().mount("staging", TeamWiki { site: "trial" });
     let error = error_of(builder.domains(["team_wiki"])).await;
-    assert!(error.contains("`team_wiki`, which is not a domain"), "{error}");
+    assert!(
+        error.contains("`team_wiki`, which is not a domain"),
+        "{error}"
+    );
     assert!(!error.contains("Nothing builds"), "{error}");
 }
 
@@ -46,18 +64,24 @@ async fn a_name_that_is_taken_or_not_valid_stops_startup() {
         ("", "must be a letter, then"),
         (&long, "has more than 64 characters"),
     ] {
-        let builder = both().mount(name, wiki()).domains(["staging", "lighthouse", name]);
+        let builder = both()
+            .mount(name, wiki())
+            .domains(["staging", "lighthouse", name]);
         let error = error_of(builder).await;
         assert!(error.contains(expected), "{name}: {error}");
     }
 
     let error = error_of(both().tool(tool("lighthouse", "staging_edit_note"))).await;
-    assert!(error.contains("`staging_edit_note` is defined twice"), "{error}");
+    assert!(
+        error.contains("`staging_edit_note` is defined twice"),
+        "{error}"
+    );
     assert!(error.contains("(in the mount `staging`)"), "{error}");
 }
 
 fn tool(domain: &'static str, name: &str) -> toolrack::Definition {
-    Tool::new(domain, name, "Names its domain.").handler(move |_: Ctx, _: Value| async move { domain })
+    Tool::new(domain, name, "Names its domain.")
+        .handler(move |_: Ctx, _: Value| async move { domain })
 }
 
 #[tokio::test]
@@ -69,7 +93,10 @@ async fn the_names_of_a_domain_that_is_not_served_stop_nothing() {
         .tool(tool("lighthouse", "edit_note"))
         .tool(tool("elsewhere", "edit_note"));
     let client = builder.domains(["lighthouse"]).test_client().await.unwrap();
-    assert_eq!(client.call("edit_note", json!({})).await.text(), "lighthouse");
+    assert_eq!(
+        client.call("edit_note", json!({})).await.text(),
+        "lighthouse"
+    );
 }
 
 #[mcp_domain]
@@ -88,7 +115,9 @@ impl FromSettings for Cistern {
     type Settings = CisternSettings;
 
     async fn start(settings: CisternSettings, _: &Startup) -> Result<Self, StartError> {
-        let name = settings.cistern_name.ok_or_else(|| StartError::disabled("Set CISTERN_NAME."))?;
+        let name = settings
+            .cistern_name
+            .ok_or_else(|| StartError::disabled("Set CISTERN_NAME."))?;
         let stopped = Arc::default();
         Ok(Self { name, stopped })
     }
@@ -111,10 +140,19 @@ async fn a_mount_needs_no_setting_and_is_stopped_once() {
         name: "spare".to_owned(),
         stopped: stopped.clone(),
     };
-    let builder = Server::builder().without_environment().mount("spare", spare);
-    let client = builder.domains(["cistern", "spare"]).test_client().await.unwrap();
+    let builder = Server::builder()
+        .without_environment()
+        .mount("spare", spare);
+    let client = builder
+        .domains(["cistern", "spare"])
+        .test_client()
+        .await
+        .unwrap();
     assert_eq!(tool_names(&client).await, ["spare_name_cistern"]);
-    assert_eq!(client.call("spare_name_cistern", json!({})).await.text(), "spare");
+    assert_eq!(
+        client.call("spare_name_cistern", json!({})).await.text(),
+        "spare"
+    );
     client.server().shutdown().await;
     drop(client);
     assert_eq!(*stopped.lock().unwrap(), ["spare"]);

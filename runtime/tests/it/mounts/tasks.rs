@@ -25,7 +25,9 @@ async fn pay_from_vault(vault: &Vault) -> &'static str {
 
 fn vaults(mounted_site: &'static str) -> Builder {
     let builder = Server::builder().domains(["vault", "annex"]);
-    builder.state(Vault { site: "main" }).mount("annex", Vault { site: mounted_site })
+    builder
+        .state(Vault { site: "main" })
+        .mount("annex", Vault { site: mounted_site })
 }
 
 async fn replica(builder: Builder, folder: &Path) -> TestClient {
@@ -35,14 +37,17 @@ async fn replica(builder: Builder, folder: &Path) -> TestClient {
 }
 
 async fn request(client: &TestClient, method: &str, mut params: Value) -> Result<Value, Value> {
-    let declared = json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
+    let declared =
+        json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
     params["_meta"] = json!({ "io.modelcontextprotocol/clientCapabilities": declared });
     client.request(method, params).await
 }
 
 async fn settled(client: &TestClient, id: &Value) -> Value {
     for _ in 0..4000 {
-        let task = request(client, "tasks/get", json!({ "taskId": id })).await.unwrap();
+        let task = request(client, "tasks/get", json!({ "taskId": id }))
+            .await
+            .unwrap();
         if task["status"] != "working" {
             return task;
         }
@@ -53,9 +58,16 @@ async fn settled(client: &TestClient, id: &Value) -> Value {
 
 /// Starts a task, and gives the params of the `tasks/update` that agrees to its question.
 async fn start(client: &TestClient, tool: &str) -> Value {
-    let task = request(client, "tools/call", json!({ "name": tool })).await.unwrap();
+    let task = request(client, "tools/call", json!({ "name": tool }))
+        .await
+        .unwrap();
     let task = settled(client, &task["taskId"]).await;
-    let key = task["inputRequests"].as_object().unwrap().keys().next().unwrap();
+    let key = task["inputRequests"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .next()
+        .unwrap();
     let responses = json!({ key: { "action": "accept", "content": { "confirm": true } } });
     json!({ "taskId": task["taskId"], "inputResponses": responses })
 }
@@ -88,20 +100,38 @@ async fn each_instance_has_idempotency_keys_of_its_own() {
 async fn a_replica_does_not_take_a_call_on_record_for_one_of_a_namesake() {
     let folder = tempfile::tempdir().unwrap();
     let serving = |domain: &'static str| {
-        let export = Tool::new(domain, "export_vault", "Exports.").task().resume();
-        let export = export.handler(|ctx: Ctx, _: Value| async move { ctx.confirm("Sure?").await.to_string() });
+        let export = Tool::new(domain, "export_vault", "Exports.")
+            .task()
+            .resume();
+        let export = export
+            .handler(|ctx: Ctx, _: Value| async move { ctx.confirm("Sure?").await.to_string() });
         let pay = Tool::new(domain, "pay_from_vault", "Pays.").at_most_once();
         let pay = pay.handler(move |_: Ctx, _: Value| async move { domain });
-        replica(Server::builder().domains([domain]).tool(export).tool(pay), folder.path())
+        replica(
+            Server::builder().domains([domain]).tool(export).tool(pay),
+            folder.path(),
+        )
     };
     let (east, west) = (serving("east").await, serving("west").await);
 
     let key = || json!({ "idempotency_key": "k" });
     assert_eq!(east.call("pay_from_vault", key()).await.text(), "east");
-    assert_eq!(west.call("pay_from_vault", key()).await.error_code(), Some("KEY_REUSED"));
+    assert_eq!(
+        west.call("pay_from_vault", key()).await.error_code(),
+        Some("KEY_REUSED")
+    );
 
     let update = start(&east, "export_vault").await;
-    assert!(request(&west, "tasks/update", update.clone()).await.is_err());
-    request(&east, "tasks/update", update.clone()).await.unwrap();
-    assert_eq!(settled(&east, &update["taskId"]).await["status"], "completed");
+    assert!(
+        request(&west, "tasks/update", update.clone())
+            .await
+            .is_err()
+    );
+    request(&east, "tasks/update", update.clone())
+        .await
+        .unwrap();
+    assert_eq!(
+        settled(&east, &update["taskId"]).await["status"],
+        "completed"
+    );
 }
