@@ -114,7 +114,7 @@ fn registration(
         quote!(#TOOLRACK::__private::DomainEntry),
         quote! {
             #TOOLRACK::__private::DomainEntry {
-                id: <#ident as #TOOLRACK::Domain>::DOMAIN_ID,
+                id: #TOOLRACK::__private::DomainId::of::<#ident>(#name),
                 instructions: #instructions,
                 source: #source,
                 skills: #skills,

@@ -25,10 +25,7 @@ pub trait Domain: Any + Send + Sync {
     const NAME: &'static str;
 
     #[doc(hidden)]
-    const DOMAIN_ID: DomainId = DomainId {
-        name: Self::NAME,
-        type_id: TypeId::of::<Self>(),
-    };
+    const DOMAIN_ID: DomainId = DomainId::of::<Self>(Self::NAME);
 }
 
 /// Identifies a domain. Its name alone does not, since two crates may use one under different
@@ -37,6 +34,14 @@ pub trait Domain: Any + Send + Sync {
 pub struct DomainId {
     pub(crate) name: &'static str,
     pub(crate) type_id: TypeId,
+}
+
+impl DomainId {
+    /// It does not ask for `D: Domain`, so that a struct which cannot be one gets a single error.
+    pub const fn of<D: ?Sized + 'static>(name: &'static str) -> Self {
+        let type_id = TypeId::of::<D>();
+        Self { name, type_id }
+    }
 }
 
 /// Builds a domain's state, once, from its settings.

@@ -5,7 +5,7 @@ pub(crate) mod capabilities;
 pub(crate) mod claims;
 mod content;
 pub(crate) mod ctx;
-mod domain;
+pub(crate) mod domain;
 pub(crate) mod error;
 mod finite;
 mod icon;

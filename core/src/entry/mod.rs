@@ -25,7 +25,7 @@ pub use shim::*;
 pub use toolrack_macros::define_claim;
 pub use type_checks::*;
 
-pub use crate::api::{error::EXPECTED_ERRORS, output::Data, states::DomainState};
+pub use crate::api::{domain::DomainId, error::EXPECTED_ERRORS, output::Data, states::DomainState};
 use crate::platform::linkme::distributed_slice;
 
 #[distributed_slice]

@@ -109,7 +109,12 @@ fn the_program_overrides_the_prefix_that_a_library_gives() {
 
 #[test]
 fn namesakes_reach_their_own_functions_and_states() {
-    assert_eq!(run(COMPOSED, "call get_order").unwrap().trim(), "ours ours");
+    assert_eq!(
+        run(COMPOSED, "call get_order --domains orders,acme_orders")
+            .unwrap()
+            .trim(),
+        "ours ours"
+    );
     let error = run(COMPOSED, "call acme_get_order").unwrap_err();
     assert_names(&error, &["there is no order 1"], &[]);
     assert_names(&run(COMPOSED, "call count_orders").unwrap(), &["3"], &[]);
