@@ -47,11 +47,17 @@ pub fn with_bare_method(
 /// The tool, if this server can run it for `caller`.
 pub fn find_tool(
     server: &ServerHandle,
+    domain: &str,
     tool: &str,
     caller: &Caller,
 ) -> Result<Arc<Function>, RpcError> {
     let endpoint = server.endpoint(None).ok_or_else(shutting_down)?;
     let function = endpoint.find_for(Primitive::Tool, tool, caller)?;
+    // Replicas that serve different domains may each have a tool of this name.
+    if function.domain() != domain {
+        let message = format!("This server has no `{tool}` in the domain `{domain}`.");
+        return Err(RpcError::unknown_name(message));
+    }
     if !function.is_enabled() {
         return Err(RpcError::unknown_name(format!("`{tool}` is disabled.")));
     }
@@ -61,14 +67,13 @@ pub fn find_tool(
 /// Admits a round of a tool that no request is waiting for.
 pub fn admit(
     server: &ServerHandle,
-    tool: &str,
+    function: Arc<Function>,
     arguments: Value,
     client: ClientContext,
     resumption: Option<Resumption>,
     memory: Option<Permit>,
 ) -> Result<AdmittedCall, RpcError> {
     let pipeline = server.driver().ok_or_else(shutting_down)?.pipeline.clone();
-    let function = find_tool(server, tool, &client.caller)?;
     let mut call = Invocation::new(function, arguments, client);
     call.memory = memory.map(Arc::new);
     pipeline.admit(call, resumption)

@@ -117,7 +117,7 @@ fn registration(
         quote!(#TOOLRACK::__private::DomainEntry),
         quote! {
             #TOOLRACK::__private::DomainEntry {
-                name: #name,
+                id: #TOOLRACK::__private::DomainId::of::<#ident>(#name),
                 instructions: #instructions,
                 source: #source,
                 skills: #skills,

@@ -22,8 +22,27 @@ use crate::{platform::MaybeSend, util::lock};
     note = "if the domain is another struct, name that one: `domain = YourStruct`, without quotes, or `impl YourStruct`"
 )]
 pub trait Domain: Any + Send + Sync {
-    /// The domain's name, and the first segment of its route.
+    /// The domain's name, and the first segment of its route, unless its crate is given a prefix.
     const NAME: &'static str;
+
+    #[doc(hidden)]
+    const DOMAIN_ID: DomainId = DomainId::of::<Self>(Self::NAME);
+}
+
+/// Identifies a domain. Its name alone does not, since two crates may use one under different
+/// prefixes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct DomainId {
+    pub(crate) name: &'static str,
+    pub(crate) type_id: TypeId,
+}
+
+impl DomainId {
+    /// It does not ask for `D: Domain`, so that a struct which cannot be one gets a single error.
+    pub const fn of<D: ?Sized + 'static>(name: &'static str) -> Self {
+        let type_id = TypeId::of::<D>();
+        Self { name, type_id }
+    }
 }
 
 /// Builds a domain's state, once, from its settings.

@@ -5,10 +5,11 @@ pub(crate) mod capabilities;
 pub(crate) mod claims;
 mod content;
 pub(crate) mod ctx;
-mod domain;
+pub(crate) mod domain;
 pub(crate) mod error;
 mod finite;
 mod icon;
+pub(crate) mod mount;
 mod notifier;
 mod outcome;
 pub(crate) mod output;
@@ -23,10 +24,11 @@ pub use content::{
 };
 
 pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
-pub(crate) use domain::StartFailure;
 pub use domain::{Domain, FromSettings, StartError, Startup};
+pub(crate) use domain::{DomainId, StartFailure};
 pub use error::{ExpectedError, ToolError};
 pub use icon::{Icon, Theme};
+pub(crate) use mount::Mount;
 pub(crate) use notifier::ChangeSink;
 pub use notifier::{Notifier, RefreshError};
 pub use outcome::{Outcome, Refusal};

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 use toolrack_core::{
     Refusal,
-    extension::RpcError,
+    extension::{Function, RpcError},
     platform::{sleep, spawn},
     unstable::{
         AdmittedCall, ClientContext, ResumeFrom, Resumption, admit, find_tool, shutting_down,
@@ -24,7 +24,7 @@ use super::{
     run::TaskRound,
     service::{Tasks, authorise},
     state::{Event, HolderEvent, RequestEvent},
-    task::{Ending, RunId, Work, signature_of},
+    task::{Ending, RunId, Task, Work, signature_of},
     wire::TASKS_EXTENSION,
 };
 
@@ -47,7 +47,7 @@ impl Tasks {
         if entry.task.questions().is_none() {
             return Ok(());
         }
-        find_tool(&self.server, &entry.task.tool, &client.caller).map_err(TaskError::Refused)?;
+        self.tool_of(&entry.task, client).map_err(TaskError::Refused)?;
         let event = Event::Request(RequestEvent::Answer(responses));
         self.go_on(entry, event, client.without_messages()).await
     }
@@ -87,6 +87,11 @@ impl Tasks {
         spawn(self.rounds.track_future(round).boxed());
         let stopped = |_| Err(TaskError::Refused(shutting_down()));
         replied.await.unwrap_or_else(stopped)
+    }
+
+    /// The task's tool, if this server can run it for the client.
+    pub fn tool_of(&self, task: &Task, client: &ClientContext) -> Result<Arc<Function>, RpcError> {
+        find_tool(&self.server, &task.domain, &task.tool, &client.caller)
     }
 
     /// The caller on record, as a client that has no request open.
@@ -139,14 +144,10 @@ async fn admit_when_possible(
                 responses: inputs.responses,
             });
             let arguments = inputs.arguments;
-            match admit(
-                &tasks.server,
-                tool,
-                arguments,
-                client.clone(),
-                resumption,
-                memory,
-            ) {
+            let admitted = tasks.tool_of(&entry.task, &client).and_then(|tool| {
+                admit(&tasks.server, tool, arguments, client.clone(), resumption, memory)
+            });
+            match admitted {
                 Ok(call) => {
                     let mut round = unless_changed(call, work)?;
                     round.stored_steps = steps;

@@ -147,7 +147,7 @@ impl Tasks {
                 return Ok(FirstWrite::Held(Box::new(holder)));
             }
             found = match &entry.task.state {
-                _ if entry.task.arguments_digest != new.arguments_digest => {
+                _ if entry.task.arguments_digest != new.arguments_digest || entry.task.domain != new.domain => {
                     return Err(reused_key());
                 }
                 State::Ended(ending) if ending.was_interrupted => {

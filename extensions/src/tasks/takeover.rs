@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 use toolrack_core::{
     platform::{Instant, sleep, spawn, timeout},
     store::Version,
-    unstable::{admit, find_tool},
+    unstable::admit,
 };
 
 use super::{
@@ -73,9 +73,8 @@ impl Tasks {
         // Observers hear of it here, since its own process never told them.
         if has_ended
             && let Some(Ok(client)) = client
-            && let Ok(call) = admit(
-                &self.server,
-                &entry.task.tool,
+            && let Ok(tool) = self.tool_of(&entry.task, &client)
+ && let Ok(call) = admit(&self.server, tool,
                 Value::Null,
                 client,
                 None,
@@ -143,7 +142,7 @@ impl Takeover {
                 continue;
             };
             let mut resumes = may_resume(&entry.task);
-            if resumes && find_tool(&tasks.server, &entry.task.tool, &client.caller).is_err() {
+            if resumes && tasks.tool_of(&entry.task, &client).is_err() {
                 let seen = earlier
                     .get(&entry.version)
                     .copied()

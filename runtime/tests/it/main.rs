@@ -15,6 +15,7 @@ mod injection;
 mod methods;
 mod missing_features;
 mod names;
+mod mounts;
 mod observers;
 mod pipeline;
 mod properties;
