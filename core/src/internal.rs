@@ -5,6 +5,7 @@ pub use crate::{
     api::{
         capabilities::InputCapabilities,
         ctx::{AcceptAnswer, CallContext, FromCallCache, InputRequest},
+        error::ERROR_KEY,
         states::{DomainStates, ProvidedStates},
     },
     call::{

@@ -17,7 +17,10 @@ use crate::{
 };
 
 pub use crate::{
-    api::{caller::CallerSnapshot, capabilities::InputCapabilities, output::Questions},
+    api::{
+        caller::CallerSnapshot, capabilities::InputCapabilities, error_snapshot::ErrorSnapshot,
+        output::Questions,
+    },
     call::{
         AdmittedCall, CallGuard, CallMonitor, CallRunner, CallState, ClientContext, FunctionStatus,
         Invocation, ResumeFrom, Resumption,
@@ -100,10 +103,11 @@ pub fn error_with_outcome(outcome: Outcome, code: &str, message: &str) -> ToolEr
     ToolError::with_outcome(outcome, code.to_owned(), message)
 }
 
-/// Whether the call lacked a scope or valid arguments, or had a question that its client cannot be
-/// asked. A function finds those out before it acts.
+/// Whether the call lacked a scope, a quota or valid arguments, or had a question that its client
+/// cannot be asked. A function finds those out before it acts.
 pub fn was_refused(error: &ToolError) -> bool {
     error.outcome() == Outcome::InvalidArguments
+        || error.retry_after().is_some()
         || matches!(
             error.0.missing,
             Some(MissingRequirement::Scope(_) | MissingRequirement::Capability(_))

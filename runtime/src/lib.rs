@@ -45,6 +45,7 @@ extern crate self as toolrack;
 
 #[cfg(feature = "cli")]
 mod cli;
+pub mod client;
 #[cfg(feature = "logging")]
 pub mod logging;
 mod server;
@@ -55,17 +56,18 @@ mod transport;
 
 #[cfg(feature = "http")]
 pub use axum;
+pub use client::Client;
 pub use server::{Builder, Server};
 #[doc(hidden)]
 pub use toolrack_core::__private;
 pub use toolrack_core::{
-    Annotations, Answer, Ask, Audio, Call, Caller, CallerResources, Connection, Content, Ctx,
-    CursorPage, Definition, Domain, ExpectedError, Extension, Finished, FromCall, FromSettings,
-    Handler, Icon, Image, Json, Listing, LogLevel, Message, Next, Notifier, Outcome, Output, Page,
-    Paging, Primitive, Prompt, PromptOutput, Provider, Redactor, RefreshError, Refusal, Resource,
-    ResourceLink, ResourceOutput, ResourcePage, ResourceTemplate, Role, Root, Sample, Secret, Spec,
-    StartError, Startup, StartupError, Steps, Theme, Tool, ToolError, ToolOutput, extension,
-    platform, util::is_loopback_host,
+    Annotations, Answer, Ask, AskToOpen, Audio, Call, Caller, CallerResources, Connection, Content,
+    Ctx, CursorPage, Definition, Domain, ExpectedError, Extension, Finished, FromCall,
+    FromSettings, Handler, Icon, Image, Json, Listing, LogLevel, Message, Next, Notifier, Outcome,
+    Output, Page, Paging, Primitive, Prompt, PromptOutput, Provider, Redactor, RefreshError,
+    Refusal, Resource, ResourceLink, ResourceOutput, ResourcePage, ResourceTemplate, Role, Root,
+    Sample, Secret, Spec, StartError, Startup, StartupError, Steps, Theme, Tool, ToolError,
+    ToolOutput, extension, platform, util::is_loopback_host,
 };
 pub use toolrack_macros::{
     ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool,

@@ -77,6 +77,23 @@ impl Content {
         }
     }
 
+    /// Each text in it that a person or a model could read.
+    pub(crate) fn texts_mut(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Text { text } => vec![text],
+            Self::Image(_) | Self::Audio(_) => Vec::new(),
+            Self::Resource { resource } => match &mut resource.body {
+                ResourceBody::Text(text) => vec![&mut resource.uri, text],
+                ResourceBody::Blob(_) => vec![&mut resource.uri],
+            },
+            Self::ResourceLink(link) => {
+                let texts = [&mut link.uri, &mut link.name].into_iter();
+                texts.chain(&mut link.description).collect()
+            }
+            Self::Annotated { block, .. } => block.texts_mut(),
+        }
+    }
+
     pub(crate) fn without_annotations(&self) -> &Self {
         match self {
             Self::Annotated { block, .. } => block,

@@ -1,13 +1,17 @@
-use std::{any::Any, borrow::Cow, error::Error, fmt};
+use std::{any::Any, borrow::Cow, error::Error, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     capabilities::Capability,
     outcome::{Outcome, Refusal},
 };
 use crate::platform::linkme::distributed_slice;
+
+/// The key of an error's [fields](ToolError::fields) in a result's `_meta`, and in the `data` of a
+/// JSON-RPC error.
+pub const ERROR_KEY: &str = "toolrack/error";
 
 /// Why a tool failed.
 ///
@@ -39,10 +43,21 @@ pub struct ErrorData {
     pub message: String,
     pub hint: Option<String>,
     pub details: Option<Value>,
+    /// Whether the model reads the message alone, without the code, the hint and the details.
+    pub shows_only_message: bool,
+    pub rpc: Option<RpcKind>,
     pub verbatim: Option<Box<VerbatimError>>,
     pub missing: Option<MissingRequirement>,
     /// The cause of an internal or unavailable error. It is logged, and never sent.
     pub source: Option<anyhow::Error>,
+}
+
+/// Why an error is sent as a JSON-RPC error even from a tool, whose failure is otherwise a result.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RpcKind {
+    Protocol { code: i32 },
+    RateLimited { retry_after: Duration },
 }
 
 /// The parts of another server's error that text cannot hold.
@@ -85,6 +100,8 @@ impl ToolError {
             message: message.into(),
             hint: None,
             details: None,
+            shows_only_message: false,
+            rpc: None,
             verbatim: None,
             missing: None,
             source: None,
@@ -135,6 +152,33 @@ impl ToolError {
         Self::new("ABSENT", message).with_missing(MissingRequirement::Value)
     }
 
+    /// An expected failure that the client gets as a JSON-RPC error with this code, message and
+    /// data. Many clients do not show such an error to the model, so use it only for clients that
+    /// depend on one. Its [`code`](Self::code) is `PROTOCOL_ERROR`, and `data` is its
+    /// [`details`](Self::details).
+    ///
+    /// ```
+    /// # use toolrack::{ToolError, serde_json::json};
+    /// let error = ToolError::protocol(-32602, "No such page.", Some(json!({ "page": 7 })));
+    /// assert_eq!(error.rpc_code(), Some(-32602));
+    /// ```
+    pub fn protocol(code: i32, message: impl Into<String>, data: Option<Value>) -> Self {
+        let mut error = Self::new("PROTOCOL_ERROR", message);
+        error.0.details = data;
+        error.0.rpc = Some(RpcKind::Protocol { code });
+        error
+    }
+
+    /// Refuses a caller who has used up a quota, with the code `RATE_LIMITED`. The client gets 429,
+    /// with `Retry-After` in whole seconds. That invites it to send the call again, so return this
+    /// before the call has had any effect.
+    pub fn rate_limited(message: impl Into<String>, retry_after: Duration) -> Self {
+        let outcome = Outcome::Refused(Refusal::RateLimited);
+        let mut error = Self::with_outcome(outcome, "RATE_LIMITED", message);
+        error.0.rpc = Some(RpcKind::RateLimited { retry_after });
+        error
+    }
+
     /// A fault of the server, or of a service behind it, with the code `UNAVAILABLE`. The model
     /// reads `message`, and the log gets it too, with what [`with_source`](Self::with_source) adds.
     ///
@@ -182,8 +226,8 @@ impl ToolError {
     /// Replaces the code that the model reads, such as `UNAVAILABLE` with an API's own.
     ///
     /// ```
-    /// let error = toolrack::ToolError::unavailable("The warehouse is busy.").with_code("RATE_LIMITED");
-    /// assert_eq!(error.code(), "RATE_LIMITED");
+    /// let error = toolrack::ToolError::unavailable("The warehouse is busy.").with_code("WAREHOUSE_BUSY");
+    /// assert_eq!(error.code(), "WAREHOUSE_BUSY");
     /// ```
     #[must_use]
     pub fn with_code(mut self, code: impl Into<Cow<'static, str>>) -> Self {
@@ -255,6 +299,45 @@ impl ToolError {
         (!self.is_internal()).then_some(&self.0.message)
     }
 
+    /// What the model can do next.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// The data from [`with_details`](Self::with_details) or [`protocol`](Self::protocol).
+    pub fn details(&self) -> Option<&Value> {
+        self.0.details.as_ref()
+    }
+
+    /// The JSON-RPC code of a [`protocol`](Self::protocol) error, or 429 if it is
+    /// [`rate_limited`](Self::rate_limited).
+    pub fn rpc_code(&self) -> Option<i32> {
+        self.0.rpc.map(|kind| match kind {
+            RpcKind::Protocol { code } => code,
+            RpcKind::RateLimited { .. } => 429,
+        })
+    }
+
+    /// How long a [`rate_limited`](Self::rate_limited) caller should wait.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self.0.rpc? {
+            RpcKind::RateLimited { retry_after } => Some(retry_after),
+            RpcKind::Protocol { .. } => None,
+        }
+    }
+
+    /// What a client's program reads instead of the text.
+    pub(crate) fn fields(&self) -> Value {
+        let mut fields = json!({ "code": self.0.code, "message": self.0.message });
+        if let Some(hint) = self.hint() {
+            fields["hint"] = hint.into();
+        }
+        if let Some(details) = self.details() {
+            fields["details"] = details.clone();
+        }
+        fields
+    }
+
     /// What observers are told of a call that ends with this error.
     pub fn outcome(&self) -> Outcome {
         self.0.outcome
@@ -268,14 +351,19 @@ impl ToolError {
         }
     }
 
-    /// Replaces the message, the hint and the details with one text, such as a shortened copy of
-    /// what this error displays. The code stays, and `text` need not repeat it.
+    /// Makes `text` the message, and all that the model reads: it gets no code, hint or details. A
+    /// program can still read those.
+    ///
+    /// ```
+    /// let error = toolrack::ToolError::not_found("").with_text("No such page");
+    /// assert_eq!((error.to_string().as_str(), error.code()), ("No such page", "NOT_FOUND"));
+    /// ```
     #[must_use]
-    pub fn with_text(mut self, text: &str) -> Self {
-        let prefix = format!("{}: ", self.0.code);
-        self.0.message = text.strip_prefix(&prefix).unwrap_or(text).to_owned();
-        self.0.hint = None;
-        self.0.details = None;
+    pub fn with_text(mut self, text: impl Into<String>) -> Self {
+        if !self.is_internal() {
+            self.0.message = text.into();
+            self.0.shows_only_message = true;
+        }
         self
     }
 
@@ -296,6 +384,8 @@ impl ToolError {
             message: own.message.clone(),
             hint: own.hint.clone(),
             details: own.details.clone(),
+            shows_only_message: own.shows_only_message,
+            rpc: own.rpc,
             verbatim: own.verbatim.clone(),
             missing: own.missing.clone(),
             source: None,
@@ -407,6 +497,9 @@ impl From<ToolError> for anyhow::Error {
 /// Shows what the client would read, so it is safe to put in a result.
 impl fmt::Display for ToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.shows_only_message {
+            return f.write_str(&self.0.message);
+        }
         write!(f, "{}: {}", self.0.code, self.0.message)?;
         if let Some(hint) = &self.0.hint {
             write!(f, "\nHint: {hint}")?;

@@ -7,11 +7,13 @@ mod content;
 pub(crate) mod ctx;
 mod domain;
 pub(crate) mod error;
+pub(crate) mod error_snapshot;
 mod finite;
 mod icon;
 mod notifier;
 mod outcome;
 pub(crate) mod output;
+mod output_access;
 mod page;
 mod redactor;
 mod secret;
@@ -22,7 +24,7 @@ pub use content::{
     Annotations, Audio, Content, Image, Message, Resource, ResourceLink, ResourcePage, Role,
 };
 
-pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
+pub use ctx::{Answer, Ask, AskToOpen, Ctx, FromCall, LogLevel, Root, Sample, Steps};
 pub(crate) use domain::StartFailure;
 pub use domain::{Domain, FromSettings, StartError, Startup};
 pub use error::{ExpectedError, ToolError};

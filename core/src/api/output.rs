@@ -58,14 +58,14 @@ impl<T> DerefMut for Json<T> {
 ///     }
 /// }
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Output(pub(crate) Payload);
 
 /// How a call ends, from the function's return to the reply.
 pub type CallResult = Result<Output, ToolError>;
 
 /// What an [`Output`] holds.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Payload {
     /// Plain text.
@@ -76,6 +76,8 @@ pub enum Payload {
     Page(String),
     /// A tool's content blocks.
     Content(Vec<Content>),
+    /// A tool's content blocks, and the JSON of the typed result beside them.
+    ContentAndJson(Box<(Vec<Content>, String)>),
     /// A prompt's messages.
     Messages(Vec<Message>),
     /// A binary resource.
@@ -91,7 +93,7 @@ pub enum Payload {
 }
 
 /// The questions that ended a round of a call.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Questions {
     /// By key, each with its `method` and `params`.
     pub requests: Map<String, Value>,
@@ -118,7 +120,8 @@ impl Output {
         &self.0
     }
 
-    /// The result as text, if it is text or JSON.
+    /// The result as text, if it is only text or only JSON. [`to_json`](Self::to_json) reads any
+    /// result.
     pub fn text(&self) -> Option<&str> {
         match &self.0 {
             Payload::Text(text) | Payload::Json(text) | Payload::Page(text) => Some(text),
@@ -127,20 +130,21 @@ impl Output {
     }
 
     fn json(value: &impl Serialize) -> Result<Self, ToolError> {
-        Self::typed(value, Payload::Json)
+        Ok(Self(Payload::Json(typed(value)?)))
     }
+}
 
-    fn typed(value: &impl Serialize, kind: fn(String) -> Payload) -> Result<Self, ToolError> {
-        let json = serde_json::to_string(value)?;
-        if json.contains("null")
-            && let Some(path) = finite::first_not_finite(value)
-        {
-            return Err(ToolError::internal(format!(
-                "`result{path}` is NaN or infinite, which JSON cannot hold"
-            )));
-        }
-        Ok(Self(kind(json)))
+/// The JSON of a typed result.
+fn typed(value: &impl Serialize) -> Result<String, ToolError> {
+    let json = serde_json::to_string(value)?;
+    if json.contains("null")
+        && let Some(path) = finite::first_not_finite(value)
+    {
+        return Err(ToolError::internal(format!(
+            "`result{path}` is NaN or infinite, which JSON cannot hold"
+        )));
     }
+    Ok(json)
 }
 
 /// A type that a tool can return.
@@ -184,6 +188,30 @@ pub trait Data: Serialize + JsonSchema {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + JsonSchema> Data for T {}
+
+/// What a tool can return beside a typed result. The trait exists only to give a clear compile error.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot stand beside a typed result",
+    label = "not text or content",
+    note = "return `(String, Json<T>)`, or an `Image`, other `Content` or `Vec<Content>` in place of the `String`"
+)]
+pub trait IntoBlocks {
+    fn into_blocks(self) -> Vec<Content>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Into<Content>> IntoBlocks for T {
+    fn into_blocks(self) -> Vec<Content> {
+        vec![self.into()]
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoBlocks for Vec<Content> {
+    fn into_blocks(self) -> Vec<Content> {
+        self
+    }
+}
 
 /// A type that a prompt can return.
 #[diagnostic::on_unimplemented(
@@ -276,11 +304,22 @@ impl<T: Data> ToolOutput for Json<T> {
     }
 }
 
+/// Text or content for the model, beside structured data for a program.
+impl<C: IntoBlocks, T: Data> ToolOutput for (C, Json<T>) {
+    const SCHEMA: Option<SchemaFn> = Json::<T>::SCHEMA;
+
+    fn into_output(self) -> Result<Output, ToolError> {
+        let (content, Json(data)) = self;
+        let both = (content.into_blocks(), typed(&data)?);
+        Ok(Output(Payload::ContentAndJson(Box::new(both))))
+    }
+}
+
 impl<T: Data> ToolOutput for Page<T> {
     const SCHEMA: Option<SchemaFn> = Json::<Self>::SCHEMA;
 
     fn into_output(self) -> Result<Output, ToolError> {
-        Output::typed(&self, Payload::Page)
+        Ok(Output(Payload::Page(typed(&self)?)))
     }
 }
 
@@ -288,7 +327,7 @@ impl<T: Data> ToolOutput for CursorPage<T> {
     const SCHEMA: Option<SchemaFn> = Json::<Self>::SCHEMA;
 
     fn into_output(self) -> Result<Output, ToolError> {
-        Output::typed(&self, Payload::Page)
+        Ok(Output(Payload::Page(typed(&self)?)))
     }
 }
 

@@ -1,7 +1,9 @@
 //! Makes a call's error fit for its client: logged if it is the server's fault, free of secrets, and
 //! clear about whether the call may have taken effect.
 
-use serde_json::json;
+use std::mem::take;
+
+use serde_json::{Value, json};
 
 use super::{
     context::{CallState, FunctionStatus},
@@ -10,7 +12,7 @@ use super::{
 use crate::{
     api::{
         Outcome, ToolError,
-        error::{MissingRequirement, VerbatimError, causes},
+        error::{ERROR_KEY, MissingRequirement, RpcKind, VerbatimError, causes},
     },
     catalog::Primitive,
     util::{Panicked, random},
@@ -60,9 +62,16 @@ pub(super) fn redact(mut error: ToolError, state: &CallState) -> ToolError {
         let json = serde_json::to_string(&verbatim).ok()?;
         serde_json::from_str(&redactor.redact(json)).ok()
     });
-    let text = redactor.redact(error.to_string());
-    error.0.code = redactor.redact(error.code().to_owned()).into();
-    error.with_text(&text)
+    let own = &mut *error.0;
+    own.code = redactor.redact(own.code.to_string()).into();
+    own.message = redactor.redact(take(&mut own.message));
+    own.hint = own.hint.take().map(|hint| redactor.redact(hint));
+    own.details = own.details.take().map(|details| {
+        let json = redactor.redact(details.to_string());
+        // It is no longer JSON if a secret was a number.
+        serde_json::from_str(&json).unwrap_or(Value::String(json))
+    });
+    error
 }
 
 /// A model that is not told that a write may have happened would simply call again.
@@ -85,6 +94,18 @@ fn describe_failure(state: &CallState) -> String {
 /// with `isError` instead.
 pub fn rpc_error(error: &ToolError, call: &Invocation) -> Option<RpcError> {
     let client = &call.client;
+    let message = || error.0.message.clone();
+    match error.0.rpc {
+        Some(RpcKind::Protocol { code }) => {
+            let data = error.0.details.clone();
+            return Some(RpcError::custom(code, message(), data, client.revision));
+        }
+        Some(RpcKind::RateLimited { retry_after }) => {
+            let refusal = RpcError::rate_limited(message(), retry_after);
+            return Some(refusal.with_data_field(ERROR_KEY, error.fields()));
+        }
+        None => {}
+    }
     match &error.0.missing {
         Some(MissingRequirement::Scope(scope)) => {
             let is_anonymous = client.caller.is_anonymous();
@@ -94,8 +115,7 @@ pub fn rpc_error(error: &ToolError, call: &Invocation) -> Option<RpcError> {
         Some(MissingRequirement::Capability(capability)) if client.revision.is_modern() => {
             let path = capability.name().rsplit('.');
             let required = path.fold(json!({}), |inner, name| json!({ name: inner }));
-            let message = error.0.message.clone();
-            return Some(RpcError::missing_capability(message, required));
+            return Some(RpcError::missing_capability(message(), required));
         }
         _ if call.function.primitive == Primitive::Tool => return None,
         _ => {}
@@ -110,6 +130,6 @@ pub fn rpc_error(error: &ToolError, call: &Invocation) -> Option<RpcError> {
     };
     Some(match error.0.verbatim.as_deref() {
         Some(VerbatimError::Rpc { code, data }) => own.with_upstream(*code, data.clone()),
-        _ => own,
+        _ => own.with_data_field(ERROR_KEY, error.fields()),
     })
 }

@@ -143,6 +143,7 @@ pub(super) fn check_result(state: &CallState, output: Output) -> Result<Output, 
     };
     let json = match &output.0 {
         Payload::Json(json) | Payload::Page(json) => json,
+        Payload::ContentAndJson(both) => &both.1,
         Payload::Verbatim(_) => return Ok(output),
         _ => return Err(ToolError::internal("the result must be typed, and is not")),
     };

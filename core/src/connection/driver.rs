@@ -109,6 +109,7 @@ impl Driver {
             listens: false,
             has_spent_rate: false,
             is_in_process: false,
+            is_test: false,
             has_timeout: true,
             session: Session::kept(),
         }

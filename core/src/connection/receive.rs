@@ -202,7 +202,7 @@ impl Driver {
             ));
         }
         // An HTTP request has just been authenticated. A connection's caller was, but maybe long ago.
-        if peer.http.is_none() && !peer.is_in_process && peer.caller.is_expired_or_revoked() {
+        if peer.http.is_none() && !peer.is_test && peer.caller.is_expired_or_revoked() {
             let why = "The credentials are no longer valid.";
             return Err(RpcError::refused(Refusal::Unauthenticated, why));
         }

@@ -41,7 +41,7 @@ pub(super) fn success(responder: Responder<'_>, output: Output, call: &Invocatio
             responder.complete(&complete_result(&values), None)
         }
         (Operation::Run, _, Payload::Verbatim(result), _) => verbatim(responder, *result, function),
-        (Operation::Run, Primitive::Tool, Payload::Text(text), _) => responder.text(&text, false),
+        (Operation::Run, Primitive::Tool, Payload::Text(text), _) => responder.text(&text),
         (Operation::Run, Primitive::Tool, Payload::Json(mut json) | Payload::Page(mut json), _) => {
             if function.wraps_result() {
                 wrap_text(&mut json);
@@ -53,6 +53,20 @@ pub(super) fn success(responder: Responder<'_>, output: Output, call: &Invocatio
                 downgrade(block, revision);
             }
             responder.complete(&ToolResult { content: &blocks }, None)
+        }
+        (Operation::Run, Primitive::Tool, Payload::ContentAndJson(both), _) => {
+            let (mut blocks, mut json) = *both;
+            for block in &mut blocks {
+                downgrade(block, revision);
+            }
+            if !revision.has_structured_output() {
+                blocks.push(json.into());
+                return responder.complete(&ToolResult { content: &blocks }, None);
+            }
+            if function.wraps_result() {
+                wrap_text(&mut json);
+            }
+            responder.content_and_structured(&blocks, &json)
         }
         (Operation::Run, Primitive::Prompt, Payload::Messages(mut messages), _) => {
             for message in &mut messages {
@@ -78,16 +92,11 @@ pub(super) fn failure(responder: Responder<'_>, error: &ToolError, call: &Invoca
     if let Some(error) = rpc_error(error, call) {
         return responder.error(error);
     }
-    let text = error.to_string();
-    if error.verbatim_content().is_empty() {
-        return responder.text(&text, true);
+    let mut blocks = error.verbatim_content().to_vec();
+    for block in &mut blocks {
+        downgrade_json(block, responder.revision);
     }
-    let mut content = vec![json!({ "type": "text", "text": text })];
-    content.extend_from_slice(error.verbatim_content());
-    let mut result = Map::new();
-    result.insert("content".to_owned(), content.into());
-    result.insert("isError".to_owned(), true.into());
-    verbatim(responder, result, &call.function)
+    responder.failure(error, &blocks)
 }
 
 /// Takes out the fields that describe the reply, which are ours to write.

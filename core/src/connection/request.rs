@@ -16,7 +16,7 @@ use super::{
     session::{Peer, SessionId},
 };
 use crate::{
-    api::Caller,
+    api::{Caller, ToolError},
     call::{CHECK_BEFORE_RETRY, ClientContext, Permit, QuotaKey},
     catalog::{Endpoint, Function, Primitive},
     lifecycle::Phase,
@@ -191,16 +191,17 @@ impl ReplyMemory {
         let tool = function.name();
         let caller = self.caller.id();
         tracing::error!(target: "toolrack", tool, caller, "dropped a result that did not fit MCP_MAX_BUFFERED_BYTES");
-        let message = format!(
-            "UNAVAILABLE: `{tool}` ran, but the server has no room for its result (MCP_MAX_BUFFERED_BYTES).\nHint: {CHECK_BEFORE_RETRY}"
-        );
+        let failure = ToolError::unavailable(format!(
+            "`{tool}` ran, but the server has no room for its result (MCP_MAX_BUFFERED_BYTES)."
+        ))
+        .with_hint(CHECK_BEFORE_RETRY);
         if let Some(id) = id
             && function.primitive() == Primitive::Tool
         {
-            return driver.responder(id, *revision).text(&message, true);
+            return driver.responder(id, *revision).failure(&failure, &[]);
         }
         // A batch has no id, so only a status makes its client fail the requests in it.
-        let mut error = RpcError::internal(message);
+        let mut error = RpcError::internal(failure.to_string());
         error.status = 500;
         error.reply(id)
     }

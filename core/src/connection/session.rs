@@ -27,6 +27,8 @@ pub struct Peer {
     pub has_spent_rate: bool,
     /// Whether it is code in this process, which is sent each question as a request, and no keep-alives.
     pub is_in_process: bool,
+    /// Whether a test has made its caller up, who is then served even if their credentials have expired.
+    pub is_test: bool,
     /// Whether it gives up on a reply that takes long.
     pub has_timeout: bool,
     pub session: Session,

@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 
 use super::{calls::find_resource, driver::Driver, listeners::Listener, request::RequestContext};
 use crate::{
-    api::{Outcome, output::CallResult},
+    api::{Outcome, Refusal, output::CallResult},
     call::{ClientContext, Invocation},
     platform::sleep,
     util::lock,
@@ -65,7 +65,9 @@ impl Driver {
         match self.run_read(read).await {
             Ok(Ok(_)) => AccessCheck::Granted,
             Ok(Err(error)) => match error.outcome() {
-                Outcome::Unavailable | Outcome::Timeout => AccessCheck::Unavailable,
+                Outcome::Unavailable
+                | Outcome::Timeout
+                | Outcome::Refused(Refusal::RateLimited) => AccessCheck::Unavailable,
                 Outcome::InternalError | Outcome::Panic => AccessCheck::Failed,
                 _ => AccessCheck::Denied,
             },

@@ -1,6 +1,6 @@
 //! The trait for saying who sent an HTTP request, and what a client is told when that fails.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use http::{header, request::Parts};
@@ -83,6 +83,8 @@ pub enum AuthError {
     Invalid(&'static str),
     /// The credentials cannot be checked at the moment, so the client gets 503. Log the cause.
     Unavailable,
+    /// The caller must wait this long, so the client gets 429. No further authenticator is asked.
+    RateLimited(Duration),
 }
 
 /// Limits a caller to some HTTP endpoints, when it is attached with [`Caller::with_value`].

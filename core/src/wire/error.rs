@@ -1,5 +1,7 @@
 //! JSON-RPC errors, each with the HTTP status that MCP gives it.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -27,7 +29,7 @@ pub struct RpcError {
     pub(crate) scope: Option<String>,
     /// With 429 or 503, how long the client should wait.
     #[serde(skip)]
-    pub(crate) retry_after_secs: u16,
+    pub(crate) retry_after_secs: u32,
 }
 
 impl RpcError {
@@ -60,6 +62,36 @@ impl RpcError {
             Refusal::Busy => 503,
         };
         Self::new(status.into(), status, Some(why), message)
+    }
+
+    /// Refuses a caller who must wait (429). The wait is also in `data`, since there is no
+    /// `Retry-After` on stdio or once an event stream has begun.
+    pub fn rate_limited(message: impl Into<String>, retry_after: Duration) -> Self {
+        let seconds = (retry_after.as_secs_f64().ceil() as u32).max(1);
+        let mut error = Self::refused(Refusal::RateLimited, message);
+        error.retry_after_secs = seconds;
+        error.with_data(json!({ "retryAfterSeconds": seconds }))
+    }
+
+    /// An error whose code a function has chosen. It follows the rules that revision 2026-07-28 has
+    /// for some codes.
+    pub(crate) fn custom(
+        code: i32,
+        message: String,
+        data: Option<Value>,
+        revision: Revision,
+    ) -> Self {
+        let (code, status) = match code {
+            _ if !revision.is_modern() => (code, 200),
+            -32002 => (-32602, 200),
+            -32022..=-32020 => (code, 400),
+            -32601 => (code, 404),
+            _ => (code, 200),
+        };
+        Self {
+            data: data.map(Box::new),
+            ..Self::new(code, status, None, message)
+        }
     }
 
     /// Refuses a malformed request for which HTTP has a status of its own, such as 415.
@@ -166,6 +198,12 @@ impl RpcError {
             self.code = code;
         }
         self.data = data.map(Box::new).or(self.data);
+        self
+    }
+
+    /// Adds a field to data of our own, which is always an object.
+    pub(crate) fn with_data_field(mut self, key: &str, value: Value) -> Self {
+        self.data.get_or_insert_default()[key] = value;
         self
     }
 

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{error::RpcError, json::RequestId, params::ListKind, quote::quote, revision::Revision};
+use crate::api::{Content, ToolError, error::ERROR_KEY};
 
 /// The capacity to reserve for the JSON-RPC fields around a result.
 const ENVELOPE_BYTES: usize = 320;
@@ -15,7 +16,7 @@ pub struct Reply {
     /// With 401 or 403, the scope that would have let the caller in.
     pub scope: Option<String>,
     /// With 429 or 503, how long the client should wait.
-    pub retry_after_secs: u16,
+    pub retry_after_secs: u32,
     /// Its part of the memory budget, which a transport keeps until it has written the reply.
     pub memory: Option<Box<dyn Send + Sync>>,
 }
@@ -102,9 +103,38 @@ impl Responder<'_> {
     }
 
     /// A tool's result of one text block.
-    pub fn text(self, text: &str, is_error: bool) -> Reply {
-        let rest = if is_error { r#","isError":true"# } else { "" };
-        self.one_block(text, [rest, ""])
+    pub fn text(self, text: &str) -> Reply {
+        self.one_block(text, ["", ""])
+    }
+
+    /// The result of a tool that has failed, with `blocks` after the error's text.
+    ///
+    /// The error's fields go in `_meta`. In `structuredContent`, the TypeScript SDK's client would
+    /// check them against the tool's output schema, and throw.
+    pub fn failure(self, error: &ToolError, blocks: &[Value]) -> Reply {
+        let text = error.to_string();
+        let mut reply = self.respond("complete", text.len() * 2, None, |json| {
+            join(json, [r#"{"content":[{"type":"text","text":"#]);
+            quote(json, &text);
+            json.push(b'}');
+            for block in blocks {
+                json.push(b',');
+                write(json, block);
+            }
+            join(json, [r#"],"isError":true}"#]);
+        });
+        // A 2026 result ends with its `_meta`, which is opened again. Any other has none yet.
+        let (closed, opening) = if self.revision.is_modern() {
+            ("}}}", ",")
+        } else {
+            ("}}", r#","_meta":{"#)
+        };
+        let json = &mut reply.json;
+        json.truncate(json.len() - closed.len());
+        join(json, [opening, r#"""#, ERROR_KEY, r#"":"#]);
+        write(json, &error.fields());
+        join(json, ["}}}"]);
+        reply
     }
 
     /// A typed result. It is sent twice: as `structuredContent`, and as text for clients that read
@@ -113,8 +143,17 @@ impl Responder<'_> {
         if self.revision.has_structured_output() {
             self.one_block(object, [r#","structuredContent":"#, object])
         } else {
-            self.text(object, false)
+            self.text(object)
         }
+    }
+
+    /// Content blocks beside a typed result, for a revision that has structured content.
+    pub fn content_and_structured(self, blocks: &[Content], object: &str) -> Reply {
+        self.respond("complete", object.len(), None, |json| {
+            join(json, [r#"{"content":"#]);
+            write(json, blocks);
+            join(json, [r#","structuredContent":"#, object, "}"]);
+        })
     }
 
     /// `items` are JSON objects, with commas between them.

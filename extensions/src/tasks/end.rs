@@ -8,7 +8,7 @@ use serde_json::{
 use toolrack_core::{
     Content, Outcome, Output, Spec, ToolError,
     extension::{CallResult, Payload},
-    unstable::{error_with_outcome, wrap, wrap_text},
+    unstable::{ErrorSnapshot, error_with_outcome, wrap, wrap_text},
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,6 +38,8 @@ pub enum StoredOutput {
 pub struct StoredError {
     pub code: String,
     pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    whole: Option<Box<ErrorSnapshot>>,
 }
 
 impl StoredEnd {
@@ -45,6 +47,7 @@ impl StoredEnd {
         Self::Fault(StoredError {
             code: code.to_owned(),
             message: message.into(),
+            whole: None,
         })
     }
 
@@ -62,7 +65,11 @@ impl StoredEnd {
                 let message = message.to_owned();
                 return match error.outcome() {
                     Outcome::InternalError | Outcome::Panic => Self::fault(&code, message),
-                    _ => Self::Error(StoredError { code, message }),
+                    _ => Self::Error(StoredError {
+                        code,
+                        message,
+                        whole: Some(Box::new(ErrorSnapshot::of(error))),
+                    }),
                 };
             }
         };
@@ -74,6 +81,9 @@ impl StoredEnd {
                 "content".to_owned(),
                 json!(blocks),
             )]))),
+            Payload::ContentAndJson(_) if let Ok(whole) = output.to_json() => {
+                StoredOutput::Verbatim(Box::new(whole))
+            }
             _ => {
                 return Self::fault(
                     "INTERNAL_ERROR",
@@ -95,16 +105,14 @@ impl StoredEnd {
             Self::Fault(error) => (Outcome::Unavailable, error),
             Self::Cancelled => return Err(cancelled()),
         };
-        Err(error_with_outcome(outcome, &error.code, &error.message))
+        Err(error.restore(outcome))
     }
 
     /// As the result of `get_task_result`, which has itself done nothing wrong.
     pub(super) fn into_result(self) -> CallResult {
         match self {
             Self::Done { result, is_wrapped } => Ok(result.wrapped(is_wrapped).into_output()),
-            Self::Error(error) | Self::Fault(error) => {
-                Err(ToolError::new(error.code, error.message))
-            }
+            Self::Error(error) | Self::Fault(error) => Err(error.restore(Outcome::ExpectedError)),
             Self::Cancelled => Err(ToolError::new("CANCELLED", CANCELLED)),
         }
     }
@@ -128,9 +136,10 @@ impl StoredEnd {
                 }),
                 StoredOutput::Verbatim(whole) => to_raw_value(&whole),
             },
-            Self::Error(error) => to_raw_value(
-                &json!({ "content": [Content::from(error.to_string())], "isError": true }),
-            ),
+            Self::Error(error) => {
+                let error = error.clone().restore(Outcome::ExpectedError);
+                to_raw_value(&ErrorSnapshot::of(&error).into_result())
+            }
             Self::Fault(_) | Self::Cancelled => return None,
         };
         wire.ok()
@@ -169,6 +178,15 @@ impl StoredOutput {
             Self::Json(json) => Payload::Json(json),
             Self::Verbatim(whole) => Payload::Verbatim(whole),
         })
+    }
+}
+
+impl StoredError {
+    fn restore(self, outcome: Outcome) -> ToolError {
+        match self.whole {
+            Some(whole) => whole.restore(outcome),
+            None => error_with_outcome(outcome, &self.code, &self.message),
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use toolrack_core::{
 use super::{
     continuations::Continuations,
     pages,
-    part::{Handles, Part, length},
+    part::{Handles, MAX_NOTICE_CHARS, Part, length},
     text,
 };
 
@@ -26,6 +26,8 @@ const LONG_RESULT_CHARS: usize = 50_000;
 /// The kinds of result whose length is limited.
 enum LimitedResult<'a> {
     Blocks(Cow<'a, Map<String, Value>>),
+    /// Blocks, and the length of the data beside them. The data counts, since some clients get it as text.
+    BlocksAndData(Map<String, Value>, usize),
     Page(&'a str),
     Json(&'a str),
 }
@@ -41,11 +43,16 @@ pub(super) struct Truncator {
 pub(super) fn may_be_too_long(function: &Spec, result: &CallResult) -> bool {
     let bytes = match result.as_ref().map(Output::payload) {
         Ok(Payload::Text(text) | Payload::Json(text) | Payload::Page(text)) => text.len(),
-        Ok(Payload::Content(blocks)) => blocks.iter().map(|it| it.text_bytes() + 1).sum(),
+        Ok(Payload::Content(blocks)) => text_bytes(blocks),
+        Ok(Payload::ContentAndJson(both)) => text_bytes(&both.0) + both.1.len(),
         _ => LimitedResult::of(result).map_or(0, |body| body.length()),
     };
     bytes > function.max_result().unwrap_or(LONG_RESULT_CHARS)
         && function.primitive() == Primitive::Tool
+}
+
+fn text_bytes(blocks: &[Content]) -> usize {
+    blocks.iter().map(|block| block.text_bytes() + 1).sum()
 }
 
 impl Truncator {
@@ -67,7 +74,7 @@ impl Truncator {
                     blocks.partition(|it| it["text"].is_string());
                 let texts: Vec<_> = texts.iter().filter_map(|it| it["text"].as_str()).collect();
                 Err(error
-                    .with_text(&texts.join("\n"))
+                    .with_text(texts.join("\n"))
                     .with_verbatim_content(others.into_iter().cloned().collect()))
             }
             (_, first) => Ok(first.into()),
@@ -105,7 +112,7 @@ impl Truncator {
         let first = parts.into_iter().next();
         let is_too_long = first.as_ref().is_none_or(|part| match part {
             Part::Json(json) => length(json) > budget,
-            Part::Result(result) => text::length_of(result) > budget,
+            Part::Result(result) => text::length_of(result) + body.data_length() > budget,
         });
         if is_too_long {
             let advice = "a result is over its `max_result` and cannot be cut: a `Json` and a page's item stay whole, and a `CursorPage` needs a store";
@@ -128,12 +135,18 @@ impl<'a> LimitedResult<'a> {
             Self::Blocks(Cow::Owned(Map::from_iter([("content".to_owned(), blocks)])))
         };
         Some(match result.as_ref().map(Output::payload) {
+            // A JSON-RPC error is for the client's program, and has no content to go on in.
+            Err(error) if error.rpc_code().is_some() => return None,
             Err(error) => {
                 let text = json!(Content::from(error.to_string()));
                 blocks([&[text], error.verbatim_content()].concat().into())
             }
             Ok(Payload::Text(text)) => blocks(json!([Content::from(text.as_str())])),
             Ok(Payload::Content(content)) => blocks(json!(content)),
+            Ok(Payload::ContentAndJson(both)) => {
+                let whole = result.as_ref().ok()?.to_json().ok()?;
+                Self::BlocksAndData(whole, length(&both.1) + 1)
+            }
             Ok(Payload::Verbatim(result)) => Self::Blocks(Cow::Borrowed(result)),
             Ok(Payload::Page(json)) => Self::Page(json),
             Ok(Payload::Json(json)) => Self::Json(json),
@@ -144,13 +157,27 @@ impl<'a> LimitedResult<'a> {
     fn length(&self) -> usize {
         match self {
             Self::Blocks(result) => text::length_of(result),
+            Self::BlocksAndData(result, data) => text::length_of(result) + data,
             Self::Page(json) | Self::Json(json) => length(json),
+        }
+    }
+
+    fn data_length(&self) -> usize {
+        match self {
+            Self::BlocksAndData(_, data) => *data,
+            _ => 0,
         }
     }
 
     fn cut(&self, tool: &Spec, budget: usize, handles: Option<&Handles>) -> Vec<Part> {
         match self {
-            Self::Blocks(result) => text::cut(result, budget, handles),
+            Self::Blocks(result) => text::cut(result, budget, 0, handles),
+            Self::BlocksAndData(result, data) if data + MAX_NOTICE_CHARS < budget => {
+                text::cut(result, budget, *data, handles)
+            }
+            // No cut can make it fit, so the text has the whole budget to itself.
+            Self::BlocksAndData(result, _) if text::length_of(result) <= budget => Vec::new(),
+            Self::BlocksAndData(result, _) => text::cut(result, budget, 0, handles),
             Self::Page(json) => pages::cut(json, tool, budget, handles),
             Self::Json(_) => Vec::new(),
         }

@@ -28,10 +28,11 @@ pub(super) fn length_of(result: &Map<String, Value>) -> usize {
 }
 
 /// Cuts a result into parts. Blocks that are not text stay in the first. Without `handles`, that is
-/// the only part.
+/// the only part. `reserved` is how much of the first part's budget is taken already.
 pub(super) fn cut(
     result: &Map<String, Value>,
     budget: usize,
+    reserved: usize,
     handles: Option<&Handles>,
 ) -> Vec<Part> {
     let mut rest_of_result = result.clone();
@@ -41,7 +42,7 @@ pub(super) fn cut(
     let texts: Vec<_> = (blocks.iter_mut())
         .map(|block| text_in(block).map(take))
         .collect();
-    let groups = split(&texts, budget);
+    let groups = split(&texts, budget, reserved);
     let mut left: usize = texts.iter().flatten().map(|text| length(text)).sum();
     let wanted = handles.map_or(1, |_| groups.len());
     let parts = groups.iter().take(wanted).enumerate().map(|(part, group)| {
@@ -76,11 +77,11 @@ fn text_in(block: &mut Value) -> Option<&mut String> {
 }
 
 /// Divides the texts into the pieces of each part.
-fn split(texts: &[Option<String>], budget: usize) -> Vec<Vec<Piece<'_>>> {
+fn split(texts: &[Option<String>], budget: usize, reserved: usize) -> Vec<Vec<Piece<'_>>> {
     let room = budget - MAX_NOTICE_CHARS;
     let mut groups = Vec::new();
     let mut group = Vec::new();
-    let mut free = room;
+    let mut free = room - reserved;
     for (index, text) in texts.iter().enumerate() {
         let Some(mut text) = text.as_deref() else {
             continue;

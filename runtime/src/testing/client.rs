@@ -1,18 +1,19 @@
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-use toolrack_core::{Caller, Primitive, StartupError};
+use serde_json::Value;
+use toolrack_core::{Caller, StartupError};
 
 use super::request::{parts_mut, set_header};
 use crate::{
+    client::{Client, ClientError, Progress, ToolResult},
     server::{Builder, Mode, Server},
-    transport::memory::{LocalClient, Progress},
+    transport::memory::Answerers,
 };
 
-/// A client of a server in the same process.
+/// A [`Client`] for tests. It answers questions from a list, records progress and logs, and panics
+/// where a test should fail. No rate limit applies to it.
 #[derive(Clone)]
 pub struct TestClient {
-    server: Server,
-    client: LocalClient,
+    client: Client,
     answers: Vec<Value>,
 }
 
@@ -30,11 +31,12 @@ impl Builder {
 }
 
 impl Server {
-    /// A client in this process, who acts as the local user.
+    /// A client for tests, who acts as the local user. Other code uses [`client_as`](Self::client_as).
     pub fn client(&self) -> TestClient {
+        let mut client = self.client_as(Caller::local());
+        client.local.is_test = true;
         TestClient {
-            server: self.clone(),
-            client: LocalClient::new(self.driver().clone()),
+            client,
             answers: Vec::new(),
         }
     }
@@ -56,7 +58,7 @@ impl TestClient {
 
     /// Its server, to reach a domain's state, to refresh it, or to shut it down.
     pub fn server(&self) -> &Server {
-        &self.server
+        &self.client.server
     }
 
     /// Another client of the same server, who calls as `caller`.
@@ -75,7 +77,7 @@ impl TestClient {
     #[must_use]
     pub fn as_caller(&self, caller: Caller) -> Self {
         let mut other = self.clone();
-        other.client.caller = caller;
+        other.client.local.caller = caller;
         other
     }
 
@@ -90,7 +92,7 @@ impl TestClient {
     #[track_caller]
     pub fn with_header(&self, name: &str, value: &str) -> Self {
         let mut other = self.clone();
-        set_header(&mut other.client.http, name, value);
+        set_header(&mut other.client.local.http, name, value);
         other
     }
 
@@ -99,7 +101,9 @@ impl TestClient {
     #[must_use]
     pub fn with_extension<T: Clone + Send + Sync + 'static>(&self, value: T) -> Self {
         let mut other = self.clone();
-        parts_mut(&mut other.client.http).extensions.insert(value);
+        parts_mut(&mut other.client.local.http)
+            .extensions
+            .insert(value);
         other
     }
 
@@ -129,26 +133,17 @@ impl TestClient {
     pub async fn call(&self, tool: &str, arguments: Value) -> TestResult {
         let mut progress = Vec::new();
         let mut logs = Vec::new();
-        let record = |mut notification: Value| {
+        let mut record = |mut notification: Value| {
             let params = notification["params"].take();
             match notification["method"].as_str() {
                 Some("notifications/progress") => progress.extend(serde_json::from_value(params)),
                 _ => logs.push(params),
             }
         };
-        let named = arguments["name"].as_str().map(str::to_owned);
-        let params = json!({ "name": tool, "arguments": arguments });
-        let reply = self.client.call(params, &self.answers, record).await;
-        let endpoint = self.client.driver.pipeline.registry.everything();
-        let function = endpoint.find(Primitive::Tool, tool);
-        // A built-in tool of tool search returns the result of the tool that its `name` argument
-        // names.
-        let proxied = named.filter(|_| function.is_some_and(|tool| tool.is_built_in()));
-        let function = proxied.map_or(function, |name| endpoint.find(Primitive::Tool, &name));
+        let client = self.scripted();
+        let result = client.call_exactly(tool, arguments, &mut record).await;
         TestResult {
-            text: LocalClient::text_of(&reply),
-            wrapped: function.is_some_and(|tool| tool.wraps_result()),
-            reply,
+            result,
             progress,
             logs,
         }
@@ -156,9 +151,8 @@ impl TestClient {
 
     /// The tools that this caller is shown, as in `tools/list`.
     pub async fn tools(&self) -> Vec<Value> {
-        let listed = self.request("tools/list", json!({})).await;
-        let mut listed = listed.unwrap_or_else(|error| panic!("tools/list failed: {error}"));
-        serde_json::from_value(listed["tools"].take()).expect("a list of tools")
+        let tools = self.client.tools().await;
+        tools.unwrap_or_else(|error| panic!("tools/list failed: {}", error.raw()))
     }
 
     /// Sends any request, such as `prompts/get`, and returns its result or its JSON-RPC error.
@@ -174,9 +168,15 @@ impl TestClient {
     /// # }
     /// ```
     pub async fn request(&self, method: &str, params: Value) -> Result<Value, Value> {
-        self.client
-            .request(method, params, &self.answers, drop)
-            .await
+        let reply = self.scripted().request(method, params).await;
+        reply.map_err(|error| error.raw().clone())
+    }
+
+    /// The client for one request, whose questions get the answers from the first on.
+    fn scripted(&self) -> Client {
+        let mut client = self.client.clone();
+        client.answerers = Answerers::scripted(&self.answers);
+        client
     }
 }
 
@@ -198,9 +198,7 @@ impl TestClient {
 /// ```
 #[derive(Clone, Debug)]
 pub struct TestResult {
-    reply: Result<Value, Value>,
-    text: String,
-    wrapped: bool,
+    result: Result<ToolResult, ClientError>,
     progress: Vec<Progress>,
     logs: Vec<Value>,
 }
@@ -208,7 +206,10 @@ pub struct TestResult {
 impl TestResult {
     /// The text of the result, or of the error.
     pub fn text(&self) -> &str {
-        &self.text
+        match &self.result {
+            Ok(result) => result.text(),
+            Err(error) => error.text(),
+        }
     }
 
     /// The typed result, as the tool returned it.
@@ -218,37 +219,27 @@ impl TestResult {
     /// If the call failed, or its result is not a `T`.
     #[track_caller]
     pub fn json<T: DeserializeOwned>(&self) -> T {
-        assert!(!self.is_error(), "the call failed: {}", self.text);
-        let Some(structured) = self.raw().get("structuredContent") else {
-            panic!("the result is not typed: {}", self.text);
-        };
-        match T::deserialize(if self.wrapped {
-            &structured["result"]
-        } else {
-            structured
-        }) {
-            Ok(value) => value,
-            Err(error) => panic!("{error}, in {structured}"),
+        match self.result.as_ref().map(ToolResult::json) {
+            Ok(Ok(value)) => value,
+            Ok(Err(error)) => panic!("{error} It is {}", self.raw()),
+            Err(error) => panic!("the call failed: {error}"),
         }
     }
 
     /// Whether the tool failed or the call was refused.
     pub fn is_error(&self) -> bool {
-        self.error_code().is_some()
+        self.result.is_err()
+    }
+
+    /// The error, with its kind, hint and details.
+    pub fn error(&self) -> Option<&ClientError> {
+        self.result.as_ref().err()
     }
 
     /// The code of the [`ToolError`](crate::ToolError). A call that was refused before its tool
     /// ran gives `UNAUTHORIZED`, `INSUFFICIENT_SCOPE` or `PROTOCOL_ERROR`.
     pub fn error_code(&self) -> Option<&str> {
-        match &self.reply {
-            Ok(result) if result["isError"] == true => self.text.split(':').next(),
-            Ok(_) => None,
-            Err(error) => Some(match error["code"].as_i64() {
-                Some(401) => "UNAUTHORIZED",
-                Some(403) => "INSUFFICIENT_SCOPE",
-                _ => "PROTOCOL_ERROR",
-            }),
-        }
+        self.error().map(ClientError::code)
     }
 
     /// The progress that the tool reported.
@@ -263,8 +254,9 @@ impl TestResult {
 
     /// The result as it went over the wire, or the JSON-RPC error.
     pub fn raw(&self) -> &Value {
-        match &self.reply {
-            Ok(value) | Err(value) => value,
+        match &self.result {
+            Ok(result) => result.raw(),
+            Err(error) => error.raw(),
         }
     }
 }

@@ -25,4 +25,4 @@ mod request;
 pub use client::{TestClient, TestResult};
 pub use ctx::TestCtx;
 
-pub use crate::transport::memory::Progress;
+pub use crate::client::Progress;

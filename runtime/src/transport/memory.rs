@@ -1,14 +1,18 @@
-//! A client in the server's own process, for the command line and for tests.
+//! A client in the server's own process, at the level of JSON-RPC.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, OptionFuture},
+};
 use http::request::Parts;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolrack_core::{
     Caller, Connection,
     internal::{Driver, Peer, Revision},
-    util::decode,
+    util::{decode, lock},
 };
 
 /// One progress report of a call.
@@ -24,13 +28,86 @@ pub struct Progress {
     pub message: String,
 }
 
+/// Gives the result for a question of the server, or the JSON-RPC error that ends the request.
+pub(crate) type Answerer =
+    Arc<dyn Fn(Value) -> BoxFuture<'static, Result<Value, Value>> + Send + Sync>;
+
+/// Who answers each kind of question. The client declares only the kinds that have somebody.
+#[derive(Clone, Default)]
+pub(crate) struct Answerers {
+    pub elicitation: Option<Answerer>,
+    pub sampling: Option<Answerer>,
+    pub roots: Option<Answerer>,
+}
+
+impl Answerers {
+    /// Gives each question, of whatever kind, the next of `answers`.
+    pub fn scripted(answers: &[Value]) -> Self {
+        if answers.is_empty() {
+            return Self::default();
+        }
+        let left = Mutex::new(Vec::from(answers).into_iter());
+        let next: Answerer = Arc::new(move |question| {
+            let params = &question["params"];
+            let response = match lock(&left).next() {
+                Some(answer) => Ok(respond(&question, &answer)),
+                None => Err(unanswered(&format!(
+                    "No answer is left for the question {params}"
+                ))),
+            };
+            async { response }.boxed()
+        });
+        Self {
+            elicitation: Some(next.clone()),
+            sampling: Some(next.clone()),
+            roots: Some(next),
+        }
+    }
+
+    fn capabilities(&self) -> Value {
+        let mut capabilities = json!({});
+        if self.elicitation.is_some() {
+            capabilities["elicitation"] = json!({ "form": {}, "url": {} });
+        }
+        if self.sampling.is_some() {
+            capabilities["sampling"] = json!({});
+        }
+        if self.roots.is_some() {
+            capabilities["roots"] = json!({});
+        }
+        capabilities
+    }
+
+    /// The JSON-RPC response to a request of the server.
+    async fn answer(&self, question: Value) -> Result<Value, Value> {
+        let answerer = match question["method"].as_str() {
+            Some("sampling/createMessage") => &self.sampling,
+            Some("roots/list") => &self.roots,
+            _ => &self.elicitation,
+        };
+        let Some(answerer) = answerer else {
+            return Err(unanswered("This client cannot answer such a question."));
+        };
+        let id = question["id"].clone();
+        Ok(json!({ "jsonrpc": "2.0", "id": id, "result": answerer(question).await? }))
+    }
+}
+
+/// The error of a request whose question got no answer.
+pub(crate) fn unanswered(why: &str) -> Value {
+    json!({ "code": -32021, "message": why })
+}
+
 #[derive(Clone)]
 pub(crate) struct LocalClient {
     pub driver: Arc<Driver>,
     pub caller: Caller,
-    /// What a test has made up for the function to read.
+    /// The request that the function reads headers and extensions from.
     pub http: Option<Arc<Parts>>,
-    has_timeout: bool,
+    /// A test's caller is made up, so neither the rate limit nor their expiry applies.
+    pub is_test: bool,
+    /// Without one, even a task runs as an ordinary call.
+    pub has_timeout: bool,
 }
 
 impl LocalClient {
@@ -40,11 +117,13 @@ impl LocalClient {
             driver,
             caller: Caller::local(),
             http: None,
+            is_test: false,
             has_timeout: true,
         }
     }
 
-    /// Calls a tool. It has no timeout, so even a task runs as an ordinary call.
+    /// Calls a tool, gives each question the next of `answers`, and waits even for a task.
+    #[cfg(feature = "cli")]
     pub async fn call(
         &self,
         params: Value,
@@ -55,28 +134,28 @@ impl LocalClient {
             has_timeout: false,
             ..self.clone()
         };
+        let answerers = Answerers::scripted(answers);
         waiting
-            .request("tools/call", params, answers, on_notification)
+            .request("tools/call", params, &answerers, on_notification)
             .await
     }
 
-    /// Sends a request and gives each question the next of `answers`. Returns the result or the
-    /// JSON-RPC error. With no answers to give, it declares no capability.
+    /// Sends a request, and returns the result or the JSON-RPC error.
     pub async fn request(
         &self,
         method: &str,
         mut params: Value,
-        answers: &[Value],
+        answerers: &Answerers,
         mut on_notification: impl FnMut(Value),
     ) -> Result<Value, Value> {
-        let capabilities = match answers {
-            [] => json!({}),
-            _ => json!({ "elicitation": { "form": {}, "url": {} }, "sampling": {}, "roots": {} }),
-        };
+        if !params.is_object() && !params.is_null() {
+            let why = "Invalid params: they must be an object.";
+            return Err(json!({ "code": -32602, "message": why }));
+        }
         let given = params["_meta"].take();
         params["_meta"] = json!({
             "io.modelcontextprotocol/protocolVersion": Revision::July2026.name(),
-            "io.modelcontextprotocol/clientCapabilities": capabilities,
+            "io.modelcontextprotocol/clientCapabilities": answerers.capabilities(),
             "io.modelcontextprotocol/logLevel": "debug",
             "progressToken": 1,
         });
@@ -86,21 +165,25 @@ impl LocalClient {
         let connection = self.connect();
         let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
         connection.send(request.to_string().as_bytes()).await;
-        let mut answers = answers.iter();
+        let mut answer = None;
         loop {
-            let mut message = parse(&connection.recv().await.unwrap_or_default());
+            // The server may give a question up while its answer is awaited, so both are polled.
+            let received = tokio::select! {
+                biased;
+                Some(response) = OptionFuture::from(answer.as_mut()) => {
+                    answer = None;
+                    connection.send(Value::to_string(&response?).as_bytes()).await;
+                    continue;
+                }
+                received = connection.recv() => received,
+            };
+            let Some(json) = received else {
+                return Err(json!({ "code": 503, "message": "The server has shut down." }));
+            };
+            let mut message = parse(&json);
             match (message.get("method"), message.get("id")) {
                 (Some(_), None) => on_notification(message),
-                (Some(_), Some(id)) => {
-                    let Some(answer) = answers.next() else {
-                        let why =
-                            format!("No answer is left for the question {}", message["params"]);
-                        return Err(json!({ "code": -32021, "message": why }));
-                    };
-                    let response =
-                        json!({ "jsonrpc": "2.0", "id": id, "result": respond(&message, answer) });
-                    connection.send(response.to_string().as_bytes()).await;
-                }
+                (Some(_), Some(_)) => answer = Some(answerers.answer(message).boxed()),
                 (None, _) if message["result"].is_null() => return Err(message["error"].take()),
                 (None, _) => return Ok(message["result"].take()),
             }
@@ -108,29 +191,36 @@ impl LocalClient {
     }
 
     /// The text blocks of a tool's result, or the message of an error.
+    #[cfg(feature = "cli")]
     pub fn text_of(reply: &Result<Value, Value>) -> String {
         match reply {
-            Ok(result) => {
-                let blocks = result["content"].as_array().into_iter().flatten();
-                blocks
-                    .filter_map(|block| block["text"].as_str())
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            }
+            Ok(result) => text_of_result(result),
             Err(error) => error["message"].as_str().unwrap_or_default().to_owned(),
         }
     }
 
     fn connect(&self) -> Connection {
-        let peer = Peer {
+        let mut peer = Peer {
             http: self.http.clone(),
             mirrors: false,
             is_in_process: true,
+            is_test: self.is_test,
             has_timeout: self.has_timeout,
             ..self.driver.direct_peer(self.caller.clone())
         };
+        if !self.is_test && !self.caller.is_local() {
+            let limits = &self.driver.pipeline.limits;
+            peer.quota = limits.remote_quota(&self.caller, None, false);
+        }
         Connection::new(self.driver.clone(), peer)
     }
+}
+
+/// The text blocks of a tool's result, with a line break between them.
+pub(crate) fn text_of_result(result: &Value) -> String {
+    let blocks = result["content"].as_array().into_iter().flatten();
+    let texts: Vec<_> = blocks.filter_map(|block| block["text"].as_str()).collect();
+    texts.join("\n")
 }
 
 /// Puts a bare answer in the shape that its question expects. Null declines a form.

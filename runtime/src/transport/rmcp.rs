@@ -19,7 +19,10 @@ use toolrack_core::{
     util::lock,
 };
 
-use crate::transport::{http::App, memory::LocalClient};
+use crate::transport::{
+    http::App,
+    memory::{Answerers, LocalClient},
+};
 
 type Context = RequestContext<RoleServer>;
 
@@ -46,7 +49,8 @@ impl RmcpHandler {
     pub(crate) async fn new(app: Arc<App>) -> Self {
         let client = LocalClient::new(app.driver.clone());
         let hello = json!({ "protocolVersion": Revision::November2025.name() });
-        let info = client.request("initialize", hello, &[], drop).await;
+        let answerers = Answerers::default();
+        let info = client.request("initialize", hello, &answerers, drop).await;
         let info = convert(info.expect("a handshake cannot fail"));
         Self {
             app,

@@ -3,17 +3,21 @@
 
 mod arguments;
 mod authenticators;
+mod client;
 mod concurrency;
 mod direct;
 mod effects;
 #[cfg(feature = "http")]
 mod embedded;
+#[cfg(feature = "http")]
+mod errors;
 mod extensions;
 #[cfg(feature = "truncation")]
 mod fitting;
 mod injection;
 mod missing_features;
 mod observers;
+mod outputs;
 mod pipeline;
 mod properties;
 mod providers;

@@ -99,6 +99,24 @@ impl Sample<'_> {
     }
 }
 
+/// A request to open a page, which needs its [`message`](Self::message) before it can be awaited.
+#[must_use = "give it a `message`, and await that"]
+pub struct AskToOpen<'a> {
+    ctx: &'a Ctx,
+    url: String,
+}
+
+impl<'a> AskToOpen<'a> {
+    /// Tells the user why they should open the page.
+    pub fn message(self, message: impl Into<String>) -> Ask<'a, Answer<()>> {
+        let question = InputRequest::Url {
+            message: message.into(),
+            url: self.url,
+        };
+        Ask::new(self.ctx, question)
+    }
+}
+
 impl<'a, T: DeserializeOwned + Send + 'a> IntoFuture for Ask<'a, T> {
     type Output = T;
     type IntoFuture = BoxFuture<'a, T>;
@@ -197,18 +215,15 @@ impl Ctx {
     /// ```
     /// # #[tokio::main] async fn main() {
     /// # let ctx = toolrack::testing::TestCtx::new().answering([true]).build();
-    /// let answer = ctx.ask_to_open("https://shop.example.com/pay/7", "Pay for order 7.").await;
+    /// let answer = ctx.ask_to_open("https://shop.example.com/pay/7").message("Pay for order 7.").await;
     /// assert!(answer.accepted().is_some());
     /// # }
     /// ```
-    pub fn ask_to_open(
-        &self,
-        url: impl Into<String>,
-        message: impl Into<String>,
-    ) -> Ask<'_, Answer<()>> {
-        let url = url.into();
-        let message = message.into();
-        Ask::new(self, InputRequest::Url { message, url })
+    pub fn ask_to_open(&self, url: impl Into<String>) -> AskToOpen<'_> {
+        AskToOpen {
+            ctx: self,
+            url: url.into(),
+        }
     }
 
     /// Asks the client's model, by sampling, under the rules of [`ask`](Self::ask).

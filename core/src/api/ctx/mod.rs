@@ -8,7 +8,7 @@ mod from_call;
 mod once;
 mod steps;
 
-pub use ask::{Answer, Ask, Root, Sample};
+pub use ask::{Answer, Ask, AskToOpen, Root, Sample};
 pub use cache::FromCallCache;
 pub use call_context::LogLevel;
 pub use call_context::{AcceptAnswer, CallContext, InputRequest, SamplingRequest};

@@ -4,7 +4,7 @@ use std::{sync::Mutex, time::Duration};
 
 use foldhash::HashMap;
 
-use crate::{api::Refusal, platform::Instant, util::lock, wire::RpcError};
+use crate::{platform::Instant, util::lock, wire::RpcError};
 
 const DEFAULT_RATE: u32 = 100;
 /// A caller may spend this much of its allowance at once.
@@ -64,9 +64,7 @@ impl RateLimiter {
             "Rate limit exceeded: {} requests a second (MCP_RATE_LIMIT).",
             self.per_second
         );
-        let mut error = RpcError::refused(Refusal::RateLimited, message);
-        error.retry_after_secs = wait.as_secs_f32().ceil() as u16;
-        error
+        RpcError::rate_limited(message, wait)
     }
 }
 

@@ -62,7 +62,7 @@ async fn order_paper(ctx: &Ctx) -> String {
 #[mcp_tool(domain = Studio)]
 async fn consult(ctx: &Ctx, url: Option<String>) -> String {
     match url {
-        Some(url) => format!("{:?}", ctx.ask_to_open(url, "Look.").await),
+        Some(url) => format!("{:?}", ctx.ask_to_open(url).message("Look.").await),
         None => {
             ctx.sample_messages([
                 Message::user("Blue?"),

@@ -38,7 +38,7 @@ impl App {
                 let config = config.clone();
                 Box::pin(async move {
                     match config.auth.identify(&head, ConnectionInfo::default()).await {
-                        Err(AuthError::Unavailable) => None,
+                        Err(AuthError::Unavailable | AuthError::RateLimited(_)) => None,
                         caller => Some(caller.unwrap_or(Caller::anonymous())),
                     }
                 })

@@ -122,6 +122,7 @@ fn peer_of(caller: Caller, quota: QuotaKey, head: Arc<Parts>) -> Peer {
         listens: true,
         has_spent_rate: false,
         is_in_process: false,
+        is_test: false,
         has_timeout: true,
         mirrors: true,
         session: Session::carried(head.headers.get(&SESSION).and_then(|id| id.to_str().ok())),

@@ -17,6 +17,7 @@ where
     async fn authenticate(&self, request: &Parts) -> Result<Caller, AuthError> {
         match (self.0)(request.clone()).await.into_caller() {
             Ok(caller) => caller.ok_or(AuthError::Missing),
+            Err(error) if let Some(wait) = error.retry_after() => Err(AuthError::RateLimited(wait)),
             Err(error) => {
                 tracing::error!(target: "toolrack", error = format!("{error:?}"), "the login failed");
                 Err(AuthError::Unavailable)
@@ -27,7 +28,8 @@ where
 
 /// What an [`authenticate`](crate::Builder::authenticate) function returns: a [`Caller`], an
 /// `Option` of one (`None` is not logged in), or a `Result` of either. An `Err` means that the login
-/// could not be checked: it is logged, and the client gets 503.
+/// could not be checked: it is logged, and the client gets 503. The exception is
+/// [`ToolError::rate_limited`], which gives 429.
 #[diagnostic::on_unimplemented(
     message = "a login cannot return `{Self}`",
     note = "return `Caller`, `Option<Caller>`, or a `Result` of one of these"

@@ -69,6 +69,7 @@ impl AuthChain {
         for authenticator in &self.authenticators {
             match authenticate_guarded(&**authenticator, head).await {
                 Ok(caller) => return Ok(caller),
+                Err(error @ AuthError::RateLimited(_)) => return Err(error),
                 Err(_) if result == Err(AuthError::Unavailable) => {}
                 Err(AuthError::Missing) if result.is_err() || bearer_token(head).is_none() => {}
                 Err(AuthError::Missing) => {
@@ -89,6 +90,9 @@ impl AuthChain {
                 "This endpoint needs credentials: send Authorization: Bearer <token>, or what the WWW-Authenticate header asks for."
             }
             AuthError::Invalid(why) => why,
+            AuthError::RateLimited(wait) => {
+                return RpcError::rate_limited("These credentials are over their limit.", wait);
+            }
             AuthError::Unavailable => {
                 let why = "Credentials cannot be checked at the moment. Try again shortly.";
                 return RpcError::refused(Refusal::Busy, why);
