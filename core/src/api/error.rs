@@ -9,8 +9,7 @@ use super::{
 };
 use crate::platform::linkme::distributed_slice;
 
-/// The key of an error's [fields](ToolError::fields) in a result's `_meta`, and in the `data` of a
-/// JSON-RPC error.
+/// The key of an error's fields in a result's `_meta`, and in the `data` of a JSON-RPC error.
 pub const ERROR_KEY: &str = "toolrack/error";
 
 /// Why a tool failed.

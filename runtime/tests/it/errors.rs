@@ -157,7 +157,10 @@ async fn rate_limited_gives_429_with_the_wait_and_counts_as_a_refusal() {
         .middleware(move |_: Call, _: Next| async move {
             Err(ToolError::rate_limited("No calls are left today.", wait))
         })
-        .observe(move |call| std::future::ready(seen.send(call.outcome()).unwrap()));
+        .observe(move |call| {
+            seen.send(call.outcome()).unwrap();
+            async {}
+        });
     let sent = call(&served(builder).await, "fail", &[]).await;
     assert_eq!(sent.status, 429);
     assert_eq!(sent.headers["retry-after"], "86401");

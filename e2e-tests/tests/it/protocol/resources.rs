@@ -98,9 +98,10 @@ async fn a_completer_sees_what_is_filled_in() {
         json!({ "values": ["1", "10", "11", "12"], "total": 4, "hasMore": false })
     );
     let error = sheets("", json!({ "arguments": { "drawer": "secret" } })).await;
+    let data = json!({ "toolrack/error": { "code": "NOT_FOUND", "message": "No such drawer." } });
     assert_eq!(
         error.unwrap_err(),
-        json!({ "code": -32602, "message": "NOT_FOUND: No such drawer." })
+        json!({ "code": -32602, "message": "NOT_FOUND: No such drawer.", "data": data })
     );
 }
 
