@@ -17,7 +17,10 @@ use crate::{
 };
 
 pub use crate::{
-    api::{caller::CallerSnapshot, capabilities::InputCapabilities, output::Questions},
+    api::{
+        caller::CallerSnapshot, capabilities::InputCapabilities, error_snapshot::ErrorSnapshot,
+        output::Questions,
+    },
     call::{
         AdmittedCall, CallGuard, CallMonitor, CallRunner, CallState, ClientContext, FunctionStatus,
         Invocation, Permit, ResumeFrom, Resumption,

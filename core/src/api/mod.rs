@@ -7,12 +7,14 @@ mod content;
 pub(crate) mod ctx;
 pub(crate) mod domain;
 pub(crate) mod error;
+pub(crate) mod error_snapshot;
 mod finite;
 mod icon;
 pub(crate) mod mount;
 mod notifier;
 mod outcome;
 pub(crate) mod output;
+mod output_access;
 mod page;
 mod redactor;
 mod secret;
@@ -23,7 +25,7 @@ pub use content::{
     Annotations, Audio, Content, Image, Message, Resource, ResourceLink, ResourcePage, Role,
 };
 
-pub use ctx::{Answer, Ask, Ctx, FromCall, LogLevel, Root, Sample, Steps};
+pub use ctx::{Answer, Ask, AskToOpen, Ctx, FromCall, LogLevel, Root, Sample, Steps};
 pub use domain::{Domain, FromSettings, StartError, Startup};
 pub(crate) use domain::{DomainId, StartFailure};
 pub use error::{ExpectedError, ToolError};

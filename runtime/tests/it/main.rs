@@ -3,11 +3,14 @@
 
 mod arguments;
 mod authenticators;
+mod client;
 mod concurrency;
 mod direct;
 mod effects;
 #[cfg(feature = "http")]
 mod embedded;
+#[cfg(feature = "http")]
+mod errors;
 mod extensions;
 #[cfg(feature = "truncation")]
 mod fitting;
@@ -17,6 +20,7 @@ mod missing_features;
 mod names;
 mod mounts;
 mod observers;
+mod outputs;
 mod pipeline;
 mod properties;
 mod providers;
