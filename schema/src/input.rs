@@ -59,7 +59,10 @@ impl Input {
     /// point into its `$defs`.
     pub fn portable(schema: Value) -> Result<Self, String> {
         expect_object(&schema)?;
-        Self::from_normal_form(portable::of_schema(crate::keywords::into_object(schema)))
+        Self::from_normal_form(portable::of_schema(
+            crate::keywords::into_object(schema),
+            Direction::Input,
+        ))
     }
 
     fn from_normal_form(enforced: Object) -> Result<Self, String> {

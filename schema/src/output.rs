@@ -38,6 +38,14 @@ impl Output {
         })
     }
 
+    /// A schema in draft 2020-12, made as portable as that of a Rust type. Its references must
+    /// point into its `$defs`.
+    pub fn portable(schema: Value) -> Result<Self, String> {
+        let mut schema = portable::of_schema(keywords::into_object(schema), Direction::Output);
+        portable::publish(&mut schema, Direction::Output);
+        Self::hand_written(schema.into())
+    }
+
     /// A schema that is enforced as its author wrote it.
     pub fn hand_written(schema: Value) -> Result<Self, String> {
         let enforced = SchemaGraph::new(schema.clone())?;

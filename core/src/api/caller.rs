@@ -53,6 +53,9 @@ struct CallerData {
     scopes: Scopes,
     claims: Claims,
     tenant: Option<String>,
+    /// It is stored, so that a task which another process resumes is still known to be so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_impersonated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,6 +135,12 @@ impl Caller {
         })
     }
 
+    /// Marks the caller as [impersonated](Self::is_impersonated).
+    #[must_use]
+    pub fn impersonated(self) -> Self {
+        self.change(|known| known.data.is_impersonated = true)
+    }
+
     /// Attaches one [value](Self::value) of each type, such as your app's session. It lasts for
     /// this request, and is never stored or logged.
     ///
@@ -181,6 +190,18 @@ impl Caller {
     /// Whether the caller sent no credentials.
     pub fn is_anonymous(&self) -> bool {
         matches!(self.0, Identity::Anonymous)
+    }
+
+    /// Whether somebody else acts under this id without its owner's credentials, as with `call --as`.
+    /// The log says so. Never give such a caller a token that is kept for that owner.
+    ///
+    /// ```
+    /// let ada = toolrack::Caller::user("ada");
+    /// assert!(!ada.is_impersonated());
+    /// assert!(ada.impersonated().is_impersonated());
+    /// ```
+    pub fn is_impersonated(&self) -> bool {
+        self.data().is_some_and(|data| data.is_impersonated)
     }
 
     /// Whether the caller holds `scope`. Holding `lens:*` covers `lens:write`.
@@ -333,6 +354,7 @@ impl CallerData {
             scopes,
             claims: Claims::default(),
             tenant: None,
+            is_impersonated: false,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
+use toolrack_e2e_tests::Finished;
 
 use crate::fixture;
 
@@ -109,4 +110,66 @@ async fn check_tries_each_store() {
         !jammed.status.success() && jammed.stdout.contains("vault: FAILED. STORAGE_FAULT"),
         "{jammed:?}"
     );
+}
+
+async fn call_wiki(words: &str) -> Finished {
+    let program = fixture("wiki")
+        .env("LOG_FORMAT", "json")
+        .env("RUST_LOG", "info");
+    program.args(["call"]).args(words.split(' ')).run().await
+}
+
+#[tokio::test]
+async fn call_as_has_only_what_it_is_given_and_is_logged_as_such() {
+    let local = call_wiki("describe_reader").await;
+    assert!(local.stdout.ends_with("impersonated: false\n"), "{local:?}");
+    assert!(!local.stderr.contains("impersonated"), "{local:?}");
+
+    let bare = call_wiki("describe_reader --as user:7").await;
+    assert_eq!(
+        bare.stdout,
+        "Caller { id: Some(\"user:7\"), tenant: None, scopes: Some([]), .. }, impersonated: true\n"
+    );
+    assert!(
+        bare.stderr
+            .contains(r#""caller":"user:7","impersonated":true"#),
+        "{bare:?}"
+    );
+    let warning = bare.stderr.lines().find(|line| line.contains("WARN"));
+    assert!(
+        warning.is_some_and(|line| line.contains("user:7")),
+        "{bare:?}"
+    );
+
+    let full =
+        call_wiki("describe_reader --as oauth:a:b --tenant acme --scope a --scope b:*").await;
+    let wanted = r#"id: Some("oauth:a:b"), tenant: Some("acme"), scopes: Some(["a", "b:*"])"#;
+    assert!(full.stdout.contains(wanted), "{full:?}");
+
+    let refused = call_wiki("search_pages query=tea --as user:7").await;
+    assert!(
+        !refused.status.success() && refused.stderr.contains("wiki:read"),
+        "{refused:?}"
+    );
+    let allowed = call_wiki("search_pages query=tea --as user:7 --scope wiki:read").await;
+    assert!(allowed.status.success(), "{allowed:?}");
+}
+
+#[tokio::test]
+async fn call_as_takes_only_a_whole_id() {
+    for (words, why) in [
+        ("--as 7", "such as user:7"),
+        ("--as local", "such as user:7"),
+        ("--as user:", "such as user:7"),
+        (r#"--as ["user:7","acme"]"#, "such as user:7"),
+        ("--as user:7 --tenant=", "--tenant is empty"),
+        ("--tenant acme", "--as <ID>"),
+        ("--scope wiki:read", "--as <ID>"),
+    ] {
+        let called = call_wiki(&format!("describe_reader {words}")).await;
+        assert!(
+            called.stdout.is_empty() && called.stderr.contains(why),
+            "{called:?}"
+        );
+    }
 }

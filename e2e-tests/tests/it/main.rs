@@ -11,6 +11,7 @@ mod lifecycle;
 #[cfg(unix)]
 mod logging;
 mod own_main;
+mod ported;
 mod protocol;
 mod secrets;
 mod settings;

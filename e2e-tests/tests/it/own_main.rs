@@ -111,3 +111,59 @@ async fn an_embedded_server_installs_no_panic_hook_and_no_logger() {
         "{log}"
     );
 }
+
+#[tokio::test]
+async fn under_a_subcommand_the_help_and_the_hints_name_it() {
+    for (words, code, text) in [
+        ("mcp list", 0, "echo_text"),
+        ("mcp --help", 0, "Usage: fixture mcp [OPTIONS]"),
+        ("mcp call", 2, "Usage: fixture mcp call <TOOL>"),
+        ("mcp call zzzzzzzz", 1, "The `fixture mcp list` command"),
+        (
+            "mcp contract check none.json",
+            1,
+            "`fixture mcp contract write`",
+        ),
+        ("mcp settings", 0, "`fixture mcp settings`"),
+        ("mcp docs", 0, "`fixture mcp docs`"),
+        ("call zzzzzzzz", 1, "The `list` command"),
+    ] {
+        let ran = fixture("lab").args(words.split(' ')).run().await;
+        assert_eq!(ran.status.code(), Some(code), "{ran:?}");
+        assert!(
+            ran.stdout.contains(text) || ran.stderr.contains(text),
+            "{ran:?}"
+        );
+    }
+    let mut server = fixture("lab").args(["mcp"]).stdio();
+    let reply = server.call("echo_text", json!({ "text": "hello" })).await;
+    assert_eq!(text_of(&reply), "hello");
+}
+
+#[tokio::test]
+async fn stdio_can_be_the_default_and_http_still_be_asked_for() {
+    use tokio::io::AsyncWriteExt;
+
+    let program = || fixture("lab").env("FIXTURE_MAIN", "stdio by default");
+    // As with the command `stdio`, the folder's `.env` is not read.
+    let mut server = program().file(".env", "MCP_MAX_DEPTH=deep").spawn();
+    let ping = b"{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}\n";
+    server
+        .child
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(ping)
+        .await
+        .unwrap();
+    let finished = server.finish().await;
+    assert_eq!(
+        finished.stdout,
+        "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n"
+    );
+
+    let help = program().args(["--help"]).run().await.stdout;
+    assert!(help.contains("With no command, it serves stdio."), "{help}");
+    let server = program().env("MCP_TRANSPORT", "http").http().await;
+    assert_eq!(server.get("/health").send().await.status, 200);
+}

@@ -2,13 +2,15 @@
 
 use std::io::{IsTerminal, stderr, stdin};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value, json};
+use toolrack_core::Caller;
 use toolrack_schema::nearest;
 
 use super::{
     args::{flag, option, values},
+    invocation::Invocation,
     output::{CommandResult, finish},
     panics::log_panics,
 };
@@ -27,21 +29,43 @@ pub(super) fn command() -> Command {
         option("answer", "JSON", "The answer to the tool's next question; null declines")
             .action(ArgAction::Append),
         flag("json", "Print the whole result as JSON"),
+        option("as", "ID", "Call as this caller, such as user:7, and not as the local user"),
+        option("scope", "SCOPE", "A scope that this caller holds; repeat it")
+            .action(ArgAction::Append)
+            .requires("as"),
+        option("tenant", "TENANT", "The tenant that this caller acts for").requires("as"),
     ])
 }
 
-pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> CommandResult {
+pub(super) async fn run(
+    builder: Builder,
+    matches: &ArgMatches,
+    invocation: &Invocation,
+) -> CommandResult {
     let name: &String = matches.get_one("tool").expect("required");
     let arguments = parse_arguments(values(matches, "arguments"))?;
     let answers: Vec<Value> = values(matches, "answer")
         .map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()))
         .collect();
 
-    let mut builder = select_domain_of(name, builder, matches).await?;
+    let caller = caller(matches)?;
+
+    let mut builder = select_domain_of(name, builder, matches, invocation).await?;
     builder.gives_whole_results = true;
     let server = builder.start_as(Mode::Local).await?;
     log_panics(server.redactor());
-    let client = LocalClient::new(server.driver().clone());
+    if caller.is_impersonated() {
+        tracing::warn!(
+            target: "toolrack",
+            tool = name,
+            caller = caller.id(),
+            tenant = caller.tenant(),
+            scopes = ?caller.listed_scopes().unwrap_or_default(),
+            "the local user calls as somebody else",
+        );
+    }
+    let mut client = LocalClient::new(server.driver().clone());
+    client.caller = caller;
     let params = json!({ "name": name, "arguments": arguments });
     let reply = client.call(params, &answers, print_notification).await;
     server.shutdown().await;
@@ -62,11 +86,35 @@ pub(super) async fn run(builder: Builder, matches: &ArgMatches) -> CommandResult
     finish(&text, !failed)
 }
 
+/// The local user, or whoever `--as` names.
+fn caller(matches: &ArgMatches) -> anyhow::Result<Caller> {
+    let Some(id) = matches.get_one::<String>("as") else {
+        return Ok(Caller::local());
+    };
+    let is_source = |source: &str| source.starts_with(|c: char| c.is_ascii_alphabetic());
+    let (source, name) = (id.split_once(':'))
+        .filter(|(source, name)| is_source(source) && !name.is_empty())
+        .context("--as takes a caller's id as the log shows it, such as user:7, key:ci or oauth:SUBJECT.")?;
+    // An authenticator's source is a constant. This one lasts as long, since the process ends with the call.
+    let mut caller = Caller::authenticated(source.to_owned().leak(), name)
+        .with_scopes(values(matches, "scope"))
+        .impersonated();
+    if let Some(tenant) = matches.get_one::<String>("tenant") {
+        ensure!(
+            !tenant.is_empty(),
+            "--tenant is empty. Leave it out for a caller who has none."
+        );
+        caller = caller.with_tenant(tenant);
+    }
+    Ok(caller)
+}
+
 /// Selects only the tool's own domain, so that the other domains' settings are not required.
 async fn select_domain_of(
     name: &str,
     builder: Builder,
     matches: &ArgMatches,
+    invocation: &Invocation,
 ) -> anyhow::Result<Builder> {
     // A provider or an observer may need any domain.
     if builder.has_providers_or_observers() || matches.contains_id("domains") {
@@ -78,7 +126,10 @@ async fn select_domain_of(
     }
     match nearest(name, manifest.tools().map(|tool| tool.name())) {
         Some(guess) => bail!("Unknown tool `{name}`. Did you mean `{guess}`?"),
-        None => bail!("Unknown tool `{name}`. The `list` command shows them all."),
+        None => bail!(
+            "Unknown tool `{name}`. The `{}` command shows them all.",
+            invocation.command("list")
+        ),
     }
 }
 

@@ -11,6 +11,7 @@ use toolrack_core::{internal::ListKind, platform::spawn_thread, util::endpoint_p
 use toolrack_schema::count;
 
 use super::{
+    invocation::Invocation,
     output::{CommandResult, print},
     serve::start,
     signals::{self, Hangups},
@@ -20,7 +21,7 @@ use crate::{
     transport::http::bind,
 };
 
-pub(super) async fn run(builder: Builder) -> CommandResult {
+pub(super) async fn run(builder: Builder, invocation: &Invocation) -> CommandResult {
     let mut stop = signals::stop()?;
     let hangups = Hangups::new()?;
     let Some(server) = start(builder, Mode::Listening, &mut stop).await? else {
@@ -28,25 +29,36 @@ pub(super) async fn run(builder: Builder) -> CommandResult {
     };
     let served = async {
         let listener = listen(&server)?;
-        warn_of_stdio_client();
-        let stopping = async {
+        warn_of_stdio_client(invocation);
+        let stop = async {
             tokio::select! {
                 () = stop => {}
                 () = reload_until_the_terminal_closes(&server, hangups) => {}
             }
-            server.shutdown().await;
-            pending().await
         };
-        // Serving comes first, so that a shutdown knows of the listener and waits for it.
-        tokio::select! {
-            biased;
-            served = server.serve_http(listener) => Ok(served?),
-            never = stopping => never,
-        }
+        serve_until(&server, listener, stop).await
     };
-    let served: anyhow::Result<()> = served.await;
+    let served = served.await;
     server.shutdown().await;
     served.map(|()| ExitCode::SUCCESS)
+}
+
+pub(super) async fn serve_until(
+    server: &Server,
+    listener: TcpListener,
+    stop: impl Future,
+) -> anyhow::Result<()> {
+    let stopping = async {
+        stop.await;
+        server.shutdown().await;
+        pending().await
+    };
+    // Serving comes first, so that a shutdown knows of the listener and waits for it.
+    tokio::select! {
+        biased;
+        served = server.serve_http(listener) => Ok(served?),
+        never = stopping => never,
+    }
 }
 
 /// SIGHUP asks a service to reload. It also comes when a terminal is closed, and a server that was
@@ -94,16 +106,20 @@ fn listen(server: &Server) -> anyhow::Result<TcpListener> {
 
 /// Logs an error if JSON-RPC arrives on stdin. A client that starts the server without the `stdio`
 /// command would otherwise wait without any message.
-fn warn_of_stdio_client() {
+fn warn_of_stdio_client(invocation: &Invocation) {
     if stdin().is_terminal() {
         return;
     }
-    spawn_thread("toolrack-stdin", || {
+    let fix = match invocation.name() {
+        Some(name) => format!("make its command `{name} stdio`"),
+        None => "add the argument `stdio` to its command".to_owned(),
+    };
+    spawn_thread("toolrack-stdin", move || {
         let is_json_rpc = |start: &[u8]| memchr::memmem::find(start, b"\"jsonrpc\"").is_some();
         if stdin().lock().fill_buf().is_ok_and(is_json_rpc) {
             tracing::error!(
                 target: "toolrack",
-                "a client is sending MCP on stdin, but this server listens on HTTP; add the argument `stdio` to its command",
+                "a client is sending MCP on stdin, but this server listens on HTTP; {fix}",
             );
         }
     });

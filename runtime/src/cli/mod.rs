@@ -11,9 +11,11 @@ mod check;
 mod check_token;
 mod contract;
 mod custom;
+mod dev;
 mod docs;
 #[cfg(feature = "install")]
 mod install;
+mod invocation;
 mod lint;
 mod list;
 #[cfg(feature = "http")]
@@ -30,6 +32,7 @@ mod signals;
 mod watchdog;
 
 use std::{
+    ffi::OsString,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -42,6 +45,7 @@ use toolrack_core::{
 
 use self::{
     args::{flag, option},
+    invocation::Invocation,
     output::CommandResult,
 };
 use crate::{
@@ -70,11 +74,55 @@ impl Builder {
     /// Runs the command line: reads the arguments and `.env`, installs the logger, and serves or
     /// runs a subcommand. Return its code from `main`.
     pub async fn run_cli(self) -> ExitCode {
-        let matches = command(&self).get_matches();
-        Box::pin(run(self, matches)).await.unwrap_or_else(|error| {
+        self.run_cli_from(std::env::args_os()).await
+    }
+
+    /// Runs the command line under a subcommand of your own program, as [`run_cli`](Self::run_cli)
+    /// does. The first argument is that subcommand's name, as in clap, and a nested one is named as
+    /// `"ai mcp"`. The help, the hints and the entries that `install` and `bundle` write have it too.
+    ///
+    /// ```no_run
+    /// # #[tokio::main] async fn main() {
+    /// // What `shop mcp list --json` runs.
+    /// let code = toolrack::Server::builder().run_cli_from(["mcp", "list", "--json"]).await;
+    /// # }
+    /// ```
+    pub async fn run_cli_from(
+        self,
+        arguments: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> ExitCode {
+        Box::pin(parse_and_run(
+            self,
+            arguments.into_iter().map(Into::into).collect(),
+        ))
+        .await
+    }
+
+    /// Makes the command line serve stdio when it is given no command, so that clients which start
+    /// the program without `stdio` keep working. `MCP_TRANSPORT=http` then serves HTTP.
+    pub fn stdio_by_default(mut self) -> Self {
+        self.is_stdio_by_default = true;
+        self
+    }
+}
+
+async fn parse_and_run(builder: Builder, arguments: Vec<OsString>) -> ExitCode {
+    let name = arguments.first();
+    let invocation = name.map_or_else(Invocation::default, |name| Invocation::named(name));
+    let mut command = command(&builder);
+    if let Some(name) = invocation.name() {
+        command = command.bin_name(name);
+    }
+    match command.try_get_matches_from(arguments) {
+        Ok(matches) => (run(builder, matches, &invocation).await).unwrap_or_else(|error| {
             eprintln!("{error:#}");
             ExitCode::FAILURE
-        })
+        }),
+        // This includes `--help`. Exiting here would skip what the program has left to do.
+        Err(error) => {
+            let _ = error.print();
+            ExitCode::from(error.exit_code() as u8)
+        }
     }
 }
 
@@ -82,7 +130,7 @@ fn command(builder: &Builder) -> Command {
     let Implementation { name, version, .. } = builder.identity();
     let command = Command::new(name)
         .version(version)
-        .about(if cfg!(feature = "http") {
+        .about(if cfg!(feature = "http") && !builder.is_stdio_by_default {
             "An MCP server. With no command, it serves HTTP."
         } else {
             "An MCP server. With no command, it serves stdio."
@@ -110,19 +158,20 @@ fn command(builder: &Builder) -> Command {
             lint::command(),
             contract::command(),
             docs::command(),
-        ]);
+        ])
+        .subcommands(dev::commands());
     #[cfg(feature = "install")]
     let command = command.subcommands(install::commands());
     command.subcommands(custom::commands(builder))
 }
 
-async fn run(mut builder: Builder, matches: ArgMatches) -> CommandResult {
+async fn run(mut builder: Builder, matches: ArgMatches, invocation: &Invocation) -> CommandResult {
     let command = matches.subcommand();
     let subcommand = command.map(|(name, _)| name);
     let serves_stdio = |builder: &Builder| match subcommand {
         None if cfg!(not(feature = "http")) => Ok(true),
         None => transport(builder).map(|transport| transport == Transport::Stdio),
-        Some(name) => Ok(name == "stdio"),
+        Some(name) => Ok(matches!(name, "stdio" | dev::STDIO)),
     };
     // A stdio client chooses the folder, so a `.env` there may be anybody's.
     let on_stdio = serves_stdio(&builder)?;
@@ -142,15 +191,17 @@ async fn run(mut builder: Builder, matches: ArgMatches) -> CommandResult {
         builder = builder.demo();
     }
 
-    let serves = matches!(subcommand, None | Some("stdio"));
+    let serves = matches!(subcommand, None | Some("stdio" | dev::STDIO | dev::HTTP));
     let _logger = logging::install(&builder, serves);
     match command {
         Some(("list", matches)) => list::run(&describe(&builder).await?, matches),
-        Some(("settings", _)) => settings::run(&describe(&builder).await?),
+        Some(("settings", _)) => settings::run(&describe(&builder).await?, invocation),
         Some(("lint", matches)) => lint::run(&describe(&builder).await?, matches),
-        Some(("contract", matches)) => contract::run(&describe(&builder).await?, matches),
-        Some(("docs", matches)) => docs::run(&describe(&builder).await?, matches),
-        Some(("call", matches)) => call::run(builder, matches).await,
+        Some(("contract", matches)) => {
+            contract::run(&describe(&builder).await?, matches, invocation)
+        }
+        Some(("docs", matches)) => docs::run(&describe(&builder).await?, matches, invocation),
+        Some(("call", matches)) => call::run(builder, matches, invocation).await,
         #[cfg(feature = "http")]
         Some(("check", matches)) if matches.contains_id("token") => {
             check_token::run(builder, matches).await
@@ -158,11 +209,19 @@ async fn run(mut builder: Builder, matches: ArgMatches) -> CommandResult {
         Some(("check", _)) => check::run(builder).await,
         #[cfg(feature = "install")]
         Some((name @ ("install" | "uninstall" | "bundle" | "server-json"), matches)) => {
-            install::run(&describe(&builder).await?, builder.env(), name, matches)
+            install::run(
+                &describe(&builder).await?,
+                builder.env(),
+                name,
+                matches,
+                invocation,
+            )
         }
+        Some((dev::STDIO, _)) => dev::stdio(builder).await,
+        Some((dev::HTTP, _)) => dev::http(builder).await,
         Some((name, matches)) if !serves => custom::run(builder, name, matches).await,
         #[cfg(feature = "http")]
-        _ if !serves_stdio(&builder)? => listen::run(builder).await,
+        _ if !serves_stdio(&builder)? => listen::run(builder, invocation).await,
         _ => serve::stdio(builder).await,
     }
 }
@@ -177,9 +236,13 @@ async fn describe(builder: &Builder) -> Result<Manifest, StartupError> {
     manifest
 }
 
-/// The transport that `MCP_TRANSPORT` names.
+/// The transport that `MCP_TRANSPORT` names, or else the builder's default.
 fn transport(builder: &Builder) -> Result<Transport, StartupError> {
+    let env = builder.env();
+    if builder.is_stdio_by_default && env.get("MCP_TRANSPORT").is_none() {
+        return Ok(Transport::Stdio);
+    }
     let mut problems = StartupError::default();
-    let settings: CommandSettings = builder.env().load(&mut problems);
+    let settings: CommandSettings = env.load(&mut problems);
     problems.into_result().map(|()| settings.mcp_transport)
 }

@@ -6,7 +6,10 @@ use clap::Command;
 use serde_json::Value;
 use toolrack_core::internal::Variable;
 
-use super::output::{CommandResult, as_text, finish};
+use super::{
+    invocation::Invocation,
+    output::{CommandResult, as_text, finish},
+};
 use crate::server::Manifest;
 
 const WIDTH: usize = 100;
@@ -15,11 +18,14 @@ pub(super) fn command() -> Command {
     Command::new("settings").about("Print every setting as a .env file to fill in")
 }
 
-pub(super) fn run(manifest: &Manifest) -> CommandResult {
+pub(super) fn run(manifest: &Manifest, invocation: &Invocation) -> CommandResult {
     let mut file = format!(
         "# Written by `{} settings`. Copy it to .env, and remove the # before what you set.\n\
          # The environment wins over the file. An empty value is unset.\n",
-        manifest.identity.name
+        invocation
+            .name()
+            .as_ref()
+            .unwrap_or(&manifest.identity.name)
     );
     // Domains may share a setting, which is written once.
     let mut written = HashSet::new();

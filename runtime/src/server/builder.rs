@@ -60,6 +60,8 @@ pub struct Builder {
     #[cfg(feature = "http")]
     pub(super) additions: super::handle::Additions,
     #[cfg(feature = "cli")]
+    pub(crate) is_stdio_by_default: bool,
+    #[cfg(feature = "cli")]
     pub(crate) commands: Vec<OwnCommand>,
     /// The words after the name of one of those.
     pub(crate) arguments: Vec<String>,

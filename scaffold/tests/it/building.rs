@@ -15,6 +15,8 @@ fn a_scaffolded_server_builds_passes_its_tests_and_answers() {
         shop.read("Cargo.toml") + "\n[lints.rust]\nwarnings = \"deny\"\nmissing_docs = \"deny\"\n",
     );
 
+    assert!(shop.cargo("run -- lint").ends_with("No problems.\n"));
+
     shop.scaffold("domain orders");
     shop.scaffold("tool orders get_order");
     shop.scaffold_in("src/orders", "tool Orders delete_order");
@@ -51,7 +53,11 @@ fn a_scaffolded_server_builds_passes_its_tests_and_answers() {
     );
     assert_eq!(shop.cargo("run -- call get_order text=tea"), "tea\n");
     assert_eq!(shop.cargo("run -- call list-prices text=low"), "low\n");
-    let lint = shop.cargo("run -- lint");
+    // Only what the author has yet to write is flagged: four domains, and six tools with an argument.
+    let lint = shop.cargo_fails("run -- lint");
+    assert_eq!(lint.matches("[placeholder] domain").count(), 4, "{lint}");
+    assert_eq!(lint.matches("[placeholder] tool").count(), 12, "{lint}");
+    assert!(lint.contains("\n16 problems."), "{lint}");
     for domain in [
         "orders: 3 tools",
         "price-list: 1 tool",

@@ -59,12 +59,12 @@ pub(crate) fn normal_form(
     Ok(normalise_all(root, definitions, direction))
 }
 
-/// An input schema in draft 2020-12, whose references all point into its `$defs`.
-pub(crate) fn of_schema(mut root: Object) -> Object {
+/// A schema in draft 2020-12, whose references all point into its `$defs`.
+pub(crate) fn of_schema(mut root: Object, direction: Direction) -> Object {
     let bodies = root.shift_remove("$defs").map(keywords::into_object);
     let root = root.into();
     let definitions = Definitions::new(&root, bodies.unwrap_or_default());
-    normalise_all(root, definitions, Direction::Input)
+    normalise_all(root, definitions, direction)
 }
 
 fn normalise_all(root: Value, definitions: Definitions, direction: Direction) -> Object {

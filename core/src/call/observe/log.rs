@@ -42,6 +42,7 @@ impl Log {
                 elapsed_ms = finished.elapsed().as_micros() as f64 / 1000.0,
                 caller = finished.caller().id(),
                 tenant = finished.caller().tenant(),
+                impersonated = finished.caller().is_impersonated().then_some(true),
                 deprecated = function.is_some_and(Spec::is_deprecated).then_some(true),
             ),
         }
@@ -58,6 +59,7 @@ impl Log {
             name = Some(request.name()).filter(|name| !name.is_empty()),
             caller = request.caller().id(),
             tenant = request.caller().tenant(),
+            impersonated = request.caller().is_impersonated().then_some(true),
             not_logged_before = (skipped > 0).then_some(skipped),
             "refused",
         );

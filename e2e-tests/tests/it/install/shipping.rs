@@ -166,3 +166,28 @@ fn the_registrys_entry_lists_what_was_asked_for() {
         home.refuses(&format!("server-json {words}"), why, "project/a.mcpb");
     }
 }
+
+#[test]
+fn under_a_subcommand_every_entry_keeps_it() {
+    let home = home_with_binaries();
+    let wanted = json!(["mcp", "stdio", "--domains", "lab"]);
+    let report = home.run("mcp install cursor --domains lab --name shop");
+    assert!(report.contains("the server lists"), "{report}");
+    assert_eq!(
+        home.json(".cursor/mcp.json")["mcpServers"]["shop"]["args"],
+        wanted
+    );
+    assert!(
+        home.run("mcp uninstall cursor --name shop")
+            .starts_with("Removed")
+    );
+
+    home.run("mcp bundle a.mcpb --binary elf --domains lab");
+    let files = unzip(&fs::read(home.path("project/a.mcpb")).unwrap());
+    let manifest: Value = serde_json::from_slice(&files[0].2).unwrap();
+    assert_eq!(manifest["server"]["mcp_config"]["args"], wanted);
+
+    let entry = home.run("mcp server-json --name com.example/shop --domains lab");
+    let entry: Value = serde_json::from_str(&entry).unwrap();
+    assert_eq!(entry["packages"][0]["packageArguments"][0]["value"], "mcp");
+}

@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 use toolrack_schema::{Direction, changed};
 
-use super::file::{Contract, Entry, TaskSupport};
+use super::{
+    file::{Contract, Entry, TaskSupport},
+    flatten::{self, Unflattened},
+};
 
 pub(super) struct Change {
     pub is_breaking: bool,
@@ -102,9 +105,29 @@ fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
         _ if old.description != new.description => report(false, "", "description changed"),
         _ => {}
     }
+    // One line with the cause replaces a line for each argument that it seems to add or remove.
+    let mut explained = Vec::new();
+    for Unflattened { parameter, fields } in flatten::find(&old.input, &new.input) {
+        let names = fields
+            .iter()
+            .map(|name| format!("`{}`", name.escape_debug()));
+        let what = format!(
+            "clients send {} at the top level, and not inside it; put `#[arg(flatten)]` on this parameter",
+            names.collect::<Vec<_>>().join(", ")
+        );
+        report(true, &format!("input.{parameter}"), &what);
+        explained.extend(
+            fields
+                .iter()
+                .chain([&parameter])
+                .map(|name| format!("input.{name}")),
+        );
+    }
     let mut compare_schemas = |direction, old, new| {
         for change in toolrack_schema::compare(direction, old, new, &["x-mcp-header"]) {
-            report(change.is_breaking, &change.path, &change.what);
+            if !explained.contains(&change.path) {
+                report(change.is_breaking, &change.path, &change.what);
+            }
         }
     };
     compare_schemas(Direction::Input, &old.input, &new.input);

@@ -26,7 +26,7 @@ pub(super) struct Contract {
 
 pub(super) type Section = BTreeMap<String, Entry>;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Entry {
     pub route: String,
@@ -85,6 +85,19 @@ impl Contract {
         }
     }
 
+    pub fn of_tools(tools: Section) -> Self {
+        Self {
+            contract_version: 1,
+            tools,
+            prompts: Section::new(),
+            resources: Section::new(),
+        }
+    }
+
+    pub fn into_tools(self) -> Section {
+        self.tools
+    }
+
     /// Copies the recorded entries that this run could not see: those of domains that were not
     /// selected, and of providers that could not be listed.
     pub fn keep_unseen(&mut self, earlier: &Self, manifest: &Manifest) {
@@ -110,17 +123,21 @@ impl Contract {
         ]
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
+    /// Whether `text` is meant as a contract, even if it has been damaged.
+    pub fn is_meant_by(text: &str) -> bool {
+        match serde_json::from_str::<Value>(text) {
+            Ok(json) => json.get("contract_version").is_some(),
+            Err(_) => text.contains("\"contract_version\""),
+        }
+    }
+
+    /// `text` is what the file at `path` holds.
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
         let shown = path.display();
-        ensure!(
-            path.exists(),
-            "{shown} does not exist; make it with `contract write`"
-        );
-        let text = read(path)?;
         let unreadable = || format!("{shown} is not a contract file");
-        let header: Header = serde_json::from_str(&text).with_context(unreadable)?;
+        let header: Header = serde_json::from_str(text).with_context(unreadable)?;
         header.check(path)?;
-        let contract: Self = serde_json::from_str(&text).with_context(unreadable)?;
+        let contract: Self = serde_json::from_str(text).with_context(unreadable)?;
         // A mistyped schema accepts nothing, which would make any change look like a widening.
         for (name, entry) in contract.sections().into_iter().flat_map(|(_, all)| all) {
             for schema in entry.output.iter().chain([&entry.input]) {
@@ -141,7 +158,7 @@ impl Contract {
             String::new()
         };
         ensure!(
-            before.trim().is_empty() || before.contains("\"contract_version\""),
+            before.trim().is_empty() || Self::is_meant_by(&before),
             "{shown} is not a contract file, so it was left as it is"
         );
         if let Ok(header) = serde_json::from_str::<Header>(&before) {
@@ -149,7 +166,7 @@ impl Contract {
         }
         let is_partial = !manifest.selected.is_empty() || !manifest.unlisted.is_empty();
         if is_partial && !before.trim().is_empty() {
-            self.keep_unseen(&Self::read(path)?, manifest);
+            self.keep_unseen(&Self::parse(&before, path)?, manifest);
         }
         let needs_version_2 = |entry: &Entry| {
             !entry.provider.is_empty() || entry.task.is_some() || entry.at_most_once
@@ -162,7 +179,7 @@ impl Contract {
     }
 }
 
-fn read(path: &Path) -> Result<String> {
+pub(super) fn read(path: &Path) -> Result<String> {
     read_text(path).map_err(|why| anyhow!("cannot read {}: {why}", path.display()))
 }
 

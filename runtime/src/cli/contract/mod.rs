@@ -2,14 +2,20 @@
 
 mod changes;
 mod file;
+mod flatten;
+mod tool_list;
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, ensure};
 use clap::{Arg, ArgMatches, Command, value_parser};
 use toolrack_schema::count;
 
 use self::file::Contract;
-use super::output::{CommandResult, finish};
+use super::{
+    invocation::Invocation,
+    output::{CommandResult, finish},
+};
 use crate::server::Manifest;
 
 pub(super) fn command() -> Command {
@@ -28,33 +34,62 @@ pub(super) fn command() -> Command {
                 .arg(&file),
             Command::new("check")
                 .about("List each change, and fail on a breaking one")
-                .arg(&file),
+                .arg(
+                    file.clone()
+                        .help("The contract file, or another server's reply to tools/list"),
+                ),
         ])
 }
 
-pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
+pub(super) fn run(
+    manifest: &Manifest,
+    matches: &ArgMatches,
+    invocation: &Invocation,
+) -> CommandResult {
     let (action, matches) = matches.subcommand().expect("required");
     let path: &PathBuf = matches.get_one("file").expect("required");
     let current = Contract::of(manifest);
     if action == "check" {
-        return check(path, current, manifest);
+        return check(path, current, manifest, invocation);
     }
     current.write(path, manifest)?;
     finish(&format!("Wrote {}.\n", path.display()), true)
 }
 
-fn check(path: &Path, mut current: Contract, manifest: &Manifest) -> CommandResult {
-    let recorded = Contract::read(path)?;
-    current.keep_unseen(&recorded, manifest);
-    let changes = changes::between(&recorded, &current);
+fn check(
+    path: &Path,
+    mut current: Contract,
+    manifest: &Manifest,
+    invocation: &Invocation,
+) -> CommandResult {
+    let shown = path.display();
+    let write = invocation.command("contract write");
+    ensure!(
+        path.exists(),
+        "{shown} does not exist; make it with `{write}`"
+    );
+    let text = file::read(path)?;
+    let is_contract = Contract::is_meant_by(&text);
+    let changes = if is_contract {
+        let recorded = Contract::parse(&text, path)?;
+        current.keep_unseen(&recorded, manifest);
+        changes::between(&recorded, &current)
+    } else {
+        let listed = tool_list::parse(&text).with_context(|| {
+            format!("{shown} is not a contract file, nor a whole reply to tools/list")
+        })?;
+        let [old, new] = tool_list::sides(listed, current).with_context(|| shown.to_string())?;
+        changes::between(&old, &new)
+    };
     let breaking = changes.iter().filter(|change| change.is_breaking).count();
     let mut report: String = changes.iter().map(|change| &*change.line).collect();
     let all = count(changes.len() as u64, "change");
-    let path = path.display();
     report += &match (changes.len(), breaking) {
         (0, _) => "No changes.\n".to_owned(),
-        (_, 0) => format!("{all}, none breaking. To record, run `contract write {path}`.\n"),
-        _ => format!("{all}, {breaking} breaking. To accept, run `contract write {path}`.\n"),
+        (_, 0) if !is_contract => format!("{all}, none breaking.\n"),
+        _ if !is_contract => format!("{all}, {breaking} breaking.\n"),
+        (_, 0) => format!("{all}, none breaking. To record, run `{write} {shown}`.\n"),
+        _ => format!("{all}, {breaking} breaking. To accept, run `{write} {shown}`.\n"),
     };
     finish(&report, breaking == 0)
 }

@@ -12,7 +12,8 @@ use serde_json::{Map, Value};
 
 use super::{
     client::Client,
-    package::{Package, stdio_arguments},
+    dev,
+    package::{Package, selection},
 };
 use crate::cli::args::values;
 
@@ -38,19 +39,26 @@ pub(super) fn wanted(client: Client, package: &Package<'_>, matches: &ArgMatches
         return client.http_entry(url, token);
     }
 
-    let command = text_of(&env::current_exe()?)?;
-    let mut args = stdio_arguments(matches, None);
-    if let Some(file) = matches.get_one::<PathBuf>("env-file") {
-        let file = text_of(&std::path::absolute(file)?)?;
-        args.extend(["--env-file".to_owned(), file]);
-    }
+    let options = server_options(matches)?;
+    let is_dev = matches.get_flag("dev");
+    let (command, args) = if is_dev {
+        let features = matches.get_one::<String>("features").map(String::as_str);
+        let args = [&dev::arguments(features)?, package.prefix, &options].concat();
+        (dev::program()?, args)
+    } else {
+        (env::current_exe()?, package.stdio_arguments(&options))
+    };
+    let command = text_of(&command)?;
     if let Some(text) = args.iter().chain([&command]).find(|t| client.expands(t)) {
         let client = client.title();
         bail!("{client} would take part of {text} for a variable. Use a plainer path.");
     }
     let mut entry = client.stdio_entry(&command, &args);
+    let mut variables = if is_dev { dev::variables() } else { Vec::new() };
     for word in values(matches, "env") {
-        let (name, value) = variable(word, package, project)?;
+        variables.push(variable(word, package, project)?);
+    }
+    for (name, value) in variables {
         ensure!(
             !client.expands(&value),
             "{} would take part of the value of {name} for a variable. Put it in a file, and pass --env-file.",
@@ -59,6 +67,16 @@ pub(super) fn wanted(client: Client, package: &Package<'_>, matches: &ArgMatches
         entry["env"][name] = value.into();
     }
     Ok(entry)
+}
+
+/// The options of this command that the server is to be started with.
+pub(super) fn server_options(matches: &ArgMatches) -> Result<Vec<String>> {
+    let mut options = selection(matches, None);
+    if let Some(file) = matches.get_one::<PathBuf>("env-file") {
+        let file = text_of(&std::path::absolute(file)?)?;
+        options.extend(["--env-file".to_owned(), file]);
+    }
+    Ok(options)
 }
 
 /// Reads `NAME=VALUE`, or a `NAME` that is set here. No message quotes a value.
@@ -117,7 +135,9 @@ pub(super) fn is_ours(entry: &Value, url: Option<&str>) -> bool {
     };
     let command = Path::new(command);
     let mut args = entry["args"].as_array().into_iter().flatten();
-    command == ours || (command.file_stem() == ours.file_stem() && args.any(|arg| arg == "stdio"))
+    command == ours
+        || (command.file_stem() == ours.file_stem() && args.any(|arg| arg == "stdio"))
+        || dev::builds_this_program(command, &entry["args"])
 }
 
 /// Describes an entry for a message, without its arguments or its URL's path, which may hold

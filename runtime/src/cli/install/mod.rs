@@ -4,6 +4,7 @@
 mod bundle;
 mod client;
 mod config;
+mod dev;
 mod entry;
 mod file;
 mod package;
@@ -15,7 +16,10 @@ use clap::{ArgMatches, Command};
 use package::Package;
 use toolrack_core::internal::Env;
 
-use super::output::{CommandResult, finish};
+use super::{
+    invocation::Invocation,
+    output::{CommandResult, finish},
+};
 use crate::server::Manifest;
 
 pub(super) fn commands() -> [Command; 4] {
@@ -32,8 +36,9 @@ pub(super) fn run(
     env: Env,
     command: &str,
     matches: &ArgMatches,
+    invocation: &Invocation,
 ) -> CommandResult {
-    let package = Package::of(manifest, env);
+    let package = Package::of(manifest, env, invocation.prefix());
     let output = match command {
         "install" => setup::install(&package, matches),
         "uninstall" => setup::uninstall(&package, matches),

@@ -23,10 +23,12 @@ pub(super) struct Package<'a> {
     pub general_settings: Vec<Variable>,
     /// The environment and `.env` of this command, neither of which a client has.
     pub env: Env,
+    /// The arguments that come before our own, such as `mcp` in `shop mcp stdio`.
+    pub prefix: &'a [String],
 }
 
 impl<'a> Package<'a> {
-    pub fn of(manifest: &'a Manifest, env: Env) -> Self {
+    pub fn of(manifest: &'a Manifest, env: Env, prefix: &'a [String]) -> Self {
         let variables = manifest.domains.iter().flat_map(|d| d.variables());
         let mut declared: Vec<_> = variables.cloned().collect();
         for tool in manifest.tools() {
@@ -58,6 +60,7 @@ impl<'a> Package<'a> {
             settings,
             general_settings: SettingsSchema::of::<GeneralSettings>().variables,
             env,
+            prefix,
         }
     }
 
@@ -70,7 +73,12 @@ impl<'a> Package<'a> {
     /// The arguments for a bundle or a registry entry. They select the same domains as this
     /// command, since only those domains' settings are listed.
     pub fn shipped_arguments(&self, matches: &ArgMatches) -> Vec<String> {
-        stdio_arguments(matches, self.env.get("MCP_DOMAINS"))
+        self.stdio_arguments(&selection(matches, self.env.get("MCP_DOMAINS")))
+    }
+
+    /// The arguments that serve stdio with these options.
+    pub fn stdio_arguments(&self, options: &[String]) -> Vec<String> {
+        [self.prefix, &["stdio".to_owned()], options].concat()
     }
 }
 
@@ -104,9 +112,9 @@ pub(super) fn choices(setting: &Variable) -> Vec<String> {
     }
 }
 
-/// The arguments that serve stdio, with this command's `--domains` and `--demo`.
-pub(super) fn stdio_arguments(matches: &ArgMatches, default_domains: Option<&str>) -> Vec<String> {
-    let mut arguments = vec!["stdio"];
+/// This command's `--domains` and `--demo`.
+pub(super) fn selection(matches: &ArgMatches, default_domains: Option<&str>) -> Vec<String> {
+    let mut arguments = Vec::new();
     let domains = matches.get_one::<String>("domains").map(String::as_str);
     if let Some(domains) = domains.or(default_domains) {
         arguments.extend(["--domains", domains]);

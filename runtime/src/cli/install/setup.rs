@@ -37,6 +37,12 @@ pub(super) fn install_command() -> Command {
             .action(ArgAction::Append)
             .conflicts_with("url"),
         option("token-env", "NAME", token).requires("url"),
+        flag(
+            "dev",
+            "Start it through `cargo toolrack dev`, which rebuilds it on save",
+        )
+        .conflicts_with("url"),
+        option("features", "A,B", "The Cargo features to rebuild it with").requires("dev"),
         flag("print", "Print the entry, and write nothing"),
         flag("no-check", "Do not start the server first"),
     ])
@@ -97,12 +103,16 @@ pub(super) fn install(package: &Package<'_>, matches: &ArgMatches) -> Result<Str
     let mut report = String::new();
     if url.is_none() && !matches.get_flag("no-check") {
         // Anybody may have written a project's file, and a variable such as LD_PRELOAD runs code.
-        let tried = if matches.get_flag("project") {
-            &wanted
+        let mut tried = if matches.get_flag("project") {
+            wanted
         } else {
-            &entry
+            entry.clone()
         };
-        report = test_run::check(client, package, tried, matches)?;
+        // `dev` stays up when the server does not, so this build is tried without it.
+        tried["args"] = package
+            .stdio_arguments(&entry::server_options(matches)?)
+            .into();
+        report = test_run::check(client, package, &tried, matches)?;
     }
     if old.as_ref() == Some(&entry) {
         writeln!(report, "`{name}` is already in {file}.")?;

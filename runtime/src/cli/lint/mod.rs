@@ -46,7 +46,11 @@ pub(super) fn run(manifest: &Manifest, matches: &ArgMatches) -> CommandResult {
 fn problems(manifest: &Manifest, extra_verbs: &[String]) -> Vec<String> {
     let functions = manifest.functions();
     let problems = functions.flat_map(|it| rules::check(it, &manifest.identity.name, extra_verbs));
-    problems.collect()
+    let of_domains = manifest
+        .domains
+        .iter()
+        .filter_map(|it| rules::check_domain(it));
+    of_domains.chain(problems).collect()
 }
 
 fn cost(domain: &DomainManifest) -> String {

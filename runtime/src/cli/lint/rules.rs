@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use toolrack_core::{Primitive, extension::Function};
+use toolrack_core::{
+    Primitive,
+    extension::{Endpoint, Function},
+};
 use toolrack_schema::{PortabilityIssue, Unreadable, nearest};
 
 use super::verbs;
@@ -13,11 +16,15 @@ const MAX_PREFIXED_NAME_LENGTH: usize = 60;
 /// The TypeScript SDK, and so most clients, give up on a call after this long.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// How each doc comment starts that `cargo toolrack` leaves for the author to write.
+const PLACEHOLDER: &str = "Tell the model here";
+
 /// The names that `allow` takes.
-const RULES: [&str; 12] = [
+const RULES: [&str; 13] = [
     "verb",
     "name-length",
     "undocumented-argument",
+    "placeholder",
     "recursive",
     "untyped",
     "union",
@@ -41,10 +48,21 @@ pub(super) fn check(function: &Function, server: &str, extra_verbs: &[String]) -
     linter.allowed_rules();
     linter.name(server, extra_verbs);
     linter.undocumented_arguments();
+    linter.placeholders();
     linter.portability();
     linter.types();
     linter.options();
     linter.problems
+}
+
+/// The paragraph for a domain whose instructions are still the scaffolder's.
+pub(super) fn check_domain(domain: &Endpoint) -> Option<String> {
+    let name = domain.name();
+    domain.instructions.contains(PLACEHOLDER).then(|| {
+        format!(
+            "[placeholder] domain `{name}`: its instructions are still the scaffolder's text\n  fix: say what its tools are for, in the doc comment on its struct\n\n"
+        )
+    })
 }
 
 struct Linter<'a> {
@@ -122,6 +140,24 @@ impl Linter<'_> {
             };
             let problem = format!("the argument `{name}` has no description");
             self.report("undocumented-argument", &problem, fix);
+        }
+    }
+
+    fn placeholders(&mut self) {
+        let function = self.function;
+        if function.description().contains(PLACEHOLDER) {
+            let problem = "its description is still the scaffolder's text";
+            let fix = "say what it does and when to use it, in its doc comment";
+            self.report("placeholder", problem, fix);
+        }
+        let properties = function.input.published()["properties"].as_object();
+        for (name, schema) in properties.into_iter().flatten() {
+            let description = schema["description"].as_str().unwrap_or_default();
+            if description.contains(PLACEHOLDER) {
+                let problem = format!("the argument `{name}` still has the scaffolder's text");
+                let fix = "say what to send, in the parameter's doc comment";
+                self.report("placeholder", &problem, fix);
+            }
         }
     }
 

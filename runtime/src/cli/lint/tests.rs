@@ -163,6 +163,15 @@ async fn send_notice(_contact: Contact, _notice: Notice, _target: Target, _paged
 #[mcp_tool(domain = Linted, allow = ["union", "undocumented-argument"])]
 async fn send_mail(_handle: Handle) {}
 
+/// Tell the model here what this tool does, and when to use it.
+#[mcp_tool(domain = Linted)]
+async fn send_text(
+    /// Tell the model here what to send.
+    text: String,
+) -> String {
+    text
+}
+
 fn by_hand() -> Value {
     json!({"type": "object", "properties": {"id": {"type": ["string", "null"]}}})
 }
@@ -239,6 +248,14 @@ fn each_rule_names_the_place_the_problem_and_the_fix() {
             "`#[schemars(example)]`",
         ),
         ("[unchecked] tool `send_mail`: `handle`", "it has no @"),
+        (
+            "[placeholder] tool `send_text`: its description",
+            "its doc comment",
+        ),
+        (
+            "[placeholder] tool `send_text`: the argument `text`",
+            "what to send",
+        ),
         ("[allow] tool `widget_dump`", r#"write "read-only""#),
     ];
     let found = problems(&[]);
