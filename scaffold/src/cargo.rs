@@ -22,9 +22,7 @@ pub struct Package {
 impl Package {
     /// The package that holds the current folder, which must use Toolrack.
     pub fn current() -> Result<Self> {
-        let manifest = run(command().args(["locate-project", "--message-format", "plain"]))
-            .context("run this inside a server's folder, or make one with `cargo toolrack new`")?;
-        let package = Self::at(Path::new(manifest.trim_end()))?.context(
+        let package = Self::at(&current_manifest()?)?.context(
             "this is the root of a workspace; run this in the folder of one of its packages",
         )?;
         ensure!(
@@ -76,6 +74,13 @@ impl Package {
             dependencies: dependencies.collect(),
         }
     }
+}
+
+/// The `Cargo.toml` of the current folder, or the nearest above it.
+pub fn current_manifest() -> Result<PathBuf> {
+    let manifest = run(command().args(["locate-project", "--message-format", "plain"]))
+        .context("run this inside a server's folder, or make one with `cargo toolrack new`")?;
+    Ok(manifest.trim_end().into())
 }
 
 /// Whether the package of `manifest` is a member of no other workspace.

@@ -1,7 +1,8 @@
-//! `cargo toolrack`: writes a new server, domain or tool.
+//! `cargo toolrack`: writes a new server, domain or tool, and rebuilds a running server on save.
 
 mod cargo;
 mod changes;
+mod dev;
 mod domain;
 mod insert;
 mod name;
@@ -22,6 +23,12 @@ fn main() -> ExitCode {
     let mut args: Vec<_> = std::env::args_os().collect();
     if args.get(1).is_some_and(|first| first == "toolrack") {
         args.remove(1);
+    }
+    if args
+        .get(1)
+        .is_some_and(|first| first == dev::stand_in::COMMAND)
+    {
+        return dev::stand_in::run(&args[1..]);
     }
     match run(&command().get_matches_from(args)) {
         Ok(()) => ExitCode::SUCCESS,
@@ -65,7 +72,7 @@ fn command() -> Command {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommands([new, domain, tool])
+        .subcommands([new, domain, tool, dev::command()])
 }
 
 fn run(matches: &ArgMatches) -> anyhow::Result<()> {
@@ -73,6 +80,7 @@ fn run(matches: &ArgMatches) -> anyhow::Result<()> {
     let option = |name| matches.get_one::<String>(name).cloned();
     let word = |name| option(name).expect("required");
     match command {
+        "dev" => dev::run(matches),
         "domain" => domain::add(&word("NAME")),
         "tool" => tool::add(&word("DOMAIN"), &word("NAME")),
         _ => {

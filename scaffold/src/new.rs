@@ -109,7 +109,7 @@ pub fn create(
         workers::print_next_steps();
         return Ok(());
     }
-    println!("  cargo run                         # then open http://localhost:3000/console");
+    println!("  cargo toolrack dev                # then open http://localhost:3000/console");
     println!("  cargo run -- install claude-code  # or another client");
     Ok(())
 }

@@ -30,7 +30,7 @@ impl Folder {
         folder
     }
 
-    fn scaffolder(&self, subfolder: &str, words: &str) -> Command {
+    pub fn scaffolder(&self, subfolder: &str, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_cargo-toolrack"));
         command
             .arg("toolrack")
@@ -62,9 +62,21 @@ impl Folder {
         assert_eq!(snapshot(&self.path), before, "`{words}` changed something");
     }
 
-    /// Runs Cargo offline, with a target folder that outlasts the test.
     #[track_caller]
     pub fn cargo(&self, words: &str) -> String {
+        succeed(&mut self.cargo_command(words))
+    }
+
+    /// Gives stdout.
+    #[track_caller]
+    pub fn cargo_fails(&self, words: &str) -> String {
+        let output = self.cargo_command(words).output().unwrap();
+        assert!(!output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Runs Cargo offline, with a target folder that outlasts the test.
+    fn cargo_command(&self, words: &str) -> Command {
         let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("scaffolded");
         let mut command = Command::new(env!("CARGO"));
         command.args(words.split(' ')).current_dir(&self.path);
@@ -76,7 +88,7 @@ impl Folder {
             .env("CARGO_BUILD_BUILD_DIR", &target);
         // Otherwise rustup obeys a toolchain file that some dependency ships.
         command.envs(option_env!("RUSTUP_TOOLCHAIN").map(|name| ("RUSTUP_TOOLCHAIN", name)));
-        succeed(&mut command)
+        command
     }
 
     pub fn read(&self, file: &str) -> String {
