@@ -397,3 +397,18 @@ fn covers(held: &str, needed: &str) -> bool {
             .strip_suffix('*')
             .is_some_and(|family| family.ends_with(':') && needed.starts_with(family))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_caller_stays_impersonated_and_others_are_stored_as_before() {
+        let stored = |caller: &Caller| json!(CallerSnapshot::of(caller));
+        let restored = |json| CallerSnapshot::deserialize(json).unwrap().restore();
+        let ada = Caller::user("ada");
+        assert_eq!(stored(&ada).get("is_impersonated"), None);
+        assert!(!restored(stored(&ada)).is_impersonated());
+        assert!(restored(stored(&ada.impersonated())).is_impersonated());
+    }
+}

@@ -7,14 +7,14 @@ use std::{
     process::Stdio,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use cargo_metadata::{
     Message, PackageId, Target,
     diagnostic::{Diagnostic, DiagnosticLevel},
 };
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{process::copy_log, sources::Inputs};
+use super::{log, process::copy_log, sources::Inputs};
 use crate::cargo;
 
 /// One mistake can cause hundreds of errors, and they all go into a model's context.
@@ -38,12 +38,12 @@ impl Build {
     /// Gives the executable, or an error with the compiler's messages. Either way, it adds what the
     /// build has read to `inputs`.
     pub async fn run(&self, inputs: &mut Inputs) -> Result<PathBuf> {
-        let folder = self.manifest.with_file_name("");
+        let folder = self.manifest.parent().expect("a file's absolute path");
         let mut cargo = tokio::process::Command::from(cargo::command())
             .args(["build", "--message-format=json", "--color=never"])
             .args(&self.options)
             // The folder decides which toolchain and which configuration apply.
-            .current_dir(&folder)
+            .current_dir(folder)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -60,18 +60,18 @@ impl Build {
                 }
             }
         };
-        let (log, ()) = tokio::join!(copy_log(cargo.stderr.take().expect("piped")), read);
+        let (printed, ()) = tokio::join!(copy_log(cargo.stderr.take().expect("piped")), read);
 
         if !cargo.wait().await?.success() {
             // A mistake in Cargo.toml, or a build script that fails, gives no message of the compiler.
-            let why = report.error_text().unwrap_or(log);
-            anyhow::bail!(
+            let why = report.error_text().unwrap_or(printed);
+            bail!(
                 "The server in {} does not build, so nothing was run. Fix this and save, then try again.\n\n{why}",
                 folder.display()
             );
         }
         let [executable] = &report.executables[..] else {
-            anyhow::bail!(
+            bail!(
                 "Cargo built {} binaries. Name the server's with `cargo toolrack dev --bin NAME`.",
                 report.executables.len()
             );
@@ -97,7 +97,7 @@ impl Report {
                     level, rendered, ..
                 } = message.message;
                 let text = rendered.unwrap_or_default();
-                eprint!("{text}");
+                log::line(text.strip_suffix('\n').unwrap_or(&text));
                 if matches!(level, DiagnosticLevel::Error | DiagnosticLevel::Ice) {
                     self.errors.push(text);
                 }

@@ -10,6 +10,9 @@ const INTERNAL_ERROR: i32 = -32603;
 /// For a request whose server has exited after it was sent.
 pub const INTERRUPTED: &str = "The server stopped before it answered, so this may or may not have taken effect. It was not sent again. The server's log has the cause.";
 
+/// For a request that no server has got.
+pub const UNREACHABLE: &str = "The server has stopped, so nothing was run. Its log has the cause.";
+
 /// Each list, and its key in the filter of `subscriptions/listen`.
 const LISTS: [(&str, &str); 3] = [
     ("tools", "toolsListChanged"),

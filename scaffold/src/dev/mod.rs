@@ -7,6 +7,7 @@
 
 mod build;
 mod http;
+mod log;
 mod message;
 mod process;
 mod settings;
@@ -87,6 +88,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     });
     // A read of stdin cannot be cancelled, so the runtime must not wait for it.
     runtime.shutdown_background();
+    log::flush();
     result
 }
 

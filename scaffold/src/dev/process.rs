@@ -19,6 +19,8 @@ use tokio::{
     time::timeout,
 };
 
+use super::log;
+
 /// Longer than the server's own default for a shutdown.
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 /// A program that the server has started may hold its pipes open after it has exited.
@@ -110,7 +112,7 @@ impl Process {
             if transport == Transport::Stdio && line.contains(PING_ID) {
                 return Ok(());
             }
-            eprintln!("{line}");
+            log::line(&line);
         }
         let Exit { status, log } = self.exited().await;
         bail!("The server builds but does not start ({status}), so nothing was run.\n\n{log}")
@@ -147,6 +149,11 @@ impl Process {
         if timeout(STOP_TIMEOUT, self.exited()).await.is_err() {
             self.kill().await;
         }
+    }
+
+    /// Waits for the exit of one that no longer listens.
+    pub async fn await_exit(&self) {
+        let _ = timeout(STOP_TIMEOUT, self.exited()).await;
     }
 
     pub async fn kill(&self) {
@@ -209,7 +216,7 @@ pub async fn copy_log(stderr: ChildStderr) -> String {
     let mut kept = String::new();
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = String::from_utf8_lossy(&line);
-        eprintln!("{line}");
+        log::line(&line);
         kept.extend([&line, "\n"]);
         kept.drain(..kept.ceil_char_boundary(kept.len().saturating_sub(MAX_KEPT_LOG_BYTES)));
     }

@@ -17,6 +17,8 @@ pub struct Settings {
     pub arguments: Vec<String>,
     /// The file that the server reads its settings from, which need not exist.
     pub env_file: Option<PathBuf>,
+    /// `MCP_ALLOWED_ORIGINS`, as it was at the start.
+    pub allowed_origins: String,
 }
 
 /// The environment and the settings file, as they were when they were read.
@@ -30,8 +32,11 @@ impl Settings {
         let apart = arguments.windows(2).find(|pair| pair[0] == "--env-file");
         let default = (transport == Transport::Http).then_some(".env");
         let file = joined.or(apart.map(|pair| &*pair[1])).or(default);
+        let env_file = file.map(std::path::absolute).transpose()?;
+        let allowed_origins = Variables::read(env_file.as_deref()).get("MCP_ALLOWED_ORIGINS");
         Ok(Self {
-            env_file: file.map(std::path::absolute).transpose()?,
+            env_file,
+            allowed_origins: allowed_origins.unwrap_or_default(),
             transport,
             arguments,
         })
@@ -69,7 +74,7 @@ impl Variables {
         Self((lines.map(|(name, value)| (name.to_uppercase(), value))).collect())
     }
 
-    pub fn get(&self, name: &str) -> Option<String> {
+    fn get(&self, name: &str) -> Option<String> {
         let values = [env::var(name).ok(), self.0.get(name).cloned()];
         let mut values = values.iter().flatten().map(|value| value.trim());
         values.find(|value| !value.is_empty()).map(str::to_owned)

@@ -18,6 +18,8 @@ use notify::{Config, EventKindMask, PathOp, RecommendedWatcher, Watcher};
 use tokio::sync::Notify;
 use walkdir::{DirEntry, WalkDir};
 
+use super::log;
+
 /// Where to look.
 #[derive(Default)]
 pub struct Inputs {
@@ -160,7 +162,9 @@ impl Sources {
         // Those that were watched before are included, since they may have been deleted and made again.
         let watches = now.folders.iter().map(PathOp::watch_non_recursive);
         if let Err(error) = self.watcher.update_paths(watches.collect()) {
-            eprintln!("warning: {error}; some changes are noticed only at the next request");
+            log::line(&format!(
+                "warning: {error}; some changes are noticed only at the next request"
+            ));
         }
         self.seen = now;
     }

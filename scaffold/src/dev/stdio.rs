@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::{
-    message::{INTERRUPTED, LISTEN, Message, changes_for_session},
+    message::{INTERRUPTED, LISTEN, Message, UNREACHABLE, changes_for_session},
     process::{Process, Version},
     supervisor::{Destination, Supervisor},
 };
@@ -138,7 +138,7 @@ impl Proxy {
         let server = self.server.as_ref();
         let Some(server) = server.filter(|_| failure.is_none() || !message.is_call()) else {
             if message.has_requests() {
-                self.send(&message.failure(failure.unwrap_or(INTERRUPTED)));
+                self.send(&message.failure(failure.unwrap_or(UNREACHABLE)));
             }
             return;
         };

@@ -22,6 +22,7 @@ use tokio::{
 
 use super::{
     build::Build,
+    log,
     process::{Process, Transport, Version},
     settings::Settings,
     sources::{Inputs, Sources, Stamp, stamp},
@@ -111,14 +112,14 @@ struct State {
 
 impl State {
     async fn run(mut self, mut requests: mpsc::UnboundedReceiver<oneshot::Sender<Destination>>) {
-        let mut waiting = Vec::new();
+        let mut waiting: Vec<oneshot::Sender<Destination>> = Vec::new();
         loop {
             self.is_stale |= self.sources.have_changed();
             // A server that has crashed or has not started is tried again only when it is wanted.
             if self.is_stale || !waiting.is_empty() {
                 let destination = self.update().await;
                 for request in waiting.drain(..) {
-                    let _ = oneshot::Sender::send(request, destination.clone());
+                    let _ = request.send(destination.clone());
                 }
             }
             tokio::select! {
@@ -200,7 +201,7 @@ impl State {
             }
         }
         self.publish(server).await;
-        eprintln!("The server is up to date.");
+        log::line("The server is up to date.");
         Ok(())
     }
 
@@ -219,7 +220,10 @@ impl State {
 
     async fn start_stand_in(&self) -> Result<()> {
         let transport = self.settings.transport;
-        let server = Process::spawn(stand_in::command(transport)?, Version::StandIn)?;
+        let server = Process::spawn(
+            stand_in::command(transport, &self.settings.allowed_origins)?,
+            Version::StandIn,
+        )?;
         server.ready(transport).await?;
         self.publish(server).await;
         Ok(())
@@ -234,7 +238,7 @@ impl State {
         if self.settings.transport == Transport::Http {
             tokio::spawn(async move {
                 while let Some(line) = server.receive().await {
-                    println!("{}", String::from_utf8_lossy(&line));
+                    log::line(&String::from_utf8_lossy(&line));
                 }
             });
         }
@@ -244,6 +248,6 @@ impl State {
 /// Prints the first line of an error, whose rest is a log that has been printed already.
 fn report(error: anyhow::Error) -> Arc<str> {
     let text = format!("{error:#}");
-    eprintln!("{}", text.lines().next().unwrap_or_default());
+    log::line(text.lines().next().unwrap_or_default());
     text.into()
 }

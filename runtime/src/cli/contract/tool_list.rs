@@ -96,7 +96,6 @@ impl ListedTool {
     fn into_entry(self, successor: Option<&Entry>) -> Result<Entry> {
         let mut entry = successor.cloned().unwrap_or_default();
         entry.description = self.description.unwrap_or_default();
-        entry.deprecated = false;
         entry.annotations = effective(|hint| self.annotations[hint].as_bool());
         entry.task = TaskSupport::deserialize(&self.execution["taskSupport"]).ok();
         // Each SDK spells `Option<u32>` or a nested struct in its own way, so the old schemas are

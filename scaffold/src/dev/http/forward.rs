@@ -17,13 +17,14 @@ use super::{
     upstream::{ClientRequest, SendError, is_event_stream},
 };
 use crate::dev::{
-    message::{INTERRUPTED, LISTEN, Message},
+    message::{INTERRUPTED, LISTEN, Message, UNREACHABLE},
     process::Version,
     supervisor::{Destination, Supervisor},
 };
 
 /// It bounds only what is held here. The server applies its own limit.
 const MAX_BODY_BYTES: usize = 256 * 1024 * 1024;
+const MAX_CONNECTION_ATTEMPTS: usize = 2;
 const MAX_UNREAD_CANCELLATIONS: usize = 1024;
 
 /// What the client asked for, before the request was routed to [`forward`].
@@ -66,34 +67,33 @@ impl Proxy {
             return StatusCode::ACCEPTED.into_response();
         }
 
-        let Some(Destination { server, failure }) = self.hold(key(message.id())).await else {
-            return StatusCode::ACCEPTED.into_response();
-        };
-        let server = server.filter(|server| is_for_mcp || server.version != Version::StandIn);
-        let Some(server) = server.filter(|_| failure.is_none() || !message.is_call()) else {
-            return fail(
-                &request,
-                &message,
-                failure.as_deref().unwrap_or(INTERRUPTED),
-            );
-        };
-        match request.send_to(&server).await {
-            Ok(response) => {
-                let listens =
-                    is_for_mcp && (request.method == Method::GET || message.method() == LISTEN);
-                if listens && is_event_stream(&response) {
+        for _ in 0..MAX_CONNECTION_ATTEMPTS {
+            let Some(Destination { server, failure }) = self.hold(key(message.id())).await else {
+                return StatusCode::ACCEPTED.into_response();
+            };
+            let server = server.filter(|server| is_for_mcp || server.version != Version::StandIn);
+            let Some(server) = server.filter(|_| failure.is_none() || !message.is_call()) else {
+                return fail(
+                    &request,
+                    &message,
+                    failure.as_deref().unwrap_or(UNREACHABLE),
+                );
+            };
+            let listens =
+                is_for_mcp && (request.method == Method::GET || message.method() == LISTEN);
+            match request.send_to(&server).await {
+                Ok(response) if listens && is_event_stream(&response) => {
                     let supervisor = self.supervisor.clone();
                     return response
                         .map(|body| listener::keep_open(body, request, server, supervisor));
                 }
-                response
+                Ok(response) => return response,
+                Err(SendError::Interrupted) => return fail(&request, &message, INTERRUPTED),
+                // It has crashed, and the supervisor starts it again once it has seen that.
+                Err(SendError::NotSent) => server.await_exit().await,
             }
-            Err(SendError::NotSent) => {
-                let why = "The server has just stopped, so nothing was run. Try again.";
-                fail(&request, &message, why)
-            }
-            Err(SendError::Interrupted) => fail(&request, &message, INTERRUPTED),
         }
+        fail(&request, &message, UNREACHABLE)
     }
 
     /// Waits for any build. `None` means that the client has cancelled the request meanwhile. A 2026

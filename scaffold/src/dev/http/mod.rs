@@ -34,15 +34,14 @@ impl Front {
             .with_context(|| format!("cannot listen on port {port}; set PORT to another"))?;
         Ok(Self {
             listener,
-            allowed_origins: variables.get("MCP_ALLOWED_ORIGINS").unwrap_or_default(),
+            allowed_origins: settings.allowed_origins.clone(),
         })
     }
 
     pub async fn serve(self, supervisor: Supervisor) -> Result<()> {
         let proxy = Arc::new(Proxy::new(supervisor));
-        let guarded = stand_in::builder()
+        let guarded = stand_in::builder(&self.allowed_origins)
             .local_only()
-            .setting("MCP_ALLOWED_ORIGINS", self.allowed_origins)
             .routes(move |_| {
                 Router::new()
                     .route(FORWARD_PATH, any(forward))

@@ -195,6 +195,8 @@ fn only_the_local_user_is_shown_the_errors() {
         let shows_code = response.lines.iter().any(|line| line.contains("ANSWER"));
         assert_eq!(shows_code, status == "200", "{header}");
     }
+    let allowed = server.post("Origin: https://app.example.test\r\n", &initialize());
+    assert_eq!(allowed.status(), "200");
     let through_nginx = server.send("POST /mcp HTTP/1.0\r\n", &call(1, "answer").to_string());
     assert_eq!(through_nginx.status(), "401");
 }

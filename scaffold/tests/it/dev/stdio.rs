@@ -262,3 +262,21 @@ fn what_was_sent_before_stdin_closed_is_answered() {
     assert_eq!(text_of(&client.reply()), "one");
     assert!(client.dev.child.wait().unwrap().success());
 }
+
+#[test]
+fn a_client_that_never_reads_the_log_is_still_answered() {
+    let package = Package::answering("one");
+    let noisy = "fn main() { (0..20_000).for_each(|line| eprintln!(\"line {line}\"));";
+    package
+        .0
+        .write("src/main.rs", MAIN.replace("fn main() {", noisy));
+    let mut child = package.dev("--stdio").spawn().unwrap();
+    writeln!(child.stdin.take().unwrap(), "{}", modern(call(1, "answer"))).unwrap();
+    let reply = lines_of(child.stdout.take().unwrap()).recv_timeout(TIMEOUT);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(
+        text_of(&serde_json::from_str(&reply.unwrap()).unwrap()),
+        "one"
+    );
+}
