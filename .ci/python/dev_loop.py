@@ -36,13 +36,13 @@ class Client:
         hello = {"protocolVersion": "2025-11-25", "capabilities": {}}
         self.request("initialize", hello | {"clientInfo": info})
 
-    def request(self, method: str, params: dict[str, Any]) -> Any:
+    def request(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
         assert self.process.stdin and self.process.stdout
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         print(json.dumps(message), file=self.process.stdin, flush=True)
         while "id" not in (reply := json.loads(self.process.stdout.readline())):
             self.notifications.append(reply["method"])
-        return reply["result"]
+        return dict(reply["result"])
 
     def greet(self) -> str:
         params = {"name": "get_greeting", "arguments": {"name": "Ada"}}

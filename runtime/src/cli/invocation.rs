@@ -45,3 +45,19 @@ impl Invocation {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_programs_own_name_is_no_part_of_the_prefix() {
+        let started_as = PathBuf::from(env::args_os().next().unwrap());
+        let program = started_as.file_stem().unwrap().to_str().unwrap();
+        let prefix = |name: &str| Invocation::named(name.as_ref()).prefix.join("|");
+        assert_eq!(prefix(started_as.to_str().unwrap()), "");
+        assert_eq!(prefix(program), "");
+        assert_eq!(prefix("ai mcp"), "ai|mcp");
+        assert_eq!(prefix(&format!("{program} mcp")), "mcp");
+    }
+}

@@ -42,7 +42,9 @@ async fn a_forgotten_flatten_is_all_that_differs_however_the_list_was_saved() {
         format!("data: \r\nid: 0\r\n\r\nevent: message\r\ndata: {reply}\r\n\r\n"),
         format!("{hello}\n{reply}\n"),
         format!("{first_page}\n{last_page}\n"),
-        REPLY.replace("inputSchema", "input_schema"),
+        REPLY
+            .replace("putSchema", "put_schema")
+            .replace("readOnlyHint", "read_only_hint"),
         draft_07,
         windows.clone(),
     ];

@@ -51,8 +51,8 @@ pub(super) fn parse(text: &str) -> Result<Vec<ListedTool>> {
         let Some(page) = result.get("tools").unwrap_or(result).as_array() else {
             continue;
         };
-        let cursor = result.get("nextCursor").or(result.get("next_cursor"));
-        has_more = (cursor.and_then(Value::as_str)).is_some_and(|cursor| !cursor.is_empty());
+        let cursor = member(result, "nextCursor").as_str();
+        has_more = cursor.is_some_and(|cursor| !cursor.is_empty());
         for (index, item) in page.iter().enumerate() {
             let tool = ListedTool::deserialize(item)
                 .with_context(|| format!("tool number {}", index + 1))?;
@@ -96,8 +96,8 @@ impl ListedTool {
     fn into_entry(self, successor: Option<&Entry>) -> Result<Entry> {
         let mut entry = successor.cloned().unwrap_or_default();
         entry.description = self.description.unwrap_or_default();
-        entry.annotations = effective(|hint| self.annotations[hint].as_bool());
-        entry.task = TaskSupport::deserialize(&self.execution["taskSupport"]).ok();
+        entry.annotations = effective(|hint| member(&self.annotations, hint).as_bool());
+        entry.task = TaskSupport::deserialize(member(&self.execution, "taskSupport")).ok();
         // Each SDK spells `Option<u32>` or a nested struct in its own way, so the old schemas are
         // rewritten as ours are. A hand-written one that was carried over is left as it is.
         if entry.input != self.input {
@@ -112,6 +112,13 @@ impl ListedTool {
         }
         Ok(entry)
     }
+}
+
+/// The member with this name in camel case, or in snake case as the Python SDK dumps it.
+fn member<'a>(object: &'a Value, name: &str) -> &'a Value {
+    let mut members = object.as_object().into_iter().flatten();
+    let found = members.find(|(key, _)| key.replace('_', "").eq_ignore_ascii_case(name));
+    found.map_or(&Value::Null, |(_, value)| value)
 }
 
 /// The value that a client takes each annotation to have.
