@@ -42,6 +42,22 @@ impl ErrorSnapshot {
         error
     }
 
+    /// The error as a JSON-RPC error, if it is one.
+    pub fn to_rpc_error(&self) -> Option<Value> {
+        let kind = self.rpc?;
+        let error = self.clone().restore(Outcome::ExpectedError);
+        let mut wire = json!({ "code": error.rpc_code(), "message": self.message });
+        match (kind, &self.details) {
+            (RpcKind::Protocol { .. }, None) => {}
+            (RpcKind::Protocol { .. }, Some(data)) => wire["data"] = data.clone(),
+            (RpcKind::RateLimited { retry_after }, _) => {
+                let seconds = retry_after.as_secs_f64().ceil() as u64;
+                wire["data"] = json!({ "retryAfterSeconds": seconds, ERROR_KEY: error.fields() });
+            }
+        }
+        Some(wire)
+    }
+
     /// The error as the result of `tools/call`.
     pub fn into_result(self) -> Value {
         let error = self.restore(Outcome::ExpectedError);

@@ -59,6 +59,7 @@ impl Handler for MountedHandler {
             let mut output = self.handler.call(ctx, arguments).await?;
             match &mut output.0 {
                 Payload::Content(blocks) => self.rename(blocks.iter_mut()),
+                Payload::ContentAndJson(both) => self.rename(both.0.iter_mut()),
                 Payload::Messages(messages) => {
                     self.rename(messages.iter_mut().map(|message| &mut message.content));
                 }

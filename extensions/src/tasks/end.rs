@@ -117,6 +117,15 @@ impl StoredEnd {
         }
     }
 
+    /// The `error` of a failed task, and `None` for any other.
+    pub(super) fn rpc_error(&self) -> Option<Value> {
+        match self {
+            Self::Fault(error) => Some(json!({ "code": -32603, "message": error.to_string() })),
+            Self::Error(error) => error.whole.as_ref()?.to_rpc_error(),
+            Self::Done { .. } | Self::Cancelled => None,
+        }
+    }
+
     /// The `result` of a completed task.
     pub(super) fn to_wire(&self) -> Option<Box<RawValue>> {
         #[derive(Serialize)]
@@ -136,6 +145,7 @@ impl StoredEnd {
                 }),
                 StoredOutput::Verbatim(whole) => to_raw_value(&whole),
             },
+            Self::Error(_) if self.rpc_error().is_some() => return None,
             Self::Error(error) => {
                 let error = error.clone().restore(Outcome::ExpectedError);
                 to_raw_value(&ErrorSnapshot::of(&error).into_result())

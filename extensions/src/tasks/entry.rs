@@ -2,7 +2,6 @@
 
 use std::time::{Duration, SystemTime};
 
-use serde_json::json;
 use toolrack_core::{
     Caller,
     store::{Key, Lease, Record, StoreError, Version},
@@ -100,12 +99,7 @@ impl TaskEntry {
         TaskFields {
             input_requests: self.task.questions().cloned(),
             result: end.and_then(StoredEnd::to_wire),
-            error: match end {
-                Some(StoredEnd::Fault(error)) => {
-                    Some(json!({ "code": -32603, "message": error.to_string() }))
-                }
-                _ => None,
-            },
+            error: end.and_then(StoredEnd::rpc_error),
             ..self.summary()
         }
     }

@@ -47,7 +47,8 @@ impl Tasks {
         if entry.task.questions().is_none() {
             return Ok(());
         }
-        self.tool_of(&entry.task, client).map_err(TaskError::Refused)?;
+        self.tool_of(&entry.task, client)
+            .map_err(TaskError::Refused)?;
         let event = Event::Request(RequestEvent::Answer(responses));
         self.go_on(entry, event, client.without_messages()).await
     }
@@ -145,7 +146,14 @@ async fn admit_when_possible(
             });
             let arguments = inputs.arguments;
             let admitted = tasks.tool_of(&entry.task, &client).and_then(|tool| {
-                admit(&tasks.server, tool, arguments, client.clone(), resumption, memory)
+                admit(
+                    &tasks.server,
+                    tool,
+                    arguments,
+                    client.clone(),
+                    resumption,
+                    memory,
+                )
             });
             match admitted {
                 Ok(call) => {

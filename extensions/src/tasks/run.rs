@@ -258,8 +258,11 @@ impl TaskRound {
             }
             result => StoredEnd::of(result, function),
         };
-        let has_panicked = (result.as_ref()).is_err_and(|error| error.outcome() == Outcome::Panic);
-        let has_returned = was_refused || (has_run && !has_panicked);
+        // A rate limit may have met the function halfway, and its error invites a retry.
+        let was_cut_short = result
+            .as_ref()
+            .is_err_and(|error| error.outcome() == Outcome::Panic || error.retry_after().is_some());
+        let has_returned = was_refused || (has_run && !was_cut_short);
         let (ending, attachment) = Ending::new(end, !has_returned);
         (result, HolderEvent::End(ending, attachment))
     }

@@ -74,12 +74,7 @@ impl Tasks {
         if has_ended
             && let Some(Ok(client)) = client
             && let Ok(tool) = self.tool_of(&entry.task, &client)
- && let Ok(call) = admit(&self.server, tool,
-                Value::Null,
-                client,
-                None,
-                None,
-            )
+            && let Ok(call) = admit(&self.server, tool, Value::Null, client, None, None)
         {
             let end = StoredEnd::interrupted(&entry.task.tool);
             call.split().1.set_result(&end.into_call_result());

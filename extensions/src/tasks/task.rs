@@ -116,7 +116,8 @@ impl RunId {
 impl Ending {
     pub fn new(end: StoredEnd, was_interrupted: bool) -> (Self, Option<Attachment>) {
         let json = serde_json::to_vec(&end).expect("a result is JSON");
-        let is_result = matches!(end, StoredEnd::Done { .. } | StoredEnd::Error(_));
+        // The record itself must show that a task has failed.
+        let is_result = end.rpc_error().is_none();
         let attachment = (is_result && json.len() > MAX_INLINE_BYTES).then(|| json.into());
         let ending = Self {
             end: attachment.is_none().then_some(end),
@@ -221,8 +222,8 @@ impl Task {
         match &self.state {
             State::Running(_) | State::Cancelling(_) | State::HandedOver(_) => Status::Working,
             State::InputRequired(_) => Status::InputRequired,
-            State::Ended(ending) => match ending.end {
-                Some(StoredEnd::Fault(_)) => Status::Failed,
+            State::Ended(ending) => match &ending.end {
+                Some(end) if end.rpc_error().is_some() => Status::Failed,
                 Some(StoredEnd::Cancelled) => Status::Cancelled,
                 _ => Status::Completed,
             },

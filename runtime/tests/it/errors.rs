@@ -194,14 +194,12 @@ async fn a_key_replays_a_protocol_error_and_is_not_used_up_by_a_rate_limit() {
         std::future::ready(Err::<(), _>(errors.lock().unwrap().pop().unwrap()))
     });
     let client = failing(sold_out).tool(pay).test_client().await.unwrap();
-    let pay = async || {
-        client
-            .call("pay", json!({ "idempotency_key": "order-1234567" }))
-            .await
-    };
-    assert_eq!(pay().await.error_code(), Some("RATE_LIMITED"));
+    let pay = async |key| client.call("pay", json!({ "idempotency_key": key })).await;
+    assert_eq!(pay("a").await.error_code(), Some("RATE_LIMITED"));
+    // The function may have acted before it met the limit.
+    assert_eq!(pay("a").await.error_code(), Some("OUTCOME_UNKNOWN"));
     let declined = json!({ "code": -32000, "message": "Declined.", "data": 7 });
     for _ in 0..2 {
-        assert_eq!(*pay().await.raw(), declined);
+        assert_eq!(*pay("b").await.raw(), declined);
     }
 }
