@@ -184,7 +184,7 @@ async fn a_login_can_be_rate_limited_too() {
 
 #[cfg(feature = "tasks")]
 #[tokio::test]
-async fn a_key_replays_a_protocol_error_and_is_not_used_up_by_a_rate_limit() {
+async fn a_key_replays_a_protocol_error_but_not_a_rate_limit() {
     let errors = std::sync::Mutex::new(vec![
         ToolError::protocol(-32000, "Declined.", Some(7.into())),
         ToolError::rate_limited("Wait.", A_DAY),

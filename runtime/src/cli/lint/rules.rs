@@ -20,7 +20,7 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 const PLACEHOLDER: &str = "Tell the model here";
 
 /// The names that `allow` takes.
-const RULES: [&str; 13] = [
+const RULES: [&str; 14] = [
     "verb",
     "name-length",
     "name-characters",
