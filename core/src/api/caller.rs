@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::SetOnce;
 
-use super::claims::Claims;
+use super::{
+    claims::Claims,
+    mount::{Mount, MountName},
+};
 
 const LOCAL: &str = "local";
 
@@ -26,7 +29,11 @@ const LOCAL: &str = "local";
 /// assert_eq!(Caller::anonymous().id(), None);
 /// ```
 #[derive(Clone)]
-pub struct Caller(Identity);
+pub struct Caller {
+    identity: Identity,
+    /// The mount whose function they have called.
+    mount: Option<Arc<MountName>>,
+}
 
 #[derive(Clone)]
 enum Identity {
@@ -78,13 +85,13 @@ impl Caller {
     /// The person at this machine: stdio, the command line, or a loopback server that has no
     /// authentication. Holds every scope.
     pub const fn local() -> Self {
-        Self(Identity::Local)
+        Self::new(Identity::Local)
     }
 
     /// Someone without credentials. Reaches only public domains, and holds no scope, claim, tenant
     /// or value, whatever it is given.
     pub const fn anonymous() -> Self {
-        Self(Identity::Anonymous)
+        Self::new(Identity::Anonymous)
     }
 
     /// A user of your own login. Holds no scope until given some.
@@ -160,7 +167,7 @@ impl Caller {
     /// Who signed in: `local`, `key:<name>`, `oauth:<subject>` or `user:<id>`. An anonymous caller
     /// has none. Two tenants may each have a `user:admin`, so store the [owner](Self::owner).
     pub fn id(&self) -> Option<&str> {
-        match &self.0 {
+        match &self.identity {
             Identity::Local => Some(LOCAL),
             Identity::Anonymous => None,
             Identity::Authenticated(known) => Some(&known.data.id),
@@ -176,7 +183,7 @@ impl Caller {
     /// assert_eq!(admin.with_tenant("acme").owner(), Some(r#"["user:admin","acme"]"#));
     /// ```
     pub fn owner(&self) -> Option<&str> {
-        match &self.0 {
+        match &self.identity {
             Identity::Authenticated(known) => known.owner_in_tenant.as_deref().or(self.id()),
             _ => self.id(),
         }
@@ -189,7 +196,7 @@ impl Caller {
 
     /// Whether the caller sent no credentials.
     pub fn is_anonymous(&self) -> bool {
-        matches!(self.0, Identity::Anonymous)
+        matches!(self.identity, Identity::Anonymous)
     }
 
     /// Whether somebody else acts under this id without its owner's credentials, as with `call --as`.
@@ -206,12 +213,23 @@ impl Caller {
 
     /// Whether the caller holds `scope`. Holding `lens:*` covers `lens:write`.
     ///
+    /// In a [mount](crate::Ctx::mount), a scope that starts with the domain's name stands for the
+    /// mount's: `wiki:write` asks about `staging:write`.
+    ///
     /// ```
     /// let caller = toolrack::Caller::user("ada").with_scopes(["lens:*"]);
     /// assert!(caller.has_scope("lens:write"));
     /// assert!(!caller.has_scope("battle:write"));
     /// ```
     pub fn has_scope(&self, scope: &str) -> bool {
+        match &self.mount {
+            Some(mount) => self.has_served_scope(&mount.scope(scope)),
+            None => self.has_served_scope(scope),
+        }
+    }
+
+    /// Whether they hold a scope as the server names it, whichever mount they have called.
+    pub(crate) fn has_served_scope(&self, scope: &str) -> bool {
         self.listed_scopes()
             .is_none_or(|held| held.iter().any(|held| covers(held, scope)))
     }
@@ -242,7 +260,7 @@ impl Caller {
 
     /// The value of this type that the login [attached](Self::with_value).
     pub fn value<T: Send + Sync + 'static>(&self) -> Option<&T> {
-        match &self.0 {
+        match &self.identity {
             Identity::Authenticated(known) => known.values.get(),
             _ => None,
         }
@@ -260,7 +278,7 @@ impl Caller {
     }
 
     /// The scopes that the caller was given, or `None` if they hold every scope. To check one, use
-    /// [`has_scope`](Self::has_scope).
+    /// [`has_scope`](Self::has_scope), which also knows of wildcards and mounts.
     pub fn listed_scopes(&self) -> Option<&[String]> {
         match self.data().map(|data| &data.scopes) {
             Some(Scopes::Only(held)) => Some(held),
@@ -306,8 +324,20 @@ impl Caller {
         self.with_value(Revocation::default())
     }
 
+    /// Says which mount [`has_scope`](Self::has_scope) is asked in.
+    pub(crate) fn set_mount(&mut self, mount: Option<&Mount>) {
+        self.mount = mount.map(|mount| mount.name.clone());
+    }
+
+    const fn new(identity: Identity) -> Self {
+        Self {
+            identity,
+            mount: None,
+        }
+    }
+
     fn known(data: CallerData) -> Self {
-        Self(Identity::Authenticated(Arc::new(Authenticated {
+        Self::new(Identity::Authenticated(Arc::new(Authenticated {
             owner_in_tenant: data.owner_in_tenant(),
             data,
             values: Extensions::new(),
@@ -315,17 +345,17 @@ impl Caller {
     }
 
     fn data(&self) -> Option<&CallerData> {
-        match &self.0 {
+        match &self.identity {
             Identity::Authenticated(known) => Some(&known.data),
             _ => None,
         }
     }
 
     fn change(mut self, change: impl FnOnce(&mut Authenticated)) -> Self {
-        if let Identity::Local = self.0 {
-            self = Self::known(CallerData::local());
+        if let Identity::Local = self.identity {
+            self.identity = Self::known(CallerData::local()).identity;
         }
-        if let Identity::Authenticated(known) = &mut self.0 {
+        if let Identity::Authenticated(known) = &mut self.identity {
             change(Arc::make_mut(known));
         }
         self
@@ -335,7 +365,7 @@ impl Caller {
 impl CallerSnapshot {
     /// What may be stored of a caller.
     pub fn of(caller: &Caller) -> Self {
-        Self(match &caller.0 {
+        Self(match &caller.identity {
             Identity::Local => Some(CallerData::local()),
             _ => caller.data().cloned(),
         })

@@ -8,7 +8,10 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::domain::{Domain, DomainId};
+use super::{
+    domain::{Domain, DomainId},
+    mount::Mount,
+};
 
 /// A domain's struct, with its type erased.
 pub type DomainState = dyn Any + Send + Sync;
@@ -41,6 +44,8 @@ impl ProvidedStates {
 pub struct DomainStates {
     /// Each domain's own struct, or why it has none. A mount's struct is not among them.
     pub(crate) by_type: HashMap<TypeId, Result<Arc<DomainState>, String>>,
+    /// The mounts that are served, by name.
+    pub(crate) mounts: HashMap<String, Arc<Mount>>,
     /// The reason why each disabled domain is, by the name under which it is served.
     pub(crate) disabled: HashMap<String, String>,
 }
@@ -52,6 +57,11 @@ impl DomainStates {
 
     pub fn why_disabled(&self, domain: &str) -> Option<&String> {
         self.disabled.get(domain)
+    }
+
+    /// The struct of the mount with this name, if that is served and is a `D`.
+    pub fn mounted<D: Domain>(&self, name: &str) -> Option<Arc<D>> {
+        self.mounts.get(name)?.state()
     }
 
     pub fn find<D: Domain>(&self) -> Result<Arc<D>, String> {

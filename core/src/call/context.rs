@@ -94,12 +94,13 @@ struct RoundState {
 
 impl CallState {
     pub(super) fn new(
-        call: Invocation,
+        mut call: Invocation,
         registry: Arc<Registry>,
         started: Instant,
         round: Option<Box<Round>>,
         permits: CallPermits,
     ) -> Self {
+        call.client.caller.set_mount(call.function.mount.as_deref());
         Self {
             call,
             registry,
@@ -124,7 +125,8 @@ impl CallState {
     }
 
     /// From now on the function sees `caller`, and no headers.
-    pub fn replace_caller(&self, caller: Caller) {
+    pub fn replace_caller(&self, mut caller: Caller) {
+        caller.set_mount(self.call.function.mount.as_deref());
         self.replaced_caller.get_or_init(|| caller);
     }
 

@@ -99,7 +99,9 @@ impl Function {
     /// Whether the caller's credentials are enough for it.
     pub fn allows(&self, caller: &Caller) -> bool {
         (self.is_public || !caller.is_anonymous())
-            && self.scope().is_none_or(|scope| caller.has_scope(scope))
+            && self
+                .scope()
+                .is_none_or(|scope| caller.has_served_scope(scope))
     }
 
     /// Refuses a caller whom it does not [allow](Self::allows).

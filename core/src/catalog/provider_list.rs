@@ -75,7 +75,7 @@ impl ProviderList {
             .iter()
             .map(|function| ((function.primitive, function.name()), &function.state))
             .collect();
-        for definition in listing.definitions {
+        for mut definition in listing.definitions {
             let spec = &definition.spec;
             let is_served = config.serves(&spec.domain);
             listed.names.push(ReservedName {
@@ -90,6 +90,8 @@ impl ProviderList {
             } else if is_served {
                 let state = earlier_states.get(&(spec.primitive, spec.name()));
                 let state = state.map(|&state| state.clone()).unwrap_or_default();
+                // One that is made at run time must not reach the first instance either.
+                definition.spec.mount = config.states.mounts.get(&spec.domain).cloned();
                 let mut function = match Function::new(definition, provider.name(), &config, state)
                 {
                     Ok(function) => function,

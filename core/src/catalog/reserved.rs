@@ -40,7 +40,7 @@ impl Origin {
         match (&self.mount, self.library) {
             (Some(mount), _) if what == URI => Some(format!(
                 "A mount has URIs of its own only where their scheme is the domain's name, as in `{}://...`.",
-                mount.domain.replace('_', "-")
+                mount.name.domain.replace('_', "-")
             )),
             (Some(_), _) => Some("Give the mount another name.".to_owned()),
             (None, Some(library)) if what != URI => Some(format!(
@@ -54,7 +54,7 @@ impl Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.mount {
-            Some(mount) => write!(f, "{} (in the mount `{}`)", self.source, mount.name),
+            Some(mount) => write!(f, "{} (in the mount `{}`)", self.source, mount.name.served),
             None => f.write_str(&self.source),
         }
     }

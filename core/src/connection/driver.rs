@@ -99,7 +99,9 @@ impl Driver {
     }
 
     /// The peer for a client that keeps its connection, such as one on stdin. It has no rate limit.
-    pub fn direct_peer(&self, caller: Caller) -> Peer {
+    pub fn direct_peer(&self, mut caller: Caller) -> Peer {
+        // A mounted function may pass its own caller on to a client.
+        caller.set_mount(None);
         Peer {
             quota: self.pipeline.limits.quota(&caller),
             caller,

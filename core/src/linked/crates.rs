@@ -165,10 +165,10 @@ impl CrateSelection {
             None => "a `toolrack::link!(...)` at the root of the program's own crate".to_owned(),
         };
         problems.extend(unnamed.into_iter().filter_map(|name| {
-let source = sources().find(|source| library_of(source) == Some(name))?;
-Some(format!(
+            let source = sources().find(|source| library_of(source) == Some(name))?;
+            Some(format!(
                 "the crate `{name}` is linked and has tools or domains, as at {source}, but nothing says whether to serve them. In {place}, write `{name}` to serve them, or `#[exclude] {name}` to leave them out."
-))
+            ))
         }));
     }
 

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::{
-        Domain, DomainState, DomainStates, SchemaFn, StartError, StartFailure, Startup, ToolError,
+        DomainState, DomainStates, SchemaFn, StartError, StartFailure, Startup, ToolError,
         states::ProvidedStates,
     },
     catalog::{Definition, STOP_TIMEOUT, is_selected},
@@ -89,9 +89,10 @@ impl StartedDomains {
                     });
             }
             let type_id = instance.entry.id.type_id;
-            if instance.mount.is_none() {
-                states.by_type.insert(type_id, instance.state.clone());
-            } else {
+            if let Some(mount) = &instance.mount {
+                if instance.state.is_ok() {
+                    states.mounts.insert(name.clone(), mount.clone());
+                }
                 let domain = instance.entry.id.name;
                 let why = || {
                     Err(format!(
@@ -99,15 +100,11 @@ impl StartedDomains {
                     ))
                 };
                 states.by_type.entry(type_id).or_insert_with(why);
+            } else {
+                states.by_type.insert(type_id, instance.state.clone());
             }
         }
         domains
-    }
-
-    /// The struct of the mount with this name, if that is served and is a `D`.
-    pub fn mounted<D: Domain>(&self, name: &str) -> Option<Arc<D>> {
-        let instance = self.named(name).filter(|it| it.state.is_ok())?;
-        instance.mount.as_ref()?.state()
     }
 
     /// The settings that a domain reads. A mount reads none.

@@ -185,7 +185,7 @@ fn describe(entry: &FunctionEntry, domain: &DomainInstance) -> Spec {
         spec.icons.push(Icon::new(bytes, mime_type));
     }
     spec.scope = options.scope.map(|scope| match &domain.mount {
-        Some(mount) => mount.scope(scope).into_owned(),
+        Some(mount) => mount.name.scope(scope).into_owned(),
         None => scope.to_owned(),
     });
     spec.notes.requires = to_strings(options.requires);

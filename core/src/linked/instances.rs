@@ -11,7 +11,7 @@ use super::crates::{
 use crate::{
     api::{
         DomainState, Mount,
-        mount::strip_domain,
+        mount::{MountName, strip_domain},
         states::{ProvidedStates, not_started},
     },
     catalog::{Origin, check_domain, defined_twice},
@@ -42,8 +42,10 @@ impl DomainInstance {
             match check_domain(name).and(entry) {
                 Ok(entry) => {
                     let mount = Arc::new(Mount {
-                        name: name.clone(),
-                        domain: id.name,
+                        name: Arc::new(MountName {
+                            served: name.clone(),
+                            domain: id.name,
+                        }),
                         state: state.clone(),
                         has_own_scheme: has_own_scheme(entry),
                     });
@@ -76,7 +78,7 @@ impl DomainInstance {
             return with_underscore(of_crate);
         };
         let kept = of_crate.filter(|_| of_crate != prefix_of(&self.entry.source));
-        format!("{}_{}", mount.name, with_underscore(kept))
+        format!("{}_{}", mount.name.served, with_underscore(kept))
     }
 
     /// The own and the served name of each tool that `tool`'s app may call, where the two differ.

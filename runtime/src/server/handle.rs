@@ -1,9 +1,10 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use tokio::sync::OnceCell;
+#[cfg(feature = "cli")]
+use toolrack_core::internal::StartedDomains;
 use toolrack_core::{
-    Caller, Connection, Domain, Notifier, Redactor, RefreshError,
-    internal::{Driver, StartedDomains},
+    Caller, Connection, Domain, Notifier, Redactor, RefreshError, internal::Driver,
 };
 
 /// Hosts send SIGKILL 30 seconds after SIGTERM.
@@ -27,6 +28,7 @@ pub struct Server(pub(super) Arc<Running>);
 
 pub(super) struct Running {
     pub driver: Arc<Driver>,
+    #[cfg(feature = "cli")]
     pub domains: Arc<StartedDomains>,
     pub shutdown_timeout: Option<Duration>,
     pub has_shut_down: OnceCell<()>,
@@ -71,7 +73,7 @@ impl Server {
     /// The struct that [`Builder::mount`](crate::Builder::mount) was given with this name, unless
     /// that mount is not served or is of another domain.
     pub fn mounted_state<D: Domain>(&self, name: &str) -> Option<Arc<D>> {
-        self.domains().mounted(name)
+        self.driver().pipeline.registry.config.states.mounted(name)
     }
 
     /// In a [`command`](crate::Builder::command), the words after its name.
@@ -147,6 +149,7 @@ impl Server {
         &self.0.driver
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn domains(&self) -> &StartedDomains {
         &self.0.domains
     }

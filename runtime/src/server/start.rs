@@ -219,6 +219,7 @@ impl Builder {
         driver.start_relay().await;
         Ok(Server(Arc::new(Running {
             driver,
+            #[cfg(feature = "cli")]
             domains,
             shutdown_timeout: (settings.mcp_shutdown_timeout_secs)
                 .map(|secs| Duration::from_secs(secs.into())),

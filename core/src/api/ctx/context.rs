@@ -67,8 +67,8 @@ impl Ctx {
     /// ```
     pub fn require_scope(&self, scope: &str) -> Result<(), ToolError> {
         let mount = self.call.mount();
-        let scope = mount.map_or(scope.into(), |mount| mount.scope(scope));
-        if self.caller().has_scope(&scope) {
+        let scope = mount.map_or(scope.into(), |mount| mount.name.scope(scope));
+        if self.caller().has_served_scope(&scope) {
             Ok(())
         } else {
             Err(ToolError::missing_scope(&scope))
@@ -119,7 +119,7 @@ impl Ctx {
 
     /// The name that `Builder::mount` was given, if the function was called as part of a mount.
     pub fn mount(&self) -> Option<&str> {
-        Some(&self.call.mount()?.name)
+        Some(&self.call.mount()?.name.served)
     }
 
     /// Tells the server that a list or a resource has changed.

@@ -1,6 +1,8 @@
 //! One domain that is served twice.
 
+mod methods;
 mod resources;
+mod scopes;
 mod startup;
 #[cfg(all(feature = "tasks", feature = "sqlite"))]
 mod tasks;
@@ -8,7 +10,10 @@ mod tasks;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use toolrack::{Builder, Call, Next, Server, prelude::*, testing::TestClient};
+use toolrack::{
+    Builder, Call, Definition, Listing, Next, Provider, Server, Tool, prelude::*,
+    testing::TestClient,
+};
 
 /// A team's notes.
 #[mcp_domain]
@@ -205,6 +210,33 @@ async fn middleware_and_observers_see_the_mount() {
         "before team_wiki live",
     ];
     assert_eq!(seen, expected);
+}
+
+#[tokio::test]
+async fn a_run_time_tool_in_a_mounts_domain_reaches_the_mount() {
+    fn site_of(domain: &str, name: &str) -> Definition {
+        Tool::new(domain, name, "Names the site.")
+            .handler(|ctx: Ctx, _: Value| async move { ctx.state::<TeamWiki>().site })
+    }
+    struct Plugin;
+    impl Provider for Plugin {
+        async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
+            listing.add(site_of("staging", "provided_site"));
+            Ok(())
+        }
+    }
+    let builder = both()
+        .tool(site_of("team_wiki", "first_site"))
+        .tool(site_of("staging", "given_site"))
+        .provider(Plugin);
+    let client = builder.test_client().await.unwrap();
+    for (tool, site) in [
+        ("first_site", "live"),
+        ("given_site", "trial"),
+        ("provided_site", "trial"),
+    ] {
+        assert_eq!(client.call(tool, json!({})).await.text(), site, "{tool}");
+    }
 }
 
 #[tokio::test]

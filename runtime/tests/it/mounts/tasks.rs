@@ -17,6 +17,12 @@ async fn export_vault(vault: &Vault, ctx: &Ctx) -> String {
     format!("{} {}", vault.site, ctx.state::<Vault>().site)
 }
 
+/// Says whether the caller is an administrator. A task that resumes sees a stored copy of them.
+#[mcp_tool(domain = Vault, task, resume)]
+async fn audit_vault(caller: &Caller) -> String {
+    caller.has_scope("vault:admin").to_string()
+}
+
 /// Pays.
 #[mcp_tool(domain = Vault, at_most_once)]
 async fn pay_from_vault(vault: &Vault) -> &'static str {
@@ -83,6 +89,21 @@ async fn a_task_from_the_store_goes_on_in_the_same_mount_of_another_replica() {
     request(&two, "tasks/update", update.clone()).await.unwrap();
     let task = settled(&two, &update["taskId"]).await;
     assert_eq!(task["result"]["content"][0]["text"], "two two", "{task}");
+}
+
+#[tokio::test]
+async fn a_task_that_resumes_asks_about_the_mounts_scopes() {
+    let folder = tempfile::tempdir().unwrap();
+    let client = replica(vaults("one"), folder.path()).await;
+    for (held, expected) in [("vault:admin", "false"), ("annex:admin", "true")] {
+        let client = client.as_caller(Caller::user("ada").with_scopes([held]));
+        let call = json!({ "name": "annex_audit_vault" });
+        let mut result = request(&client, "tools/call", call).await.unwrap();
+        if result["taskId"].is_string() {
+            result = settled(&client, &result["taskId"]).await["result"].take();
+        }
+        assert_eq!(result["content"][0]["text"], expected, "{held}: {result}");
+    }
 }
 
 #[tokio::test]
