@@ -230,7 +230,10 @@ async fn run(mut builder: Builder, matches: ArgMatches, invocation: &Invocation)
 async fn describe(builder: &Builder) -> Result<Manifest, StartupError> {
     let manifest = builder.manifest().await;
     builder.stop_providers().await;
-    for (_, why) in manifest.iter().flat_map(|manifest| &manifest.unlisted) {
+    for (_, why) in manifest
+        .iter()
+        .flat_map(|manifest| &manifest.missing_providers)
+    {
         eprintln!("Left out: {why}");
     }
     manifest

@@ -21,7 +21,7 @@ pub(crate) struct Manifest {
     /// The domains that `--domains` names, or none for all of them.
     pub selected: Vec<String>,
     /// By name, the providers that could not be listed, and why.
-    pub unlisted: Vec<(String, String)>,
+    pub missing_providers: Vec<(String, String)>,
     /// By name, the providers that have settings.
     pub provider_settings: Vec<(String, SettingsSchema)>,
     /// By title, the settings of the server itself and of its extensions.
@@ -49,11 +49,11 @@ impl Builder {
         };
         let registry = self.registry(domains.clone(), config);
         let list_problems = registry.load().await;
-        let unlisted = [list_problems.absent, list_problems.failed].concat();
+        let missing_providers = [list_problems.absent, list_problems.failed].concat();
         let mut problems = StartupError::default();
         problems.extend(list_problems.invalid);
         // A provider that could not be listed may have the domain that seems unknown.
-        if unlisted.is_empty() {
+        if missing_providers.is_empty() {
             self.check_selection(&registry, &mut problems);
         }
         let catalog = registry.catalog();
@@ -66,7 +66,7 @@ impl Builder {
             identity: self.identity(),
             domains: domains.collect(),
             selected: registry.config.selected.clone(),
-            unlisted,
+            missing_providers,
             own_settings: self.documented_settings(),
             provider_settings: (self.providers.iter())
                 .filter_map(|it| Some((it.name().to_owned(), SettingsSchema::new(it.settings()?))))

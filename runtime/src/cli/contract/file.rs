@@ -105,9 +105,9 @@ impl Contract {
     pub fn keep_unseen(&mut self, earlier: &Self, manifest: &Manifest) {
         let is_unseen = |entry: &Entry| {
             let is_selected = |name| entry.route.eq_ignore_ascii_case(&format!("/{name}/mcp"));
-            let is_unlisted = |(name, _): &(String, _)| *name == entry.provider;
+            let is_missing = |(name, _): &(String, _)| *name == entry.provider;
             !(manifest.selected.is_empty() || manifest.selected.iter().any(is_selected))
-                || manifest.unlisted.iter().any(is_unlisted)
+                || manifest.missing_providers.iter().any(is_missing)
         };
         let sections = [&mut self.tools, &mut self.prompts, &mut self.resources];
         for (section, (_, earlier)) in sections.into_iter().zip(earlier.sections()) {
@@ -166,7 +166,7 @@ impl Contract {
         if let Ok(header) = serde_json::from_str::<Header>(&before) {
             header.check(path)?;
         }
-        let is_partial = !manifest.selected.is_empty() || !manifest.unlisted.is_empty();
+        let is_partial = !manifest.selected.is_empty() || !manifest.missing_providers.is_empty();
         if is_partial && !before.trim().is_empty() {
             self.keep_unseen(&Self::parse(&before, path)?, manifest);
         }
