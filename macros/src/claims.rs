@@ -31,7 +31,7 @@ static OWN: Mutex<Claims> = Mutex::new(Claims::new());
 /// The claims that `link!` has imported into it.
 static IMPORTED: Mutex<Claims> = Mutex::new(Claims::new());
 
-/// By noun and name.
+/// By noun, and by name in the form in which two are compared.
 type Claims = BTreeMap<(String, String), Claimant>;
 
 /// Who has claimed a name.
@@ -39,6 +39,8 @@ type Claims = BTreeMap<(String, String), Claimant>;
 struct Claimant {
     /// The dependency, or `None` for the crate that is being compiled.
     library: Option<String>,
+    /// The name as it is written there.
+    name: String,
     place: String,
 }
 
@@ -50,7 +52,7 @@ struct Claimant {
 pub fn claim(noun: &str, name: &LitStr) -> TokenStream {
     let key = names::identifier(noun, &name.value());
     let marker = Ident::new(&format!("{noun}_names_must_be_unique__{key}"), name.span());
-    let record = format!("~{RECORD}{noun}|{key}|{}|", place(name));
+    let record = format!("~{RECORD}{noun}|{}|{}|", name.value(), place(name));
     let record = LitStr::new(&record, name.span());
     let definition = quote_spanned!(name.span()=> macro_rules! #marker { ($(#record)?) => {} });
     quote! {
@@ -118,14 +120,22 @@ pub fn report_duplicates(crates: &[(&Ident, bool)], errors: &mut Errors) {
 }
 
 /// The message for a name that the dependency `second` has claimed too.
-fn duplicate((noun, key): &(String, String), first: &Claimant, second: &Claimant) -> String {
-    let [one, other] = [first, second].map(|Claimant { library, place }| match library {
+fn duplicate((noun, _): &(String, String), first: &Claimant, second: &Claimant) -> String {
+    let clash = if first.name == second.name {
+        format!("two {noun}s are named `{}`", first.name)
+    } else {
+        format!(
+            "the {noun}s `{}` and `{}` have one name in some clients",
+            first.name, second.name
+        )
+    };
+    let [one, other] = [first, second].map(|Claimant { library, place, .. }| match library {
         Some(library) => format!("in `{library}`, at {place}"),
         None => format!("in this crate, at {place}"),
     });
     let library = second.library.as_deref().unwrap_or_default();
     format!(
-        "two {noun}s are named `{key}`\n\
+        "{clash}\n\
          one is {one}\n\
          the other is {other}\n\
          to serve both, rename one, or write `{library} as my_prefix` in `main!` or `link!`"
@@ -150,9 +160,17 @@ fn records(mut metadata: &[u8], library: Option<&Ident>) -> Claims {
         let mut fields =
             (record.split(|byte| *byte == b'|')).map(|field| str::from_utf8(field).ok());
         let mut field = || fields.next().flatten().map(str::to_owned);
-        if let (Some(noun), Some(key), Some(place)) = (field(), field(), field()) {
+        if let (Some(noun), Some(name), Some(place)) = (field(), field(), field()) {
             let library = library.map(Ident::to_string);
-            found.insert((noun, key), Claimant { library, place });
+            let key = names::identifier(&noun, &name);
+            found.insert(
+                (noun, key),
+                Claimant {
+                    library,
+                    name,
+                    place,
+                },
+            );
         }
     }
     found

@@ -108,7 +108,6 @@ impl GivenOption {
             let names: Vec<_> = known.iter().map(|(name, _)| *name).collect();
             let advice = match nearest(&written, &names) {
                 Some(name) => format!("did you mean `{name}`?"),
-
                 None => format!("the options here are `{}`", names.join("`, `")),
             };
             return fail(key, format!("unknown option `{written}`; {advice}"));

@@ -54,7 +54,7 @@ async fn startup_names_both_places_of_a_duplicate_and_each_crate_that_brings_not
 
     let tool = problem("the tool `get_order` is defined twice");
     assert!(
-        tool.contains("orders/src/lib.rs:") && tool.contains("twin/src/lib.rs:10"),
+        tool.contains("orders/src/lib.rs:") && tool.contains("twin/src/lib.rs:12"),
         "{tool}"
     );
     assert!(

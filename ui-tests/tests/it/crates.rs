@@ -88,7 +88,8 @@ fn names_in(domain: &str) -> Vec<String> {
 #[test]
 fn a_prefix_goes_on_the_names_of_its_own_crate() {
     assert_eq!(names_in("orders"), ["get_order"]);
-    assert_eq!(names_in("other_twin"), ["other_get_order"]);
+    let of_other = ["other_get_order", "other_orders.find", "other_Our terms.md"];
+    assert_eq!(names_in("other_twin"), of_other);
     let of_acme = [
         "acme_cancel_order",
         "acme_get_order",
@@ -99,6 +100,19 @@ fn a_prefix_goes_on_the_names_of_its_own_crate() {
     assert_eq!(names_in("acme_orders"), of_acme);
     let docs = run(COMPOSED, "docs --domains acme_orders").unwrap();
     assert_names(&docs, &["/acme_orders/mcp", "`orders://{id}`"], &[]);
+}
+
+#[test]
+fn an_unlisted_method_is_called_under_its_crates_prefix() {
+    assert_eq!(
+        run(COMPOSED, "call other_orders.find").unwrap().trim(),
+        "found"
+    );
+    let listed = run(COMPOSED, "list --domains other_twin").unwrap();
+    let line = listed
+        .lines()
+        .find(|line| line.contains("other_orders.find"));
+    assert!(line.unwrap().ends_with("(unlisted)"), "{listed}");
 }
 
 #[test]
