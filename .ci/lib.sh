@@ -140,16 +140,18 @@ start_pgbouncer() {
   pgbouncer_url=postgres://toolrack:$postgres_password@127.0.0.1:$port
 }
 
-# run_tests FOLDER [ARGUMENT...]: runs that crate's tests/it as `cargo test --workspace` built it.
-run_tests() {
-  local program
-  test_programs=${test_programs:-$(cargo test --workspace --test it --no-run --message-format json-render-diagnostics)}
-  program=$(python3 -c '
+# test_program FOLDER: prints the path of that crate's tests/it, as `cargo test --workspace` built it.
+test_program() {
+  cargo test --workspace --test it --no-run --message-format json-render-diagnostics | python3 -c '
 import json, os, sys
 for message in map(json.loads, sys.stdin):
     if message.get("executable") and os.path.samefile(message["target"]["src_path"], sys.argv[1]):
-        print(message["executable"])' "$1/tests/it/main.rs" <<<"$test_programs")
-  env -C "$1" "$program" "${@:2}"
+        print(message["executable"])' "$1/tests/it/main.rs"
+}
+
+# run_tests FOLDER [ARGUMENT...]: runs that program.
+run_tests() {
+  env -C "$1" "$(test_program "$1")" "${@:2}"
 }
 
 # use_outside_target: for packages outside the workspace. They share the dependencies that the

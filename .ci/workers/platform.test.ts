@@ -1,6 +1,8 @@
 // What differs in a Worker, through the tools of e2e-tests/worker.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { request } from "node:http";
 import { after, describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Json } from "miniflare";
@@ -56,7 +58,14 @@ test("keys, scopes, validation, timeouts and expected errors hold", async () => 
 test("a plain fn takes a large body, and a larger one is refused", async () => {
   const size = 3_900_000;
   assert.match(await (await post(worker, "count_bytes", { text: "é".repeat(size / 2) })).text(), new RegExp(`${size}`));
-  assert.equal((await post(worker, "count_bytes", { text: "x".repeat(4_200_000) })).status, 413);
+
+  // The refusal closes the connection, so a client that is still sending may never get to read it.
+  const headers = { authorization: `Bearer ${KEY}`, "content-type": "application/json", "content-length": 4_200_000 };
+  const tooLarge = request(new URL("/mcp", worker.url), { method: "POST", headers, agent: false });
+  tooLarge.write("{");
+  const [refusal] = await once(tooLarge, "response");
+  tooLarge.destroy();
+  assert.equal(refusal.statusCode, 413);
 });
 
 test("a task tool runs as a call, with progress, a log, and an observer that outlasts it", async () => {

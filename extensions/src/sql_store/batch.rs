@@ -1,15 +1,19 @@
 //! Gathers the operations that wait at the same time into batches.
 //!
-//! An operation never waits for company: it goes at once if a worker is free, and batches grow only
-//! as the load does. Owners take turns to fill a batch, so one with a long queue holds up no other.
-//! An operation that gets no turn in time is shed.
+//! An operation goes at once if no batch is under way, so batches grow only as the load does. Owners
+//! take turns to fill a batch, so one with a long queue holds up no other. An operation that gets no
+//! turn in time is shed.
 
 use std::{
     collections::{HashMap, VecDeque},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
-use tokio::{sync::oneshot, time::timeout};
+use tokio::{
+    sync::oneshot,
+    time::{Instant, sleep_until, timeout},
+};
 use toolrack_core::{store::StoreError, util::lock};
 
 use super::{
@@ -20,6 +24,10 @@ use super::{
 
 /// A batch takes no further operation once it is this large.
 const MAX_BATCH_BYTES: usize = 1 << 20;
+/// A slower batch was probably connecting, or large.
+const MAX_ROUND_TRIP: Duration = Duration::from_millis(100);
+/// Tokio's timers have no finer steps.
+const MIN_PAUSE: Duration = Duration::from_millis(1);
 
 /// One kind of operation, and how to run a batch of them.
 pub(super) trait Operation: Send + Sync + 'static {
@@ -52,6 +60,9 @@ struct Queue<O: Operation> {
     turns: VecDeque<String>,
     serial: u64,
     workers: usize,
+    /// How long the last batch took.
+    round_trip: Duration,
+    next_start: Instant,
 }
 
 struct Waiting<O: Operation> {
@@ -67,6 +78,8 @@ impl<O: Operation> Batcher<O> {
             turns: VecDeque::new(),
             serial: 0,
             workers: 0,
+            round_trip: Duration::ZERO,
+            next_start: Instant::now(),
         });
         Arc::new(Self { operation, queue })
     }
@@ -97,8 +110,23 @@ impl<O: Operation> Batcher<O> {
     }
 
     async fn work(self: Arc<Self>) {
-        let mut batches = Vec::new();
-        while let Some(mut batch) = batches.pop().or_else(|| lock(&self.queue).next_batch()) {
+        loop {
+            let start = lock(&self.queue).next_start(self.operation.workers());
+            if start >= Instant::now() + MIN_PAUSE {
+                sleep_until(start).await;
+            }
+            let Some(batch) = lock(&self.queue).next_batch() else {
+                return;
+            };
+            let began = Instant::now();
+            self.run(batch).await;
+            lock(&self.queue).round_trip = began.elapsed().min(MAX_ROUND_TRIP);
+        }
+    }
+
+    async fn run(&self, batch: Vec<Waiting<O>>) {
+        let mut batches = vec![batch];
+        while let Some(mut batch) = batches.pop() {
             let inputs = batch.iter().map(|waiting| &waiting.input).collect();
             match self.operation.run(inputs).await {
                 Ok(outputs) => {
@@ -148,6 +176,23 @@ impl<O: Operation> Queue<O> {
             let place = own.binary_search_by_key(&serial, |waiting| waiting.serial);
             place.is_ok_and(|place| own.remove(place).is_some())
         })
+    }
+
+    /// When a worker may take its next batch. Workers start evenly spread over a round trip. If they
+    /// all left together, what comes just after them would wait for a whole one.
+    fn next_start(&mut self, max_workers: usize) -> Instant {
+        let now = Instant::now();
+        if self.by_owner.values().all(VecDeque::is_empty) {
+            return now;
+        }
+        let is_alone = self.workers == 1;
+        let start = if is_alone {
+            now
+        } else {
+            self.next_start.max(now)
+        };
+        self.next_start = start + self.round_trip / max_workers as u32;
+        start
     }
 
     /// `None` tells the worker to stop.

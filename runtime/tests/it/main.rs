@@ -20,6 +20,8 @@ mod missing_features;
 mod mounts;
 mod names;
 mod observers;
+#[cfg(feature = "tasks")]
+mod outages;
 mod outputs;
 mod pipeline;
 mod properties;

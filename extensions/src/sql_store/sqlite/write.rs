@@ -15,21 +15,27 @@ use crate::sql_store::{
     failure::Failure,
 };
 
+/// Each statement is a trip to the connection's thread, so one writes several records.
+const RECORDS_PER_STATEMENT: usize = 16;
+
 struct Batch<'a> {
     connection: &'a mut dyn Connection,
     dialect: &'a Dialect,
-    rows: HashMap<Digest, StoredRow>,
+    rows: &'a HashMap<Digest, StoredRow>,
     /// By account.
     bytes: HashMap<Digest, u64>,
     leases: HashMap<Digest, u64>,
     /// How much the records may grow before the disk is full.
     room: u64,
+    /// The arguments for each record that is to be written.
+    decided: Vec<[Argument<'a>; 17]>,
 }
 
 struct StoredRow {
     record: Record,
     is_expired: bool,
     size: u64,
+    lease_until: Option<i64>,
 }
 
 pub(super) async fn write(
@@ -38,15 +44,17 @@ pub(super) async fn write(
     disk: Disk,
     changes: &[&Change],
 ) -> Result<Vec<Outcome>, Failure> {
+    let rows = read_rows(connection, dialect, changes).await?;
     let mut batch = Batch {
         connection,
         dialect,
-        rows: HashMap::new(),
+        rows: &rows,
+        decided: Vec::new(),
         bytes: HashMap::new(),
         leases: HashMap::new(),
         room: disk.limit().saturating_sub(disk.used),
     };
-    batch.read(&disk, changes).await?;
+    batch.read_usage(&disk, changes).await?;
     let mut outcomes = Vec::new();
     let mut written = HashSet::new();
     for change in changes {
@@ -63,30 +71,40 @@ pub(super) async fn write(
         }
         outcomes.push(Outcome::Decided(put));
     }
+    batch.write_records().await?;
     Ok(outcomes)
 }
 
-impl Batch<'_> {
+async fn read_rows(
+    connection: &mut dyn Connection,
+    dialect: &Dialect,
+    changes: &[&Change],
+) -> Result<HashMap<Digest, StoredRow>, Failure> {
+    let sql = dialect.render(&format!(
+        "SELECT {RECORD_COLUMNS}, digest, expires_at - {{now}}, size, lease_until
+         FROM toolrack_records WHERE digest {{in blobs $1}}"
+    ));
+    let digests: Vec<_> = changes.iter().map(|it| &it.row.digest[..]).collect();
+    let mut rows = HashMap::new();
+    for row in connection.rows(sql, &[Blobs(&digests)]).await? {
+        let stored = StoredRow {
+            record: row.record()?,
+            is_expired: row.integer(7)? <= 0,
+            size: row.amount(8)?,
+            lease_until: row.optional(9)?,
+        };
+        rows.insert(row.digest(6)?, stored);
+    }
+    Ok(rows)
+}
+
+impl<'a> Batch<'a> {
     async fn run(&mut self, sql: &str, arguments: &[Argument<'_>]) -> Result<Rows, Failure> {
         let sql = self.dialect.render(sql);
         self.connection.rows(sql, arguments).await
     }
 
-    async fn read(&mut self, disk: &Disk, changes: &[&Change]) -> Result<(), Failure> {
-        let sql = format!(
-            "SELECT {RECORD_COLUMNS}, digest, expires_at - {{now}}, size FROM toolrack_records
-             WHERE digest {{in blobs $1}}"
-        );
-        let digests: Vec<_> = changes.iter().map(|it| &it.row.digest[..]).collect();
-        for row in self.run(&sql, &[Blobs(&digests)]).await? {
-            let stored = StoredRow {
-                record: row.record()?,
-                is_expired: row.integer(7)? <= 0,
-                size: row.amount(8)?,
-            };
-            self.rows.insert(row.digest(6)?, stored);
-        }
-
+    async fn read_usage(&mut self, disk: &Disk, changes: &[&Change]) -> Result<(), Failure> {
         let sql = "SELECT account, bytes FROM toolrack_stored_bytes WHERE account {in blobs $1}";
         let accounts = changes.iter().map(|it| &it.row);
         let accounts = accounts.flat_map(|row| [&row.total_account[..], &row.owner_account[..]]);
@@ -138,7 +156,7 @@ impl Batch<'_> {
         Ok(Put::Stored(change.version(), Usage::default()))
     }
 
-    async fn put(&mut self, change: &Change, new: &NewRecord) -> Result<Put, Failure> {
+    async fn put(&mut self, change: &'a Change, new: &'a NewRecord) -> Result<Put, Failure> {
         let Change { row, expected, .. } = change;
         let NewRecord { key, write, .. } = new;
         let stored = self.rows.get(&row.digest);
@@ -167,7 +185,8 @@ impl Batch<'_> {
         let attached_bytes = write.attached_bytes(old);
         let kept = attached_bytes - write.attached_bytes(None);
         let detaches = stored.is_some_and(|it| it.record.attached_bytes > kept);
-        let keeps_lease = write.lease == LeaseChange::Keep && old.is_some();
+        let kept_lease = old.and_then(|old| old.lease.as_ref());
+        let kept_lease = kept_lease.filter(|_| write.lease == LeaseChange::Keep);
         let lease = match write.lease {
             LeaseChange::Take(duration) => Some(millis(duration)),
             LeaseChange::Keep | LeaseChange::End => None,
@@ -181,20 +200,11 @@ impl Batch<'_> {
             }
         }
 
-        let sql =
-            "INSERT INTO toolrack_records (digest, total_account, owner_account, server, kind,
-                       owner, id, value, version, size, attached_bytes, is_counted, expires_at,
-                       holder, lease_until)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, {now} + $13,
-                       IIF($14 IS NULL, NULL, $9), {now} + $14)
-                   ON CONFLICT (digest) DO UPDATE SET value = excluded.value,
-                       version = excluded.version, size = excluded.size,
-                       attached_bytes = excluded.attached_bytes, is_counted = excluded.is_counted,
-                       expires_at = excluded.expires_at, holder = IIF($15, holder, excluded.holder),
-                       lease_until = IIF($15, lease_until, excluded.lease_until),
-                       note = IIF($15, note, NULL)";
         let size = key.record_size(&write.value) + attached_bytes;
-        let arguments = [
+        let holder = lease
+            .map(|_| new.version)
+            .or(kept_lease.map(|it| it.holder));
+        self.decided.push([
             Bytes(&row.digest),
             Bytes(&row.total_account),
             Bytes(&row.owner_account),
@@ -208,10 +218,11 @@ impl Batch<'_> {
             attached_bytes.cast_signed().into(),
             i64::from(write.is_counted).into(),
             write.ttl.into(),
+            Integer(holder.map(|it| it.0)),
             Integer(lease),
-            i64::from(keeps_lease).into(),
-        ];
-        self.run(sql, &arguments).await?;
+            Integer(kept_lease.and(stored).and_then(|it| it.lease_until)),
+            Bytes(kept_lease.map_or(&[], |it| &it.note)),
+        ]);
         if detaches {
             let sql = "DELETE FROM toolrack_attachments WHERE digest = $1";
             self.run(sql, &[Bytes(&row.digest)]).await?;
@@ -222,5 +233,25 @@ impl Batch<'_> {
             self.run(sql, &arguments).await?;
         }
         Ok(Put::Stored(new.version, after))
+    }
+
+    async fn write_records(&mut self) -> Result<(), Failure> {
+        const VALUES: &str =
+            "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {now} + ?, ?, COALESCE({now} + ?, ?), ?)";
+        for records in std::mem::take(&mut self.decided).chunks(RECORDS_PER_STATEMENT) {
+            let sql = format!(
+                "INSERT INTO toolrack_records (digest, total_account, owner_account, server, kind,
+                     owner, id, value, version, size, attached_bytes, is_counted, expires_at, holder,
+                     lease_until, note)
+                 VALUES {}
+                 ON CONFLICT (digest) DO UPDATE SET (value, version, size, attached_bytes, is_counted,
+                     expires_at, holder, lease_until, note) = (excluded.value, excluded.version,
+                     excluded.size, excluded.attached_bytes, excluded.is_counted, excluded.expires_at,
+                     excluded.holder, excluded.lease_until, excluded.note)",
+                vec![VALUES; records.len()].join(", ")
+            );
+            self.run(&sql, records.as_flattened()).await?;
+        }
+        Ok(())
     }
 }

@@ -6,13 +6,17 @@
 mod broken;
 mod builder;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
-mod database;
+pub mod database;
+#[cfg(feature = "sqlite")]
+mod disk;
 mod memory;
 mod own_store;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "postgres")]
 mod postgres_url;
+#[cfg(feature = "postgres")]
+pub mod proxy;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod sql;
 #[cfg(feature = "sqlite")]

@@ -1,69 +1,13 @@
 //! The store on Postgres, also when the network or the certificate is at fault.
 
-use std::{
-    env,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::SeqCst},
-    },
-    time::Duration,
-};
+use std::{env, sync::atomic::Ordering::SeqCst, time::Duration};
 
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpStream, tcp},
-    time::sleep,
-};
-use toolrack::store::{Event, postgres_options};
+use futures_util::future::join_all;
+use sqlx::{Connection, Executor, PgConnection};
+use tokio::{net::TcpListener, time::sleep};
+use toolrack::store::{Event, LeaseChange::Take, Renewal, StoreErrorKind, postgres_options};
 
-use super::database::*;
-
-/// A link to Postgres that can go silent. The connections that it had then never answer again.
-#[derive(Default)]
-struct Link {
-    /// Odd while the link is down.
-    changes: AtomicUsize,
-    bytes: AtomicUsize,
-}
-
-impl Link {
-    async fn to(database: &Database) -> (Arc<Self>, String) {
-        let port = postgres_options(&database.url).unwrap().get_port();
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!(
-            "{}?port={}",
-            database.url,
-            listener.local_addr().unwrap().port()
-        );
-        let link = Arc::new(Self::default());
-        let relay = link.clone();
-        tokio::spawn(async move {
-            while let Ok((client, _)) = listener.accept().await {
-                let server = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
-                let (client, server) = (client.into_split(), server.into_split());
-                tokio::spawn(relay.clone().copy(client.0, server.1));
-                tokio::spawn(relay.clone().copy(server.0, client.1));
-            }
-        });
-        (link, url)
-    }
-
-    async fn copy(self: Arc<Self>, mut from: tcp::OwnedReadHalf, mut to: tcp::OwnedWriteHalf) {
-        let born = self.changes.load(SeqCst);
-        let mut buffer = [0; 8192];
-        while let Ok(length @ 1..) = from.read(&mut buffer).await {
-            if born % 2 == 1 || self.changes.load(SeqCst) != born {
-                std::future::pending::<()>().await;
-            }
-            self.bytes.fetch_add(length, SeqCst);
-            let _ = to.write_all(&buffer[..length]).await;
-        }
-    }
-
-    fn toggle(&self) {
-        self.changes.fetch_add(1, SeqCst);
-    }
-}
+use super::{database::*, proxy::Proxy};
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
@@ -79,8 +23,8 @@ async fn passes_the_suite() {
 #[ignore = "needs Postgres"]
 async fn a_silent_database_fails_and_comes_back_with_its_messages() {
     let database = Database::postgres().await;
-    let (link, url) = Link::to(&database).await;
-    let (cut_off, other, key) = (open(&url, "test"), database.replica(), key("ann", 1));
+    let link = Proxy::to(&database, 0).await;
+    let (cut_off, other, key) = (open(&link.url, "test"), database.replica(), key("ann", 1));
     stored(cut_off.put(&key, None, write("")).await);
     let mut before = cut_off.subscribe("before").await;
 
@@ -104,8 +48,8 @@ async fn a_silent_database_fails_and_comes_back_with_its_messages() {
 #[ignore = "needs Postgres"]
 async fn a_store_without_subscriptions_falls_silent() {
     let database = Database::postgres().await;
-    let (link, url) = Link::to(&database).await;
-    let store = open(&url, "test");
+    let link = Proxy::to(&database, 0).await;
+    let store = open(&link.url, "test");
     let quiet = async || {
         let before = link.bytes.load(SeqCst);
         sleep(Duration::from_millis(2500)).await;
@@ -152,4 +96,94 @@ async fn a_certificate_must_be_for_the_host() {
     assert_eq!(right.get(&key("ann", 1)).await.unwrap(), None);
     let error = wrong.get(&key("ann", 1)).await.unwrap_err().to_string();
     assert!(error.contains("not valid for name"), "{error}");
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_locked_row_holds_up_no_other_write_and_no_renewal() {
+    let database = Database::postgres().await;
+    let store = database.replica();
+    let mut renewals = Vec::new();
+    for owner in ["locked", "free"] {
+        let key = key(owner, 1);
+        let holder = stored(store.put(&key, None, write("").lease(Take(LONG))).await);
+        let note = Vec::new();
+        renewals.push(Renewal { key, holder, note });
+    }
+    let options = postgres_options(&database.url).unwrap();
+    let mut other = PgConnection::connect_with(&options).await.unwrap();
+    let lock = "BEGIN; SELECT FROM toolrack_records WHERE owner = 'locked' FOR UPDATE";
+    other.execute(lock).await.unwrap();
+
+    let renewed = store.renew(&renewals, LONG).await.unwrap();
+    assert_eq!(renewed, [None, Some(renewals[1].holder)]);
+    let end = async |it: &Renewal| store.put(&it.key, Some(it.holder), write("")).await;
+    let (locked, free) = tokio::join!(end(&renewals[0]), end(&renewals[1]));
+    assert_eq!(locked.unwrap_err().kind(), StoreErrorKind::Busy);
+    stored(free);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_database_that_closed_its_connections_costs_no_write() {
+    let database = Database::postgres().await;
+    let store = database.replica();
+    stored(store.put(&key("ann", 1), None, write("")).await);
+    let close = "SELECT COUNT(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity
+                 WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    sql(&database, close).await;
+    stored(store.put(&key("ann", 2), None, write("")).await);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn overload_is_shed_as_busy_and_costs_no_connection() {
+    let database = Database::postgres().await;
+    let proxy = Proxy::to(&database, 80).await;
+    let store = open(&proxy.url, "test");
+    let version = stored(
+        store
+            .put(&key("ann", 1), None, write("").attach(*b"it"))
+            .await,
+    );
+    // These go one at a time, so 200 take at least eight seconds.
+    let read = async |_| store.attachments(&key("ann", 1), version).await;
+    let mut counts = Vec::new();
+    for _ in 0..2 {
+        let reads = join_all((0..200).map(read)).await;
+        let (served, shed): (Vec<_>, Vec<_>) = reads.into_iter().partition(Result::is_ok);
+        assert!(!served.is_empty() && !shed.is_empty());
+        for error in shed {
+            assert_eq!(error.unwrap_err().kind(), StoreErrorKind::Busy);
+        }
+        counts.push(proxy.connections.load(SeqCst));
+    }
+    assert_eq!(counts[0], counts[1]);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_database_that_turns_connections_away_is_asked_less_and_less() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("postgres://me@{}/app", listener.local_addr().unwrap());
+    let store = open(&url, "test");
+    let mut attempts = 0;
+    let turn_away = async {
+        while listener.accept().await.is_ok() {
+            attempts += 1;
+        }
+    };
+    let insist = async |_| {
+        loop {
+            let error = store.get(&key("ann", 1)).await.unwrap_err();
+            assert!(error.to_string().contains("cannot connect"), "{error}");
+            assert_eq!(error.kind(), StoreErrorKind::Unreachable);
+        }
+    };
+    tokio::select! {
+        () = turn_away => unreachable!(),
+        _ = join_all((0..20).map(insist)) => unreachable!(),
+        () = sleep(Duration::from_secs(5)) => {}
+    }
+    assert!((2..30).contains(&attempts), "{attempts}");
 }

@@ -6,8 +6,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::join_all;
-use sqlx::{Connection, Executor, Row, SqliteConnection};
+use futures_util::{FutureExt, future::join_all};
 use toolrack::store::{Event, LeaseChange::Take, Write};
 
 use super::database::*;
@@ -40,20 +39,9 @@ on_databases!(
     what_has_expired_is_erased,
     a_subscription_that_lapsed_is_told_and_goes_on,
     a_killed_process_leaves_its_work_to_another,
+    a_write_that_fails_spoils_no_other_of_its_batch,
+    an_owner_with_a_long_queue_holds_up_no_other,
 );
-
-/// Runs a statement directly on the database, and returns the first number that it selects.
-async fn sql(database: &Database, statement: &'static str) -> Option<i64> {
-    #[cfg(feature = "postgres")]
-    if let Ok(options) = toolrack::store::postgres_options(&database.url) {
-        let mut connection = sqlx::PgConnection::connect_with(&options).await.unwrap();
-        let rows = connection.fetch_all(statement).await.unwrap();
-        return rows.first().map(|row| row.get(0));
-    }
-    let mut connection = SqliteConnection::connect(&database.url).await.unwrap();
-    let rows = connection.fetch_all(statement).await.unwrap();
-    rows.first().map(|row| row.get(0))
-}
 
 async fn first_starts_can_race(database: Database) {
     let start = async |n| {
@@ -138,6 +126,37 @@ async fn a_subscription_that_lapsed_is_told_and_goes_on(database: Database) {
     assert_eq!(next(&mut subscription).await, Event::Missed);
     assert!(a.publish("news", b"heard").await.unwrap());
     assert_eq!(next(&mut subscription).await, message("heard"));
+}
+
+async fn a_write_that_fails_spoils_no_other_of_its_batch(database: Database) {
+    let store = database.replica();
+    stored(store.put(&key("ann", ""), None, write("")).await);
+    let refuse_sevens = if database.url.starts_with("sqlite") {
+        "CREATE TRIGGER refuse BEFORE INSERT ON toolrack_records WHEN length(new.value) = 7
+         BEGIN SELECT RAISE(ABORT, 'no sevens'); END"
+    } else {
+        "ALTER TABLE toolrack_records ADD CONSTRAINT \"no sevens\" CHECK (length(value) <> 7)"
+    };
+    sql(&database, refuse_sevens).await;
+    let put = async |n| store.put(&key("ann", n), None, write(vec![0; n])).await;
+    let mut puts = join_all((0..40).map(put)).await;
+    let error = puts.remove(7).unwrap_err().to_string();
+    assert!(error.contains("no sevens"), "{error}");
+    puts.into_iter().for_each(|put| _ = stored(put));
+}
+
+async fn an_owner_with_a_long_queue_holds_up_no_other(database: Database) {
+    let store = database.replica();
+    stored(store.put(&key("ann", ""), None, write("")).await);
+    let flood = (0..4000).map(async |n| {
+        drop(store.put(&key("greedy", n), None, write("")).await);
+    });
+    let mut flood = Box::pin(tokio::task::unconstrained(join_all(flood)));
+    assert!((&mut flood).now_or_never().is_none());
+    stored(store.put(&key("quiet", 1), None, write("")).await);
+    let ahead = "SELECT COUNT(*) FROM toolrack_records WHERE expires_at < (
+                     SELECT MAX(expires_at) FROM toolrack_records WHERE length(owner) = 5)";
+    assert!(sql(&database, ahead).await.unwrap() < 2000);
 }
 
 async fn a_killed_process_leaves_its_work_to_another(database: Database) {

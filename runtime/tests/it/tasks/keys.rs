@@ -234,3 +234,33 @@ async fn a_parameter_that_cannot_be_built_uses_up_no_key() {
         250
     );
 }
+
+#[tokio::test]
+async fn a_function_that_has_run_keeps_its_key_whatever_middleware_then_does() {
+    let journal = Journal::default();
+    let server = server(&journal).middleware(|call: Call, next: Next| async move {
+        let result = next.run().await;
+        match call.arguments()["idempotency_key"].as_str() {
+            Some("asks") => drop(call.ctx().confirm("Show it?").await),
+            _ => call.ctx().require_scope("audit")?,
+        }
+        result
+    });
+    let client = server.test_client().await.unwrap().answering([true]);
+    let ada = client.as_caller(Caller::user("ada"));
+    let auditing = client.as_caller(Caller::user("ada").with_scopes(["audit"]));
+    for (key, words, first, repeat) in [
+        ("succeeds", "note:a", "INSUFFICIENT_SCOPE", "FORBIDDEN"),
+        ("fails", "note:b fail", "INSUFFICIENT_SCOPE", "FORBIDDEN"),
+        ("asks", "note:c", "CANNOT_ASK", "CANNOT_ASK"),
+    ] {
+        assert_eq!(
+            ada.call("pay", keyed(key, words)).await.error_code(),
+            Some(first)
+        );
+        let again = auditing.call("pay", keyed(key, words)).await;
+        assert_eq!(again.error_code(), Some(repeat));
+        assert!(again.text().contains("has run"), "{}", again.text());
+    }
+    assert_eq!(journal.lines(), ["a", "b", "c"]);
+}

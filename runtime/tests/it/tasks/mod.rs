@@ -21,18 +21,18 @@ use toolrack::{Builder, Ctx, Definition, Json, Server, Tool, ToolError, testing:
 
 /// What the tools have done.
 #[derive(Clone, Default)]
-struct Journal(Arc<Mutex<Vec<String>>>);
+pub struct Journal(Arc<Mutex<Vec<String>>>);
 
 impl Journal {
-    fn note(&self, line: impl Into<String>) {
+    pub fn note(&self, line: impl Into<String>) {
         self.0.lock().unwrap().push(line.into());
     }
 
-    fn lines(&self) -> Vec<String> {
+    pub fn lines(&self) -> Vec<String> {
         self.0.lock().unwrap().clone()
     }
 
-    async fn wait_for(&self, lines: usize) {
+    pub async fn wait_for(&self, lines: usize) {
         for _ in 0..6000 {
             if self.lines().len() >= lines {
                 return;
@@ -43,7 +43,7 @@ impl Journal {
     }
 
     /// Gives `tool` a function that does each of the words in `do`, and returns how many they were.
-    fn tool(&self, tool: Tool) -> Definition {
+    pub fn tool(&self, tool: Tool) -> Definition {
         let schema = json!({
             "type": "object",
             "properties": { "do": { "type": "string" } },
@@ -72,6 +72,13 @@ impl Journal {
         match word.split_once(':').unwrap_or((word, "")) {
             ("sleep", secs) => sleep(Duration::from_secs(secs.parse()?)).await,
             ("note", line) => self.note(line),
+            // Acts once a second.
+            ("tick", secs) => {
+                for _ in 0..secs.parse()? {
+                    sleep(Duration::from_secs(1)).await;
+                    self.note("tick");
+                }
+            }
             ("step", key) => {
                 let step = async {
                     self.note(key);
@@ -99,21 +106,25 @@ impl Journal {
     }
 
     /// With the task `export`.
-    fn server(&self) -> Builder {
+    pub fn server(&self) -> Builder {
         builder().tool(self.tool(tool("export").task()))
     }
 }
 
-fn builder() -> Builder {
+pub fn builder() -> Builder {
     Server::builder().without_environment().domains(["jobs"])
 }
 
-fn tool(name: &str) -> Tool {
+pub fn tool(name: &str) -> Tool {
     Tool::new("jobs", name, "Does as it is told.")
 }
 
 /// A request of a client that has the tasks extension and can fill in forms.
-async fn extended(client: &TestClient, method: &str, mut params: Value) -> Result<Value, Value> {
+pub async fn extended(
+    client: &TestClient,
+    method: &str,
+    mut params: Value,
+) -> Result<Value, Value> {
     let declared =
         json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
     params["_meta"] = json!({ "io.modelcontextprotocol/clientCapabilities": declared });
@@ -121,7 +132,7 @@ async fn extended(client: &TestClient, method: &str, mut params: Value) -> Resul
 }
 
 /// Starts `export`, and gives the params that name its task.
-async fn start(client: &TestClient, words: &str) -> Value {
+pub async fn start(client: &TestClient, words: &str) -> Value {
     let params = json!({ "name": "export", "arguments": { "do": words } });
     let task = extended(client, "tools/call", params).await.unwrap();
     assert_eq!(task["resultType"], "task", "{task}");
@@ -129,7 +140,7 @@ async fn start(client: &TestClient, words: &str) -> Value {
 }
 
 /// The task, once it is no longer working.
-async fn settled(client: &TestClient, id: &Value) -> Value {
+pub async fn settled(client: &TestClient, id: &Value) -> Value {
     for _ in 0..4000 {
         let task = extended(client, "tasks/get", id.clone()).await.unwrap();
         if task["status"] != "working" {
@@ -141,7 +152,7 @@ async fn settled(client: &TestClient, id: &Value) -> Value {
 }
 
 /// Agrees to the task's one question, and gives its key.
-async fn agree(client: &TestClient, id: &Value) -> String {
+pub async fn agree(client: &TestClient, id: &Value) -> String {
     let task = settled(client, id).await;
     let key = task["inputRequests"]
         .as_object()
@@ -156,19 +167,19 @@ async fn agree(client: &TestClient, id: &Value) -> String {
 }
 
 /// A call of a client that has no extension, and does not wait for ever.
-async fn plain(client: &TestClient, name: &str, arguments: Value) -> Value {
+pub async fn plain(client: &TestClient, name: &str, arguments: Value) -> Value {
     let params = json!({ "name": name, "arguments": arguments });
     client.request("tools/call", params).await.unwrap()
 }
 
-fn text(result: &Value) -> &str {
+pub fn text(result: &Value) -> &str {
     result["content"][0]["text"]
         .as_str()
         .unwrap_or_else(|| panic!("{result}"))
 }
 
 #[track_caller]
-fn assert_fails(result: &Value, code: &str) {
+pub fn assert_fails(result: &Value, code: &str) {
     assert!(
         result["isError"] == true && text(result).starts_with(code),
         "{result}"
