@@ -83,6 +83,12 @@ impl Tasks {
                     None if is_known || tasks.has_stopped() => return,
                     None => sleep(RETRY_DELAY).await,
                 }
+                // If the write was made, its lease is running out, and a read finds that soonest.
+                if let Ok(Some(stored)) = tasks.repository.get_stored(&entry.key).await
+                    && stored.task.is_held_by(run)
+                {
+                    entry = stored;
+                }
             }
         };
         spawn(self.rounds.track_future(round).boxed());

@@ -231,20 +231,24 @@ impl Tasks {
 
     async fn undo(self: Arc<Self>, key: Key, run: RunId, before: Option<TaskEntry>) {
         let expected = before.as_ref().map(|before| before.version);
-        let event = Event::Holder(HolderEvent::Undo(before.map(|it| Box::new(it.task))));
+        let event = HolderEvent::Undo(before.map(|it| Box::new(it.task)));
         let mut first_answer = None;
         while !self.has_stopped() {
             match self.repository.get_stored(&key).await {
-                Ok(Some(mut entry)) if entry.task.is_held_by(run) => {
-                    let undone = self.repository.apply(&mut entry, run, &event).await;
-                    if !matches!(undone, Err(TaskError::Store(_))) {
-                        return;
+                // As its holder, so that the lease does not lapse if this write fails too.
+                Ok(Some(entry)) if entry.task.is_held_by(run) => {
+                    let mut holder = Holder::new(&self, entry, run, Moment::now());
+                    if let Some(event) = holder.try_to_finish(event).await {
+                        holder.finish(event).await;
                     }
+                    return;
                 }
-                // The write may still be on its way, and it is made only if the record is as it was.
+                // The write may still be on its way, and is made if the record is then as it was. A
+                // version never comes back, but another call's record may be erased again.
                 Ok(entry) => {
                     let waited = first_answer.get_or_insert_with(Instant::now).elapsed();
-                    if entry.map(|entry| entry.version) != expected || waited > LEASE_DURATION {
+                    let has_moved_on = expected.is_some() && entry.map(|it| it.version) != expected;
+                    if has_moved_on || waited > LEASE_DURATION {
                         return;
                     }
                 }
