@@ -76,7 +76,7 @@ async fn a_search_finds_the_mounts_listed_tool_and_a_proxy_calls_both() {
     let client = builder.test_client().await.unwrap();
     let query = json!({ "query": "find south fruit" });
     let found = client.call("search_tools", query).await;
-    let found: Vec<serde_json::Value> = serde_json::from_str(&found.text()).unwrap();
+    let found: Vec<serde_json::Value> = serde_json::from_str(found.text()).unwrap();
     let names: Vec<_> = found.iter().map(|tool| &tool["name"]).collect();
     assert_eq!(names, ["south_orchard.get_fruit", "orchard.get_fruit"]);
     for name in ["south_orchard.get_fruit", "south_find_fruit"] {
