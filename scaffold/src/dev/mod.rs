@@ -16,7 +16,7 @@ pub mod stand_in;
 mod stdio;
 mod supervisor;
 
-use std::path::PathBuf;
+use std::{io, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
@@ -68,6 +68,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
         .enable_all()
         .build()?;
     let result = runtime.block_on(async {
+        let stopped = stop_signal().context("cannot listen for signals")?;
         let front = match transport {
             Transport::Stdio => None,
             Transport::Http => Some(http::Front::bind(&settings).await?),
@@ -81,7 +82,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
         };
         let result = tokio::select! {
             result = serve => result,
-            result = tokio::signal::ctrl_c() => result.context("cannot wait for Ctrl-C"),
+            () = stopped => Ok(()),
         };
         supervisor.stop().await;
         result
@@ -90,6 +91,30 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     runtime.shutdown_background();
     log::flush();
     result
+}
+
+/// Resolves at Ctrl-C or SIGTERM, which is how a client stops its server. If the signal ended this
+/// process by itself, a build, or a server that hangs as it starts, would be left running.
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let (mut interrupt, mut terminate) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        )
+    };
+    #[cfg(windows)]
+    let (mut interrupt, mut terminate) = {
+        use tokio::signal::windows::{ctrl_c, ctrl_close};
+        (ctrl_c()?, ctrl_close()?)
+    };
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
 }
 
 fn manifest(matches: &ArgMatches) -> Result<PathBuf> {

@@ -280,3 +280,36 @@ fn a_client_that_never_reads_the_log_is_still_answered() {
         "one"
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn a_signal_leaves_no_server_behind_that_hangs_as_it_starts() {
+    // The program lives for as long as its connection to this test, and no longer.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let package = Package::answering("");
+    let hang = format!(
+        r#"fn main() {{
+            let mut test = std::net::TcpStream::connect("{address}").unwrap();
+            eprintln!("connected");
+            let _ = std::io::Read::read(&mut test, &mut [0]);
+        }}"#
+    );
+    package.0.write("src/main.rs", hang);
+    for signal in ["TERM", "INT"] {
+        let mut client = Client::start(&package, "");
+        client.dev.wait_for_log("connected");
+        let (mut program, _) = listener.accept().unwrap();
+        let kill = format!("kill -{signal} {}", client.dev.child.id());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success()
+        );
+        assert!(client.dev.child.wait().unwrap().success(), "{signal}");
+        program.set_read_timeout(Some(TIMEOUT)).unwrap();
+        assert_eq!(program.read(&mut [0]).unwrap(), 0, "{signal}");
+    }
+}
