@@ -51,7 +51,7 @@ impl ErrorSnapshot {
             (RpcKind::Protocol { .. }, None) => {}
             (RpcKind::Protocol { .. }, Some(data)) => wire["data"] = data.clone(),
             (RpcKind::RateLimited { retry_after }, _) => {
-                let seconds = retry_after.as_secs_f64().ceil() as u64;
+                let seconds = (retry_after.as_secs_f64().ceil() as u32).max(1);
                 wire["data"] = json!({ "retryAfterSeconds": seconds, ERROR_KEY: error.fields() });
             }
         }

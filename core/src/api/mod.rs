@@ -14,7 +14,7 @@ pub(crate) mod mount;
 mod notifier;
 mod outcome;
 pub(crate) mod output;
-mod output_access;
+pub(crate) mod output_access;
 mod page;
 mod redactor;
 mod secret;

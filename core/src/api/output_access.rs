@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Number, Value, json};
 
 use super::{Content, Output, ToolError, output::Payload};
 
@@ -25,7 +25,8 @@ impl Output {
     /// else a prompt's `messages` or a binary resource's `blob`. Data is as the function returned
     /// it, and not yet wrapped. [`verbatim`](Self::verbatim) makes a tool's result of this again.
     ///
-    /// It fails for data that is nested more than 128 levels deep.
+    /// It fails for data that a [`Value`] cannot hold: an integer beyond 64 bits, or more than 128
+    /// levels.
     ///
     /// ```
     /// # use toolrack::{Json, ToolOutput};
@@ -53,6 +54,7 @@ impl Output {
             Payload::ContentAndJson(both) => &both.1,
             _ => return Ok(whole),
         };
+        check_integers(json)?;
         whole.insert("structuredContent".to_owned(), serde_json::from_str(json)?);
         Ok(whole)
     }
@@ -76,8 +78,8 @@ impl Output {
     /// Lets `edit` change the structured data, if there is any. The data must still fit its schema
     /// afterwards. Text that repeats the data as JSON follows the change, and other text does not.
     ///
-    /// It fails for data that is nested more than 128 levels deep. If `edit` changes anything,
-    /// integers beyond 64 bits are rounded.
+    /// It fails for data that is nested more than 128 levels deep, and if `edit` changes data that
+    /// has an integer beyond 64 bits.
     ///
     /// ```
     /// # use toolrack::{Json, ToolOutput, serde_json::json};
@@ -89,6 +91,24 @@ impl Output {
         edit_payload(&mut self.0, &mut edit)?;
         Ok(self)
     }
+}
+
+/// Fails if a [`Value`] would round one of the integers in `json`.
+fn check_integers(json: &str) -> Result<(), ToolError> {
+    const MIN_WIDE_CHARS: usize = "-9223372036854775809".len();
+    let is_rounded = |word: &str| {
+        word.len() >= MIN_WIDE_CHARS
+            && !word.contains(['.', 'e', 'E'])
+            && word.parse::<Number>().is_ok_and(|number| number.is_f64())
+    };
+    let without_text = change_json(json, &mut |_| String::new());
+    let mut words = without_text.split([',', ':', '[', ']', '{', '}']);
+    if words.any(|word| is_rounded(word.trim())) {
+        return Err(ToolError::internal(
+            "the result has an integer beyond 64 bits, which would be rounded; return it as a string",
+        ));
+    }
+    Ok(())
 }
 
 fn edit_payload(payload: &mut Payload, edit: &mut dyn FnMut(&mut Value)) -> Result<(), ToolError> {
@@ -105,6 +125,7 @@ fn edit_payload(payload: &mut Payload, edit: &mut dyn FnMut(&mut Value)) -> Resu
     let mut after = before.clone();
     edit(&mut after);
     if after != before {
+        check_integers(json)?;
         *json = after.to_string();
         for text in blocks.iter_mut().flat_map(Content::texts_mut) {
             replace_copy(text, &before, &after);
@@ -167,7 +188,7 @@ fn change_block(block: &mut Content, change: Change<'_>) {
 }
 
 /// Changes the strings of JSON without parsing the rest, so that numbers keep every digit.
-fn change_json(mut json: &str, change: Change<'_>) -> String {
+pub(crate) fn change_json(mut json: &str, change: Change<'_>) -> String {
     let mut changed = String::with_capacity(json.len());
     while let Some(start) = json.find('"') {
         changed += &json[..start];

@@ -13,6 +13,7 @@ use crate::{
     api::{
         Outcome, ToolError,
         error::{ERROR_KEY, MissingRequirement, RpcKind, VerbatimError, causes},
+        output_access::change_json,
     },
     catalog::Primitive,
     util::{Panicked, random},
@@ -58,16 +59,21 @@ pub(super) fn redact(mut error: ToolError, state: &CallState) -> ToolError {
         return error;
     }
     let redactor = &state.registry.config.redactor;
+    // Each string is redacted by itself too, since JSON that it quotes is escaped twice in the whole.
+    let redact_json = |json: &str| {
+        let json = change_json(json, &mut |text| redactor.redact(text));
+        redactor.redact(json)
+    };
     error.0.verbatim = error.0.verbatim.take().and_then(|verbatim| {
         let json = serde_json::to_string(&verbatim).ok()?;
-        serde_json::from_str(&redactor.redact(json)).ok()
+        serde_json::from_str(&redact_json(&json)).ok()
     });
     let own = &mut *error.0;
     own.code = redactor.redact(own.code.to_string()).into();
     own.message = redactor.redact(take(&mut own.message));
     own.hint = own.hint.take().map(|hint| redactor.redact(hint));
     own.details = own.details.take().map(|details| {
-        let json = redactor.redact(details.to_string());
+        let json = redact_json(&details.to_string());
         // It is no longer JSON if a secret was a number.
         serde_json::from_str(&json).unwrap_or(Value::String(json))
     });

@@ -201,8 +201,10 @@ impl Driver {
                 "The server has shut down.",
             ));
         }
-        // An HTTP request has just been authenticated. A connection's caller was, but maybe long ago.
-        if peer.http.is_none() && !peer.is_test && peer.caller.is_expired_or_revoked() {
+        // An HTTP request has just been authenticated. A connection's caller was, but maybe long ago,
+        // and so was that of an in-process client, whatever request it has been given.
+        let is_just_authenticated = peer.http.is_some() && !peer.is_in_process;
+        if !is_just_authenticated && !peer.is_test && peer.caller.is_expired_or_revoked() {
             let why = "The credentials are no longer valid.";
             return Err(RpcError::refused(Refusal::Unauthenticated, why));
         }

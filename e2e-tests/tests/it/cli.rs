@@ -46,6 +46,19 @@ async fn call_prints_the_text_as_given_and_starts_only_its_own_domain() {
 }
 
 #[tokio::test]
+async fn call_prints_a_results_data_once() {
+    let program = fixture("lab").env("FIXTURE_MAIN", "tuple tool");
+    let tuple = program.args(["call", "sum_views"]).run().await;
+    let both = format!(
+        "Very many.\n{}\n",
+        format_args!(r#"{{"result":{}}}"#, u128::MAX)
+    );
+    assert_eq!(tuple.stdout, both, "{tuple:?}");
+    let typed = fixture("lab").args(["call", "count_numbers", "numbers=[1]"]);
+    assert_eq!(typed.run().await.stdout, "{\"result\":1}\n");
+}
+
+#[tokio::test]
 async fn call_takes_pairs_json_and_stdin() {
     for arguments in ["numbers=[1,2,3]", r#"{"numbers":[1,2,3]}"#] {
         let called = fixture("lab")

@@ -81,7 +81,14 @@ impl StoredEnd {
                 "content".to_owned(),
                 json!(blocks),
             )]))),
-            Payload::ContentAndJson(_) if let Ok(whole) = output.to_json() => {
+            Payload::ContentAndJson(_) => {
+                let Ok(whole) = output.to_json() else {
+                    let message = format!(
+                        "`{}` ran to its end, so do not call it again for the same purpose. Its result could not be kept, because its data has an integer beyond 64 bits.",
+                        tool.name()
+                    );
+                    return Self::fault("INTERNAL_ERROR", message);
+                };
                 StoredOutput::Verbatim(Box::new(whole))
             }
             _ => {

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     server::{Builder, Mode},
-    transport::memory::{LocalClient, Progress},
+    transport::memory::{LocalClient, Progress, Success, text_of_result},
 };
 
 pub(super) fn command() -> Command {
@@ -70,8 +70,10 @@ pub(super) async fn run(
     let reply = client.call(params, &answers, print_notification).await;
     server.shutdown().await;
 
-    let mut text = LocalClient::text_of(&reply);
-    let result = reply.map_err(|_| anyhow!("{text}"))?;
+    let reply =
+        reply.map_err(|error| anyhow!("{}", error["message"].as_str().unwrap_or_default()))?;
+    let result = &reply.result;
+    let mut text = text_and_data(&reply);
     let failed = result["isError"] == true;
     let mut blocks = result["content"].as_array().into_iter().flatten();
     if matches.get_flag("json") {
@@ -84,6 +86,32 @@ pub(super) async fn run(
         text.push('\n');
     }
     finish(&text, !failed)
+}
+
+/// The text of a result, and after it the data, unless a text block repeats that.
+fn text_and_data(reply: &Success) -> String {
+    let text = text_of_result(&reply.result);
+    let Some(json) = reply.json_at(&["structuredContent"]) else {
+        return text;
+    };
+    let data = &reply.result["structuredContent"];
+    // Some servers repeat a wrapped value without its wrapper.
+    let wrapped = data.as_object().filter(|data| data.len() == 1);
+    let forms = [Some(data), wrapped.and_then(|data| data.get("result"))];
+    let repeats_it = |said: &str| {
+        let parsed = serde_json::from_str::<Value>(said).ok();
+        (forms.iter().flatten()).any(|form| *form == said || parsed.as_ref() == Some(form))
+    };
+    let blocks = reply.result["content"].as_array().into_iter().flatten();
+    if blocks.filter_map(|it| it["text"].as_str()).any(repeats_it) {
+        return text;
+    }
+    let separator = if text.is_empty() || text.ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
+    format!("{text}{separator}{json}")
 }
 
 /// The local user, or whoever `--as` names.

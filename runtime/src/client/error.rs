@@ -35,8 +35,8 @@ pub enum ErrorKind {
     Busy,
     /// The function asked a question that this client has no callback for.
     CannotAsk,
-    /// Any other JSON-RPC error, such as [`ToolError::protocol`](crate::ToolError::protocol) or the
-    /// failure of a prompt or a resource.
+    /// Any other JSON-RPC error, such as the failure of a prompt or a resource, or
+    /// [`ToolError::protocol`](crate::ToolError::protocol) with a code of no other kind.
     Protocol,
     /// The call succeeded, but its result is not of the type that was asked for.
     Decode,

@@ -14,7 +14,8 @@ pub enum ToolFormat {
 
 impl ToolFormat {
     /// Converts an item of `tools/list`.
-    pub(super) fn convert(self, name: &str, tool: &Value) -> Value {
+    pub(super) fn convert(self, tool: &Value) -> Value {
+        let name = name_for_model(tool["name"].as_str().unwrap_or_default());
         let description = tool["description"].as_str().unwrap_or_default();
         let schema = &tool["inputSchema"];
         match self {
@@ -37,7 +38,8 @@ impl ToolFormat {
     }
 }
 
-/// The name under which a model knows a tool. MCP allows a `.`, and none of these APIs does.
+/// The name under which a model knows a tool. MCP allows a `.`, and none of these APIs does. No
+/// other tool has that name, since the catalog refuses two that differ only in `.`, `-` and `_`.
 pub(super) fn name_for_model(name: &str) -> String {
     name.replace('.', "-")
 }

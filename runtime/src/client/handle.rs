@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     server::Server,
-    transport::memory::{Answerers, LocalClient, Progress, respond, unanswered},
+    transport::memory::{Answerers, LocalClient, Progress, Success, respond, unanswered},
 };
 
 /// A client in the server's own process, from [`Server::client_as`]. It is cheap to make and to clone.
@@ -122,7 +122,7 @@ impl Client {
     /// Calls a tool, and waits for its result even if it is a task. `tool` is its own name, or the
     /// one from [`tools_for`](Self::tools_for).
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<ToolResult, ClientError> {
-        let tool = self.own_name(tool).await?;
+        let tool = self.own_name(tool);
         let on_notification = &mut |notification| self.report(notification);
         self.call_exactly(&tool, arguments, on_notification).await
     }
@@ -134,37 +134,20 @@ impl Client {
         Ok(tools.map(std::mem::take).unwrap_or_default())
     }
 
-    /// The tools that this caller's model may use, as the `tools` of a request to that API.
-    ///
-    /// A `.` in a name becomes `-`, since the APIs refuse it. This fails if another tool has the
-    /// name that results.
+    /// The tools that this caller's model may use, as the `tools` of a request to that API. A `.` in
+    /// a name becomes `-`, since the APIs refuse it.
     pub async fn tools_for(&self, format: ToolFormat) -> Result<Vec<Value>, ClientError> {
         let tools = self.tools().await?;
-        let mut renamed = Vec::new();
-        let mut converted = Vec::new();
-        for tool in tools.iter().filter(|tool| is_for_model(tool)) {
-            let own = tool["name"].as_str().unwrap_or_default();
-            let name = name_for_model(own);
-            converted.push(format.convert(&name, tool));
-            if name == own {
-                continue;
-            }
-            if self.has_tool(&name) || renamed.contains(&name) {
-                return Err(ClientError::internal(format!(
-                    "A model would know `{own}` as `{name}`, which is taken. Rename one of the tools."
-                )));
-            }
-            renamed.push(name);
-        }
-        Ok(converted)
+        let for_model = tools.iter().filter(|tool| is_for_model(tool));
+        Ok(for_model.map(|tool| format.convert(tool)).collect())
     }
 
     /// Sends any request of MCP, such as `prompts/get` or `resources/read`, and returns its result.
     /// The keys of a `_meta` in `params` replace the usual ones.
     pub async fn request(&self, method: &str, params: Value) -> Result<Value, ClientError> {
         let on_notification = &mut |notification| self.report(notification);
-        self.send(&self.local, method, params, on_notification)
-            .await
+        let reply = self.send(&self.local, method, params, on_notification);
+        Ok(reply.await?.result)
     }
 
     pub(crate) async fn call_exactly(
@@ -193,10 +176,12 @@ impl Client {
             || tool.is_none_or(|tool| endpoint.is_filtered_out(tool, &self.local.caller));
         let reply = self.send(&waiting, "tools/call", params, on_notification);
         match reply.await {
-            Ok(result) if result["isError"] == true => Err(ClientError::of_result(result)),
-            Ok(result) => {
+            Ok(reply) if reply.result["isError"] == true => {
+                Err(ClientError::of_result(reply.result))
+            }
+            Ok(reply) => {
                 let is_wrapped = returning.is_some_and(|tool| tool.wraps_result());
-                Ok(ToolResult::new(result, is_wrapped))
+                Ok(ToolResult::new(reply, is_wrapped))
             }
             Err(error) if error.rpc_code() == Some(-32602) && is_unknown() => {
                 Err(error.with_kind(ErrorKind::UnknownTool))
@@ -211,7 +196,7 @@ impl Client {
         method: &str,
         params: Value,
         on_notification: &mut (dyn FnMut(Value) + Send),
-    ) -> Result<Value, ClientError> {
+    ) -> Result<Success, ClientError> {
         let request = client.request(method, params, &self.answerers, on_notification);
         // The panic's own message is left to the panic hook, since it may hold anything.
         let reply = catch_panic(request).await.map_err(|_| {
@@ -220,21 +205,17 @@ impl Client {
         reply.map_err(ClientError::of_rpc)
     }
 
-    /// Undoes `name_for_model`. It looks only at what this caller is shown, so that no error names
-    /// a tool that is hidden from them.
-    async fn own_name(&self, name: &str) -> Result<String, ClientError> {
-        if self.has_tool(name) || !name.contains('-') {
-            return Ok(name.to_owned());
-        }
-        let tools = self.tools().await?;
-        let mut names = tools.iter().filter_map(|tool| tool["name"].as_str());
-        let own = names.find(|own| name_for_model(own) == name);
-        Ok(own.unwrap_or(name).to_owned())
-    }
-
-    fn has_tool(&self, name: &str) -> bool {
+    /// Undoes `name_for_model`. It looks only at what this caller may call, so that no error names a
+    /// tool that is hidden from them.
+    fn own_name(&self, name: &str) -> String {
         let endpoint = self.local.driver.pipeline.registry.everything();
-        endpoint.find(Primitive::Tool, name).is_some()
+        if endpoint.find(Primitive::Tool, name).is_some() {
+            return name.to_owned();
+        }
+        let own = endpoint.all(Primitive::Tool).find(|tool| {
+            name_for_model(tool.name()) == name && endpoint.is_visible_to(tool, &self.local.caller)
+        });
+        own.map_or(name, |tool| tool.name()).to_owned()
     }
 
     fn report(&self, mut notification: Value) {

@@ -237,7 +237,7 @@ impl TestResult {
     }
 
     /// The code of the [`ToolError`](crate::ToolError). A call that was refused before its tool
-    /// ran gives `UNAUTHORIZED`, `INSUFFICIENT_SCOPE` or `PROTOCOL_ERROR`.
+    /// ran gives `UNAUTHORIZED`, `INSUFFICIENT_SCOPE`, `RATE_LIMITED` or `PROTOCOL_ERROR`.
     pub fn error_code(&self) -> Option<&str> {
         self.error().map(ClientError::code)
     }

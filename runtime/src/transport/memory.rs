@@ -1,6 +1,9 @@
 //! A client in the server's own process, at the level of JSON-RPC.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
 use futures_util::{
     FutureExt,
@@ -8,7 +11,7 @@ use futures_util::{
 };
 use http::request::Parts;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use toolrack_core::{
     Caller, Connection,
     internal::{Driver, Peer, Revision},
@@ -98,6 +101,32 @@ pub(crate) fn unanswered(why: &str) -> Value {
     json!({ "code": -32021, "message": why })
 }
 
+/// The reply to a request that has succeeded.
+#[derive(Clone)]
+pub(crate) struct Success {
+    pub result: Value,
+    json: Vec<u8>,
+}
+
+impl Success {
+    /// The member of the result at this path, as the server wrote it. In `result`, an integer beyond
+    /// 64 bits is rounded.
+    pub fn json_at(&self, path: &[&str]) -> Option<&str> {
+        let mut json = str::from_utf8(&self.json).ok()?;
+        for key in ["result"].iter().chain(path) {
+            let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+            json = members.get(*key).copied()?.get();
+        }
+        Some(json)
+    }
+}
+
+impl std::fmt::Debug for Success {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.result.fmt(f)
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct LocalClient {
     pub driver: Arc<Driver>,
@@ -129,7 +158,7 @@ impl LocalClient {
         params: Value,
         answers: &[Value],
         on_notification: impl FnMut(Value),
-    ) -> Result<Value, Value> {
+    ) -> Result<Success, Value> {
         let waiting = Self {
             has_timeout: false,
             ..self.clone()
@@ -147,7 +176,7 @@ impl LocalClient {
         mut params: Value,
         answerers: &Answerers,
         mut on_notification: impl FnMut(Value),
-    ) -> Result<Value, Value> {
+    ) -> Result<Success, Value> {
         if !params.is_object() && !params.is_null() {
             let why = "Invalid params: they must be an object.";
             return Err(json!({ "code": -32602, "message": why }));
@@ -185,17 +214,11 @@ impl LocalClient {
                 (Some(_), None) => on_notification(message),
                 (Some(_), Some(_)) => answer = Some(answerers.answer(message).boxed()),
                 (None, _) if message["result"].is_null() => return Err(message["error"].take()),
-                (None, _) => return Ok(message["result"].take()),
+                (None, _) => {
+                    let result = message["result"].take();
+                    return Ok(Success { result, json });
+                }
             }
-        }
-    }
-
-    /// The text blocks of a tool's result, or the message of an error.
-    #[cfg(feature = "cli")]
-    pub fn text_of(reply: &Result<Value, Value>) -> String {
-        match reply {
-            Ok(result) => text_of_result(result),
-            Err(error) => error["message"].as_str().unwrap_or_default().to_owned(),
         }
     }
 

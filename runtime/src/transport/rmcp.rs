@@ -51,7 +51,7 @@ impl RmcpHandler {
         let hello = json!({ "protocolVersion": Revision::November2025.name() });
         let answerers = Answerers::default();
         let info = client.request("initialize", hello, &answerers, drop).await;
-        let info = convert(info.expect("a handshake cannot fail"));
+        let info = convert(info.expect("a handshake cannot fail").result);
         Self {
             app,
             info: Arc::new(info.expect("rmcp reads our handshake")),

@@ -230,6 +230,7 @@ async fn tools_come_in_the_shape_of_each_api() {
         })
     );
 }
+
 #[tokio::test]
 async fn a_model_calls_a_dotted_name_with_a_dash() {
     let named =
@@ -245,7 +246,37 @@ async fn a_model_calls_a_dotted_name_with_a_dash() {
     assert_eq!(hidden.kind(), ErrorKind::UnknownTool);
     assert!(!hidden.to_string().contains("a.hidden"));
 
-    let client = ada_of(kiosk().tool(named("a.list")).tool(named("a-list"))).await;
-    let clash = client.tools_for(ToolFormat::Anthropic).await.unwrap_err();
-    assert!(clash.to_string().contains("`a.list` as `a-list`"));
+    let clash = kiosk().tool(named("a.list")).tool(named("a-list"));
+    let clash = clash.start().await.err().unwrap();
+    assert!(clash.to_string().contains("defined twice"), "{clash}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_by_the_models_name_is_one_request() {
+    let list = tool("a.list").handler(async |_: Ctx, _: Value| ());
+    let client = ada_of(kiosk().tool(list).setting("MCP_RATE_LIMIT", "1")).await;
+    client.call("a-list", json!({})).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_request_does_not_keep_a_revoked_caller_in() {
+    let server = kiosk().start().await.unwrap();
+    let eve = Caller::user("eve").revocable();
+    let request = http::Request::new(()).into_parts().0;
+    let client = server.client_as(eve.clone()).with_request(request);
+    client.call("count", json!({})).await.unwrap();
+    eve.revoke();
+    let denied = failure(&client, "count").await;
+    assert_eq!(denied.kind(), ErrorKind::Unauthenticated);
+}
+
+#[tokio::test]
+async fn typed_results_keep_every_digit() {
+    let alone = tool("sum").handler(async |_: Ctx, _: Value| u128::MAX);
+    let beside = async |_: Ctx, _: Value| ("The least.", toolrack::Json([i128::MIN]));
+    let client = ada_of(kiosk().tool(alone).tool(tool("least").handler(beside))).await;
+    let sum = client.call("sum", json!({})).await.unwrap();
+    assert_eq!(sum.json::<u128>().unwrap(), u128::MAX);
+    let least = client.call("least", json!({})).await.unwrap();
+    assert_eq!(least.json::<[i128; 1]>().unwrap(), [i128::MIN]);
 }

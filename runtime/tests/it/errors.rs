@@ -203,3 +203,108 @@ async fn a_key_replays_a_protocol_error_but_not_a_rate_limit() {
         assert_eq!(*pay("b").await.raw(), declined);
     }
 }
+
+#[tokio::test]
+async fn a_secret_is_found_in_json_that_a_field_quotes() {
+    const SECRET: &str = "first-half/second-half";
+    const QUOTED: &str = r#"{"key": "first-half\/second-half"}"#;
+    let errors: [fn() -> ToolError; 3] = [
+        || sold_out().with_details(json!({ "body": QUOTED })),
+        || ToolError::protocol(-32000, "Refused.", Some(QUOTED.into())),
+        || sold_out().with_verbatim_content(vec![json!({ "type": "text", "text": QUOTED })]),
+    ];
+    for error in errors {
+        let builder = failing(error).setting("MCP_API_KEYS", format!("ada:{SECRET}"));
+        let reply = call(&served(builder).await, "fail", &[]).await.body;
+        assert!(
+            reply.contains("[secret]") && !reply.contains("half"),
+            "{reply}"
+        );
+    }
+}
+
+#[cfg(feature = "tasks")]
+mod quotas {
+    use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
+    use toolrack::{FromCall, prelude::*};
+
+    use super::*;
+
+    /// Takes tolls.
+    #[mcp_domain]
+    #[derive(Default)]
+    struct Tollbooth {
+        attempts: AtomicU32,
+    }
+
+    struct Quota;
+
+    impl FromCall for Quota {
+        async fn from_call(ctx: &Ctx) -> Result<Self, ToolError> {
+            if ctx.state::<Tollbooth>().attempts.fetch_add(1, SeqCst) == 1 {
+                return Err(ToolError::rate_limited("From the type.", A_DAY));
+            }
+            Ok(Self)
+        }
+    }
+
+    /// Pays a toll.
+    #[mcp_tool(domain = Tollbooth, at_most_once)]
+    async fn pay_toll(_quota: &Quota) -> String {
+        "Paid.".to_owned()
+    }
+
+    #[tokio::test]
+    async fn a_rate_limit_before_the_function_leaves_its_key_unused() {
+        let limit = async |call: Call, next: Next| {
+            let booth = call.state::<Tollbooth>();
+            if booth
+                .attempts
+                .compare_exchange(0, 1, SeqCst, SeqCst)
+                .is_ok()
+            {
+                return Err(ToolError::rate_limited("From middleware.", A_DAY));
+            }
+            next.run().await
+        };
+        let builder = Server::builder()
+            .without_environment()
+            .domains(["tollbooth"]);
+        let builder = builder.state(Tollbooth::default()).middleware(limit);
+        let client = builder.test_client().await.unwrap();
+        for text in ["From middleware.", "From the type.", "Paid."] {
+            let paid = client.call("pay_toll", json!({ "idempotency_key": "a" }));
+            assert_eq!(paid.await.text(), text);
+        }
+    }
+}
+
+#[cfg(feature = "tasks")]
+#[tokio::test]
+async fn a_task_that_ends_in_a_json_rpc_error_has_failed_with_it() {
+    let declined = || ToolError::protocol(-32000, "Declined.", Some(7.into()));
+    let errors: [fn() -> ToolError; 2] = [declined, || {
+        ToolError::rate_limited("Wait.", Duration::ZERO)
+    }];
+    for error in errors {
+        let slow = Tool::new("till", "pay", "Pays.").task();
+        let slow = slow.handler(move |_: Ctx, _: Value| async move { Err::<(), _>(error()) });
+        let client = failing(error).tool(slow).test_client().await.unwrap();
+        let request = async |method, mut params: Value| {
+            let extensions = json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
+            params["_meta"] = json!({ "io.modelcontextprotocol/clientCapabilities": extensions });
+            client.request(method, params).await.unwrap()
+        };
+        let mut task = request("tools/call", json!({ "name": "pay" })).await;
+        while task["status"] == "working" {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            task = request("tasks/get", json!({ "taskId": task["taskId"] })).await;
+        }
+        assert_eq!(
+            (&task["status"], task.get("result")),
+            (&json!("failed"), None)
+        );
+        assert_eq!(task["error"], *client.call("fail", json!({})).await.raw());
+    }
+}

@@ -211,3 +211,47 @@ fn edit_data_also_changes_text_that_repeats_the_data() {
         assert_eq!(whole["content"], json!([text(r#"{"name":"Ada"}"#)]));
     }
 }
+
+#[test]
+fn an_integer_is_never_rounded_on_its_way_through_a_value() {
+    let fitting = (u64::MAX, i64::MIN, 1e30, u128::MAX.to_string());
+    let whole = output_of(Json(fitting.clone())).to_json().unwrap();
+    assert_eq!(whole["structuredContent"], json!(fitting));
+
+    for wide in [i128::from(u64::MAX) + 1, i128::from(i64::MIN) - 1] {
+        let output = output_of(Json((wide, "a")));
+        assert!(output.to_json().is_err());
+        assert!(output.clone().edit_data(|it| it[1] = "b".into()).is_err());
+        let unchanged = output.clone().edit_data(|_| {}).unwrap();
+        assert_eq!(unchanged.text(), output.text());
+    }
+}
+
+#[cfg(feature = "truncation")]
+#[tokio::test]
+async fn a_budget_does_not_round_the_data_of_a_tuple() {
+    let long = async |_: Ctx, _: Value| ("A line.\n".repeat(200), Json(u128::MAX));
+    let long = tool("sum_all").max_result(500).handler(long);
+    let client = wiki().tool(long).test_client().await.unwrap();
+    let result = client.call("sum_all", json!({})).await;
+    assert_eq!(result.json::<u128>(), u128::MAX);
+}
+
+#[cfg(feature = "tasks")]
+#[tokio::test]
+async fn a_key_does_not_replay_a_rounded_tuple() {
+    let sum = Tool::new("wiki", "sum_all", "Sums.").at_most_once();
+    let sum = sum.handler(async |_: Ctx, _: Value| ("Summed.", Json(u128::MAX)));
+    let client = wiki().tool(sum).test_client().await.unwrap();
+    let sum = async || {
+        client
+            .call("sum_all", json!({ "idempotency_key": "a" }))
+            .await
+    };
+    assert_eq!(sum().await.json::<u128>(), u128::MAX);
+    let repeat = sum().await;
+    assert!(
+        repeat.is_error() && repeat.text().contains("beyond 64 bits"),
+        "{repeat:?}"
+    );
+}
