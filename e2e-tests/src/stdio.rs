@@ -16,7 +16,12 @@ pub struct StdioServer {
 impl Program {
     /// Starts its `stdio` command.
     pub fn stdio(self) -> StdioServer {
-        let mut process = self.args(["stdio"]).spawn();
+        self.args(["stdio"]).connect()
+    }
+
+    /// Starts it with the arguments that it has, which make it serve stdio.
+    pub fn connect(self) -> StdioServer {
+        let mut process = self.spawn();
         let lines = BufReader::new(process.child.stdout.take().expect("piped")).lines();
         StdioServer { process, lines }
     }

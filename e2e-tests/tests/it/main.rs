@@ -10,6 +10,7 @@ mod install;
 mod lifecycle;
 #[cfg(unix)]
 mod logging;
+mod migrating;
 mod own_main;
 mod ported;
 mod protocol;

@@ -169,10 +169,17 @@ fn wire_name(pattern: &TokenStream) -> Result<LitStr> {
         input.parse::<Ident>()
     };
     let Ok(ident) = binding.parse2(pattern.clone()) else {
-        return fail(
-            pattern,
-            "an argument needs a name for the model to use; write one here, and take the value apart in the body",
-        );
+        // Only naming a struct, such as rmcp's `Parameters(args)`, would move its fields one level down.
+        let tokens: Vec<_> = pattern.clone().into_iter().collect();
+        let problem = match tokens[..] {
+            [.., TokenTree::Ident(_), TokenTree::Group(_)] => {
+                "to make a struct's fields a tool's arguments, write `#[arg(flatten)] args: YourStruct`; to take the struct as one argument, give it a name"
+            }
+            _ => {
+                "an argument needs a name for the model to use; write one here, and take the value apart in the body"
+            }
+        };
+        return fail(pattern, problem);
     };
     let name = ident.unraw().to_string();
     Ok(LitStr::new(
