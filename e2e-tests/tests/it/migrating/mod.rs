@@ -125,16 +125,13 @@ compatible tool `tickets.search`, output: the result is now typed
 
     // Only in this revision does rmcp publish the schema of a result that is not an object.
     let modern = check_contract(MODERN).await;
-    let breaking: Vec<_> = modern
-        .stdout
-        .lines()
-        .filter(|line| line.starts_with("BREAKING"))
-        .collect();
-    let is_the_list = |line: &&str| line.contains("tool `list_labels`, output");
-    assert!(
-        !breaking.is_empty() && breaking.iter().all(is_the_list),
-        "{modern:?}"
-    );
+    let report = "\
+BREAKING   tool `list_labels`, output: the result is now wrapped as `{\"result\": ...}`
+compatible tool `assign_ticket`, output: the result is now typed
+compatible tool `tickets.search`, output: the result is now typed
+3 changes, 1 breaking.
+";
+    assert_eq!(modern.stdout, report);
     assert_eq!(modern.status.code(), Some(1));
 }
 

@@ -139,6 +139,14 @@ fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
     };
     compare_schemas(Direction::Input, &old.input, &new.input);
     match (&old.output, &new.output) {
+        // Only another server's list has a result that is not an object.
+        (Some(old), Some(new)) if old["type"] != "object" && new["required"][0] == "result" => {
+            report(
+                true,
+                "output",
+                r#"the result is now wrapped as `{"result": ...}`"#,
+            );
+        }
         (Some(old), Some(new)) => compare_schemas(Direction::Output, old, new),
         (Some(_), None) => report(true, "output", "the result is no longer typed"),
         (None, Some(_)) => report(false, "output", "the result is now typed"),

@@ -105,13 +105,20 @@ impl ListedTool {
             entry.input = input.published().clone();
         }
         if entry.output != self.output {
-            let portable =
-                |schema| Output::portable(respelled(schema)?).map_err(|why| anyhow!(why));
-            let output = self.output.map(portable).transpose()?;
-            entry.output = output.map(|output| output.published().clone());
+            entry.output = self.output.map(portable_output).transpose()?;
         }
         Ok(entry)
     }
+}
+
+/// The old server sent a result that is not an object bare, so its schema does not get our wrapper.
+fn portable_output(schema: Value) -> Result<Value> {
+    let schema = respelled(schema)?;
+    let output = Output::portable(schema.clone()).map_err(|why| anyhow!(why))?;
+    if output.is_wrapped() {
+        return Ok(schema);
+    }
+    Ok(output.published().clone())
 }
 
 /// The member with this name in camel case, or in snake case as the Python SDK dumps it.
