@@ -76,6 +76,6 @@ if unknown := set(arguments.parts) - PARTS.keys():
     parser.error(f"unknown part: {', '.join(unknown)}")
 
 before = Before.check_out(arguments.before) if arguments.before else None
-for part in [PARTS[name] for name in arguments.parts] or (WITH_BEFORE if before else EVERYTHING):
+for part in [PARTS[name] for name in arguments.parts] or (WITH_TARGETS if before else EVERYTHING):
     part(Plan(arguments.rounds, arguments.seconds, before))
 targets.conclude()
