@@ -75,6 +75,15 @@ pub(super) enum Stop {
     Lost,
 }
 
+/// How a renewal went.
+#[derive(Clone, Copy, PartialEq)]
+enum Renewed {
+    All,
+    /// A store passes over a record that is being written, as that of a task with many steps often is.
+    NotAll,
+    Failed,
+}
+
 /// A time on both clocks, since the monotonic one stands still while a machine is suspended.
 #[derive(Clone, Copy)]
 pub(super) struct Moment(Instant, SystemTime);
@@ -134,12 +143,11 @@ impl Leases {
     }
 
     async fn renew_while_held(self: Arc<Self>) {
-        let mut has_failed = false;
+        let mut last = Renewed::All;
         loop {
-            let pause = if has_failed {
-                RETRY_DELAY
-            } else {
-                RENEWAL_INTERVAL
+            let pause = match last {
+                Renewed::All => RENEWAL_INTERVAL,
+                Renewed::NotAll | Renewed::Failed => RETRY_DELAY,
             };
             sleep(pause).await;
             let leases: Vec<_> = {
@@ -153,38 +161,41 @@ impl Leases {
                 held.by_key.values().filter(is_due).cloned().collect()
             };
             if !leases.is_empty() {
-                has_failed = !self.renew(leases, has_failed).await;
+                last = self.renew(leases, last).await;
             }
         }
     }
 
-    /// Returns whether the store answered.
-    async fn renew(&self, leases: Vec<Arc<Lease>>, has_failed: bool) -> bool {
+    async fn renew(&self, leases: Vec<Arc<Lease>>, last: Renewed) -> Renewed {
         let renewals: Vec<_> = leases.iter().map(|lease| lease.renewal()).collect();
         let sent = Moment::now();
         let versions = match self.store.renew(&renewals, LEASE_DURATION).await {
             Ok(versions) => versions,
             Err(error) => {
-                if !has_failed {
+                if last != Renewed::Failed {
                     tracing::warn!(target: "toolrack", %error, "could not renew the leases of running calls; they will pause unless the store is back soon");
                 }
                 // While a store is locked nobody can take a call over, so the grace does not run.
                 if error.kind() != StoreErrorKind::Busy {
                     leases.iter().for_each(|lease| lease.note_failure());
                 }
-                return false;
+                return Renewed::Failed;
             }
         };
+        let mut renewed = Renewed::All;
         for (lease, version) in leases.into_iter().zip(versions) {
             match version {
                 Some(_) => lease.confirm(sent),
                 None => lease.note_failure(),
             }
+            if version.is_none() && !lease.stop.initialized() {
+                renewed = Renewed::NotAll;
+            }
             if version != Some(lock(&lease.state).entry.version) {
                 spawn(read_again(self.store.clone(), lease).boxed());
             }
         }
-        true
+        renewed
     }
 }
 

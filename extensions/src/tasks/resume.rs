@@ -54,7 +54,7 @@ impl Tasks {
     }
 
     /// Stores `event`, and runs the round if that starts one. If the write is in doubt, this fails,
-    /// but the write is tried until its outcome is known, since the task would be stranded otherwise.
+    /// but still runs the round if the write turns out to be made, since nobody else would.
     pub async fn go_on(
         self: &Arc<Self>,
         mut entry: TaskEntry,
@@ -66,23 +66,18 @@ impl Tasks {
         let round = async move {
             let run = RunId::new();
             let sent = Moment::now();
-            let mut reply = Some(reply);
-            loop {
-                let applied = tasks.repository.apply(&mut entry, run, &event).await;
-                let is_known = match &applied {
-                    Err(error) if reply.is_some() => !error.is_in_doubt(),
-                    applied => !matches!(applied, Err(TaskError::Store(_))),
-                };
-                let is_held = applied.is_ok() && entry.task.is_held_by(run);
-                let holder = is_held.then(|| Holder::new(&tasks, entry.clone(), run, sent));
-                if let Some(reply) = reply.take() {
-                    drop(reply.send(applied));
-                }
-                match holder {
-                    Some(holder) => return run_from_record(holder, client).await,
-                    None if is_known || tasks.has_stopped() => return,
-                    None => sleep(RETRY_DELAY).await,
-                }
+            let applied = tasks.repository.apply(&mut entry, run, &event).await;
+            let is_in_doubt = applied.as_ref().is_err_and(TaskError::is_in_doubt);
+            let is_held = applied.is_ok() && entry.task.is_held_by(run);
+            let mut holder = is_held.then(|| Holder::new(&tasks, entry.clone(), run, sent));
+            drop(reply.send(applied));
+            if is_in_doubt {
+                let held = tasks.find_held(&entry.key, run, Some(entry.version)).await;
+                holder = held.map(|entry| Holder::new(&tasks, entry, run, sent));
+            }
+            drop((entry, event));
+            if let Some(holder) = holder {
+                run_from_record(holder, client).await;
             }
         };
         spawn(self.rounds.track_future(round).boxed());

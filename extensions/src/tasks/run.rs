@@ -25,7 +25,7 @@ use super::{
     holder::Holder,
     inputs::Inputs,
     leases::Stop,
-    state::HolderEvent,
+    state::{Event, HolderEvent},
     task::{Ending, State},
     wire::{TaskDelivery, delivery},
 };
@@ -88,9 +88,12 @@ impl TaskRound {
 
         let (mut result, event) = self.decide(stop, &holder, waiting.is_some());
         self.guard.set_result(&result);
-        let unstored = holder.try_to_finish(event).await;
+        let mut unstored = holder.try_to_finish(event).await;
         if matches!(holder.entry.task.state, State::HandedOver(_)) {
             result = holder.entry.summary().reply_to(&self.state.call);
+        } else if unstored.is_some() && waiting.is_some() && !holder.entry.task.has_key() {
+            // The client gets no id, so a later handover would resume the task for nobody.
+            unstored = Some(Event::Holder(HolderEvent::Discard));
         }
         drop(self);
         if let Some(reply) = waiting {

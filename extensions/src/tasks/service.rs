@@ -5,11 +5,12 @@ use std::{
     time::Duration,
 };
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use toolrack_core::{
     extension::ServerHandle,
     platform::{Instant, sleep, sleep_until},
+    store::{Key, Version},
     unstable::{ClientContext, Permit},
 };
 
@@ -17,6 +18,7 @@ use super::{
     end::StoredEnd,
     entry::{TaskEntry, key_of},
     error::TaskError,
+    leases::{LEASE_DURATION, RETRY_DELAY},
     options::TaskSettings,
     repository::TaskRepository,
     state::{Event, RequestEvent},
@@ -26,6 +28,8 @@ use super::{
 
 /// How often a request asks again for the memory that a large result needs.
 const MEMORY_RETRY_DELAY: Duration = Duration::from_millis(50);
+/// The most writes in doubt that are followed at once. A broken store may leave every write so.
+const MAX_UNDOING: usize = 1024;
 
 pub(super) struct Tasks {
     pub repository: Arc<TaskRepository>,
@@ -39,6 +43,8 @@ pub(super) struct Tasks {
     pub used: Arc<Notify>,
     /// Counts each round until its end is on record.
     pub rounds: TaskTracker,
+    /// Has a permit for each write in doubt that may be taken back.
+    pub undoing: Semaphore,
 }
 
 impl Tasks {
@@ -53,6 +59,7 @@ impl Tasks {
             takeover: Once::new(),
             used: Arc::default(),
             rounds: TaskTracker::new(),
+            undoing: Semaphore::new(MAX_UNDOING),
         })
     }
 
@@ -127,6 +134,32 @@ impl Tasks {
             () = sleep_until(deadline) => None,
             entry = watcher.changed() => Some(entry),
         }
+    }
+
+    /// Follows a write in doubt, which expected the version `expected` and was to give `run` the
+    /// record. Returns the record if the write was made.
+    pub async fn find_held(
+        &self,
+        key: &Key,
+        run: RunId,
+        expected: Option<Version>,
+    ) -> Option<TaskEntry> {
+        let mut first_answer = None;
+        while !self.has_stopped() {
+            match self.repository.get_stored(key).await {
+                Ok(Some(entry)) if entry.task.is_held_by(run) => return Some(entry),
+                // The write may still be on its way, and it is made only if the record is as it was.
+                Ok(entry) => {
+                    let waited = first_answer.get_or_insert_with(Instant::now).elapsed();
+                    if entry.map(|entry| entry.version) != expected || waited > LEASE_DURATION {
+                        return None;
+                    }
+                }
+                Err(_) => {}
+            }
+            sleep(RETRY_DELAY).await;
+        }
+        None
     }
 
     /// Whether to stop trying what the store has failed to do.

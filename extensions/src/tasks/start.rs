@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use toolrack_core::{
     ToolError,
     extension::{CallResult, RpcError},
-    platform::{Instant, sleep, spawn},
+    platform::{sleep, spawn},
     store::Key,
     unstable::{AdmittedCall, CallRunner, Invocation},
 };
@@ -18,7 +18,7 @@ use super::{
     entry::{TaskEntry, key_of},
     error::TaskError,
     holder::Holder,
-    leases::{LEASE_DURATION, Moment, RETRY_DELAY},
+    leases::{Moment, RETRY_DELAY},
     options::IDEMPOTENCY_KEY,
     repository::Written,
     run::TaskRound,
@@ -230,25 +230,16 @@ impl Tasks {
     }
 
     async fn undo(self: Arc<Self>, key: Key, run: RunId, before: Option<TaskEntry>) {
+        // Without this, a call whose write was made counts as interrupted, which is safe too.
+        let Ok(_permit) = self.undoing.try_acquire() else {
+            return;
+        };
         let expected = before.as_ref().map(|before| before.version);
         let event = Event::Holder(HolderEvent::Undo(before.map(|it| Box::new(it.task))));
-        let mut first_answer = None;
-        while !self.has_stopped() {
-            match self.repository.get_stored(&key).await {
-                Ok(Some(mut entry)) if entry.task.is_held_by(run) => {
-                    let undone = self.repository.apply(&mut entry, run, &event).await;
-                    if !matches!(undone, Err(TaskError::Store(_))) {
-                        return;
-                    }
-                }
-                // The write may still be on its way, and it is made only if the record is as it was.
-                Ok(entry) => {
-                    let waited = first_answer.get_or_insert_with(Instant::now).elapsed();
-                    if entry.map(|entry| entry.version) != expected || waited > LEASE_DURATION {
-                        return;
-                    }
-                }
-                Err(_) => {}
+        while let Some(mut entry) = self.find_held(&key, run, expected).await {
+            let undone = self.repository.apply(&mut entry, run, &event).await;
+            if !matches!(undone, Err(TaskError::Store(_))) {
+                return;
             }
             sleep(RETRY_DELAY).await;
         }

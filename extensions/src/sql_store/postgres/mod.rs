@@ -91,8 +91,10 @@ static DIALECT: Dialect = Dialect {
 /// The store of the server called `server`, in the database at `url`. It connects at its first use.
 pub fn open_postgres(url: &str, server: &str) -> Result<Arc<dyn Store>, StoreError> {
     let options = postgres_options(url)?.disable_statement_logging();
+    // An empty name is also that of a pooler's own sessions, so it would not tell the two apart.
     let name = options
         .get_application_name()
+        .filter(|name| !name.is_empty())
         .unwrap_or("toolrack")
         .to_owned();
     let postgres = Postgres {

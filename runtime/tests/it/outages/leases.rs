@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use toolrack::store::StoreErrorKind::{Busy, InDoubt};
 
 use super::{get, keyed, replica, server, start, wait};
-use crate::tasks::{Journal, builder, extended, settled, tool};
+use crate::tasks::{Journal, assert_fails, builder, extended, plain, settled, tool};
 
 #[tokio::test(start_paused = true)]
 async fn a_replica_that_is_cut_off_stops_before_its_call_counts_as_interrupted() {
@@ -68,6 +68,33 @@ async fn tasks_outlast_an_outage_and_a_store_that_is_locked_for_long() {
         }
         assert_eq!(journal.lines().len(), 60);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_outlasts_renewals_that_find_its_record_being_written() {
+    let (journal, store) = (Journal::default(), Arc::default());
+    let (one, link) = replica(server(&journal), &store).await;
+    let (two, _) = replica(server(&journal), &store).await;
+    let id = start(&one, "report", "tick:90").await;
+    get(&two, &id).await;
+    wait(30).await;
+    link.faults().locked_renewals = 8;
+    assert_eq!(settled(&two, &id).await["status"], "completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_was_interrupted_before_its_handle_does_not_resume_for_nobody() {
+    let journal = Journal::default();
+    let (one, link) = replica(server(&journal), &Arc::default()).await;
+    let call = plain(&one, "export", json!({ "do": "tick:500" }));
+    let (result, ()) = tokio::join!(call, async {
+        journal.wait_for(1).await;
+        link.cut(100, InDoubt);
+    });
+    assert_fails(&result, "INTERRUPTED");
+    let ticks = journal.lines().len();
+    wait(600).await;
+    assert_eq!(journal.lines().len(), ticks);
 }
 
 #[tokio::test(start_paused = true)]

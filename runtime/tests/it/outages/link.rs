@@ -29,6 +29,10 @@ pub struct Faults {
     pub stalled_until: Option<Instant>,
     /// The next writes are made after these delays, and get no reply.
     pub unanswered_writes: VecDeque<Duration>,
+    /// Every `put` fails in doubt, as on a database whose disk is full.
+    pub is_read_only: bool,
+    /// So many of the next renewals find their records locked, and renew none.
+    pub locked_renewals: usize,
     /// A renewal that fails is reported as made, so that nothing stops a holder that is cut off.
     pub pretends_to_renew: bool,
     /// A write is made whatever the record's version.
@@ -114,7 +118,11 @@ impl Store for Link {
     ) -> StoreFuture<'a, Put> {
         let (store, key) = (self.store.clone(), key.clone());
         let ignores_versions = self.faults().ignores_versions;
+        let is_read_only = self.faults().is_read_only;
         Box::pin(self.send("put", async move {
+            if is_read_only {
+                return Err(StoreError::new("read-only"));
+            }
             if ignores_versions {
                 expected = store.get(&key).await?.map(|record| record.version);
             }
@@ -132,6 +140,11 @@ impl Store for Link {
         leases: &'a [Renewal],
         duration: Duration,
     ) -> StoreFuture<'a, Vec<Option<Version>>> {
+        let locked_renewals = self.faults().locked_renewals;
+        if locked_renewals > 0 {
+            self.faults().locked_renewals -= 1;
+            return Box::pin(async move { Ok(vec![None; leases.len()]) });
+        }
         let (store, own) = (self.store.clone(), leases.to_vec());
         let renewed = self.send("renew", async move { store.renew(&own, duration).await });
         Box::pin(async move {

@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{agreement, keyed, replica, server, start, wait};
+use futures_util::future::join_all;
+use toolrack::store::StoreErrorKind::InDoubt;
+
+use super::{agreement, get, keyed, replica, server, start, wait};
 use crate::tasks::{Journal, extended, settled};
 
 /// At once, and only after the writer has given up.
@@ -63,4 +66,38 @@ async fn a_task_goes_on_after_an_update_that_got_no_reply() {
         assert_eq!(settled(&two, &id).await["status"], "completed");
         assert_eq!(journal.lines(), ["done"]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn attempts_to_resume_do_not_pile_up_while_no_write_succeeds() {
+    let (journal, store) = (Journal::default(), Arc::default());
+    let (one, crashed) = replica(server(&journal), &store).await;
+    let (two, link) = replica(server(&journal), &store).await;
+    let id = start(&one, "export", "sleep:100").await;
+    crashed.cut(100_000, InDoubt);
+    link.faults().is_read_only = true;
+    get(&two, &id).await;
+    wait(300).await;
+    link.faults().log.clear();
+    wait(10).await;
+    let operations = link.faults().log.len();
+    assert!((1..150).contains(&operations), "{operations}");
+
+    link.faults().is_read_only = false;
+    assert_eq!(settled(&two, &id).await["status"], "completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_do_the_writes_in_doubt_of_a_store_that_stays_broken() {
+    let (one, link) = replica(server(&Journal::default()), &Arc::default()).await;
+    link.cut(100_000, InDoubt);
+    for _ in 0..15 {
+        let calls = join_all((0..100).map(|key| one.call("pay", keyed(key, "")))).await;
+        assert_eq!(calls[99].error_code(), Some("UNAVAILABLE"));
+    }
+    // Each is looked for once in four seconds.
+    link.faults().log.clear();
+    wait(40).await;
+    let reads = link.faults().log.iter().filter(|it| **it == "get").count();
+    assert!((1..12_000).contains(&reads), "{reads}");
 }
