@@ -148,10 +148,12 @@ impl Tasks {
         while !self.has_stopped() {
             match self.repository.get_stored(key).await {
                 Ok(Some(entry)) if entry.task.is_held_by(run) => return Some(entry),
-                // The write may still be on its way, and it is made only if the record is as it was.
+                // The write may still be on its way, and is made if the record is then as it was. A
+                // version never comes back, but another call's record may be erased again.
                 Ok(entry) => {
                     let waited = first_answer.get_or_insert_with(Instant::now).elapsed();
-                    if entry.map(|entry| entry.version) != expected || waited > LEASE_DURATION {
+                    let has_moved_on = expected.is_some() && entry.map(|it| it.version) != expected;
+                    if has_moved_on || waited > LEASE_DURATION {
                         return None;
                     }
                 }

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use toolrack_core::{
     ToolError,
     extension::{CallResult, RpcError},
-    platform::{sleep, spawn},
+    platform::spawn,
     store::Key,
     unstable::{AdmittedCall, CallRunner, Invocation},
 };
@@ -18,7 +18,7 @@ use super::{
     entry::{TaskEntry, key_of},
     error::TaskError,
     holder::Holder,
-    leases::{Moment, RETRY_DELAY},
+    leases::Moment,
     options::IDEMPOTENCY_KEY,
     repository::Written,
     run::TaskRound,
@@ -235,13 +235,14 @@ impl Tasks {
             return;
         };
         let expected = before.as_ref().map(|before| before.version);
-        let event = Event::Holder(HolderEvent::Undo(before.map(|it| Box::new(it.task))));
-        while let Some(mut entry) = self.find_held(&key, run, expected).await {
-            let undone = self.repository.apply(&mut entry, run, &event).await;
-            if !matches!(undone, Err(TaskError::Store(_))) {
-                return;
-            }
-            sleep(RETRY_DELAY).await;
+        let Some(entry) = self.find_held(&key, run, expected).await else {
+            return;
+        };
+        // As its holder, so that the lease does not lapse if this write fails too.
+        let mut holder = Holder::new(&self, entry, run, Moment::now());
+        let event = HolderEvent::Undo(before.map(|it| Box::new(it.task)));
+        if let Some(event) = holder.try_to_finish(event).await {
+            holder.finish(event).await;
         }
     }
 }
