@@ -14,6 +14,6 @@ CREATE TABLE toolrack_attachments (
     PRIMARY KEY (digest, ordinal)
 );
 
--- The new name makes every write of a process of format 1 fail, since it would spoil the sums.
+-- With the new name, a process of format 1 can no longer store a record, which would spoil the sums.
 ALTER TABLE toolrack_usage RENAME TO toolrack_stored_bytes;
 

@@ -1,9 +1,11 @@
 //! Calls on record, on servers that share one SQLite file.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use serde_json::{Value, json};
 use toolrack::{Builder, Server, Tool, prelude::*, testing::TestClient};
+
+use crate::tasks::{agreement, extended, settled};
 
 #[mcp_domain]
 struct Vault {
@@ -42,40 +44,12 @@ async fn replica(builder: Builder, folder: &Path) -> TestClient {
     builder.test_client().await.unwrap()
 }
 
-async fn request(client: &TestClient, method: &str, mut params: Value) -> Result<Value, Value> {
-    let declared =
-        json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
-    params["_meta"] = json!({ "io.modelcontextprotocol/clientCapabilities": declared });
-    client.request(method, params).await
-}
-
-async fn settled(client: &TestClient, id: &Value) -> Value {
-    for _ in 0..4000 {
-        let task = request(client, "tasks/get", json!({ "taskId": id }))
-            .await
-            .unwrap();
-        if task["status"] != "working" {
-            return task;
-        }
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-    panic!("the task is still working");
-}
-
 /// Starts a task, and gives the params of the `tasks/update` that agrees to its question.
 async fn start(client: &TestClient, tool: &str) -> Value {
-    let task = request(client, "tools/call", json!({ "name": tool }))
+    let task = extended(client, "tools/call", json!({ "name": tool }))
         .await
         .unwrap();
-    let task = settled(client, &task["taskId"]).await;
-    let key = task["inputRequests"]
-        .as_object()
-        .unwrap()
-        .keys()
-        .next()
-        .unwrap();
-    let responses = json!({ key: { "action": "accept", "content": { "confirm": true } } });
-    json!({ "taskId": task["taskId"], "inputResponses": responses })
+    agreement(&settled(client, &json!({ "taskId": task["taskId"] })).await)
 }
 
 #[tokio::test]
@@ -86,8 +60,10 @@ async fn a_task_from_the_store_goes_on_in_the_same_mount_of_another_replica() {
     one.server().shutdown().await;
 
     let two = replica(vaults("two"), folder.path()).await;
-    request(&two, "tasks/update", update.clone()).await.unwrap();
-    let task = settled(&two, &update["taskId"]).await;
+    extended(&two, "tasks/update", update.clone())
+        .await
+        .unwrap();
+    let task = settled(&two, &json!({ "taskId": update["taskId"] })).await;
     assert_eq!(task["result"]["content"][0]["text"], "two two", "{task}");
 }
 
@@ -98,9 +74,10 @@ async fn a_task_that_resumes_asks_about_the_mounts_scopes() {
     for (held, expected) in [("vault:admin", "false"), ("annex:admin", "true")] {
         let client = client.as_caller(Caller::user("ada").with_scopes([held]));
         let call = json!({ "name": "annex_audit_vault" });
-        let mut result = request(&client, "tools/call", call).await.unwrap();
+        let mut result = extended(&client, "tools/call", call).await.unwrap();
         if result["taskId"].is_string() {
-            result = settled(&client, &result["taskId"]).await["result"].take();
+            result =
+                settled(&client, &json!({ "taskId": result["taskId"] })).await["result"].take();
         }
         assert_eq!(result["content"][0]["text"], expected, "{held}: {result}");
     }
@@ -144,15 +121,15 @@ async fn a_replica_does_not_take_a_call_on_record_for_one_of_a_namesake() {
 
     let update = start(&east, "export_vault").await;
     assert!(
-        request(&west, "tasks/update", update.clone())
+        extended(&west, "tasks/update", update.clone())
             .await
             .is_err()
     );
-    request(&east, "tasks/update", update.clone())
+    extended(&east, "tasks/update", update.clone())
         .await
         .unwrap();
     assert_eq!(
-        settled(&east, &update["taskId"]).await["status"],
+        settled(&east, &json!({ "taskId": update["taskId"] })).await["status"],
         "completed"
     );
 }

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use toolrack::{Builder, store::MemoryStore, testing::TestClient};
 
 use self::link::Link;
-use crate::tasks::{Journal, builder, extended, tool};
+use crate::tasks::{Journal, agreement, builder, extended, tool};
 
 /// Has the tasks `export`, which resumes, and `report`, and the keyed tool `pay`.
 fn server(journal: &Journal) -> Builder {
@@ -47,18 +47,6 @@ async fn get(client: &TestClient, id: &Value) -> Value {
 
 fn keyed(key: impl ToString, words: &str) -> Value {
     json!({ "idempotency_key": key.to_string(), "do": words })
-}
-
-/// The params of the `tasks/update` that agrees to a task's one question.
-fn agreement(task: &Value) -> Value {
-    let key = task["inputRequests"]
-        .as_object()
-        .unwrap()
-        .keys()
-        .next()
-        .unwrap();
-    let responses = json!({ key: { "action": "accept", "content": { "confirm": true } } });
-    json!({ "taskId": task["taskId"], "inputResponses": responses })
 }
 
 async fn wait(secs: u64) {

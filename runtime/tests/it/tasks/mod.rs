@@ -151,9 +151,8 @@ pub async fn settled(client: &TestClient, id: &Value) -> Value {
     panic!("the task is still working");
 }
 
-/// Agrees to the task's one question, and gives its key.
-pub async fn agree(client: &TestClient, id: &Value) -> String {
-    let task = settled(client, id).await;
+/// The params of the `tasks/update` that agrees to a task's one question.
+pub fn agreement(task: &Value) -> Value {
     let key = task["inputRequests"]
         .as_object()
         .unwrap()
@@ -161,9 +160,17 @@ pub async fn agree(client: &TestClient, id: &Value) -> String {
         .next()
         .unwrap();
     let responses = json!({ key: { "action": "accept", "content": { "confirm": true } } });
-    let params = json!({ "taskId": id["taskId"], "inputResponses": responses });
-    extended(client, "tasks/update", params).await.unwrap();
-    key.clone()
+    json!({ "taskId": task["taskId"], "inputResponses": responses })
+}
+
+/// Agrees to the task's one question, and gives its key.
+pub async fn agree(client: &TestClient, id: &Value) -> String {
+    let params = agreement(&settled(client, id).await);
+    extended(client, "tasks/update", params.clone())
+        .await
+        .unwrap();
+    let responses = params["inputResponses"].as_object().unwrap();
+    responses.keys().next().unwrap().clone()
 }
 
 /// A call of a client that has no extension, and does not wait for ever.
