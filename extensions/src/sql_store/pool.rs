@@ -10,8 +10,8 @@ use std::{
 };
 
 use tokio::{
-    sync::{Notify, Semaphore, SemaphorePermit},
-    time::{Instant, sleep, sleep_until, timeout_at},
+    sync::{Notify, Semaphore, SemaphorePermit, oneshot},
+    time::{Instant, sleep, sleep_until, timeout, timeout_at},
 };
 use toolrack_core::{store::StoreErrorKind, util::lock};
 
@@ -27,6 +27,7 @@ pub(super) const STORE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Networks silently drop connections that are idle for long, and some databases sleep only once
 /// all are closed.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_BACKOFF: Duration = Duration::from_secs(1);
 /// How long a failure slows the opening of connections.
 const FAILURE_MEMORY: Duration = Duration::from_secs(5);
@@ -35,10 +36,16 @@ pub(super) struct Pool {
     backend: Arc<dyn Backend>,
     writes: bool,
     permits: Semaphore,
-    state: Arc<Mutex<PoolState>>,
-    returned: Notify,
+    shared: Arc<Shared>,
     /// Each open connection has a clone.
     open: Arc<()>,
+}
+
+/// What the pool's background tasks use too.
+#[derive(Default)]
+struct Shared {
+    state: Mutex<PoolState>,
+    returned: Notify,
 }
 
 #[derive(Default)]
@@ -67,8 +74,7 @@ impl Pool {
             backend,
             writes,
             permits: Semaphore::new(size),
-            state: Arc::default(),
-            returned: Notify::new(),
+            shared: Arc::default(),
             open: Arc::default(),
         }
     }
@@ -155,7 +161,7 @@ impl Pool {
     async fn connection(&self, deadline: Instant) -> Result<Pooled, Failure> {
         loop {
             let next_attempt = {
-                let mut state = lock(&self.state);
+                let mut state = lock(&self.shared.state);
                 if let Some((pooled, _)) = state.idle.pop() {
                     return Ok(pooled);
                 }
@@ -164,16 +170,15 @@ impl Pool {
             if let Some(next_attempt) = next_attempt {
                 tokio::select! {
                     () = sleep_until(next_attempt) => continue,
-                    () = self.returned.notified() => continue,
+                    () = self.shared.returned.notified() => continue,
                     () = sleep_until(deadline) => return Err(self.why_waiting()),
                 }
             }
-            let connected = timeout_at(deadline, self.connect()).await;
-            let failure = match connected.unwrap_or_else(|_| Err(no_answer())) {
+            let failure = match self.connect(deadline).await {
                 Ok(pooled) => return Ok(pooled),
                 Err(failure) => failure,
             };
-            lock(&self.state).back_off(&failure);
+            lock(&self.shared.state).back_off(&failure);
             // A database that has no room for another connection still serves those that are open.
             if Arc::strong_count(&self.open) == 1 || Instant::now() >= deadline {
                 return Err(failure);
@@ -181,19 +186,38 @@ impl Pool {
         }
     }
 
-    async fn connect(&self) -> Result<Pooled, Failure> {
-        let connection = self.backend.connect().await?;
-        Ok(Pooled {
-            // Every new connection checks the format, since the database may have been replaced or
-            // upgraded meanwhile.
-            connection: format::migrate(connection, self.backend.dialect()).await?,
-            _open: self.open.clone(),
-        })
+    /// A connection that comes after `deadline` is kept for the next operation. Otherwise a database
+    /// that is slow to wake, or very far away, could never be reached.
+    async fn connect(&self, deadline: Instant) -> Result<Pooled, Failure> {
+        let backend = self.backend.clone();
+        let open = Arc::downgrade(&self.open);
+        let shared = self.shared.clone();
+        let (sender, connected) = oneshot::channel();
+        tokio::spawn(async move {
+            let connect = async {
+                // Every new connection checks the format, since the database may have been replaced
+                // or upgraded meanwhile.
+                let connection =
+                    format::migrate(backend.connect().await?, backend.dialect()).await?;
+                let _open = open.upgrade().unwrap_or_default();
+                Ok(Pooled { connection, _open })
+            };
+            let result = timeout(CONNECT_TIMEOUT, connect).await;
+            if let Err(Ok(late)) = sender.send(result.unwrap_or_else(|_| Err(no_answer())))
+                && lock(&shared.state).idle.is_empty()
+            {
+                shared.give_back(late);
+            }
+        });
+        match timeout_at(deadline, connected).await {
+            Ok(Ok(result)) => result,
+            _ => Err(no_answer()),
+        }
     }
 
     /// The error for an operation that never got its turn.
     pub fn why_waiting(&self) -> Failure {
-        let mut state = lock(&self.state);
+        let mut state = lock(&self.shared.state);
         match state.recent_backoff() {
             Some(backoff) => backoff.last_failure.clone().before_sending(),
             None => Failure::busy("the store has more to do than it can take"),
@@ -211,19 +235,21 @@ impl Pool {
         if let Err(failure) = &result
             && !failure.spares_connection()
         {
-            let mut state = lock(&self.state);
+            let mut state = lock(&self.shared.state);
             // What broke one connection has probably broken the others.
             state.idle.clear();
             state.back_off(failure);
         }
         result
     }
+}
 
-    fn give_back(&self, pooled: Pooled) {
+impl Shared {
+    fn give_back(self: &Arc<Self>, pooled: Pooled) {
         let mut state = lock(&self.state);
         state.idle.push((pooled, Instant::now()));
         if !std::mem::replace(&mut state.is_closing_idle, true) {
-            tokio::spawn(close_idle(Arc::downgrade(&self.state)));
+            tokio::spawn(close_idle(Arc::downgrade(self)));
         }
         self.returned.notify_one();
     }
@@ -260,11 +286,13 @@ impl PoolState {
     }
 }
 
-async fn close_idle(state: Weak<Mutex<PoolState>>) {
+async fn close_idle(shared: Weak<Shared>) {
     loop {
         sleep(IDLE_TIMEOUT / 2).await;
-        let Some(state) = state.upgrade() else { return };
-        let mut state = lock(&state);
+        let Some(shared) = shared.upgrade() else {
+            return;
+        };
+        let mut state = lock(&shared.state);
         state.idle.retain(|(_, used)| used.elapsed() < IDLE_TIMEOUT);
         if state.idle.is_empty() {
             state.is_closing_idle = false;
@@ -325,7 +353,7 @@ impl Session<'_> {
                 return result.and(Err(failure));
             }
         }
-        self.pool.give_back(self.pooled);
+        self.pool.shared.give_back(self.pooled);
         result
     }
 }

@@ -130,7 +130,11 @@ impl TaskRound {
             () = interrupted.cancelled() => StopReason::Interrupted,
             stop = lease.stop.wait() => match stop {
                 Stop::Cancelled => StopReason::Cancelled,
-                Stop::Lost => StopReason::Interrupted,
+                Stop::Lost => {
+                    let tool = self.state.call.function.name();
+                    tracing::warn!(target: "toolrack", tool, "interrupted a call, because its lease is lost");
+                    StopReason::Interrupted
+                }
             },
             () = self.serve(holder, waiting) => StopReason::Abandoned,
         };
@@ -254,13 +258,11 @@ impl TaskRound {
         if was_refused && is_awaited && !has_steps {
             return (result, HolderEvent::Discard);
         }
-        let function = &self.state.call.function;
-        let end = match &result {
-            Err(error) if has_run && task.has_key() && error.code() == "INSUFFICIENT_SCOPE" => {
-                StoredEnd::of(&Err(refused_too_late(&task.tool)), function)
-            }
-            result => StoredEnd::of(result, function),
-        };
+        let lacks_scope = |error: &ToolError| error.code() == "INSUFFICIENT_SCOPE";
+        if has_run && task.has_key() && result.as_ref().is_err_and(lacks_scope) {
+            result = Err(refused_too_late(&task.tool));
+        }
+        let end = StoredEnd::of(&result, &self.state.call.function);
         // A rate limit may have met the function halfway, and its error invites a retry.
         let was_cut_short = result
             .as_ref()
@@ -291,10 +293,10 @@ fn asked_too_late(tool: &str) -> ToolError {
     ToolError::new("CANNOT_ASK", message).with_hint("Check what it did. Do not repeat it.")
 }
 
-/// For repeats. The first error would tell a client that has got the scope meanwhile that nothing ran.
+/// A challenge for the scope would tell the client that nothing ran.
 fn refused_too_late(tool: &str) -> ToolError {
     let message = format!(
-        "The first call of `{tool}` with this key has run, but lacked a scope to be given its result. It was not run again."
+        "`{tool}` has run, but you lack a scope to be given its result. It does not run again for this key."
     );
     ToolError::forbidden(message).with_hint("Check what it did. Do not repeat it.")
 }

@@ -25,7 +25,7 @@ use super::{
     leases::{LEASE_DURATION, Moment},
     service::Tasks,
     state::{Event, may_resume},
-    task::{RunId, State},
+    task::{Ending, RunId, State},
 };
 
 const SEARCH_INTERVAL: Duration = Duration::from_secs(2);
@@ -60,23 +60,27 @@ impl Tasks {
         let end = StoredEnd::interrupted(&entry.task.tool);
         let client = entry.task.work().map(|work| self.client_of(work));
         let event = Event::Abandon(end);
-        let before = entry.version;
         let applied = self
             .repository
             .apply(&mut entry, RunId::new(), &event)
             .await;
-        let has_ended = match (applied, &entry.task.state) {
-            (Err(TaskError::Gone), _) => true,
-            (Ok(()), State::Ended(ending)) => ending.was_interrupted && entry.version != before,
-            _ => false,
+        let end = match (applied, &entry.task.state) {
+            (Err(TaskError::Gone), _) => StoredEnd::interrupted(&entry.task.tool),
+            (
+                Ok(()),
+                State::Ended(Ending {
+                    end: Some(end),
+                    was_interrupted: true,
+                }),
+            ) => end.clone(),
+            _ => return,
         };
+        tracing::warn!(target: "toolrack", tool = entry.task.tool, "ended a call whose process no longer renewed its lease");
         // Observers hear of it here, since its own process never told them.
-        if has_ended
-            && let Some(Ok(client)) = client
+        if let Some(Ok(client)) = client
             && let Ok(tool) = self.tool_of(&entry.task, &client)
             && let Ok(call) = admit(&self.server, tool, Value::Null, client, None, None)
         {
-            let end = StoredEnd::interrupted(&entry.task.tool);
             call.split().1.set_result(&end.into_call_result());
         }
     }

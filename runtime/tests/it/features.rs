@@ -1,6 +1,11 @@
 //! The modules of `main.rs` that depend on a feature, as a program that is quick to compile.
 //! `.ci/checks/features` builds it once for each feature.
 
+#![allow(
+    dead_code,
+    reason = "some helpers are for the other modules of `main.rs`"
+)]
+
 #[cfg(feature = "truncation")]
 mod fitting;
 mod missing_features;

@@ -25,7 +25,7 @@ impl Database {
 
     /// In a folder that exists.
     #[cfg(feature = "sqlite")]
-    #[allow(dead_code, reason = "the tests of each feature alone do not use it")]
+
     pub fn file(path: &std::path::Path) -> Self {
         Self {
             url: format!("sqlite://{}?mode=rwc", path.display()),

@@ -187,3 +187,24 @@ async fn a_database_that_turns_connections_away_is_asked_less_and_less() {
     }
     assert!((2..30).contains(&attempts), "{attempts}");
 }
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn directly_a_database_that_takes_long_to_connect_to_is_still_reached() {
+    let database = Database::postgres().await;
+    stored(
+        database
+            .replica()
+            .put(&key("ann", 1), None, write(""))
+            .await,
+    );
+    let proxy = Proxy::to(&database, 600).await;
+    let store = open(&proxy.url, "test");
+    store.get(&key("ann", 1)).await.unwrap_err();
+    for _ in 0..10 {
+        if let Ok(record) = store.get(&key("ann", 1)).await {
+            return assert!(record.is_some());
+        }
+    }
+    panic!("it was never reached");
+}

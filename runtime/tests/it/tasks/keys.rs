@@ -249,18 +249,16 @@ async fn a_function_that_has_run_keeps_its_key_whatever_middleware_then_does() {
     let client = server.test_client().await.unwrap().answering([true]);
     let ada = client.as_caller(Caller::user("ada"));
     let auditing = client.as_caller(Caller::user("ada").with_scopes(["audit"]));
-    for (key, words, first, repeat) in [
-        ("succeeds", "note:a", "INSUFFICIENT_SCOPE", "FORBIDDEN"),
-        ("fails", "note:b fail", "INSUFFICIENT_SCOPE", "FORBIDDEN"),
-        ("asks", "note:c", "CANNOT_ASK", "CANNOT_ASK"),
+    for (key, words, code) in [
+        ("succeeds", "note:a", "FORBIDDEN"),
+        ("fails", "note:b fail", "FORBIDDEN"),
+        ("asks", "note:c", "CANNOT_ASK"),
     ] {
-        assert_eq!(
-            ada.call("pay", keyed(key, words)).await.error_code(),
-            Some(first)
-        );
-        let again = auditing.call("pay", keyed(key, words)).await;
-        assert_eq!(again.error_code(), Some(repeat));
-        assert!(again.text().contains("has run"), "{}", again.text());
+        for client in [&ada, &auditing] {
+            let result = client.call("pay", keyed(key, words)).await;
+            assert_eq!(result.error_code(), Some(code));
+            assert!(result.text().contains("has run"), "{}", result.text());
+        }
     }
     assert_eq!(journal.lines(), ["a", "b", "c"]);
 }
