@@ -35,11 +35,30 @@ pub(super) fn on_refusal(rules: &Rules, token: &str, error: AuthError) -> Vec<St
     };
     let Ok(token) = jsonwebtoken::dangerous::insecure_decode::<Claims>(token) else {
         return vec![format!(
-            "{why} The provider must issue access tokens as JWTs, and not opaque or encrypted ones."
+            "{why} If the provider's tokens are opaque or encrypted, set MCP_OAUTH_INTROSPECTION_ID and MCP_OAUTH_INTROSPECTION_SECRET."
         )];
     };
-    let mut findings = broken_rules(rules, &token.claims);
-    if let Some(issuer) = token.claims.text("iss").filter(|iss| *iss != rules.issuer) {
+    on_claims(rules, &token.claims, why)
+}
+
+/// The same for a token that the provider was asked about.
+pub(super) fn on_introspection(
+    rules: &Rules,
+    answer: anyhow::Result<Option<Claims>>,
+    error: AuthError,
+) -> Vec<String> {
+    match (answer, error) {
+        (Ok(Some(claims)), AuthError::Invalid(why)) => on_claims(rules, &claims, why),
+        (Ok(None), AuthError::Invalid(why)) => vec![format!(
+            "{why} A provider also says so of a token that the client in MCP_OAUTH_INTROSPECTION_ID may not ask about."
+        )],
+        _ => vec!["The provider cannot be asked about the token; the log says why.".to_owned()],
+    }
+}
+
+fn on_claims(rules: &Rules, claims: &Claims, why: &str) -> Vec<String> {
+    let mut findings = broken_rules(rules, claims);
+    if let Some(issuer) = claims.text("iss").filter(|iss| *iss != rules.issuer) {
         findings.insert(0, format!("The token's issuer is not MCP_OAUTH_ISSUER. If it is your provider, set MCP_OAUTH_ISSUER={issuer}"));
     } else if !findings.iter().any(|finding| finding.starts_with(why)) {
         findings.insert(0, why.to_owned());

@@ -1,17 +1,21 @@
-//! The OAuth resource server: it accepts the JWT access tokens of one provider, and issues none.
+//! The OAuth resource server: it accepts the access tokens of one provider, and issues none.
 //!
-//! `token` checks a token's signature against the keys that `provider` downloads and `key_cache` keeps.
-//! `rules` then decides whether its claims are meant for this server, and makes a caller of them.
-//! `token_cache` remembers that caller, so that the token's next request costs one hash. A client
+//! In `signatures`, `token` checks a JWT against the keys that `provider` downloads and `key_cache`
+//! keeps, and `token_cache` remembers the caller, so that the token's next request costs one hash. Or
+//! else `introspection` asks the provider, and `introspection_cache` remembers the answer. Either way,
+//! `rules` decides whether the claims are meant for this server, and makes a caller of them. A client
 //! without a token gets a challenge that names its endpoint's RFC 9728 document, from `resources`.
 
 mod advice;
+mod introspection;
+mod introspection_cache;
 mod key_cache;
 mod provider;
 mod resources;
 mod rules;
 mod scopes;
 mod settings;
+mod signatures;
 mod token;
 mod token_cache;
 
@@ -22,18 +26,14 @@ use serde_json::json;
 use toolrack_core::{
     Caller, Extension, StartError,
     extension::{
-        AuthError, Authenticator, Challenge, Claims, Denial, Endpoint, Route, RouteResult,
-        ServerHandle, TokenReport, bearer_token,
+        AuthError, Authenticator, Challenge, Denial, Endpoint, Route, RouteResult, ServerHandle,
+        TokenReport, bearer_token,
     },
 };
 
 use self::{
-    key_cache::{KeyCache, Keys},
-    provider::Provider,
-    rules::Rules,
-    settings::OAuthSettings,
-    token::Token,
-    token_cache::TokenCache,
+    introspection::Introspection, introspection_cache::IntrospectionCache, key_cache::KeyCache,
+    provider::Provider, rules::Rules, settings::OAuthSettings, signatures::Signatures,
 };
 
 /// Accepts the tokens of `MCP_OAUTH_ISSUER`, if that is set.
@@ -43,7 +43,10 @@ pub fn extension() -> Extension {
             return Ok(extension);
         }
         let oauth = OAuth::new(&settings, server).map_err(StartError::new)?;
-        let keys = oauth.keys.clone();
+        let Verifier::Signatures(signatures) = &oauth.verifier else {
+            return Ok(extension.authenticator(oauth));
+        };
+        let keys = signatures.keys.clone();
         // Fetching the keys at startup puts a wrong issuer in the log at once.
         let fetch_keys = move |_| {
             keys.refresh_in_background();
@@ -55,8 +58,12 @@ pub fn extension() -> Extension {
 
 struct OAuth {
     rules: Arc<Rules>,
-    keys: Arc<KeyCache>,
-    tokens: TokenCache,
+    verifier: Verifier,
+}
+
+enum Verifier {
+    Signatures(Signatures),
+    Introspection(Arc<IntrospectionCache>),
 }
 
 impl OAuth {
@@ -64,47 +71,50 @@ impl OAuth {
         let issuer = settings.mcp_oauth_issuer.as_deref().ok_or(
             "the MCP_OAUTH_* settings need MCP_OAUTH_ISSUER, the provider whose tokens to accept",
         )?;
-        let ttl = Duration::from_secs(settings.mcp_oauth_keys_ttl_secs.into());
-        Ok(Self {
-            keys: KeyCache::new(Provider::new(issuer)?, ttl),
-            rules: Arc::new(Rules::new(issuer, settings, server)?),
-            tokens: TokenCache::default(),
-        })
+        let provider = Provider::new(issuer)?;
+        let rules = Arc::new(Rules::new(issuer, settings, server)?);
+        let id = &settings.mcp_oauth_introspection_id;
+        let verifier = match (id, &settings.mcp_oauth_introspection_secret) {
+            (None, None) => {
+                let ttl = Duration::from_secs(settings.mcp_oauth_keys_ttl_secs.into());
+                Verifier::Signatures(Signatures::new(KeyCache::new(provider, ttl), rules.clone()))
+            }
+            (Some(id), Some(secret)) => {
+                let ttl = Duration::from_secs(settings.mcp_oauth_introspection_ttl_secs.into());
+                let introspection = Introspection::new(provider, id, secret);
+                Verifier::Introspection(IntrospectionCache::new(introspection, rules.clone(), ttl))
+            }
+            _ => return Err("set both MCP_OAUTH_INTROSPECTION_ID and MCP_OAUTH_INTROSPECTION_SECRET, or neither".to_owned()),
+        };
+        Ok(Self { rules, verifier })
     }
 
-    async fn verify(&self, text: &[u8]) -> Result<Caller, AuthError> {
-        let (claims, keys) = self.verify_signature(&Token::parse(text)?).await?;
-        let caller = self.rules.caller_of(claims).map_err(AuthError::Invalid)?;
-        self.tokens.insert(text, keys, &caller);
-        Ok(caller)
-    }
-
-    /// Also returns the key set that holds the token's key.
-    async fn verify_signature(&self, token: &Token<'_>) -> Result<(Claims, Keys), AuthError> {
-        let keys = self.keys.current().await?;
-        if let Some(claims) = token.verify(&keys, &self.rules.issuer)? {
-            return Ok((claims, keys));
+    async fn verify(&self, token: &[u8]) -> Result<Caller, AuthError> {
+        match &self.verifier {
+            Verifier::Signatures(signatures) => signatures.verify(token).await,
+            Verifier::Introspection(cache) => cache.verify(token).await,
         }
-        // The provider may have begun to sign with a new key.
-        let keys = self.keys.refresh_for_unknown_key().await?;
-        let why = "The token is not signed with a key of the provider.";
-        let claims = token.verify(&keys, &self.rules.issuer)?;
-        Ok((claims.ok_or(AuthError::Invalid(why))?, keys))
+    }
+
+    /// The provider, once it has shown that it can be used to verify tokens.
+    async fn try_provider(&self) -> anyhow::Result<&Provider> {
+        match &self.verifier {
+            Verifier::Signatures(signatures) => {
+                signatures.keys.provider.keys().await?;
+                Ok(&signatures.keys.provider)
+            }
+            Verifier::Introspection(cache) => {
+                cache.introspection.claims_of("toolrack-check").await?;
+                Ok(&cache.introspection.provider)
+            }
+        }
     }
 }
 
 impl Authenticator for OAuth {
     async fn authenticate(&self, request: &Parts) -> Result<Caller, AuthError> {
         let token = bearer_token(request).ok_or(AuthError::Missing)?;
-        match self
-            .keys
-            .fresh()
-            .and_then(|keys| self.tokens.get(token, &keys))
-        {
-            Some(caller) => Ok(caller),
-            // It is boxed so that the future of a request with a known token stays small.
-            None => Box::pin(self.verify(token)).await,
-        }
+        self.verify(token).await
     }
 
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge> {
@@ -131,10 +141,7 @@ impl Authenticator for OAuth {
     }
 
     async fn check(&self) -> Option<Result<Vec<String>, String>> {
-        let metadata = async {
-            self.keys.provider.keys().await?;
-            self.keys.provider.metadata_for_clients().await
-        };
+        let metadata = async { self.try_provider().await?.metadata_for_clients().await };
         Some(match metadata.await {
             Ok(metadata) => Ok(advice::on_metadata(&metadata)),
             Err(error) => Err(format!("MCP_OAUTH_ISSUER: {error:#}")),
@@ -143,9 +150,13 @@ impl Authenticator for OAuth {
 
     async fn explain(&self, token: &str) -> Option<TokenReport> {
         let verified = self.verify(token.as_bytes()).await;
-        let notes = match &verified {
-            Ok(caller) => advice::on_acceptance(&self.rules, caller),
-            Err(error) => advice::on_refusal(&self.rules, token, *error),
+        let notes = match (&verified, &self.verifier) {
+            (Ok(caller), _) => advice::on_acceptance(&self.rules, caller),
+            (Err(error), Verifier::Signatures(_)) => advice::on_refusal(&self.rules, token, *error),
+            (Err(error), Verifier::Introspection(cache)) => {
+                let answer = cache.introspection.claims_of(token).await;
+                advice::on_introspection(&self.rules, answer, *error)
+            }
         };
         let caller = verified.ok();
         Some(TokenReport { caller, notes })

@@ -1,4 +1,4 @@
-//! Discovers the provider's key set, and downloads it.
+//! Discovers the provider's endpoints, and downloads its key set.
 
 use std::{pin::pin, time::Duration};
 
@@ -8,7 +8,7 @@ use jsonwebtoken::{
     Algorithm, AlgorithmFamily, DecodingKey,
     jwk::{Jwk, KeyAlgorithm, PublicKeyUse},
 };
-use reqwest::{Client, Url};
+use reqwest::{Client, Response, Url};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use toolrack_core::{platform::timeout, util::is_loopback_host};
@@ -20,7 +20,7 @@ const MAX_DOCUMENT_BYTES: usize = 512 * 1024;
 pub(super) struct Provider {
     issuer: String,
     url: Url,
-    client: Client,
+    pub client: Client,
 }
 
 pub(super) struct SigningKey {
@@ -32,7 +32,8 @@ pub(super) struct SigningKey {
 #[derive(Deserialize)]
 struct Metadata {
     issuer: String,
-    jwks_uri: String,
+    #[serde(flatten)]
+    fields: Value,
 }
 
 #[derive(Deserialize)]
@@ -76,7 +77,7 @@ impl Provider {
     }
 
     pub async fn keys(&self) -> anyhow::Result<Vec<SigningKey>> {
-        let download = async { self.get::<KeySet>(self.discover().await?).await };
+        let download = async { self.get::<KeySet>(self.discover("jwks_uri").await?).await };
         let set = timeout(FETCH_TIMEOUT, download).await;
         let set = set.map_err(|_| anyhow!("no answer within {FETCH_TIMEOUT:?}"))??;
         // One key of a kind that we cannot use must not spoil the others.
@@ -125,10 +126,11 @@ impl Provider {
         urls.collect()
     }
 
-    async fn discover(&self) -> anyhow::Result<Url> {
+    /// The address that this field of the metadata holds.
+    pub async fn discover(&self, field: &str) -> anyhow::Result<Url> {
         let mut failures = Vec::new();
         for url in self.metadata_urls() {
-            match self.key_set_url(url).await {
+            match self.endpoint_in(url, field).await {
                 Ok(url) => return Ok(url),
                 Err(error) => failures.push(format!("{error:#}")),
             }
@@ -137,14 +139,16 @@ impl Provider {
         Err(anyhow!(failures.join("; ")))
     }
 
-    async fn key_set_url(&self, metadata_url: Url) -> anyhow::Result<Url> {
-        let Metadata { issuer, jwks_uri } = self.get(metadata_url).await?;
+    async fn endpoint_in(&self, metadata_url: Url, field: &str) -> anyhow::Result<Url> {
+        let Metadata { issuer, fields } = self.get(metadata_url).await?;
         ensure!(
             issuer == self.issuer,
             "it calls itself {issuer:?}, and MCP_OAUTH_ISSUER must be exactly that"
         );
-        let url = Url::parse(&jwks_uri).ok().filter(is_secure);
-        url.context("its jwks_uri is not an https:// address")
+        let url = fields[field].as_str();
+        let url = url.with_context(|| format!("its metadata has no {field}"))?;
+        let url = Url::parse(url).ok().filter(is_secure);
+        url.with_context(|| format!("its {field} is not an https:// address"))
     }
 
     async fn get<T: DeserializeOwned>(&self, url: Url) -> anyhow::Result<T> {
@@ -154,17 +158,24 @@ impl Provider {
             "{url} answered {}",
             response.status()
         );
-        let mut body = Vec::new();
-        let mut chunks = pin!(response.bytes_stream());
-        while let Some(chunk) = chunks.try_next().await? {
-            body.extend_from_slice(&chunk);
-            ensure!(
-                body.len() <= MAX_DOCUMENT_BYTES,
-                "{url} is larger than {MAX_DOCUMENT_BYTES} bytes"
-            );
-        }
-        serde_json::from_slice(&body).with_context(|| format!("cannot read {url}"))
+        read_json(&url, response).await
     }
+}
+
+pub(super) async fn read_json<T: DeserializeOwned>(
+    url: &Url,
+    response: Response,
+) -> anyhow::Result<T> {
+    let mut body = Vec::new();
+    let mut chunks = pin!(response.bytes_stream());
+    while let Some(chunk) = chunks.try_next().await? {
+        body.extend_from_slice(&chunk);
+        ensure!(
+            body.len() <= MAX_DOCUMENT_BYTES,
+            "{url} is larger than {MAX_DOCUMENT_BYTES} bytes"
+        );
+    }
+    serde_json::from_slice(&body).with_context(|| format!("cannot read {url}"))
 }
 
 impl SigningKey {

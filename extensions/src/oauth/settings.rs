@@ -2,8 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolrack_core::Secret;
 
-#[derive(PartialEq, Deserialize, JsonSchema)]
+const DEFAULT_SUBJECT_CLAIM: &str = "sub";
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct OAuthSettings {
     /// The OAuth provider whose tokens to accept, exactly as in their iss claim.
@@ -29,16 +32,33 @@ pub(super) struct OAuthSettings {
     /// How long to use the provider's signing keys before fetching them again, in seconds.
     #[schemars(range(min = 1, max = 86_400))]
     pub mcp_oauth_keys_ttl_secs: u32,
+    /// This server's client id at the provider. With it, the provider is asked about each token, so
+    /// tokens may be opaque.
+    pub mcp_oauth_introspection_id: Option<String>,
+    /// That client's secret.
+    pub mcp_oauth_introspection_secret: Option<Secret>,
+    /// How long to use the provider's answer about a token before asking again, in seconds.
+    #[schemars(range(min = 1, max = 3600))]
+    pub mcp_oauth_introspection_ttl_secs: u32,
 }
 
 impl OAuthSettings {
     /// Whether any setting shows that the operator wants tokens to be checked.
     pub fn is_enabled(&self) -> bool {
-        let unset = Self {
-            mcp_oauth_keys_ttl_secs: self.mcp_oauth_keys_ttl_secs,
-            ..Self::default()
-        };
-        *self != unset
+        let texts = [
+            &self.mcp_oauth_issuer,
+            &self.mcp_oauth_audience,
+            &self.mcp_oauth_client_ids,
+            &self.mcp_oauth_scopes,
+            &self.mcp_oauth_scope_prefix,
+            &self.mcp_oauth_scope_claims,
+            &self.mcp_oauth_granted_scopes,
+            &self.mcp_oauth_tenant_claim,
+            &self.mcp_oauth_introspection_id,
+        ];
+        texts.iter().any(|text| text.is_some())
+            || self.mcp_oauth_introspection_secret.is_some()
+            || self.mcp_oauth_subject_claim != DEFAULT_SUBJECT_CLAIM
     }
 }
 
@@ -52,9 +72,12 @@ impl Default for OAuthSettings {
             mcp_oauth_scope_prefix: None,
             mcp_oauth_scope_claims: None,
             mcp_oauth_granted_scopes: None,
-            mcp_oauth_subject_claim: "sub".to_owned(),
+            mcp_oauth_subject_claim: DEFAULT_SUBJECT_CLAIM.to_owned(),
             mcp_oauth_tenant_claim: None,
             mcp_oauth_keys_ttl_secs: 600,
+            mcp_oauth_introspection_id: None,
+            mcp_oauth_introspection_secret: None,
+            mcp_oauth_introspection_ttl_secs: 60,
         }
     }
 }

@@ -40,6 +40,9 @@ pub(super) const HTTP_SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
             "MCP_OAUTH_SUBJECT_CLAIM",
             "MCP_OAUTH_TENANT_CLAIM",
             "MCP_OAUTH_KEYS_TTL_SECS",
+            "MCP_OAUTH_INTROSPECTION_ID",
+            "MCP_OAUTH_INTROSPECTION_SECRET",
+            "MCP_OAUTH_INTROSPECTION_TTL_SECS",
         ],
     ),
 ];

@@ -9,7 +9,7 @@ use super::{
     provider::{Key, Provider},
 };
 
-async fn report(program: Program, input: &str) -> String {
+pub async fn report(program: Program, input: &str) -> String {
     let mut process = program.args(["check", "--token", "-"]).spawn();
     let stdin = process.child.stdin.as_mut().unwrap();
     stdin.write_all(input.as_bytes()).await.unwrap();

@@ -6,6 +6,7 @@ mod connections;
 mod embedded;
 mod fairness;
 mod hosted;
+mod introspection;
 mod keys;
 mod limits;
 mod mutations;

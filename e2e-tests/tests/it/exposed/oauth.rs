@@ -22,7 +22,7 @@ use super::{
 const LOUNGE: &str = "/lounge/mcp";
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
-async fn enter(server: &HttpServer, token: &str) -> Reply {
+pub async fn enter(server: &HttpServer, token: &str) -> Reply {
     server
         .call(LOUNGE, "name_member", json!({}))
         .bearer(token)
@@ -31,7 +31,7 @@ async fn enter(server: &HttpServer, token: &str) -> Reply {
 }
 
 /// Calls until the status is this one.
-async fn until(server: &HttpServer, token: &str, status: u16) {
+pub async fn until(server: &HttpServer, token: &str, status: u16) {
     patiently("the status to change", async {
         while enter(server, token).await.status != status {
             tokio::time::sleep(Duration::from_millis(100)).await;
