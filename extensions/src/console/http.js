@@ -182,8 +182,11 @@ async function jsonOf(response, parse) {
   }
 }
 
-/** Over plain HTTP, only localhost has `crypto.randomUUID`. */
-function randomId() {
+/**
+ * Over plain HTTP, only localhost has `crypto.randomUUID`.
+ * @returns {string}
+ */
+export function randomId() {
   return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 

@@ -6,6 +6,7 @@ import { keepsDigits } from "./json.js";
 import { bindKeys } from "./keys.js";
 import { List } from "./list.js";
 import { Panel } from "./panel.js";
+import { findIssuer, passOnAnswer, signIn } from "./sign-in.js";
 
 // The caller, the catalog, and which item is on show. The address's fragment is the item's key.
 
@@ -13,6 +14,7 @@ import { Panel } from "./panel.js";
 const PATIENCE_MS = 4000;
 
 const tokenInput = find(document, "#token", HTMLInputElement);
+const signInButton = find(document, "#sign-in", HTMLButtonElement);
 const stage = find(document, "#stage", HTMLElement);
 const problem = find(document, "#problem", HTMLElement);
 const list = new List(() => shownPanel()?.focus());
@@ -28,6 +30,7 @@ let loading;
 let changedWhileLoading = false;
 let failedLoads = 0;
 let nextLoad = 0;
+let signInOffered = Promise.resolve();
 
 const shownPanel = () => panels.get(shownKey);
 
@@ -65,6 +68,8 @@ async function reload() {
   const waiting = () => showProblem("The server has not answered yet. The console is still waiting for it.");
   const timer = setTimeout(() => signal.aborted || failedLoads > 0 || waiting(), PATIENCE_MS);
   const loaded = await loadCatalog(token, signal).catch((/** @type {Error} */ error) => error);
+  // What the page then says depends on whether it has the button.
+  if (loaded instanceof Unauthorized) await signInOffered;
   clearTimeout(timer);
   if (signal.aborted) return;
   loading = undefined;
@@ -111,15 +116,32 @@ function showProblem(message, detail = "") {
 
 /** @param {Unauthorized} error */
 function askForToken({ message }) {
+  const canSignIn = !signInButton.hidden;
   showProblem(
     `${token ? "The server did not take this token." : "This server needs a token."} ` +
-      "Paste an API key or an access token into the Token box above, and press Enter. " +
+      `${canSignIn ? "Press Sign in, or paste" : "Paste"} an API key or an access token into the Token box above, and press Enter. ` +
       "Paste only the secret: for the key `ann:s3cret`, that is `s3cret`.",
     // How to send the header is the page's business.
     message.includes("Authorization: Bearer") ? "" : message,
   );
+  if (canSignIn) return signInButton.focus();
   tokenInput.focus();
   tokenInput.select();
+}
+
+/** Shows the button if the server signs people in. */
+async function offerSignIn() {
+  const issuer = await findIssuer();
+  if (!issuer) return;
+  signInButton.hidden = false;
+  signInButton.addEventListener("click", async () => {
+    try {
+      tokenInput.value = await signIn(issuer);
+      tokenInput.form?.requestSubmit();
+    } catch (error) {
+      showProblem(messageOf(error));
+    }
+  });
 }
 
 function wantedKey() {
@@ -164,7 +186,9 @@ function showOnStage(element) {
   if (!element.isConnected) stage.prepend(element);
 }
 
-if (keepsDigits) {
+if (passOnAnswer()) {
+  showOnStage(make("p", { className: "quiet" }, "You can close this window."));
+} else if (keepsDigits) {
   find(document, "#connect", HTMLFormElement).addEventListener("submit", (event) => {
     event.preventDefault();
     takeToken();
@@ -181,6 +205,7 @@ if (keepsDigits) {
     showItem();
     shownPanel()?.focus();
   });
+  signInOffered = offerSignIn();
   reload();
 } else {
   showProblem("This browser would round large integers, since it lacks `JSON.rawJSON`. Update it.");

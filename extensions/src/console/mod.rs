@@ -71,6 +71,7 @@ const MODULES: &[&str] = &[
     include_str!("panel.js"),
     include_str!("list.js"),
     include_str!("keys.js"),
+    include_str!("sign-in.js"),
     include_str!("main.js"),
 ];
 
