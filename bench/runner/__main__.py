@@ -9,6 +9,7 @@ from . import (
     growth,
     hostile,
     screener,
+    sign_in,
     store,
     targets,
     tasks,
@@ -44,9 +45,10 @@ EVERYTHING = [
     tasks.tasks,
     store.store,
     store.sqlite,
+    sign_in.sign_in,
     workers.workers,
 ]
-WITH_TARGETS = [
+WITH_BEFORE = [
     deployed.add,
     calls.receivers,
     hostile.hostile,
@@ -55,7 +57,7 @@ WITH_TARGETS = [
     builds.macros,
     builds.methods,
 ]
-PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke, store.store_smoke]}
+PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke, store.store_smoke, sign_in.sign_in_smoke]}
 
 parser = argparse.ArgumentParser(
     prog="bench/run",

@@ -47,10 +47,11 @@ def product(name: str, *arguments: str, env: dict[str, str] | None = None) -> Se
 
 
 def conformance() -> Server:
-    """The example that has a keyed tool and a task, with both SQL stores."""
+    """The example that has a keyed tool and a task, with both SQL stores and sign-in."""
     target = BENCH.parent / "target"
     command = ["cargo", "build", "--quiet", "--locked", "--release", *CONFORMANCE, "--target-dir", str(target)]
-    subprocess.run(command, cwd=BENCH.parent, check=True)
+    # The released build, which `CONFORMANCE` also selects, has no such feature.
+    subprocess.run([*command, "--features", "sign-in"], cwd=BENCH.parent, check=True)
     return Server("Toolrack", [str(target / "release/examples/conformance")])
 
 

@@ -39,6 +39,9 @@ KEYED_FAR = Target("Keyed calls at 20 ms, 128 at once, to the floor", 3.5, 8, is
 KEYED_REPLICAS = Target("Keyed calls at 20 ms on three replicas, to one", 2.3, 3, is_ceiling=False)
 KEYED_LOCAL = Target("Keyed calls on a local Postgres, to the floor", 0.5, 1, is_ceiling=False)
 SQLITE_TASKS = Target("Tasks on SQLite, to the released build", 4, 10, is_ceiling=False)
+SIGNED_IN_TO_KEY = Target("Signed-in calls a second, to an API key's", 0.9, None, is_ceiling=False)
+SIGNED_IN_ROUND_TRIPS = Target("Round trips to the store in 1,000 signed-in calls", 0, None, "")
+SIGNED_IN_PROVIDER_REQUESTS = Target("Requests to the provider in 1,000 signed-in calls", 0, None, "")
 
 RESULTS: list[tuple[Target, float, float | None]] = []
 
