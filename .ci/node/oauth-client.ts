@@ -4,54 +4,11 @@
 
 import assert from "node:assert/strict";
 import { Client, StreamableHTTPClientTransport, UnauthorizedError } from "@modelcontextprotocol/client";
-import type {
-  OAuthClientProvider,
-  OAuthDiscoveryState,
-  StoredOAuthClientInformation,
-  StoredOAuthTokens,
-} from "@modelcontextprotocol/client";
+import { Session } from "./oauth-session.ts";
 
 const server = process.argv[2];
 // Nothing listens here: the browser below stops at the redirect.
 const CALLBACK = "http://127.0.0.1/callback";
-
-class Session implements OAuthClientProvider {
-  readonly redirectUrl = CALLBACK;
-  readonly clientMetadata = { redirect_uris: [CALLBACK], token_endpoint_auth_method: "none" };
-  loginUrl?: URL;
-  #client?: StoredOAuthClientInformation;
-  #tokens?: StoredOAuthTokens;
-  #discovery?: OAuthDiscoveryState;
-  #verifier = "";
-
-  clientInformation(): StoredOAuthClientInformation | undefined {
-    return this.#client;
-  }
-  saveClientInformation(client: StoredOAuthClientInformation): void {
-    this.#client = client;
-  }
-  tokens(): StoredOAuthTokens | undefined {
-    return this.#tokens;
-  }
-  saveTokens(tokens: StoredOAuthTokens): void {
-    this.#tokens = tokens;
-  }
-  discoveryState(): OAuthDiscoveryState | undefined {
-    return this.#discovery;
-  }
-  saveDiscoveryState(discovery: OAuthDiscoveryState): void {
-    this.#discovery = discovery;
-  }
-  codeVerifier(): string {
-    return this.#verifier;
-  }
-  saveCodeVerifier(verifier: string): void {
-    this.#verifier = verifier;
-  }
-  redirectToAuthorization(url: URL): void {
-    this.loginUrl = url;
-  }
-}
 
 /** Plays the user's browser: follows redirects, and submits the login and consent forms. */
 async function logIn(start: URL, user: string): Promise<URLSearchParams> {
@@ -83,7 +40,7 @@ async function logIn(start: URL, user: string): Promise<URLSearchParams> {
 
 for (const mode of ["auto", "legacy"] as const) {
   const endpoint = new URL(`${server}/lens/mcp`);
-  const session = new Session();
+  const session = new Session(CALLBACK, "toolrack-check");
   const newTransport = (): StreamableHTTPClientTransport =>
     new StreamableHTTPClientTransport(endpoint, { authProvider: session });
   const newClient = (): Client => new Client({ name: "toolrack-check", version: "1" }, { versionNegotiation: { mode } });

@@ -10,7 +10,8 @@ import { ANN, openFixture } from "./servers.ts";
 const { CHROMIUM, SCREENSHOTS, PATH } = process.env;
 
 // Playwright itself turns off background networking, updates and sync.
-const launched = chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
+const ONLY_LOOPBACK = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"];
+const launched = chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic", ...ONLY_LOOPBACK] });
 after(async () => (await launched).close());
 
 export const WIDE = { width: 1280, height: 860 };

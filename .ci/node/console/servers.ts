@@ -57,13 +57,24 @@ export async function losingProxy(url: string): Promise<{ url: string; loseNextR
   return proxy;
 }
 
-/** Starts a program in an empty folder with only these settings, and gives its address. */
-export async function serve(command: string, settings: (url: string) => Record<string, string> = () => ({})): Promise<string> {
+/** An address at which nothing listens yet. */
+export async function freeUrl(): Promise<string> {
   const { url, close } = await listen(() => {});
+  close();
+  return url;
+}
+
+type Settings = Record<string, string>;
+
+/** Starts a program in an empty folder with only these settings, and gives its address. */
+export async function serve(command: string, settings: (url: string) => Settings | Promise<Settings> = () => ({})): Promise<string> {
+  // The port is held meanwhile, since `settings` may start servers too.
+  const { url, close } = await listen(() => {});
+  const own = await settings(url);
   close();
   const [program, ...options] = command.split(" ");
   const cwd = mkdtempSync(`${SCRATCH}/server-`);
-  const env = { PORT: new URL(url).port, HOME: cwd, RUST_LOG: "error", ...settings(url) };
+  const env = { PORT: new URL(url).port, HOME: cwd, RUST_LOG: "error", ...own };
   const child = spawn(resolve(PROGRAMS, program), options, { cwd, env, stdio: ["ignore", "ignore", "inherit"] });
   endings.push(() => child.kill("SIGKILL"));
   while (!(await fetch(`${url}/health`).catch(() => undefined))) {
@@ -73,8 +84,8 @@ export async function serve(command: string, settings: (url: string) => Record<s
   return url;
 }
 
-function shared(start: () => Promise<string>): () => Promise<string> {
-  let started: Promise<string> | undefined;
+export function shared<Started>(start: () => Promise<Started>): () => Promise<Started> {
+  let started: Promise<Started> | undefined;
   return () => (started ??= start());
 }
 

@@ -18,11 +18,11 @@ pub(super) fn on_metadata(metadata: &Value) -> Vec<String> {
     let mut findings = Vec::new();
     let methods = metadata["code_challenge_methods_supported"].as_array();
     if !methods.is_some_and(|methods| methods.contains(&"S256".into())) {
-        findings.push("Its metadata does not list S256 in code_challenge_methods_supported, so a client that follows MCP refuses to sign in. Entra ID and Cognito leave it out, and no setting here can add it. Try each client that you need; for those that refuse, use another provider as the issuer, with this one as a way to sign in there.");
+        findings.push("Its metadata does not list S256 in code_challenge_methods_supported, so a client that follows MCP refuses to sign in. Entra ID and Cognito leave it out, and no setting here can add it. Try each client that you need; for those that refuse, use MCP_SIGN_IN in place of MCP_OAUTH_ISSUER.");
     }
     let takes_documents = metadata["client_id_metadata_document_supported"] == true;
     if !takes_documents && !metadata["registration_endpoint"].is_string() {
-        findings.push("Clients cannot register themselves there. Register each with its redirect URI, and give it the client id.");
+        findings.push("Clients cannot register themselves there. Register each with its redirect URI, and give it the client id; or use MCP_SIGN_IN in place of MCP_OAUTH_ISSUER.");
     }
     findings.into_iter().map(str::to_owned).collect()
 }
