@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { button, drive, snap } from "../console/page.ts";
 import { logIn } from "./browser.ts";
+import type { User } from "./provider.ts";
 import { sendNote, signIn } from "./session.ts";
 import { SITES, withGitHub } from "./sites.ts";
 
@@ -30,25 +31,25 @@ for (const [name, start] of SITES) {
 drive("a user connects another account, and its link does nothing for somebody else", async (page) => {
   const { url, calendar, requests } = await withGitHub();
   const bob = await signIn(page, url, "bob");
-  const bobsCookies = await page.context().cookies();
   await page.context().clearCookies();
   const { client } = await signIn(page, url, "ada", { capabilities: { elicitation: { url: {} } } });
-  const adasCookies = await page.context().cookies();
 
-  client.setRequestHandler("elicitation/create", async ({ params }) => {
-    assert.ok(params.mode === "url");
+  async function follow(link: string, user: User): Promise<void> {
     await page.context().clearCookies();
-    await page.context().addCookies(bobsCookies);
-    assert.equal((await page.goto(params.url))?.status(), 403);
-    await snap(page, "connect-refused");
-
-    await page.context().clearCookies();
-    await page.context().addCookies(adasCookies);
-    await page.goto(params.url);
+    await page.goto(link);
     await snap(page, "connect");
     await button(page, "Connect").click();
+    await logIn(page, user);
+  }
+  client.setRequestHandler("elicitation/create", async ({ params }) => {
+    assert.ok(params.mode === "url");
+    await follow(params.url, "bob");
+    await page.getByRole("heading", { name: "This link is for somebody else" }).waitFor();
+
+    await follow(params.url, "ada");
+    await page.waitForURL(`${calendar.url}/**`);
     await logIn(page, "ada");
-    await page.getByRole("heading", { name: "Connected" }).waitFor();
+    await page.getByRole("heading", { name: "Connected", exact: true }).waitFor();
     await snap(page, "connected");
     return { action: "accept" };
   });

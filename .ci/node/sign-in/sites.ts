@@ -51,7 +51,7 @@ async function startSite(startProvider: typeof startOidc): Promise<Site> {
   let provider!: IdentityProvider, calendar!: IdentityProvider;
   const url = await serve("fixture --domains diary", async (url) => {
     provider = await startProvider(`${url}/oauth/callback`);
-    calendar = await (startProvider === startOidc ? provider : startOidc(`${url}/oauth/callback`));
+    calendar = await startOidc(`${url}/oauth/callback/calendar`);
     return {
       ...provider.settings,
       MCP_PUBLIC_URL: url,
