@@ -3,12 +3,16 @@
 //!
 //! Each is a module and a feature, and uses only the public seams of `toolrack-core`.
 
+#[cfg(feature = "address-guard")]
+pub mod address_guard;
 #[cfg(feature = "console")]
 pub mod console;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(feature = "oauth")]
 pub mod oauth;
+#[cfg(feature = "sign-in")]
+pub mod sign_in;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub mod sql_store;
 #[cfg(feature = "tasks")]

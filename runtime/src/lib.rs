@@ -34,6 +34,7 @@
 //! | `otel` | Traces over OTLP |
 //! | `postgres` | A [`store`] on Postgres, which replicas share |
 //! | `rmcp` | The tools as a `ServerHandler`, for any transport of rmcp |
+//! | `sign-in` | Signing in with GitHub, Google or another provider, and tools that act as the user |
 //! | `skills` | `#[mcp_domain(skills = "...")]` |
 //! | `sqlite` | A [`store`] in a file, which the processes of one machine share |
 //! | `store-suite` | `store::suite`, the tests for a [`store`] of your own |
@@ -78,8 +79,16 @@ pub use transport::http::Login;
 pub use transport::rmcp::RmcpHandler;
 pub use {http, schemars, serde, serde_json, tokio};
 
+/// Signing in, and tools that act as the user. Start at [`Builder::sign_in`] and [`Builder::account`].
+#[cfg(feature = "sign-in")]
+pub mod sign_in {
+    pub use toolrack_extensions::sign_in::{AccessToken, Account, GrantInfo, Profile, SignIn};
+}
+
 /// What most files that define tools need.
 pub mod prelude {
+    #[cfg(feature = "sign-in")]
+    pub use crate::sign_in::AccessToken;
     pub use crate::{
         Answer, Caller, Content, Ctx, CursorPage, ExpectedError, FromCall, FromSettings, Json,
         Message, Page, Paging, Secret, StartError, Startup, ToolError, mcp_domain, mcp_prompt,

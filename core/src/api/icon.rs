@@ -53,6 +53,11 @@ impl Icon {
         }
     }
 
+    /// Its address, or its `data:` URI.
+    pub fn src(&self) -> &str {
+        &self.src
+    }
+
     /// Adds a size that it suits, such as `48x48`, or `any` for a drawing.
     #[must_use]
     pub fn with_size(mut self, size: impl Into<String>) -> Self {

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     api::{
-        Caller, DomainStates, LogLevel, Mount, Notifier, ToolError,
+        Caller, DomainStates, LogLevel, Mount, Notifier, Redactor, Secret, ToolError,
         capabilities::InputCapabilities,
         ctx::{AcceptAnswer, CallContext, FromCallCache, InputRequest},
     },
@@ -46,6 +46,8 @@ pub struct CallState {
     status: Mutex<FunctionStatus>,
     /// Once this is set, the function sees this caller, and no HTTP request.
     replaced_caller: OnceLock<Caller>,
+    /// What the function has given to `Ctx::redact`.
+    secrets: Mutex<Vec<Secret>>,
     ended: SetOnce<()>,
     round_state: Mutex<RoundState>,
 }
@@ -110,12 +112,19 @@ impl CallState {
             monitor: OnceLock::new(),
             status: Mutex::new(FunctionStatus::NotStarted),
             replaced_caller: OnceLock::new(),
+            secrets: Mutex::default(),
             ended: SetOnce::new(),
             round_state: Mutex::new(RoundState {
                 round,
                 pipeline: None,
             }),
         }
+    }
+
+    /// The server's redactor, with this call's own secrets.
+    pub(super) fn redactor(&self) -> Redactor {
+        let secrets = lock(&self.secrets);
+        (self.registry.config.redactor).with(secrets.iter().map(Secret::expose))
     }
 
     /// Lets `monitor` follow this call. A call has at most one.
@@ -190,6 +199,13 @@ impl CallContext for CallState {
 
     fn mount(&self) -> Option<&Arc<Mount>> {
         self.call.function.mount.as_ref()
+    }
+
+    fn redact(&self, secret: Secret) {
+        let mut secrets = lock(&self.secrets);
+        if secrets.iter().all(|it| it.expose() != secret.expose()) {
+            secrets.push(secret);
+        }
     }
 
     fn cache(&self) -> &FromCallCache {

@@ -22,7 +22,7 @@ use crate::{
 pub const CHECK_BEFORE_RETRY: &str = "Check whether it took effect before you call it again.";
 
 pub(super) fn log_and_redact(mut error: ToolError, state: &CallState) -> ToolError {
-    let redactor = &state.registry.config.redactor;
+    let redactor = state.redactor();
     let domain = state.call.function.domain();
     let tool = state.call.function.name();
     let source = error.0.source.take();
@@ -57,7 +57,7 @@ pub(super) fn redact(mut error: ToolError, state: &CallState) -> ToolError {
     if error.outcome() == Outcome::InvalidArguments {
         return error;
     }
-    let redactor = &state.registry.config.redactor;
+    let redactor = state.redactor();
     error.0.verbatim = error.0.verbatim.take().and_then(|verbatim| {
         let json = serde_json::to_string(&verbatim).ok()?;
         serde_json::from_str(&redactor.redact(json)).ok()

@@ -19,6 +19,7 @@ pub use server::ServerHandle;
 
 pub use crate::{
     api::{
+        caller::CallerSnapshot,
         claims::Claims,
         output::{CallResult, Payload},
     },

@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, OnceLock, Weak};
 
+use sha2::{Digest, Sha256};
+
 use crate::{
-    api::Redactor,
+    api::{Icon, Redactor, Secret},
     catalog::Endpoint,
     connection::Driver,
     lifecycle::{Lifecycle, Phase},
@@ -24,6 +26,8 @@ pub struct ServerParts {
     pub public_url: Option<String>,
     pub base_path: String,
     pub redactor: Redactor,
+    /// `MCP_STATE_KEY` and then `MCP_SECOND_STATE_KEY`.
+    pub state_keys: Vec<Secret>,
     pub lifecycle: Lifecycle,
     /// It is set when the server has started.
     pub driver: OnceLock<Weak<Driver>>,
@@ -82,6 +86,24 @@ impl ServerHandle {
     /// The path that the server's routes are under, such as `/ai`. By default it is empty.
     pub fn base_path(&self) -> &str {
         &self.0.base_path
+    }
+
+    /// Keys that all replicas share, derived from `MCP_STATE_KEY` for one purpose. Encrypt with the first,
+    /// and try each for decrypting, so that the operator can replace the key. There are none if it is unset.
+    pub fn state_keys(&self, purpose: &str) -> Vec<[u8; 32]> {
+        let prefix = Sha256::new_with_prefix(format!("toolrack {purpose:?}"));
+        let derive = |key: &Secret| prefix.clone().chain_update(key.expose()).finalize().into();
+        self.0.state_keys.iter().map(derive).collect()
+    }
+
+    /// The name that clients see. It is empty before the server has started.
+    pub fn name(&self) -> String {
+        (self.driver().map(|it| it.identity.name.clone())).unwrap_or_default()
+    }
+
+    /// The icons that clients see. There are none before the server has started.
+    pub fn icons(&self) -> Vec<Icon> {
+        (self.driver().map(|it| it.identity.icons.clone())).unwrap_or_default()
     }
 
     /// Takes the server's secrets out of text.

@@ -27,12 +27,18 @@ use toolrack_core::{
     },
 };
 
+#[cfg(feature = "sign-in")]
+pub(crate) use self::{
+    provider::{SigningKey, is_secure},
+    resources::Resources,
+};
+
+pub(crate) use self::token::Token;
 use self::{
     key_cache::{KeyCache, Keys},
     provider::Provider,
     rules::Rules,
     settings::OAuthSettings,
-    token::Token,
     token_cache::TokenCache,
 };
 

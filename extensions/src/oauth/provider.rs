@@ -23,7 +23,7 @@ pub(super) struct Provider {
     client: Client,
 }
 
-pub(super) struct SigningKey {
+pub(crate) struct SigningKey {
     pub id: Option<String>,
     pub key: DecodingKey,
     algorithm: Option<KeyAlgorithm>,
@@ -168,7 +168,7 @@ impl Provider {
 }
 
 impl SigningKey {
-    fn new(jwk: Value) -> Option<Self> {
+    pub fn new(jwk: Value) -> Option<Self> {
         let jwk: Jwk = serde_json::from_value(jwk).ok()?;
         let key = DecodingKey::from_jwk(&jwk).ok()?;
         let signs = matches!(
@@ -188,7 +188,7 @@ impl SigningKey {
     }
 }
 
-pub(super) fn is_secure(url: &Url) -> bool {
+pub(crate) fn is_secure(url: &Url) -> bool {
     url.scheme() == "https"
         || (url.scheme() == "http" && url.host_str().is_some_and(is_loopback_host))
 }

@@ -10,11 +10,11 @@ use super::provider::is_secure;
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
-pub(super) struct Resources {
+pub(crate) struct Resources {
     pub server: ServerHandle,
     origin: String,
     /// The base path as clients see it, which includes any prefix that a proxy strips.
-    public_base: String,
+    pub public_base: String,
 }
 
 impl Resources {
@@ -33,6 +33,12 @@ impl Resources {
             origin: url.origin().ascii_serialization(),
             public_base: format!("{prefix}{}", server.base_path()),
         })
+    }
+
+    /// What the routes are under, without a trailing slash.
+    #[cfg(feature = "sign-in")]
+    pub fn base_url(&self) -> String {
+        self.origin.clone() + &self.public_base
     }
 
     pub fn url_of(&self, domain: Option<&str>) -> String {

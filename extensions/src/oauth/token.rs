@@ -8,7 +8,7 @@ use super::provider::SigningKey;
 /// How far the provider's clock may be from ours, in seconds.
 const MAX_CLOCK_SKEW_SECS: u64 = 30;
 
-pub(super) struct Token<'a> {
+pub(crate) struct Token<'a> {
     text: &'a [u8],
     header: Header,
 }

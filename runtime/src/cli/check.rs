@@ -56,6 +56,10 @@ async fn check(server: &Server, is_local: bool) -> CommandResult {
             };
             show("identity provider", outcome)?;
         }
+        #[cfg(feature = "sign-in")]
+        for (service, url) in server.callback_urls() {
+            show(&format!("callback URL to register with {service}"), Ok(url))?;
+        }
     }
     Ok(code)
 }

@@ -13,6 +13,8 @@ mod contract;
 mod custom;
 mod dev;
 mod docs;
+#[cfg(feature = "sign-in")]
+mod grants;
 #[cfg(feature = "install")]
 mod install;
 mod invocation;
@@ -162,6 +164,8 @@ fn command(builder: &Builder) -> Command {
         .subcommands(dev::commands());
     #[cfg(feature = "install")]
     let command = command.subcommands(install::commands());
+    #[cfg(feature = "sign-in")]
+    let command = command.subcommands(grants::commands());
     command.subcommands(custom::commands(builder))
 }
 
@@ -216,6 +220,10 @@ async fn run(mut builder: Builder, matches: ArgMatches, invocation: &Invocation)
                 matches,
                 invocation,
             )
+        }
+        #[cfg(feature = "sign-in")]
+        Some((name @ ("grants" | "sign-out"), matches)) => {
+            grants::run(builder, name, matches).await
         }
         Some((dev::STDIO, _)) => dev::stdio(builder).await,
         Some((dev::HTTP, _)) => dev::http(builder).await,

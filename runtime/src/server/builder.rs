@@ -59,6 +59,8 @@ pub struct Builder {
     pub(super) logins: usize,
     #[cfg(feature = "http")]
     pub(super) additions: super::handle::Additions,
+    #[cfg(feature = "sign-in")]
+    pub(super) sign_in: toolrack_extensions::sign_in::Setup,
     #[cfg(feature = "cli")]
     pub(crate) is_stdio_by_default: bool,
     #[cfg(feature = "cli")]
@@ -335,10 +337,21 @@ impl Builder {
         all
     }
 
+    /// Those that are set up only where HTTP is served.
+    pub(super) fn http_extensions(&self) -> Vec<(&'static str, Extension)> {
+        let all = extensions::for_http(&self.custom_metrics).into_iter();
+        #[cfg(feature = "sign-in")]
+        let all = all.chain([(
+            "Sign-in",
+            toolrack_extensions::sign_in::extension(self.sign_in.clone()),
+        )]);
+        all.collect()
+    }
+
     /// The settings of the server itself and of its extensions, by title.
     pub(super) fn setting_sections(&self) -> Vec<(&'static str, Vec<SchemaFn>)> {
         let mut sections = settings::sections();
-        for (title, extension) in [extensions::for_http(&[]), self.all_extensions()].concat() {
+        for (title, extension) in [self.http_extensions(), self.all_extensions()].concat() {
             sections.push((title, schemas_of(&extension).collect()));
         }
         sections

@@ -42,6 +42,18 @@ pub(super) const HTTP_SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
             "MCP_OAUTH_KEYS_TTL_SECS",
         ],
     ),
+    (
+        "sign-in",
+        &[
+            "MCP_SIGN_IN",
+            "MCP_SIGN_IN_PROVIDER_URL",
+            "MCP_SIGN_IN_CLIENT_ID",
+            "MCP_SIGN_IN_CLIENT_SECRET",
+            "MCP_SIGN_IN_ALLOW",
+            "MCP_SIGN_IN_SCOPES",
+            "MCP_SIGN_IN_TRUSTED_ORIGINS",
+        ],
+    ),
 ];
 
 /// Each with the title of its settings in the manual.
@@ -85,7 +97,8 @@ mod tests {
 
     #[test]
     fn the_table_names_exactly_the_settings_of_each_extension() {
-        let all = built_in(true).into_iter().chain(for_http(&[]));
+        let for_http = crate::Server::builder().http_extensions();
+        let all = built_in(true).into_iter().chain(for_http.clone());
         for (title, extension) in all {
             let feature = title.to_lowercase().replace("the ", "").replace(' ', "-");
             let variables = schemas_of(&extension).flat_map(|it| SettingsSchema::new(it).variables);
@@ -96,7 +109,7 @@ mod tests {
                 .find(|(name, _)| *name == feature);
             assert_eq!(row.expect(&feature).1, names);
         }
-        for (_, extension) in for_http(&[]) {
+        for (_, extension) in for_http {
             assert!(
                 HTTP_SETTINGS_BY_FEATURE
                     .iter()

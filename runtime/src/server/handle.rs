@@ -36,6 +36,8 @@ pub(super) struct Running {
     pub http: Option<Result<Arc<crate::transport::http::Config>, toolrack_core::StartupError>>,
     #[cfg(feature = "http")]
     pub additions: Additions,
+    #[cfg(feature = "sign-in")]
+    pub operator: toolrack_extensions::sign_in::Operator,
 }
 
 /// What the user adds to the HTTP side.

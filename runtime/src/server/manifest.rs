@@ -78,6 +78,7 @@ impl Builder {
     /// What the extensions do to each definition, on a server with a store and default settings.
     fn catalog_hooks(&self) -> CatalogHooks {
         let server = ServerHandle::from(ServerParts {
+            state_keys: Vec::new(),
             store: Some(Arc::new(MemoryStore::default())),
             store_usage: Default::default(),
             store_limits: Limits::NONE,

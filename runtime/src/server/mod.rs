@@ -8,6 +8,8 @@ mod limits;
 mod manifest;
 #[cfg(not(target_family = "wasm"))]
 mod serve;
+#[cfg(feature = "sign-in")]
+mod sign_in;
 mod start;
 mod store;
 #[cfg(feature = "http")]

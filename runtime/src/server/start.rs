@@ -19,7 +19,7 @@ use toolrack_schema::nearest;
 
 use super::{
     builder::Builder,
-    extensions::{HTTP_SETTINGS_BY_FEATURE, SETTINGS_BY_FEATURE, for_http},
+    extensions::{HTTP_SETTINGS_BY_FEATURE, SETTINGS_BY_FEATURE},
     handle::{Running, Server},
     store::store_limits,
 };
@@ -70,6 +70,13 @@ impl Builder {
         if !cfg!(feature = "metrics") && !self.custom_metrics.is_empty() {
             http_problems
                 .add(".metrics(..) needs toolrack's feature `metrics`; turn it on in Cargo.toml");
+        }
+        if env
+            .get("MCP_SIGN_IN")
+            .and(env.get("MCP_OAUTH_ISSUER"))
+            .is_some()
+        {
+            http_problems.add("MCP_SIGN_IN and MCP_OAUTH_ISSUER are both set, but clients can be sent to only one authorization server. Remove one of the two.");
         }
         if self.logins > 1 {
             problems.add(".authenticate(..) is called twice; keep one, or add the others with .authenticator(..)");
@@ -136,17 +143,26 @@ impl Builder {
             public_url: (env.get("MCP_PUBLIC_URL")).map(|url| url.trim_end_matches('/').to_owned()),
             base_path,
             redactor: redactor.clone(),
+            state_keys: (settings
+                .mcp_state_key
+                .iter()
+                .chain(&settings.mcp_second_state_key))
+            .cloned()
+            .collect(),
             lifecycle: lifecycle.clone(),
             driver: OnceLock::new(),
         });
         let mut extensions = Extensions::default();
         let mut has_failed_extension = false;
         if serves_http {
-            for (_, extension) in for_http(&self.custom_metrics) {
+            for (_, extension) in self.http_extensions() {
                 has_failed_extension |=
                     !extensions.set_up(extension, &env, &handle, &mut http_problems);
             }
         }
+        #[cfg(feature = "sign-in")]
+        let operator =
+            self.set_up_sign_in(&mut extensions, serves_http, &env, &handle, &mut problems);
         for (_, extension) in self.all_extensions() {
             extensions.set_up(extension, &env, &handle, &mut problems);
         }
@@ -228,6 +244,8 @@ impl Builder {
             http,
             #[cfg(feature = "http")]
             additions: self.additions,
+            #[cfg(feature = "sign-in")]
+            operator,
         })))
     }
 

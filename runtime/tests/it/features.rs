@@ -4,6 +4,8 @@
 #[cfg(feature = "truncation")]
 mod fitting;
 mod missing_features;
+#[cfg(feature = "sign-in")]
+mod sign_in;
 mod store;
 #[cfg(feature = "tasks")]
 mod tasks;

@@ -30,6 +30,8 @@ mod schemas;
 mod seams;
 #[cfg(feature = "http")]
 mod server;
+#[cfg(feature = "sign-in")]
+mod sign_in;
 mod store;
 #[cfg(feature = "tasks")]
 mod tasks;

@@ -17,6 +17,7 @@ use crate::{
         error::ToolError,
         mount::Mount,
         notifier::Notifier,
+        secret::Secret,
         states::DomainStates,
     },
     platform::Instant,
@@ -49,6 +50,8 @@ pub trait CallContext: std::any::Any + Send + Sync {
     }
     fn progress(&self, done: usize, total: Option<usize>, message: &str);
     fn log(&self, level: LogLevel, data: Value);
+    /// Keeps a secret out of this call's error.
+    fn redact(&self, _secret: Secret) {}
     fn is_over(&self) -> bool;
     fn ended(&self) -> BoxFuture<'_, ()>;
     fn capabilities(&self) -> InputCapabilities;

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::call_context::{CallContext, LogLevel};
 use crate::{
-    api::{caller::Caller, domain::Domain, error::ToolError, notifier::Notifier},
+    api::{caller::Caller, domain::Domain, error::ToolError, notifier::Notifier, secret::Secret},
     platform::Instant,
 };
 
@@ -127,6 +127,12 @@ impl Ctx {
         let mut notifier = self.call.notifier();
         notifier.mount = self.call.mount().map(Arc::downgrade).unwrap_or_default();
         notifier
+    }
+
+    /// Takes a secret that this call has fetched out of its error, and out of what is logged of that, as
+    /// the server's own secrets are.
+    pub fn redact(&self, secret: Secret) {
+        self.call.redact(secret);
     }
 
     /// When the call times out and its future is dropped.

@@ -1,0 +1,100 @@
+//! Seals values under `MCP_STATE_KEY`, for the store, for tokens and for browsers.
+
+use std::time::{Duration, SystemTime};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use chacha20poly1305::{
+    XChaCha20Poly1305,
+    aead::{Aead, KeyInit, Payload},
+};
+use hmac::{Hmac, Mac};
+use serde::{Serialize, de::DeserializeOwned};
+use sha2::{Digest, Sha256};
+use toolrack_core::{extension::ServerHandle, platform, util::decode};
+
+/// The first byte of every record and every token.
+pub(super) const FORMAT: u8 = 1;
+const NONCE_BYTES: usize = 24;
+
+pub(super) struct Cipher {
+    /// The first seals, and each is tried for opening, so that a key can be replaced.
+    ciphers: Vec<XChaCha20Poly1305>,
+    fingerprint_key: [u8; 32],
+}
+
+impl Cipher {
+    /// There is none without `MCP_STATE_KEY`.
+    pub fn new(server: &ServerHandle) -> Option<Self> {
+        let keys = server.state_keys("sign-in").into_iter();
+        Some(Self {
+            fingerprint_key: *server.state_keys("sign-in fingerprints").first()?,
+            ciphers: keys
+                .map(|key| XChaCha20Poly1305::new(&key.into()))
+                .collect(),
+        })
+    }
+
+    /// The result opens only with the same `context`, so nothing sealed can stand in for anything else.
+    pub fn seal(&self, value: &impl Serialize, context: &str) -> Vec<u8> {
+        let plain = serde_json::to_vec(value).expect("the value is JSON");
+        let nonce = random_bytes::<NONCE_BYTES>();
+        let payload = Payload {
+            msg: &plain,
+            aad: context.as_bytes(),
+        };
+        let sealed = self.ciphers[0].encrypt(&nonce.into(), payload);
+        [&[FORMAT][..], &nonce, &sealed.expect("any length fits")].concat()
+    }
+
+    pub fn open<T: DeserializeOwned>(&self, sealed: &[u8], context: &str) -> Option<T> {
+        let sealed = sealed.strip_prefix(&[FORMAT])?;
+        let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
+        let aad = context.as_bytes();
+        let mut ciphers = self.ciphers.iter();
+        let plain = ciphers.find_map(|it| it.decrypt(&(*nonce).into(), Payload { msg, aad }).ok());
+        decode(&plain?).ok()
+    }
+
+    /// Seals a value as text that stops opening at `expires_at`.
+    pub fn seal_text(&self, value: &impl Serialize, context: &str, expires_at: u64) -> String {
+        BASE64.encode(self.seal(&(expires_at, value), context))
+    }
+
+    pub fn open_text<T: DeserializeOwned>(&self, text: &[u8], context: &str) -> Option<T> {
+        let (expires_at, value): (u64, T) = self.open(&BASE64.decode(text).ok()?, context)?;
+        (now() < expires_at).then_some(value)
+    }
+
+    /// Stands for `text` in a URL. Without the key, nobody can tell what it stands for.
+    pub fn fingerprint(&self, text: &str) -> String {
+        let mac = <Hmac<Sha256> as hmac::KeyInit>::new_from_slice(&self.fingerprint_key);
+        let mac = mac.expect("any length fits").chain_update(text);
+        BASE64.encode(&mac.finalize().into_bytes()[..16])
+    }
+}
+
+fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the operating system gives random numbers");
+    bytes
+}
+
+/// `N` random bytes, as text.
+pub(super) fn random_text<const N: usize>() -> String {
+    BASE64.encode(random_bytes::<N>())
+}
+
+/// SHA-256, spelled as PKCE spells it.
+pub(super) fn digest(text: &str) -> String {
+    BASE64.encode(Sha256::digest(text))
+}
+
+/// In seconds since 1970, as every time here is.
+pub(super) fn now() -> u64 {
+    let elapsed = platform::now().duration_since(SystemTime::UNIX_EPOCH);
+    elapsed.unwrap_or_default().as_secs()
+}
+
+pub(super) fn from_now(duration: Duration) -> u64 {
+    now().saturating_add(duration.as_secs())
+}
