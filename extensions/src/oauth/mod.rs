@@ -31,6 +31,12 @@ use toolrack_core::{
     },
 };
 
+#[cfg(feature = "sign-in")]
+pub(crate) use self::{
+    provider::{SigningKey, is_secure},
+    resources::Resources,
+    token::Token,
+};
 use self::{
     introspection::Introspection, introspection_cache::IntrospectionCache, key_cache::KeyCache,
     provider::Provider, rules::Rules, settings::OAuthSettings, signatures::Signatures,
