@@ -25,6 +25,7 @@ use super::{
     failure::Failure,
     records::{Records, Stored},
     revocations::{ACCESS_TOKEN_LIFETIME, Revocations},
+    user_tokens::UserToken,
 };
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -171,7 +172,7 @@ impl Grants {
             }
         })
         .await?;
-        self.end(&owner, evicted.as_slice()).await?;
+
         let grant = Grant {
             terms,
             person,
@@ -182,7 +183,8 @@ impl Grants {
         };
         let key = Grant::key(&owner, id);
         let put = self.records.put(&key, None, &grant, LeaseChange::End);
-        put.await?.map_err(|_| USED)
+        put.await?.map_err(|_| USED)?;
+        self.end(&owner, evicted.as_slice()).await.map(drop)
     }
 
     /// Makes sure that the index names an active grant for as long as its next write will keep it.
@@ -209,6 +211,7 @@ impl Grants {
             return Ok(0);
         }
         self.revocations.add(ids).await?;
+        self.erase_provider_tokens(owner, ids).await?;
         let mut count = 0;
         for id in ids {
             count += usize::from(self.records.delete(&Grant::key(owner, id)).await?);
@@ -222,6 +225,29 @@ impl Grants {
         })
         .await?;
         Ok(count)
+    }
+
+    /// Erases the tokens at the provider that only the grants which are `ending` need.
+    async fn erase_provider_tokens(&self, owner: &str, ending: &[String]) -> Result<(), Failure> {
+        let mut others = self.ids_of(owner).await?;
+        others.retain(|id| !ending.contains(id));
+        let unused = &self.provider_tokens(owner, ending).await?
+            - &self.provider_tokens(owner, &others).await?;
+        for id in unused {
+            self.records.delete(&UserToken::key(owner, &id)).await?;
+        }
+        Ok(())
+    }
+
+    async fn provider_tokens(
+        &self,
+        owner: &str,
+        ids: &[String],
+    ) -> Result<BTreeSet<String>, Failure> {
+        let keys = ids.iter().map(|id| Grant::key(owner, id)).collect();
+        let grants: Vec<Grant> = self.get_all(keys).await?;
+        let tokens = grants.into_iter().filter_map(|it| it.person.provider_token);
+        Ok(tokens.collect())
     }
 
     /// The ids of all grants that this owner may have.
@@ -239,7 +265,7 @@ impl Grants {
     }
 
     /// Those of the records that exist.
-    pub async fn get_all<T: Stored>(&self, keys: Vec<Key>) -> Result<Vec<T>, Failure> {
+    async fn get_all<T: Stored>(&self, keys: Vec<Key>) -> Result<Vec<T>, Failure> {
         let reads = stream::iter(keys).map(|key| async move { self.records.get(&key).await });
         let found: Vec<_> = reads.buffered(MAX_CONCURRENT_READS).try_collect().await?;
         Ok(found.into_iter().filter_map(|it| it.value).collect())

@@ -90,19 +90,12 @@ impl Operator {
         let sign_out = async {
             let grants = self.open()?;
             let ids = grants.ids_of(owner).await?;
-            let keys = ids.iter().map(|id| Grant::key(owner, id)).collect();
-            let found: Vec<Grant> = grants.get_all(keys).await?;
-            let of_provider = found.into_iter().filter_map(|it| it.person.provider_token);
-            let of_accounts = self.accounts.iter().map(|name| UserToken::id(name, ""));
-            // The tokens go first, since only the grants say which they are.
-            let mut tokens = 0;
-            for id in of_provider
-                .chain(of_accounts)
-                .collect::<std::collections::BTreeSet<_>>()
-            {
-                tokens += usize::from(grants.records.delete(&UserToken::key(owner, &id)).await?);
+            let mut erased = grants.end(owner, &ids).await?;
+            for name in &self.accounts {
+                let key = UserToken::key(owner, &UserToken::id(name, ""));
+                erased += usize::from(grants.records.delete(&key).await?);
             }
-            Ok(grants.end(owner, &ids).await? + tokens > 0)
+            Ok(erased > 0)
         };
         sign_out.await.map_err(to_error)
     }

@@ -38,7 +38,9 @@ struct ToLoopback;
 
 impl Resolve for ToLoopback {
     fn resolve(&self, _: Name) -> Resolving {
-        Box::pin(async { Ok(Box::new([([127, 0, 0, 1], 0).into()].into_iter()) as Addrs) })
+        Box::pin(async {
+            Ok(Box::new([std::net::SocketAddr::from(([127, 0, 0, 1], 0))].into_iter()) as Addrs)
+        })
     }
 }
 

@@ -152,7 +152,7 @@ async fn signing_out_reaches_each_replica_within_thirty_seconds() {
 
 #[tokio::test]
 async fn a_client_revokes_one_grant_with_either_token() {
-    let (site, mock, _) = Site::with("oidc", "anyone").await;
+    let (site, mock, store) = Site::with("oidc", "anyone").await;
     let kept = site.sign_in(&mock, "ada").await;
     let revoke = async |token: &str| {
         site.send("/oauth/revoke", &[], Some(format!("token={token}")))
@@ -166,7 +166,22 @@ async fn a_client_revokes_one_grant_with_either_token() {
         assert_eq!(site.call(&tokens, "who").await.status, 401);
         assert_eq!(site.refresh(&tokens).await.status, 400);
     }
-    assert_eq!(site.call(&kept, "who").await.status, 200);
+    assert!(
+        site.call(&kept, "token oidc")
+            .await
+            .text()
+            .starts_with("upstream-")
+    );
+    // The token at the provider goes with the last grant that needs it.
+    revoke(&kept.field("access_token")).await;
+    let keys: Vec<_> = store.written.lock().unwrap().keys().cloned().collect();
+    let key = keys.iter().find(|key| key.kind == "sign_in_token").unwrap();
+    assert_eq!(
+        toolrack::store::Store::get(&store.inner, key)
+            .await
+            .unwrap(),
+        None
+    );
 }
 
 #[tokio::test]
