@@ -7,7 +7,7 @@ import asyncio
 import sys
 
 from mcp import Client, types
-from mcp.client.oauth import BrowserAuth
+from mcp.client.oauth import BrowserAuth, ServerSettings
 
 
 async def print_link(url: str) -> None:
@@ -15,10 +15,12 @@ async def print_link(url: str) -> None:
 
 
 async def main(endpoint: str, service: str, document: str | None = None) -> None:
+    # The document lists this path, where the default has a hash of the issuer.
+    listed = ServerSettings(redirect_uri="http://127.0.0.1:0/callback", allow_fixed_redirect_uri=True)
     auth = BrowserAuth(
         "Registered client",
         client_metadata_url=document,
-        redirect_uri="http://127.0.0.1:0/callback" if document else None,
+        server_settings={endpoint: listed} if document else None,
         open_url=print_link,
     )
     async with Client(endpoint, auth=auth) as client:
