@@ -4,11 +4,17 @@
 //! approval is there a [`Pending`] step. It is in a cookie that is named after its `state`, so a callback
 //! works only in the browser that approved.
 
-use std::time::Duration;
+use std::{
+    collections::{HashSet, VecDeque},
+    hash::BuildHasher,
+    sync::Mutex,
+    time::Duration,
+};
 
 use cookie::{Cookie, SameSite};
 use http::{header, request::Parts};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use toolrack_core::util::lock;
 use url::Url;
 
 use super::{
@@ -23,6 +29,7 @@ use super::{
 const LIFETIME: Duration = Duration::from_secs(10 * 60);
 /// Browsers drop a cookie of more than 4,096 bytes, so a longer value is split over several.
 const MAX_COOKIE_BYTES: usize = 3800;
+const MAX_USED_STATES: usize = 100_000;
 const BROWSER_COOKIE: &str = "browser";
 const EXPIRED: Failure = Failure::Refused(
     "This step has expired, or was begun in another browser. Allow cookies, and start again from your app.",
@@ -52,6 +59,30 @@ pub(super) struct Link {
     pub service: String,
     /// The fingerprint of the owner that it was made for.
     pub user: String,
+}
+
+/// The latest values of `state` that have come back to this process. A callback is a `GET`, which has no
+/// rate limit, so with a copy of one cookie anybody could otherwise make us ask the provider without end.
+#[derive(Default)]
+pub(super) struct UsedStates(Mutex<(HashSet<u64>, VecDeque<u64>)>);
+
+impl UsedStates {
+    pub fn spend(&self, state: &str) -> Result<(), Failure> {
+        let (hashes, oldest_first) = &mut *lock(&self.0);
+        let hash = hashes.hasher().hash_one(state);
+        if !hashes.insert(hash) {
+            return Err(Failure::Refused(
+                "This step has been taken already. Start again from your app.",
+            ));
+        }
+        oldest_first.push_back(hash);
+        if oldest_first.len() > MAX_USED_STATES
+            && let Some(oldest) = oldest_first.pop_front()
+        {
+            hashes.remove(&oldest);
+        }
+        Ok(())
+    }
 }
 
 pub(super) struct Browser<'a> {

@@ -26,6 +26,7 @@ pub(super) async fn from_provider(
     let state = params.get("state").unwrap_or_default();
     let browser = issuer.browser(&request.head);
     let (pending, removals) = browser.take_pending(&issuer.callback(), state)?;
+    accounts.used_states.spend(state)?;
     let reply = finish(issuer, provider, accounts, request, &params, pending).await;
     Ok(reply.unwrap_or_else(Reply::from).with_cookies(removals))
 }

@@ -10,7 +10,7 @@ use toolrack_core::{Caller, extension::RouteRequest};
 use url::Url;
 
 use super::{
-    browser::{Browser, Link, Purpose},
+    browser::{Browser, Link, Purpose, UsedStates},
     failure::Failure,
     issuer::{Admission, Issuer},
     messages::Params,
@@ -48,6 +48,7 @@ pub(super) struct Accounts {
     pub public_url: Option<String>,
     pub records: Arc<Records>,
     pub user_tokens: Arc<UserTokens>,
+    pub used_states: UsedStates,
 }
 
 impl Accounts {
@@ -185,6 +186,7 @@ impl Accounts {
             let pending = browser.take_pending(&callback, state)?;
             Ok((callback, pending))
         })?;
+        self.used_states.spend(state)?;
         let finish = async {
             let Purpose::Connect { service, owner } = &pending.purpose else {
                 return Err(UNKNOWN_LINK);

@@ -10,6 +10,7 @@ use toolrack_core::{
 
 use super::{
     authenticator::SignedIn,
+    browser::UsedStates,
     callback,
     client_documents::ClientDocuments,
     clients,
@@ -138,6 +139,7 @@ fn accounts(setup: &Setup, server: &ServerHandle) -> Result<Accounts, String> {
         declared,
         issuer: None,
         public_url: None,
+        used_states: UsedStates::default(),
         user_tokens: UserTokens::new(records.clone()),
         records,
     })

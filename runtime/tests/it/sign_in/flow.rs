@@ -114,7 +114,7 @@ async fn each_client_gets_the_consent_page_and_its_text_stays_text() {
 /// CVE-2026-27124.
 #[tokio::test]
 async fn consent_and_callback_must_come_from_one_browser_and_work_once() {
-    let (site, mock, _) = Site::with("oidc", "anyone").await;
+    let (site, mock, store) = Site::with("oidc", "anyone").await;
     let (mut victim, _) = site.consent(&[]).await;
     let page = site.authorize(&[]).await;
     for browser in [&mut victim, &mut Browser::default()] {
@@ -139,7 +139,15 @@ async fn consent_and_callback_must_come_from_one_browser_and_work_once() {
         .get(&site, &callback)
         .await
         .assert_page(400, "has expired");
-    copy.get(&site, &mock.approve(&url, "ada"))
+    // A copy of the cookie does not make this replica ask the provider again, and gets no code from another.
+    let requests = mock.state().requests.len();
+    copy.clone()
+        .get(&site, &callback)
+        .await
+        .assert_page(400, "already");
+    assert_eq!(mock.state().requests.len(), requests);
+    let other = site.replica(behind(&mock, &store, "oidc", "anyone")).await;
+    copy.get(&other, &mock.approve(&url, "ada"))
         .await
         .assert_page(400, "already");
 }

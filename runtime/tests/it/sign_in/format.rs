@@ -22,52 +22,8 @@ fn builder(store: &Arc<Spy>, origin: &str) -> Builder {
 }
 
 #[tokio::test]
-async fn write_fixture() {
-    let (service, store) = (Mock::start().await, Arc::default());
-    service.state().expires_in = None;
-    let site = Site::start(builder(&store, &service.url)).await;
-    let first = site.log_in("ada").await;
-    let tokens = site.refresh(&first).await;
-    let text = site.call(&tokens, "token calendar").await.text();
-    let link = text
-        .split(' ')
-        .find(|word| word.starts_with("http"))
-        .unwrap();
-    let mut browser = Browser::of("ada");
-    let page = browser.get(&site, link).await;
-    let sent = browser.press(&site, &page, link, "allow").await;
-    browser
-        .get(&site, &service.approve(sent.location(), "ada"))
-        .await
-        .assert_page(200, "Connected");
-    let revoked = site.log_in("bob").await;
-    let before = store.written.lock().unwrap().clone();
-    site.server.sign_out("user:bob").await.unwrap();
-    let mut all = store.written.lock().unwrap().clone();
-    all.extend(before);
-    let records: Vec<_> = all
-        .iter()
-        .map(|(key, value)| json!([key.kind, key.owner, key.id, BASE64_STANDARD.encode(value)]))
-        .collect();
-    let fixture = json!({ "service": service.url, "client": site.client, "replaced": first.field("refresh_token"), "current": tokens.field("refresh_token"), "revoked": revoked.field("refresh_token"), "records": records });
-    std::fs::write(
-        concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/it/sign_in/format-1.json"
-        ),
-        format!("{fixture:#}\n"),
-    )
-    .unwrap();
-    check(fixture).await;
-}
-
-#[tokio::test]
 async fn format_1_opens_and_a_newer_one_is_left_alone() {
     let fixture: Value = serde_json::from_str(include_str!("format-1.json")).unwrap();
-    check(fixture).await;
-}
-
-async fn check(fixture: Value) {
     let text = |name: &str| fixture[name].as_str().unwrap();
     for format in [1, 2] {
         let store = Arc::<Spy>::default();

@@ -206,13 +206,11 @@ async fn a_wrong_setting_stops_startup() {
         assert!(problems.contains(why), "{problems}");
     }
     for (name, value, why) in [
-        ("MCP_STATE_KEY", "", "need MCP_STATE_KEY"),
         (
             "MCP_PUBLIC_URL",
             "http://mcp.test",
             "must start with https://",
         ),
-        ("MCP_SIGN_IN_CLIENT_SECRET", "", "MCP_SIGN_IN_CLIENT_SECRET"),
         (
             "MCP_SIGN_IN_TRUSTED_ORIGINS",
             "https://*.test",
@@ -223,6 +221,21 @@ async fn a_wrong_setting_stops_startup() {
         let problems = problems(behind(&mock, &store, "oidc", "anyone").setting(name, value)).await;
         assert!(problems.contains(why), "{problems}");
     }
+    let bare = || {
+        Server::builder()
+            .without_environment()
+            .setting("MCP_PUBLIC_URL", ISSUER)
+    };
+    assert!(
+        problems(bare().sign_in(own_login()))
+            .await
+            .contains("need MCP_STATE_KEY")
+    );
+    assert!(
+        problems(bare().setting("MCP_SIGN_IN", &mock.url))
+            .await
+            .contains("needs MCP_SIGN_IN_CLIENT_ID")
+    );
     let storeless = tools()
         .setting("MCP_PUBLIC_URL", ISSUER)
         .sign_in(own_login());
