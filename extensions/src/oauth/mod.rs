@@ -37,7 +37,6 @@ pub(crate) use self::{
     resources::Resources,
     token::Token,
 };
-
 use self::{
     introspection::Introspection, introspection_cache::IntrospectionCache, key_cache::KeyCache,
     provider::Provider, rules::Rules, settings::OAuthSettings, signatures::Signatures,
