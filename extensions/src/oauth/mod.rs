@@ -31,15 +31,15 @@ use toolrack_core::{
     },
 };
 
+use self::{
+    introspection::Introspection, introspection_cache::IntrospectionCache, key_cache::KeyCache,
+    provider::Provider, rules::Rules, settings::OAuthSettings, signatures::Signatures,
+};
 #[cfg(feature = "sign-in")]
 pub(crate) use self::{
     provider::{SigningKey, is_secure},
     resources::Resources,
     token::Token,
-};
-use self::{
-    introspection::Introspection, introspection_cache::IntrospectionCache, key_cache::KeyCache,
-    provider::Provider, rules::Rules, settings::OAuthSettings, signatures::Signatures,
 };
 
 /// Accepts the tokens of `MCP_OAUTH_ISSUER`, if that is set.

@@ -3,6 +3,8 @@
 mod accounts;
 mod address_guard;
 mod clients;
+#[cfg(all(feature = "cli", feature = "sqlite"))]
+mod commands;
 mod flow;
 mod format;
 mod mock;
