@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+MIN_QUIET_SECONDS = 0.04
+
 
 @dataclass
 class Proxy:
@@ -24,9 +26,10 @@ class Proxy:
     def wait_until_quiet(self) -> None:
         """Lets work that goes on after a reply finish. It gives up on traffic that never stops."""
         deadline = time.monotonic() + 2
+        quiet = max(2 * self.round_trip_seconds, MIN_QUIET_SECONDS)
         while time.monotonic() < deadline:
-            time.sleep(2 * self.round_trip_seconds)
-            if time.monotonic() - self.last_delivery > 2 * self.round_trip_seconds:
+            time.sleep(quiet)
+            if time.monotonic() - self.last_delivery > quiet:
                 return
 
     async def serve(self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:

@@ -13,7 +13,7 @@ async function assertFitsAPhone(page: Page, name: string): Promise<void> {
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
   assert.equal(await page.locator("html[lang] main h1").count(), 1);
   assert.ok(await page.title());
-  for (const control of await page.getByRole("button").all()) assert.ok(((await control.boundingBox())?.height ?? 0) >= 44);
+  for (const control of await page.locator("button, a").all()) assert.ok(((await control.boundingBox())?.height ?? 0) >= 44);
 }
 
 drive("the consent page says who asks for what, and Deny tells the client", async (page) => {

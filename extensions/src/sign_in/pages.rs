@@ -104,12 +104,12 @@ impl Reply {
                     dd { bdi { (user) } }
                 }
                 @if let Some((host, scopes)) = consent.provider {
-                    dt { "Next you sign in at " (host) ", which is asked for" }
+                    dt { "Next you sign in at " (host) ", where this server asks for" }
                     dd { (scope_list(scopes)) }
                 }
             }
             @if is_loopback(redirect) {
-                p.warning { "That address is on your own computer, where any program could claim to be this app. Go on only if you have just started to sign in." }
+                p.warning { "Access goes to your own computer, where any program could claim to be this app. Go on only if you have just started to sign in." }
             } @else {
                 p { "Go on only if you have just started to sign in, and you trust " b { (redirect.authority()) } "." }
             }
