@@ -6,7 +6,7 @@ import { appendFileSync, copyFileSync, readFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 import { drive } from "./console/page.ts";
-import { freeUrl } from "./console/servers.ts";
+import { listen } from "./console/servers.ts";
 import { startGitHub } from "./sign-in/github.ts";
 import { APP } from "./sign-in/provider.ts";
 import { signIn } from "./sign-in/session.ts";
@@ -15,7 +15,9 @@ const { SCRATCH = "" } = process.env;
 const project = `${SCRATCH}/shop`;
 
 drive("the recipe leads from `cargo toolrack new` to a signed-in call", async (page) => {
-  const { port } = new URL(await freeUrl());
+  // It holds the port during the build.
+  const placeholder = await listen(() => {});
+  const { port } = new URL(placeholder.url);
   const url = `http://localhost:${port}`;
   const github = await startGitHub(`${url}/oauth/callback`);
   const recipe = readFileSync("docs/recipes/sign-in.md", "utf8")
@@ -34,6 +36,7 @@ drive("the recipe leads from `cargo toolrack new` to a signed-in call", async (p
   appendFileSync(`${project}/.env`, `MCP_SIGN_IN_PROVIDER_URL=${github.url}\n`);
   assert.ok((await run(check)).includes(`${url}/oauth/callback`));
 
+  placeholder.close();
   const server = spawn("bash", ["-c", `exec ${serve}`], { cwd: project, env, stdio: ["ignore", "ignore", "inherit"] });
   try {
     while (!(await fetch(`${url}/health`).catch(() => undefined))) {

@@ -48,7 +48,7 @@ EVERYTHING = [
     sign_in.sign_in,
     workers.workers,
 ]
-WITH_BEFORE = [
+WITH_TARGETS = [
     deployed.add,
     calls.receivers,
     hostile.hostile,
