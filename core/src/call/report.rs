@@ -23,7 +23,7 @@ use crate::{
 pub const CHECK_BEFORE_RETRY: &str = "Check whether it took effect before you call it again.";
 
 pub(super) fn log_and_redact(mut error: ToolError, state: &CallState) -> ToolError {
-    let redactor = &state.registry.config.redactor;
+    let redactor = state.redactor();
     let domain = state.call.function.domain();
     let tool = state.call.function.name();
     let source = error.0.source.take();
@@ -58,7 +58,7 @@ pub(super) fn redact(mut error: ToolError, state: &CallState) -> ToolError {
     if error.outcome() == Outcome::InvalidArguments {
         return error;
     }
-    let redactor = &state.registry.config.redactor;
+    let redactor = state.redactor();
     // Each string is redacted by itself too, since JSON that it quotes is escaped twice in the whole.
     let redact_json = |json: &str| {
         let json = change_json(json, &mut |text| redactor.redact(text));
