@@ -1,5 +1,5 @@
-//! The two observers that write to `tracing`: the log, with a line for each call and for some
-//! refusals, and the end of a call's span.
+//! The two observers that write to `tracing`: the log, with a line for each call and for each
+//! refusal of a known caller, and the end of a call's span.
 
 use std::{sync::Mutex, time::Duration};
 
@@ -17,8 +17,8 @@ const MAX_LINES_IN_A_WINDOW: u32 = 5;
 #[derive(Default)]
 pub(super) struct Log([Throttle; Refusal::ALL.len()]);
 
-/// Lets a few log lines through in each window. Anybody can cause a refusal, so its line must not
-/// be able to fill a disk.
+/// Lets a few log lines through in each window. Anybody can cause an anonymous refusal, so its line
+/// must not be able to fill a disk.
 #[derive(Default)]
 pub(super) struct Throttle(Mutex<ThrottleWindow>);
 
@@ -49,13 +49,20 @@ impl Log {
     }
 
     fn refusal(&self, request: &Finished, why: Refusal) {
-        let Some(skipped) = self.0[why as usize].allow() else {
+        // The log is the audit trail of those who have signed in.
+        let allowed = if request.caller().is_anonymous() {
+            self.0[why as usize].allow()
+        } else {
+            Some(0)
+        };
+        let Some(skipped) = allowed else {
             return;
         };
         tracing::info!(
             target: "toolrack",
             reason = why.label(),
             why = request.refusal_reason(),
+            method = Some(request.method()).filter(|method| !method.is_empty()),
             name = Some(request.name()).filter(|name| !name.is_empty()),
             caller = request.caller().id(),
             tenant = request.caller().tenant(),
