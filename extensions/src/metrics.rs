@@ -128,6 +128,7 @@ impl Metrics {
         registry.register_collector(Box::new(scrape));
         let mut text = String::new();
         prometheus_text::encode(&mut text, &registry).expect("writing to a String cannot fail");
+        text += &self.server.provider_metrics();
         for render in &self.custom {
             text.extend([render(&request.head).trim_end(), "\n"]);
         }

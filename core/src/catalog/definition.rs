@@ -215,6 +215,7 @@ fn is_setting_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
+/// Says why a domain cannot have this name.
 pub fn check_domain(name: &str) -> Result<(), String> {
     let is_taken = RESERVED_ROUTES
         .iter()

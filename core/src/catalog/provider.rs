@@ -98,6 +98,18 @@ pub trait Provider: Send + Sync + 'static {
         None
     }
 
+    /// Says, for the command `check`, whether what stands behind a domain works. It is asked about
+    /// every domain that is served, also those of other providers.
+    fn check(&self, _domain: &str) -> impl Future<Output = Result<(), ToolError>> + MaybeSend {
+        async { Ok(()) }
+    }
+
+    /// Its own metrics in Prometheus's text format, which `/metrics` adds to the server's. Each
+    /// line ends in a newline.
+    fn metrics(&self) -> String {
+        String::new()
+    }
+
     /// Closes what it holds, after the last call and within three seconds.
     fn stop(&self) -> impl Future<Output = ()> + MaybeSend {
         async {}
@@ -111,6 +123,8 @@ pub trait DynProvider: Send + Sync {
     fn changes(&self) -> bool;
     fn is_listed_last(&self) -> bool;
     fn settings(&self) -> Option<SchemaFn>;
+    fn check<'a>(&'a self, domain: &'a str) -> BoxFuture<'a, Result<(), ToolError>>;
+    fn metrics(&self) -> String;
     fn stop(&self) -> BoxFuture<'_, ()>;
 }
 
@@ -133,6 +147,14 @@ impl<P: Provider> DynProvider for P {
 
     fn settings(&self) -> Option<SchemaFn> {
         Provider::settings(self)
+    }
+
+    fn check<'a>(&'a self, domain: &'a str) -> BoxFuture<'a, Result<(), ToolError>> {
+        Box::pin(assume_send(Provider::check(self, domain)))
+    }
+
+    fn metrics(&self) -> String {
+        Provider::metrics(self)
     }
 
     fn stop(&self) -> BoxFuture<'_, ()> {
@@ -162,6 +184,8 @@ pub struct ServerConfig {
     pub public: Vec<String>,
     /// Whether callers can sign in, so that there may be others than the local user.
     pub has_authentication: bool,
+    /// Whether the catalog is only described, as by `list`, and nothing in it will be called.
+    pub is_describing: bool,
     pub read_only: bool,
     pub hooks: CatalogHooks,
 }
@@ -269,6 +293,11 @@ impl Listing {
     /// user or anonymous, unless a test client poses as somebody else.
     pub fn has_authentication(&self) -> bool {
         self.config.has_authentication
+    }
+
+    /// Whether the list is for `list`, `lint`, `docs` or `contract`, which call nothing in it.
+    pub fn is_describing(&self) -> bool {
+        self.config.is_describing
     }
 
     /// A domain's struct. The error is [`absent`](ToolError::absent) if the domain is not served or

@@ -30,9 +30,9 @@ use super::{
     snapshot::{Catalog, CatalogChange, differences},
 };
 use crate::{
-    api::{ChangeSink, Notifier, RefreshError},
+    api::{ChangeSink, Notifier, RefreshError, ToolError},
     platform::spawn,
-    util::lock,
+    util::{catch_panic, lock},
 };
 
 /// Lists a server's providers, and holds the current [`Catalog`].
@@ -255,6 +255,18 @@ impl Registry {
             taken.insert(&ReservedName::of(&tool.definition.spec), None);
         }
         taken
+    }
+
+    /// Runs each provider's check of this domain.
+    pub async fn check(&self, domain: &str) -> Result<(), ToolError> {
+        for provider in &self.providers {
+            catch_panic(provider.check(domain)).await??;
+        }
+        Ok(())
+    }
+
+    pub fn metrics(&self) -> String {
+        self.providers.iter().map(|it| it.metrics()).collect()
     }
 
     /// Stops the providers in reverse order, since a later one may use the domains of the first.

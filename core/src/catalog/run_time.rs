@@ -175,6 +175,15 @@ impl Tool {
         Self(define(Primitive::Tool, domain, name, description))
     }
 
+    /// Says that its name starts with a prefix such as `jira_`, so that `lint` looks for a verb after
+    /// that. It does nothing if the name starts otherwise.
+    pub fn name_prefix(mut self, prefix: &str) -> Self {
+        if self.0.spec.name.starts_with(prefix) {
+            self.0.spec.notes.prefix = prefix.to_owned();
+        }
+        self
+    }
+
     /// Says that it changes nothing.
     pub fn read_only(mut self) -> Self {
         self.0.spec.options.read_only = Some(true);

@@ -23,7 +23,7 @@ pub use crate::{
         output::{CallResult, Payload},
     },
     call::ToolCall,
-    catalog::{Endpoint, Function, ToolOptions, is_scope},
+    catalog::{Endpoint, Function, ToolOptions, check_domain, is_scope},
     connection::{ClientRequest, Notifications},
     wire::RpcError,
 };

@@ -101,6 +101,12 @@ impl ServerHandle {
             .map_or(0, |driver| driver.pipeline.limits.calls_in_flight())
     }
 
+    /// The text of every [`Provider::metrics`](crate::Provider::metrics).
+    pub fn provider_metrics(&self) -> String {
+        self.driver()
+            .map_or_else(String::new, |driver| driver.pipeline.registry.metrics())
+    }
+
     /// Whether it has begun to shut down. Calls in flight may still finish.
     pub fn is_draining(&self) -> bool {
         self.0.lifecycle.has_reached(Phase::Draining)

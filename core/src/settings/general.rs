@@ -13,6 +13,9 @@ const MIB: usize = 1024 * 1024;
 pub struct GeneralSettings {
     /// The domains to serve, separated by commas. Unset serves all of them.
     pub mcp_domains: Option<String>,
+    /// Serves only what providers add, such as the gateway's entries. No domain that is compiled in
+    /// starts.
+    pub mcp_providers_only: bool,
     /// Lists and serves only the tools that are marked read_only.
     pub mcp_read_only: bool,
     /// Further keys that clients add to a call, separated by commas. They are dropped unless the
@@ -66,6 +69,7 @@ impl Default for GeneralSettings {
     fn default() -> Self {
         Self {
             mcp_domains: None,
+            mcp_providers_only: false,
             mcp_read_only: false,
             mcp_ignored_arguments: None,
             mcp_state_key: None,

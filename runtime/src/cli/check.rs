@@ -1,4 +1,5 @@
-//! `check`: the settings, the names, whether each domain reaches its store, and the identity provider.
+//! `check`: the settings, the names, whether each domain reaches its store or upstream, and the
+//! identity provider.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -64,7 +65,11 @@ async fn report(server: &Server, domain: &Endpoint) -> Result<String, String> {
     if let Some(reason) = server.domains().states.why_disabled(domain.name()) {
         return Ok(format!("disabled. {reason}"));
     }
-    let checked = tokio::time::timeout(CHECK_TIMEOUT, server.domains().check(domain.name())).await;
+    let checks = async {
+        server.domains().check(domain.name()).await?;
+        server.driver().pipeline.registry.check(domain.name()).await
+    };
+    let checked = tokio::time::timeout(CHECK_TIMEOUT, checks).await;
     checked
         .map_err(|_| format!("No answer within {CHECK_TIMEOUT:?}."))?
         .map_err(|error| format!("{error:?}"))?;

@@ -6,8 +6,8 @@ use toolrack_core::{
     Primitive, Redactor, StartupError,
     extension::{Endpoint, Function, ServerHandle},
     internal::{
-        CatalogHooks, Env, Extensions, Implementation, Lifecycle, ServerConfig, ServerParts,
-        SettingsSchema, StartedDomains, Variable, stop_provider,
+        CatalogHooks, Env, Extensions, GeneralSettings, Implementation, Lifecycle, ServerConfig,
+        ServerParts, SettingsSchema, StartedDomains, Variable, stop_provider,
     },
     store::{Limits, MemoryStore},
 };
@@ -20,6 +20,8 @@ pub(crate) struct Manifest {
     pub domains: Vec<DomainManifest>,
     /// The domains that `--domains` names, or none for all of them.
     pub selected: Vec<String>,
+    /// Whether `MCP_PROVIDERS_ONLY` leaves out what is compiled in.
+    pub is_providers_only: bool,
     /// By name, the providers that could not be listed, and why.
     pub unlisted: Vec<(String, String)>,
     /// By name, the providers that have settings.
@@ -37,17 +39,20 @@ impl Builder {
     pub(crate) async fn manifest(&self) -> Result<Manifest, StartupError> {
         let mut env = self.env();
         let domains = Arc::new(StartedDomains::none(&self.provided_states));
+        // A mistake in a setting stops only the commands that start the server.
+        let settings: GeneralSettings = env.load(&mut StartupError::default());
         let config = ServerConfig {
             redactor: self.inventory().load_secrets(&mut env, true),
             states: domains.states.clone(),
             selected: self.selection(&env),
             public: Vec::new(),
             has_authentication: false,
+            is_describing: true,
             read_only: false,
             hooks: self.catalog_hooks(),
             env,
         };
-        let registry = self.registry(domains.clone(), config);
+        let registry = self.registry(domains.clone(), config, settings.mcp_providers_only);
         let list_problems = registry.load().await;
         let unlisted = [list_problems.absent, list_problems.failed].concat();
         let mut problems = StartupError::default();
@@ -66,6 +71,7 @@ impl Builder {
             identity: self.identity(),
             domains: domains.collect(),
             selected: registry.config.selected.clone(),
+            is_providers_only: settings.mcp_providers_only,
             unlisted,
             own_settings: self.documented_settings(),
             provider_settings: (self.providers.iter())

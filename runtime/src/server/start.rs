@@ -117,7 +117,14 @@ impl Builder {
             selected: &selected,
             skip_unconfigured: mode == Mode::Local && selected.is_empty(),
         };
-        let domains = Arc::new(StartedDomains::start(start, &mut problems).await);
+        let domains = Arc::new(if settings.mcp_providers_only {
+            StartedDomains::none(&start.provided_states)
+        } else {
+            StartedDomains::start(start, &mut problems).await
+        });
+        if settings.mcp_providers_only && self.providers_in_use(&env).next().is_none() {
+            problems.add("MCP_PROVIDERS_ONLY leaves nothing to serve, since no provider is in use. Give one its settings, such as MCP_GATEWAY_FILE.");
+        }
         let identity = self.identity();
         let store = self.open_store(&settings, is_exposed, &env, &inventory);
         let store = problems.take(store).flatten();
@@ -160,6 +167,7 @@ impl Builder {
         let config = ServerConfig {
             public: names_in(env.get("MCP_PUBLIC_DOMAINS")),
             states: domains.states.clone(),
+            is_describing: false,
             read_only: settings.mcp_read_only,
             hooks: extensions.hooks.catalog.clone(),
             has_authentication,
@@ -168,7 +176,7 @@ impl Builder {
             selected,
         };
         let method_functions = extensions.method_functions(&config, &mut problems);
-        let registry = self.registry(domains.clone(), config);
+        let registry = self.registry(domains.clone(), config, settings.mcp_providers_only);
         let list_problems = registry.load().await;
         for (_, why) in &list_problems.absent {
             tracing::info!(target: "toolrack", "{why}");
@@ -256,11 +264,15 @@ impl Builder {
         &self,
         domains: Arc<StartedDomains>,
         config: ServerConfig,
+        is_providers_only: bool,
     ) -> Arc<Registry> {
-        let mut providers: Vec<Arc<dyn DynProvider>> = vec![Arc::new(LinkedProvider {
-            domains,
-            definitions: self.definitions.clone(),
-        })];
+        let mut providers: Vec<Arc<dyn DynProvider>> = Vec::new();
+        if !is_providers_only {
+            providers.push(Arc::new(LinkedProvider {
+                domains,
+                definitions: self.definitions.clone(),
+            }));
+        }
         providers.extend(self.providers_in_use(&config.env).cloned());
         Registry::new(providers, self.filters.clone(), config)
     }

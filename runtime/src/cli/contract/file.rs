@@ -108,6 +108,7 @@ impl Contract {
             let is_unlisted = |(name, _): &(String, _)| *name == entry.provider;
             !(manifest.selected.is_empty() || manifest.selected.iter().any(is_selected))
                 || manifest.unlisted.iter().any(is_unlisted)
+                || (manifest.is_providers_only && entry.provider.is_empty())
         };
         let sections = [&mut self.tools, &mut self.prompts, &mut self.resources];
         for (section, (_, earlier)) in sections.into_iter().zip(earlier.sections()) {
@@ -166,7 +167,9 @@ impl Contract {
         if let Ok(header) = serde_json::from_str::<Header>(&before) {
             header.check(path)?;
         }
-        let is_partial = !manifest.selected.is_empty() || !manifest.unlisted.is_empty();
+        let is_partial = !manifest.selected.is_empty()
+            || !manifest.unlisted.is_empty()
+            || manifest.is_providers_only;
         if is_partial && !before.trim().is_empty() {
             self.keep_unseen(&Self::parse(&before, path)?, manifest);
         }
