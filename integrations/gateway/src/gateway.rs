@@ -1,30 +1,52 @@
-//! The provider: starts each entry of the file, and lists what they offer.
+//! The provider: starts each entry of the file, lists what they offer, and follows changes to the
+//! file.
+//!
+//! The file is read in `list`, since that needs the server's settings. A task only polls the files,
+//! and asks for a refresh when one has changed.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
 use futures_util::future::join_all;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use tokio::{
-    sync::{Mutex, OnceCell, watch},
+    sync::{Mutex, watch},
     task::{JoinSet, spawn_blocking},
-    time::timeout,
+    time::{sleep, timeout},
 };
-use toolrack::{Listing, Provider, ToolError};
+use toolrack::{Listing, Notifier, Provider, ToolError};
 
 use crate::{
-    config::{self, Document, Entry, Source},
-    mcp, openapi,
-    served::{Publisher, Served},
+    load::{self, is_skipped},
+    metrics,
+    running::RunningEntry,
+    watched::WatchedFiles,
 };
 
-/// How long startup waits for upstreams. A slower one joins the lists when it is ready.
+/// How long startup and a reload wait for upstreams. A slower one joins the lists when it is ready.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
+/// The same for an entry whose contract may be about to be written. A listing may take 30 seconds.
+const CONTRACT_TIMEOUT: Duration = Duration::from_secs(20);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A [`Provider`] that serves each entry of a gateway file as a domain.
 pub struct Gateway {
     file: Option<PathBuf>,
-    running: OnceCell<Running>,
+    state: Arc<Mutex<State>>,
+    /// Dropping them ends their children too.
+    tasks: Mutex<JoinSet<()>>,
+    /// In the order of the file.
+    entries: watch::Sender<Vec<Arc<RunningEntry>>>,
+    is_file_loaded: AtomicBool,
+    is_stopping: watch::Sender<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -34,13 +56,13 @@ struct Settings {
 }
 
 #[derive(Default)]
-struct Running {
-    /// What each domain serves. It is `None` until the upstream has been tried once.
-    served_by_domain: Vec<(String, watch::Receiver<Option<Served>>)>,
-    changes: bool,
-    stop: watch::Sender<()>,
-    /// Dropping them ends their children too.
-    tasks: Mutex<JoinSet<()>>,
+struct State {
+    is_started: bool,
+    files: WatchedFiles,
+    /// The domains that `--domains` leaves out.
+    unserved: Vec<String>,
+    /// By domain. One outlives its entry, which a later reload may bring back.
+    process_locks: HashMap<String, Arc<Mutex<()>>>,
 }
 
 impl Gateway {
@@ -48,104 +70,199 @@ impl Gateway {
     pub fn from_settings() -> Self {
         Self {
             file: None,
-            running: OnceCell::new(),
+            state: Arc::default(),
+            tasks: Mutex::default(),
+            entries: watch::Sender::default(),
+            is_file_loaded: AtomicBool::new(false),
+            is_stopping: watch::Sender::new(false),
         }
     }
 
-    /// Reads this file when the server starts.
+    /// Reads this file when the server starts, and again whenever it changes.
     pub fn from_file(file: impl Into<PathBuf>) -> Self {
         Self {
             file: Some(file.into()),
-            running: OnceCell::new(),
+            ..Self::from_settings()
         }
     }
 
-    async fn start(&self, listing: &Listing) -> Result<Running, ToolError> {
-        let file = match &self.file {
+    fn path(&self, listing: &Listing) -> Result<Option<PathBuf>, ToolError> {
+        Ok(match &self.file {
             Some(file) => Some(file.clone()),
             None => (listing.settings::<Settings>()?.mcp_gateway_file)
                 .and(listing.setting_path("MCP_GATEWAY_FILE")),
-        };
-        let mut running = Running::default();
-        let Some(file) = file else {
-            return Ok(running);
-        };
-        let mut entries = config::read(&file, listing).map_err(ToolError::bad_input)?;
-        entries.retain(|(domain, _)| !is_skipped(domain, listing));
-        for entry in entries.iter().filter_map(|(_, entry)| entry.as_ref()) {
-            check_anonymous_access(entry, listing)?;
+        })
+    }
+
+    /// Reads the file for the first time, or again if it has changed.
+    async fn update(
+        &self,
+        path: &Path,
+        listing: &Listing,
+        state: &mut State,
+    ) -> Result<(), String> {
+        if state.is_started && !state.files.have_changed() {
+            return Ok(());
         }
-        for (domain, entry) in entries {
-            let (sender, receiver) = watch::channel(None);
-            running.served_by_domain.push((domain.clone(), receiver));
-            let Some(entry) = entry.map(Arc::new) else {
-                sender.send_replace(Some(Served::default()));
-                continue;
-            };
-            let publisher = Publisher::new(sender.clone(), listing.notifier());
-            let tasks = running.tasks.get_mut();
-            let stop = running.stop.subscribe();
-            match entry.source.clone() {
-                Source::Mcp(server) => {
-                    let has_authentication = listing.has_authentication();
-                    tasks.spawn(mcp::keep_connected(
-                        entry,
-                        server,
-                        has_authentication,
-                        publisher,
-                        stop,
-                    ));
-                }
-                Source::OpenApi(Document::Url(url), api) => {
-                    tasks.spawn(openapi::fetch(entry, url, api, publisher, stop));
-                }
-                Source::OpenApi(Document::File(path), api) => {
-                    let served = spawn_blocking(move || openapi::read(&entry, &path, &api)).await?;
-                    let served = served.map_err(|why| format!("`{domain}`: {why}"));
-                    sender.send_replace(Some(served.map_err(ToolError::bad_input)?));
-                }
+        let loaded = self.load(path, listing, state).await;
+        self.is_file_loaded.store(loaded.is_ok(), SeqCst);
+        match loaded {
+            Err(reason) if state.is_started => {
+                tracing::error!(
+                    reason,
+                    "the gateway file is not reloaded, and its entries stay as they were"
+                );
+            }
+            Err(reason) => return Err(reason),
+            Ok(()) if state.is_started => {}
+            Ok(()) => {
+                state.is_started = true;
+                let is_stopping = self.is_stopping.subscribe();
+                let polling = poll(self.state.clone(), listing.notifier(), is_stopping);
+                self.tasks.lock().await.spawn(polling);
             }
         }
-        running.changes = !running.tasks.get_mut().is_empty();
-        let tried = (running.served_by_domain.iter_mut())
-            .map(|(_, served)| async { served.wait_for(Option::is_some).await.is_ok() });
-        let _ = timeout(STARTUP_TIMEOUT, join_all(tried)).await;
-        Ok(running)
+        Ok(())
+    }
+
+    async fn load(&self, path: &Path, listing: &Listing, state: &mut State) -> Result<(), String> {
+        state.files = WatchedFiles::default();
+        let mut file = load::read(path, listing, &state.files)?;
+        let before = self.entries.borrow().clone();
+        let mut before: HashMap<_, _> = (before.into_iter())
+            .map(|running| (running.entry.domain.clone(), running))
+            .collect();
+        let mut unchanged = Vec::new();
+        for loaded in &mut file.entries {
+            let running = before.get(&loaded.entry.domain);
+            if running.is_some_and(|it| it.entry.fingerprint == loaded.entry.fingerprint) {
+                unchanged.push(before.remove(&loaded.entry.domain));
+            } else {
+                loaded.read_document().await?;
+                unchanged.push(None);
+            }
+        }
+
+        // The file has no mistake, so it now replaces what is running.
+        let mut tasks = self.tasks.lock().await;
+        while tasks.try_join_next().is_some() {}
+        let mut stopped = Vec::new();
+        for (domain, running) in before {
+            running.retire(self.is_stopping.subscribe(), &mut tasks);
+            stopped.push(domain);
+        }
+        let mut entries = Vec::new();
+        let mut started = Vec::new();
+        for (loaded, unchanged) in file.entries.into_iter().zip(unchanged) {
+            if let Some(running) = unchanged {
+                running.contract.send_replace(loaded.contract);
+                entries.push(running);
+                continue;
+            }
+            let lock = state
+                .process_locks
+                .entry(loaded.entry.domain.clone())
+                .or_default();
+            let running = Arc::new(RunningEntry::start(
+                loaded,
+                lock.clone(),
+                listing,
+                &mut tasks,
+            ));
+            started.push(running.clone());
+            entries.push(running);
+        }
+        self.entries.send_replace(entries);
+        state.unserved = file.unserved;
+        drop(tasks);
+        if state.is_started {
+            stopped.sort();
+            let started: Vec<_> = started.iter().map(|it| &*it.entry.domain).collect();
+            tracing::info!(
+                started = started.join(", "),
+                stopped = stopped.join(", "),
+                "the gateway file is reloaded"
+            );
+        }
+        wait_for_upstreams(&started, listing).await
     }
 }
 
-/// Whether the server already has a domain of this name. The entry would share that domain's route,
-/// scopes and public access, so it is skipped.
-fn is_skipped(domain: &str, listing: &Listing) -> bool {
-    let is_taken = listing.is_domain_taken(domain);
-    if is_taken && listing.serves(domain) {
-        let reason = "the server has a domain of this name; rename the gateway's entry";
-        tracing::error!(domain, reason, "skipped");
-    }
-    is_taken
+/// It fails only under `list`, `lint`, `docs` and `contract`, if an entry with a contract is down.
+/// `contract write` would otherwise record that the entry has nothing.
+async fn wait_for_upstreams(
+    started: &[Arc<RunningEntry>],
+    listing: &Listing,
+) -> Result<(), String> {
+    let waits = started.iter().map(async |running| {
+        let is_needed = listing.is_describing() && running.entry.contract.is_some();
+        let limit = if is_needed {
+            CONTRACT_TIMEOUT
+        } else {
+            STARTUP_TIMEOUT
+        };
+        let why_down = match timeout(limit, running.tried()).await {
+            Ok(()) => running.why_down(),
+            Err(_) => Some(format!("no answer within {limit:?}")),
+        };
+        match why_down {
+            Some(why) if is_needed => {
+                Err(format!("`{}` is unavailable: {why}", running.entry.domain))
+            }
+            _ => Ok(()),
+        }
+    });
+    join_all(waits.collect::<Vec<_>>())
+        .await
+        .into_iter()
+        .collect()
 }
 
-fn check_anonymous_access(entry: &Entry, listing: &Listing) -> Result<(), ToolError> {
-    let domain = &entry.domain;
-    if entry.sessions.is_some() && entry.scopes.is_none() && listing.is_public(domain) {
-        return Err(ToolError::bad_input(format!(
-            "`{domain}` is open to anonymous callers, who cannot each have a session. If its server keeps nothing between calls, give its entry `\"shared\": true`. Otherwise take it out of MCP_PUBLIC_DOMAINS."
-        )));
+async fn poll(
+    state: Arc<Mutex<State>>,
+    notifier: Notifier,
+    mut is_stopping: watch::Receiver<bool>,
+) {
+    let forever = async {
+        loop {
+            sleep(POLL_INTERVAL).await;
+            let files = state.lock().await.files.clone();
+            if spawn_blocking(move || files.have_changed())
+                .await
+                .unwrap_or(false)
+            {
+                // The server logs a refresh that fails.
+                let _ = notifier.refresh().await;
+            }
+        }
+    };
+    tokio::select! {
+        () = forever => {}
+        _ = is_stopping.wait_for(|is_stopping| *is_stopping) => {}
     }
-    Ok(())
 }
 
 impl Provider for Gateway {
     async fn list(&self, listing: &mut Listing) -> Result<(), ToolError> {
-        let running = self.running.get_or_try_init(|| self.start(listing)).await?;
+        let Some(path) = self.path(listing)? else {
+            return Ok(());
+        };
+        let mut state = self.state.lock().await;
+        let updated = self.update(&path, listing, &mut state).await;
+        updated.map_err(ToolError::bad_input)?;
         let mut items = Vec::new();
-        for (domain, served) in &running.served_by_domain {
+        let entries = self.entries.borrow().clone();
+        for running in &entries {
+            let domain = &running.entry.domain;
             if is_skipped(domain, listing) {
                 continue;
             }
-            let served = served.borrow().clone().unwrap_or_default();
+            let served = running.approved();
             listing.domain(domain, served.instructions);
             items.extend(served.items.into_iter().map(|item| (domain, item)));
+        }
+        for domain in &state.unserved {
+            listing.domain(domain, "");
         }
         items.sort_by_key(|(_, item)| item.is_fallback);
         for (domain, item) in items {
@@ -160,10 +277,6 @@ impl Provider for Gateway {
         true
     }
 
-    fn changes(&self) -> bool {
-        self.running.get().is_none_or(|running| running.changes)
-    }
-
     fn settings(&self) -> Option<fn(&mut SchemaGenerator) -> Schema> {
         match self.file {
             Some(_) => None,
@@ -171,11 +284,25 @@ impl Provider for Gateway {
         }
     }
 
-    async fn stop(&self) {
-        if let Some(running) = self.running.get() {
-            running.stop.send_replace(());
-            let mut tasks = running.tasks.lock().await;
-            while tasks.join_next().await.is_some() {}
+    async fn check(&self, domain: &str) -> Result<(), ToolError> {
+        let entries = self.entries.borrow().clone();
+        match entries.iter().find(|it| it.entry.domain == domain) {
+            Some(running) => running.check().await.map_err(ToolError::unavailable),
+            None => Ok(()),
         }
+    }
+
+    fn metrics(&self) -> String {
+        metrics::render(&self.entries.borrow(), self.is_file_loaded.load(SeqCst))
+    }
+
+    async fn stop(&self) {
+        self.is_stopping.send_replace(true);
+        let mut tasks = self.tasks.lock().await;
+        self.entries
+            .borrow()
+            .iter()
+            .for_each(|running| running.stop());
+        while tasks.join_next().await.is_some() {}
     }
 }

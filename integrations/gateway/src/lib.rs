@@ -11,12 +11,19 @@
 //! The file is an MCP client's configuration. `docs/reference/gateway.md` in the repository describes it.
 
 mod config;
+mod contract;
+mod curation;
 mod gateway;
 mod http;
+mod load;
 mod mcp;
+mod metrics;
 mod names;
 mod openapi;
+mod running;
 mod served;
+mod status;
 mod text;
+mod watched;
 
 pub use gateway::Gateway;

@@ -24,6 +24,10 @@ pub(crate) fn legal(text: &str) -> String {
     }
 }
 
+pub(crate) fn is_legal(name: &str) -> bool {
+    name.len() <= MAX_NAME_LENGTH && legal(name) == name
+}
+
 /// Makes a valid, unique name from each pair of a wanted name and a stable identity. Names that are
 /// too long or would collide all get a digest of the identity, so that no name depends on the order
 /// of the list or moves to another item.

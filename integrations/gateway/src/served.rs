@@ -1,10 +1,11 @@
 //! The definitions that one entry serves, and how it publishes a change to the server.
 
-use std::time::Duration;
+use std::{collections::HashSet, sync::atomic::Ordering::SeqCst, time::Duration};
 
+use reqwest::Url;
 use serde_json::Value;
 use tokio::sync::watch;
-use toolrack::{Definition, Notifier};
+use toolrack::{Definition, Notifier, Primitive};
 
 use crate::config::Entry;
 
@@ -12,6 +13,12 @@ use crate::config::Entry;
 pub(crate) struct Served {
     pub instructions: String,
     pub items: Vec<Item>,
+    /// Each way in which the entry's `tools` does not fit the upstream.
+    pub mistakes: Vec<String>,
+    /// The tools that those mistakes keep from being served.
+    pub held_back: Vec<String>,
+    /// The addresses of an API, which `check` tries.
+    pub api_urls: Vec<Url>,
 }
 
 #[derive(Clone)]
@@ -38,6 +45,43 @@ impl Served {
             Err(reason) => {
                 let reason = entry.log_redactor.redact(reason);
                 tracing::warn!(domain = entry.domain, name, uri, reason, "skipped");
+            }
+        }
+    }
+
+    /// Notes each key of `tools` that names none of the upstream's tools, which are given by their
+    /// own name and identity.
+    ///
+    /// Such a key may be misspelled, or the upstream may have renamed its tool. If it restricts the
+    /// tool, every tool that it could have been meant for is held back.
+    pub fn check_overrides(&mut self, entry: &Entry, tools: &[(String, String)]) {
+        let mut matched_keys = HashSet::new();
+        let mut overridden = HashSet::new();
+        for ((own, identity), name) in tools
+            .iter()
+            .zip(entry.served_tool_names(tools.iter().cloned()))
+        {
+            if let Some(found) = entry.tool_override(own, identity) {
+                matched_keys.insert(&found.key);
+                overridden.insert(name);
+            }
+        }
+        for unmatched in entry
+            .tools
+            .iter()
+            .filter(|it| !matched_keys.contains(&it.key))
+        {
+            let key = &unmatched.key;
+            self.mistakes.push(format!(
+                "`tools` names `{key}`, which is no tool of the upstream"
+            ));
+            if unmatched.restricts() {
+                let held = self.items.extract_if(.., |item| {
+                    let spec = item.definition.spec();
+                    spec.primitive() == Primitive::Tool && !overridden.contains(spec.name())
+                });
+                self.held_back
+                    .extend(held.map(|item| item.definition.spec().name().to_owned()));
             }
         }
     }
@@ -92,7 +136,14 @@ impl Publisher {
         Self { served, notifier }
     }
 
-    pub async fn publish(&self, served: Served) {
+    pub async fn publish(&self, entry: &Entry, served: Served) {
+        for reason in &served.mistakes {
+            tracing::error!(
+                domain = entry.domain,
+                reason,
+                "an entry does not fit its upstream"
+            );
+        }
         self.served.send_replace(Some(served));
         // The server logs a refresh that fails.
         let _ = self.notifier.refresh().await;
@@ -104,7 +155,9 @@ impl Publisher {
         let pause = Duration::from_millis(250 << failures.min(7)).min(Duration::from_secs(30));
         let reason = entry.log_redactor.redact(why);
         tracing::warn!(domain = entry.domain, reason, retry_in = ?pause, "upstream unavailable");
+        entry.status.set_down(reason);
         (self.served).send_modify(|served| _ = served.get_or_insert_default());
         tokio::time::sleep(pause).await;
+        entry.status.restarts.fetch_add(1, SeqCst);
     }
 }

@@ -3,9 +3,10 @@
 use std::{path::PathBuf, time::Duration};
 
 use reqwest::{Url, header::HeaderMap};
+use serde_json::Value;
 use toolrack::Redactor;
 
-use crate::names;
+use crate::{curation::ToolOverride, names, status::Status};
 
 /// Stands for `${caller.key}` until a session starts. It has only letters, so neither a URL nor a
 /// header escapes it.
@@ -27,6 +28,10 @@ pub(crate) struct Entry {
     pub exclude: Vec<String>,
     /// The scopes that are required to read and to write.
     pub scopes: Option<(String, String)>,
+    pub tools: Vec<ToolOverride>,
+    pub contract: Option<PathBuf>,
+    /// Whether the lists come from the contract, so that only callers connect to the upstream.
+    pub lists_from_contract: bool,
     pub trusts_annotations: bool,
     pub timeout: Duration,
     /// `None` for an API, and for a server whose callers share one connection.
@@ -35,6 +40,9 @@ pub(crate) struct Entry {
     pub secrets: Redactor,
     /// Redacts text for the log. It also hides every other value that `${NAME}` has filled in.
     pub log_redactor: Redactor,
+    /// All that the entry was read from. A reload keeps an entry for which this is the same.
+    pub fingerprint: Value,
+    pub status: Status,
 }
 
 #[derive(Clone)]
@@ -83,6 +91,35 @@ impl Entry {
             }
         });
         names::distinct(&wanted.collect::<Vec<_>>())
+    }
+
+    /// As [`served_names`](Self::served_names), with the names that `tools` gives. No tool that the
+    /// upstream adds can take one of those.
+    pub fn served_tool_names(&self, tools: impl Iterator<Item = (String, String)>) -> Vec<String> {
+        let tools: Vec<_> = tools.collect();
+        let defaults = self.served_names(tools.iter().cloned());
+        let is_given = |name: &String| self.tools.iter().any(|it| it.name.as_ref() == Some(name));
+        let names = tools
+            .iter()
+            .zip(defaults)
+            .map(|((own, identity), default)| {
+                match self
+                    .tool_override(own, identity)
+                    .and_then(|it| it.name.clone())
+                {
+                    Some(given) => given,
+                    None if is_given(&default) => names::with_digest(&default, identity),
+                    None => default,
+                }
+            });
+        names.collect()
+    }
+
+    /// What `tools` says of the tool with this name and identity.
+    pub fn tool_override(&self, name: &str, identity: &str) -> Option<&ToolOverride> {
+        self.tools
+            .iter()
+            .find(|it| it.key == name || it.key == identity)
     }
 
     /// Whether `include` and `exclude` select an item that has these names.

@@ -1,12 +1,12 @@
 //! Reads the keys of one entry. No message quotes a value, which may be a secret.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use reqwest::{
     Url,
     header::{HeaderMap, HeaderName, HeaderValue},
 };
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use toolrack::Redactor;
 
 use super::{
@@ -18,21 +18,25 @@ use super::{
     secrets::Secrets,
     variables::{Variables, with_home},
 };
+use crate::status::Status;
 
 const DEFAULT_MAX_PROCESSES: u32 = 64;
 const DEFAULT_MAX_HTTP_SESSIONS: u32 = 1000;
 const DEFAULT_IDLE_TIMEOUT_SECS: u32 = 30 * 60;
 
 /// The keys, besides those of [`URL`], whose values reach the upstream.
-const KEYS_SENT_UPSTREAM: [&str; 4] = ["args", "env", "headers", "openapi"];
+const KEYS_SENT_UPSTREAM: [&str; 5] = ["args", "arguments", "env", "headers", "openapi"];
 
 pub(super) struct EntryReader<'a> {
-    keys: &'a Map<String, Value>,
+    pub keys: &'a Map<String, Value>,
     variables: Variables<'a>,
     /// Where the upstream's relative paths start.
     folder: PathBuf,
-    secrets: Secrets,
+    pub secrets: Secrets,
     uses_caller_key: bool,
+    /// What the entry depends on besides its keys: each text as it was filled in, and the version of
+    /// each file.
+    inputs: Vec<String>,
     problems: Vec<String>,
 }
 
@@ -44,6 +48,7 @@ impl<'a> EntryReader<'a> {
             variables,
             secrets: Secrets::default(),
             uses_caller_key: false,
+            inputs: Vec::new(),
             problems: Vec::new(),
         }
     }
@@ -69,8 +74,10 @@ impl<'a> EntryReader<'a> {
         let trusts_annotations = self.flag("trust_annotations").unwrap_or(false);
         let scopes = self.scopes(domain);
         let timeout = self.timeout();
+        let tools = self.tool_overrides();
         self.refuse_short_credentials();
         let sessions = source.as_ref().and_then(|source| self.sessions(source));
+        let (contract, lists_from_contract) = self.contract(sessions.is_some());
         let Some(source) = source.filter(|_| self.problems.is_empty()) else {
             return Err(self.problems);
         };
@@ -78,7 +85,13 @@ impl<'a> EntryReader<'a> {
         // placeholder are redacted separately.
         let parts = (self.secrets.values.iter()).flat_map(|it| it.split(CALLER_KEY_PLACEHOLDER));
         let secrets = Redactor::default().with(parts);
+        let used: BTreeMap<_, _> = self.variables.used.iter().cloned().collect();
         Ok(Some(Entry {
+            fingerprint: json!([self.keys, self.inputs, used]),
+            status: Status::default(),
+            tools,
+            contract,
+            lists_from_contract,
             domain: domain.to_owned(),
             source,
             has_prefix,
@@ -103,7 +116,9 @@ impl<'a> EntryReader<'a> {
             self.refuse::<()>("read_only", why);
         }
         // Joining the lists would let each serve what the other leaves out.
-        let mut lists = INCLUDE.iter().filter(|key| get(self.keys, key).is_some());
+        let mut lists = INCLUDE
+            .iter()
+            .filter(|key| list_of(self.keys, key).is_some());
         if let (Some(first), Some(second)) = (lists.next(), lists.next()) {
             self.refuse::<()>(second, &format!("means the same as `{first}`. Keep one"));
         }
@@ -136,7 +151,10 @@ impl<'a> EntryReader<'a> {
                 let document = if place.contains("://") {
                     Document::Url(self.url("openapi")?)
                 } else {
-                    Document::File(self.folder.join(with_home(place)))
+                    let path = self.folder.join(with_home(place));
+                    self.inputs
+                        .push(format!("{:?}", self.variables.files.add(&path)));
+                    Document::File(path)
                 };
                 Some(Source::OpenApi(document, api))
             }
@@ -214,6 +232,7 @@ impl<'a> EntryReader<'a> {
 
     fn env_file(&mut self) -> Option<Vec<(String, String)>> {
         let path = self.variables.folder.join(with_home(self.text("envFile")?));
+        self.variables.files.add(&path);
         match environment::read(&path) {
             Ok(variables) => Some(variables),
             Err(why) => self.refuse("envFile", &format!("names {}: {why}", path.display())),
@@ -247,11 +266,13 @@ impl<'a> EntryReader<'a> {
     }
 
     fn patterns(&mut self, keys: &[&str]) -> Option<Vec<String>> {
-        let lists = keys.iter().filter_map(|key| match get(self.keys, key)? {
-            Value::Array(items) if !items.iter().any(Value::is_object) => self.list(key),
-            Value::String(_) => self.list(key),
-            _ => self.refuse(key, "must be a list of names"),
-        });
+        let lists = keys
+            .iter()
+            .filter_map(|key| match list_of(self.keys, key)? {
+                Value::Array(items) if !items.iter().any(Value::is_object) => self.list(key),
+                Value::String(_) => self.list(key),
+                _ => self.refuse(key, "must be a list of names"),
+            });
         let lists: Vec<_> = lists.collect();
         (!lists.is_empty()).then(|| lists.concat())
     }
@@ -303,6 +324,23 @@ impl<'a> EntryReader<'a> {
         }
     }
 
+    /// The contract file, and whether the entry's lists come from it.
+    fn contract(&mut self, has_sessions: bool) -> (Option<PathBuf>, bool) {
+        let path = self
+            .text("contract")
+            .map(|path| self.variables.folder.join(with_home(path)));
+        let version = path.as_ref().map(|path| self.variables.files.add(path));
+        let is_source = self.flag("list_from_contract").unwrap_or(false);
+        if is_source {
+            self.inputs.push(format!("{version:?}"));
+            if path.is_none() || !has_sessions {
+                let why = "needs a `contract`, and an MCP server that is not `shared`";
+                self.refuse::<()>("list_from_contract", why);
+            }
+        }
+        (path, is_source)
+    }
+
     fn positive(&mut self, key: &str) -> Option<u32> {
         let number = self.text(key)?.trim().parse().ok();
         (number.filter(|number| (1..=1_000_000).contains(number)))
@@ -341,7 +379,7 @@ impl<'a> EntryReader<'a> {
         filled.collect()
     }
 
-    fn scalar(&mut self, key: &str, value: &Value) -> Option<String> {
+    pub fn scalar(&mut self, key: &str, value: &Value) -> Option<String> {
         match value {
             Value::String(text) => self.filled_in(key, text),
             Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -349,12 +387,13 @@ impl<'a> EntryReader<'a> {
         }
     }
 
-    fn filled_in(&mut self, key: &str, text: &str) -> Option<String> {
+    pub fn filled_in(&mut self, key: &str, text: &str) -> Option<String> {
         let known = self.variables.used.len();
         let text = match self.variables.fill_in(text) {
             Ok(text) => text,
             Err(why) => return self.refuse(key, &why),
         };
+        self.inputs.push(text.clone());
         let is_sent = KEYS_SENT_UPSTREAM.contains(&key) || URL.contains(&key);
         if is_sent {
             self.secrets.record_url_password(&text);
@@ -374,11 +413,16 @@ impl<'a> EntryReader<'a> {
         Some(text)
     }
 
-    fn refuse<T>(&mut self, key: &str, why: &str) -> Option<T> {
+    pub fn refuse<T>(&mut self, key: &str, why: &str) -> Option<T> {
         self.problems
             .push(format!("`{}` {why}", key.escape_debug()));
         None
     }
+}
+
+/// The value of a key that lists names. An object as `tools` is no such list.
+fn list_of<'a>(keys: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
+    get(keys, key).filter(|value| key != "tools" || !value.is_object())
 }
 
 /// Whether an argument looks like `-v` or `--verbose`. A longer one with a single `-` may be a

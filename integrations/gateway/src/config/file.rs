@@ -12,7 +12,7 @@ use super::{
     keys,
     variables::Variables,
 };
-use crate::{names, text};
+use crate::{names, text, watched::WatchedFiles};
 
 /// Tells a child which gateway files are being served above it. A client's configuration often
 /// names this very server, which would otherwise start itself without end.
@@ -21,11 +21,21 @@ const ANCESTORS: &str = "TOOLRACK_GATEWAY_ANCESTORS";
 const TABLES: [&str; 2] = ["mcpServers", "servers"];
 
 /// Each domain, with its entry if it is to be served.
-pub(crate) fn read(path: &Path, listing: &Listing) -> Result<Vec<(String, Option<Entry>)>, String> {
-    entries(path, listing).map_err(|why| format!("the gateway file {}: {why}", path.display()))
+pub(crate) fn read(
+    path: &Path,
+    listing: &Listing,
+    files: &WatchedFiles,
+) -> Result<Vec<(String, Option<Entry>)>, String> {
+    entries(path, listing, files)
+        .map_err(|why| format!("the gateway file {}: {why}", path.display()))
 }
 
-fn entries(path: &Path, listing: &Listing) -> Result<Vec<(String, Option<Entry>)>, String> {
+fn entries(
+    path: &Path,
+    listing: &Listing,
+    files: &WatchedFiles,
+) -> Result<Vec<(String, Option<Entry>)>, String> {
+    files.add(path);
     let root = parse(&text::read(path)?)?;
     let path = std::path::absolute(path).map_err(|error| error.to_string())?;
     let mark = names::with_digest("file", &path.to_string_lossy());
@@ -47,7 +57,12 @@ fn entries(path: &Path, listing: &Listing) -> Result<Vec<(String, Option<Entry>)
     let mut taken = HashSet::new();
     for (name, keys) in tables.into_iter().flatten() {
         let domain = names::legal(name);
-        let variables = Variables::new(listing, path.parent().unwrap_or(&path), &root["inputs"]);
+        let variables = Variables::new(
+            listing,
+            files,
+            path.parent().unwrap_or(&path),
+            &root["inputs"],
+        );
         let entry = match keys.as_object() {
             _ if !taken.insert(domain.to_lowercase()) => {
                 Err(vec![format!("another entry is the domain `{domain}` too")])

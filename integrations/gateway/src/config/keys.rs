@@ -28,14 +28,14 @@ pub(super) const EXCLUDE: [&str; 5] = [
 ];
 
 /// With the three lists above, the keys that narrow what is served.
-const RESTRICTING: [&str; 3] = ["scope", "read_only", "disabled"];
+const RESTRICTING: [&str; 4] = ["scope", "read_only", "disabled", "contract"];
 
 const OTHER_KEYS: &str = "allow_short_credentials allow_slashes args command cwd env envFile headers \
-    idle_timeout_secs max_sessions openapi prefix shared timeout_secs trust_annotations type";
+    idle_timeout_secs list_from_contract max_sessions openapi prefix shared timeout_secs trust_annotations type";
 
 /// An unknown key with one of these in its name is taken to narrow what is served.
-const RESTRICTING_STEMS: &str = "allow blacklist block denied deny disabl enabl exclu filter hidden \
-    hide inclu only permi prompt resource restrict role scope tool whitelist";
+const RESTRICTING_STEMS: &str = "allow blacklist block contract denied deny disabl enabl exclu filter \
+    hidden hide inclu only permi prompt resource restrict role scope tool whitelist";
 
 /// Exceptions to those stems. Such keys are about a client's own dialogs, timers and logins.
 const CLIENT_STEMS: [&str; 4] = ["alwaysallow", "approv", "oauth", "timeout"];

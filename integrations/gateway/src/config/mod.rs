@@ -6,7 +6,7 @@ mod fields;
 mod file;
 mod keys;
 mod secrets;
-
+mod tools;
 mod variables;
 
 pub(crate) use entry::{

@@ -9,9 +9,11 @@ use serde_json::Value;
 use toolrack::Listing;
 
 use super::entry::CALLER_KEY_PLACEHOLDER;
+use crate::watched::WatchedFiles;
 
 pub(super) struct Variables<'a> {
     pub listing: &'a Listing,
+    pub files: &'a WatchedFiles,
     /// Where relative paths start: the file's folder, or the workspace of an editor's file.
     pub folder: &'a Path,
     pub is_editor_config: bool,
@@ -22,10 +24,16 @@ pub(super) struct Variables<'a> {
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(listing: &'a Listing, folder: &'a Path, inputs: &'a Value) -> Self {
+    pub fn new(
+        listing: &'a Listing,
+        files: &'a WatchedFiles,
+        folder: &'a Path,
+        inputs: &'a Value,
+    ) -> Self {
         let is_editor_config = folder.ends_with(".vscode") || folder.ends_with(".cursor");
         Self {
             listing,
+            files,
             folder: folder
                 .parent()
                 .filter(|_| is_editor_config)

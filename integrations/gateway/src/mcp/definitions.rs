@@ -13,6 +13,7 @@ use super::{
     upstream::{SessionResources, Upstream},
 };
 use crate::{
+    curation::{PinnedArguments, WithPinned},
     names,
     served::{Served, with_usable_schema},
 };
@@ -34,31 +35,39 @@ macro_rules! with_options {
     }};
 }
 
-type BuildDefinition = fn(&Arc<Upstream>, &Lists, &Value, &str) -> Definition;
+type BuildDefinition = fn(&Arc<Upstream>, &Lists, &Value, &str) -> Result<Definition, String>;
 
 pub(super) fn build(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
     let entry = &upstream.entry;
     let mut served = Served {
         instructions: lists.instructions.clone(),
-        items: Vec::new(),
+        ..Served::default()
     };
     let resources = [&*lists.resources, &*lists.templates].concat();
-    let kinds: [(&[Value], BuildDefinition); 3] = [
-        (&lists.tools, tool),
-        (&lists.prompts, prompt),
-        (&resources, resource),
+    let identify = |item: &Value| (name_of(item), uri_of(item).unwrap_or_else(|| name_of(item)));
+    let tools: Vec<_> = lists
+        .tools
+        .iter()
+        .map(|it| (name_of(it), name_of(it)))
+        .collect();
+    let kinds: [(&[Value], _, BuildDefinition); 3] = [
+        (
+            &lists.tools,
+            entry.served_tool_names(tools.iter().cloned()),
+            tool,
+        ),
+        (&lists.prompts, Vec::new(), prompt),
+        (&resources, Vec::new(), resource),
     ];
     let mut all_labels = Vec::new();
     let mut uris = CatalogUris::default();
-    for (items, make) in kinds {
-        let identify = |item| (name_of(item), uri_of(item).unwrap_or_else(|| name_of(item)));
-        for (item, name) in items
-            .iter()
-            .zip(entry.served_names(items.iter().map(identify)))
-        {
+    for (items, given_names, make) in kinds {
+        let default_names = entry.served_names(items.iter().map(identify));
+        for (index, (item, default_name)) in items.iter().zip(default_names).enumerate() {
+            let name = given_names.get(index).unwrap_or(&default_name).clone();
             let own_name = name_of(item);
             let uri = uri_of(item);
-            let mut labels = vec![name.clone(), own_name.clone()];
+            let mut labels = vec![name.clone(), default_name, own_name.clone()];
             labels.extend(uri.clone());
             let is_selected = entry.selects(&labels);
             if let Some(uri) = &uri {
@@ -66,12 +75,16 @@ pub(super) fn build(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
             }
             if is_selected {
                 let definition = make(upstream, lists, item, &name);
-                served.add(entry, &own_name, uri.as_deref(), Ok(definition));
+                if let Err(why) = &definition {
+                    served.mistakes.push(format!("in `{own_name}`, {why}"));
+                }
+                served.add(entry, &own_name, uri.as_deref(), definition);
             }
             all_labels.extend(labels);
         }
     }
     entry.warn_of_unmatched_patterns(&all_labels);
+    served.check_overrides(entry, &tools);
     if lists.has_resources {
         let own = SessionResources(upstream.clone());
         let own = per_caller(upstream, "session_resource", own);
@@ -116,21 +129,46 @@ fn uri_of(item: &Value) -> Option<String> {
     Some(pieces.collect::<Vec<_>>().join("{"))
 }
 
-fn tool(upstream: &Arc<Upstream>, _: &Lists, item: &Value, name: &str) -> Definition {
+fn tool(
+    upstream: &Arc<Upstream>,
+    _: &Lists,
+    item: &Value,
+    name: &str,
+) -> Result<Definition, String> {
     let entry = &upstream.entry;
+    let overrides = entry.tool_override(&name_of(item), &name_of(item));
+    let overrides = overrides.cloned().unwrap_or_default();
+    let mut input = item["inputSchema"].as_object().cloned().unwrap_or_default();
+    input.entry("type").or_insert("object".into());
+    let mut input = input.into();
+    let pinned = match overrides.pin(&mut input) {
+        // A contract has the schema as it was served, without the pinned arguments.
+        Err(_) if entry.lists_from_contract => PinnedArguments(overrides.arguments.clone()),
+        pinned => pinned?,
+    };
+    let description = overrides
+        .description
+        .clone()
+        .unwrap_or_else(|| description_of(item));
     let hint =
         |key: &str| (item["annotations"][key].as_bool()).filter(|_| entry.trusts_annotations);
-    let is_read_only = hint("readOnlyHint") == Some(true);
+    let is_read_only = overrides.is_read_only.or(hint("readOnlyHint")) == Some(true);
+    // Where the operator contradicts the upstream, its other claims about effects are void too.
+    let is_contradicted = is_read_only != (hint("readOnlyHint") == Some(true));
+    let effect = |key: &str| hint(key).filter(|_| !is_contradicted);
     let build = |input: Value, output: Option<&Value>| {
-        let tool = Tool::new(&entry.domain, name, description_of(item)).input_schema(input);
-        let mut tool = with_options!(tool, entry, item, is_read_only);
+        let tool = Tool::new(&entry.domain, name, &description).input_schema(input);
+        let mut tool = overrides.apply(
+            with_options!(tool, entry, item, is_read_only),
+            &entry.domain,
+        );
         if is_read_only {
             tool = tool.read_only();
         }
-        if let Some(hint) = hint("destructiveHint") {
+        if let Some(hint) = effect("destructiveHint") {
             tool = tool.destructive(hint);
         }
-        if let Some(hint) = hint("idempotentHint") {
+        if let Some(hint) = effect("idempotentHint") {
             tool = tool.idempotent(hint);
         }
         if let Some(hint) = hint("openWorldHint") {
@@ -143,20 +181,24 @@ fn tool(upstream: &Arc<Upstream>, _: &Lists, item: &Value, name: &str) -> Defini
             name: name_of(item),
             is_typed: output.is_some(),
         };
-        tool.handled_by(Relay(upstream.clone(), target))
+        tool.handled_by(WithPinned(pinned.clone(), Relay(upstream.clone(), target)))
     };
-    let mut input = item["inputSchema"].as_object().cloned().unwrap_or_default();
-    input.entry("type").or_insert("object".into());
-    let input = input.into();
     let output = Some(&item["outputSchema"]).filter(|schema| schema.is_object());
-    match with_usable_schema(&input, |input| build(input, output)) {
-        usable if usable.check().is_ok() => usable,
-        // The tool works as well without an output schema that we cannot read.
-        _ => with_usable_schema(&input, |input| build(input, None)),
-    }
+    Ok(
+        match with_usable_schema(&input, |input| build(input, output)) {
+            usable if usable.check().is_ok() => usable,
+            // The tool works as well without an output schema that we cannot read.
+            _ => with_usable_schema(&input, |input| build(input, None)),
+        },
+    )
 }
 
-fn prompt(upstream: &Arc<Upstream>, lists: &Lists, item: &Value, name: &str) -> Definition {
+fn prompt(
+    upstream: &Arc<Upstream>,
+    lists: &Lists,
+    item: &Value,
+    name: &str,
+) -> Result<Definition, String> {
     let entry = &upstream.entry;
     let mut prompt = Prompt::new(&entry.domain, name, description_of(item));
     let mut properties = Map::new();
@@ -180,11 +222,18 @@ fn prompt(upstream: &Arc<Upstream>, lists: &Lists, item: &Value, name: &str) -> 
     let target = Target::Prompt {
         name: name_of(item),
     };
-    with_options!(prompt.input_schema(schema), entry, item, true)
-        .handled_by(Relay(upstream.clone(), target))
+    Ok(
+        with_options!(prompt.input_schema(schema), entry, item, true)
+            .handled_by(Relay(upstream.clone(), target)),
+    )
 }
 
-fn resource(upstream: &Arc<Upstream>, lists: &Lists, item: &Value, name: &str) -> Definition {
+fn resource(
+    upstream: &Arc<Upstream>,
+    lists: &Lists,
+    item: &Value,
+    name: &str,
+) -> Result<Definition, String> {
     let entry = &upstream.entry;
     let uri = uri_of(item).unwrap_or_default();
     let mut resource = ResourceTemplate::new(&entry.domain, name, description_of(item), &uri)
@@ -198,7 +247,8 @@ fn resource(upstream: &Arc<Upstream>, lists: &Lists, item: &Value, name: &str) -
         let reference = json!({ "type": "ref/resource", "uri": item["uriTemplate"] });
         resource = resource.complete(variable, completer(upstream, reference, variable, &all));
     }
-    with_options!(resource, entry, item, true).handled_by(Relay(upstream.clone(), Target::Resource))
+    Ok(with_options!(resource, entry, item, true)
+        .handled_by(Relay(upstream.clone(), Target::Resource)))
 }
 
 type Completions = BoxFuture<'static, Result<Vec<String>, ToolError>>;

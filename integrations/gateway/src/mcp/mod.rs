@@ -14,6 +14,7 @@ mod definitions;
 mod errors;
 mod http_client;
 mod lists;
+mod recorded;
 mod relay;
 mod resources;
 mod sessions;

@@ -233,6 +233,7 @@ impl Sessions {
             is_connected = true;
             permit = self.permits.acquire().await.ok();
             let client = Arc::new(connection.open(is_legacy).await?);
+            let _counted = entry.status.sessions.enter();
             let _ = session.client.set(Ok(client.clone()));
             tracing::info!(
                 domain = entry.domain,

@@ -1,6 +1,10 @@
 //! Keeps an upstream's common connection open and its lists current, for as long as the server runs.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
 
 use tokio::{
     sync::watch,
@@ -13,10 +17,12 @@ use super::{
     connection::{Connection, Connector, listen},
     definitions,
     lists::{Lists, MIN_LIST_INTERVAL, POLL_INTERVAL},
+    recorded,
     upstream::Upstream,
 };
 use crate::{
     config::{Entry, McpServer},
+    contract::Contract,
     served::Publisher,
 };
 
@@ -32,6 +38,7 @@ pub(crate) async fn keep_connected(
     entry: Arc<Entry>,
     server: McpServer,
     has_authentication: bool,
+    recorded_lists: Option<Arc<Contract>>,
     publisher: Publisher,
     mut stop: watch::Receiver<()>,
 ) {
@@ -44,6 +51,11 @@ pub(crate) async fn keep_connected(
         lists: None,
     };
     let forever = async {
+        if let Some(contract) = recorded_lists {
+            let served = definitions::build(&upstream, &recorded::lists(&entry, &contract));
+            supervisor.publisher.publish(&entry, served).await;
+            return std::future::pending().await;
+        }
         let mut failures = 0_u32;
         loop {
             let began = Instant::now();
@@ -94,15 +106,17 @@ impl Supervisor {
             };
             failed_before = failed;
             let earlier_client = self.upstream.client.send_replace(Some(client.clone()));
+            entry.status.is_up.store(true, SeqCst);
             if earlier_client.is_none() {
                 tracing::info!(domain, tools = lists.tools.len(), "upstream connected");
             }
             if self.lists.as_ref() != Some(&lists) {
                 if let Some(before) = &self.lists {
                     changes::log(&entry, before, &lists);
+                    entry.status.changes.fetch_add(1, SeqCst);
                 }
                 let served = definitions::build(&self.upstream, &lists);
-                self.publisher.publish(served).await;
+                self.publisher.publish(&entry, served).await;
                 self.lists = Some(lists);
             }
             sleep(MIN_LIST_INTERVAL).await;

@@ -60,7 +60,8 @@ impl Upstream {
     /// The sessions, or `None` if this caller uses the common connection. The local user does so if
     /// nobody else can sign in, since their calls may add to the catalog that others would see.
     fn sessions_for(&self, caller: &Caller) -> Option<&Arc<Sessions>> {
-        let is_only_user = caller.is_local() && !self.has_authentication;
+        let is_only_user =
+            caller.is_local() && !self.has_authentication && !self.entry.lists_from_contract;
         self.sessions.as_ref().filter(|_| !is_only_user)
     }
 
@@ -70,6 +71,7 @@ impl Upstream {
         method: &str,
         params: Value,
     ) -> Result<Map<String, Value>, ToolError> {
+        let _call = (self.entry.status.begin_call()).ok_or_else(|| errors::down(&self.entry))?;
         let common = self.client.borrow().clone();
         let Some(sessions) = self.sessions_for(ctx.caller()) else {
             let client = common.ok_or_else(|| errors::down(&self.entry))?;

@@ -18,4 +18,4 @@ mod style;
 mod tools;
 mod yaml;
 
-pub(crate) use source::{fetch, read};
+pub(crate) use source::{fetch, probe, read};

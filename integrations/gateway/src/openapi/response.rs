@@ -1,5 +1,7 @@
 //! Turns the API's answer into a result, or into an error that a model can act on.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
 use reqwest::{
@@ -72,6 +74,7 @@ pub(super) async fn send(
             .with_hint(hint)
             .with_source(entry.log_redactor.redact(http::describe(error)))
     };
+    entry.status.is_up.store(response.is_ok(), SeqCst);
     let mut response = response.map_err(lost)?;
     let bytes = http::body(&mut response, MAX_BODY_BYTES)
         .await

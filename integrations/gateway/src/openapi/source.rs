@@ -21,6 +21,17 @@ pub(crate) fn read(entry: &Arc<Entry>, path: &Path, api: &Api) -> Result<Served,
     served.map_err(|why| format!("the document {}: {why}", path.display()))
 }
 
+/// Whether an API answers at all. The request has no credentials, so any status will do, apart from
+/// those with which a proxy says that nothing is behind it.
+pub(crate) async fn probe(url: &Url) -> Result<(), String> {
+    let request = http::client(url)?.head(url.origin().ascii_serialization() + url.path());
+    let status = request.send().await.map_err(http::describe)?.status();
+    match status.as_u16() {
+        502..=504 => Err(format!("it answered {status}")),
+        _ => Ok(()),
+    }
+}
+
 /// Tries until it has the document.
 pub(crate) async fn fetch(
     entry: Arc<Entry>,
@@ -32,7 +43,7 @@ pub(crate) async fn fetch(
     let tries = async {
         for failures in 0.. {
             match download(entry.clone(), url.clone(), api.clone()).await {
-                Ok(served) => return publisher.publish(served).await,
+                Ok(served) => return publisher.publish(&entry, served).await,
                 Err(why) => {
                     let why = format!("its document: {why}");
                     publisher.back_off(&entry, why, failures).await;

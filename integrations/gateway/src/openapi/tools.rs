@@ -1,6 +1,9 @@
 //! Makes a tool of each operation.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::Ordering::SeqCst},
+};
 
 use reqwest::{Method, Url, header::HeaderValue};
 use serde_json::Value;
@@ -16,6 +19,7 @@ use super::{
 };
 use crate::{
     config::{Api, Entry},
+    curation::{PinnedArguments, ToolOverride},
     http, names,
     served::{Served, with_usable_schema},
     text::shortened,
@@ -71,6 +75,8 @@ struct ToolBuilder<'a> {
     schemas: Schemas<'a>,
     schemas_without_children: Schemas<'a>,
     bases: HashMap<Url, Arc<ApiClient>>,
+    /// The pinned arguments that do not fit their operations.
+    mistakes: Vec<String>,
 }
 
 pub(super) fn build(
@@ -82,7 +88,7 @@ pub(super) fn build(
     let about = ["title", "description"].map(|key| scalar(&document["info"][key]));
     let mut served = Served {
         instructions: shortened(about.join("\n\n").trim(), 1000),
-        items: Vec::new(),
+        ..Served::default()
     };
     let mut declared = Vec::new();
     for (path, item) in members(&document["paths"]).filter(|(key, _)| !key.starts_with("x-")) {
@@ -112,13 +118,16 @@ pub(super) fn build(
         schemas: Schemas::new(document),
         schemas_without_children: Schemas::without_children(document),
         bases: HashMap::new(),
+        mistakes: Vec::new(),
     };
-    let names = entry.served_names(declared.iter().map(|it| (it.id(), it.route())));
+    let identities: Vec<_> = declared.iter().map(|it| (it.id(), it.route())).collect();
+    let names = entry.served_tool_names(identities.iter().cloned());
+    let default_names = entry.served_names(identities.iter().cloned());
     let mut all_labels = Vec::new();
     let mut selected = 0;
     let mut first_reason = None;
-    for (declared, name) in declared.iter().zip(names) {
-        let mut labels = vec![name.clone(), declared.id(), declared.route()];
+    for ((declared, name), default_name) in declared.iter().zip(names).zip(default_names) {
+        let mut labels = vec![name.clone(), default_name, declared.id(), declared.route()];
         labels.extend(items(&declared.operation["tags"]).map(|tag| format!("tag:{}", scalar(tag))));
         if entry.selects(&labels) {
             let tool = builder.tool(declared, &name);
@@ -142,6 +151,10 @@ pub(super) fn build(
         skipped = selected - count,
         "OpenAPI loaded"
     );
+    served.mistakes = builder.mistakes;
+    served.check_overrides(entry, &identities);
+    served.api_urls = builder.bases.into_keys().collect();
+    entry.status.is_up.store(true, SeqCst);
     Ok(served)
 }
 
@@ -185,11 +198,19 @@ impl<'a> ToolBuilder<'a> {
             Ok::<_, String>((parameters, body, arguments.into_schema()?))
         };
         // A discriminator's children may bring in a broken reference, or too many schemas.
-        let (parameters, body, schema) =
+        let (parameters, body, mut schema) =
             convert(&mut self.schemas).or_else(|_| convert(&mut self.schemas_without_children))?;
 
         let entry = self.entry;
-        let is_read_only = method.is_safe();
+        let overrides = entry.tool_override(&declared.id(), &declared.route());
+        let overrides = overrides.cloned().unwrap_or_default();
+        let pinned = Arc::new(self.pin(&overrides, &mut schema)?);
+        let description = overrides
+            .description
+            .clone()
+            .unwrap_or_else(|| declared.description());
+        let is_safe = method.is_safe();
+        let is_read_only = overrides.is_read_only.unwrap_or(is_safe);
         let operation = Arc::new(Operation {
             accept: self.accept(declared.operation),
             shown_headers: response::shown_headers(
@@ -204,7 +225,7 @@ impl<'a> ToolBuilder<'a> {
             body,
         });
         Ok(with_usable_schema(&schema, |schema| {
-            let mut tool = Tool::new(&entry.domain, name, declared.description())
+            let mut tool = Tool::new(&entry.domain, name, &description)
                 .portable_input_schema(schema)
                 .timeout(entry.timeout)
                 .open_world(true);
@@ -217,6 +238,7 @@ impl<'a> ToolBuilder<'a> {
             if let Some(scope) = entry.scope(is_read_only) {
                 tool = tool.scope(scope);
             }
+            tool = overrides.apply(tool, &entry.domain);
             let summary = declared.operation["summary"].as_str().unwrap_or_default();
             if (1..=80).contains(&summary.trim().len()) {
                 tool = tool.title(summary.trim().trim_end_matches('.'));
@@ -226,15 +248,32 @@ impl<'a> ToolBuilder<'a> {
             }
             let entry = entry.clone();
             let operation = operation.clone();
-            tool.handler(move |_: Ctx, arguments: Value| {
+            let pinned = pinned.clone();
+            tool.handler(move |_: Ctx, mut arguments: Value| {
+                pinned.add_to(&mut arguments);
                 let request = operation.request(&arguments);
                 let entry = entry.clone();
                 let operation = operation.clone();
                 async move {
-                    response::send(&entry, request?, &operation.shown_headers, is_read_only).await
+                    response::send(
+                        &entry,
+                        request?,
+                        &operation.shown_headers,
+                        is_safe && is_read_only,
+                    )
+                    .await
                 }
             })
         }))
+    }
+
+    fn pin(
+        &mut self,
+        overrides: &ToolOverride,
+        schema: &mut Value,
+    ) -> Result<PinnedArguments, String> {
+        (overrides.pin(schema))
+            .inspect_err(|why| self.mistakes.push(format!("in `{}`, {why}", overrides.key)))
     }
 
     fn base(&mut self, declared: &DeclaredOperation<'_>) -> Result<Arc<ApiClient>, String> {

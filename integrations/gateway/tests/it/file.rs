@@ -170,7 +170,10 @@ async fn a_key_that_would_narrow_what_is_served_is_never_ignored() {
         (r#""read_only": true"#, "`read_only` is not supported"),
         (r#""ReadOnly": "true""#, "`read_only` is not supported"),
         (r#""raed_only": true"#, "Did you mean `read_only`?"),
-        (r#""tools": {"addPet": false}"#, "`tools` must be a list"),
+        (
+            r#""tools": {"addPet": false}"#,
+            "`tools.addPet` must be an object",
+        ),
         (r#""tools": [{"name": "addPet"}]"#, "`tools` must be a list"),
         (r#""disabledTools": true"#, "`disabledTools` must be a list"),
         (r#""toolFilters": {"allowed": []}"#, "`toolFilters` is not"),

@@ -4,6 +4,7 @@
 mod child_process;
 #[cfg(unix)]
 mod children;
+mod curation;
 #[cfg(unix)]
 mod editors;
 mod file;
@@ -15,6 +16,8 @@ mod openapi_redirects;
 mod openapi_requests;
 mod openapi_tools;
 mod relaying;
+#[cfg(unix)]
+mod reloading;
 mod secrets;
 #[cfg(unix)]
 mod sessions;
