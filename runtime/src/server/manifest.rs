@@ -23,7 +23,7 @@ pub(crate) struct Manifest {
     /// Whether `MCP_PROVIDERS_ONLY` leaves out what is compiled in.
     pub is_providers_only: bool,
     /// By name, the providers that could not be listed, and why.
-    pub unlisted: Vec<(String, String)>,
+    pub missing_providers: Vec<(String, String)>,
     /// By name, the providers that have settings.
     pub provider_settings: Vec<(String, SettingsSchema)>,
     /// By title, the settings of the server itself and of its extensions.
@@ -54,11 +54,11 @@ impl Builder {
         };
         let registry = self.registry(domains.clone(), config, settings.mcp_providers_only);
         let list_problems = registry.load().await;
-        let unlisted = [list_problems.absent, list_problems.failed].concat();
+        let missing_providers = [list_problems.absent, list_problems.failed].concat();
         let mut problems = StartupError::default();
         problems.extend(list_problems.invalid);
         // A provider that could not be listed may have the domain that seems unknown.
-        if unlisted.is_empty() {
+        if missing_providers.is_empty() {
             self.check_selection(&registry, &mut problems);
         }
         let catalog = registry.catalog();
@@ -72,7 +72,7 @@ impl Builder {
             domains: domains.collect(),
             selected: registry.config.selected.clone(),
             is_providers_only: settings.mcp_providers_only,
-            unlisted,
+            missing_providers,
             own_settings: self.documented_settings(),
             provider_settings: (self.providers.iter())
                 .filter_map(|it| Some((it.name().to_owned(), SettingsSchema::new(it.settings()?))))
