@@ -28,7 +28,8 @@ pub struct Notifier {
 /// The server's side of a [`Notifier`].
 pub trait ChangeSink: Send + Sync {
     fn refresh(self: Arc<Self>) -> BoxFuture<'static, Result<(), RefreshError>>;
-    fn resource_updated(&self, uri: &str);
+    /// With an `owner`, only that caller is told.
+    fn resource_updated(&self, uri: &str, owner: Option<&str>);
 }
 
 impl Notifier {
@@ -55,10 +56,21 @@ impl Notifier {
     /// Tells those who have subscribed to this resource to read it again. If this notifier came from
     /// a mounted call, the domain's URI stands for the mount's.
     pub fn resource_updated(&self, uri: impl AsRef<str>) {
+        self.announce(uri.as_ref(), None);
+    }
+
+    /// As [`resource_updated`](Self::resource_updated), for a URI at which each caller has a resource
+    /// of their own. It tells only the caller with this [`owner`](crate::Caller::owner), and only
+    /// where they listen to this process.
+    pub fn resource_updated_for(&self, owner: &str, uri: impl AsRef<str>) {
+        self.announce(uri.as_ref(), Some(owner));
+    }
+
+    fn announce(&self, uri: &str, owner: Option<&str>) {
         if let Some(server) = self.server.as_ref().and_then(Weak::upgrade) {
             match self.mount.upgrade() {
-                Some(mount) => server.resource_updated(&mount.uri(uri.as_ref())),
-                None => server.resource_updated(uri.as_ref()),
+                Some(mount) => server.resource_updated(&mount.uri(uri), owner),
+                None => server.resource_updated(uri, owner),
             }
         }
     }

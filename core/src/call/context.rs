@@ -223,6 +223,14 @@ impl CallContext for CallState {
         self.call.uri.as_deref()
     }
 
+    fn is_subscription(&self) -> bool {
+        self.call.client.is_subscriber
+    }
+
+    fn log_level(&self) -> Option<LogLevel> {
+        self.call.client.log_level
+    }
+
     fn endpoint_domain(&self) -> Option<&str> {
         self.call.client.endpoint_domain.as_deref()
     }

@@ -71,6 +71,8 @@ pub struct ClientContext {
     pub outbox: Arc<Outbox>,
     /// The lowest level of log message that it wants, if it wants any.
     pub log_level: Option<LogLevel>,
+    /// Whether the server makes the call in its name, because it has subscribed to the resource.
+    pub is_subscriber: bool,
     /// The W3C `traceparent` and `tracestate` of the request.
     pub trace: Option<(String, String)>,
     /// The request's id, which is copied only while spans are recorded.
@@ -104,6 +106,7 @@ impl ClientContext {
             has_timeout: true,
             outbox: Arc::default(),
             log_level: None,
+            is_subscriber: false,
             trace: None,
             request_id: None,
         }

@@ -279,7 +279,10 @@ impl ChangeSink for Registry {
         (next.get_or_insert_with(|| start().boxed().shared()).clone()).boxed()
     }
 
-    fn resource_updated(&self, uri: &str) {
-        self.announce(CatalogChange::ResourceUpdated(uri.to_owned()));
+    fn resource_updated(&self, uri: &str, owner: Option<&str>) {
+        self.announce(CatalogChange::ResourceUpdated {
+            uri: uri.to_owned(),
+            owner: owner.map(str::to_owned),
+        });
     }
 }

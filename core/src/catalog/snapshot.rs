@@ -110,8 +110,8 @@ fn joined_instructions(domains: &[Arc<Endpoint>], config: &ServerConfig) -> Stri
 pub enum CatalogChange {
     /// A refresh has run. It holds the old and new versions of each function that it changed.
     Refreshed(Vec<Arc<Function>>),
-    /// The contents of the resource at this URI have changed.
-    ResourceUpdated(String),
+    /// The contents of the resource at this URI have changed, for one owner or for everybody.
+    ResourceUpdated { uri: String, owner: Option<String> },
 }
 
 /// The functions that were added, removed or changed between two versions of an endpoint.

@@ -116,9 +116,13 @@ impl Listeners {
         }
     }
 
-    /// Notes that a resource has changed, or with `None` that any may have.
-    pub fn resource_updated(&self, wanted: Option<&str>) {
+    /// Notes that a resource has changed, or with `None` that any may have. With an `owner`, it has
+    /// changed for that caller alone.
+    pub fn resource_updated(&self, wanted: Option<&str>, owner: Option<&str>) {
         for listener in self.all() {
+            if owner.is_some() && listener.client.caller.owner() != owner {
+                continue;
+            }
             let uris: Vec<_> = match (wanted, lock(&listener.uris)) {
                 (Some(uri), subscribed) => subscribed.get(uri).into_iter().cloned().collect(),
                 (None, subscribed) => subscribed.iter().cloned().collect(),

@@ -302,6 +302,7 @@ fn describe_client(
         has_timeout: peer.has_timeout,
         outbox: Arc::new(Outbox::new(meta.progress_token().filter(|_| peer.streams))),
         log_level: None,
+        is_subscriber: false,
         trace: trace_of(meta, peer),
         request_id: traced_id(id),
     }

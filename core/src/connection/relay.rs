@@ -39,7 +39,10 @@ impl Driver {
                 driver.notify_listeners(&change);
                 driver.replicas.announce(match change {
                     CatalogChange::Refreshed(_) => ReplicaEvent::Refreshed,
-                    CatalogChange::ResourceUpdated(uri) => ReplicaEvent::ResourceUpdated(uri),
+                    CatalogChange::ResourceUpdated { owner: Some(_), .. } => return,
+                    CatalogChange::ResourceUpdated { uri, .. } => {
+                        ReplicaEvent::ResourceUpdated(uri)
+                    }
                 });
             }
         });
@@ -64,7 +67,9 @@ impl Driver {
             CatalogChange::Refreshed(functions) => {
                 self.listeners.lists_changed(functions, &everything)
             }
-            CatalogChange::ResourceUpdated(uri) => self.listeners.resource_updated(Some(uri)),
+            CatalogChange::ResourceUpdated { uri, owner } => {
+                self.listeners.resource_updated(Some(uri), owner.as_deref())
+            }
         }
     }
 
@@ -159,7 +164,7 @@ impl Driver {
             ReplicaEvent::Cancel { session, owner, id } => {
                 self.pending.cancel(session, owner.as_deref(), &id);
             }
-            ReplicaEvent::ResourceUpdated(uri) => self.listeners.resource_updated(Some(&uri)),
+            ReplicaEvent::ResourceUpdated(uri) => self.listeners.resource_updated(Some(&uri), None),
             ReplicaEvent::Subscribed(session) => {
                 self.listeners.subscriptions_changed(Some(session))
             }
@@ -167,7 +172,7 @@ impl Driver {
             ReplicaEvent::Missed => {
                 self.follow_refresh();
                 self.listeners.subscriptions_changed(None);
-                self.listeners.resource_updated(None);
+                self.listeners.resource_updated(None, None);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Builds the reply to a call from its result, for the client's revision.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value, json, value::to_raw_value};
 
 use crate::{
     api::{Audio, Content, Output, Resource, ResourceLink, ToolError, output::Payload},
@@ -106,7 +106,8 @@ fn without_reply_fields(mut result: Map<String, Value>) -> Map<String, Value> {
 }
 
 /// Adapts a result that another server wrote to this client's revision.
-fn verbatim(responder: Responder<'_>, result: Map<String, Value>, spec: &Spec) -> Reply {
+fn verbatim(responder: Responder<'_>, mut result: Map<String, Value>, spec: &Spec) -> Reply {
+    let meta = result.shift_remove("_meta");
     let mut result = without_reply_fields(result);
     let revision = responder.revision;
     if let Some(Value::Array(blocks)) = result.get_mut("content") {
@@ -129,7 +130,18 @@ fn verbatim(responder: Responder<'_>, result: Map<String, Value>, spec: &Spec) -
         }
     }
     let cache = (spec.primitive == Primitive::Resource).then_some(CachePolicy::NONE);
-    responder.complete(&result, cache)
+    let Some(Value::Object(mut meta)) = meta else {
+        return responder.complete(&result, cache);
+    };
+    if !revision.is_modern() {
+        result.insert("_meta".to_owned(), meta.into());
+        return responder.complete(&result, cache);
+    }
+    if let Ok(Value::Object(ours)) = decode(responder.meta.get().as_bytes()) {
+        meta.extend(ours);
+    }
+    let meta = &to_raw_value(&meta).expect("JSON values");
+    Responder { meta, ..responder }.complete(&result, cache)
 }
 
 /// For a client that reads no structured data. Most servers have repeated it in a text block already.

@@ -51,8 +51,15 @@ pub(super) fn access_check_read(
     if uri.len() > MAX_SUBSCRIBED_URI_BYTES || !function.sends_updates() {
         return Err(RpcError::invalid_params("This resource sends no updates."));
     }
-    let client = request.client.without_messages();
+    let client = as_subscriber(&request.client);
     Ok(Invocation::new(function, arguments, client).of_uri(uri.to_owned()))
+}
+
+fn as_subscriber(client: &ClientContext) -> ClientContext {
+    ClientContext {
+        is_subscriber: true,
+        ..client.without_messages()
+    }
 }
 
 impl Driver {
@@ -151,7 +158,7 @@ impl UpdateSender<'_> {
     }
 
     async fn check_access(&self, uri: &str) -> AccessCheck {
-        let mut client = self.listener.client.without_messages();
+        let mut client = as_subscriber(&self.listener.client);
         if let Some((identify, head)) = self.driver.identify.get().zip(client.http.clone()) {
             let Some(caller) = identify(head).await else {
                 return AccessCheck::Unavailable;

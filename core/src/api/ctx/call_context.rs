@@ -44,7 +44,13 @@ pub trait CallContext: std::any::Any + Send + Sync {
     fn resource_uri(&self) -> Option<&str> {
         None
     }
+    fn is_subscription(&self) -> bool {
+        false
+    }
     fn endpoint_domain(&self) -> Option<&str> {
+        None
+    }
+    fn log_level(&self) -> Option<LogLevel> {
         None
     }
     fn progress(&self, done: usize, total: Option<usize>, message: &str);

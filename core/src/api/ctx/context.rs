@@ -144,6 +144,12 @@ impl Ctx {
         self.call.resource_uri()
     }
 
+    /// In a resource, whether the server reads it to check a subscriber's access. It does so when
+    /// they subscribe, and before each notification, so this is when to start watching for changes.
+    pub fn is_subscription(&self) -> bool {
+        self.call.is_subscription()
+    }
+
     /// The domain whose own route the client called, or `None` for `/mcp` and stdio, which serve all.
     pub fn endpoint_domain(&self) -> Option<&str> {
         self.call.endpoint_domain()
@@ -179,6 +185,11 @@ impl Ctx {
         if !self.is_cancelled() {
             self.call.log(level, data.into());
         }
+    }
+
+    /// The lowest level of [`log`](Self::log) message that the client wants, if it wants any.
+    pub fn log_level(&self) -> Option<LogLevel> {
+        self.call.log_level()
     }
 
     /// Whether the call is over: cancelled, timed out or finished. The function's own future is
