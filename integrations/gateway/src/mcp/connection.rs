@@ -23,11 +23,14 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     caller_key,
+    capabilities::Capabilities,
     child::Child,
     client::UpstreamClient,
+    handler::RequestHandler,
     http_client::RedactingHttpClient,
     lists::POLL_INTERVAL,
     transport::{Notifications, ObservedTransport},
+    waiting::Waiting,
 };
 use crate::{
     config::{Entry, McpServer},
@@ -37,9 +40,10 @@ use crate::{
 
 /// `npx` and `uvx` may have to download the server first.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
+const SET_LEVEL_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_CONCURRENT_REQUESTS: usize = 256;
 
-type Service = RunningService<RoleClient, ClientConfig>;
+type Service = RunningService<RoleClient, RequestHandler>;
 
 /// What all connections to one upstream have in common.
 pub(super) struct Connector {
@@ -74,15 +78,18 @@ pub(super) struct Connection {
     connector: Arc<Connector>,
     /// What `${caller.key}` stands for.
     key: String,
+    /// What a 2025 server is told, once for the whole connection.
+    capabilities: Capabilities,
     service: Option<Service>,
     child: Option<Child>,
 }
 
 impl Connection {
-    pub fn new(connector: Arc<Connector>, key: &str) -> Self {
+    pub fn new(connector: Arc<Connector>, key: &str, capabilities: Capabilities) -> Self {
         Self {
             connector,
             key: key.to_owned(),
+            capabilities,
             service: None,
             child: None,
         }
@@ -107,13 +114,17 @@ impl Connection {
     async fn open_as(&mut self, mode: ClientLifecycleMode) -> Result<UpstreamClient, String> {
         self.close().await;
         let entry = &self.connector.entry;
-        let notifications = Arc::<Notifications>::default();
+        let notifications = Arc::new(Notifications {
+            is_shared: entry.sessions.is_none(),
+            ..Notifications::default()
+        });
+        let capabilities = self.capabilities;
         let service = match caller_key::fill_in(&self.connector.server, &self.key)? {
             McpServer::Stdio(program) => {
                 let (child, stdout, stdin) = Child::start(entry, &program)?;
                 self.child = Some(child);
                 let transport = AsyncRwTransport::new_client(stdout, stdin);
-                initialize(transport, mode, entry, &notifications).await?
+                initialize(transport, mode, capabilities, entry, &notifications).await?
             }
             McpServer::Http(url, headers) => {
                 let headers = headers
@@ -127,17 +138,21 @@ impl Connection {
                     entry.log_redactor.clone(),
                 );
                 let transport = StreamableHttpClientTransport::with_client(client, config);
-                initialize(transport, mode, entry, &notifications).await?
+                initialize(transport, mode, capabilities, entry, &notifications).await?
             }
         };
         let peer = self.service.insert(service).peer().clone();
-        Ok(UpstreamClient {
+        let client = UpstreamClient {
             is_modern: (peer.peer_info()).is_some_and(|it| !it.protocol_version.has_initialize()),
             is_child: self.child.is_some(),
+            capabilities,
             secrets: entry.secrets.clone(),
             peer,
             notifications,
-        })
+            waiting: Waiting::new(),
+        };
+        ask_for_logs(&client).await;
+        Ok(client)
     }
 
     pub async fn close(&mut self) {
@@ -154,12 +169,19 @@ impl Connection {
 async fn initialize(
     transport: impl Transport<RoleClient> + 'static,
     mode: ClientLifecycleMode,
+    capabilities: Capabilities,
     entry: &Entry,
     notifications: &Arc<Notifications>,
 ) -> Result<Service, String> {
     let identity = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
-    let mut client = ClientConfig::new(Default::default(), identity);
-    client.protocol_version = ProtocolVersion::V_2025_11_25;
+    let capabilities = serde_json::from_value(capabilities.to_json()).unwrap_or_default();
+    let mut config = ClientConfig::new(capabilities, identity);
+    config.protocol_version = ProtocolVersion::V_2025_11_25;
+    let client = RequestHandler {
+        config,
+        calls: notifications.calls.clone(),
+        secrets: entry.secrets.clone(),
+    };
     let transport = ObservedTransport {
         transport,
         notifications: notifications.clone(),
@@ -172,6 +194,15 @@ async fn initialize(
             1000,
         )),
         Err(_) => Err(format!("it did not answer within {START_TIMEOUT:?}")),
+    }
+}
+
+/// A 2025 server has one level for the whole connection, so each call filters for itself.
+async fn ask_for_logs(client: &UpstreamClient) {
+    let has_logging = client.server_capabilities()["logging"].is_object();
+    if has_logging && !client.is_modern && !client.notifications.is_shared {
+        let request = client.request("logging/setLevel", json!({ "level": "debug" }));
+        let _ = timeout(SET_LEVEL_TIMEOUT, request).await;
     }
 }
 
@@ -195,12 +226,7 @@ fn cause_of(error: &ClientInitializeError) -> String {
 /// Keeps a subscription open, without which a 2026 server announces no changes. `ObservedTransport`
 /// handles the notifications.
 pub(super) async fn listen(client: &UpstreamClient) -> Infallible {
-    let has = json!(
-        client
-            .peer
-            .peer_info()
-            .map(|info| info.capabilities.clone())
-    );
+    let has = client.server_capabilities();
     let mut wanted = json!({});
     for list in ["tools", "prompts", "resources"] {
         if has[list]["listChanged"] == true {

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value, json};
-use toolrack::{CallerResources, Ctx, Definition, Prompt, ResourceTemplate, Tool, ToolError};
+use toolrack::{
+    CallerResources, Ctx, Definition, Primitive, Prompt, ResourceTemplate, Tool, ToolError,
+};
 
 use super::{
     lists::Lists,
     relay::{Relay, Target},
-    resources::{CatalogUris, UnlistedResources},
+    renames::Renames,
+    resources::{AppPages, CatalogUris, UnlistedResources},
     upstream::{SessionResources, Upstream},
 };
 use crate::{
@@ -50,6 +53,8 @@ pub(super) fn build(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
     ];
     let mut all_labels = Vec::new();
     let mut uris = CatalogUris::default();
+    let mut renames = Renames::default();
+    let mut pages = AppPages::default();
     for (items, make) in kinds {
         let identify = |item| (name_of(item), uri_of(item).unwrap_or_else(|| name_of(item)));
         for (item, name) in items
@@ -63,15 +68,29 @@ pub(super) fn build(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
             let is_selected = entry.selects(&labels);
             if let Some(uri) = &uri {
                 uris.add(uri, is_selected);
+                pages.add_labels(uri, &labels);
             }
             if is_selected {
                 let definition = make(upstream, lists, item, &name);
+                if definition.spec().primitive() == Primitive::Tool {
+                    renames.add(&own_name, definition.spec().name());
+                    pages.add(item, &labels);
+                }
                 served.add(entry, &own_name, uri.as_deref(), Ok(definition));
             }
             all_labels.extend(labels);
         }
     }
     entry.warn_of_unmatched_patterns(&all_labels);
+    pages.remove_excluded(entry);
+    if !pages.is_empty() {
+        served.add(
+            entry,
+            "app_page",
+            None,
+            Ok(per_caller(upstream, "app_page", pages)),
+        );
+    }
     if lists.has_resources {
         let own = SessionResources(upstream.clone());
         let own = per_caller(upstream, "session_resource", own);
@@ -83,6 +102,7 @@ pub(super) fn build(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
         }
     }
     upstream.catalog_uris.send_replace(uris);
+    upstream.renames.send_replace(renames);
     served
 }
 
@@ -190,6 +210,9 @@ fn resource(upstream: &Arc<Upstream>, lists: &Lists, item: &Value, name: &str) -
     let mut resource = ResourceTemplate::new(&entry.domain, name, description_of(item), &uri)
         .title(name_of(item))
         .mime_type(item["mimeType"].as_str().unwrap_or_default());
+    if lists.has_subscriptions && entry.sessions.is_some() {
+        resource = resource.changes();
+    }
     let variables = uri.split('{').skip(1).filter_map(|it| it.split_once('}'));
     let variables =
         variables.flat_map(|(names, _)| names.trim_start_matches(['+', '?']).split(','));
@@ -223,7 +246,7 @@ fn completer(
         let upstream = upstream.clone();
         Box::pin(async move {
             let result = upstream
-                .request(&ctx, "completion/complete", params)
+                .request(&ctx, "completion/complete", &|| params.clone())
                 .await?;
             let values = Value::from(result)["completion"]["values"].clone();
             Ok(serde_json::from_value(values).unwrap_or_default())

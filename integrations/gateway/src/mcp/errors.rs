@@ -4,7 +4,7 @@ use rmcp::ServiceError;
 use serde_json::{Value, json};
 use toolrack::ToolError;
 
-use super::client::{UpstreamClient, redact};
+use super::{client::UpstreamClient, json::redact};
 use crate::{
     config::Entry,
     text::{shortened, with_causes},

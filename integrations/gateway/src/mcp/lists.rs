@@ -28,6 +28,7 @@ pub(super) struct Lists {
     pub instructions: String,
     pub completes: bool,
     pub has_resources: bool,
+    pub has_subscriptions: bool,
     pub tools: Vec<Value>,
     pub prompts: Vec<Value>,
     pub resources: Vec<Value>,
@@ -50,6 +51,8 @@ impl Lists {
         self.instructions = (client.secrets).redact(info.instructions.clone().unwrap_or_default());
         self.completes = has.completions.is_some();
         self.has_resources = has.resources.is_some();
+        self.has_subscriptions =
+            (has.resources.as_ref()).is_some_and(|it| it.subscribe == Some(true));
         let lists = [
             (has.tools.is_some(), "tools/list", "tools", &mut self.tools),
             (
@@ -121,7 +124,7 @@ pub(super) async fn all(
         // An empty string is a valid cursor, but some servers use it to mean the end. Such a server
         // then refuses it or starts again, and both are handled below.
         let may_be_the_end = params["cursor"] == "";
-        let mut page = match client.request(method, params, None).await {
+        let mut page = match client.request(method, params).await {
             Ok(page) => page,
             Err(ServiceError::McpError(error))
                 if error.code == ErrorCode::METHOD_NOT_FOUND

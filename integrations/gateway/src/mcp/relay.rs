@@ -3,11 +3,16 @@
 use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, join_all};
-use serde::{Deserialize, Serialize};
+
 use serde_json::{Map, Value, json};
 use toolrack::{Ctx, Handler, Output, ToolError, ToolOutput};
 
-use super::{client::relays_roots, errors, upstream::Upstream};
+use super::{
+    capabilities::relays_roots,
+    errors,
+    round::{Answers, Request, RoundEnd},
+    upstream::Upstream,
+};
 
 const MAX_ROUNDS: usize = 32;
 
@@ -19,14 +24,6 @@ pub(super) enum Target {
 
 pub(super) struct Relay(pub Arc<Upstream>, pub Target);
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct InputRequired {
-    #[serde(default)]
-    input_requests: Map<String, Value>,
-    request_state: Option<String>,
-}
-
 impl Handler for Relay {
     fn call<'a>(
         &'a self,
@@ -35,17 +32,29 @@ impl Handler for Relay {
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
         Box::pin(async move {
             let Self(upstream, target) = self;
-            let named = |name: &str| json!({ "name": name, "arguments": arguments });
-            let (method, params) = match target {
-                Target::Tool { name, .. } => ("tools/call", named(name)),
-                Target::Prompt { name } => ("prompts/get", named(name)),
-                Target::Resource => ("resources/read", json!({ "uri": ctx.resource_uri() })),
+            let method = match target {
+                Target::Tool { .. } => "tools/call",
+                Target::Prompt { .. } => "prompts/get",
+                Target::Resource => "resources/read",
             };
-            let result = upstream.request_with_input(ctx, method, params).await?;
+            let params = || match target {
+                Target::Tool { name, .. } | Target::Prompt { name } => {
+                    json!({ "name": name, "arguments": arguments })
+                }
+                Target::Resource => json!({ "uri": ctx.resource_uri() }),
+            };
+            let mut result = upstream.request(ctx, method, &params).await?;
+            remove_protocol_meta(&mut result);
+            let renames = upstream.renames.borrow();
             match target {
-                Target::Tool { is_typed, .. } => tool_output(result, *is_typed),
-                _ => Ok(Output::verbatim(result)),
+                Target::Tool { name, is_typed } => {
+                    renames.apply_to_handles(name, &mut result);
+                    return tool_output(result, *is_typed);
+                }
+                Target::Resource => renames.apply_to_pages(&mut result),
+                Target::Prompt { .. } => {}
             }
+            Ok(Output::verbatim(result))
         })
     }
 }
@@ -55,32 +64,31 @@ impl Upstream {
     ///
     /// This is the client's side of elicitation. The pipeline runs the whole handler again after
     /// each answer, so `ctx.once` keeps the earlier rounds from being sent a second time.
-    async fn request_with_input(
+    pub async fn request(
         &self,
         ctx: &Ctx,
         method: &str,
-        first: Value,
+        params: &(dyn Fn() -> Value + Sync),
     ) -> Result<Map<String, Value>, ToolError> {
-        let mut params = first.clone();
+        let request = Request {
+            ctx,
+            method,
+            params,
+        };
+        let mut answers = None;
         for round in 0..MAX_ROUNDS {
             let mut finished = Map::new();
             let step = async {
-                let result = self.request(ctx, method, params).await?;
-                if result
-                    .get("resultType")
-                    .is_some_and(|kind| kind == "input_required")
-                {
-                    return Ok(Some(serde_json::from_value::<InputRequired>(
-                        result.into(),
-                    )?));
+                match self.run_round(&request, answers).await? {
+                    RoundEnd::Questions(questions) => return Ok(Some(questions)),
+                    RoundEnd::Result(result) => finished = result,
                 }
-                finished = result;
                 Ok(None)
             };
             let Some(questions) = ctx.once(&format!("upstream-{round}"), step).await? else {
                 return Ok(finished);
             };
-            let asked = (questions.input_requests.into_iter()).map(|(key, request)| async move {
+            let asked = (questions.requests.into_iter()).map(|(key, request)| async move {
                 // A server may ask although it was not offered roots.
                 if request["method"] == "roots/list" && !relays_roots(ctx) {
                     return (key, json!({ "roots": [] }));
@@ -91,17 +99,23 @@ impl Upstream {
                     .await;
                 (key, answer)
             });
-            let answers: Map<_, _> = join_all(asked).await.into_iter().collect();
-            params = first.clone();
-            if !answers.is_empty() {
-                params["inputResponses"] = answers.into();
-            }
-            if let Some(state) = questions.request_state {
-                params["requestState"] = state.into();
-            }
+            answers = Some(Answers {
+                responses: join_all(asked).await.into_iter().collect(),
+                recipient: questions.recipient,
+            });
         }
         let message = format!("The call was still asking questions after {MAX_ROUNDS} rounds.");
         Err(ToolError::new("TOO_MANY_ROUNDS", message))
+    }
+}
+
+/// Takes the keys out of a result's `_meta` that are about the upstream's connection and tasks.
+fn remove_protocol_meta(result: &mut Map<String, Value>) {
+    if let Some(Value::Object(meta)) = result.get_mut("_meta") {
+        meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
+        if meta.is_empty() {
+            result.shift_remove("_meta");
+        }
     }
 }
 
@@ -116,6 +130,7 @@ fn tool_output(mut result: Map<String, Value>, is_typed: bool) -> Result<Output,
     // Plain text goes on as a tool's own would, so that middleware can read it.
     if let ([block], None, false) = (blocks, structured, is_typed)
         && let Some(text) = block["text"].as_str()
+        && !result.contains_key("_meta")
         && block.get("annotations").or(block.get("_meta")).is_none()
     {
         return text.into_output();

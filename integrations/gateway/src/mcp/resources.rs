@@ -1,6 +1,6 @@
 //! The resources of an upstream that are not in the catalog.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
@@ -145,5 +145,41 @@ impl CallerResources for UnlistedResources {
     fn has(&self, _: &Caller, uri: &str) -> bool {
         let is_known = |(scheme, _)| self.schemes.contains(scheme);
         uri.split_once(':').is_some_and(is_known) && !has_parent_segment(uri)
+    }
+}
+
+/// The pages of the served tools' apps, each with its labels and its tools'. A server need not list
+/// them, and an `include` of tools need not name them.
+#[derive(Default)]
+pub(super) struct AppPages(HashMap<String, Vec<String>>);
+
+impl AppPages {
+    pub fn add(&mut self, tool: &Value, labels: &[String]) {
+        let meta = &tool["_meta"];
+        let uri = (meta["ui"]["resourceUri"].as_str()).or(meta["ui/resourceUri"].as_str());
+        if let Some(uri) = uri.filter(|uri| uri.starts_with("ui://")) {
+            let all = self.0.entry(uri.to_owned()).or_default();
+            all.extend(labels.iter().cloned().chain([uri.to_owned()]));
+        }
+    }
+
+    pub fn add_labels(&mut self, uri: &str, labels: &[String]) {
+        if let Some(all) = self.0.get_mut(uri) {
+            all.extend_from_slice(labels);
+        }
+    }
+
+    pub fn remove_excluded(&mut self, entry: &Entry) {
+        self.0.retain(|_, labels| entry.selects(labels));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl CallerResources for AppPages {
+    fn has(&self, _: &Caller, uri: &str) -> bool {
+        self.0.contains_key(uri)
     }
 }

@@ -11,7 +11,10 @@ use std::{
     collections::{HashMap, HashSet},
     convert::Infallible,
     future::pending,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -24,10 +27,12 @@ use toolrack::{Caller, ToolError};
 
 use super::{
     caller_key,
+    capabilities::Capabilities,
     client::UpstreamClient,
     connection::{Connection, Connector, listen},
     errors,
     lists::{self, LIST_RESOURCES, Lists, MIN_LIST_INTERVAL, POLL_INTERVAL},
+    lock::lock,
     resources::{CatalogUris, ExtraResources},
 };
 use crate::config::SessionLimits;
@@ -52,7 +57,19 @@ pub(super) struct Session {
     client: SetOnce<Result<Arc<UpstreamClient>, String>>,
     usage: watch::Sender<Usage>,
     end: Notify,
+    was_evicted: AtomicBool,
+    /// Those of the client whose request started it.
+    capabilities: Capabilities,
+    has_called_tool: AtomicBool,
     pub resources: Mutex<ExtraResources>,
+}
+
+/// What a request needs of its caller's session.
+pub(super) struct Needs {
+    /// Whether the server is known to speak only a 2025 revision.
+    pub is_legacy: bool,
+    pub capabilities: Capabilities,
+    pub is_tool_call: bool,
 }
 
 struct Usage {
@@ -72,12 +89,8 @@ impl Drop for SessionGuard {
     }
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Session {
-    fn new() -> Self {
+    fn new(capabilities: Capabilities) -> Self {
         Self {
             client: SetOnce::new(),
             usage: watch::Sender::new(Usage {
@@ -85,6 +98,9 @@ impl Session {
                 last: Instant::now(),
             }),
             end: Notify::new(),
+            was_evicted: AtomicBool::new(false),
+            capabilities,
+            has_called_tool: AtomicBool::new(false),
             resources: Mutex::default(),
         }
     }
@@ -96,6 +112,13 @@ impl Session {
 
     async fn calls_ended(&self) {
         let _ = self.usage.subscribe().wait_for(|it| it.requests == 0).await;
+    }
+
+    /// A 2025 server is told once what it may ask. A completion or a subscription can be asked
+    /// nothing, so a session that one has started gives way to the first call of a tool.
+    fn suits(&self, needs: &Needs) -> bool {
+        let is_first_call = needs.is_tool_call && !self.has_called_tool.load(Ordering::SeqCst);
+        !(needs.is_legacy && is_first_call && self.capabilities != needs.capabilities)
     }
 
     fn is_lost(&self) -> bool {
@@ -134,9 +157,14 @@ impl Sessions {
     pub async fn open(
         self: &Arc<Self>,
         caller: &Caller,
-        is_legacy: bool,
+        needs: &Needs,
     ) -> Result<(SessionGuard, Arc<UpstreamClient>), ToolError> {
-        let guard = self.find_or_start(caller, is_legacy)?;
+        let mut guard = self.find_or_start(caller, needs)?;
+        // While it was starting, it may have given way to one that suits a call.
+        let has_failed = guard.0.client.wait().await.is_err();
+        if has_failed && self.find(caller).is_some() {
+            guard = self.find_or_start(caller, needs)?;
+        }
         match guard.0.client.wait().await.clone() {
             Ok(client) => Ok((guard, client)),
             Err(why) => Err(errors::down(&self.connector.entry).with_source(why)),
@@ -153,7 +181,7 @@ impl Sessions {
             let asked_at = Instant::now();
             let read = timeout(
                 RELIST_TIMEOUT,
-                lists::all(client, LIST_RESOURCES, "resources"),
+                Box::pin(lists::all(client, LIST_RESOURCES, "resources")),
             );
             if let Ok(Ok(items)) = read.await {
                 self.set_listed(session, &items, asked_at);
@@ -169,7 +197,7 @@ impl Sessions {
     fn find_or_start(
         self: &Arc<Self>,
         caller: &Caller,
-        is_legacy: bool,
+        needs: &Needs,
     ) -> Result<SessionGuard, ToolError> {
         let Some(owner) = caller.owner() else {
             let message = "An anonymous caller cannot have a session with this server.";
@@ -177,22 +205,23 @@ impl Sessions {
         };
         let mut by_owner = lock(&self.by_owner);
         let session = match by_owner.get(owner) {
-            Some(session) if !session.is_lost() => session.clone(),
+            Some(session) if !session.is_lost() && session.suits(needs) => session.clone(),
             _ => {
-                if let Some(lost) = by_owner.remove(owner) {
-                    lost.end.notify_one();
+                if let Some(earlier) = by_owner.remove(owner) {
+                    earlier.end.notify_one();
                 }
                 self.evict_if_full(&mut by_owner)?;
-                let session = Arc::new(Session::new());
+                let session = Arc::new(Session::new(needs.capabilities));
                 by_owner.insert(owner.to_owned(), session.clone());
                 tokio::spawn(
                     self.clone()
-                        .run(session.clone(), owner.to_owned(), is_legacy),
+                        .run(session.clone(), owner.to_owned(), needs.is_legacy),
                 );
                 session
             }
         };
         session.usage.send_modify(|usage| usage.requests += 1);
+        (session.has_called_tool).fetch_or(needs.is_tool_call, Ordering::SeqCst);
         Ok(SessionGuard(session))
     }
 
@@ -217,6 +246,7 @@ impl Sessions {
             max_sessions,
             "an idle session ends early, to make room"
         );
+        session.was_evicted.store(true, Ordering::SeqCst);
         session.end.notify_one();
         Ok(())
     }
@@ -224,7 +254,7 @@ impl Sessions {
     async fn run(self: Arc<Self>, session: Arc<Session>, owner: String, is_legacy: bool) {
         let entry = &self.connector.entry;
         let key = caller_key::of(&owner);
-        let mut connection = Connection::new(self.connector.clone(), &key);
+        let mut connection = Connection::new(self.connector.clone(), &key, session.capabilities);
         let mut stop = self.stop.clone();
         let mut is_connected = false;
         let mut permit = None;
@@ -232,7 +262,8 @@ impl Sessions {
             self.mark_connected(&owner).await;
             is_connected = true;
             permit = self.permits.acquire().await.ok();
-            let client = Arc::new(connection.open(is_legacy).await?);
+            // Boxed, so that a session does not hold the memory for opening as long as it lasts.
+            let client = Arc::new(Box::pin(connection.open(is_legacy)).await?);
             let _ = session.client.set(Ok(client.clone()));
             tracing::info!(
                 domain = entry.domain,
@@ -257,6 +288,12 @@ impl Sessions {
         );
         remove(&mut lock(&self.by_owner), &owner, &session);
         let _ = session.client.set(Err(reason));
+        // At the limit, a renewal would end another subscriber's session, and so on without end.
+        if let Some(Ok(client)) = session.client.get()
+            && !session.was_evicted.load(Ordering::SeqCst)
+        {
+            client.notifications.subscriptions.renew();
+        }
         // A server that refuses its lists may still answer the calls that it has.
         let mut stop = self.stop.clone();
         tokio::select! {

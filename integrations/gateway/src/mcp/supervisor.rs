@@ -38,7 +38,11 @@ pub(crate) async fn keep_connected(
     let connector = Arc::new(Connector::new(entry.clone(), server));
     let upstream = Arc::new(Upstream::new(&connector, has_authentication, stop.clone()));
     let mut supervisor = Supervisor {
-        connection: Connection::new(connector, upstream.common_key()),
+        connection: Connection::new(
+            connector,
+            upstream.common_key(),
+            upstream.common_capabilities(),
+        ),
         upstream: upstream.clone(),
         publisher,
         lists: None,
@@ -111,7 +115,9 @@ impl Supervisor {
     }
 
     async fn close(&mut self) {
-        self.upstream.client.send_replace(None);
+        if let Some(client) = self.upstream.client.send_replace(None) {
+            client.notifications.subscriptions.renew();
+        }
         self.connection.close().await;
     }
 }

@@ -1,70 +1,36 @@
-//! Wraps a transport, to handle progress and change notifications as they arrive. rmcp hands each
-//! notification to a task of its own, where progress would arrive out of order, or after its call's
-//! result.
+//! Wraps a transport, to handle notifications as they arrive. rmcp hands each to a task of its own,
+//! where progress and log messages would arrive out of order, or after their call's result.
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
 };
 
 use rmcp::{
     RoleClient,
     model::{
-        ClientJsonRpcMessage, GetExtensions, GetMeta, JsonRpcMessage, NumberOrString,
-        ProgressNotificationParam, ProgressToken, ServerJsonRpcMessage, ServerNotification,
+        ClientJsonRpcMessage, GetExtensions, GetMeta, JsonRpcMessage, ProgressNotificationParam,
+        ProgressToken, ServerJsonRpcMessage, ServerNotification,
     },
     transport::Transport,
 };
+use serde_json::{Value, json};
 use tokio::sync::Notify;
-use toolrack::{Ctx, Redactor};
+use toolrack::Redactor;
+
+use super::{calls::Calls, json::redact, subscriptions::Subscriptions};
 
 /// What the transport shares with the users of its connection.
 #[derive(Default)]
 pub(super) struct Notifications {
+    /// Whether several callers use the connection. A message that names no call then reaches none.
+    pub is_shared: bool,
     /// The lists may have changed, or the connection may be lost.
     pub recheck: Notify,
     /// Set when the server announces that its list of resources has changed.
     pub resources_changed: AtomicBool,
-    calls: Mutex<Calls>,
-}
-
-#[derive(Default)]
-struct Calls {
-    by_token: HashMap<ProgressToken, Ctx>,
-    count: u64,
-}
-
-/// Sends the progress of one token to one call, until it is dropped.
-pub(super) struct ProgressRoute<'a> {
-    /// In a request's extensions, it replaces the token that rmcp chooses while sending.
-    pub token: ProgressToken,
-    notifications: &'a Notifications,
-}
-
-impl Notifications {
-    pub fn route(&self, ctx: &Ctx) -> ProgressRoute<'_> {
-        let mut calls = self.calls();
-        calls.count += 1;
-        let token = ProgressToken(NumberOrString::String(format!("p{}", calls.count).into()));
-        calls.by_token.insert(token.clone(), ctx.clone());
-        ProgressRoute {
-            token,
-            notifications: self,
-        }
-    }
-
-    fn calls(&self) -> MutexGuard<'_, Calls> {
-        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Drop for ProgressRoute<'_> {
-    fn drop(&mut self) {
-        self.notifications.calls().by_token.remove(&self.token);
-    }
+    pub calls: Arc<Calls>,
+    pub subscriptions: Arc<Subscriptions>,
 }
 
 pub(super) struct ObservedTransport<T> {
@@ -77,10 +43,8 @@ impl<T> ObservedTransport<T> {
     fn report(&self, progress: &ProgressNotificationParam) {
         let ctx = self
             .notifications
-            .calls()
-            .by_token
-            .get(&progress.progress_token)
-            .cloned();
+            .calls
+            .with_token(&progress.progress_token);
         let total = progress.total.unwrap_or_default();
         // `Ctx::progress` takes whole numbers, so a fraction of one becomes a percentage.
         let scale = if total > 0.0 && total <= 1.0 {
@@ -92,6 +56,16 @@ impl<T> ObservedTransport<T> {
         let message = (self.secrets).redact(progress.message.clone().unwrap_or_default());
         if let Some(ctx) = ctx {
             ctx.progress(steps(progress.progress), steps(total), message);
+        }
+    }
+
+    fn log(&self, mut params: Value) {
+        if !self.notifications.is_shared
+            && let Some(ctx) = self.notifications.calls.for_log()
+            && let Ok(level) = serde_json::from_value(params["level"].take())
+        {
+            redact(&mut params["data"], &self.secrets);
+            ctx.log(level, params["data"].take());
         }
     }
 }
@@ -106,6 +80,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for ObservedTransport<T> {
         if let JsonRpcMessage::Request(sent) = &mut message
             && let Some(token) = sent.request.extensions_mut().remove::<ProgressToken>()
         {
+            self.notifications.calls.set_request(&token, &sent.id);
             sent.request.get_meta_mut().set_progress_token(token);
         }
         self.transport.send(message)
@@ -116,6 +91,12 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for ObservedTransport<T> {
         match &message {
             Some(JsonRpcMessage::Notification(received)) => match &received.notification {
                 ServerNotification::ProgressNotification(progress) => self.report(&progress.params),
+                ServerNotification::LoggingMessageNotification(log) => self.log(json!(log.params)),
+                ServerNotification::ResourceUpdatedNotification(update) => {
+                    self.notifications
+                        .subscriptions
+                        .announce(&update.params.uri);
+                }
                 ServerNotification::ToolListChangedNotification(_)
                 | ServerNotification::PromptListChangedNotification(_) => {
                     self.notifications.recheck.notify_one();

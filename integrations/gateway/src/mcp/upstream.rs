@@ -2,17 +2,21 @@
 
 use std::sync::{Arc, Mutex};
 
-use serde_json::{Map, Value};
+use serde_json::json;
 use tokio::sync::watch;
-use toolrack::{Caller, CallerResources, Ctx, ResourceLink, ToolError};
+use toolrack::{Caller, CallerResources, ResourceLink, ToolError};
 
 use super::{
     caller_key,
+    capabilities::Capabilities,
     client::UpstreamClient,
     connection::Connector,
     errors,
+    lock::lock,
+    renames::Renames,
     resources::{CatalogUris, ExtraResources, links_in},
-    sessions::{Sessions, lock},
+    round::{Answers, Request, RoundEnd, RoundError},
+    sessions::{Needs, Sessions},
 };
 use crate::config::Entry;
 
@@ -21,6 +25,7 @@ pub(super) struct Upstream {
     /// The common connection, which the catalog comes from. `None` while it is down.
     pub client: watch::Sender<Option<Arc<UpstreamClient>>>,
     pub catalog_uris: watch::Sender<CatalogUris>,
+    pub renames: watch::Sender<Renames>,
     /// The common connection's resources beyond the catalog.
     resources: Mutex<ExtraResources>,
     /// `None` if the entry is shared.
@@ -42,6 +47,7 @@ impl Upstream {
             entry,
             client: watch::Sender::new(None),
             catalog_uris,
+            renames: watch::Sender::default(),
             resources: Mutex::default(),
             sessions: sessions.map(Arc::new),
             has_authentication,
@@ -57,6 +63,15 @@ impl Upstream {
         }
     }
 
+    /// What a 2025 server may ask on the common connection.
+    pub fn common_capabilities(&self) -> Capabilities {
+        if self.sessions.is_some() {
+            Capabilities::ALL_BUT_ROOTS
+        } else {
+            Capabilities::default()
+        }
+    }
+
     /// The sessions, or `None` if this caller uses the common connection. The local user does so if
     /// nobody else can sign in, since their calls may add to the catalog that others would see.
     fn sessions_for(&self, caller: &Caller) -> Option<&Arc<Sessions>> {
@@ -64,47 +79,73 @@ impl Upstream {
         self.sessions.as_ref().filter(|_| !is_only_user)
     }
 
-    pub async fn request(
+    /// Runs one round of a request, on the connection that its caller uses.
+    pub async fn run_round(
         &self,
-        ctx: &Ctx,
-        method: &str,
-        params: Value,
-    ) -> Result<Map<String, Value>, ToolError> {
+        request: &Request<'_>,
+        answers: Option<Answers>,
+    ) -> Result<RoundEnd, ToolError> {
+        let ctx = request.ctx;
         let common = self.client.borrow().clone();
-        let Some(sessions) = self.sessions_for(ctx.caller()) else {
-            let client = common.ok_or_else(|| errors::down(&self.entry))?;
-            return self
-                .send(&client, &self.resources, ctx, method, params)
-                .await;
+        let session = match self.sessions_for(ctx.caller()) {
+            Some(sessions) => {
+                let needs = Needs {
+                    is_legacy: common.as_ref().is_some_and(|client| !client.is_modern),
+                    capabilities: Capabilities::of(ctx).without_roots(),
+                    is_tool_call: request.method == "tools/call",
+                };
+                Some((sessions, sessions.open(ctx.caller(), &needs).await?))
+            }
+            None => None,
         };
-        let is_legacy = common.is_some_and(|client| !client.is_modern);
-        let (guard, client) = sessions.open(ctx.caller(), is_legacy).await?;
-        let result = self
-            .send(&client, &guard.0.resources, ctx, method, params)
-            .await;
-        sessions.relist_if_changed(&guard.0, &client).await;
-        result
+        let (client, resources) = match (&session, &common) {
+            (Some((_, (guard, client))), _) => (client, &guard.0.resources),
+            (None, Some(client)) => (client, &self.resources),
+            (None, None) => return Err(errors::down(&self.entry)),
+        };
+        let end = self.send(client, resources, request, answers).await;
+        if let Some((sessions, (guard, client))) = &session {
+            sessions.relist_if_changed(&guard.0, client).await;
+        }
+        end
     }
 
     async fn send(
         &self,
         client: &UpstreamClient,
         resources: &Mutex<ExtraResources>,
-        ctx: &Ctx,
-        method: &str,
-        params: Value,
-    ) -> Result<Map<String, Value>, ToolError> {
-        if client.peer.is_transport_closed() {
+        request: &Request<'_>,
+        answers: Option<Answers>,
+    ) -> Result<RoundEnd, ToolError> {
+        if client.peer.is_transport_closed() && answers.is_none() {
             return Err(errors::down(&self.entry));
         }
-        let result = client.request(method, params, Some(ctx)).await;
-        let result =
-            result.map_err(|error| errors::of_request(error, method, client, &self.entry))?;
-        for resource_link in links_in(&result) {
-            let catalog = self.catalog_uris.borrow();
-            lock(resources).add_link(resource_link, &catalog, &self.entry);
+        let failed = |error| errors::of_request(error, request.method, client, &self.entry);
+        let end = match request.run_round(client, answers).await {
+            Ok(end) => end,
+            Err(RoundError::Request(error)) => return Err(failed(error)),
+            Err(RoundError::Other(error)) => return Err(error),
+        };
+        if let RoundEnd::Result(result) = &end {
+            for resource_link in links_in(result) {
+                let catalog = self.catalog_uris.borrow();
+                lock(resources).add_link(resource_link, &catalog, &self.entry);
+            }
         }
-        Ok(result)
+        let ctx = request.ctx;
+        if let Some(uri) = ctx.resource_uri().filter(|_| ctx.is_subscription()) {
+            let send = |method, uri: String| async move {
+                client
+                    .request(method, json!({ "uri": uri }))
+                    .await
+                    .map(drop)
+            };
+            let legacy = (!client.is_modern).then_some(send);
+            let subscriptions = &client.notifications.subscriptions;
+            let subscribed = Box::pin(subscriptions.add(ctx, uri, &client.peer, legacy));
+            subscribed.await.map_err(failed)?;
+        }
+        Ok(end)
     }
 
     pub async fn sessions_ended(&self) {

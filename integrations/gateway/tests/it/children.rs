@@ -16,7 +16,7 @@ while read -r line; do
   id=${line#*'"id":'}; id=${id%%,*}
   case $line in
     *'"server/discover"'*) exit 1 ;;
-    *elicitation*) say 'Offered a question.' ;;
+    *'"roots"'*) say 'Offered roots.' ;;
     *'"initialize"'*) reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"sh","version":"1"}}' ;;
     *'"tools/list"'*'"cursor"'*|*'"cursor"'*'"tools/list"'*) reply "{\"tools\":[$(tool crash),$(tool grow)$more]}" ;;
     *'"tools/list"'*) reply "{\"tools\":[$(tool env),$(tool pid)],\"nextCursor\":\"2\"}" ;;
@@ -44,7 +44,7 @@ pub fn is_running(pid: &str) -> bool {
 }
 
 #[tokio::test]
-async fn a_child_gets_only_its_own_environment_and_no_offer_of_questions() {
+async fn a_child_gets_only_its_own_environment_and_no_offer_of_roots() {
     let client = in_front(json!({ "OWN": 7 })).await;
     assert_eq!(
         client

@@ -1,5 +1,6 @@
 //! The gateway, inside a real server and in front of upstreams on loopback.
 
+mod apps;
 #[cfg(unix)]
 mod child_process;
 #[cfg(unix)]
@@ -14,9 +15,13 @@ mod openapi_answers;
 mod openapi_redirects;
 mod openapi_requests;
 mod openapi_tools;
+mod questions;
 mod relaying;
 mod secrets;
 #[cfg(unix)]
 mod sessions;
 mod stand_in;
+mod subscriptions;
 mod support;
+mod tasks;
+mod upstream;

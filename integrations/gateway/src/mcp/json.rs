@@ -1,0 +1,32 @@
+//! What an upstream sends, as JSON and without its entry's credentials.
+
+use std::mem::take;
+
+use serde::Serialize;
+use serde_json::Value;
+use toolrack::Redactor;
+
+/// It goes through text, because rmcp reads a priority or a temperature as an `f32`, and `to_value`
+/// would turn its 0.7 into 0.699999988079071.
+pub(super) fn to_json(message: &impl Serialize) -> Value {
+    let text = serde_json::to_vec(message).unwrap_or_default();
+    serde_json::from_slice(&text).unwrap_or_default()
+}
+
+pub(super) fn redact(value: &mut Value, secrets: &Redactor) {
+    match value {
+        Value::String(text) => *text = secrets.redact(take(text)),
+        Value::Array(items) => items.iter_mut().for_each(|it| redact(it, secrets)),
+        Value::Object(members) => {
+            members.values_mut().for_each(|it| redact(it, secrets));
+            if members
+                .keys()
+                .any(|key| secrets.redact(key.clone()) != *key)
+            {
+                let all = take(members).into_iter();
+                *members = all.map(|(key, it)| (secrets.redact(key), it)).collect();
+            }
+        }
+        _ => {}
+    }
+}
