@@ -38,7 +38,7 @@ async def text(client: Client, tool: str, arguments: dict[str, object] | None = 
 
 
 async def eventually(what: str, holds: Callable[[], Awaitable[bool]]) -> None:
-    for _ in range(300):
+    for _ in range(900):
         if await holds():
             return
         await asyncio.sleep(0.1)
@@ -65,10 +65,7 @@ async def check_server(client: Client, domain: str, era: str) -> None:
     await client.call_tool(f"{domain}_count", {}, progress_callback=note)
     assert steps == [1, 2, 3], (domain, steps)
 
-    if domain == "ts_2025":
-        assert (await client.call_tool("ts_2025_greet", {})).is_error
-    else:
-        assert await text(client, f"{domain}_greet") == "Hello Ada"
+    assert await text(client, f"{domain}_greet") == "Hello Ada"
 
     prompt = await client.get_prompt(f"{domain}_review", {"topic": "this"})
     assert "'Review this'" in str(prompt.messages), prompt

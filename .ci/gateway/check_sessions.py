@@ -1,54 +1,18 @@
 """Two callers use the servers of sessions.json at once, and see nothing of each other's.
 
-python check_sessions.py GATEWAY_URL ADA_KEY BOB_KEY
+python check_sessions.py GATEWAY_URL DATA_DIR
 """
 
 import asyncio
-import base64
-import gzip
-import hashlib
 import json
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from pathlib import Path
 
-import httpx2
-from check_gateway import text, wait_for_tool
-from mcp import Client, MCPError, types
-from mcp.client.streamable_http import streamable_http_client
+from callers import GRAPH, Caller
+from check_gateway import eventually, text, wait_for_tool
+from mcp import Client, types
 
-SESSION = "demo://resource/session/"
-
-
-@asynccontextmanager
-async def signed_in(gateway: str, key: str, era: str, heard: list[object]) -> AsyncIterator[Client]:
-    async def hear(message: object) -> None:
-        heard.append(message)
-
-    async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {key}"}, timeout=60) as http:
-        transport = streamable_http_client(f"{gateway}/mcp", http_client=http)
-        async with Client(transport, mode=era, message_handler=hear) as client:
-            yield client
-
-
-async def keep(client: Client, name: str, content: str) -> None:
-    result = await client.call_tool("everything_gzip-file-as-resource", {"name": name, "data": f"data:,{content}"})
-    assert isinstance(result.content[0], types.ResourceLink), result
-
-
-async def read(client: Client, name: str) -> str | None:
-    try:
-        contents = (await client.read_resource(SESSION + name)).contents[0]
-    except MCPError as error:
-        assert error.code in (-32002, -32602), error
-        return None
-    assert isinstance(contents, types.BlobResourceContents), contents
-    return gzip.decompress(base64.b64decode(contents.blob)).decode()
-
-
-async def kept(client: Client) -> list[str]:
-    uris = [resource.uri for resource in (await client.list_resources()).resources]
-    return sorted(uri.removeprefix(SESSION) for uri in uris if uri.startswith(SESSION))
+DOCUMENT = "demo://resource/static/document/features.md"
 
 
 async def branch(client: Client, name: str) -> list[str]:
@@ -57,27 +21,64 @@ async def branch(client: Client, name: str) -> list[str]:
     return list(json.loads(said)["branches"])
 
 
-async def main(gateway: str, ada_key: str, bob_key: str) -> None:
-    async with signed_in(gateway, ada_key, "auto", []) as ada:
-        await wait_for_tool(ada, "everything_gzip-file-as-resource")
-        await wait_for_tool(ada, "thinking_sequentialthinking")
-        heard: list[object] = []
-        # A 2025 client is told of every change to its lists, without asking.
-        async with signed_in(gateway, bob_key, "legacy", heard) as bob:
-            await asyncio.gather(keep(ada, "both", "ada"), keep(bob, "both", "bob"), keep(ada, "private", "ada"))
-            assert [await kept(ada), await kept(bob)] == [["both", "private"], ["both"]]
-            assert [await read(ada, "both"), await read(bob, "both")] == ["ada", "bob"]
-            assert [await read(ada, "private"), await read(bob, "private")] == ["ada", None]
-            assert [await branch(ada, "a"), await branch(bob, "b"), await branch(ada, "c")] == [
-                ["a"],
-                ["b"],
-                ["a", "c"],
-            ]
-            key = json.loads(await text(bob, "everything_get-env"))["CALLER"]
-            assert key == hashlib.sha256(b"key:bob").hexdigest()[:32], key
-            # The gateway reads a changed list within half a second.
-            await asyncio.sleep(1.5)
-            assert not heard, heard
+async def remember(client: Client, name: str) -> None:
+    entity = {"name": name, "entityType": "secret", "observations": []}
+    await text(client, "memory_create_entities", {"entities": [entity]})
+
+
+async def use_all(client: Client, caller: Caller) -> None:
+    _, _, environment, toggled, branches = await asyncio.gather(
+        remember(client, caller.name),
+        text(client, "files_write_file", {"path": f"{caller.folder}/own.txt", "content": caller.name}),
+        text(client, "everything_get-env"),
+        text(client, "everything_toggle-simulated-logging"),
+        branch(client, caller.name),
+    )
+    assert json.loads(environment)["CALLER"] == caller.key
+    assert toggled.startswith("Started"), toggled
+    assert branches == [caller.name]
+    assert any(isinstance(it, types.LoggingMessageNotification) for it in caller.heard), caller.heard
+
+
+async def see_only_own(client: Client, caller: Caller, other: Caller) -> None:
+    contents = (await client.read_resource(GRAPH)).contents[0]
+    assert isinstance(contents, types.TextResourceContents), contents
+    graph = json.loads(contents.text)
+    assert [entity["name"] for entity in graph["entities"]] == [caller.name], graph
+    assert await text(client, "files_read_text_file", {"path": f"{caller.folder}/own.txt"}) == caller.name
+    for path in (other.folder / "own.txt", other.folder.with_suffix(".jsonl")):
+        refused = await client.call_tool("files_read_text_file", {"path": str(path)})
+        assert path.exists() and refused.is_error and "Access denied" in str(refused), refused
+    assert await branch(client, "next") == [caller.name, "next"]
+
+
+def updates(caller: Caller) -> list[str]:
+    return [it.params.uri for it in caller.heard if isinstance(it, types.ResourceUpdatedNotification)]
+
+
+async def hear_only_own(modern: Client, legacy: Client, legacy_caller: Caller) -> None:
+    async def has_heard() -> bool:
+        return bool(updates(legacy_caller))
+
+    for uri in (GRAPH, DOCUMENT):
+        await legacy.subscribe_resource(uri)
+    async with modern.listen(resource_subscriptions=[GRAPH]) as changes:
+        await remember(modern, "more")
+        assert GRAPH in str(await anext(changes))
+    # Had the other caller been told of that change, it would have come before this one.
+    await text(legacy, "everything_toggle-subscriber-updates")
+    await eventually("a 2025 client hears of a change", has_heard)
+    assert set(updates(legacy_caller)) == {DOCUMENT}, legacy_caller.heard
+
+
+async def main(gateway: str, data: str) -> None:
+    cat, dan = Caller("cat", "auto", Path(data)), Caller("dan", "legacy", Path(data))
+    async with cat.through(f"{gateway}/mcp") as modern, dan.through(f"{gateway}/mcp") as legacy:
+        for tool in ("everything_echo", "files_write_file", "memory_read_graph", "thinking_sequentialthinking"):
+            await wait_for_tool(modern, tool)
+        await asyncio.gather(use_all(modern, cat), use_all(legacy, dan))
+        await asyncio.gather(see_only_own(modern, cat, dan), see_only_own(legacy, dan, cat))
+        await hear_only_own(modern, legacy, dan)
     print("two callers saw nothing of each other's")
 
 

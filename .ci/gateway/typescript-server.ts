@@ -1,6 +1,7 @@
 // A server on the TypeScript SDK: on stdio, with `2025` in that era alone, or with a port over HTTP.
 
 import { once } from "node:events";
+import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 
 import { toNodeHandler } from "@modelcontextprotocol/node";
@@ -56,6 +57,14 @@ function build(): McpServer {
     server.registerTool(name, none, async () => said("New."));
     return said("Grown.");
   });
+  const pageFile = process.env.PAGE_FILE;
+  if (pageFile) {
+    const uri = "ui://typescript/sums.html";
+    server.registerTool("show", { ...none, _meta: { ui: { resourceUri: uri } } }, async () => said("Shown."));
+    server.registerResource("sums", uri, {}, async () => ({
+      contents: [{ uri, mimeType: "text/html;profile=mcp-app", text: await readFile(pageFile, "utf8") }],
+    }));
+  }
   server.registerPrompt("review", { argsSchema: z.object({ topic: z.string() }) }, ({ topic }) => ({
     messages: [{ role: "user", content: { type: "text", text: `Review ${topic}` } }],
   }));
