@@ -1,5 +1,6 @@
 //! The gateway, inside a real server and in front of upstreams on loopback.
 
+mod apps;
 #[cfg(unix)]
 mod child_process;
 #[cfg(unix)]
@@ -15,6 +16,7 @@ mod openapi_answers;
 mod openapi_redirects;
 mod openapi_requests;
 mod openapi_tools;
+mod questions;
 mod relaying;
 #[cfg(unix)]
 mod reloading;
@@ -22,4 +24,7 @@ mod secrets;
 #[cfg(unix)]
 mod sessions;
 mod stand_in;
+mod subscriptions;
 mod support;
+mod tasks;
+mod upstream;
