@@ -10,10 +10,7 @@ use rmcp::{
 use serde_json::{Value, json};
 use toolrack::Redactor;
 
-use super::{
-    calls::Calls,
-    json::{redact, to_json},
-};
+use super::{calls::Calls, json::redact};
 
 pub(super) struct RequestHandler {
     pub config: ClientConfig,
@@ -50,7 +47,7 @@ impl Service<RoleClient> for RequestHandler {
             "ping" => Some(json!({})),
             "roots/list" => Some(json!({ "roots": [] })),
             "elicitation/create" | "sampling/createMessage" => {
-                let asked = self.ask(to_json(&request), &context);
+                let asked = self.ask(json!(request), &context);
                 context.ct.run_until_cancelled(asked).await.flatten()
             }
             _ => return self.config.handle_request(request, context).await,

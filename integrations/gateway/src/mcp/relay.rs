@@ -10,6 +10,7 @@ use toolrack::{Ctx, Handler, Output, ToolError, ToolOutput};
 use super::{
     capabilities::relays_roots,
     errors,
+    json::restore_decimals,
     round::{Answers, Request, RoundEnd},
     upstream::Upstream,
 };
@@ -88,11 +89,12 @@ impl Upstream {
             let Some(questions) = ctx.once(&format!("upstream-{round}"), step).await? else {
                 return Ok(finished);
             };
-            let asked = (questions.requests.into_iter()).map(|(key, request)| async move {
+            let asked = (questions.requests.into_iter()).map(|(key, mut request)| async move {
                 // A server may ask although it was not offered roots.
                 if request["method"] == "roots/list" && !relays_roots(ctx) {
                     return (key, json!({ "roots": [] }));
                 }
+                restore_decimals(&mut request);
                 let answer = ctx
                     .ask_verbatim(request)
                     .key(format!("{round}-{key}"))
