@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use toolrack_core::{
     ToolError,
     extension::{CallResult, RpcError},
-    platform::{Instant, sleep, spawn},
+    platform::spawn,
     store::Key,
     unstable::{AdmittedCall, CallRunner, Invocation},
 };
@@ -18,7 +18,7 @@ use super::{
     entry::{TaskEntry, key_of},
     error::TaskError,
     holder::Holder,
-    leases::{LEASE_DURATION, Moment, RETRY_DELAY},
+    leases::Moment,
     options::IDEMPOTENCY_KEY,
     repository::Written,
     run::TaskRound,
@@ -230,31 +230,19 @@ impl Tasks {
     }
 
     async fn undo(self: Arc<Self>, key: Key, run: RunId, before: Option<TaskEntry>) {
+        // Without this, a call whose write was made counts as interrupted, which is safe too.
+        let Ok(_permit) = self.undoing.try_acquire() else {
+            return;
+        };
         let expected = before.as_ref().map(|before| before.version);
+        let Some(entry) = self.find_held(&key, run, expected).await else {
+            return;
+        };
+        // As its holder, so that the lease does not lapse if this write fails too.
+        let mut holder = Holder::new(&self, entry, run, Moment::now());
         let event = HolderEvent::Undo(before.map(|it| Box::new(it.task)));
-        let mut first_answer = None;
-        while !self.has_stopped() {
-            match self.repository.get_stored(&key).await {
-                // As its holder, so that the lease does not lapse if this write fails too.
-                Ok(Some(entry)) if entry.task.is_held_by(run) => {
-                    let mut holder = Holder::new(&self, entry, run, Moment::now());
-                    if let Some(event) = holder.try_to_finish(event).await {
-                        holder.finish(event).await;
-                    }
-                    return;
-                }
-                // The write may still be on its way, and is made if the record is then as it was. A
-                // version never comes back, but another call's record may be erased again.
-                Ok(entry) => {
-                    let waited = first_answer.get_or_insert_with(Instant::now).elapsed();
-                    let has_moved_on = expected.is_some() && entry.map(|it| it.version) != expected;
-                    if has_moved_on || waited > LEASE_DURATION {
-                        return;
-                    }
-                }
-                Err(_) => {}
-            }
-            sleep(RETRY_DELAY).await;
+        if let Some(event) = holder.try_to_finish(event).await {
+            holder.finish(event).await;
         }
     }
 }
