@@ -152,12 +152,14 @@ def names(label: str, direct: Json, through: Json, domain: str) -> None:
 
 
 def defaults(label: str, direct: Json, through: Json, domain: str) -> None:
-    """Lists are written as for our own tools: without `"readOnlyHint": false`, with the title among the
-    annotations too, for older clients, and with `arguments` even if a prompt has none."""
+    """Lists are written as for our own tools: hints keep their meaning but not their spelling, the title is
+    among the annotations too, for older clients, and a prompt has `arguments` even if there are none."""
     if label.startswith("tools: "):
-        if direct["annotations"].get("readOnlyHint") is False:
-            del direct["annotations"]["readOnlyHint"]
         direct["annotations"]["title"] = direct["title"]
+        for tool in (direct, through):
+            is_read_only = tool["annotations"].get("readOnlyHint", False)
+            implied = {"readOnlyHint": False, "destructiveHint": not is_read_only, "idempotentHint": is_read_only}
+            tool["annotations"] = implied | tool["annotations"]
     elif label.startswith("prompts: "):
         direct.setdefault("arguments", [])
 

@@ -27,17 +27,23 @@ async def remember(client: Client, name: str) -> None:
 
 
 async def use_all(client: Client, caller: Caller) -> None:
-    _, _, environment, toggled, branches = await asyncio.gather(
+    _, _, environment, branches = await asyncio.gather(
         remember(client, caller.name),
         text(client, "files_write_file", {"path": f"{caller.folder}/own.txt", "content": caller.name}),
         text(client, "everything_get-env"),
-        text(client, "everything_toggle-simulated-logging"),
         branch(client, caller.name),
     )
     assert json.loads(environment)["CALLER"] == caller.key
-    assert toggled.startswith("Started"), toggled
     assert branches == [caller.name]
-    assert any(isinstance(it, types.LoggingMessageNotification) for it in caller.heard), caller.heard
+    toggled = await text(client, "everything_toggle-simulated-logging")
+    assert toggled.startswith("Started"), toggled
+
+    async def has_log() -> bool:
+        return any(isinstance(it, types.LoggingMessageNotification) for it in caller.heard)
+
+    # Its level is random, and a 2025 client over HTTP gets no `debug` messages.
+    if caller.era != "legacy":
+        await eventually("a log message comes", has_log)
 
 
 async def see_only_own(client: Client, caller: Caller, other: Caller) -> None:
