@@ -32,6 +32,13 @@ pub trait AccessToken {
     /// top**, as with [`Ctx::ask`]. So call this before you act, and outside [`Ctx::once`]. If the client
     /// cannot be asked, the error has the code `NOT_CONNECTED` and holds the link.
     fn access_token<'a>(&'a self, service: &'a str) -> BoxFuture<'a, Result<Secret, ToolError>>;
+
+    /// As [`access_token`](Self::access_token), but it gives `None` where that would ask the caller to
+    /// connect. So it also works after the call has ended.
+    fn stored_access_token<'a>(
+        &'a self,
+        service: &'a str,
+    ) -> BoxFuture<'a, Result<Option<Secret>, ToolError>>;
 }
 
 impl AccessToken for Ctx {
@@ -45,6 +52,24 @@ impl AccessToken for Ctx {
                 None => accounts.ask_to_connect(self, service, &key).await?,
             };
             self.redact(token.clone());
+            Ok(token)
+        })
+    }
+
+    fn stored_access_token<'a>(
+        &'a self,
+        service: &'a str,
+    ) -> BoxFuture<'a, Result<Option<Secret>, ToolError>> {
+        Box::pin(async move {
+            let accounts = self.extension::<Arc<Accounts>>();
+            let accounts = accounts.ok_or_else(|| unknown_service(service))?;
+            let token = accounts
+                .stored(service, &accounts.key(self, service)?)
+                .await?;
+            // A call that has ended has no error left to redact, and its list would only grow.
+            if let Some(token) = token.clone().filter(|_| !self.is_cancelled()) {
+                self.redact(token);
+            }
             Ok(token)
         })
     }

@@ -11,6 +11,13 @@ use crate::names;
 /// header escapes it.
 pub(crate) const CALLER_KEY_PLACEHOLDER: &str = "toolrackcallerkeyplaceholder";
 
+/// Stands for `${caller.token:NAME}`, with the name after it in parentheses.
+pub(crate) const CALLER_TOKEN_PLACEHOLDER: &str = "toolrackcallertokenplaceholder";
+
+pub(crate) fn token_placeholder(service: &str) -> String {
+    format!("{CALLER_TOKEN_PLACEHOLDER}({service})")
+}
+
 /// The limits of an MCP server whose callers each get a session.
 #[derive(Clone, Copy)]
 pub(crate) struct SessionLimits {
@@ -31,6 +38,8 @@ pub(crate) struct Entry {
     pub timeout: Duration,
     /// `None` for an API, and for a server whose callers share one connection.
     pub sessions: Option<SessionLimits>,
+    /// The services that `${caller.token:NAME}` names.
+    pub token_services: Vec<String>,
     /// Redacts the entry's credentials from everything that the upstream sends.
     pub secrets: Redactor,
     /// Redacts text for the log. It also hides every other value that `${NAME}` has filled in.

@@ -11,7 +11,8 @@ use toolrack::Redactor;
 
 use super::{
     entry::{
-        Api, CALLER_KEY_PLACEHOLDER, Document, Entry, McpServer, Program, SessionLimits, Source,
+        Api, CALLER_KEY_PLACEHOLDER, CALLER_TOKEN_PLACEHOLDER, Document, Entry, McpServer, Program,
+        SessionLimits, Source,
     },
     environment,
     keys::{self, ENABLED, EXCLUDE, INCLUDE, URL, get},
@@ -88,6 +89,7 @@ impl<'a> EntryReader<'a> {
             trusts_annotations,
             timeout,
             sessions,
+            token_services: self.variables.token_services.clone(),
             log_redactor: secrets.with(self.variables.used.iter().map(|(_, value)| value)),
             secrets,
         }))
@@ -298,6 +300,9 @@ impl<'a> EntryReader<'a> {
             Some(true) if self.uses_caller_key => {
                 self.refuse("shared", "cannot be used with `${caller.key}`")
             }
+            Some(true) if !self.variables.token_services.is_empty() => {
+                self.refuse("shared", "cannot be used with `${caller.token}`")
+            }
             Some(true) => None,
             _ => Some(SessionLimits { max, idle_timeout }),
         }
@@ -358,6 +363,10 @@ impl<'a> EntryReader<'a> {
         let is_sent = KEYS_SENT_UPSTREAM.contains(&key) || URL.contains(&key);
         if is_sent {
             self.secrets.record_url_password(&text);
+        }
+        if text.contains(CALLER_TOKEN_PLACEHOLDER) && !matches!(key, "env" | "headers") {
+            let why = "cannot hold `${caller.token}`, which goes only in `headers` or `env`";
+            return self.refuse(key, why);
         }
         if text.contains(CALLER_KEY_PLACEHOLDER) {
             self.uses_caller_key = true;

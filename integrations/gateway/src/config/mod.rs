@@ -10,6 +10,7 @@ mod secrets;
 mod variables;
 
 pub(crate) use entry::{
-    Api, CALLER_KEY_PLACEHOLDER, Document, Entry, McpServer, Program, SessionLimits, Source,
+    Api, CALLER_KEY_PLACEHOLDER, CALLER_TOKEN_PLACEHOLDER, Document, Entry, McpServer, Program,
+    SessionLimits, Source, token_placeholder,
 };
 pub(crate) use file::read;

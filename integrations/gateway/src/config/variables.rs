@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 use toolrack::Listing;
 
-use super::entry::CALLER_KEY_PLACEHOLDER;
+use super::entry::{CALLER_KEY_PLACEHOLDER, token_placeholder};
 
 pub(super) struct Variables<'a> {
     pub listing: &'a Listing,
@@ -19,6 +19,8 @@ pub(super) struct Variables<'a> {
     inputs: &'a [Value],
     /// Each setting that was used, with its value.
     pub used: Vec<(String, String)>,
+    /// The services that `${caller.token:NAME}` has named.
+    pub token_services: Vec<String>,
 }
 
 impl<'a> Variables<'a> {
@@ -33,6 +35,7 @@ impl<'a> Variables<'a> {
             is_editor_config,
             inputs: inputs.as_array().map_or(&[], Vec::as_slice),
             used: Vec::new(),
+            token_services: Vec::new(),
         }
     }
 
@@ -55,6 +58,9 @@ impl<'a> Variables<'a> {
     fn value_of(&mut self, reference: &str) -> Result<String, String> {
         if reference == "caller.key" {
             return Ok(CALLER_KEY_PLACEHOLDER.to_owned());
+        }
+        if let Some(service) = reference.strip_prefix("caller.token:") {
+            return self.token_of(service);
         }
         let (name, default) = match reference.split_once(":-") {
             Some((name, default)) => (name, Some(default)),
@@ -98,6 +104,22 @@ impl<'a> Variables<'a> {
         };
         self.used.push((name, value.to_owned()));
         Ok(value.to_owned())
+    }
+
+    fn token_of(&mut self, service: &str) -> Result<String, String> {
+        if !cfg!(feature = "sign-in") {
+            let why = "uses `${caller.token}`, which needs toolrack-gateway's feature `sign-in`";
+            return Err(why.to_owned());
+        }
+        if service.is_empty() || service.contains(":-") {
+            return Err(
+                "needs a service and no default, as in `${caller.token:github}`".to_owned(),
+            );
+        }
+        if self.token_services.iter().all(|other| other != service) {
+            self.token_services.push(service.to_owned());
+        }
+        Ok(token_placeholder(service))
     }
 
     fn default_of(&mut self, input: &Value, name: String) -> Result<String, String> {

@@ -4,7 +4,10 @@ use reqwest::header::HeaderValue;
 use sha2::{Digest, Sha256};
 use toolrack::Caller;
 
-use crate::config::{CALLER_KEY_PLACEHOLDER, McpServer};
+use crate::{
+    caller_tokens::CallerTokens,
+    config::{CALLER_KEY_PLACEHOLDER, McpServer},
+};
 
 /// The key of the connection that only reads the lists.
 pub(super) const CATALOG: &str = "catalog";
@@ -20,7 +23,12 @@ pub(super) fn of(owner: &str) -> String {
     digest[..16].iter().map(|it| format!("{it:02x}")).collect()
 }
 
-pub(super) fn fill_in(server: &McpServer, key: &str) -> Result<McpServer, String> {
+/// A variable or a header is left out if it needs a token that is not among `tokens`.
+pub(super) fn fill_in(
+    server: &McpServer,
+    key: &str,
+    tokens: &CallerTokens,
+) -> Result<McpServer, String> {
     let filled = |text: &str| text.replace(CALLER_KEY_PLACEHOLDER, key);
     let mut server = server.clone();
     match &mut server {
@@ -29,6 +37,9 @@ pub(super) fn fill_in(server: &McpServer, key: &str) -> Result<McpServer, String
             for text in program.args.iter_mut().chain(values) {
                 *text = filled(text);
             }
+            program
+                .env
+                .retain_mut(|(_, value)| tokens.fill_in(value).map(|it| *value = it).is_some());
         }
         McpServer::Http(url, headers) => {
             *url = filled(url.as_str())
@@ -39,6 +50,7 @@ pub(super) fn fill_in(server: &McpServer, key: &str) -> Result<McpServer, String
                 *value = HeaderValue::try_from(text).map_err(|_| "a header is not valid")?;
                 value.set_sensitive(true);
             }
+            *headers = tokens.fill_in_headers(headers)?;
         }
     }
     Ok(server)

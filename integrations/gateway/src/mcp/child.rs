@@ -14,10 +14,7 @@ use tokio::{
 };
 use toolrack::Redactor;
 
-use crate::{
-    config::{Entry, Program},
-    text::shortened,
-};
+use crate::{config::Program, text::shortened};
 
 /// What programs need in order to run at all, on Unix and on Windows.
 const INHERITED_VARIABLES: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER \
@@ -45,7 +42,8 @@ pub(super) struct Child {
 
 impl Child {
     pub fn start(
-        entry: &Entry,
+        domain: &str,
+        log_redactor: &Redactor,
         program: &Program,
     ) -> Result<(Self, ChildStdout, ChildStdin), String> {
         let basics = (INHERITED_VARIABLES.split(' '))
@@ -78,17 +76,12 @@ impl Child {
             unreachable!("all three are piped")
         };
         let (sender, last_lines) = watch::channel(VecDeque::new());
-        tokio::spawn(log(
-            stderr,
-            entry.domain.clone(),
-            entry.log_redactor.clone(),
-            sender,
-        ));
+        tokio::spawn(log(stderr, domain.to_owned(), log_redactor.clone(), sender));
         let child = Self {
             #[cfg(unix)]
             group: (process.id()).and_then(|id| rustix::process::Pid::from_raw(id as i32)),
             process,
-            domain: entry.domain.clone(),
+            domain: domain.to_owned(),
             last_lines,
         };
         Ok((child, stdout, stdin))

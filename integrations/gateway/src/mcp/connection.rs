@@ -20,6 +20,7 @@ use rmcp::{
 };
 use serde_json::json;
 use tokio::time::{sleep, timeout};
+use toolrack::Redactor;
 
 use super::{
     caller_key,
@@ -33,6 +34,7 @@ use super::{
     waiting::Waiting,
 };
 use crate::{
+    caller_tokens::CallerTokens,
     config::{Entry, McpServer},
     http,
     text::{shortened, with_causes},
@@ -80,13 +82,25 @@ pub(super) struct Connection {
     key: String,
     /// What a 2025 server is told, once for the whole connection.
     capabilities: Capabilities,
+    tokens: CallerTokens,
+    /// The entry's two redactors, which here also hide the tokens.
+    secrets: Redactor,
+    log_redactor: Redactor,
     service: Option<Service>,
     child: Option<Child>,
 }
 
 impl Connection {
-    pub fn new(connector: Arc<Connector>, key: &str, capabilities: Capabilities) -> Self {
+    pub fn new(
+        connector: Arc<Connector>,
+        key: &str,
+        capabilities: Capabilities,
+        tokens: CallerTokens,
+    ) -> Self {
         Self {
+            secrets: tokens.added_to(&connector.entry.secrets),
+            log_redactor: tokens.added_to(&connector.entry.log_redactor),
+            tokens,
             connector,
             key: key.to_owned(),
             capabilities,
@@ -118,13 +132,14 @@ impl Connection {
             is_shared: entry.sessions.is_none(),
             ..Notifications::default()
         });
-        let capabilities = self.capabilities;
-        let service = match caller_key::fill_in(&self.connector.server, &self.key)? {
+
+        let service = match caller_key::fill_in(&self.connector.server, &self.key, &self.tokens)? {
             McpServer::Stdio(program) => {
-                let (child, stdout, stdin) = Child::start(entry, &program)?;
+                let (child, stdout, stdin) =
+                    Child::start(&entry.domain, &self.log_redactor, &program)?;
                 self.child = Some(child);
                 let transport = AsyncRwTransport::new_client(stdout, stdin);
-                initialize(transport, mode, capabilities, entry, &notifications).await?
+                self.initialize(transport, mode, &notifications).await?
             }
             McpServer::Http(url, headers) => {
                 let headers = headers
@@ -135,18 +150,18 @@ impl Connection {
                     .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
                 let client = RedactingHttpClient(
                     self.connector.client_for(&url)?,
-                    entry.log_redactor.clone(),
+                    self.log_redactor.clone(),
                 );
                 let transport = StreamableHttpClientTransport::with_client(client, config);
-                initialize(transport, mode, capabilities, entry, &notifications).await?
+                self.initialize(transport, mode, &notifications).await?
             }
         };
         let peer = self.service.insert(service).peer().clone();
         let client = UpstreamClient {
             is_modern: (peer.peer_info()).is_some_and(|it| !it.protocol_version.has_initialize()),
             is_child: self.child.is_some(),
-            capabilities,
-            secrets: entry.secrets.clone(),
+            capabilities: self.capabilities,
+            secrets: self.secrets.clone(),
             peer,
             notifications,
             waiting: Waiting::new(),
@@ -164,36 +179,32 @@ impl Connection {
             child.end(has_failed).await;
         }
     }
-}
 
-async fn initialize(
-    transport: impl Transport<RoleClient> + 'static,
-    mode: ClientLifecycleMode,
-    capabilities: Capabilities,
-    entry: &Entry,
-    notifications: &Arc<Notifications>,
-) -> Result<Service, String> {
-    let identity = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
-    let capabilities = serde_json::from_value(capabilities.to_json()).unwrap_or_default();
-    let mut config = ClientConfig::new(capabilities, identity);
-    config.protocol_version = ProtocolVersion::V_2025_11_25;
-    let client = RequestHandler {
-        config,
-        calls: notifications.calls.clone(),
-        secrets: entry.secrets.clone(),
-    };
-    let transport = ObservedTransport {
-        transport,
-        notifications: notifications.clone(),
-        secrets: entry.secrets.clone(),
-    };
-    match timeout(START_TIMEOUT, client.serve_with_lifecycle(transport, mode)).await {
-        Ok(Ok(service)) => Ok(service),
-        Ok(Err(error)) => Err(shortened(
-            &entry.log_redactor.redact(cause_of(&error)),
-            1000,
-        )),
-        Err(_) => Err(format!("it did not answer within {START_TIMEOUT:?}")),
+    async fn initialize(
+        &self,
+        transport: impl Transport<RoleClient> + 'static,
+        mode: ClientLifecycleMode,
+        notifications: &Arc<Notifications>,
+    ) -> Result<Service, String> {
+        let identity = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        let capabilities = serde_json::from_value(self.capabilities.to_json()).unwrap_or_default();
+        let mut config = ClientConfig::new(capabilities, identity);
+        config.protocol_version = ProtocolVersion::V_2025_11_25;
+        let client = RequestHandler {
+            config,
+            calls: notifications.calls.clone(),
+            secrets: self.secrets.clone(),
+        };
+        let transport = ObservedTransport {
+            transport,
+            notifications: notifications.clone(),
+            secrets: self.secrets.clone(),
+        };
+        match timeout(START_TIMEOUT, client.serve_with_lifecycle(transport, mode)).await {
+            Ok(Ok(service)) => Ok(service),
+            Ok(Err(error)) => Err(shortened(&self.log_redactor.redact(cause_of(&error)), 1000)),
+            Err(_) => Err(format!("it did not answer within {START_TIMEOUT:?}")),
+        }
     }
 }
 

@@ -44,10 +44,10 @@ pub(super) fn of_request(
                     "UPSTREAM_ERROR"
                 }
             };
-            let message = entry.secrets.redact(error.message.into_owned());
+            let message = client.secrets.redact(error.message.into_owned());
             let failure = ToolError::new(code, shortened(&message, 4000));
             if let Some(data) = &mut error.data {
-                redact(data, &entry.secrets);
+                redact(data, &client.secrets);
             }
             if method != "tools/call" {
                 return failure.with_verbatim_rpc_error(error.code.0, error.data);
@@ -67,7 +67,11 @@ pub(super) fn of_request(
             let domain = &entry.domain;
             ToolError::unavailable(format!("The server behind `{domain}` did not answer."))
                 .with_hint("The call may have taken effect, so check before you repeat it.")
-                .with_source(entry.log_redactor.redact(with_causes(&lost)))
+                .with_source(
+                    entry
+                        .log_redactor
+                        .redact(client.secrets.redact(with_causes(&lost))),
+                )
         }
     }
 }

@@ -14,6 +14,7 @@ use super::{
     round::{Answers, Request, RoundEnd},
     upstream::Upstream,
 };
+use crate::caller_tokens::CallerTokens;
 
 const MAX_ROUNDS: usize = 32;
 
@@ -76,11 +77,12 @@ impl Upstream {
             method,
             params,
         };
+        let tokens = CallerTokens::get(&self.entry, ctx).await?;
         let mut answers = None;
         for round in 0..MAX_ROUNDS {
             let mut finished = Map::new();
             let step = async {
-                match self.run_round(&request, answers).await? {
+                match self.run_round(&request, &tokens, answers).await? {
                     RoundEnd::Questions(questions) => return Ok(Some(questions)),
                     RoundEnd::Result(result) => finished = result,
                 }

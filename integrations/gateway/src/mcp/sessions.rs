@@ -35,7 +35,7 @@ use super::{
     lock::lock,
     resources::{CatalogUris, ExtraResources},
 };
-use crate::config::SessionLimits;
+use crate::{caller_tokens::CallerTokens, config::SessionLimits};
 
 /// How long a result waits for the list of resources that its call has changed.
 const RELIST_TIMEOUT: Duration = Duration::from_secs(1);
@@ -60,16 +60,18 @@ pub(super) struct Session {
     was_evicted: AtomicBool,
     /// Those of the client whose request started it.
     capabilities: Capabilities,
+    tokens: CallerTokens,
     has_called_tool: AtomicBool,
     pub resources: Mutex<ExtraResources>,
 }
 
 /// What a request needs of its caller's session.
-pub(super) struct Needs {
+pub(super) struct Needs<'a> {
     /// Whether the server is known to speak only a 2025 revision.
     pub is_legacy: bool,
     pub capabilities: Capabilities,
     pub is_tool_call: bool,
+    pub tokens: &'a CallerTokens,
 }
 
 struct Usage {
@@ -90,7 +92,7 @@ impl Drop for SessionGuard {
 }
 
 impl Session {
-    fn new(capabilities: Capabilities) -> Self {
+    fn new(needs: &Needs<'_>) -> Self {
         Self {
             client: SetOnce::new(),
             usage: watch::Sender::new(Usage {
@@ -99,7 +101,8 @@ impl Session {
             }),
             end: Notify::new(),
             was_evicted: AtomicBool::new(false),
-            capabilities,
+            capabilities: needs.capabilities,
+            tokens: needs.tokens.clone(),
             has_called_tool: AtomicBool::new(false),
             resources: Mutex::default(),
         }
@@ -116,9 +119,10 @@ impl Session {
 
     /// A 2025 server is told once what it may ask. A completion or a subscription can be asked
     /// nothing, so a session that one has started gives way to the first call of a tool.
-    fn suits(&self, needs: &Needs) -> bool {
+    fn suits(&self, needs: &Needs<'_>) -> bool {
         let is_first_call = needs.is_tool_call && !self.has_called_tool.load(Ordering::SeqCst);
-        !(needs.is_legacy && is_first_call && self.capabilities != needs.capabilities)
+        self.tokens.is_same_as(needs.tokens)
+            && !(needs.is_legacy && is_first_call && self.capabilities != needs.capabilities)
     }
 
     fn is_lost(&self) -> bool {
@@ -157,7 +161,7 @@ impl Sessions {
     pub async fn open(
         self: &Arc<Self>,
         caller: &Caller,
-        needs: &Needs,
+        needs: &Needs<'_>,
     ) -> Result<(SessionGuard, Arc<UpstreamClient>), ToolError> {
         let mut guard = self.find_or_start(caller, needs)?;
         // While it was starting, it may have given way to one that suits a call.
@@ -197,7 +201,7 @@ impl Sessions {
     fn find_or_start(
         self: &Arc<Self>,
         caller: &Caller,
-        needs: &Needs,
+        needs: &Needs<'_>,
     ) -> Result<SessionGuard, ToolError> {
         let Some(owner) = caller.owner() else {
             let message = "An anonymous caller cannot have a session with this server.";
@@ -211,7 +215,7 @@ impl Sessions {
                     earlier.end.notify_one();
                 }
                 self.evict_if_full(&mut by_owner)?;
-                let session = Arc::new(Session::new(needs.capabilities));
+                let session = Arc::new(Session::new(needs));
                 by_owner.insert(owner.to_owned(), session.clone());
                 tokio::spawn(
                     self.clone()
@@ -254,7 +258,12 @@ impl Sessions {
     async fn run(self: Arc<Self>, session: Arc<Session>, owner: String, is_legacy: bool) {
         let entry = &self.connector.entry;
         let key = caller_key::of(&owner);
-        let mut connection = Connection::new(self.connector.clone(), &key, session.capabilities);
+        let mut connection = Connection::new(
+            self.connector.clone(),
+            &key,
+            session.capabilities,
+            session.tokens.clone(),
+        );
         let mut stop = self.stop.clone();
         let mut is_connected = false;
         let mut permit = None;
@@ -277,6 +286,7 @@ impl Sessions {
             biased;
             _ = stop.changed() => "the server is stopping".to_owned(),
             () = session.end.notified() => "it was replaced".to_owned(),
+            () = Box::pin(session.tokens.outdated()) => "its token was refreshed or erased".to_owned(),
             () = self.remove_when_idle(&session, &owner) => "it was idle".to_owned(),
             Err(why) = serve => entry.log_redactor.redact(why),
         };

@@ -16,6 +16,7 @@ use super::{
     upstream::Upstream,
 };
 use crate::{
+    caller_tokens::CallerTokens,
     config::{Entry, McpServer},
     served::Publisher,
 };
@@ -42,6 +43,7 @@ pub(crate) async fn keep_connected(
             connector,
             upstream.common_key(),
             upstream.common_capabilities(),
+            CallerTokens::default(),
         ),
         upstream: upstream.clone(),
         publisher,

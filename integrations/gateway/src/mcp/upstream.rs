@@ -18,7 +18,7 @@ use super::{
     round::{Answers, Request, RoundEnd, RoundError},
     sessions::{Needs, Sessions},
 };
-use crate::config::Entry;
+use crate::{caller_tokens::CallerTokens, config::Entry};
 
 pub(super) struct Upstream {
     pub entry: Arc<Entry>,
@@ -76,13 +76,16 @@ impl Upstream {
     /// nobody else can sign in, since their calls may add to the catalog that others would see.
     fn sessions_for(&self, caller: &Caller) -> Option<&Arc<Sessions>> {
         let is_only_user = caller.is_local() && !self.has_authentication;
-        self.sessions.as_ref().filter(|_| !is_only_user)
+        // The common connection has nobody's tokens.
+        let needs_session = !is_only_user || !self.entry.token_services.is_empty();
+        self.sessions.as_ref().filter(|_| needs_session)
     }
 
     /// Runs one round of a request, on the connection that its caller uses.
     pub async fn run_round(
         &self,
         request: &Request<'_>,
+        tokens: &CallerTokens,
         answers: Option<Answers>,
     ) -> Result<RoundEnd, ToolError> {
         let ctx = request.ctx;
@@ -93,6 +96,7 @@ impl Upstream {
                     is_legacy: common.as_ref().is_some_and(|client| !client.is_modern),
                     capabilities: Capabilities::of(ctx).without_roots(),
                     is_tool_call: request.method == "tools/call",
+                    tokens,
                 };
                 Some((sessions, sessions.open(ctx.caller(), &needs).await?))
             }

@@ -14,6 +14,7 @@ use super::{
     body::Body,
     style::{self, IN_COOKIE, Style},
 };
+use crate::caller_tokens::CallerTokens;
 
 /// Where requests go, and what the operator adds to each.
 pub(super) struct ApiClient {
@@ -72,16 +73,22 @@ impl ApiClient {
 }
 
 impl Operation {
-    pub fn request(&self, arguments: &Value) -> Result<RequestBuilder, ToolError> {
+    pub fn request(
+        &self,
+        arguments: &Value,
+        tokens: &CallerTokens,
+    ) -> Result<RequestBuilder, ToolError> {
         let base = &self.base;
-        let mut headers = base.headers.clone();
+        let mut headers = tokens
+            .fill_in_headers(&base.headers)
+            .map_err(ToolError::internal)?;
         let (path, own_query) = self.path.split_once('?').unwrap_or((&self.path, ""));
         let mut segments: Vec<_> = path.split('/').map(str::to_owned).collect();
         let mut query = vec![
             base.url.query().unwrap_or_default().to_owned(),
             own_query.to_owned(),
         ];
-        let mut cookies = vec![base.cookies().unwrap_or_default().to_owned()];
+        let mut cookies = Vec::from_iter(base.cookies().and_then(|it| tokens.fill_in(it)));
         for parameter in &self.parameters {
             let value = match (&arguments[&parameter.argument], &parameter.default) {
                 (Value::Null, Some(default)) => default,

@@ -7,7 +7,7 @@ use reqwest::{
     header::{CONTENT_TYPE, ETAG, HeaderMap, HeaderName, LINK, LOCATION, RETRY_AFTER},
 };
 use serde_json::Value;
-use toolrack::{Audio, Content, Image, Output, Resource, ToolError, ToolOutput};
+use toolrack::{Audio, Content, Image, Output, Redactor, Resource, ToolError, ToolOutput};
 
 use super::document::{members, resolve};
 use crate::{config::Entry, http, text};
@@ -44,6 +44,7 @@ pub(super) fn shown_headers(
 
 pub(super) async fn send(
     entry: &Entry,
+    secrets: &Redactor,
     request: RequestBuilder,
     shown_headers: &[HeaderName],
     is_read_only: bool,
@@ -89,12 +90,12 @@ pub(super) async fn send(
     };
     let media_type = headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
     let media_type: Option<Mime> = media_type.and_then(|it| it.parse().ok());
-    let text = as_text(&bytes, media_type.as_ref()).map(|text| entry.secrets.redact(text));
+    let text = as_text(&bytes, media_type.as_ref()).map(|text| secrets.redact(text));
     let mut notes = notes(headers, shown_headers);
     if is_after_see_other {
         notes.insert(0, see_other_note(response.url(), is_head));
     }
-    let notes = entry.secrets.redact(notes.join("\n"));
+    let notes = secrets.redact(notes.join("\n"));
     if !status.is_success() && status != StatusCode::NOT_MODIFIED {
         let body_text = text::shortened(text.unwrap_or_default().trim(), MAX_ERROR_CHARS);
         let error = failure(status, format!("{body_text}\n{notes}").trim(), next_step);

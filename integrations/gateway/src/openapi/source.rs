@@ -7,6 +7,7 @@ use tokio::{sync::watch, task::spawn_blocking};
 
 use super::{document, tools};
 use crate::{
+    caller_tokens::CallerTokens,
     config::{Api, Entry},
     http,
     served::{Publisher, Served},
@@ -50,7 +51,7 @@ async fn download(entry: Arc<Entry>, url: Url, api: Api) -> Result<Served, Strin
     let mut request = http::client(&url)?.get(url.clone());
     // The credentials are the API's, and the document may be kept elsewhere.
     if api.url.iter().all(|base| base.origin() == url.origin()) {
-        request = request.headers(api.headers.clone());
+        request = request.headers(CallerTokens::default().fill_in_headers(&api.headers)?);
     }
     let (client, request) = request.timeout(Duration::from_secs(60)).build_split();
     let answer = http::send(&client, request.map_err(http::describe)?).await;

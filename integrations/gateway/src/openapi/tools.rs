@@ -15,6 +15,7 @@ use super::{
     style::scalar,
 };
 use crate::{
+    caller_tokens::CallerTokens,
     config::{Api, Entry},
     http, names,
     served::{Served, with_usable_schema},
@@ -226,12 +227,21 @@ impl<'a> ToolBuilder<'a> {
             }
             let entry = entry.clone();
             let operation = operation.clone();
-            tool.handler(move |_: Ctx, arguments: Value| {
-                let request = operation.request(&arguments);
+            tool.handler(move |ctx: Ctx, arguments: Value| {
                 let entry = entry.clone();
                 let operation = operation.clone();
                 async move {
-                    response::send(&entry, request?, &operation.shown_headers, is_read_only).await
+                    let tokens = CallerTokens::get(&entry, &ctx).await?;
+                    let request = operation.request(&arguments, &tokens)?;
+                    let secrets = tokens.added_to(&entry.secrets);
+                    response::send(
+                        &entry,
+                        &secrets,
+                        request,
+                        &operation.shown_headers,
+                        is_read_only,
+                    )
+                    .await
                 }
             })
         }))

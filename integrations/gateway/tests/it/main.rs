@@ -1,6 +1,8 @@
 //! The gateway, inside a real server and in front of upstreams on loopback.
 
 mod apps;
+#[cfg(all(unix, feature = "sign-in"))]
+mod caller_tokens;
 #[cfg(unix)]
 mod child_process;
 #[cfg(unix)]
