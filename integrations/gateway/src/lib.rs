@@ -12,12 +12,19 @@
 
 mod caller_tokens;
 mod config;
+mod contract;
+mod curation;
 mod gateway;
 mod http;
+mod load;
 mod mcp;
+mod metrics;
 mod names;
 mod openapi;
+mod running;
 mod served;
+mod status;
 mod text;
+mod watched;
 
 pub use gateway::Gateway;

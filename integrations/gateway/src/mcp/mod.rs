@@ -20,7 +20,7 @@ mod http_client;
 mod json;
 mod lists;
 mod lock;
-
+mod recorded;
 mod relay;
 mod renames;
 mod resources;

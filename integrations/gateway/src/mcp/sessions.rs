@@ -273,6 +273,7 @@ impl Sessions {
             permit = self.permits.acquire().await.ok();
             // Boxed, so that a session does not hold the memory for opening as long as it lasts.
             let client = Arc::new(Box::pin(connection.open(is_legacy)).await?);
+            let _counted = entry.status.sessions.enter();
             let _ = session.client.set(Ok(client.clone()));
             tracing::info!(
                 domain = entry.domain,

@@ -75,7 +75,8 @@ impl Upstream {
     /// The sessions, or `None` if this caller uses the common connection. The local user does so if
     /// nobody else can sign in, since their calls may add to the catalog that others would see.
     fn sessions_for(&self, caller: &Caller) -> Option<&Arc<Sessions>> {
-        let is_only_user = caller.is_local() && !self.has_authentication;
+        let is_only_user =
+            caller.is_local() && !self.has_authentication && !self.entry.lists_from_contract;
         // The common connection has nobody's tokens.
         let needs_session = !is_only_user || !self.entry.token_services.is_empty();
         self.sessions.as_ref().filter(|_| needs_session)
@@ -89,6 +90,7 @@ impl Upstream {
         answers: Option<Answers>,
     ) -> Result<RoundEnd, ToolError> {
         let ctx = request.ctx;
+        let _call = (self.entry.status.begin_call()).ok_or_else(|| errors::down(&self.entry))?;
         let common = self.client.borrow().clone();
         let session = match self.sessions_for(ctx.caller()) {
             Some(sessions) => {

@@ -7,6 +7,7 @@ mod caller_tokens;
 mod child_process;
 #[cfg(unix)]
 mod children;
+mod curation;
 #[cfg(unix)]
 mod editors;
 mod file;
@@ -19,6 +20,8 @@ mod openapi_requests;
 mod openapi_tools;
 mod questions;
 mod relaying;
+#[cfg(unix)]
+mod reloading;
 mod secrets;
 #[cfg(unix)]
 mod sessions;
