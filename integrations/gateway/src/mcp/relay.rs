@@ -10,9 +10,11 @@ use toolrack::{Ctx, Handler, Output, ToolError, ToolOutput};
 use super::{
     capabilities::relays_roots,
     errors,
+    json::restore_decimals,
     round::{Answers, Request, RoundEnd},
     upstream::Upstream,
 };
+use crate::caller_tokens::CallerTokens;
 
 const MAX_ROUNDS: usize = 32;
 
@@ -75,11 +77,12 @@ impl Upstream {
             method,
             params,
         };
+        let tokens = CallerTokens::get(&self.entry, ctx).await?;
         let mut answers = None;
         for round in 0..MAX_ROUNDS {
             let mut finished = Map::new();
             let step = async {
-                match self.run_round(&request, answers).await? {
+                match self.run_round(&request, &tokens, answers).await? {
                     RoundEnd::Questions(questions) => return Ok(Some(questions)),
                     RoundEnd::Result(result) => finished = result,
                 }
@@ -88,11 +91,12 @@ impl Upstream {
             let Some(questions) = ctx.once(&format!("upstream-{round}"), step).await? else {
                 return Ok(finished);
             };
-            let asked = (questions.requests.into_iter()).map(|(key, request)| async move {
+            let asked = (questions.requests.into_iter()).map(|(key, mut request)| async move {
                 // A server may ask although it was not offered roots.
                 if request["method"] == "roots/list" && !relays_roots(ctx) {
                     return (key, json!({ "roots": [] }));
                 }
+                restore_decimals(&mut request);
                 let answer = ctx
                     .ask_verbatim(request)
                     .key(format!("{round}-{key}"))

@@ -18,6 +18,7 @@ use super::{
     style::scalar,
 };
 use crate::{
+    caller_tokens::CallerTokens,
     config::{Api, Entry},
     curation::{PinnedArguments, ToolOverride},
     http, names,
@@ -249,15 +250,18 @@ impl<'a> ToolBuilder<'a> {
             let entry = entry.clone();
             let operation = operation.clone();
             let pinned = pinned.clone();
-            tool.handler(move |_: Ctx, mut arguments: Value| {
+            tool.handler(move |ctx: Ctx, mut arguments: Value| {
                 pinned.add_to(&mut arguments);
-                let request = operation.request(&arguments);
                 let entry = entry.clone();
                 let operation = operation.clone();
                 async move {
+                    let tokens = CallerTokens::get(&entry, &ctx).await?;
+                    let request = operation.request(&arguments, &tokens)?;
+                    let secrets = tokens.added_to(&entry.secrets);
                     response::send(
                         &entry,
-                        request?,
+                        &secrets,
+                        request,
                         &operation.shown_headers,
                         is_safe && is_read_only,
                     )
