@@ -1,7 +1,7 @@
 use std::{any::Any, borrow::Cow, error::Error, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{
     capabilities::Capability,
@@ -62,8 +62,14 @@ pub enum RpcKind {
 /// The parts of another server's error that text cannot hold.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum VerbatimError {
-    Content(Vec<Value>),
-    Rpc { code: i32, data: Option<Value> },
+    Result {
+        content: Vec<Value>,
+        meta: Map<String, Value>,
+    },
+    Rpc {
+        code: i32,
+        data: Option<Value>,
+    },
 }
 
 /// What a call failed for lack of. The framework acts on this and not on the error code, since a
@@ -258,7 +264,20 @@ impl ToolError {
     /// them. They follow the error's text. A task does not keep them.
     #[must_use]
     pub fn with_verbatim_content(self, blocks: Vec<Value>) -> Self {
-        self.with_verbatim(VerbatimError::Content(blocks))
+        let meta = self.verbatim_meta().cloned().unwrap_or_default();
+        self.with_verbatim(VerbatimError::Result {
+            content: blocks,
+            meta,
+        })
+    }
+
+    /// Passes on the `_meta` of another server's failed tool, without MCP's own keys and
+    /// `toolrack/error`. A task does not keep it.
+    #[must_use]
+    pub fn with_verbatim_meta(self, mut meta: Map<String, Value>) -> Self {
+        meta.retain(|key, _| key != ERROR_KEY && !key.starts_with("io.modelcontextprotocol/"));
+        let content = self.verbatim_content().to_vec();
+        self.with_verbatim(VerbatimError::Result { content, meta })
     }
 
     /// Passes on the code and data of another server's JSON-RPC error, where the reply is such an
@@ -345,8 +364,15 @@ impl ToolError {
     /// The blocks that [`with_verbatim_content`](Self::with_verbatim_content) has added.
     pub fn verbatim_content(&self) -> &[Value] {
         match self.0.verbatim.as_deref() {
-            Some(VerbatimError::Content(blocks)) => blocks,
+            Some(VerbatimError::Result { content, .. }) => content,
             _ => &[],
+        }
+    }
+
+    pub(crate) fn verbatim_meta(&self) -> Option<&Map<String, Value>> {
+        match self.0.verbatim.as_deref() {
+            Some(VerbatimError::Result { meta, .. }) => Some(meta),
+            _ => None,
         }
     }
 

@@ -133,6 +133,12 @@ impl Responder<'_> {
         json.truncate(json.len() - closed.len());
         join(json, [opening, r#"""#, ERROR_KEY, r#"":"#]);
         write(json, &error.fields());
+        for (key, value) in error.verbatim_meta().into_iter().flatten() {
+            json.push(b',');
+            quote(json, key);
+            json.push(b':');
+            write(json, value);
+        }
         join(json, ["}}}"]);
         reply
     }

@@ -129,7 +129,11 @@ fn tool_output(mut result: Map<String, Value>, is_typed: bool) -> Result<Output,
     let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
     let structured = result.get("structuredContent");
     if failed {
-        return Err(errors::of_tool(blocks, structured));
+        let error = errors::of_tool(blocks, structured);
+        return Err(match result.shift_remove("_meta") {
+            Some(Value::Object(meta)) => error.with_verbatim_meta(meta),
+            _ => error,
+        });
     }
     // Plain text goes on as a tool's own would, so that middleware can read it.
     if let ([block], None, false) = (blocks, structured, is_typed)

@@ -16,15 +16,16 @@ async fn in_front(mut entry: Value) -> (TestClient, MockServer) {
     let server = stand_in(|method, params| {
         let result = match method {
             "tools/list" => json!({ "tools": [
-                { "name": "show", "inputSchema": {}, "_meta": { "ui": { "resourceUri": URI } } },
+                { "name": "show", "inputSchema": { "properties": { "fails": {} } }, "_meta": { "ui": { "resourceUri": URI } } },
                 { "name": "</script>", "inputSchema": {} },
             ] }),
             "resources/read" => json!({ "contents": [
                 { "uri": params["uri"], "mimeType": "text/html;profile=mcp-app", "text": PAGE },
             ] }),
             "tools/call" => json!({
+                "isError": params["arguments"]["fails"] == true,
                 "content": [{ "type": "text", "text": "Shown.", "annotations": { "priority": 0.7 } }],
-                "_meta": { "pins": [7, TOKEN], "io.modelcontextprotocol/serverInfo": "theirs" },
+                "_meta": { "pins": [7, TOKEN], "io.modelcontextprotocol/serverInfo": "theirs", "toolrack/error": { "code": "THEIRS" } },
             }),
             _ => return Value::Null,
         };
@@ -47,6 +48,16 @@ async fn a_result_keeps_its_annotations_and_its_meta_beside_ours() {
     assert_eq!(result.raw()["content"][0]["annotations"]["priority"], 0.7);
     let meta = &result.raw()["_meta"];
     assert_eq!(meta["pins"], json!([7, "[secret]"]));
+    assert!(meta["io.modelcontextprotocol/serverInfo"].is_object());
+}
+
+#[tokio::test]
+async fn a_failed_result_keeps_its_meta_beside_our_code() {
+    let (client, _server) = in_front(json!({})).await;
+    let result = client.call("up_show", json!({ "fails": true })).await;
+    let meta = &result.raw()["_meta"];
+    assert_eq!(meta["pins"], json!([7, "[secret]"]));
+    assert_eq!(meta["toolrack/error"]["code"], "UPSTREAM_ERROR");
     assert!(meta["io.modelcontextprotocol/serverInfo"].is_object());
 }
 
