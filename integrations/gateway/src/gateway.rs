@@ -6,6 +6,7 @@
 
 use std::{
     collections::HashMap,
+    mem::take,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -59,6 +60,8 @@ struct Settings {
 struct State {
     is_started: bool,
     files: WatchedFiles,
+    /// Whether the files have changed, and then stayed the same from one poll to the next.
+    is_reload_due: bool,
     /// The domains that `--domains` leaves out.
     unserved: Vec<String>,
     /// By domain. One outlives its entry, which a later reload may bring back.
@@ -101,7 +104,7 @@ impl Gateway {
         listing: &Listing,
         state: &mut State,
     ) -> Result<(), String> {
-        if state.is_started && !state.files.have_changed() {
+        if state.is_started && !take(&mut state.is_reload_due) {
             return Ok(());
         }
         let loaded = self.load(path, listing, state).await;
@@ -145,6 +148,10 @@ impl Gateway {
 
         // The file has no mistake, so it now replaces what is running.
         let mut tasks = self.tasks.lock().await;
+        // Nothing would stop an entry that started after `stop`.
+        if *self.is_stopping.borrow() {
+            return Ok(());
+        }
         while tasks.try_join_next().is_some() {}
         let mut stopped = Vec::new();
         for (domain, running) in before {
@@ -224,13 +231,17 @@ async fn poll(
     mut is_stopping: watch::Receiver<bool>,
 ) {
     let forever = async {
+        let mut previous = None;
         loop {
             sleep(POLL_INTERVAL).await;
             let files = state.lock().await.files.clone();
-            if spawn_blocking(move || files.have_changed())
-                .await
-                .unwrap_or(false)
-            {
+            let changed = spawn_blocking(move || files.changed()).await;
+            let changed = changed.unwrap_or_default();
+            // Half of an `envFile` or of a YAML document would be read without an error.
+            let has_settled = changed.is_some() && changed == previous;
+            previous = changed;
+            if has_settled {
+                state.lock().await.is_reload_due = true;
                 // The server logs a refresh that fails.
                 let _ = notifier.refresh().await;
             }

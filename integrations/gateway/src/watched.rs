@@ -25,8 +25,12 @@ impl WatchedFiles {
         version
     }
 
-    pub fn have_changed(&self) -> bool {
-        (self.0.borrow().iter()).any(|(path, version)| version_of(path) != *version)
+    /// The version that each file has now, if any has changed.
+    pub fn changed(&self) -> Option<Vec<Version>> {
+        let files = self.0.borrow();
+        let now: Vec<_> = files.iter().map(|(path, _)| version_of(path)).collect();
+        let before = files.iter().map(|(_, version)| version);
+        before.ne(&now).then_some(now)
     }
 }
 

@@ -1,9 +1,10 @@
 //! The file changes while the server runs.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::time::sleep;
 use toolrack::testing::TestClient;
 use toolrack_gateway::Gateway;
 
@@ -171,4 +172,21 @@ async fn a_change_to_a_document_or_an_env_file_is_followed() {
     assert_eq!(fixture.process("sh", "one").await, pid);
     fixture.write("vars", "SAY=three");
     fixture.process("sh", "three").await;
+}
+
+#[tokio::test]
+async fn a_file_is_not_read_while_it_is_being_written() {
+    let entries = json!({ "sh": { "command": "sh", "args": ["server.sh"], "envFile": "vars" } });
+    let fixture = Fixture::new(entries, &[("vars", "SAY=one")]).await;
+    fixture.process("sh", "one").await;
+    // The gateway polls on this thread too, so however busy it is, a write comes between two polls.
+    let mut text = "SAY=half\n".to_owned();
+    for _ in 0..100 {
+        text.push('\n');
+        fixture.write("vars", &text);
+        sleep(Duration::from_millis(20)).await;
+    }
+    fixture.write("vars", "SAY=whole");
+    fixture.process("sh", "whole").await;
+    assert!(!fixture.events().contains("half"), "{}", fixture.events());
 }
