@@ -65,7 +65,11 @@ pub(crate) async fn keep_connected(
         let mut failures = 0_u32;
         loop {
             let began = Instant::now();
-            let Err(why) = supervisor.serve().await;
+            let Err(mut why) = supervisor.serve().await;
+            if supervisor.lists.is_none() && !entry.token_services.is_empty() {
+                why += "; the lists are read without a caller's token, so if the server needs one, \
+                    give the entry a `contract` and `list_from_contract`";
+            }
             supervisor.close().await;
             if began.elapsed() > Duration::from_secs(30) {
                 failures = 0;

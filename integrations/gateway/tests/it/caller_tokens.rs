@@ -15,6 +15,7 @@ use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers::any};
 use crate::{
     child_process::SERVER,
     children::is_running,
+    log::Log,
     stand_in::{received, stand_in, start_with, tools, user, with_keys},
     support::{document, eventually, names},
 };
@@ -241,6 +242,10 @@ async fn a_token_goes_only_in_headers_or_env_and_on_no_shared_connection() {
             "`url` cannot hold",
         ),
         (
+            json!({ "command": "sh", "tools": { "say": { "arguments": { "a": [token] } } } }),
+            "`arguments` cannot hold",
+        ),
+        (
             json!({ "command": "sh", "env": { "T": token }, "shared": true }),
             "`shared` cannot",
         ),
@@ -255,4 +260,21 @@ async fn a_token_goes_only_in_headers_or_env_and_on_no_shared_connection() {
             .unwrap();
         assert!(error.contains(why), "{error}");
     }
+}
+
+#[tokio::test]
+async fn the_log_says_what_to_do_if_the_lists_need_a_token() {
+    let log = Log::start();
+    let server = MockServer::start().await;
+    let refusal = Mock::given(any()).respond_with(ResponseTemplate::new(401));
+    refusal.mount(&server).await;
+    let entry = json!({ "url": server.uri(), "headers": { "Authorization": BEARER } });
+    let _client = start_with(with_keys(), json!({ "unlistable": entry }))
+        .await
+        .unwrap();
+    let is_logged = async || {
+        !log.lines(&["unlistable", "`list_from_contract`"])
+            .is_empty()
+    };
+    eventually("it is logged", is_logged).await;
 }
