@@ -50,7 +50,7 @@ impl ToolOverride {
             pinned.insert(name.clone(), checked(name, value, schema)?);
         }
         if pinned.is_empty() {
-            return Ok(PinnedArguments(pinned));
+            return Ok(PinnedArguments::default());
         }
         if let Some(Value::Object(properties)) = schema.get_mut("properties") {
             properties.retain(|name, _| !pinned.contains_key(name));
@@ -62,7 +62,7 @@ impl ToolOverride {
         if OPEN_KEYWORDS.iter().all(|it| schema.get(it).is_none()) {
             schema["additionalProperties"] = false.into();
         }
-        Ok(PinnedArguments(pinned))
+        Ok(PinnedArguments::new(pinned, schema))
     }
 }
 
@@ -98,23 +98,44 @@ fn checked(name: &str, value: &Value, schema: &Value) -> Result<Value, String> {
     Ok(arguments[name].take())
 }
 
-/// The values that replace a caller's. A null stands for an argument that is never sent.
-#[derive(Clone)]
-pub(crate) struct PinnedArguments(pub Map<String, Value>);
+/// The values that replace a caller's.
+#[derive(Clone, Default)]
+pub(crate) struct PinnedArguments {
+    /// A null stands for an argument that is never sent.
+    pub values: Map<String, Value>,
+    /// The arguments that the caller gives, which may differ from a pinned one only in letter case.
+    declared: Vec<String>,
+}
 
 impl PinnedArguments {
+    pub fn new(values: Map<String, Value>, schema: &Value) -> Self {
+        let names = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(Map::keys);
+        let declared = names
+            .filter(|it| !values.contains_key(*it))
+            .cloned()
+            .collect();
+        Self { values, declared }
+    }
+
     pub fn add_to(&self, arguments: &mut Value) {
         let Value::Object(arguments) = arguments else {
             return;
         };
-        for (name, value) in &self.0 {
-            // Go's JSON decoder, for one, ignores the letter case of keys.
-            arguments.retain(|given, _| given.to_uppercase() != name.to_uppercase());
-            if !value.is_null() {
-                arguments.insert(name.clone(), value.clone());
-            }
-        }
+        arguments.retain(|given, _| {
+            self.declared.contains(given) || !self.values.keys().any(|it| is_same_name(given, it))
+        });
+        let sent = self.values.iter().filter(|(_, value)| !value.is_null());
+        arguments.extend(sent.map(|(name, value)| (name.clone(), value.clone())));
     }
+}
+
+/// Whether an upstream may take one name for the other. Go's JSON decoder, for one, ignores the
+/// letter case of keys, and reads the Kelvin sign as `k`.
+pub(crate) fn is_same_name(one: &str, other: &str) -> bool {
+    one.to_uppercase().to_lowercase() == other.to_uppercase().to_lowercase()
 }
 
 /// A handler that is given the pinned arguments with the caller's.
@@ -127,7 +148,7 @@ impl<H: Handler> Handler for WithPinned<H> {
         arguments: &'a Value,
     ) -> BoxFuture<'a, Result<Output, ToolError>> {
         let Self(pinned, handler) = self;
-        if pinned.0.is_empty() {
+        if pinned.values.is_empty() {
             return handler.call(ctx, arguments);
         }
         let mut arguments = arguments.clone();

@@ -61,10 +61,18 @@ impl Served {
             .iter()
             .zip(entry.served_tool_names(tools.iter().cloned()))
         {
-            if let Some(found) = entry.tool_override(own, identity) {
-                matched_keys.insert(&found.key);
+            let keys = entry.tools.iter().map(|it| &it.key);
+            let keys: Vec<_> = keys.filter(|key| *key == own || *key == identity).collect();
+            if let [one, other] = keys[..] {
+                self.mistakes.push(format!(
+                    "`tools` names one operation twice, as `{one}` and as `{other}`"
+                ));
+                self.hold_back(|served| served == name);
+            }
+            if !keys.is_empty() {
                 overridden.insert(name);
             }
+            matched_keys.extend(keys);
         }
         for unmatched in entry
             .tools
@@ -76,14 +84,18 @@ impl Served {
                 "`tools` names `{key}`, which is no tool of the upstream"
             ));
             if unmatched.restricts() {
-                let held = self.items.extract_if(.., |item| {
-                    let spec = item.definition.spec();
-                    spec.primitive() == Primitive::Tool && !overridden.contains(spec.name())
-                });
-                self.held_back
-                    .extend(held.map(|item| item.definition.spec().name().to_owned()));
+                self.hold_back(|name| !overridden.contains(name));
             }
         }
+    }
+
+    fn hold_back(&mut self, is_held: impl Fn(&str) -> bool) {
+        let held = self.items.extract_if(.., |item| {
+            let spec = item.definition.spec();
+            spec.primitive() == Primitive::Tool && is_held(spec.name())
+        });
+        self.held_back
+            .extend(held.map(|item| item.definition.spec().name().to_owned()));
     }
 
     pub fn add_fallback(&mut self, definition: Definition) {

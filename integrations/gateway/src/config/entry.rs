@@ -148,6 +148,11 @@ impl Entry {
         }
     }
 
+    /// A contract does not record titles, so it could not hold back a changed one.
+    pub fn serves_titles(&self) -> bool {
+        self.contract.is_none()
+    }
+
     pub fn scope(&self, is_read_only: bool) -> Option<&str> {
         let (read, write) = self.scopes.as_ref()?;
         Some(if is_read_only { read } else { write })

@@ -28,7 +28,8 @@ macro_rules! with_options {
         if let Some(scope) = $entry.scope($is_read_only) {
             described = described.scope(scope);
         }
-        if let Some(title) = ($item["title"].as_str()).or($item["annotations"]["title"].as_str()) {
+        let title = ($item["title"].as_str()).or($item["annotations"]["title"].as_str());
+        if let Some(title) = title.filter(|_| $entry.serves_titles()) {
             described = described.title(title);
         }
         if $item["_meta"].is_object() {
@@ -109,8 +110,8 @@ pub(super) fn build(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
         let own = SessionResources(upstream.clone());
         let own = per_caller(upstream, "session_resource", own);
         served.add(entry, "session_resource", None, Ok(own));
-        // Another spelling of a URI would get past a pattern.
-        if entry.include.is_none() && entry.exclude.is_empty() {
+        // Another spelling of a URI would get past a pattern or a contract.
+        if entry.include.is_none() && entry.exclude.is_empty() && entry.contract.is_none() {
             let unlisted = UnlistedResources::beside(resources.iter().filter_map(uri_of));
             served.add_fallback(per_caller(upstream, "unlisted_resource", unlisted));
         }
@@ -164,7 +165,9 @@ fn tool(
     let mut input = input.into();
     let pinned = match overrides.pin(&mut input) {
         // A contract has the schema as it was served, without the pinned arguments.
-        Err(_) if entry.lists_from_contract => PinnedArguments(overrides.arguments.clone()),
+        Err(_) if entry.lists_from_contract => {
+            PinnedArguments::new(overrides.arguments.clone(), &input)
+        }
         pinned => pinned?,
     };
     let description = overrides
@@ -258,8 +261,10 @@ fn resource(
     let entry = &upstream.entry;
     let uri = uri_of(item).unwrap_or_default();
     let mut resource = ResourceTemplate::new(&entry.domain, name, description_of(item), &uri)
-        .title(name_of(item))
         .mime_type(item["mimeType"].as_str().unwrap_or_default());
+    if entry.serves_titles() {
+        resource = resource.title(name_of(item));
+    }
     if lists.has_subscriptions && entry.sessions.is_some() {
         resource = resource.changes();
     }

@@ -10,6 +10,7 @@ use toolrack::ToolError;
 
 use super::{
     document::{essence, is_json},
+    pinned_names::PinnedNames,
     style::{self, Style},
 };
 
@@ -66,7 +67,11 @@ pub(super) fn file_schema() -> Value {
 
 impl Body {
     /// The content type and the bytes, if there is a body to send.
-    pub fn write(&self, arguments: &Value) -> Result<Option<(String, Vec<u8>)>, ToolError> {
+    pub fn write(
+        &self,
+        arguments: &Value,
+        pinned: &PinnedNames,
+    ) -> Result<Option<(String, Vec<u8>)>, ToolError> {
         let given = (self.arguments.iter()).filter_map(|(argument, field)| {
             Some((field.clone(), arguments.get(argument)?.clone()))
         });
@@ -88,23 +93,26 @@ impl Body {
         Ok(Some(match self.format {
             Format::Json => (media_type, value.to_string().into()),
             Format::Text => (media_type, style::scalar(&value).into()),
-            Format::Form => (media_type, self.form(fields()?)?.into()),
+            Format::Form => (media_type, self.form(fields()?, pinned)?.into()),
             Format::Multipart => self.multipart(fields()?)?,
             Format::File => file("body", &value, Some(&media_type))?,
         }))
     }
 
-    fn form(&self, fields: &Map<String, Value>) -> Result<String, ToolError> {
+    fn form(&self, fields: &Map<String, Value>, pinned: &PinnedNames) -> Result<String, ToolError> {
         let default_style = Style::of(&Value::Null, "form").map_err(ToolError::internal)?;
-        let pairs = fields.iter().flat_map(|(name, value)| {
+        let mut all = Vec::new();
+        for (name, value) in fields {
             let style = match self.styles.get(name) {
                 Some(style) => *style,
                 None if value.is_object() => Style::JSON,
                 None => default_style,
             };
-            style.query_pairs(name, value)
-        });
-        Ok(style::join(&pairs.collect::<Vec<_>>(), "&"))
+            let pairs = style.query_pairs(name, value);
+            pinned.check(name, &pairs)?;
+            all.extend(pairs);
+        }
+        Ok(style::join(&all, "&"))
     }
 
     fn multipart(&self, fields: &Map<String, Value>) -> Result<(String, Vec<u8>), ToolError> {

@@ -10,6 +10,7 @@ mod body;
 mod discriminator;
 mod document;
 mod parts;
+mod pinned_names;
 mod request;
 mod response;
 mod schema;

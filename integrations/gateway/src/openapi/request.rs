@@ -12,6 +12,7 @@ use toolrack::ToolError;
 
 use super::{
     body::Body,
+    pinned_names::PinnedNames,
     style::{self, IN_COOKIE, Style},
 };
 use crate::caller_tokens::CallerTokens;
@@ -48,6 +49,7 @@ pub(super) struct Operation {
     pub path: String,
     pub parameters: Vec<Parameter>,
     pub body: Option<Body>,
+    pub pinned_names: PinnedNames,
     pub accept: HeaderValue,
     /// The response headers that the result shows.
     pub shown_headers: Vec<HeaderName>,
@@ -116,7 +118,10 @@ impl Operation {
         }
         headers.entry(ACCEPT).or_insert(self.accept.clone());
         let mut request = base.client.request(self.method.clone(), url);
-        let body = self.body.as_ref().map(|body| body.write(arguments));
+        let body = self
+            .body
+            .as_ref()
+            .map(|body| body.write(arguments, &self.pinned_names));
         if let Some((media_type, bytes)) = body.transpose()?.flatten() {
             headers.insert(CONTENT_TYPE, media_type.try_into()?);
             request = request.body(bytes);
@@ -172,6 +177,7 @@ impl Operation {
                 return Err(refuse(parameter, &why));
             }
         }
+        self.pinned_names.check(&parameter.name, &pairs)?;
         Ok(pairs)
     }
 }

@@ -12,6 +12,7 @@ use toolrack::{Ctx, Definition, Tool};
 use super::{
     arguments::Arguments,
     document::{is_json, items, members, resolve},
+    pinned_names::PinnedNames,
     request::{ApiClient, Operation},
     response,
     schema::Schemas,
@@ -212,7 +213,12 @@ impl<'a> ToolBuilder<'a> {
             .unwrap_or_else(|| declared.description());
         let is_safe = method.is_safe();
         let is_read_only = overrides.is_read_only.unwrap_or(is_safe);
+        let fields = body.iter().flat_map(|body| &body.arguments);
+        let fields = fields.filter_map(|(argument, field)| Some((argument, field.as_ref()?)));
+        let names = parameters.iter().map(|it| (&it.argument, &it.name));
+        let pinned_names = PinnedNames::new(&pinned, names.chain(fields));
         let operation = Arc::new(Operation {
+            pinned_names,
             accept: self.accept(declared.operation),
             shown_headers: response::shown_headers(
                 self.document,
@@ -241,7 +247,7 @@ impl<'a> ToolBuilder<'a> {
             }
             tool = overrides.apply(tool, &entry.domain);
             let summary = declared.operation["summary"].as_str().unwrap_or_default();
-            if (1..=80).contains(&summary.trim().len()) {
+            if entry.serves_titles() && (1..=80).contains(&summary.trim().len()) {
                 tool = tool.title(summary.trim().trim_end_matches('.'));
             }
             if declared.operation["deprecated"] == true {

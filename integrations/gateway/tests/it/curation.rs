@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolrack::{Caller, Server, testing::TestClient};
-use wiremock::MockServer;
+use wiremock::{Mock, MockServer, ResponseTemplate, matchers::any};
 
 use crate::{
     stand_in::{received, stand_in, start_with},
@@ -72,6 +72,14 @@ async fn an_mcp_tool_is_renamed_described_scoped_and_pinned() {
     for arguments in [json!({ "limit": 99 }), json!({ "Owner": "ada" })] {
         assert!(member.call("look_up", arguments).await.is_error());
     }
+    for old_name in ["find_v2", "notes_find_v2"] {
+        assert!(
+            client
+                .call(old_name, json!({ "limit": 1 }))
+                .await
+                .is_error()
+        );
+    }
     assert_eq!(received(&server, "tools/call").await.len(), 1);
 }
 
@@ -79,7 +87,7 @@ async fn an_mcp_tool_is_renamed_described_scoped_and_pinned() {
 async fn a_pin_wins_where_the_schema_takes_any_key() {
     let server = stand_in(|method, params| match method {
         "tools/list" => {
-            let schema = json!({ "properties": { "owner": {} }, "additionalProperties": true });
+            let schema = json!({ "properties": { "owner": {}, "Owner": {}, "key": {} }, "additionalProperties": true });
             json!({ "result": { "tools": [{ "name": "get", "inputSchema": schema }] } })
         }
         "tools/call" => {
@@ -89,13 +97,17 @@ async fn a_pin_wins_where_the_schema_takes_any_key() {
         _ => Value::Null,
     })
     .await;
-    let tools = json!({ "get": { "arguments": { "owner": "us" } } });
+    let tools = json!({ "get": { "arguments": { "owner": "us", "key": null } } });
     let client =
         listed(gateway(json!({ "up": { "url": server.uri(), "tools": tools } })).await).await;
     let result = client
         .call("up_get", json!({ "owner": "x", "OWNER": "x", "more": 1 }))
         .await;
     assert_eq!(result.text(), r#"{"more":1,"owner":"us"}"#);
+    let result = client
+        .call("up_get", json!({ "Owner": "declared", "\u{212a}ey": "x" }))
+        .await;
+    assert_eq!(result.text(), r#"{"Owner":"declared","owner":"us"}"#);
 }
 
 #[tokio::test]
@@ -184,6 +196,54 @@ async fn an_operation_is_curated_by_its_id_or_its_route() {
                 .is_error()
         );
     }
+}
+
+#[tokio::test]
+async fn an_exploded_object_cannot_hold_a_pinned_name() {
+    let text = json!({ "type": "string" });
+    let object = json!({ "type": "object", "additionalProperties": text });
+    let parameter = |name, place, schema| json!({ "name": name, "in": place, "schema": schema });
+    let form = json!({
+        "schema": { "type": "object", "properties": { "team": text, "extra": object } },
+        "encoding": { "extra": { "style": "form", "explode": true } },
+    });
+    let paths = json!({ "/notes": { "post": {
+        "operationId": "find",
+        "parameters": [parameter("owner", "query", &text), parameter("filter", "query", &object)],
+        "requestBody": { "content": { "application/x-www-form-urlencoded": form } },
+    } } });
+    let tools = json!({ "find": { "arguments": { "owner": "us", "team": "ours" } } });
+    let api = Api::with(document(paths), json!({ "tools": tools })).await;
+    for argument in ["filter", "extra"] {
+        for name in ["owner", "Owner", "owner[]", "team"] {
+            let result = api
+                .client
+                .call("api_find", json!({ argument: { name: "x" } }))
+                .await;
+            assert!(
+                result.text().contains("which the server sets"),
+                "{argument}.{name}: {}",
+                result.text()
+            );
+        }
+    }
+    assert_eq!(api.request_count().await, 0);
+    let arguments = json!({ "filter": { "a": "1" }, "extra": { "b": "2" } });
+    let sent = api.sent("api_find", arguments).await;
+    assert_eq!(sent.url.query(), Some("owner=us&a=1"));
+    assert_eq!(sent.body, b"team=ours&b=2");
+}
+
+#[tokio::test]
+async fn an_operation_that_two_keys_name_is_not_served_without_either() {
+    let server = MockServer::start().await;
+    let paths = json!({ "/a": { "get": { "operationId": "a" } }, "/b": { "get": {} } });
+    let answer = ResponseTemplate::new(200).set_body_json(document(paths));
+    Mock::given(any()).respond_with(answer).mount(&server).await;
+    let tools = json!({ "a": { "description": "Gets." }, "GET /a": { "scope": "admin" } });
+    let entry = json!({ "openapi": server.uri(), "url": server.uri(), "tools": tools });
+    let client = listed(gateway(json!({ "api": entry })).await).await;
+    assert_eq!(names(&client).await, ["api_get_b"]);
 }
 
 #[tokio::test]
