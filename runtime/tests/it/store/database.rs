@@ -25,7 +25,6 @@ impl Database {
 
     /// In a folder that exists.
     #[cfg(feature = "sqlite")]
-
     pub fn file(path: &std::path::Path) -> Self {
         Self {
             url: format!("sqlite://{}?mode=rwc", path.display()),
