@@ -30,9 +30,9 @@ use super::{
     snapshot::{Catalog, CatalogChange, differences},
 };
 use crate::{
-    api::{ChangeSink, Notifier, RefreshError},
+    api::{ChangeSink, Notifier, RefreshError, ToolError},
     platform::spawn,
-    util::lock,
+    util::{catch_panic, lock},
 };
 
 /// Lists a server's providers, and holds the current [`Catalog`].
@@ -257,6 +257,18 @@ impl Registry {
         taken
     }
 
+    /// Runs each provider's check of this domain.
+    pub async fn check(&self, domain: &str) -> Result<(), ToolError> {
+        for provider in &self.providers {
+            catch_panic(provider.check(domain)).await??;
+        }
+        Ok(())
+    }
+
+    pub fn metrics(&self) -> String {
+        self.providers.iter().map(|it| it.metrics()).collect()
+    }
+
     /// Stops the providers in reverse order, since a later one may use the domains of the first.
     pub async fn stop(&self) {
         let _ = self.stopped.set(());
@@ -279,7 +291,10 @@ impl ChangeSink for Registry {
         (next.get_or_insert_with(|| start().boxed().shared()).clone()).boxed()
     }
 
-    fn resource_updated(&self, uri: &str) {
-        self.announce(CatalogChange::ResourceUpdated(uri.to_owned()));
+    fn resource_updated(&self, uri: &str, owner: Option<&str>) {
+        self.announce(CatalogChange::ResourceUpdated {
+            uri: uri.to_owned(),
+            owner: owner.map(str::to_owned),
+        });
     }
 }

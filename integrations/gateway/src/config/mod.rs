@@ -6,10 +6,11 @@ mod fields;
 mod file;
 mod keys;
 mod secrets;
-
+mod tools;
 mod variables;
 
 pub(crate) use entry::{
-    Api, CALLER_KEY_PLACEHOLDER, Document, Entry, McpServer, Program, SessionLimits, Source,
+    Api, CALLER_KEY_PLACEHOLDER, CALLER_TOKEN_PLACEHOLDER, Document, Entry, McpServer, Program,
+    SessionLimits, Source, token_placeholder,
 };
 pub(crate) use file::read;

@@ -20,16 +20,21 @@ use rmcp::{
 };
 use serde_json::json;
 use tokio::time::{sleep, timeout};
+use toolrack::Redactor;
 
 use super::{
     caller_key,
+    capabilities::Capabilities,
     child::Child,
     client::UpstreamClient,
+    handler::RequestHandler,
     http_client::RedactingHttpClient,
     lists::POLL_INTERVAL,
     transport::{Notifications, ObservedTransport},
+    waiting::Waiting,
 };
 use crate::{
+    caller_tokens::CallerTokens,
     config::{Entry, McpServer},
     http,
     text::{shortened, with_causes},
@@ -37,9 +42,10 @@ use crate::{
 
 /// `npx` and `uvx` may have to download the server first.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
+const SET_LEVEL_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_CONCURRENT_REQUESTS: usize = 256;
 
-type Service = RunningService<RoleClient, ClientConfig>;
+type Service = RunningService<RoleClient, RequestHandler>;
 
 /// What all connections to one upstream have in common.
 pub(super) struct Connector {
@@ -74,15 +80,30 @@ pub(super) struct Connection {
     connector: Arc<Connector>,
     /// What `${caller.key}` stands for.
     key: String,
+    /// What a 2025 server is told, once for the whole connection.
+    capabilities: Capabilities,
+    tokens: CallerTokens,
+    /// The entry's two redactors, which here also hide the tokens.
+    secrets: Redactor,
+    log_redactor: Redactor,
     service: Option<Service>,
     child: Option<Child>,
 }
 
 impl Connection {
-    pub fn new(connector: Arc<Connector>, key: &str) -> Self {
+    pub fn new(
+        connector: Arc<Connector>,
+        key: &str,
+        capabilities: Capabilities,
+        tokens: CallerTokens,
+    ) -> Self {
         Self {
+            secrets: tokens.added_to(&connector.entry.secrets),
+            log_redactor: tokens.added_to(&connector.entry.log_redactor),
+            tokens,
             connector,
             key: key.to_owned(),
+            capabilities,
             service: None,
             child: None,
         }
@@ -107,13 +128,18 @@ impl Connection {
     async fn open_as(&mut self, mode: ClientLifecycleMode) -> Result<UpstreamClient, String> {
         self.close().await;
         let entry = &self.connector.entry;
-        let notifications = Arc::<Notifications>::default();
-        let service = match caller_key::fill_in(&self.connector.server, &self.key)? {
+        let notifications = Arc::new(Notifications {
+            is_shared: entry.sessions.is_none(),
+            ..Notifications::default()
+        });
+
+        let service = match caller_key::fill_in(&self.connector.server, &self.key, &self.tokens)? {
             McpServer::Stdio(program) => {
-                let (child, stdout, stdin) = Child::start(entry, &program)?;
+                let (child, stdout, stdin) =
+                    Child::start(&entry.domain, &self.log_redactor, &program)?;
                 self.child = Some(child);
                 let transport = AsyncRwTransport::new_client(stdout, stdin);
-                initialize(transport, mode, entry, &notifications).await?
+                self.initialize(transport, mode, &notifications).await?
             }
             McpServer::Http(url, headers) => {
                 let headers = headers
@@ -124,20 +150,24 @@ impl Connection {
                     .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
                 let client = RedactingHttpClient(
                     self.connector.client_for(&url)?,
-                    entry.log_redactor.clone(),
+                    self.log_redactor.clone(),
                 );
                 let transport = StreamableHttpClientTransport::with_client(client, config);
-                initialize(transport, mode, entry, &notifications).await?
+                self.initialize(transport, mode, &notifications).await?
             }
         };
         let peer = self.service.insert(service).peer().clone();
-        Ok(UpstreamClient {
+        let client = UpstreamClient {
             is_modern: (peer.peer_info()).is_some_and(|it| !it.protocol_version.has_initialize()),
             is_child: self.child.is_some(),
-            secrets: entry.secrets.clone(),
+            capabilities: self.capabilities,
+            secrets: self.secrets.clone(),
             peer,
             notifications,
-        })
+            waiting: Waiting::new(),
+        };
+        ask_for_logs(&client).await;
+        Ok(client)
     }
 
     pub async fn close(&mut self) {
@@ -149,29 +179,41 @@ impl Connection {
             child.end(has_failed).await;
         }
     }
+
+    async fn initialize(
+        &self,
+        transport: impl Transport<RoleClient> + 'static,
+        mode: ClientLifecycleMode,
+        notifications: &Arc<Notifications>,
+    ) -> Result<Service, String> {
+        let identity = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        let capabilities = serde_json::from_value(self.capabilities.to_json()).unwrap_or_default();
+        let mut config = ClientConfig::new(capabilities, identity);
+        config.protocol_version = ProtocolVersion::V_2025_11_25;
+        let client = RequestHandler {
+            config,
+            calls: notifications.calls.clone(),
+            secrets: self.secrets.clone(),
+        };
+        let transport = ObservedTransport {
+            transport,
+            notifications: notifications.clone(),
+            secrets: self.secrets.clone(),
+        };
+        match timeout(START_TIMEOUT, client.serve_with_lifecycle(transport, mode)).await {
+            Ok(Ok(service)) => Ok(service),
+            Ok(Err(error)) => Err(shortened(&self.log_redactor.redact(cause_of(&error)), 1000)),
+            Err(_) => Err(format!("it did not answer within {START_TIMEOUT:?}")),
+        }
+    }
 }
 
-async fn initialize(
-    transport: impl Transport<RoleClient> + 'static,
-    mode: ClientLifecycleMode,
-    entry: &Entry,
-    notifications: &Arc<Notifications>,
-) -> Result<Service, String> {
-    let identity = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
-    let mut client = ClientConfig::new(Default::default(), identity);
-    client.protocol_version = ProtocolVersion::V_2025_11_25;
-    let transport = ObservedTransport {
-        transport,
-        notifications: notifications.clone(),
-        secrets: entry.secrets.clone(),
-    };
-    match timeout(START_TIMEOUT, client.serve_with_lifecycle(transport, mode)).await {
-        Ok(Ok(service)) => Ok(service),
-        Ok(Err(error)) => Err(shortened(
-            &entry.log_redactor.redact(cause_of(&error)),
-            1000,
-        )),
-        Err(_) => Err(format!("it did not answer within {START_TIMEOUT:?}")),
+/// A 2025 server has one level for the whole connection, so each call filters for itself.
+async fn ask_for_logs(client: &UpstreamClient) {
+    let has_logging = client.server_capabilities()["logging"].is_object();
+    if has_logging && !client.is_modern && !client.notifications.is_shared {
+        let request = client.request("logging/setLevel", json!({ "level": "debug" }));
+        let _ = timeout(SET_LEVEL_TIMEOUT, request).await;
     }
 }
 
@@ -195,12 +237,7 @@ fn cause_of(error: &ClientInitializeError) -> String {
 /// Keeps a subscription open, without which a 2026 server announces no changes. `ObservedTransport`
 /// handles the notifications.
 pub(super) async fn listen(client: &UpstreamClient) -> Infallible {
-    let has = json!(
-        client
-            .peer
-            .peer_info()
-            .map(|info| info.capabilities.clone())
-    );
+    let has = client.server_capabilities();
     let mut wanted = json!({});
     for list in ["tools", "prompts", "resources"] {
         if has[list]["listChanged"] == true {

@@ -1,5 +1,7 @@
 //! Turns the API's answer into a result, or into an error that a model can act on.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
 use reqwest::{
@@ -7,7 +9,7 @@ use reqwest::{
     header::{CONTENT_TYPE, ETAG, HeaderMap, HeaderName, LINK, LOCATION, RETRY_AFTER},
 };
 use serde_json::Value;
-use toolrack::{Audio, Content, Image, Output, Resource, ToolError, ToolOutput};
+use toolrack::{Audio, Content, Image, Output, Redactor, Resource, ToolError, ToolOutput};
 
 use super::document::{members, resolve};
 use crate::{config::Entry, http, text};
@@ -44,6 +46,7 @@ pub(super) fn shown_headers(
 
 pub(super) async fn send(
     entry: &Entry,
+    secrets: &Redactor,
     request: RequestBuilder,
     shown_headers: &[HeaderName],
     is_read_only: bool,
@@ -72,6 +75,7 @@ pub(super) async fn send(
             .with_hint(hint)
             .with_source(entry.log_redactor.redact(http::describe(error)))
     };
+    entry.status.is_up.store(response.is_ok(), SeqCst);
     let mut response = response.map_err(lost)?;
     let bytes = http::body(&mut response, MAX_BODY_BYTES)
         .await
@@ -89,12 +93,12 @@ pub(super) async fn send(
     };
     let media_type = headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
     let media_type: Option<Mime> = media_type.and_then(|it| it.parse().ok());
-    let text = as_text(&bytes, media_type.as_ref()).map(|text| entry.secrets.redact(text));
+    let text = as_text(&bytes, media_type.as_ref()).map(|text| secrets.redact(text));
     let mut notes = notes(headers, shown_headers);
     if is_after_see_other {
         notes.insert(0, see_other_note(response.url(), is_head));
     }
-    let notes = entry.secrets.redact(notes.join("\n"));
+    let notes = secrets.redact(notes.join("\n"));
     if !status.is_success() && status != StatusCode::NOT_MODIFIED {
         let body_text = text::shortened(text.unwrap_or_default().trim(), MAX_ERROR_CHARS);
         let error = failure(status, format!("{body_text}\n{notes}").trim(), next_step);

@@ -1,9 +1,13 @@
 //! The gateway, inside a real server and in front of upstreams on loopback.
 
+mod apps;
+#[cfg(all(unix, feature = "sign-in"))]
+mod caller_tokens;
 #[cfg(unix)]
 mod child_process;
 #[cfg(unix)]
 mod children;
+mod curation;
 #[cfg(unix)]
 mod editors;
 mod file;
@@ -14,9 +18,15 @@ mod openapi_answers;
 mod openapi_redirects;
 mod openapi_requests;
 mod openapi_tools;
+mod questions;
 mod relaying;
+#[cfg(unix)]
+mod reloading;
 mod secrets;
 #[cfg(unix)]
 mod sessions;
 mod stand_in;
+mod subscriptions;
 mod support;
+mod tasks;
+mod upstream;
