@@ -324,6 +324,12 @@ impl Caller {
         self.with_value(Revocation::default())
     }
 
+    /// Lets a [`revoke`](Self::revoke) of `other`, which is revocable, reach this caller too.
+    #[must_use]
+    pub fn revocable_with(self, other: &Self) -> Self {
+        self.with_value(other.value::<Revocation>().cloned().unwrap_or_default())
+    }
+
     /// Says which mount [`has_scope`](Self::has_scope) is asked in.
     pub(crate) fn set_mount(&mut self, mount: Option<&Mount>) {
         self.mount = mount.map(|mount| mount.name.clone());

@@ -1,13 +1,14 @@
 use std::{
     collections::HashSet,
     fmt,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Weak},
 };
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use super::secret::Secret;
 use crate::util::lock;
 
 /// Shorter secrets are not redacted, because they would match ordinary words.
@@ -28,6 +29,8 @@ pub struct Redactor {
     /// The searcher for the API keys that have been read again since startup. Every clone shares
     /// it.
     reloaded: Arc<Mutex<Option<AhoCorasick>>>,
+    /// The secrets that running calls have fetched. Every clone shares them.
+    in_use: Arc<Mutex<Vec<Weak<Secret>>>>,
 }
 
 impl Redactor {
@@ -61,6 +64,7 @@ impl Redactor {
         Self {
             searchers: known.chain(searcher_for(secrets)).collect(),
             reloaded: self.reloaded.clone(),
+            in_use: self.in_use.clone(),
         }
     }
 
@@ -90,6 +94,33 @@ impl Redactor {
         let name = name.to_lowercase();
         let last_word = name.rsplit(['_', '-']).next().unwrap_or_default();
         WORDS.contains(&last_word) || ENDINGS.iter().any(|end| name.ends_with(end))
+    }
+
+    /// Keeps `secret` out of the log of panics for as long as the result is kept.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn hide_from_panics(&self, secret: Secret) -> Arc<Secret> {
+        let secret = Arc::new(secret);
+        let mut in_use = lock(&self.in_use);
+        // Room for as many again keeps the average cost of this search constant.
+        if in_use.len() == in_use.capacity() {
+            in_use.retain(|it| it.strong_count() > 0);
+            let count = in_use.len();
+            in_use.reserve(count);
+        }
+        in_use.push(Arc::downgrade(&secret));
+        secret
+    }
+
+    /// Redacts a message in a panic hook. That cannot tell which call has panicked, so this also hides
+    /// what any running call has given to [`Ctx::redact`](crate::Ctx::redact).
+    pub fn redact_panic(&self, message: String) -> String {
+        let in_use: Vec<_> = lock(&self.in_use)
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect();
+        self.with(in_use.iter().map(|it| it.expose()))
+            .redact(message)
     }
 
     /// Makes every clone hide these secrets too, in place of those from the last call.

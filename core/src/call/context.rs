@@ -47,7 +47,7 @@ pub struct CallState {
     /// Once this is set, the function sees this caller, and no HTTP request.
     replaced_caller: OnceLock<Caller>,
     /// What the function has given to `Ctx::redact`.
-    secrets: Mutex<Vec<Secret>>,
+    secrets: Mutex<Vec<Arc<Secret>>>,
     ended: SetOnce<()>,
     round_state: Mutex<RoundState>,
 }
@@ -125,7 +125,7 @@ impl CallState {
     /// The server's redactor, with this call's own secrets.
     pub(super) fn redactor(&self) -> Redactor {
         let secrets = lock(&self.secrets);
-        (self.registry.config.redactor).with(secrets.iter().map(Secret::expose))
+        (self.registry.config.redactor).with(secrets.iter().map(|it| it.expose()))
     }
 
     /// Lets `monitor` follow this call. A call has at most one.
@@ -206,7 +206,7 @@ impl CallContext for CallState {
     fn redact(&self, secret: Secret) {
         let mut secrets = lock(&self.secrets);
         if secrets.iter().all(|it| it.expose() != secret.expose()) {
-            secrets.push(secret);
+            secrets.push(self.registry.config.redactor.hide_from_panics(secret));
         }
     }
 

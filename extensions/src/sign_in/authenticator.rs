@@ -59,9 +59,11 @@ impl SignedIn {
             domains: vec![access.domain],
             reason: "The token is for another endpoint.",
         });
+        let expires_at = caller.claim_json("exp")?.as_u64()?;
+        let revocations = &self.issuer.grants.revocations;
         let opened = Arc::new(Opened {
-            expires_at: caller.claim_json("exp")?.as_u64()?,
-            caller,
+            expires_at,
+            caller: revocations.watch(&access.grant, caller, expires_at),
             grant: access.grant,
         });
         let mut cache = lock(&self.cache);

@@ -7,7 +7,7 @@ use http::request::Parts;
 use serde::{Deserialize, Serialize};
 use toolrack_core::{
     Caller,
-    extension::{CallerSnapshot, RouteRequest, is_scope},
+    extension::{CallerSnapshot, RouteRequest},
 };
 use url::{Url, form_urlencoded};
 
@@ -24,7 +24,6 @@ use super::{
 };
 
 const MAX_STATE_BYTES: usize = 2048;
-const MAX_SCOPE_BYTES: usize = 3072;
 const FORM: &str = "consent";
 pub(super) const DENIED: OAuthError = OAuthError("access_denied", "Access was not granted.");
 
@@ -123,22 +122,14 @@ impl Issuer {
         let endpoint = domain.and_then(|domain| self.records.server.endpoint(domain.as_deref()));
         let why = "resource is not an MCP endpoint of this server.";
         let endpoint = endpoint.ok_or(OAuthError("invalid_target", why))?;
-        let scope = params.get("scope");
-        let mut scopes = requested_scopes(scope, Some(&endpoint));
-        if scope.is_some_and(|it| it.len() > MAX_SCOPE_BYTES)
-            || !scopes.iter().all(|it| is_scope(it))
-        {
-            return Err(OAuthError(
-                "invalid_scope",
-                "scope is too long, or is malformed.",
-            ));
-        }
+        let mut scopes = requested_scopes(params, Some(&endpoint))?;
         if scopes.is_empty() {
             scopes.extend(endpoint.scopes().into_iter().map(str::to_owned));
         }
         Ok(Terms {
             client: digest(id),
             client_name: client.name,
+            has_document: Url::parse(id).is_ok(),
             domain: endpoint.domain.clone(),
             scopes,
             redirect_uri: redirect_uri.to_owned(),
@@ -197,7 +188,6 @@ impl Issuer {
             &[("code", &self.seal_code(&grant))],
         );
         self.grants.create(id, terms.clone(), person).await?;
-        self.documents.mark_used(&terms.client);
         tracing::info!(target: "toolrack", caller = grant.owner, client = terms.client_name, "signed in");
         Ok(Reply::redirect(back))
     }

@@ -29,6 +29,8 @@ use super::{
 const LIFETIME: Duration = Duration::from_secs(10 * 60);
 /// Browsers drop a cookie of more than 4,096 bytes, so a longer value is split over several.
 const MAX_COOKIE_BYTES: usize = 3800;
+/// More than any form can fill. Finding each reads all cookies, so a stranger must not choose their number.
+const MAX_COOKIE_PARTS: usize = 16;
 const MAX_USED_STATES: usize = 100_000;
 const BROWSER_COOKIE: &str = "browser";
 const EXPIRED: Failure = Failure::Refused(
@@ -193,7 +195,7 @@ impl Browser<'_> {
         state: &str,
     ) -> Result<(Pending, Vec<String>), Failure> {
         let name = |number: usize| format!("{state}-{number}");
-        let parts: Vec<_> = (0..)
+        let parts: Vec<_> = (0..MAX_COOKIE_PARTS)
             .map_while(|number| self.cookie(&name(number)))
             .collect();
         let context = self.context(callback.path(), state);

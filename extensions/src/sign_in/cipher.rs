@@ -19,16 +19,17 @@ const NONCE_BYTES: usize = 24;
 pub(super) struct Cipher {
     /// The first seals, and each is tried for opening, so that a key can be replaced.
     ciphers: Vec<XChaCha20Poly1305>,
-    fingerprint_key: [u8; 32],
+    fingerprint_keys: Vec<[u8; 32]>,
 }
 
 impl Cipher {
     /// There is none without `MCP_STATE_KEY`.
     pub fn new(server: &ServerHandle) -> Option<Self> {
-        let keys = server.state_keys("sign-in").into_iter();
-        Some(Self {
-            fingerprint_key: *server.state_keys("sign-in fingerprints").first()?,
+        let keys = server.state_keys("sign-in");
+        (!keys.is_empty()).then(|| Self {
+            fingerprint_keys: server.state_keys("sign-in fingerprints"),
             ciphers: keys
+                .into_iter()
                 .map(|key| XChaCha20Poly1305::new(&key.into()))
                 .collect(),
         })
@@ -67,10 +68,20 @@ impl Cipher {
 
     /// Stands for `text` in a URL. Without the key, nobody can tell what it stands for.
     pub fn fingerprint(&self, text: &str) -> String {
-        let mac = <Hmac<Sha256> as hmac::KeyInit>::new_from_slice(&self.fingerprint_key);
-        let mac = mac.expect("any length fits").chain_update(text);
-        BASE64.encode(&mac.finalize().into_bytes()[..16])
+        fingerprint(&self.fingerprint_keys[0], text)
     }
+
+    /// Either key counts, since replicas differ in which comes first while it is being replaced.
+    pub fn is_fingerprint_of(&self, candidate: &str, text: &str) -> bool {
+        let mut keys = self.fingerprint_keys.iter();
+        keys.any(|key| fingerprint(key, text) == candidate)
+    }
+}
+
+fn fingerprint(key: &[u8; 32], text: &str) -> String {
+    let mac = <Hmac<Sha256> as hmac::KeyInit>::new_from_slice(key);
+    let mac = mac.expect("any length fits").chain_update(text);
+    BASE64.encode(&mac.finalize().into_bytes()[..16])
 }
 
 fn random_bytes<const N: usize>() -> [u8; N] {

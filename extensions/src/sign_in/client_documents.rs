@@ -1,7 +1,7 @@
 //! Fetches and caches client ID metadata documents, whose addresses strangers choose.
 //!
-//! Fetches share a budget. A client that somebody has signed in with is outside it, and keeps its place
-//! in the cache, so that a flood of other addresses locks none of its users out.
+//! Fetches share a budget. A client that has got a token from this process is outside it, and keeps its
+//! place in the cache, so that a flood of other addresses locks none of its users out.
 
 use std::{
     collections::HashMap,
@@ -46,14 +46,14 @@ pub(super) struct ClientDocuments {
 struct State {
     /// By the digest of the client's id.
     cache: HashMap<String, Cached>,
+    /// The clients that have got a token, each with its own budget and the time of its latest token.
+    used: HashMap<String, (Budget, Instant)>,
     budget: Budget,
 }
 
 struct Cached {
     client: Client,
     fresh_until: Instant,
-    /// Its own budget, once somebody has signed in with it.
-    budget: Option<Budget>,
 }
 
 #[derive(Default)]
@@ -99,11 +99,19 @@ impl ClientDocuments {
         self.fetching.run(key, load.boxed()).await
     }
 
-    /// Notes that somebody has signed in with the client whose id has this digest.
+    /// Notes that the client whose id has this digest has got a token. Its document need not be in the
+    /// cache, since the consent page may have come from another replica, or before a restart.
     pub fn mark_used(&self, key: &str) {
-        if let Some(cached) = lock(&self.state).cache.get_mut(key) {
-            cached.budget.get_or_insert_default();
+        let used = &mut lock(&self.state).used;
+        let (budget, _) = used
+            .remove(key)
+            .unwrap_or((Budget::default(), Instant::now()));
+        if used.len() >= MAX_CACHED {
+            let oldest = used.iter().min_by_key(|(_, (_, at))| *at);
+            let oldest = oldest.map(|(key, _)| key.clone());
+            used.remove(&oldest.unwrap_or_default());
         }
+        used.insert(key.to_owned(), (budget, Instant::now()));
     }
 
     async fn load(self: Arc<Self>, url: Url, key: String) -> Result<Client, Failure> {
@@ -137,30 +145,27 @@ impl ClientDocuments {
 impl State {
     /// Pays for a fetch, or else says what to answer without one.
     fn spend(&mut self, key: &str) -> Option<Result<Client, Failure>> {
-        let cached = self.cache.get_mut(key);
-        if let Some(cached) = cached
-            && let Some(budget) = &mut cached.budget
-        {
-            let is_recent = Instant::now() < cached.fresh_until + MAX_LIFETIME;
-            return (!budget.spend())
-                .then(|| is_recent.then(|| cached.client.clone()).ok_or(UNREADABLE));
+        if let Some((budget, _)) = self.used.get_mut(key) {
+            let cached = self.cache.get(key);
+            let recent = cached.filter(|it| Instant::now() < it.fresh_until + MAX_LIFETIME);
+            return (!budget.spend()).then(|| recent.map(|it| it.client.clone()).ok_or(UNREADABLE));
         }
         let why = "This server is looking up too many apps. Try again shortly.";
         (!self.budget.spend()).then_some(Err(Failure::Refused(why)))
     }
 
     fn insert(&mut self, key: String, client: Client, lifetime: Duration) {
-        let budget = self.cache.remove(&key).and_then(|old| old.budget);
+        self.cache.remove(&key);
         if self.cache.len() >= MAX_CACHED {
             let entries = self.cache.iter();
-            let least_needed = entries.min_by_key(|(_, it)| (it.budget.is_some(), it.fresh_until));
+            let least_needed =
+                entries.min_by_key(|(key, it)| (self.used.contains_key(*key), it.fresh_until));
             let least_needed = least_needed.map(|(key, _)| key.clone());
             self.cache.remove(&least_needed.unwrap_or_default());
         }
         let cached = Cached {
             client,
             fresh_until: Instant::now() + lifetime,
-            budget,
         };
         self.cache.insert(key, cached);
     }

@@ -54,7 +54,7 @@ impl SignIn {
 
     /// People sign in on your app's own `page`, which is a path or a URL. `session` says who a
     /// browser's request comes from. If nobody, the browser is sent to `page`, with the path to come
-    /// back to in the query parameter `return_to`.
+    /// back to in the query parameter `return_to`. It needs [`on_refresh`](Self::on_refresh) too.
     pub fn with_login<F>(
         page: impl Into<String>,
         session: impl Fn(Parts) -> F + Send + Sync + 'static,
@@ -72,8 +72,8 @@ impl SignIn {
         }
     }
 
-    /// Looks a caller up again at each refresh, when there is no browser and so no session. Without
-    /// it, a user of your own login keeps the scopes that they signed in with.
+    /// Looks a caller up again at each refresh, when there is no browser and so no session. Your own
+    /// login needs it, so that a user who has left loses access.
     pub fn on_refresh<F>(mut self, look_up: impl Fn(Caller) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Option<Caller>, ToolError>> + Send + 'static,

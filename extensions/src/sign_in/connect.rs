@@ -79,7 +79,7 @@ impl Accounts {
     }
 
     pub fn is_for(&self, link: &Link, owner: &str) -> bool {
-        link.user == self.records.cipher.fingerprint(owner)
+        self.records.cipher.is_fingerprint_of(&link.user, owner)
     }
 
     fn with_browser<T>(
@@ -94,7 +94,8 @@ impl Accounts {
         })
     }
 
-    /// The browser's user, unless the provider must be asked. The inner error says why there is none.
+    /// The browser's user if the link is theirs, or `None` if only the provider can tell. The inner error
+    /// is what to send a browser that is somebody else's, or nobody's.
     async fn user(
         &self,
         proof: Proof,

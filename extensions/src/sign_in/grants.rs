@@ -54,6 +54,9 @@ pub(super) struct Terms {
     /// The digest of the client's id.
     pub client: String,
     pub client_name: String,
+    /// Whether its id is the address of a metadata document.
+    #[serde(default)]
+    pub has_document: bool,
     /// The endpoint's domain, or `None` for the one that serves all.
     pub domain: Option<String>,
     pub scopes: Vec<String>,

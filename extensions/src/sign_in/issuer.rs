@@ -4,9 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use toolrack_core::{
-    Caller, ToolError,
-    extension::{CallerSnapshot, Endpoint},
+    Caller, Secret, ToolError,
+    extension::{CallerSnapshot, Endpoint, is_scope},
     platform::timeout,
+    store::Key,
     util::catch_panic,
 };
 use url::Url;
@@ -17,6 +18,7 @@ use super::{
     config::{Decide, Login, Profile},
     failure::Failure,
     grants::{Grant, Grants, Person},
+    messages::{OAuthError, Params},
     provider::Provider,
     records::{Records, Stored},
     revocations::ACCESS_TOKEN_LIFETIME,
@@ -27,8 +29,10 @@ use super::{
 use crate::oauth::Resources;
 
 const DECISION_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_PROVIDER_ATTEMPTS: usize = 8;
 /// An access token holds the caller, and must fit the headers that proxies allow.
 const MAX_CALLER_BYTES: usize = 4096;
+const MAX_SCOPE_BYTES: usize = 3072;
 pub(super) const ACCESS_PREFIX: &str = "mcp_at_";
 const REFRESH_PREFIX: &str = "mcp_rt_";
 const CODE_PREFIX: &str = "mcp_code_";
@@ -154,7 +158,9 @@ impl Issuer {
         let Admission::Provider(provider, admit) = &self.admission else {
             return Ok(None);
         };
-        let id = UserToken::id(provider.name, &digest(&profile.id)[..22]);
+        // Another provider may have the same name here, and give the same id to somebody else.
+        let person = digest(&format!("{} {}", provider.issuer(), profile.id));
+        let id = UserToken::id(provider.name, &person[..22]);
         let name = profile.name();
         let caller = match admit {
             Some(admit) => {
@@ -177,6 +183,8 @@ impl Issuer {
         input: T,
         secret: &str,
     ) -> Result<Option<Caller>, Failure> {
+        let redactor = self.records.server.redactor();
+        let _hidden = redactor.hide_from_panics(Secret::new(secret));
         let decision = timeout(
             DECISION_TIMEOUT,
             catch_panic(async { function(input).await }),
@@ -192,7 +200,7 @@ impl Issuer {
             Ok(Err(_)) => "panicked".to_owned(),
             Err(_) => format!("took longer than {DECISION_TIMEOUT:?}"),
         };
-        let redactor = self.records.server.redactor().with([secret]);
+        let redactor = redactor.with([secret]);
         let why = redactor.redact(format!("the function given to `sign_in` {why}"));
         Err(Failure::Unavailable(why))
     }
@@ -203,8 +211,9 @@ impl Issuer {
         let mut again = match (self.provider(), &person.provider_token) {
             (None, None) => person.clone(),
             (Some(provider), Some(id)) => {
-                let profile = self.current_profile(provider, &owner, id, occasion).await?;
-                self.admit(profile).await?.ok_or(NO_LONGER_ALLOWED)?
+                let key = UserToken::key(&owner, id);
+                let again = self.ask_provider(provider, &key, occasion).await?;
+                again.ok_or(NO_LONGER_ALLOWED)?
             }
             // The server has changed from one way of signing in to the other.
             _ => return Err(TOKEN_REFUSED),
@@ -217,31 +226,41 @@ impl Issuer {
         is_same.then_some(again).ok_or(TOKEN_REFUSED)
     }
 
-    async fn current_profile(
+    /// Whom the provider now says the stored token at `key` belongs to, if they are admitted.
+    async fn ask_provider(
         &self,
         provider: &Provider,
-        owner: &str,
-        id: &str,
+        key: &Key,
         occasion: String,
-    ) -> Result<Profile, Failure> {
-        let key = UserToken::key(owner, id);
+    ) -> Result<Option<Person>, Failure> {
         let upstream = provider.upstream().await?;
-        let profile = async |need| {
-            let token = self.user_tokens.load(&key, upstream, need).await?;
+        // An OpenID provider says anew who somebody is only in a refresh. GitHub's API says so at any time.
+        let mut need = if provider.is_oidc() {
+            Need::Fresh(occasion.clone())
+        } else {
+            Need::InDate
+        };
+        for _ in 0..MAX_PROVIDER_ATTEMPTS {
+            let token = self.user_tokens.load(key, upstream, need.clone()).await?;
             let token = token.ok_or(TOKEN_REFUSED)?;
             // Without a refresh token, the ID token is the one from sign-in, which says nothing new.
             let id_token = token.refresh_token.as_ref().and(token.id_token.as_deref());
-            provider.profile(token.secret(), id_token, None).await
-        };
-        // An OpenID provider says anew who somebody is only in a refresh. GitHub's API says so at any time,
-        // unless another replica has just replaced the token.
-        if !provider.is_oidc() {
-            match profile(Need::InDate).await {
+            let profile = provider.profile(token.secret(), id_token, None);
+            match async { self.admit(profile.await?).await }.await {
                 Err(Failure::Refused(_)) => {}
                 result => return result,
             }
+            // A person's grants share the token, so a refresh for another may just have killed it.
+            need = if self.user_tokens.is_replaced(key, &token).await? {
+                Need::OtherThan(digest(&token.access_token))
+            } else if matches!(need, Need::InDate) {
+                Need::Fresh(occasion.clone())
+            } else {
+                return Err(TOKEN_REFUSED);
+            };
         }
-        profile(Need::Fresh(occasion)).await
+        let why = "a token at the provider keeps being replaced";
+        Err(Failure::Unavailable(why.into()))
     }
 }
 
@@ -258,10 +277,20 @@ fn objection_to(caller: &Caller) -> Option<&'static str> {
 }
 
 /// The scopes in a request's `scope`, without those that mean nothing to this endpoint.
-pub(super) fn requested_scopes(scope: Option<&str>, endpoint: Option<&Endpoint>) -> Vec<String> {
+pub(super) fn requested_scopes(
+    params: &Params,
+    endpoint: Option<&Endpoint>,
+) -> Result<Vec<String>, OAuthError> {
+    let text = params.get("scope").unwrap_or_default();
+    if text.len() > MAX_SCOPE_BYTES || !text.split_whitespace().all(is_scope) {
+        return Err(OAuthError(
+            "invalid_scope",
+            "scope is too long, or is malformed.",
+        ));
+    }
     let is_used = |scope| endpoint.is_some_and(|it| it.scopes().contains(scope));
-    let scopes = scope.unwrap_or_default().split_whitespace();
+    let scopes = text.split_whitespace();
     let scopes = scopes.filter(|scope| !IGNORED_SCOPES.contains(scope) || is_used(*scope));
     let scopes: std::collections::BTreeSet<_> = scopes.collect();
-    scopes.into_iter().map(str::to_owned).collect()
+    Ok(scopes.into_iter().map(str::to_owned).collect())
 }

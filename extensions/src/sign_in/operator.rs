@@ -8,8 +8,8 @@ use super::{
     config::Setup,
     failure::Failure,
     grants::{Grant, Grants, Stage},
-    records::{Records, Stored},
-    user_tokens::UserToken,
+    records::Records,
+    user_tokens::erase_tokens,
 };
 use crate::oauth::Resources;
 
@@ -90,12 +90,8 @@ impl Operator {
         let sign_out = async {
             let grants = self.open()?;
             let ids = grants.ids_of(owner).await?;
-            let mut erased = grants.end(owner, &ids).await?;
-            for name in &self.accounts {
-                let key = UserToken::key(owner, &UserToken::id(name, ""));
-                erased += usize::from(grants.records.delete(&key).await?);
-            }
-            Ok(erased > 0)
+            let ended = grants.end(owner, &ids).await?;
+            Ok(ended + erase_tokens(&grants.records, owner).await? > 0)
         };
         sign_out.await.map_err(to_error)
     }

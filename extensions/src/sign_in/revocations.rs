@@ -5,14 +5,14 @@
 //! never waits, and an idle one leaves the store alone.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
-use toolrack_core::{platform::Instant, util::lock};
+use toolrack_core::{Caller, platform::Instant, util::lock};
 
 use super::{
     cipher::{from_now, now},
@@ -51,6 +51,9 @@ pub(super) struct Revocations {
 #[derive(Default)]
 struct LocalCopy {
     grants: HashSet<String>,
+    /// By the id of a grant that is in use here, a caller whose revocation reaches all of that grant's
+    /// callers, and when the last of their tokens expires.
+    watched: HashMap<String, (Caller, u64)>,
     /// When the read or the write that gave them began.
     as_of: Option<Instant>,
     updated_at: Option<Instant>,
@@ -66,6 +69,15 @@ impl Revocations {
         })
     }
 
+    /// Makes the subscriptions of `caller` end when this process learns that `grant` is revoked.
+    pub fn watch(&self, grant: &str, caller: Caller, expires_at: u64) -> Caller {
+        let mut copy = lock(&self.copy);
+        let watched = copy.watched.entry(grant.to_owned());
+        let (first, until) = watched.or_insert_with(|| (caller.clone().revocable(), expires_at));
+        *until = expires_at.max(*until);
+        caller.revocable_with(first)
+    }
+
     /// `None` if the copy is too old to tell.
     pub fn contains_now(self: &Arc<Self>, grant: &str) -> Option<bool> {
         let copy = lock(&self.copy);
@@ -79,11 +91,14 @@ impl Revocations {
     }
 
     pub async fn contains(self: &Arc<Self>, grant: &str) -> Result<bool, Failure> {
-        if let Some(is_revoked) = self.contains_now(grant) {
-            return Ok(is_revoked);
-        }
         let unreadable = || Failure::Unavailable("revocations cannot be read".into());
-        self.start_read().ok_or_else(unreadable)?.await?;
+        // The first read may have begun long ago, in a process that is frozen between requests.
+        for _ in 0..2 {
+            if let Some(is_revoked) = self.contains_now(grant) {
+                return Ok(is_revoked);
+            }
+            self.start_read().ok_or_else(unreadable)?.await?;
+        }
         self.contains_now(grant).ok_or_else(unreadable)
     }
 
@@ -132,6 +147,13 @@ impl Revocations {
         if copy.updated_at.is_none_or(|updated| updated < started) {
             copy.grants.clear();
         }
+        let now = now();
+        copy.watched.retain(|grant, (caller, until)| {
+            if revoked.0.contains_key(grant) {
+                caller.revoke();
+            }
+            now < *until
+        });
         copy.grants.extend(revoked.0.into_keys());
         copy.as_of = copy.as_of.max(Some(started));
         copy.updated_at = Some(Instant::now());

@@ -85,7 +85,7 @@ fn admission(setup: &Setup, settings: &SignInSettings) -> Result<Option<Admissio
     let (rules, admit) = match &setup.sign_ins[..] {
         [] if !settings.describes_provider() => return Ok(None),
         [] => (rules::parse(allow.unwrap_or_default())?, None),
-        [SignIn { method, .. }] => match method {
+        [SignIn { method, on_refresh }] => match method {
             Method::Profile(_) if allow.is_some() => {
                 return Err("MCP_SIGN_IN_ALLOW is set, but the builder's .sign_in(..) decides who is allowed. Remove one of the two.".into());
             }
@@ -95,6 +95,9 @@ fn admission(setup: &Setup, settings: &SignInSettings) -> Result<Option<Admissio
             }
             Method::Login(login) if !is_page(&login.page) => {
                 return Err("The login page in .sign_in(..) must be a path such as /login, or a URL, with no fragment.".into());
+            }
+            Method::Login(_) if on_refresh.is_none() => {
+                return Err("SignIn::with_login(..) needs .on_refresh(..), which looks a user up again each hour. Without it, somebody who has left would stay signed in.".into());
             }
             Method::Login(login) => return Ok(Some(Admission::Login(login.clone()))),
         },

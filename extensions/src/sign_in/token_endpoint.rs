@@ -176,6 +176,8 @@ impl Issuer {
         if !self.is_for(params, &token) {
             return Err(WRONG_RESOURCE);
         }
+        let endpoint = self.records.server.endpoint(token.domain.as_deref());
+        let mut scopes = requested_scopes(params, endpoint.as_deref())?;
         let flight = format!("{token:?} {client}");
         let id = token.id.clone();
         let rotate = self.clone().rotate(token, client).boxed();
@@ -183,8 +185,7 @@ impl Issuer {
         let grant = grant.map_err(invalid_grant)?;
         // A client may ask for less than was consented to. What it asks beyond that is left out, since an
         // error at this point would cost it the new refresh token.
-        let endpoint = self.records.server.endpoint(grant.terms.domain.as_deref());
-        let mut scopes = requested_scopes(params.get("scope"), endpoint.as_deref());
+
         if scopes.is_empty() {
             scopes.clone_from(&grant.terms.scopes);
         }
@@ -265,6 +266,9 @@ impl Issuer {
     }
 
     fn tokens(&self, id: &str, grant: &Grant, scopes: &[String]) -> Value {
+        if grant.terms.has_document {
+            self.documents.mark_used(&grant.terms.client);
+        }
         let (access_token, caller) = self.seal_access_token(id, grant, scopes);
         let expires_at = grant.checked_at + ACCESS_TOKEN_LIFETIME.as_secs();
         let mut tokens = json!({

@@ -27,7 +27,7 @@ use super::{config::Account, failure::Failure};
 use crate::oauth::is_secure;
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
-const MAX_RESPONSE_BYTES: usize = 512 * 1024;
+pub(super) const MAX_RESPONSE_BYTES: usize = 512 * 1024;
 /// The errors that mean that a code or a refresh token is dead. The last two are GitHub's.
 const DEAD_GRANT_ERRORS: [&str; 4] = [
     "invalid_grant",

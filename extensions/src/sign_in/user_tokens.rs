@@ -4,7 +4,7 @@
 //! replicas wait for its result.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -30,6 +30,9 @@ use super::{
 const IDLE_LIFETIME: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 /// A token that is in use is written again this often, so that its record does not expire.
 const REWRITE_AGE: Duration = Duration::from_secs(24 * 60 * 60);
+/// A token that is in use is listed again this often.
+const RELIST_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const LIST_LIFETIME: Duration = IDLE_LIFETIME.saturating_add(RELIST_AGE.saturating_mul(2));
 /// A token is refreshed this long before it expires, or halfway through a shorter life.
 const REFRESH_MARGIN: Duration = Duration::from_secs(5 * 60);
 const LEASE: Duration = REQUEST_TIMEOUT.saturating_mul(3);
@@ -51,6 +54,8 @@ pub(super) struct UserToken {
     obtained_at: u64,
     expires_at: Option<u64>,
     written_at: u64,
+    #[serde(default)]
+    listed_at: u64,
     /// The [`Need::Fresh`] that it was last refreshed for.
     refreshed_for: Option<String>,
 }
@@ -64,6 +69,31 @@ impl Stored for UserToken {
     }
 }
 
+/// The ids of one owner's tokens, each with when it can be forgotten. The store cannot list its records,
+/// and a token can outlast the grants that name it.
+#[derive(Default, Serialize, Deserialize)]
+struct TokenList(BTreeMap<String, u64>);
+
+impl Stored for TokenList {
+    const KIND: &'static str = "sign_in_token_list";
+    const IS_SEALED: bool = false;
+
+    fn ttl(&self) -> Duration {
+        LIST_LIFETIME
+    }
+}
+
+/// Erases all of an owner's tokens, and says how many there were. The list stays, since a token that it
+/// names may be about to be written.
+pub(super) async fn erase_tokens(records: &Records, owner: &str) -> Result<usize, Failure> {
+    let list: Found<TokenList> = records.get(&TokenList::key(owner, "")).await?;
+    let mut count = 0;
+    for id in list.value.unwrap_or_default().0.into_keys() {
+        count += usize::from(records.delete(&UserToken::key(owner, &id)).await?);
+    }
+    Ok(count)
+}
+
 /// What makes a stored token good enough to do without a refresh.
 #[derive(Clone, Debug)]
 pub(super) enum Need {
@@ -71,6 +101,8 @@ pub(super) enum Need {
     InDate,
     /// It has just been refreshed for this occasion, which racing requests share.
     Fresh(String),
+    /// It is not the one with this digest.
+    OtherThan(String),
 }
 
 impl UserToken {
@@ -84,6 +116,7 @@ impl UserToken {
             obtained_at: now(),
             expires_at: tokens.expires_in.map(from_now),
             written_at: now(),
+            listed_at: 0,
             refreshed_for: None,
         }
     }
@@ -112,6 +145,7 @@ impl UserToken {
             Need::InDate => self
                 .expires_at
                 .is_none_or(|at| now() < at - margin.min(at.saturating_sub(self.obtained_at) / 2)),
+            Need::OtherThan(refused) => digest(&self.access_token) != *refused,
             Need::Fresh(occasion) => {
                 self.refreshed_for.as_ref() == Some(occasion) && now() < self.obtained_at + margin
             }
@@ -141,7 +175,8 @@ impl UserTokens {
         upstream: &Upstream,
         tokens: Tokens,
     ) -> Result<(), Failure> {
-        let token = UserToken::new(tokens, upstream);
+        let mut token = UserToken::new(tokens, upstream);
+        self.list(key, &mut token).await?;
         let replace = |old: Option<UserToken>| {
             let mut token = token.clone();
             // The old refresh token may be for another account, unless the key names the person.
@@ -199,6 +234,28 @@ impl UserTokens {
         self.loading.run(flight, load.boxed()).await
     }
 
+    /// Whether the store has another token than this one, or is about to.
+    pub async fn is_replaced(&self, key: &Key, token: &UserToken) -> Result<bool, Failure> {
+        let found: Found<UserToken> = self.records.get(key).await?;
+        let is_other = found
+            .value
+            .is_some_and(|it| it.access_token != token.access_token);
+        Ok(is_other || found.is_leased)
+    }
+
+    /// Names the token in its owner's list, which comes before any write that could outlast the entry.
+    async fn list(&self, key: &Key, token: &mut UserToken) -> Result<(), Failure> {
+        token.listed_at = now();
+        let add = |list: Option<TokenList>| {
+            let mut list = list.unwrap_or_default();
+            list.0.retain(|_, until| now() < *until);
+            list.0.insert(key.id.clone(), from_now(LIST_LIFETIME));
+            Ok(Some(list))
+        };
+        let list_key = TokenList::key(&key.owner, "");
+        self.records.update(&list_key, add).await.map(drop)
+    }
+
     async fn read_or_refresh(
         &self,
         key: &Key,
@@ -212,6 +269,9 @@ impl UserTokens {
             let Some(mut token) = found.value.filter(|token| token.service == service) else {
                 return Ok(None);
             };
+            if token.listed_at + RELIST_AGE.as_secs() < now() {
+                self.list(key, &mut token).await?;
+            }
             if token.meets(need) || token.refresh_token.is_none() {
                 if !found.is_leased && token.written_at + REWRITE_AGE.as_secs() < now() {
                     token.written_at = now();
@@ -248,6 +308,7 @@ impl UserTokens {
             Ok(tokens) => {
                 let mut new = UserToken::new(tokens, upstream);
                 new.scopes.clone_from(&old.scopes);
+                new.listed_at = old.listed_at;
                 // Google sends a refresh token only once.
                 new.refresh_token = new.refresh_token.or(old.refresh_token.clone());
                 if let Need::Fresh(occasion) = need {

@@ -19,7 +19,7 @@ pub(super) fn log_panics(redactor: Redactor) {
     let user_hook = take_user_hook();
     panic::set_hook(Box::new(move |panic| {
         let cause = panic.payload_as_str();
-        let redacted = cause.map(|cause| redactor.redact(cause.to_owned()));
+        let redacted = cause.map(|cause| redactor.redact_panic(cause.to_owned()));
         if thread::current().name() != Some(REDACTED_PANIC_THREAD) {
             log(panic, redacted.as_deref());
         }

@@ -129,8 +129,8 @@ impl Ctx {
         notifier
     }
 
-    /// Takes a secret that this call has fetched out of its error, and out of what is logged of that, as
-    /// the server's own secrets are.
+    /// Takes a secret that this call has fetched out of its error, and out of what is logged of that or of
+    /// a panic, as the server's own secrets are.
     pub fn redact(&self, secret: Secret) {
         self.call.redact(secret);
     }

@@ -10,7 +10,7 @@ use crate::sign_in::{
     config::Profile,
     failure::Failure,
     rules::Condition,
-    upstream::{Http, read_json},
+    upstream::{Http, MAX_RESPONSE_BYTES, read_body, read_json},
 };
 
 pub(super) struct GitHub {
@@ -105,6 +105,11 @@ impl GitHub {
         match response.status() {
             StatusCode::NOT_FOUND => Ok(false),
             StatusCode::FORBIDDEN if !is_rate_limited => {
+                // A secondary rate limit may show only in the message.
+                let body = read_body(response, MAX_RESPONSE_BYTES).await?;
+                if String::from_utf8_lossy(&body).contains("rate limit") {
+                    return Err(Failure::Unavailable("GitHub is limiting the rate".into()));
+                }
                 tracing::warn!(target: "toolrack", url = url.as_str(), "GitHub hides this membership; the organization may have to approve the app");
                 Ok(false)
             }

@@ -3,11 +3,14 @@
 mod github;
 mod oidc;
 
-use std::sync::Arc;
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
-use toolrack_core::{Caller, Secret, extension::is_scope};
+use toolrack_core::{Caller, Secret, extension::is_scope, platform::Instant, util::lock};
 use url::Url;
 
 use self::{
@@ -24,6 +27,8 @@ use super::{
 };
 use crate::oauth::is_secure;
 
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+
 enum Kind {
     GitHub(GitHub),
     Oidc(Oidc),
@@ -33,13 +38,15 @@ pub(super) struct Provider {
     /// The name that tools ask for its tokens by, and the start of a caller's id.
     pub name: &'static str,
     /// `MCP_SIGN_IN_SCOPES`.
-    pub tool_scopes: Vec<String>,
+    tool_scopes: Vec<String>,
     kind: Kind,
     /// There are none if the program decides who is admitted.
     rules: Vec<Rule>,
     client: (String, Secret),
     http: Http,
     discovered: OnceCell<Discovered>,
+    /// How discovery last failed, and when.
+    failed: Mutex<Option<(Failure, Instant)>>,
 }
 
 struct Discovered {
@@ -82,12 +89,30 @@ impl Provider {
             client,
             http,
             discovered: OnceCell::new(),
+            failed: Mutex::default(),
         })
     }
 
     /// It is found at first use, so that a provider which is down does not stop the server.
     async fn discovered(&self) -> Result<&Discovered, Failure> {
-        (self.discovered.get_or_try_init(|| self.discover().boxed())).await
+        let discover = async {
+            // Anybody can open the consent page, and each visit would otherwise queue for its own attempt.
+            if let Some((failure, at)) = lock(&self.failed).clone()
+                && at.elapsed() < PAUSE_AFTER_FAILURE
+            {
+                return Err(failure);
+            }
+            let discovered = self.discover().boxed().await;
+            discovered.inspect_err(|it| *lock(&self.failed) = Some((it.clone(), Instant::now())))
+        };
+        self.discovered.get_or_try_init(|| discover).await
+    }
+
+    pub fn issuer(&self) -> &str {
+        match &self.kind {
+            Kind::GitHub(github) => &github.issuer,
+            Kind::Oidc(oidc) => &oidc.issuer,
+        }
     }
 
     pub async fn upstream(&self) -> Result<&Arc<Upstream>, Failure> {

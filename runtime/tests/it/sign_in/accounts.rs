@@ -277,3 +277,23 @@ async fn a_task_that_resumes_on_another_replica_gets_the_token() {
     let resumed = tokio::time::timeout(Duration::from_secs(60), callers.recv()).await;
     assert_eq!(resumed.unwrap().unwrap().1.expose(), token.expose());
 }
+
+#[tokio::test]
+async fn a_link_works_on_a_replica_that_has_the_keys_in_the_other_order() {
+    let (service, store) = (Mock::start().await, Arc::default());
+    let builder = |first, second| {
+        let builder = exposed(&store)
+            .sign_in(own_login())
+            .account(calendar(&service));
+        builder
+            .setting("MCP_STATE_KEY", first)
+            .setting("MCP_SECOND_STATE_KEY", second)
+    };
+    let new_key = "another key that is only for these tests";
+    let old = Site::start(builder(STATE_KEY, new_key)).await;
+    let new = old.replica(builder(new_key, STATE_KEY)).await;
+    let link = link_in(&old.call(&old.log_in("ada").await, "token calendar").await);
+    for (user, status) in [("ada", 200), ("bob", 403)] {
+        assert_eq!(Browser::of(user).get(&new, &link).await.status, status);
+    }
+}

@@ -194,3 +194,21 @@ async fn a_flood_of_documents_is_bounded_and_spares_clients_in_use() {
     assert!(fetches(&mock) <= 41, "{}", fetches(&mock));
     assert_eq!(site.sign_in(&mock, "bob").await.status, 200);
 }
+
+#[tokio::test]
+async fn a_refresh_tells_a_restarted_replica_that_a_client_is_in_use() {
+    let (mock, store) = (Mock::start().await, Arc::default());
+    let builder = || {
+        behind(&mock, &store, "oidc", "anyone").setting("MCP_SIGN_IN_TRUSTED_ORIGINS", &mock.url)
+    };
+    let mut site = Site::start(builder()).await;
+    site.client = publish(&mock, "/client.json", json!({}), "");
+    let tokens = site.sign_in(&mock, "ada").await;
+    let site = site.replica(builder()).await;
+    site.refresh(&tokens).await;
+    for number in 0..25 {
+        let id = format!("{}/{number}.json", mock.url);
+        site.authorize(&[("client_id", &id)]).await;
+    }
+    site.authorize(&[]).await.assert_page(200, "Described by");
+}

@@ -4,8 +4,15 @@ use std::process::{Command, ExitCode};
 
 use super::*;
 
+const FETCHED: &str = "a-token-that-a-call-has-fetched";
+
 fn builder(provider: &str, store: &str, secret: &str) -> Builder {
+    let crash = async |ctx: Ctx, _: Value| -> String {
+        ctx.redact(toolrack::Secret::new(FETCHED));
+        panic!("{FETCHED} is no good")
+    };
     tools()
+        .tool(Tool::new("counter", "crash", "Panics.").handler(crash))
         .setting("MCP_STORE_URL", store)
         .setting("MCP_PUBLIC_URL", ISSUER)
         .setting("MCP_SIGN_IN", "github")
@@ -44,7 +51,7 @@ async fn run(words: &[&str], is_success: bool, expected: &str) {
     let output = output.unwrap().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(
-        output.status.success() == is_success && text.contains(expected),
+        output.status.success() == is_success && text.contains(expected) && !text.contains(FETCHED),
         "{text}"
     );
 }
@@ -95,4 +102,12 @@ async fn an_operator_checks_lists_and_signs_out() {
     .await;
     assert_eq!(site.call(&tokens, "who").await.status, 401);
     assert_eq!(site.refresh(&tokens).await.field("error"), "invalid_grant");
+}
+
+#[tokio::test]
+async fn a_panic_is_logged_without_the_calls_token() {
+    let (mock, folder) = (Mock::start().await, tempfile::tempdir().unwrap());
+    let store = format!("sqlite://{}", folder.path().join("store.db").display());
+    let words = [&*mock.url, &store, mock::SECRET, "call", "crash"];
+    run(&words, false, "[secret] is no good").await;
 }

@@ -36,6 +36,9 @@ async fn a_client_discovers_signs_in_and_calls() {
             .ends_with(r#"scope="counter:read counter:write""#)
     );
 
+    // The copies in memory are read anew, and then do not age, however busy the machine is.
+    pass(30).await;
+    tokio::time::pause();
     site.call(&tokens, "token oidc").await;
     let requests = || (store.operations.load(SeqCst), mock.state().requests.len());
     let before = requests();
@@ -367,4 +370,30 @@ async fn the_routes_follow_the_base_path() {
         .send(&metadata.field("token_endpoint"), &[], Some(String::new()))
         .await;
     assert_eq!(sent.field("error"), "invalid_request");
+}
+
+#[tokio::test]
+async fn a_refresh_cannot_fill_a_token_with_any_text() {
+    let (site, mock, _) = Site::with("oidc", "anyone=counter:*").await;
+    let code = site.code(&mock, "ada", &[("scope", "counter:*")]).await;
+    let token = site.redeem(&code, &[]).await.field("refresh_token");
+    for rest in ["\"\u{1}", &"x".repeat(3072)] {
+        let scope = format!("counter:{rest}");
+        let sent = site.refresh_with(&token, &[("scope", &scope)]).await;
+        assert_eq!(sent.field("error"), "invalid_scope");
+    }
+    pass(301).await;
+    assert_eq!(site.refresh_with(&token, &[]).await.status, 200);
+}
+
+/// To look for each of these among all the others would take many minutes.
+#[tokio::test]
+async fn a_callback_reads_only_a_few_cookies() {
+    let (site, ..) = Site::with("oidc", "anyone").await;
+    let cookies: Vec<_> = (0..50_000)
+        .map(|it| format!("__Host-mcp-a-{it}=x"))
+        .collect();
+    let cookies = [("cookie", &*cookies.join("; "))];
+    let sent = site.send("/oauth/callback?state=a", &cookies, None).await;
+    sent.assert_page(400, "has expired");
 }

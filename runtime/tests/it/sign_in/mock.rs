@@ -15,6 +15,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{StatusCode, request::Parts};
 use jsonwebtoken::{Algorithm, EncodingKey, Header, jwk::Jwk};
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 use url::Url;
 
 use super::{Params, challenge_of, params_of};
@@ -38,6 +39,8 @@ pub struct State {
     pub expires_in: Option<u64>,
     pub keeps_refresh_token: bool,
     pub is_down: bool,
+    /// The next request for this path reports that it has arrived, and waits until the sender is dropped.
+    pub hold: Option<(&'static str, oneshot::Sender<oneshot::Sender<()>>)>,
     /// By path, with their `Cache-Control`.
     pub documents: HashMap<String, (Value, &'static str)>,
     pub requests: Vec<String>,
@@ -73,6 +76,12 @@ impl Mock {
         };
         let (served, key) = (mock.clone(), Arc::new(new_key()));
         let app = Router::new().fallback(move |head: Parts, body: Bytes| async move {
+            let hold = served.state().hold.take_if(|it| it.0 == head.uri.path());
+            if let Some((_, arrived)) = hold {
+                let (release, released) = oneshot::channel();
+                arrived.send(release).unwrap();
+                let _ = released.await;
+            }
             let (status, json) = served.answer(&key, &head, &body);
             let document = served.state().documents.get(head.uri.path()).cloned();
             let headers = [
@@ -173,6 +182,7 @@ impl Mock {
             (_, Some(user)) => match &user["memberships"][path] {
                 Value::Null => (404, Value::Null),
                 Value::Number(status) => (status.as_u64().unwrap() as u16, Value::Null),
+                refusal @ Value::Object(_) => (403, refusal.clone()),
                 membership => (200, json!({ "state": membership })),
             },
         }

@@ -5,6 +5,7 @@ mod address_guard;
 mod clients;
 #[cfg(all(feature = "cli", feature = "sqlite"))]
 mod commands;
+mod expiry;
 mod flow;
 mod format;
 mod mock;
@@ -118,6 +119,7 @@ fn session_user(request: &Parts) -> Option<Caller> {
 
 fn own_login() -> SignIn {
     SignIn::with_login("/login", async |request: Parts| Ok(session_user(&request)))
+        .on_refresh(async |caller| Ok(Some(caller)))
 }
 
 async fn problems(builder: Builder) -> String {

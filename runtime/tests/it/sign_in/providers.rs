@@ -42,8 +42,13 @@ async fn github_needs_an_active_membership_at_each_refresh() {
     );
     let tokens = site.refresh(&tokens).await;
     assert_eq!(tokens.field("scope"), "counter:read counter:write");
-    mock.set("ada", "memberships", json!({ org: 500 }));
-    assert_eq!(site.refresh(&tokens).await.status, 503);
+    for failure in [
+        json!(500),
+        json!({ "message": "Over a secondary rate limit." }),
+    ] {
+        mock.set("ada", "memberships", json!({ org: failure }));
+        assert_eq!(site.refresh(&tokens).await.status, 503);
+    }
     assert_eq!(site.call(&tokens, "who").await.status, 200);
     mock.set("ada", "memberships", json!({}));
     assert_eq!(site.refresh(&tokens).await.field("error"), "invalid_grant");
@@ -236,8 +241,38 @@ async fn a_wrong_setting_stops_startup() {
             .await
             .contains("needs MCP_SIGN_IN_CLIENT_ID")
     );
+    let login = SignIn::with_login("/login", async |_| Ok(None));
+    let unchecked = exposed(&Arc::default()).sign_in(login);
+    assert!(problems(unchecked).await.contains("needs .on_refresh"));
     let storeless = tools()
         .setting("MCP_PUBLIC_URL", ISSUER)
         .sign_in(own_login());
     assert!(problems(storeless).await.contains("need MCP_STORE_URL"));
+}
+
+#[tokio::test]
+async fn visitors_share_a_failed_discovery() {
+    let (site, mock, _) = Site::with("oidc", "anyone").await;
+    mock.state().is_down = true;
+    let visits = futures_util::future::join_all((0..50).map(|_| site.authorize(&[]))).await;
+    assert!(visits.iter().all(|it| it.status == 503));
+    // A busy machine may let the pause end.
+    assert!(mock.state().requests.len() < 10);
+    mock.state().is_down = false;
+    pass(5).await;
+    assert_eq!(site.authorize(&[]).await.status, 200);
+}
+
+#[tokio::test]
+async fn a_grant_does_not_pass_to_whoever_has_its_id_at_another_provider() {
+    let (old, mock, store) = Site::with("oidc", "anyone").await;
+    let ada = old.sign_in(&mock, "ada").await;
+    let other = Mock::start().await;
+    other.set("bob", "sub", "1".into());
+    let new = old.replica(behind(&other, &store, "oidc", "anyone")).await;
+    let bob = new.sign_in(&other, "bob").await;
+    let text = new.call(&ada, "token oidc").await.text();
+    assert!(text.starts_with("NOT_CONNECTED"), "{text}");
+    assert_eq!(new.refresh(&ada).await.field("error"), "invalid_grant");
+    assert_eq!(new.refresh(&bob).await.status, 200);
 }

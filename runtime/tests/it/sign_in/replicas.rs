@@ -3,6 +3,7 @@
 use std::{collections::HashSet, sync::atomic::Ordering::SeqCst};
 
 use futures_util::future::join_all;
+use toolrack::{Extension, extension::Notifications, store::Store};
 
 use super::*;
 
@@ -176,12 +177,7 @@ async fn a_client_revokes_one_grant_with_either_token() {
     revoke(&kept.field("access_token")).await;
     let keys: Vec<_> = store.written.lock().unwrap().keys().cloned().collect();
     let key = keys.iter().find(|key| key.kind == "sign_in_token").unwrap();
-    assert_eq!(
-        toolrack::store::Store::get(&store.inner, key)
-            .await
-            .unwrap(),
-        None
-    );
+    assert_eq!(store.inner.get(key).await.unwrap(), None);
 }
 
 #[tokio::test]
@@ -228,4 +224,94 @@ async fn a_restart_or_a_new_key_signs_nobody_out_and_the_store_alone_gives_nothi
         site.replica(new_key()).await.refresh(&tokens).await.status,
         200
     );
+}
+
+#[tokio::test]
+async fn a_refresh_survives_that_of_the_same_persons_other_grant() {
+    let ([one, two], mock, _) = pair("oidc").await;
+    let slow = one.sign_in(&mock, "ada").await;
+    let quick = two.sign_in(&mock, "ada").await;
+    let (sender, arrived) = tokio::sync::oneshot::channel();
+    mock.state().hold = Some(("/userinfo", sender));
+    let overtake = async {
+        let _release = arrived.await.unwrap();
+        two.refresh(&quick).await
+    };
+    let (slow, quick) = tokio::join!(one.refresh(&slow), overtake);
+    assert_eq!((slow.status, quick.status), (200, 200), "{slow:?}");
+    assert_eq!(mock.state().refreshes, 2);
+}
+
+#[tokio::test]
+async fn signing_out_erases_a_token_whose_grant_has_expired() {
+    let (site, mock, store) = Site::with("oidc", "anyone").await;
+    site.code(&mock, "ada", &[]).await;
+    pass(601).await;
+    let keys: Vec<_> = store.written.lock().unwrap().keys().cloned().collect();
+    let key = keys.iter().find(|key| key.kind == "sign_in_token").unwrap();
+    let stored = async || store.inner.get(key).await.unwrap();
+    assert!(stored().await.is_some());
+    assert!(site.server.sign_out("oidc:1").await.unwrap());
+    assert_eq!(stored().await, None);
+}
+
+#[tokio::test]
+async fn signing_out_ends_a_subscription() {
+    let (one, mock, store) = Site::with("oidc", "anyone").await;
+    let quiet = Extension::new("com.example/ticks").listen_filter("ticks", async |_, _| {
+        let never = futures_util::stream::pending::<Value>();
+        Ok(Notifications::new(true, "notifications/tick", never))
+    });
+    let two = behind(&mock, &store, "oidc", "anyone").extension(quiet);
+    let two = one.replica(two).await;
+    let ada = one.sign_in(&mock, "ada").await;
+    let bob = one.sign_in(&mock, "bob").await;
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let params = json!({ "notifications": { "ticks": true }, "_meta": meta });
+    let method = "subscriptions/listen";
+    let listen = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+    let request = Request::post("/mcp")
+        .header(
+            "authorization",
+            format!("Bearer {}", ada.field("access_token")),
+        )
+        .header("content-type", "application/json")
+        .header("accept", "application/json, text/event-stream")
+        .header("mcp-protocol-version", "2026-07-28")
+        .header("mcp-method", method);
+    let request = request.body(Body::from(listen.to_string())).unwrap();
+    let stream = two.server.router().oneshot(request).await.unwrap();
+    assert_eq!(stream.headers()["content-type"], "text/event-stream");
+
+    one.server.sign_out("oidc:1").await.unwrap();
+    pass(30).await;
+    assert_eq!(two.call(&bob, "who").await.status, 200);
+    let rest = axum::body::to_bytes(stream.into_body(), usize::MAX);
+    let rest = tokio::time::timeout(Duration::from_secs(60), rest).await;
+    rest.expect("the stream ends").unwrap();
+}
+
+/// A host such as Lambda freezes the process as soon as a call has been answered.
+#[tokio::test]
+async fn a_read_of_revocations_that_was_frozen_fails_no_call() {
+    let (site, mock, store) = Site::with("oidc", "anyone").await;
+    let tokens = site.sign_in(&mock, "ada").await;
+    site.call(&tokens, "who").await;
+    pass(20).await;
+    // Time stands still, so that the call finds the copy old but usable.
+    tokio::time::pause();
+    let frozen = store.gate.write().await;
+    let thaw = async {
+        tokio::time::sleep(Duration::from_secs(61)).await;
+        drop(frozen);
+    };
+    let calls = async {
+        site.call(&tokens, "who").await;
+        tokio::time::sleep(Duration::from_secs(60)).await;
+        site.call(&tokens, "who").await
+    };
+    assert_eq!(tokio::join!(calls, thaw).0.status, 200);
 }

@@ -25,6 +25,8 @@ pub struct Spy {
     pub is_down: AtomicBool,
     /// Each write is made, and then fails in doubt.
     pub loses_replies: AtomicBool,
+    /// Operations wait while a test holds this for writing.
+    pub gate: tokio::sync::RwLock<()>,
 }
 
 impl Spy {
@@ -32,6 +34,7 @@ impl Spy {
     async fn travel(&self, key: &Key) -> Result<(), StoreError> {
         self.operations
             .fetch_add(key.kind.starts_with("sign_in").into(), SeqCst);
+        drop(self.gate.read().await);
         tokio::time::sleep(Duration::from_millis(1)).await;
         if self.is_down.load(SeqCst) {
             return Err(StoreError::new("it is down"));
