@@ -21,6 +21,7 @@ use super::{
     upstream::Upstream,
 };
 use crate::{
+    caller_tokens::CallerTokens,
     config::{Entry, McpServer},
     contract::Contract,
     served::Publisher,
@@ -49,6 +50,7 @@ pub(crate) async fn keep_connected(
             connector,
             upstream.common_key(),
             upstream.common_capabilities(),
+            CallerTokens::default(),
         ),
         upstream: upstream.clone(),
         publisher,
