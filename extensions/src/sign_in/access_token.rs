@@ -45,7 +45,7 @@ impl AccessToken for Ctx {
     fn access_token<'a>(&'a self, service: &'a str) -> BoxFuture<'a, Result<Secret, ToolError>> {
         Box::pin(async move {
             let accounts = self.extension::<Arc<Accounts>>();
-            let accounts = accounts.ok_or_else(|| unknown_service(service))?;
+            let accounts = accounts.ok_or_else(|| unknown_service(self, service))?;
             let key = accounts.key(self, service)?;
             let token = match accounts.stored(service, &key).await? {
                 Some(token) => token,
@@ -62,7 +62,7 @@ impl AccessToken for Ctx {
     ) -> BoxFuture<'a, Result<Option<Secret>, ToolError>> {
         Box::pin(async move {
             let accounts = self.extension::<Arc<Accounts>>();
-            let accounts = accounts.ok_or_else(|| unknown_service(service))?;
+            let accounts = accounts.ok_or_else(|| unknown_service(self, service))?;
             let token = accounts
                 .stored(service, &accounts.key(self, service)?)
                 .await?;
@@ -91,7 +91,7 @@ impl Accounts {
         } else if self.is_declared(service) {
             Some(UserToken::id(service, ""))
         } else {
-            return Err(unknown_service(service));
+            return Err(unknown_service(ctx, service));
         };
         let key = caller.owner().zip(id);
         let key = key.map(|(owner, id)| UserToken::key(owner, &id));
@@ -166,7 +166,17 @@ impl Accounts {
     }
 }
 
-fn unknown_service(service: &str) -> ToolError {
+/// The name of the provider in `MCP_SIGN_IN`, in a process that serves no HTTP and so signs nobody in.
+#[derive(Clone, Copy)]
+pub(super) struct ProviderName(pub &'static str);
+
+fn unknown_service(ctx: &Ctx, service: &str) -> ToolError {
+    if ctx
+        .extension::<ProviderName>()
+        .is_some_and(|it| it.0 == service)
+    {
+        return cannot_connect(service);
+    }
     ToolError::unavailable(format!(
         "This server is not set up to act as its users at {service}. It must be the provider in MCP_SIGN_IN, or be declared with `Builder::account`."
     ))

@@ -48,12 +48,28 @@ impl Cipher {
     }
 
     pub fn open<T: DeserializeOwned>(&self, sealed: &[u8], context: &str) -> Option<T> {
+        Some(self.open_with_either_key(sealed, context)?.0)
+    }
+
+    pub fn has_second_key(&self) -> bool {
+        self.ciphers.len() > 1
+    }
+
+    /// Also says whether it took the second key.
+    pub fn open_with_either_key<T: DeserializeOwned>(
+        &self,
+        sealed: &[u8],
+        context: &str,
+    ) -> Option<(T, bool)> {
         let sealed = sealed.strip_prefix(&[FORMAT])?;
         let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
         let aad = context.as_bytes();
-        let mut ciphers = self.ciphers.iter();
-        let plain = ciphers.find_map(|it| it.decrypt(&(*nonce).into(), Payload { msg, aad }).ok());
-        decode(&plain?).ok()
+        self.ciphers.iter().enumerate().find_map(|(index, cipher)| {
+            let plain = cipher
+                .decrypt(&(*nonce).into(), Payload { msg, aad })
+                .ok()?;
+            Some((decode(&plain).ok()?, index > 0))
+        })
     }
 
     /// Seals a value as text that stops opening at `expires_at`.

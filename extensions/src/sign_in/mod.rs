@@ -43,5 +43,6 @@ pub use self::{
     access_token::AccessToken,
     config::{Account, Profile, Setup, SignIn},
     operator::{GrantInfo, Operator},
+    rules::check_allowed_scopes,
     start::{extension, local_extension},
 };

@@ -16,6 +16,8 @@ use super::{
 };
 
 const MAX_ATTEMPTS: u64 = 16;
+const NEEDS_KEY: &str = "Sign-in and accounts need MCP_STATE_KEY, which encrypts their tokens. Make one with `openssl rand -hex 32`.";
+const NEEDS_STORE: &str = "Sign-in and accounts need MCP_STORE_URL, such as sqlite://store.db, so that a restart signs nobody out.";
 
 pub(super) trait Stored: Serialize + DeserializeOwned + Send + Sync {
     const KIND: &'static str;
@@ -37,6 +39,8 @@ pub(super) struct Found<T> {
     pub value: Option<T>,
     pub version: Option<Version>,
     pub is_leased: bool,
+    /// Whether it is sealed under `MCP_SECOND_STATE_KEY`, and would be lost with that.
+    pub is_under_second_key: bool,
 }
 
 pub(super) struct Records {
@@ -46,13 +50,16 @@ pub(super) struct Records {
 }
 
 impl Records {
+    /// Names each setting that [`new`](Self::new) would miss.
+    pub fn missing_settings(server: &ServerHandle) -> impl Iterator<Item = &'static str> {
+        let key = Cipher::new(server).is_none().then_some(NEEDS_KEY);
+        key.into_iter()
+            .chain(server.store().is_none().then_some(NEEDS_STORE))
+    }
+
     pub fn new(server: &ServerHandle) -> Result<Arc<Self>, &'static str> {
-        let cipher = Cipher::new(server).ok_or(
-            "Sign-in and accounts need MCP_STATE_KEY, which encrypts their tokens. Make one with `openssl rand -hex 32`.",
-        )?;
-        let store = server.store().ok_or(
-            "Sign-in and accounts need MCP_STORE_URL, such as sqlite://store.db, so that a restart signs nobody out.",
-        )?;
+        let cipher = Cipher::new(server).ok_or(NEEDS_KEY)?;
+        let store = server.store().ok_or(NEEDS_STORE)?;
         Ok(Arc::new(Self {
             server: server.clone(),
             cipher,
@@ -65,10 +72,12 @@ impl Records {
     }
 
     fn read<T: Stored>(&self, key: &Key, record: Option<Record>) -> Result<Found<T>, Failure> {
-        let value = match record.as_ref().map(|record| &record.value[..]) {
+        let opened = match record.as_ref().map(|record| &record.value[..]) {
             None => None,
-            Some(sealed @ [FORMAT, ..]) if T::IS_SEALED => self.cipher.open(sealed, &context(key)),
-            Some([FORMAT, json @ ..]) if let Ok(value) = decode(json) => Some(value),
+            Some(sealed @ [FORMAT, ..]) if T::IS_SEALED => {
+                self.cipher.open_with_either_key(sealed, &context(key))
+            }
+            Some([FORMAT, json @ ..]) if let Ok(value) = decode(json) => Some((value, false)),
             // It is left alone, since a newer version of the server may have written it.
             Some(_) => {
                 let why = format!(
@@ -80,7 +89,8 @@ impl Records {
         };
         let lease = record.as_ref().and_then(|record| record.lease.as_ref());
         Ok(Found {
-            value,
+            is_under_second_key: matches!(opened, Some((_, true))),
+            value: opened.map(|(value, _)| value),
             is_leased: lease.is_some_and(|lease| !lease.lapsed),
             version: record.map(|record| record.version),
         })

@@ -9,6 +9,7 @@ use toolrack_core::{
 };
 
 use super::{
+    access_token::ProviderName,
     authenticator::SignedIn,
     browser::UsedStates,
     callback,
@@ -20,7 +21,7 @@ use super::{
     grants::Grants,
     issuer::{Admission, Issuer},
     pages::Reply,
-    provider::Provider,
+    provider::{self, Provider},
     records::Records,
     rules,
     settings::SignInSettings,
@@ -36,15 +37,26 @@ const NAME: &str = "sign-in";
 /// Lets people sign in if the settings or `setup` say how, and connect the accounts in `setup`.
 pub fn extension(setup: Setup) -> Extension {
     Extension::unadvertised(NAME).settings(move |extension, settings: SignInSettings, server| {
-        let admission = admission(&setup, &settings).map_err(StartError::new)?;
-        if admission.is_none() && setup.accounts.is_empty() {
+        let admission = admission(&setup, &settings);
+        let signs_in = !matches!(admission, Ok(None));
+        if !signs_in && setup.accounts.is_empty() {
             return Ok(extension);
         }
+        let mut problems = Vec::new();
+        let admission = admission.map_err(|why| problems.push(why)).ok().flatten();
+        let resources = (signs_in || server.is_exposed()).then(|| Resources::new(server));
+        if matches!(resources, Some(Err(_))) {
+            problems.push("Sign-in and accounts need MCP_PUBLIC_URL, the address that clients use. It must start with https://, unless it is on loopback.".to_owned());
+            if !server.is_exposed() {
+                problems.push("A server with that setting has no default store, so it also needs MCP_STORE_URL.".to_owned());
+            }
+        }
+        problems.extend(Records::missing_settings(server).map(str::to_owned));
+        if !problems.is_empty() {
+            return Err(StartError::new(problems.join("\n")));
+        }
         let mut accounts = accounts(&setup, server).map_err(StartError::new)?;
-        if admission.is_some() || server.is_exposed() {
-            let resources = Resources::new(server).map_err(|_| StartError::new(
-                "Sign-in and accounts need MCP_PUBLIC_URL, the address that clients use. It must start with https://, unless it is on loopback.",
-            ))?;
+        if let Some(Ok(resources)) = resources {
             accounts.public_url = Some(resources.base_url());
             if let Some(admission) = admission {
                 let issuer = issuer(&setup, &settings, admission, resources, &accounts);
@@ -63,8 +75,14 @@ pub fn extension(setup: Setup) -> Extension {
 }
 
 /// For a server that serves no HTTP. Its tools get the tokens that the local user has connected before.
-pub fn local_extension(setup: Setup) -> Extension {
-    Extension::unadvertised(NAME).settings(move |extension, (): (), server| {
+/// `provider` is `MCP_SIGN_IN`.
+pub fn local_extension(setup: Setup, provider: Option<&str>) -> Extension {
+    let mut extension = Extension::unadvertised(NAME);
+    if let Some(name) = provider.and_then(provider::name_of) {
+        extension =
+            extension.middleware(move |_, next| next.with_extension(ProviderName(name)).run());
+    }
+    extension.settings(move |extension, (): (), server| {
         // Without a key nothing can have been connected, and the other tools should still work.
         if setup.accounts.is_empty() || server.state_keys(NAME).is_empty() {
             return Ok(extension);
@@ -104,10 +122,14 @@ fn admission(setup: &Setup, settings: &SignInSettings) -> Result<Option<Admissio
         _ => return Err(".sign_in(..) is called twice; keep one".into()),
     };
     let admits_nobody = rules.is_empty() && admit.is_none();
-    let provider = Provider::new(settings, rules)?;
+    let provider = Provider::new(settings, rules);
     if admits_nobody {
-        return Err("MCP_SIGN_IN needs MCP_SIGN_IN_ALLOW, which says who may sign in, such as org:acme or email:ada@example.com. The rule `anyone` admits everybody who has an account with the provider.".into());
+        let why = "MCP_SIGN_IN needs MCP_SIGN_IN_ALLOW, which says who may sign in, such as org:acme or email:ada@example.com. The rule `anyone` admits everybody who has an account with the provider.";
+        return Err(provider
+            .err()
+            .map_or(why.into(), |other| format!("{other}\n{why}")));
     }
+    let provider = provider?;
     if setup.accounts.iter().any(|it| it.name == provider.name) {
         return Err(format!(
             "the account `{}` has the name of the provider in MCP_SIGN_IN; put its scopes in MCP_SIGN_IN_SCOPES, or rename it",

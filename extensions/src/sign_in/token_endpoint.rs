@@ -27,6 +27,7 @@ use super::{
     messages::{OAuthError, Params, json_response},
     records::{Found, Stored},
     revocations::ACCESS_TOKEN_LIFETIME,
+    user_tokens::reseal_tokens,
 };
 
 const GRACE: Duration = Duration::from_secs(5 * 60);
@@ -144,6 +145,7 @@ impl Issuer {
             return Err(WRONG_RESOURCE);
         }
         let grant = self.activate(&code, found).await.map_err(invalid_grant)?;
+        reseal_tokens(&self.records, &code.owner).await;
         Ok(self.tokens(&code.id, &grant, &grant.terms.scopes))
     }
 
@@ -227,6 +229,7 @@ impl Issuer {
             Err(Failure::Refused(why)) => return Err(self.end(&token, why).await),
             person => person?,
         };
+        reseal_tokens(&self.records, &token.owner).await;
         let next = GrantRef {
             generation: token.generation + 1,
             ..token

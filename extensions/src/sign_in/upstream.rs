@@ -23,7 +23,7 @@ use toolrack_core::{
 };
 use url::Url;
 
-use super::{config::Account, failure::Failure};
+use super::{cipher::random_text, config::Account, failure::Failure};
 use crate::oauth::is_secure;
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
@@ -46,6 +46,7 @@ struct IdToken {
 impl ExtraTokenFields for IdToken {}
 
 type Answer = StandardTokenResponse<IdToken, BasicTokenType>;
+type TokenError = RequestTokenError<io::Error, BasicErrorResponse>;
 type Client<Endpoint> = oauth2::Client<
     BasicErrorResponse,
     Answer,
@@ -134,11 +135,38 @@ impl Upstream {
         callback: &Url,
         verifier: &str,
     ) -> Result<Tokens, Failure> {
+        self.tokens_in(self.send_code(code, callback, verifier).await)
+    }
+
+    /// Sends the provider a made-up code, which shows whether it knows the app.
+    pub async fn check(&self, callback: &Url) -> Result<(), Failure> {
+        let made_up = random_text::<32>();
+        let answer = self.send_code(&made_up, callback, &made_up).await;
+        let advice = match answer {
+            Err(RequestTokenError::ServerResponse(_)) => {
+                "Check MCP_SIGN_IN_CLIENT_ID and MCP_SIGN_IN_CLIENT_SECRET"
+            }
+            _ => "Check that the provider is up, and that this machine reaches it at that address",
+        };
+        match self.tokens_in(answer) {
+            Ok(_) | Err(Failure::Refused(_)) => Ok(()),
+            Err(Failure::Unavailable(why)) => {
+                Err(Failure::Unavailable(format!("{why}. {advice}.")))
+            }
+        }
+    }
+
+    async fn send_code(
+        &self,
+        code: &str,
+        callback: &Url,
+        verifier: &str,
+    ) -> Result<Answer, TokenError> {
         let request = (self.client)
             .exchange_code(AuthorizationCode::new(code.to_owned()))
             .set_pkce_verifier(PkceCodeVerifier::new(verifier.to_owned()))
             .set_redirect_uri(Cow::Owned(RedirectUrl::from_url(callback.clone())));
-        self.tokens_in(request.request_async(&self.http).await)
+        request.request_async(&self.http).await
     }
 
     pub async fn refresh(&self, token: &str) -> Result<Tokens, Failure> {
@@ -148,10 +176,7 @@ impl Upstream {
     }
 
     /// An error names only its code, because a description or a body may quote a secret.
-    fn tokens_in(
-        &self,
-        answer: Result<Answer, RequestTokenError<io::Error, BasicErrorResponse>>,
-    ) -> Result<Tokens, Failure> {
+    fn tokens_in(&self, answer: Result<Answer, TokenError>) -> Result<Tokens, Failure> {
         let why = match answer {
             Ok(answer) => {
                 return Ok(Tokens {

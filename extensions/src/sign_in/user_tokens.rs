@@ -94,6 +94,32 @@ pub(super) async fn erase_tokens(records: &Records, owner: &str) -> Result<usize
     Ok(count)
 }
 
+/// Seals all of an active owner's tokens under the first key, also those that no tool asks for while the
+/// key is being replaced. A failure is only logged, since their next refresh tries again.
+pub(super) async fn reseal_tokens(records: &Records, owner: &str) {
+    if !records.cipher.has_second_key() {
+        return;
+    }
+    let reseal = async {
+        let list: Found<TokenList> = records.get(&TokenList::key(owner, "")).await?;
+        for id in list.value.unwrap_or_default().0.into_keys() {
+            let key = UserToken::key(owner, &id);
+            let found: Found<UserToken> = records.get(&key).await?;
+            // The holder of a lease seals it anew, and so does whoever wins a conflict.
+            if let Some(token) = found.value
+                && found.is_under_second_key
+                && !found.is_leased
+            {
+                let _ = (records.put(&key, found.version, &token, LeaseChange::End)).await?;
+            }
+        }
+        Ok::<_, Failure>(())
+    };
+    if let Err(failure) = reseal.await {
+        log_unavailable(&failure.into_text());
+    }
+}
+
 /// What makes a stored token good enough to do without a refresh.
 #[derive(Clone, Debug)]
 pub(super) enum Need {
@@ -273,7 +299,8 @@ impl UserTokens {
                 self.list(key, &mut token).await?;
             }
             if token.meets(need) || token.refresh_token.is_none() {
-                if !found.is_leased && token.written_at + REWRITE_AGE.as_secs() < now() {
+                let is_old = token.written_at + REWRITE_AGE.as_secs() < now();
+                if !found.is_leased && (is_old || found.is_under_second_key) {
                     token.written_at = now();
                     // If this fails, the next read tries again.
                     let _ = (self

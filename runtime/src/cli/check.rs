@@ -58,6 +58,13 @@ async fn check(server: &Server, is_local: bool) -> CommandResult {
             show("identity provider", outcome)?;
         }
         #[cfg(feature = "sign-in")]
+        if let Some(outcome) = tokio::time::timeout(CHECK_TIMEOUT, server.check_sign_in_store())
+            .await
+            .unwrap_or_else(|_| Some(Err(format!("No answer within {CHECK_TIMEOUT:?}."))))
+        {
+            show("store for sign-in", outcome.map(|()| "ok".to_owned()))?;
+        }
+        #[cfg(feature = "sign-in")]
         for (service, url) in server.callback_urls() {
             show(&format!("callback URL to register with {service}"), Ok(url))?;
         }

@@ -51,10 +51,12 @@ impl Builder {
         server: &ServerHandle,
         problems: &mut StartupError,
     ) -> Operator {
+        let provider = env.get("MCP_SIGN_IN");
         if !serves_http {
-            extensions.set_up(local_extension(self.sign_in.clone()), env, server, problems);
+            let extension = local_extension(self.sign_in.clone(), provider);
+            extensions.set_up(extension, env, server, problems);
         }
-        Operator::new(server, &self.sign_in, env.get("MCP_SIGN_IN").is_some())
+        Operator::new(server, &self.sign_in, provider.is_some())
     }
 }
 
@@ -69,6 +71,12 @@ impl Server {
     /// there was anything to end.
     pub async fn sign_out(&self, owner: &str) -> Result<bool, ToolError> {
         self.0.operator.sign_out(owner).await
+    }
+
+    /// For `check`.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn check_sign_in_store(&self) -> Option<Result<(), String>> {
+        self.0.operator.check_store().await
     }
 
     /// For `check`.

@@ -87,7 +87,11 @@ impl Builder {
         }
         let redactor = inventory.load_secrets(&mut env, !self.authenticators.is_empty());
         let settings: GeneralSettings = env.load(&mut problems);
-        let cipher = problems.take(StateCipher::new(&settings));
+        // A key that is not valid has been reported, and must not be reported as missing too.
+        let cipher = match (&settings.mcp_state_key, env.get("MCP_STATE_KEY")) {
+            (None, Some(_)) => None,
+            _ => problems.take(StateCipher::new(&settings)),
+        };
         if cfg!(target_family = "wasm") && mode != Mode::Local {
             self.check_isolate(&env, &mut problems);
         }
@@ -150,12 +154,12 @@ impl Builder {
             public_url: (env.get("MCP_PUBLIC_URL")).map(|url| url.trim_end_matches('/').to_owned()),
             base_path,
             redactor: redactor.clone(),
-            state_keys: (settings
-                .mcp_state_key
-                .iter()
-                .chain(&settings.mcp_second_state_key))
-            .cloned()
-            .collect(),
+            // `settings` lacks a key that is too short, which an extension would report as missing.
+            state_keys: ["MCP_STATE_KEY", "MCP_SECOND_STATE_KEY"]
+                .into_iter()
+                .filter_map(|name| env.get(name))
+                .map(toolrack_core::Secret::new)
+                .collect(),
             lifecycle: lifecycle.clone(),
             driver: OnceLock::new(),
         });

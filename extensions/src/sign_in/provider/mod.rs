@@ -18,7 +18,6 @@ use self::{
     oidc::{Flavor, Metadata, Oidc},
 };
 use super::{
-    cipher::random_text,
     config::{Account, Profile},
     failure::Failure,
     rules::{self, Condition, Rule},
@@ -71,7 +70,7 @@ impl Provider {
         };
         if let Some(why) = rules
             .iter()
-            .find_map(|it| objection_to(&kind, &it.condition))
+            .find_map(|it| objection_to(name, &kind, &it.condition))
         {
             return Err(format!("MCP_SIGN_IN_ALLOW: {why}"));
         }
@@ -273,7 +272,7 @@ impl Provider {
         })
     }
 
-    /// Tries the provider, and returns warnings. A made-up code shows whether it knows the app.
+    /// Tries the provider, and returns warnings.
     pub async fn check(&self, callback: &Url) -> Result<Vec<String>, Failure> {
         let Discovered { upstream, metadata } = self.discovered().await?;
         let mut warnings = Vec::new();
@@ -285,14 +284,14 @@ impl Provider {
                 warnings.push("it does not list the scope offline_access. Unless it gives refresh tokens anyway, people must sign in again when its access token expires.".to_owned());
             }
         }
-        let made_up = random_text::<32>();
-        match upstream.redeem(&made_up, callback, &made_up).await {
-            Ok(_) | Err(Failure::Refused(_)) => Ok(warnings),
-            Err(Failure::Unavailable(why)) => Err(Failure::Unavailable(format!(
-                "{why}. Check MCP_SIGN_IN_CLIENT_ID and MCP_SIGN_IN_CLIENT_SECRET."
-            ))),
-        }
+        upstream.check(callback).await?;
+        Ok(warnings)
     }
+}
+
+/// The name of the provider that this value of `MCP_SIGN_IN` stands for, if it is valid.
+pub(super) fn name_of(named: &str) -> Option<&'static str> {
+    locate(named, None).ok().map(|(name, ..)| name)
 }
 
 /// The provider's name, its issuer or GitHub's origin, and its flavor of OpenID Connect.
@@ -343,13 +342,23 @@ fn locate(
 }
 
 /// Why this provider cannot check a rule, if it cannot.
-fn objection_to(kind: &Kind, condition: &Condition) -> Option<&'static str> {
+fn objection_to(name: &str, kind: &Kind, condition: &Condition) -> Option<&'static str> {
+    if let Condition::User(id) = condition
+        && id.split_once(':').is_some_and(|(prefix, _)| prefix == name)
+    {
+        return Some(
+            "user: takes the id without the provider's name, so the caller oidc:ada is user:ada, and entra:TENANT_ID/OID is user:OID",
+        );
+    }
     let flavor = match kind {
         Kind::GitHub(_) => return GitHub::objection_to(condition),
         Kind::Oidc(oidc) => &oidc.flavor,
     };
     match (condition, flavor) {
         (Condition::Org(_), _) => Some("org: is only for GitHub; use group: or domain:"),
+        (Condition::User(id), Flavor::Entra { .. }) if id.contains('/') => {
+            Some("user: takes the oid alone, without the tenant")
+        }
         (Condition::Group(_), Flavor::Google) => {
             Some("Google does not say which groups somebody is in; use domain: or email:")
         }

@@ -118,6 +118,15 @@ impl PendingConfig {
             reload_keys = keys.reload.clone();
             hooks.authenticators.insert(0, keys);
         }
+        #[cfg(feature = "sign-in")]
+        if let Some(allow) = registry.config.env.get("MCP_SIGN_IN_ALLOW") {
+            let everything = registry.everything();
+            let mut needed = everything.scopes();
+            needed.extend(routes.scopes());
+            problems.take(toolrack_extensions::sign_in::check_allowed_scopes(
+                allow, &needed,
+            ));
+        }
         let catalog = registry.catalog();
         let private = catalog.domains.iter().filter(|domain| !domain.is_public);
         let private: Vec<_> = private.map(|domain| domain.name()).collect();

@@ -297,3 +297,56 @@ async fn a_link_works_on_a_replica_that_has_the_keys_in_the_other_order() {
         assert_eq!(Browser::of(user).get(&new, &link).await.status, status);
     }
 }
+
+#[tokio::test]
+async fn an_active_user_keeps_their_account_when_the_key_is_replaced() {
+    for activity in ["call", "refresh", "sign in"] {
+        let (service, store) = (Mock::start().await, Arc::default());
+        let builder = || {
+            exposed(&store)
+                .sign_in(own_login())
+                .account(calendar(&service))
+        };
+        let old = Site::start(builder()).await;
+        let tokens = old.log_in("ada").await;
+        let link = link_in(&old.call(&tokens, "token calendar").await);
+        let mut browser = Browser::of("ada");
+        let sent = open(&old, &mut browser, &link).await;
+        let callback = service.approve(sent.location(), "ada");
+        browser
+            .get(&old, &callback)
+            .await
+            .assert_page(200, "Connected");
+
+        let new_key =
+            || builder().setting("MCP_STATE_KEY", "another key that is only for these tests");
+        let both = new_key().setting("MCP_SECOND_STATE_KEY", STATE_KEY);
+        let both = old.replica(both).await;
+        let sent = match activity {
+            "call" => both.call(&tokens, "token calendar").await,
+            "refresh" => both.refresh(&tokens).await,
+            _ => both.log_in("ada").await,
+        };
+        assert_eq!(sent.status, 200);
+
+        let new = old.replica(new_key()).await;
+        let token = new
+            .call(&new.log_in("ada").await, "token calendar")
+            .await
+            .text();
+        assert!(token.contains("-ada-"), "{activity}: {token}");
+    }
+}
+
+#[tokio::test]
+async fn the_local_user_is_told_that_the_providers_token_needs_a_sign_in() {
+    let (mock, store) = (Mock::start().await, Arc::default());
+    let builder = || behind(&mock, &store, "oidc", "anyone");
+    for builder in [builder(), builder().account(calendar(&mock))] {
+        let client = builder.test_client().await.unwrap();
+        let result = client.call("token", json!({ "service": "oidc" })).await;
+        assert_eq!(result.error_code(), Some("FORBIDDEN"), "{result:?}");
+        let result = client.call("token", json!({ "service": "gitlab" })).await;
+        assert!(format!("{result:?}").contains("not set up"), "{result:?}");
+    }
+}

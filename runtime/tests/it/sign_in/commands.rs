@@ -19,7 +19,7 @@ fn builder(provider: &str, store: &str, secret: &str) -> Builder {
         .setting("MCP_SIGN_IN_PROVIDER_URL", provider)
         .setting("MCP_SIGN_IN_CLIENT_ID", "app")
         .setting("MCP_SIGN_IN_CLIENT_SECRET", secret)
-        .setting("MCP_SIGN_IN_ALLOW", "anyone")
+        .setting("MCP_SIGN_IN_ALLOW", "anyone=counter:* countr:read")
 }
 
 /// The command line changes its process, so it cannot run among the other tests.
@@ -110,4 +110,41 @@ async fn a_panic_is_logged_without_the_calls_token() {
     let store = format!("sqlite://{}", folder.path().join("store.db").display());
     let words = [&*mock.url, &store, mock::SECRET, "call", "crash"];
     run(&words, false, "[secret] is no good").await;
+}
+
+#[tokio::test]
+async fn check_names_what_is_wrong() {
+    let (mock, folder) = (Mock::start().await, tempfile::tempdir().unwrap());
+    let (url, secret) = (&*mock.url, mock::SECRET);
+    let file = folder.path().join("store.db");
+    let store = &format!("sqlite://{}", file.display());
+    run(
+        &[url, store, secret, "check"],
+        true,
+        "store for sign-in: ok",
+    )
+    .await;
+    run(&[url, store, secret, "check"], true, "\"countr:read\"").await;
+    run(
+        &[url, store, "wrong", "check"],
+        false,
+        "Check MCP_SIGN_IN_CLIENT_ID",
+    )
+    .await;
+
+    std::fs::write(folder.path().join("file"), "").unwrap();
+    let unreachable = &format!("sqlite://{}/file/store.db", folder.path().display());
+    run(
+        &[url, unreachable, secret, "check"],
+        false,
+        "store for sign-in: FAILED",
+    )
+    .await;
+    mock.state().is_down = true;
+    run(
+        &[url, store, secret, "check"],
+        false,
+        "Check that the provider is up",
+    )
+    .await;
 }

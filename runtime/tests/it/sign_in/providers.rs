@@ -199,6 +199,15 @@ async fn a_wrong_setting_stops_startup() {
         ("github", "", "needs MCP_SIGN_IN_ALLOW"),
         ("github", "ada", "has the rule \"ada\""),
         ("github", "user:ada", "numeric id"),
+        ("oidc", "user:oidc:ada", "without the provider's name"),
+        ("github", "user:github:1", "without the provider's name"),
+        (&entra, "user:tenant/oid", "without the tenant"),
+        ("oidc", "email:a@x.test;email:b@x.test", "by commas"),
+        ("oidc", "group:ops=counter:read; anyone", "by commas"),
+        ("oidc", "group:ops group:staff", "by commas"),
+        ("oidc", "group:ops=counter:read group:staff=*", "by commas"),
+        ("oidc", "group:ops=counter:read user:ada", "by commas"),
+        ("oidc", "group:ops # on call", "no comments"),
         ("github", "group:ops", "ORGANIZATION/TEAM"),
         ("google", "group:ops", "Google does not say"),
         ("oidc", "org:acme", "only for GitHub"),
@@ -275,4 +284,43 @@ async fn a_grant_does_not_pass_to_whoever_has_its_id_at_another_provider() {
     assert!(text.starts_with("NOT_CONNECTED"), "{text}");
     assert_eq!(new.refresh(&ada).await.field("error"), "invalid_grant");
     assert_eq!(new.refresh(&bob).await.status, 200);
+}
+
+#[tokio::test]
+async fn rules_may_be_on_separate_lines() {
+    let allow = "group:Sales Team=user:read\r\nuser:1=counter:read\nuser:2=counter:write\n";
+    let (site, mock, _) = Site::with("oidc", allow).await;
+    for (user, scope) in [("ada", "counter:read"), ("bob", "counter:write")] {
+        assert_eq!(site.sign_in(&mock, user).await.field("scope"), scope);
+    }
+}
+
+#[tokio::test]
+async fn startup_names_every_missing_setting_once() {
+    let mock = Mock::start().await;
+    let bare = || {
+        let builder = Server::builder().without_environment();
+        builder.setting("MCP_SIGN_IN", &mock.url)
+    };
+    let on_loopback = bare().local_only().setting("MCP_STORE_URL", "memory:");
+    for builder in [bare(), on_loopback] {
+        let problems = builder.router().await.err().unwrap().to_string();
+        for name in [
+            "SIGN_IN_CLIENT_ID",
+            "SIGN_IN_ALLOW",
+            "STATE_KEY",
+            "STORE_URL",
+        ] {
+            assert!(problems.contains(name), "{problems}");
+        }
+        assert!(problems.contains("need MCP_PUBLIC_URL"), "{problems}");
+    }
+    let short = behind(&mock, &Arc::default(), "oidc", "anyone")
+        .setting("MCP_STATE_KEY", "short")
+        .setting("MCP_SECOND_STATE_KEY", STATE_KEY);
+    for builder in [short, bare().setting("MCP_STATE_KEY", "short")] {
+        let problems = problems(builder).await;
+        assert!(problems.contains("MCP_STATE_KEY must be"), "{problems}");
+        assert_eq!(problems.matches("MCP_STATE_KEY").count(), 1, "{problems}");
+    }
 }
