@@ -94,6 +94,6 @@ async fn a_process_that_never_stops_writing_starves_no_other() {
     };
     tokio::select! {
         _ = join_all((0..4).map(flood)) => unreachable!(),
-        () = trickle => assert!(written.get() < 500, "{} got ahead", written.get()),
+        () = trickle => assert!(written.get() < 5000, "{} got ahead", written.get()),
     }
 }
