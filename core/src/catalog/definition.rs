@@ -68,6 +68,12 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// Names the place that `lint` and errors point to, instead of the line of Rust that made it.
+    pub fn defined_in(mut self, place: impl Into<String>) -> Self {
+        self.spec.notes.source = place.into();
+        self
+    }
+
     pub(crate) fn new(spec: Spec) -> Self {
         Self {
             spec,

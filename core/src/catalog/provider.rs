@@ -217,6 +217,8 @@ pub struct Listing {
     pub(super) domains: Vec<(String, String)>,
     pub(super) definitions: Vec<Definition>,
     pub(crate) problems: Vec<String>,
+    /// Why the list lacks something that it should have.
+    pub(super) incomplete: Vec<String>,
     /// The names that [`try_add`](Self::try_add) refuses.
     pub(super) taken: ReservedNames,
 }
@@ -298,6 +300,13 @@ impl Listing {
     /// Whether the list is for `list`, `lint`, `docs` or `contract`, which call nothing in it.
     pub fn is_describing(&self) -> bool {
         self.config.is_describing
+    }
+
+    /// Says why the list lacks something that it should have. `list`, `lint` and `docs` then show
+    /// the rest and fail, and `contract` refuses to run. A server serves the rest.
+    pub fn report_incomplete(&mut self, why: impl Into<String>) {
+        self.incomplete
+            .push(self.config.redactor.redact(why.into()));
     }
 
     /// A domain's struct. The error is [`absent`](ToolError::absent) if the domain is not served or

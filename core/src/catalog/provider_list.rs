@@ -28,6 +28,8 @@ pub(super) struct ProviderList {
     pub changes: bool,
     /// The errors in its definitions. The invalid functions are left out.
     pub problems: Vec<String>,
+    /// Why it lacks something that it should have.
+    pub incomplete: Vec<String>,
     /// The names of all its functions, including those that are not served.
     pub names: Vec<ReservedName>,
 }
@@ -47,6 +49,7 @@ impl ProviderList {
             domains: Vec::new(),
             definitions: Vec::new(),
             problems: Vec::new(),
+            incomplete: Vec::new(),
             taken,
         };
         let listing_result = catch_panic(async { provider.list(&mut listing).await });
@@ -65,6 +68,7 @@ impl ProviderList {
             functions: Vec::new(),
             changes: provider.changes(),
             problems: listing.problems,
+            incomplete: listing.incomplete,
             names: Vec::new(),
         };
         for (name, _) in &listed.domains {

@@ -66,6 +66,8 @@ pub struct ListProblems {
     pub failed: Vec<(String, String)>,
     /// The errors in the other providers' lists.
     pub invalid: Vec<String>,
+    /// Why those lists lack something that they should have.
+    pub incomplete: Vec<String>,
 }
 
 impl ListProblems {
@@ -222,6 +224,7 @@ impl Registry {
                     // checks report what else is wrong.
                     let is_usable = problems.is_empty() || is_startup;
                     list_problems.invalid.extend(problems);
+                    list_problems.incomplete.append(&mut listed.incomplete);
                     if is_usable {
                         lists[index] = listed;
                         continue;

@@ -26,6 +26,7 @@ use tokio::{
 use toolrack::{Listing, Notifier, Provider, ToolError};
 
 use crate::{
+    config::FileError,
     load::{self, is_skipped},
     metrics,
     running::RunningEntry,
@@ -34,8 +35,9 @@ use crate::{
 
 /// How long startup and a reload wait for upstreams. A slower one joins the lists when it is ready.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
-/// The same for an entry whose contract may be about to be written. A listing may take 30 seconds.
-const CONTRACT_TIMEOUT: Duration = Duration::from_secs(20);
+/// The same for `list`, `lint`, `docs` and `contract`, which fail without one. A listing may take 30
+/// seconds.
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(20);
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A [`Provider`] that serves each entry of a gateway file as a domain.
@@ -103,20 +105,20 @@ impl Gateway {
         path: &Path,
         listing: &Listing,
         state: &mut State,
-    ) -> Result<(), String> {
+    ) -> Result<(), FileError> {
         if state.is_started && !take(&mut state.is_reload_due) {
             return Ok(());
         }
         let loaded = self.load(path, listing, state).await;
         self.is_file_loaded.store(loaded.is_ok(), SeqCst);
         match loaded {
-            Err(reason) if state.is_started => {
+            Err(FileError { reason, .. }) if state.is_started => {
                 tracing::error!(
                     reason,
                     "the gateway file is not reloaded, and its entries stay as they were"
                 );
             }
-            Err(reason) => return Err(reason),
+            Err(error) => return Err(error),
             Ok(()) if state.is_started => {}
             Ok(()) => {
                 state.is_started = true;
@@ -128,7 +130,12 @@ impl Gateway {
         Ok(())
     }
 
-    async fn load(&self, path: &Path, listing: &Listing, state: &mut State) -> Result<(), String> {
+    async fn load(
+        &self,
+        path: &Path,
+        listing: &Listing,
+        state: &mut State,
+    ) -> Result<(), FileError> {
         state.files = WatchedFiles::default();
         let mut file = load::read(path, listing, &state.files)?;
         let before = self.entries.borrow().clone();
@@ -191,38 +198,14 @@ impl Gateway {
                 "the gateway file is reloaded"
             );
         }
-        wait_for_upstreams(&started, listing).await
-    }
-}
-
-/// It fails only under `list`, `lint`, `docs` and `contract`, if an entry with a contract is down.
-/// `contract write` would otherwise record that the entry has nothing.
-async fn wait_for_upstreams(
-    started: &[Arc<RunningEntry>],
-    listing: &Listing,
-) -> Result<(), String> {
-    let waits = started.iter().map(async |running| {
-        let is_needed = listing.is_describing() && running.entry.contract.is_some();
-        let limit = if is_needed {
-            CONTRACT_TIMEOUT
+        let limit = if listing.is_describing() {
+            DESCRIBE_TIMEOUT
         } else {
             STARTUP_TIMEOUT
         };
-        let why_down = match timeout(limit, running.tried()).await {
-            Ok(()) => running.why_down(),
-            Err(_) => Some(format!("no answer within {limit:?}")),
-        };
-        match why_down {
-            Some(why) if is_needed => {
-                Err(format!("`{}` is unavailable: {why}", running.entry.domain))
-            }
-            _ => Ok(()),
-        }
-    });
-    join_all(waits.collect::<Vec<_>>())
-        .await
-        .into_iter()
-        .collect()
+        let _ = timeout(limit, join_all(started.iter().map(|it| it.tried()))).await;
+        Ok(())
+    }
 }
 
 async fn poll(
@@ -259,14 +242,25 @@ impl Provider for Gateway {
             return Ok(());
         };
         let mut state = self.state.lock().await;
-        let updated = self.update(&path, listing, &mut state).await;
-        updated.map_err(ToolError::bad_input)?;
+        if let Err(error) = self.update(&path, listing, &mut state).await {
+            // Under `list` and the like, an error would only leave the gateway out.
+            if listing.is_describing() && !error.lacks_settings {
+                listing.report_incomplete(error.reason);
+                return Ok(());
+            }
+            return Err(ToolError::bad_input(error.reason));
+        }
         let mut items = Vec::new();
         let entries = self.entries.borrow().clone();
         for running in &entries {
             let domain = &running.entry.domain;
             if is_skipped(domain, listing) {
                 continue;
+            }
+            if let Some(why) = running.why_unlisted() {
+                listing.report_incomplete(format!(
+                    "`{domain}` is unavailable: {why}. To go on without it, name the others in --domains"
+                ));
             }
             let served = running.approved();
             listing.domain(domain, served.instructions);
@@ -277,7 +271,8 @@ impl Provider for Gateway {
         }
         items.sort_by_key(|(_, item)| item.is_fallback);
         for (domain, item) in items {
-            if let Err(reason) = listing.try_add(item.definition) {
+            let place = format!("the gateway's entry `{domain}`");
+            if let Err(reason) = listing.try_add(item.definition.defined_in(place)) {
                 tracing::warn!(domain, reason, "skipped");
             }
         }

@@ -10,6 +10,7 @@
 //!
 //! The file is an MCP client's configuration. `docs/reference/gateway.md` in the repository describes it.
 
+mod caller_key;
 mod caller_tokens;
 mod config;
 mod contract;

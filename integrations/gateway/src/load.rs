@@ -7,7 +7,7 @@ use tokio::task::spawn_blocking;
 use toolrack::{Listing, extension::check_domain};
 
 use crate::{
-    config::{self, Document, Entry, Source},
+    config::{self, Document, Entry, FileError, Source},
     contract::Contract,
     openapi,
     served::Served,
@@ -33,7 +33,7 @@ pub(crate) fn read(
     path: &Path,
     listing: &Listing,
     files: &WatchedFiles,
-) -> Result<LoadedFile, String> {
+) -> Result<LoadedFile, FileError> {
     let mut file = LoadedFile::default();
     for (domain, entry) in config::read(path, listing, files)? {
         if is_skipped(&domain, listing) {

@@ -162,7 +162,15 @@ impl RunningEntry {
         }
     }
 
-    pub fn why_down(&self) -> Option<String> {
+    /// Why the upstream's tools are not known, if they are not.
+    pub fn why_unlisted(&self) -> Option<String> {
+        match &*self.served.borrow() {
+            Some(served) => self.why_down().or_else(|| served.tools_failure.clone()),
+            None => Some("it has not answered in time".to_owned()),
+        }
+    }
+
+    fn why_down(&self) -> Option<String> {
         let why = self.entry.status.why_down();
         why.filter(|_| !self.entry.lists_from_contract)
     }

@@ -17,6 +17,8 @@ pub(crate) struct Served {
     pub mistakes: Vec<String>,
     /// The tools that those mistakes keep from being served.
     pub held_back: Vec<String>,
+    /// Why an MCP server that answers could not list its tools, fit for the log.
+    pub tools_failure: Option<String>,
     /// The addresses of an API, which `check` tries.
     pub api_urls: Vec<Url>,
 }

@@ -50,12 +50,16 @@ impl Status {
     /// about to close.
     pub fn begin_call(&self) -> Option<impl Send + use<>> {
         let call = self.calls.enter();
-        (!self.is_retired.load(SeqCst)).then_some(call)
+        (!self.is_retired()).then_some(call)
     }
 
     /// Refuses further calls.
     pub fn retire(&self) {
         self.is_retired.store(true, SeqCst);
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.is_retired.load(SeqCst)
     }
 
     pub async fn calls_ended(&self) {

@@ -329,12 +329,157 @@ async fn what_differs_from_the_contract_is_held_back_until_it_is_accepted() {
     assert_eq!(sessions().await, before);
 
     *fixture.tools.lock().unwrap() = Value::Null;
-    let report = fixture.run("contract write contract.json").await.unwrap();
+    let report = fixture
+        .run("contract write contract.json")
+        .await
+        .unwrap_err();
     let kept = fs::read_to_string(fixture.folder.path().join("contract.json")).unwrap();
     assert!(
         report.contains("is unavailable") && kept.contains("notes_drop_notes"),
         "{report}"
     );
+}
+
+const DESCRIBING: [&str; 5] = [
+    "contract check contract.json",
+    "contract write contract.json",
+    "lint",
+    "list",
+    "docs",
+];
+
+impl Fixture {
+    fn contract(&self) -> String {
+        fs::read_to_string(self.folder.path().join("contract.json")).unwrap()
+    }
+}
+
+#[tokio::test]
+async fn a_mistake_in_the_file_fails_the_commands_that_describe_it() {
+    let fixture = Fixture::new(json!({})).await;
+    fixture.run("contract write contract.json").await.unwrap();
+    let before = fixture.contract();
+    let lacking = json!({ "url": "${GATEWAY_TEST_NEVER_SET}" });
+    let mixed = json!({ "mcpServers": { "notes": lacking, "other": {} } }).to_string();
+    for text in [r#"{"mcpServers": {"#, &mixed] {
+        fs::write(fixture.folder.path().join("mcp.json"), text).unwrap();
+        for command in DESCRIBING {
+            let report = fixture.run(command).await.unwrap_err();
+            assert!(report.contains("the gateway file mcp.json"), "{report}");
+        }
+    }
+    fixture.set_entry(lacking);
+    for command in DESCRIBING {
+        let report = fixture.run(command).await.unwrap();
+        assert!(report.contains("Left out"), "{report}");
+    }
+    assert_eq!(fixture.contract(), before);
+}
+
+#[tokio::test]
+async fn an_upstream_that_cannot_be_listed_fails_them_unless_it_is_not_selected() {
+    let fixture = Fixture::new(json!({})).await;
+    let other = Fixture::new(json!({})).await;
+    let set_other = |entry: Value| {
+        let entries = json!({ "notes": { "url": fixture.upstream.uri() }, "other": entry });
+        fixture.write("mcp.json", &json!({ "mcpServers": entries }));
+    };
+    set_other(json!({ "url": other.upstream.uri() }));
+    fixture.run("contract write contract.json").await.unwrap();
+    let before = fixture.contract();
+    other.tools.lock().unwrap().take();
+    let without_tools = stand_in(|method, _| match method {
+        "tools/list" => json!({ "error": { "code": -32603, "message": "Broken." } }),
+        _ => Value::Null,
+    })
+    .await;
+    for entry in [
+        json!({ "url": without_tools.uri() }),
+        json!({ "url": other.upstream.uri() }),
+        json!({ "url": other.upstream.uri(), "contract": "contract.json" }),
+    ] {
+        set_other(entry);
+        for command in DESCRIBING {
+            let report = fixture.run(command).await.unwrap_err();
+            assert!(
+                report.contains("`other` is unavailable") && !report.contains("BREAKING"),
+                "{report}"
+            );
+        }
+        assert_eq!(fixture.contract(), before);
+    }
+    assert!(
+        fixture
+            .run("list")
+            .await
+            .unwrap_err()
+            .contains("notes_add_note")
+    );
+
+    fixture.tools.lock().unwrap().as_array_mut().unwrap().pop();
+    let report = fixture
+        .run("contract check contract.json --domains notes")
+        .await
+        .unwrap_err();
+    assert!(report.contains("1 breaking"), "{report}");
+    fixture
+        .run("contract write contract.json --domains notes")
+        .await
+        .unwrap();
+    assert!(fixture.contract().contains("other_send_note"));
+}
+
+#[tokio::test]
+async fn two_entries_cannot_give_one_name() {
+    let fixture = Fixture::new(json!({})).await;
+    let entry =
+        json!({ "url": fixture.upstream.uri(), "tools": { "add_note": { "name": "add_it" } } });
+    fixture.write(
+        "mcp.json",
+        &json!({ "mcpServers": { "a": entry, "b": entry } }),
+    );
+    let report = fixture.run("check").await.unwrap_err();
+    assert!(
+        report.contains(r#"in "b", `tools` gives the name `add_it`, as "a" does"#),
+        "{report}"
+    );
+}
+
+#[tokio::test]
+async fn an_entry_with_a_mistake_is_not_also_called_unknown() {
+    let fixture = Fixture::new(json!({ "scope": false })).await;
+    let mut command = fixture.command("check --domains notes");
+    command
+        .env("MCP_PUBLIC_DOMAINS", "notes")
+        .env("MCP_API_KEYS", format!("ci:{KEY}"));
+    let report = output(&mut command).await.unwrap_err();
+    assert!(
+        report.contains("open to anonymous callers") && !report.contains("not a domain"),
+        "{report}"
+    );
+}
+
+#[tokio::test]
+async fn lint_points_to_the_entry() {
+    let fixture = Fixture::new(json!({})).await;
+    fixture.tools.lock().unwrap()[0]["name"] = "get_note".into();
+    let report = fixture.run("lint").await.unwrap_err();
+    assert!(
+        report.contains("the gateway's entry `notes`: [read-only]")
+            && report.contains("fix: mark it `read_only`"),
+        "{report}"
+    );
+}
+
+#[tokio::test]
+async fn a_session_that_cannot_connect_shows_that_the_upstream_is_down() {
+    let fixture = Fixture::new(json!({})).await;
+    let (client, url) = fixture.serve().await;
+    has_metric(&url, r#"mcp_gateway_up{domain="notes"} 1"#).await;
+    // It now answers every request with 404.
+    fixture.upstream.reset().await;
+    assert!(client.call("notes_add_note", json!({})).await.is_error());
+    has_metric(&url, r#"mcp_gateway_up{domain="notes"} 0"#).await;
 }
 
 #[tokio::test]

@@ -198,13 +198,15 @@ async fn run(mut builder: Builder, matches: ArgMatches, invocation: &Invocation)
     let serves = matches!(subcommand, None | Some("stdio" | dev::STDIO | dev::HTTP));
     let _logger = logging::install(&builder, serves);
     match command {
-        Some(("list", matches)) => list::run(&describe(&builder).await?, matches),
+        Some(("list", matches)) => report(&builder, |it| list::run(it, matches)).await,
         Some(("settings", _)) => settings::run(&describe(&builder).await?, invocation),
-        Some(("lint", matches)) => lint::run(&describe(&builder).await?, matches),
+        Some(("lint", matches)) => report(&builder, |it| lint::run(it, matches)).await,
         Some(("contract", matches)) => {
-            contract::run(&describe(&builder).await?, matches, invocation)
+            let manifest = describe(&builder).await?;
+            ensure_complete(&manifest)?;
+            contract::run(&manifest, matches, invocation)
         }
-        Some(("docs", matches)) => docs::run(&describe(&builder).await?, matches, invocation),
+        Some(("docs", matches)) => report(&builder, |it| docs::run(it, matches, invocation)).await,
         Some(("call", matches)) => call::run(builder, matches, invocation).await,
         #[cfg(feature = "http")]
         Some(("check", matches)) if matches.contains_id("token") => {
@@ -245,6 +247,26 @@ async fn describe(builder: &Builder) -> Result<Manifest, StartupError> {
         eprintln!("Left out: {why}");
     }
     manifest
+}
+
+/// Runs a command on what could be listed, and then fails if that was not everything.
+async fn report(
+    builder: &Builder,
+    command: impl FnOnce(&Manifest) -> CommandResult,
+) -> CommandResult {
+    let manifest = describe(builder).await?;
+    let result = command(&manifest);
+    ensure_complete(&manifest)?;
+    result
+}
+
+fn ensure_complete(manifest: &Manifest) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        manifest.incomplete.is_empty(),
+        "Not everything could be listed:\n  - {}",
+        manifest.incomplete.join("\n  - ")
+    );
+    Ok(())
 }
 
 /// The transport that `MCP_TRANSPORT` names, or else the builder's default.

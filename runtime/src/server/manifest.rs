@@ -24,6 +24,8 @@ pub(crate) struct Manifest {
     pub is_providers_only: bool,
     /// By name, the providers that could not be listed, and why.
     pub missing_providers: Vec<(String, String)>,
+    /// Why the lists of the other providers lack something.
+    pub incomplete: Vec<String>,
     /// By name, the providers that have settings.
     pub provider_settings: Vec<(String, SettingsSchema)>,
     /// By title, the settings of the server itself and of its extensions.
@@ -58,7 +60,7 @@ impl Builder {
         let mut problems = StartupError::default();
         problems.extend(list_problems.invalid);
         // A provider that could not be listed may have the domain that seems unknown.
-        if missing_providers.is_empty() {
+        if missing_providers.is_empty() && list_problems.incomplete.is_empty() {
             self.check_selection(&registry, &mut problems);
         }
         let catalog = registry.catalog();
@@ -73,6 +75,7 @@ impl Builder {
             selected: registry.config.selected.clone(),
             is_providers_only: settings.mcp_providers_only,
             missing_providers,
+            incomplete: list_problems.incomplete,
             own_settings: self.documented_settings(),
             provider_settings: (self.providers.iter())
                 .filter_map(|it| Some((it.name().to_owned(), SettingsSchema::new(it.settings()?))))

@@ -197,13 +197,19 @@ impl Builder {
         for (_, why) in &list_problems.absent {
             tracing::info!(target: "toolrack", "{why}");
         }
+        // A provider that failed may have the domain that seems unknown.
+        let are_domains_known = list_problems.failed.is_empty();
         problems.extend(list_problems.into_errors());
         let catalog = registry.catalog();
-        self.check_selection(&registry, &mut problems);
+        if are_domains_known {
+            self.check_selection(&registry, &mut problems);
+        }
         #[cfg(feature = "http")]
         let http = http.map(|http| {
             let public = &registry.config.public;
-            check_domains(public, "MCP_PUBLIC_DOMAINS", &catalog, &mut http_problems);
+            if are_domains_known {
+                check_domains(public, "MCP_PUBLIC_DOMAINS", &catalog, &mut http_problems);
+            }
             let config = Arc::new(http.finish(&registry, &handle, http_hooks, &mut http_problems));
             if mode != Mode::Undecided {
                 problems.extend(http_problems.problems().map(str::to_owned));

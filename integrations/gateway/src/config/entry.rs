@@ -8,7 +8,7 @@ use toolrack::Redactor;
 
 use crate::{curation::ToolOverride, names, status::Status};
 
-/// Stands for `${caller.key}` until a session starts. It has only letters, so neither a URL nor a
+/// Stands for `${caller.key}` until the caller is known. It has only letters, so neither a URL nor a
 /// header escapes it.
 pub(crate) const CALLER_KEY_PLACEHOLDER: &str = "toolrackcallerkeyplaceholder";
 
@@ -43,6 +43,7 @@ pub(crate) struct Entry {
     pub timeout: Duration,
     /// `None` for an API, and for a server whose callers share one connection.
     pub sessions: Option<SessionLimits>,
+    pub uses_caller_key: bool,
     /// The services that `${caller.token:NAME}` names.
     pub token_services: Vec<String>,
     /// Redacts the entry's credentials from everything that the upstream sends.

@@ -102,6 +102,7 @@ impl<'a> EntryReader<'a> {
             trusts_annotations,
             timeout,
             sessions,
+            uses_caller_key: self.uses_caller_key,
             token_services: self.variables.token_services.clone(),
             log_redactor: secrets.with(self.variables.used.iter().map(|(_, value)| value)),
             secrets,
@@ -309,9 +310,7 @@ impl<'a> EntryReader<'a> {
         let default_max = match source {
             Source::Mcp(McpServer::Stdio(_)) => DEFAULT_MAX_PROCESSES,
             Source::Mcp(McpServer::Http(..)) => DEFAULT_MAX_HTTP_SESSIONS,
-            Source::OpenApi(..) if self.uses_caller_key => {
-                return self.refuse("openapi", "cannot be used with `${caller.key}`");
-            }
+
             Source::OpenApi(..) => return None,
         };
         let max = self.positive("max_sessions").unwrap_or(default_max);
@@ -411,6 +410,10 @@ impl<'a> EntryReader<'a> {
             self.uses_caller_key = true;
             if !is_sent {
                 return self.refuse(key, "cannot hold `${caller.key}`");
+            }
+            if get(self.keys, "openapi").is_some() && !matches!(key, "headers" | "arguments") {
+                let why = "cannot hold `${caller.key}`, which an API gets only in `headers`";
+                return self.refuse(key, why);
             }
         }
         for (name, value) in &self.variables.used[known..] {

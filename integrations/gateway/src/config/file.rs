@@ -1,6 +1,9 @@
 //! Reads the file, and reports all of its problems at once.
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
 
 use jsonc_parser::{ParseOptions, ast, parse_to_ast};
 use serde_json::Value;
@@ -10,7 +13,7 @@ use super::{
     entry::{Entry, McpServer, Source},
     fields::EntryReader,
     keys,
-    variables::Variables,
+    variables::{NEEDS_SETTING, Variables},
 };
 use crate::{names, text, watched::WatchedFiles};
 
@@ -20,21 +23,39 @@ const ANCESTORS: &str = "TOOLRACK_GATEWAY_ANCESTORS";
 
 const TABLES: [&str; 2] = ["mcpServers", "servers"];
 
+/// Why the file, or something that it names, cannot be used.
+pub(crate) struct FileError {
+    pub reason: String,
+    /// Whether each entry that has a problem lacks a setting, so that the file itself may be right.
+    pub lacks_settings: bool,
+}
+
+impl From<String> for FileError {
+    fn from(reason: String) -> Self {
+        Self {
+            reason,
+            lacks_settings: false,
+        }
+    }
+}
+
 /// Each domain, with its entry if it is to be served.
 pub(crate) fn read(
     path: &Path,
     listing: &Listing,
     files: &WatchedFiles,
-) -> Result<Vec<(String, Option<Entry>)>, String> {
-    entries(path, listing, files)
-        .map_err(|why| format!("the gateway file {}: {why}", path.display()))
+) -> Result<Vec<(String, Option<Entry>)>, FileError> {
+    entries(path, listing, files).map_err(|error| FileError {
+        reason: format!("the gateway file {}: {}", path.display(), error.reason),
+        ..error
+    })
 }
 
 fn entries(
     path: &Path,
     listing: &Listing,
     files: &WatchedFiles,
-) -> Result<Vec<(String, Option<Entry>)>, String> {
+) -> Result<Vec<(String, Option<Entry>)>, FileError> {
     files.add(path);
     let root = parse(&text::read(path)?)?;
     let path = std::path::absolute(path).map_err(|error| error.to_string())?;
@@ -49,12 +70,16 @@ fn entries(
         .filter_map(|key| keys::get(root.as_object()?, key)?.as_object())
         .collect();
     if tables.is_empty() {
-        return Err("it needs an object under the key `mcpServers` or `servers`".to_owned());
+        return Err("it needs an object under the key `mcpServers` or `servers`"
+            .to_owned()
+            .into());
     }
     warn_of_unknown_keys(&root);
     let mut entries = Vec::new();
     let mut problems = Vec::new();
+    let mut lacks_settings = true;
     let mut taken = HashSet::new();
+    let mut given_names = HashMap::new();
     for (name, keys) in tables.into_iter().flatten() {
         let domain = names::legal(name);
         let variables = Variables::new(
@@ -71,6 +96,17 @@ fn entries(
             Some(keys) => EntryReader::new(keys, variables).entry(&domain),
             None => Err(vec!["it must be an object".to_owned()]),
         };
+        let entry = entry.and_then(|entry| {
+            let tools = entry.iter().flat_map(|entry| &entry.tools);
+            for given in tools.filter_map(|tool| tool.name.as_ref()) {
+                if let Some(other) = given_names.insert(given.clone(), name) {
+                    return Err(vec![format!(
+                        "`tools` gives the name `{given}`, as {other:?} does"
+                    )]);
+                }
+            }
+            Ok(entry)
+        });
         match entry {
             Ok(mut entry) => {
                 let source = entry.as_mut().map(|entry| &mut entry.source);
@@ -84,13 +120,19 @@ fn entries(
                     entries.push((domain, entry));
                 }
             }
-            Err(found) => problems.extend(found.iter().map(|why| format!("in {name:?}, {why}"))),
+            Err(found) => {
+                lacks_settings &= found.iter().any(|why| why.contains(NEEDS_SETTING));
+                problems.extend(found.iter().map(|why| format!("in {name:?}, {why}")));
+            }
         }
     }
     if problems.is_empty() {
         Ok(entries)
     } else {
-        Err(problems.join("; "))
+        Err(FileError {
+            reason: problems.join("; "),
+            lacks_settings,
+        })
     }
 }
 

@@ -13,4 +13,4 @@ pub(crate) use entry::{
     Api, CALLER_KEY_PLACEHOLDER, CALLER_TOKEN_PLACEHOLDER, Document, Entry, McpServer, Program,
     SessionLimits, Source, token_placeholder,
 };
-pub(crate) use file::read;
+pub(crate) use file::{FileError, read};

@@ -11,6 +11,9 @@ use toolrack::Listing;
 use super::entry::{CALLER_KEY_PLACEHOLDER, token_placeholder};
 use crate::watched::WatchedFiles;
 
+/// How the problem starts that a setting is not set.
+pub(super) const NEEDS_SETTING: &str = "needs the setting";
+
 pub(super) struct Variables<'a> {
     pub listing: &'a Listing,
     pub files: &'a WatchedFiles,
@@ -105,7 +108,7 @@ impl<'a> Variables<'a> {
                 (Some(default), _) => Ok(default.to_owned()),
                 (None, Some(input)) => self.default_of(input, name),
                 (None, None) => Err(format!(
-                    "needs the setting {}, which is not set",
+                    "{NEEDS_SETTING} {}, which is not set",
                     name.escape_debug()
                 )),
             };

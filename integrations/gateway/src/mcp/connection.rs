@@ -23,7 +23,6 @@ use tokio::time::{sleep, timeout};
 use toolrack::Redactor;
 
 use super::{
-    caller_key,
     capabilities::Capabilities,
     child::Child,
     client::UpstreamClient,
@@ -34,6 +33,7 @@ use super::{
     waiting::Waiting,
 };
 use crate::{
+    caller_key,
     caller_tokens::CallerTokens,
     config::{Entry, McpServer},
     http,

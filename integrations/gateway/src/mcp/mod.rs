@@ -6,7 +6,6 @@
 //! `connection` opens either kind, `round` takes the call as far as its result or its next
 //! questions, and `client` sends each request.
 
-mod caller_key;
 mod calls;
 mod capabilities;
 mod changes;

@@ -26,7 +26,6 @@ use tokio::{
 use toolrack::{Caller, ToolError};
 
 use super::{
-    caller_key,
     capabilities::Capabilities,
     client::UpstreamClient,
     connection::{Connection, Connector, listen},
@@ -35,7 +34,7 @@ use super::{
     lock::lock,
     resources::{CatalogUris, ExtraResources},
 };
-use crate::{caller_tokens::CallerTokens, config::SessionLimits};
+use crate::{caller_key, caller_tokens::CallerTokens, config::SessionLimits};
 
 /// How long a result waits for the list of resources that its call has changed.
 const RELIST_TIMEOUT: Duration = Duration::from_secs(1);
@@ -285,7 +284,11 @@ impl Sessions {
         };
         let reason = tokio::select! {
             biased;
-            _ = stop.changed() => "the server is stopping".to_owned(),
+            _ = stop.changed() => if entry.status.is_retired() {
+                "its entry was changed or removed".to_owned()
+            } else {
+                "the server is stopping".to_owned()
+            },
             () = session.end.notified() => "it was replaced".to_owned(),
             () = Box::pin(session.tokens.outdated()) => "its token was refreshed or erased".to_owned(),
             () = self.remove_when_idle(&session, &owner) => "it was idle".to_owned(),

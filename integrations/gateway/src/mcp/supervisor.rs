@@ -125,7 +125,13 @@ impl Supervisor {
                     changes::log(&entry, before, &lists);
                     entry.status.changes.fetch_add(1, SeqCst);
                 }
-                let served = definitions::build(&self.upstream, &lists);
+                let mut served = definitions::build(&self.upstream, &lists);
+                let failure = failed_before
+                    .iter()
+                    .find(|(method, _)| *method == "tools/list");
+                served.tools_failure = failure.map(|(method, why)| {
+                    entry.log_redactor.redact(format!("{method} failed: {why}"))
+                });
                 self.publisher.publish(&entry, served).await;
                 self.lists = Some(lists);
             }

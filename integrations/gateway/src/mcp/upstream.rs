@@ -7,7 +7,6 @@ use tokio::sync::watch;
 use toolrack::{Caller, CallerResources, ResourceLink, ToolError};
 
 use super::{
-    caller_key,
     capabilities::Capabilities,
     client::UpstreamClient,
     connection::Connector,
@@ -18,7 +17,7 @@ use super::{
     round::{Answers, Request, RoundEnd, RoundError},
     sessions::{Needs, Sessions},
 };
-use crate::{caller_tokens::CallerTokens, config::Entry};
+use crate::{caller_key, caller_tokens::CallerTokens, config::Entry};
 
 pub(super) struct Upstream {
     pub entry: Arc<Entry>,
@@ -92,6 +91,13 @@ impl Upstream {
         let ctx = request.ctx;
         let _call = (self.entry.status.begin_call()).ok_or_else(|| errors::down(&self.entry))?;
         let common = self.client.borrow().clone();
+        // Only the common connection decides whether the upstream is up, and it may not look again
+        // for a minute.
+        let recheck = |error: &ToolError| {
+            if let Some(common) = common.as_ref().filter(|_| error.code() == "UNAVAILABLE") {
+                common.notifications.recheck.notify_one();
+            }
+        };
         let session = match self.sessions_for(ctx.caller()) {
             Some(sessions) => {
                 let needs = Needs {
@@ -100,7 +106,8 @@ impl Upstream {
                     is_tool_call: request.method == "tools/call",
                     tokens,
                 };
-                Some((sessions, sessions.open(ctx.caller(), &needs).await?))
+                let opened = sessions.open(ctx.caller(), &needs).await;
+                Some((sessions, opened.inspect_err(recheck)?))
             }
             None => None,
         };
@@ -113,7 +120,7 @@ impl Upstream {
         if let Some((sessions, (guard, client))) = &session {
             sessions.relist_if_changed(&guard.0, client).await;
         }
-        end
+        end.inspect_err(recheck)
     }
 
     async fn send(

@@ -15,7 +15,7 @@ use super::{
     pinned_names::PinnedNames,
     style::{self, IN_COOKIE, Style},
 };
-use crate::caller_tokens::CallerTokens;
+use crate::{caller_key, caller_tokens::CallerTokens};
 
 /// Where requests go, and what the operator adds to each.
 pub(super) struct ApiClient {
@@ -78,19 +78,24 @@ impl Operation {
     pub fn request(
         &self,
         arguments: &Value,
+        key: Option<&str>,
         tokens: &CallerTokens,
     ) -> Result<RequestBuilder, ToolError> {
         let base = &self.base;
         let mut headers = tokens
             .fill_in_headers(&base.headers)
             .map_err(ToolError::internal)?;
+        if let Some(key) = key {
+            headers = caller_key::fill_in_headers(&headers, key).map_err(ToolError::internal)?;
+        }
         let (path, own_query) = self.path.split_once('?').unwrap_or((&self.path, ""));
         let mut segments: Vec<_> = path.split('/').map(str::to_owned).collect();
         let mut query = vec![
             base.url.query().unwrap_or_default().to_owned(),
             own_query.to_owned(),
         ];
-        let mut cookies = Vec::from_iter(base.cookies().and_then(|it| tokens.fill_in(it)));
+        let own_cookies = headers.get(COOKIE).and_then(|it| it.to_str().ok());
+        let mut cookies = Vec::from_iter(own_cookies.map(str::to_owned));
         for parameter in &self.parameters {
             let value = match (&arguments[&parameter.argument], &parameter.default) {
                 (Value::Null, Some(default)) => default,

@@ -7,6 +7,7 @@ use tokio::{sync::watch, task::spawn_blocking};
 
 use super::{document, tools};
 use crate::{
+    caller_key,
     caller_tokens::CallerTokens,
     config::{Api, Entry},
     http,
@@ -62,7 +63,8 @@ async fn download(entry: Arc<Entry>, url: Url, api: Api) -> Result<Served, Strin
     let mut request = http::client(&url)?.get(url.clone());
     // The credentials are the API's, and the document may be kept elsewhere.
     if api.url.iter().all(|base| base.origin() == url.origin()) {
-        request = request.headers(CallerTokens::default().fill_in_headers(&api.headers)?);
+        let headers = caller_key::fill_in_headers(&api.headers, caller_key::CATALOG)?;
+        request = request.headers(CallerTokens::default().fill_in_headers(&headers)?);
     }
     let (client, request) = request.timeout(Duration::from_secs(60)).build_split();
     let answer = http::send(&client, request.map_err(http::describe)?).await;

@@ -19,6 +19,7 @@ use super::{
     style::scalar,
 };
 use crate::{
+    caller_key,
     caller_tokens::CallerTokens,
     config::{Api, Entry},
     curation::{PinnedArguments, ToolOverride},
@@ -261,8 +262,12 @@ impl<'a> ToolBuilder<'a> {
                 let entry = entry.clone();
                 let operation = operation.clone();
                 async move {
+                    let key = entry
+                        .uses_caller_key
+                        .then(|| caller_key::of_caller(ctx.caller()))
+                        .transpose()?;
                     let tokens = CallerTokens::get(&entry, &ctx).await?;
-                    let request = operation.request(&arguments, &tokens)?;
+                    let request = operation.request(&arguments, key.as_deref(), &tokens)?;
                     let secrets = tokens.added_to(&entry.secrets);
                     response::send(
                         &entry,

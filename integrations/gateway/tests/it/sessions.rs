@@ -347,3 +347,77 @@ async fn over_http_each_owner_has_a_session_and_a_key() {
         "catalog"
     );
 }
+
+#[tokio::test]
+async fn an_api_gets_each_callers_key_in_its_headers() {
+    let api = wiremock::MockServer::start().await;
+    let document = crate::support::document(json!({ "/me": { "get": { "operationId": "me" } } }));
+    let answer = ResponseTemplate::new(200).set_body_json(document);
+    Mock::given(wiremock::matchers::any())
+        .respond_with(answer)
+        .mount(&api)
+        .await;
+    let headers = json!({ "X-User": "${caller.key}", "Cookie": "user=${caller.key}" });
+    let mut entry =
+        json!({ "openapi": api.uri(), "url": api.uri(), "headers": headers, "scope": false });
+    let builder = with_keys().setting("MCP_PUBLIC_DOMAINS", "api");
+    let client = start_with(builder, json!({ "api": entry })).await.unwrap();
+    eventually("it is listed", async || !client.tools().await.is_empty()).await;
+    for name in ["ada", "bob", "ada"] {
+        assert!(
+            !user(&client, name)
+                .call("api_me", json!({}))
+                .await
+                .is_error()
+        );
+    }
+    let refused = client
+        .as_caller(Caller::anonymous())
+        .call("api_me", json!({}))
+        .await;
+    assert!(
+        refused.text().contains("who is calling"),
+        "{}",
+        refused.text()
+    );
+    let requests = api.received_requests().await.unwrap();
+    let keys = Vec::from_iter(
+        requests
+            .iter()
+            .map(|it| it.headers["x-user"].to_str().unwrap()),
+    );
+    let [catalog, ada, bob, ada_again] = keys[..] else {
+        panic!("{keys:?}")
+    };
+    assert_eq!((catalog, ada.len(), ada), ("catalog", 32, ada_again));
+    assert_ne!(ada, bob);
+    assert_eq!(requests[1].headers["cookie"], format!("user={ada}"));
+
+    entry["url"] = format!("{}/${{caller.key}}", api.uri()).into();
+    let error = start_with(with_keys(), json!({ "api": entry }))
+        .await
+        .err()
+        .unwrap();
+    assert!(error.contains("only in `headers`"), "{error}");
+}
+
+#[tokio::test]
+async fn the_log_says_that_a_reload_has_ended_a_session() {
+    let log = crate::log::Log::start();
+    let server = stand_in(|method, _| match method {
+        "tools/list" => tools(&["get"]),
+        _ => Value::Null,
+    })
+    .await;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let write = |entries: Value| fs::write(&file, json!({ "mcpServers": entries }).to_string());
+    write(json!({ "retired": { "url": server.uri() } })).unwrap();
+    let builder = with_keys().provider(toolrack_gateway::Gateway::from_file(file.path()));
+    let client = builder.test_client().await.unwrap();
+    eventually("it is listed", async || !client.tools().await.is_empty()).await;
+    user(&client, "ada").call("retired_get", json!({})).await;
+    write(json!({})).unwrap();
+    let ended = || log.lines(&["session ended", "retired"]);
+    eventually("it has ended", async || !ended().is_empty()).await;
+    assert!(ended()[0].contains("changed or removed"), "{:?}", ended());
+}

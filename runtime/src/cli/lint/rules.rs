@@ -248,7 +248,7 @@ impl Linter<'_> {
         };
         if let Some((rule, option, None | Some(false))) = wanted {
             let problem = format!("its name starts with `{word}`, but it is not marked `{option}`");
-            let fix = format!("add `{option}` to #[mcp_tool], or rename it");
+            let fix = format!("{}, or rename it", self.how_to_set(option));
             self.report(rule, &problem, &fix);
         }
 
@@ -257,8 +257,16 @@ impl Linter<'_> {
             let problem = format!(
                 "its timeout is {timeout:?}, and most clients give up after {CLIENT_TIMEOUT:?}"
             );
-            let fix = "add `task` to #[mcp_tool], or shorten the timeout";
-            self.report("task", &problem, fix);
+            let fix = format!("{}, or shorten the timeout", self.how_to_set("task"));
+            self.report("task", &problem, &fix);
+        }
+    }
+
+    fn how_to_set(&self, option: &str) -> String {
+        if self.function.provider.is_empty() {
+            format!("add `{option}` to #[mcp_tool]")
+        } else {
+            format!("mark it `{option}`")
         }
     }
 }
