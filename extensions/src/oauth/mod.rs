@@ -125,14 +125,9 @@ impl Authenticator for OAuth {
 
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge> {
         let scopes = &self.rules.scopes;
-        let document = self.rules.resources.document_url(denial.endpoint);
         let needed = (denial.scope).and_then(|scope| scopes.to_ask_for(denial.caller, scope));
         let scope = needed.unwrap_or_else(|| scopes.to_advertise(denial.endpoint).join(" "));
-        let challenge = Challenge::new("Bearer")
-            .with_error(denial)
-            .with("resource_metadata", &*document)
-            .with("scope", (!scope.is_empty()).then_some(&*scope));
-        Some(challenge)
+        Some(self.rules.resources.challenge(denial, &scope))
     }
 
     fn routes(&self) -> Vec<Route> {

@@ -2,7 +2,7 @@
 
 use reqwest::Url;
 use toolrack_core::{
-    extension::{Endpoint, ServerHandle},
+    extension::{Challenge, Denial, Endpoint, ServerHandle},
     util::endpoint_path,
 };
 
@@ -51,6 +51,14 @@ impl Resources {
 
     pub fn document_url(&self, endpoint: &Endpoint) -> String {
         self.origin.clone() + &self.document_path(endpoint.domain.as_deref())
+    }
+
+    /// Tells a client where the endpoint's document is, and to ask for `scope` unless that is empty.
+    pub fn challenge(&self, denial: &Denial<'_>, scope: &str) -> Challenge {
+        Challenge::new("Bearer")
+            .with_error(denial)
+            .with("resource_metadata", &*self.document_url(denial.endpoint))
+            .with("scope", (!scope.is_empty()).then_some(scope))
     }
 
     /// The reverse of [`url_of`](Self::url_of), whether or not that domain is served now. The host's

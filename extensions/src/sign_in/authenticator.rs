@@ -110,12 +110,7 @@ impl Authenticator for SignedIn {
             scopes.insert(missing);
         }
         let scope = Vec::from_iter(scopes).join(" ");
-        let document = self.issuer.resources.document_url(denial.endpoint);
-        let challenge = Challenge::new("Bearer")
-            .with_error(denial)
-            .with("resource_metadata", &*document)
-            .with("scope", (!scope.is_empty()).then_some(&*scope));
-        Some(challenge)
+        Some(self.issuer.resources.challenge(denial, &scope))
     }
 
     fn routes(&self) -> Vec<Route> {
