@@ -145,7 +145,7 @@ pub(super) trait Row: Send + Sync {
 
     fn digest(&self, column: usize) -> Result<Digest, Failure> {
         let digest = self.bytes(column)?.try_into();
-        digest.map_err(|_| Failure::unreachable("the store has a damaged row"))
+        digest.map_err(|_| Failure::other("the store has a damaged row"))
     }
 
     /// Reads a row that starts with the [`RECORD_COLUMNS`].
@@ -184,5 +184,5 @@ where
 }
 
 fn unreadable(error: sqlx::Error) -> Failure {
-    Failure::unreachable(format!("the store has a damaged row: {error}"))
+    Failure::other(format!("the store has a damaged row: {error}"))
 }

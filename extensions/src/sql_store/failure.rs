@@ -13,8 +13,9 @@ pub(super) struct Failure {
 pub(super) enum FailureKind {
     /// The connection is gone or of no more use, and a new one may well work.
     Disconnected,
-    /// The database cannot be reached, or does not answer.
-    Unreachable,
+    /// The database cannot be reached, does not answer, or holds what cannot be used. Trying again at
+    /// once would not help.
+    Other,
     /// The database refused one of the statement's values.
     BadValue,
     /// The database refused the statement for another reason.
@@ -22,9 +23,9 @@ pub(super) enum FailureKind {
 }
 
 impl Failure {
-    pub fn unreachable(message: impl Into<String>) -> Self {
+    pub fn other(message: impl Into<String>) -> Self {
         Self {
-            kind: FailureKind::Unreachable,
+            kind: FailureKind::Other,
             error: StoreError::new(message),
         }
     }

@@ -26,7 +26,7 @@ pub(super) async fn migrate(
         connection.script(script).await?;
         Ok(connection)
     });
-    let stopped = |_| Failure::unreachable("the store's migration was stopped");
+    let stopped = |_| Failure::other("the store's migration was stopped");
     migration.await.map_err(stopped)?
 }
 
@@ -44,12 +44,12 @@ async fn missing_migrations(
     let rows = connection.script(select).await?;
     let found = rows.first().map_or(Ok(0), |row| row.integer(0))?;
     let Ok(found @ 1..) = usize::try_from(found) else {
-        return Err(Failure::unreachable(
+        return Err(Failure::other(
             "the store's format version cannot be read: its table is damaged, or another role owns it",
         ));
     };
     migrations.get(found..).ok_or_else(|| {
-        Failure::unreachable(format!(
+        Failure::other(format!(
             "the store has format {found}, and this server knows formats up to {}; \
              upgrade the server, or name another store in MCP_STORE_URL",
             migrations.len()

@@ -321,7 +321,7 @@ where
 }
 
 fn no_answer() -> Failure {
-    Failure::unreachable(format!("the store did not answer within {STORE_TIMEOUT:?}"))
+    Failure::other(format!("the store did not answer within {STORE_TIMEOUT:?}"))
 }
 
 /// The use of one connection. Dropping it closes the connection, which rolls back its transaction.

@@ -46,7 +46,7 @@ impl Holder {
 
     /// Stores `event` of a running function, however long the store is down. It fails with `Gone` if
     /// the function must stop.
-    pub async fn insist(&mut self, event: HolderEvent) -> Result<(), TaskError> {
+    pub async fn apply_with_retries(&mut self, event: HolderEvent) -> Result<(), TaskError> {
         let event = Event::Holder(event);
         loop {
             match self.apply(&event).await {

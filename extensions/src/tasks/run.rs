@@ -160,7 +160,7 @@ impl TaskRound {
                 biased;
                 () = abandoned => return,
                 () = async { sleep_until(handle_due).await }, if awaits_handle => {
-                    let is_stored = holder.insist(HolderEvent::HandleDue).await.is_ok();
+                    let is_stored = holder.apply_with_retries(HolderEvent::HandleDue).await.is_ok();
                     if !is_stored {
                         pending::<()>().await;
                     }
@@ -201,7 +201,10 @@ impl TaskRound {
             return Ok(());
         }
         let steps = Inputs::new(Value::Null, json!({ "steps": Value::Object(steps) }));
-        match holder.insist(HolderEvent::Steps(steps.to_json())).await {
+        match holder
+            .apply_with_retries(HolderEvent::Steps(steps.to_json()))
+            .await
+        {
             Ok(()) if holder.entry.task.work().is_some_and(|work| work.resumes) => {
                 self.stored_steps.extend(steps.steps().cloned());
                 Ok(())
@@ -210,7 +213,7 @@ impl TaskRound {
                 let tool = &holder.entry.task.tool;
                 let setting = setting_of(limit);
                 tracing::warn!(target: "toolrack", tool, "a step does not fit in the store, so its task cannot resume ({setting})");
-                holder.insist(HolderEvent::StepDidNotFit).await
+                holder.apply_with_retries(HolderEvent::StepDidNotFit).await
             }
             other => other,
         }

@@ -168,7 +168,7 @@ impl Backend for Postgres {
                 Ok(connection) => Ok(Box::new(connection) as _),
                 Err(error) => {
                     let failure = postgres_failure(&self.options, &error);
-                    Err(Failure::unreachable(format!("the store {failure}")))
+                    Err(Failure::other(format!("the store {failure}")))
                 }
             }
         })

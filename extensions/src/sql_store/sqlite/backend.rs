@@ -94,7 +94,7 @@ impl Sqlite {
     }
 
     fn cannot_open(&self, cause: impl Display) -> Failure {
-        Failure::unreachable(format!(
+        Failure::other(format!(
             "cannot open the store {}: {cause}",
             self.0.display()
         ))
