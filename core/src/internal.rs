@@ -19,7 +19,7 @@ pub use crate::{
     entry::LinkEntry,
     extension::{
         authenticator::DynAuthenticator,
-        route::{RouteAccess, RouteParts},
+        route::{RouteAccess, RouteHandler, RouteParts},
         start::{Extensions, HttpHooks, RequestCheck, ServerParts, schemas_of},
     },
     lifecycle::{Lifecycle, Phase},

@@ -3,10 +3,20 @@
 //!
 //! Each is a module and a feature, and uses only the public seams of `toolrack-core`.
 
-#[cfg(feature = "address-guard")]
+#[cfg(all(feature = "files", target_family = "wasm"))]
+compile_error!(
+    "toolrack's feature `files` needs a folder or an S3 bucket, which a Worker does not have. Turn it off, and serve the tools that take an `Upload` or return a `Download` from a native server."
+);
+
+#[cfg(any(
+    feature = "address-guard",
+    all(feature = "files", not(target_family = "wasm"))
+))]
 pub mod address_guard;
 #[cfg(feature = "console")]
 pub mod console;
+#[cfg(all(feature = "files", not(target_family = "wasm")))]
+pub mod files;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(feature = "oauth")]

@@ -94,6 +94,7 @@ use crate::function::Primitive;
 /// | `alias = "old"`, or a list | Further names that are accepted but not published. |
 /// | `flatten` | The fields of this struct are the arguments. |
 /// | `header = "Region"` | Has clients repeat the argument in `Mcp-Param-Region`. |
+/// | `max_size = "20 MB"`, `accept = "image/*, .pdf"` | Limit an `Upload`, which needs the feature `files`. |
 #[proc_macro_attribute]
 pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
     function::expand(Primitive::Tool, options.into(), item.into()).into()

@@ -28,6 +28,7 @@
 //! | `tasks` (default) | The options `task`, `resume` and `at_most_once` |
 //! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
 //! | `console`, `metrics` (default) | The routes `/console` and `/metrics` |
+//! | `files` | `Upload` and `Download`: files in and out of a tool |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
 //! | `logging` | [`logging`], the command line's log format for other hosts. `cli` turns it on |
 //! | `oauth` | Access tokens from an OAuth provider |
@@ -47,6 +48,8 @@ extern crate self as toolrack;
 #[cfg(feature = "cli")]
 mod cli;
 pub mod client;
+#[cfg_attr(not(feature = "files"), doc(hidden))]
+pub mod files;
 #[cfg(feature = "logging")]
 pub mod logging;
 mod server;
@@ -58,6 +61,9 @@ mod transport;
 #[cfg(feature = "http")]
 pub use axum;
 pub use client::Client;
+#[cfg_attr(feature = "files", doc(inline))]
+#[cfg_attr(not(feature = "files"), allow(deprecated))]
+pub use files::{Download, Upload};
 pub use server::{Builder, Server};
 #[doc(hidden)]
 pub use toolrack_core::__private;
@@ -87,6 +93,8 @@ pub mod sign_in {
 
 /// What most files that define tools need.
 pub mod prelude {
+    #[cfg_attr(not(feature = "files"), allow(deprecated))]
+    pub use crate::files::{Download, Upload};
     #[cfg(feature = "sign-in")]
     pub use crate::sign_in::AccessToken;
     pub use crate::{

@@ -18,7 +18,7 @@ fn contract(name: &'static str, aliases: &'static [&'static str], max_len: u64) 
         min_len: None,
         max_len: Some(max_len),
         pattern: None,
-        annotation: None,
+        annotations: Vec::new(),
     };
     Input::of_params([param]).unwrap().contract().clone()
 }

@@ -3,6 +3,8 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::deferred::Deferred;
+
 /// One block of a result or a prompt. Return a `Vec<Content>` to send several.
 ///
 /// ```
@@ -36,6 +38,9 @@ pub enum Content {
     },
     /// A pointer to a resource that the client can read.
     ResourceLink(ResourceLink),
+    /// From [`deferred`](Self::deferred). Middleware and clients get the blocks that it makes.
+    #[serde(rename = "text")]
+    Deferred(Deferred),
     /// Any of the others, from [`with_annotations`](Self::with_annotations).
     #[serde(untagged)]
     #[non_exhaustive]
@@ -81,7 +86,7 @@ impl Content {
     pub(crate) fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {
             Self::Text { text } => vec![text],
-            Self::Image(_) | Self::Audio(_) => Vec::new(),
+            Self::Image(_) | Self::Audio(_) | Self::Deferred(_) => Vec::new(),
             Self::Resource { resource } => match &mut resource.body {
                 ResourceBody::Text(text) => vec![&mut resource.uri, text],
                 ResourceBody::Blob(_) => vec![&mut resource.uri],
@@ -107,7 +112,7 @@ impl Content {
             Self::Resource { resource } => Some(&mut resource.uri),
             Self::ResourceLink(link) => Some(&mut link.uri),
             Self::Annotated { block, .. } => block.uri_mut(),
-            Self::Text { .. } | Self::Image(_) | Self::Audio(_) => None,
+            Self::Text { .. } | Self::Image(_) | Self::Audio(_) | Self::Deferred(_) => None,
         }
     }
 }

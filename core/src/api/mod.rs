@@ -5,6 +5,7 @@ pub(crate) mod capabilities;
 pub(crate) mod claims;
 mod content;
 pub(crate) mod ctx;
+pub(crate) mod deferred;
 pub(crate) mod domain;
 pub(crate) mod error;
 pub(crate) mod error_snapshot;

@@ -173,6 +173,10 @@ pub trait ToolOutput {
     /// The schema of a typed result.
     const SCHEMA: Option<SchemaFn> = None;
 
+    /// The id of an extension without which no such result can be sent. That extension finds it in
+    /// [`Spec::result_extension`](crate::Spec::result_extension), and can check its settings at startup.
+    const EXTENSION: Option<&'static str> = None;
+
     /// Erases the type.
     fn into_output(self) -> Result<Output, ToolError>;
 }
@@ -341,6 +345,7 @@ impl<T: Serialize> ResourceOutput for Json<T> {
 
 impl<T: ToolOutput, E: Into<ToolError>> ToolOutput for Result<T, E> {
     const SCHEMA: Option<SchemaFn> = T::SCHEMA;
+    const EXTENSION: Option<&'static str> = T::EXTENSION;
 
     fn into_output(self) -> Result<Output, ToolError> {
         self.map_err(Into::into)?.into_output()

@@ -179,6 +179,9 @@ impl Invocation {
         ]);
         // A client may order its keys differently, or write 3.0 for 3, when it sends them again.
         function.input.retype(&mut identity[3]);
+        for filter in &function.identity_filters {
+            filter(&mut identity[3]);
+        }
         identity.sort_all_objects();
         identity.to_string().into_bytes()
     }

@@ -11,6 +11,7 @@ use crate::{
     api::{
         Ctx, Outcome, Output, ToolError,
         ctx::CallContext,
+        deferred,
         error::MissingRequirement,
         output::{CallResult, Payload},
     },
@@ -46,7 +47,11 @@ pub(super) async fn function(state: &CallState, ctx: &Ctx, arguments: &Value) ->
                 None => None,
             };
             state.set_status(FunctionStatus::Running);
-            handler.call(ctx, input).await
+            let mut output = handler.call(ctx, input).await?;
+            if let Some(blocks) = output.deferred_blocks() {
+                Box::pin(deferred::resolve(blocks, ctx)).await?;
+            }
+            Ok(output)
         }));
         let watched = poll_fn(|cx| warn_if_blocking(function, || work.as_mut().poll(cx)));
         with_deadline(|| state.deadline(), pin!(watched)).await

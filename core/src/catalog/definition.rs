@@ -11,7 +11,10 @@ use super::{
     options::ToolOptions,
     spec::{EmbeddedFile, Primitive, ResourceLocation, Spec},
 };
-use crate::api::{Caller, Ctx, Output, ResourceLink, ToolError, output::Payload};
+use crate::{
+    api::{Caller, Ctx, Output, ResourceLink, ToolError, output::Payload},
+    platform::{MaybeSend, assume_send},
+};
 
 /// The first path segments of the server's own routes. A domain cannot have one as its name.
 const RESERVED_ROUTES: [&str; 4] = ["mcp", "health", "metrics", "console"];
@@ -208,6 +211,64 @@ impl Definition {
     /// Sets [`Spec::result_lifetime`].
     pub fn set_result_lifetime(&mut self, lifetime: Duration) {
         self.spec.result_lifetime = lifetime;
+    }
+
+    /// Sets one key of its `_meta`.
+    pub fn set_meta(&mut self, key: &str, value: Value) {
+        self.spec.meta.get_or_insert_default()[key] = value;
+    }
+
+    /// Lets `filter` take out of a call's arguments what may differ when a client sends that call again,
+    /// such as a signature that expires. What is left is compared, both for an idempotency key and for
+    /// the next round of a call that has asked a question. The function still gets everything.
+    pub fn filter_identity(&mut self, filter: impl Fn(&mut Value) + Send + Sync + 'static) {
+        self.spec.identity_filters.push(Arc::new(filter));
+    }
+
+    /// Lets `prepare` change the valid arguments in each round, after the middleware and within the
+    /// call's timeout. The result is not validated again. Beside it comes a value that is kept until the
+    /// function has ended.
+    ///
+    /// Its error counts as one from a [`FromCall`](crate::FromCall) parameter: the function has not
+    /// started, so an idempotency key is not used up. That holds after a [`Ctx::once`] step too, if the
+    /// step's key starts with `prepare/`.
+    pub fn prepare_arguments<F, K>(
+        &mut self,
+        prepare: impl Fn(Ctx, Value) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Result<(Value, K), ToolError>> + MaybeSend + 'static,
+        K: Send + 'static,
+    {
+        if let Ok(handler) = &mut self.handler {
+            let inner = handler.clone();
+            let prepare = move |ctx, arguments| assume_send(prepare(ctx, arguments));
+            *handler = Arc::new(PreparingHandler { prepare, inner });
+        }
+    }
+}
+
+struct PreparingHandler<P> {
+    prepare: P,
+    inner: Arc<dyn Handler>,
+}
+
+impl<P, F, K> Handler for PreparingHandler<P>
+where
+    P: Fn(Ctx, Value) -> F + Send + Sync + 'static,
+    F: Future<Output = Result<(Value, K), ToolError>> + Send,
+    K: Send,
+{
+    fn call<'a>(
+        &'a self,
+        ctx: &'a Ctx,
+        arguments: &'a Value,
+    ) -> BoxFuture<'a, Result<Output, ToolError>> {
+        Box::pin(async move {
+            ctx.call.set_injecting(true);
+            let (arguments, _kept) = (self.prepare)(ctx.clone(), arguments.clone()).await?;
+            ctx.call.set_injecting(false);
+            self.inner.call(ctx, &arguments).await
+        })
     }
 }
 

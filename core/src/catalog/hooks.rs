@@ -16,6 +16,8 @@ pub struct CatalogHooks {
     pub on_definition: Vec<DefinitionHook>,
     /// A tool is in `tools/list` only if each of these is true of it.
     pub list_filters: Vec<fn(&Spec) -> bool>,
+    /// What every call finds with `Ctx::extension`.
+    pub shared: http::Extensions,
 }
 
 impl CatalogHooks {

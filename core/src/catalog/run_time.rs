@@ -327,6 +327,7 @@ impl Tool {
         if let (None, Some(schema)) = (&self.0.spec.output, R::SCHEMA) {
             self.0.set_output(toolrack_schema::Output::of_type(schema));
         }
+        self.0.spec.result_extension = R::EXTENSION;
         self.handled_by(ClosureHandler::new(run, R::into_output))
     }
 }

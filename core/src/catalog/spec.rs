@@ -85,11 +85,16 @@ pub struct Spec {
     /// The arguments that an extension has added, and that the function itself is not given.
     pub(crate) added_arguments: Vec<&'static str>,
     pub(crate) result_lifetime: Duration,
+    pub(crate) result_extension: Option<&'static str>,
+    pub(crate) identity_filters: Vec<IdentityFilter>,
     pub(crate) meta: Option<Value>,
     pub(crate) icons: Vec<Icon>,
     #[doc(hidden)]
     pub notes: AuthorNotes,
 }
+
+/// Takes out of a call's arguments what may differ when the call is sent again.
+type IdentityFilter = Arc<dyn Fn(&mut Value) + Send + Sync>;
 
 /// The URI or URI template of a resource, and the other fields that only a resource has.
 #[derive(Clone)]
@@ -178,6 +183,8 @@ impl Spec {
             publishes_output: true,
             added_arguments: Vec::new(),
             result_lifetime: Duration::ZERO,
+            result_extension: None,
+            identity_filters: Vec::new(),
             meta: None,
             icons: Vec::new(),
             notes: AuthorNotes::default(),
@@ -277,6 +284,11 @@ impl Spec {
     /// For how long after a call its result may be sent again, as that of a task is.
     pub fn result_lifetime(&self) -> Duration {
         self.result_lifetime
+    }
+
+    /// The [extension](crate::ToolOutput::EXTENSION) that its return type needs.
+    pub fn result_extension(&self) -> Option<&'static str> {
+        self.result_extension
     }
 
     /// Whether it is marked `deprecated`.

@@ -40,6 +40,7 @@ pub type CallFuture<'a, T = Output> =
 pub enum FunctionKind {
     Tool {
         output: Option<SchemaFn>,
+        extension: Option<&'static str>,
     },
     Prompt,
     Resource {
@@ -145,6 +146,8 @@ pub struct ParamOptions {
     /// The `X` of `Mcp-Param-X`.
     pub header: Option<&'static str>,
     pub complete: Option<CompleteFn>,
+    /// The `x-` keywords that an extension acts on, each with its value.
+    pub keywords: &'static [(&'static str, &'static str)],
 }
 
 /// Offers values for what the user has typed so far.
@@ -162,12 +165,15 @@ impl ParamOptions {
         is_flattened: false,
         header: None,
         complete: None,
+        keywords: &[],
     };
 }
 
 impl From<&ParamEntry> for toolrack_schema::Param {
     fn from(param: &ParamEntry) -> Self {
         let options = param.options;
+        let header = options.header.map(|name| ("x-mcp-header", name));
+        let keywords = options.keywords.iter().copied().chain(header);
         Self {
             name: param.name,
             description: param.description,
@@ -181,7 +187,7 @@ impl From<&ParamEntry> for toolrack_schema::Param {
             min_len: options.min_len,
             max_len: options.max_len,
             pattern: options.pattern,
-            annotation: options.header.map(|name| ("x-mcp-header", name.into())),
+            annotations: keywords.map(|(name, text)| (name, text.into())).collect(),
         }
     }
 }

@@ -238,6 +238,12 @@ impl Extension {
         self
     }
 
+    /// Lets every call find `value` with [`Ctx::extension`]. Unlike middleware, this costs a call nothing.
+    pub fn share<T: Clone + Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.hooks.catalog.shared.insert(value);
+        self
+    }
+
     /// Is told of every call that ends and every request that is refused. Unlike the server's own
     /// observers it runs before the reply, so it must not wait for anything.
     pub fn observe(mut self, observer: impl Fn(&Finished) + Send + Sync + 'static) -> Self {

@@ -14,7 +14,7 @@ pub use authenticator::{
     Audience, AuthError, Authenticator, Challenge, Denial, TokenReport, bearer_token,
 };
 pub use builder::Extension;
-pub use route::{Route, RouteRequest, RouteResult};
+pub use route::{ByteStream, Route, RouteRequest, RouteResult, StreamResult};
 pub use server::ServerHandle;
 
 pub use crate::{

@@ -1,9 +1,9 @@
 //! HTTP routes that an extension or an authenticator adds.
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
 use bytes::Bytes;
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{FutureExt, future::BoxFuture, stream::BoxStream};
 use http::{Method, Response, request::Parts};
 
 use crate::{
@@ -16,6 +16,12 @@ use crate::{
 /// What a [`Route`] answers. An error is sent as JSON with its HTTP status, and observers hear of it
 /// if it is a refusal. A 401 or a 403 gets the server's challenge.
 pub type RouteResult = Result<Response<Bytes>, RpcError>;
+
+/// The body of a request or a response of a [streaming](Route::streaming) route.
+pub type ByteStream = BoxStream<'static, io::Result<Bytes>>;
+
+/// What a [streaming](Route::streaming) route answers. An error is sent as that of a [`RouteResult`].
+pub type StreamResult = Result<Response<ByteStream>, RpcError>;
 
 /// One method on one HTTP path, which is under the server's base path.
 ///
@@ -44,8 +50,17 @@ pub struct RouteParts {
     pub path: String,
     pub is_under_base_path: bool,
     pub access: RouteAccess,
-    pub handler: Arc<dyn Fn(RouteRequest) -> BoxFuture<'static, RouteResult> + Send + Sync>,
+    pub handler: RouteHandler,
 }
+
+#[derive(Clone)]
+pub enum RouteHandler {
+    Whole(Arc<dyn Fn(RouteRequest) -> BoxFuture<'static, RouteResult> + Send + Sync>),
+    Streaming(Arc<StreamingFn>),
+}
+
+type StreamingFn =
+    dyn Fn(RouteRequest, ByteStream) -> BoxFuture<'static, StreamResult> + Send + Sync;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum RouteAccess {
@@ -59,7 +74,7 @@ pub enum RouteAccess {
 pub struct RouteRequest {
     /// The method, URI and headers. Its extensions hold the `Server`.
     pub head: Parts,
-    /// The whole body, which is empty for a `GET`.
+    /// The whole body, which is empty for a `GET` and for a streaming route.
     pub body: Bytes,
     /// Who sent it. On a public route this is always the anonymous caller.
     pub caller: Caller,
@@ -76,13 +91,8 @@ impl Route {
     where
         F: Future<Output = RouteResult> + MaybeSend + 'static,
     {
-        Self(RouteParts {
-            method: Method::GET,
-            path: path.into(),
-            is_under_base_path: true,
-            access: RouteAccess::AsEndpoint,
-            handler: Arc::new(move |request| assume_send(handler(request)).boxed()),
-        })
+        let handler = Arc::new(move |request| assume_send(handler(request)).boxed());
+        Self::new(Method::GET, path.into(), RouteHandler::Whole(handler))
     }
 
     /// Answers `POST`.
@@ -96,6 +106,33 @@ impl Route {
         let mut route = Self::get(path, handler);
         route.0.method = Method::POST;
         route
+    }
+
+    /// Answers `method`, with bodies that are never held whole. `GET` also answers `HEAD`.
+    ///
+    /// The request's body has no limit on its size, and does not count against the memory budget, so
+    /// both are the handler's to bound. It fails with [`io::ErrorKind::TimedOut`] if it stalls for
+    /// `MCP_BODY_TIMEOUT_SECS`. Each request counts toward the rate limit, even on a public route.
+    pub fn streaming<F>(
+        method: Method,
+        path: impl Into<String>,
+        handler: impl Fn(RouteRequest, ByteStream) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = StreamResult> + MaybeSend + 'static,
+    {
+        let handler = Arc::new(move |request, body| assume_send(handler(request, body)).boxed());
+        Self::new(method, path.into(), RouteHandler::Streaming(handler))
+    }
+
+    fn new(method: Method, path: String, handler: RouteHandler) -> Self {
+        Self(RouteParts {
+            method,
+            path,
+            is_under_base_path: true,
+            access: RouteAccess::AsEndpoint,
+            handler,
+        })
     }
 
     /// Lets anybody call it, and looks at no credentials. A public `GET` does not count toward the

@@ -5,11 +5,12 @@ use std::sync::{Arc, OnceLock, Weak};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    api::{Icon, Redactor, Secret},
+    api::{Icon, Redactor, Refusal, Secret},
     catalog::Endpoint,
     connection::Driver,
     lifecycle::{Lifecycle, Phase},
     store::{Key, Limits, Store, Usage, usage::StoreUsage},
+    wire::RpcError,
 };
 
 /// The server, as an extension sees it. It is cheap to clone, and does not keep the server alive.
@@ -121,6 +122,21 @@ impl ServerHandle {
     pub fn calls_in_flight(&self) -> usize {
         self.driver()
             .map_or(0, |driver| driver.pipeline.limits.calls_in_flight())
+    }
+
+    /// Counts `bytes` against `MCP_MAX_BUFFERED_BYTES` until the result is dropped. They come out of the
+    /// share of `holder`, which is an [owner](crate::Caller::owner) or any other name.
+    ///
+    /// The refusal is [`Busy`](Refusal::Busy) if there is no room now, and
+    /// [`TooLarge`](Refusal::TooLarge) if there never will be.
+    pub fn reserve_memory(
+        &self,
+        holder: &str,
+        bytes: usize,
+    ) -> Result<impl Send + Sync + use<>, RpcError> {
+        let stopped = || RpcError::refused(Refusal::Busy, "The server has stopped.");
+        let driver = self.driver().ok_or_else(stopped)?;
+        driver.pipeline.limits.admit_buffer(holder, bytes)
     }
 
     /// The text of every [`Provider::metrics`](crate::Provider::metrics).

@@ -119,11 +119,11 @@ fn define(entry: &'static FunctionEntry, domain: &DomainInstance, listing: &List
         }
     }
     definition.set_input(input);
-    if let FunctionKind::Tool {
-        output: Some(schema),
-    } = entry.kind
-    {
-        definition.set_output(toolrack_schema::Output::of_type(schema));
+    if let FunctionKind::Tool { output, extension } = entry.kind {
+        definition.spec.result_extension = extension;
+        if let Some(schema) = output {
+            definition.set_output(toolrack_schema::Output::of_type(schema));
+        }
     }
     definition.app = app_options(entry.options);
     if definition.app.page.is_some() {

@@ -1,6 +1,7 @@
 import { appFrame } from "./app.js";
 import { contentOf } from "./content.js";
 import { make, messageOf } from "./dom.js";
+import { withUploads } from "./files.js";
 import { RpcError, send, Unanswered, Unauthorized } from "./http.js";
 import { Outcome } from "./outcome.js";
 import { callOf, isReadOnly } from "./requests.js";
@@ -91,6 +92,7 @@ export class Call {
    */
   async #converse(signal) {
     const { outcome } = this;
+    this.#values = await withUploads(this.#item, this.#values, (note) => outcome.showNotification(note), signal);
     let resumption = {};
     for (;;) {
       const request = callOf(this.#item, this.#values, resumption);

@@ -1,4 +1,4 @@
-import { badge, make } from "./dom.js";
+import { badge, make, webLink } from "./dom.js";
 import { own, parseJson, prettyJson, sameJson } from "./json.js";
 
 // What a tool, a prompt or a resource sends back.
@@ -44,7 +44,9 @@ function blockOf(block) {
   if (block.type === "text") return make("pre", {}, block.text);
   if (block.type === "image" || block.type === "audio") return bytesOf(block.mimeType, block.data);
   if (block.type === "resource") return resourceOf(block.resource);
-  return make("pre", {}, colouredJson(block));
+  const isDownload = block.type === "resource_link" && URL.parse(block.uri)?.pathname.endsWith("/mcp/download");
+  const link = isDownload ? webLink(block.uri, `Download ${block.name}`) : undefined;
+  return link ? make("p", {}, link) : make("pre", {}, colouredJson(block));
 }
 
 /**

@@ -1,4 +1,5 @@
 import { focusFirst, make, prose, smallButton } from "./dom.js";
+import { fileControl } from "./files.js";
 import { choiceControl, jsonControl, numberControl, textControl, Unreadable } from "./inputs.js";
 import { own } from "./json.js";
 import { brokenRule, rulesOf, shapeOf } from "./rules.js";
@@ -100,6 +101,8 @@ function controlOf(name, schema, required, value) {
   switch (shapeOf(schema)) {
     case "choice":
       return choiceControl(schema, required, value);
+    case "file":
+      return fileControl(schema, value);
     case "list":
       return listControl(name, schema, required, value);
     case "object":
@@ -134,7 +137,7 @@ function listControl(name, schema, required, value) {
 
   /** @param {unknown} initial */
   function addItem(initial) {
-    const item = controlOf(name, schema.items, true, initial);
+    const item = controlOf(name, { "x-accept": schema["x-accept"], ...schema.items }, true, initial);
     const label = make("span", { className: "number" });
     const remove = smallButton("Remove", () => {
       items.delete(item);

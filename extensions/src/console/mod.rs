@@ -58,6 +58,7 @@ const MODULES: &[&str] = &[
     include_str!("curl.js"),
     include_str!("rules.js"),
     include_str!("inputs.js"),
+    include_str!("files.js"),
     include_str!("form.js"),
     include_str!("completion.js"),
     include_str!("editor.js"),

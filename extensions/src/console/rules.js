@@ -24,6 +24,8 @@ export function rulesOf(schema) {
     range(schema.minimum, schema.maximum),
     range(schema.minLength, schema.maxLength, " characters"),
     range(schema.minItems, schema.maxItems, " items"),
+    schema["x-max-size"] && `at most ${schema["x-max-size"]}`,
+    schema["x-accept"],
     schema.pattern && !isUuid(schema) && "has a pattern",
   ];
   return rules.filter(Boolean).join(" · ");
@@ -77,11 +79,12 @@ export function choicesOf(schema) {
 /**
  * The control that takes values of this schema.
  * @param {Schema} schema
- * @returns {"choice" | "list" | "object" | "text" | "number" | "json"}
+ * @returns {"choice" | "file" | "list" | "object" | "text" | "number" | "json"}
  */
 export function shapeOf(schema) {
   const { type, items } = schema;
   if (choicesOf(schema)) return "choice";
+  if (schema["x-toolrack-file"]) return "file";
   if (type === "array" && typeof items === "object" && !Array.isArray(items) && !schema.prefixItems) return "list";
   if (type === "object" && schema.properties && !schema.anyOf && !schema.oneOf) return "object";
   if (type === "string") return "text";
@@ -93,6 +96,7 @@ export function shapeOf(schema) {
  * @returns {string}
  */
 function typeOf(schema) {
+  if (shapeOf(schema) === "file") return "file";
   if (shapeOf(schema) === "json") return typeof schema.type === "string" ? `JSON ${schema.type}` : "JSON";
   return isUuid(schema) ? "UUID" : (schema.format ?? (typeof schema.type === "string" ? schema.type : ""));
 }

@@ -95,7 +95,10 @@ impl CallMonitor for TaskChannel {
     }
 
     fn on_step(&self, key: &str, value: &Value) {
-        self.has_stepped.store(true, SeqCst);
+        // A step of `Definition::prepare_arguments` is no part of what the function does.
+        if !key.starts_with("prepare/") {
+            self.has_stepped.store(true, SeqCst);
+        }
         if self.resumes && self.events.is_some() {
             lock(&self.new_steps).insert(key.to_owned(), value.clone());
         }

@@ -6,6 +6,7 @@ mod search_tools;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 use toolrack_core::{Extension, Spec};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -31,7 +32,8 @@ pub fn extension() -> Extension {
     })
 }
 
-/// A host learns only from the list that a tool has an app, or serves one.
+/// A host learns only from the list that a tool has an app, serves one, or takes its attachments.
 fn stays_listed(tool: &Spec) -> bool {
-    tool.is_built_in() || tool.meta().is_some_and(|meta| meta["ui"].is_object())
+    let is_for_host = |meta: &Value| meta["ui"].is_object() || meta["openai/fileParams"].is_array();
+    tool.is_built_in() || tool.meta().is_some_and(is_for_host)
 }

@@ -55,7 +55,14 @@ pub(crate) async fn send(client: &Client, mut request: Request) -> FinalResponse
     let mut is_after_see_other = false;
     let mut redirects = 0;
     loop {
-        let copy = request.try_clone().filter(|_| redirects < MAX_REDIRECTS);
+        // A streamed body cannot be copied, but the GET that follows a 303 needs none.
+        let streamed = (request.body_mut()).take_if(|body| body.as_bytes().is_none());
+        let can_follow =
+            redirects < MAX_REDIRECTS && (streamed.is_none() || !request.method().is_safe());
+        let copy = request.try_clone().filter(|_| can_follow);
+        if streamed.is_some() {
+            *request.body_mut() = streamed;
+        }
         let response = client.execute(request).await;
         let next = copy.and_then(|copy| redirected(copy, response.as_ref().ok()?));
         let Some(next) = next else {

@@ -4,7 +4,7 @@
 use proc_macro2::{Span, TokenStream};
 use syn::{Attribute, Lit, LitStr, Path, Result};
 
-use super::pattern;
+use super::{file_limits::FileLimits, pattern};
 use crate::{
     errors::Errors,
     names,
@@ -28,6 +28,8 @@ const OTHERS: &[KnownOption] = &[
     ("flatten", "flatten"),
     ("header", r#"header = "Region""#),
     ("complete", "complete = order_ids"),
+    ("max_size", r#"max_size = "20 MB""#),
+    ("accept", r#"accept = "application/pdf""#),
 ];
 
 #[derive(Default)]
@@ -44,6 +46,7 @@ pub struct ArgOptions {
     pub is_flattened: bool,
     pub header: Option<LitStr>,
     pub complete: Option<Path>,
+    pub file: FileLimits,
 }
 
 pub struct Bound {
@@ -97,6 +100,7 @@ impl ArgOptions {
                 )
             }),
             complete: given.read("complete", errors, GivenOption::function),
+            file: FileLimits::parse(&given, errors),
             given,
         }
     }

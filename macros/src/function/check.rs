@@ -109,7 +109,9 @@ fn check_arg_options(function: &Function, argument: &Argument, errors: &mut Erro
                 &format!("`input_schema` alone names the arguments; remove `{name}`"),
             );
         }
-        for name in ["min", "max", "min_len", "max_len", "pattern", "header"] {
+        for name in [
+            "min", "max", "min_len", "max_len", "pattern", "header", "max_size", "accept",
+        ] {
             refuse(
                 name,
                 &format!(

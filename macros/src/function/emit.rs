@@ -92,7 +92,7 @@ pub fn registration(function: &Function) -> TokenStream {
 fn kind(function: &Function) -> TokenStream {
     let output = output(function, Span::call_site());
     let variant = match function.kind {
-        Primitive::Tool => quote!(Tool { output: #output::SCHEMA }),
+        Primitive::Tool => quote!(Tool { output: #output::SCHEMA, extension: #output::EXTENSION }),
         Primitive::Prompt => quote!(Prompt),
         Primitive::Resource => {
             let uri = function.options.uri.as_ref().map(|uri| &uri.text);
@@ -239,6 +239,9 @@ fn param_options(
     }
     if let Some(header) = &options.header {
         fields.push(quote!(header: ::core::option::Option::Some(#header)));
+    }
+    if let Some(keywords) = options.file.keywords(ty) {
+        fields.push(quote!(keywords: #keywords));
     }
     if let Some(path) = &options.complete {
         let call = call_with_state(path, domain, quote!(, __ctx, __typed));

@@ -8,6 +8,7 @@ mod cfg;
 mod check;
 mod domain;
 mod emit;
+mod file_limits;
 mod options;
 mod param;
 mod parsed;

@@ -25,7 +25,7 @@ pub(super) fn command() -> Command {
         Arg::new("arguments")
             .value_name("KEY=VALUE")
             .num_args(0..)
-            .help("The arguments: key=value pairs, a JSON object, or - to read that object from stdin"),
+            .help("The arguments: key=value pairs, a JSON object, or - to read that object from stdin; key=@PATH for a file"),
         option("answer", "JSON", "The answer to the tool's next question; null declines")
             .action(ArgAction::Append),
         flag("json", "Print the whole result as JSON"),
@@ -64,6 +64,8 @@ pub(super) async fn run(
             "the local user calls as somebody else",
         );
     }
+    #[cfg(feature = "files")]
+    let arguments = with_uploads(&server, name, &caller, arguments.into()).await?;
     let mut client = LocalClient::new(server.driver().clone());
     client.caller = caller;
     let params = json!({ "name": name, "arguments": arguments });
@@ -76,9 +78,15 @@ pub(super) async fn run(
     let mut text = text_and_data(&reply);
     let failed = result["isError"] == true;
     let mut blocks = result["content"].as_array().into_iter().flatten();
+    // The text gives the path of a download.
+    let is_printed = |block: &Value| {
+        let uri = block["uri"].as_str().unwrap_or_default();
+        let name = uri.rsplit('/').next().unwrap_or_default();
+        block["type"] == "text" || (uri.starts_with("file:") && text.contains(name))
+    };
     if matches.get_flag("json") {
         text = format!("{result:#}");
-    } else if blocks.any(|block| block["type"] != "text") {
+    } else if !blocks.all(is_printed) {
         eprintln!("The result has content that is not text; --json prints it.");
     }
 
@@ -86,6 +94,27 @@ pub(super) async fn run(
         text.push('\n');
     }
     finish(&text, !failed)
+}
+
+/// Replaces each `@PATH` that stands for a file.
+#[cfg(feature = "files")]
+async fn with_uploads(
+    server: &crate::Server,
+    name: &str,
+    caller: &Caller,
+    mut arguments: Value,
+) -> anyhow::Result<Value> {
+    let endpoint = server.driver().pipeline.registry.everything();
+    if let Some(tool) = endpoint.find(crate::Primitive::Tool, name)
+        && let Err(error) = server
+            .files()
+            .upload_paths(tool, caller, &mut arguments)
+            .await
+    {
+        server.shutdown().await;
+        bail!("{}", error.message().unwrap_or_default());
+    }
+    Ok(arguments)
 }
 
 /// The text of a result, and after it the data, unless a text block repeats that.

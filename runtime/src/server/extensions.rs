@@ -11,6 +11,21 @@ pub(super) type RenderMetrics = Arc<dyn Fn(&Parts) -> String + Send + Sync>;
 /// The settings of each feature, so that a build without it can say which one is missing.
 pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
     (
+        "files",
+        &[
+            "MCP_FILES_URL",
+            "MCP_FILES_S3_ENDPOINT",
+            "MCP_FILES_S3_REGION",
+            "MCP_FILES_S3_ACCESS_KEY_ID",
+            "MCP_FILES_S3_SECRET_ACCESS_KEY",
+            "MCP_FILES_TTL_SECS",
+            "MCP_FILES_ROOT",
+            "MCP_FILES_TRUSTED_ORIGINS",
+            "MCP_MAX_FILE_BYTES",
+            "MCP_MAX_FILE_BYTES_PER_CALLER",
+        ],
+    ),
+    (
         "tasks",
         &[
             "MCP_TASK_WAIT_SECS",
@@ -65,6 +80,8 @@ pub(super) fn built_in(cuts_results: bool) -> Vec<(&'static str, Extension)> {
     vec![
         #[cfg(feature = "tasks")]
         ("Tasks", toolrack_extensions::tasks::extension()),
+        #[cfg(feature = "files")]
+        ("Files", toolrack_extensions::files::extension()),
         // Before truncation, which must see the tool that a proxy stands for.
         #[cfg(feature = "tool-search")]
         ("Tool search", toolrack_extensions::tool_search::extension()),

@@ -2,6 +2,8 @@
 
 mod builder;
 mod extensions;
+#[cfg(feature = "files")]
+mod files;
 mod handle;
 mod limits;
 #[cfg(feature = "cli")]

@@ -13,17 +13,21 @@ use crate::{
 /// where a test should fail. No rate limit applies to it.
 #[derive(Clone)]
 pub struct TestClient {
-    client: Client,
+    pub(super) client: Client,
     answers: Vec<Value>,
 }
 
 impl Builder {
     /// Starts the server in memory and returns a client that acts as the local user. Only what
     /// [`setting`](Self::setting) gives is set: the process's environment is never read, and
-    /// the store is in memory unless `MCP_STORE_URL` is given.
+    /// the store is in memory unless `MCP_STORE_URL` is given. Files are in a temporary folder that
+    /// goes with the server, unless `MCP_FILES_URL` is given.
     pub async fn test_client(mut self) -> Result<TestClient, StartupError> {
         if self.settings.get("MCP_STORE_URL").is_none() && self.store.is_none() {
             self = self.setting("MCP_STORE_URL", "memory:");
+        }
+        if cfg!(feature = "files") && self.settings.get("MCP_FILES_URL").is_none() {
+            self = self.setting("MCP_FILES_URL", "temp:");
         }
         let server = self.without_environment().start_as(Mode::Local).await?;
         Ok(server.client())

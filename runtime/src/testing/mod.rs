@@ -20,6 +20,8 @@
 
 mod client;
 mod ctx;
+#[cfg(feature = "files")]
+mod files;
 mod request;
 
 pub use client::{TestClient, TestResult};

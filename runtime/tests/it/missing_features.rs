@@ -54,6 +54,7 @@ async fn a_setting_names_its_feature() {
             assert_needs(server, $name, $feature, cfg!(feature = $feature)).await;
         };
     }
+    check!("files", "MCP_FILES_URL", "temp:");
     check!("tasks", "MCP_TASK_WAIT_SECS", "5");
     check!("tasks", "MCP_TASK_TTL_SECS", "500");
     check!("tasks", "MCP_MAX_TASKS", "500");

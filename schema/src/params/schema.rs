@@ -45,8 +45,8 @@ pub struct Param {
     pub max_len: Option<u64>,
     /// What a string must match.
     pub pattern: Option<&'static str>,
-    /// An `x-` keyword to publish with it, and that keyword's value.
-    pub annotation: Option<(&'static str, Value)>,
+    /// The `x-` keywords to publish with it, each with its value.
+    pub annotations: Vec<(&'static str, Value)>,
 }
 
 /// What was learned about a function's parameters while its schema was built.
@@ -99,7 +99,7 @@ fn complete(root: &mut Object, param: &Param, signature: &mut Signature) -> Resu
     let mut schema = keywords::into_object(root["properties"][param.name].take());
     let outcome = apply_bounds(&mut schema, param, root.get("$defs"))
         .and_then(|()| check_default(&schema, root.get("$defs")));
-    if let Some((keyword, content)) = &param.annotation {
+    for (keyword, content) in &param.annotations {
         schema.insert((*keyword).to_owned(), content.clone());
     }
     root["properties"][param.name] = schema.into();

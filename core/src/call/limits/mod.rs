@@ -177,6 +177,14 @@ impl Limiter {
         self.memory.empty_permit(quota.key, !quota.key)
     }
 
+    /// Accounts for `bytes` that an extension holds for the holder of this name.
+    pub(crate) fn admit_buffer(&self, holder: &str, bytes: usize) -> Result<Permit, RpcError> {
+        let key = self.hasher.hash_one(Some(holder));
+        let mut memory = self.memory.empty_permit(key, !key);
+        self.reserve(bytes, &mut memory)?;
+        Ok(memory)
+    }
+
     /// Accounts for the `length` bytes of a request that have arrived so far.
     pub fn admit_bytes(&self, length: usize, memory: &mut Permit) -> Result<(), RpcError> {
         self.check_length(length)?;

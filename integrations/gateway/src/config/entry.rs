@@ -87,6 +87,8 @@ pub(crate) struct Api {
     pub url: Option<Url>,
     pub headers: HeaderMap,
     pub allows_slashes: bool,
+    /// Whether files go in as uploads and come out as downloads.
+    pub uses_files: bool,
 }
 
 impl Entry {

@@ -144,11 +144,15 @@ impl<'a> EntryReader<'a> {
         let has = |key: &str| get(self.keys, key).is_some();
         let url_key = URL.into_iter().find(|key| has(key));
         match (has("openapi"), has("command"), url_key) {
+            (false, ..) if get(self.keys, "files").is_some_and(|it| *it == true) => {
+                self.refuse("files", "is only for an entry with `openapi`")
+            }
             (true, false, _) => {
                 let api = Api {
                     url: url_key.and_then(|key| self.url(key)),
                     headers: self.headers(),
                     allows_slashes: self.flag("allow_slashes").unwrap_or(false),
+                    uses_files: self.flag("files").unwrap_or(false),
                 };
                 let place = self.text("openapi")?;
                 let document = if place.contains("://") {

@@ -30,7 +30,7 @@ pub(super) const EXCLUDE: [&str; 5] = [
 /// With the three lists above, the keys that narrow what is served.
 const RESTRICTING: [&str; 4] = ["scope", "read_only", "disabled", "contract"];
 
-const OTHER_KEYS: &str = "allow_short_credentials allow_slashes args command cwd env envFile headers \
+const OTHER_KEYS: &str = "allow_short_credentials allow_slashes args command cwd env envFile files headers \
     idle_timeout_secs list_from_contract max_sessions openapi prefix shared timeout_secs trust_annotations type";
 
 /// An unknown key with one of these in its name is taken to narrow what is served.

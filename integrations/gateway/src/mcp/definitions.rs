@@ -163,6 +163,8 @@ fn tool(
     let mut input = item["inputSchema"].as_object().cloned().unwrap_or_default();
     input.entry("type").or_insert("object".into());
     let mut input = input.into();
+    // An upstream that is built on Toolrack resolves its own files.
+    toolrack::files::remove_upload_marks(&mut input);
     let pinned = match overrides.pin(&mut input) {
         // A contract has the schema as it was served, without the pinned arguments.
         Err(_) if entry.lists_from_contract => {

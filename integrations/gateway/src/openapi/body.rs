@@ -6,10 +6,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::{FutureExt, TryStreamExt};
 use reqwest::multipart::{Form, Part};
 use serde_json::{Map, Value, json};
-use toolrack::ToolError;
+use toolrack::{ToolError, Upload};
 
 use super::{
     document::{essence, is_json},
+    files::upload_in,
     pinned_names::PinnedNames,
     style::{self, Style},
 };
@@ -54,6 +55,14 @@ pub(super) struct Body {
     pub file_fields: Vec<String>,
 }
 
+/// A body that is ready to be sent. Uploads are streamed, and so cannot be sent again after a redirect.
+pub(super) enum Written {
+    /// With its content type.
+    Bytes(String, Vec<u8>),
+    Upload(String, Upload),
+    FormWithUploads(Form),
+}
+
 /// The schema of an argument that holds a file.
 pub(super) fn file_schema() -> Value {
     let text = |description: &str| json!({ "type": "string", "description": description });
@@ -66,12 +75,12 @@ pub(super) fn file_schema() -> Value {
 }
 
 impl Body {
-    /// The content type and the bytes, if there is a body to send.
+    /// `None` if there is no body to send.
     pub fn write(
         &self,
         arguments: &Value,
         pinned: &PinnedNames,
-    ) -> Result<Option<(String, Vec<u8>)>, ToolError> {
+    ) -> Result<Option<Written>, ToolError> {
         let given = (self.arguments.iter()).filter_map(|(argument, field)| {
             Some((field.clone(), arguments.get(argument)?.clone()))
         });
@@ -90,13 +99,21 @@ impl Body {
             fields.ok_or_else(|| ToolError::bad_input("The body must be an object."))
         };
         let media_type = self.media_type.clone();
-        Ok(Some(match self.format {
+        let (media_type, bytes) = match self.format {
             Format::Json => (media_type, value.to_string().into()),
             Format::Text => (media_type, style::scalar(&value).into()),
             Format::Form => (media_type, self.form(fields()?, pinned)?.into()),
-            Format::Multipart => self.multipart(fields()?)?,
-            Format::File => file("body", &value, Some(&media_type))?,
-        }))
+            Format::Multipart => return self.multipart(fields()?).map(Some),
+            Format::File => match upload_in(&value) {
+                // The API may take nothing but the type that it declares.
+                Some(upload) => {
+                    let media_type = single_type(Some(&media_type)).unwrap_or(upload.media_type());
+                    return Ok(Some(Written::Upload(media_type.to_owned(), upload)));
+                }
+                None => file("body", &value, Some(&media_type))?,
+            },
+        };
+        Ok(Some(Written::Bytes(media_type, bytes)))
     }
 
     fn form(&self, fields: &Map<String, Value>, pinned: &PinnedNames) -> Result<String, ToolError> {
@@ -115,8 +132,9 @@ impl Body {
         Ok(style::join(&all, "&"))
     }
 
-    fn multipart(&self, fields: &Map<String, Value>) -> Result<(String, Vec<u8>), ToolError> {
+    fn multipart(&self, fields: &Map<String, Value>) -> Result<Written, ToolError> {
         let mut parts = Vec::new();
+        let mut has_uploads = false;
         // A server that streams a file may read nothing after it, so undeclared fields go first.
         let mut fields: Vec<_> = fields.iter().collect();
         fields.sort_by_key(|(name, _)| self.fields.iter().position(|it| it == *name));
@@ -130,7 +148,16 @@ impl Body {
                 one => std::slice::from_ref(one),
             };
             for value in values {
-                let part = if self.file_fields.contains(name) && is_file(value) {
+                let holds_files = self.file_fields.contains(name);
+                let part = if holds_files && let Some(upload) = upload_in(value) {
+                    has_uploads = true;
+                    Part::stream_with_length(
+                        reqwest::Body::wrap_stream(upload.stream()),
+                        upload.size(),
+                    )
+                    .file_name(upload.name().to_owned())
+                    .mime_str(upload.media_type())?
+                } else if holds_files && is_file(value) {
                     let (media_type, bytes) = file(name, value, declared)?;
                     let file_name = value["name"].as_str().unwrap_or(name).to_owned();
                     Part::bytes(bytes)
@@ -144,12 +171,11 @@ impl Body {
                 parts.push((name.clone(), part));
             }
         }
-        write_parts(parts)
+        write_parts(parts, has_uploads)
     }
 }
 
-/// Returns the content type and the whole body. A streamed body could not be sent again after a redirect.
-fn write_parts(parts: Vec<(String, Part)>) -> Result<(String, Vec<u8>), ToolError> {
+fn write_parts(parts: Vec<(String, Part)>, has_uploads: bool) -> Result<Written, ToolError> {
     if parts.len() > MAX_PARTS {
         return Err(ToolError::bad_input(format!(
             "The body may have at most {MAX_PARTS} parts."
@@ -161,13 +187,24 @@ fn write_parts(parts: Vec<(String, Part)>) -> Result<(String, Vec<u8>), ToolErro
     for (name, part) in parts {
         form = form.part(name, part);
     }
+    if has_uploads {
+        return Ok(Written::FormWithUploads(form));
+    }
     let chunks = form.into_stream().try_collect::<Vec<_>>().now_or_never();
     let mut body = chunks.expect("every part is in memory")?.concat();
     // reqwest writes nothing for an empty form, and parsers need the closing boundary.
     if body.is_empty() {
         body = format!("--{boundary}--\r\n").into_bytes();
     }
-    Ok((format!("multipart/form-data; boundary={boundary}"), body))
+    Ok(Written::Bytes(
+        format!("multipart/form-data; boundary={boundary}"),
+        body,
+    ))
+}
+
+/// A declared type, unless it is a range or a list.
+fn single_type(declared: Option<&str>) -> Option<&str> {
+    declared.filter(|declared| !declared.contains(['*', ',']))
 }
 
 /// Whether a value is a file. A field with a union may also take something else.
@@ -188,7 +225,7 @@ fn file(name: &str, file: &Value, declared: Option<&str>) -> Result<(String, Vec
         }
         _ => return Err(refuse("needs either `text` or `base64`")),
     };
-    let declared = declared.filter(|declared| !declared.contains(['*', ',']));
+    let declared = single_type(declared);
     let media_type = (file["media_type"].as_str().or(declared)).unwrap_or(DEFAULT_MEDIA_TYPE);
     if media_type.contains(char::is_control) || media_type.parse::<mime::Mime>().is_err() {
         Err(refuse("has an invalid `media_type`"))

@@ -9,6 +9,7 @@ mod arguments;
 mod body;
 mod discriminator;
 mod document;
+mod files;
 mod parts;
 mod pinned_names;
 mod request;

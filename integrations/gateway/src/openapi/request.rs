@@ -11,7 +11,7 @@ use serde_json::Value;
 use toolrack::ToolError;
 
 use super::{
-    body::Body,
+    body::{Body, Written},
     pinned_names::PinnedNames,
     style::{self, IN_COOKIE, Style},
 };
@@ -127,12 +127,26 @@ impl Operation {
             .body
             .as_ref()
             .map(|body| body.write(arguments, &self.pinned_names));
-        if let Some((media_type, bytes)) = body.transpose()?.flatten() {
-            headers.insert(CONTENT_TYPE, media_type.try_into()?);
-            request = request.body(bytes);
-        } else if matches!(self.method, Method::POST | Method::PUT | Method::PATCH) {
+        match body.transpose()?.flatten() {
+            Some(Written::Bytes(media_type, bytes)) => {
+                headers.insert(CONTENT_TYPE, media_type.try_into()?);
+                request = request.body(bytes);
+            }
+            Some(Written::Upload(media_type, upload)) => {
+                headers.insert(CONTENT_TYPE, media_type.try_into()?);
+                headers.insert(CONTENT_LENGTH, upload.size().into());
+                request = request.body(reqwest::Body::wrap_stream(upload.stream()));
+            }
+            Some(Written::FormWithUploads(form)) => {
+                // The form sets its own, with the boundary.
+                headers.remove(CONTENT_TYPE);
+                request = request.multipart(form);
+            }
             // Some servers refuse these without a length.
-            headers.insert(CONTENT_LENGTH, HeaderValue::from(0));
+            None if matches!(self.method, Method::POST | Method::PUT | Method::PATCH) => {
+                headers.insert(CONTENT_LENGTH, HeaderValue::from(0));
+            }
+            None => {}
         }
         Ok(request.headers(headers))
     }

@@ -11,7 +11,10 @@ use reqwest::{
 use serde_json::Value;
 use toolrack::{Audio, Content, Image, Output, Redactor, Resource, ToolError, ToolOutput};
 
-use super::document::{members, resolve};
+use super::{
+    document::{members, resolve},
+    files,
+};
 use crate::{config::Entry, http, text};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
@@ -50,6 +53,7 @@ pub(super) async fn send(
     request: RequestBuilder,
     shown_headers: &[HeaderName],
     is_read_only: bool,
+    uses_files: bool,
 ) -> Result<Output, ToolError> {
     let next_step = if is_read_only {
         "Try again later."
@@ -77,6 +81,16 @@ pub(super) async fn send(
     };
     entry.status.is_up.store(response.is_ok(), SeqCst);
     let mut response = response.map_err(lost)?;
+    let mut notes = notes(response.headers(), shown_headers);
+    if is_after_see_other {
+        notes.insert(0, see_other_note(response.url(), is_head));
+    }
+    let notes = secrets.redact(notes.join("\n"));
+    if uses_files && !is_head && files::is_file(&response) {
+        let mut blocks: Vec<Content> = vec![files::download(response, secrets).into()];
+        blocks.extend((!notes.is_empty()).then(|| notes.into()));
+        return blocks.into_output();
+    }
     let bytes = http::body(&mut response, MAX_BODY_BYTES)
         .await
         .map_err(lost)?;
@@ -94,11 +108,6 @@ pub(super) async fn send(
     let media_type = headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
     let media_type: Option<Mime> = media_type.and_then(|it| it.parse().ok());
     let text = as_text(&bytes, media_type.as_ref()).map(|text| secrets.redact(text));
-    let mut notes = notes(headers, shown_headers);
-    if is_after_see_other {
-        notes.insert(0, see_other_note(response.url(), is_head));
-    }
-    let notes = secrets.redact(notes.join("\n"));
     if !status.is_success() && status != StatusCode::NOT_MODIFIED {
         let body_text = text::shortened(text.unwrap_or_default().trim(), MAX_ERROR_CHARS);
         let error = failure(status, format!("{body_text}\n{notes}").trim(), next_step);

@@ -5,13 +5,16 @@ use std::{
     sync::{Arc, atomic::Ordering::SeqCst},
 };
 
+use futures_util::TryFutureExt;
 use reqwest::{Method, Url, header::HeaderValue};
 use serde_json::Value;
 use toolrack::{Ctx, Definition, Tool};
 
 use super::{
     arguments::Arguments,
+    body::file_schema,
     document::{is_json, items, members, resolve},
+    files::{MayDownload, use_uploads},
     pinned_names::PinnedNames,
     request::{ApiClient, Operation},
     response,
@@ -203,6 +206,10 @@ impl<'a> ToolBuilder<'a> {
         // A discriminator's children may bring in a broken reference, or too many schemas.
         let (parameters, body, mut schema) =
             convert(&mut self.schemas).or_else(|_| convert(&mut self.schemas_without_children))?;
+        let uses_files = self.api.uses_files;
+        if uses_files {
+            use_uploads(&mut schema, &file_schema());
+        }
 
         let entry = self.entry;
         let overrides = entry.tool_override(&declared.id(), &declared.route());
@@ -257,7 +264,7 @@ impl<'a> ToolBuilder<'a> {
             let entry = entry.clone();
             let operation = operation.clone();
             let pinned = pinned.clone();
-            tool.handler(move |ctx: Ctx, mut arguments: Value| {
+            let send = move |ctx: Ctx, mut arguments: Value| {
                 pinned.add_to(&mut arguments);
                 let entry = entry.clone();
                 let operation = operation.clone();
@@ -275,10 +282,16 @@ impl<'a> ToolBuilder<'a> {
                         request,
                         &operation.shown_headers,
                         is_safe && is_read_only,
+                        uses_files,
                     )
                     .await
                 }
-            })
+            };
+            if uses_files {
+                tool.handler(move |ctx, arguments| send(ctx, arguments).map_ok(MayDownload))
+            } else {
+                tool.handler(send)
+            }
         }))
     }
 

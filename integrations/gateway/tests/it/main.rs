@@ -15,6 +15,7 @@ mod lists;
 mod log;
 mod mcp;
 mod openapi_answers;
+mod openapi_files;
 mod openapi_redirects;
 mod openapi_requests;
 mod openapi_tools;

@@ -131,7 +131,8 @@ fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
         );
     }
     let mut compare_schemas = |direction, old, new| {
-        for change in toolrack_schema::compare(direction, old, new, &["x-mcp-header"]) {
+        let binding = ["x-mcp-header", "x-max-size", "x-accept"];
+        for change in toolrack_schema::compare(direction, old, new, &binding) {
             if !explained.contains(&change.path) {
                 report(change.is_breaking, &change.path, &change.what);
             }

@@ -1,10 +1,10 @@
 //! Reads a request's body within the limits of size, time and memory.
 
-use std::{pin::pin, time::Duration};
+use std::{io, pin::pin, time::Duration};
 
 use axum::{BoxError, body::Body};
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use http::{HeaderMap, header};
 use http_body::Body as _;
 use http_body_util::BodyExt;
@@ -82,14 +82,19 @@ pub(super) fn timed(body: Body, stall_timeout: Duration) -> Body {
     if body.is_end_stream() {
         return body;
     }
-    Body::from_stream(stream::unfold(
-        body.into_data_stream(),
-        move |mut chunks| async move {
-            let chunk = match timeout(stall_timeout, chunks.next()).await {
-                Ok(chunk) => chunk?.map_err(BoxError::from),
-                Err(_) => Err("the body stalled (MCP_BODY_TIMEOUT_SECS)".into()),
-            };
-            Some((chunk, chunks))
-        },
-    ))
+    Body::from_stream(chunks(body, stall_timeout))
+}
+
+/// A body as it arrives, with an error if it stalls.
+pub(super) fn chunks(body: Body, stall_timeout: Duration) -> impl Stream<Item = io::Result<Bytes>> {
+    stream::unfold(body.into_data_stream(), move |mut chunks| async move {
+        let chunk = match timeout(stall_timeout, chunks.next()).await {
+            Ok(chunk) => chunk?.map_err(|error| io::Error::other(error.into_inner())),
+            Err(_) => {
+                let why = "the body stalled (MCP_BODY_TIMEOUT_SECS)";
+                Err(io::Error::new(io::ErrorKind::TimedOut, why))
+            }
+        };
+        Some((chunk, chunks))
+    })
 }

@@ -79,7 +79,7 @@ impl ExtensionRoutes {
         };
         route.path = format!("{base}{}", route.path.trim_end_matches('/'));
         let path = &route.path;
-        // One owner may have both methods on one path.
+        // One owner may have several methods on one path.
         let clash = self.0.iter().find(|(other_owner, other)| {
             let is_other_method =
                 *other_owner == owner && other.path == *path && other.method != route.method;

@@ -71,7 +71,7 @@ pub(super) fn uncached(response: Response) -> Response {
     ([(header::CACHE_CONTROL, "no-store")], response).into_response()
 }
 
-pub(super) fn method_not_allowed(allowed: &'static str, why: &str) -> Response {
+pub(super) fn method_not_allowed(allowed: &str, why: &str) -> Response {
     let response = of(RpcError::with_http_status(405, why).reply(None));
     ([(header::ALLOW, allowed)], response).into_response()
 }

@@ -4,12 +4,12 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt};
 use http::{Method, Request, StatusCode, header, request::Parts};
 use toolrack_core::{
     Caller, Refusal,
     extension::{Endpoint, RouteRequest, RpcError},
-    internal::{Phase, RouteAccess, RouteParts},
+    internal::{Phase, RouteAccess, RouteHandler, RouteParts},
     util::catch_panic,
 };
 use tower::{Layer, ServiceExt, service_fn};
@@ -121,11 +121,13 @@ impl App {
             method => method,
         };
         let Some(route) = routes.iter().find(|route| route.method == method) else {
-            return Some(only_methods(match routes[..] {
-                [route] if route.method == Method::GET => "GET, HEAD",
-                [_] => "POST",
-                _ => "GET, HEAD, POST",
-            }));
+            let allowed = routes.iter().map(|route| match route.method.as_str() {
+                "GET" => "GET, HEAD",
+                other => other,
+            });
+            let mut allowed: Vec<_> = allowed.collect();
+            allowed.sort_unstable();
+            return Some(only_methods(&allowed.join(", ")));
         };
         let caller = match route.access {
             RouteAccess::Public => Caller::anonymous(),
@@ -161,7 +163,8 @@ impl App {
         remote: ConnectionInfo,
     ) -> Result<Response, RpcError> {
         let is_post = route.method == Method::POST;
-        if is_post || route.access != RouteAccess::Public {
+        let is_streaming = matches!(route.handler, RouteHandler::Streaming(_));
+        if is_post || is_streaming || route.access != RouteAccess::Public {
             self.limit_rate(caller, head, remote)?;
         }
         if let RouteAccess::Operator(scope) = route.access
@@ -187,14 +190,22 @@ impl App {
             .head
             .extensions
             .extend(self.route_extensions.clone());
+        let failed = |_| RpcError::internal("The route failed.");
+        let handler = match &route.handler {
+            RouteHandler::Whole(handler) => handler,
+            RouteHandler::Streaming(handler) => {
+                let body = body::chunks(Body::new(body), self.config.body_timeout).boxed();
+                let response = catch_panic(async { handler(request, body).await }).await;
+                return Ok(response.map_err(failed)??.map(Body::from_stream));
+            }
+        };
         if is_post {
             let length = body::declared_length(&body, &head.headers);
             request.body =
                 body::read(body, length, limits, self.config.body_timeout, &mut memory).await?;
         }
-        let response = catch_panic(async { (route.handler)(request).await }).await;
-        let response = response.map_err(|_| RpcError::internal("The route failed."))??;
-        Ok(response.map(Body::from))
+        let response = catch_panic(async { handler(request).await }).await;
+        Ok(response.map_err(failed)??.map(Body::from))
     }
 }
 
@@ -203,7 +214,7 @@ fn cors() -> CorsLayer {
     CorsLayer::new()
         .allow_origin(AllowOrigin::mirror_request())
         .allow_headers(AllowHeaders::mirror_request())
-        .allow_methods([Method::GET, Method::POST, Method::DELETE])
+        .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
         .expose_headers([
             header::WWW_AUTHENTICATE,
             header::RETRY_AFTER,
@@ -212,6 +223,6 @@ fn cors() -> CorsLayer {
         .max_age(Duration::from_secs(600))
 }
 
-fn only_methods(allowed: &'static str) -> Response {
+fn only_methods(allowed: &str) -> Response {
     response::method_not_allowed(allowed, &format!("This route takes {allowed}."))
 }
