@@ -5,6 +5,7 @@ from . import (
     calls,
     clients,
     deployed,
+    files,
     gateway,
     growth,
     hostile,
@@ -46,6 +47,7 @@ EVERYTHING = [
     store.store,
     store.sqlite,
     sign_in.sign_in,
+    files.files,
     workers.workers,
 ]
 WITH_TARGETS = [

@@ -42,6 +42,11 @@ SQLITE_TASKS = Target("Tasks on SQLite, to the released build", 4, 10, is_ceilin
 SIGNED_IN_TO_KEY = Target("Signed-in calls a second, to an API key's", 0.9, None, is_ceiling=False)
 SIGNED_IN_ROUND_TRIPS = Target("Round trips to the store in 1,000 signed-in calls", 0, None, "")
 SIGNED_IN_PROVIDER_REQUESTS = Target("Requests to the provider in 1,000 signed-in calls", 0, None, "")
+FILE_IN = Target("A file of 1 GB coming in, to plain axum's rate", 0.5, None, is_ceiling=False)
+FILE_OUT = Target("A file of 1 GB going out, to plain axum's rate", 0.5, None, is_ceiling=False)
+FILE_MEMORY = Target("The memory that a file of 1 GB adds", 20, None, " MB")
+# The default of MCP_MAX_BUFFERED_BYTES.
+MANY_FILES_MEMORY = Target("The memory that 50 files of 20 MB add at once", 134, None, " MB")
 
 RESULTS: list[tuple[Target, float, float | None]] = []
 

@@ -103,7 +103,7 @@ async fn resolve_all(
             let argument = FileArgument {
                 files: &files,
                 ctx: &ctx,
-                step: format!("prepare/file/{}", registrations.len()),
+                step: format!("prepare/file/{name}"),
                 subject: format!("The file in `{}`", toolrack_core::util::excerpt(&name)),
                 limits: &place.limits,
                 object,

@@ -4,11 +4,15 @@
 //! least one therefore sees the other, so together they never pass the quota. Near the limit, both may be
 //! refused. Writers in one process take turns, so among them that does not happen.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+};
 
 use futures_util::TryStreamExt;
 use object_store::{ObjectStoreExt, PutPayload, path::Path};
-use tokio::sync::Mutex;
+use tokio::sync::Mutex as AsyncMutex;
+use toolrack_core::util::lock;
 
 use super::{
     error::FileError,
@@ -21,12 +25,11 @@ const MARKERS: &str = "quota";
 const MAX_FILES_PER_OWNER: u64 = 10_000;
 /// A process that ends before its first sweep, as `call` does, still deletes more than it adds.
 const MAX_SWEPT_BY_A_WRITE: usize = 4;
-const LOCKS: usize = 64;
 
 pub(super) struct Quota {
     max_bytes: u64,
-    /// An owner has the lock that its id picks.
-    locks: [Mutex<()>; LOCKS],
+    /// The lock of each owner who is reserving now.
+    locks: Mutex<HashMap<Id, Weak<AsyncMutex<()>>>>,
 }
 
 fn markers_of(owner: &Id) -> Path {
@@ -41,8 +44,16 @@ impl Quota {
     pub fn new(max_bytes: u64) -> Self {
         Self {
             max_bytes,
-            locks: std::array::from_fn(|_| Mutex::new(())),
+            locks: Mutex::default(),
         }
+    }
+
+    fn lock_of(&self, owner: &Id) -> Arc<AsyncMutex<()>> {
+        let mut locks = lock(&self.locks);
+        locks.retain(|_, it| it.strong_count() > 0);
+        let own = locks.get(owner).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(owner.clone(), Arc::downgrade(&own));
+        own
     }
 
     /// Writes `marker` if the owner has room for `needed` bytes, which are no more than the marker's.
@@ -54,8 +65,7 @@ impl Quota {
         marker: &Marker,
         needed: u64,
     ) -> Result<u64, FileError> {
-        let lock = usize::from_str_radix(&owner.as_str()[..2], 16).unwrap_or(0) % LOCKS;
-        let turn = self.locks[lock].lock().await;
+        let turn = self.lock_of(owner).lock_owned().await;
         write_marker(storage, owner, marker).await?;
         let mut markers = list(storage, owner).await?;
         markers.remove(&marker.id);

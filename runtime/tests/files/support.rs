@@ -16,7 +16,7 @@ pub const BOB: &str = "bob-key-0123456789abcdef";
 pub const PUBLIC_URL: &str = "https://mcp.example.com";
 
 pub fn builder() -> Builder {
-    Server::builder().without_environment().name("papers")
+    Server::builder().without_environment().name("papers", "1")
 }
 
 pub fn url_of(path: &Path) -> String {
