@@ -68,7 +68,7 @@ async fn a_file_arrives_from_an_upload_or_a_data_url() {
         let result = client.call("read_file", json!({ "file": file })).await;
         assert_eq!(result.text(), expected);
     }
-    let file = client.upload("a.bin", [0; 700_000]).await;
+    let file = client.upload("a.bin", vec![0; 700_000]).await;
     assert_eq!(
         client
             .call("measure_file", json!({ "file": file }))

@@ -51,10 +51,8 @@ async fn a_link_serves_an_attachment_in_ranges_on_any_replica() {
 
     // The link is all that another tool needs, and it is not fetched.
     let file = object(link["uri"].as_str().unwrap());
-    assert_eq!(
-        text(&two.call(BOB, "measure_file", json!({ "file": file })).await),
-        "600000"
-    );
+    let measured = two.call(BOB, "measure_file", json!({ "file": file })).await;
+    assert_eq!(measured["structuredContent"]["result"], 600_000);
 }
 
 #[tokio::test]

@@ -109,15 +109,21 @@ async fn the_next_round_has_the_same_file_although_its_url_has_changed() {
     let host = Host::start().await;
     let client = host.trusted_by(builder()).await;
     let call = |path| {
-        let capabilities =
-            json!({ "io.modelcontextprotocol/clientCapabilities": { "elicitation": {} } });
-        json!({ "name": "confirm_file", "arguments": { "file": host.file(path) }, "_meta": capabilities })
+        let meta =
+            json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": { "elicitation": {} },
+        });
+        json!({ "name": "confirm_file", "arguments": { "file": host.file(path) }, "_meta": meta })
     };
-    let round = async |params| {
-        client
-            .request("tools/call", params)
-            .await
-            .unwrap_or_else(|error| error)
+    // A test client would answer the question itself.
+    let connection = client.server().connect(Caller::local());
+    let round = async |params: Value| {
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+        connection.send(request.to_string().as_bytes()).await;
+        let mut reply: Value = serde_json::from_slice(&connection.recv().await.unwrap()).unwrap();
+        let part = if reply["result"].is_null() { "error" } else { "result" };
+        reply[part].take()
     };
     let asked = round(call("/once.csv?sig=1")).await;
     let key = asked["inputRequests"]
