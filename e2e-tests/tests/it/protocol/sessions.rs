@@ -140,6 +140,9 @@ async fn a_call_is_cancelled_by_its_own_caller_and_session_on_either_replica() {
         wait["id"] = id.into();
         wait
     };
+    // A question waits until its replica listens to the others, which a plain call does not. While
+    // this one is open, the replica goes on listening.
+    let (mut bought, agree) = other.buy(&first).await;
     for (id, canceller) in [(11, &first), (12, &second)] {
         let mut events = session.post(&first, &wait(id)).events().await;
         events.next().await.unwrap();
@@ -160,7 +163,6 @@ async fn a_call_is_cancelled_by_its_own_caller_and_session_on_either_replica() {
         stranger.post(replica, &cancel(13)).send().await;
     }
     // Messages between replicas keep their order, so this one shows that those have arrived.
-    let (mut bought, agree) = other.buy(&first).await;
     assert_eq!(other.post(&second, &agree).send().await.status, 202);
     assert!(text_of(&bought.next().await.unwrap()).starts_with("Bought"));
     touch(&first.process, "go");
