@@ -90,7 +90,12 @@ fn parse_filter(directives: &str) -> Option<Targets> {
     let unnamed = VERBOSE_LIBRARIES
         .into_iter()
         .filter(|library| targets.iter().all(|(name, _)| name != *library));
-    let capped: Vec<_> = unnamed.map(|library| (library, ceiling)).collect();
+    let capped = unnamed.map(|library| match library {
+        // At `info` it logs several lines for each session, and quotes what its peer has sent.
+        "rmcp" => (library, ceiling.min(LevelFilter::WARN)),
+        _ => (library, ceiling),
+    });
+    let capped: Vec<_> = capped.collect();
     Some(targets.with_targets(capped))
 }
 
