@@ -76,6 +76,14 @@ pub(super) fn of_request(
     }
 }
 
+/// For a result that is not what its method gives.
+pub(super) fn malformed(entry: &Entry, method: &str) -> ToolError {
+    let domain = &entry.domain;
+    let message = format!("The server behind `{domain}` gave no valid result for `{method}`.");
+    ToolError::new("UPSTREAM_ERROR", message)
+        .with_hint("The call may have taken effect, so check before you repeat it.")
+}
+
 /// For a request that was not sent.
 pub(super) fn down(entry: &Entry) -> ToolError {
     ToolError::unavailable(format!("The server behind `{}` is down.", entry.domain))

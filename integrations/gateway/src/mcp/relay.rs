@@ -24,6 +24,27 @@ pub(super) enum Target {
     Resource,
 }
 
+impl Target {
+    /// rmcp passes on any object as a result, which would count as a success here, and then fail in
+    /// the caller's client.
+    fn is_answered_by(&self, result: &Map<String, Value>) -> bool {
+        let is_list_with = |list: &Value, key: &str| {
+            let items = list.as_array();
+            items.is_some_and(|items| items.iter().all(|item| item[key].is_string()))
+        };
+        let member = |key| result.get(key).unwrap_or(&Value::Null);
+        match self {
+            Self::Tool { .. } => {
+                // The official clients take a missing `content` for an empty one.
+                (member("content").is_null() || is_list_with(member("content"), "type"))
+                    && (member("isError").is_null() || member("isError").is_boolean())
+            }
+            Self::Prompt { .. } => is_list_with(member("messages"), "role"),
+            Self::Resource => is_list_with(member("contents"), "uri"),
+        }
+    }
+}
+
 pub(super) struct Relay(pub Arc<Upstream>, pub Target);
 
 impl Handler for Relay {
@@ -46,6 +67,9 @@ impl Handler for Relay {
                 Target::Resource => json!({ "uri": ctx.resource_uri() }),
             };
             let mut result = upstream.request(ctx, method, &params).await?;
+            if !target.is_answered_by(&result) {
+                return Err(errors::malformed(&upstream.entry, method));
+            }
             remove_protocol_meta(&mut result);
             let renames = upstream.renames.borrow();
             match target {
@@ -125,7 +149,9 @@ fn remove_protocol_meta(result: &mut Map<String, Value>) {
 
 fn tool_output(mut result: Map<String, Value>, is_typed: bool) -> Result<Output, ToolError> {
     let failed = result.shift_remove("isError").is_some_and(|is| is == true);
-    result.entry("content").or_insert(json!([]));
+    if result.get("content").is_none_or(Value::is_null) {
+        result.insert("content".to_owned(), json!([]));
+    }
     let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
     let structured = result.get("structuredContent");
     if failed {

@@ -314,7 +314,7 @@ impl Sessions {
             _ = stop.changed() => {}
             _ = timeout(entry.timeout, session.calls_ended()) => {}
         }
-        connection.close().await;
+        Box::pin(connection.close()).await;
         drop(permit);
         if is_connected {
             self.connected.send_if_modified(|all| all.remove(&owner));
@@ -356,7 +356,8 @@ impl Sessions {
             loop {
                 let asked_at = Instant::now();
                 let mut lists = Lists::default();
-                match lists.update(client, self.connector.entry.timeout).await {
+                // Boxed, like the other large futures that an idle session does not need.
+                match Box::pin(lists.update(client, self.connector.entry.timeout)).await {
                     Ok(failed) if failed.iter().all(|(method, _)| *method != LIST_RESOURCES) => {
                         self.set_listed(session, &lists.resources, asked_at);
                     }
@@ -377,7 +378,7 @@ impl Sessions {
         // Over HTTP, each caller would hold a stream open to a 2026 server, which has no sessions.
         let listening = async {
             if client.is_child {
-                listen(client).await
+                Box::pin(listen(client)).await
             } else {
                 pending().await
             }

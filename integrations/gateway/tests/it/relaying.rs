@@ -150,3 +150,43 @@ async fn a_server_that_asks_for_roots_unbidden_gets_only_the_local_users() {
         r#"{"roots":[]}"#
     );
 }
+
+#[tokio::test]
+async fn a_result_of_the_wrong_shape_is_an_error() {
+    let server = stand_in(|method, params| match method {
+        "tools/list" => tools(&["echo"]),
+        "tools/call" => json!({ "result": params["arguments"] }),
+        "prompts/get" | "resources/read" => json!({ "result": { "text": "Read." } }),
+        _ => answer(method, params),
+    })
+    .await;
+    let entries = json!({ "up": { "url": server.uri() } });
+    let client = start_with(toolrack::Server::builder(), entries)
+        .await
+        .unwrap();
+    eventually("it is listed", async || !names(&client).await.is_empty()).await;
+
+    for (result, is_valid) in [
+        (json!({ "content": "Done." }), false),
+        (json!({ "content": ["Done."] }), false),
+        (json!({ "content": [{ "text": "Done." }] }), false),
+        (json!({ "content": [], "isError": "true" }), false),
+        (json!({ "content": [] }), true),
+        (
+            json!({ "content": null, "structuredContent": { "done": true } }),
+            true,
+        ),
+    ] {
+        let call = json!({ "name": "up_echo", "arguments": result });
+        let reply = client.request("tools/call", call).await.unwrap();
+        assert_eq!(reply["isError"] != true, is_valid, "{result}: {reply}");
+        assert!(reply["content"].is_array(), "{reply}");
+    }
+    let prompt = client.request("prompts/get", json!({ "name": "up_trip" }));
+    for error in [
+        prompt.await.unwrap_err(),
+        read(&client, "doc://one").await.unwrap_err(),
+    ] {
+        assert!(error.to_string().contains("no valid result"), "{error}");
+    }
+}
