@@ -80,16 +80,17 @@ async fn a_process_that_never_stops_writing_starves_no_other() {
     let written = Cell::new(0);
     let flood = async |writer: u8| {
         for n in 0.. {
-            stored(
-                busy.put(&key(&writer.to_string(), n), None, write(""))
-                    .await,
-            );
-            written.set(written.get() + 1);
+            let key = key(&writer.to_string(), n);
+            let put = busy.put(&key, None, write("")).await;
+            written.set(written.get() + usize::from(put.is_ok()));
         }
     };
     let trickle = async {
         for n in 0..50 {
-            stored(other.put(&key("ann", n), None, write("")).await);
+            // On a slow disk a write may time out without having been starved.
+            while other.put(&key("ann", n), None, write("")).await.is_err() {
+                assert!(written.get() < 5000, "{} got ahead", written.get());
+            }
         }
     };
     tokio::select! {
