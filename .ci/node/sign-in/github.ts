@@ -87,7 +87,7 @@ export async function startGitHub(callback: string): Promise<IdentityProvider> {
     url,
     service: "github",
     settings: { MCP_SIGN_IN: "github", MCP_SIGN_IN_PROVIDER_URL: url, MCP_SIGN_IN_ALLOW: "org:acme=diary:write" },
-    callerOf: (user) => `github:${USERS[user].id}`,
+    callerOf: (user) => `github:${url}#${USERS[user].id}`,
     ownerOf: async (token) => accessTokens.get(token)?.login,
   };
 }

@@ -43,7 +43,7 @@ export async function startOidc(callback: string): Promise<IdentityProvider> {
     url,
     service: "oidc",
     settings: { MCP_SIGN_IN: url, MCP_SIGN_IN_ALLOW: "domain:example.test=diary:write" },
-    callerOf: (user) => `oidc:${user}`,
+    callerOf: (user) => `oidc:${url}#${user}`,
     async ownerOf(token) {
       const response = await fetch(`${url}/me`, { headers: { Authorization: `Bearer ${token}` } });
       return response.ok ? ((await response.json()) as { sub: string }).sub : undefined;

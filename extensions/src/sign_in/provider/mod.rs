@@ -26,6 +26,7 @@ use super::{
 };
 use crate::oauth::is_secure;
 
+const GITHUB: &str = "https://github.com";
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 enum Kind {
@@ -36,6 +37,9 @@ enum Kind {
 pub(super) struct Provider {
     /// The name that tools ask for its tokens by, and the start of a caller's id.
     pub name: &'static str,
+    /// What comes between the name and a person's id. An id is unique only at its issuer, and whoever
+    /// has the same one at another must not inherit anything.
+    id_prefix: String,
     /// `MCP_SIGN_IN_SCOPES`.
     tool_scopes: Vec<String>,
     kind: Kind,
@@ -64,6 +68,13 @@ impl Provider {
         )?;
         let (name, url, flavor) = locate(named, settings.mcp_sign_in_provider_url.as_deref())?;
         let http = Http::for_service(&url)?;
+        let id_prefix = match &flavor {
+            Some(Flavor::Entra { tenant }) => format!("{tenant}/"),
+            Some(Flavor::Google) => String::new(),
+            None if url == GITHUB => String::new(),
+            // No issuer has a fragment.
+            _ => format!("{}#", url.trim_start_matches("https://")),
+        };
         let kind = match flavor {
             Some(flavor) => Kind::Oidc(Oidc::new(url, flavor, client.0.clone(), http.clone())),
             None => Kind::GitHub(GitHub::new(&url, http.clone())),
@@ -82,6 +93,7 @@ impl Provider {
         }
         Ok(Self {
             name,
+            id_prefix,
             tool_scopes,
             kind,
             rules,
@@ -229,10 +241,7 @@ impl Provider {
                 matched.push(rule);
             }
         }
-        let id = match self.flavor() {
-            Some(Flavor::Entra { tenant }) => format!("{tenant}/{}", profile.id),
-            _ => profile.id.clone(),
-        };
+        let id = format!("{}{}", self.id_prefix, profile.id);
         let mut caller = Caller::authenticated(self.name, &id);
         if let Some(email) = profile.emails.first() {
             caller = caller.with_claim("email", email.as_str());
@@ -319,7 +328,7 @@ fn locate(
         return Ok(("entra", issuer, Some(Flavor::Entra { tenant })));
     }
     match (named, Url::parse(named).ok().filter(is_plain)) {
-        ("github", _) => Ok(("github", origin_or("https://github.com")?, None)),
+        ("github", _) => Ok(("github", origin_or(GITHUB)?, None)),
         ("google", _) => {
             let issuer = origin_or("https://accounts.google.com")?;
             Ok(("google", issuer, Some(Flavor::Google)))
@@ -347,7 +356,7 @@ fn objection_to(name: &str, kind: &Kind, condition: &Condition) -> Option<&'stat
         && id.split_once(':').is_some_and(|(prefix, _)| prefix == name)
     {
         return Some(
-            "user: takes the id without the provider's name, so the caller oidc:ada is user:ada, and entra:TENANT_ID/OID is user:OID",
+            "user: takes the id without the provider's name, so the caller oidc:ISSUER#ada is user:ada, and entra:TENANT_ID/OID is user:OID",
         );
     }
     let flavor = match kind {

@@ -132,7 +132,7 @@ async fn only_the_caller_can_use_their_link() {
                 .await,
         );
     }
-    site.server.sign_out("oidc:1").await.unwrap();
+    site.server.sign_out(&mock.caller("oidc", 1)).await.unwrap();
     pass(30).await;
     link_in(
         &site

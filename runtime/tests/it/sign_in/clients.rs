@@ -134,7 +134,10 @@ async fn a_metadata_document_names_a_client_and_is_cached() {
     let mut site = trusting(&mock).await;
     site.client = id;
     let tokens = site.refresh(&site.sign_in(&mock, "ada").await).await;
-    assert_eq!(site.call(&tokens, "who").await.text(), "oidc:1");
+    assert_eq!(
+        site.call(&tokens, "who").await.text(),
+        mock.caller("oidc", 1)
+    );
     pass(600).await;
     site.authorize(&[]).await.assert_page(200, "Described by");
     assert_eq!(fetches(&mock), 1);

@@ -85,7 +85,7 @@ async fn an_operator_checks_lists_and_signs_out() {
     run(
         &[url, store, secret, "grants"],
         true,
-        "github:1\t\"ada\"\t\"Notes\"",
+        &(mock.caller("github", 1) + "\t\"ada\"\t\"Notes\""),
     )
     .await;
     run(
@@ -95,7 +95,7 @@ async fn an_operator_checks_lists_and_signs_out() {
     )
     .await;
     run(
-        &[url, store, secret, "sign-out", "github:1"],
+        &[url, store, secret, "sign-out", &mock.caller("github", 1)],
         true,
         "is signed out",
     )

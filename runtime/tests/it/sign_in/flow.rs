@@ -27,7 +27,10 @@ async fn a_client_discovers_signs_in_and_calls() {
     let tokens = site.redeem(&back["code"], &[]).await;
     assert_eq!(tokens.header("cache-control"), "no-store");
     assert_eq!(tokens.field("scope"), "counter:read");
-    assert_eq!(site.call(&tokens, "read").await.text(), "oidc:1");
+    assert_eq!(
+        site.call(&tokens, "read").await.text(),
+        mock.caller("oidc", 1)
+    );
     let denied = site.call(&tokens, "write").await;
     assert_eq!(denied.status, 403);
     assert!(
@@ -43,7 +46,10 @@ async fn a_client_discovers_signs_in_and_calls() {
     let requests = || (store.operations.load(SeqCst), mock.state().requests.len());
     let before = requests();
     for _ in 0..10 {
-        assert_eq!(site.call(&tokens, "who").await.text(), "oidc:1");
+        assert_eq!(
+            site.call(&tokens, "who").await.text(),
+            mock.caller("oidc", 1)
+        );
         assert!(
             site.call(&tokens, "token oidc")
                 .await
@@ -191,7 +197,7 @@ async fn a_token_is_for_one_resource() {
     let header = ("authorization", &*bearer);
     assert_eq!(
         site.call_at("/counter/mcp", header, "who").await.text(),
-        "oidc:1"
+        mock.caller("oidc", 1)
     );
     assert_eq!(site.call(&tokens, "who").await.status, 401);
     let elsewhere =

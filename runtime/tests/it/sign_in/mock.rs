@@ -57,6 +57,11 @@ fn new_key() -> EncodingKey {
 }
 
 impl Mock {
+    /// The id of the caller who is this user here.
+    pub fn caller(&self, provider: &str, user: u32) -> String {
+        format!("{provider}:{}#{user}", self.url)
+    }
+
     pub async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let user = |id: u64, name: &str| {

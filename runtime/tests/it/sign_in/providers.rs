@@ -34,7 +34,10 @@ async fn github_needs_an_active_membership_at_each_refresh() {
     mock.state().expires_in = None;
     mock.set("ada", "memberships", json!({ org: "active" }));
     let tokens = site.sign_in(&mock, "ada").await;
-    assert_eq!(site.call(&tokens, "read").await.text(), "github:1");
+    assert_eq!(
+        site.call(&tokens, "read").await.text(),
+        mock.caller("github", 1)
+    );
     mock.set(
         "ada",
         "memberships",
@@ -322,5 +325,19 @@ async fn startup_names_every_missing_setting_once() {
         let problems = problems(builder).await;
         assert!(problems.contains("MCP_STATE_KEY must be"), "{problems}");
         assert_eq!(problems.matches("MCP_STATE_KEY").count(), 1, "{problems}");
+    }
+}
+
+#[tokio::test]
+async fn one_id_at_two_issuers_is_two_callers() {
+    for provider in ["oidc", "github"] {
+        let mut callers = Vec::new();
+        for _ in 0..2 {
+            let (site, mock, _) = Site::with(provider, "user:1").await;
+            let tokens = site.sign_in(&mock, "ada").await;
+            // The mock is kept, so that the next one gets another port.
+            callers.push((site.call(&tokens, "who").await.text(), mock));
+        }
+        assert_ne!(callers[0].0, callers[1].0);
     }
 }

@@ -118,16 +118,20 @@ async fn signing_out_reaches_each_replica_within_thirty_seconds() {
     let grants = two.server.grants().await.unwrap();
     assert_eq!(
         Vec::from_iter(grants.iter().map(|it| &*it.owner)),
-        ["oidc:1", "oidc:1", "oidc:2"]
+        [
+            mock.caller("oidc", 1),
+            mock.caller("oidc", 1),
+            mock.caller("oidc", 2)
+        ]
     );
     assert!(
         grants[2]
             .to_string()
-            .starts_with("oidc:2\t\"bob\"\t\"Notes\" at")
+            .starts_with(&(mock.caller("oidc", 2) + "\t\"bob\"\t\"Notes\" at"))
     );
 
-    assert!(one.server.sign_out("oidc:1").await.unwrap());
-    assert!(!one.server.sign_out("oidc:1").await.unwrap());
+    assert!(one.server.sign_out(&mock.caller("oidc", 1)).await.unwrap());
+    assert!(!one.server.sign_out(&mock.caller("oidc", 1)).await.unwrap());
     assert_eq!(one.call(&ada[0], "who").await.status, 401);
     // An idle server leaves the store alone.
     let operations = store.operations.load(SeqCst);
@@ -218,7 +222,10 @@ async fn a_restart_or_a_new_key_signs_nobody_out_and_the_store_alone_gives_nothi
     let rotating = site
         .replica(new_key().setting("MCP_SECOND_STATE_KEY", STATE_KEY))
         .await;
-    assert_eq!(rotating.call(&tokens, "who").await.text(), "oidc:1");
+    assert_eq!(
+        rotating.call(&tokens, "who").await.text(),
+        mock.caller("oidc", 1)
+    );
     let tokens = rotating.refresh(&tokens).await;
     assert_eq!(
         site.replica(new_key()).await.refresh(&tokens).await.status,
@@ -251,7 +258,7 @@ async fn signing_out_erases_a_token_whose_grant_has_expired() {
     let key = keys.iter().find(|key| key.kind == "sign_in_token").unwrap();
     let stored = async || store.inner.get(key).await.unwrap();
     assert!(stored().await.is_some());
-    assert!(site.server.sign_out("oidc:1").await.unwrap());
+    assert!(site.server.sign_out(&mock.caller("oidc", 1)).await.unwrap());
     assert_eq!(stored().await, None);
 }
 
@@ -286,7 +293,7 @@ async fn signing_out_ends_a_subscription() {
     let stream = two.server.router().oneshot(request).await.unwrap();
     assert_eq!(stream.headers()["content-type"], "text/event-stream");
 
-    one.server.sign_out("oidc:1").await.unwrap();
+    one.server.sign_out(&mock.caller("oidc", 1)).await.unwrap();
     pass(30).await;
     assert_eq!(two.call(&bob, "who").await.status, 200);
     let rest = axum::body::to_bytes(stream.into_body(), usize::MAX);
