@@ -31,8 +31,8 @@ mod wire;
 pub use api::*;
 pub use call::{Call, Finished, Next};
 pub use catalog::{
-    CallerResources, Definition, Handler, Listing, Primitive, Prompt, Provider, ResourceTemplate,
-    Spec, Tool,
+    CallerResources, Definition, Example, Handler, Listing, Primitive, Prompt, Provider,
+    ResourceTemplate, Spec, Tool,
 };
 pub use connection::Connection;
 pub use extension::Extension;

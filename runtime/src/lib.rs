@@ -63,7 +63,7 @@ pub use server::{Builder, Server};
 pub use toolrack_core::__private;
 pub use toolrack_core::{
     Annotations, Answer, Ask, AskToOpen, Audio, Call, Caller, CallerResources, Connection, Content,
-    Ctx, CursorPage, Definition, Domain, ExpectedError, Extension, Finished, FromCall,
+    Ctx, CursorPage, Definition, Domain, Example, ExpectedError, Extension, Finished, FromCall,
     FromSettings, Handler, Icon, Image, Json, Listing, LogLevel, Message, Next, Notifier, Outcome,
     Output, Page, Paging, Primitive, Prompt, PromptOutput, Provider, Redactor, RefreshError,
     Refusal, Resource, ResourceLink, ResourceOutput, ResourcePage, ResourceTemplate, Role, Root,

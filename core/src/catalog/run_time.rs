@@ -10,6 +10,7 @@ use toolrack_schema::{Input, Problems};
 
 use super::{
     definition::{CallerResources, Definition, Handler},
+    example::Example,
     spec::{Primitive, ResourceLocation, Spec},
 };
 use crate::{
@@ -181,6 +182,13 @@ impl Tool {
         if self.0.spec.name.starts_with(prefix) {
             self.0.spec.notes.prefix = prefix.to_owned();
         }
+        self
+    }
+
+    /// Adds an [`Example`]: a request in a user's words, and the arguments that serve it.
+    pub fn example(mut self, request: impl Into<String>, arguments: Value) -> Self {
+        let request = request.into();
+        self.0.spec.examples.push(Example { request, arguments });
         self
     }
 

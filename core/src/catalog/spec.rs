@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Map, Value, json};
 use toolrack_schema::{Input, Output};
 
-use super::{options::ToolOptions, uri_template::UriTemplate};
+use super::{example::Example, options::ToolOptions, uri_template::UriTemplate};
 use crate::api::{Annotations, Icon, Mount};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -68,6 +68,7 @@ pub struct Spec {
     pub(crate) name: String,
     pub(crate) title: String,
     pub(crate) description: String,
+    pub(crate) examples: Vec<Example>,
     #[doc(hidden)]
     pub input: Arc<Input>,
     #[doc(hidden)]
@@ -166,6 +167,7 @@ impl Spec {
             title: title_case(primitive, &name),
             name,
             description: description.into(),
+            examples: Vec::new(),
             input: NO_ARGUMENTS.clone(),
             output: None,
             location: None,
@@ -215,6 +217,11 @@ impl Spec {
     /// What the model reads about it.
     pub fn description(&self) -> &str {
         &self.description
+    }
+
+    /// Its examples, in the order in which they were written. Only a tool has any.
+    pub fn examples(&self) -> &[Example] {
+        &self.examples
     }
 
     /// The JSON Schema of its arguments, as published.
