@@ -1,5 +1,6 @@
 """Builds or installs each server."""
 
+import os
 import subprocess
 import sys
 from functools import cache
@@ -62,9 +63,21 @@ def typescript() -> Server:
     return Server("TypeScript SDK", ["node", str(folder / "server.ts")])
 
 
-def fastmcp(name: str = "fastmcp", script: str = "server.py") -> Server:
+def in_venv(name: str, script: str, installed: str) -> list[str]:
+    """The command for a Python server. Its requirements are installed unless they have made `installed`."""
     folder, venv = BENCH / "servers" / name, TARGET / name
-    if not (venv / "bin/fastmcp").exists():
+    if not (venv / installed).exists():
         subprocess.run([sys.executable, "-m", "venv", str(venv)], check=True)
         subprocess.run([str(venv / "bin/pip"), "install", "-q", "-r", str(folder / "requirements.txt")], check=True)
-    return Server("FastMCP", [str(venv / "bin/python"), str(folder / script)])
+    return [str(venv / "bin/python"), str(folder / script)]
+
+
+def fastmcp(name: str = "fastmcp", script: str = "server.py") -> Server:
+    return Server("FastMCP", in_venv(name, script, "bin/fastmcp"))
+
+
+def embeddings() -> Server:
+    """all-MiniLM-L6-v2 behind OpenAI's embeddings API. Its first start downloads the model."""
+    # The download needs the caller's way to the hub.
+    env = {"HF_HOME": str(TARGET / "huggingface"), **os.environ, "CACHE": str(TARGET / "embeddings/vectors.db")}
+    return Server("MiniLM", in_venv("embeddings", "minilm.py", "bin/hf"), env)

@@ -42,6 +42,12 @@ SQLITE_TASKS = Target("Tasks on SQLite, to the released build", 4, 10, is_ceilin
 SIGNED_IN_TO_KEY = Target("Signed-in calls a second, to an API key's", 0.9, None, is_ceiling=False)
 SIGNED_IN_ROUND_TRIPS = Target("Round trips to the store in 1,000 signed-in calls", 0, None, "")
 SIGNED_IN_PROVIDER_REQUESTS = Target("Requests to the provider in 1,000 signed-in calls", 0, None, "")
+MEANING_FIRST = Target("MetaTool with embeddings: the right tool first", 51, 60, "%", is_ceiling=False)
+MEANING_IN_FIVE = Target("MetaTool with embeddings: in the first five", 72, 80, "%", is_ceiling=False)
+EXAMPLES_FIRST = Target("MetaTool with examples: the right tool first", 50, 55, "%", is_ceiling=False)
+EXAMPLES_IN_FIVE = Target("MetaTool with examples: in the first five", 72, 78, "%", is_ceiling=False)
+SEARCH_REPLY = Target("A search's reply, to the full definitions of its matches", 1 / 2, 1 / 3)
+TOOLS_LIST = Target("`tools/list` of `toolrack-server`, in thousands of characters", 55, 40, "")
 
 RESULTS: list[tuple[Target, float, float | None]] = []
 

@@ -87,6 +87,14 @@ pub fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(200)]
 }
 
+/// The first sentence of a description, on one line.
+pub fn first_sentence(text: &str) -> String {
+    let paragraph = text.split("\n\n").next().unwrap_or_default();
+    let paragraph = paragraph.replace('\n', " ");
+    let sentence = paragraph.split_inclusive(". ").next().unwrap_or_default();
+    sentence.trim().to_owned()
+}
+
 /// Parses JSON from bytes. Use it instead of `serde_json::from_slice`, which would compile each
 /// type's deserialiser a second time.
 pub fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> serde_json::Result<T> {

@@ -28,6 +28,7 @@
 //! | `tasks` (default) | The options `task`, `resume` and `at_most_once` |
 //! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
 //! | `console`, `metrics` (default) | The routes `/console` and `/metrics` |
+//! | `embeddings` | `MCP_EMBEDDINGS_URL`, which ranks a tool search by meaning too |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
 //! | `logging` | [`logging`], the command line's log format for other hosts. `cli` turns it on |
 //! | `oauth` | Access tokens from an OAuth provider |

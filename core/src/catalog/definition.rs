@@ -125,6 +125,14 @@ impl Definition {
         self
     }
 
+    /// Has `describe` write the tool's description in `tools/list`, for a tool that speaks of the
+    /// others. It is given the endpoint's tools that the caller may know of, also those that
+    /// [`filter_list`](crate::Extension::filter_list) leaves out.
+    pub fn describe_for_caller(mut self, describe: fn(&[&Spec]) -> String) -> Self {
+        self.spec.describe_for_caller = Some(describe);
+        self
+    }
+
     /// Its name, schemas and options.
     pub fn spec(&self) -> &Spec {
         &self.spec

@@ -8,6 +8,7 @@ use std::{
 
 use foldhash::HashMap;
 use serde_json::{Map, Value, json};
+use tokio::sync::SetOnce;
 use toolrack_schema::nearest;
 
 use super::{
@@ -51,6 +52,7 @@ pub struct Endpoint {
     /// The JSON of each [`ListKind`] for a caller who may see all of it, without and with output
     /// schemas.
     cached_lists: [[OnceLock<String>; 2]; 4],
+    pub(super) is_replaced: SetOnce<()>,
 }
 
 impl Endpoint {
@@ -80,6 +82,7 @@ impl Endpoint {
             by_name,
             access_samples,
             cached_lists: Default::default(),
+            is_replaced: SetOnce::new(),
             domain,
             instructions: String::new(),
             is_public: false,
@@ -226,7 +229,7 @@ impl Endpoint {
                 self.is_listed(function) && self.is_visible_to(function, caller)
             });
             let items: Vec<_> = shown
-                .map(|function| function.item(revision).get())
+                .map(|function| self.item_for(function, revision, caller))
                 .collect();
             items.join(",")
         };
@@ -237,6 +240,28 @@ impl Endpoint {
         let whole =
             &self.cached_lists[list as usize][usize::from(revision.has_structured_output())];
         whole.get_or_init(join).into()
+    }
+
+    fn item_for<'a>(
+        &self,
+        function: &'a Function,
+        revision: Revision,
+        caller: &Caller,
+    ) -> Cow<'a, str> {
+        let item = function.item(revision).get();
+        let Some(describe) = function.describe_for_caller else {
+            return item.into();
+        };
+        let tools = (self.list(ListKind::Tools)).filter(|tool| self.is_visible_to(tool, caller));
+        let tools: Vec<&Spec> = tools.map(|tool| &***tool).collect();
+        let mut item: Value = serde_json::from_str(item).expect("an item is JSON");
+        item["description"] = describe(&tools).into();
+        item.to_string().into()
+    }
+
+    /// Waits until a refresh has made a newer version of this endpoint.
+    pub async fn replaced(&self) {
+        self.is_replaced.wait().await;
     }
 
     /// Whether the function is in its list. Its author or an extension can leave a tool out, and it

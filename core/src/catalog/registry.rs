@@ -182,7 +182,10 @@ impl Registry {
                 .await;
         }
         let catalog = Arc::new(Catalog::new(lists, &self.config, &self.filters));
-        let _before = std::mem::replace(&mut *lock(&self.current), catalog);
+        let before = std::mem::replace(&mut *lock(&self.current), catalog);
+        for endpoint in before.domains.iter().chain([&before.everything]) {
+            let _ = endpoint.is_replaced.set(());
+        }
         list_problems
     }
 

@@ -83,6 +83,7 @@ pub struct Spec {
     pub(crate) mount: Option<Arc<Mount>>,
     pub(crate) is_built_in: bool,
     pub(crate) publishes_output: bool,
+    pub(crate) describe_for_caller: Option<fn(&[&Spec]) -> String>,
     /// The arguments that an extension has added, and that the function itself is not given.
     pub(crate) added_arguments: Vec<&'static str>,
     pub(crate) result_lifetime: Duration,
@@ -178,6 +179,7 @@ impl Spec {
             mount: None,
             is_built_in: false,
             publishes_output: true,
+            describe_for_caller: None,
             added_arguments: Vec::new(),
             result_lifetime: Duration::ZERO,
             meta: None,

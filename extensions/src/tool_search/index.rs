@@ -1,96 +1,91 @@
-//! Ranks tools for a query, with BM25 at its usual parameters.
+//! Scores tools by the words of a query, with BM25 at its usual parameters.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, LazyLock},
 };
 
-use bm25::{EmbedderBuilder, TokenEmbedder, Tokenizer};
 use heck::ToSnakeCase;
 use rust_stemmers::{Algorithm, Stemmer};
-use toolrack_core::{Primitive, Spec, extension::Function};
+use toolrack_core::{Example, Primitive, Spec, extension::Function};
 use unicode_segmentation::UnicodeSegmentation;
 
+/// BM25's `k1`: how soon the repeats of a term stop counting.
+const K1: f32 = 1.2;
+/// BM25's `b`: how much the length of a text counts against it.
+const B: f32 = 0.75;
 /// A stop word counts only in a name, and just enough to tell `turn_on` from `turn_off`.
 const STOP_WORD_WEIGHT: f32 = 0.1;
 
-/// `bm25` weighs the terms. Its own scorer reads every matching text again for each word of a
-/// query, so the weights are kept by term here.
+/// The terms of an endpoint's tools. A tool is known by its place among the endpoint's functions.
+///
+/// It holds counts and no weights. Those depend on the other tools, so each search works them out from
+/// the tools that its caller may use, and the order of its matches tells nothing of the hidden ones.
 pub(super) struct Index {
-    /// For each term, the functions that have it, by their place in the endpoint, with its weight.
+    /// For each term, the places of the tools that have it, and how often they do.
     postings: HashMap<String, Vec<(usize, f32)>>,
-    places: usize,
-    tools: usize,
-}
-
-/// Hands `bm25` the terms that [`document`] has joined, as they are.
-struct Terms;
-
-impl Tokenizer for Terms {
-    fn tokenize(&self, document: &str) -> Vec<String> {
-        document.split_whitespace().map(str::to_owned).collect()
-    }
-}
-
-impl TokenEmbedder for Terms {
-    type EmbeddingSpace = String;
-
-    fn embed(term: &str) -> String {
-        term.to_owned()
-    }
+    /// The number of terms at each place.
+    lengths: Vec<usize>,
 }
 
 impl Index {
     pub fn new(functions: &[Arc<Function>]) -> Self {
-        let tools = (functions.iter().enumerate()).filter(|(_, function)| is_searched(function));
-        let (places, documents): (Vec<_>, Vec<_>) =
-            tools.map(|(place, tool)| (place, document(tool))).unzip();
-        let documents: Vec<_> = documents.iter().map(String::as_str).collect();
-        let embedder =
-            EmbedderBuilder::<Terms, _>::with_tokenizer_and_fit_to_corpus(Terms, &documents)
-                .build();
         let mut postings: HashMap<_, Vec<(usize, f32)>> = HashMap::new();
-        for (&place, document) in places.iter().zip(documents) {
-            for term in embedder.embed(document).0 {
-                let having = postings.entry(term.index).or_default();
-                if having.last().is_none_or(|(last, _)| *last != place) {
-                    having.push((place, term.value));
+        let mut lengths = vec![0; functions.len()];
+        let tools = (functions.iter().enumerate()).filter(|(_, function)| is_searched(function));
+        for (place, tool) in tools {
+            for stem in stems_of(tool) {
+                lengths[place] += 1;
+                let having = postings.entry(stem).or_default();
+                match having.last_mut() {
+                    Some((last, count)) if *last == place => *count += 1.0,
+                    _ => having.push((place, 1.0)),
                 }
             }
         }
-        Self {
-            postings,
-            places: functions.len(),
-            tools: places.len(),
-        }
+        Self { postings, lengths }
     }
 
-    /// The places of the tools that match: the best first, and equals in name order.
-    pub fn rank(&self, query: &str) -> impl Iterator<Item = usize> + use<> {
+    /// The score at each place, which is 0 where `is_usable` is false or no term matches. A tool of
+    /// average length that has each term of the query once scores 1.
+    pub fn scores(&self, query: &str, is_usable: &[bool]) -> Vec<f32> {
         let weight = |is_stop_word| if is_stop_word { STOP_WORD_WEIGHT } else { 1.0 };
         let wanted: BTreeMap<_, _> = (terms(query).into_iter())
             .map(|term| (term.stem, weight(term.is_stop_word)))
             .collect();
-        let mut scores: Vec<_> = (0..self.places).map(|place| (place, 0.0_f32)).collect();
+        let lengths = (self.lengths.iter().zip(is_usable)).filter(|(_, is_usable)| **is_usable);
+        let tools = lengths.clone().count() as f32;
+        let mean_length = lengths.map(|(length, _)| length).sum::<usize>() as f32 / tools;
+
+        let mut scores = vec![0.0; self.lengths.len()];
+        let mut full_score = 0.0;
         for (stem, weight) in wanted {
-            let having = self.postings.get(&stem).map_or(&[][..], Vec::as_slice);
-            let rarity = ((self.tools as f32 + 1.0) / (having.len() as f32 + 0.5)).ln();
-            for &(place, in_tool) in having {
-                scores[place].1 += weight * rarity * in_tool;
+            let having = self.postings.get(&stem).into_iter().flatten();
+            let having = having.filter(|(place, _)| is_usable[*place]);
+            let rarity = ((tools + 1.0) / (having.clone().count() as f32 + 0.5)).ln();
+            full_score += weight * rarity;
+            for &(place, count) in having {
+                let length = self.lengths[place] as f32 / mean_length;
+                let frequency = count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * length));
+                scores[place] += weight * rarity * frequency;
             }
         }
-        scores.retain(|(_, score)| *score > 0.0);
-        scores.sort_by(|(_, a), (_, b)| b.total_cmp(a));
-        scores.into_iter().map(|(place, _)| place)
+        for score in scores.iter_mut().filter(|score| **score > 0.0) {
+            *score /= full_score;
+        }
+        scores
     }
 }
 
 /// Whether a search can find it. The built-in tools are listed already, and an app's own are not
 /// for the model.
 pub(super) fn is_searched(function: &Function) -> bool {
-    function.primitive() == Primitive::Tool
-        && function.is_offered()
-        && !(function.is_built_in() || is_app_only(function))
+    function.primitive() == Primitive::Tool && function.is_offered() && is_for_search(function)
+}
+
+/// The part of [`is_searched`] that is left to ask of an offered tool.
+pub(super) fn is_for_search(tool: &Spec) -> bool {
+    !(tool.is_built_in() || is_app_only(tool))
 }
 
 /// Whether hosts are told to keep it from the model.
@@ -101,28 +96,29 @@ pub(super) fn is_app_only(tool: &Spec) -> bool {
     visibility.is_some_and(|shown_to| shown_to.iter().all(|who| who != "model"))
 }
 
-fn document(tool: &Spec) -> String {
+fn stems_of(tool: &Spec) -> Vec<String> {
     let mut texts = vec![tool.domain(), tool.title(), tool.description()];
+    texts.extend(tool.examples().iter().map(Example::request));
     for (name, schema) in (tool.input_schema()["properties"].as_object().into_iter()).flatten() {
         texts.push(name);
         texts.extend(schema["description"].as_str());
     }
     let others = (texts.into_iter().flat_map(terms)).filter(|term| !term.is_stop_word);
     let all = terms(tool.name()).into_iter().chain(others);
-    all.map(|term| term.stem).collect::<Vec<_>>().join(" ")
+    all.map(|term| term.stem).collect()
 }
 
 static STOP_WORDS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| stop_words::get("en").iter().copied().collect());
 
-pub(super) struct Term {
-    pub stem: String,
-    pub is_stop_word: bool,
+struct Term {
+    stem: String,
+    is_stop_word: bool,
 }
 
 /// `listGitHubRepos` gives `list`, `git`, `hub` and `repo`. Neighbours in such a word also count
 /// together, so that `GitHub` and `github` meet.
-pub(super) fn terms(text: &str) -> Vec<Term> {
+fn terms(text: &str) -> Vec<Term> {
     let stemmer = Stemmer::create(Algorithm::English);
     let term = |word: &str| Term {
         stem: stemmer.stem(word).into_owned(),

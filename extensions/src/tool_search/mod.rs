@@ -1,27 +1,44 @@
 //! Lists a search in place of a long list of tools: `search_tools`, and two proxies that call what it finds.
 
+#[cfg(feature = "embeddings")]
+mod embeddings;
 mod index;
 mod proxies;
+mod ranking;
+mod reply;
 mod search_tools;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolrack_core::{Extension, Spec};
 
+use self::search_tools::Searcher;
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Settings {
     /// Lists search_tools, call_read_tool and call_write_tool in place of the tools.
     mcp_tool_search: bool,
+    #[cfg(feature = "embeddings")]
+    #[serde(flatten)]
+    embeddings: embeddings::Settings,
 }
 
-/// `MCP_TOOL_SEARCH`.
+/// `MCP_TOOL_SEARCH`, and with the feature `embeddings` also `MCP_EMBEDDINGS_URL`.
 pub fn extension() -> Extension {
     Extension::unadvertised("tool-search").settings(|extension, settings: Settings, server| {
         if !settings.mcp_tool_search {
             return Ok(extension);
         }
-        let tools = proxies::tools(server).chain([search_tools::tool(server)]);
+        #[cfg(feature = "embeddings")]
+        let (extension, embeddings) = embeddings::add_to(extension, settings.embeddings)?;
+        let searcher = Searcher {
+            server: server.clone(),
+            indexes: Default::default(),
+            #[cfg(feature = "embeddings")]
+            embeddings,
+        };
+        let tools = proxies::tools(server).chain([searcher.into_tool()]);
         let extension = tools.fold(extension, |extension, tool| {
             extension.tool(tool, "MCP_TOOL_SEARCH", |_| true)
         });

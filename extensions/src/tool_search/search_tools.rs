@@ -4,28 +4,31 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 use toolrack_core::{
-    Ctx, Definition, Primitive, Tool, ToolError,
-    extension::{Endpoint, Function, ServerHandle},
+    Ctx, Definition, Tool, ToolError,
+    extension::{Endpoint, ServerHandle},
     platform::spawn_blocking,
     util::lock,
 };
 
-use super::index::{Index, is_searched};
-
-const ABOUT: &str = "Finds tools. This server has more than it lists, so search before you conclude that it cannot do something. Gives the definitions of the best matches, with their input schemas.";
-
-const NO_MATCH: &str =
-    "No tool matches. Try other words for the action, or for the thing that it acts on.";
+#[cfg(feature = "embeddings")]
+use super::embeddings::{Embeddings, Similarities};
+use super::{
+    index::{Index, is_searched},
+    ranking::Candidates,
+    reply::{DESCRIPTION, describe, reply},
+};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Search {
     /// A few words for what you want to do, or a tool's name.
     #[schemars(length(min = 1, max = 2000))]
-    query: String,
-    /// The most tools to return.
+    query: Option<String>,
+    /// Several queries at once, one for each thing that you need.
+    #[schemars(length(max = 10), inner(length(min = 1, max = 2000)))]
+    queries: Option<Vec<String>>,
+    /// The most tools to return for each query.
     #[serde(default = "default_limit")]
     #[schemars(range(min = 1, max = 25))]
     limit: u8,
@@ -35,19 +38,19 @@ fn default_limit() -> u8 {
     5
 }
 
+/// What the searches of one server share.
+pub(super) struct Searcher {
+    pub server: ServerHandle,
+    pub indexes: Indexes,
+    #[cfg(feature = "embeddings")]
+    pub embeddings: Option<Arc<Embeddings>>,
+}
+
 /// The index of each endpoint that has been searched. A refresh makes new endpoints.
 #[derive(Default)]
-struct Indexes(Mutex<Vec<(Weak<Endpoint>, LazyIndex)>>);
+pub(super) struct Indexes(Mutex<Vec<(Weak<Endpoint>, LazyIndex)>>);
 
 type LazyIndex = Arc<OnceLock<Index>>;
-
-pub(super) fn tool(server: &ServerHandle) -> Definition {
-    let server = server.clone();
-    let indexes = Arc::new(Indexes::default());
-    let tool = Tool::new("", "search_tools", ABOUT).arguments::<Search>();
-    let tool = tool.read_only().idempotent(true).open_world(false);
-    tool.handler(move |ctx: Ctx, search: Search| search.run(server.clone(), ctx, indexes.clone()))
-}
 
 /// The endpoint that the client called, as it is now.
 pub(super) fn endpoint_of(server: &ServerHandle, ctx: &Ctx) -> Result<Arc<Endpoint>, ToolError> {
@@ -55,49 +58,60 @@ pub(super) fn endpoint_of(server: &ServerHandle, ctx: &Ctx) -> Result<Arc<Endpoi
     endpoint.ok_or_else(|| ToolError::not_found("This domain is no longer served."))
 }
 
-impl Search {
-    async fn run(
-        self,
-        server: ServerHandle,
-        ctx: Ctx,
-        indexes: Arc<Indexes>,
-    ) -> Result<String, ToolError> {
-        let endpoint = endpoint_of(&server, &ctx)?;
-        let index = indexes.of(&endpoint);
-        if index.get().is_none() {
-            let index = index.clone();
-            let endpoint = endpoint.clone();
-            let build = move || _ = index.get_or_init(|| Index::new(&endpoint.functions));
-            spawn_blocking(build).await?;
-        }
-        let ranked = index.wait().rank(&self.query);
-
-        let is_usable =
-            |tool: &&Arc<Function>| is_searched(tool) && endpoint.is_visible_to(tool, ctx.caller());
-        let name = self.query.trim().trim_matches(['`', '"', '\'']);
-        let in_any_case =
-            (endpoint.functions.iter()).filter(|tool| tool.name().eq_ignore_ascii_case(name));
-        let exact = endpoint.find(Primitive::Tool, name);
-        let named = exact.into_iter().chain(in_any_case).find(is_usable);
-        let others = (ranked.map(|place| &endpoint.functions[place]))
-            .filter(|tool| named.is_none_or(|named| !Arc::ptr_eq(named, tool)))
-            .filter(is_usable);
-        let found = named.into_iter().chain(others).take(self.limit.into());
-        let definitions: Vec<_> = found.map(|tool| definition(tool)).collect();
-        // Each definition has a line of its own, so that truncation cuts between them.
-        Ok(if definitions.is_empty() {
-            NO_MATCH.to_owned()
-        } else {
-            format!("[{}]", definitions.join(",\n"))
-        })
+impl Searcher {
+    pub fn into_tool(self) -> Definition {
+        let searcher = Arc::new(self);
+        let tool = Tool::new("", "search_tools", DESCRIPTION).arguments::<Search>();
+        let tool = tool.read_only().idempotent(true).open_world(false);
+        tool.handler(move |ctx: Ctx, search: Search| searcher.clone().search(ctx, search))
+            .describe_for_caller(describe)
     }
-}
 
-fn definition(tool: &Function) -> String {
-    let mut item = tool.list_item();
-    // Icons are for people, and may be whole images.
-    item.shift_remove("icons");
-    Value::from(item).to_string()
+    async fn search(self: Arc<Self>, ctx: Ctx, search: Search) -> Result<String, ToolError> {
+        let more = search.queries.into_iter().flatten();
+        let queries: Vec<_> = search.query.into_iter().chain(more).collect();
+        if queries.is_empty() {
+            return Err(ToolError::bad_input(
+                "Give a `query`, or several `queries`.",
+            ));
+        }
+        let endpoint = endpoint_of(&self.server, &ctx)?;
+        let is_usable: Vec<_> = (endpoint.functions.iter())
+            .map(|tool| is_searched(tool) && endpoint.is_visible_to(tool, ctx.caller()))
+            .collect();
+
+        #[cfg(feature = "embeddings")]
+        let similarities = match &self.embeddings {
+            Some(embeddings) => {
+                let candidates = Candidates {
+                    functions: &endpoint.functions,
+                    is_usable: &is_usable,
+                };
+                embeddings.for_search(&queries, &candidates).await
+            }
+            None => Similarities::default(),
+        };
+
+        // Among thousands of tools, building the index or comparing vectors takes milliseconds.
+        let rank = move || {
+            let index = self.indexes.of(&endpoint);
+            let index = index.get_or_init(|| Index::new(&endpoint.functions));
+            let candidates = Candidates {
+                functions: &endpoint.functions,
+                is_usable: &is_usable,
+            };
+            let results: Vec<_> = (queries.iter().map(String::as_str))
+                .map(|query| {
+                    let scores = index.scores(query, &is_usable);
+                    #[cfg(feature = "embeddings")]
+                    let scores = similarities.add_to(scores, query);
+                    (query, candidates.rank(query, &scores, search.limit.into()))
+                })
+                .collect();
+            reply(&results, candidates.tools().map(|(_, tool)| &**tool))
+        };
+        Ok(spawn_blocking(rank).await?)
+    }
 }
 
 impl Indexes {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use serde_json::Value;
+pub(super) use toolrack_core::util::first_sentence;
 
 /// A command's exit code, or the message that it fails with.
 pub(super) type CommandResult = anyhow::Result<ExitCode>;
@@ -18,14 +19,6 @@ pub(super) fn finish(text: &str, is_success: bool) -> CommandResult {
     } else {
         Ok(ExitCode::FAILURE)
     }
-}
-
-/// The first sentence of a description, on one line.
-pub(super) fn first_sentence(text: &str) -> String {
-    let paragraph = text.split("\n\n").next().unwrap_or_default();
-    let paragraph = paragraph.replace('\n', " ");
-    let sentence = paragraph.split_inclusive(". ").next().unwrap_or_default();
-    sentence.trim().to_owned()
 }
 
 /// Writes to stdout. A closed pipe is not an error, because a reader such as `head` may stop early.

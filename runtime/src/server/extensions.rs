@@ -20,10 +20,18 @@ pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
         ],
     ),
     ("tool-search", &["MCP_TOOL_SEARCH"]),
+    ("embeddings", EMBEDDINGS_SETTINGS),
     ("truncation", &["MCP_MAX_RESULT_CHARS"]),
 ];
 
-/// The same for the features whose settings are checked only where HTTP is served.
+/// Tool search reads these too, if it is built with the feature `embeddings`.
+const EMBEDDINGS_SETTINGS: &[&str] = &[
+    "MCP_EMBEDDINGS_URL",
+    "MCP_EMBEDDINGS_MODEL",
+    "MCP_EMBEDDINGS_KEY",
+];
+
+/// As [`SETTINGS_BY_FEATURE`], for the features whose settings are checked only where HTTP is served.
 pub(super) const HTTP_SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
     ("console", &["MCP_CONSOLE"]),
     ("metrics", &["MCP_METRICS"]),
@@ -110,7 +118,11 @@ mod tests {
                 .iter()
                 .chain(HTTP_SETTINGS_BY_FEATURE)
                 .find(|(name, _)| *name == feature);
-            assert_eq!(row.expect(&feature).1, names);
+            let mut expected = row.expect(&feature).1.to_vec();
+            if feature == "tool-search" && cfg!(feature = "embeddings") {
+                expected.extend(EMBEDDINGS_SETTINGS);
+            }
+            assert_eq!(expected, names);
         }
         for (_, extension) in for_http {
             assert!(

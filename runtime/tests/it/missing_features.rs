@@ -60,6 +60,8 @@ async fn a_setting_names_its_feature() {
     check!("tasks", "MCP_MAX_TASKS_PER_CALLER", "5");
     check!("tool-search", "MCP_TOOL_SEARCH", "true");
     check!("truncation", "MCP_MAX_RESULT_CHARS", "500");
+    #[cfg(not(feature = "embeddings"))]
+    check!("embeddings", "MCP_EMBEDDINGS_URL", "http://127.0.0.1:1/v1");
     #[cfg(not(feature = "sqlite"))]
     check!("sqlite", "MCP_STORE_URL", "sqlite://store.db");
     #[cfg(not(feature = "postgres"))]

@@ -1,5 +1,8 @@
 //! `MCP_TOOL_SEARCH`: what is listed, what is found, and what the two proxies call.
 
+#[cfg(feature = "embeddings")]
+mod embeddings;
+
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -119,7 +122,7 @@ async fn the_names_are_taken_only_in_this_mode() {
 }
 
 #[tokio::test]
-async fn a_search_gives_the_full_definitions_of_the_best_matches() {
+async fn a_search_ranks_by_words() {
     let client = house().test_client().await.unwrap();
     for (query, best) in [
         ("What are the temperatures?", "get_temperature"),
@@ -143,15 +146,182 @@ async fn a_search_gives_the_full_definitions_of_the_best_matches() {
     );
     assert!(found(&client, "the zebra?!").await.is_empty());
     assert_eq!(found(&client, "house").await.len(), 5);
+}
 
-    let plain = house()
-        .setting("MCP_TOOL_SEARCH", "false")
-        .test_client()
-        .await
+#[tokio::test]
+async fn the_best_matches_come_whole_and_the_rest_as_a_name_and_one_line() {
+    let server = || {
+        let about = "Gives the oven's heat.\nIn degrees. It is slow.\n\nMore.";
+        let oven = tool("get_oven", about).output_schema(json!({ "type": "object" }));
+        let stove = tool("get_stove", &format!("Gives the heat, {}", "é".repeat(200)));
+        house().tool(idle(oven)).tool(idle(stove))
+    };
+    let client = server().test_client().await.unwrap();
+    let plain = server().setting("MCP_TOOL_SEARCH", "false");
+    let listed = plain.test_client().await.unwrap().tools().await;
+    let mut oven = listed[0].clone();
+    assert!(
+        oven.as_object_mut()
+            .unwrap()
+            .remove("outputSchema")
+            .is_some()
+    );
+    let search = async |query| definitions(&client, json!({ "query": query })).await;
+
+    let line = format!("Gives the heat, {}…", "é".repeat(52));
+    let stove = json!({ "name": "get_stove", "description": line });
+    assert_eq!(search("oven heat").await, [oven, stove]);
+    let oven = json!({ "name": "get_oven", "description": "Gives the oven's heat." });
+    assert_eq!(search("stove heat").await, [listed[1].clone(), oven]);
+
+    for (query, whole) in [("lamp", 2), ("turn_on_light", 1), ("house", 3)] {
+        let found = search(query).await;
+        let with_schema = found.iter().filter(|it| it["inputSchema"].is_object());
+        assert_eq!(with_schema.count(), whole, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn a_search_takes_several_queries_and_gives_each_tool_once() {
+    let client = house().test_client().await.unwrap();
+    let search =
+        json!({ "query": "light", "queries": ["thermometer", "turn_on_light"], "limit": 3 });
+    let found = definitions(&client, search).await;
+    assert_eq!(
+        names(&found),
+        [
+            "light",
+            "turn_off_light",
+            "turn_on_light",
+            "get_temperature"
+        ]
+    );
+    let is_whole: Vec<_> = found
+        .iter()
+        .map(|it| it["inputSchema"].is_object())
+        .collect();
+    assert_eq!(is_whole, [true, false, true, true]);
+
+    let search = json!({ "queries": ["zebra", "roof", "yak"] });
+    let reply = client.call("search_tools", search).await;
+    let (found, note) = reply.text().rsplit_once('\n').unwrap();
+    assert_eq!(
+        names(&serde_json::from_str::<Vec<_>>(found).unwrap()),
+        ["light"]
+    );
+    assert!(
+        note.starts_with(r#"No tool matches "zebra" or "yak"."#),
+        "{note}"
+    );
+
+    for (search, code) in [
+        (json!({}), "BAD_INPUT"),
+        (json!({ "queries": [] }), "BAD_INPUT"),
+        (json!({ "queries": vec!["door"; 11] }), "INVALID_ARGUMENTS"),
+        (
+            json!({ "queries": ["x".repeat(2001)] }),
+            "INVALID_ARGUMENTS",
+        ),
+    ] {
+        let refused = client.call("search_tools", search).await;
+        assert_eq!(refused.error_code(), Some(code));
+    }
+}
+
+#[tokio::test]
+async fn a_deprecated_tool_comes_last_unless_it_is_named() {
+    let old = tool("lamp", "A lamp, a lamp.").deprecated("Use light.");
+    let client = house().tool(idle(old)).test_client().await.unwrap();
+    assert_eq!(
+        found(&client, "lamps").await,
+        ["turn_off_light", "turn_on_light", "lamp"]
+    );
+    assert_eq!(found(&client, "lamp").await[0], "lamp");
+}
+
+#[tokio::test]
+async fn the_requests_of_examples_are_searched() {
+    let note = tool("add_note", "Stores text.").example("Remember that Ada likes tea", json!({}));
+    let client = house().tool(idle(note)).test_client().await.unwrap();
+    assert_eq!(found(&client, "remember a fact").await, ["add_note"]);
+}
+
+/// How the description of `search_tools` ends, which a reply with no match must agree with.
+async fn named_domains(client: &TestClient) -> String {
+    let tools = client.tools().await;
+    let search = tools
+        .iter()
+        .find(|it| it["name"] == "search_tools")
         .unwrap();
-    let mut all = definitions(&client, json!({ "query": "house", "limit": 25 })).await;
-    all.sort_by_key(|tool| tool["name"].to_string());
-    assert_eq!(all, plain.tools().await);
+    let description = search["description"].as_str().unwrap();
+    let (_, domains) = description.split_once(" Domains: ").unwrap();
+    let reply = client
+        .call("search_tools", json!({ "query": "zebra" }))
+        .await;
+    assert_eq!(reply.text().split_once(" Domains: ").unwrap().1, domains);
+    domains.to_owned()
+}
+
+#[tokio::test]
+async fn only_the_domains_with_a_tool_for_the_caller_are_named() {
+    let of = |domain, name| Tool::new(domain, name, "Works.");
+    let server = || {
+        let server = Server::builder().without_environment();
+        (server.setting("MCP_TOOL_SEARCH", "true"))
+            .domains(["attic", "cellar", "loft", "porch", "strongroom"])
+            .tool(idle(of("attic", "dust")))
+            .tool(idle(of("cellar", "drain").unlisted()))
+            .tool(idle(of("loft", "air")))
+            .tool(idle(
+                of("porch", "zoom").meta(json!({ "ui": { "visibility": ["app"] } })),
+            ))
+            .tool(idle(of("strongroom", "count").scope("strongroom:read")))
+    };
+    let filtered = server().filter_tools(|tool, caller| tool.name() != "dust" || caller.is_local());
+    for (server, for_guest) in [(server(), "attic, loft."), (filtered, "loft.")] {
+        let client = server.test_client().await.unwrap();
+        let guest = client.as_caller(Caller::user("guest"));
+        // The list that one caller gets must not be kept for the other.
+        for _ in 0..2 {
+            assert_eq!(named_domains(&client).await, "attic, loft, strongroom.");
+            assert_eq!(named_domains(&guest).await, for_guest);
+        }
+    }
+}
+
+#[tokio::test]
+async fn at_most_fifty_domains_are_named() {
+    let domains: Vec<_> = (10..62).map(|n| format!("room{n}")).collect();
+    let mut server = Server::builder().without_environment().domains(&domains);
+    for domain in &domains {
+        server = server.tool(idle(Tool::new(
+            domain,
+            format!("sweep_{domain}"),
+            "Sweeps.",
+        )));
+    }
+    let server = server.setting("MCP_TOOL_SEARCH", "true");
+    let named = named_domains(&server.test_client().await.unwrap()).await;
+    assert!(named.ends_with("room58, room59 and 2 more."), "{named}");
+}
+
+#[tokio::test]
+async fn hidden_tools_do_not_change_the_order_of_the_others() {
+    let open = || {
+        house()
+            .tool(idle(tool("first", "Handles mergers.")))
+            .tool(idle(tool("second", "Handles layoffs.")))
+    };
+    let hidden = |n| idle(tool(&format!("secret_{n}"), "Plans mergers.").scope("house:board"));
+    let with_hidden = (0..5).fold(open(), |server, n| server.tool(hidden(n)));
+    let mut replies = Vec::new();
+    for server in [open(), with_hidden] {
+        let client = server.test_client().await.unwrap();
+        let guest = client.as_caller(Caller::user("guest"));
+        replies.push(definitions(&guest, json!({ "query": "mergers layoffs" })).await);
+    }
+    assert_eq!(names(&replies[0]), ["first", "second"]);
+    assert_eq!(replies[0], replies[1]);
 }
 
 #[tokio::test]
