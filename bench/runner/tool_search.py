@@ -51,33 +51,34 @@ REFERENCE_QUERIES = [
     "run a long operation with progress",
 ]
 
+Ask = Callable[[Workload], dict[str, Any]]
 Search = Callable[[str], list[str]]
 # Each name's description, and the requests of its examples.
 Tools = dict[str, tuple[str, list[str]]]
 
 
 @contextmanager
-def on_stdio(server: Server) -> Iterator[Callable[[Workload], Any]]:
+def on_stdio(server: Server) -> Iterator[Ask]:
     """Gives a function from a request to its result."""
     with tempfile.TemporaryDirectory() as home, open(Path(home, "log"), "w+") as log:
         command, env = pinned(SERVER_CORE, [*server.command, "stdio"]), environment(server, home)
         pipe = subprocess.PIPE
         with subprocess.Popen(command, env=env, cwd=home, stdin=pipe, stdout=pipe, stderr=log) as process:
 
-            def ask(workload: Workload) -> Any:
+            def ask(workload: Workload) -> dict[str, Any]:
                 assert process.stdin and process.stdout
                 process.stdin.write(workload.body.encode() + b"\n")
                 process.stdin.flush()
                 if not (reply := process.stdout.readline()):
                     raise RuntimeError(f"{server.name} has ended:\n{Path(log.name).read_text()}")
-                return json.loads(reply)["result"]
+                return dict(json.loads(reply)["result"])
 
             yield ask
         if "embeddings API fails" in (logged := Path(log.name).read_text()):
             raise RuntimeError(f"some searches had no embeddings:\n{logged}")
 
 
-def search_reply(ask: Callable[[Workload], Any], query: str) -> str:
+def search_reply(ask: Ask, query: str) -> str:
     return str(ask(call("search_tools", {"query": query}, ""))["content"][0]["text"])
 
 
@@ -203,12 +204,12 @@ def sizes() -> None:
     full = [compact([listed[name] for name in names]) if (names := names_in(reply)) else reply for reply in replies]
     reply_size, full_size = mean(map(len, replies)), mean(map(len, full))
 
-    with on_stdio(servers.product("Toolrack", "--demo", env=ALL_DOMAINS)) as ask:
+    with on_stdio(servers.product("Toolrack", "--demo")) as ask:
         bundled = ask(LIST)["tools"]
     rows = [
         [f"A search's reply, among the {len(listed)} tools of the reference servers", f"{reply_size:,.0f}"],
         ["The full definitions of the same matches", f"{full_size:,.0f}"],
-        [f"`tools/list` of `toolrack-server`, with {len(bundled)} tools", f"{len(compact(bundled)):,}"],
+        [f"`tools/list` of `toolrack-server --demo`, with {len(bundled)} tools", f"{len(compact(bundled)):,}"],
     ]
     table("What a model reads", ["Measure", "Characters"], rows)
     targets.SEARCH_REPLY.report(reply_size / full_size)

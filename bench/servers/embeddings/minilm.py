@@ -8,13 +8,16 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy
 import onnxruntime
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, Truncation
 
 # The ONNX copy of sentence-transformers/all-MiniLM-L6-v2, which reads 256 tokens and takes their mean.
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256
 
-tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+settings = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+settings.padding = None
+settings.truncation = Truncation(max_length=MAX_TOKENS)
+tokenizer = settings.compile()
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
 model = onnxruntime.InferenceSession(hf_hub_download(REPOSITORY, "onnx/model.onnx"), options)
@@ -51,6 +54,4 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-tokenizer.no_padding()
-tokenizer.enable_truncation(MAX_TOKENS)
 HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()

@@ -169,8 +169,8 @@ impl Embeddings {
         if !lock(&self.health).admit_query(QUERY_TIMEOUT) {
             return None;
         }
-        // The request outlives a search that gives up. A local server unloads an idle model, and may never
-        // finish loading it again if each request is cancelled meanwhile.
+        // The request outlives a search that gives up. Ollama unloads an idle model, and stops loading
+        // it again when the request is cancelled.
         let this = self.clone();
         let request = spawn(async move {
             let _permit = permit;
