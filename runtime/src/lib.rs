@@ -28,6 +28,7 @@
 //! | `tasks` (default) | The options `task`, `resume` and `at_most_once` |
 //! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
 //! | `console`, `metrics` (default) | The routes `/console` and `/metrics` |
+//! | `embeddings` | `MCP_EMBEDDINGS_URL`, which ranks a tool search by meaning too |
 //! | `files` | `Upload` and `Download`: files in and out of a tool |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
 //! | `logging` | [`logging`], the command line's log format for other hosts. `cli` turns it on |
@@ -69,7 +70,7 @@ pub use server::{Builder, Server};
 pub use toolrack_core::__private;
 pub use toolrack_core::{
     Annotations, Answer, Ask, AskToOpen, Audio, Call, Caller, CallerResources, Connection, Content,
-    Ctx, CursorPage, Definition, Domain, ExpectedError, Extension, Finished, FromCall,
+    Ctx, CursorPage, Definition, Domain, Example, ExpectedError, Extension, Finished, FromCall,
     FromSettings, Handler, Icon, Image, Json, Listing, LogLevel, Message, Next, Notifier, Outcome,
     Output, Page, Paging, Primitive, Prompt, PromptOutput, Provider, Redactor, RefreshError,
     Refusal, Resource, ResourceLink, ResourceOutput, ResourcePage, ResourceTemplate, Role, Root,

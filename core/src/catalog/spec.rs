@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Map, Value, json};
 use toolrack_schema::{Input, Output};
 
-use super::{options::ToolOptions, uri_template::UriTemplate};
+use super::{example::Example, options::ToolOptions, uri_template::UriTemplate};
 use crate::api::{Annotations, Icon, Mount};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -68,6 +68,7 @@ pub struct Spec {
     pub(crate) name: String,
     pub(crate) title: String,
     pub(crate) description: String,
+    pub(crate) examples: Vec<Example>,
     #[doc(hidden)]
     pub input: Arc<Input>,
     #[doc(hidden)]
@@ -82,6 +83,7 @@ pub struct Spec {
     pub(crate) mount: Option<Arc<Mount>>,
     pub(crate) is_built_in: bool,
     pub(crate) publishes_output: bool,
+    pub(crate) describe_for_caller: Option<fn(&[&Spec]) -> String>,
     /// The arguments that an extension has added, and that the function itself is not given.
     pub(crate) added_arguments: Vec<&'static str>,
     pub(crate) result_lifetime: Duration,
@@ -171,6 +173,7 @@ impl Spec {
             title: title_case(primitive, &name),
             name,
             description: description.into(),
+            examples: Vec::new(),
             input: NO_ARGUMENTS.clone(),
             output: None,
             location: None,
@@ -181,6 +184,7 @@ impl Spec {
             mount: None,
             is_built_in: false,
             publishes_output: true,
+            describe_for_caller: None,
             added_arguments: Vec::new(),
             result_lifetime: Duration::ZERO,
             result_extension: None,
@@ -222,6 +226,11 @@ impl Spec {
     /// What the model reads about it.
     pub fn description(&self) -> &str {
         &self.description
+    }
+
+    /// Its examples, in the order in which they were written. Only a tool has any.
+    pub fn examples(&self) -> &[Example] {
+        &self.examples
     }
 
     /// The JSON Schema of its arguments, as published.
