@@ -20,13 +20,18 @@ TABLE = b"tea,350\n" * 700_000
 SCRATCH = Path(os.environ["SCRATCH"])
 
 
+def transfer(url: str, body: bytes | None = None) -> bytes:
+    """With no credentials, which a link does not need. It fails on an error's status."""
+    with urllib.request.urlopen(urllib.request.Request(url, body, method="PUT" if body else "GET")) as response:
+        return bytes(response.read())
+
+
 async def joined(client: Client, file: object) -> bytes:
     counted = (await client.call_tool("count_lines", {"table": file})).content[0]
     assert isinstance(counted, types.TextContent) and counted.text == "prices.csv has 700000 lines.", counted
     link = (await client.call_tool("join_files", {"parts": [file, file], "name": "twice.csv"})).content[1]
     assert isinstance(link, types.ResourceLink) and link.name == "twice.csv", link
-    with urllib.request.urlopen(str(link.uri)) as response:
-        return bytes(response.read())
+    return await asyncio.to_thread(transfer, str(link.uri))
 
 
 async def over_http(url: str, mode: Mode) -> None:
@@ -37,8 +42,7 @@ async def over_http(url: str, mode: Mode) -> None:
     ):
         await client.list_tools()
         created = (await client.call_tool("create_upload", {"file_name": "prices.csv"})).structured_content
-        with urllib.request.urlopen(urllib.request.Request(created["upload_url"], TABLE, method="PUT")) as response:
-            assert response.status == 201
+        await asyncio.to_thread(transfer, created["upload_url"], TABLE)
         assert await joined(client, created["file"]) == TABLE * 2
 
 

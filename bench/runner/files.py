@@ -34,7 +34,9 @@ class RoundTrip:
 def toolrack() -> Server:
     target = servers.BENCH.parent / "target"
     command = ["cargo", "build", "--quiet", "--locked", "--release", "--target-dir", str(target)]
-    subprocess.run([*command, "-p", "toolrack", "--example", "files", "--features", "files"], cwd=target.parent, check=True)
+    subprocess.run(
+        [*command, "-p", "toolrack", "--example", "files", "--features", "files"], cwd=target.parent, check=True
+    )
     return Server("Toolrack", [str(target / "release/examples/files")])
 
 
@@ -69,12 +71,12 @@ def download(url: str, megabytes: int) -> float:
         return megabytes / (time.perf_counter() - started)
 
 
-def result_of(running: Running, tool: str, arguments: dict[str, Any], expected: str) -> Any:
-    return json.loads(running.post(call(tool, arguments, expected))[1])["result"]
+def result_of(running: Running, tool: str, arguments: dict[str, Any], expected: str) -> dict[str, Any]:
+    return dict(json.loads(running.post(call(tool, arguments, expected))[1])["result"])
 
 
-def create_upload(running: Running) -> Any:
-    return result_of(running, "create_upload", {}, "upload_url")["structuredContent"]
+def create_upload(running: Running) -> dict[str, Any]:
+    return dict(result_of(running, "create_upload", {}, "upload_url")["structuredContent"])
 
 
 def transfer(running: Running, is_floor: bool, megabytes: int) -> tuple[float, float]:

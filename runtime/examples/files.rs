@@ -24,7 +24,7 @@ async fn count_lines(
 }
 
 /// Joins files into one.
-#[mcp_tool(domain = Papers, read_only, timeout = "10m")]
+#[mcp_tool(domain = Papers, read_only)]
 async fn join_files(
     /// The files, in their order.
     parts: Vec<Upload>,

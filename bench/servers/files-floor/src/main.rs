@@ -23,12 +23,19 @@ async fn save(body: Body) -> io::Result<()> {
 }
 
 async fn upload(body: Body) -> StatusCode {
-    save(body).await.map_or(StatusCode::INTERNAL_SERVER_ERROR, |()| StatusCode::CREATED)
+    save(body)
+        .await
+        .map_or(StatusCode::INTERNAL_SERVER_ERROR, |()| StatusCode::CREATED)
 }
 
 async fn download() -> Result<Body, StatusCode> {
-    let file = File::open("file").await.map_err(|_| StatusCode::NOT_FOUND)?;
-    Ok(Body::from_stream(ReaderStream::with_capacity(file, BUFFER_BYTES)))
+    let file = File::open("file")
+        .await
+        .map_err(|_| StatusCode::NOT_FOUND)?;
+    Ok(Body::from_stream(ReaderStream::with_capacity(
+        file,
+        BUFFER_BYTES,
+    )))
 }
 
 #[tokio::main]
@@ -36,5 +43,9 @@ async fn main() -> io::Result<()> {
     let port = std::env::var("PORT").map_err(io::Error::other)?;
     let listener = TcpListener::bind(format!("127.0.0.1:{port}")).await?;
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    axum::serve(listener, Router::new().route("/file", put(upload).get(download))).await
+    axum::serve(
+        listener,
+        Router::new().route("/file", put(upload).get(download)),
+    )
+    .await
 }
