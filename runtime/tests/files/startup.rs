@@ -9,8 +9,7 @@ async fn refusal(server: Builder) -> String {
     server
         .start()
         .await
-        .err()
-        .expect("it has started")
+        .expect_err("it has started")
         .to_string()
 }
 

@@ -14,9 +14,9 @@ async fn api() -> Api {
     let form = json!({ "properties": { "note": { "type": "string" }, "scans": { "type": "array", "items": binary } } });
     let taking = |id: &str, media_type: &str, schema: &Value| json!({ "post": { "operationId": id, "requestBody": { "content": { media_type: { "schema": schema } } } } });
     let paths = json!({
-        "/raw": taking("sendRaw", "application/octet-stream", &binary),
-        "/form": taking("sendForm", "multipart/form-data", &form),
-        "/report.pdf": { "get": { "operationId": "getReport" } },
+        "/raw": taking("send_raw", "application/octet-stream", &binary),
+        "/form": taking("send_form", "multipart/form-data", &form),
+        "/report.pdf": { "get": { "operationId": "get_report" } },
     });
     Api::with(
         document(paths),
