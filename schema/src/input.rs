@@ -22,7 +22,7 @@ pub struct Input {
     /// The published schema, with null wherever the Rust type takes it, and with the formats that
     /// clients do not know.
     enforced: SchemaGraph,
-    /// The published schema with its aliases, if it has any.
+    /// The published schema with its aliases and unlisted properties, if it has any.
     contract: Option<Value>,
     signature: Signature,
     /// Whether an alias could be mistaken for a key of a flattened map, and so escape its field's
@@ -69,7 +69,7 @@ impl Input {
         let mut published = enforced.clone();
         portable::publish(&mut published, Direction::Input);
         let contract = published.clone();
-        let contract = portable::hide_aliases(&mut published).then(|| contract.into());
+        let contract = portable::hide_unpublished(&mut published).then(|| contract.into());
         Self::new(published.into(), contract, enforced.into())
     }
 
@@ -112,7 +112,8 @@ impl Input {
         &self.published
     }
 
-    /// The schema to store for [`compare`](crate::compare): the published one, with its aliases.
+    /// The schema to store for [`compare`](crate::compare): the published one, with its aliases and
+    /// unlisted properties.
     pub fn contract(&self) -> &Value {
         self.contract.as_ref().unwrap_or(&self.published)
     }

@@ -23,6 +23,9 @@ pub(crate) const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
 /// Repair follows it and a contract records it, but clients are never shown it.
 pub(crate) const ALIASES: &str = "x-toolrack-aliases";
 
+/// Marks an optional property that is accepted and checked, but not published.
+pub(crate) const UNLISTED: &str = "x-toolrack-unlisted";
+
 /// Enforced but never published: the bounds hold for a number in a string too.
 pub(crate) const QUOTED_NUMBER: &str = "toolrack:spelled";
 

@@ -82,3 +82,21 @@ fn schemars_leaves_no_trace_of_a_bound_that_does_not_fit_its_type() {
         assert_eq!(format!("{first:?}"), format!("{second:?}"));
     }
 }
+
+#[derive(JsonSchema)]
+struct Outdated {
+    #[schemars(extend("x-toolrack-unlisted" = true))]
+    owner: Option<u8>,
+    #[schemars(extend("x-toolrack-unlisted" = true))]
+    title: String,
+}
+
+#[test]
+fn an_unlisted_property_is_checked_and_in_the_contract_but_published_only_if_it_is_required() {
+    let input = Input::of_type(SchemaGenerator::subschema_for::<Outdated>).unwrap();
+    assert!(input.accepts(&json!({"title": "T", "owner": 1})));
+    assert!(!input.accepts(&json!({"title": "T", "owner": 256})));
+    assert!(input.contract()["properties"]["owner"].is_object());
+    let published = input.published()["properties"].as_object().unwrap();
+    assert_eq!(Vec::from_iter(published.keys()), ["title"]);
+}

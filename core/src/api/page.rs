@@ -3,16 +3,23 @@ use serde::{Deserialize, Serialize};
 
 /// One page of a longer list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+// The keys' names tell a model enough, and every tool that returns a page would repeat their docs.
+#[schemars(description = "")]
 pub struct Page<T> {
     /// The items on this page.
+    #[schemars(description = "")]
     pub items: Vec<T>,
     /// How many items there are on all pages.
+    #[schemars(description = "")]
     pub total: u64,
     /// The most items on a page.
+    #[schemars(description = "")]
     pub limit: u32,
     /// How many items come before this page.
+    #[schemars(description = "")]
     pub offset: u32,
     /// Whether items follow this page.
+    #[schemars(description = "")]
     pub has_more: bool,
 }
 
@@ -104,8 +111,10 @@ impl Paging {
 
 /// One page of a list whose length is not known, or too costly to count.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct CursorPage<T> {
     /// The items on this page.
+    #[schemars(description = "")]
     pub items: Vec<T>,
     /// Where the next page starts. Null on the last page.
     pub next_cursor: Option<String>,

@@ -209,6 +209,11 @@ impl Definition {
     pub fn set_result_lifetime(&mut self, lifetime: Duration) {
         self.spec.result_lifetime = lifetime;
     }
+
+    /// Sets one key of its `_meta`.
+    pub fn set_meta(&mut self, key: &str, value: Value) {
+        self.spec.meta.get_or_insert_default()[key] = value;
+    }
 }
 
 /// Whether `text` is a scope as OAuth defines one, and so is safe in a `WWW-Authenticate` header.

@@ -75,7 +75,7 @@ impl ToolOptions {
             self.destructive.get_or_insert(false);
             self.idempotent.get_or_insert(true);
         }
-        if self.destructive == Some(true) {
+        if self.destructive.is_some() {
             self.read_only.get_or_insert(false);
         }
         self

@@ -385,6 +385,10 @@ impl Spec {
             let mut annotations = Value::from(self.options.with_implied_hints().annotations());
             annotations["title"] = self.title().into();
             put("annotations", annotations);
+            // ChatGPT wants them in both places.
+            if let Some(schemes) = self.meta().and_then(|meta| meta.get("securitySchemes")) {
+                put("securitySchemes", schemes.clone());
+            }
         }
         if !self.icons.is_empty() {
             put("icons", json!(self.icons));

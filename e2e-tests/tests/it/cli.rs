@@ -17,6 +17,8 @@ async fn list_needs_no_settings_and_covers_disabled_tools() {
             .find(|row| row.contains(name))
             .unwrap()
             .split_whitespace()
+            // The tool's cost.
+            .filter(|word| word.parse::<u32>().is_err())
             .collect::<Vec<_>>()
             .join(" ")
     };

@@ -466,7 +466,8 @@ async fn lint_points_to_the_entry() {
     let report = fixture.run("lint").await.unwrap_err();
     assert!(
         report.contains("the gateway's entry `notes`: [read-only]")
-            && report.contains("fix: mark it `read_only`"),
+            && report.contains("fix: mark it `read_only`")
+            && !report.contains("allow ="),
         "{report}"
     );
 }

@@ -1,10 +1,13 @@
-//! `list`: every tool, with no settings needed.
+//! `list`: every tool and what it costs, with no settings needed.
 
 use clap::{ArgMatches, Command};
 use serde_json::json;
+use toolrack_core::Spec;
+use toolrack_schema::count;
 
 use super::{
     args::flag,
+    cost,
     output::{CommandResult, finish, first_sentence},
 };
 use crate::server::Manifest;
@@ -12,7 +15,7 @@ use crate::server::Manifest;
 pub(super) fn command() -> Command {
     let json = flag("json", "Print JSON, with the schemas");
     Command::new("list")
-        .about("List the tools, disabled ones too")
+        .about("List the tools, disabled ones too, and what they cost")
         .arg(json)
 }
 
@@ -33,30 +36,59 @@ fn as_json(manifest: &Manifest) -> String {
         item.insert("unlisted".to_owned(), tool.is_unlisted().into());
         item.insert("requires".to_owned(), json!(tool.notes.requires));
         item.insert("scope".to_owned(), tool.scope().into());
+        item.insert("characters".to_owned(), cost::of_tool(tool).into());
         item
     });
-    format!("{:#}\n", json!({ "tools": tools.collect::<Vec<_>>() }))
+    let endpoints = endpoints(manifest).map(|(path, tools)| {
+        json!({ "path": path, "tools": tools.len(), "characters": cost::of_list(&tools) })
+    });
+    let tools: Vec<_> = tools.collect();
+    let endpoints: Vec<_> = endpoints.collect();
+    format!("{:#}\n", json!({ "tools": tools, "endpoints": endpoints }))
 }
 
 fn as_table(manifest: &Manifest) -> String {
-    let mut rows = vec![("DOMAIN", "TOOL", "DESCRIPTION".to_owned())];
-    for tool in manifest.tools() {
-        let mut summary = first_sentence(tool.description());
-        if !tool.notes.requires.is_empty() {
-            summary += &format!(" (needs {})", tool.notes.requires.join(", "));
-        }
-        if tool.is_unlisted() {
-            summary += " (unlisted)";
-        }
-        rows.push((tool.domain(), tool.name(), summary));
-    }
-    let domain_width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
-    let name_width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0);
+    let mut rows = vec![["DOMAIN", "TOOL", "CHARS", "DESCRIPTION"].map(str::to_owned)];
+    rows.extend(manifest.tools().map(|tool| row(tool.domain(), tool)));
+    let built_in = manifest.built_in_tools(None);
+    rows.extend(built_in.iter().map(|tool| row("(built in)", tool)));
+    let [domain_width, name_width, cost_width] =
+        [0, 1, 2].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
 
-    let line = |(domain, name, summary)| {
-        format!("{domain:domain_width$}  {name:name_width$}  {summary}\n")
-    };
-    rows.into_iter().map(line).collect()
+    let mut table = String::new();
+    for [domain, name, cost, summary] in rows {
+        table += &format!(
+            "{domain:domain_width$}  {name:name_width$}  {cost:>cost_width$}  {summary}\n"
+        );
+    }
+    table += "\nWhat tools/list costs when every tool is enabled:\n";
+    for (path, tools) in endpoints(manifest) {
+        let characters = cost::of_list(&tools);
+        let tools = count(tools.len() as u64, "tool");
+        table += &format!("  {path}: {tools}, {characters} characters\n");
+    }
+    table
+}
+
+fn row(domain: &str, tool: &Spec) -> [String; 4] {
+    let mut summary = first_sentence(tool.description());
+    if !tool.notes.requires.is_empty() {
+        summary += &format!(" (needs {})", tool.notes.requires.join(", "));
+    }
+    if tool.is_unlisted() {
+        summary += " (unlisted)";
+    }
+    let cost = cost::of_tool(tool).to_string();
+    [domain.to_owned(), tool.name().to_owned(), cost, summary]
+}
+
+/// The path and the listed tools of each domain's endpoint, and then of the one for all domains.
+fn endpoints(manifest: &Manifest) -> impl Iterator<Item = (String, Vec<Spec>)> {
+    let domains = manifest.domains.iter().map(|domain| Some(domain.name()));
+    domains.chain([None]).map(|domain| {
+        let path = domain.map_or("/mcp".to_owned(), |domain| format!("/{domain}/mcp"));
+        (path, manifest.listed_tools(domain))
+    })
 }
 
 #[cfg(test)]

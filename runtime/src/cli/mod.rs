@@ -10,6 +10,7 @@ mod check;
 #[cfg(feature = "http")]
 mod check_token;
 mod contract;
+mod cost;
 mod custom;
 mod dev;
 mod docs;
@@ -198,15 +199,24 @@ async fn run(mut builder: Builder, matches: ArgMatches, invocation: &Invocation)
     let serves = matches!(subcommand, None | Some("stdio" | dev::STDIO | dev::HTTP));
     let _logger = logging::install(&builder, serves);
     match command {
-        Some(("list", matches)) => report(&builder, |it| list::run(it, matches)).await,
+        Some(("list", matches)) => {
+            let manifest = finish_listing(&builder, builder.configured_manifest().await).await?;
+            report(&manifest, list::run(&manifest, matches))
+        }
         Some(("settings", _)) => settings::run(&describe(&builder).await?, invocation),
-        Some(("lint", matches)) => report(&builder, |it| lint::run(it, matches)).await,
+        Some(("lint", matches)) => {
+            let manifest = finish_listing(&builder, builder.configured_manifest().await).await?;
+            report(&manifest, lint::run(&manifest, matches))
+        }
         Some(("contract", matches)) => {
             let manifest = describe(&builder).await?;
             ensure_complete(&manifest)?;
             contract::run(&manifest, matches, invocation)
         }
-        Some(("docs", matches)) => report(&builder, |it| docs::run(it, matches, invocation)).await,
+        Some(("docs", matches)) => {
+            let manifest = describe(&builder).await?;
+            report(&manifest, docs::run(&manifest, matches, invocation))
+        }
         Some(("call", matches)) => call::run(builder, matches, invocation).await,
         #[cfg(feature = "http")]
         Some(("check", matches)) if matches.contains_id("token") => {
@@ -238,7 +248,14 @@ async fn run(mut builder: Builder, matches: ArgMatches, invocation: &Invocation)
 
 /// Lists what the server would serve without starting it, for the commands that need no settings.
 async fn describe(builder: &Builder) -> Result<Manifest, StartupError> {
-    let manifest = builder.manifest().await;
+    finish_listing(builder, builder.manifest().await).await
+}
+
+/// Stops the providers, and names those that could not be listed.
+async fn finish_listing(
+    builder: &Builder,
+    manifest: Result<Manifest, StartupError>,
+) -> Result<Manifest, StartupError> {
     builder.stop_providers().await;
     for (_, why) in manifest
         .iter()
@@ -249,14 +266,10 @@ async fn describe(builder: &Builder) -> Result<Manifest, StartupError> {
     manifest
 }
 
-/// Runs a command on what could be listed, and then fails if that was not everything.
-async fn report(
-    builder: &Builder,
-    command: impl FnOnce(&Manifest) -> CommandResult,
-) -> CommandResult {
-    let manifest = describe(builder).await?;
-    let result = command(&manifest);
-    ensure_complete(&manifest)?;
+/// Takes the result of a command that ran on what could be listed, and fails if that was not
+/// everything.
+fn report(manifest: &Manifest, result: CommandResult) -> CommandResult {
+    ensure_complete(manifest)?;
     result
 }
 

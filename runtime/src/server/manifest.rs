@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use toolrack_core::{
-    Primitive, Redactor, StartupError,
+    Primitive, Redactor, Spec, StartupError,
     extension::{Endpoint, Function, ServerHandle},
     internal::{
         CatalogHooks, Env, Extensions, GeneralSettings, Implementation, Lifecycle, ServerConfig,
@@ -12,7 +12,7 @@ use toolrack_core::{
     store::{Limits, MemoryStore},
 };
 
-use super::builder::Builder;
+use super::{builder::Builder, start::names_in};
 
 pub(crate) struct Manifest {
     pub identity: Implementation,
@@ -30,6 +30,24 @@ pub(crate) struct Manifest {
     pub provider_settings: Vec<(String, SettingsSchema)>,
     /// By title, the settings of the server itself and of its extensions.
     pub own_settings: Vec<(&'static str, Vec<SettingsSchema>)>,
+    /// How callers would sign in over HTTP.
+    pub authentication: Authentication,
+    /// Whether `MCP_OPENAI_APPS_CHALLENGE` is set.
+    pub has_domain_challenge: bool,
+    /// The domains that `MCP_PUBLIC_DOMAINS` names.
+    public: Vec<String>,
+    /// With the built-in tools, which are in no domain.
+    hooks: CatalogHooks,
+}
+
+/// The way of signing in that a hosted client would meet.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Authentication {
+    None,
+    ApiKeys,
+    /// An authenticator of the author's, which may or may not speak OAuth.
+    Custom,
+    OAuth,
 }
 
 pub(crate) struct DomainManifest {
@@ -38,20 +56,37 @@ pub(crate) struct DomainManifest {
 }
 
 impl Builder {
+    /// The extensions have their default settings, so that a contract is the same on every machine.
     pub(crate) async fn manifest(&self) -> Result<Manifest, StartupError> {
+        self.manifest_with(false).await
+    }
+
+    /// The extensions have the settings that are given, so that the tools are those that a client
+    /// would get.
+    pub(crate) async fn configured_manifest(&self) -> Result<Manifest, StartupError> {
+        self.manifest_with(true).await
+    }
+
+    async fn manifest_with(&self, is_configured: bool) -> Result<Manifest, StartupError> {
         let mut env = self.env();
         let domains = Arc::new(StartedDomains::none(&self.provided_states));
         // A mistake in a setting stops only the commands that start the server.
         let settings: GeneralSettings = env.load(&mut StartupError::default());
+        let redactor = self.inventory().load_secrets(&mut env, true);
+        let no_settings = Env::default();
+        let hooks = self.catalog_hooks(if is_configured { &env } else { &no_settings }, &redactor);
         let config = ServerConfig {
-            redactor: self.inventory().load_secrets(&mut env, true),
+            redactor,
             states: domains.states.clone(),
             selected: self.selection(&env),
             public: Vec::new(),
             has_authentication: false,
             is_describing: true,
             read_only: false,
-            hooks: self.catalog_hooks(),
+            hooks: CatalogHooks {
+                built_in: Vec::new(),
+                ..hooks.clone()
+            },
             env,
         };
         let registry = self.registry(domains.clone(), config, settings.mcp_providers_only);
@@ -69,7 +104,12 @@ impl Builder {
             settings: domains.settings(endpoint.name()),
         });
 
+        let env = &registry.config.env;
         let manifest = Manifest {
+            authentication: self.authentication(env),
+            has_domain_challenge: env.get("MCP_OPENAI_APPS_CHALLENGE").is_some(),
+            public: names_in(env.get("MCP_PUBLIC_DOMAINS")),
+            hooks,
             identity: self.identity(),
             domains: domains.collect(),
             selected: registry.config.selected.clone(),
@@ -84,8 +124,20 @@ impl Builder {
         problems.into_result().map(|()| manifest)
     }
 
-    /// What the extensions do to each definition, on a server with a store and default settings.
-    fn catalog_hooks(&self) -> CatalogHooks {
+    fn authentication(&self, env: &Env) -> Authentication {
+        if self.uses_oauth(env) {
+            Authentication::OAuth
+        } else if !self.authenticators.is_empty() {
+            Authentication::Custom
+        } else if env.get("MCP_API_KEYS").is_some() {
+            Authentication::ApiKeys
+        } else {
+            Authentication::None
+        }
+    }
+
+    /// What the extensions add to the catalog, on a server with a store.
+    fn catalog_hooks(&self, env: &Env, redactor: &Redactor) -> CatalogHooks {
         let server = ServerHandle::from(ServerParts {
             state_keys: Vec::new(),
             store: Some(Arc::new(MemoryStore::default())),
@@ -96,7 +148,7 @@ impl Builder {
             is_exposed: false,
             public_url: None,
             base_path: String::new(),
-            redactor: Redactor::default(),
+            redactor: redactor.clone(),
             lifecycle: Lifecycle::default(),
             driver: OnceLock::new(),
         });
@@ -104,12 +156,13 @@ impl Builder {
         // One that lacks a required setting is left out, as a domain is not started either.
         let mut ignored = StartupError::default();
         for (_, extension) in self.all_extensions() {
-            extensions.set_up(extension, &Env::default(), &server, &mut ignored);
+            // One with a mistake in its settings must still claim its options.
+            if !extensions.set_up(extension.clone(), env, &server, &mut ignored) {
+                extensions.set_up(extension, &Env::default(), &server, &mut ignored);
+            }
         }
-        CatalogHooks {
-            built_in: Vec::new(),
-            ..extensions.hooks.catalog
-        }
+        self.add_security_schemes(env, &mut extensions.hooks.catalog);
+        extensions.hooks.catalog
     }
 
     fn documented_settings(&self) -> Vec<(&'static str, Vec<SettingsSchema>)> {
@@ -144,6 +197,37 @@ impl Manifest {
         self.domains
             .iter()
             .flat_map(|domain| domain.all(Primitive::Tool))
+    }
+
+    /// Whether anonymous callers may use this domain.
+    pub fn is_public(&self, domain: &str) -> bool {
+        self.public.iter().any(|it| it.eq_ignore_ascii_case(domain))
+    }
+
+    /// The tools that extensions add to a domain's endpoint, or with `None` to the one for all.
+    pub fn built_in_tools(&self, domain: Option<&str>) -> Vec<Spec> {
+        let needed = (self.hooks.built_in.iter())
+            .filter(|built_in| self.tools_of(domain).any(built_in.is_needed_by));
+        let specs = needed.filter_map(|built_in| {
+            let mut definition = built_in.definition.clone();
+            self.hooks.apply(&mut definition).ok()?;
+            Some(definition.spec().clone())
+        });
+        specs.collect()
+    }
+
+    /// What that endpoint's `tools/list` holds if every tool is enabled and the caller may use it.
+    pub fn listed_tools(&self, domain: Option<&str>) -> Vec<Spec> {
+        let own = self.tools_of(domain).cloned();
+        let mut tools: Vec<_> = own.chain(self.built_in_tools(domain)).collect();
+        let filters = &self.hooks.list_filters;
+        tools.retain(|tool| !tool.is_unlisted() && filters.iter().all(|keeps| keeps(tool)));
+        tools
+    }
+
+    fn tools_of(&self, domain: Option<&str>) -> impl Iterator<Item = &Spec> {
+        let tools = self.tools().map(|tool| -> &Spec { tool });
+        tools.filter(move |tool| domain.is_none_or(|domain| tool.domain() == domain))
     }
 }
 

@@ -6,6 +6,7 @@ mod handle;
 mod limits;
 #[cfg(feature = "cli")]
 mod manifest;
+mod security_schemes;
 #[cfg(not(target_family = "wasm"))]
 mod serve;
 #[cfg(feature = "sign-in")]
@@ -18,5 +19,5 @@ mod web;
 pub use builder::Builder;
 pub use handle::Server;
 #[cfg(feature = "cli")]
-pub(crate) use manifest::{DomainManifest, Manifest};
+pub(crate) use manifest::{Authentication, DomainManifest, Manifest};
 pub(crate) use start::Mode;

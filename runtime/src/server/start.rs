@@ -177,6 +177,9 @@ impl Builder {
         for (_, extension) in self.all_extensions() {
             extensions.set_up(extension, &env, &handle, &mut problems);
         }
+        if serves_http {
+            self.add_security_schemes(&env, &mut extensions.hooks.catalog);
+        }
         extensions.check_names(&mut problems);
         let mut http_hooks = take(&mut extensions.hooks.http);
         http_hooks.authenticators.append(&mut self.authenticators);
@@ -323,7 +326,7 @@ impl Builder {
     }
 }
 
-fn names_in(list: Option<&str>) -> Vec<String> {
+pub(super) fn names_in(list: Option<&str>) -> Vec<String> {
     split_list(list).map(str::to_owned).collect()
 }
 

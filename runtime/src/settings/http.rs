@@ -71,6 +71,9 @@ pub(crate) struct HttpSettings {
     /// The header in which your proxy puts the client's address, such as X-Forwarded-For. It tells
     /// anonymous callers apart for the rate limit.
     pub mcp_client_ip_header: Option<String>,
+    /// The token with which ChatGPT's directory verifies your domain. It is served at
+    /// /.well-known/openai-apps-challenge.
+    pub mcp_openai_apps_challenge: Option<String>,
     /// How long a client may take to send its body, or stall in reading the reply, in seconds.
     #[schemars(range(min = 1))]
     pub mcp_body_timeout_secs: u32,
@@ -85,6 +88,7 @@ impl Default for HttpSettings {
             mcp_api_keys: None,
             mcp_public_domains: None,
             mcp_client_ip_header: None,
+            mcp_openai_apps_challenge: None,
             mcp_body_timeout_secs: 30,
         }
     }

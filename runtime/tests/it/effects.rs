@@ -38,7 +38,7 @@ async fn every_hint_that_follows_is_stated_with_the_title_and_none_is_guessed() 
             [yes, no, no, yes],
         ),
         (tool("act").destructive(true), [no, yes, None, None]),
-        (tool("act").destructive(false), [None, no, None, None]),
+        (tool("act").destructive(false), [no, no, None, None]),
         (tool("act").idempotent(true), [None, None, yes, None]),
     ] {
         let client = serving(tool.handler(|_: Ctx, _: Value| async {})).await;

@@ -15,7 +15,8 @@ fn a_scaffolded_server_builds_passes_its_tests_and_answers() {
         shop.read("Cargo.toml") + "\n[lints.rust]\nwarnings = \"deny\"\nmissing_docs = \"deny\"\n",
     );
 
-    assert!(shop.cargo("run -- lint").ends_with("No problems.\n"));
+    let lint = shop.cargo("run -- lint --for claude --for chatgpt");
+    assert!(lint.ends_with("No problems.\n"), "{lint}");
 
     shop.scaffold("domain orders");
     shop.scaffold("tool orders get_order");

@@ -18,5 +18,5 @@ pub use self::{bounds::Bound, normalise::SchemaFn};
 pub(crate) use self::{
     definitions::target,
     normalise::{generator, normal_form, of_schema, of_type},
-    publish::{hide_aliases, mentions_null, publish},
+    publish::{hide_unpublished, mentions_null, publish},
 };

@@ -52,11 +52,19 @@ pub(crate) fn publish(schema: &mut Object, direction: Direction) {
     });
 }
 
-/// Removes the aliases from a schema, and returns whether it had any.
-pub(crate) fn hide_aliases(schema: &mut Object) -> bool {
+/// Removes the aliases and the unlisted properties from a schema, and returns whether it had any.
+pub(crate) fn hide_unpublished(schema: &mut Object) -> bool {
     let mut had_any = schema.shift_remove(keywords::ALIASES).is_some();
+    let required = keywords::list(schema, "required").to_vec();
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        let before = properties.len();
+        properties.retain(|name, property| {
+            property[keywords::UNLISTED] != true || required.iter().any(|it| it == name)
+        });
+        had_any |= properties.len() < before;
+    }
     keywords::each_child_mut(schema, &mut |_, child| {
-        had_any |= child.as_object_mut().is_some_and(hide_aliases);
+        had_any |= child.as_object_mut().is_some_and(hide_unpublished);
     });
     had_any
 }

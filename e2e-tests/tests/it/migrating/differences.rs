@@ -211,7 +211,7 @@ fn implied_annotations(_: &Exchange, reply: &mut Value) {
         if hints.get("readOnlyHint") == Some(&json!(true)) {
             hints["destructiveHint"] = json!(false);
             hints["idempotentHint"] = json!(true);
-        } else if hints.get("destructiveHint") == Some(&json!(true)) {
+        } else if hints.get("destructiveHint").is_some() {
             hints["readOnlyHint"] = json!(false);
         }
     }

@@ -32,8 +32,10 @@ macro_rules! with_options {
         if let Some(title) = title.filter(|_| $entry.serves_titles()) {
             described = described.title(title);
         }
-        if $item["_meta"].is_object() {
-            described = described.meta($item["_meta"].clone());
+        if let Some(mut meta) = $item["_meta"].as_object().cloned() {
+            // They say how to sign in to the upstream, which our clients never do.
+            meta.remove("securitySchemes");
+            described = described.meta(meta.into());
         }
         described
     }};

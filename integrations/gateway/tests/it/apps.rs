@@ -16,7 +16,7 @@ async fn in_front(mut entry: Value) -> (TestClient, MockServer) {
     let server = stand_in(|method, params| {
         let result = match method {
             "tools/list" => json!({ "tools": [
-                { "name": "show", "inputSchema": { "properties": { "fails": {} } }, "_meta": { "ui": { "resourceUri": URI } } },
+                { "name": "show", "inputSchema": { "properties": { "fails": {} } }, "_meta": { "ui": { "resourceUri": URI }, "securitySchemes": [{ "type": "noauth" }] } },
                 { "name": "</script>", "inputSchema": {} },
             ] }),
             "resources/read" => json!({ "contents": [
@@ -39,6 +39,16 @@ async fn in_front(mut entry: Value) -> (TestClient, MockServer) {
         .unwrap();
     eventually("it is listed", async || !names(&client).await.is_empty()).await;
     (client, server)
+}
+
+#[tokio::test]
+async fn an_upstreams_security_schemes_are_not_passed_on() {
+    let (client, _server) = in_front(json!({})).await;
+    let tools = json!(client.tools().await).to_string();
+    assert!(
+        tools.contains("resourceUri") && !tools.contains("securitySchemes"),
+        "{tools}"
+    );
 }
 
 #[tokio::test]

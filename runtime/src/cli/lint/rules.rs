@@ -8,7 +8,7 @@ use toolrack_core::{
 };
 use toolrack_schema::{PortabilityIssue, Unreadable, nearest};
 
-use super::verbs;
+use super::{directories, problem::Problem, verbs};
 
 /// Cursor is reported to drop a tool whose name and server name together are longer than this.
 const MAX_PREFIXED_NAME_LENGTH: usize = 60;
@@ -19,7 +19,7 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 /// How each doc comment starts that `cargo toolrack` leaves for the author to write.
 const PLACEHOLDER: &str = "Tell the model here";
 
-/// The names that `allow` takes.
+/// The names that `allow` takes, besides those of the directories' rules.
 const RULES: [&str; 14] = [
     "verb",
     "name-length",
@@ -43,8 +43,8 @@ const PROMPT_RULES: [&str; 3] = ["undocumented-argument", "unreadable", "uncheck
 /// The rules that hold for a tool which no model is shown.
 const UNLISTED_RULES: [&str; 2] = ["unreadable", "unchecked"];
 
-/// Returns a paragraph for each problem of a function, with its place and its fix.
-pub(super) fn check(function: &Function, server: &str, extra_verbs: &[String]) -> Vec<String> {
+/// Returns the problems of a function.
+pub(super) fn check(function: &Function, server: &str, extra_verbs: &[String]) -> Vec<Problem> {
     let mut linter = Linter {
         function,
         problems: Vec::new(),
@@ -60,24 +60,21 @@ pub(super) fn check(function: &Function, server: &str, extra_verbs: &[String]) -
     linter.problems
 }
 
-/// The first word of a function's name, after any prefix that `as` or a mount has added.
-fn first_word(function: &Function) -> String {
-    verbs::first_word(&function.name()[function.notes.prefix.len()..])
-}
-
-/// The paragraph for a domain whose instructions are still the scaffolder's.
-pub(super) fn check_domain(domain: &Endpoint) -> Option<String> {
-    let name = domain.name();
+/// Finds a domain whose instructions are still the scaffolder's.
+pub(super) fn check_domain(domain: &Endpoint) -> Option<Problem> {
     domain.instructions.contains(PLACEHOLDER).then(|| {
-        format!(
-            "[placeholder] domain `{name}`: its instructions are still the scaffolder's text\n  fix: say what its tools are for, in the doc comment on its struct\n\n"
+        Problem::new(
+            "placeholder",
+            &format!("domain `{}`", domain.name()),
+            "its instructions are still the scaffolder's text",
+            "say what its tools are for, in the doc comment on its struct",
         )
     })
 }
 
 struct Linter<'a> {
     function: &'a Function,
-    problems: Vec<String>,
+    problems: Vec<Problem>,
 }
 
 impl Linter<'_> {
@@ -91,33 +88,30 @@ impl Linter<'_> {
             _ => false,
         };
         if applies && !self.function.notes.allow.iter().any(|name| name == rule) {
-            self.add(rule, problem, fix);
+            self.problems.push(Problem {
+                can_be_allowed: self.function.provider.is_empty(),
+                ..Problem::of_function(rule, self.function, problem, fix)
+            });
         }
     }
 
-    fn add(&mut self, rule: &str, problem: &str, fix: &str) {
-        let source = &self.function.notes.source;
-        let noun = self.function.primitive().noun();
-        let name = self.function.name();
-        let text = format!("{source}: [{rule}] {noun} `{name}`: {problem}\n  fix: {fix}\n\n");
-        self.problems.push(text);
-    }
-
     fn allowed_rules(&mut self) {
+        let rules = [&RULES[..], &directories::ALLOWABLE_RULES].concat();
         let allowed = self.function.notes.allow.iter();
-        for name in allowed.filter(|name| !RULES.contains(&name.as_str())) {
+        for name in allowed.filter(|name| !rules.contains(&name.as_str())) {
             let problem = format!("it allows {name:?}, which is not a rule");
-            let fix = match nearest(name, RULES) {
+            let fix = match nearest(name, rules.iter().copied()) {
                 Some(meant) => format!("write {meant:?}"),
-                None => format!("name one of {}", RULES.join(", ")),
+                None => format!("name one of {}", rules.join(", ")),
             };
-            self.add("allow", &problem, &fix);
+            let problem = Problem::of_function("allow", self.function, &problem, &fix);
+            self.problems.push(problem);
         }
     }
 
     fn name(&mut self, server: &str, extra_verbs: &[String]) {
         let tool = self.function;
-        let word = first_word(tool);
+        let word = verbs::of_function(tool);
         let is_listed = extra_verbs.iter().any(|it| it.eq_ignore_ascii_case(&word));
         if !verbs::is_verb(&word) && !is_listed {
             let problem = format!("its name starts with `{word}`, which is not a known verb");
@@ -240,7 +234,7 @@ impl Linter<'_> {
     /// Finds the options of `#[mcp_tool]` that the name or the timeout calls for.
     fn options(&mut self) {
         let tool = self.function;
-        let word = first_word(tool);
+        let word = verbs::of_function(tool);
         let wanted = match word.as_str() {
             "delete" => Some(("destructive", "destructive", tool.options().destructive)),
             "get" | "list" | "search" => Some(("read-only", "read_only", tool.options().read_only)),

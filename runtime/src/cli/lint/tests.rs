@@ -185,10 +185,15 @@ fn problems(verbs: &[String]) -> Vec<String> {
         .enable_time()
         .build();
     let builder = Server::builder().domains(["linted"]);
-    super::problems(
+    texts(
         &runtime.unwrap().block_on(builder.manifest()).unwrap(),
         verbs,
     )
+}
+
+fn texts(manifest: &crate::server::Manifest, verbs: &[String]) -> Vec<String> {
+    let problems = super::problems(manifest, verbs);
+    problems.into_iter().map(|problem| problem.text).collect()
 }
 
 #[test]
@@ -290,7 +295,7 @@ async fn a_name_that_some_clients_mind_is_reported_with_those_clients() {
         .tool(tool("mail.old_name").unlisted().handler(text))
         .tool(resource("Our address", "dotted://address"))
         .tool(resource("address.txt", "dotted://file"));
-    let found = super::problems(&builder.manifest().await.unwrap(), &[]);
+    let found = texts(&builder.manifest().await.unwrap(), &[]);
     let [resource, tool] = &found[..] else {
         panic!("{}", found.concat());
     };

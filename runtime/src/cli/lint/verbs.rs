@@ -1,5 +1,7 @@
 //! The words that a tool's name may start with.
 
+use toolrack_core::Spec;
+
 const VERBS: &str = "\
     accept acknowledge activate add aggregate analyse analyze annotate answer append apply approve \
     archive ask assign attach audit authorise authorize backup begin block book browse build buy \
@@ -25,6 +27,11 @@ const VERBS: &str = "\
 
 pub(super) fn is_verb(word: &str) -> bool {
     VERBS.split(' ').any(|verb| verb == word)
+}
+
+/// The first word of a function's name, after any prefix that `as` or a mount has added.
+pub(super) fn of_function(function: &Spec) -> String {
+    first_word(&function.name()[function.notes.prefix.len()..])
 }
 
 /// The first word of `get_stock`, `get-stock`, `getStock` or `GET_STOCK`, in lower case. What

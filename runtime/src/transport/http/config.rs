@@ -16,6 +16,7 @@ use toolrack_core::{
 
 use super::{
     auth::{ApiKeys, AuthChain},
+    domain_challenge,
     hosts::HostPolicy,
     paths::{ExtensionRoutes, is_plain_path},
 };
@@ -110,6 +111,10 @@ impl PendingConfig {
             problems.add(format!(
                 "the base path {base_path:?} may hold only letters, digits and / - _ . ~"
             ));
+        }
+        if let Some(token) = &settings.mcp_openai_apps_challenge {
+            let route = domain_challenge::route(token);
+            hooks.routes.push(("MCP_OPENAI_APPS_CHALLENGE", route));
         }
         let routes = ExtensionRoutes::new(&hooks, base_path, problems);
         let mut reload_keys = None;

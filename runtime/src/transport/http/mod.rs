@@ -12,6 +12,7 @@ mod config;
 #[cfg(not(target_family = "wasm"))]
 mod connection;
 mod connection_info;
+mod domain_challenge;
 mod hosts;
 #[cfg(not(target_family = "wasm"))]
 mod listen;
