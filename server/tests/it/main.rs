@@ -1,6 +1,7 @@
 //! The deployable server, as a real process.
 
 mod deployment;
+mod directories;
 mod gateway;
 mod published;
 mod search;

@@ -2,10 +2,10 @@ use toolrack::prelude::*;
 
 // The doc comments below are written for the model: they become the descriptions of the tool and
 // of its arguments. `read_only` tells the client that a call changes nothing, so it may skip
-// asking the user for permission.
+// asking the user for permission. `open_world = false` says that it reaches nothing outside.
 
 /// Adds two numbers, as 64-bit floating point.
-#[mcp_tool(domain = "basics", read_only)]
+#[mcp_tool(domain = "basics", read_only, open_world = false)]
 async fn add_numbers(
     /// The first addend.
     a: f64,

@@ -16,7 +16,7 @@ enum Style {
 }
 
 /// Changes the case of text in any script, by Unicode's language-neutral rules.
-#[mcp_tool(domain = "basics", read_only)]
+#[mcp_tool(domain = "basics", read_only, open_world = false)]
 async fn format_text(
     /// The text to change.
     text: String,

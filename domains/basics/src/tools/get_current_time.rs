@@ -5,7 +5,7 @@ use toolrack::prelude::*;
 // needs no arguments has no parameters.
 
 /// Gets the current date and time in UTC, in RFC 3339: `2030-01-31T09:30:00.250Z`.
-#[mcp_tool(domain = "basics", read_only)]
+#[mcp_tool(domain = "basics", read_only, open_world = false)]
 async fn get_current_time() -> String {
     format!("{:.3}", Timestamp::now())
 }

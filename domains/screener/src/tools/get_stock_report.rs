@@ -3,7 +3,12 @@ use toolrack::prelude::*;
 use crate::{Screener, layout::Period, markdown};
 
 /// Gets one quarterly or yearly report of a company in full: the latest, unless `id` names another.
-#[mcp_tool(domain = "screener", read_only, ui = "get_stock_report.html")]
+#[mcp_tool(
+    domain = "screener",
+    read_only,
+    open_world = false,
+    ui = "get_stock_report.html"
+)]
 async fn get_stock_report(
     screener: &Screener,
     /// The company's slug, from `search_stocks`.

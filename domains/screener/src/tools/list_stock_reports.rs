@@ -13,7 +13,7 @@ struct Reports {
 }
 
 /// Lists the ids of a company's quarterly or yearly reports, and says which is the latest.
-#[mcp_tool(domain = "screener", read_only)]
+#[mcp_tool(domain = "screener", read_only, open_world = false)]
 async fn list_stock_reports(
     screener: &Screener,
     /// The company's slug, from `search_stocks`.

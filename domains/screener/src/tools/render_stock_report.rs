@@ -3,7 +3,7 @@ use toolrack::prelude::*;
 use crate::{Screener, html, layout::Period};
 
 /// Renders a report as HTML for the app of `get_stock_report`. To read a report, use that tool.
-#[mcp_tool(domain = "screener", read_only, app_only)]
+#[mcp_tool(domain = "screener", read_only, open_world = false, app_only)]
 async fn render_stock_report(
     screener: &Screener,
     /// The company's slug.

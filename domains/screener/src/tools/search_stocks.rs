@@ -3,7 +3,7 @@ use toolrack::prelude::*;
 use crate::{Screener, layout::Stock, notice::Labelled};
 
 /// Finds stocks whose name or slug contains the query, in any letter case.
-#[mcp_tool(domain = "screener", read_only)]
+#[mcp_tool(domain = "screener", read_only, open_world = false)]
 async fn search_stocks(
     screener: &Screener,
     /// Part of a company's name or slug.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use toolrack::ToolError;
 
-use super::{Id, Time, Visibility, invalid_transition};
+use super::{Id, Time, Visibility, invalid_transition, keys_and_types};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -84,8 +84,6 @@ pub(crate) enum JudgingMode {
     CommunityVote,
     #[default]
     AiJudge,
-    RubricScore,
-    AutoScore,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -98,6 +96,7 @@ pub(crate) enum ContenderType {
 
 /// A battle without its task and its contenders.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct BattleSummary {
     #[serde(alias = "id")]
     pub battle_id: Id,
@@ -116,6 +115,7 @@ pub(crate) struct BattleSummary {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct BattleDetails {
     #[serde(flatten)]
     pub battle: BattleSummary,
@@ -124,6 +124,7 @@ pub(crate) struct BattleDetails {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct Contender {
     pub contender_id: Id,
     pub slot: String,

@@ -31,13 +31,10 @@ impl JsonSchema for Id {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        // In results the pattern would only lengthen the list of tools.
+        // In results the format would only lengthen the list of tools.
         if generator.contract().is_serialize() {
             return json_schema!({ "type": "string" });
         }
-        json_schema!({
-            "type": "string",
-            "pattern": "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$",
-        })
+        json_schema!({ "type": "string", "format": "uuid" })
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use toolrack::ToolError;
 
 use super::{
-    Id, Time, Visibility,
+    Id, Time, Visibility, keys_and_types,
     template::{Param, Template, Values},
 };
 
@@ -20,6 +20,7 @@ pub(crate) enum LensStatus {
 
 /// A lens without its template.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct LensSummary {
     #[serde(alias = "id")]
     pub lens_id: Id,
@@ -36,6 +37,7 @@ pub(crate) struct LensSummary {
 
 /// A lens with its latest template.
 #[derive(Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct LensDetails {
     #[serde(flatten)]
     pub lens: LensSummary,
@@ -48,6 +50,7 @@ pub(crate) struct LensDetails {
 
 /// A version without its template's body.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct VersionSummary {
     pub version_id: Id,
     pub semver: String,
@@ -57,6 +60,7 @@ pub(crate) struct VersionSummary {
 
 /// A template as it was saved. It never changes.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct Version {
     pub version_id: Id,
     pub lens_id: Id,

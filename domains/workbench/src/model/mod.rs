@@ -6,12 +6,14 @@ pub(crate) mod lens;
 pub(crate) mod owner;
 pub(crate) mod ranking;
 pub(crate) mod run;
+mod schema;
 pub(crate) mod template;
 pub(crate) mod text;
 mod time;
 pub(crate) mod workflow;
 
 pub(crate) use id::Id;
+pub(crate) use schema::keys_and_types;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub(crate) use time::Time;

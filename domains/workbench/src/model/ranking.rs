@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Id, Time,
     battle::{BattleStatus, BattleSummary, JudgingMode},
+    keys_and_types,
 };
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -33,6 +34,7 @@ pub(crate) enum Criterion {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct Scoreboard {
     pub battle_id: Id,
     pub status: BattleStatus,

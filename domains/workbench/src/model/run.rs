@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toolrack::ToolError;
 
 use super::{
-    Id, Time,
+    Id, Time, keys_and_types,
     lens::Prompt,
     template::{Template, Values},
     text::key,
@@ -68,6 +68,7 @@ pub(crate) struct RunSummary {
 
 /// Where a run stands, and what to do next.
 #[derive(Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct Progress {
     #[serde(flatten)]
     pub run: RunSummary,

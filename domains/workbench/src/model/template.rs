@@ -24,6 +24,7 @@ pub(crate) struct Param {
 /// Says whether one of the template's parameters is optional.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "")]
 pub(crate) struct Declaration {
     /// The label, as it stands between `[[` and `]]`.
     #[schemars(length(min = 1, max = 100))]

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolrack::ToolError;
 
-use super::{Id, Time, template::Template, text::key};
+use super::{Id, Time, keys_and_types, template::Template, text::key};
 
 /// Who can read and run it: its owner (private), those in the owner's organisation who have its id
 /// (unlisted), or anyone (public).
@@ -23,6 +23,7 @@ pub(crate) enum WorkflowVisibility {
 /// One lens to run.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "")]
 pub(crate) struct Step {
     /// What other steps and `submit_workflow_step` call this step.
     #[schemars(length(min = 1, max = 64))]
@@ -60,6 +61,7 @@ pub(crate) struct Feed {
 
 /// A workflow without its steps.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct WorkflowSummary {
     #[serde(alias = "id")]
     pub workflow_id: Id,
@@ -72,6 +74,7 @@ pub(crate) struct WorkflowSummary {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 pub(crate) struct WorkflowDetails {
     #[serde(flatten)]
     pub workflow: WorkflowSummary,

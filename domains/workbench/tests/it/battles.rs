@@ -279,7 +279,7 @@ async fn a_mode_that_cannot_be_judged_is_refused() {
     } = Bench::new().await;
     for mode in ["rubric_score", "auto_score"] {
         ann.fails(
-            "BAD_INPUT",
+            "INVALID_ARGUMENTS",
             "create_battle",
             json!({"title": "T", "task_prompt": "T", "judging_mode": mode}),
         )

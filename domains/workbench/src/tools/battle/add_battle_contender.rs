@@ -11,7 +11,12 @@ use crate::{
 
 /// Adds a contender to a battle of yours that is a draft or open, or enters you as a human in
 /// another user's open battle.
-#[mcp_tool(domain = "battle", scope = "battle:write", destructive = false)]
+#[mcp_tool(
+    domain = "battle",
+    scope = "battle:write",
+    destructive = false,
+    open_world = false
+)]
 async fn add_battle_contender(
     battle: &Battle,
     caller: &Caller,

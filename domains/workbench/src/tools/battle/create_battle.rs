@@ -11,7 +11,12 @@ use crate::{
 
 /// Creates a battle as a draft. For other users to join or vote, make it community or public: that
 /// cannot be changed later.
-#[mcp_tool(domain = "battle", scope = "battle:write", destructive = false)]
+#[mcp_tool(
+    domain = "battle",
+    scope = "battle:write",
+    destructive = false,
+    open_world = false
+)]
 async fn create_battle(
     battle: &Battle,
     caller: &Caller,
@@ -24,8 +29,7 @@ async fn create_battle(
     /// Who competes. Other users can join any type but ai_vs_ai.
     #[arg(default = BattleType::AiVsAi)]
     battle_type: BattleType,
-    /// Either ai_judge (the creator's assistant scores each answer) or community_vote (one vote for
-    /// each user). This server refuses the other modes.
+    /// With ai_judge you score each answer. With community_vote each user has one vote.
     #[arg(default = JudgingMode::AiJudge)]
     judging_mode: JudgingMode,
     /// How many slots there are.
@@ -38,15 +42,6 @@ async fn create_battle(
     #[arg(default = Visibility::Private)]
     visibility: Visibility,
 ) -> Result<Json<BattleSummary>, ToolError> {
-    if matches!(
-        judging_mode,
-        JudgingMode::RubricScore | JudgingMode::AutoScore
-    ) {
-        return Err(
-            ToolError::bad_input("This server has no rubrics and no automatic scoring.")
-                .with_hint("Use ai_judge or community_vote."),
-        );
-    }
     let new = NewBattle {
         title,
         task_prompt,

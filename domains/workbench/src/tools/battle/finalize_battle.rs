@@ -7,7 +7,7 @@ use crate::{
 
 /// Closes a battle of yours that is in voting or scoring, and picks the winner by score or votes. A
 /// tie goes to the earliest answer.
-#[mcp_tool(domain = "battle", scope = "battle:write", destructive, allow = ["verb"])]
+#[mcp_tool(domain = "battle", scope = "battle:write", destructive, open_world = false, allow = ["verb"])]
 async fn finalize_battle(
     battle: &Battle,
     caller: &Caller,

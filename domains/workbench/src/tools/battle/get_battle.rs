@@ -7,7 +7,7 @@ use crate::{
 
 /// Gets a battle with its task, its contenders and their answers. Other users' answers are hidden
 /// until voting opens.
-#[mcp_tool(domain = "battle", read_only)]
+#[mcp_tool(domain = "battle", read_only, open_world = false)]
 async fn get_battle(
     battle: &Battle,
     caller: &Caller,

@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Gets a battle's votes and scores, best contender first, and its winner once it is closed.
-#[mcp_tool(domain = "battle", read_only)]
+#[mcp_tool(domain = "battle", read_only, open_world = false)]
 async fn get_battle_score(
     battle: &Battle,
     caller: &Caller,

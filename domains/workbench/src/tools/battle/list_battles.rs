@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Lists your battles and those that others share, newest first.
-#[mcp_tool(domain = "battle", read_only)]
+#[mcp_tool(domain = "battle", read_only, open_world = false)]
 async fn list_battles(
     battle: &Battle,
     caller: &Caller,

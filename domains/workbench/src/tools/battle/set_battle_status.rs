@@ -12,7 +12,12 @@ use crate::{
 /// Moves a battle of yours one step along draft, open, executing (which can be skipped), voting,
 /// scoring, closed, published; or archives it. Closing picks the winner. Publishing does not change
 /// who can read it.
-#[mcp_tool(domain = "battle", scope = "battle:write", destructive)]
+#[mcp_tool(
+    domain = "battle",
+    scope = "battle:write",
+    destructive,
+    open_world = false
+)]
 async fn set_battle_status(
     battle: &Battle,
     caller: &Caller,

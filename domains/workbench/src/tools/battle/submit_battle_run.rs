@@ -7,7 +7,13 @@ use crate::{
 
 /// Submits a contender's answer while the battle is open or executing. Another answer replaces it,
 /// and counts as submitted then.
-#[mcp_tool(domain = "battle", scope = "battle:write", idempotent)]
+#[mcp_tool(
+    domain = "battle",
+    scope = "battle:write",
+    destructive,
+    idempotent,
+    open_world = false
+)]
 async fn submit_battle_run(
     battle: &Battle,
     caller: &Caller,

@@ -8,7 +8,13 @@ use crate::{
 
 /// Judges a battle once voting opens. Under community_vote it casts your one vote, and voting again
 /// moves it. Under ai_judge the creator calls it for each answer, with `score` and `reasons`.
-#[mcp_tool(domain = "battle", scope = "battle:write", idempotent)]
+#[mcp_tool(
+    domain = "battle",
+    scope = "battle:write",
+    destructive,
+    idempotent,
+    open_world = false
+)]
 async fn submit_battle_vote(
     battle: &Battle,
     caller: &Caller,

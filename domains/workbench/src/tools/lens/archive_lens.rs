@@ -10,7 +10,13 @@ use crate::{
 };
 
 /// Hides a lens of yours from lists and searches. It can still be read, run and forked by its id.
-#[mcp_tool(domain = "lens", scope = "lens:write", destructive = false, idempotent)]
+#[mcp_tool(
+    domain = "lens",
+    scope = "lens:write",
+    destructive,
+    idempotent,
+    open_world = false
+)]
 async fn archive_lens(
     lens: &Lens,
     caller: &Caller,

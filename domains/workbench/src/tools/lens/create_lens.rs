@@ -11,7 +11,12 @@ use crate::{
 };
 
 /// Saves a prompt template as a new lens.
-#[mcp_tool(domain = "lens", scope = "lens:write", destructive = false)]
+#[mcp_tool(
+    domain = "lens",
+    scope = "lens:write",
+    destructive = false,
+    open_world = false
+)]
 async fn create_lens(
     lens: &Lens,
     caller: &Caller,

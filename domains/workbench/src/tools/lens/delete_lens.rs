@@ -15,7 +15,7 @@ struct DeletedLens {
 
 /// Deletes a lens of yours for everyone, and erases all its versions. Workflows that use it stop
 /// working; forks stay.
-#[mcp_tool(domain = "lens", scope = "lens:write", destructive)]
+#[mcp_tool(domain = "lens", scope = "lens:write", destructive, open_world = false)]
 async fn delete_lens(
     lens: &Lens,
     caller: &Caller,

@@ -4,10 +4,11 @@ use toolrack::prelude::*;
 
 use crate::{
     Lens,
-    model::{Id, template::Param},
+    model::{Id, keys_and_types, template::Param},
 };
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 struct LensParams {
     lens_id: Id,
     version_id: Id,
@@ -15,7 +16,7 @@ struct LensParams {
 }
 
 /// Lists the parameters that a lens takes.
-#[mcp_tool(domain = "lens", read_only)]
+#[mcp_tool(domain = "lens", read_only, open_world = false)]
 async fn extract_lens_params(
     lens: &Lens,
     caller: &Caller,

@@ -7,7 +7,7 @@ use toolrack::prelude::*;
 use crate::{
     Lens,
     model::{
-        Visibility,
+        Visibility, keys_and_types,
         lens::{LensSummary, WhichVersion},
         template::{Param, Values},
     },
@@ -23,6 +23,7 @@ enum MatchStatus {
 }
 
 #[derive(Default, Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 struct Match {
     status: MatchStatus,
     /// The prompt to carry out, when the status is `ready`.
@@ -36,7 +37,7 @@ struct Match {
 }
 
 /// Searches as `search_lenses` does, and fills in the template of the best match.
-#[mcp_tool(domain = "lens", read_only)]
+#[mcp_tool(domain = "lens", read_only, open_world = false)]
 async fn find_and_run_lens(
     lens: &Lens,
     caller: &Caller,

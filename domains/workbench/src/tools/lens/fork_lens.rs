@@ -7,7 +7,12 @@ use crate::{
 };
 
 /// Copies a lens's latest version into a new lens of your own.
-#[mcp_tool(domain = "lens", scope = "lens:write", destructive = false)]
+#[mcp_tool(
+    domain = "lens",
+    scope = "lens:write",
+    destructive = false,
+    open_world = false
+)]
 async fn fork_lens(
     lens: &Lens,
     caller: &Caller,

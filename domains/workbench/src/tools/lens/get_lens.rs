@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Gets a lens with its latest template and parameters.
-#[mcp_tool(domain = "lens", read_only)]
+#[mcp_tool(domain = "lens", read_only, open_world = false)]
 async fn get_lens(
     lens: &Lens,
     caller: &Caller,

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Gets one version of a lens, by `version_id` or by `semver`.
-#[mcp_tool(domain = "lens", read_only)]
+#[mcp_tool(domain = "lens", read_only, open_world = false)]
 async fn get_lens_version(
     lens: &Lens,
     caller: &Caller,

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Lists your lenses and those that others share, newest first.
-#[mcp_tool(domain = "lens", read_only)]
+#[mcp_tool(domain = "lens", read_only, open_world = false)]
 async fn list_lenses(
     lens: &Lens,
     caller: &Caller,

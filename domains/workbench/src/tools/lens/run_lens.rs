@@ -6,11 +6,12 @@ use toolrack::prelude::*;
 
 use crate::{
     Lens,
-    model::{Id, lens::Prompt, template::Values},
+    model::{Id, keys_and_types, lens::Prompt, template::Values},
     store::run_starts::NewRun,
 };
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 struct LensRun {
     #[serde(flatten)]
     prompt: Prompt,
@@ -22,7 +23,7 @@ struct LensRun {
 
 /// Fills in a lens's template and returns the prompt, which you then carry out yourself. Nothing is
 /// stored unless you give `workflow_id`.
-#[mcp_tool(domain = "lens", destructive = false)]
+#[mcp_tool(domain = "lens", destructive = false, open_world = false)]
 async fn run_lens(
     lens: &Lens,
     ctx: &Ctx,

@@ -7,7 +7,7 @@ use crate::{
 
 /// Finds lenses whose title or latest template contains the query. Yours come first, and archived
 /// ones are left out.
-#[mcp_tool(domain = "lens", read_only)]
+#[mcp_tool(domain = "lens", read_only, open_world = false)]
 async fn search_lenses(
     lens: &Lens,
     caller: &Caller,

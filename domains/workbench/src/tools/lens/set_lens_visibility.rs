@@ -8,7 +8,13 @@ use crate::{
 
 /// Sets who can read a lens of yours. New readers get the latest version and later ones; earlier
 /// versions stay hidden from them.
-#[mcp_tool(domain = "lens", scope = "lens:write", destructive = false, idempotent)]
+#[mcp_tool(
+    domain = "lens",
+    scope = "lens:write",
+    destructive,
+    idempotent,
+    open_world = false
+)]
 async fn set_lens_visibility(
     lens: &Lens,
     caller: &Caller,

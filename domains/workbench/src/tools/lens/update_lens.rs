@@ -7,7 +7,13 @@ use crate::{
 };
 
 /// Changes a lens of yours. A changed template becomes a new version, and the earlier ones stay.
-#[mcp_tool(domain = "lens", scope = "lens:write", destructive = false, idempotent)]
+#[mcp_tool(
+    domain = "lens",
+    scope = "lens:write",
+    destructive,
+    idempotent,
+    open_world = false
+)]
 async fn update_lens(
     lens: &Lens,
     caller: &Caller,

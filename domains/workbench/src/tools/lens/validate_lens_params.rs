@@ -7,12 +7,13 @@ use toolrack::prelude::*;
 use crate::{
     Lens,
     model::{
-        Id,
+        Id, keys_and_types,
         template::{Param, Values},
     },
 };
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 struct Validation {
     valid: bool,
     /// Required labels without a value.
@@ -23,7 +24,7 @@ struct Validation {
 }
 
 /// Checks values against the parameters of a lens, without running it.
-#[mcp_tool(domain = "lens", read_only)]
+#[mcp_tool(domain = "lens", read_only, open_world = false)]
 async fn validate_lens_params(
     lens: &Lens,
     caller: &Caller,

@@ -1,3 +1,5 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
 use toolrack::prelude::*;
 
 use crate::{
@@ -9,9 +11,21 @@ use crate::{
     store::workflow_edits::NewWorkflow,
 };
 
+#[derive(Deserialize, JsonSchema)]
+struct Owner {
+    // Clients of LenserFight send it. A model is not shown it, since it can only name the caller.
+    #[schemars(extend("x-toolrack-unlisted" = true))]
+    lenser_id: Option<Id>,
+}
+
 /// Creates a workflow: lenses whose parameters come from the run's inputs or from other steps'
 /// outputs. Sharing it does not share its lenses.
-#[mcp_tool(domain = "workflow", scope = "workflow:write", destructive = false)]
+#[mcp_tool(
+    domain = "workflow",
+    scope = "workflow:write",
+    destructive = false,
+    open_world = false
+)]
 async fn create_workflow(
     workflow: &Workflow,
     caller: &Caller,
@@ -27,14 +41,13 @@ async fn create_workflow(
     /// Who can read it: you (private), your organisation, by its id (unlisted) or anyone (public).
     #[arg(default = WorkflowVisibility::Private)]
     visibility: WorkflowVisibility,
-    /// Not needed: the owner is always you, and another id is refused.
-    lenser_id: Option<Id>,
+    #[arg(flatten)] owner: Owner,
 ) -> Result<Json<WorkflowDetails>, ToolError> {
     let new = NewWorkflow {
         title,
         description,
         visibility,
-        lenser_id,
+        lenser_id: owner.lenser_id,
         steps,
     };
     workflow.store.create_workflow(caller, new).await.map(Json)

@@ -15,7 +15,12 @@ struct DeletedWorkflow {
 
 /// Deletes a workflow of yours, for everyone. Its lenses stay, and so do its runs, which can still
 /// be finished.
-#[mcp_tool(domain = "workflow", scope = "workflow:write", destructive)]
+#[mcp_tool(
+    domain = "workflow",
+    scope = "workflow:write",
+    destructive,
+    open_world = false
+)]
 async fn delete_workflow(
     workflow: &Workflow,
     caller: &Caller,

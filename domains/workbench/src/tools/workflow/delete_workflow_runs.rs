@@ -14,7 +14,12 @@ struct DeletedRuns {
 }
 
 /// Deletes all your runs of a workflow, finished or not, with their inputs and outputs.
-#[mcp_tool(domain = "workflow", scope = "workflow:write", destructive)]
+#[mcp_tool(
+    domain = "workflow",
+    scope = "workflow:write",
+    destructive,
+    open_world = false
+)]
 async fn delete_workflow_runs(
     workflow: &Workflow,
     caller: &Caller,

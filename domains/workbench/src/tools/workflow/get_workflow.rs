@@ -5,8 +5,9 @@ use crate::{
     model::{Id, workflow::WorkflowDetails},
 };
 
-/// Gets a workflow with its steps and the inputs that a run takes.
-#[mcp_tool(domain = "workflow", read_only)]
+/// Gets a workflow with its steps and the inputs that a run takes. You cannot run it if a step's
+/// `lens_id` is null.
+#[mcp_tool(domain = "workflow", read_only, open_world = false)]
 async fn get_workflow(
     workflow: &Workflow,
     caller: &Caller,

@@ -7,12 +7,13 @@ use toolrack::prelude::*;
 use crate::{
     Workflow,
     model::{
-        Id,
+        Id, keys_and_types,
         run::{RunSummary, StepResult},
     },
 };
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 struct RunLogs {
     run: RunSummary,
     inputs: BTreeMap<String, String>,
@@ -20,7 +21,7 @@ struct RunLogs {
 }
 
 /// Gets the inputs of a run of yours, and every step's output or error.
-#[mcp_tool(domain = "workflow", read_only)]
+#[mcp_tool(domain = "workflow", read_only, open_world = false)]
 async fn get_workflow_run_logs(
     workflow: &Workflow,
     caller: &Caller,

@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Gets the status of a run of yours, with the prompts that are ready.
-#[mcp_tool(domain = "workflow", read_only)]
+#[mcp_tool(domain = "workflow", read_only, open_world = false)]
 async fn get_workflow_run_status(
     workflow: &Workflow,
     caller: &Caller,

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Lists your workflows and public ones, newest first.
-#[mcp_tool(domain = "workflow", read_only)]
+#[mcp_tool(domain = "workflow", read_only, open_world = false)]
 async fn list_workflows(
     workflow: &Workflow,
     caller: &Caller,

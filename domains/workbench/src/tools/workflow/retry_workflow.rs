@@ -11,7 +11,8 @@ use crate::{
     domain = "workflow",
     scope = "workflow:write",
     destructive = false,
-    idempotent
+    idempotent,
+    open_world = false
 )]
 async fn retry_workflow(
     workflow: &Workflow,

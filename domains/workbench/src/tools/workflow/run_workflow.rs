@@ -10,7 +10,12 @@ use crate::{
 
 /// Starts a run on the lenses' current versions, and returns the prompts that are ready. Carry out
 /// each, and give its answer to `submit_workflow_step`.
-#[mcp_tool(domain = "workflow", scope = "workflow:write", destructive = false)]
+#[mcp_tool(
+    domain = "workflow",
+    scope = "workflow:write",
+    destructive = false,
+    open_world = false
+)]
 async fn run_workflow(
     workflow: &Workflow,
     caller: &Caller,

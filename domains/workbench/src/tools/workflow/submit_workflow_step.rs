@@ -10,7 +10,8 @@ use crate::{
     domain = "workflow",
     scope = "workflow:write",
     destructive = false,
-    idempotent
+    idempotent,
+    open_world = false
 )]
 async fn submit_workflow_step(
     workflow: &Workflow,

@@ -5,12 +5,13 @@ use toolrack::prelude::*;
 use crate::{
     Workflow,
     model::{
-        Id,
+        Id, keys_and_types,
         run::{RunSummary, StepResult},
     },
 };
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(transform = keys_and_types)]
 struct RunReport {
     #[serde(flatten)]
     run: RunSummary,
@@ -23,7 +24,7 @@ struct RunReport {
 }
 
 /// Sums up a run of yours: how far it got, how long it took, its final outputs and its failures.
-#[mcp_tool(domain = "workflow", read_only)]
+#[mcp_tool(domain = "workflow", read_only, open_world = false)]
 async fn summarize_workflow(
     workflow: &Workflow,
     caller: &Caller,

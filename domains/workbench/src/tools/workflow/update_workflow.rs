@@ -10,7 +10,13 @@ use crate::{
 };
 
 /// Changes a workflow of yours. Runs that have started, and their retries, keep the old steps.
-#[mcp_tool(domain = "workflow", scope = "workflow:write", destructive, idempotent)]
+#[mcp_tool(
+    domain = "workflow",
+    scope = "workflow:write",
+    destructive,
+    idempotent,
+    open_world = false
+)]
 async fn update_workflow(
     workflow: &Workflow,
     caller: &Caller,
