@@ -7,6 +7,8 @@
 pub mod address_guard;
 #[cfg(feature = "console")]
 pub mod console;
+#[cfg(feature = "fields")]
+pub mod fields;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(feature = "oauth")]

@@ -62,6 +62,8 @@ use crate::function::Primitive;
 /// | `name = "..."`, `title = "..."` | The function's name, and that name in title case, unless given. |
 /// | `description = TEXT` | A constant or a string that the model reads in place of the doc comment. |
 /// | `read_only`, `destructive`, `idempotent`, `open_world` | MCP's annotations. Each also takes `= false`. |
+/// | `example("Say hi twice", phrase = "hi", times = 2)` | A request in a user's words, then the arguments as JSON values. It can be repeated. |
+/// | `fields` | Adds an optional argument `fields`: the keys to keep of the result, or of each of its items. |
 /// | `deprecated`, `deprecated = "..."` | Marks the description. The tool still works. |
 /// | `unlisted` | Leaves it out of `tools/list`. A client that knows its name can still call it. |
 /// | `task`, `task = "required"` | A call may outlast the client's timeout, and has an hour. `"required"` refuses clients without the tasks extension. |

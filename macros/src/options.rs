@@ -1,4 +1,4 @@
-//! Reads the `flag, key = value` list of an attribute.
+//! Reads the `flag, key = value, key(list)` list of an attribute.
 
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -9,7 +9,8 @@ use syn::{
 
 use crate::errors::{Errors, fail, nearest};
 
-/// An option's name, and an example of it for error messages.
+/// An option's name, and an example of it for error messages. If that has the form `name(...)`, the
+/// option takes a list in parentheses, and can be repeated.
 pub type KnownOption = (&'static str, &'static str);
 
 /// The options in one attribute.
@@ -24,8 +25,9 @@ pub struct GivenOption {
     pub name: &'static str,
     example: &'static str,
     pub key: Ident,
-    /// The tokens after `=`. A flag has none.
+    /// The tokens after `=`, or in the parentheses. A flag has none.
     pub value: TokenStream,
+    is_list: bool,
 }
 
 impl Options {
@@ -37,7 +39,7 @@ impl Options {
                 options.refused_any = true;
                 continue;
             };
-            if options.get(given.name).is_some() {
+            if !given.is_list && options.get(given.name).is_some() {
                 errors.add(
                     &given,
                     format!("`{}` is given twice; remove one", given.name),
@@ -83,6 +85,11 @@ impl Options {
         self.given.iter().find(|given| given.name == name)
     }
 
+    /// Each use of an option that can be repeated.
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &GivenOption> {
+        self.given.iter().filter(move |given| given.name == name)
+    }
+
     /// The option's value, if it is given and `read` accepts it.
     pub fn read<T>(
         &self,
@@ -112,12 +119,16 @@ impl GivenOption {
             };
             return fail(key, format!("unknown option `{written}`; {advice}"));
         };
+        let is_list = example[name.len()..].starts_with('(');
         let value = match rest {
-            [] => rest,
+            [TokenTree::Group(list)] if is_list && list.delimiter() == Delimiter::Parenthesis => {
+                list.stream()
+            }
+            [] if !is_list => TokenStream::new(),
             [TokenTree::Punct(equals), value @ ..]
-                if equals.as_char() == '=' && !value.is_empty() =>
+                if !is_list && equals.as_char() == '=' && !value.is_empty() =>
             {
-                value
+                value.iter().cloned().collect()
             }
             _ => return fail(whole(), format!("write this option like `{example}`")),
         };
@@ -125,7 +136,8 @@ impl GivenOption {
             name,
             example,
             key: key.clone(),
-            value: value.iter().cloned().collect(),
+            value,
+            is_list,
         })
     }
 

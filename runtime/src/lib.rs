@@ -27,6 +27,7 @@
 //! | `http` (default) | Serving HTTP, on its own or as a router |
 //! | `tasks` (default) | The options `task`, `resume` and `at_most_once` |
 //! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
+//! | `fields` (default) | The option `fields` |
 //! | `console`, `metrics` (default) | The routes `/console` and `/metrics` |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
 //! | `logging` | [`logging`], the command line's log format for other hosts. `cli` turns it on |

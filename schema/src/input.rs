@@ -87,9 +87,22 @@ impl Input {
     /// A copy with one more required key. `schema` must be a valid schema.
     #[must_use]
     pub fn with_required(&self, key: &str, schema: &Value) -> Self {
+        self.with_key(key, schema, true)
+    }
+
+    /// A copy with one more optional key. `schema` must be a valid schema.
+    #[must_use]
+    pub fn with_optional(&self, key: &str, schema: &Value) -> Self {
+        self.with_key(key, schema, false)
+    }
+
+    fn with_key(&self, key: &str, schema: &Value, is_required: bool) -> Self {
         let extended = |root: &Value| {
             let mut root = root.clone();
             root["properties"][key] = schema.clone();
+            if !is_required {
+                return root;
+            }
             match root["required"].as_array_mut() {
                 Some(required) if required.iter().any(|name| name == key) => {}
                 Some(required) => required.push(key.into()),
@@ -138,6 +151,23 @@ impl Input {
     pub fn accepts(&self, value: &Value) -> bool {
         self.enforced.accepts(ROOT, value)
             && !(self.may_hide_aliases && self.alias_in(&self.enforced, value).is_some())
+    }
+
+    /// Validates a value that is to be shown to clients. It gets no repair, and may hold a null only
+    /// where the published schema takes one.
+    pub fn check_strictly(&self, value: &Value) -> Result<(), Problems> {
+        let check = |graph: &SchemaGraph| {
+            if graph.accepts(ROOT, value) {
+                Ok(())
+            } else {
+                Err(check::report(graph, value))
+            }
+        };
+        check(&self.enforced)?;
+        if value.to_string().contains("null") {
+            check(&SchemaGraph::new_unchecked(self.published.clone()))?;
+        }
+        Ok(())
     }
 
     /// Validates a value, and repairs it in place if it is invalid and can be repaired.

@@ -12,6 +12,7 @@ use crate::{
 };
 
 /// The schema of a typed result, ready to check values. What is published is always an object.
+#[derive(Clone)]
 pub struct Output {
     published: Value,
     is_wrapped: bool,
@@ -68,6 +69,11 @@ impl Output {
     /// The schema that clients get.
     pub fn published(&self) -> &Value {
         &self.published
+    }
+
+    /// The schema that clients get, to change. [`check`](Self::check) keeps to the original.
+    pub fn published_mut(&mut self) -> &mut Value {
+        &mut self.published
     }
 
     /// Whether the value goes out as `{"result": value}`, because it is not always an object.

@@ -31,6 +31,9 @@ pub(super) fn log_and_redact(mut error: ToolError, state: &CallState) -> ToolErr
         .as_ref()
         .map(|source| redactor.redact(format!("{source:#}")));
     match error.outcome() {
+        Outcome::InvalidArguments if error.0.hint.is_none() => {
+            error.0.hint = state.call.function.nearest_example(&state.call.arguments);
+        }
         Outcome::Unavailable => {
             let error = redactor.redact(error.0.message.clone());
             tracing::error!(target: "toolrack", domain, tool, error, source = cause, "unavailable");

@@ -77,7 +77,9 @@ fn is_refusal(error: &ToolError) -> bool {
 fn without_added_arguments<'a>(function: &Function, arguments: &'a Value) -> Cow<'a, Value> {
     let mut arguments = Cow::Borrowed(arguments);
     for name in &function.added_arguments {
-        if let Value::Object(own) = arguments.to_mut() {
+        if arguments.get(name).is_some()
+            && let Value::Object(own) = arguments.to_mut()
+        {
             own.shift_remove(*name);
         }
     }

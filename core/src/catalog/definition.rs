@@ -3,11 +3,12 @@
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use futures_util::future::{BoxFuture, ready};
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolrack_schema::Input;
 
 use super::{
     app::AppOptions,
+    example::Example,
     options::ToolOptions,
     spec::{EmbeddedFile, Primitive, ResourceLocation, Spec},
 };
@@ -171,14 +172,36 @@ impl Definition {
         errors.extend(spec.options.check(spec.input_schema()).err());
         errors.extend(super::mirrored::headers_of(spec.input_schema()).err());
         errors.extend_from_slice(&self.errors);
+        // If the schema could not be made, every example would seem wrong.
+        if self.errors.is_empty() {
+            errors.extend((spec.examples.iter()).filter_map(|it| self.check_example(it).err()));
+        }
         if errors.is_empty() {
             return Ok(());
         }
-        Err(format!(
-            "{spec:?} ({}): {}",
-            spec.notes.source,
-            errors.join("; ")
-        ))
+        Err(self.describe_problem(&errors.join("; ")))
+    }
+
+    /// Adds an example as [`Tool::example`](crate::Tool::example) does, unless it does not fit the
+    /// input schema. With this a provider can leave out a bad example, and still serve the tool.
+    pub fn add_example(&mut self, request: &str, arguments: Value) -> Result<(), String> {
+        if self.spec.primitive != Primitive::Tool {
+            return Err("only a tool can have examples".to_owned());
+        }
+        let example = Example::new(request, arguments);
+        self.check_example(&example)?;
+        self.spec.examples.push(example);
+        Ok(())
+    }
+
+    fn check_example(&self, example: &Example) -> Result<(), String> {
+        let unchecked = self.spec.options.fields.then_some("fields");
+        example.check(&self.spec.input, unchecked)
+    }
+
+    /// Puts its name, and the place where it is written, before a reason why it cannot be served.
+    pub fn describe_problem(&self, why: &str) -> String {
+        format!("{:?} ({}): {why}", self.spec, self.spec.notes.source)
     }
 }
 
@@ -198,6 +221,29 @@ impl Definition {
     pub fn add_argument(&mut self, name: &'static str, schema: &Value) {
         self.spec.input = Arc::new(self.spec.input.with_required(name, schema));
         self.spec.added_arguments.push(name);
+    }
+
+    /// Adds an optional argument in the same way. It fails if `schema` is not valid, or refuses the
+    /// value that an example gives the argument.
+    pub fn add_optional_argument(
+        &mut self,
+        name: &'static str,
+        schema: &Value,
+    ) -> Result<(), String> {
+        let alone =
+            Input::hand_written(json!({ "type": "object", "properties": { name: schema } }))?;
+        for example in &self.spec.examples {
+            example.check(&alone, None)?;
+        }
+        self.spec.input = Arc::new(self.spec.input.with_optional(name, schema));
+        self.spec.added_arguments.push(name);
+        Ok(())
+    }
+
+    /// Its [`Spec::result_schema`], to loosen for a hook that changes results. What the function
+    /// returns is still checked against the original.
+    pub fn result_schema_mut(&mut self) -> Option<&mut Value> {
+        Some(Arc::make_mut(self.spec.output.as_mut()?).published_mut())
     }
 
     /// Publishes no output schema, for a tool whose reply is not always its result.

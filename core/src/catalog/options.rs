@@ -33,6 +33,8 @@ pub struct ToolOptions {
     pub at_most_once: bool,
     /// The most characters of one reply.
     pub max_result: Option<usize>,
+    /// Whether a caller can choose which keys of the result to keep.
+    pub fields: bool,
     /// Whether it is left out of `tools/list`, although it can be called.
     pub unlisted: bool,
 }
@@ -51,6 +53,7 @@ impl ToolOptions {
         resume: false,
         at_most_once: false,
         max_result: None,
+        fields: false,
         unlisted: false,
     };
 
@@ -87,6 +90,7 @@ impl ToolOptions {
             (self.task, "task", "tasks"),
             (self.at_most_once, "at_most_once", "tasks"),
             (self.max_result.is_some(), "max_result", "truncation"),
+            (self.fields, "fields", "fields"),
         ];
         options
             .into_iter()

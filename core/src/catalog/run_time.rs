@@ -185,10 +185,17 @@ impl Tool {
         self
     }
 
-    /// Adds an [`Example`]: a request in a user's words, and the arguments that serve it.
+    /// Adds an [`Example`]: a request in a user's words, and the arguments that serve it. Those must
+    /// fit the input schema as they are.
     pub fn example(mut self, request: impl Into<String>, arguments: Value) -> Self {
-        let request = request.into();
-        self.0.spec.examples.push(Example { request, arguments });
+        let example = Example::new(&request.into(), arguments);
+        self.0.spec.examples.push(example);
+        self
+    }
+
+    /// Adds an optional argument `fields`: the keys to keep of the result, or of each of its items.
+    pub fn fields(mut self) -> Self {
+        self.0.spec.options.fields = true;
         self
     }
 

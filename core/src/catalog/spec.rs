@@ -214,7 +214,7 @@ impl Spec {
         &self.title
     }
 
-    /// What the model reads about it.
+    /// What the model reads about it, before any [examples](Self::examples).
     pub fn description(&self) -> &str {
         &self.description
     }
@@ -222,6 +222,40 @@ impl Spec {
     /// Its examples, in the order in which they were written. Only a tool has any.
     pub fn examples(&self) -> &[Example] {
         &self.examples
+    }
+
+    /// Its description as it is published, with a line for each example.
+    pub fn description_with_examples(&self) -> String {
+        let mut text = self.description.clone();
+        if !self.examples.is_empty() {
+            text.push('\n');
+        }
+        for example in &self.examples {
+            text.push('\n');
+            text += &self.example_line(example);
+        }
+        text
+    }
+
+    /// The line of the example that shares the most argument names with a call, or else the first.
+    pub(crate) fn nearest_example(&self, sent: &Value) -> Option<String> {
+        let shared_names = |example: &&Example| {
+            let names = example.arguments().as_object().into_iter().flatten();
+            names.filter(|(name, _)| sent.get(name).is_some()).count()
+        };
+        let nearest = self.examples.iter().rev().max_by_key(shared_names)?;
+        Some(self.example_line(nearest))
+    }
+
+    fn example_line(&self, example: &Example) -> String {
+        let mut line = format!("Example: {} => {}", example.request(), example.arguments());
+        // These are named without a value, since a model would copy one such as an idempotency key.
+        for name in &self.added_arguments {
+            if self.requires_argument(name) && example.arguments().get(name).is_none() {
+                line += &format!(" plus `{name}`");
+            }
+        }
+        line
     }
 
     /// The JSON Schema of its arguments, as published.
@@ -232,10 +266,12 @@ impl Spec {
     /// The JSON Schema of a typed result, as published. A task tool publishes none, since its reply
     /// may be a handle.
     pub fn output_schema(&self) -> Option<&Value> {
-        self.output
-            .as_deref()
-            .map(Output::published)
-            .filter(|_| self.publishes_output)
+        self.result_schema().filter(|_| self.publishes_output)
+    }
+
+    /// The same schema, even if it is not published.
+    pub fn result_schema(&self) -> Option<&Value> {
+        self.output.as_deref().map(Output::published)
     }
 
     /// Whether it is marked `read_only`. Prompts and resources always are.
@@ -361,7 +397,7 @@ impl Spec {
         let mut put = |key: &str, value: Value| item.insert(key.to_owned(), value);
         put("name", self.name().into());
         put("title", self.title().into());
-        put("description", self.description().into());
+        put("description", self.description_with_examples().into());
         if let Some(location) = &self.location {
             let key = if self.is_template() {
                 "uriTemplate"

@@ -55,6 +55,8 @@ pub struct EntryOptions {
     /// The deprecation note, which may be empty.
     pub deprecated: Option<&'static str>,
     pub tool: ToolOptions,
+    /// Each example's request, and the JSON of its arguments.
+    pub examples: &'static [(&'static str, &'static str)],
     pub requires: &'static [&'static str],
     pub enabled: Option<EnabledFn>,
     pub scope: Option<&'static str>,
@@ -83,6 +85,7 @@ impl EntryOptions {
     pub const DEFAULT: Self = Self {
         deprecated: None,
         tool: ToolOptions::DEFAULT,
+        examples: &[],
         requires: &[],
         enabled: None,
         scope: None,

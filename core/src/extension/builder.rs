@@ -297,8 +297,8 @@ impl Extension {
         self
     }
 
-    /// Says that this extension acts on one of the options `task`, `at_most_once` and `max_result`.
-    /// A tool with such an option that nothing claims stops startup.
+    /// Says that this extension acts on one of the options `task`, `at_most_once`, `max_result` and
+    /// `fields`. A tool with such an option that nothing claims stops startup.
     pub fn claim_option(mut self, option: &'static str) -> Self {
         self.hooks.catalog.claimed_options.push(option);
         self

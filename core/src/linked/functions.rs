@@ -16,9 +16,11 @@ use super::{
 use crate::{
     api::{Ctx, DomainState, Icon, Json, ToolError, ToolOutput, output::CallResult},
     catalog::{
-        AppOptions, Definition, Handler, Listing, Primitive, Provider, ResourceLocation, Spec,
+        AppOptions, Definition, Example, Handler, Listing, Primitive, Provider, ResourceLocation,
+        Spec,
     },
     entry::{CompleteFn, EntryOptions, FunctionEntry, FunctionKind, ShimArguments},
+    util::decode,
 };
 
 /// The provider of everything that is compiled in.
@@ -176,6 +178,11 @@ fn describe(entry: &FunctionEntry, domain: &DomainInstance) -> Spec {
         spec.deprecate(note);
     }
     spec.options = options.tool;
+    for (request, json) in options.examples {
+        // Only JSON that is nested too deeply fails here, and the check of examples refuses a null.
+        let arguments = decode(json.as_bytes()).unwrap_or_default();
+        spec.examples.push(Example::new(request, arguments));
+    }
     if let Some(location) = &mut spec.location {
         location.annotations = options.annotations.map(|annotations| annotations());
         location.changes = options.changes;

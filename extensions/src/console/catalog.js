@@ -35,10 +35,11 @@ export async function loadCatalog(token, signal) {
 
   const listed = (await Promise.all(sources.map((source) => itemsOf(source, signal)))).flat();
   const items = new Map(listed.map((item) => [item.key, item]));
-  for (const { name, domain, description, enabled, deprecated } of index.tools) {
+  for (const { name, domain, description, enabled, deprecated, examples } of index.tools) {
     const source = sources.find((source) => source.domain === domain) ?? sources[0];
     const tool = items.get(name) ?? itemOf("tool", source, { name, description });
-    items.set(name, { ...tool, domain, enabled, deprecated });
+    // This description lacks the lines of the examples, which become buttons.
+    items.set(name, { ...tool, description, examples, domain, enabled, deprecated });
   }
   for (const { name, domain } of index.prompts) Object.assign(items.get(`prompt:${name}`) ?? {}, { domain });
   for (const { uri, domain } of index.resources) Object.assign(items.get(`resource:${uri}`) ?? {}, { domain });

@@ -41,6 +41,15 @@ export class Editor {
     return readOrReport(this.#control, this.#item.kind === "resource" ? "checked" : "json");
   }
 
+  /**
+   * Puts these arguments in place of what was typed.
+   * @param {object} values
+   */
+  fill(values) {
+    if (this.#showsJson) this.#showJson(values);
+    else this.#showForm(values);
+  }
+
   forgetSuggestions() {
     for (const place of this.#card.querySelectorAll(".suggestions")) place.replaceChildren();
   }

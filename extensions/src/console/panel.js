@@ -1,5 +1,5 @@
 import { Call } from "./call.js";
-import { badge, find, make, prose } from "./dom.js";
+import { badge, find, make, prose, smallButton } from "./dom.js";
 import { Editor } from "./editor.js";
 import { findLatestTask, replaceTaskId } from "./history.js";
 import { isReadOnly } from "./requests.js";
@@ -47,6 +47,7 @@ export class Panel {
     this.#item = item;
     this.#endedUnseen = false;
     this.#describe();
+    this.#showExamples();
     this.#part(".arguments").toggleAttribute("data-read-only", isReadOnly(item));
     this.#editor.update(item);
     if (this.#call) return;
@@ -114,6 +115,14 @@ export class Panel {
     this.#part(".badges").replaceChildren(...badges.filter((item) => item instanceof Node));
     this.#part(".uri").textContent = uri;
     this.#part(".description").replaceChildren(...prose(description));
+  }
+
+  /** A button only fills in the form, since the tool may be a write. */
+  #showExamples() {
+    const { examples = [] } = this.#item;
+    const buttons = examples.map((example) => smallButton(example.request, () => this.#editor.fill(example.arguments)));
+    this.#part(".examples").replaceChildren(make("span", { className: "quiet" }, "Examples"), ...buttons);
+    this.#part(".examples").hidden = buttons.length === 0;
   }
 
   #start() {

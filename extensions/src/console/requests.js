@@ -18,6 +18,7 @@ import { expand } from "./uri.js";
  * @property {Schema} inputSchema
  * @property {boolean} enabled
  * @property {boolean} [deprecated]
+ * @property {{ request: string, arguments: object }[]} [examples]
  * @property {boolean} [completes] Whether the server suggests values for its arguments.
  * @property {string} [uri] A resource's URI, or its template.
  * @property {Record<string, boolean>} [annotations]

@@ -12,7 +12,7 @@ use super::{
     uri::Uri,
 };
 use crate::{
-    errors::{Errors, fail},
+    errors::{Errors, fail, nearest},
     names,
 };
 
@@ -57,6 +57,7 @@ pub fn function(function: &Function, errors: &mut Errors) {
         check_arg_options(function, argument, errors);
     }
     check_duplicates(function, errors);
+    check_examples(function, errors);
     if let Some(uri) = &options.uri {
         check_uri_variables(function, uri, errors);
     }
@@ -129,6 +130,12 @@ fn check_duplicates(function: &Function, errors: &mut Errors) {
             .chain(&argument.options.aliases)
         {
             let name = written.value();
+            if name == "fields" && function.options.fields.is_some() {
+                errors.add(
+                    written,
+                    "the option `fields` adds an argument of this name; rename this one, or remove the option",
+                );
+            }
             if names.contains(&name) {
                 errors.add(
                     written,
@@ -150,11 +157,52 @@ fn check_duplicates(function: &Function, errors: &mut Errors) {
     }
 }
 
+/// Whether the parameters give the name of every argument.
+fn are_names_known(function: &Function) -> bool {
+    function.options.input_schema.is_none()
+        && function.params.iter().all(|param| match &param.role {
+            ParamRole::Injected => true,
+            ParamRole::Argument(argument) => !argument.options.is_flattened,
+            ParamRole::Invalid => false,
+        })
+}
+
+/// Where the names are not known yet, startup checks them against the schema.
+fn check_examples(function: &Function, errors: &mut Errors) {
+    if function.options.examples.is_empty() || !are_names_known(function) {
+        return;
+    }
+    let arguments = function.params.iter().filter_map(|param| param.argument());
+    let mut names: Vec<_> = arguments.map(|argument| argument.name.value()).collect();
+    names.extend(function.options.fields.iter().map(ToString::to_string));
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    for argument in function
+        .options
+        .examples
+        .iter()
+        .flat_map(|it| &it.arguments)
+    {
+        let written = argument.key.value();
+        if names.contains(&written.as_str()) {
+            continue;
+        }
+        let is_added_key =
+            written == "idempotency_key" && function.options.task_flags.contains(&"at_most_once");
+        let advice = match nearest(&written, &names) {
+            _ if is_added_key => "a model would copy the key, so leave it out".to_owned(),
+            Some(name) => format!("did you mean `{name}`?"),
+            None if names.is_empty() => "this tool takes none".to_owned(),
+            None => format!("this tool takes `{}`", names.join("`, `")),
+        };
+        errors.add(
+            &argument.key,
+            format!("unknown argument `{written}` in an example; {advice}"),
+        );
+    }
+}
+
 fn check_uri_variables(function: &Function, uri: &Uri, errors: &mut Errors) {
-    if function.params.iter().any(|param| {
-        matches!(param.role, ParamRole::Invalid)
-            || param.argument().is_some_and(|own| own.options.is_flattened)
-    }) {
+    if !are_names_known(function) {
         return;
     }
     let names: Vec<_> = function

@@ -10,7 +10,7 @@ use syn::{Path, Type, ext::IdentExt, spanned::Spanned};
 use super::{
     arg::{ArgOptions, OptionValue},
     domain::DomainType,
-    options::{FunctionOptions, Timeout},
+    options::Timeout,
     param::{Param, ParamRole},
     parsed::Function,
     primitive::Primitive,
@@ -45,7 +45,7 @@ pub fn registration(function: &Function) -> TokenStream {
     let is_method = function.placement.self_type().is_some();
     let alias = (is_method || !prepare_fns.is_empty()).then(|| quote!(type __Domain = #domain;));
     let domain_check = domain.as_ref().and_then(DomainType::existence_check);
-    let options = function_options(options, signature.is_async);
+    let options = function_options(function);
     let entry = register::entry(
         "FUNCTIONS",
         quote!(#TOOLRACK::__private::FunctionEntry),
@@ -107,7 +107,8 @@ fn kind(function: &Function) -> TokenStream {
 }
 
 /// The field that holds the options which a run-time tool has too, if any of them is given.
-fn tool_options(options: &FunctionOptions) -> Option<TokenStream> {
+fn tool_options(function: &Function) -> Option<TokenStream> {
+    let options = &function.options;
     let mut fields = Vec::new();
     for (name, value) in &options.hints {
         let name = Ident::new(name, Span::call_site());
@@ -119,6 +120,16 @@ fn tool_options(options: &FunctionOptions) -> Option<TokenStream> {
     }
     if let Some(unlisted) = options.unlisted {
         fields.push(quote!(unlisted: #unlisted));
+    }
+    if let Some(option) = &options.fields {
+        let output = output(function, Span::call_site());
+        let check = quote_spanned! {option.span()=>
+            ::core::assert!(
+                #output::SCHEMA.is_some(),
+                "`fields` chooses among the keys of a typed result; return `Json<T>`, `Page<T>` or `CursorPage<T>`"
+            )
+        };
+        fields.push(quote!(fields: { #check; true }));
     }
     if let Some(Timeout::Fixed(duration)) = &options.timeout {
         let millis = Literal::u128_unsuffixed(duration.as_millis());
@@ -135,10 +146,14 @@ fn tool_options(options: &FunctionOptions) -> Option<TokenStream> {
     (!fields.is_empty()).then(|| quote!(tool: #tool { #(#fields,)* ..#tool::DEFAULT }))
 }
 
-fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
+fn function_options(function: &Function) -> TokenStream {
+    let options = &function.options;
     let domain = &options.domain;
     let mut fields = options.app.clone();
-    fields.extend(tool_options(options));
+    fields.extend(tool_options(function));
+    if let examples @ [_, ..] = &options.examples[..] {
+        fields.push(quote!(examples: &[#(#examples),*]));
+    }
     if let Some(note) = &options.deprecated {
         fields.push(quote!(deprecated: ::core::option::Option::Some(#note)));
     }
@@ -159,7 +174,7 @@ fn function_options(options: &FunctionOptions, is_async: bool) -> TokenStream {
         let call = call_with_state(path, domain, quote!());
         fields.push(quote!(timeout_from_state: ::core::option::Option::Some(|__state| #call)));
     }
-    if !is_async {
+    if !function.signature.is_async {
         fields.push(quote!(is_blocking: true));
     }
     if let Some(path) = &options.input_schema {

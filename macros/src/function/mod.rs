@@ -8,6 +8,7 @@ mod cfg;
 mod check;
 mod domain;
 mod emit;
+mod example;
 mod options;
 mod param;
 mod parsed;

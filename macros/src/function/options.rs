@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use syn::{Error, LitInt, LitStr, Path, Result};
 
-use super::{app, domain::DomainType, placement::Placement, primitive::Primitive, tasks, uri::Uri};
+use super::{
+    app, domain::DomainType, example::Example, placement::Placement, primitive::Primitive, tasks,
+    uri::Uri,
+};
 use crate::{
     errors::{Errors, fail},
     names,
@@ -36,6 +39,8 @@ const HINTS: &[KnownOption] = &[
 ];
 
 const TOOL: &[KnownOption] = &[
+    ("example", r#"example("Where is my order?", id = 7)"#),
+    ("fields", "fields"),
     ("input_schema", "input_schema = order_schema"),
     ("max_result", "max_result = 40_000"),
     ("unlisted", "unlisted"),
@@ -64,6 +69,9 @@ pub struct FunctionOptions {
     pub hints: Vec<(&'static str, bool)>,
     pub task_flags: Vec<&'static str>,
     pub unlisted: Option<bool>,
+    pub examples: Vec<Example>,
+    /// The option's name as it was written, if it is on.
+    pub fields: Option<Ident>,
     pub requires: Option<Vec<LitStr>>,
     pub enabled: Option<Path>,
     pub scope: Option<LitStr>,
@@ -133,6 +141,10 @@ impl FunctionOptions {
             hints: hints(&options, errors),
             task_flags: tasks::flags(&options, errors),
             unlisted: options.read("unlisted", errors, GivenOption::flag),
+            examples: (options.all("example"))
+                .filter_map(|given| errors.record(Example::parse(given)))
+                .collect(),
+            fields: options.read("fields", errors, fields).flatten(),
             requires: options.read("requires", errors, requires),
             enabled: options.read("enabled", errors, GivenOption::function),
             scope: options.read("scope", errors, scope),
@@ -157,6 +169,10 @@ fn deprecated(given: &GivenOption) -> Result<String> {
         return Ok(String::new());
     }
     Ok(given.string()?.value())
+}
+
+fn fields(given: &GivenOption) -> Result<Option<Ident>> {
+    Ok(given.flag()?.then(|| given.key.clone()))
 }
 
 fn hints(options: &Options, errors: &mut Errors) -> Vec<(&'static str, bool)> {

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod changes;
+mod narrowed;
 mod pixel;
 mod prompts;
 mod questions;

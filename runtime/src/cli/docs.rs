@@ -155,6 +155,9 @@ impl Page {
             ["Argument", "Takes", "Default", "Description"],
             arguments.map(argument_row),
         );
+        let examples = function.examples().iter();
+        let rows = examples.map(|it| [it.request().to_owned(), code(it.arguments())]);
+        self.table(["Example", "Arguments"], rows);
         if let Some(output) = &function.output {
             let fields = fields(output.published());
             if fields.is_empty() {
@@ -234,6 +237,11 @@ fn result_row(mut field: Field<'_>) -> [String; 3] {
         field.takes += "; may be absent";
     }
     [path, field.takes, field.description.to_owned()]
+}
+
+/// JSON as inline code, which a backtick in one of its strings must not end.
+fn code(json: &Value) -> String {
+    format!("`{}`", json.to_string().replace('`', "\\u0060"))
 }
 
 /// Text on one line of a table.

@@ -19,6 +19,7 @@ pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
             "MCP_MAX_TASKS_PER_CALLER",
         ],
     ),
+    ("fields", &[]),
     ("tool-search", &["MCP_TOOL_SEARCH"]),
     ("truncation", &["MCP_MAX_RESULT_CHARS"]),
 ];
@@ -65,6 +66,9 @@ pub(super) fn built_in(cuts_results: bool) -> Vec<(&'static str, Extension)> {
     vec![
         #[cfg(feature = "tasks")]
         ("Tasks", toolrack_extensions::tasks::extension()),
+        // Before truncation, so that what was left out does not count toward the limit.
+        #[cfg(feature = "fields")]
+        ("Fields", toolrack_extensions::fields::extension()),
         // Before truncation, which must see the tool that a proxy stands for.
         #[cfg(feature = "tool-search")]
         ("Tool search", toolrack_extensions::tool_search::extension()),

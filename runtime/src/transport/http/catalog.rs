@@ -30,7 +30,7 @@ pub(super) async fn get(app: &App, head: &Parts, remote: ConnectionInfo) -> Resp
         for function in listed.filter(|it| domain.is_visible_to(it, caller)) {
             if function.primitive() == Primitive::Tool {
                 enabled += usize::from(function.is_enabled());
-                tools.push(json!({
+                let mut tool = json!({
                     "domain": name,
                     "route": route,
                     "name": function.name(),
@@ -38,7 +38,14 @@ pub(super) async fn get(app: &App, head: &Parts, remote: ConnectionInfo) -> Resp
                     "description": function.description(),
                     "deprecated": function.is_deprecated(),
                     "enabled": function.is_enabled(),
-                }));
+                });
+                if !function.examples().is_empty() {
+                    let examples = function.examples().iter().map(|example| {
+                        json!({ "request": example.request(), "arguments": example.arguments() })
+                    });
+                    tool["examples"] = examples.collect();
+                }
+                tools.push(tool);
             } else if !function.is_enabled() {
                 continue;
             } else if let Some(at) = &function.location {
