@@ -15,8 +15,16 @@ enum Style {
     Titlecase,
 }
 
+// An example is a request in a user's words and the arguments that serve it. The model reads it
+// below the description, and the server does not start if it does not fit the schema.
+
 /// Changes the case of text in any script, by Unicode's language-neutral rules.
-#[mcp_tool(domain = "basics", read_only, open_world = false)]
+#[mcp_tool(
+    domain = "basics",
+    read_only,
+    open_world = false,
+    example("Put this in capitals", text = "sale", style = "uppercase")
+)]
 async fn format_text(
     /// The text to change.
     text: String,

@@ -7,7 +7,8 @@ use crate::{Screener, layout::Period, markdown};
     domain = "screener",
     read_only,
     open_world = false,
-    ui = "get_stock_report.html"
+    ui = "get_stock_report.html",
+    example("How did Acme do last year?", slug = "acme", period = "yearly")
 )]
 async fn get_stock_report(
     screener: &Screener,

@@ -3,7 +3,13 @@ use toolrack::prelude::*;
 use crate::{Screener, layout::Stock, notice::Labelled};
 
 /// Finds stocks whose name or slug contains the query, in any letter case.
-#[mcp_tool(domain = "screener", read_only, open_world = false)]
+#[mcp_tool(
+    domain = "screener",
+    read_only,
+    open_world = false,
+    fields,
+    example("Do you cover Acme Corp?", query = "acme")
+)]
 async fn search_stocks(
     screener: &Screener,
     /// Part of a company's name or slug.

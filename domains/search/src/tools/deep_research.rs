@@ -37,7 +37,13 @@ struct Question {
     resume,
     requires = "OPENROUTER_API_KEY",
     timeout = Search::research_timeout,
-    allow = ["verb"]
+    allow = ["verb"],
+    example(
+        "Research whether we should leave Postgres",
+        questions = [
+            {"question": "We keep 2 TB of events in Postgres, and reports are slow. When is ClickHouse the better choice?"}
+        ]
+    )
 )]
 async fn deep_research(
     search: &Search,

@@ -20,7 +20,12 @@ use crate::{
     read_only,
     open_world,
     enabled = has_app,
-    timeout = Search::timeout
+    timeout = Search::timeout,
+    example(
+        "What do people say in this thread?",
+        urls = ["https://redd.it/1abc23"],
+        max_comments = 50
+    )
 )]
 async fn get_reddit_post(
     reddit: &Reddit,

@@ -25,7 +25,13 @@ use crate::{
     read_only,
     open_world,
     requires = "SCRAPEDO_API_KEY",
-    timeout = Search::timeout
+    timeout = Search::timeout,
+    example(
+        "What does this product cost?",
+        urls = ["https://example.com/pricing"],
+        use_llm = true,
+        what_to_extract = "Each plan and its price"
+    )
 )]
 async fn scrape_links(
     search: &Search,

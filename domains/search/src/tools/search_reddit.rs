@@ -27,7 +27,12 @@ const POSTS_SHOWN: usize = 50;
     read_only,
     open_world,
     requires = "SERPER_API_KEY",
-    timeout = Search::timeout
+    timeout = Search::timeout,
+    example(
+        "What do owners say of heat pumps lately?",
+        queries = ["heat pump regrets", "heat pump running costs"],
+        date_after = "2026-01-01"
+    )
 )]
 async fn search_reddit(
     serper: &Serper,

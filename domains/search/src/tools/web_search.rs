@@ -24,7 +24,11 @@ const QUERIES_SHOWN: usize = 15;
     open_world,
     requires = "SERPER_API_KEY",
     timeout = Search::timeout,
-    allow = ["verb"]
+    allow = ["verb"],
+    example(
+        "Which Rust web framework should I use?",
+        keywords = ["axum vs actix-web", "rust web framework benchmarks", "site:docs.rs axum"]
+    )
 )]
 async fn web_search(
     serper: &Serper,

@@ -15,7 +15,14 @@ use crate::{
     domain = "battle",
     scope = "battle:write",
     destructive = false,
-    open_world = false
+    open_world = false,
+    example(
+        "Let the team vote on a slogan",
+        title = "Slogan",
+        task_prompt = "Write a slogan for tea.",
+        judging_mode = "community_vote",
+        visibility = "community"
+    )
 )]
 async fn create_battle(
     battle: &Battle,

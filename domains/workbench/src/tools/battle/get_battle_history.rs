@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Lists the battles that a user created or answered in, of those you can read, newest first.
-#[mcp_tool(domain = "battle", read_only, open_world = false)]
+#[mcp_tool(domain = "battle", read_only, open_world = false, fields)]
 async fn get_battle_history(
     battle: &Battle,
     caller: &Caller,

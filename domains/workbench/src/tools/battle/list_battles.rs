@@ -10,7 +10,13 @@ use crate::{
 };
 
 /// Lists your battles and those that others share, newest first.
-#[mcp_tool(domain = "battle", read_only, open_world = false)]
+#[mcp_tool(
+    domain = "battle",
+    read_only,
+    open_world = false,
+    fields,
+    example("What can I vote on?", status = "voting", fields = ["battle_id", "title"])
+)]
 async fn list_battles(
     battle: &Battle,
     caller: &Caller,

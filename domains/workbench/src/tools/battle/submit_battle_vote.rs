@@ -13,7 +13,14 @@ use crate::{
     scope = "battle:write",
     destructive,
     idempotent,
-    open_world = false
+    open_world = false,
+    example(
+        "Judge this answer",
+        battle_id = "3f2a9c1e-7b4d-4e08-9a55-c61d20e8b7f3",
+        contender_id = "8d61e0b2-45c9-4f7a-b3e1-09a7d5c4f126",
+        score = 8,
+        reasons = "Clear."
+    )
 )]
 async fn submit_battle_vote(
     battle: &Battle,

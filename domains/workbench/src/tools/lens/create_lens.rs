@@ -15,7 +15,12 @@ use crate::{
     domain = "lens",
     scope = "lens:write",
     destructive = false,
-    open_world = false
+    open_world = false,
+    example(
+        "Save a prompt for summaries",
+        title = "Summary",
+        template_body = "Summarise [[Text]] in five short bullets, for [[Audience!]]."
+    )
 )]
 async fn create_lens(
     lens: &Lens,

@@ -37,7 +37,16 @@ struct Match {
 }
 
 /// Searches as `search_lenses` does, and fills in the template of the best match.
-#[mcp_tool(domain = "lens", read_only, open_world = false)]
+#[mcp_tool(
+    domain = "lens",
+    read_only,
+    open_world = false,
+    example(
+        "Use my summary prompt on this",
+        query = "summary",
+        param_values = {"Text": "Sales rose."}
+    )
+)]
 async fn find_and_run_lens(
     lens: &Lens,
     caller: &Caller,

@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Lists a lens's versions, newest first.
-#[mcp_tool(domain = "lens", read_only, open_world = false)]
+#[mcp_tool(domain = "lens", read_only, open_world = false, fields)]
 async fn list_lens_versions(
     lens: &Lens,
     caller: &Caller,

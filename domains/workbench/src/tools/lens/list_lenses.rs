@@ -10,7 +10,13 @@ use crate::{
 };
 
 /// Lists your lenses and those that others share, newest first.
-#[mcp_tool(domain = "lens", read_only, open_world = false)]
+#[mcp_tool(
+    domain = "lens",
+    read_only,
+    open_world = false,
+    fields,
+    example("Show my archived prompts", status = "archived", fields = ["lens_id", "title"])
+)]
 async fn list_lenses(
     lens: &Lens,
     caller: &Caller,

@@ -7,7 +7,13 @@ use crate::{
 
 /// Finds lenses whose title or latest template contains the query. Yours come first, and archived
 /// ones are left out.
-#[mcp_tool(domain = "lens", read_only, open_world = false)]
+#[mcp_tool(
+    domain = "lens",
+    read_only,
+    open_world = false,
+    fields,
+    example("Which saved prompts are about SQL?", query = "sql", fields = ["lens_id", "title"])
+)]
 async fn search_lenses(
     lens: &Lens,
     caller: &Caller,

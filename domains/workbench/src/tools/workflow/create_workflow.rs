@@ -24,7 +24,16 @@ struct Owner {
     domain = "workflow",
     scope = "workflow:write",
     destructive = false,
-    open_world = false
+    open_world = false,
+    example(
+        "Outline a post, then write it",
+        title = "Post",
+        steps = [
+            {"name": "plan", "lens_id": "3f2a9c1e-7b4d-4e08-9a55-c61d20e8b7f3"},
+            {"name": "draft", "lens_id": "8d61e0b2-45c9-4f7a-b3e1-09a7d5c4f126",
+             "params": [{"label": "Outline", "from_step": "plan"}]}
+        ]
+    )
 )]
 async fn create_workflow(
     workflow: &Workflow,

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Lists your workflows and public ones, newest first.
-#[mcp_tool(domain = "workflow", read_only, open_world = false)]
+#[mcp_tool(domain = "workflow", read_only, open_world = false, fields)]
 async fn list_workflows(
     workflow: &Workflow,
     caller: &Caller,

@@ -14,7 +14,12 @@ use crate::{
     domain = "workflow",
     scope = "workflow:write",
     destructive = false,
-    open_world = false
+    open_world = false,
+    example(
+        "Run the post workflow on tea",
+        workflow_id = "3f2a9c1e-7b4d-4e08-9a55-c61d20e8b7f3",
+        inputs = {"Topic": "tea"}
+    )
 )]
 async fn run_workflow(
     workflow: &Workflow,
