@@ -65,6 +65,12 @@ async function useTheFixtures(client: Client): Promise<void> {
   const region = "São Paulo";
   assert.equal(textOf(await client.callTool({ name: "test_mirrored_header", arguments: { region } })), region);
 
+  // The client would refuse a narrowed result that broke the published output schema.
+  const page = await client.callTool({ name: "test_narrowed_page", arguments: { limit: 1, fields: ["name"] } });
+  assert.deepEqual(page.structuredContent, { items: [{ name: "Sencha" }], total: 2, limit: 1, offset: 0, has_more: true });
+  const list = await client.callTool({ name: "test_narrowed_list", arguments: { fields: ["grams"] } });
+  assert.deepEqual(list.structuredContent, { result: [{ grams: 50 }, {}] });
+
   const reports: number[] = [];
   await client.callTool({ name: "test_tool_with_progress" }, { onprogress: ({ progress }) => reports.push(progress) });
   assert.deepEqual(reports, [0, 50, 100]);

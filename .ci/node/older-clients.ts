@@ -28,6 +28,12 @@ for (let asked = 0; asked < questions; asked++) {
 }
 console.log(`SDK 1.32 answered ${questions} of ${questions}`);
 
+// Once it has the list, it checks each result against its tool's output schema.
+await older.listTools();
+const narrowed = await older.callTool({ name: "test_narrowed_list", arguments: { fields: ["grams"] } });
+assert.deepEqual(narrowed.structuredContent, { result: [{ grams: 50 }, {}] });
+console.log("SDK 1.32 accepted a narrowed result");
+
 // Its stream opens in the background, so the first updates may come before that.
 const updates: string[] = [];
 older.setNotificationHandler(ResourceUpdatedNotificationSchema, ({ params }) => void updates.push(params.uri));

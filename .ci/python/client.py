@@ -71,6 +71,13 @@ async def use_the_fixtures(client: Client) -> None:
     mirrored = await client.call_tool("test_mirrored_header", {"region": "São Paulo"})
     assert text_of(mirrored) == "São Paulo", mirrored
 
+    # The client would refuse a narrowed result that broke the published output schema.
+    page = await client.call_tool("test_narrowed_page", {"limit": 1, "fields": ["name"]})
+    paging = {"total": 2, "limit": 1, "offset": 0, "has_more": True}
+    assert page.structured_content == {"items": [{"name": "Sencha"}], **paging}, page
+    listed = await client.call_tool("test_narrowed_list", {"fields": ["grams"]})
+    assert listed.structured_content == {"result": [{"grams": 50}, {}]}, listed
+
     reports: list[float] = []
 
     async def record(progress: float, total: float | None, message: str | None) -> None:

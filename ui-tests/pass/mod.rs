@@ -7,6 +7,7 @@ mod defaults;
 mod docs;
 mod domains;
 mod errors;
+mod examples;
 mod hygiene;
 mod injected;
 mod linked;

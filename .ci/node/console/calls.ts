@@ -1,7 +1,8 @@
 // Calling a tool, and reading its result.
 
 import assert from "node:assert/strict";
-import { button, call, drive, ended, field, open, replay, rewrite, snap, warning } from "./page.ts";
+import { button, call, drive, ended, field, open, replay, requestsOf, rewrite, snap, warning } from "./page.ts";
+import { conformance } from "./servers.ts";
 
 drive("the form sends what was filled in and no more, and curl repeats it", async (page) => {
   await open(page, "describe_parcel");
@@ -143,4 +144,22 @@ drive("a new result starts at its top, and a long curl command scrolls", async (
   await call(page);
   assert.equal(await result.evaluate((element) => element.scrollTop), 0);
   assert.ok((await page.locator(".curl").evaluate((element) => element.clientHeight)) < 300);
+});
+
+drive("an example's button fills in the form or the JSON, and does not call", async (page) => {
+  await open(page, "test_narrowed_page", conformance);
+  const calls = requestsOf(page, "tools/call");
+  assert.equal(await page.locator(".description").textContent(), "Gives a page of teas.");
+  await field(page, "offset").fill("1");
+  await button(page, "Name the first tea.").click();
+  assert.equal(await field(page, "limit").inputValue(), "1");
+  await snap(page, "example");
+  assert.deepEqual(JSON.parse(await call(page)).items, [{ name: "Sencha" }]);
+  const example = { limit: 1, fields: ["name"] };
+  assert.deepEqual(calls.map((sent) => sent.arguments), [example]);
+
+  await page.locator(".show-json").click();
+  await field(page, "Arguments as JSON").fill("{");
+  await button(page, "Name the first tea.").click();
+  assert.deepEqual(JSON.parse(await field(page, "Arguments as JSON").inputValue()), example);
 });

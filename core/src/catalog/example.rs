@@ -1,7 +1,7 @@
 //! The examples of a tool.
 //!
-//! A model sees only a tool's name, description and input schema, and some providers refuse a schema
-//! with the keyword `examples`. So each example is published once, as a line of the description.
+//! A model sees only a tool's name, description and input schema, and some providers refuse schema
+//! keywords that they do not know. So each example is published once, as a line of the description.
 
 use serde_json::Value;
 use toolrack_schema::Input;

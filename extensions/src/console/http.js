@@ -108,7 +108,7 @@ export function retryDelay(failures) {
 export function getJson(url, token, signal) {
   return patiently(async () => {
     const response = await reach(url, token, { signal: withTimeout(signal) });
-    const value = await jsonOf(response, JSON.parse);
+    const value = await jsonOf(response, parseJson);
     if (response.ok && value) return value;
     throw value?.error?.message ? new Error(value.error.message) : foreignAnswer(response);
   }, signal);

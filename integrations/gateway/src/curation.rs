@@ -1,8 +1,9 @@
 //! What an entry's `tools` says about single tools, and how that changes them.
 
 use futures_util::future::BoxFuture;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use toolrack::{Ctx, Handler, Output, Tool, ToolError};
+use toolrack::{Ctx, Definition, Handler, Output, Tool, ToolError};
 use toolrack_schema::Input;
 
 /// With one of these, an object may have keys that its `properties` does not name.
@@ -26,6 +27,17 @@ pub(crate) struct ToolOverride {
     pub is_read_only: Option<bool>,
     pub scope: Option<String>,
     pub arguments: Map<String, Value>,
+    /// As they were written, or null. They are read with the tool, so that a mistake in one costs
+    /// only that one. Every caller sees them, so no `${VARIABLE}` in them is filled in.
+    pub examples: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenExample {
+    request: String,
+    #[serde(default)]
+    arguments: Map<String, Value>,
 }
 
 impl ToolOverride {
@@ -41,6 +53,35 @@ impl ToolOverride {
             Some(scope) => tool.scope(scope),
             None => tool,
         }
+    }
+
+    /// Gives a tool the examples that fit it, and says what is wrong with each of the others. An
+    /// upstream may change its schema at any time, and its tool works as well without an example.
+    pub fn add_examples(&self, tool: &mut Definition) -> Vec<String> {
+        let examples = match &self.examples {
+            Value::Null => &[],
+            Value::Array(examples) => examples.as_slice(),
+            only => std::slice::from_ref(only),
+        };
+        let mistakes = examples.iter().filter_map(|example| {
+            let why = self.add_example(tool, example).err()?;
+            Some(format!("in `{}`, {why}", self.key))
+        });
+        mistakes.collect()
+    }
+
+    fn add_example(&self, tool: &mut Definition, example: &Value) -> Result<(), String> {
+        let WrittenExample { request, arguments } = WrittenExample::deserialize(example).map_err(
+            |_| r#"an example must be like {"request": "Find my notes on tea", "arguments": {"query": "tea"}}"#,
+        )?;
+        // An open schema would take a pinned argument, and the example would then publish it.
+        let pinned = PinnedArguments::new(self.arguments.clone(), tool.spec().input_schema());
+        if let Some(name) = arguments.keys().find(|name| pinned.replaces(name)) {
+            return Err(format!(
+                "its example {request:?} names `{name}`, which is pinned"
+            ));
+        }
+        tool.add_example(&request, arguments.into())
     }
 
     /// Takes the pinned arguments out of an input schema.
@@ -120,13 +161,17 @@ impl PinnedArguments {
         Self { values, declared }
     }
 
+    /// Whether the upstream may take an argument of this name for a pinned one.
+    fn replaces(&self, name: &str) -> bool {
+        self.declared.iter().all(|it| it != name)
+            && self.values.keys().any(|it| is_same_name(name, it))
+    }
+
     pub fn add_to(&self, arguments: &mut Value) {
         let Value::Object(arguments) = arguments else {
             return;
         };
-        arguments.retain(|given, _| {
-            self.declared.contains(given) || !self.values.keys().any(|it| is_same_name(given, it))
-        });
+        arguments.retain(|given, _| !self.replaces(given));
         let sent = self.values.iter().filter(|(_, value)| !value.is_null());
         arguments.extend(sent.map(|(name, value)| (name.clone(), value.clone())));
     }

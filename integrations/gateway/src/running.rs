@@ -147,11 +147,9 @@ impl RunningEntry {
             let probed = openapi::probe(url).await;
             probed.map_err(|why| format!("Its API is unavailable: {}", self.for_log(&[why])))?;
         }
-        if !served.mistakes.is_empty() {
-            return Err(format!(
-                "Its entry has a mistake: {}",
-                served.mistakes.join("; ")
-            ));
+        let mistakes = [&*served.mistakes, &*served.example_failures].concat();
+        if !mistakes.is_empty() {
+            return Err(format!("Its entry has a mistake: {}", mistakes.join("; ")));
         }
         match self.held_back.borrow().as_slice() {
             [] => Ok(()),

@@ -17,6 +17,8 @@ pub(crate) struct Served {
     pub mistakes: Vec<String>,
     /// The tools that those mistakes keep from being served.
     pub held_back: Vec<String>,
+    /// Why examples in `tools` were left out, fit for the log. Unlike a mistake, that stops nothing.
+    pub example_failures: Vec<String>,
     /// Why an MCP server that answers could not list its tools, fit for the log.
     pub tools_failure: Option<String>,
     /// The addresses of an API, which `check` tries.
@@ -48,6 +50,24 @@ impl Served {
                 let reason = entry.log_redactor.redact(reason);
                 tracing::warn!(domain = entry.domain, name, uri, reason, "skipped");
             }
+        }
+    }
+
+    /// Gives a tool the examples that `tools` has for it, and logs why any is left out.
+    pub fn add_examples(
+        &mut self,
+        entry: &Entry,
+        own: &str,
+        identity: &str,
+        tool: &mut Definition,
+    ) {
+        let Some(overrides) = entry.tool_override(own, identity) else {
+            return;
+        };
+        for reason in overrides.add_examples(tool) {
+            let reason = entry.log_redactor.redact(reason);
+            tracing::error!(domain = entry.domain, reason, "an example was left out");
+            self.example_failures.push(reason);
         }
     }
 

@@ -231,6 +231,17 @@ async fn lint_looks_for_the_verb_after_our_prefix() {
 }
 
 #[tokio::test]
+async fn check_names_an_example_that_was_left_out() {
+    let fixture = Fixture::new(json!({})).await;
+    fixture.write("api.json", &document(json!({ "/a": { "get": {} } })));
+    let tools = json!({ "GET /a": { "examples": [{ "reqest": "Any news?" }] } });
+    fixture.set_entry(json!({ "openapi": "api.json", "tools": tools }));
+    let report = fixture.run("check").await.unwrap_err();
+    let expected = "Its entry has a mistake: in `GET /a`, an example must be like";
+    assert!(report.contains(expected), "{report}");
+}
+
+#[tokio::test]
 async fn check_fails_on_a_dead_upstream_or_a_key_that_names_no_tool() {
     let fixture = Fixture::new(json!({})).await;
     assert!(

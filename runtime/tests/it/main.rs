@@ -11,7 +11,10 @@ mod effects;
 mod embedded;
 #[cfg(feature = "http")]
 mod errors;
+mod examples;
 mod extensions;
+#[cfg(feature = "fields")]
+mod fields;
 #[cfg(feature = "truncation")]
 mod fitting;
 mod injection;

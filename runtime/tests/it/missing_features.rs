@@ -1,7 +1,7 @@
 //! A program that uses an option or a setting without its feature is told which to turn on.
 //! `cargo test --workspace` has every feature, so only `.ci/checks/features` sees the refusals.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolrack::{Builder, Ctx, Server, Tool};
 
 /// Checks that the server starts with `feature`, and that without it `used` and `feature` are named.
@@ -32,9 +32,16 @@ fn serving(tool: Tool) -> Builder {
 async fn an_option_names_its_feature() {
     let tasks = cfg!(feature = "tasks");
     let truncation = cfg!(feature = "truncation");
+    let keys = json!({ "type": "object", "properties": { "id": {} } });
     for (tool, option, feature, is_on) in [
         (tool().task(), "`task`", "tasks", tasks),
         (tool().at_most_once(), "`at_most_once`", "tasks", tasks),
+        (
+            tool().fields().output_schema(keys),
+            "`fields`",
+            "fields",
+            cfg!(feature = "fields"),
+        ),
         (
             tool().max_result(500),
             "`max_result`",

@@ -11,7 +11,14 @@ use super::{
 };
 use crate::{curation::ToolOverride, names};
 
-const KEYS: [&str; 5] = ["name", "description", "read_only", "scope", "arguments"];
+const KEYS: [&str; 6] = [
+    "name",
+    "description",
+    "read_only",
+    "scope",
+    "arguments",
+    "examples",
+];
 
 impl EntryReader<'_> {
     pub(super) fn tool_overrides(&mut self) -> Vec<ToolOverride> {
@@ -73,6 +80,7 @@ impl EntryReader<'_> {
             scope: text("scope", is_scope, "must be one scope, without spaces"),
             arguments: self
                 .pinned_arguments(&format!("{path}.arguments"), get(fields, "arguments")),
+            examples: get(fields, "examples").cloned().unwrap_or_default(),
         }
     }
 

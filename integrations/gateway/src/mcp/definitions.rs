@@ -81,9 +81,10 @@ pub(super) fn build(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
                 pages.add_labels(uri, &labels);
             }
             if is_selected {
-                let definition = make(upstream, lists, item, &name);
-                match &definition {
+                let mut definition = make(upstream, lists, item, &name);
+                match &mut definition {
                     Ok(tool) if tool.spec().primitive() == Primitive::Tool => {
+                        served.add_examples(entry, &own_name, &own_name, tool);
                         renames.add(&own_name, tool.spec().name());
                         pages.add(item, &labels);
                     }

@@ -133,7 +133,10 @@ pub(super) fn build(
         let mut labels = vec![name.clone(), default_name, declared.id(), declared.route()];
         labels.extend(items(&declared.operation["tags"]).map(|tag| format!("tag:{}", scalar(tag))));
         if entry.selects(&labels) {
-            let tool = builder.tool(declared, &name);
+            let mut tool = builder.tool(declared, &name);
+            if let Ok(tool) = &mut tool {
+                served.add_examples(entry, &declared.id(), &declared.route(), tool);
+            }
             first_reason = first_reason.or(tool.as_ref().err().cloned());
             served.add(entry, &declared.route(), None, tool);
             selected += 1;

@@ -306,3 +306,48 @@ async fn a_mistake_in_tools_stops_startup() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_bad_example_costs_only_itself_and_shows_no_pin() {
+    let server = stand_in(|method, _| match method {
+        "tools/list" => {
+            let properties = json!({ "query": { "type": "string" }, "owner": {} });
+            let schema = json!({ "properties": properties, "additionalProperties": true });
+            json!({ "result": { "tools": [{ "name": "find", "inputSchema": schema }] } })
+        }
+        _ => Value::Null,
+    })
+    .await;
+    let examples = json!([
+        { "request": "Pinned", "arguments": { "owner": "us" } },
+        { "request": "Pinned in capitals", "arguments": { "OWNER": "us" } },
+        { "request": "Wrong type", "arguments": { "query": 7 } },
+        { "reqest": "Misspelled" },
+        { "request": "Find the token", "arguments": { "query": "${API_TOKEN}" } },
+    ]);
+    let tools = json!({ "find": { "arguments": { "owner": "us" }, "examples": examples } });
+    let entry = json!({ "url": server.uri(), "tools": tools });
+    let client = listed(gateway(json!({ "up": entry })).await).await;
+    let line = r#"Example: Find the token => {"query":"${API_TOKEN}"}"#;
+    let shown = tool(&client, "up_find").await;
+    assert_eq!(shown["description"], format!("find\n\n{line}"));
+    let refused = client.call("up_find", json!({ "query": [1, 2] })).await;
+    assert!(refused.text().ends_with(line), "{}", refused.text());
+}
+
+#[tokio::test]
+async fn a_bad_example_of_an_operation_does_not_stop_startup() {
+    let examples = json!([
+        { "request": "Any cats?", "arguments": { "kind": "cat" } },
+        { "request": "Any in the south?", "arguments": { "shop": "south" } },
+        { "request": "Many?", "arguments": { "limit": "many" } },
+    ]);
+    let arguments = json!({ "shop": "north", "ticket": "1" });
+    let changes = json!({ "name": "find_pets", "description": "Finds pets.", "arguments": arguments, "examples": examples });
+    let api = Api::with(pets(), json!({ "tools": { "searchPets": changes } })).await;
+    let expected = "Finds pets.\n\nExample: Any cats? => {\"kind\":\"cat\"}";
+    assert_eq!(
+        tool(&api.client, "find_pets").await["description"],
+        expected
+    );
+}

@@ -1,0 +1,10 @@
+use toolrack::prelude::*;
+
+#[mcp_domain]
+struct Wiki;
+
+/// Finds pages.
+#[mcp_tool(domain = "wiki", example("Find tea", qeury = "tea"))]
+async fn find_pages(_query: String) {}
+
+fn main() {}

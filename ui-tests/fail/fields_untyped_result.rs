@@ -1,0 +1,12 @@
+use toolrack::prelude::*;
+
+#[mcp_domain]
+struct Wiki;
+
+/// Finds pages.
+#[mcp_tool(domain = "wiki", fields)]
+async fn find_pages() -> String {
+    String::new()
+}
+
+fn main() {}
