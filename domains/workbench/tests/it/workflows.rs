@@ -260,3 +260,29 @@ async fn large_prompts_are_bounded_and_lose_no_output() {
         json!(["c", "d"])
     );
 }
+
+#[tokio::test]
+async fn the_owners_own_id_is_accepted_although_it_is_not_published() {
+    let bench = Bench::new().await;
+    let lens = bench.ann.lens("Step", "private").await;
+    let owner = bench.ann.ok("get_lens", json!({"lens_id": lens})).await["lenser_id"].take();
+    let steps = json!([{"name": "a", "lens_id": lens}]);
+    let new = json!({"title": "W", "steps": steps, "lenser_id": owner});
+    assert_eq!(
+        bench.ann.ok("create_workflow", new).await["lenser_id"],
+        owner
+    );
+
+    let tools = bench.server.tools().await;
+    let tool = tools.iter().find(|tool| tool["name"] == "create_workflow");
+    assert!(tool.unwrap()["inputSchema"]["properties"]["lenser_id"].is_null());
+
+    let page = bench
+        .ann
+        .ok("list_workflows", json!({"fields": ["title"]}))
+        .await;
+    assert_eq!(
+        (&page["items"], &page["total"]),
+        (&json!([{"title": "W"}]), &json!(1))
+    );
+}
