@@ -80,7 +80,7 @@ pub(super) fn make_keys_optional(root: &mut Value, place: &str) -> Result<Vec<St
         loosener.inline_references(result, 0)?;
         let level = match Shape::of(result) {
             Shape::Page => Level::Page,
-            Shape::Object | Shape::List => Level::Result,
+            Shape::Object | Shape::List => Level::Data,
         };
         loosener.loosen(result, level)?;
     }
@@ -91,10 +91,8 @@ pub(super) fn make_keys_optional(root: &mut Value, place: &str) -> Result<Vec<St
 #[derive(Clone, Copy, PartialEq)]
 enum Level {
     Page,
-    /// A page's `items`.
-    List,
-    /// An object, or a list of them.
-    Result,
+    /// An object or a list of them, which is the result or a page's `items`.
+    Data,
     Item,
 }
 
@@ -143,7 +141,7 @@ impl Loosener {
         if let Some(branches) = schema.shift_remove("oneOf") {
             add_rules(schema, json!({ "anyOf": branches }));
         }
-        if matches!(level, Level::Result | Level::Item) {
+        if matches!(level, Level::Data | Level::Item) {
             schema.shift_remove("required");
             schema.shift_remove("minProperties");
             let properties = schema.get("properties").and_then(Value::as_object);
@@ -156,9 +154,9 @@ impl Loosener {
         for (keyword, inner) in schema.iter_mut() {
             match (level, keyword.as_str()) {
                 (Level::Page, "properties") if inner.get("items").is_some() => {
-                    self.loosen(&mut inner["items"], Level::List)?;
+                    self.loosen(&mut inner["items"], Level::Data)?;
                 }
-                (Level::List | Level::Result, "items" | "prefixItems" | "additionalItems") => {
+                (Level::Data, "items" | "prefixItems" | "additionalItems") => {
                     let items = match inner {
                         Value::Array(items) => items.as_mut_slice(),
                         item => std::slice::from_mut(item),
