@@ -2,6 +2,7 @@
 
 mod deployment;
 mod directories;
+mod embeddings;
 mod gateway;
 mod published;
 mod search;
