@@ -393,6 +393,16 @@ impl Spec {
         required.is_some_and(|names| names.iter().any(|required| required == name))
     }
 
+    /// A copy with the description that a caller of these tools gets in a list.
+    #[doc(hidden)]
+    pub fn described_among(&self, tools: &[&Spec]) -> Self {
+        let mut spec = self.clone();
+        if let Some(describe) = self.describe_for_caller {
+            spec.description = describe(tools);
+        }
+        spec
+    }
+
     /// Its item in a list reply.
     pub fn list_item(&self) -> Map<String, Value> {
         let mut item = Map::new();

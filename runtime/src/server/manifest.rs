@@ -208,10 +208,14 @@ impl Manifest {
     pub fn built_in_tools(&self, domain: Option<&str>) -> Vec<Spec> {
         let needed = (self.hooks.built_in.iter())
             .filter(|built_in| self.tools_of(domain).any(built_in.is_needed_by));
+        let listed: Vec<_> = self
+            .tools_of(domain)
+            .filter(|it| !it.is_unlisted())
+            .collect();
         let specs = needed.filter_map(|built_in| {
             let mut definition = built_in.definition.clone();
             self.hooks.apply(&mut definition).ok()?;
-            Some(definition.spec().clone())
+            Some(definition.spec().described_among(&listed))
         });
         specs.collect()
     }
