@@ -9,7 +9,10 @@ from .workloads import Workload
 
 LIST = Workload("tools/list", {}, '"create_lens"')
 # The arguments of each server. The last one is held to the target.
-SERVERS = {"With no settings": [], "With the screener too": ["--demo"]}
+SERVERS = {
+    "The basics and the workbench": ["--domains", "basics,lens,battle,workflow"],
+    "With the screener too": ["--demo"],
+}
 
 
 def characters(value: object) -> int:

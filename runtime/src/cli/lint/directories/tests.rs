@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Directory::{self, ChatGpt, Claude};
-use crate::{Builder, Ctx, Definition, ResourceTemplate, Server, Tool, cli::lint::report};
+use crate::{Builder, Ctx, Definition, ResourceTemplate, Server, Tool};
 
 fn bare(name: &str) -> Tool {
     Tool::new("listed", name, "Does it.")
@@ -241,7 +241,7 @@ async fn tool_search_passes_neither_directory() {
     );
 
     let manifest = searching().configured_manifest().await.unwrap();
-    let (report, has_passed) = report(&manifest, &[], &[ChatGpt]);
+    let (report, has_passed) = crate::cli::lint::report(&manifest, &[], &[ChatGpt]);
     assert!(
         !has_passed && report.contains("fix: unset MCP_TOOL_SEARCH"),
         "{report}"
