@@ -15,6 +15,8 @@ compile_error!(
 pub mod address_guard;
 #[cfg(feature = "console")]
 pub mod console;
+#[cfg(feature = "fields")]
+pub mod fields;
 #[cfg(all(feature = "files", not(target_family = "wasm")))]
 pub mod files;
 #[cfg(feature = "metrics")]

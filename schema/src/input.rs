@@ -22,7 +22,7 @@ pub struct Input {
     /// The published schema, with null wherever the Rust type takes it, and with the formats that
     /// clients do not know.
     enforced: SchemaGraph,
-    /// The published schema with its aliases, if it has any.
+    /// The published schema with its aliases and unlisted properties, if it has any.
     contract: Option<Value>,
     signature: Signature,
     /// Whether an alias could be mistaken for a key of a flattened map, and so escape its field's
@@ -69,7 +69,7 @@ impl Input {
         let mut published = enforced.clone();
         portable::publish(&mut published, Direction::Input);
         let contract = published.clone();
-        let contract = portable::hide_aliases(&mut published).then(|| contract.into());
+        let contract = portable::hide_unpublished(&mut published).then(|| contract.into());
         Self::new(published.into(), contract, enforced.into())
     }
 
@@ -87,9 +87,22 @@ impl Input {
     /// A copy with one more required key. `schema` must be a valid schema.
     #[must_use]
     pub fn with_required(&self, key: &str, schema: &Value) -> Self {
+        self.with_key(key, schema, true)
+    }
+
+    /// A copy with one more optional key. `schema` must be a valid schema.
+    #[must_use]
+    pub fn with_optional(&self, key: &str, schema: &Value) -> Self {
+        self.with_key(key, schema, false)
+    }
+
+    fn with_key(&self, key: &str, schema: &Value, is_required: bool) -> Self {
         let extended = |root: &Value| {
             let mut root = root.clone();
             root["properties"][key] = schema.clone();
+            if !is_required {
+                return root;
+            }
             match root["required"].as_array_mut() {
                 Some(required) if required.iter().any(|name| name == key) => {}
                 Some(required) => required.push(key.into()),
@@ -112,7 +125,8 @@ impl Input {
         &self.published
     }
 
-    /// The schema to store for [`compare`](crate::compare): the published one, with its aliases.
+    /// The schema to store for [`compare`](crate::compare): the published one, with its aliases and
+    /// unlisted properties.
     pub fn contract(&self) -> &Value {
         self.contract.as_ref().unwrap_or(&self.published)
     }
@@ -138,6 +152,23 @@ impl Input {
     pub fn accepts(&self, value: &Value) -> bool {
         self.enforced.accepts(ROOT, value)
             && !(self.may_hide_aliases && self.alias_in(&self.enforced, value).is_some())
+    }
+
+    /// Validates a value that is to be shown to clients. It gets no repair, and may hold a null only
+    /// where the published schema takes one.
+    pub fn check_strictly(&self, value: &Value) -> Result<(), Problems> {
+        let check = |graph: &SchemaGraph| {
+            if graph.accepts(ROOT, value) {
+                Ok(())
+            } else {
+                Err(check::report(graph, value))
+            }
+        };
+        check(&self.enforced)?;
+        if value.to_string().contains("null") {
+            check(&SchemaGraph::new_unchecked(self.published.clone()))?;
+        }
+        Ok(())
     }
 
     /// Validates a value, and repairs it in place if it is invalid and can be repaired.

@@ -34,6 +34,7 @@ pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
             "MCP_MAX_TASKS_PER_CALLER",
         ],
     ),
+    ("fields", &[]),
     ("tool-search", &["MCP_TOOL_SEARCH"]),
     ("embeddings", EMBEDDINGS_SETTINGS),
     ("truncation", &["MCP_MAX_RESULT_CHARS"]),
@@ -88,6 +89,9 @@ pub(super) fn built_in(cuts_results: bool) -> Vec<(&'static str, Extension)> {
     vec![
         #[cfg(feature = "tasks")]
         ("Tasks", toolrack_extensions::tasks::extension()),
+        // Before truncation, so that what was left out does not count toward the limit.
+        #[cfg(feature = "fields")]
+        ("Fields", toolrack_extensions::fields::extension()),
         #[cfg(feature = "files")]
         ("Files", toolrack_extensions::files::extension()),
         // Before truncation, which must see the tool that a proxy stands for.

@@ -32,8 +32,10 @@ macro_rules! with_options {
         if let Some(title) = title.filter(|_| $entry.serves_titles()) {
             described = described.title(title);
         }
-        if $item["_meta"].is_object() {
-            described = described.meta($item["_meta"].clone());
+        if let Some(mut meta) = $item["_meta"].as_object().cloned() {
+            // They say how to sign in to the upstream, which our clients never do.
+            meta.remove("securitySchemes");
+            described = described.meta(meta.into());
         }
         described
     }};
@@ -81,9 +83,10 @@ pub(super) fn build(upstream: &Arc<Upstream>, lists: &Lists) -> Served {
                 pages.add_labels(uri, &labels);
             }
             if is_selected {
-                let definition = make(upstream, lists, item, &name);
-                match &definition {
+                let mut definition = make(upstream, lists, item, &name);
+                match &mut definition {
                     Ok(tool) if tool.spec().primitive() == Primitive::Tool => {
+                        served.add_examples(entry, &own_name, &own_name, tool);
                         renames.add(&own_name, tool.spec().name());
                         pages.add(item, &labels);
                     }
