@@ -105,7 +105,8 @@ function typeOf(schema) {
  * @param {Schema} schema
  * @returns {boolean}
  */
-function isUuid({ pattern }) {
+function isUuid({ format, pattern }) {
+  if (format === "uuid") return true;
   const sample = "123e4567-e89b-42d3-a456-426614174000";
   return Boolean(pattern && matches(pattern, sample) && !matches(pattern, sample.slice(1)));
 }
