@@ -20,7 +20,7 @@ pub use crate::{
     extension::{
         authenticator::DynAuthenticator,
         route::{RouteAccess, RouteHandler, RouteParts},
-        start::{Extensions, HttpHooks, RequestCheck, ServerParts, schemas_of},
+        start::{Extensions, HttpHooks, RequestCheck, ServerParts, ServiceCheck, schemas_of},
     },
     lifecycle::{Lifecycle, Phase},
     linked::{

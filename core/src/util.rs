@@ -91,8 +91,17 @@ pub fn excerpt(text: &str) -> &str {
 pub fn first_sentence(text: &str) -> String {
     let paragraph = text.split("\n\n").next().unwrap_or_default();
     let paragraph = paragraph.replace('\n', " ");
-    let sentence = paragraph.split_inclusive(". ").next().unwrap_or_default();
-    sentence.trim().to_owned()
+    let mut ends = paragraph.match_indices(". ").map(|(at, _)| at + 1);
+    let end = ends.find(|&end| {
+        let (before, after) = paragraph.split_at(end);
+        let is_abbreviation = ["e.g.", "i.e.", " vs."]
+            .iter()
+            .any(|it| before.ends_with(it));
+        !is_abbreviation && !after.trim_start().starts_with(char::is_lowercase)
+    });
+    paragraph[..end.unwrap_or(paragraph.len())]
+        .trim()
+        .to_owned()
 }
 
 /// Parses JSON from bytes. Use it instead of `serde_json::from_slice`, which would compile each

@@ -319,6 +319,11 @@ impl Spec {
         self.input.declares(name)
     }
 
+    /// The names of the arguments that extensions have added, such as `fields`.
+    pub fn added_arguments(&self) -> &[&'static str] {
+        &self.added_arguments
+    }
+
     /// Whether its typed result is sent as `{"result": value}`, because it is not always an object.
     pub fn wraps_result(&self) -> bool {
         self.output

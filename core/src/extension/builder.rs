@@ -64,6 +64,7 @@ pub struct ExtensionParts {
     pub http: HttpHooks,
     pub background: Vec<BackgroundWork>,
     pub on_shutdown: Vec<ShutdownHook>,
+    pub service_checks: Vec<ServiceCheck>,
 }
 
 /// What extensions add to the HTTP transport.
@@ -76,6 +77,11 @@ pub struct HttpHooks {
 }
 
 pub type RequestCheck = Arc<dyn Fn(&Parts) -> Result<(), RpcError> + Send + Sync>;
+/// What is tried, and how.
+pub type ServiceCheck = (
+    &'static str,
+    Arc<dyn Fn() -> BoxFuture<'static, Result<(), String>> + Send + Sync>,
+);
 type BackgroundWork = Arc<dyn Fn(ServerHandle) -> BoxFuture<'static, ()> + Send + Sync>;
 type Configure =
     dyn Fn(Extension, Value, &ServerHandle) -> Result<Extension, StartError> + Send + Sync;
@@ -289,6 +295,21 @@ impl Extension {
         self.hooks
             .background
             .push(Arc::new(move |server| assume_send(work(server)).boxed()));
+        self
+    }
+
+    /// Has the command `check` try a service that the extension needs, and print the outcome after
+    /// `subject`. An error is for the operator, and fails the command.
+    pub fn check_service<F>(
+        mut self,
+        subject: &'static str,
+        check: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), String>> + MaybeSend + 'static,
+    {
+        let check = Arc::new(move || assume_send(check()).boxed());
+        self.hooks.service_checks.push((subject, check));
         self
     }
 

@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub use super::{
-    builder::{HttpHooks, RequestCheck},
+    builder::{HttpHooks, RequestCheck, ServiceCheck},
     server::ServerParts,
 };
 
@@ -95,6 +95,7 @@ impl Extensions {
         all.http.checks.extend(new.http.checks);
         all.background.extend(new.background);
         all.on_shutdown.extend(new.on_shutdown);
+        all.service_checks.extend(new.service_checks);
         self.protocol.push(extension.protocol);
     }
 

@@ -19,6 +19,7 @@
 //! | `format`, `media`, `error` | Records, names and media types, with no I/O. |
 
 mod arguments;
+mod check;
 mod create_upload;
 mod download;
 mod error;
@@ -65,6 +66,7 @@ pub fn extension() -> Extension {
                 Ok(())
             })
             .background(move |_| for_sweeps.clone().keep_sweeping());
+        let extension = check::add(extension, &files, &settings);
         Ok(routes::add(create_upload::add(extension, &files), &files))
     })
 }

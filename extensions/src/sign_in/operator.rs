@@ -40,7 +40,6 @@ pub struct Operator {
     server: ServerHandle,
     accounts: Vec<String>,
     has_provider: bool,
-    needs_store: bool,
 }
 
 impl Operator {
@@ -50,7 +49,6 @@ impl Operator {
             server: server.clone(),
             accounts: setup.accounts.iter().map(|it| it.name.clone()).collect(),
             has_provider,
-            needs_store: has_provider || !setup.sign_ins.is_empty() || !setup.accounts.is_empty(),
         }
     }
 
@@ -69,15 +67,6 @@ impl Operator {
             .into_iter()
             .chain(accounts))
         .collect()
-    }
-
-    /// Reads from the store, unless the server has neither sign-in nor accounts.
-    pub async fn check_store(&self) -> Option<Result<(), String>> {
-        if !self.needs_store {
-            return None;
-        }
-        let read = async { self.open()?.ids_of("").await };
-        Some(read.await.map(drop).map_err(Failure::into_text))
     }
 
     fn open(&self) -> Result<Grants, Failure> {

@@ -70,8 +70,19 @@ pub fn extension(setup: Setup) -> Extension {
             extension = extension.authenticator(SignedIn::new(issuer.clone()));
             routes.extend(issuer_routes(issuer, &accounts));
         }
+        let server = server.clone();
+        extension = extension.check_service("store for sign-in", move || read_store(server.clone()));
         Ok(routes.into_iter().fold(extension, Extension::route))
     })
+}
+
+async fn read_store(server: ServerHandle) -> Result<(), String> {
+    let grants = Grants::new(Records::new(&server)?);
+    grants
+        .ids_of("")
+        .await
+        .map(drop)
+        .map_err(Failure::into_text)
 }
 
 /// For a server that serves no HTTP. Its tools get the tokens that the local user has connected before.

@@ -100,6 +100,10 @@ fn stems_of(tool: &Spec) -> Vec<String> {
     let mut texts = vec![tool.domain(), tool.title(), tool.description()];
     texts.extend(tool.examples().iter().map(Example::request));
     for (name, schema) in (tool.input_schema()["properties"].as_object().into_iter()).flatten() {
+        // These say the same of every tool that has them.
+        if tool.added_arguments().contains(&name.as_str()) {
+            continue;
+        }
         texts.push(name);
         texts.extend(schema["description"].as_str());
     }

@@ -1,5 +1,5 @@
-//! `check`: the settings, the names, whether each domain reaches its store or upstream, and the
-//! identity provider.
+//! `check`: the settings, the names, whether each domain reaches its store or upstream, the
+//! services of extensions, and the identity provider.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -45,6 +45,11 @@ async fn check(server: &Server, is_local: bool) -> CommandResult {
     for domain in &server.driver().pipeline.registry.catalog().domains {
         show(domain.name(), report(server, domain).await)?;
     }
+    for (subject, check) in server.service_checks() {
+        let outcome = tokio::time::timeout(CHECK_TIMEOUT, check()).await;
+        let outcome = outcome.unwrap_or_else(|_| Err(no_answer()));
+        show(subject, outcome.map(|()| "ok".to_owned()))?;
+    }
     #[cfg(feature = "http")]
     if !is_local {
         for authenticator in &server.app().config.auth.authenticators {
@@ -57,13 +62,7 @@ async fn check(server: &Server, is_local: bool) -> CommandResult {
             };
             show("identity provider", outcome)?;
         }
-        #[cfg(feature = "sign-in")]
-        if let Some(outcome) = tokio::time::timeout(CHECK_TIMEOUT, server.check_sign_in_store())
-            .await
-            .unwrap_or_else(|_| Some(Err(format!("No answer within {CHECK_TIMEOUT:?}."))))
-        {
-            show("store for sign-in", outcome.map(|()| "ok".to_owned()))?;
-        }
+
         #[cfg(feature = "sign-in")]
         for (service, url) in server.callback_urls() {
             show(&format!("callback URL to register with {service}"), Ok(url))?;
@@ -82,7 +81,7 @@ async fn report(server: &Server, domain: &Endpoint) -> Result<String, String> {
     };
     let checked = tokio::time::timeout(CHECK_TIMEOUT, checks).await;
     checked
-        .map_err(|_| format!("No answer within {CHECK_TIMEOUT:?}."))?
+        .map_err(|_| no_answer())?
         .map_err(|error| format!("{error:?}"))?;
     let tools = count(domain.list(ListKind::Tools).count() as u64, "tool");
     let mut report = format!("ok, {tools}");
@@ -92,4 +91,8 @@ async fn report(server: &Server, domain: &Endpoint) -> Result<String, String> {
         }
     }
     Ok(report)
+}
+
+fn no_answer() -> String {
+    format!("No answer within {CHECK_TIMEOUT:?}.")
 }

@@ -30,6 +30,8 @@ pub(super) struct Running {
     pub driver: Arc<Driver>,
     #[cfg(feature = "cli")]
     pub domains: Arc<StartedDomains>,
+    #[cfg(feature = "cli")]
+    pub service_checks: Vec<toolrack_core::internal::ServiceCheck>,
     pub shutdown_timeout: Option<Duration>,
     pub has_shut_down: OnceCell<()>,
     pub arguments: Vec<String>,
@@ -149,6 +151,11 @@ impl Server {
 
     pub(crate) fn driver(&self) -> &Arc<Driver> {
         &self.0.driver
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn service_checks(&self) -> &[toolrack_core::internal::ServiceCheck] {
+        &self.0.service_checks
     }
 
     #[cfg(feature = "cli")]

@@ -75,12 +75,6 @@ impl Server {
 
     /// For `check`.
     #[cfg(feature = "cli")]
-    pub(crate) async fn check_sign_in_store(&self) -> Option<Result<(), String>> {
-        self.0.operator.check_store().await
-    }
-
-    /// For `check`.
-    #[cfg(feature = "cli")]
     pub(crate) fn callback_urls(&self) -> Vec<(&str, String)> {
         self.0.operator.callback_urls()
     }

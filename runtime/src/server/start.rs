@@ -258,6 +258,8 @@ impl Builder {
             driver,
             #[cfg(feature = "cli")]
             domains,
+            #[cfg(feature = "cli")]
+            service_checks: extensions.hooks.service_checks,
             shutdown_timeout: (settings.mcp_shutdown_timeout_secs)
                 .map(|secs| Duration::from_secs(secs.into())),
             has_shut_down: Default::default(),

@@ -246,6 +246,29 @@ async fn the_requests_of_examples_are_searched() {
     assert_eq!(found(&client, "remember a fact").await, ["add_note"]);
 }
 
+#[tokio::test]
+async fn an_argument_that_an_extension_adds_is_not_searched() {
+    let pay = tool("pay_bill", "Pays a bill.").at_most_once();
+    let client = house().tool(idle(pay)).test_client().await.unwrap();
+    assert!(found(&client, "idempotency").await.is_empty());
+}
+
+#[tokio::test]
+async fn an_abbreviation_does_not_end_the_line_of_a_match() {
+    let about = "Lists bills, e.g. Ada's, approx. a year of them. Oldest first.";
+    let bills = house().tool(idle(tool("list_bills", about)));
+    let bills = bills.tool(idle(tool(
+        "pay_invoice",
+        "Pays an invoice, or settles bills.",
+    )));
+    let client = bills.test_client().await.unwrap();
+    let matches = definitions(&client, json!({ "query": "pay invoice settles bills" })).await;
+    assert_eq!(
+        matches[1]["description"],
+        "Lists bills, e.g. Ada's, approx. a year of them."
+    );
+}
+
 /// How the description of `search_tools` ends, which a reply with no match must agree with.
 async fn named_domains(client: &TestClient) -> String {
     let tools = client.tools().await;

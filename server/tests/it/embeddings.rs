@@ -42,3 +42,23 @@ async fn an_outage_is_logged_once_and_without_the_key() {
         "{log}"
     );
 }
+
+#[tokio::test]
+async fn check_tries_the_embeddings_api_and_the_storage_for_files() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    tokio::spawn(async move { while listener.accept().await.is_ok() {} });
+    let checked = Program::new(env!("CARGO_BIN_EXE_toolrack-server"))
+        .env("MCP_DOMAINS", "basics")
+        .env("MCP_TOOL_SEARCH", "true")
+        .env("MCP_EMBEDDINGS_URL", url)
+        .env("MCP_EMBEDDINGS_MODEL", "tiny")
+        .env("MCP_FILES_URL", "temp:")
+        .args(["check"])
+        .run()
+        .await;
+    for line in ["embeddings API: FAILED.", "storage for files: ok"] {
+        assert!(checked.stdout.contains(line), "{}", checked.stdout);
+    }
+    assert_eq!(checked.status.code(), Some(1));
+}

@@ -71,6 +71,14 @@ pub(super) fn add_to(
         query_requests: Arc::new(Semaphore::new(MAX_QUERY_REQUESTS)),
         wait_until: watch::Sender::new(Instant::now()),
     });
+    let checked = embeddings.clone();
+    let extension = extension.check_service("embeddings API", move || {
+        let embeddings = checked.clone();
+        async move {
+            let vectors = embeddings.client.embed(&["A check."]).await;
+            vectors.map(drop).map_err(|error| format!("{error:#}"))
+        }
+    });
     let shared = embeddings.clone();
     let extension = extension.background(move |server| {
         // A search may come before the work is first polled.

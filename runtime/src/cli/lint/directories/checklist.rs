@@ -80,7 +80,7 @@ fn sign_in(manifest: &Manifest) -> Option<String> {
         _ if !needs_sign_in(manifest) => return None,
         Authentication::ApiKeys => return None,
         Authentication::None => {
-            "Set MCP_SIGN_IN or MCP_OAUTH_ISSUER, or open the domains to anyone with MCP_PUBLIC_DOMAINS. Then lint again with those settings."
+            "Set MCP_SIGN_IN or MCP_OAUTH_ISSUER, or open the tools that have no scope to anyone with MCP_PUBLIC_DOMAINS. Then lint again with those settings."
         }
         Authentication::Custom => {
             "Check that your own authenticator sends clients to an OAuth server that takes client metadata documents or dynamic registration."

@@ -121,17 +121,29 @@ impl Directory {
     }
 
     fn sign_in(self, manifest: &Manifest) -> Option<Problem> {
-        let is_refused = manifest.authentication == Authentication::ApiKeys;
-        (is_refused && checklist::needs_sign_in(manifest)).then(|| {
-            Problem::new(
-                "sign-in",
-                "the server",
-                &self.labelled(
-                    "its callers need an API key, and the directory takes OAuth or no sign-in",
-                ),
-                "set MCP_SIGN_IN or MCP_OAUTH_ISSUER, or name the domains in MCP_PUBLIC_DOMAINS",
-            )
-        })
+        let is_all_public = manifest.tools().all(|it| manifest.is_public(it.domain()));
+        let problem = match manifest.authentication {
+            _ if !checklist::needs_sign_in(manifest) => return None,
+            Authentication::ApiKeys => {
+                "its callers need an API key, and the directory takes OAuth or no sign-in"
+            }
+            // Without either setting, the server is taken to be not yet configured.
+            Authentication::None if is_all_public => {
+                "some tools need a scope, and nobody can sign in to get one"
+            }
+            _ => return None,
+        };
+        let fix = if is_all_public {
+            "set MCP_SIGN_IN or MCP_OAUTH_ISSUER, or take the `scope` off the tools that anyone may use"
+        } else {
+            "set MCP_SIGN_IN or MCP_OAUTH_ISSUER, or name the domains in MCP_PUBLIC_DOMAINS"
+        };
+        Some(Problem::new(
+            "sign-in",
+            "the server",
+            &self.labelled(problem),
+            fix,
+        ))
     }
 
     fn labelled(self, problem: &str) -> String {

@@ -262,6 +262,9 @@ async fn an_api_key_is_no_way_to_sign_in_and_an_app_needs_a_policy() {
         );
         let public = keyed().setting("MCP_PUBLIC_DOMAINS", "listed");
         assert!(problems(public, directory).await.is_empty());
+        let scoped = serving(sound("get_it").scope("it:read"));
+        let found = problems(scoped.setting("MCP_PUBLIC_DOMAINS", "listed"), directory).await;
+        assert!(found.concat().contains("nobody can sign in"), "{found:?}");
     }
     let page = ResourceTemplate::new("listed", "page", "A page.", "ui://listed/page");
     let builder =
