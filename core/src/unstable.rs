@@ -6,12 +6,12 @@
 
 use std::{any::Any, sync::Arc};
 
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::Value;
 
 use crate::{
     api::{Caller, Ctx, Outcome, Refusal, ToolError, error::MissingRequirement},
     catalog::{Function, Primitive},
-    connection::{ClientRequest, MethodHandler, RequestHook},
+    connection::ClientRequest,
     extension::{Extension, ServerHandle},
     wire::RpcError,
 };
@@ -31,19 +31,6 @@ pub use crate::{
 /// Lets `runner` run the calls that it chooses.
 pub fn with_runner(mut extension: Extension, runner: Arc<dyn CallRunner>) -> Extension {
     extension.hooks.call.runners.push(runner);
-    extension
-}
-
-/// Adds a method that is not a call. It holds a listener's place and no call's slot, and observers
-/// hear only of its refusals. The `Mcp-Name` header must repeat the param `name_param`.
-pub fn with_bare_method(
-    mut extension: Extension,
-    name: &'static str,
-    name_param: &'static str,
-    handle: RequestHook<Map<String, Value>, Box<RawValue>>,
-) -> Extension {
-    let handler = MethodHandler::Bare { name_param, handle };
-    extension.protocol.methods.push((name, handler));
     extension
 }
 

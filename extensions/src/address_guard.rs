@@ -9,12 +9,16 @@ use std::{
     fmt,
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
     sync::Arc,
+    time::Duration,
 };
 
 use ipnet::{Ipv4Net, Ipv6Net};
 pub use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Method, RequestBuilder, redirect::Policy};
 use url::{Host, Origin, Url};
+
+/// Node closes an idle connection after five seconds.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 const fn v4(a: u8, b: u8, c: u8, prefix: u8) -> Ipv4Net {
     Ipv4Net::new_assert(Ipv4Addr::new(a, b, c, 0), prefix)
@@ -89,13 +93,28 @@ impl AddressGuard {
 
     /// A guard that looks names up with `resolver`.
     pub fn with_resolver(trusted: &str, resolver: Arc<dyn Resolve>) -> Result<Self, GuardError> {
+        // Strangers name any number of hosts, and each idle connection would hold a socket.
+        Self::build(trusted, resolver, 0)
+    }
+
+    /// A guard for a bounded set of hosts that are each asked often. It keeps up to `max_idle` connections
+    /// to each for a few seconds. Those go to addresses that were checked when they were opened.
+    pub fn keeping_connections(trusted: &str, max_idle: usize) -> Result<Self, GuardError> {
+        Self::build(trusted, Arc::new(SystemResolver), max_idle)
+    }
+
+    fn build(
+        trusted: &str,
+        resolver: Arc<dyn Resolve>,
+        max_idle: usize,
+    ) -> Result<Self, GuardError> {
         let client = |resolver: Arc<dyn Resolve>| {
             Client::builder()
                 .user_agent(concat!("toolrack/", env!("CARGO_PKG_VERSION")))
                 .redirect(Policy::none())
                 .no_proxy()
-                // Strangers name any number of hosts, and each idle connection would hold a socket.
-                .pool_max_idle_per_host(0)
+                .pool_max_idle_per_host(max_idle)
+                .pool_idle_timeout(IDLE_TIMEOUT)
                 .dns_resolver(resolver)
                 .build()
                 .map_err(|error| GuardError(format!("TLS cannot be set up: {error}")))

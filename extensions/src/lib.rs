@@ -3,10 +3,20 @@
 //!
 //! Each is a module and a feature, and uses only the public seams of `toolrack-core`.
 
-#[cfg(feature = "address-guard")]
+#[cfg(all(feature = "events", target_family = "wasm"))]
+compile_error!(
+    "toolrack's feature `events` does not run on Workers, whose copies share no store; turn it off"
+);
+
+#[cfg(any(feature = "address-guard", feature = "events"))]
 pub mod address_guard;
+#[cfg(any(feature = "events", feature = "sign-in"))]
+#[cfg_attr(not(feature = "sign-in"), expect(dead_code))]
+mod cipher;
 #[cfg(feature = "console")]
 pub mod console;
+#[cfg(feature = "events")]
+pub mod events;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(feature = "oauth")]

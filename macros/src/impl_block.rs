@@ -17,7 +17,7 @@ use crate::{
     tokens::map_group,
 };
 
-const ATTRIBUTES: [&str; 3] = ["mcp_tool", "mcp_prompt", "mcp_resource"];
+const ATTRIBUTES: [&str; 4] = ["mcp_tool", "mcp_prompt", "mcp_resource", "mcp_event"];
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();

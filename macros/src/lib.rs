@@ -163,6 +163,28 @@ pub fn mcp_resource(options: TokenStream, item: TokenStream) -> TokenStream {
     function::expand(Primitive::Resource, options.into(), item.into()).into()
 }
 
+/// Declares an event, which clients can poll, stream or get by webhook. It needs the feature `events`.
+///
+/// ```text
+/// /// An order has shipped.
+/// #[mcp_event(domain = "orders", name = "order.shipped", scope = "orders:read")]
+/// fn order_shipped(event: &Shipped, caller: &Caller, region: Option<String>) -> bool {
+///     region.is_none_or(|region| region == event.region)
+/// }
+/// ```
+///
+/// The first parameter is the payload, which `ctx.emit(Shipped { .. })` sends. The owned parameters are
+/// a subscription's arguments, and take `#[arg]` as a tool's do. `&Caller` is the subscriber, and the
+/// domain's struct can be borrowed too. The result says whether this subscriber gets the event. It runs
+/// for each subscriber and each event, so it must be quick, and cannot be `async`.
+///
+/// The options are `domain`, `name`, `description`, `deprecated`, `requires`, `enabled`, `scope`, `allow`
+/// and `meta`, as for [`macro@mcp_tool`]. The module `toolrack::events` has a whole example.
+#[proc_macro_attribute]
+pub fn mcp_event(options: TokenStream, item: TokenStream) -> TokenStream {
+    function::expand(Primitive::Event, options.into(), item.into()).into()
+}
+
 /// Lets the methods of a domain be its tools, prompts and resources.
 ///
 /// ```

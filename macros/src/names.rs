@@ -8,7 +8,7 @@ use crate::errors::fail;
 /// route. The runtime applies the same rule.
 pub fn check(noun: &str, name: &LitStr) -> Result<()> {
     let (punctuation, listed) = match noun {
-        "tool" => ("_-.", "`_`, `-` or `.`"),
+        "tool" | "event" => ("_-.", "`_`, `-` or `.`"),
         "resource" => ("_-. ", "`_`, `-`, `.` or spaces"),
         _ => ("_-", "`_` or `-`"),
     };

@@ -28,6 +28,7 @@
 //! | `tasks` (default) | The options `task`, `resume` and `at_most_once` |
 //! | `truncation` (default) | The option `max_result`, and `MCP_MAX_RESULT_CHARS` |
 //! | `console`, `metrics` (default) | The routes `/console` and `/metrics` |
+//! | `events` | [`mcp_event`]: events that clients poll, stream or get by webhook |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
 //! | `logging` | [`logging`], the command line's log format for other hosts. `cli` turns it on |
 //! | `oauth` | Access tokens from an OAuth provider |
@@ -71,13 +72,51 @@ pub use toolrack_core::{
     ToolOutput, extension, platform, util::is_loopback_host,
 };
 pub use toolrack_macros::{
-    ExpectedError, link, main, mcp_domain, mcp_prompt, mcp_resource, mcp_tool, mcp_tools,
+    ExpectedError, link, main, mcp_domain, mcp_event, mcp_prompt, mcp_resource, mcp_tool, mcp_tools,
 };
 #[cfg(feature = "http")]
 pub use transport::http::Login;
 #[cfg(feature = "rmcp")]
 pub use transport::rmcp::RmcpHandler;
 pub use {http, schemars, serde, serde_json, tokio};
+
+/// Events that clients poll, stream or get by webhook. Declare one with [`mcp_event`].
+///
+/// ```standalone_crate
+/// use toolrack::{prelude::*, serde_json::json, testing::TestClient};
+///
+/// /// The shop's orders.
+/// #[mcp_domain]
+/// struct Orders;
+///
+/// #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+/// struct Shipped {
+///     id: u32,
+/// }
+///
+/// /// An order has shipped.
+/// #[mcp_event(domain = "orders", name = "order.shipped")]
+/// fn order_shipped(event: &Shipped, id: Option<u32>) -> bool {
+///     id.is_none_or(|id| id == event.id)
+/// }
+///
+/// /// Ships an order.
+/// #[mcp_tool(domain = "orders")]
+/// async fn ship_order(ctx: &Ctx, id: u32) -> Result<(), ToolError> {
+///     ctx.emit(Shipped { id }).await
+/// }
+///
+/// # #[tokio::main] async fn main() {
+/// let client = TestClient::new().await;
+/// let mut shipped = client.subscribe("order.shipped", json!({ "id": 7 })).await;
+/// client.call("ship_order", json!({ "id": 7 })).await;
+/// assert_eq!(shipped.received().await, [json!({ "id": 7 })]);
+/// # }
+/// ```
+#[cfg(feature = "events")]
+pub mod events {
+    pub use toolrack_extensions::events::{Audience, Emit};
+}
 
 /// Signing in, and tools that act as the user. Start at [`Builder::sign_in`] and [`Builder::account`].
 #[cfg(feature = "sign-in")]
@@ -87,11 +126,13 @@ pub mod sign_in {
 
 /// What most files that define tools need.
 pub mod prelude {
+    #[cfg(feature = "events")]
+    pub use crate::events::Emit;
     #[cfg(feature = "sign-in")]
     pub use crate::sign_in::AccessToken;
     pub use crate::{
         Answer, Caller, Content, Ctx, CursorPage, ExpectedError, FromCall, FromSettings, Json,
-        Message, Page, Paging, Secret, StartError, Startup, ToolError, mcp_domain, mcp_prompt,
-        mcp_resource, mcp_tool, mcp_tools,
+        Message, Page, Paging, Secret, StartError, Startup, ToolError, mcp_domain, mcp_event,
+        mcp_prompt, mcp_resource, mcp_tool, mcp_tools,
     };
 }

@@ -77,6 +77,12 @@ enum Scopes {
 #[derive(Clone, Default)]
 struct Revocation(Arc<SetOnce<()>>);
 
+/// Names a credential to the authenticator that accepted it, and cannot be used in its place. Attach it
+/// with [`Caller::with_value`], and work that outlives the request can have the credential
+/// [checked again](crate::extension::Authenticator::recheck). Start it with a prefix of your own.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CredentialId(pub Vec<u8>);
+
 /// What may be stored of a caller: no credential, and none of a login's values.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CallerSnapshot(Option<CallerData>);
@@ -292,7 +298,8 @@ impl Caller {
         SystemTime::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
     }
 
-    pub(crate) fn is_expired_or_revoked(&self) -> bool {
+    /// Whether the credentials have [expired](Self::expires_at) or been [revoked](Self::revoke).
+    pub fn is_expired_or_revoked(&self) -> bool {
         let is_revoked = self
             .value::<Revocation>()
             .is_some_and(|it| it.0.initialized());
@@ -300,6 +307,19 @@ impl Caller {
             || self
                 .expires_at()
                 .is_some_and(|expiry| expiry <= crate::platform::now())
+    }
+
+    /// Waits until [`is_expired_or_revoked`](Self::is_expired_or_revoked).
+    pub async fn expired_or_revoked(&self) {
+        let left = self.expires_at().map(|expiry| {
+            expiry
+                .duration_since(crate::platform::now())
+                .unwrap_or_default()
+        });
+        tokio::select! {
+            () = self.revoked() => {}
+            () = crate::platform::sleep(left.unwrap_or_default()), if left.is_some() => {}
+        }
     }
 
     /// Resolves if the caller's credential is withdrawn.

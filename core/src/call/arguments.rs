@@ -34,7 +34,7 @@ impl IgnoredArguments {
             Primitive::Prompt => {
                 arguments.retain(|name, value| value != "" || function.requires_argument(name));
             }
-            Primitive::Resource | Primitive::Method => {}
+            Primitive::Resource | Primitive::Event | Primitive::Method => {}
         }
     }
 

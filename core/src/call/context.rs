@@ -203,6 +203,10 @@ impl CallContext for CallState {
         self.call.function.mount.as_ref()
     }
 
+    fn shared(&self) -> Option<&http::Extensions> {
+        Some(&self.registry.config.hooks.shared)
+    }
+
     fn redact(&self, secret: Secret) {
         let mut secrets = lock(&self.secrets);
         if secrets.iter().all(|it| it.expose() != secret.expose()) {

@@ -8,6 +8,7 @@ use toolrack_schema::Input;
 
 use super::{
     app::AppOptions,
+    event_filter::EventFilter,
     options::ToolOptions,
     spec::{EmbeddedFile, Primitive, ResourceLocation, Spec},
 };
@@ -61,6 +62,7 @@ pub struct Definition {
     pub(crate) lister: Option<Arc<dyn Handler>>,
     /// Says which URIs each caller has, for a resource that has no URI of its own.
     pub(crate) per_caller: Option<Arc<dyn CallerResources>>,
+    pub(crate) filter: Option<Arc<dyn EventFilter>>,
     pub(crate) app: AppOptions,
     pub(crate) is_allowed_when_read_only: bool,
     /// What went wrong while it was being built. [`check`](Self::check) reports these.
@@ -81,6 +83,7 @@ impl Definition {
             completers: Vec::new(),
             lister: None,
             per_caller: None,
+            filter: None,
             app: AppOptions::default(),
             is_allowed_when_read_only: false,
             errors: Vec::new(),
@@ -238,7 +241,7 @@ pub fn check_domain(name: &str) -> Result<(), String> {
 /// The macros apply the same rule.
 fn check_name(name: &str, primitive: Option<Primitive>) -> Result<(), String> {
     let (punctuation, listed) = match primitive {
-        Some(Primitive::Tool) => ("_-.", "`_`, `-` or `.`"),
+        Some(Primitive::Tool | Primitive::Event) => ("_-.", "`_`, `-` or `.`"),
         Some(Primitive::Resource) => ("_-. ", "`_`, `-`, `.` or spaces"),
         _ => ("_-", "`_` or `-`"),
     };

@@ -43,8 +43,8 @@ pub struct Endpoint {
     /// Its resources in the order in which a URI is matched: by rank, then the most specific first.
     resources: Vec<Arc<Function>>,
     filters: Vec<ToolFilter>,
-    /// Its tools, prompts and resources by name, indexed by [`Primitive`].
-    by_name: [HashMap<String, Arc<Function>>; 3],
+    /// Its functions by name, indexed by [`Primitive`].
+    by_name: [HashMap<String, Arc<Function>>; 4],
     /// One function for each access rule in use. A caller who may use all of these may use
     /// everything.
     access_samples: Vec<Arc<Function>>,
@@ -68,7 +68,7 @@ impl Endpoint {
             let location = resource.location.as_ref();
             (resource.rank, location.map(|at| at.template.generality()))
         });
-        let mut by_name: [HashMap<_, _>; 3] = Default::default();
+        let mut by_name: [HashMap<_, _>; 4] = Default::default();
         let mut access_samples = HashMap::default();
         for function in &functions {
             by_name[function.primitive as usize]
@@ -198,8 +198,9 @@ impl Endpoint {
     /// The enabled functions that belong in a list, without regard to who may see them.
     #[doc(hidden)]
     pub fn list(&self, list: ListKind) -> impl Iterator<Item = &Arc<Function>> {
-        let is_listed =
-            move |function: &&Arc<Function>| list_of(function) == list && function.is_offered();
+        let is_listed = move |function: &&Arc<Function>| {
+            list_of(function) == Some(list) && function.is_offered()
+        };
         self.functions.iter().filter(is_listed)
     }
 
@@ -256,11 +257,12 @@ impl Endpoint {
     }
 }
 
-fn list_of(spec: &Spec) -> ListKind {
+fn list_of(spec: &Spec) -> Option<ListKind> {
     match spec.primitive {
-        Primitive::Tool => ListKind::Tools,
-        Primitive::Prompt => ListKind::Prompts,
-        Primitive::Resource if spec.is_template() => ListKind::Templates,
-        Primitive::Resource | Primitive::Method => ListKind::Resources,
+        Primitive::Tool => Some(ListKind::Tools),
+        Primitive::Prompt => Some(ListKind::Prompts),
+        Primitive::Resource if spec.is_template() => Some(ListKind::Templates),
+        Primitive::Resource => Some(ListKind::Resources),
+        Primitive::Event | Primitive::Method => None,
     }
 }

@@ -4,6 +4,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::{
     definition::{CallerResources, Definition, Handler},
+    event_filter::EventFilter,
     function_state::FunctionState,
     mirrored::{self, MirroredHeader},
     provider::ServerConfig,
@@ -22,6 +23,7 @@ pub struct Function {
     pub(crate) completers: Vec<(String, Arc<dyn Handler>)>,
     pub(crate) lister: Option<Arc<dyn Handler>>,
     pub(crate) per_caller: Option<Arc<dyn CallerResources>>,
+    filter: Option<Arc<dyn EventFilter>>,
     /// When two resources match a URI, the one with the lower rank serves it, even if it is less
     /// specific.
     pub(crate) rank: usize,
@@ -70,6 +72,7 @@ impl Function {
             completers: definition.completers,
             lister: definition.lister,
             per_caller: definition.per_caller,
+            filter: definition.filter,
             rank: 0,
             mirrored: mirrored::headers_of(spec.input_schema()).unwrap_or_default(),
             provider: provider.to_owned(),
@@ -94,6 +97,11 @@ impl Function {
     /// Why it cannot be called, if it is disabled.
     pub fn why_disabled(&self) -> Option<&str> {
         self.handler.as_ref().err().map(String::as_str)
+    }
+
+    /// Its function, if it is an event that is enabled.
+    pub fn event_filter(&self) -> Option<&Arc<dyn EventFilter>> {
+        self.filter.as_ref().filter(|_| self.is_enabled())
     }
 
     /// Whether the caller's credentials are enough for it.

@@ -16,6 +16,8 @@ pub struct CatalogHooks {
     pub on_definition: Vec<DefinitionHook>,
     /// A tool is in `tools/list` only if each of these is true of it.
     pub list_filters: Vec<fn(&Spec) -> bool>,
+    /// What every call finds with `Ctx::extension`.
+    pub shared: http::Extensions,
 }
 
 impl CatalogHooks {
@@ -37,7 +39,8 @@ impl CatalogHooks {
 
     /// Fails for an option that no extension implements.
     fn check_claims(&self, spec: &Spec) -> Result<(), String> {
-        for (option, feature) in spec.options.for_extensions() {
+        let attribute = spec.payload_type.map(|_| ("#[mcp_event]", "events"));
+        for (option, feature) in spec.options.for_extensions().chain(attribute) {
             if !self.claimed_options.contains(&option) {
                 return Err(format!(
                     "the {spec:?} has `{option}`, but this server was built without toolrack's feature `{feature}`; turn it on in Cargo.toml"

@@ -9,6 +9,7 @@ mod app;
 mod definition;
 
 mod endpoint;
+mod event_filter;
 mod function;
 mod function_state;
 mod hooks;
@@ -26,6 +27,7 @@ mod uri_template;
 pub use app::AppOptions;
 pub use definition::{CallerResources, Definition, Handler, check_domain, is_scope};
 pub use endpoint::{Endpoint, ToolFilter};
+pub use event_filter::{AnyPayload, EventFilter};
 pub use function::Function;
 pub use function_state::ConcurrencyPermit;
 pub use hooks::{BuiltInTool, CatalogHooks};

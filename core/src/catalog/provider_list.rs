@@ -8,7 +8,7 @@ use super::{
     hooks::BuiltInTool,
     provider::{DynProvider, Listing, ServerConfig},
     reserved::{ReservedName, ReservedNames},
-    spec::Primitive,
+    spec::{Primitive, Spec},
 };
 use crate::{
     api::{Notifier, ToolError},
@@ -24,6 +24,8 @@ pub(super) struct ProviderList {
     /// The name and instructions of each domain that the provider declares or uses, served or not.
     pub domains: Vec<(String, String)>,
     pub functions: Vec<Arc<Function>>,
+    /// Those of the domains that are not selected.
+    pub unserved: Vec<Arc<Spec>>,
     /// Whether a refresh lists this provider again.
     pub changes: bool,
     /// The errors in its definitions. The invalid functions are left out.
@@ -66,6 +68,7 @@ impl ProviderList {
         let mut listed = Self {
             domains: listing.domains,
             functions: Vec::new(),
+            unserved: Vec::new(),
             changes: provider.changes(),
             problems: listing.problems,
             incomplete: listing.incomplete,
@@ -110,6 +113,8 @@ impl ProviderList {
                     function.rank = 1 + place.unwrap_or_default();
                 }
                 listed.functions.push(Arc::new(function));
+            } else {
+                listed.unserved.push(Arc::new(definition.spec));
             }
         }
         listed

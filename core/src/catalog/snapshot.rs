@@ -7,7 +7,7 @@ use super::{
     function::Function,
     provider::ServerConfig,
     provider_list::ProviderList,
-    spec::Primitive,
+    spec::{Primitive, Spec},
 };
 use crate::wire::Revision;
 
@@ -19,6 +19,8 @@ pub struct Catalog {
     pub domains: Vec<Arc<Endpoint>>,
     /// The names of all domains, served or not.
     pub known_domains: Vec<String>,
+    /// The functions of the domains that are not selected.
+    pub unserved: Vec<Arc<Spec>>,
 }
 
 impl Catalog {
@@ -55,6 +57,7 @@ impl Catalog {
             everything: Arc::new(everything),
             domains,
             known_domains,
+            unserved: lists.iter().flat_map(|it| it.unserved.clone()).collect(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! A tool, prompt or resource as clients see it.
 
 use std::{
+    any::TypeId,
     sync::{Arc, LazyLock},
     time::Duration,
 };
@@ -26,6 +27,8 @@ pub enum Primitive {
     Prompt,
     /// Contents at a URI.
     Resource,
+    /// Something that happens, which clients subscribe to. An extension serves it.
+    Event,
     /// A method that an [`Extension`](crate::Extension) adds.
     Method,
 }
@@ -37,6 +40,7 @@ impl Primitive {
             Self::Tool => "tool",
             Self::Prompt => "prompt",
             Self::Resource => "resource",
+            Self::Event => "event",
             Self::Method => "method",
         }
     }
@@ -44,7 +48,7 @@ impl Primitive {
     /// What separates the words of a name. A `.` in a resource's is part of a file name.
     pub(super) fn word_separators(self) -> &'static [char] {
         match self {
-            Self::Tool => &['_', '-', '.'],
+            Self::Tool | Self::Event => &['_', '-', '.'],
             Self::Prompt | Self::Resource | Self::Method => &['_', '-'],
         }
     }
@@ -76,6 +80,7 @@ pub struct Spec {
     #[doc(hidden)]
     pub location: Option<ResourceLocation>,
     pub(crate) embedded: Option<EmbeddedFile>,
+    pub(crate) payload_type: Option<TypeId>,
     pub(crate) options: ToolOptions,
     pub(crate) deprecated: bool,
     pub(crate) scope: Option<String>,
@@ -170,6 +175,7 @@ impl Spec {
             output: None,
             location: None,
             embedded: None,
+            payload_type: None,
             options: ToolOptions::DEFAULT,
             deprecated: false,
             scope: None,
@@ -202,6 +208,17 @@ impl Spec {
         &self.domain
     }
 
+    /// The name of the mount that serves it, if any does.
+    pub fn mount(&self) -> Option<&str> {
+        Some(&self.mount.as_ref()?.name.served)
+    }
+
+    /// The Rust type of its payload, if it is an event. The [output schema](Self::output_schema)
+    /// describes that.
+    pub fn payload_type(&self) -> Option<TypeId> {
+        self.payload_type
+    }
+
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name
@@ -231,10 +248,12 @@ impl Spec {
             .filter(|_| self.publishes_output)
     }
 
-    /// Whether it is marked `read_only`. Prompts and resources always are.
+    /// Whether it is marked `read_only`. Prompts, resources and events always are.
     pub fn is_read_only(&self) -> bool {
-        matches!(self.primitive, Primitive::Prompt | Primitive::Resource)
-            || self.options.read_only == Some(true)
+        matches!(
+            self.primitive,
+            Primitive::Prompt | Primitive::Resource | Primitive::Event
+        ) || self.options.read_only == Some(true)
     }
 
     /// Whether it may destroy something. As in MCP, a write may unless it says otherwise.

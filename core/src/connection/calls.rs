@@ -9,7 +9,8 @@ use std::{
 use serde_json::{Map, Value};
 
 use super::{
-    hooks::{ClientRequest, MethodHandler},
+    bare,
+    hooks::MethodHandler,
     mirror,
     reply_stream::{Handled, ReplyStream},
     request::{ReplyMemory, RequestContext},
@@ -241,16 +242,5 @@ pub(super) fn call_method(
             ..Invocation::new(function, params.into(), client)
         });
     };
-    let permit = driver.admit_waiting(request.client.quota)?;
-    let client = request.client.clone();
-    let sender = ClientRequest { client };
-    let result = handle(sender.clone(), params);
-    let reply = request.reply_handle();
-    Ok(request.reply_later(false, async move {
-        let _permit = permit;
-        match result.await {
-            Ok(result) => reply.responder().complete(&result, None),
-            Err(error) => reply.refuse(&sender.client, name, error),
-        }
-    }))
+    bare::serve(request, name, handle.clone(), params)
 }

@@ -21,7 +21,7 @@ use super::{
     session::{Peer, Session},
 };
 use crate::{
-    api::Caller,
+    api::{Caller, caller::CredentialId},
     call::{ClientContext, Permit, Pipeline, QuotaKey},
     catalog::{Endpoint, Function},
     lifecycle::{Lifecycle, Phase},
@@ -40,6 +40,10 @@ const LAST_STEP_TIMEOUT: Duration = Duration::from_secs(2);
 /// be checked at the moment.
 type IdentifyFn = Box<dyn Fn(Arc<Parts>) -> BoxFuture<'static, Option<Caller>> + Send + Sync>;
 
+/// The same for a credential that a caller had.
+type RecheckFn =
+    Box<dyn Fn(Caller, CredentialId) -> BoxFuture<'static, Option<Caller>> + Send + Sync>;
+
 /// A started server, ready for any transport.
 pub struct Driver {
     pub pipeline: Arc<Pipeline>,
@@ -57,6 +61,8 @@ pub struct Driver {
     background: DropGuard,
     /// Set by the HTTP transport, if it authenticates. A stream lasts long after its request was admitted.
     pub identify: OnceLock<IdentifyFn>,
+    /// Set at startup, if the server can serve HTTP.
+    pub recheck: OnceLock<RecheckFn>,
     result_meta: Box<RawValue>,
 }
 
@@ -93,6 +99,7 @@ impl Driver {
             listeners: Arc::default(),
             background: CancellationToken::new().drop_guard(),
             identify: OnceLock::new(),
+            recheck: OnceLock::new(),
             result_meta: server.result_meta(),
             identity,
         })

@@ -6,11 +6,10 @@ use futures_util::{
     StreamExt,
     stream::{BoxStream, select_all},
 };
-use serde_json::{Map, Value, json, value::to_raw_value};
+use serde_json::{Value, json};
 
 use super::{
     driver::Driver,
-    hooks::ClientRequest,
     listeners::{Listener, ListenerGuard, ListenerKind},
     reply_stream::Handled,
     request::{ReplyHandle, RequestContext},
@@ -21,12 +20,11 @@ use crate::{
     call::{ClientContext, Outbox},
     catalog::Primitive,
     lifecycle::Phase,
-    platform::{now, sleep},
     util::{catch_panic, lock},
     wire::{
         self, RpcError,
         params::{ListenFilter, ListenParams},
-        results::{ListenerParams, SubscriptionMeta},
+        results::ListenerParams,
     },
 };
 
@@ -83,6 +81,7 @@ pub(super) fn listen(
     };
     let handle = request.reply_handle();
     let client = request.client.clone();
+    let sender = request.for_extension();
 
     Ok(request.reply_later(false, async move {
         let _permit = permit;
@@ -91,10 +90,7 @@ pub(super) fn listen(
         interest.subscribed().await;
         let mut streams = Vec::new();
         for (key, hook, filter) in of_extensions {
-            let request = ClientRequest {
-                client: client.clone(),
-            };
-            let asked = catch_panic(async { hook(request, filter).await }).await;
+            let asked = catch_panic(async { hook(sender.clone(), filter).await }).await;
             let notifications = match asked.unwrap_or_else(|_| Err(RpcError::hook_panicked())) {
                 Ok(notifications) => notifications,
                 Err(error) => return handle.refuse(&client, METHOD, error),
@@ -122,14 +118,7 @@ pub(super) fn listen(
                 return handle.refuse(&listener.client, METHOD, RpcError::hook_panicked());
             }
         }
-        let meta = SubscriptionMeta {
-            id: &handle.id,
-            server: Some(&driver.identity),
-        };
-        let meta = to_raw_value(&meta).expect("an id and two strings");
-        let mut responder = handle.responder();
-        responder.meta = &meta;
-        responder.complete(&Map::new(), None)
+        handle.end_of_stream()
     }))
 }
 
@@ -170,13 +159,9 @@ async fn forward(streams: Vec<BoxStream<'static, Vec<u8>>>, outbox: &Outbox) {
 impl Driver {
     /// Resolves when the server drains, the caller's token expires, or their key is removed.
     pub(super) async fn end_of_listening(&self, caller: &Caller) {
-        let left = caller
-            .expires_at()
-            .map(|expiry| expiry.duration_since(now()).unwrap_or_default());
         tokio::select! {
             () = self.lifecycle.reached(Phase::Draining) => {}
-            () = caller.revoked() => {}
-            () = sleep(left.unwrap_or_default()), if left.is_some() => {}
+            () = caller.expired_or_revoked() => {}
         }
     }
 }

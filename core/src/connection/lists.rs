@@ -160,6 +160,10 @@ fn describe_endpoint(request: &RequestContext<'_>, result: &mut Value) {
     if !extensions.is_empty() {
         capabilities["extensions"] = extensions.into();
     }
+    let offered = request.driver.extensions_on(endpoint);
+    for key in offered.filter_map(|extension| extension.capability) {
+        capabilities[key] = json!({});
+    }
     result["capabilities"] = capabilities;
     if !endpoint.instructions.is_empty() {
         result["instructions"] = endpoint.instructions.as_str().into();

@@ -5,6 +5,7 @@
 //! `receive` parses a message and routes it. A method that can reply at once does so. Any other
 //! returns a [`ReplyStream`], from which the transport reads messages until the reply has come.
 
+mod bare;
 mod calls;
 mod connect;
 mod driver;
@@ -29,7 +30,8 @@ mod updates;
 pub use connect::Connection;
 pub use driver::{Driver, DriverConfig};
 pub use hooks::{
-    ClientRequest, MethodHandler, Notifications, ProtocolHooks, RequestHook, ShutdownHook,
+    BareHandler, ClientRequest, MethodHandler, NotificationSender, Notifications, ProtocolHooks,
+    ShutdownHook,
 };
 pub use reply_stream::{Frame, Handled, ReplyStream};
 pub use session::{Peer, Session};

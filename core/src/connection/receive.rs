@@ -260,7 +260,7 @@ impl Driver {
         match request.method.as_ref().ok()? {
             Method::Other(params) => match self.extension_method(&request.method_name, endpoint)? {
                 (_, (_, MethodHandler::Bare { name_param, .. })) => {
-                    params.get(*name_param)?.as_str()
+                    params.get((*name_param)?)?.as_str()
                 }
                 _ => None,
             },

@@ -7,10 +7,14 @@ use std::{
 };
 
 use serde::Serialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::{
+    Map, Value,
+    value::{RawValue, to_raw_value},
+};
 
 use super::{
     driver::Driver,
+    hooks::ClientRequest,
     pending::PendingGuard,
     reply_stream::{Handled, ReplyStream},
     session::{Peer, SessionId},
@@ -20,7 +24,9 @@ use crate::{
     call::{CHECK_BEFORE_RETRY, ClientContext, Permit, QuotaKey},
     catalog::{Endpoint, Function, Primitive},
     lifecycle::Phase,
-    wire::{CachePolicy, Reply, RequestId, Responder, Revision, RpcError},
+    wire::{
+        CachePolicy, Reply, RequestId, Responder, Revision, RpcError, results::SubscriptionMeta,
+    },
 };
 
 /// What every method is given.
@@ -52,6 +58,13 @@ impl RequestContext<'_> {
     pub fn reply_cacheable(&self, result: &Value) -> Result<Handled, RpcError> {
         let cache = Some(self.cache_policy(self.endpoint.is_public));
         Ok(Handled::Ready(self.responder().complete(result, cache)))
+    }
+
+    pub fn for_extension(&self) -> ClientRequest {
+        ClientRequest {
+            client: self.client.clone(),
+            is_from_http: !self.peer.is_in_process,
+        }
     }
 
     pub fn reply_handle(&self) -> ReplyHandle {
@@ -114,6 +127,18 @@ pub(super) struct ReplyHandle {
 impl ReplyHandle {
     pub fn responder(&self) -> Responder<'_> {
         self.driver.responder(&self.id, self.revision)
+    }
+
+    /// The empty result that ends a lasting stream.
+    pub fn end_of_stream(&self) -> Reply {
+        let meta = SubscriptionMeta {
+            id: &self.id,
+            server: Some(&self.driver.identity),
+        };
+        let meta = to_raw_value(&meta).expect("an id and two strings");
+        let mut responder = self.responder();
+        responder.meta = &meta;
+        responder.complete(&Map::new(), None)
     }
 
     /// Replies with the error, and tells the observers if it is a refusal.

@@ -1,14 +1,14 @@
-use std::{pin::Pin, time::Duration};
+use std::{any::TypeId, pin::Pin, time::Duration};
 
 use serde_json::Value;
 pub use toolrack_schema::{Bound, Type};
 
-pub use crate::catalog::ToolOptions;
+pub use crate::catalog::{AnyPayload, ToolOptions};
 
 use super::{AppEntry, DomainState, PrepareFn, ShimArguments, SourceLocation};
-use crate::api::{Annotations, Ctx, DomainId, Output, SchemaFn, ToolError};
+use crate::api::{Annotations, Caller, Ctx, DomainId, Output, SchemaFn, ToolError};
 
-/// One `#[mcp_tool]`, `#[mcp_prompt]` or `#[mcp_resource]`.
+/// One `#[mcp_tool]`, `#[mcp_prompt]`, `#[mcp_resource]` or `#[mcp_event]`.
 pub struct FunctionEntry {
     pub name: &'static str,
     /// `None` is the name in title case.
@@ -36,7 +36,7 @@ pub type ShimResult<'a> = Option<CallFuture<'a>>;
 pub type CallFuture<'a, T = Output> =
     Pin<Box<dyn Future<Output = Result<T, ToolError>> + Send + 'a>>;
 
-/// Whether an entry is a tool, a prompt or a resource, with the fields that only that kind has.
+/// Whether an entry is a tool, a prompt, a resource or an event, with the fields that only that kind has.
 pub enum FunctionKind {
     Tool {
         output: Option<SchemaFn>,
@@ -47,7 +47,23 @@ pub enum FunctionKind {
         uri: &'static str,
         mime_type: &'static str,
     },
+    Event {
+        payload: &'static PayloadType,
+        filter: FilterFn,
+    },
 }
+
+/// What is known of the Rust type of an event's payload.
+pub struct PayloadType {
+    pub id: TypeId,
+    pub schema: SchemaFn,
+    pub decode: fn(&str) -> Option<Box<AnyPayload>>,
+}
+
+/// The shim of an event's function. It gives `None` if an argument could not be read. Without a
+/// payload it only reads the arguments.
+pub type FilterFn =
+    fn(&DomainState, &Caller, Option<&AnyPayload>, &ShimArguments<'_>) -> Option<bool>;
 
 /// The options in a function's attribute. They are kept apart so that all functions without options
 /// can share one copy.

@@ -7,7 +7,7 @@ use http::{header, request::Parts};
 
 use super::route::Route;
 use crate::{
-    api::Caller,
+    api::{Caller, caller::CredentialId},
     catalog::Endpoint,
     platform::{MaybeSend, assume_send},
 };
@@ -48,6 +48,17 @@ pub trait Authenticator: Send + Sync + 'static {
         &self,
         request: &Parts,
     ) -> impl Future<Output = Result<Caller, AuthError>> + MaybeSend;
+
+    /// Who the credential with this id is now. It was `caller` when [`authenticate`](Self::authenticate)
+    /// attached the id. Give [`AuthError::Missing`] for an id that is not yours or that has been withdrawn.
+    /// This runs before each delivery of a webhook, so it should answer from memory.
+    fn recheck(
+        &self,
+        _caller: &Caller,
+        _credential: &CredentialId,
+    ) -> impl Future<Output = Result<Caller, AuthError>> + MaybeSend {
+        async { Err(AuthError::Missing) }
+    }
 
     /// The `WWW-Authenticate` header of a 401 or a 403. The client gets the challenge of the first
     /// authenticator that has one, whichever checked its credentials, or else `Bearer realm="mcp"`.
@@ -177,7 +188,11 @@ pub fn bearer_token(request: &Parts) -> Option<&[u8]> {
 /// [`Authenticator`] with boxed futures, so that it can be a trait object.
 pub trait DynAuthenticator: Send + Sync {
     fn authenticate<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Caller, AuthError>>;
-
+    fn recheck<'a>(
+        &'a self,
+        caller: &'a Caller,
+        credential: &'a CredentialId,
+    ) -> BoxFuture<'a, Result<Caller, AuthError>>;
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge>;
     fn routes(&self) -> Vec<Route>;
     fn check(&self) -> BoxFuture<'_, Option<Result<Vec<String>, String>>>;
@@ -187,6 +202,14 @@ pub trait DynAuthenticator: Send + Sync {
 impl<A: Authenticator> DynAuthenticator for A {
     fn authenticate<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Caller, AuthError>> {
         assume_send(Authenticator::authenticate(self, request)).boxed()
+    }
+
+    fn recheck<'a>(
+        &'a self,
+        caller: &'a Caller,
+        credential: &'a CredentialId,
+    ) -> BoxFuture<'a, Result<Caller, AuthError>> {
+        assume_send(Authenticator::recheck(self, caller, credential)).boxed()
     }
 
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge> {

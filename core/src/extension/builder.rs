@@ -9,7 +9,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use http::request::Parts;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Map, Value, value::RawValue};
 
 use super::{
     authenticator::{Authenticator, DynAuthenticator},
@@ -20,7 +20,10 @@ use crate::{
     api::{Ctx, SchemaFn, StartError, ToolError, output::CallResult},
     call::{Call, CallHooks, Finished, Next, ResultHook, ToolCall, box_middleware},
     catalog::{BuiltInTool, CatalogHooks, Definition, Endpoint, Spec, define_method},
-    connection::{ClientRequest, MethodHandler, Notifications, ProtocolHooks, ShutdownHook},
+    connection::{
+        BareHandler, ClientRequest, MethodHandler, NotificationSender, Notifications,
+        ProtocolHooks, ShutdownHook,
+    },
     platform::{MaybeSend, assume_send},
     wire::RpcError,
 };
@@ -94,6 +97,7 @@ impl Extension {
         let protocol = ProtocolHooks {
             id,
             is_advertised: true,
+            capability: None,
             is_public: false,
             is_offered: |_| true,
             methods: Vec::new(),
@@ -111,6 +115,12 @@ impl Extension {
         let mut extension = Self::new(name);
         extension.protocol.is_advertised = false;
         extension
+    }
+
+    /// Also advertises it as `capabilities.KEY`, for the clients of a draft that look there.
+    pub fn capability(mut self, key: &'static str) -> Self {
+        self.protocol.capability = Some(key);
+        self
     }
 
     /// Its id or name.
@@ -200,6 +210,55 @@ impl Extension {
         self.add_method(name, definition)
     }
 
+    /// Adds a method that is not a call, for a protocol with errors of its own. Its caller is
+    /// authenticated and keeps to the rate limit. It counts toward `MCP_MAX_WAITING` and takes no call's
+    /// slot, it has no timeout, middleware does not see it, and observers hear only of its refusals.
+    ///
+    /// With a `name_param`, the `Mcp-Name` header must repeat that param. The result is a JSON object.
+    pub fn bare_method<F>(
+        self,
+        name: &'static str,
+        name_param: Option<&'static str>,
+        handler: impl Fn(ClientRequest, Map<String, Value>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Box<RawValue>, RpcError>> + MaybeSend + 'static,
+    {
+        let hook = Arc::new(move |request, params| assume_send(handler(request, params)).boxed());
+        self.add_bare_method(name, name_param, BareHandler::Reply(hook))
+    }
+
+    /// Adds a [`bare_method`](Self::bare_method) that sends notifications until its handler returns, its
+    /// client cancels, or the server begins to shut down. Its result is empty.
+    pub fn stream_method<F>(
+        self,
+        name: &'static str,
+        name_param: Option<&'static str>,
+        handler: impl Fn(ClientRequest, Map<String, Value>, NotificationSender) -> F
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), RpcError>> + MaybeSend + 'static,
+    {
+        let hook = Arc::new(move |request, (params, sender)| {
+            assume_send(handler(request, params, sender)).boxed()
+        });
+        self.add_bare_method(name, name_param, BareHandler::Stream(hook))
+    }
+
+    fn add_bare_method(
+        mut self,
+        name: &'static str,
+        name_param: Option<&'static str>,
+        handle: BareHandler,
+    ) -> Self {
+        let handler = MethodHandler::Bare { name_param, handle };
+        self.protocol.methods.push((name, handler));
+        self
+    }
+
     fn add_method(mut self, name: &'static str, definition: Definition) -> Self {
         let handler = MethodHandler::Call(Box::new(definition));
         self.protocol.methods.push((name, handler));
@@ -235,6 +294,12 @@ impl Extension {
         F: Future<Output = CallResult> + MaybeSend + 'static,
     {
         self.hooks.call.middleware.push(box_middleware(middleware));
+        self
+    }
+
+    /// Lets every call find `value` with [`Ctx::extension`]. Unlike middleware, this costs a call nothing.
+    pub fn share<T: Clone + Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.hooks.catalog.shared.insert(value);
         self
     }
 
@@ -297,8 +362,8 @@ impl Extension {
         self
     }
 
-    /// Says that this extension acts on one of the options `task`, `at_most_once` and `max_result`.
-    /// A tool with such an option that nothing claims stops startup.
+    /// Says that this extension acts on one of the options `task`, `at_most_once` and `max_result`, or
+    /// on the attribute `#[mcp_event]`. A function with one that nothing claims stops startup.
     pub fn claim_option(mut self, option: &'static str) -> Self {
         self.hooks.catalog.claimed_options.push(option);
         self

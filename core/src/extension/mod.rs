@@ -19,12 +19,12 @@ pub use server::ServerHandle;
 
 pub use crate::{
     api::{
-        caller::CallerSnapshot,
+        caller::{CallerSnapshot, CredentialId},
         claims::Claims,
         output::{CallResult, Payload},
     },
     call::ToolCall,
-    catalog::{Endpoint, Function, ToolOptions, check_domain, is_scope},
-    connection::{ClientRequest, Notifications},
+    catalog::{AnyPayload, Endpoint, EventFilter, Function, ToolOptions, check_domain, is_scope},
+    connection::{ClientRequest, NotificationSender, Notifications},
     wire::RpcError,
 };

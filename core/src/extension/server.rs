@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    api::{Icon, Redactor, Secret},
-    catalog::Endpoint,
-    connection::Driver,
+    api::{Caller, Icon, Redactor, Secret, caller::CredentialId},
+    catalog::{Endpoint, Spec},
+    connection::{ClientRequest, Driver},
     lifecycle::{Lifecycle, Phase},
     store::{Key, Limits, Store, Usage, usage::StoreUsage},
 };
@@ -115,6 +115,35 @@ impl ServerHandle {
     /// before the server has started, or after it has been dropped.
     pub fn endpoint(&self, domain: Option<&str>) -> Option<Arc<Endpoint>> {
         self.driver()?.pipeline.registry.endpoint(domain)
+    }
+
+    /// The functions of the domains that `--domains` leaves out, which other replicas may serve. Only
+    /// what identifies each is filled in.
+    pub fn unserved(&self) -> Vec<Arc<Spec>> {
+        let catalog = self.driver().map(|it| it.pipeline.registry.catalog());
+        catalog.map(|it| it.unserved.clone()).unwrap_or_default()
+    }
+
+    /// Who the sender of a lasting request is now. They are anonymous if their credentials no longer
+    /// hold, and `None` means that those cannot be checked at the moment.
+    pub async fn authenticate_again(&self, request: &ClientRequest) -> Option<Caller> {
+        let caller = request.caller();
+        if caller.is_expired_or_revoked() {
+            return Some(Caller::anonymous());
+        }
+        let head = request.client.http.clone().filter(|_| request.is_from_http);
+        let identifying = match self.driver()?.identify.get().zip(head) {
+            Some((identify, head)) => identify(head),
+            None => return Some(caller.clone()),
+        };
+        identifying.await
+    }
+
+    /// The same for a caller that was stored with the id of their credential. See
+    /// [`Authenticator::recheck`](super::Authenticator::recheck).
+    pub async fn recheck(&self, caller: Caller, credential: CredentialId) -> Option<Caller> {
+        let checking = self.driver()?.recheck.get()?(caller, credential);
+        checking.await
     }
 
     /// How many calls are running.

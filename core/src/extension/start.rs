@@ -84,6 +84,7 @@ impl Extensions {
             .extend(new.catalog.claimed_options);
         all.catalog.on_definition.extend(new.catalog.on_definition);
         all.catalog.list_filters.extend(new.catalog.list_filters);
+        all.catalog.shared.extend(new.catalog.shared);
         all.call.middleware.extend(new.call.middleware);
         all.call.observers.extend(new.call.observers);
         all.call.on_call.extend(new.call.on_call);

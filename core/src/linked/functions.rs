@@ -10,6 +10,7 @@ use super::{
     adapters::adapt,
     crates::{check_linked, functions_of, library_of},
     domains::StartedDomains,
+    events::filter_of,
     instances::{DomainInstance, duplicates},
     skills,
 };
@@ -18,7 +19,7 @@ use crate::{
     catalog::{
         AppOptions, Definition, Handler, Listing, Primitive, Provider, ResourceLocation, Spec,
     },
-    entry::{CompleteFn, EntryOptions, FunctionEntry, FunctionKind, ShimArguments},
+    entry::{CompleteFn, EntryOptions, FunctionEntry, FunctionKind, PayloadType, ShimArguments},
 };
 
 /// The provider of everything that is compiled in.
@@ -86,6 +87,7 @@ fn basic_spec(entry: &FunctionEntry, domain: &DomainInstance) -> Spec {
         FunctionKind::Tool { .. } => Primitive::Tool,
         FunctionKind::Prompt => Primitive::Prompt,
         FunctionKind::Resource { .. } => Primitive::Resource,
+        FunctionKind::Event { .. } => Primitive::Event,
     };
     let prefix = domain.prefix_for(entry);
     let name = format!("{prefix}{}", entry.name);
@@ -94,6 +96,9 @@ fn basic_spec(entry: &FunctionEntry, domain: &DomainInstance) -> Spec {
     spec.notes.prefix = prefix;
     spec.notes.library = library_of(&entry.source);
     spec.notes.source = entry.source.to_string();
+    if let FunctionKind::Event { payload, .. } = entry.kind {
+        spec.payload_type = Some(payload.id);
+    }
     if let FunctionKind::Resource { uri, mime_type } = entry.kind {
         let uri = spec
             .mount
@@ -121,6 +126,10 @@ fn define(entry: &'static FunctionEntry, domain: &DomainInstance, listing: &List
     definition.set_input(input);
     if let FunctionKind::Tool {
         output: Some(schema),
+    }
+    | FunctionKind::Event {
+        payload: &PayloadType { schema, .. },
+        ..
     } = entry.kind
     {
         definition.set_output(toolrack_schema::Output::of_type(schema));
@@ -150,6 +159,7 @@ fn define(entry: &'static FunctionEntry, domain: &DomainInstance, listing: &List
                     .push((param.name.to_owned(), completer));
             }
         }
+        definition.filter = filter_of(entry, &definition.spec, &state);
         let input = definition.spec.input.clone();
         let handler = ShimHandler {
             entry,

@@ -5,6 +5,7 @@
 mod adapters;
 mod crates;
 mod domains;
+mod events;
 mod functions;
 mod instances;
 mod skills;

@@ -1,13 +1,14 @@
 //! What every store promises.
 
-use std::{error::Error, fmt, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{future::BoxFuture, stream::BoxStream};
 
-use super::record::{Key, Leases, Put, Record, Renewal, Version, Write};
-
-/// What a method of [`Store`] returns. Make one with `Box::pin(async move { ... })`.
-pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
+use super::{
+    error::StoreFuture,
+    log::Log,
+    record::{Key, Leases, Put, Record, Renewal, Version, Write},
+};
 
 /// The records and messages of one server name. Stores of other names see none of them, even in
 /// the same database.
@@ -21,7 +22,7 @@ pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
 /// - An expired record does not exist: no method returns it, and it counts toward no limit.
 /// - A store connects at its first use, which must be inside a Tokio runtime. While it is down,
 ///   operations fail within about three seconds, and they work again once it is back.
-/// - A store that has too much to do fails the excess as [busy](StoreErrorKind::Busy), and does not let
+/// - A store that has too much to do fails the excess as [busy](super::StoreErrorKind::Busy), and does not let
 ///   one owner's operations hold up another's.
 /// - After an error that leaves it in doubt, or if its future is dropped, a change may or may not
 ///   have been made. Read the record to learn which.
@@ -104,6 +105,11 @@ pub trait Store: Send + Sync {
     /// # }
     /// ```
     fn subscribe<'a>(&'a self, topic: &'a str) -> BoxFuture<'a, Subscription>;
+
+    /// Its ordered log, which events need. By default it has none.
+    fn log(&self) -> Option<&dyn Log> {
+        None
+    }
 }
 
 /// What `Builder::store` accepts: a [`Store`], or one in an `Arc`.
@@ -142,50 +148,3 @@ pub enum Event {
     /// reach. Read again whatever they would have told of. The subscription goes on.
     Missed,
 }
-
-/// Why a store cannot be used. The message is for the server's operator, and never holds a
-/// password.
-#[derive(Clone, Debug)]
-pub struct StoreError {
-    message: String,
-    kind: StoreErrorKind,
-}
-
-/// What a [`StoreError`] says of its operation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StoreErrorKind {
-    /// The store has too much to do, or somebody has locked it. Nothing was changed.
-    Busy,
-    /// The operation was never sent. Nothing was changed.
-    Unreachable,
-    /// A change may or may not have been made, and may even be made later.
-    InDoubt,
-}
-
-impl StoreError {
-    /// An error with this message, which leaves its operation [in doubt](StoreErrorKind::InDoubt).
-    pub fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            kind: StoreErrorKind::InDoubt,
-        }
-    }
-
-    /// Says more of what became of the operation.
-    pub fn with_kind(self, kind: StoreErrorKind) -> Self {
-        Self { kind, ..self }
-    }
-
-    /// What became of the operation.
-    pub fn kind(&self) -> StoreErrorKind {
-        self.kind
-    }
-}
-
-impl fmt::Display for StoreError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl Error for StoreError {}

@@ -9,7 +9,10 @@ use std::{
 use futures_util::future::BoxFuture;
 
 use super::{
-    interface::{Event, Store, StoreFuture, Subscription},
+    error::StoreFuture,
+    interface::{Event, Store, Subscription},
+    log::Log,
+    memory_log::MemoryLog,
     record::{
         Key, Lease, LeaseChange, Leases, MAX_DURATION, MAX_LAPSED, Put, Record, Renewal, Usage,
         Version, Write,
@@ -23,6 +26,7 @@ use crate::{platform::Instant, util::lock};
 pub struct MemoryStore {
     kinds: Mutex<HashMap<&'static str, Records>>,
     subscriptions: Subscriptions,
+    log: MemoryLog,
 }
 
 impl MemoryStore {
@@ -119,6 +123,10 @@ impl Store for MemoryStore {
 
     fn subscribe<'a>(&'a self, topic: &'a str) -> BoxFuture<'a, Subscription> {
         Box::pin(async move { self.subscriptions.subscribe(topic.as_bytes()) })
+    }
+
+    fn log(&self) -> Option<&dyn Log> {
+        Some(&self.log)
     }
 }
 

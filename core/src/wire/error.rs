@@ -94,6 +94,16 @@ impl RpcError {
         }
     }
 
+    /// An error with a code that an extension's protocol defines. Observers hear of it if it is a `refusal`.
+    pub fn with_code(
+        code: i32,
+        refusal: Option<Refusal>,
+        message: impl Into<String>,
+        data: Value,
+    ) -> Self {
+        Self::new(code, 200, refusal, message).with_data(data)
+    }
+
     /// Refuses a malformed request for which HTTP has a status of its own, such as 415.
     pub fn with_http_status(status: u16, message: impl Into<String>) -> Self {
         Self::new(status.into(), status, Some(Refusal::Malformed), message)

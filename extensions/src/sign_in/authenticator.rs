@@ -12,21 +12,22 @@ use sha2::{Digest, Sha256};
 use toolrack_core::{
     Caller,
     extension::{
-        Audience, AuthError, Authenticator, Challenge, Denial, Endpoint, Route, TokenReport,
-        bearer_token,
+        Audience, AuthError, Authenticator, Challenge, CredentialId, Denial, Endpoint, Route,
+        TokenReport, bearer_token,
     },
     util::lock,
 };
 
 use super::{
-    cipher::now,
     clients::{AUTH_METHODS, GRANT_TYPES},
     issuer::{ACCESS_PREFIX, Issuer},
     messages::json_response,
 };
+use crate::cipher::now;
 
 /// A full cache is emptied.
 const MAX_CACHED: usize = 4096;
+const GRANT_PREFIX: &[u8] = b"grant:";
 const INVALID: AuthError = AuthError::Invalid("The token has expired, or is not valid.");
 
 pub(super) struct SignedIn {
@@ -59,6 +60,9 @@ impl SignedIn {
             domains: vec![access.domain],
             reason: "The token is for another endpoint.",
         });
+        let caller = caller.with_value(CredentialId(
+            [GRANT_PREFIX, access.grant.as_bytes()].concat(),
+        ));
         let expires_at = caller.claim_json("exp")?.as_u64()?;
         let revocations = &self.issuer.grants.revocations;
         let opened = Arc::new(Opened {
@@ -97,6 +101,24 @@ impl SignedIn {
 impl Authenticator for SignedIn {
     async fn authenticate(&self, request: &Parts) -> Result<Caller, AuthError> {
         (self.verify(bearer_token(request).ok_or(AuthError::Missing)?)).await
+    }
+
+    async fn recheck(
+        &self,
+        caller: &Caller,
+        credential: &CredentialId,
+    ) -> Result<Caller, AuthError> {
+        let grant = credential.0.strip_prefix(GRANT_PREFIX);
+        let grant = String::from_utf8_lossy(grant.ok_or(AuthError::Missing)?);
+        // A revocation is forgotten once the grant's tokens have expired.
+        if caller.is_expired_or_revoked() {
+            return Err(INVALID);
+        }
+        match self.issuer.grants.revocations.contains(&grant).await {
+            Ok(false) => Ok(caller.clone()),
+            Ok(true) => Err(INVALID),
+            Err(_) => Err(AuthError::Unavailable),
+        }
     }
 
     fn challenge(&self, denial: &Denial<'_>) -> Option<Challenge> {

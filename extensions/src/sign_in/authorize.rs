@@ -13,7 +13,6 @@ use url::{Url, form_urlencoded};
 
 use super::{
     browser::{Browser, Purpose},
-    cipher::{digest, random_text},
     clients::{Client, is_loopback},
     config::Login,
     failure::Failure,
@@ -22,6 +21,7 @@ use super::{
     messages::{OAuthError, Params},
     pages::{Consent, Reply},
 };
+use crate::cipher::{digest, random_text};
 
 const MAX_STATE_BYTES: usize = 2048;
 const FORM: &str = "consent";

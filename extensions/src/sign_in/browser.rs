@@ -17,14 +17,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use toolrack_core::util::lock;
 use url::Url;
 
-use super::{
-    cipher::{Cipher, from_now, random_text},
-    failure::Failure,
-    grants::Terms,
-    messages::Params,
-    pages::Reply,
-    upstream::Upstream,
-};
+use super::{failure::Failure, grants::Terms, messages::Params, pages::Reply, upstream::Upstream};
+use crate::cipher::{Cipher, from_now, random_text};
 
 const LIFETIME: Duration = Duration::from_secs(10 * 60);
 /// Browsers drop a cookie of more than 4,096 bytes, so a longer value is split over several.

@@ -18,13 +18,12 @@ use toolrack_core::{
 use url::Url;
 
 use super::{
-    cipher::digest,
     clients::{Client, MAX_METADATA_BYTES, Metadata},
     failure::Failure,
     single_flight::SingleFlight,
     upstream::read_body,
 };
-use crate::address_guard::AddressGuard;
+use crate::{address_guard::AddressGuard, cipher::digest};
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_URL_BYTES: usize = 512;

@@ -14,11 +14,11 @@ use toolrack_core::{
 };
 use url::Url;
 
-use super::{
+use super::messages::{OAuthError, json_response};
+use crate::{
     cipher::{digest, now, random_text},
-    messages::{OAuthError, json_response},
+    oauth::is_secure,
 };
-use crate::oauth::is_secure;
 
 /// For a registration and for a metadata document.
 pub(super) const MAX_METADATA_BYTES: usize = 5 * 1024;

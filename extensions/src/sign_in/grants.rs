@@ -21,12 +21,12 @@ use toolrack_core::{
 };
 
 use super::{
-    cipher::{from_now, now},
     failure::Failure,
     records::{Records, Stored},
     revocations::{ACCESS_TOKEN_LIFETIME, Revocations},
     user_tokens::UserToken,
 };
+use crate::cipher::{from_now, now};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const CODE_LIFETIME: Duration = Duration::from_secs(10 * 60);

@@ -13,7 +13,6 @@ use toolrack_core::{
 use url::Url;
 
 use super::{
-    cipher::digest,
     client_documents::ClientDocuments,
     config::{Decide, Login, Profile},
     failure::Failure,
@@ -26,7 +25,7 @@ use super::{
     upstream::TOKEN_REFUSED,
     user_tokens::{Need, UserToken, UserTokens},
 };
-use crate::oauth::Resources;
+use crate::{cipher::digest, oauth::Resources};
 
 const DECISION_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PROVIDER_ATTEMPTS: usize = 8;

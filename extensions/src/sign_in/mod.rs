@@ -17,7 +17,6 @@ mod authenticator;
 mod authorize;
 mod browser;
 mod callback;
-mod cipher;
 mod client_documents;
 mod clients;
 mod config;

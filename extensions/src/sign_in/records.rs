@@ -10,11 +10,10 @@ use toolrack_core::{
     util::{decode, random},
 };
 
-use super::{
-    cipher::{Cipher, FORMAT},
-    failure::Failure,
-};
+use super::failure::Failure;
+use crate::cipher::{Cipher, FORMAT};
 
+const KEY_PURPOSE: &str = "sign-in";
 const MAX_ATTEMPTS: u64 = 16;
 const NEEDS_KEY: &str = "Sign-in and accounts need MCP_STATE_KEY, which encrypts their tokens. Make one with `openssl rand -hex 32`.";
 const NEEDS_STORE: &str = "Sign-in and accounts need MCP_STORE_URL, such as sqlite://store.db, so that a restart signs nobody out.";
@@ -52,13 +51,15 @@ pub(super) struct Records {
 impl Records {
     /// Names each setting that [`new`](Self::new) would miss.
     pub fn missing_settings(server: &ServerHandle) -> impl Iterator<Item = &'static str> {
-        let key = Cipher::new(server).is_none().then_some(NEEDS_KEY);
+        let key = Cipher::new(server, KEY_PURPOSE)
+            .is_none()
+            .then_some(NEEDS_KEY);
         key.into_iter()
             .chain(server.store().is_none().then_some(NEEDS_STORE))
     }
 
     pub fn new(server: &ServerHandle) -> Result<Arc<Self>, &'static str> {
-        let cipher = Cipher::new(server).ok_or(NEEDS_KEY)?;
+        let cipher = Cipher::new(server, KEY_PURPOSE).ok_or(NEEDS_KEY)?;
         let store = server.store().ok_or(NEEDS_STORE)?;
         Ok(Arc::new(Self {
             server: server.clone(),

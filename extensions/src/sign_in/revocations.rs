@@ -15,11 +15,11 @@ use serde::{Deserialize, Serialize};
 use toolrack_core::{Caller, platform::Instant, util::lock};
 
 use super::{
-    cipher::{from_now, now},
     failure::{Failure, log_unavailable},
     records::{Records, Stored},
     single_flight::SingleFlight,
 };
+use crate::cipher::{from_now, now};
 
 pub(super) const ACCESS_TOKEN_LIFETIME: Duration = Duration::from_secs(60 * 60);
 /// The margin is for a refresh that was under way, and for clocks that differ.

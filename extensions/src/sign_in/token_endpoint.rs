@@ -19,7 +19,6 @@ use toolrack_core::{
 };
 
 use super::{
-    cipher::{digest, now},
     clients::Client,
     failure::Failure,
     grants::{Grant, Stage},
@@ -29,6 +28,7 @@ use super::{
     revocations::ACCESS_TOKEN_LIFETIME,
     user_tokens::reseal_tokens,
 };
+use crate::cipher::{digest, now};
 
 const GRACE: Duration = Duration::from_secs(5 * 60);
 const ENDED: Failure = Failure::Refused("It is not valid, has expired or has been revoked.");

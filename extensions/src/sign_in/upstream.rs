@@ -23,8 +23,8 @@ use toolrack_core::{
 };
 use url::Url;
 
-use super::{cipher::random_text, config::Account, failure::Failure};
-use crate::oauth::is_secure;
+use super::{config::Account, failure::Failure};
+use crate::{cipher::random_text, oauth::is_secure};
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 pub(super) const MAX_RESPONSE_BYTES: usize = 512 * 1024;

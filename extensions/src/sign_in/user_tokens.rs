@@ -19,13 +19,13 @@ use toolrack_core::{
 };
 
 use super::{
-    cipher::{digest, from_now, now},
     failure::{Failure, log_unavailable},
     records::{Found, Records, Stored},
     revocations::MAX_AGE,
     single_flight::SingleFlight,
     upstream::{REQUEST_TIMEOUT, Tokens, Upstream},
 };
+use crate::cipher::{digest, from_now, now};
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 /// A token that is in use is written again this often, so that its record does not expire.

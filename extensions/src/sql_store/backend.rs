@@ -35,6 +35,11 @@ pub(super) trait Backend: Send + Sync + 'static {
         Box::pin(async { Ok(None) })
     }
 
+    /// The most that a log may take, if the database must see to its own disk.
+    fn max_log_bytes(&self) -> u64 {
+        u64::MAX
+    }
+
     /// Listens for the database's notifications of messages to `process`. It sends `true` on the
     /// channel once they are known to work, and again for each notification. It returns when they
     /// stop working, or at once if the database has none.
@@ -68,6 +73,10 @@ pub(super) struct Dialect {
     /// Renews leases for `$2`, and selects the holder and the version of each. `$1` is a JSON list of
     /// `[digest, holder, note]`, with the bytes in hex.
     pub renew: &'static str,
+    /// The statements that append to the log of the server `$1`. `$2` lists `$3` entries, each a topic
+    /// and then a body. Their sizes add up to `$4`, of which `$5` for each is not in `$2`, and they last
+    /// for `$6`. The first statement selects the log's last position and its bytes.
+    pub append: &'static [&'static str],
 }
 
 impl Dialect {

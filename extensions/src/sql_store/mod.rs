@@ -10,6 +10,7 @@
 //! |---|---|
 //! | `sqlite`, `postgres` | Connect to one database, give its SQL dialect, and write a batch. |
 //! | `store` | Implements `Store`, and starts the background tasks at the first use. |
+//! | `log` | The statements on the ordered log. |
 //! | `records`, `mailbox` | The statements on records, and those on messages between processes. |
 //! | `sweep` | Erases expired rows. |
 //! | `batch` | Gathers operations into batches, in turn by owner, and sheds the excess. |
@@ -23,6 +24,7 @@ mod change;
 mod database;
 mod failure;
 mod format;
+mod log;
 mod mailbox;
 mod pool;
 #[cfg(feature = "postgres")]

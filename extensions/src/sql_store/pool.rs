@@ -90,9 +90,25 @@ impl Pool {
         sql: &str,
         arguments: &[Argument<'_>],
     ) -> Result<Rows, Failure> {
+        self.run_all(timeout, &[sql], arguments).await
+    }
+
+    /// Runs statements that share their arguments, and gives the rows of the first. Several are
+    /// atomic only where the connection needs a transaction anyway.
+    pub async fn run_all(
+        &self,
+        timeout: Duration,
+        statements: &[&str],
+        arguments: &[Argument<'_>],
+    ) -> Result<Rows, Failure> {
         again_if_disconnected(|| async {
             let mut session = self.begin(false, timeout).await?;
-            let rows = session.run(sql, arguments).await;
+            let mut rows = session.run(statements[0], arguments).await;
+            for sql in &statements[1..] {
+                if rows.is_ok() {
+                    rows = session.run(sql, arguments).await.and(rows);
+                }
+            }
             session.finish(rows).await
         })
         .await

@@ -12,13 +12,14 @@ use tokio::{
     time::timeout,
 };
 use toolrack_core::store::{
-    Event, Key, Leases, Put, Record, Renewal, Store, StoreFuture, Subscription, Subscriptions,
-    Version, Write,
+    Event, Key, Leases, Log, LogLimits, LogPage, LogQuery, Put, Record, Renewal, Store,
+    StoreFuture, Subscription, Subscriptions, Topic, Version, Write,
 };
 
 use super::{
     backend::Backend,
     database::Database,
+    log::SqlLog,
     mailbox::{self, Mailbox, NewSubscription},
     pool::STORE_TIMEOUT,
     records::{Records, digest, random_id},
@@ -26,6 +27,7 @@ use super::{
 
 pub(super) struct SqlStore {
     records: Records,
+    log: SqlLog,
     subscriptions: Subscriptions,
     /// Identifies this store among those that share the database.
     process: i64,
@@ -46,6 +48,7 @@ impl SqlStore {
     ) -> Arc<dyn Store> {
         let database = Arc::new(Database::new(Arc::new(backend)));
         Arc::new(Self {
+            log: SqlLog::new(&database, server),
             records: Records::new(database, server, former_server),
             subscriptions: Subscriptions::default(),
             process: random_id(),
@@ -144,5 +147,21 @@ impl Store for SqlStore {
             let _ = timeout(STORE_TIMEOUT, registered).await;
             subscription
         })
+    }
+
+    fn log(&self) -> Option<&dyn Log> {
+        Some(self)
+    }
+}
+
+impl Log for SqlStore {
+    fn append(&self, topic: Topic, body: Arc<[u8]>, limits: LogLimits) -> StoreFuture<'_, u64> {
+        self.records().sweeper.written.notify_one();
+        Box::pin(async move { self.log.append(topic, &body, limits).await })
+    }
+
+    fn read<'a>(&'a self, query: &'a LogQuery) -> StoreFuture<'a, LogPage> {
+        self.background();
+        Box::pin(self.log.read(query))
     }
 }

@@ -6,7 +6,7 @@ use tokio::{
     sync::{Mutex, Notify},
     time::{Instant, sleep, timeout},
 };
-use toolrack_core::store::Put;
+use toolrack_core::store::{DROPPED_RETENTION, Put};
 
 use super::{
     change::{Change, Outcome, RowId},
@@ -20,6 +20,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 const IDLE_SWEEP_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
 /// SQLite writes what it erases to its log, and the disk may be nearly full.
 const MAX_BATCH: usize = 100;
+const MAX_LOG_BATCH: usize = 500;
 const MAX_BATCH_BYTES: u64 = 1 << 20;
 
 pub(super) struct Sweeper {
@@ -111,10 +112,20 @@ impl Sweeper {
         ] {
             writers.run(sql, &[]).await?;
         }
+        let entries = format!(
+            "DELETE FROM toolrack_log_entries WHERE (server, position) IN (
+                 SELECT server, position FROM toolrack_log_entries
+                 WHERE expires_at <= {{now}} ORDER BY expires_at LIMIT {MAX_LOG_BATCH}
+             ) RETURNING position"
+        );
+        while !writers.run(&entries, &[]).await?.is_empty() {}
+        let topics = "DELETE FROM toolrack_log_topics WHERE bytes = 0 AND expires_at <= {now} - $1";
+        writers.run(topics, &[DROPPED_RETENTION.into()]).await?;
         let next = "SELECT MIN(soonest) - {now} FROM (
                         SELECT MIN(expires_at) AS soonest FROM toolrack_records
                         UNION ALL SELECT MIN(expires_at) FROM toolrack_messages
-                    ) AS both_tables";
+                        UNION ALL SELECT MIN(expires_at) FROM toolrack_log_entries
+                    ) AS all_tables";
         let rows = writers.run(next, &[]).await?;
         let next = rows.first().map_or(Ok(None), |row| row.optional(0))?;
         Ok(next.map(|millis| Duration::from_millis(millis.max(0).cast_unsigned())))

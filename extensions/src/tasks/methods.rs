@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use futures_util::{FutureExt, Stream, StreamExt, future::join_all, stream};
+use futures_util::{Stream, StreamExt, future::join_all, stream};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{
     Map, Value, json,
@@ -14,7 +14,7 @@ use toolrack_core::{
     Extension,
     extension::{ClientRequest, Notifications, RpcError},
     platform::{Instant, sleep},
-    unstable::{ClientContext, Permit, client_of_request, with_bare_method},
+    unstable::{ClientContext, Permit, client_of_request},
     util::excerpt,
 };
 
@@ -40,8 +40,8 @@ struct TaskParams {
 pub(super) fn add(mut extension: Extension, tasks: &Arc<Tasks>) -> Extension {
     for method in ["tasks/get", "tasks/update", "tasks/cancel"] {
         let tasks = tasks.clone();
-        let handle = move |request, params| serve(tasks.clone(), method, request, params).boxed();
-        extension = with_bare_method(extension, method, "taskId", Arc::new(handle));
+        let handle = move |request, params| serve(tasks.clone(), method, request, params);
+        extension = extension.bare_method(method, Some("taskId"), handle);
     }
     let tasks = tasks.clone();
     extension.listen_filter("taskIds", move |request, ids| {

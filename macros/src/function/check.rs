@@ -4,6 +4,7 @@ use quote::ToTokens;
 use syn::Result;
 
 use super::{
+    event,
     param::{Argument, ParamRole, mentions_impl},
     parsed::Function,
     placement::{Placement, is_written_in_impl},
@@ -20,10 +21,11 @@ use crate::{
 pub fn placement(kind: Primitive, placement: &Placement, signature: &Signature) -> Result<()> {
     if matches!(placement, Placement::Free) && (signature.has_receiver || is_written_in_impl()) {
         let noun = kind.noun();
+        let a_noun = kind.a_noun();
         return fail(
             &signature.ident,
             format!(
-                "a {noun} in an `impl` needs `#[mcp_tools]` on that `impl`; add it there, and write `#[mcp_{noun}]` here without a `domain`"
+                "{a_noun} in an `impl` needs `#[mcp_tools]` on that `impl`; add it there, and write `#[mcp_{noun}]` here without a `domain`"
             ),
         );
     }
@@ -38,25 +40,29 @@ pub fn function(function: &Function, errors: &mut Errors) {
         ..
     } = function;
     let noun = function.kind.noun();
+    let a_noun = function.kind.a_noun();
     errors.record(names::check(noun, &function.name));
     if function.docs.is_empty() {
         errors.add(
             &signature.ident,
             format!(
-                "a {noun} needs a description; write a `///` doc comment that says what it is for"
+                "{a_noun} needs a description; write a `///` doc comment that says what it is for"
             ),
         );
     }
     if mentions_impl(signature.output.to_token_stream()) {
         errors.add(
             &signature.output,
-            format!("a {noun} cannot return `impl Trait`; name the type, such as `String`"),
+            format!("{a_noun} cannot return `impl Trait`; name the type, such as `String`"),
         );
     }
     for argument in params.iter().filter_map(|param| param.argument()) {
         check_arg_options(function, argument, errors);
     }
     check_duplicates(function, errors);
+    if function.kind == Primitive::Event {
+        event::check(function, errors);
+    }
     if let Some(uri) = &options.uri {
         check_uri_variables(function, uri, errors);
     }
@@ -73,6 +79,16 @@ fn check_arg_options(function: &Function, argument: &Argument, errors: &mut Erro
             "complete",
             "MCP completes the arguments of prompts and resources only; remove `complete`",
         ),
+        Primitive::Event => {
+            refuse(
+                "complete",
+                "MCP completes the arguments of prompts and resources only; remove `complete`",
+            );
+            refuse(
+                "header",
+                "an event's arguments are not mirrored in headers; remove `header`",
+            );
+        }
         Primitive::Prompt | Primitive::Resource => refuse(
             "header",
             "MCP mirrors the arguments of tools only; remove `header`",

@@ -10,6 +10,7 @@ use syn::{Path, Type, ext::IdentExt, spanned::Spanned};
 use super::{
     arg::{ArgOptions, OptionValue},
     domain::DomainType,
+    event,
     options::{FunctionOptions, Timeout},
     param::{Param, ParamRole},
     parsed::Function,
@@ -30,6 +31,7 @@ pub fn registration(function: &Function) -> TokenStream {
     let title = optional(options.title.as_ref());
     let source = register::source(signature.ident.span());
     let kind = kind(function);
+    let is_event = function.kind == Primitive::Event;
     let params = function
         .params
         .iter()
@@ -39,11 +41,12 @@ pub fn registration(function: &Function) -> TokenStream {
         .params
         .iter()
         .skip(usize::from(signature.has_receiver))
-        .filter(|param| matches!(param.role, ParamRole::Injected))
+        .filter(|param| matches!(param.role, ParamRole::Injected) && !is_event)
         .map(|param| injected(&param.ty, Span::call_site()))
         .collect();
     let is_method = function.placement.self_type().is_some();
-    let alias = (is_method || !prepare_fns.is_empty()).then(|| quote!(type __Domain = #domain;));
+    let alias = (is_method || is_event || !prepare_fns.is_empty())
+        .then(|| quote!(type __Domain = #domain;));
     let domain_check = domain.as_ref().and_then(DomainType::existence_check);
     let options = function_options(options, signature.is_async);
     let entry = register::entry(
@@ -66,7 +69,11 @@ pub fn registration(function: &Function) -> TokenStream {
     );
     let of_params = signature.inputs.iter().flat_map(|input| &input.attrs);
     let allow = lints::allowed(signature.attrs.iter().chain(of_params));
-    let shim = shim(function);
+    let shim = if is_event {
+        event::shim(function)
+    } else {
+        shim(function)
+    };
     let noun = function.kind.noun();
     let claim = claims::claim(noun, name);
     let constant = if is_method {
@@ -94,6 +101,7 @@ fn kind(function: &Function) -> TokenStream {
     let variant = match function.kind {
         Primitive::Tool => quote!(Tool { output: #output::SCHEMA }),
         Primitive::Prompt => quote!(Prompt),
+        Primitive::Event => event::kind(function),
         Primitive::Resource => {
             let uri = function.options.uri.as_ref().map(|uri| &uri.text);
             let mime_type = match &function.options.mime_type {

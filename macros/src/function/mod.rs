@@ -1,5 +1,5 @@
-//! `#[mcp_tool]`, `#[mcp_prompt]` and `#[mcp_resource]`: read the [`signature`], the [`options`]
-//! and each [`param`], [`check`] them against each other, then [`emit`].
+//! `#[mcp_tool]`, `#[mcp_prompt]`, `#[mcp_resource]` and `#[mcp_event]`: read the [`signature`], the
+//! [`options`] and each [`param`], [`check`] them against each other, then [`emit`].
 
 mod app;
 mod arg;
@@ -8,6 +8,7 @@ mod cfg;
 mod check;
 mod domain;
 mod emit;
+mod event;
 mod options;
 mod param;
 mod parsed;

@@ -28,6 +28,8 @@ const COMMON: &[KnownOption] = &[
     ("meta", "meta = order_meta"),
 ];
 
+const NOT_FOR_EVENTS: [&str; 4] = ["title", "timeout", "concurrency", "icon"];
+
 const HINTS: &[KnownOption] = &[
     ("read_only", "read_only"),
     ("destructive", "destructive = false"),
@@ -101,6 +103,12 @@ impl FunctionOptions {
                 [COMMON, HINTS, TOOL, app::OPTIONS, tasks::OPTIONS].concat(),
                 &[COMMON[0]][..],
             ),
+            Primitive::Event => {
+                let known = COMMON
+                    .iter()
+                    .filter(|(name, _)| !NOT_FOR_EVENTS.contains(name));
+                (known.copied().collect(), &[COMMON[0]][..])
+            }
             Primitive::Prompt => (COMMON.to_vec(), &[COMMON[0]][..]),
             Primitive::Resource => ([COMMON, RESOURCE].concat(), &[COMMON[0], RESOURCE[0]][..]),
         };
@@ -111,8 +119,8 @@ impl FunctionOptions {
             // An option that was refused may be this one, misspelled.
             if options.get(name).is_none() && options.all_understood() {
                 let message = format!(
-                    "a {} needs a `{name}`; add one, as in `{example}`",
-                    kind.noun()
+                    "{} needs a `{name}`; add one, as in `{example}`",
+                    kind.a_noun()
                 );
                 errors.record::<()>(Err(Error::new(Span::call_site(), message)));
             }

@@ -21,7 +21,11 @@ pub fn shim(function: &Function) -> TokenStream {
     let ident = &function.signature.ident;
     let at = Span::call_site().resolved_at(ident.span());
     let toolrack = TOOLRACK.at(at);
-    let (takes, values) = arguments(function, at);
+    let unreadable = quote_spanned!(at=> SHIM_UNREADABLE);
+    let (takes, values) = arguments(function, at, &unreadable, |ty| {
+        let injected = injected(ty, at);
+        quote_spanned!(at=> #injected::get(__state, __ctx))
+    });
     let self_type = function.placement.self_type();
     let qualifier = self_type.map(|_| quote_spanned!(ident.span()=> __Domain::));
     let call = quote_spanned!(ident.span()=> #qualifier #ident(#(#values),*));
@@ -54,8 +58,14 @@ pub fn shim(function: &Function) -> TokenStream {
     }
 }
 
-/// The statements that take the arguments, and then each parameter's value.
-fn arguments(function: &Function, at: Span) -> (TokenStream, Vec<TokenStream>) {
+/// The statements that take the arguments, and then each parameter's value. `unreadable` names what
+/// the shim returns for an argument that cannot be read, and `inject` writes a borrowed parameter's value.
+pub fn arguments(
+    function: &Function,
+    at: Span,
+    unreadable: &TokenStream,
+    inject: impl Fn(&Type) -> TokenStream,
+) -> (TokenStream, Vec<TokenStream>) {
     let toolrack = TOOLRACK.at(at);
     let argument = argument_trait(function, at);
     let mut takes = TokenStream::new();
@@ -63,8 +73,7 @@ fn arguments(function: &Function, at: Span) -> (TokenStream, Vec<TokenStream>) {
     let mut taken = 0;
     for Param { ty, role } in &function.params {
         if !matches!(role, ParamRole::Argument(_)) {
-            let injected = injected(ty, at);
-            values.push(quote_spanned!(at=> #injected::get(__state, __ctx)));
+            values.push(inject(ty));
             continue;
         }
         let mut index = Literal::usize_unsuffixed(taken);
@@ -75,7 +84,7 @@ fn arguments(function: &Function, at: Span) -> (TokenStream, Vec<TokenStream>) {
         takes.extend(quote_spanned! {at=>
             #check
             let ::core::option::Option::Some(#value) = <#ty as #argument>::take(__args, #index) else {
-                return #toolrack::__private::SHIM_UNREADABLE;
+                return #toolrack::__private::#unreadable;
             };
         });
         values.push(value.into_token_stream());
@@ -117,5 +126,6 @@ pub fn output(function: &Function, at: Span) -> TokenStream {
         Primitive::Tool => quote_spanned!(at=> <#ty as #toolrack::ToolOutput>),
         Primitive::Prompt => quote_spanned!(at=> <#ty as #toolrack::PromptOutput>),
         Primitive::Resource => quote_spanned!(at=> <#ty as #toolrack::ResourceOutput>),
+        Primitive::Event => quote_spanned!(at=> <#ty as #toolrack::__private::FilterOutput>),
     }
 }

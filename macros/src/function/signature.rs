@@ -50,13 +50,13 @@ impl Signature {
         end: Span,
         errors: &mut Errors,
     ) -> Result<Self> {
-        let noun = kind.noun();
+        let a_noun = kind.a_noun();
         let attrs = input.call(Attribute::parse_outer)?;
         input.parse::<Visibility>()?;
         input.parse::<Option<Token![const]>>()?;
         let asyncness: Option<Token![async]> = input.parse()?;
         if let Some(token) = input.parse::<Option<Token![unsafe]>>()? {
-            errors.add(token, format!("a {noun} cannot be `unsafe`, since any client may call it; use an `unsafe` block inside"));
+            errors.add(token, format!("{a_noun} cannot be `unsafe`, since any client may call it; use an `unsafe` block inside"));
         }
         input.parse::<Option<Abi>>()?;
         input.parse::<Token![fn]>()?;
@@ -65,12 +65,12 @@ impl Signature {
         if generics.type_params().count() + generics.const_params().count() > 0 {
             errors.add(
                 &generics,
-                format!("a {noun} cannot be generic, since it has one schema; name the types"),
+                format!("{a_noun} cannot be generic, since it has one schema; name the types"),
             );
         } else if !generics.params.is_empty() {
             errors.add(
                 &generics,
-                format!("a {noun} takes no lifetime parameters; remove them, and write plain `&`"),
+                format!("{a_noun} takes no lifetime parameters; remove them, and write plain `&`"),
             );
         }
 

@@ -83,7 +83,12 @@ impl Page {
             self.add(format!("## {}", domain.name()));
             self.prose(domain.instructions.as_str());
             self.settings(domain.variables());
-            for primitive in [Primitive::Tool, Primitive::Prompt, Primitive::Resource] {
+            for primitive in [
+                Primitive::Tool,
+                Primitive::Prompt,
+                Primitive::Resource,
+                Primitive::Event,
+            ] {
                 domain.all(primitive).for_each(|it| self.function(it));
             }
         }
@@ -161,7 +166,9 @@ impl Page {
                 self.add(format!("Returns {}.", in_words(output.published())));
             }
             let rows = fields.into_iter().map(result_row);
-            self.table(["Result", "Holds", "Description"], rows);
+            let is_event = function.primitive() == Primitive::Event;
+            let heading = if is_event { "Payload" } else { "Result" };
+            self.table([heading, "Holds", "Description"], rows);
         }
     }
 }
@@ -208,7 +215,7 @@ fn facts(function: &Function) -> String {
     if notes.has_enabled_fn {
         facts.push("The domain's settings can disable it.".to_owned());
     }
-    if !notes.has_timeout_from_state {
+    if !notes.has_timeout_from_state && function.primitive() != Primitive::Event {
         facts.push(format!("Times out after {:?}.", function.timeout()));
     }
     facts.join(" ")

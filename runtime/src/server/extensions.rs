@@ -19,6 +19,16 @@ pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
             "MCP_MAX_TASKS_PER_CALLER",
         ],
     ),
+    (
+        "events",
+        &[
+            "MCP_EVENT_TTL_SECS",
+            "MCP_MAX_EVENT_BYTES",
+            "MCP_MAX_WEBHOOKS",
+            "MCP_MAX_WEBHOOKS_PER_CALLER",
+            "MCP_WEBHOOK_TRUSTED_ORIGINS",
+        ],
+    ),
     ("tool-search", &["MCP_TOOL_SEARCH"]),
     ("truncation", &["MCP_MAX_RESULT_CHARS"]),
 ];
@@ -65,6 +75,8 @@ pub(super) fn built_in(cuts_results: bool) -> Vec<(&'static str, Extension)> {
     vec![
         #[cfg(feature = "tasks")]
         ("Tasks", toolrack_extensions::tasks::extension()),
+        #[cfg(feature = "events")]
+        ("Events", toolrack_extensions::events::extension()),
         // Before truncation, which must see the tool that a proxy stands for.
         #[cfg(feature = "tool-search")]
         ("Tool search", toolrack_extensions::tool_search::extension()),

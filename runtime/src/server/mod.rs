@@ -1,6 +1,8 @@
 //! The builder, startup, and the running server.
 
 mod builder;
+#[cfg(feature = "events")]
+mod events;
 mod extensions;
 mod handle;
 mod limits;

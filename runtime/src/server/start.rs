@@ -249,6 +249,13 @@ impl Builder {
                 on_shutdown: extensions.hooks.on_shutdown.clone(),
             },
         );
+        #[cfg(feature = "http")]
+        if let Some(Ok(config)) = http.clone() {
+            let _ = driver.recheck.set(Box::new(move |caller, credential| {
+                let config = config.clone();
+                Box::pin(async move { config.auth.recheck(&caller, &credential).await })
+            }));
+        }
         extensions.start(&handle, &driver);
         driver.start_relay().await;
         Ok(Server(Arc::new(Running {

@@ -20,9 +20,13 @@
 
 mod client;
 mod ctx;
+#[cfg(feature = "events")]
+mod events;
 mod request;
 
 pub use client::{TestClient, TestResult};
 pub use ctx::TestCtx;
+#[cfg(feature = "events")]
+pub use events::TestSubscription;
 
 pub use crate::client::Progress;

@@ -34,6 +34,10 @@ pub trait CallContext: std::any::Any + Send + Sync {
     fn mount(&self) -> Option<&Arc<Mount>> {
         None
     }
+    /// The values that extensions share with every call.
+    fn shared(&self) -> Option<&http::Extensions> {
+        None
+    }
     fn cache(&self) -> &FromCallCache;
     /// Returns a guard that keeps the call's permits. The call counts against the limits until the
     /// guard is dropped, even after it has ended.

@@ -87,13 +87,15 @@ impl Ctx {
     }
 
     /// A value that middleware gave to [`Next::with_extension`](crate::Next::with_extension), or
-    /// else one that your own HTTP layer put in the request's extensions.
+    /// else one that your own HTTP layer put in the request's extensions, or else one that an
+    /// extension [shares](crate::Extension::share).
     pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
         self.attached
             .iter()
             .rev()
             .find_map(|value| value.downcast_ref())
             .or_else(|| self.call.http()?.extensions.get())
+            .or_else(|| self.call.shared()?.get())
     }
 
     /// The struct of any domain that is served. In a [mount](Self::mount) of `D`, it is the mount's.

@@ -167,6 +167,25 @@ BEGIN
 END
 $$;
 
+-- Notes what has been dropped of the log. Like an append, it locks a log's row before those of its topics.
+CREATE FUNCTION toolrack_log_dropped() RETURNS TRIGGER LANGUAGE plpgsql AS $$
+DECLARE
+    gone RECORD;
+BEGIN
+    FOR gone IN SELECT server, SUM(size) AS size, MAX(position) AS last FROM dropped GROUP BY 1 ORDER BY 1 LOOP
+        UPDATE toolrack_logs SET bytes = bytes - gone.size, dropped_position = GREATEST(dropped_position, gone.last)
+        WHERE server = gone.server;
+    END LOOP;
+    FOR gone IN SELECT server, topic, SUM(size) AS size, MAX(position) AS last FROM dropped GROUP BY 1, 2 LOOP
+        UPDATE toolrack_log_topics SET bytes = bytes - gone.size, dropped_position = GREATEST(dropped_position, gone.last)
+        WHERE server = gone.server AND topic = gone.topic;
+    END LOOP;
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER toolrack_log_dropped AFTER DELETE ON toolrack_log_entries
+    REFERENCING OLD TABLE AS dropped FOR EACH STATEMENT EXECUTE FUNCTION toolrack_log_dropped();
+
 -- Some hosts grant every new table and function to a public web API. With no policy, only the
 -- tables' owner sees a row.
 ALTER TABLE toolrack_format ENABLE ROW LEVEL SECURITY;
@@ -175,6 +194,9 @@ ALTER TABLE toolrack_attachments ENABLE ROW LEVEL SECURITY;
 ALTER TABLE toolrack_stored_bytes ENABLE ROW LEVEL SECURITY;
 ALTER TABLE toolrack_subscriptions ENABLE ROW LEVEL SECURITY;
 ALTER TABLE toolrack_messages ENABLE ROW LEVEL SECURITY;
-REVOKE ALL ON FUNCTION toolrack_write, toolrack_renew FROM PUBLIC;
+ALTER TABLE toolrack_logs ENABLE ROW LEVEL SECURITY;
+ALTER TABLE toolrack_log_topics ENABLE ROW LEVEL SECURITY;
+ALTER TABLE toolrack_log_entries ENABLE ROW LEVEL SECURITY;
+REVOKE ALL ON FUNCTION toolrack_write, toolrack_renew, toolrack_log_dropped FROM PUBLIC;
 
 UPDATE toolrack_format SET version = 2;

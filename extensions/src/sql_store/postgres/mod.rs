@@ -66,6 +66,10 @@ static DIALECT: Dialect = Dialect {
             "{now}",
             "CAST(FLOOR(EXTRACT(EPOCH FROM statement_timestamp()) * 1000) AS BIGINT)",
         ),
+        (
+            "{now in microseconds}",
+            "CAST(FLOOR(EXTRACT(EPOCH FROM statement_timestamp()) * 1000000) AS BIGINT)",
+        ),
         ("{in blobs $1}", "= ANY ($1)"),
         (
             "{in JSON list $2}",
@@ -86,6 +90,23 @@ static DIALECT: Dialect = Dialect {
         concat!(include_str!("../0002.sql"), include_str!("0002.sql")),
     ],
     renew: "SELECT * FROM toolrack_renew(CAST($1 AS JSON), $2)",
+    append: &["WITH head AS (
+            INSERT INTO toolrack_logs AS old VALUES ($1, {now in microseconds} + $3, 0, $4)
+            ON CONFLICT (server) DO UPDATE SET bytes = old.bytes + $4,
+                last_position = GREATEST(old.last_position + $3, excluded.last_position)
+            RETURNING last_position, bytes
+        ), added AS (
+            INSERT INTO toolrack_log_entries
+            SELECT $1, last_position - $3 + number, substr(entry, 1, 32), length(entry) + $5, {now} + $6, substr(entry, 33)
+            FROM head, unnest($2) WITH ORDINALITY AS batch (entry, number)
+            RETURNING topic, position, size
+        ), topics AS (
+            INSERT INTO toolrack_log_topics AS old
+            SELECT $1, topic, MAX(position), 0, SUM(size), {now} + $6 FROM added GROUP BY topic
+            ON CONFLICT (server, topic) DO UPDATE SET last_position = excluded.last_position,
+                bytes = old.bytes + excluded.bytes, expires_at = excluded.expires_at
+        )
+        SELECT last_position, bytes FROM head"],
 };
 
 /// The store of the server called `server`, in the database at `url`. It connects at its first use.

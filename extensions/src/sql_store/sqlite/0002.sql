@@ -18,4 +18,11 @@ CREATE TRIGGER toolrack_record_deleted AFTER DELETE ON toolrack_records BEGIN
     DELETE FROM toolrack_attachments WHERE digest = old.digest;
 END;
 
+CREATE TRIGGER toolrack_log_entry_dropped AFTER DELETE ON toolrack_log_entries BEGIN
+    UPDATE toolrack_logs SET bytes = bytes - old.size, dropped_position = MAX(dropped_position, old.position)
+        WHERE server = old.server;
+    UPDATE toolrack_log_topics SET bytes = bytes - old.size, dropped_position = MAX(dropped_position, old.position)
+        WHERE server = old.server AND topic = old.topic;
+END;
+
 UPDATE toolrack_format SET version = 2;

@@ -34,6 +34,7 @@ static DIALECT: Dialect = Dialect {
     poll_interval: Duration::from_millis(50),
     placeholders: &[
         ("{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)"),
+        ("{now in microseconds}", "(CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1000)"),
         ("{in blobs $1}", "IN (SELECT unhex(value) FROM json_each($1))"),
         ("{in JSON list $2}", "IN (SELECT value FROM json_each($2))"),
         ("{notify process}", "process"),
@@ -49,6 +50,23 @@ static DIALECT: Dialect = Dialect {
             FROM json_each($1) AS lease
             WHERE digest = unhex(lease.value ->> 0) AND holder = lease.value ->> 1 AND expires_at > {now}
             RETURNING holder, version",
+    append: &[
+        "INSERT INTO toolrack_logs VALUES ($1, {now in microseconds} + $3, 0, $4)
+         ON CONFLICT (server) DO UPDATE SET bytes = bytes + $4,
+             last_position = MAX(last_position + $3, excluded.last_position)
+         RETURNING last_position, bytes",
+        "INSERT INTO toolrack_log_entries
+         SELECT $1, last_position - $3 + batch.key + 1, unhex(substr(batch.value, 1, 64)),
+             length(batch.value) / 2 + $5, {now} + $6, unhex(substr(batch.value, 65))
+         FROM toolrack_logs, json_each($2) AS batch WHERE server = $1",
+        // The `+` keeps SQLite from grouping by a scan of the index of topics.
+        "INSERT INTO toolrack_log_topics
+         SELECT $1, topic, MAX(position), 0, SUM(size), {now} + $6 FROM toolrack_log_entries
+         WHERE server = $1 AND position > (SELECT last_position - $3 FROM toolrack_logs WHERE server = $1)
+         GROUP BY +topic
+         ON CONFLICT (server, topic) DO UPDATE SET last_position = excluded.last_position,
+             bytes = bytes + excluded.bytes, expires_at = excluded.expires_at",
+    ],
 };
 
 /// SQLite's primary result codes.
@@ -133,6 +151,11 @@ impl Backend for Sqlite {
             Disk::of(&self.0),
             changes,
         ))
+    }
+
+    /// The rest is left to the records, and to what the rows take beyond their sizes.
+    fn max_log_bytes(&self) -> u64 {
+        Disk::of(&self.0).limit() / 4
     }
 
     /// SQLite's waiters sleep and retry, so a process that writes without a pause would starve them.

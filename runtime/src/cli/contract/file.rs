@@ -9,9 +9,9 @@ use toolrack_core::{Primitive, extension::Function, internal::read_text};
 
 use crate::server::Manifest;
 
-/// Version 2 adds an entry's `provider`, `task`, `resume` and `at_most_once`, and version 3 its
-/// `unlisted`. A file is written as the lowest version that can hold it.
-const VERSION: u64 = 3;
+/// Version 2 adds an entry's `provider`, `task`, `resume` and `at_most_once`, version 3 its
+/// `unlisted`, and version 4 the section `events`. A file is written as the lowest version that can hold it.
+const VERSION: u64 = 4;
 
 /// What clients may rely on. It leaves out what changes with every release, such as the server's
 /// version.
@@ -22,6 +22,8 @@ pub(super) struct Contract {
     tools: Section,
     prompts: Section,
     resources: Section,
+    #[serde(default, skip_serializing_if = "Section::is_empty")]
+    events: Section,
 }
 
 pub(super) type Section = BTreeMap<String, Entry>;
@@ -84,6 +86,7 @@ impl Contract {
             tools: section(Primitive::Tool),
             prompts: section(Primitive::Prompt),
             resources: section(Primitive::Resource),
+            events: section(Primitive::Event),
         }
     }
 
@@ -93,6 +96,7 @@ impl Contract {
             tools,
             prompts: Section::new(),
             resources: Section::new(),
+            events: Section::new(),
         }
     }
 
@@ -110,7 +114,12 @@ impl Contract {
                 || manifest.missing_providers.iter().any(is_missing)
                 || (manifest.is_providers_only && entry.provider.is_empty())
         };
-        let sections = [&mut self.tools, &mut self.prompts, &mut self.resources];
+        let sections = [
+            &mut self.tools,
+            &mut self.prompts,
+            &mut self.resources,
+            &mut self.events,
+        ];
         for (section, (_, earlier)) in sections.into_iter().zip(earlier.sections()) {
             for (name, entry) in earlier.iter().filter(|(_, entry)| is_unseen(entry)) {
                 section.entry(name.clone()).or_insert_with(|| entry.clone());
@@ -118,11 +127,12 @@ impl Contract {
         }
     }
 
-    pub fn sections(&self) -> [(Primitive, &Section); 3] {
+    pub fn sections(&self) -> [(Primitive, &Section); 4] {
         [
             (Primitive::Tool, &self.tools),
             (Primitive::Prompt, &self.prompts),
             (Primitive::Resource, &self.resources),
+            (Primitive::Event, &self.events),
         ]
     }
 
@@ -177,7 +187,8 @@ impl Contract {
             .sections()
             .into_iter()
             .flat_map(|(_, all)| all.values());
-        self.contract_version = entries.map(Entry::version).max().unwrap_or(1);
+        let of_sections = if self.events.is_empty() { 1 } else { 4 };
+        self.contract_version = entries.map(Entry::version).fold(of_sections, u64::max);
         let text = serde_json::to_string_pretty(&self)?;
         fs::write(path, text + "\n").with_context(|| format!("cannot write {shown}"))
     }

@@ -1,6 +1,7 @@
 //! The tests that every [`Store`](super::Store) must pass. Toolrack's own stores run them too.
 
 pub mod helpers;
+mod log;
 mod messages;
 mod records;
 
@@ -10,7 +11,7 @@ use futures_util::FutureExt;
 
 use super::IntoStore;
 
-/// Tests a store's records, leases, limits and messages.
+/// Tests a store's records, leases, limits and messages, and its log if it has one.
 ///
 /// Each test calls `setup` once. It prepares empty storage, such as a new database, and returns a
 /// function that opens a store on that storage. If the store [is shared](super::Store::is_shared),
@@ -63,6 +64,10 @@ where
         messages::every_subscription_hears_its_topic_in_order,
         messages::a_publisher_learns_whether_anyone_listens,
         messages::racing_messages_each_arrive_once,
+        log::entries_are_read_in_order_by_topic_and_in_pages,
+        log::a_reader_skips_no_entry_of_racing_writers,
+        log::a_large_topic_loses_only_its_own_entries,
+        log::small_topics_lose_the_oldest_entries,
     );
     assert!(failed.is_empty(), "the store failed: {}", failed.join(", "));
 }

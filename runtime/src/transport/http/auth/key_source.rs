@@ -11,7 +11,7 @@ use http::request::Parts;
 use tokio::sync::Notify;
 use toolrack_core::{
     Caller, Secret, StartupError,
-    extension::{AuthError, Authenticator, TokenReport, bearer_token},
+    extension::{AuthError, Authenticator, CredentialId, TokenReport, bearer_token},
     internal::{Registry, key_entries, read_text},
     platform::{sleep, spawn, spawn_blocking, timeout},
 };
@@ -116,6 +116,11 @@ impl Authenticator for ApiKeys {
     async fn authenticate(&self, request: &Parts) -> Result<Caller, AuthError> {
         let caller = bearer_token(request).and_then(|token| self.find(token));
         caller.ok_or(AuthError::Missing)
+    }
+
+    async fn recheck(&self, _: &Caller, credential: &CredentialId) -> Result<Caller, AuthError> {
+        let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
+        keys.find_by_id(credential).ok_or(AuthError::Missing)
     }
 
     async fn explain(&self, token: &str) -> Option<TokenReport> {

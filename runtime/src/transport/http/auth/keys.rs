@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
-use toolrack_core::{Caller, StartupError, internal::key_entries};
+use toolrack_core::{Caller, StartupError, extension::CredentialId, internal::key_entries};
 
+const CREDENTIAL_PREFIX: &[u8] = b"key:";
 const MIN_SECRET_BYTES: usize = 16;
 const SCOPE_AS_ENTRY: &str = "reads like a scope. Spaces separate scopes, and commas separate keys: ada:SECRET:orders:read orders:write,bob:SECRET. If it is a key, give it a random secret (try `openssl rand -hex 32`)";
 /// How many unused scopes a warning names.
@@ -52,6 +53,11 @@ impl Keys {
 
     pub fn find(&self, token: &[u8]) -> Option<Caller> {
         self.0.get(&digest_of(token)).cloned()
+    }
+
+    pub fn find_by_id(&self, credential: &CredentialId) -> Option<Caller> {
+        let digest = credential.0.strip_prefix(CREDENTIAL_PREFIX)?;
+        self.0.get(digest).cloned()
     }
 
     /// Also ends the open streams of each key that is gone or has changed.
@@ -125,12 +131,15 @@ fn parse_entry(entry: &str, needed: &BTreeSet<&str>) -> Result<([u8; 32], Caller
     if listed.any(|scope| looks_like_a_comment(scope) && !needed.contains(scope)) {
         return Err("has a remark among its scopes. A comment starts with a space and a #");
     }
-    let caller = Caller::authenticated("key", name).revocable();
+    let digest = digest_of(secret.as_bytes());
+    let caller = Caller::authenticated("key", name)
+        .revocable()
+        .with_value(CredentialId([CREDENTIAL_PREFIX, &digest].concat()));
     let caller = match scopes {
         Some(scopes) => caller.with_scopes(scopes.split_whitespace()),
         None => caller.with_every_scope(),
     };
-    Ok((digest_of(secret.as_bytes()), caller))
+    Ok((digest, caller))
 }
 
 /// A key that follows a space instead of a comma is read as a scope, so a part that is long enough to

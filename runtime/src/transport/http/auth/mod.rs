@@ -13,7 +13,8 @@ use http::{HeaderValue, StatusCode, header, request::Parts};
 use toolrack_core::{
     Caller, Refusal,
     extension::{
-        Audience, AuthError, Challenge, Denial, Endpoint, RpcError, bearer_token, is_scope,
+        Audience, AuthError, Challenge, CredentialId, Denial, Endpoint, RpcError, bearer_token,
+        is_scope,
     },
     internal::DynAuthenticator,
     platform::Instant,
@@ -67,7 +68,7 @@ impl AuthChain {
         }
         let mut result = Ok(Caller::anonymous());
         for authenticator in &self.authenticators {
-            match authenticate_guarded(&**authenticator, head).await {
+            match guarded(async { authenticator.authenticate(head).await }).await {
                 Ok(caller) => return Ok(caller),
                 Err(error @ AuthError::RateLimited(_)) => return Err(error),
                 Err(_) if result == Err(AuthError::Unavailable) => {}
@@ -76,6 +77,24 @@ impl AuthChain {
                     result = Err(AuthError::Invalid("The credentials are not valid."));
                 }
                 Err(error) => result = Err(error),
+            }
+        }
+        result
+    }
+
+    /// Who a credential is now: anonymous if no authenticator vouches for it, and `None` if one that
+    /// might cannot say at the moment.
+    pub(crate) async fn recheck(
+        &self,
+        caller: &Caller,
+        credential: &CredentialId,
+    ) -> Option<Caller> {
+        let mut result = Some(Caller::anonymous());
+        for authenticator in &self.authenticators {
+            match guarded(async { authenticator.recheck(caller, credential).await }).await {
+                Ok(caller) => return Some(caller),
+                Err(AuthError::Unavailable | AuthError::RateLimited(_)) => result = None,
+                Err(AuthError::Missing | AuthError::Invalid(_)) => {}
             }
         }
         result
@@ -123,13 +142,10 @@ impl AuthChain {
 }
 
 /// An authenticator that hangs or panics lets nobody in.
-async fn authenticate_guarded(
-    authenticator: &dyn DynAuthenticator,
-    head: &Parts,
+async fn guarded(
+    verdict: impl Future<Output = Result<Caller, AuthError>>,
 ) -> Result<Caller, AuthError> {
-    let verdict = pin!(catch_panic(async {
-        authenticator.authenticate(head).await
-    }));
+    let verdict = pin!(catch_panic(verdict));
     let error = match with_deadline(|| Instant::now() + AUTHENTICATION_TIMEOUT, verdict).await {
         Some(Ok(verdict)) => return verdict,
         Some(Err(_)) => "it panicked",

@@ -13,21 +13,21 @@ use sha2::{Digest, Sha256};
 use toolrack_core::{extension::ServerHandle, platform, util::decode};
 
 /// The first byte of every record and every token.
-pub(super) const FORMAT: u8 = 1;
+pub(crate) const FORMAT: u8 = 1;
 const NONCE_BYTES: usize = 24;
 
-pub(super) struct Cipher {
+pub(crate) struct Cipher {
     /// The first seals, and each is tried for opening, so that a key can be replaced.
     ciphers: Vec<XChaCha20Poly1305>,
     fingerprint_keys: Vec<[u8; 32]>,
 }
 
 impl Cipher {
-    /// There is none without `MCP_STATE_KEY`.
-    pub fn new(server: &ServerHandle) -> Option<Self> {
-        let keys = server.state_keys("sign-in");
+    /// There is none without `MCP_STATE_KEY`. Each purpose has keys of its own.
+    pub fn new(server: &ServerHandle, purpose: &str) -> Option<Self> {
+        let keys = server.state_keys(purpose);
         (!keys.is_empty()).then(|| Self {
-            fingerprint_keys: server.state_keys("sign-in fingerprints"),
+            fingerprint_keys: server.state_keys(&format!("{purpose} fingerprints")),
             ciphers: keys
                 .into_iter()
                 .map(|key| XChaCha20Poly1305::new(&key.into()))
@@ -107,21 +107,21 @@ fn random_bytes<const N: usize>() -> [u8; N] {
 }
 
 /// `N` random bytes, as text.
-pub(super) fn random_text<const N: usize>() -> String {
+pub(crate) fn random_text<const N: usize>() -> String {
     BASE64.encode(random_bytes::<N>())
 }
 
 /// SHA-256, spelled as PKCE spells it.
-pub(super) fn digest(text: &str) -> String {
+pub(crate) fn digest(text: &str) -> String {
     BASE64.encode(Sha256::digest(text))
 }
 
 /// In seconds since 1970, as every time here is.
-pub(super) fn now() -> u64 {
+pub(crate) fn now() -> u64 {
     let elapsed = platform::now().duration_since(SystemTime::UNIX_EPOCH);
     elapsed.unwrap_or_default().as_secs()
 }
 
-pub(super) fn from_now(duration: Duration) -> u64 {
+pub(crate) fn from_now(duration: Duration) -> u64 {
     now().saturating_add(duration.as_secs())
 }
