@@ -3,6 +3,7 @@
 import "./console/access.ts";
 import "./console/apps.ts";
 import "./console/calls.ts";
+import "./console/events.ts";
 import "./console/firefox.ts";
 import "./console/library.ts";
 import "./console/list.ts";

@@ -5,6 +5,7 @@ from . import (
     calls,
     clients,
     deployed,
+    events,
     gateway,
     growth,
     hostile,
@@ -46,6 +47,7 @@ EVERYTHING = [
     store.store,
     store.sqlite,
     sign_in.sign_in,
+    events.events,
     workers.workers,
 ]
 WITH_TARGETS = [
@@ -57,7 +59,8 @@ WITH_TARGETS = [
     builds.macros,
     builds.methods,
 ]
-PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke, store.store_smoke, sign_in.sign_in_smoke]}
+SMOKE_TESTS = [calls.smoke, store.store_smoke, sign_in.sign_in_smoke, events.events_smoke]
+PARTS = {part.__name__: part for part in [*EVERYTHING, *SMOKE_TESTS]}
 
 parser = argparse.ArgumentParser(
     prog="bench/run",

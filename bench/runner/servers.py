@@ -55,11 +55,21 @@ def conformance() -> Server:
     return Server("Toolrack", [str(target / "release/examples/conformance")])
 
 
-def typescript() -> Server:
+def events() -> Server:
+    """The example that has one event."""
+    target = BENCH.parent / "target"
+    command = ["cargo", "build", "--quiet", "--locked", "--release", "-p", "toolrack", "--example", "events"]
+    subprocess.run(
+        [*command, "--features", "events,postgres", "--target-dir", str(target)], cwd=BENCH.parent, check=True
+    )
+    return Server("Toolrack", [str(target / "release/examples/events")])
+
+
+def typescript(script: str = "server.ts") -> Server:
     folder = BENCH / "servers/typescript"
     if not (folder / "node_modules").exists():
         subprocess.run(["npm", "install", "--silent", "--no-package-lock"], cwd=folder, check=True)
-    return Server("TypeScript SDK", ["node", str(folder / "server.ts")])
+    return Server("TypeScript SDK", ["node", str(folder / script)])
 
 
 def fastmcp(name: str = "fastmcp", script: str = "server.py") -> Server:

@@ -42,6 +42,10 @@ SQLITE_TASKS = Target("Tasks on SQLite, to the released build", 4, 10, is_ceilin
 SIGNED_IN_TO_KEY = Target("Signed-in calls a second, to an API key's", 0.9, None, is_ceiling=False)
 SIGNED_IN_ROUND_TRIPS = Target("Round trips to the store in 1,000 signed-in calls", 0, None, "")
 SIGNED_IN_PROVIDER_REQUESTS = Target("Requests to the provider in 1,000 signed-in calls", 0, None, "")
+EVENTS_BY_STREAM = Target("Events delivered by stream, to the TypeScript SDK's", 2, None, is_ceiling=False)
+EVENTS_BY_WEBHOOK = Target("Events delivered by webhook, to the TypeScript SDK's", 2, None, is_ceiling=False)
+EVENTS_FAR = Target("Events a second on Postgres at 20 ms, 128 calls at once", 1000, None, "", is_ceiling=False)
+IDLE_STREAM_ROUND_TRIPS = Target("Round trips to Postgres a second, for each idle stream", 0, None, "")
 
 RESULTS: list[tuple[Target, float, float | None]] = []
 

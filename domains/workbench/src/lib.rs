@@ -1,9 +1,10 @@
 //! The workbench: versioned prompt templates (`lens`), comparisons of answers (`battle`) and
 //! chains of prompts (`workflow`), kept for each user in SQLite or Postgres.
 //!
-//! Imports point one way: `tools` -> `store` -> `database` and `model`.
+//! Imports point one way: `tools` -> `events` and `store` -> `database` and `model`.
 
 mod database;
+mod events;
 mod model;
 mod store;
 mod tools;

@@ -1,6 +1,7 @@
 import { appFrame } from "./app.js";
 import { contentOf } from "./content.js";
 import { make, messageOf } from "./dom.js";
+import { watchEvent } from "./events.js";
 import { RpcError, send, Unanswered, Unauthorized } from "./http.js";
 import { Outcome } from "./outcome.js";
 import { callOf, isReadOnly } from "./requests.js";
@@ -49,7 +50,8 @@ export class Call {
   }
 
   start() {
-    this.#run((signal) => this.#converse(signal));
+    const isEvent = this.#item.kind === "event";
+    this.#run((signal) => (isEvent ? watchEvent(this.#item, this.#values, this.outcome, signal) : this.#converse(signal)));
   }
 
   /** @param {Task} task */
@@ -62,6 +64,7 @@ export class Call {
     if (this.task) return this.follow(this.task, true);
     const wasSent = this.status === "Running";
     this.leave();
+    if (this.#item.kind === "event") return this.#end("Stopped", "warn", ...this.outcome.content());
     this.#end("Cancelled", "warn", ...(wasSent ? this.#doubt() : []));
   }
 

@@ -41,6 +41,7 @@ export async function loadCatalog(token, signal) {
     items.set(name, { ...tool, domain, enabled, deprecated });
   }
   for (const { name, domain } of index.prompts) Object.assign(items.get(`prompt:${name}`) ?? {}, { domain });
+  for (const { name, domain } of index.events ?? []) Object.assign(items.get(`event:${name}`) ?? {}, { domain });
   for (const { uri, domain } of index.resources) Object.assign(items.get(`resource:${uri}`) ?? {}, { domain });
   return { name: index.name, version: index.version, sources, items: [...items.values()].sort(inListOrder) };
 }
@@ -63,6 +64,7 @@ const LISTS = [
   ["prompt", "prompts/list", "prompts"],
   ["resource", "resources/list", "resources"],
   ["resource", "resources/templates/list", "resourceTemplates"],
+  ["event", "events/list", "events"],
 ];
 
 /**
@@ -94,6 +96,7 @@ function itemOf(kind, { endpoint, domain, capabilities }, listing) {
   const { name, description = "", annotations, _meta } = listing;
   const common = { kind, name, description, endpoint, domain, enabled: true, _meta };
   if (kind === "tool") return { ...common, key: name, inputSchema: listing.inputSchema ?? {}, annotations };
+  if (kind === "event") return { ...common, key: `event:${name}`, inputSchema: listing.inputSchema };
   const uri = listing.uri ?? listing.uriTemplate;
   /** @type {{ name: string, description?: string, required?: boolean }[]} */
   const parameters = listing.arguments ?? variablesOf(listing.uriTemplate ?? "");
@@ -108,7 +111,7 @@ function itemOf(kind, { endpoint, domain, capabilities }, listing) {
 }
 
 /**
- * By domain, with what belongs to none last; then tools, prompts and resources, each by name.
+ * By domain, with what belongs to none last; then tools, prompts, resources and events, each by name.
  * @param {Item} a
  * @param {Item} b
  * @returns {number}

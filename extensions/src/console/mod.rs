@@ -65,6 +65,7 @@ const MODULES: &[&str] = &[
     include_str!("question.js"),
     include_str!("outcome.js"),
     include_str!("tasks.js"),
+    include_str!("events.js"),
     include_str!("history.js"),
     include_str!("app.js"),
     include_str!("call.js"),

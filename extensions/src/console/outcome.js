@@ -58,6 +58,17 @@ export class Outcome {
     this.#setContent(make("p", { className: "quiet" }, note), make("p", { className: "rules" }, `Task ${taskId}`));
   }
 
+  /** @param {HTMLElement} list It grows for as long as the event is watched. */
+  showWatching(list) {
+    this.#setStatus("Watching", "good");
+    this.#part(".progress").hidden = true;
+    this.#setContent(list);
+  }
+
+  content() {
+    return [...this.#part(".result").children].filter((child) => child instanceof HTMLElement);
+  }
+
   /** @param {import("./http.js").Notification} notification */
   showNotification({ method, params }) {
     if (method === "notifications/progress") {

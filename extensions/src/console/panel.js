@@ -6,7 +6,7 @@ import { isReadOnly } from "./requests.js";
 
 /** @typedef {import("./requests.js").Item} Item */
 
-const VERBS = { tool: "Call", prompt: "Get", resource: "Read" };
+const VERBS = { tool: "Call", prompt: "Get", resource: "Read", event: "Watch" };
 
 /** One item: its description, its arguments and its latest call, which goes on out of sight. */
 export class Panel {
@@ -143,7 +143,8 @@ export class Panel {
     this.#call?.leave();
     this.#call = call;
     const { kind } = this.#item;
-    const hint = make("p", { className: "outcome card idle quiet" }, `${VERBS[kind]} the ${kind} to see its result.`);
+    const text = `${VERBS[kind]} the ${kind} to see ${kind === "event" ? "it when it happens" : "its result"}.`;
+    const hint = make("p", { className: "outcome card idle quiet" }, text);
     if (this.#part(".outcome").contains(document.activeElement)) this.#part(".call").focus();
     this.#part(".outcome").replaceWith(call?.outcome.element ?? hint);
     this.#showState();

@@ -8,8 +8,8 @@ import { expand } from "./uri.js";
  * @typedef {Record<string, any>} Schema
  * @typedef {{ url: string, token: string }} Endpoint
  *
- * @typedef {object} Item A tool, a prompt or a resource.
- * @property {"tool" | "prompt" | "resource"} kind
+ * @typedef {object} Item A tool, a prompt, a resource or an event.
+ * @property {"tool" | "prompt" | "resource" | "event"} kind
  * @property {string} key Names it in the page's address.
  * @property {string} name
  * @property {string} domain

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{
     args::flag,
+    list_events,
     output::{CommandResult, finish, first_sentence},
 };
 use crate::server::Manifest;
@@ -35,7 +36,10 @@ fn as_json(manifest: &Manifest) -> String {
         item.insert("scope".to_owned(), tool.scope().into());
         item
     });
-    format!("{:#}\n", json!({ "tools": tools.collect::<Vec<_>>() }))
+    format!(
+        "{:#}\n",
+        json!({ "tools": tools.collect::<Vec<_>>(), "events": list_events::as_json(manifest) })
+    )
 }
 
 fn as_table(manifest: &Manifest) -> String {
@@ -56,7 +60,7 @@ fn as_table(manifest: &Manifest) -> String {
     let line = |(domain, name, summary)| {
         format!("{domain:domain_width$}  {name:name_width$}  {summary}\n")
     };
-    rows.into_iter().map(line).collect()
+    rows.into_iter().map(line).collect::<String>() + &list_events::as_table(manifest)
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ mod install;
 mod invocation;
 mod lint;
 mod list;
+mod list_events;
 #[cfg(feature = "http")]
 mod listen;
 mod log_queue;

@@ -6,6 +6,8 @@
     reason = "some helpers are for the other modules of `main.rs`"
 )]
 
+#[cfg(feature = "events")]
+mod events;
 #[cfg(feature = "truncation")]
 mod fitting;
 mod missing_features;

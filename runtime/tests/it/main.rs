@@ -11,6 +11,8 @@ mod effects;
 mod embedded;
 #[cfg(feature = "http")]
 mod errors;
+#[cfg(feature = "events")]
+mod events;
 mod extensions;
 #[cfg(feature = "truncation")]
 mod fitting;

@@ -58,6 +58,12 @@ async fn a_setting_names_its_feature() {
     check!("tasks", "MCP_TASK_TTL_SECS", "500");
     check!("tasks", "MCP_MAX_TASKS", "500");
     check!("tasks", "MCP_MAX_TASKS_PER_CALLER", "5");
+    check!("events", "MCP_EVENT_TTL_SECS", "500");
+    check!(
+        "events",
+        "MCP_WEBHOOK_TRUSTED_ORIGINS",
+        "http://127.0.0.1:1"
+    );
     check!("tool-search", "MCP_TOOL_SEARCH", "true");
     check!("truncation", "MCP_MAX_RESULT_CHARS", "500");
     #[cfg(not(feature = "sqlite"))]
@@ -99,6 +105,30 @@ mod linked {
             let server = toolrack::Server::builder().domains(["unsupported"]);
             super::assert_needs(server, option, feature, false).await;
         }
+    }
+}
+
+#[cfg(not(feature = "events"))]
+mod linked_event {
+    use toolrack::prelude::*;
+
+    /// Needs a feature that is off.
+    #[mcp_domain]
+    struct Unheard;
+
+    #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+    struct Rang {}
+
+    /// A bell has rung.
+    #[mcp_event(domain = Unheard)]
+    fn rang_unheard(_: &Rang) -> bool {
+        true
+    }
+
+    #[tokio::test]
+    async fn an_event_names_its_feature() {
+        let server = toolrack::Server::builder().domains(["unheard"]);
+        super::assert_needs(server, "`#[mcp_event]`", "events", false).await;
     }
 }
 

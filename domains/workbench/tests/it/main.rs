@@ -4,6 +4,7 @@
 mod battles;
 mod concurrency;
 mod edits;
+mod events;
 mod harness;
 mod journeys;
 mod lenses;

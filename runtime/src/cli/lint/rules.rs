@@ -40,6 +40,17 @@ const RULES: [&str; 14] = [
 /// The rules that hold for prompts too.
 const PROMPT_RULES: [&str; 3] = ["undocumented-argument", "unreadable", "unchecked"];
 
+/// The rules that hold for events too.
+const EVENT_RULES: [&str; 7] = [
+    "undocumented-argument",
+    "recursive",
+    "untyped",
+    "union",
+    "unreadable",
+    "unchecked",
+    "wide-id",
+];
+
 /// The rules that hold for a tool which no model is shown.
 const UNLISTED_RULES: [&str; 2] = ["unreadable", "unchecked"];
 
@@ -88,6 +99,7 @@ impl Linter<'_> {
             Primitive::Tool => !self.function.is_unlisted() || UNLISTED_RULES.contains(&rule),
             Primitive::Resource => rule == "name-characters" && !self.function.is_embedded_file(),
             Primitive::Prompt => PROMPT_RULES.contains(&rule),
+            Primitive::Event => EVENT_RULES.contains(&rule),
             _ => false,
         };
         if applies && !self.function.notes.allow.iter().any(|name| name == rule) {

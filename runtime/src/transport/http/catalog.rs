@@ -15,7 +15,13 @@ pub(super) async fn get(app: &App, head: &Parts, remote: ConnectionInfo) -> Resp
         return app.refuse(identified, error);
     }
     let audience = identified.value::<Audience>();
-    let [mut servers, mut tools, mut prompts, mut resources] = [const { Vec::new() }; 4];
+    let [
+        mut servers,
+        mut tools,
+        mut prompts,
+        mut resources,
+        mut events,
+    ] = [const { Vec::new() }; 5];
     for domain in &app.driver.pipeline.registry.catalog().domains {
         let name = domain.name();
         // Credentials count for a domain only if they are accepted on an endpoint that serves it.
@@ -45,12 +51,14 @@ pub(super) async fn get(app: &App, head: &Parts, remote: ConnectionInfo) -> Resp
                 resources.push(json!({ "domain": name, "uri": at.uri }));
             } else if function.primitive() == Primitive::Prompt {
                 prompts.push(json!({ "domain": name, "name": function.name() }));
+            } else if function.primitive() == Primitive::Event {
+                events.push(json!({ "domain": name, "name": function.name() }));
             }
         }
         servers.push(json!({ "domain": name, "route": route, "tools": enabled }));
     }
     let server = &app.driver.identity;
-    let catalog = json!({
+    let mut catalog = json!({
         "name": server.name,
         "version": server.version,
         "servers": servers,
@@ -58,5 +66,8 @@ pub(super) async fn get(app: &App, head: &Parts, remote: ConnectionInfo) -> Resp
         "prompts": prompts,
         "resources": resources,
     });
+    if !events.is_empty() {
+        catalog["events"] = events.into();
+    }
     response::uncached(response::json(StatusCode::OK, catalog.to_string()))
 }

@@ -294,6 +294,35 @@ async fn signing_out_ends_a_subscription() {
     rest.expect("the stream ends").unwrap();
 }
 
+#[cfg(feature = "events")]
+#[tokio::test]
+async fn signing_out_ends_a_webhook() {
+    let mut receiver = crate::events::receiver::Receiver::start().await;
+    let (mock, store) = (Mock::start().await, Arc::default());
+    let builder = behind(&mock, &store, "oidc", "anyone").domains(["counter", "crier"]);
+    let site = Site::start(builder.setting("MCP_WEBHOOK_TRUSTED_ORIGINS", &receiver.origin)).await;
+    let bearer = format!(
+        "Bearer {}",
+        site.sign_in(&mock, "ada").await.field("access_token")
+    );
+    let params = receiver.subscription("cried");
+    let message =
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "events/subscribe", "params": params });
+    let headers = [
+        ("authorization", &*bearer),
+        ("content-type", "application/json"),
+    ];
+    let subscribed = site.send("/mcp", &headers, Some(message.to_string())).await;
+    assert!(
+        subscribed.json()["result"]["id"].is_string(),
+        "{subscribed:?}"
+    );
+
+    site.server.sign_out("oidc:1").await.unwrap();
+    let last = receiver.until(|_| true).await;
+    assert_eq!(last.body["type"], "terminated");
+}
+
 /// A host such as Lambda freezes the process as soon as a call has been answered.
 #[tokio::test]
 async fn a_read_of_revocations_that_was_frozen_fails_no_call() {

@@ -44,6 +44,10 @@ impl Spy {
 }
 
 impl Store for Spy {
+    fn log(&self) -> Option<&dyn toolrack::store::Log> {
+        self.inner.log()
+    }
+
     fn is_shared(&self) -> bool {
         true
     }

@@ -10,7 +10,7 @@ pub mod database;
 #[cfg(feature = "sqlite")]
 mod disk;
 mod memory;
-mod own_store;
+pub mod own_store;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "postgres")]

@@ -21,6 +21,38 @@ async fn passes_the_suite() {
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
+async fn an_append_waits_for_one_that_has_not_committed() {
+    use toolrack::store::{LogLimits, LogQuery};
+
+    let database = Database::postgres().await;
+    let store = database.replica();
+    let log = store.log().unwrap();
+    let limits = LogLimits {
+        ttl: LONG,
+        max_bytes: u64::MAX,
+    };
+    let first = log.append([1; 32], b"first"[..].into(), limits);
+    let first = first.await.unwrap();
+    // This is what an append has done first, and holds until its commit.
+    let options = postgres_options(&database.url).unwrap();
+    let mut slow = PgConnection::connect_with(&options).await.unwrap();
+    let begin = "BEGIN; UPDATE toolrack_logs SET last_position = last_position + 1";
+    slow.execute(begin).await.unwrap();
+
+    let overtaking = log.append([2; 32], b"second"[..].into(), limits);
+    overtaking.await.unwrap_err();
+    let query = LogQuery {
+        topics: Vec::new(),
+        after: 0,
+        max_entries: 10,
+        max_bytes: 1000,
+    };
+    let read = async || log.read(&query).await.is_ok_and(|page| page.head == first);
+    eventually("the log can be read meanwhile", read).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
 async fn a_silent_database_fails_and_comes_back_with_its_messages() {
     let database = Database::postgres().await;
     let link = Proxy::to(&database, 0).await;

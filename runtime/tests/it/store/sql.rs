@@ -37,6 +37,7 @@ on_databases!(
     servers_of_other_names_see_nothing,
     a_newer_format_is_refused,
     what_has_expired_is_erased,
+    expired_entries_are_erased_and_remembered_as_dropped,
     a_subscription_that_lapsed_is_told_and_goes_on,
     a_killed_process_leaves_its_work_to_another,
     a_write_that_fails_spoils_no_other_of_its_batch,
@@ -112,6 +113,40 @@ async fn what_has_expired_is_erased(database: Database) {
                      + (SELECT COUNT(*) FROM toolrack_messages) * 100";
     let swept = async || sql(&database, rows).await == Some(1 + 2 * 260 + 2 * 10_000);
     eventually("one record and its two accounts are left", swept).await;
+}
+
+async fn expired_entries_are_erased_and_remembered_as_dropped(database: Database) {
+    use toolrack::store::{LogLimits, LogQuery};
+
+    let store = database.replica();
+    let append = |topic, ttl| {
+        let max_bytes = u64::MAX;
+        let log = store.log().unwrap();
+        log.append(
+            [topic; 32],
+            b"body"[..].into(),
+            LogLimits { ttl, max_bytes },
+        )
+    };
+    let old = append(1, SHORT).await.unwrap();
+    append(2, LONG).await.unwrap();
+    wait_past_short().await;
+
+    let restarted = database.replica();
+    let query = LogQuery {
+        topics: vec![[1; 32]],
+        after: 0,
+        max_entries: 10,
+        max_bytes: 1000,
+    };
+    let read = async || restarted.log().unwrap().read(&query).await.unwrap();
+    eventually("it is dropped", async || read().await.dropped == old).await;
+    assert!(read().await.entries.is_empty());
+    let bytes = sql(&database, "SELECT bytes FROM toolrack_logs").await;
+    assert_eq!(bytes, Some(260));
+    let other_name = open(&database.url, "other");
+    let page = other_name.log().unwrap().read(&query).await.unwrap();
+    assert_eq!((page.head, page.dropped), (0, 0));
 }
 
 async fn a_subscription_that_lapsed_is_told_and_goes_on(database: Database) {

@@ -2,6 +2,7 @@ use toolrack::prelude::*;
 
 use crate::{
     Battle,
+    events::announce_finish,
     model::{Id, confirmed, ranking::Scoreboard},
 };
 
@@ -10,7 +11,7 @@ use crate::{
 #[mcp_tool(domain = "battle", scope = "battle:write", destructive, allow = ["verb"])]
 async fn finalize_battle(
     battle: &Battle,
-    caller: &Caller,
+    ctx: &Ctx,
     /// The battle's id.
     battle_id: Id,
     /// Must be true. Ask the user first.
@@ -18,9 +19,10 @@ async fn finalize_battle(
     confirm: bool,
 ) -> Result<Json<Scoreboard>, ToolError> {
     confirmed(confirm, "Finalizing a battle")?;
-    battle
+    let scoreboard = battle
         .store
-        .finalize_battle(caller, battle_id)
-        .await
-        .map(Json)
+        .finalize_battle(ctx.caller(), battle_id)
+        .await?;
+    announce_finish(ctx, battle_id, scoreboard.winner_contender_id).await;
+    Ok(Json(scoreboard))
 }

@@ -2,6 +2,7 @@ use toolrack::prelude::*;
 
 use crate::{
     Battle,
+    events::announce_finish,
     model::{
         Id,
         battle::{BattleStatus, BattleSummary},
@@ -15,7 +16,7 @@ use crate::{
 #[mcp_tool(domain = "battle", scope = "battle:write", destructive)]
 async fn set_battle_status(
     battle: &Battle,
-    caller: &Caller,
+    ctx: &Ctx,
     /// The battle's id.
     battle_id: Id,
     /// The new status.
@@ -27,9 +28,12 @@ async fn set_battle_status(
     if matches!(status, BattleStatus::Closed | BattleStatus::Archived) {
         confirmed(confirm, "Closing or archiving a battle")?;
     }
-    battle
+    let summary = battle
         .store
-        .set_battle_status(caller, battle_id, status)
-        .await
-        .map(Json)
+        .set_battle_status(ctx.caller(), battle_id, status)
+        .await?;
+    if status == BattleStatus::Closed {
+        announce_finish(ctx, battle_id, summary.winner_contender_id).await;
+    }
+    Ok(Json(summary))
 }

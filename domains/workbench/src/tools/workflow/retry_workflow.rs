@@ -2,6 +2,7 @@ use toolrack::prelude::*;
 
 use crate::{
     Workflow,
+    events::announce_progress,
     model::{Id, run::Progress},
 };
 
@@ -15,9 +16,11 @@ use crate::{
 )]
 async fn retry_workflow(
     workflow: &Workflow,
-    caller: &Caller,
+    ctx: &Ctx,
     /// The run that failed.
     run_id: Id,
 ) -> Result<Json<Progress>, ToolError> {
-    workflow.store.retry_run(caller, run_id).await.map(Json)
+    let progress = workflow.store.retry_run(ctx.caller(), run_id).await?;
+    announce_progress(ctx, &progress).await;
+    Ok(Json(progress))
 }

@@ -4,6 +4,7 @@ use toolrack::prelude::*;
 
 use crate::{
     Workflow,
+    events::announce_progress,
     model::{Id, run::Progress},
     store::run_starts::NewRun,
 };
@@ -13,7 +14,7 @@ use crate::{
 #[mcp_tool(domain = "workflow", scope = "workflow:write", destructive = false)]
 async fn run_workflow(
     workflow: &Workflow,
-    caller: &Caller,
+    ctx: &Ctx,
     /// The workflow's id.
     workflow_id: Id,
     /// A value for each input that `get_workflow` lists.
@@ -32,5 +33,7 @@ async fn run_workflow(
         global_model_id,
         idempotency_key,
     };
-    workflow.store.start_run(caller, new).await.map(Json)
+    let progress = workflow.store.start_run(ctx.caller(), new).await?;
+    announce_progress(ctx, &progress).await;
+    Ok(Json(progress))
 }

@@ -2,6 +2,7 @@ use toolrack::prelude::*;
 
 use crate::{
     Workflow,
+    events::announce_progress,
     model::{Id, run::Progress},
 };
 
@@ -14,7 +15,7 @@ use crate::{
 )]
 async fn submit_workflow_step(
     workflow: &Workflow,
-    caller: &Caller,
+    ctx: &Ctx,
     /// The run's id.
     run_id: Id,
     /// The step's name.
@@ -33,9 +34,10 @@ async fn submit_workflow_step(
         (output, Some(error)) if output.as_deref().is_none_or(str::is_empty) => Err(error),
         _ => return Err(ToolError::bad_input("Give either `output` or `error`.")),
     };
-    workflow
+    let progress = workflow
         .store
-        .finish_step(caller, run_id, &step, outcome)
-        .await
-        .map(Json)
+        .finish_step(ctx.caller(), run_id, &step, outcome)
+        .await?;
+    announce_progress(ctx, &progress).await;
+    Ok(Json(progress))
 }

@@ -1,0 +1,21 @@
+use toolrack::prelude::*;
+
+#[mcp_domain]
+struct Orders;
+
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+struct Shipped {}
+
+/// An order has shipped.
+#[mcp_event(domain = "orders", name = "order.shipped")]
+fn shipped(_: &Shipped) -> bool {
+    true
+}
+
+/// It has shipped again.
+#[mcp_event(domain = "orders", name = "order.shipped")]
+fn shipped_again(_: &Shipped) -> bool {
+    true
+}
+
+fn main() {}

@@ -1,0 +1,15 @@
+use toolrack::prelude::*;
+
+#[mcp_domain]
+struct Orders;
+
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+struct Shipped {}
+
+/// An order has shipped.
+#[mcp_event(domain = "orders", name = "order.shipped")]
+async fn shipped(_: &Shipped) -> bool {
+    true
+}
+
+fn main() {}
