@@ -10,6 +10,7 @@ mod definition;
 
 mod endpoint;
 mod event_filter;
+mod example;
 mod function;
 mod function_state;
 mod hooks;
@@ -28,6 +29,7 @@ pub use app::AppOptions;
 pub use definition::{CallerResources, Definition, Handler, check_domain, is_scope};
 pub use endpoint::{Endpoint, ToolFilter};
 pub use event_filter::{AnyPayload, EventFilter};
+pub use example::Example;
 pub use function::Function;
 pub use function_state::ConcurrencyPermit;
 pub use hooks::{BuiltInTool, CatalogHooks};
