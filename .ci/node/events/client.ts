@@ -21,6 +21,8 @@ client.onerror = (error) => void errors.push(error);
 const requestInit = { headers: authorization("acme") };
 await client.connect(new StreamableHTTPClientTransport(new URL(`http://127.0.0.1:${port}/mcp`), { requestInit }));
 
+setTimeout(() => assert.fail(`an event did not come: ${errors.join()}`), Number(process.env.PATIENCE_MS ?? 300_000));
+
 let lastId = 0;
 async function ship(region: string): Promise<number> {
   const result = await client.callTool({ name: "ship_orders", arguments: { first: ++lastId, region } });

@@ -137,7 +137,8 @@ impl Location {
     /// Drops entries until the log is within its limit, as [`LogLimits::max_bytes`] describes.
     async fn trim(&self, limits: LogLimits) -> Result<(), Failure> {
         let writers = &self.database.writers;
-        let largest = "SELECT topic, bytes, (SELECT bytes FROM toolrack_logs WHERE server = $1)
+        let largest =
+            "SELECT topic, bytes, (SELECT bytes FROM toolrack_logs WHERE server = $1) AS total
                        FROM toolrack_log_topics WHERE server = $1 ORDER BY bytes DESC LIMIT 1";
         while let Some(row) = writers.run(largest, &[Bytes(&self.server)]).await?.pop() {
             let mut excess = limits.bytes_to_drop(row.amount(2)?);

@@ -71,6 +71,7 @@ pub(super) struct Delivery<'a> {
     server: &'a ServerHandle,
     sender: &'a Sender,
     max_age: Duration,
+    nonce: String,
     subscriber: Subscriber,
     follower: Follower,
     /// What has been read, and waits for the check of access.
@@ -133,6 +134,7 @@ impl<'a> Delivery<'a> {
             held,
             server,
             sender,
+            nonce: subscription.nonce.clone(),
             max_age: feed.log.limits.ttl,
             follower: Follower::new(feed, subscriber.topics(), start),
             subscriber,
@@ -243,7 +245,7 @@ impl<'a> Delivery<'a> {
         // The specification wants an id for each message, and ChatGPT wants that to be the `eventId`. So
         // an event has a different id in each subscription, which every replica arrives at.
         let id = match entry.as_ref().and_then(|entry| entry.body.as_ref()) {
-            Some(body) => digest(&format!("{} {}", self.held.key.id, body.id))[..22].to_owned(),
+            Some(body) => digest(&format!("{} {}", self.nonce, body.id))[..22].to_owned(),
             None => control_id("gap"),
         };
         let message = Message {

@@ -40,7 +40,7 @@ use super::{
     settings::EventSettings,
     subscriber::Subscriber,
 };
-use crate::cipher::{Cipher, digest};
+use crate::cipher::{Cipher, digest, random_text};
 
 const MIN_LIFETIME: Duration = Duration::from_secs(60);
 /// Also the most for a credential that cannot be checked again.
@@ -116,6 +116,7 @@ impl Webhooks {
         let mut record = holder.store.get(&key).await?;
         let mut new = Subscription {
             format: FORMAT,
+            nonce: random_text::<16>(),
             name: subscriber.event.name().to_owned(),
             arguments: subscriber.arguments.clone(),
             url: request.url,
@@ -137,6 +138,7 @@ impl Webhooks {
                     let until = now_millis() + FORMER_SECRET_LIFETIME.as_millis() as u64;
                     let replaced = (old.secret != new.secret).then_some((old.secret, until));
                     new.former_secret = replaced.or(old.former_secret);
+                    new.nonce = old.nonce;
                     new.progress = old.progress;
                     LeaseChange::Keep
                 }

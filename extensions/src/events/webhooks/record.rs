@@ -20,6 +20,8 @@ use crate::{
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Subscription {
     pub format: u32,
+    /// Tells it from an earlier subscription with the same id, in the ids of its messages.
+    pub nonce: String,
     pub name: String,
     pub arguments: Value,
     pub url: String,

@@ -80,6 +80,7 @@ async fn a_stored_webhook_is_delivered_or_told_that_its_event_has_changed() {
     ] {
         let value = json!({
             "format": 1,
+            "nonce": id,
             "name": EVENT,
             "arguments": arguments,
             "url": receiver.url(),

@@ -325,7 +325,8 @@ async fn signing_out_ends_a_webhook() {
         "{subscribed:?}"
     );
 
-    site.server.sign_out("oidc:1").await.unwrap();
+    let owner = &site.server.grants().await.unwrap()[0].owner;
+    assert!(site.server.sign_out(owner).await.unwrap());
     let last = receiver.until(|_| true).await;
     assert_eq!(last.body["type"], "terminated");
 }
