@@ -17,6 +17,8 @@ mod cipher;
 pub mod console;
 #[cfg(feature = "events")]
 pub mod events;
+#[cfg(feature = "fields")]
+pub mod fields;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(feature = "oauth")]

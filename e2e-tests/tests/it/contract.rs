@@ -152,13 +152,13 @@ async fn an_unlisted_tool_is_recorded_in_version_3() {
 
 #[tokio::test]
 async fn a_file_from_a_newer_version_is_neither_checked_nor_replaced() {
-    let newer = r#"{"contract_version": 4, "tools": []}"#;
+    let newer = r#"{"contract_version": 5, "tools": []}"#;
     let (written, file) = write_over(Some(newer)).await;
     assert_eq!(file, newer);
     for refused in [written, check(newer).await] {
         assert!(!refused.status.success());
         assert!(
-            refused.stderr.contains("has contract version 4"),
+            refused.stderr.contains("has contract version 5"),
             "{refused:?}"
         );
     }

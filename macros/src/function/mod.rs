@@ -9,6 +9,7 @@ mod check;
 mod domain;
 mod emit;
 mod event;
+mod example;
 mod options;
 mod param;
 mod parsed;

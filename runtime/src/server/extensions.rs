@@ -29,6 +29,7 @@ pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
             "MCP_WEBHOOK_TRUSTED_ORIGINS",
         ],
     ),
+    ("fields", &[]),
     ("tool-search", &["MCP_TOOL_SEARCH"]),
     ("embeddings", EMBEDDINGS_SETTINGS),
     ("truncation", &["MCP_MAX_RESULT_CHARS"]),
@@ -85,6 +86,9 @@ pub(super) fn built_in(cuts_results: bool) -> Vec<(&'static str, Extension)> {
         ("Tasks", toolrack_extensions::tasks::extension()),
         #[cfg(feature = "events")]
         ("Events", toolrack_extensions::events::extension()),
+        // Before truncation, so that what was left out does not count toward the limit.
+        #[cfg(feature = "fields")]
+        ("Fields", toolrack_extensions::fields::extension()),
         // Before truncation, which must see the tool that a proxy stands for.
         #[cfg(feature = "tool-search")]
         ("Tool search", toolrack_extensions::tool_search::extension()),

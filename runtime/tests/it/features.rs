@@ -8,6 +8,8 @@
 
 #[cfg(feature = "events")]
 mod events;
+#[cfg(feature = "fields")]
+mod fields;
 #[cfg(feature = "truncation")]
 mod fitting;
 mod missing_features;

@@ -13,7 +13,10 @@ mod embedded;
 mod errors;
 #[cfg(feature = "events")]
 mod events;
+mod examples;
 mod extensions;
+#[cfg(feature = "fields")]
+mod fields;
 #[cfg(feature = "truncation")]
 mod fitting;
 mod injection;

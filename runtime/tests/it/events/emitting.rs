@@ -134,6 +134,7 @@ async fn a_store_without_a_log_stops_a_server_that_has_events() {
     );
 }
 
+#[cfg(feature = "http")]
 #[tokio::test]
 async fn an_exposed_server_without_a_store_keeps_events_in_memory() {
     let builder = postroom().setting("MCP_API_KEYS", "ada:0123456789abcdef");
