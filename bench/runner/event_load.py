@@ -83,7 +83,7 @@ class Caller:
 
     async def subscribe(self, url: str) -> None:
         delivery = {"mode": "webhook", "url": url, "secret": SECRET}
-        params = {"name": EVENT, "arguments": {"region": "eu"}, "delivery": delivery}
+        params: dict[str, object] = {"name": EVENT, "arguments": {"region": "eu"}, "delivery": delivery}
         await self.send(Workload("events/subscribe", params, '"refreshBefore"'))
 
 

@@ -88,8 +88,8 @@ async def idle_round_trips(port: int, proxy: Proxy, streams: int, seconds: int) 
 def in_memory(plan: Plan, subjects: list[Server]) -> list[list[list[float]]]:
     """The rates by stream, and then those by webhook."""
     rates = [
-        plan.interleave(subjects, lambda server, mode=mode: asyncio.run(deliver(server, mode, plan.seconds)))
-        for mode in (False, True)
+        plan.interleave(subjects, lambda server: asyncio.run(deliver(server, False, plan.seconds))),
+        plan.interleave(subjects, lambda server: asyncio.run(deliver(server, True, plan.seconds))),
     ]
     rows = [[it.name, *(f"{median(mode[index]):,.0f}" for mode in rates)] for index, it in enumerate(subjects)]
     table("Events in memory: deliveries a second", ["Server", "By stream", "By webhook"], rows)
@@ -119,8 +119,8 @@ def on_postgres(plan: Plan, server: Server) -> tuple[float, float]:
         for route, (rate, one, many) in zip(["Direct", "Through PgBouncer"], results, strict=True)
     ]
     table("Events on Postgres, 20 ms away", header, rows)
-    rate, one, many = results[0]
-    return rate, round((many - one) / IDLE_STREAMS, 2)
+    rate, with_one, with_many = results[0]
+    return rate, round((with_many - with_one) / IDLE_STREAMS, 2)
 
 
 def events(plan: Plan) -> None:

@@ -5,6 +5,7 @@
 //   node crashes.ts PROGRAM STORE_URL STORE_URL PORT PORT
 
 import assert from "node:assert/strict";
+import type { ChildProcess } from "node:child_process";
 import { createHash, createHmac, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
@@ -64,7 +65,7 @@ const receiver = await receive(async (request) => {
   return new Response(null, { status: 204 });
 });
 
-const start = (replica: number) => launch(program, ports[replica], storeUrls[replica], receiver);
+const start = (replica: number): ChildProcess => launch(program, ports[replica], storeUrls[replica], receiver);
 const replicas = [start(0), start(1)];
 await Promise.all(ports.map(listening));
 
@@ -110,7 +111,7 @@ async function stream(tenant: string, cursor: string, replica: number): Promise<
     const params = { name: EVENT, cursor };
     const response = await post(replica, tenant, "events/stream", params);
     if (response?.ok && response.body) {
-      const input = Readable.fromWeb(response.body);
+      const input = Readable.from(response.body);
       const lines = createInterface({ input }).on("error", () => {});
       lines.on("line", (line) => {
         if (!line.startsWith("data:")) return;

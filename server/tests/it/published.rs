@@ -44,3 +44,16 @@ async fn the_generated_pages_are_current() {
 async fn lint_passes() {
     assert!(output_of(&["lint"]).await.ends_with("No problems.\n"));
 }
+
+#[tokio::test]
+async fn the_list_has_the_events() {
+    assert!(output_of(&["list"]).await.contains("battle.finished"));
+    let list = output_of(&["list", "--json"]).await;
+    let list: serde_json::Value = serde_json::from_str(&list).unwrap();
+    let event = &list["events"][1];
+    assert_eq!(event["name"], "workflow.waiting");
+    assert_eq!(
+        event["payloadSchema"]["properties"]["steps"]["type"],
+        "array"
+    );
+}
