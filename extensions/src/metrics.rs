@@ -149,9 +149,9 @@ impl Scrape {
     fn add(&mut self, function: &Function) {
         let SeriesByOutcome(cells) = function.data();
         for (outcome, cell) in Outcome::OF_CALLS.iter().zip(cells) {
-            if function.is_deprecated() {
+            if function.is_deprecated() && function.payload_type().is_none() {
                 // PromQL's `increase()` misses the call with which a series appears, and for a
-                // deprecated tool one call matters. So its series start at zero.
+                // deprecated tool one call matters. So its series start at zero. An event has no calls.
                 cell.get_or_init(Series::new);
             }
             if let Some(series) = cell.get() {
