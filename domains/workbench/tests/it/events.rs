@@ -52,10 +52,10 @@ async fn a_run_says_which_steps_wait_until_it_is_completed() {
     let workflow = ann.workflow(steps, "private").await;
     let run = &ann
         .ok("run_workflow", json!({"workflow_id": workflow}))
-        .await["run_id"];
+        .await;
     ann.submit(run, "a", "one").await;
     ann.submit(run, "b", "two").await;
-    let expected =
-        ["a", "b"].map(|it| json!({"run_id": run, "workflow_id": workflow, "steps": [it]}));
+    let expected = ["a", "b"]
+        .map(|it| json!({"run_id": run["run_id"], "workflow_id": workflow, "steps": [it]}));
     assert_eq!(waiting.received().await, expected);
 }

@@ -8,7 +8,7 @@ use toolrack::store::{Key, Store};
 use tower::ServiceExt;
 
 use super::{
-    receiver::{Receiver, SECRET},
+    receiver::{Received, Receiver, SECRET},
     *,
 };
 
@@ -266,6 +266,35 @@ async fn another_replica_takes_over_what_was_not_acknowledged() {
     );
     emit(&two, tenant("acme"), 2).await;
     receiver.parcel(2).await;
+}
+
+#[tokio::test]
+async fn a_receiver_that_is_down_loses_nothing_and_a_message_that_it_alone_refuses_is_given_up() {
+    let (store, mut receiver) = (Arc::default(), Receiver::start().await);
+    let server = start(&store, &receiver).await;
+    let mut params = receiver.subscription(EVENT);
+    params["ttlMs"] = Value::Null;
+    subscribe(&server, Caller::local(), params).await.unwrap();
+    // Each round moves the clock past the longest wait before a retry.
+    let wait_for = async |receiver: &mut Receiver, wanted: &dyn Fn(&Received) -> bool| loop {
+        tokio::time::pause();
+        tokio::time::advance(Duration::from_secs(301)).await;
+        tokio::time::resume();
+        let next = tokio::time::timeout(Duration::from_secs(1), receiver.until(wanted));
+        if let Ok(received) = next.await {
+            return received;
+        }
+    };
+    receiver.answer_with(|_| Some(503));
+    emit(&server, Audience::Everyone, 1).await;
+    for _ in 0..10 {
+        let attempt = wait_for(&mut receiver, &|_| true).await;
+        assert_eq!(attempt.body["data"]["id"], 1);
+    }
+
+    receiver.answer_with(|body| Some(if body["data"]["id"] == 1 { 500 } else { 204 }));
+    emit(&server, Audience::Everyone, 2).await;
+    wait_for(&mut receiver, &|it| it.body["type"] == "gap").await;
 }
 
 #[tokio::test]
