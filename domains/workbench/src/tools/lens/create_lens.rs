@@ -11,7 +11,17 @@ use crate::{
 };
 
 /// Saves a prompt template as a new lens.
-#[mcp_tool(domain = "lens", scope = "lens:write", destructive = false)]
+#[mcp_tool(
+    domain = "lens",
+    scope = "lens:write",
+    destructive = false,
+    open_world = false,
+    example(
+        "Save a prompt for summaries",
+        title = "Summary",
+        template_body = "Summarise [[Text]] in five short bullets, for [[Audience!]]."
+    )
+)]
 async fn create_lens(
     lens: &Lens,
     caller: &Caller,

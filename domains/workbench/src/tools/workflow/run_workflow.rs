@@ -11,7 +11,17 @@ use crate::{
 
 /// Starts a run on the lenses' current versions, and returns the prompts that are ready. Carry out
 /// each, and give its answer to `submit_workflow_step`.
-#[mcp_tool(domain = "workflow", scope = "workflow:write", destructive = false)]
+#[mcp_tool(
+    domain = "workflow",
+    scope = "workflow:write",
+    destructive = false,
+    open_world = false,
+    example(
+        "Run the post workflow on tea",
+        workflow_id = "3f2a9c1e-7b4d-4e08-9a55-c61d20e8b7f3",
+        inputs = {"Topic": "tea"}
+    )
+)]
 async fn run_workflow(
     workflow: &Workflow,
     ctx: &Ctx,
