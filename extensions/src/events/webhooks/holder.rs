@@ -33,14 +33,16 @@ use crate::{
 pub(super) const LEASE: Duration = Duration::from_secs(15);
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 
+/// A subscription, and the task that delivers it.
+type HeldWithTask = (Arc<Held>, AbortOnDropHandle<()>);
+
 pub(super) struct Holder {
     pub server: ServerHandle,
     pub store: Arc<dyn Store>,
     pub cipher: Cipher,
     pub sender: Sender,
     pub feed: Arc<Feed>,
-    /// Each with the task that delivers it.
-    pub held: Mutex<HashMap<Key, (Arc<Held>, AbortOnDropHandle<()>)>>,
+    pub held: Mutex<HashMap<Key, HeldWithTask>>,
     pub added: Notify,
 }
 
