@@ -6,6 +6,7 @@ from . import (
     clients,
     deployed,
     events,
+    files,
     gateway,
     growth,
     hostile,
@@ -50,6 +51,7 @@ EVERYTHING = [
     store.sqlite,
     sign_in.sign_in,
     events.events,
+    files.files,
     workers.workers,
 ]
 WITH_TARGETS = [

@@ -31,6 +31,7 @@
 //! | `console`, `metrics` (default) | The routes `/console` and `/metrics` |
 //! | `embeddings` | `MCP_EMBEDDINGS_URL`, which ranks a tool search by meaning too |
 //! | `events` | [`mcp_event`]: events that clients poll, stream or get by webhook |
+//! | `files` | `Upload` and `Download`: files in and out of a tool |
 //! | `install` | The commands `install`, `uninstall`, `bundle` and `server-json` |
 //! | `logging` | [`logging`], the command line's log format for other hosts. `cli` turns it on |
 //! | `oauth` | Access tokens from an OAuth provider |
@@ -50,6 +51,8 @@ extern crate self as toolrack;
 #[cfg(feature = "cli")]
 mod cli;
 pub mod client;
+#[cfg_attr(not(feature = "files"), doc(hidden))]
+pub mod files;
 #[cfg(feature = "logging")]
 pub mod logging;
 mod server;
@@ -61,6 +64,9 @@ mod transport;
 #[cfg(feature = "http")]
 pub use axum;
 pub use client::Client;
+#[cfg_attr(feature = "files", doc(inline))]
+#[cfg_attr(not(feature = "files"), allow(deprecated))]
+pub use files::{Download, Upload};
 pub use server::{Builder, Server};
 #[doc(hidden)]
 pub use toolrack_core::__private;
@@ -130,6 +136,8 @@ pub mod sign_in {
 pub mod prelude {
     #[cfg(feature = "events")]
     pub use crate::events::Emit;
+    #[cfg_attr(not(feature = "files"), allow(deprecated))]
+    pub use crate::files::{Download, Upload};
     #[cfg(feature = "sign-in")]
     pub use crate::sign_in::AccessToken;
     pub use crate::{

@@ -20,7 +20,7 @@ use crate::{
         AppOptions, Definition, Example, Handler, Listing, Primitive, Provider, ResourceLocation,
         Spec,
     },
-    entry::{CompleteFn, EntryOptions, FunctionEntry, FunctionKind, PayloadType, ShimArguments},
+    entry::{CompleteFn, EntryOptions, FunctionEntry, FunctionKind, ShimArguments},
     util::decode,
 };
 
@@ -126,15 +126,14 @@ fn define(entry: &'static FunctionEntry, domain: &DomainInstance, listing: &List
         }
     }
     definition.set_input(input);
-    if let FunctionKind::Tool {
-        output: Some(schema),
+    if let FunctionKind::Tool { output, extension } = entry.kind {
+        definition.spec.result_extension = extension;
+        if let Some(schema) = output {
+            definition.set_output(toolrack_schema::Output::of_type(schema));
+        }
     }
-    | FunctionKind::Event {
-        payload: &PayloadType { schema, .. },
-        ..
-    } = entry.kind
-    {
-        definition.set_output(toolrack_schema::Output::of_type(schema));
+    if let FunctionKind::Event { payload, .. } = entry.kind {
+        definition.set_output(toolrack_schema::Output::of_type(payload.schema));
     }
     definition.app = app_options(entry.options);
     if definition.app.page.is_some() {

@@ -10,6 +10,7 @@ mod domain;
 mod emit;
 mod event;
 mod example;
+mod file_limits;
 mod options;
 mod param;
 mod parsed;

@@ -4,6 +4,8 @@ mod builder;
 #[cfg(feature = "events")]
 mod events;
 mod extensions;
+#[cfg(feature = "files")]
+mod files;
 mod handle;
 mod limits;
 #[cfg(feature = "cli")]

@@ -22,6 +22,8 @@ mod client;
 mod ctx;
 #[cfg(feature = "events")]
 mod events;
+#[cfg(feature = "files")]
+mod files;
 mod request;
 
 pub use client::{TestClient, TestResult};
