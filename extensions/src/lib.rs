@@ -3,6 +3,11 @@
 //!
 //! Each is a module and a feature, and uses only the public seams of `toolrack-core`.
 
+#[cfg(all(feature = "events", target_family = "wasm"))]
+compile_error!(
+    "toolrack's feature `events` does not run on Workers, whose copies share no store; turn it off"
+);
+
 #[cfg(all(feature = "files", target_family = "wasm"))]
 compile_error!(
     "toolrack's feature `files` needs a folder or an S3 bucket, which a Worker does not have. Turn it off, and serve the tools that take an `Upload` or return a `Download` from a native server."
@@ -10,11 +15,19 @@ compile_error!(
 
 #[cfg(any(
     feature = "address-guard",
-    all(feature = "files", not(target_family = "wasm"))
+    all(
+        any(feature = "events", feature = "files"),
+        not(target_family = "wasm")
+    )
 ))]
 pub mod address_guard;
+#[cfg(any(feature = "events", feature = "sign-in"))]
+#[cfg_attr(not(feature = "sign-in"), expect(dead_code))]
+mod cipher;
 #[cfg(feature = "console")]
 pub mod console;
+#[cfg(all(feature = "events", not(target_family = "wasm")))]
+pub mod events;
 #[cfg(feature = "fields")]
 pub mod fields;
 #[cfg(all(feature = "files", not(target_family = "wasm")))]

@@ -7,7 +7,7 @@ use toolrack_schema::count;
 
 use super::{
     args::flag,
-    cost,
+    cost, list_events,
     output::{CommandResult, finish, first_sentence},
 };
 use crate::server::Manifest;
@@ -44,7 +44,10 @@ fn as_json(manifest: &Manifest) -> String {
     });
     let tools: Vec<_> = tools.collect();
     let endpoints: Vec<_> = endpoints.collect();
-    format!("{:#}\n", json!({ "tools": tools, "endpoints": endpoints }))
+    format!(
+        "{:#}\n",
+        json!({ "tools": tools, "events": list_events::as_json(manifest), "endpoints": endpoints })
+    )
 }
 
 fn as_table(manifest: &Manifest) -> String {
@@ -61,6 +64,7 @@ fn as_table(manifest: &Manifest) -> String {
             "{domain:domain_width$}  {name:name_width$}  {cost:>cost_width$}  {summary}\n"
         );
     }
+    table += &list_events::as_table(manifest);
     table += "\nWhat tools/list costs when every tool is enabled:\n";
     for (path, tools) in endpoints(manifest) {
         let characters = cost::of_list(&tools);

@@ -20,11 +20,15 @@
 
 mod client;
 mod ctx;
+#[cfg(feature = "events")]
+mod events;
 #[cfg(feature = "files")]
 mod files;
 mod request;
 
 pub use client::{TestClient, TestResult};
 pub use ctx::TestCtx;
+#[cfg(feature = "events")]
+pub use events::TestSubscription;
 
 pub use crate::client::Progress;
