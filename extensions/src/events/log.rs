@@ -103,7 +103,8 @@ impl EventLog {
         if cursor.time < oldest {
             let skips_one = page.entries.first().is_some_and(|it| it.position <= oldest);
             is_truncated |= skips_one || cursor.time < expired;
-            cursor = cursor.after(oldest);
+            // The clock may step back, so only a position that exists is sure to be before all later ones.
+            cursor = cursor.after(oldest.min(page.last)).as_of(oldest);
         }
         if start.cursor.is_some() && cursor.position != query.after {
             query.after = cursor.position;

@@ -211,8 +211,7 @@ impl Methods {
             sent_at: Instant::now(),
             authenticated_at: Instant::now(),
         };
-        stream.run(first, follower, is_draft(request)).await;
-        Ok(())
+        stream.run(first, follower, is_draft(request)).await
     }
 
     async fn subscribe(&self, request: &ClientRequest, params: Map<String, Value>) -> Reply {

@@ -4,7 +4,7 @@ use std::{convert::Infallible, pin::pin, time::Duration};
 
 use serde_json::{Value, json};
 use toolrack_core::{
-    extension::{ClientRequest, NotificationSender, ServerHandle},
+    extension::{ClientRequest, NotificationSender, RpcError, ServerHandle},
     platform::{Instant, now, sleep_until},
 };
 
@@ -18,6 +18,8 @@ use super::{
 
 /// A busy stream asks its authenticator this often. An expiry or a revocation counts at once.
 const AUTHENTICATION_INTERVAL: Duration = Duration::from_secs(1);
+/// An event is held as its entry, its payload and its message.
+const COPIES: usize = 3;
 
 /// An `events/stream` that has begun.
 pub(super) struct EventStream<'a> {
@@ -32,20 +34,35 @@ pub(super) struct EventStream<'a> {
 }
 
 enum StreamEnd {
-    /// The client comes back with a fresh token, or when its authenticator is back.
+    /// The client comes back with a fresh token, or when its authenticator is back or memory is free.
     Reconnect,
     Terminated(EventError),
 }
 
 impl EventStream<'_> {
-    pub async fn run(&mut self, first: Batch, follower: Follower, is_draft: bool) {
+    /// It fails only before it has sent anything.
+    pub async fn run(
+        &mut self,
+        first: Batch,
+        follower: Follower,
+        is_draft: bool,
+    ) -> Result<(), EventError> {
+        let memory = self.reserve_memory(&first).map_err(EventError::Other)?;
         self.send_active(first.is_truncated).await;
         self.send_entries(&first).await;
-        drop(first);
+        drop((first, memory));
         if let Err(StreamEnd::Terminated(error)) = self.follow(follower).await {
             let error = error.into_rpc(is_draft);
             self.send("terminated", json!({ "error": error })).await;
         }
+        Ok(())
+    }
+
+    /// A batch is small but for its last entry, which counts as a large reply does.
+    fn reserve_memory(&self, batch: &Batch) -> Result<impl Send + use<>, RpcError> {
+        let size = batch.entries.last().map_or(0, |entry| entry.size);
+        let holder = self.request.caller().owner().unwrap_or_default();
+        self.server.reserve_memory(holder, size * COPIES)
     }
 
     async fn follow(&mut self, mut follower: Follower) -> Result<Infallible, StreamEnd> {
@@ -62,6 +79,8 @@ impl EventStream<'_> {
             match next {
                 Some(Ok(batch)) => {
                     is_failing = false;
+                    let memory = self.reserve_memory(&batch);
+                    let _memory = memory.map_err(|_| StreamEnd::Reconnect)?;
                     self.cursor = batch.start;
                     if batch.is_truncated {
                         self.send_active(true).await;

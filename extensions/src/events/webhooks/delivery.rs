@@ -121,10 +121,7 @@ impl<'a> Delivery<'a> {
         feed: &Arc<Feed>,
     ) -> Result<Self, EventError> {
         let subscription = lock(&held.state).subscription.clone();
-        let caller = subscription.caller.clone().restore();
-        let subscriber =
-            Subscriber::without_access_check(event, caller, subscription.arguments.clone());
-        let subscriber = subscriber.map_err(|_| EventError::SchemaChanged)?;
+        let subscriber = subscription.subscriber(event)?;
         let cursor = subscription.cursor().expect("checked when it was read");
         let start = Start {
             cursor: Some(cursor),
@@ -186,13 +183,7 @@ impl<'a> Delivery<'a> {
                 Some(batch) => self.add_batch(batch),
                 None => self.cursor = self.follower.advance(self.cursor),
             }
-            self.start_attempts(&subscription);
-            let has_room = self.in_flight.len() < self.max_in_flight;
-            let next_due = self
-                .due
-                .peek()
-                .filter(|_| has_room)
-                .map(|Reverse((at, _))| *at);
+            let next_due = self.start_attempts(&subscription);
             tokio::select! {
                 Some(attempt) = self.in_flight.next() => {
                     self.finish(attempt);
@@ -261,13 +252,29 @@ impl<'a> Delivery<'a> {
         self.window.insert(number, message);
     }
 
-    fn start_attempts(&mut self, subscription: &Subscription) {
+    /// Returns when the next attempt is due, unless that must wait for one in flight.
+    fn start_attempts(&mut self, subscription: &Subscription) -> Option<Instant> {
         let began = Instant::now();
-        while self.in_flight.len() < self.max_in_flight
-            && let Some(&Reverse((due, number))) = self.due.peek()
-            && due <= began
-        {
+        while self.in_flight.len() < self.max_in_flight {
+            let &Reverse((due, number)) = self.due.peek()?;
+            if due > began {
+                return Some(due);
+            }
+            let permit = if self.in_flight.is_empty() {
+                None
+            } else {
+                Some(
+                    self.sender
+                        .extra_requests
+                        .clone()
+                        .try_acquire_owned()
+                        .ok()?,
+                )
+            };
             self.due.pop();
+            if !self.is_still_allowed(number) {
+                continue;
+            }
             let message = &self.window[&number];
             let cursor = self.watermark(Some(number));
             let body = match &message.entry {
@@ -283,13 +290,27 @@ impl<'a> Delivery<'a> {
             let posting = self
                 .sender
                 .post(&self.held.key, subscription, &message.id, body);
-            self.in_flight
-                .push(Box::pin(posting.map(move |result| Attempt {
+            self.in_flight.push(Box::pin(async move {
+                let _permit = permit;
+                Attempt {
                     number,
                     began,
-                    result: result.map(drop),
-                })));
+                    result: posting.await.map(drop),
+                }
+            }));
         }
+        None
+    }
+
+    /// The subscriber's rights may have shrunk while a message waited. If so, it leaves the window.
+    fn is_still_allowed(&mut self, number: u64) -> bool {
+        let entry = self.window[&number].entry.as_ref();
+        match entry.map(|entry| self.subscriber.judge(entry)) {
+            None | Some(Verdict::Deliver) => return true,
+            Some(Verdict::Skip) => drop(self.remove(number)),
+            Some(Verdict::Lost) => self.replace_with_gap(number),
+        }
+        false
     }
 
     fn finish(
@@ -331,16 +352,22 @@ impl<'a> Delivery<'a> {
                 .push(Reverse((now + Duration::from_secs(wait), number)));
             return;
         }
-        let message = self.remove(number);
-        if !failure.is_final && message.entry.is_some() {
-            let (event, reason) = (self.subscriber.event.name(), failure.reason);
-            tracing::warn!(target: "toolrack", event, subscription = self.held.key.id, reason, "gave up a webhook's message");
-            self.insert(number, None, message.before);
+        if failure.is_final || message.entry.is_none() {
+            self.remove(number);
+            return;
         }
+        let (event, reason) = (self.subscriber.event.name(), failure.reason);
+        tracing::warn!(target: "toolrack", event, subscription = self.held.key.id, reason, "gave up a webhook's message");
+        self.replace_with_gap(number);
+    }
+
+    fn replace_with_gap(&mut self, number: u64) {
+        let message = self.remove(number);
+        self.insert(number, None, message.before);
     }
 
     fn remove(&mut self, number: u64) -> Message {
-        let message = self.window.remove(&number).expect("it is in flight");
+        let message = self.window.remove(&number).expect("it is in the window");
         self.window_bytes -= message.size();
         message
     }

@@ -61,6 +61,8 @@ pub(super) struct Webhooks {
     holder: Arc<Holder>,
     limits: Limits,
     scan: Notify,
+    /// In milliseconds since 1970.
+    started_at: u64,
 }
 
 /// What `events/subscribe` asks for.
@@ -85,8 +87,7 @@ impl Webhooks {
         let Some(cipher) = Cipher::new(server, "events") else {
             return Ok(Err(NEEDS_KEY));
         };
-        let trusted = settings.mcp_webhook_trusted_origins.as_deref();
-        let sender = Sender::new(trusted.unwrap_or_default());
+        let sender = Sender::new(settings);
         let holder = Holder {
             server: server.clone(),
             store: store.clone(),
@@ -104,6 +105,7 @@ impl Webhooks {
                 ..server.store_limits()
             },
             scan: Notify::new(),
+            started_at: now_millis(),
         })))
     }
 
@@ -124,6 +126,7 @@ impl Webhooks {
             former_secret: None,
             caller: CallerSnapshot::of(&subscriber.caller),
             credential: subscriber.caller.value::<CredentialId>().cloned(),
+            subscribed_at: now_millis(),
             expires_at: now_millis() + lifetime(&subscriber.caller, request.ttl).as_millis() as u64,
             progress: Progress::default(),
         };
@@ -284,6 +287,11 @@ impl Webhooks {
         let subscription = Subscription::open(&holder.cipher, &key, &record).ok()?;
         let event = endpoint.find(Primitive::Event, &subscription.name);
         let event = event.filter(|it| it.is_enabled() && kind_of(it.domain()) == key.kind)?;
+        // Arguments that were accepted after this replica started may be those of a later version, so
+        // they are no reason to end the subscription.
+        if subscription.subscribed_at >= self.started_at {
+            subscription.subscriber(event).ok()?;
+        }
         let mut write = self
             .write_of(&key, &subscription)
             .lease(LeaseChange::Take(LEASE));

@@ -1,11 +1,14 @@
 //! A webhook subscription as the store has it, in the format "events 1".
 
-use std::time::{Duration, SystemTime};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolrack_core::{
-    extension::{CallerSnapshot, CredentialId},
+    extension::{CallerSnapshot, CredentialId, Function},
     platform,
     store::{Key, Record},
     util::decode,
@@ -13,7 +16,11 @@ use toolrack_core::{
 
 use crate::{
     cipher::Cipher,
-    events::format::{Cursor, FORMAT},
+    events::{
+        error::EventError,
+        format::{Cursor, FORMAT},
+        subscriber::Subscriber,
+    },
 };
 
 /// The record's value, which is sealed as a whole. Times are in milliseconds since 1970.
@@ -30,6 +37,8 @@ pub(super) struct Subscription {
     pub former_secret: Option<(String, u64)>,
     pub caller: CallerSnapshot,
     pub credential: Option<CredentialId>,
+    /// When its client last made or renewed it.
+    pub subscribed_at: u64,
     pub expires_at: u64,
     /// As of when the lease was taken. The lease's note is later.
     pub progress: Progress,
@@ -71,6 +80,13 @@ impl Subscription {
             subscription.progress = progress;
         }
         Ok(subscription)
+    }
+
+    /// Fails if its arguments do not fit this version of the event.
+    pub fn subscriber(&self, event: &Arc<Function>) -> Result<Subscriber, EventError> {
+        let caller = self.caller.clone().restore();
+        Subscriber::without_access_check(event, caller, self.arguments.clone())
+            .map_err(|_| EventError::SchemaChanged)
     }
 
     pub fn cursor(&self) -> Option<Cursor> {

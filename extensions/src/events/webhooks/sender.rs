@@ -1,6 +1,12 @@
 //! Signs and posts messages, through the address guard.
 
-use std::{collections::HashMap, error::Error, io, sync::Mutex, time::Duration};
+use std::{
+    collections::HashMap,
+    error::Error,
+    io,
+    sync::{Arc, Mutex, OnceLock},
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use reqwest::{Method, RequestBuilder, header::CONTENT_TYPE};
@@ -8,6 +14,7 @@ use serde_json::{Value, json};
 use standardwebhooks::{
     HEADER_WEBHOOK_ID, HEADER_WEBHOOK_SIGNATURE, HEADER_WEBHOOK_TIMESTAMP, Webhook,
 };
+use tokio::sync::Semaphore;
 use toolrack_core::{
     platform::Instant,
     store::Key,
@@ -19,7 +26,7 @@ use super::record::{Subscription, now_millis};
 use crate::{
     address_guard::{AddressGuard, GuardError},
     cipher::{digest, random_text},
-    events::error::EventError,
+    events::{error::EventError, settings::EventSettings},
 };
 
 pub(super) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,14 +34,18 @@ pub(super) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) const MAX_IN_FLIGHT: usize = 32;
 const MAX_URL_BYTES: usize = 2048;
 const MAX_ANSWER_BYTES: usize = 4096;
-/// How many challenges that have not been answered one owner may send to one host in an interval.
-const MAX_CHALLENGES: u32 = 10;
+/// How many challenges that have not been answered one owner may send in an interval. They are not counted
+/// by host, since a host can have any number of names.
+const MAX_CHALLENGES: u32 = 32;
 const CHALLENGE_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(super) struct Sender {
-    guard: AddressGuard,
-    /// By owner and host, when the interval began and how many challenges it has seen.
-    challenges: Mutex<HashMap<(String, String), (Instant, u32)>>,
+    /// It is made at its first use, since it loads the system's certificates, which is slow and can fail.
+    guard: OnceLock<Result<AddressGuard, GuardError>>,
+    /// Each subscription may have one request open. Any further one takes one of these permits.
+    pub extra_requests: Arc<Semaphore>,
+    /// By owner, when the interval began and how many challenges it has seen.
+    challenges: Mutex<HashMap<String, (Instant, u32)>>,
 }
 
 /// Why an attempt failed. Nothing else of a receiver's answer reaches a client.
@@ -45,9 +56,14 @@ pub(super) struct Failure {
 }
 
 impl Sender {
-    pub fn new(trusted_origins: &str) -> Result<Self, GuardError> {
+    pub fn new(settings: &EventSettings) -> Result<Self, GuardError> {
+        let guard = match &settings.mcp_webhook_trusted_origins {
+            Some(trusted) => OnceLock::from(Ok(guard_for(trusted)?)),
+            None => OnceLock::new(),
+        };
         Ok(Self {
-            guard: AddressGuard::keeping_connections(trusted_origins, MAX_IN_FLIGHT)?,
+            guard,
+            extra_requests: Arc::new(Semaphore::new(settings.mcp_max_webhooks as usize / 2)),
             challenges: Mutex::default(),
         })
     }
@@ -55,7 +71,9 @@ impl Sender {
     fn request(&self, url: &str) -> Result<RequestBuilder, String> {
         let url = Url::parse(url).ok().filter(|_| url.len() <= MAX_URL_BYTES);
         let url = url.ok_or_else(|| format!("it is not a URL of up to {MAX_URL_BYTES} bytes"))?;
-        self.guard
+        let guard = self.guard.get_or_init(|| guard_for("")).as_ref();
+        guard
+            .map_err(ToString::to_string)?
             .request(Method::POST, url)
             .map_err(|it| it.to_string())
     }
@@ -130,10 +148,7 @@ impl Sender {
 
     /// Has the receiver prove that it wants this subscription's messages.
     pub async fn verify(&self, key: &Key, subscription: &Subscription) -> Result<(), EventError> {
-        let url = Url::parse(&subscription.url).ok();
-        let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
-        let counter = (key.owner.clone(), host.to_owned());
-        self.count_challenge(&counter)?;
+        self.count_challenge(&key.owner)?;
         let challenge = random_text::<32>();
         let body = json!({ "type": "verification", "challenge": challenge });
         let id = control_id("verification");
@@ -146,22 +161,22 @@ impl Sender {
         if answer["challenge"].as_str().map(digest) != Some(digest(&challenge)) {
             return Err(EventError::Receiver("challenge_failed"));
         }
-        if let Some((_, count)) = lock(&self.challenges).get_mut(&counter) {
+        if let Some((_, count)) = lock(&self.challenges).get_mut(&key.owner) {
             *count = count.saturating_sub(1);
         }
         Ok(())
     }
 
-    fn count_challenge(&self, counter: &(String, String)) -> Result<(), EventError> {
+    fn count_challenge(&self, owner: &str) -> Result<(), EventError> {
         let mut challenges = lock(&self.challenges);
         challenges.retain(|_, (began, _)| began.elapsed() < CHALLENGE_INTERVAL);
         let (began, count) = challenges
-            .entry(counter.clone())
+            .entry(owner.to_owned())
             .or_insert((Instant::now(), 0));
         if *count >= MAX_CHALLENGES {
             let wait = CHALLENGE_INTERVAL.saturating_sub(began.elapsed());
             return Err(EventError::Exhausted(
-                "This host has left too many of your challenges unanswered. Try again in a minute."
+                "Too many of your challenges have not been answered. Try again in a minute."
                     .to_owned(),
                 json!({ "limit": "verification", "retryAfterMs": wait.as_millis() }),
             ));
@@ -169,6 +184,10 @@ impl Sender {
         *count += 1;
         Ok(())
     }
+}
+
+fn guard_for(trusted: &str) -> Result<AddressGuard, GuardError> {
+    AddressGuard::keeping_connections(trusted, MAX_IN_FLIGHT)
 }
 
 /// The id of a message that is not an event.

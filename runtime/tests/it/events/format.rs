@@ -74,9 +74,12 @@ async fn a_stored_webhook_is_delivered_or_told_that_its_event_has_changed() {
 
     let (store, mut receiver) = (Arc::default(), Receiver::start().await);
     let cursor = append(&store, ENTRY).await;
-    for (id, arguments) in [
-        ("sub_kept", json!({ "region": "eu" })),
-        ("sub_changed", json!({ "gone": 1 })),
+    let far_future = 32_503_680_000_000_u64;
+    for (id, arguments, subscribed_at) in [
+        ("sub_kept", json!({ "region": "eu" }), 0),
+        ("sub_changed", json!({ "gone": 1 }), 0),
+        // A later version of the server has accepted this one while the earlier version was running.
+        ("sub_later", json!({ "added": 1 }), far_future),
     ] {
         let value = json!({
             "format": 1,
@@ -88,7 +91,8 @@ async fn a_stored_webhook_is_delivered_or_told_that_its_event_has_changed() {
             "former_secret": null,
             "caller": { "id": "user:ada", "scopes": { "only": ["postroom:read"] }, "claims": {}, "tenant": "acme" },
             "credential": null,
-            "expires_at": 32_503_680_000_000_u64,
+            "subscribed_at": subscribed_at,
+            "expires_at": far_future,
             "progress": { "cursor": cursor, "last_delivery_at": null, "last_error": null },
         });
         let key = Key::new("webhook:postroom", r#"["user:ada","acme"]"#, id);
@@ -128,4 +132,6 @@ async fn a_stored_webhook_is_delivered_or_told_that_its_event_has_changed() {
         bodies["sub_changed"]["error"]["data"]["reason"],
         "schema_changed"
     );
+    let lapsed = store.leases("webhook:postroom").await.unwrap().lapsed;
+    assert!(lapsed.iter().any(|(key, _)| key.id == "sub_later"));
 }

@@ -1,11 +1,11 @@
 //! `events/stream`, over a connection as on stdio.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
 use futures_util::future::BoxFuture;
 use toolrack::store::{
     Key, Leases, Log, LogLimits, LogPage, LogQuery, Put, Record, Renewal, Store, StoreError,
-    StoreFuture, Subscription, Topic, Version, Write,
+    StoreErrorKind, StoreFuture, Subscription, Topic, Version, Write,
 };
 
 use super::*;
@@ -129,6 +129,30 @@ async fn a_stream_that_is_not_read_holds_up_nobody_and_is_told_of_its_gap() {
     assert!(events < 100 && gaps > 0, "{events} events and {gaps} gaps");
 }
 
+#[tokio::test]
+async fn large_events_that_are_not_read_count_against_the_memory_budget() {
+    let builder = on(&Arc::default()).setting("MCP_MAX_BUFFERED_BYTES", "4194304");
+    let server = start(builder).await;
+    let cursor = poll(&server.client(), json!({})).await["cursor"].take();
+    flood(&server, tenant("acme"), 10 << 20).await;
+    let request = message("events/stream", json!({ "name": EVENT, "cursor": cursor }));
+    let mut unread = Vec::new();
+    let error = loop {
+        assert!(unread.len() < 100, "no stream is refused");
+        let connection = server.connect(reader("ada", "acme"));
+        connection.send(request.as_bytes()).await;
+        match receive(&connection).await.get("error") {
+            Some(error) => break error.to_string(),
+            None => unread.push(connection),
+        }
+    };
+    assert!(error.contains("MCP_MAX_BUFFERED_BYTES"), "{error}");
+
+    let (quiet, _) = Stream::open(&server, reader("bob", "other"), json!({})).await;
+    flood(&server, tenant("other"), 100_000).await;
+    assert_eq!(quiet.next_id().await, 0);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_silent_stream_sends_heartbeats_with_a_cursor() {
     let server = start(on(&Arc::default())).await;
@@ -180,6 +204,9 @@ async fn streams_take_no_slots_of_calls() {
 struct Flaky {
     inner: MemoryStore,
     is_down: AtomicBool,
+    loses_replies: AtomicBool,
+    /// How many microseconds its clock is ahead.
+    clock_error: AtomicU64,
     reads: AtomicUsize,
 }
 
@@ -192,12 +219,22 @@ impl Flaky {
 
 impl Log for Flaky {
     fn append(&self, topic: Topic, body: Arc<[u8]>, limits: LogLimits) -> StoreFuture<'_, u64> {
-        Box::pin(async move { self.reach()?.append(topic, body, limits).await })
+        Box::pin(async move {
+            let position = self.reach()?.append(topic, body, limits).await?;
+            if self.loses_replies.load(SeqCst) {
+                return Err(StoreError::new("no reply").with_kind(StoreErrorKind::InDoubt));
+            }
+            Ok(position)
+        })
     }
 
     fn read<'a>(&'a self, query: &'a LogQuery) -> StoreFuture<'a, LogPage> {
         self.reads.fetch_add(1, SeqCst);
-        Box::pin(async move { self.reach()?.read(query).await })
+        Box::pin(async move {
+            let mut page = self.reach()?.read(query).await?;
+            page.now += self.clock_error.load(SeqCst);
+            Ok(page)
+        })
     }
 }
 
@@ -284,4 +321,34 @@ async fn a_stream_outlasts_an_outage_of_the_store() {
     store.is_down.store(false, SeqCst);
     emit(&server, Audience::Everyone, 2).await;
     assert_eq!(stream.next_id().await, 2);
+}
+
+#[tokio::test]
+async fn an_emit_whose_reply_is_lost_says_so_and_its_event_arrives() {
+    let store = Arc::new(Flaky::default());
+    let server = start(postroom().store(store.clone())).await;
+    let (stream, _) = Stream::open(&server, Caller::local(), json!({})).await;
+    store.loses_replies.store(true, SeqCst);
+    let emitted = server.emit_to(Audience::Everyone, parcel(1)).await;
+    let error = format!("{:?}", emitted.unwrap_err());
+    assert!(error.contains("may not have been recorded"), "{error}");
+    assert_eq!(stream.next_id().await, 1);
+}
+
+#[tokio::test]
+async fn a_cursor_skips_nothing_after_the_stores_clock_has_stepped_back() {
+    let store = Arc::new(Flaky::default());
+    let server = start(postroom().store(store.clone())).await;
+    let client = server.client();
+    let page = poll(&client, json!({})).await;
+    store.clock_error.store(3_600_000_000, SeqCst);
+    let page = poll(
+        &client,
+        json!({ "cursor": page["cursor"], "maxAgeMs": 1000 }),
+    )
+    .await;
+    store.clock_error.store(0, SeqCst);
+    emit(&server, Audience::Everyone, 1).await;
+    let page = poll(&client, json!({ "cursor": page["cursor"] })).await;
+    assert_eq!(polled_ids(&page), [1]);
 }

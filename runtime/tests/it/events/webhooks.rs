@@ -1,6 +1,6 @@
 //! Webhooks. Every receiver is on loopback, and is trusted by its origin.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, env, process::Command, time::Instant};
 
 use axum::body::{Body, to_bytes};
 use http::Request;
@@ -162,14 +162,71 @@ async fn a_receiver_must_be_trusted_or_public_and_must_answer_the_challenge() {
     let deaf = refusal("url", format!("{}/deaf", receiver.origin)).await;
     assert_eq!(deaf["code"], -32027);
     assert!(!deaf.to_string().contains("keeps to itself"));
-    for _ in 0..100 {
-        let error = refusal("url", format!("{}/missing", receiver.origin)).await;
-        if error["data"]["limit"] == "verification" {
-            return assert!(!store.leases("webhook:postroom").await.unwrap().any_running);
+    let missing = refusal("url", format!("{}/missing", receiver.origin)).await;
+    assert_eq!(missing["data"]["reason"], "http_4xx");
+    assert!(!store.leases("webhook:postroom").await.unwrap().any_running);
+}
+
+#[tokio::test]
+async fn a_caller_may_verify_many_at_once_but_leave_few_unanswered_under_any_host_name() {
+    let (store, receiver) = (Arc::default(), Receiver::start().await);
+    let alias = receiver.origin.replace("127.0.0.1", "localhost");
+    let builder = trusting(&store, &format!("{},{alias}", receiver.origin));
+    let server = builder.start().await.unwrap();
+    let subscribe_at = async |id: &str, url: String| {
+        let mut params = receiver.subscription(EVENT);
+        params["delivery"]["url"] = url.into();
+        subscribe(&server, reader(id, "acme"), params).await
+    };
+    let at_once = (0..16).map(|n| subscribe_at("bob", format!("{}?{n}", receiver.url())));
+    for subscribed in futures_util::future::join_all(at_once).await {
+        // A slow machine may miss the deadline of a challenge.
+        if let Err(error) = subscribed {
+            assert_eq!(error["data"]["reason"], "timeout", "{error}");
         }
-        assert_eq!(error["code"], -32027);
     }
-    panic!("challenges are not limited");
+
+    let is_limited = async |origin: &str| {
+        let error = subscribe_at("ada", format!("{origin}/missing")).await;
+        error.unwrap_err()["data"]["limit"] == "verification"
+    };
+    // The interval may end between the two, but not each time.
+    for _ in 0..3 {
+        for attempt in 0.. {
+            assert!(attempt < 200, "challenges are not limited");
+            if is_limited(&receiver.origin).await {
+                break;
+            }
+        }
+        if is_limited(&alias).await {
+            subscribe_at("eve", receiver.url()).await.unwrap();
+            return;
+        }
+    }
+    panic!("another name for the host gets around the limit");
+}
+
+#[test]
+fn a_server_that_could_have_webhooks_starts_without_root_certificates() {
+    let empty = tempfile::tempdir().unwrap();
+    let output = Command::new(env::current_exe().unwrap())
+        .args(["--ignored", "--exact", "events::webhooks::starts"])
+        .env_remove("SSL_CERT_FILE")
+        .env("SSL_CERT_DIR", empty.path())
+        .output()
+        .unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(printed.contains("1 passed"), "{printed}");
+}
+
+#[tokio::test]
+#[ignore = "another test runs this as a process of its own"]
+async fn starts() {
+    let builder = on(&Arc::default()).local_only();
+    let builder = builder.setting("MCP_STATE_KEY", STATE_KEY);
+    let client = builder.start().await.unwrap().client();
+    let listed = client.request("events/list", json!({})).await.unwrap();
+    assert_eq!(listed["events"][0]["delivery"][2], "webhook");
 }
 
 #[tokio::test]
@@ -244,6 +301,55 @@ async fn a_receiver_that_hangs_or_refuses_one_message_delays_nothing_else() {
     // Its cursor stays before the message that has not been acknowledged.
     let page = poll(&server.client(), json!({ "cursor": last.body["cursor"] })).await;
     assert_eq!(polled_ids(&page)[0], 0);
+}
+
+#[tokio::test]
+async fn the_requests_that_are_open_at_once_are_bounded_for_the_whole_process() {
+    let (store, mut receiver) = (Arc::default(), Receiver::start().await);
+    let builder = trusting(&store, &receiver.origin).setting("MCP_MAX_WEBHOOKS", "1");
+    let server = builder.start().await.unwrap();
+    subscribe(&server, Caller::local(), receiver.subscription(EVENT))
+        .await
+        .unwrap();
+    receiver.answer_with(|body| (body["data"]["id"] != 10).then_some(204));
+    let began = Instant::now();
+    for id in 0..12 {
+        emit(&server, Audience::Everyone, id).await;
+    }
+    // It had to wait until the request before it had timed out.
+    receiver.parcel(11).await;
+    assert!(began.elapsed() >= Duration::from_secs(5));
+}
+
+#[tokio::test]
+async fn a_retry_is_not_sent_once_the_function_refuses_its_subscriber() {
+    let (store, mut receiver) = (Arc::default(), Receiver::start().await);
+    let server = start(&store, &receiver).await;
+    let ada = reader("ada", "acme");
+    let trusted = ada.clone().with_scopes(["postroom:read", "postroom:vault"]);
+    let params = receiver.subscription(EVENT);
+    subscribe(&server, trusted, params.clone()).await.unwrap();
+    receiver.answer_with(|body| Some(if body["data"]["id"] == 1 { 500 } else { 204 }));
+    let region = "vault".to_owned();
+    let secret = Dispatched { id: 1, region };
+    server.emit_to(tenant("acme"), secret).await.unwrap();
+    receiver.until(|_| true).await;
+
+    // The cursor passes the refused message only once that has been dropped.
+    let client = server.client().as_caller(ada.clone());
+    let end = poll(&client, json!({})).await["cursor"].take();
+    let position = |cursor: &Value| cursor.as_str().unwrap().split('.').nth(2).map(String::from);
+    let is_dropped = async || {
+        let renewed = subscribe(&server, ada.clone(), params.clone()).await;
+        position(&renewed.unwrap()["cursor"]) == position(&end)
+    };
+    let waiting = async {
+        while !is_dropped().await {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    };
+    let waited = tokio::time::timeout(PATIENCE, waiting).await;
+    waited.expect("the message is dropped");
 }
 
 #[tokio::test]
