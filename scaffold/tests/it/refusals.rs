@@ -54,7 +54,7 @@ fn bad_and_used_names_are_refused() {
         ("tool hello move", "keyword"),
         ("tool hello getOrder", "try `get_order`"),
         (&format!("tool hello {}", "a".repeat(65)), "at most 64"),
-        ("tool order_book say_hi", "get_greeting.rs:5"),
+        ("tool order_book say_hi", "get_greeting.rs:10"),
         ("tool hello get_greeting", "already has something named"),
         ("tool order_book get_draft", "get_draft.rs exists already"),
         ("tool helo get_x", "it has hello, order_book"),
