@@ -38,8 +38,8 @@ export async function loadCatalog(token, signal) {
   for (const { name, domain, description, enabled, deprecated, examples } of index.tools) {
     const source = sources.find((source) => source.domain === domain) ?? sources[0];
     const tool = items.get(name) ?? itemOf("tool", source, { name, description });
-    // This description lacks the lines of the examples, which become buttons.
-    items.set(name, { ...tool, description, examples, domain, enabled, deprecated });
+    // The index's description lacks the lines of the examples, which become buttons.
+    items.set(name, { ...tool, ...(examples && { description, examples }), domain, enabled, deprecated });
   }
   for (const { name, domain } of index.prompts) Object.assign(items.get(`prompt:${name}`) ?? {}, { domain });
   for (const { uri, domain } of index.resources) Object.assign(items.get(`resource:${uri}`) ?? {}, { domain });
