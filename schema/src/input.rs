@@ -154,8 +154,8 @@ impl Input {
             && !(self.may_hide_aliases && self.alias_in(&self.enforced, value).is_some())
     }
 
-    /// Validates a value that is to be shown to clients. It gets no repair, and may hold a null only
-    /// where the published schema takes one.
+    /// Validates a value that is to be shown to clients. It gets no repair, and must fit the
+    /// published schema too, which may lack a null or an unlisted property.
     pub fn check_strictly(&self, value: &Value) -> Result<(), Problems> {
         let check = |graph: &SchemaGraph| {
             if graph.accepts(ROOT, value) {
@@ -165,7 +165,7 @@ impl Input {
             }
         };
         check(&self.enforced)?;
-        if value.to_string().contains("null") {
+        if self.contract.is_some() || value.to_string().contains("null") {
             check(&SchemaGraph::new_unchecked(self.published.clone()))?;
         }
         Ok(())

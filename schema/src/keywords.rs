@@ -178,6 +178,12 @@ pub(crate) fn properties(schema: &Object) -> impl Iterator<Item = (&String, &Val
     entries(schema, "properties")
 }
 
+/// Whether this property of an object is kept from clients. A required one never is.
+pub(crate) fn is_unlisted(schema: &Object, name: &str) -> bool {
+    property(schema, name).is_some_and(|property| property[UNLISTED] == true)
+        && list(schema, "required").iter().all(|it| it != name)
+}
+
 pub(crate) fn property<'a>(schema: &'a Object, name: &str) -> Option<&'a Value> {
     schema.get("properties")?.get(name)
 }

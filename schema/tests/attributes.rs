@@ -84,6 +84,7 @@ fn schemars_leaves_no_trace_of_a_bound_that_does_not_fit_its_type() {
 }
 
 #[derive(JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Outdated {
     #[schemars(extend("x-toolrack-unlisted" = true))]
     owner: Option<u8>,
@@ -99,4 +100,18 @@ fn an_unlisted_property_is_checked_and_in_the_contract_but_published_only_if_it_
     assert!(input.contract()["properties"]["owner"].is_object());
     let published = input.published()["properties"].as_object().unwrap();
     assert_eq!(Vec::from_iter(published.keys()), ["title"]);
+    assert_eq!(published["title"], json!({"type": "string"}));
+}
+
+#[test]
+fn neither_an_error_nor_an_example_shows_an_unlisted_property() {
+    let input = Input::of_type(SchemaGenerator::subschema_for::<Outdated>).unwrap();
+    for key in ["colour", "owners"] {
+        let problems = input.check(&mut json!({"title": "T", key: 1})).unwrap_err();
+        let problem = problems.iter().next().unwrap().to_string();
+        assert!(problem.ends_with("expected only `title`"), "{problem}");
+    }
+    assert!(input.check_strictly(&json!({"title": "T"})).is_ok());
+    let example = json!({"title": "T", "owner": 1});
+    assert!(input.check_strictly(&example).is_err());
 }

@@ -263,7 +263,10 @@ impl<'a> Report<'a> {
         };
         self.add(|| {
             let schema = graph.keywords(object).unwrap_or(&keywords::EMPTY_SCHEMA);
-            let names = || keywords::properties(schema).map(|(name, _)| name.as_str());
+            let names = || {
+                let names = keywords::properties(schema).map(|(name, _)| name.as_str());
+                names.filter(|name| !keywords::is_unlisted(schema, name))
+            };
             let patterns = keywords::entries(schema, "patternProperties")
                 .map(|(pattern, _)| format!("a key that matches `{pattern}`"));
             let known = names().map(|name| format!("`{name}`")).chain(patterns);

@@ -55,13 +55,13 @@ pub(crate) fn publish(schema: &mut Object, direction: Direction) {
 /// Removes the aliases and the unlisted properties from a schema, and returns whether it had any.
 pub(crate) fn hide_unpublished(schema: &mut Object) -> bool {
     let mut had_any = schema.shift_remove(keywords::ALIASES).is_some();
-    let required = keywords::list(schema, "required").to_vec();
+    schema.shift_remove(keywords::UNLISTED);
+    let names = keywords::properties(schema).map(|(name, _)| name);
+    let unlisted = names.filter(|name| keywords::is_unlisted(schema, name));
+    let unlisted: Vec<_> = unlisted.cloned().collect();
+    had_any |= !unlisted.is_empty();
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        let before = properties.len();
-        properties.retain(|name, property| {
-            property[keywords::UNLISTED] != true || required.iter().any(|it| it == name)
-        });
-        had_any |= properties.len() < before;
+        properties.retain(|name, _| !unlisted.contains(name));
     }
     keywords::each_child_mut(schema, &mut |_, child| {
         had_any |= child.as_object_mut().is_some_and(hide_unpublished);
