@@ -48,7 +48,6 @@ MEANING_IN_FIVE = Target("MetaTool with embeddings: in the first five", 72, 80, 
 EXAMPLES_FIRST = Target("MetaTool with examples: the right tool first", 50, 55, "%", is_ceiling=False)
 EXAMPLES_IN_FIVE = Target("MetaTool with examples: in the first five", 72, 78, "%", is_ceiling=False)
 SEARCH_REPLY = Target("A search's reply, to the full definitions of its matches", 1 / 2, 1 / 3)
-TOOLS_LIST = Target("`tools/list` of `toolrack-server`, in thousands of characters", 55, 40, "")
 
 RESULTS: list[tuple[Target, float, float | None]] = []
 

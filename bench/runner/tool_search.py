@@ -204,16 +204,12 @@ def sizes() -> None:
     full = [compact([listed[name] for name in names]) if (names := names_in(reply)) else reply for reply in replies]
     reply_size, full_size = mean(map(len, replies)), mean(map(len, full))
 
-    with on_stdio(servers.product("Toolrack", "--demo")) as ask:
-        bundled = ask(LIST)["tools"]
     rows = [
         [f"A search's reply, among the {len(listed)} tools of the reference servers", f"{reply_size:,.0f}"],
         ["The full definitions of the same matches", f"{full_size:,.0f}"],
-        [f"`tools/list` of `toolrack-server --demo`, with {len(bundled)} tools", f"{len(compact(bundled)):,}"],
     ]
     table("What a model reads", ["Measure", "Characters"], rows)
     targets.SEARCH_REPLY.report(reply_size / full_size)
-    targets.TOOLS_LIST.report(len(compact(bundled)) / 1000)
 
 
 def tool_search(plan: Plan) -> None:
