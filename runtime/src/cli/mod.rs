@@ -251,19 +251,20 @@ async fn describe(builder: &Builder) -> Result<Manifest, StartupError> {
     finish_listing(builder, builder.manifest().await).await
 }
 
-/// Stops the providers, and names those that could not be listed.
+/// Stops the providers, and says what the manifest lacks.
 async fn finish_listing(
     builder: &Builder,
     manifest: Result<Manifest, StartupError>,
 ) -> Result<Manifest, StartupError> {
     builder.stop_providers().await;
-    for (_, why) in manifest
-        .iter()
-        .flat_map(|manifest| &manifest.missing_providers)
-    {
+    let manifest = manifest?;
+    for (_, why) in &manifest.missing_providers {
         eprintln!("Left out: {why}");
     }
-    manifest
+    for why in &manifest.setting_mistakes {
+        eprintln!("Left out the settings of an extension: {why}");
+    }
+    Ok(manifest)
 }
 
 /// Takes the result of a command that ran on what could be listed, and fails if that was not

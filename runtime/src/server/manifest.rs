@@ -26,6 +26,8 @@ pub(crate) struct Manifest {
     pub missing_providers: Vec<(String, String)>,
     /// Why the lists of the other providers lack something.
     pub incomplete: Vec<String>,
+    /// The mistakes for which an extension has its default settings in place of the given ones.
+    pub setting_mistakes: Vec<String>,
     /// By name, the providers that have settings.
     pub provider_settings: Vec<(String, SettingsSchema)>,
     /// By title, the settings of the server itself and of its extensions.
@@ -74,7 +76,8 @@ impl Builder {
         let settings: GeneralSettings = env.load(&mut StartupError::default());
         let redactor = self.inventory().load_secrets(&mut env, true);
         let no_settings = Env::default();
-        let hooks = self.catalog_hooks(if is_configured { &env } else { &no_settings }, &redactor);
+        let (hooks, setting_mistakes) =
+            self.catalog_hooks(if is_configured { &env } else { &no_settings }, &redactor);
         let config = ServerConfig {
             redactor,
             states: domains.states.clone(),
@@ -116,6 +119,7 @@ impl Builder {
             is_providers_only: settings.mcp_providers_only,
             missing_providers,
             incomplete: list_problems.incomplete,
+            setting_mistakes,
             own_settings: self.documented_settings(),
             provider_settings: (self.providers.iter())
                 .filter_map(|it| Some((it.name().to_owned(), SettingsSchema::new(it.settings()?))))
@@ -136,8 +140,9 @@ impl Builder {
         }
     }
 
-    /// What the extensions add to the catalog, on a server with a store.
-    fn catalog_hooks(&self, env: &Env, redactor: &Redactor) -> CatalogHooks {
+    /// What the extensions add to the catalog, on a server with a store, and the mistakes in their
+    /// settings.
+    fn catalog_hooks(&self, env: &Env, redactor: &Redactor) -> (CatalogHooks, Vec<String>) {
         let server = ServerHandle::from(ServerParts {
             state_keys: Vec::new(),
             store: Some(Arc::new(MemoryStore::default())),
@@ -155,14 +160,18 @@ impl Builder {
         let mut extensions = Extensions::default();
         // One that lacks a required setting is left out, as a domain is not started either.
         let mut ignored = StartupError::default();
+        let mut mistakes = Vec::new();
         for (_, extension) in self.all_extensions() {
+            let mut found = StartupError::default();
             // One with a mistake in its settings must still claim its options.
-            if !extensions.set_up(extension.clone(), env, &server, &mut ignored) {
-                extensions.set_up(extension, &Env::default(), &server, &mut ignored);
+            if !extensions.set_up(extension.clone(), env, &server, &mut found)
+                && extensions.set_up(extension, &Env::default(), &server, &mut ignored)
+            {
+                mistakes.extend(found.problems().map(str::to_owned));
             }
         }
         self.add_security_schemes(env, &mut extensions.hooks.catalog);
-        extensions.hooks.catalog
+        (extensions.hooks.catalog, mistakes)
     }
 
     fn documented_settings(&self) -> Vec<(&'static str, Vec<SettingsSchema>)> {

@@ -141,3 +141,23 @@ async fn the_domain_challenge_is_the_token_alone_and_needs_no_credentials() {
     assert_eq!(reply.body, "a-token");
     assert!(reply.header("content-type").starts_with("text/plain"));
 }
+
+#[tokio::test]
+async fn lint_says_so_when_it_leaves_out_an_extensions_settings() {
+    let program = server()
+        .env("MCP_TOOL_SEARCH", "true")
+        .env("MCP_EMBEDDINGS_URL", "http://127.0.0.1:1/v1");
+    let linted = program.args(["lint", "--for", "chatgpt"]).run().await;
+    let line = "Left out the settings of an extension: MCP_EMBEDDINGS_URL needs";
+    assert!(linted.stderr.contains(line), "{linted:?}");
+}
+
+#[tokio::test]
+async fn a_list_with_examples_is_no_change_from_its_own_server() {
+    let basics = || server().args(["--domains", "basics"]);
+    let list = json!(listed(basics()).await).to_string();
+    assert!(list.contains("Example: "));
+    let check = basics().file("old.json", list);
+    let checked = check.args(["contract", "check", "old.json"]).run().await;
+    assert_eq!(checked.stdout, "No changes.\n", "{checked:?}");
+}

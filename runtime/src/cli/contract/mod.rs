@@ -78,7 +78,7 @@ fn check(
         let listed = tool_list::parse(&text).with_context(|| {
             format!("{shown} is not a contract file, nor a whole reply to tools/list")
         })?;
-        let [old, new] = tool_list::sides(listed, current).with_context(|| shown.to_string())?;
+        let [old, new] = tool_list::sides(listed, manifest).with_context(|| shown.to_string())?;
         changes::between(&old, &new)
     };
     let breaking = changes.iter().filter(|change| change.is_breaking).count();

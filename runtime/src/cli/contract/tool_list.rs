@@ -8,6 +8,7 @@ use serde_json::{Deserializer, Value};
 use toolrack_schema::{Input, Output};
 
 use super::file::{Contract, Entry, Section, TaskSupport};
+use crate::server::Manifest;
 
 /// What each annotation means when it is left out.
 const DEFAULT_ANNOTATIONS: [(&str, bool); 4] = [
@@ -74,9 +75,11 @@ pub(super) fn parse(text: &str) -> Result<Vec<ListedTool>> {
 }
 
 /// The old and the new side, which differ only in what a list of tools can show.
-pub(super) fn sides(listed: Vec<ListedTool>, current: Contract) -> Result<[Contract; 2]> {
-    let mut new = current.into_tools();
-    for entry in new.values_mut() {
+pub(super) fn sides(listed: Vec<ListedTool>, manifest: &Manifest) -> Result<[Contract; 2]> {
+    let mut new = Contract::of(manifest).into_tools();
+    for tool in manifest.tools() {
+        let entry = new.get_mut(tool.name()).expect("each tool has an entry");
+        entry.description = tool.description_with_examples();
         entry.annotations = effective(|hint| entry.annotations.get(hint).copied());
     }
     let mut old = Section::new();

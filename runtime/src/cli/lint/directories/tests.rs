@@ -214,6 +214,17 @@ async fn chatgpts_keys_in_meta_are_checked() {
     }
 }
 
+#[tokio::test]
+async fn schemes_that_were_written_by_hand_stay_on_a_server_with_oauth() {
+    let schemes = json!([{ "type": "oauth2", "scopes": ["it:read", "it:admin"] }]);
+    let tool = sound("get_it").scope("it:read");
+    let builder = serving(tool.meta(json!({ "securitySchemes": schemes })));
+    let builder = builder.setting("MCP_OAUTH_ISSUER", "http://127.0.0.1:1");
+    let manifest = builder.configured_manifest().await.unwrap();
+    let item = manifest.tools().next().unwrap().list_item();
+    assert_eq!(item["securitySchemes"], schemes);
+}
+
 #[cfg(all(feature = "tasks", feature = "truncation"))]
 #[tokio::test]
 async fn a_task_has_rules_of_its_own_and_the_built_in_tools_pass() {
