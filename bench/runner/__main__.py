@@ -5,6 +5,8 @@ from . import (
     calls,
     clients,
     deployed,
+    events,
+    files,
     gateway,
     growth,
     hostile,
@@ -48,6 +50,8 @@ EVERYTHING = [
     store.store,
     store.sqlite,
     sign_in.sign_in,
+    events.events,
+    files.files,
     workers.workers,
 ]
 WITH_TARGETS = [
@@ -59,7 +63,8 @@ WITH_TARGETS = [
     builds.macros,
     builds.methods,
 ]
-PARTS = {part.__name__: part for part in [*EVERYTHING, calls.smoke, store.store_smoke, sign_in.sign_in_smoke]}
+SMOKE_TESTS = [calls.smoke, store.store_smoke, sign_in.sign_in_smoke, events.events_smoke]
+PARTS = {part.__name__: part for part in [*EVERYTHING, *SMOKE_TESTS]}
 
 parser = argparse.ArgumentParser(
     prog="bench/run",

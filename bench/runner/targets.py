@@ -48,6 +48,15 @@ MEANING_IN_FIVE = Target("MetaTool with embeddings: in the first five", 72, 80, 
 EXAMPLES_FIRST = Target("MetaTool with examples: the right tool first", 50, 55, "%", is_ceiling=False)
 EXAMPLES_IN_FIVE = Target("MetaTool with examples: in the first five", 72, 78, "%", is_ceiling=False)
 SEARCH_REPLY = Target("A search's reply, to the full definitions of its matches", 1 / 2, 1 / 3)
+EVENTS_BY_STREAM = Target("Events delivered by stream, to the TypeScript SDK's", 2, None, is_ceiling=False)
+EVENTS_BY_WEBHOOK = Target("Events delivered by webhook, to the TypeScript SDK's", 2, None, is_ceiling=False)
+EVENTS_FAR = Target("Events a second on Postgres at 20 ms, 128 calls at once", 1000, None, "", is_ceiling=False)
+IDLE_STREAM_ROUND_TRIPS = Target("Round trips to Postgres a second, for each idle stream", 0, None, "")
+FILE_IN = Target("A file of 1 GB coming in, to plain axum's rate", 0.5, None, is_ceiling=False)
+FILE_OUT = Target("A file of 1 GB going out, to plain axum's rate", 0.5, None, is_ceiling=False)
+FILE_MEMORY = Target("The memory that a file of 1 GB adds", 20, None, " MB")
+# The default of MCP_MAX_BUFFERED_BYTES.
+MANY_FILES_MEMORY = Target("The memory that 50 files of 20 MB add at once", 134, None, " MB")
 
 RESULTS: list[tuple[Target, float, float | None]] = []
 

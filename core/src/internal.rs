@@ -19,8 +19,8 @@ pub use crate::{
     entry::LinkEntry,
     extension::{
         authenticator::DynAuthenticator,
-        route::{RouteAccess, RouteParts},
-        start::{Extensions, HttpHooks, RequestCheck, ServerParts, schemas_of},
+        route::{RouteAccess, RouteHandler, RouteParts},
+        start::{Extensions, HttpHooks, RequestCheck, ServerParts, ServiceCheck, schemas_of},
     },
     lifecycle::{Lifecycle, Phase},
     linked::{

@@ -8,11 +8,15 @@ use toolrack_schema::Input;
 
 use super::{
     app::AppOptions,
+    event_filter::EventFilter,
     example::Example,
     options::ToolOptions,
     spec::{EmbeddedFile, Primitive, ResourceLocation, Spec},
 };
-use crate::api::{Caller, Ctx, Output, ResourceLink, ToolError, output::Payload};
+use crate::{
+    api::{Caller, Ctx, Output, ResourceLink, ToolError, output::Payload},
+    platform::{MaybeSend, assume_send},
+};
 
 /// The first path segments of the server's own routes. A domain cannot have one as its name.
 const RESERVED_ROUTES: [&str; 4] = ["mcp", "health", "metrics", "console"];
@@ -62,6 +66,7 @@ pub struct Definition {
     pub(crate) lister: Option<Arc<dyn Handler>>,
     /// Says which URIs each caller has, for a resource that has no URI of its own.
     pub(crate) per_caller: Option<Arc<dyn CallerResources>>,
+    pub(crate) filter: Option<Arc<dyn EventFilter>>,
     pub(crate) app: AppOptions,
     pub(crate) is_allowed_when_read_only: bool,
     /// What went wrong while it was being built. [`check`](Self::check) reports these.
@@ -82,6 +87,7 @@ impl Definition {
             completers: Vec::new(),
             lister: None,
             per_caller: None,
+            filter: None,
             app: AppOptions::default(),
             is_allowed_when_read_only: false,
             errors: Vec::new(),
@@ -268,6 +274,59 @@ impl Definition {
     pub fn set_meta(&mut self, key: &str, value: Value) {
         self.spec.meta.get_or_insert_default()[key] = value;
     }
+
+    /// Lets `filter` take out of a call's arguments what may differ when a client sends that call again,
+    /// such as a signature that expires. What is left is compared, both for an idempotency key and for
+    /// the next round of a call that has asked a question. The function still gets everything.
+    pub fn filter_identity(&mut self, filter: impl Fn(&mut Value) + Send + Sync + 'static) {
+        self.spec.identity_filters.push(Arc::new(filter));
+    }
+
+    /// Lets `prepare` change the valid arguments in each round, after the middleware and within the
+    /// call's timeout. The result is not validated again. Beside it comes a value that is kept until the
+    /// function has ended.
+    ///
+    /// Its error counts as one from a [`FromCall`](crate::FromCall) parameter: the function has not
+    /// started, so an idempotency key is not used up. That holds after a [`Ctx::once`] step too, if the
+    /// step's key starts with `prepare/`.
+    pub fn prepare_arguments<F, K>(
+        &mut self,
+        prepare: impl Fn(Ctx, Value) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Result<(Value, K), ToolError>> + MaybeSend + 'static,
+        K: Send + 'static,
+    {
+        if let Ok(handler) = &mut self.handler {
+            let inner = handler.clone();
+            let prepare = move |ctx, arguments| assume_send(prepare(ctx, arguments));
+            *handler = Arc::new(PreparingHandler { prepare, inner });
+        }
+    }
+}
+
+struct PreparingHandler<P> {
+    prepare: P,
+    inner: Arc<dyn Handler>,
+}
+
+impl<P, F, K> Handler for PreparingHandler<P>
+where
+    P: Fn(Ctx, Value) -> F + Send + Sync + 'static,
+    F: Future<Output = Result<(Value, K), ToolError>> + Send,
+    K: Send,
+{
+    fn call<'a>(
+        &'a self,
+        ctx: &'a Ctx,
+        arguments: &'a Value,
+    ) -> BoxFuture<'a, Result<Output, ToolError>> {
+        Box::pin(async move {
+            ctx.call.set_injecting(true);
+            let (arguments, _kept) = (self.prepare)(ctx.clone(), arguments.clone()).await?;
+            ctx.call.set_injecting(false);
+            self.inner.call(ctx, &arguments).await
+        })
+    }
 }
 
 /// Whether `text` is a scope as OAuth defines one, and so is safe in a `WWW-Authenticate` header.
@@ -297,7 +356,7 @@ pub fn check_domain(name: &str) -> Result<(), String> {
 /// The macros apply the same rule.
 fn check_name(name: &str, primitive: Option<Primitive>) -> Result<(), String> {
     let (punctuation, listed) = match primitive {
-        Some(Primitive::Tool) => ("_-.", "`_`, `-` or `.`"),
+        Some(Primitive::Tool | Primitive::Event) => ("_-.", "`_`, `-` or `.`"),
         Some(Primitive::Resource) => ("_-. ", "`_`, `-`, `.` or spaces"),
         _ => ("_-", "`_` or `-`"),
     };

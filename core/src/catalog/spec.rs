@@ -1,6 +1,7 @@
 //! A tool, prompt or resource as clients see it.
 
 use std::{
+    any::TypeId,
     sync::{Arc, LazyLock},
     time::Duration,
 };
@@ -26,6 +27,8 @@ pub enum Primitive {
     Prompt,
     /// Contents at a URI.
     Resource,
+    /// Something that happens, which clients subscribe to. An extension serves it.
+    Event,
     /// A method that an [`Extension`](crate::Extension) adds.
     Method,
 }
@@ -37,6 +40,7 @@ impl Primitive {
             Self::Tool => "tool",
             Self::Prompt => "prompt",
             Self::Resource => "resource",
+            Self::Event => "event",
             Self::Method => "method",
         }
     }
@@ -44,7 +48,7 @@ impl Primitive {
     /// What separates the words of a name. A `.` in a resource's is part of a file name.
     pub(super) fn word_separators(self) -> &'static [char] {
         match self {
-            Self::Tool => &['_', '-', '.'],
+            Self::Tool | Self::Event => &['_', '-', '.'],
             Self::Prompt | Self::Resource | Self::Method => &['_', '-'],
         }
     }
@@ -77,6 +81,7 @@ pub struct Spec {
     #[doc(hidden)]
     pub location: Option<ResourceLocation>,
     pub(crate) embedded: Option<EmbeddedFile>,
+    pub(crate) payload_type: Option<TypeId>,
     pub(crate) options: ToolOptions,
     pub(crate) deprecated: bool,
     pub(crate) scope: Option<String>,
@@ -87,11 +92,16 @@ pub struct Spec {
     /// The arguments that an extension has added, and that the function itself is not given.
     pub(crate) added_arguments: Vec<&'static str>,
     pub(crate) result_lifetime: Duration,
+    pub(crate) result_extension: Option<&'static str>,
+    pub(crate) identity_filters: Vec<IdentityFilter>,
     pub(crate) meta: Option<Value>,
     pub(crate) icons: Vec<Icon>,
     #[doc(hidden)]
     pub notes: AuthorNotes,
 }
+
+/// Takes out of a call's arguments what may differ when the call is sent again.
+type IdentityFilter = Arc<dyn Fn(&mut Value) + Send + Sync>;
 
 /// The URI or URI template of a resource, and the other fields that only a resource has.
 #[derive(Clone)]
@@ -173,6 +183,7 @@ impl Spec {
             output: None,
             location: None,
             embedded: None,
+            payload_type: None,
             options: ToolOptions::DEFAULT,
             deprecated: false,
             scope: None,
@@ -182,6 +193,8 @@ impl Spec {
             describe_for_caller: None,
             added_arguments: Vec::new(),
             result_lifetime: Duration::ZERO,
+            result_extension: None,
+            identity_filters: Vec::new(),
             meta: None,
             icons: Vec::new(),
             notes: AuthorNotes::default(),
@@ -204,6 +217,17 @@ impl Spec {
     /// The domain that serves it.
     pub fn domain(&self) -> &str {
         &self.domain
+    }
+
+    /// The name of the mount that serves it, if any does.
+    pub fn mount(&self) -> Option<&str> {
+        Some(&self.mount.as_ref()?.name.served)
+    }
+
+    /// The Rust type of its payload, if it is an event. The [output schema](Self::output_schema)
+    /// describes that.
+    pub fn payload_type(&self) -> Option<TypeId> {
+        self.payload_type
     }
 
     /// Its name.
@@ -276,10 +300,12 @@ impl Spec {
         self.output.as_deref().map(Output::published)
     }
 
-    /// Whether it is marked `read_only`. Prompts and resources always are.
+    /// Whether it is marked `read_only`. Prompts, resources and events always are.
     pub fn is_read_only(&self) -> bool {
-        matches!(self.primitive, Primitive::Prompt | Primitive::Resource)
-            || self.options.read_only == Some(true)
+        matches!(
+            self.primitive,
+            Primitive::Prompt | Primitive::Resource | Primitive::Event
+        ) || self.options.read_only == Some(true)
     }
 
     /// Whether it may destroy something. As in MCP, a write may unless it says otherwise.
@@ -312,6 +338,11 @@ impl Spec {
         self.input.declares(name)
     }
 
+    /// The names of the arguments that extensions have added, such as `fields`.
+    pub fn added_arguments(&self) -> &[&'static str] {
+        &self.added_arguments
+    }
+
     /// Whether its typed result is sent as `{"result": value}`, because it is not always an object.
     pub fn wraps_result(&self) -> bool {
         self.output
@@ -322,6 +353,11 @@ impl Spec {
     /// For how long after a call its result may be sent again, as that of a task is.
     pub fn result_lifetime(&self) -> Duration {
         self.result_lifetime
+    }
+
+    /// The [extension](crate::ToolOutput::EXTENSION) that its return type needs.
+    pub fn result_extension(&self) -> Option<&'static str> {
+        self.result_extension
     }
 
     /// Whether it is marked `deprecated`.

@@ -1,14 +1,14 @@
-use std::{pin::Pin, time::Duration};
+use std::{any::TypeId, pin::Pin, time::Duration};
 
 use serde_json::Value;
 pub use toolrack_schema::{Bound, Type};
 
-pub use crate::catalog::ToolOptions;
+pub use crate::catalog::{AnyPayload, ToolOptions};
 
 use super::{AppEntry, DomainState, PrepareFn, ShimArguments, SourceLocation};
-use crate::api::{Annotations, Ctx, DomainId, Output, SchemaFn, ToolError};
+use crate::api::{Annotations, Caller, Ctx, DomainId, Output, SchemaFn, ToolError};
 
-/// One `#[mcp_tool]`, `#[mcp_prompt]` or `#[mcp_resource]`.
+/// One `#[mcp_tool]`, `#[mcp_prompt]`, `#[mcp_resource]` or `#[mcp_event]`.
 pub struct FunctionEntry {
     pub name: &'static str,
     /// `None` is the name in title case.
@@ -36,10 +36,11 @@ pub type ShimResult<'a> = Option<CallFuture<'a>>;
 pub type CallFuture<'a, T = Output> =
     Pin<Box<dyn Future<Output = Result<T, ToolError>> + Send + 'a>>;
 
-/// Whether an entry is a tool, a prompt or a resource, with the fields that only that kind has.
+/// Whether an entry is a tool, a prompt, a resource or an event, with the fields that only that kind has.
 pub enum FunctionKind {
     Tool {
         output: Option<SchemaFn>,
+        extension: Option<&'static str>,
     },
     Prompt,
     Resource {
@@ -47,7 +48,23 @@ pub enum FunctionKind {
         uri: &'static str,
         mime_type: &'static str,
     },
+    Event {
+        payload: &'static PayloadType,
+        filter: FilterFn,
+    },
 }
+
+/// What is known of the Rust type of an event's payload.
+pub struct PayloadType {
+    pub id: TypeId,
+    pub schema: SchemaFn,
+    pub decode: fn(&str) -> Option<Box<AnyPayload>>,
+}
+
+/// The shim of an event's function. It gives `None` if an argument could not be read. Without a
+/// payload it only reads the arguments.
+pub type FilterFn =
+    fn(&DomainState, &Caller, Option<&AnyPayload>, &ShimArguments<'_>) -> Option<bool>;
 
 /// The options in a function's attribute. They are kept apart so that all functions without options
 /// can share one copy.
@@ -148,6 +165,8 @@ pub struct ParamOptions {
     /// The `X` of `Mcp-Param-X`.
     pub header: Option<&'static str>,
     pub complete: Option<CompleteFn>,
+    /// The `x-` keywords that an extension acts on, each with its value.
+    pub keywords: &'static [(&'static str, &'static str)],
 }
 
 /// Offers values for what the user has typed so far.
@@ -165,12 +184,15 @@ impl ParamOptions {
         is_flattened: false,
         header: None,
         complete: None,
+        keywords: &[],
     };
 }
 
 impl From<&ParamEntry> for toolrack_schema::Param {
     fn from(param: &ParamEntry) -> Self {
         let options = param.options;
+        let header = options.header.map(|name| ("x-mcp-header", name));
+        let keywords = options.keywords.iter().copied().chain(header);
         Self {
             name: param.name,
             description: param.description,
@@ -184,7 +206,7 @@ impl From<&ParamEntry> for toolrack_schema::Param {
             min_len: options.min_len,
             max_len: options.max_len,
             pattern: options.pattern,
-            annotation: options.header.map(|name| ("x-mcp-header", name.into())),
+            annotations: keywords.map(|(name, text)| (name, text.into())).collect(),
         }
     }
 }

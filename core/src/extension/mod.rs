@@ -14,17 +14,17 @@ pub use authenticator::{
     Audience, AuthError, Authenticator, Challenge, Denial, TokenReport, bearer_token,
 };
 pub use builder::Extension;
-pub use route::{Route, RouteRequest, RouteResult};
+pub use route::{ByteStream, Route, RouteRequest, RouteResult, StreamResult};
 pub use server::ServerHandle;
 
 pub use crate::{
     api::{
-        caller::CallerSnapshot,
+        caller::{CallerSnapshot, CredentialId},
         claims::Claims,
         output::{CallResult, Payload},
     },
     call::ToolCall,
-    catalog::{Endpoint, Function, ToolOptions, check_domain, is_scope},
-    connection::{ClientRequest, Notifications},
+    catalog::{AnyPayload, Endpoint, EventFilter, Function, ToolOptions, check_domain, is_scope},
+    connection::{ClientRequest, NotificationSender, Notifications},
     wire::RpcError,
 };

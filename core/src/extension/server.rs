@@ -5,11 +5,12 @@ use std::sync::{Arc, OnceLock, Weak};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    api::{Icon, Redactor, Secret},
-    catalog::Endpoint,
-    connection::Driver,
+    api::{Caller, Icon, Redactor, Refusal, Secret, caller::CredentialId},
+    catalog::{Endpoint, Spec},
+    connection::{ClientRequest, Driver},
     lifecycle::{Lifecycle, Phase},
     store::{Key, Limits, Store, Usage, usage::StoreUsage},
+    wire::RpcError,
 };
 
 /// The server, as an extension sees it. It is cheap to clone, and does not keep the server alive.
@@ -117,10 +118,54 @@ impl ServerHandle {
         self.driver()?.pipeline.registry.endpoint(domain)
     }
 
+    /// The functions of the domains that `--domains` leaves out, which other replicas may serve. Only
+    /// what identifies each is filled in.
+    pub fn unserved(&self) -> Vec<Arc<Spec>> {
+        let catalog = self.driver().map(|it| it.pipeline.registry.catalog());
+        catalog.map(|it| it.unserved.clone()).unwrap_or_default()
+    }
+
+    /// Who the sender of a lasting request is now. They are anonymous if their credentials no longer
+    /// hold, and `None` means that those cannot be checked at the moment.
+    pub async fn authenticate_again(&self, request: &ClientRequest) -> Option<Caller> {
+        let caller = request.caller();
+        if caller.is_expired_or_revoked() {
+            return Some(Caller::anonymous());
+        }
+        let head = request.client.http.clone().filter(|_| request.is_from_http);
+        let identifying = match self.driver()?.identify.get().zip(head) {
+            Some((identify, head)) => identify(head),
+            None => return Some(caller.clone()),
+        };
+        identifying.await
+    }
+
+    /// The same for a caller that was stored with the id of their credential. See
+    /// [`Authenticator::recheck`](super::Authenticator::recheck).
+    pub async fn recheck(&self, caller: Caller, credential: CredentialId) -> Option<Caller> {
+        let checking = self.driver()?.recheck.get()?(caller, credential);
+        checking.await
+    }
+
     /// How many calls are running.
     pub fn calls_in_flight(&self) -> usize {
         self.driver()
             .map_or(0, |driver| driver.pipeline.limits.calls_in_flight())
+    }
+
+    /// Counts `bytes` against `MCP_MAX_BUFFERED_BYTES` until the result is dropped. They come out of the
+    /// share of `holder`, which is an [owner](crate::Caller::owner) or any other name.
+    ///
+    /// The refusal is [`Busy`](Refusal::Busy) if there is no room now, and
+    /// [`TooLarge`](Refusal::TooLarge) if there never will be.
+    pub fn reserve_memory(
+        &self,
+        holder: &str,
+        bytes: usize,
+    ) -> Result<impl Send + Sync + use<>, RpcError> {
+        let stopped = || RpcError::refused(Refusal::Busy, "The server has stopped.");
+        let driver = self.driver().ok_or_else(stopped)?;
+        driver.pipeline.limits.admit_buffer(holder, bytes)
     }
 
     /// The text of every [`Provider::metrics`](crate::Provider::metrics).

@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub use super::{
-    builder::{HttpHooks, RequestCheck},
+    builder::{HttpHooks, RequestCheck, ServiceCheck},
     server::ServerParts,
 };
 
@@ -84,6 +84,7 @@ impl Extensions {
             .extend(new.catalog.claimed_options);
         all.catalog.on_definition.extend(new.catalog.on_definition);
         all.catalog.list_filters.extend(new.catalog.list_filters);
+        all.catalog.shared.extend(new.catalog.shared);
         all.call.middleware.extend(new.call.middleware);
         all.call.observers.extend(new.call.observers);
         all.call.on_call.extend(new.call.on_call);
@@ -94,6 +95,7 @@ impl Extensions {
         all.http.checks.extend(new.http.checks);
         all.background.extend(new.background);
         all.on_shutdown.extend(new.on_shutdown);
+        all.service_checks.extend(new.service_checks);
         self.protocol.push(extension.protocol);
     }
 

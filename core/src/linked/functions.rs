@@ -10,6 +10,7 @@ use super::{
     adapters::adapt,
     crates::{check_linked, functions_of, library_of},
     domains::StartedDomains,
+    events::filter_of,
     instances::{DomainInstance, duplicates},
     skills,
 };
@@ -88,6 +89,7 @@ fn basic_spec(entry: &FunctionEntry, domain: &DomainInstance) -> Spec {
         FunctionKind::Tool { .. } => Primitive::Tool,
         FunctionKind::Prompt => Primitive::Prompt,
         FunctionKind::Resource { .. } => Primitive::Resource,
+        FunctionKind::Event { .. } => Primitive::Event,
     };
     let prefix = domain.prefix_for(entry);
     let name = format!("{prefix}{}", entry.name);
@@ -96,6 +98,9 @@ fn basic_spec(entry: &FunctionEntry, domain: &DomainInstance) -> Spec {
     spec.notes.prefix = prefix;
     spec.notes.library = library_of(&entry.source);
     spec.notes.source = entry.source.to_string();
+    if let FunctionKind::Event { payload, .. } = entry.kind {
+        spec.payload_type = Some(payload.id);
+    }
     if let FunctionKind::Resource { uri, mime_type } = entry.kind {
         let uri = spec
             .mount
@@ -121,11 +126,14 @@ fn define(entry: &'static FunctionEntry, domain: &DomainInstance, listing: &List
         }
     }
     definition.set_input(input);
-    if let FunctionKind::Tool {
-        output: Some(schema),
-    } = entry.kind
-    {
-        definition.set_output(toolrack_schema::Output::of_type(schema));
+    if let FunctionKind::Tool { output, extension } = entry.kind {
+        definition.spec.result_extension = extension;
+        if let Some(schema) = output {
+            definition.set_output(toolrack_schema::Output::of_type(schema));
+        }
+    }
+    if let FunctionKind::Event { payload, .. } = entry.kind {
+        definition.set_output(toolrack_schema::Output::of_type(payload.schema));
     }
     definition.app = app_options(entry.options);
     if definition.app.page.is_some() {
@@ -152,6 +160,7 @@ fn define(entry: &'static FunctionEntry, domain: &DomainInstance, listing: &List
                     .push((param.name.to_owned(), completer));
             }
         }
+        definition.filter = filter_of(entry, &definition.spec, &state);
         let input = definition.spec.input.clone();
         let handler = ShimHandler {
             entry,

@@ -1,7 +1,11 @@
 //! The builder, startup, and the running server.
 
 mod builder;
+#[cfg(feature = "events")]
+mod events;
 mod extensions;
+#[cfg(feature = "files")]
+mod files;
 mod handle;
 mod limits;
 #[cfg(feature = "cli")]

@@ -252,12 +252,21 @@ impl Builder {
                 on_shutdown: extensions.hooks.on_shutdown.clone(),
             },
         );
+        #[cfg(feature = "http")]
+        if let Some(Ok(config)) = http.clone() {
+            let _ = driver.recheck.set(Box::new(move |caller, credential| {
+                let config = config.clone();
+                Box::pin(async move { config.auth.recheck(&caller, &credential).await })
+            }));
+        }
         extensions.start(&handle, &driver);
         driver.start_relay().await;
         Ok(Server(Arc::new(Running {
             driver,
             #[cfg(feature = "cli")]
             domains,
+            #[cfg(feature = "cli")]
+            service_checks: extensions.hooks.service_checks,
             shutdown_timeout: (settings.mcp_shutdown_timeout_secs)
                 .map(|secs| Duration::from_secs(secs.into())),
             has_shut_down: Default::default(),

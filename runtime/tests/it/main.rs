@@ -11,6 +11,8 @@ mod effects;
 mod embedded;
 #[cfg(feature = "http")]
 mod errors;
+#[cfg(feature = "events")]
+mod events;
 mod examples;
 mod extensions;
 #[cfg(feature = "fields")]
