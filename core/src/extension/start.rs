@@ -36,6 +36,22 @@ impl Extensions {
     /// Returns false if it has failed.
     pub fn set_up(
         &mut self,
+        extension: Extension,
+        env: &Env,
+        server: &ServerHandle,
+        problems: &mut StartupError,
+    ) -> bool {
+        let claimed = extension.hooks.catalog.claimed_options.clone();
+        let has_worked = self.configure(extension, env, server, problems);
+        // Otherwise a wrong setting would also be reported as a missing feature.
+        if !has_worked {
+            self.hooks.catalog.claimed_options.extend(claimed);
+        }
+        has_worked
+    }
+
+    fn configure(
+        &mut self,
         mut extension: Extension,
         env: &Env,
         server: &ServerHandle,

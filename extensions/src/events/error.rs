@@ -53,7 +53,9 @@ impl EventError {
                 )
             }
             Self::Receiver(reason) => {
-                let message = format!("The webhook's receiver could not be verified: {reason}.");
+                let message = format!(
+                    r#"The webhook's receiver could not be verified: {reason}. It must answer the verification with 2xx and {{"challenge": ...}}."#
+                );
                 (4, Refusal::Malformed, message, json!({ "reason": reason }))
             }
             Self::Other(error) => return error,

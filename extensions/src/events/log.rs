@@ -99,6 +99,13 @@ impl EventLog {
         }
         let ago = |age: Duration| u128::from(page.now).saturating_sub(age.as_micros()) as u64;
         let expired = ago(self.limits.ttl);
+        // The log knows each position that has not expired. So it has been replaced or restored since it gave
+        // out this cursor, or the cursor is made up.
+        if cursor.position > page.last.max(expired) {
+            is_truncated = true;
+            cursor.position = page.last;
+            cursor.time = page.now;
+        }
         let oldest = start.max_age.map_or(0, ago).max(expired);
         if cursor.time < oldest {
             let skips_one = page.entries.first().is_some_and(|it| it.position <= oldest);

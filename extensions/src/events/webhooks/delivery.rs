@@ -47,6 +47,7 @@ const MAX_WINDOW_BYTES: usize = 512 * 1024;
 /// A slower receiver gets one request at a time, so that it holds few sockets.
 const MAX_PROMPT_ANSWER: Duration = Duration::from_secs(2);
 const RECHECK_DELAY: Duration = Duration::from_secs(1);
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 /// A subscription whose lease this process has taken.
 pub(super) struct Held {
@@ -87,6 +88,7 @@ pub(super) struct Delivery<'a> {
     in_flight: FuturesUnordered<BoxFuture<'static, Attempt>>,
     max_in_flight: usize,
     acknowledged_at: Option<Instant>,
+    warned_at: Option<Instant>,
 }
 
 struct Message {
@@ -144,6 +146,7 @@ impl<'a> Delivery<'a> {
             in_flight: FuturesUnordered::new(),
             max_in_flight: 1,
             acknowledged_at: None,
+            warned_at: None,
         })
     }
 
@@ -340,6 +343,11 @@ impl<'a> Delivery<'a> {
             return;
         };
         progress.last_error = Some(failure.reason.to_owned());
+        let (event, reason) = (self.subscriber.event.name().to_owned(), failure.reason);
+        if self.warned_at.is_none_or(|at| now - at >= WARNING_INTERVAL) {
+            self.warned_at = Some(now);
+            tracing::warn!(target: "toolrack", event, subscription = self.held.key.id, reason, is_dropped = failure.is_final, "a webhook's receiver did not take a message");
+        }
         let message = self.window.get_mut(&number).expect("it is in flight");
         message.attempts += 1;
         // The receiver was up between this message's last two failures, so the fault is in the message.
@@ -356,7 +364,6 @@ impl<'a> Delivery<'a> {
             self.remove(number);
             return;
         }
-        let (event, reason) = (self.subscriber.event.name(), failure.reason);
         tracing::warn!(target: "toolrack", event, subscription = self.held.key.id, reason, "gave up a webhook's message");
         self.replace_with_gap(number);
     }

@@ -75,6 +75,7 @@ impl Holder {
     }
 
     async fn deliver(self: Arc<Self>, held: Arc<Held>, event: Arc<Function>) {
+        tracing::info!(target: "toolrack", event = event.name(), subscription = held.key.id, "began to deliver a webhook subscription");
         let mut delivery = Delivery::new(&held, &event, &self.server, &self.sender, &self.feed);
         let error = loop {
             let (version, error) = match &mut delivery {
@@ -89,6 +90,8 @@ impl Holder {
         };
         let subscription = lock(&held.state).subscription.clone();
         let body = json!({ "type": "terminated", "error": error.into_rpc(false) });
+        let why = body["error"]["message"].as_str();
+        tracing::info!(target: "toolrack", event = event.name(), subscription = held.key.id, why, "ended a webhook subscription");
         let id = control_id("terminated");
         spawn(
             self.sender

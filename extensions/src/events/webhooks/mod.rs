@@ -12,7 +12,7 @@ mod sender;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Once},
     time::Duration,
 };
 
@@ -54,7 +54,7 @@ const SCAN_INTERVAL: Duration = Duration::from_secs(2);
 const STARTUP_SCAN_TIME: Duration = Duration::from_secs(60);
 /// While there is no subscription, no emit and no request, a serverless database may sleep.
 const IDLE_SCAN_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
-const NEEDS_STORE: &str = "Webhooks need MCP_STORE_URL on a server that keeps running, so that a restart ends no subscription.";
+const NEEDS_STORE: &str = "Webhooks need an HTTP server with MCP_STORE_URL and MCP_STATE_KEY, so that a restart ends no subscription. There are none on stdio.";
 const NEEDS_KEY: &str = "Webhooks need MCP_STATE_KEY on the server, which encrypts their secrets.";
 
 pub(super) struct Webhooks {
@@ -63,6 +63,7 @@ pub(super) struct Webhooks {
     scan: Notify,
     /// In milliseconds since 1970.
     started_at: u64,
+    key_warning: Once,
 }
 
 /// What `events/subscribe` asks for.
@@ -106,6 +107,7 @@ impl Webhooks {
             },
             scan: Notify::new(),
             started_at: now_millis(),
+            key_warning: Once::new(),
         })))
     }
 
@@ -284,7 +286,13 @@ impl Webhooks {
         if holder.server.is_draining() || holder.find(&key).is_some() {
             return None;
         }
-        let subscription = Subscription::open(&holder.cipher, &key, &record).ok()?;
+        let opened = Subscription::open(&holder.cipher, &key, &record);
+        if matches!(opened, Err(Unreadable::OtherKey)) {
+            self.key_warning.call_once(|| {
+                tracing::warn!(target: "toolrack", "cannot deliver webhooks that were stored under another MCP_STATE_KEY; put that key in MCP_SECOND_STATE_KEY");
+            });
+        }
+        let subscription = opened.ok()?;
         let event = endpoint.find(Primitive::Event, &subscription.name);
         let event = event.filter(|it| it.is_enabled() && kind_of(it.domain()) == key.kind)?;
         // Arguments that were accepted after this replica started may be those of a later version, so

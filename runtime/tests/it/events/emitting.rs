@@ -143,3 +143,13 @@ async fn an_exposed_server_without_a_store_keeps_events_in_memory() {
     emit(client.server(), Audience::Everyone, 1).await;
     assert_eq!(ids(&parcels.received().await), [1]);
 }
+
+#[tokio::test]
+async fn a_wrong_setting_is_not_blamed_on_a_missing_feature() {
+    let builder = postroom().setting("MCP_EVENT_TTL_SECS", "30");
+    let error = builder.test_client().await.err().unwrap().to_string();
+    assert!(
+        error.contains("MCP_EVENT_TTL_SECS") && !error.contains("feature"),
+        "{error}"
+    );
+}

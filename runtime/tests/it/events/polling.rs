@@ -237,3 +237,20 @@ async fn an_anonymous_caller_hears_only_what_is_for_everyone_in_a_public_domain(
         .await;
     assert_eq!(refused.unwrap_err()["code"], 401);
 }
+
+#[tokio::test]
+async fn a_cursor_that_is_ahead_of_the_log_is_a_gap_and_heals() {
+    let client = postroom().test_client().await.unwrap();
+    emit(client.server(), Audience::Everyone, 1).await;
+    let start = poll(&client, json!({})).await;
+    let parts: Vec<_> = start["cursor"].as_str().unwrap().split('.').collect();
+    let ahead = format!("1.{}.{}0.{}", parts[1], parts[2], parts[3]);
+    let page = poll(&client, json!({ "cursor": ahead })).await;
+    assert_eq!(page["truncated"], true);
+    emit(client.server(), Audience::Everyone, 2).await;
+    let page = poll(&client, json!({ "cursor": page["cursor"] })).await;
+    assert_eq!(
+        (polled_ids(&page), &page["truncated"]),
+        (vec![2], &json!(false))
+    );
+}

@@ -1,6 +1,6 @@
 //! Webhooks. Every receiver is on loopback, and is trusted by its origin.
 
-use std::{collections::HashSet, env, process::Command, time::Instant};
+use std::{collections::HashSet, env, path::Path, process::Command, time::Instant};
 
 use axum::body::{Body, to_bytes};
 use http::Request;
@@ -206,17 +206,62 @@ async fn a_caller_may_verify_many_at_once_but_leave_few_unanswered_under_any_hos
     panic!("another name for the host gets around the limit");
 }
 
-#[test]
-fn a_server_that_could_have_webhooks_starts_without_root_certificates() {
-    let empty = tempfile::tempdir().unwrap();
+/// Runs an ignored test of this file as a process of its own.
+fn run_alone(name: &str, certificates: Option<&Path>) -> String {
     let output = Command::new(env::current_exe().unwrap())
-        .args(["--ignored", "--exact", "events::webhooks::starts"])
-        .env_remove("SSL_CERT_FILE")
-        .env("SSL_CERT_DIR", empty.path())
+        .args(["--ignored", "--nocapture", "--exact"])
+        .arg(format!("events::webhooks::{name}"))
+        .envs(certificates.map(|it| ("SSL_CERT_DIR", it)))
+        .envs(certificates.map(|it| ("SSL_CERT_FILE", it.join("none"))))
         .output()
         .unwrap();
-    let printed = String::from_utf8_lossy(&output.stdout);
+    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
     assert!(printed.contains("1 passed"), "{printed}");
+    printed
+}
+
+#[cfg(feature = "logging")]
+#[test]
+fn the_log_tells_of_a_failing_receiver_and_of_another_key_but_has_no_url_or_secret() {
+    let log = run_alone("fails", None);
+    for line in [
+        "began to deliver",
+        "did not take a message",
+        "another MCP_STATE_KEY",
+    ] {
+        assert!(log.contains(line), "{log}");
+    }
+    assert!(!log.contains("/hook") && !log.contains("whsec_"), "{log}");
+}
+
+#[cfg(feature = "logging")]
+#[tokio::test]
+#[ignore = "another test runs this as a process of its own"]
+async fn fails() {
+    tracing_subscriber::fmt().init();
+    let (store, mut receiver) = (Arc::default(), Receiver::start().await);
+    let one = start(&store, &receiver).await;
+    subscribe(&one, Caller::local(), receiver.subscription(EVENT))
+        .await
+        .unwrap();
+    receiver.answer_with(|_| Some(500));
+    emit(&one, Audience::Everyone, 1).await;
+    // A failure has been handled by the time of its retry.
+    for _ in 0..2 {
+        receiver.until(|_| true).await;
+    }
+    one.shutdown().await;
+
+    let rekeyed = trusting(&store, &receiver.origin)
+        .setting("MCP_STATE_KEY", "another key that is only for these tests");
+    let _two = rekeyed.start().await.unwrap();
+    tokio::time::pause();
+    tokio::time::sleep(Duration::from_secs(10)).await;
+}
+
+#[test]
+fn a_server_that_could_have_webhooks_starts_without_root_certificates() {
+    run_alone("starts", Some(tempfile::tempdir().unwrap().path()));
 }
 
 #[tokio::test]
