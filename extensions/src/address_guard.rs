@@ -94,6 +94,8 @@ impl AddressGuard {
                 .user_agent(concat!("toolrack/", env!("CARGO_PKG_VERSION")))
                 .redirect(Policy::none())
                 .no_proxy()
+                // Other crates may turn on HTTP/2, which strangers' servers have no need to reach.
+                .http1_only()
                 // Strangers name any number of hosts, and each idle connection would hold a socket.
                 .pool_max_idle_per_host(0)
                 .dns_resolver(resolver)

@@ -61,6 +61,8 @@ impl Provider {
             "https" => client.https_only(true),
             _ => client.no_proxy(),
         }
+        // Other crates may turn on HTTP/2, where one dead connection would fail every request.
+        .http1_only()
         .redirect(reqwest::redirect::Policy::none());
         #[cfg(target_family = "wasm")]
         let client = client.default_headers(http::HeaderMap::from_iter([(

@@ -209,6 +209,8 @@ impl Http {
         let client = reqwest::Client::builder()
             .user_agent(concat!("toolrack/", env!("CARGO_PKG_VERSION")))
             .redirect(Policy::none())
+            // Other crates may turn on HTTP/2, where one dead connection would fail every request.
+            .http1_only()
             .timeout(REQUEST_TIMEOUT);
         let client = if url.starts_with("http:") {
             client.no_proxy()

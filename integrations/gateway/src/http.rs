@@ -29,6 +29,8 @@ pub(crate) fn client(url: &Url) -> Result<Client, String> {
     let mut builder = Client::builder()
         .redirect(redirects)
         .referer(false)
+        // Other crates turn on HTTP/2, where one dead or stalled connection would hold up every call.
+        .http1_only()
         .connect_timeout(Duration::from_secs(10))
         .user_agent(concat!("toolrack-gateway/", env!("CARGO_PKG_VERSION")));
     if url.host_str().is_some_and(toolrack::is_loopback_host) {

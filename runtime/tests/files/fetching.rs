@@ -8,6 +8,7 @@ use std::sync::{
 use axum::{Router, body::Body, http::StatusCode, response::Redirect, routing::get};
 use futures_util::stream;
 use serde_json::{Value, json};
+use tokio::{io::AsyncReadExt, net::TcpListener};
 use toolrack::{Builder, Caller, testing::TestClient};
 
 use crate::{
@@ -81,6 +82,28 @@ async fn a_private_address_is_not_fetched_unless_it_is_trusted_for_files() {
         .call("read_table", json!({ "table": host.file("/once.csv") }))
         .await;
     assert_eq!(result.text(), "once.csv text/csv 3 a,b");
+}
+
+#[tokio::test]
+async fn the_storage_library_does_not_make_our_client_offer_http_2() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("https://{}", listener.local_addr().unwrap());
+    let server = builder().setting("MCP_FILES_TRUSTED_ORIGINS", &origin);
+    let client = server.test_client().await.unwrap();
+    let read_hello = async {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        stream.read_exact(&mut [0; 3]).await.unwrap();
+        let mut hello = vec![0; stream.read_u16().await.unwrap().into()];
+        stream.read_exact(&mut hello).await.unwrap();
+        hello
+    };
+    let (hello, _) = tokio::join!(
+        read_hello,
+        client.call("read_file", json!({ "file": object(origin) }))
+    );
+    // The list of protocols in TLS, with its length, when it has only this one.
+    let protocols = b"\x00\x09\x08http/1.1";
+    assert!(hello.windows(protocols.len()).any(|it| it == protocols));
 }
 
 #[tokio::test]

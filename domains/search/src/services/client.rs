@@ -12,7 +12,11 @@ mod target {
     const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
     pub fn without_redirects(client: ClientBuilder) -> ClientBuilder {
-        (client.connect_timeout(CONNECT_TIMEOUT)).redirect(redirect::Policy::none())
+        // Other crates may turn on HTTP/2, where one dead connection would fail every request.
+        client
+            .http1_only()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::none())
     }
 
     pub fn chunks(response: Response) -> impl Stream<Item = Result<impl AsRef<[u8]>, Error>> {

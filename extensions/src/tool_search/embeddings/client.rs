@@ -106,6 +106,8 @@ impl Client {
             .user_agent(concat!("toolrack/", env!("CARGO_PKG_VERSION")))
             .default_headers(headers)
             .redirect(Policy::none())
+            // Other crates may turn on HTTP/2, where one dead connection would fail every request.
+            .http1_only()
             .timeout(REQUEST_TIMEOUT);
         if url.host_str().is_some_and(is_loopback_host) {
             http = http.no_proxy();
