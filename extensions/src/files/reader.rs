@@ -5,6 +5,7 @@ use std::{
     io::{self, Read, Seek, SeekFrom},
     ops::Range,
     sync::Arc,
+    task::{Poll, ready},
 };
 
 use bytes::Bytes;
@@ -34,9 +35,34 @@ pub(super) fn read(storage: Arc<Storage>, data: &Data, range: Range<u64>) -> Byt
     let read_part = move |index| {
         let start = index * part_bytes;
         let within = range.start.saturating_sub(start)..(range.end - start).min(part_bytes);
-        read_object(storage.clone(), object_path(&id, &part_name(index)), within)
+        read_resuming(storage.clone(), object_path(&id, &part_name(index)), within)
     };
     parts.flat_map(read_part).boxed()
+}
+
+/// A slow reader outlasts the library's timeout for a request, and the time in which that would retry.
+/// So if a request fails after it has given some bytes, another asks for the rest.
+fn read_resuming(storage: Arc<Storage>, path: Path, range: Range<u64>) -> ByteStream {
+    let mut rest = range;
+    let mut request = read_object(storage.clone(), path.clone(), rest.clone());
+    let mut requested_from = rest.start;
+    let chunks = stream::poll_fn(move |cx| {
+        loop {
+            let next = ready!(request.poll_next_unpin(cx));
+            match &next {
+                Some(Ok(chunk)) => rest.start += chunk.len() as u64,
+                Some(Err(_)) if rest.is_empty() => return Poll::Ready(None),
+                Some(Err(_)) if rest.start > requested_from => {
+                    requested_from = rest.start;
+                    request = read_object(storage.clone(), path.clone(), rest.clone());
+                    continue;
+                }
+                _ => {}
+            }
+            return Poll::Ready(next);
+        }
+    });
+    chunks.boxed()
 }
 
 fn read_object(storage: Arc<Storage>, path: Path, range: Range<u64>) -> ByteStream {

@@ -2,9 +2,17 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
+use axum::{
+    body::Body,
+    http::{HeaderMap, StatusCode, Uri},
+    response::IntoResponse,
+};
+use futures_util::stream;
 use serde_json::{Value, json};
 
-use crate::support::{ADA, PUBLIC_URL, Site, eventually, exposed, files_in, http, object, text};
+use crate::support::{
+    ADA, PUBLIC_URL, Site, eventually, exposed, files_in, http, object, serve, text,
+};
 
 /// `format-1.json` has an unused link, an uploaded file, a download in parts, one that has expired, and
 /// what a killed process has left. Their keys are 32 times the digits 1 to 4. Never change that file.
@@ -61,6 +69,50 @@ async fn format_1_opens() {
     assert_eq!(site.send(&upload("1"), "1").await, 201);
     // A write also sweeps a little.
     assert_eq!(count_expired(folder.path()), 0);
+}
+
+/// The library's timeout cuts off a slow reader in the same way. It does not retry without an ETag.
+#[tokio::test]
+async fn a_read_from_a_bucket_goes_on_where_its_request_was_cut_off() {
+    let folder = tempfile::tempdir().unwrap();
+    unpack(folder.path());
+    let root = folder.path().to_owned();
+    let answer = move |uri: Uri, headers: HeaderMap| {
+        let object = fs::read(root.join(uri.path().strip_prefix("/bucket/").unwrap())).unwrap();
+        async move {
+            let Some(range) = headers.get("range") else {
+                return object.into_response();
+            };
+            let (first, last) = range.to_str().unwrap()["bytes=".len()..]
+                .split_once('-')
+                .unwrap();
+            let (first, last): (usize, usize) = (first.parse().unwrap(), last.parse().unwrap());
+            let head = [
+                (
+                    "content-range",
+                    format!("bytes {first}-{last}/{}", object.len()),
+                ),
+                ("content-length", (last + 1 - first).to_string()),
+            ];
+            // Only the first byte is sent. The server flushes it while the stream yields.
+            let bytes = stream::unfold(Some(object[first]), async |byte| {
+                tokio::task::yield_now().await;
+                Some((Ok::<_, std::io::Error>(vec![byte?]), None))
+            });
+            (StatusCode::PARTIAL_CONTENT, head, Body::from_stream(bytes)).into_response()
+        }
+    };
+    let server = exposed(folder.path())
+        .setting("MCP_FILES_URL", "s3://bucket")
+        .setting(
+            "MCP_FILES_S3_ENDPOINT",
+            serve(axum::Router::new().fallback(answer)).await,
+        )
+        .setting("MCP_FILES_S3_ACCESS_KEY_ID", "test-key-id")
+        .setting("MCP_FILES_S3_SECRET_ACCESS_KEY", "test-secret-0123456789");
+    let site = Site::start(server).await;
+    let response = http().get(site.local(&link("download", "3"))).send().await;
+    assert_eq!(response.unwrap().text().await.unwrap(), "0123456789");
 }
 
 #[tokio::test]
