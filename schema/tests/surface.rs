@@ -38,7 +38,7 @@ fn a_rename_is_compatible_for_as_long_as_the_old_name_is_an_alias() {
         ),
         (contract("b", &["a"], 5), contract("a", &["b"], 5), false),
     ] {
-        let changes = compare(Direction::Input, &old, &new, &[]);
+        let changes = compare(Direction::Input, &old, &new, &[], |_, _, _| false);
         assert!(!changes.is_empty());
         assert_eq!(
             changes.iter().any(|change| change.is_breaking),

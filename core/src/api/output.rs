@@ -193,13 +193,17 @@ pub trait Data: Serialize + JsonSchema {}
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + JsonSchema> Data for T {}
 
-/// What a tool can return beside a typed result. The trait exists only to give a clear compile error.
+/// What a tool can return beside a typed result.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot stand beside a typed result",
     label = "not text or content",
     note = "return `(String, Json<T>)`, or an `Image`, other `Content` or `Vec<Content>` in place of the `String`"
 )]
 pub trait IntoBlocks {
+    /// Becomes the tuple's [`ToolOutput::EXTENSION`].
+    const EXTENSION: Option<&'static str> = None;
+
+    /// Erases the type.
     fn into_blocks(self) -> Vec<Content>;
 }
 
@@ -311,6 +315,7 @@ impl<T: Data> ToolOutput for Json<T> {
 /// Text or content for the model, beside structured data for a program.
 impl<C: IntoBlocks, T: Data> ToolOutput for (C, Json<T>) {
     const SCHEMA: Option<SchemaFn> = Json::<T>::SCHEMA;
+    const EXTENSION: Option<&'static str> = C::EXTENSION;
 
     fn into_output(self) -> Result<Output, ToolError> {
         let (content, Json(data)) = self;

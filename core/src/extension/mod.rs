@@ -21,7 +21,7 @@ pub use crate::{
     api::{
         caller::CallerSnapshot,
         claims::Claims,
-        output::{CallResult, Payload},
+        output::{CallResult, IntoBlocks, Payload},
     },
     call::ToolCall,
     catalog::{Endpoint, Function, ToolOptions, check_domain, is_scope},

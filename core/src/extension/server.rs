@@ -24,6 +24,7 @@ pub struct ServerParts {
     pub may_have_replicas: bool,
     pub is_read_only: bool,
     pub is_exposed: bool,
+    pub may_serve_http: bool,
     pub public_url: Option<String>,
     pub base_path: String,
     pub redactor: Redactor,
@@ -77,6 +78,11 @@ impl ServerHandle {
     /// Whether other machines can reach it.
     pub fn is_exposed(&self) -> bool {
         self.0.is_exposed
+    }
+
+    /// Whether its routes can ever be reached. They cannot on stdio, from the command line or in a test client.
+    pub fn may_serve_http(&self) -> bool {
+        self.0.may_serve_http
     }
 
     /// `MCP_PUBLIC_URL`, without a trailing slash. It may or may not end in the base path.

@@ -32,6 +32,9 @@ use super::{
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(30);
 const UPLOAD_HINT: &str =
     "Call `create_upload`, send the file to its `upload_url`, and pass its `file`.";
+const PATH_HINT: &str = "Pass the path of a file on this machine, as a file: URL.";
+/// Each file takes a step in the call's state, and a search of those before it.
+const MAX_FILES_PER_CALL: usize = 1000;
 
 /// Makes a tool that takes files resolve them, and checks that the server can serve a file tool.
 pub(super) fn adapt(definition: &mut Definition, files: &Arc<Files>) -> Result<(), String> {
@@ -84,6 +87,12 @@ async fn resolve_all(
     ctx: Ctx,
     mut arguments: Value,
 ) -> Result<(Value, Vec<Registration>), ToolError> {
+    let counts = places.iter().map(|it| it.values_in(&mut arguments).len());
+    if counts.sum::<usize>() > MAX_FILES_PER_CALL {
+        return Err(ToolError::bad_input(format!(
+            "A call may have at most {MAX_FILES_PER_CALL} files."
+        )));
+    }
     let mut registrations: Vec<Registration> = Vec::new();
     let mut client_roots = None;
     for place in places.iter() {
@@ -167,7 +176,7 @@ impl FileArgument<'_> {
     async fn find_upload(&self, id: &str) -> Result<Record, ToolError> {
         let missing = || {
             let message = format!("{} has expired, or is not one of yours.", self.subject);
-            ToolError::new("FILE_NOT_FOUND", message).with_hint(UPLOAD_HINT)
+            ToolError::new("FILE_NOT_FOUND", message).with_hint(self.hint())
         };
         let id = Id::parse(id).ok_or_else(missing)?;
         let owner = Id::of_owner(self.ctx.caller());
@@ -229,7 +238,7 @@ impl FileArgument<'_> {
         // The URL is as good as a password, so no error repeats it.
         let failed = |why: &str| {
             let message = format!("{} could not be fetched: {why}.", self.subject);
-            ToolError::new("FILE_NOT_FETCHED", message).with_hint(UPLOAD_HINT)
+            ToolError::new("FILE_NOT_FETCHED", message).with_hint(self.hint())
         };
         let last_segment = url.path().rsplit('/').next().unwrap_or_default();
         let name = self.name_or(&percent_decode_str(last_segment).decode_utf8_lossy());
@@ -279,7 +288,7 @@ impl FileArgument<'_> {
                 "{} has a file: URL, which only the local user on stdio may send.",
                 self.subject
             );
-            return Err(ToolError::forbidden(message).with_hint(UPLOAD_HINT));
+            return Err(ToolError::forbidden(message).with_hint(self.hint()));
         }
         let path = roots::path_of(url)
             .ok_or_else(|| self.refuse("has a file: URL that names no path of this machine"))?;
@@ -374,8 +383,16 @@ impl FileArgument<'_> {
         essence_of(given.or(of_url), name)
     }
 
+    fn hint(&self) -> &'static str {
+        if self.files.server.may_serve_http() {
+            UPLOAD_HINT
+        } else {
+            PATH_HINT
+        }
+    }
+
     fn refuse(&self, why: &str) -> ToolError {
-        ToolError::bad_input(format!("{} {why}.", self.subject)).with_hint(UPLOAD_HINT)
+        ToolError::bad_input(format!("{} {why}.", self.subject)).with_hint(self.hint())
     }
 
     fn error(&self, error: FileError) -> ToolError {

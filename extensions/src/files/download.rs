@@ -5,7 +5,8 @@ use std::{error::Error, fmt, fs::File, io, path::PathBuf, sync::Arc};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, future::ready, stream};
 use toolrack_core::{
-    Content, Ctx, Output, ResourceLink, ToolError, ToolOutput, platform::spawn_blocking,
+    Content, Ctx, Output, ResourceLink, ToolError, ToolOutput, extension::IntoBlocks,
+    platform::spawn_blocking,
 };
 use url::Url;
 
@@ -23,7 +24,7 @@ pub(super) const EXTENSION: &str = "files";
 /// A file, as a tool's result. The client gets a link that expires, or on stdio a path.
 ///
 /// It is stored when the function has returned, within the call's timeout. To send it beside other
-/// content, put `download.into()` in a `Vec<Content>`, or return `(Download, Json<T>)`.
+/// content, return `(Download, Json<T>)`, or use [`into_content`](Self::into_content).
 ///
 /// ```
 /// use toolrack::Download;
@@ -118,6 +119,20 @@ impl Download {
         &self.media_type
     }
 
+    /// A block for a `Vec<Content>`. Startup cannot see a file in such a result, so on an exposed server
+    /// that lacks `MCP_FILES_URL` it is the call that fails, after the function has run.
+    pub fn into_content(self) -> Content {
+        Content::deferred(async |ctx: Ctx| {
+            let files = ctx.extension::<Arc<Files>>();
+            let files =
+                files.ok_or_else(|| ToolError::internal("only a server can store a `Download`"))?;
+            self.store(&ctx, files).await.map_err(|error| {
+                let hint = "The tool itself has run, so whatever else it does has taken effect.";
+                error.into_tool_error("The tool's file").with_hint(hint)
+            })
+        })
+    }
+
     /// All of its contents, for a test that calls the function itself.
     pub async fn into_bytes(self) -> io::Result<Vec<u8>> {
         let chunks = self.into_source().await?.chunks;
@@ -183,17 +198,13 @@ impl Download {
     }
 }
 
-impl From<Download> for Content {
-    fn from(download: Download) -> Self {
-        Content::deferred(async |ctx: Ctx| {
-            let files = ctx.extension::<Arc<Files>>();
-            let files =
-                files.ok_or_else(|| ToolError::internal("only a server can store a `Download`"))?;
-            download.store(&ctx, files).await.map_err(|error| {
-                let hint = "The tool itself has run, so whatever else it does has taken effect.";
-                error.into_tool_error("The tool's file").with_hint(hint)
-            })
-        })
+/// There is no `From<Download>` for `Content`, since a tuple would then not know that it holds a file.
+#[diagnostic::do_not_recommend]
+impl IntoBlocks for Download {
+    const EXTENSION: Option<&'static str> = Some(EXTENSION);
+
+    fn into_blocks(self) -> Vec<Content> {
+        vec![self.into_content()]
     }
 }
 
@@ -202,7 +213,7 @@ impl ToolOutput for Download {
     const EXTENSION: Option<&'static str> = Some(EXTENSION);
 
     fn into_output(self) -> Result<Output, ToolError> {
-        Content::from(self).into_output()
+        self.into_content().into_output()
     }
 }
 

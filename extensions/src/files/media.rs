@@ -52,7 +52,7 @@ pub(super) fn essence_of(declared: Option<&str>, name: &str) -> String {
 }
 
 /// What one file may be. An upload link keeps its limits in the storage.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Limits {
     pub max_bytes: Option<u64>,
     /// Media types, ranges such as `image/*`, and extensions such as `.csv`. With none, any file fits.
@@ -100,6 +100,21 @@ impl Limits {
             self.accept.dedup();
         }
         self
+    }
+
+    /// Whether every file that `other` admits fits these too.
+    pub fn admits_all_of(&self, other: &Self) -> bool {
+        let covers = |wanted: &String| {
+            self.accept.iter().any(|own| {
+                own == wanted
+                    || own
+                        .strip_suffix('*')
+                        .is_some_and(|start| wanted.starts_with(start))
+            })
+        };
+        self.max_bytes_within(u64::MAX) >= other.max_bytes_within(u64::MAX)
+            && (self.accept.is_empty()
+                || !other.accept.is_empty() && other.accept.iter().all(covers))
     }
 
     /// The lower of its own limit and the server's.

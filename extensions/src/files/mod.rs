@@ -44,7 +44,7 @@ use toolrack_core::{Extension, StartError};
 
 pub use self::{
     download::Download,
-    schema::{__limits_of, Uploads, remove_upload_marks},
+    schema::{__limits_of, Uploads, is_limit_loosened, remove_upload_marks},
     service::Files,
     upload::Upload,
 };
@@ -65,6 +65,9 @@ pub fn extension() -> Extension {
                 Ok(())
             })
             .background(move |_| for_sweeps.clone().keep_sweeping());
+        if !server.may_serve_http() {
+            return Ok(extension);
+        }
         Ok(routes::add(create_upload::add(extension, &files), &files))
     })
 }

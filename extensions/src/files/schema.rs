@@ -7,6 +7,9 @@ use super::{
     upload::{UPLOAD_MARK, Upload},
 };
 
+const MAX_SIZE: &str = "x-max-size";
+const ACCEPT: &str = "x-accept";
+
 /// One place in the arguments that holds an upload.
 #[derive(Clone)]
 pub(super) struct UploadPlace {
@@ -52,6 +55,26 @@ pub(super) fn upload_places(schema: &Value) -> Result<Vec<UploadPlace>, String> 
     Ok(places)
 }
 
+fn set_limit(limits: &mut Limits, keyword: &str, value: &Value) -> Result<(), String> {
+    let text = value.as_str().map_or(value.to_string(), str::to_owned);
+    match keyword {
+        MAX_SIZE => limits.set_max_size(&text),
+        ACCEPT => limits.set_accept(&text),
+        _ => Err(format!("`{keyword}` does not limit a file")),
+    }
+}
+
+/// Whether `keyword` limits a file, and its new value admits every file that the old one did.
+pub fn is_limit_loosened(keyword: &str, old: &Value, new: &Value) -> bool {
+    let limits_of = |value| {
+        let mut limits = Limits::default();
+        set_limit(&mut limits, keyword, value).ok()?;
+        Some(limits)
+    };
+    let both = limits_of(old).zip(limits_of(new));
+    both.is_some_and(|(old, new)| new.admits_all_of(&old))
+}
+
 /// The limits of a list or a struct hold for each file in it.
 fn collect(
     schema: &Value,
@@ -66,24 +89,27 @@ fn collect(
         Some(Step::Key(name)) => format!("argument `{name}`: {why}"),
         _ => why,
     };
-    let text_of = |keyword| {
-        let value: &Value = schema.get(keyword)?;
-        Some(value.as_str().map_or(value.to_string(), str::to_owned))
-    };
-    if let Some(size) = text_of("x-max-size") {
-        limits.set_max_size(&size).map_err(in_argument)?;
+    for keyword in [MAX_SIZE, ACCEPT] {
+        if let Some(value) = schema.get(keyword) {
+            set_limit(&mut limits, keyword, value).map_err(in_argument)?;
+        }
     }
-    if let Some(accept) = text_of("x-accept") {
-        limits.set_accept(&accept).map_err(in_argument)?;
-    }
+
     if schema[UPLOAD_MARK] == true {
-        // Two variants of an enum may have a file under one key.
-        match places.iter_mut().find(|it| it.path == path) {
-            Some(place) => place.limits = limits.union(place.limits.clone()),
-            None => places.push(UploadPlace {
+        // Files are checked before the arguments are deserialised, when an enum's variant is not yet known.
+        if places
+            .iter()
+            .any(|it| it.overlaps(path) && it.limits != limits)
+        {
+            return Err(in_argument(
+                "two files with different limits can stand under one key, as in two variants of an enum; give each a key of its own".to_owned(),
+            ));
+        }
+        if places.iter().all(|it| it.path != path) {
+            places.push(UploadPlace {
                 path: path.to_vec(),
                 limits,
-            }),
+            });
         }
         return Ok(());
     }
@@ -113,6 +139,13 @@ fn collect(
 }
 
 impl UploadPlace {
+    /// Whether one value could be both here and at `path`.
+    fn overlaps(&self, path: &[Step]) -> bool {
+        let may_meet =
+            |(own, other): (&Step, &Step)| own == other || [own, other].contains(&&Step::Each);
+        self.path.len() == path.len() && self.path.iter().zip(path).all(may_meet)
+    }
+
     /// The argument's name, if the argument itself is a file or a list of files.
     pub fn argument(&self) -> Option<&str> {
         match &self.path[..] {

@@ -250,7 +250,7 @@ impl JsonSchema for Upload {
             "properties": {
                 "download_url": {
                     "type": "string",
-                    "description": "The download_url that create_upload gave, a public https: URL, a data: URL for a small file, or on a local server a file: URL.",
+                    "description": "The download_url that create_upload gave, a public https: URL, or a data: URL for a small file. A local server has no create_upload, and takes a file: URL.",
                 },
                 "file_id": {
                     "type": "string",

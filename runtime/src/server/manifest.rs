@@ -146,6 +146,7 @@ impl Builder {
             may_have_replicas: false,
             is_read_only: false,
             is_exposed: false,
+            may_serve_http: cfg!(feature = "http"),
             public_url: None,
             base_path: String::new(),
             redactor: redactor.clone(),

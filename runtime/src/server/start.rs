@@ -151,6 +151,7 @@ impl Builder {
             may_have_replicas: is_lasting && named_store.is_some(),
             is_read_only: settings.mcp_read_only,
             is_exposed,
+            may_serve_http: serves_http,
             public_url: (env.get("MCP_PUBLIC_URL")).map(|url| url.trim_end_matches('/').to_owned()),
             base_path,
             redactor: redactor.clone(),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolrack::{Caller, testing::TestClient};
 
 use crate::{
-    support::{assert_code, builder, object},
+    support::{assert_code, builder, embedded, object},
     tools::Inbox,
 };
 
@@ -42,8 +42,51 @@ async fn it_is_published_as_chatgpts_file_object() {
 async fn create_upload_is_listed_only_where_a_tool_takes_a_file() {
     for (domain, is_listed) in [("inbox", true), ("outbox", false), ("plain", false)] {
         let server = builder().domains([domain]).setting("MCP_READ_ONLY", "true");
-        let client = server.test_client().await.unwrap();
+        let client = embedded(server).await;
         assert_eq!(listed(&client, "create_upload").await.is_some(), is_listed);
+    }
+}
+
+#[tokio::test]
+async fn a_server_without_http_neither_lists_nor_suggests_create_upload() {
+    let client = builder().test_client().await.unwrap();
+    assert!(listed(&client, "create_upload").await.is_none());
+    let result = client
+        .call("read_file", json!({ "file": object("a.csv") }))
+        .await;
+    assert!(
+        result.text().contains("as a file: URL"),
+        "{}",
+        result.text()
+    );
+}
+
+#[tokio::test]
+async fn a_call_has_at_most_a_thousand_files() {
+    let client = builder().test_client().await.unwrap();
+    let call = |count| {
+        client.call(
+            "read_many",
+            json!({ "pages": vec![object("data:image/png,1"); count] }),
+        )
+    };
+    assert_eq!(call(1000).await.text().matches('1').count(), 1000);
+    assert_code(&call(1001).await, "BAD_INPUT");
+}
+
+#[tokio::test]
+async fn limits_hold_under_an_alias_and_in_a_struct() {
+    let client = builder().test_client().await.unwrap();
+    let placings: [fn(Value) -> Value; 3] = [
+        |file| json!({ "pages": [], "front": file }),
+        |file| json!({ "pages": [], "front": file.to_string() }),
+        |file| json!({ "pages": [], "claim": { "receipt": file } }),
+    ];
+    for place in placings {
+        let fitting = place(object("data:,1234567"));
+        assert_eq!(client.call("read_many", fitting).await.text(), "1234567");
+        let larger = place(object("data:,12345678"));
+        assert_code(&client.call("read_many", larger).await, "FILE_TOO_LARGE");
     }
 }
 
@@ -84,12 +127,12 @@ async fn it_may_be_optional_in_a_list_or_in_a_struct() {
     let page = |text| object(format!("data:image/png,{text}"));
     let arguments = json!({ "cover": null, "pages": [page("one"), page("two")] });
     assert_eq!(client.call("read_many", arguments).await.text(), "one+two");
-    let cover = client.upload("c.txt", "\u{feff}cover").await;
+    let cover = client.upload("c.txt", "\u{feff}top").await;
     let claim = json!({ "receipt": client.upload("r.txt", "receipt").await });
     let arguments = json!({ "cover": cover, "pages": [], "claim": claim });
     assert_eq!(
         client.call("read_many", arguments).await.text(),
-        "cover+receipt"
+        "top+receipt"
     );
 
     let result = client
@@ -138,7 +181,7 @@ async fn a_file_that_does_not_fit_never_reaches_the_function() {
 #[tokio::test]
 async fn an_upload_belongs_to_its_owner() {
     let server = builder().setting("MCP_PUBLIC_DOMAINS", "inbox");
-    let client = server.test_client().await.unwrap();
+    let client = embedded(server).await;
     let ada = || Caller::user("ada");
     let owner = client.as_caller(ada().with_tenant("north"));
     let arguments = json!({ "file": owner.upload("a.txt", "mine").await });
@@ -219,11 +262,7 @@ async fn a_mounted_tool_takes_files_too() {
 #[cfg(feature = "tool-search")]
 #[tokio::test]
 async fn under_tool_search_a_file_tool_stays_listed_and_a_proxy_resolves_files() {
-    let client = builder()
-        .setting("MCP_TOOL_SEARCH", "true")
-        .test_client()
-        .await
-        .unwrap();
+    let client = embedded(builder().setting("MCP_TOOL_SEARCH", "true")).await;
     for (name, is_listed) in [
         ("read_file", true),
         ("create_upload", true),

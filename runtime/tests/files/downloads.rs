@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::support::{
-    ADA, BOB, Site, assert_code, builder, count_data, exposed, files_in, header, http, in_folder,
-    object, text,
+    ADA, BOB, Site, assert_code, builder, count_data, embedded, exposed, files_in, header, http,
+    in_folder, object, text,
 };
 
 #[tokio::test]
@@ -111,6 +111,7 @@ async fn without_http_it_is_a_path_beside_the_other_content() {
             .text()
             .ends_with("fleeting")
     );
+    let client = embedded(builder()).await;
     assert_code(
         &client.call("create_upload", json!({})).await,
         "NO_UPLOAD_LINK",

@@ -6,6 +6,7 @@ mod downloads;
 mod fetching;
 mod links;
 mod local_files;
+mod slow_senders;
 mod startup;
 mod storage;
 mod support;

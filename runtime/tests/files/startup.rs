@@ -1,7 +1,7 @@
 //! What stops a server with files from starting.
 
 use serde_json::{Value, json};
-use toolrack::{Builder, Ctx, Prompt, Tool, Upload};
+use toolrack::{Builder, Ctx, Download, Json, Prompt, Tool, Upload};
 
 use crate::support::{ADA, PUBLIC_URL, builder};
 
@@ -32,6 +32,14 @@ async fn an_exposed_server_with_a_file_tool_needs_a_place_and_an_address() {
         );
     }
     assert!(exposed("plain").start().await.is_ok());
+
+    let beside_data = Tool::new("plain", "export", "Exports.")
+        .handler(|_: Ctx, _: Value| async { (Download::from_bytes("a.txt", "", "1"), Json(1)) });
+    assert!(
+        refusal(exposed("plain").tool(beside_data))
+            .await
+            .contains("needs MCP_FILES_URL")
+    );
 }
 
 #[tokio::test]
@@ -62,6 +70,25 @@ async fn an_upload_that_cannot_be_served_is_named() {
         children: Vec<Tree>,
     }
 
+    #[derive(schemars::JsonSchema)]
+    #[serde(tag = "kind")]
+    #[expect(dead_code)]
+    enum Attachment {
+        Icon {
+            #[schemars(extend("x-max-size" = "1 kB"))]
+            file: Upload,
+        },
+        Film {
+            file: Upload,
+        },
+    }
+
+    #[derive(schemars::JsonSchema)]
+    #[expect(dead_code)]
+    struct Post {
+        attachment: Attachment,
+    }
+
     let limited = |keyword: &str, value: &str| {
         let mut file = Value::from(schemars::SchemaGenerator::default().subschema_for::<Upload>());
         file[keyword] = value.into();
@@ -83,6 +110,10 @@ async fn an_upload_that_cannot_be_served_is_named() {
             "`scan`: its `accept`",
         ),
         (tool().arguments::<Tree>().handler(nothing), "recursive"),
+        (
+            tool().arguments::<Post>().handler(nothing),
+            "different limits",
+        ),
         (
             Prompt::new("plain", "scan", "Scans.")
                 .input_schema(limited("title", ""))

@@ -9,7 +9,10 @@ use tokio::{
     io::AsyncWriteExt,
     net::{TcpListener, TcpStream},
 };
-use toolrack::{Builder, Server, testing::TestResult};
+use toolrack::{
+    Builder, Server,
+    testing::{TestClient, TestResult},
+};
 
 pub const ADA: &str = "ada-key-0123456789abcdef";
 pub const BOB: &str = "bob-key-0123456789abcdef";
@@ -17,6 +20,17 @@ pub const PUBLIC_URL: &str = "https://mcp.example.com";
 
 pub fn builder() -> Builder {
     Server::builder().without_environment().name("papers", "1")
+}
+
+/// A client of a local server that may come to serve HTTP, which a test client's cannot.
+pub async fn embedded(server: Builder) -> TestClient {
+    let server = server.local_only().setting("MCP_STORE_URL", "memory:");
+    server
+        .setting("MCP_FILES_URL", "temp:")
+        .start()
+        .await
+        .unwrap()
+        .client()
 }
 
 pub fn url_of(path: &Path) -> String {

@@ -22,6 +22,7 @@ pub struct Inbox {
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub struct Claim {
+    #[schemars(extend("x-max-size" = "7 B"))]
     receipt: Upload,
 }
 
@@ -59,7 +60,7 @@ impl Inbox {
     #[mcp_tool(read_only)]
     async fn read_many(
         &self,
-        cover: Option<Upload>,
+        #[arg(max_size = "7 B", alias = "front")] cover: Option<Upload>,
         #[arg(max_size = "5 B", accept = "image/*")] pages: Vec<Upload>,
         claim: Option<Claim>,
     ) -> Result<String, ToolError> {
@@ -151,7 +152,11 @@ async fn export_temporary() -> Result<Vec<Content>, ToolError> {
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, "fleeting")?;
     let download = Download::from_path(file.path()).named("note.txt", "");
-    Ok(vec!["Before.".into(), download.into(), "After.".into()])
+    Ok(vec![
+        "Before.".into(),
+        download.into_content(),
+        "After.".into(),
+    ])
 }
 
 /// Returns a file beside data.

@@ -23,6 +23,8 @@ use crate::{
 /// Through references, a schema can be nested more deeply than its JSON is.
 const MAX_DEPTH: usize = 256;
 
+type IsLoosened = fn(&str, &Value, &Value) -> bool;
+
 /// One difference between two schemas.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -49,8 +51,14 @@ enum Effect {
 /// breaking.
 ///
 /// `binding` lists the `x-` keywords that callers must obey, so that adding one to an input is
-/// breaking.
-pub fn compare(side: Direction, old: &Value, new: &Value, binding: &[&str]) -> Vec<Change> {
+/// breaking. So is changing one, unless `is_loosened` is true of the keyword and its old and new value.
+pub fn compare(
+    side: Direction,
+    old: &Value,
+    new: &Value,
+    binding: &[&str],
+    is_loosened: IsLoosened,
+) -> Vec<Change> {
     let root = match side {
         Direction::Input => "input",
         Direction::Output => "output",
@@ -58,6 +66,7 @@ pub fn compare(side: Direction, old: &Value, new: &Value, binding: &[&str]) -> V
     let mut comparison = Comparison {
         side,
         binding,
+        is_loosened,
         roots: [old, new],
         seen: HashSet::new(),
         path: vec![root.to_owned()],
@@ -80,6 +89,7 @@ pub fn changed(what: &str, old: Option<&Value>, new: Option<&Value>) -> String {
 struct Comparison<'a> {
     side: Direction,
     binding: &'a [&'a str],
+    is_loosened: IsLoosened,
     roots: [&'a Value; 2],
     /// The pairs already compared, so that recursive types end.
     seen: HashSet<(*const Object, *const Object)>,
@@ -158,7 +168,15 @@ impl<'a> Comparison<'a> {
                     self.report_keyword(Effect::Breaking, keyword, pair);
                 }
                 _ if is_input && self.binding.contains(&keyword) && new.contains_key(keyword) => {
-                    self.report_keyword(Effect::Breaking, keyword, pair);
+                    let is_loosened = old
+                        .get(keyword)
+                        .is_some_and(|before| (self.is_loosened)(keyword, before, &new[keyword]));
+                    let effect = if is_loosened {
+                        Effect::Wider
+                    } else {
+                        Effect::Breaking
+                    };
+                    self.report_keyword(effect, keyword, pair);
                 }
                 keywords::ALIASES => {}
                 "description" => self.report(Effect::None, "description changed"),

@@ -7,7 +7,7 @@ use super::{Direction, compare};
 use crate::random::{keyword, root, value};
 
 fn changes(side: Direction, old: &Value, new: &Value) -> Vec<(bool, String)> {
-    let changes = compare(side, old, new, &[]).into_iter();
+    let changes = compare(side, old, new, &[], |_, _, _| false).into_iter();
     changes
         .map(|change| {
             (

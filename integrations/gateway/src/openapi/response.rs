@@ -87,7 +87,7 @@ pub(super) async fn send(
     }
     let notes = secrets.redact(notes.join("\n"));
     if uses_files && !is_head && files::is_file(&response) {
-        let mut blocks: Vec<Content> = vec![files::download(response, secrets).into()];
+        let mut blocks = vec![files::download(response, secrets).into_content()];
         blocks.extend((!notes.is_empty()).then(|| notes.into()));
         return blocks.into_output();
     }

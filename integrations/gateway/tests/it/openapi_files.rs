@@ -40,7 +40,6 @@ async fn an_upload_is_the_body_or_a_part_of_it() {
     let api = api().await;
     let listed = tool(&api.client, "api_send_form").await;
     assert_eq!(listed["_meta"]["openai/fileParams"], json!(["scans"]));
-    tool(&api.client, "create_upload").await;
 
     let bytes = vec![0xff; 600_000];
     let file = api.client.upload("a.bin", bytes.clone()).await;

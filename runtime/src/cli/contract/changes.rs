@@ -131,8 +131,7 @@ fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
         );
     }
     let mut compare_schemas = |direction, old, new| {
-        let binding = ["x-mcp-header", "x-max-size", "x-accept"];
-        for change in toolrack_schema::compare(direction, old, new, &binding) {
+        for change in compare_with_limits(direction, old, new) {
             if !explained.contains(&change.path) {
                 report(change.is_breaking, &change.path, &change.what);
             }
@@ -152,5 +151,43 @@ fn compare(old: &Entry, new: &Entry, report: &mut dyn FnMut(bool, &str, &str)) {
         (Some(_), None) => report(true, "output", "the result is no longer typed"),
         (None, Some(_)) => report(false, "output", "the result is now typed"),
         (None, None) => {}
+    }
+}
+
+fn compare_with_limits(
+    direction: Direction,
+    old: &Value,
+    new: &Value,
+) -> Vec<toolrack_schema::Change> {
+    #[cfg(feature = "files")]
+    let is_loosened = toolrack_extensions::files::is_limit_loosened;
+    #[cfg(not(feature = "files"))]
+    let is_loosened = |_: &str, _: &Value, _: &Value| false;
+    let binding = ["x-mcp-header", "x-max-size", "x-accept"];
+    toolrack_schema::compare(direction, old, new, &binding, is_loosened)
+}
+
+#[cfg(all(test, feature = "files"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_limit_that_refuses_more_files_is_breaking() {
+        for (keyword, old, new, is_breaking) in [
+            ("x-max-size", "20 MB", "1 GB", false),
+            ("x-max-size", "20 MiB", "20 MB", true),
+            ("x-max-size", "20 MB", "large", true),
+            ("x-accept", "text/csv", ".tsv, text/csv", false),
+            ("x-accept", "image/png", "image/*", false),
+            ("x-accept", "image/*", "image/png", true),
+            ("x-accept", "text/csv, .tsv", "text/*", true),
+            ("x-mcp-header", "Region", "Zone", true),
+        ] {
+            let [before, after] =
+                [old, new].map(|it| json!({ "properties": { "scan": { keyword: it } } }));
+            let changes = compare_with_limits(Direction::Input, &before, &after);
+            let verdicts: Vec<_> = changes.iter().map(|it| it.is_breaking).collect();
+            assert_eq!(verdicts, [is_breaking], "{old} to {new}");
+        }
     }
 }

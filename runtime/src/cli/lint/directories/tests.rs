@@ -187,6 +187,23 @@ async fn a_file_argument_has_four_strings_and_requires_two() {
     }
 }
 
+#[cfg(feature = "files")]
+#[tokio::test]
+async fn real_uploads_and_create_upload_pass() {
+    use crate::Upload;
+
+    #[derive(schemars::JsonSchema)]
+    #[expect(dead_code)]
+    struct Scans {
+        front: Upload,
+        back: Option<Upload>,
+        pages: Vec<Upload>,
+        extras: Option<Vec<Upload>>,
+    }
+
+    assert_finds(|| sound("get_it").arguments::<Scans>(), "", "").await;
+}
+
 #[tokio::test]
 async fn chatgpts_keys_in_meta_are_checked() {
     let status = |length| json!({ "openai/toolInvocation/invoked": "é".repeat(length) });
