@@ -34,6 +34,16 @@ pub(super) const SETTINGS_BY_FEATURE: &[(&str, &[&str])] = &[
             "MCP_MAX_TASKS_PER_CALLER",
         ],
     ),
+    (
+        "events",
+        &[
+            "MCP_EVENT_TTL_SECS",
+            "MCP_MAX_EVENT_BYTES",
+            "MCP_MAX_WEBHOOKS",
+            "MCP_MAX_WEBHOOKS_PER_CALLER",
+            "MCP_WEBHOOK_TRUSTED_ORIGINS",
+        ],
+    ),
     ("fields", &[]),
     ("tool-search", &["MCP_TOOL_SEARCH"]),
     ("embeddings", EMBEDDINGS_SETTINGS),
@@ -89,6 +99,8 @@ pub(super) fn built_in(cuts_results: bool) -> Vec<(&'static str, Extension)> {
     vec![
         #[cfg(feature = "tasks")]
         ("Tasks", toolrack_extensions::tasks::extension()),
+        #[cfg(feature = "events")]
+        ("Events", toolrack_extensions::events::extension()),
         // Before truncation, so that what was left out does not count toward the limit.
         #[cfg(feature = "fields")]
         ("Fields", toolrack_extensions::fields::extension()),
