@@ -21,7 +21,7 @@ pub use crate::{
     api::{
         caller::{CallerSnapshot, CredentialId},
         claims::Claims,
-        output::{CallResult, Payload},
+        output::{CallResult, IntoBlocks, Payload},
     },
     call::ToolCall,
     catalog::{AnyPayload, Endpoint, EventFilter, Function, ToolOptions, check_domain, is_scope},

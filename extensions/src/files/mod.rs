@@ -45,7 +45,7 @@ use toolrack_core::{Extension, StartError};
 
 pub use self::{
     download::Download,
-    schema::{__limits_of, Uploads, remove_upload_marks},
+    schema::{__limits_of, Uploads, is_limit_loosened, remove_upload_marks},
     service::Files,
     upload::Upload,
 };
@@ -67,6 +67,9 @@ pub fn extension() -> Extension {
             })
             .background(move |_| for_sweeps.clone().keep_sweeping());
         let extension = check::add(extension, &files, &settings);
+        if !server.may_serve_http() {
+            return Ok(extension);
+        }
         Ok(routes::add(create_upload::add(extension, &files), &files))
     })
 }
