@@ -20,7 +20,7 @@ const DESCRIPTION: &str = "Makes a link for sending one file to this server, wit
 struct Arguments {
     /// The tool that the file is for. A file that it would refuse is then refused at once.
     tool: Option<String>,
-    /// The file's name, if it is known.
+    /// The file's name. Give it if you send the file yourself, since a PUT has none.
     file_name: Option<String>,
     /// Its media type, if it is known.
     mime_type: Option<String>,

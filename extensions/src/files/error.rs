@@ -72,6 +72,12 @@ impl FileError {
         let message = self.message(subject);
         match self {
             Self::TooLarge(_) | Self::OverBudget(_) => ToolError::new("FILE_TOO_LARGE", message),
+            Self::NotAccepted { media_type, .. }
+                if media_type == mime::APPLICATION_OCTET_STREAM.as_ref() =>
+            {
+                let hint = "If its type is only unknown, add its `file_name` or `mime_type` to the argument.";
+                ToolError::new("FILE_NOT_ACCEPTED", message).with_hint(hint)
+            }
             Self::NotAccepted { .. } => ToolError::new("FILE_NOT_ACCEPTED", message),
             Self::OverQuota(_) => ToolError::new("FILE_QUOTA_EXCEEDED", message),
             Self::Busy => ToolError::unavailable(message),

@@ -55,6 +55,10 @@ async fn answer(files: Arc<Files>, path: &str, request: Parts, body: ByteStream)
     answered.map_err(|error| match error {
         LinkError::Expired => RpcError::refused(Refusal::Unknown, EXPIRED),
         LinkError::Used => RpcError::with_http_status(409, USED),
+        LinkError::Partial => RpcError::refused(
+            Refusal::Malformed,
+            "A link takes one whole file. Send it without Content-Range.",
+        ),
         LinkError::File(error) => error.into_refusal(|it| files.server.redactor().redact(it)),
     })
 }
@@ -62,6 +66,7 @@ async fn answer(files: Arc<Files>, path: &str, request: Parts, body: ByteStream)
 enum LinkError {
     Expired,
     Used,
+    Partial,
     File(FileError),
 }
 
@@ -105,6 +110,10 @@ async fn show_page(files: &Files, request: &Parts) -> Answer {
 /// that fails, or whose process dies, does not use the link up.
 async fn upload(files: &Files, request: &Parts, body: ByteStream) -> Answer {
     let (id, link) = unused_link(files, request).await?;
+    // `curl -C` resumes in this way, and its part would be taken for the file.
+    if request.headers.contains_key(header::CONTENT_RANGE) {
+        return Err(LinkError::Partial);
+    }
     let (name, media_type) = name_and_type(request, &link);
     // A file with neither may still get them from the call's arguments, where it is checked again.
     if name != clean_name("") || media_type != UNKNOWN_TYPE {

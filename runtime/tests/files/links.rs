@@ -307,3 +307,20 @@ async fn observers_hear_of_a_refused_link_without_its_key() {
     eventually("it is observed", || !heard.lock().unwrap().is_empty()).await;
     assert!(!heard.lock().unwrap().concat().contains(key));
 }
+
+#[tokio::test]
+async fn a_part_is_refused_and_a_file_without_a_name_can_be_given_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let site = Site::start(exposed(folder.path())).await;
+    let created = site.create(json!({ "tool": "read_table" })).await;
+    let part = site.put(&created).header("content-range", "bytes 2-2/3");
+    assert_eq!(part.body("b").send().await.unwrap().status(), 400);
+    assert_eq!(site.send(&created, "a,b").await, 201);
+
+    let mut arguments = json!({ "table": created["file"] });
+    let refused = site.call(ADA, "read_table", arguments.clone()).await;
+    assert!(text(&refused).contains("add its `file_name`"), "{refused}");
+    arguments["table"]["file_name"] = "a.csv".into();
+    let read = site.call(ADA, "read_table", arguments).await;
+    assert_eq!(text(&read), "a.csv text/csv 3 a,b");
+}
