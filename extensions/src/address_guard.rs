@@ -113,6 +113,8 @@ impl AddressGuard {
                 .user_agent(concat!("toolrack/", env!("CARGO_PKG_VERSION")))
                 .redirect(Policy::none())
                 .no_proxy()
+                // Other crates may turn on HTTP/2, which strangers' servers have no need to reach.
+                .http1_only()
                 .pool_max_idle_per_host(max_idle)
                 .pool_idle_timeout(IDLE_TIMEOUT)
                 .dns_resolver(resolver)
