@@ -21,7 +21,7 @@ pub struct GeneralSettings {
     /// Further keys that clients add to a call, separated by commas. They are dropped unless the
     /// tool declares them.
     pub mcp_ignored_arguments: Option<String>,
-    /// Encrypts the state of calls that ask questions; replicas share it. At least 32 characters.
+    /// Encrypts the state of questions, sign-in and webhooks; replicas share it. At least 32 characters.
     /// Unset, each process makes up its own.
     #[schemars(length(min = 32))]
     pub mcp_state_key: Option<Secret>,
