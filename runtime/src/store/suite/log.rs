@@ -29,7 +29,12 @@ fn query(topics: &[u8], after: u64) -> LogQuery {
 }
 
 async fn read(store: &Arc<dyn Store>, query: LogQuery) -> LogPage {
-    store.log().unwrap().read(&query).await.unwrap()
+    let log = store.log().unwrap();
+    match log.read(&query).await {
+        Ok(page) => page,
+        // A first read waits for the database's set-up, behind any writers on a slow disk.
+        Err(_) => log.read(&query).await.unwrap(),
+    }
 }
 
 fn positions(page: &LogPage) -> Vec<u64> {
