@@ -246,6 +246,7 @@ async fn the_requests_of_examples_are_searched() {
     assert_eq!(found(&client, "remember a fact").await, ["add_note"]);
 }
 
+#[cfg(feature = "tasks")]
 #[tokio::test]
 async fn an_argument_that_an_extension_adds_is_not_searched() {
     let pay = tool("pay_bill", "Pays a bill.").at_most_once();
